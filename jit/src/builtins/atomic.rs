@@ -23,7 +23,9 @@ const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 macro_rules! rows {
     (
         twice { $($old:literal $types:ident [$($param:expr),*] $body:expr;)* }
-        explicit { $($new:literal $new_types:ident [$($new_param:expr),*] $result:expr, $new_body:expr;)* }
+        explicit {
+            $($new:literal $new_types:ident [$($new_param:expr),*] $result:expr, $new_body:expr;)*
+        }
         $($other:expr,)*
     ) => {&[
         $(
@@ -57,7 +59,8 @@ pub const BUILTINS: &[Builtin] = rows! {
         "inc" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, 1)]);
         "dec" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, -1)]);
         "xchg" ANY [AtomicPointer, T] |c| relaxed_atomic(c, Exchange, &[c.arg(1)]);
-        "cmpxchg" WORDS [AtomicPointer, T, T] |c| relaxed_atomic(c, CompareExchange, &[c.arg(1), c.arg(2)]);
+        "cmpxchg" WORDS [AtomicPointer, T, T]
+            |c| relaxed_atomic(c, CompareExchange, &[c.arg(1), c.arg(2)]);
         "min" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMin, &[c.arg(1)]);
         "max" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMax, &[c.arg(1)]);
         "and" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, And, &[c.arg(1)]);
@@ -77,8 +80,10 @@ pub const BUILTINS: &[Builtin] = rows! {
         "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Xor, &[c.arg(1)]);
         "compare_exchange_strong" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
         "compare_exchange_weak" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
-        "flag_test_and_set" WORDS [AtomicPointer] BOOL, |c| ordered_atomic(c, 1, Exchange, &[element_constant(c, 1)]);
-        "flag_clear" WORDS [AtomicPointer] Void, |c| ordered_atomic(c, 1, Store, &[element_constant(c, 0)]);
+        "flag_test_and_set" WORDS [AtomicPointer] BOOL,
+            |c| ordered_atomic(c, 1, Exchange, &[element_constant(c, 1)]);
+        "flag_clear" WORDS [AtomicPointer] Void,
+            |c| ordered_atomic(c, 1, Store, &[element_constant(c, 0)]);
     }
     row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
     row("atomic_work_item_fence", TypeSet::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),

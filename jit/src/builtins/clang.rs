@@ -18,63 +18,29 @@ const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 /// result.
 const OVERFLOW: &[TypePattern] = &[T, BOOL, T, BOOL, AnyPointer];
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("clang.bswap", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 8))),
     row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 1))),
     row("clang.rotate_right", INTEGER, &[T, T], T, Inline(|a| rotate(a[0].bits(), -a[1]))),
     row("clang.parity", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes) & 1)),
-    row(
-        "clang.ffs",
-        INTEGER,
-        &[T],
-        T,
-        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).replace_if(a[0].eq(0), 0)),
-    ),
-    row(
-        "clang.clrsb",
-        INTEGER,
-        &[T],
-        T,
-        Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1),
-    ),
+    row("clang.ffs", INTEGER, &[T], T,
+        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).replace_if(a[0].eq(0), 0))),
+    row("clang.clrsb", INTEGER, &[T], T,
+        Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1)),
     row("clang.addc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(add_with_carry)),
     row("clang.subc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(subtract_with_borrow)),
-    row(
-        "clang.add_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, DoubleWord::add)),
-    ),
-    row(
-        "clang.sub_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, DoubleWord::subtract)),
-    ),
-    row(
-        "clang.mul_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, DoubleWord::multiply)),
-    ),
+    row("clang.add_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::add))),
+    row("clang.sub_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::subtract))),
+    row("clang.mul_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::multiply))),
     row("clang.memcpy", TypeSet::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
-    row(
-        "clang.memmove",
-        TypeSet::NONE,
-        &[AnyPointer, AnyPointer, SIZE, BOOL],
-        Void,
-        Whole(move_bytes),
-    ),
-    row(
-        "clang.memset",
-        TypeSet::NONE,
-        &[AnyPointer, ScalarOf(CScalar::Uchar), SIZE],
-        Void,
-        Whole(|c| fill_bytes(c, |_| c.arg(1))),
-    ),
+    row("clang.memmove", TypeSet::NONE, &[AnyPointer, AnyPointer, SIZE, BOOL], Void,
+        Whole(move_bytes)),
+    row("clang.memset", TypeSet::NONE, &[AnyPointer, ScalarOf(CScalar::Uchar), SIZE], Void,
+        Whole(|c| fill_bytes(c, |_| c.arg(1)))),
 ];
 
 /// Reverses the order of groups of `group_bits` bits, by swapping ever larger neighbours.

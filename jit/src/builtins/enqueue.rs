@@ -18,6 +18,7 @@ const LONGS: TypePattern = Reads(&LONG);
 const INT: TypePattern = ScalarOf(CScalar::Int);
 const RANGE: TypePattern = Vector16Of(CScalar::Ulong);
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("ndrange_1D", NONE, &[LONG], RANGE, Whole(ndrange::<1>)),
     row("ndrange_1D", NONE, &[LONG, LONG], RANGE, Whole(ndrange::<1>)),
@@ -28,31 +29,16 @@ pub const BUILTINS: &[Builtin] = &[
     row("ndrange_3D", NONE, &[LONGS], RANGE, Whole(ndrange::<3>)),
     row("ndrange_3D", NONE, &[LONGS, LONGS], RANGE, Whole(ndrange::<3>)),
     row("ndrange_3D", NONE, &[LONGS, LONGS, LONGS], RANGE, Whole(ndrange::<3>)),
-    row(
-        "get_default_queue",
-        NONE,
-        &[],
-        LONG,
-        Whole(|c| smallvec![c.writer.constant(CScalar::Ulong, 1)]),
-    ),
+    row("get_default_queue", NONE, &[], LONG,
+        Whole(|c| smallvec![c.writer.constant(CScalar::Ulong, 1)])),
     row("create_user_event", NONE, &[], LONG, Whole(new_event)),
-    row(
-        "is_valid_event",
-        NONE,
-        &[LONG],
-        ScalarOf(CScalar::Bool),
-        Whole(|c| smallvec![c.arg(0).ne(0)]),
-    ),
+    row("is_valid_event", NONE, &[LONG], ScalarOf(CScalar::Bool),
+        Whole(|c| smallvec![c.arg(0).ne(0)])),
     row("retain_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("release_event", NONE, &[LONG], Void, Whole(|_| Nums::new())),
     row("set_user_event_status", NONE, &[LONG, INT], Void, Whole(set_status)),
-    row(
-        "capture_event_profiling_info",
-        NONE,
-        &[LONG, INT, AnyPointer],
-        Void,
-        Whole(capture_profiling_info),
-    ),
+    row("capture_event_profiling_info", NONE, &[LONG, INT, AnyPointer], Void,
+        Whole(capture_profiling_info)),
 ];
 
 /// Implements `ndrange_ND`, whose arguments are `([offset,] size [, group size])`.

@@ -10,6 +10,7 @@ use crate::ir::Quick;
 
 const POINTS: TypeSet = TypeSet::FLOATS.up_to_lanes(4);
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("dot", POINTS, &[T, T], Element, Whole(|c| smallvec![dot(&c.args[0], &c.args[1])])),
     row("cross", POINTS.at_least_lanes(3), &[T, T], T, Whole(|c| cross(&c.args[0], &c.args[1]))),
@@ -17,13 +18,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("distance", POINTS, &[T, T], Element, Whole(|c| shared_length(&difference(c)))),
     row("normalize", POINTS, &[T], T, Whole(|c| normalize(&c.args[0]))),
     row("fast_length", POINTS, &[T], Element, Whole(|c| smallvec![fast_length(&c.args[0])])),
-    row(
-        "fast_distance",
-        POINTS,
-        &[T, T],
-        Element,
-        Whole(|c| smallvec![fast_length(&difference(c))]),
-    ),
+    row("fast_distance", POINTS, &[T, T], Element,
+        Whole(|c| smallvec![fast_length(&difference(c))])),
     row("fast_normalize", POINTS, &[T], T, Whole(|c| fast_normalize(&c.args[0]))),
 ];
 

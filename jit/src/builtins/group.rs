@@ -20,6 +20,7 @@ const SCRATCH_ITEMS: u32 = 256;
 /// The number of values that one work-item combines in the first phase of a reduction or scan.
 const RUN_ITEMS: u32 = 16;
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("work_group_all", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(predicate_as_int(c), SMin))),
     row("work_group_any", TypeSet::NONE, &[INT], INT, Whole(|c| reduce(predicate_as_int(c), SMax))),
@@ -29,48 +30,18 @@ pub const BUILTINS: &[Builtin] = &[
     row("work_group_reduce_add", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), Add))),
     row("work_group_reduce_min", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMin))),
     row("work_group_reduce_max", NUMBERS, &[T], T, Whole(|c| reduce(c.arg(0), SMax))),
-    row(
-        "work_group_scan_inclusive_add",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), Add, ScanKind::Inclusive)),
-    ),
-    row(
-        "work_group_scan_inclusive_min",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), SMin, ScanKind::Inclusive)),
-    ),
-    row(
-        "work_group_scan_inclusive_max",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), SMax, ScanKind::Inclusive)),
-    ),
-    row(
-        "work_group_scan_exclusive_add",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), Add, ScanKind::Exclusive)),
-    ),
-    row(
-        "work_group_scan_exclusive_min",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), SMin, ScanKind::Exclusive)),
-    ),
-    row(
-        "work_group_scan_exclusive_max",
-        NUMBERS,
-        &[T],
-        T,
-        Whole(|c| scan(c.arg(0), SMax, ScanKind::Exclusive)),
-    ),
+    row("work_group_scan_inclusive_add", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), Add, ScanKind::Inclusive))),
+    row("work_group_scan_inclusive_min", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), SMin, ScanKind::Inclusive))),
+    row("work_group_scan_inclusive_max", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), SMax, ScanKind::Inclusive))),
+    row("work_group_scan_exclusive_add", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), Add, ScanKind::Exclusive))),
+    row("work_group_scan_exclusive_min", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), SMin, ScanKind::Exclusive))),
+    row("work_group_scan_exclusive_max", NUMBERS, &[T], T,
+        Whole(|c| scan(c.arg(0), SMax, ScanKind::Exclusive))),
 ];
 
 enum ScanKind {

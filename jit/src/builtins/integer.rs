@@ -8,14 +8,10 @@ use crate::ir::{Binary, Op, Unary};
 const INTEGERS: TypeSet = TypeSet::INTEGERS;
 const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Uint);
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    row(
-        "abs",
-        INTEGERS,
-        &[T],
-        Unsigned,
-        Inline(|a| if a[0].ty.is_signed() { a[0].max(-a[0]) } else { a[0] }),
-    ),
+    row("abs", INTEGERS, &[T], Unsigned,
+        Inline(|a| if a[0].ty.is_signed() { a[0].max(-a[0]) } else { a[0] })),
     row("abs_diff", INTEGERS, &[T, T], Unsigned, Inline(|a| a[0].max(a[1]) - a[0].min(a[1]))),
     row("add_sat", INTEGERS, &[T, T], T, Inline(|a| add_sat(a[0], a[1]))),
     row("sub_sat", INTEGERS, &[T, T], T, Inline(|a| sub_sat(a[0], a[1]))),
@@ -30,15 +26,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("rotate", INTEGERS, &[T, T], T, Inline(|a| rotate(a[0].bits(), a[1]))),
     row("upsample", INTEGERS, &[T, Unsigned], DoubleWidth, Inline(|a| upsample(a[0], a[1]))),
     row("mul24", WORDS, &[T, T], T, Inline(|a| no_wrap_if_signed(Binary::Mul, a[0], a[1]))),
-    row(
-        "mad24",
-        WORDS,
-        &[T, T, T],
-        T,
-        Inline(|a| {
-            no_wrap_if_signed(Binary::Add, no_wrap_if_signed(Binary::Mul, a[0], a[1]), a[2])
-        }),
-    ),
+    row("mad24", WORDS, &[T, T, T], T, Inline(|a| mad24(a[0], a[1], a[2]))),
 ];
 
 pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::NumOperand<'a>) -> Num<'a> {
@@ -48,6 +36,10 @@ pub fn mul_hi<'a>(a: Num<'a>, b: impl super::num::NumOperand<'a>) -> Num<'a> {
 /// Writes an operation of `mul24` or `mad24`, which promises not to wrap for signed types.
 fn no_wrap_if_signed<'a>(op: Binary, a: Num<'a>, b: Num<'a>) -> Num<'a> {
     a.writer.apply(Op::Binary { op, no_wrap: a.ty.is_signed() }, &[a, b], a.ty)
+}
+
+fn mad24<'a>(a: Num<'a>, b: Num<'a>, c: Num<'a>) -> Num<'a> {
+    no_wrap_if_signed(Binary::Add, no_wrap_if_signed(Binary::Mul, a, b), c)
 }
 
 pub fn rotate<'a>(bits: Num<'a>, count: Num<'a>) -> Num<'a> {

@@ -8,8 +8,9 @@
 //! For example, this adds `gentype square_plus(gentype x, gentype y)` to `common.rs`:
 //!
 //! ```text
-//! //   name           T may be       parameters  result  implementation
-//! row("square_plus", Types::FLOATS, &[T, T],    T,      Inline(|a| square_plus(a[0], a[1]))),
+//! //   name           T may be         parameters  result, and then the implementation
+//! row("square_plus", TypeSet::FLOATS, &[T, T],    T,
+//!     Inline(|a| square_plus(a[0], a[1]))),
 //!
 //! fn square_plus<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 //!     x * x + y
@@ -18,7 +19,7 @@
 //!
 //! - The second column is a `TypeSet`: the scalar types and lane counts of the generic type `T`.
 //! - The parameters and the result are `TypePattern`s, which describe types in terms of `T`.
-//! - The last column is a `Implementation`. Most take `a`, which has one lane of each argument,
+//! - The last column is an `Implementation`. Most take `a`, which has one lane of each argument,
 //!   and are repeated for each lane. `Whole` takes `c`, the whole `BuiltinCall`.
 //! - The code is written with `Num`, an IR value that knows its C type. Rust's operators on it
 //!   append the signed, unsigned or floating-point instruction, as that type requires.

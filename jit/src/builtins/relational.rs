@@ -9,6 +9,7 @@ use crate::ir::Binary;
 
 const FLOATS: TypeSet = TypeSet::FLOATS;
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("isequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].eq(a[1]))),
     row("isnotequal", FLOATS, &[T, T], Comparison, Inline(|a| a[0].ne(a[1]))),
@@ -20,30 +21,15 @@ pub const BUILTINS: &[Builtin] = &[
     row("isfinite", FLOATS, &[T], Comparison, Inline(|a| a[0].is_finite())),
     row("isinf", FLOATS, &[T], Comparison, Inline(|a| a[0].is_infinite())),
     row("isnan", FLOATS, &[T], Comparison, Inline(|a| a[0].is_nan())),
-    row(
-        "isnormal",
-        FLOATS.keeping_half(),
-        &[T],
-        Comparison,
-        Inline(|a| a[0].is_finite() & a[0].exponent_field().ne(0)),
-    ),
+    row("isnormal", FLOATS.keeping_half(), &[T], Comparison,
+        Inline(|a| a[0].is_finite() & a[0].exponent_field().ne(0))),
     row("isordered", FLOATS, &[T, T], Comparison, Inline(|a| !(a[0].is_nan() | a[1].is_nan()))),
     row("isunordered", FLOATS, &[T, T], Comparison, Inline(|a| a[0].is_nan() | a[1].is_nan())),
     row("signbit", FLOATS, &[T], Comparison, Inline(|a| a[0].has_sign())),
-    row(
-        "any",
-        TypeSet::INTEGERS,
-        &[T],
-        ScalarOf(CScalar::Int),
-        Whole(|c| combine_signs(c, Binary::Or)),
-    ),
-    row(
-        "all",
-        TypeSet::INTEGERS,
-        &[T],
-        ScalarOf(CScalar::Int),
-        Whole(|c| combine_signs(c, Binary::And)),
-    ),
+    row("any", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int),
+        Whole(|c| combine_signs(c, Binary::Or))),
+    row("all", TypeSet::INTEGERS, &[T], ScalarOf(CScalar::Int),
+        Whole(|c| combine_signs(c, Binary::And))),
     row("bitselect", TypeSet::BITS, &[T, T, T], T, Inline(|a| bitselect(a[0], a[1], a[2]))),
     row("select", TypeSet::BITS, &[T, T, SelectMask], T, Whole(select)),
 ];

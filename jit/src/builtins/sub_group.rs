@@ -15,28 +15,14 @@ const INT: TypePattern = ScalarOf(CScalar::Int);
 const UINT: TypePattern = ScalarOf(CScalar::Uint);
 const NONE: TypeSet = TypeSet::NONE;
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    row(
-        "get_sub_group_size",
-        NONE,
-        &[],
-        UINT,
-        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)]),
-    ),
-    row(
-        "get_max_sub_group_size",
-        NONE,
-        &[],
-        UINT,
-        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)]),
-    ),
-    row(
-        "get_sub_group_local_id",
-        NONE,
-        &[],
-        UINT,
-        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 0)]),
-    ),
+    row("get_sub_group_size", NONE, &[], UINT,
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)])),
+    row("get_max_sub_group_size", NONE, &[], UINT,
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 1)])),
+    row("get_sub_group_local_id", NONE, &[], UINT,
+        Whole(|c| smallvec![c.writer.constant(CScalar::Uint, 0)])),
     row("get_sub_group_id", NONE, &[], UINT, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_num_sub_groups", NONE, &[], UINT, Whole(|c| smallvec![group_size(c.writer)])),
     row("get_enqueued_num_sub_groups", NONE, &[], UINT, Whole(enqueued_count)),

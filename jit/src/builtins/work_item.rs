@@ -11,65 +11,31 @@ const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 const UINT: TypePattern = ScalarOf(CScalar::Uint);
 const NONE: TypeSet = TypeSet::NONE;
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GlobalId, 0))),
     row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalId, 0))),
     row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupId, 0))),
-    row(
-        "get_global_size",
-        NONE,
-        &[UINT],
-        SIZE,
-        Whole(|c| query_dimension(c, Range::GlobalSize, 1)),
-    ),
+    row("get_global_size", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, Range::GlobalSize, 1))),
     row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalSize, 1))),
-    row(
-        "get_enqueued_local_size",
-        NONE,
-        &[UINT],
-        SIZE,
-        Whole(|c| query_dimension(c, Range::EnqueuedLocalSize, 1)),
-    ),
+    row("get_enqueued_local_size", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, Range::EnqueuedLocalSize, 1))),
     row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupCount, 1))),
-    row(
-        "get_global_offset",
-        NONE,
-        &[UINT],
-        SIZE,
-        Whole(|c| query_dimension(c, Range::GlobalOffset, 0)),
-    ),
-    row(
-        "get_work_dim",
-        NONE,
-        &[],
-        UINT,
-        Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)]),
-    ),
+    row("get_global_offset", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, Range::GlobalOffset, 0))),
+    row("get_work_dim", NONE, &[], UINT,
+        Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)])),
     row("get_local_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_global_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![global_linear_id(c.writer)])),
     row("barrier", NONE, &[UINT], Void, Whole(barrier)),
     row("work_group_barrier", NONE, &[UINT, OptionalInt], Void, Whole(barrier)),
-    row(
-        "mem_fence",
-        NONE,
-        &[UINT],
-        Void,
-        Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device)),
-    ),
-    row(
-        "read_mem_fence",
-        NONE,
-        &[UINT],
-        Void,
-        Whole(|c| fence(c, Order::Acquire, MemoryScope::Device)),
-    ),
-    row(
-        "write_mem_fence",
-        NONE,
-        &[UINT],
-        Void,
-        Whole(|c| fence(c, Order::Release, MemoryScope::Device)),
-    ),
+    row("mem_fence", NONE, &[UINT], Void,
+        Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device))),
+    row("read_mem_fence", NONE, &[UINT], Void,
+        Whole(|c| fence(c, Order::Acquire, MemoryScope::Device))),
+    row("write_mem_fence", NONE, &[UINT], Void,
+        Whole(|c| fence(c, Order::Release, MemoryScope::Device))),
 ];
 
 pub fn range(writer: &BuiltinWriter, range: Range, dimension: u8) -> Num<'_> {

@@ -48,7 +48,8 @@ fn parameters_of_every_kind_arrive() {
         int sum(Settings s) { s.list[0] += 100; return s.list[0] + s.list[2]; }
         kernel void inner(global int *out, Settings s, short3 v) { s.tag++; out[1] = s.tag + v.z; }
         kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-        void k(global int *out, Settings s, short3 v, local float scratch[], constant uchar *table, char c) {
+        void k(global int *out, Settings s, short3 v, local float scratch[],
+               constant uchar *table, char c) {
             scratch[1] = s.v.y;
             out[0] = sum(s) + s.list[table[0]] + scratch[1] + c;
             inner(out, s, v);

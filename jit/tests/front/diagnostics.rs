@@ -175,8 +175,8 @@ fn a_long_line_is_cut_around_the_place() {
 
 #[test]
 fn warnings_can_be_hidden_or_fatal() {
-    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) { global float *p \
-         = out; }";
+    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) \
+        { global float *p = out; }";
     assert_eq!(translate(source, "", &[]).unwrap().warnings.len(), 3);
     assert!(translate(source, "-w", &[]).unwrap().warnings.is_empty());
     assert_eq!(errors(source, "-Werror").matches("error: ").count(), 2);

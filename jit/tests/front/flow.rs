@@ -221,7 +221,9 @@ fn random_jumps_go_where_they_say() {
         }
         let source = format!(
             "uint f(uint state) {{ int fuel = {FUEL}; {} return state; }}
-            kernel void k(global uint *out) {{ out[get_global_id(0)] = f(out[get_global_id(0)] * 2654435761u); }}",
+            kernel void k(global uint *out) {{
+                out[get_global_id(0)] = f(out[get_global_id(0)] * 2654435761u);
+            }}",
             generator.text
         );
         let expected: Vec<i32> =

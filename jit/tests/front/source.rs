@@ -5,8 +5,8 @@ use petrary_jit::target::Target;
 
 use crate::support::*;
 
-const KERNEL: &str = "// caf\u{e9}\n#define TWICE(x) \\\n  (2 * (x))\nkernel void k(global int *out) {\n  out[0] = \
-     TWICE(__LINE__);\n}";
+const KERNEL: &str = "// caf\u{e9}\n#define TWICE(x) \\\n  (2 * (x))\n\
+    kernel void k(global int *out) {\n  out[0] = TWICE(__LINE__);\n}";
 
 #[test]
 fn every_encoding_and_line_end_reads_the_same() {
@@ -92,8 +92,8 @@ fn includes_are_sought_beside_the_file_and_then_in_order() {
         ("it's/d.h", "#error too late"),
         ("it's/e.h", "#define E 50000"),
     ];
-    let source =
-        "#include \"a.h\"\n#include \"a.h\"\n#include <a.h>\n#include \"d.h\"\n#define NAME <e.h>\n#include NAME
+    let source = "#include \"a.h\"\n#include \"a.h\"\n#include <a.h>\n#include \"d.h\"\n\
+        #define NAME <e.h>\n#include NAME
         #if __has_include(\"none.h\") || !__has_include(<d.h>)\n#error\n#endif
         kernel void k(global int *out) { out[0] = A + B + C + D + E; }";
     assert_eq!(
@@ -104,9 +104,12 @@ fn includes_are_sought_beside_the_file_and_then_in_order() {
 
 #[test]
 fn options_define_and_undefine() {
-    let source = "#ifdef GONE\n#error\n#endif\nkernel void k(global int *out) { out[0] = ON + SUM(2, 3) + \
-         sizeof(TEXT) + sizeof(1.0) * 100; }";
-    let options = r#"-DON -D GONE -UGONE -D'SUM(a, b)=(a + b)' -DTEXT=\"abc\" -cl-single-precision-constant -cl-mad-enable"#;
+    let source = "#ifdef GONE\n#error\n#endif\nkernel void k(global int *out) \
+        { out[0] = ON + SUM(2, 3) + sizeof(TEXT) + sizeof(1.0) * 100; }";
+    let options = concat!(
+        r#"-DON -D GONE -UGONE -D'SUM(a, b)=(a + b)' -DTEXT=\"abc\" "#,
+        "-cl-single-precision-constant -cl-mad-enable"
+    );
     assert_eq!(first_word(&translate(source, options, &[]).unwrap().module), 410);
     assert!(errors("", "-cl-std=CL9").contains("unknown language version"));
     assert!(errors("", "--fast").contains("unknown build option `--fast`"));
@@ -124,8 +127,8 @@ fn a_target_without_double_has_float_literals_and_refuses_the_type() {
     let target = Target { f64: false, ..target() };
     let translate =
         |source: &str| opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
-    let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) { out[0] = sizeof(1.0 * M_PI); \
-         }\n#endif";
+    let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) \
+        { out[0] = sizeof(1.0 * M_PI); }\n#endif";
     assert_eq!(first_word(&translate(source).unwrap().module), 4);
     assert!(render(&translate("void f() { double2 x; }").err().unwrap()).contains("no `double`"));
 }

@@ -10,6 +10,7 @@ use crate::ir::{Quick, Unary};
 
 const INTS: TypePattern = VectorOf(CScalar::Int);
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
     row("rsqrt", FLOATS, &[T], T, Inline(|a| rsqrt(a[0]))),
@@ -25,27 +26,12 @@ pub const BUILTINS: &[Builtin] = &[
     row("round", FLOATS, &[T], T, Inline(|a| round(a[0]))),
     row("copysign", FLOATS, &[T, T], T, Inline(|a| a[0].with_sign_of(a[1]))),
     row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).replace_if(a[0].le(a[1]), 0.0))),
-    row(
-        "maxmag",
-        FLOATS,
-        &[T, T],
-        T,
-        Inline(|a| select_by_magnitude(a[0], a[1], a[0].max(a[1]), true)),
-    ),
-    row(
-        "minmag",
-        FLOATS,
-        &[T, T],
-        T,
-        Inline(|a| select_by_magnitude(a[0], a[1], a[0].min(a[1]), false)),
-    ),
-    row(
-        "hypot",
-        FLOATS,
-        &[T, T],
-        T,
-        OutOfLine(|a| length(a).replace_if(a[0].is_infinite() | a[1].is_infinite(), INFINITY)),
-    ),
+    row("maxmag", FLOATS, &[T, T], T,
+        Inline(|a| select_by_magnitude(a[0], a[1], a[0].max(a[1]), true))),
+    row("minmag", FLOATS, &[T, T], T,
+        Inline(|a| select_by_magnitude(a[0], a[1], a[0].min(a[1]), false))),
+    row("hypot", FLOATS, &[T, T], T,
+        OutOfLine(|a| length(a).replace_if(a[0].is_infinite() | a[1].is_infinite(), INFINITY))),
     row("fract", FLOATS.keeping_half(), &[T, Writes(&T)], T, TwoResults(|a| fract(a[0]))),
     row("modf", FLOATS, &[T, Writes(&T)], T, TwoResults(|a| modf(a[0]))),
     row("frexp", FLOATS, &[T, Writes(&INTS)], T, TwoResults(|a| frexp(a[0]))),
@@ -53,13 +39,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("ilogb", FLOATS, &[T], INTS, OutOfLine(|a| ilogb(a[0]))),
     row("logb", FLOATS, &[T], T, OutOfLine(|a| logb(a[0]))),
     row("nextafter", FLOATS.keeping_half(), &[T, T], T, Inline(|a| nextafter(a[0], a[1]))),
-    row(
-        "nan",
-        TypeSet::between(CScalar::Short, CScalar::Ulong),
-        &[T],
-        SameWidthFloat,
-        Inline(|a| nan(a[0])),
-    ),
+    row("nan", TypeSet::between(CScalar::Short, CScalar::Ulong), &[T], SameWidthFloat,
+        Inline(|a| nan(a[0]))),
     row("fmod", FLOATS, &[T, T], T, OutOfLine(|a| fmod(a[0], a[1]))),
     row("remainder", FLOATS, &[T, T], T, OutOfLine(|a| remquo(a[0], a[1])[0])),
     row("remquo", FLOATS, &[T, T, Writes(&INTS)], T, TwoResults(|a| remquo(a[0], a[1]))),

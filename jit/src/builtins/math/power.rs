@@ -11,15 +11,11 @@ use crate::builtins::Implementation::{Inline, OutOfLine};
 use crate::builtins::TypePattern::{T, VectorOf};
 use crate::builtins::{Builtin, CScalar, Num, row};
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("pow", FLOATS, &[T, T], T, Inline(|a| square_or_call(a, a[0].ty.encode(2.0), "pow", pow))),
-    row(
-        "pown",
-        FLOATS,
-        &[T, VectorOf(CScalar::Int)],
-        T,
-        Inline(|a| square_or_call(a, 2, "pown", pown)),
-    ),
+    row("pown", FLOATS, &[T, VectorOf(CScalar::Int)], T,
+        Inline(|a| square_or_call(a, 2, "pown", pown))),
     row("powr", FLOATS, &[T, T], T, OutOfLine(|a| powr(a[0], a[1]))),
     row("rootn", FLOATS, &[T, VectorOf(CScalar::Int)], T, OutOfLine(|a| rootn(a[0], a[1]))),
     row("cbrt", FLOATS, &[T], T, OutOfLine(|a| cbrt(a[0]))),

@@ -48,7 +48,12 @@ macro_rules! tables {
         }
     )*};
 }
-tables! { ExprId exprs Expr, StmtId stmts Stmt, VariableId variables VariableDecl, FunctionId functions FunctionDecl, }
+tables! {
+    ExprId exprs Expr,
+    StmtId stmts Stmt,
+    VariableId variables VariableDecl,
+    FunctionId functions FunctionDecl,
+}
 
 /// Whether other files can refer to a function or variable.
 #[derive(Clone, Copy, PartialEq, Eq)]

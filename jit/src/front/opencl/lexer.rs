@@ -37,8 +37,8 @@ impl CLexer {
         self.base + self.at.min(self.text.len().saturating_sub(1)) as u32
     }
 
-    /// Reads the next token. With `within_line`, the end of a line gives [`TokenKind::End`] and is not
-    /// consumed.
+    /// Reads the next token. With `within_line`, the end of a line gives [`TokenKind::End`] and is
+    /// not consumed.
     pub fn next(&mut self, cx: &mut FrontContext, within_line: bool) -> Token {
         let mut flags = self.skip_space(cx, within_line);
         if let Some(span) = self.typographic_space.take() {

@@ -194,8 +194,9 @@ impl Options {
                     options.add(flag, &value.ok_or_else(missing)?);
                 }
                 _ => {
-                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and those that start \
-                         with -cl-), -check, -check=races and -time-limit=SECONDS";
+                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and \
+                                those that start with -cl-), -check, -check=races and \
+                                -time-limit=SECONDS";
                     return Err(
                         Diagnostic::error(format!("unknown build option `{word}`")).with_help(help)
                     );

@@ -65,11 +65,12 @@ macro_rules! kinds {
 
 kinds! {
     OpenParen "(" CloseParen ")" OpenBracket "[" CloseBracket "]" OpenBrace "{" CloseBrace "}"
-    Dot "." Arrow "->" Ellipsis "..." Comma "," Semicolon ";" Colon ":" Question "?" Hash "#" HashHash "##"
+    Dot "." Arrow "->" Ellipsis "..." Comma "," Semicolon ";" Colon ":" Question "?" Hash "#"
+    HashHash "##"
     Plus "+" Minus "-" Star "*" Slash "/" Percent "%" Amp "&" Pipe "|" Caret "^" Shl "<<" Shr ">>"
-    PlusEq "+=" MinusEq "-=" StarEq "*=" SlashEq "/=" PercentEq "%=" AmpEq "&=" PipeEq "|=" CaretEq "^="
-    ShlEq "<<=" ShrEq ">>=" Assign "=" PlusPlus "++" MinusMinus "--" Tilde "~" Bang "!" AmpAmp "&&" PipePipe "||"
-    Less "<" Greater ">" LessEq "<=" GreaterEq ">=" EqEq "==" BangEq "!="
+    PlusEq "+=" MinusEq "-=" StarEq "*=" SlashEq "/=" PercentEq "%=" AmpEq "&=" PipeEq "|="
+    CaretEq "^=" ShlEq "<<=" ShrEq ">>=" Assign "=" PlusPlus "++" MinusMinus "--" Tilde "~" Bang "!"
+    AmpAmp "&&" PipePipe "||" Less "<" Greater ">" LessEq "<=" GreaterEq ">=" EqEq "==" BangEq "!="
 }
 
 impl TokenKind {

@@ -107,7 +107,7 @@ impl CFunctionLowering<'_, '_> {
             }
             ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
             ExprKind::GroupItems(range) => smallvec![self.group_items(range)],
-            _ => unreachable!("the parser reads every place whose value it needs"),
+            _ => unreachable!("the parser reads every lvalue whose value it needs"),
         }
     }
 

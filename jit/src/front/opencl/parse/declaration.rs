@@ -130,8 +130,8 @@ impl CParser<'_> {
             ),
             _ => self.fail_at(
                 name,
-                "{} has static storage, so it must be in the constant address space (or global, with \
-                 -cl-std=CL2.0)",
+                "{} has static storage, so it must be in the constant address space \
+                 (or global, with -cl-std=CL2.0)",
             ),
         }
     }
@@ -153,8 +153,8 @@ impl CParser<'_> {
             if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
         let id = match earlier {
             Some(id) if self.redeclares(id, ty, has_initializer) => {
-                if !matches!(self.look_up(name.symbol), NameKind::Variable(visible) if visible == id)
-                {
+                let visible = self.look_up(name.symbol);
+                if !matches!(visible, NameKind::Variable(visible) if visible == id) {
                     self.declare(name, NameKind::Variable(id))?;
                 }
                 id

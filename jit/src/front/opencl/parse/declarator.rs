@@ -250,7 +250,8 @@ impl CParser<'_> {
                 if !size.is_multiple_of(self.program.types.align(base).into()) {
                     return self.fail_with_type(
                         span,
-                        "the size of {} is not a multiple of its alignment, so it cannot be an array element",
+                        "the size of {} is not a multiple of its alignment, so it cannot be \
+                         an array element",
                         base,
                     );
                 }

@@ -175,8 +175,8 @@ impl CParser<'_> {
             }
             return Ok(());
         };
-        let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
-             buffer";
+        let help = "a child cannot reach its parent's memory; capture the values, or \
+                    keep them in a buffer";
         Err(self.cx.error_with_help(span, format!("the enqueued block {problem}"), help))
     }
 }

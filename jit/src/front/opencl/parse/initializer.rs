@@ -2,7 +2,7 @@
 
 use super::{CParser, NestingKind};
 use crate::builtins::CScalar;
-use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Initializer};
+use crate::front::opencl::ast::{ExprId, ExprKind, Initializer};
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::TokenKind;
@@ -15,32 +15,22 @@ pub(super) const MAX_REPEATS: u64 = 1 << 24;
 
 /// The object that is being initialised, or a member or element of it.
 #[derive(Clone, Copy)]
-struct Subobject {
-    ty: CType,
-    offset: u64,
+pub(super) struct Subobject {
+    pub ty: CType,
+    pub offset: u64,
 }
 
 /// An aggregate that is being filled, and the index of its next member or element.
-struct OpenAggregate {
-    object: Subobject,
-    next: u64,
-}
-
-/// GNU C's `[first ... last]`. The first element is initialised as usual, and then copied to the
-/// others.
-struct RangeDesignator {
-    /// The index of the array among the open aggregates.
-    level: usize,
-    others: u64,
-    stride: u64,
-    span: SourceSpan,
+pub(super) struct OpenAggregate {
+    pub object: Subobject,
+    pub next: u64,
 }
 
 #[derive(Default)]
-struct InitializerState {
-    initializer: Initializer,
+pub(super) struct InitializerState {
+    pub initializer: Initializer,
     /// Whether the values are evaluated at compile time.
-    is_static: bool,
+    pub is_static: bool,
     /// Whether there was a range designator, which needs the earlier values to stay in `parts`.
     has_runs: bool,
     /// Whether excess elements have been warned about.
@@ -100,7 +90,7 @@ impl CParser<'_> {
         Ok(())
     }
 
-    fn add_part(&self, offset: u64, value: ExprId, progress: &mut InitializerState) {
+    pub(super) fn add_part(&self, offset: u64, value: ExprId, progress: &mut InitializerState) {
         let size = self.program.types.size(self.ty(value)).unwrap_or(0);
         progress.initializer.parts.push((offset, value));
         progress.initializer.has_gaps |= offset < progress.end;
@@ -159,7 +149,11 @@ impl CParser<'_> {
     }
 
     /// Returns the member or element of an aggregate at `index`.
-    fn subobject(&self, Subobject { ty, offset }: Subobject, index: u64) -> Option<Subobject> {
+    pub(super) fn subobject(
+        &self,
+        Subobject { ty, offset }: Subobject,
+        index: u64,
+    ) -> Option<Subobject> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
             (CType::Record(id), _) => {
@@ -239,7 +233,8 @@ impl CParser<'_> {
             && self.tree_size().1 == others
             // A block's captures may refer to the expression too.
             && self.bodies.len() < 2
-            && let Some((bits, size)) = self.program.as_constant(value).zip(self.program.types.size(self.ty(value)))
+            && let Some(bits) = self.program.as_constant(value)
+            && let Some(size) = self.program.types.size(self.ty(value))
             && offset + size <= self.data_room
         {
             let start = offset as usize;
@@ -317,139 +312,11 @@ impl CParser<'_> {
         self.assignment().map(drop)
     }
 
-    /// Parses any designators, moves to the subobject that they name, and returns their ranges.
-    fn designation(&mut self, levels: &mut Vec<OpenAggregate>) -> Result<Vec<RangeDesignator>> {
-        let mut is_first = true;
-        let mut ranges = Vec::new();
-        // GNU C once wrote `member: value` and `[index] value`.
-        let has_colon = self.is(TokenKind::Identifier) && self.ahead(1).kind == TokenKind::Colon;
-        let may_lack_assign = self.is(TokenKind::OpenBracket);
-        while matches!(self.peek().kind, TokenKind::Dot | TokenKind::OpenBracket)
-            || has_colon && is_first
-        {
-            let token = self.peek();
-            if is_first {
-                is_first = false;
-                levels.truncate(1);
-            } else {
-                self.descend(levels, token.span())?;
-            }
-            let ty = levels[levels.len() - 1].object.ty;
-            let path = if has_colon || self.eat(TokenKind::Dot) {
-                self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
-            } else if matches!(ty, CType::Array(_)) {
-                vec![self.enclosed(TokenKind::OpenBracket, NestingKind::Expressions, |this| {
-                    this.indices(levels, &mut ranges)
-                })?]
-            } else {
-                return self.fail_with_type(token.span(), "{} is not an array", ty);
-            };
-            for (step, index) in path.into_iter().enumerate() {
-                if step > 0 {
-                    self.descend(levels, token.span())?;
-                }
-                let level = levels.last_mut().expect("the braces' own level stays");
-                level.next = index;
-                if self.subobject(level.object, index).is_none() {
-                    return self.fail_with_type(
-                        self.span_from(token.span()),
-                        "this designator lies outside {}",
-                        ty,
-                    );
-                }
-            }
-        }
-        if is_first {
-            return Ok(ranges);
-        }
-        if self.eat(TokenKind::Assign) {
-            return Ok(ranges);
-        }
-        if has_colon && self.is(TokenKind::Colon) {
-            self.advance();
-        } else if !may_lack_assign {
-            return Err(self.expected("`=`"));
-        }
-        let message =
-            "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
-        self.cx.warn(Warning::GnuDesignator, self.peek().span(), message);
-        Ok(ranges)
-    }
-
-    /// Parses an index or a range of the innermost array, and returns the first index.
-    fn indices(
+    pub(super) fn descend(
         &mut self,
-        levels: &[OpenAggregate],
-        ranges: &mut Vec<RangeDesignator>,
-    ) -> Result<u64> {
-        let start = self.peek().span();
-        let level = levels.len() - 1;
-        let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
-        let first = index(self)?;
-        if self.eat(TokenKind::Ellipsis) {
-            let last = index(self)?;
-            let span = self.span_from(start);
-            let array = levels[level].object;
-            let Some(element) = self.subobject(array, first).and(self.subobject(array, last))
-            else {
-                return self.fail_with_type(span, "this designator lies outside {}", array.ty);
-            };
-            let Some(others) = last.checked_sub(first) else {
-                return self.fail(span, "this range is empty");
-            };
-            ranges.push(RangeDesignator {
-                level,
-                others,
-                stride: self.program.types.size(element.ty).unwrap_or(0),
-                span,
-            });
-        }
-        Ok(first)
-    }
-
-    /// Copies the values from index `first` on to the other elements of a range, and moves to its
-    /// last element.
-    fn repeat_parts(
-        &mut self,
-        range: &RangeDesignator,
-        first: usize,
-        levels: &mut [OpenAggregate],
-        progress: &mut InitializerState,
+        levels: &mut Vec<OpenAggregate>,
+        span: SourceSpan,
     ) -> Result<()> {
-        let mut parts = progress.initializer.parts[first..].to_vec();
-        let Some(room) =
-            self.repeat_room.checked_sub(range.others.saturating_mul(parts.len().max(1) as u64))
-        else {
-            return self.fail(
-                range.span,
-                format!("range designators exceed the limit of {MAX_REPEATS} values"),
-            );
-        };
-        self.repeat_room = room;
-        // A value's side effects must happen only once.
-        for ((_, original), (_, copy)) in
-            progress.initializer.parts[first..].iter_mut().zip(&mut parts)
-        {
-            if self.program[*original].cost == Expr::HAS_EFFECTS && !progress.is_static {
-                let (variable, held) = self.hold_in_temporary(*original);
-                let again = self.variable_lvalue(variable, self.bodies.len(), range.span)?;
-                *original = self.read(held)?;
-                *copy = self.read(again)?;
-            }
-        }
-        for step in 1..=range.others {
-            for &(offset, value) in &parts {
-                self.add_part(offset + step * range.stride, value, progress);
-            }
-        }
-        levels[range.level].next += range.others;
-        for level in &mut levels[range.level + 1..] {
-            level.object.offset += range.others * range.stride;
-        }
-        Ok(())
-    }
-
-    fn descend(&mut self, levels: &mut Vec<OpenAggregate>, span: SourceSpan) -> Result<()> {
         let Some(object) = self.next_subobject(levels) else {
             return self.fail_with_type(
                 span,

@@ -169,14 +169,12 @@ impl Evaluator<'_> {
                 self.expect(TokenKind::CloseParen)?;
                 Ok(value)
             }
-            (
-                Token {
-                    kind:
-                        kind @ (TokenKind::Plus | TokenKind::Minus | TokenKind::Tilde | TokenKind::Bang),
-                    ..
-                },
-                _,
-            ) => {
+            (Token { kind, .. }, _)
+                if matches!(
+                    kind,
+                    TokenKind::Plus | TokenKind::Minus | TokenKind::Tilde | TokenKind::Bang
+                ) =>
+            {
                 let value = self.nested(|this| this.unary(is_live))?;
                 Ok(match kind {
                     TokenKind::Minus => ConditionValue { bits: value.bits.wrapping_neg(), ..value },

@@ -11,6 +11,7 @@ mod expand;
 mod pragma;
 mod predefined;
 mod query;
+mod substitute;
 mod target_macros;
 
 use std::path::PathBuf;

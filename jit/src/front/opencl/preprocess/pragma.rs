@@ -138,8 +138,8 @@ impl Preprocessor<'_> {
         match arguments.and_then(|arguments| self.pragma_state.apply_pack(arguments)) {
             Some(()) => self.record(Pragma::Pack(self.pragma_state.pack)),
             None => {
-                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16, in \
-                     parentheses";
+                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, \
+                               8 or 16, in parentheses";
                 self.cx.warn(Warning::IgnoredPragma, line[0].span(), message);
             }
         }
