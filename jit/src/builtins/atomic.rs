@@ -1,27 +1,31 @@
-//! Atomics: those of OpenCL C 1.x, which order nothing, and those of C11.
+//! Atomic functions: those of OpenCL C 1.x, which are relaxed, and those of C11.
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{One, Optional, Shared, T, Void, Writes};
-use super::work_item::{fence, scope};
-use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use super::Implementation::Whole;
+use super::TypePattern::{AtomicPointer, OptionalInt, ScalarOf, T, Void, Writes};
+use super::work_item::{fence, memory_scope};
+use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::AtomicOp::{
     self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
 };
 use crate::ir::{MemoryScope, Op, Order, Space};
 
-const WORDS: Types = Types::between(Scalar::Int, Scalar::Ulong).up_to_lanes(1);
-const ANY: Types = WORDS.and(Types::between(Scalar::Float, Scalar::Double));
-const INT: Shape = One(Scalar::Int);
-const BOOL: Shape = One(Scalar::Bool);
+const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Ulong).up_to_lanes(1);
+const ANY: TypeSet = WORDS.union(TypeSet::between(CScalar::Float, CScalar::Double));
+const INT: TypePattern = ScalarOf(CScalar::Int);
+const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 
-/// Rows for functions that have a second name; with `explicit`, that one takes orders and a scope
-/// too.
+/// Builds the table. Each line under `twice` gives the rows `atomic_NAME` and `atom_NAME`. Each
+/// line under `explicit` gives `atomic_NAME` and `atomic_NAME_explicit`, which also takes memory
+/// orders and a scope. A line has the name, the types of `T`, the parameters, the result (under
+/// `explicit` only; otherwise it is `T`) and the body.
 macro_rules! rows {
     (
         twice { $($old:literal $types:ident [$($param:expr),*] $body:expr;)* }
-        explicit { $($new:literal $new_types:ident [$($new_param:expr),*] $result:expr, $new_body:expr;)* }
+        explicit {
+            $($new:literal $new_types:ident [$($new_param:expr),*] $result:expr, $new_body:expr;)*
+        }
         $($other:expr,)*
     ) => {&[
         $(
@@ -29,11 +33,17 @@ macro_rules! rows {
             row(concat!("atom_", $old), $types, &[$($param),*], T, Whole($body)),
         )*
         $(
-            row(concat!("atomic_", $new), $new_types, &[$($new_param),*], $result, Whole($new_body)),
+            row(
+                concat!("atomic_", $new),
+                $new_types,
+                &[$($new_param),*],
+                $result,
+                Whole($new_body),
+            ),
             row(
                 concat!("atomic_", $new, "_explicit"),
                 $new_types,
-                &[$($new_param,)* INT, Optional, Optional],
+                &[$($new_param,)* INT, OptionalInt, OptionalInt],
                 $result,
                 Whole($new_body),
             ),
@@ -44,45 +54,49 @@ macro_rules! rows {
 
 pub const BUILTINS: &[Builtin] = rows! {
     twice {
-        "add" WORDS [Shared, T] |c| relaxed(c, Add, &[c.arg(1)]);
-        "sub" WORDS [Shared, T] |c| relaxed(c, Add, &[-c.arg(1)]);
-        "inc" WORDS [Shared] |c| relaxed(c, Add, &[number(c, 1)]);
-        "dec" WORDS [Shared] |c| relaxed(c, Add, &[number(c, -1)]);
-        "xchg" ANY [Shared, T] |c| relaxed(c, Exchange, &[c.arg(1)]);
-        "cmpxchg" WORDS [Shared, T, T] |c| relaxed(c, CompareExchange, &[c.arg(1), c.arg(2)]);
-        "min" WORDS [Shared, T] |c| relaxed(c, SMin, &[c.arg(1)]);
-        "max" WORDS [Shared, T] |c| relaxed(c, SMax, &[c.arg(1)]);
-        "and" WORDS [Shared, T] |c| relaxed(c, And, &[c.arg(1)]);
-        "or" WORDS [Shared, T] |c| relaxed(c, Or, &[c.arg(1)]);
-        "xor" WORDS [Shared, T] |c| relaxed(c, Xor, &[c.arg(1)]);
+        "add" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Add, &[c.arg(1)]);
+        "sub" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Add, &[-c.arg(1)]);
+        "inc" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, 1)]);
+        "dec" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, -1)]);
+        "xchg" ANY [AtomicPointer, T] |c| relaxed_atomic(c, Exchange, &[c.arg(1)]);
+        "cmpxchg" WORDS [AtomicPointer, T, T]
+            |c| relaxed_atomic(c, CompareExchange, &[c.arg(1), c.arg(2)]);
+        "min" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMin, &[c.arg(1)]);
+        "max" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMax, &[c.arg(1)]);
+        "and" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, And, &[c.arg(1)]);
+        "or" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Or, &[c.arg(1)]);
+        "xor" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Xor, &[c.arg(1)]);
     }
     explicit {
-        "load" ANY [Shared] T, |c| ordered(c, 1, Load, &[]);
-        "store" ANY [Shared, T] Void, |c| ordered(c, 2, Store, &[c.arg(1)]);
-        "exchange" ANY [Shared, T] T, |c| ordered(c, 2, Exchange, &[c.arg(1)]);
-        "fetch_add" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[c.arg(1)]);
-        "fetch_sub" WORDS [Shared, T] T, |c| ordered(c, 2, Add, &[-c.arg(1)]);
-        "fetch_min" WORDS [Shared, T] T, |c| ordered(c, 2, SMin, &[c.arg(1)]);
-        "fetch_max" WORDS [Shared, T] T, |c| ordered(c, 2, SMax, &[c.arg(1)]);
-        "fetch_and" WORDS [Shared, T] T, |c| ordered(c, 2, And, &[c.arg(1)]);
-        "fetch_or" WORDS [Shared, T] T, |c| ordered(c, 2, Or, &[c.arg(1)]);
-        "fetch_xor" WORDS [Shared, T] T, |c| ordered(c, 2, Xor, &[c.arg(1)]);
-        "compare_exchange_strong" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
-        "compare_exchange_weak" ANY [Shared, Writes(&T), T] BOOL, compare_exchange;
-        "flag_test_and_set" WORDS [Shared] BOOL, |c| ordered(c, 1, Exchange, &[number(c, 1)]);
-        "flag_clear" WORDS [Shared] Void, |c| ordered(c, 1, Store, &[number(c, 0)]);
+        "load" ANY [AtomicPointer] T, |c| ordered_atomic(c, 1, Load, &[]);
+        "store" ANY [AtomicPointer, T] Void, |c| ordered_atomic(c, 2, Store, &[c.arg(1)]);
+        "exchange" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Exchange, &[c.arg(1)]);
+        "fetch_add" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[c.arg(1)]);
+        "fetch_sub" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[-c.arg(1)]);
+        "fetch_min" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMin, &[c.arg(1)]);
+        "fetch_max" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMax, &[c.arg(1)]);
+        "fetch_and" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, And, &[c.arg(1)]);
+        "fetch_or" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Or, &[c.arg(1)]);
+        "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Xor, &[c.arg(1)]);
+        "compare_exchange_strong" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
+        "compare_exchange_weak" ANY [AtomicPointer, Writes(&T), T] BOOL, compare_exchange;
+        "flag_test_and_set" WORDS [AtomicPointer] BOOL,
+            |c| ordered_atomic(c, 1, Exchange, &[element_constant(c, 1)]);
+        "flag_clear" WORDS [AtomicPointer] Void,
+            |c| ordered_atomic(c, 1, Store, &[element_constant(c, 0)]);
     }
     row("atomic_init", ANY, &[Writes(&T), T], Void, Whole(init)),
-    row("atomic_work_item_fence", Types::NONE, &[INT, INT, INT], Void, Whole(|c| fence(c, order(c.arg(1)), scope(c.arg(2))))),
+    row("atomic_work_item_fence", TypeSet::NONE, &[INT, INT, INT], Void, Whole(work_item_fence)),
 };
 
-fn number<'a>(call: &Call<'a>, value: i64) -> Num<'a> {
+/// Returns a constant of the call's type `T`.
+fn element_constant<'a>(call: &BuiltinCall<'a>, value: i64) -> Num<'a> {
     call.writer.constant(call.overload.element, value as u64)
 }
 
-/// What a `memory_order` argument asks for. One that is not known yet gets the strongest.
-fn order(argument: Num<'_>) -> Order {
-    match argument.known() {
+/// Decodes a `memory_order` argument. An argument that is not constant gets the strongest order.
+fn memory_order(argument: Num<'_>) -> Order {
+    match argument.as_constant() {
         Some(0) => Order::Relaxed,
         Some(2) => Order::Acquire,
         Some(3) => Order::Release,
@@ -91,26 +105,31 @@ fn order(argument: Num<'_>) -> Order {
     }
 }
 
-fn relaxed<'a>(call: &Call<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
+/// Writes an atomic operation of OpenCL C 1.x.
+fn relaxed_atomic<'a>(call: &BuiltinCall<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
     atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
 }
 
-/// The order, if there is one, is the argument at `order_index`.
-fn ordered<'a>(
-    call: &Call<'a>,
+/// Writes a C11 atomic operation. Its memory order, if given, is the argument at `order_index`.
+fn ordered_atomic<'a>(
+    call: &BuiltinCall<'a>,
     order_index: usize,
     op: AtomicOp,
     operands: &[Num<'a>],
 ) -> Nums<'a> {
-    let order = call.args.get(order_index).map_or(Order::Sequential, |argument| order(argument[0]));
+    let order =
+        call.args.get(order_index).map_or(Order::Sequential, |argument| memory_order(argument[0]));
     let scope_index = order_index + if op == CompareExchange { 2 } else { 1 };
-    let scope =
-        call.args.get(scope_index).map_or(MemoryScope::Device, |argument| scope(argument[0]));
+    let scope = call
+        .args
+        .get(scope_index)
+        .map_or(MemoryScope::Device, |argument| memory_scope(argument[0]));
     atomic(call, op, order, scope, operands)
 }
 
+/// Writes an atomic operation on the call's first argument. `op` is the form for signed integers.
 fn atomic<'a>(
-    call: &Call<'a>,
+    call: &BuiltinCall<'a>,
     op: AtomicOp,
     order: Order,
     scope: MemoryScope,
@@ -122,7 +141,8 @@ fn atomic<'a>(
         SMax if !ty.is_signed() => UMax,
         _ => op,
     };
-    let is_local = matches!(call.overload.params[0], Form::Pointer { space: Space::Local, .. });
+    let is_local =
+        matches!(call.overload.params[0], BuiltinType::Pointer { space: Space::Local, .. });
     let instruction =
         Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
     let args: Nums<'a> =
@@ -134,15 +154,21 @@ fn atomic<'a>(
     smallvec![call.writer.apply(instruction, &args, ty.unsigned()).reinterpret(ty)]
 }
 
-fn compare_exchange<'a>(call: &Call<'a>) -> Nums<'a> {
-    let expected = call.arg(1).load(call.overload.element);
-    let found = ordered(call, 3, CompareExchange, &[expected, call.arg(2)])[0];
+fn compare_exchange<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [_object, expected_pointer, desired] = call.leading_args();
+    let expected = expected_pointer.load(call.overload.element);
+    let found = ordered_atomic(call, 3, CompareExchange, &[expected, desired])[0];
     let succeeded = found.bits().eq(expected.bits());
-    (!succeeded).then(|| call.arg(1).store(found));
+    (!succeeded).if_true(|| expected_pointer.store(found));
     smallvec![succeeded]
 }
 
-fn init<'a>(call: &Call<'a>) -> Nums<'a> {
-    call.arg(0).store(call.arg(1));
+fn work_item_fence<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    fence(call, memory_order(call.arg(1)), memory_scope(call.arg(2)))
+}
+
+fn init<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [object, value] = call.leading_args();
+    object.store(value);
     Nums::new()
 }

@@ -1,79 +1,46 @@
-//! What clang's `__builtin_*` functions need beyond those of OpenCL C. No source can spell these
-//! names: the parser chooses a row, and converts its arguments.
+//! Helpers for those of clang's `__builtin_*` functions that OpenCL C has no function for. Source
+//! code cannot spell these names: the parser chooses a row and converts the arguments.
 
 use smallvec::smallvec;
 
-use super::Body::{Inline, Whole};
-use super::Shape::{AnyPointer, One, T, Void, Writes};
+use super::Implementation::{Inline, Whole};
+use super::TypePattern::{AnyPointer, ScalarOf, T, Void, Writes};
 use super::integer::{mul_hi, rotate};
-use super::{Builtin, Call, Form, Num, Nums, Scalar, Shape, Types, row};
+use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::{Op, Unary};
 
-const INTEGER: Types = Types::INTEGERS.up_to_lanes(1);
-const WORD: Types =
-    Types::between(Scalar::Uint, Scalar::Uint).and(Types::between(Scalar::Ulong, Scalar::Ulong));
-const BOOL: Shape = One(Scalar::Bool);
-const SIZE: Shape = One(Scalar::Ulong);
-/// Each operand's bits and whether it is signed, and where the result goes.
-const OVERFLOW: &[Shape] = &[T, BOOL, T, BOOL, AnyPointer];
+const INTEGER: TypeSet = TypeSet::INTEGERS.up_to_lanes(1);
+const WORD: TypeSet = TypeSet::between(CScalar::Uint, CScalar::Uint)
+    .union(TypeSet::between(CScalar::Ulong, CScalar::Ulong));
+const BOOL: TypePattern = ScalarOf(CScalar::Bool);
+const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
+/// The parameters of an overflow check: each operand's bits and signedness, then a pointer to the
+/// result.
+const OVERFLOW: &[TypePattern] = &[T, BOOL, T, BOOL, AnyPointer];
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("clang.bswap", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 8))),
     row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 1))),
     row("clang.rotate_right", INTEGER, &[T, T], T, Inline(|a| rotate(a[0].bits(), -a[1]))),
     row("clang.parity", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes) & 1)),
-    row(
-        "clang.ffs",
-        INTEGER,
-        &[T],
-        T,
-        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).unless(a[0].eq(0), 0)),
-    ),
-    row(
-        "clang.clrsb",
-        INTEGER,
-        &[T],
-        T,
-        Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1),
-    ),
+    row("clang.ffs", INTEGER, &[T], T,
+        Inline(|a| (a[0].unary(Unary::TrailingZeros) + 1).replace_if(a[0].eq(0), 0))),
+    row("clang.clrsb", INTEGER, &[T], T,
+        Inline(|a| (a[0] ^ sign_bits(a[0])).unary(Unary::LeadingZeros) - 1)),
     row("clang.addc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(add_with_carry)),
     row("clang.subc", INTEGER, &[T, T, T, Writes(&T)], T, Whole(subtract_with_borrow)),
-    row(
-        "clang.add_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, Wide::add)),
-    ),
-    row(
-        "clang.sub_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, Wide::subtract)),
-    ),
-    row(
-        "clang.mul_overflow",
-        WORD.up_to_lanes(1),
-        OVERFLOW,
-        BOOL,
-        Whole(|c| overflow(c, Wide::multiply)),
-    ),
-    row("clang.memcpy", Types::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
-    row(
-        "clang.memmove",
-        Types::NONE,
-        &[AnyPointer, AnyPointer, SIZE, BOOL],
-        Void,
-        Whole(move_bytes),
-    ),
-    row(
-        "clang.memset",
-        Types::NONE,
-        &[AnyPointer, One(Scalar::Uchar), SIZE],
-        Void,
-        Whole(|c| fill_bytes(c, |_| c.arg(1))),
-    ),
+    row("clang.add_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::add))),
+    row("clang.sub_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::subtract))),
+    row("clang.mul_overflow", WORD.up_to_lanes(1), OVERFLOW, BOOL,
+        Whole(|c| overflow(c, DoubleWord::multiply))),
+    row("clang.memcpy", TypeSet::NONE, &[AnyPointer, AnyPointer, SIZE], Void, Whole(copy_bytes)),
+    row("clang.memmove", TypeSet::NONE, &[AnyPointer, AnyPointer, SIZE, BOOL], Void,
+        Whole(move_bytes)),
+    row("clang.memset", TypeSet::NONE, &[AnyPointer, ScalarOf(CScalar::Uchar), SIZE], Void,
+        Whole(|c| fill_bytes(c, |_| c.arg(1)))),
 ];
 
 /// Reverses the order of groups of `group_bits` bits, by swapping ever larger neighbours.
@@ -87,43 +54,45 @@ fn reverse(mut value: Num<'_>, group_bits: u32) -> Num<'_> {
     value
 }
 
-/// All ones if the highest bit is set, and else zero.
+/// Returns all ones if the highest bit is set, and zero otherwise.
 fn sign_bits(value: Num<'_>) -> Num<'_> {
     (value.reinterpret(value.ty.signed()) >> (value.ty.bits() - 1)).reinterpret(value.ty)
 }
 
-fn add_with_carry<'a>(call: &Call<'a>) -> Nums<'a> {
-    let partial = call.arg(0) + call.arg(1);
-    let sum = partial + call.arg(2);
-    call.arg(3).store((partial.lt(call.arg(0)) | sum.lt(partial)).to(sum.ty));
+fn add_with_carry<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [a, b, carry_in, carry_out] = call.leading_args();
+    let partial = a + b;
+    let sum = partial + carry_in;
+    carry_out.store((partial.lt(a) | sum.lt(partial)).cast(sum.ty));
     smallvec![sum]
 }
 
-fn subtract_with_borrow<'a>(call: &Call<'a>) -> Nums<'a> {
-    let partial = call.arg(0) - call.arg(1);
-    call.arg(3).store((call.arg(0).lt(call.arg(1)) | partial.lt(call.arg(2))).to(partial.ty));
-    smallvec![partial - call.arg(2)]
+fn subtract_with_borrow<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [a, b, borrow_in, borrow_out] = call.leading_args();
+    let partial = a - b;
+    borrow_out.store((a.lt(b) | partial.lt(borrow_in)).cast(partial.ty));
+    smallvec![partial - borrow_in]
 }
 
 /// An integer of two unsigned words, in two's complement.
 #[derive(Clone, Copy)]
-struct Wide<'a> {
+struct DoubleWord<'a> {
     low: Num<'a>,
     high: Num<'a>,
 }
 
-impl<'a> Wide<'a> {
+impl<'a> DoubleWord<'a> {
     fn extend(low: Num<'a>, is_signed: Num<'a>) -> Self {
-        Self { low, high: low.like(0).unless(is_signed, sign_bits(low)) }
+        Self { low, high: low.like(0).replace_if(is_signed, sign_bits(low)) }
     }
 
     fn add(self, other: Self) -> Self {
         let low = self.low + other.low;
-        Self { low, high: self.high + other.high + low.lt(self.low).to(low.ty) }
+        Self { low, high: self.high + other.high + low.lt(self.low).cast(low.ty) }
     }
 
     fn subtract(self, other: Self) -> Self {
-        let borrow = self.low.lt(other.low).to(self.low.ty);
+        let borrow = self.low.lt(other.low).cast(self.low.ty);
         Self { low: self.low - other.low, high: self.high - other.high - borrow }
     }
 
@@ -133,48 +102,55 @@ impl<'a> Wide<'a> {
     }
 }
 
-/// Stores as much of the exact result as fits, and tells whether that is not all.
-fn overflow<'a>(call: &Call<'a>, operation: fn(Wide<'a>, Wide<'a>) -> Wide<'a>) -> Nums<'a> {
-    let Form::Pointer { to: Some((stored_type, _)), .. } = call.overload.params[4] else {
+/// Stores the exact result, truncated to the destination's type, and returns whether it overflowed.
+fn overflow<'a>(
+    call: &BuiltinCall<'a>,
+    operation: fn(DoubleWord<'a>, DoubleWord<'a>) -> DoubleWord<'a>,
+) -> Nums<'a> {
+    let [a, a_is_signed, b, b_is_signed, result_pointer] = call.leading_args();
+    let Some(&BuiltinType::Pointer { to: Some((stored_type, _)), .. }) =
+        call.overload.params.last()
+    else {
         unreachable!("the parser has checked that it points to an integer")
     };
-    let exact =
-        operation(Wide::extend(call.arg(0), call.arg(1)), Wide::extend(call.arg(2), call.arg(3)));
-    let stored = exact.low.to(stored_type);
-    call.arg(4).store(stored);
-    let is_signed = call.writer.constant(Scalar::Bool, stored_type.is_signed().into());
-    let kept = Wide::extend(stored.to(exact.low.ty), is_signed);
+    let exact = operation(DoubleWord::extend(a, a_is_signed), DoubleWord::extend(b, b_is_signed));
+    let stored = exact.low.cast(stored_type);
+    result_pointer.store(stored);
+    let is_signed = call.writer.constant(CScalar::Bool, stored_type.is_signed().into());
+    let kept = DoubleWord::extend(stored.cast(exact.low.ty), is_signed);
     smallvec![kept.low.ne(exact.low) | kept.high.ne(exact.high)]
 }
 
-fn copy_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
-    match call.arg(2).known() {
-        // One instruction lets the optimiser keep small objects in registers.
-        Some(size @ 1..=256) => {
-            call.writer.effect(Op::Copy { size, align: 1 }, &[call.arg(0), call.arg(1)])
+fn copy_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [to, from, count] = call.leading_args();
+    match count.as_constant() {
+        // A single `Copy` lets the optimiser keep small objects in registers.
+        Some(size @ 1..=256) => call.writer.effect(Op::Copy { size, align: 1 }, &[to, from]),
+        _ => {
+            fill_bytes(call, |index| from.advance(index, 1).load(CScalar::Uchar));
         }
-        _ => _ = fill_bytes(call, |index| call.arg(1).advance(index, 1).load(Scalar::Uchar)),
     }
     Nums::new()
 }
 
-fn move_bytes<'a>(call: &Call<'a>) -> Nums<'a> {
-    let [to, from, count, is_backwards] = [0, 1, 2, 3].map(|index| call.arg(index));
+fn move_bytes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    let [to, from, count, is_backwards] = call.leading_args();
     let move_one = |[step]: [Num<'a>; 1]| {
-        let index = step.unless(is_backwards, count - step - 1);
-        to.advance(index, 1).store(from.advance(index, 1).load(Scalar::Uchar));
+        let index = step.replace_if(is_backwards, count - step - 1);
+        to.advance(index, 1).store(from.advance(index, 1).load(CScalar::Uchar));
         [step + 1]
     };
-    call.writer.repeat([count.like(0)], |[step]| step.lt(count), move_one);
+    call.writer.while_loop([count.like(0)], |[step]| step.lt(count), move_one);
     Nums::new()
 }
 
-fn fill_bytes<'a>(call: &Call<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
-    let count = call.arg(2);
+/// Writes a loop that stores `byte_at(index)` to each byte of the call's destination.
+fn fill_bytes<'a>(call: &BuiltinCall<'a>, byte_at: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+    let [to, _, count] = call.leading_args();
     let fill_one = |[index]: [Num<'a>; 1]| {
-        call.arg(0).advance(index, 1).store(byte_at(index));
+        to.advance(index, 1).store(byte_at(index));
         [index + 1]
     };
-    call.writer.repeat([count.like(0)], |[index]| index.lt(count), fill_one);
+    call.writer.while_loop([count.like(0)], |[index]| index.lt(count), fill_one);
     Nums::new()
 }

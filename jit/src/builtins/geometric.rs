@@ -1,15 +1,16 @@
-//! The geometric functions.
+//! The geometric functions: `dot`, `cross`, `length` and their kin.
 
 use smallvec::smallvec;
 
-use super::Body::Whole;
-use super::Shape::{Element, T};
-use super::math::exact::{length, unit_for};
-use super::{Builtin, Call, Num, Nums, Scalar, Types, row};
+use super::Implementation::Whole;
+use super::TypePattern::{Element, T};
+use super::math::exact::{length, scale_for_squaring};
+use super::{Builtin, BuiltinCall, Num, Nums, TypeSet, row};
 use crate::ir::Quick;
 
-const POINTS: Types = Types::FLOATS.up_to_lanes(4);
+const POINTS: TypeSet = TypeSet::FLOATS.up_to_lanes(4);
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("dot", POINTS, &[T, T], Element, Whole(|c| smallvec![dot(&c.args[0], &c.args[1])])),
     row("cross", POINTS.at_least_lanes(3), &[T, T], T, Whole(|c| cross(&c.args[0], &c.args[1]))),
@@ -17,13 +18,8 @@ pub const BUILTINS: &[Builtin] = &[
     row("distance", POINTS, &[T, T], Element, Whole(|c| shared_length(&difference(c)))),
     row("normalize", POINTS, &[T], T, Whole(|c| normalize(&c.args[0]))),
     row("fast_length", POINTS, &[T], Element, Whole(|c| smallvec![fast_length(&c.args[0])])),
-    row(
-        "fast_distance",
-        POINTS,
-        &[T, T],
-        Element,
-        Whole(|c| smallvec![fast_length(&difference(c))]),
-    ),
+    row("fast_distance", POINTS, &[T, T], Element,
+        Whole(|c| smallvec![fast_length(&difference(c))])),
     row("fast_normalize", POINTS, &[T], T, Whole(|c| fast_normalize(&c.args[0]))),
 ];
 
@@ -36,40 +32,45 @@ fn cross<'a>(a: &[Num<'a>], b: &[Num<'a>]) -> Nums<'a> {
     [lane(1, 2), lane(2, 0), lane(0, 1), a[0].like(0.0)].into_iter().take(a.len()).collect()
 }
 
-fn difference<'a>(call: &Call<'a>) -> Nums<'a> {
+fn difference<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     call.args[0].iter().zip(&call.args[1]).map(|(&a, &b)| a - b).collect()
 }
 
+/// Computes the length in a function that all calls share.
 fn shared_length<'a>(point: &[Num<'a>]) -> Nums<'a> {
     Nums::from_slice(&point[0].writer.call("length", point, |point| [length(point)]))
 }
 
 fn fast_length<'a>(point: &[Num<'a>]) -> Num<'a> {
     let square = dot(point, point);
-    if square.ty == Scalar::Float { square.quick(Quick::Sqrt) } else { square.sqrt() }
+    if square.ty.has_quick_operations() { square.quick(Quick::Sqrt) } else { square.sqrt() }
 }
 
 fn normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
-    let (largest, unit, _) = unit_for(point);
-    let is_infinite = largest.infinite();
-    // Beside an infinite lane, the finite ones count for nothing.
+    let (largest, unit, _) = scale_for_squaring(point);
+    let is_infinite = largest.is_infinite();
+    // If any lane is infinite, the finite lanes count as zero.
     let scaled = |&x: &Num<'a>| {
-        (x * unit.unless(is_infinite, 0.0)).unless(x.infinite(), x.like(1.0).with_sign_of(x))
+        (x * unit.replace_if(is_infinite, 0.0))
+            .replace_if(x.is_infinite(), x.like(1.0).with_sign_of(x))
     };
-    divided(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
+    divide_by_length(&point.iter().map(scaled).collect::<Nums<'a>>(), |square| 1.0 / square.sqrt())
 }
 
 fn fast_normalize<'a>(point: &[Num<'a>]) -> Nums<'a> {
-    if point[0].ty == Scalar::Float {
-        divided(point, |square| square.quick(Quick::InverseSqrt))
+    if point[0].ty.has_quick_operations() {
+        divide_by_length(point, |square| square.quick(Quick::InverseSqrt))
     } else {
         normalize(point)
     }
 }
 
-/// By its length, unless that is zero.
-fn divided<'a>(point: &[Num<'a>], inverse_root: impl FnOnce(Num<'a>) -> Num<'a>) -> Nums<'a> {
+/// Divides a vector by its length, unless the length is zero.
+fn divide_by_length<'a>(
+    point: &[Num<'a>],
+    inverse_root: impl FnOnce(Num<'a>) -> Num<'a>,
+) -> Nums<'a> {
     let square = dot(point, point);
-    let factor = inverse_root(square).unless(square.eq(0.0), 1.0);
+    let factor = inverse_root(square).replace_if(square.eq(0.0), 1.0);
     point.iter().map(|&x| x * factor).collect()
 }

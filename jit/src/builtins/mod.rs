@@ -1,9 +1,31 @@
-//! The built-in functions of OpenCL C, written once as IR builders and only when a program calls
-//! them.
+//! The built-in functions of OpenCL C. Each is Rust code that writes IR, and runs only when a
+//! program calls the function.
 //!
-//! Each family is a file with a table: to add a function, add a row there. A row gives the name,
-//! the types that `T` may be, the `Shape`s of the parameters and the result, and a body in the
-//! notation of `Num`.
+//! # Adding a function
+//!
+//! Each group of functions is one file with a table named `BUILTINS`. Add a row to the table of
+//! the file that fits; the parser, overload resolution, vectors and `half` follow from the row.
+//! For example, this adds `gentype square_plus(gentype x, gentype y)` to `common.rs`:
+//!
+//! ```text
+//! //   name           T may be         parameters  result, and then the implementation
+//! row("square_plus", TypeSet::FLOATS, &[T, T],    T,
+//!     Inline(|a| square_plus(a[0], a[1]))),
+//!
+//! fn square_plus<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
+//!     x * x + y
+//! }
+//! ```
+//!
+//! - The second column is a `TypeSet`: the scalar types and lane counts of the generic type `T`.
+//! - The parameters and the result are `TypePattern`s, which describe types in terms of `T`.
+//! - The last column is an `Implementation`. Most take `a`, which has one lane of each argument,
+//!   and are repeated for each lane. `Whole` takes `c`, the whole `BuiltinCall`.
+//! - The code is written with `Num`, an IR value that knows its C type. Rust's operators on it
+//!   append the signed, unsigned or floating-point instruction, as that type requires.
+//!
+//! A unit test in `signature.rs` verifies the IR of every row for every type. To check results,
+//! add a line to a kernel in `jit/tests/front/cases/`. A new file also needs a line in `TABLES`.
 
 mod atomic;
 mod clang;
@@ -27,15 +49,16 @@ mod work_item;
 use smallvec::SmallVec;
 
 use self::name::Suffix;
-pub(crate) use self::name::numbers_named;
-pub(crate) use self::num::{Destination, Library};
-use self::num::{Num, Nums, Writer};
-pub(crate) use self::scalar::Scalar;
-pub(crate) use self::signature::Form;
-use self::signature::{Shape, Types};
-use crate::ir::{Builder, FuncId, Module, Quick, Type, Value, Values};
+pub(crate) use self::name::parse_numeric_type;
+pub(crate) use self::num::{BuiltinDestination, Library};
+use self::num::{BuiltinWriter, Num, Nums};
+pub(crate) use self::scalar::CScalar;
+pub(crate) use self::signature::BuiltinType;
+use self::signature::{TypePattern, TypeSet};
+use crate::ir::{Builder, FloatFormat, FuncId, Module, Quick, Type, Value, Values};
 
-const FAMILIES: &[&[Builtin]] = &[
+/// The tables of all built-in functions. Within one name, the first row that fits a call wins.
+const TABLES: &[&[Builtin]] = &[
     work_item::BUILTINS,
     integer::BUILTINS,
     common::BUILTINS,
@@ -44,10 +67,10 @@ const FAMILIES: &[&[Builtin]] = &[
     math::exact::BUILTINS,
     math::exponential::BUILTINS,
     math::power::BUILTINS,
-    math::circular::BUILTINS,
+    math::trigonometric::BUILTINS,
     math::inverse::BUILTINS,
     math::special::BUILTINS,
-    math::rough::BUILTINS,
+    math::approximate::BUILTINS,
     geometric::BUILTINS,
     relational::BUILTINS,
     atomic::BUILTINS,
@@ -58,32 +81,36 @@ const FAMILIES: &[&[Builtin]] = &[
     print::BUILTINS,
 ];
 
+/// A row of a table: one generic signature of a built-in function, and its implementation.
 struct Builtin {
     name: &'static str,
-    types: Types,
-    params: &'static [Shape],
-    result: Shape,
-    body: Body,
+    types: TypeSet,
+    params: &'static [TypePattern],
+    result: TypePattern,
+    body: Implementation,
 }
 
+/// How a row's IR is written. In the tables, the closure's parameter is `a` for one lane of each
+/// argument, and `c` for the whole call.
 #[derive(Clone, Copy)]
-enum Body {
-    /// Written in place, for each lane. A bool becomes what a relation gives: 1, or -1 in a vector.
+enum Implementation {
+    /// Inline code, written once for each lane. A `bool` result becomes 1, or -1 in a vector.
     Inline(for<'a> fn(&[Num<'a>]) -> Num<'a>),
-    /// A function of the module, called for each lane.
-    Function(for<'a> fn(&[Num<'a>]) -> Num<'a>),
-    /// The same, with a second result that is stored through the last argument.
+    /// A function of the module, written on first use and called for each lane.
+    OutOfLine(for<'a> fn(&[Num<'a>]) -> Num<'a>),
+    /// Like `OutOfLine`, with a second result that is stored through the last argument.
     TwoResults(for<'a> fn(&[Num<'a>]) -> [Num<'a>; 2]),
-    /// Written in place, for all lanes at once.
-    Whole(for<'a> fn(&Call<'a>) -> Nums<'a>),
+    /// Inline code, written once for the whole call.
+    Whole(for<'a> fn(&BuiltinCall<'a>) -> Nums<'a>),
 }
 
+/// Makes a row of a table. The module's documentation explains the columns.
 const fn row(
     name: &'static str,
-    types: Types,
-    params: &'static [Shape],
-    result: Shape,
-    body: Body,
+    types: TypeSet,
+    params: &'static [TypePattern],
+    result: TypePattern,
+    body: Implementation,
 ) -> Builtin {
     Builtin { name, types, params, result, body }
 }
@@ -92,30 +119,36 @@ const fn row(
 pub(crate) struct Overload {
     builtin: &'static Builtin,
     suffix: Suffix,
-    /// `T`, or the type of its lanes.
-    element: Scalar,
-    /// What the arguments must be converted to. Pointers stay as they are.
-    pub params: SmallVec<[Form; 4]>,
-    pub result: Form,
+    /// The element type of `T`.
+    element: CScalar,
+    /// The types that the arguments must be converted to. Pointers are not converted.
+    pub params: SmallVec<[BuiltinType; 4]>,
+    pub result: BuiltinType,
 }
 
 /// One use of an [`Overload`].
-struct Call<'a> {
-    writer: &'a Writer,
+struct BuiltinCall<'a> {
+    writer: &'a BuiltinWriter,
     overload: &'a Overload,
     args: SmallVec<[Nums<'a>; 4]>,
 }
 
-impl<'a> Call<'a> {
-    /// An argument that is no vector.
+impl<'a> BuiltinCall<'a> {
+    /// Returns a scalar or pointer argument.
     fn arg(&self, index: usize) -> Num<'a> {
         self.args[index][0]
     }
+
+    /// Returns the first `N` arguments, which must be scalars or pointers.
+    fn leading_args<const N: usize>(&self) -> [Num<'a>; N] {
+        std::array::from_fn(|index| self.arg(index))
+    }
 }
 
-fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
+/// Returns the rows that match a function name, each with the name's decoded suffix.
+fn matching_rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
     let (stem, suffix) = name::split(name);
-    FAMILIES
+    TABLES
         .iter()
         .copied()
         .flatten()
@@ -123,14 +156,16 @@ fn rows(name: &str) -> impl Iterator<Item = (&'static Builtin, Suffix)> {
         .map(move |builtin| (builtin, suffix))
 }
 
+/// Returns whether any built-in function has this name.
 pub(crate) fn exists(name: &str) -> bool {
-    rows(name).next().is_some()
+    matching_rows(name).next().is_some()
 }
 
-/// The overload of `name` that takes these arguments. Integers alone, where floats are wanted,
-/// become the type `float` names.
-pub(crate) fn resolve(name: &str, args: &[Form], float: Scalar) -> Option<Overload> {
-    rows(name).find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
+/// Returns the overload of `name` that takes these arguments. If a function of floats is given only
+/// integers, `T` becomes `float`, the last parameter here.
+pub(crate) fn resolve(name: &str, args: &[BuiltinType], float: CScalar) -> Option<Overload> {
+    matching_rows(name)
+        .find_map(|(builtin, suffix)| signature::resolve(builtin, suffix, args, float))
 }
 
 /// Adds the scalar function of this OpenCL C name and these parameter types to a module, unless it
@@ -141,34 +176,42 @@ pub fn import(module: &mut Module, name: &str, types: &[Type]) -> Option<FuncId>
     if let Some(id) = library.find(&full_name) {
         return Some(id);
     }
-    let forms = types
+    let arg_types = types
         .iter()
-        .map(|&ty| Some(Form::Numbers(Scalar::of(ty)?, 1)))
+        .map(|&ty| Some(BuiltinType::Numbers(CScalar::from_ir(ty)?, 1)))
         .collect::<Option<Vec<_>>>()?;
-    let overload = resolve(name, &forms, Scalar::Float)?;
+    let overload = resolve(name, &arg_types, CScalar::Float)?;
     let is_exact = overload
         .params
         .iter()
-        .map(|form| form.scalar().map(Scalar::ty))
+        .map(|param_type| param_type.scalar().map(CScalar::ty))
         .eq(types.iter().copied().map(Some));
-    let result = overload.result.scalar().filter(|_| is_exact)?;
+    if !is_exact {
+        return None;
+    }
+    let result = overload.result.scalar()?;
     let mut builder = Builder::new(full_name, types, &[result.ty()]);
     let args: Vec<Values> =
         (0..types.len()).map(|index| Values::from_slice(&[builder.param(index)])).collect();
-    let results = overload.write(Destination { module, library, builder: &mut builder }, &args);
+    let results =
+        overload.write(BuiltinDestination { module, library, builder: &mut builder }, &args);
     builder.ret(&results);
     Some(module.add_function(builder.finish()))
 }
 
-/// Writes arithmetic on floats for a back end. It may call no function.
+/// Writes `body` on operands of one type, for a back end. `body` must not call a function.
 fn write_in_place(
     builder: &mut Builder,
     operands: &[Value],
     body: impl for<'a> FnOnce(&[Num<'a>]) -> Num<'a>,
 ) -> Value {
-    let ty = Scalar::of(builder.ty(operands[0])).expect("operands are numbers");
-    Writer::lend(
-        Destination { module: &mut Module::default(), library: &mut Library::default(), builder },
+    let ty = CScalar::from_ir(builder.ty(operands[0])).expect("operands are numbers");
+    BuiltinWriter::with(
+        BuiltinDestination {
+            module: &mut Module::default(),
+            library: &mut Library::default(),
+            builder,
+        },
         |writer| {
             body(&operands.iter().map(|&operand| writer.num(operand, ty)).collect::<Nums<'_>>())
                 .value
@@ -186,14 +229,14 @@ pub fn write_exact_quotient(builder: &mut Builder, operands: &[Value]) -> Value 
     write_in_place(builder, operands, |a| math::division::quotient(a[0], a[1]))
 }
 
-/// The same for the square root of one operand.
+/// Writes a correctly rounded square root of one operand, for devices whose own is not.
 pub fn write_exact_root(builder: &mut Builder, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::division::square_root(a[0]))
 }
 
-/// Writes a division of any two f32s, for devices whose own is only the quick one.
+/// Writes a full-range division of two f32s, for devices that have only the quick one.
 pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value {
-    write_in_place(builder, operands, |a| math::quick::divide_any(a[0], a[1]))
+    write_in_place(builder, operands, |a| math::quick::divide_full_range(a[0], a[1]))
 }
 
 /// Writes a quick operation for devices that lack the instruction.
@@ -215,75 +258,89 @@ pub(crate) fn write_half_conversion(builder: &mut Builder, operand: Value) -> Va
 }
 
 /// Converts as a C cast does, to or from `half` too.
-pub(crate) fn cast(destination: Destination<'_>, value: Value, from: Scalar, to: Scalar) -> Value {
+pub(crate) fn cast(
+    destination: BuiltinDestination<'_>,
+    value: Value,
+    from: CScalar,
+    to: CScalar,
+) -> Value {
     match from.conversion(to) {
         Some(conversion) => destination.builder.convert(conversion, value, to.ty()),
-        None => Writer::lend(destination, |writer| writer.num(value, from).to(to).value),
+        None => BuiltinWriter::with(destination, |writer| writer.num(value, from).cast(to).value),
     }
 }
 
 impl Overload {
-    /// The form for relaxed maths, if the function has one.
+    /// Returns the overload to use under relaxed maths: the row `relaxed.NAME`, if there is one.
     pub fn relaxed(self) -> Self {
-        let is_twin = |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
-        // Of the functions of `double`, only `fma` has such a form.
-        let is_relaxed = self.element == Scalar::Float
-            || (self.element == Scalar::Double && self.builtin.name == "fma");
-        let twin = math::rough::BUILTINS.iter().find(is_twin).filter(|_| is_relaxed);
-        Self { builtin: twin.unwrap_or(self.builtin), ..self }
+        let may_relax = match self.element.ty().float_format() {
+            Some(FloatFormat::F32) => true,
+            Some(FloatFormat::F64) => self.builtin.name == "fma",
+            None => false,
+        };
+        if !may_relax {
+            return self;
+        }
+        let is_relaxed_row =
+            |row: &&Builtin| row.name.strip_prefix("relaxed.") == Some(self.builtin.name);
+        let relaxed_row = math::approximate::BUILTINS.iter().find(is_relaxed_row);
+        Self { builtin: relaxed_row.unwrap_or(self.builtin), ..self }
     }
 
-    /// Writes a call. Each argument is a pointer or the lanes of its parameter's form, and so is
-    /// the result.
-    pub fn write(&self, destination: Destination<'_>, args: &[Values]) -> Values {
-        Writer::lend(destination, |writer| {
-            let widens = self.element == Scalar::Half && self.builtin.types.widens_half;
-            let nums =
-                |(lanes, form): (&Values, &Form)| {
-                    let nums = lanes
-                        .iter()
-                        .map(|&value| writer.num(value, form.element().unwrap_or(Scalar::Ulong)));
-                    nums.map(|num| {
-                        if widens && num.ty == Scalar::Half { num.to(Scalar::Float) } else { num }
-                    })
-                    .collect()
-                };
-            let call = Call {
+    /// Writes a call and returns the result's lanes. Each argument is a pointer, or has the lanes
+    /// of its parameter's type.
+    pub fn write(&self, destination: BuiltinDestination<'_>, args: &[Values]) -> Values {
+        BuiltinWriter::with(destination, |writer| {
+            let widens = self.element == CScalar::Half && self.builtin.types.widens_half;
+            let nums = |(lanes, param_type): (&Values, &BuiltinType)| {
+                let nums = lanes.iter().map(|&value| {
+                    writer.num(value, param_type.element().unwrap_or(CScalar::Ulong))
+                });
+                nums.map(|num| {
+                    if widens && num.ty == CScalar::Half { num.cast(CScalar::Float) } else { num }
+                })
+                .collect()
+            };
+            let call = BuiltinCall {
                 writer,
                 overload: self,
                 args: args.iter().zip(&self.params).map(nums).collect(),
             };
             let results = match self.builtin.body {
-                Body::Whole(body) => body(&call),
+                Implementation::Whole(body) => body(&call),
                 _ => (0..call.args[0].len()).map(|lane| self.write_lane(&call, lane)).collect(),
             };
-            results.into_iter().map(|result| self.fit(result).value).collect()
+            results.into_iter().map(|result| self.convert_result(result).value).collect()
         })
     }
 
-    fn write_lane<'a>(&self, call: &Call<'a>, lane: usize) -> Num<'a> {
+    fn write_lane<'a>(&self, call: &BuiltinCall<'a>, lane: usize) -> Num<'a> {
         let args: Nums<'a> =
             call.args.iter().map(|lanes| lanes[lane.min(lanes.len() - 1)]).collect();
         match (self.builtin.body, self.params.last()) {
-            (Body::Inline(body), _) => body(&args),
-            (Body::Function(body), _) => {
+            (Implementation::Inline(body), _) => body(&args),
+            (Implementation::OutOfLine(body), _) => {
                 call.writer.call(self.builtin.name, &args, |args| [body(args)])[0]
             }
-            (Body::TwoResults(body), Some(&Form::Pointer { to: Some((stored, _)), .. })) => {
+            (
+                Implementation::TwoResults(body),
+                Some(&BuiltinType::Pointer { to: Some((stored, _)), .. }),
+            ) => {
                 let inputs = &args[..args.len() - 1];
                 let pointer = args[args.len() - 1];
                 let [result, second] = call.writer.call(self.builtin.name, inputs, body);
-                pointer.advance(lane as i64, stored.bytes()).store(second.to(stored));
+                pointer.advance(lane as i64, stored.bytes()).store(second.cast(stored));
                 result
             }
             _ => unreachable!("`{}` has no body for one lane", self.builtin.name),
         }
     }
 
-    fn fit<'a>(&self, result: Num<'a>) -> Num<'a> {
+    /// Converts one lane of a body's result to the declared result type.
+    fn convert_result<'a>(&self, result: Num<'a>) -> Num<'a> {
         match self.result {
-            Form::Numbers(ty, 2..) if result.ty == Scalar::Bool => -result.to(ty),
-            Form::Numbers(ty, _) => result.to(ty),
+            BuiltinType::Numbers(ty, 2..) if result.ty == CScalar::Bool => -result.cast(ty),
+            BuiltinType::Numbers(ty, _) => result.cast(ty),
             _ => result,
         }
     }

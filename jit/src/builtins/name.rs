@@ -1,7 +1,7 @@
 //! Names that carry types, lane counts and modes, such as `convert_int4_sat_rte` and
 //! `vstore_half8_rtz`.
 
-use super::Scalar;
+use super::CScalar;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rounding {
@@ -11,22 +11,24 @@ pub enum Rounding {
     Down,
 }
 
+/// The parts of a function's name that choose a type, a lane count and modes.
 #[derive(Clone, Copy)]
 pub struct Suffix {
-    pub ty: Scalar,
+    pub ty: CScalar,
     pub lanes: u8,
     pub saturates: bool,
     pub rounding: Option<Rounding>,
 }
 
-const PLAIN: Suffix = Suffix { ty: Scalar::Int, lanes: 1, saturates: false, rounding: None };
+const PLAIN: Suffix = Suffix { ty: CScalar::Int, lanes: 1, saturates: false, rounding: None };
 
-/// The name of the row, in which `*` stands for what the suffix holds.
+/// Splits a function's name into the name of its row, in which `*` stands for the suffix, and the
+/// decoded suffix.
 pub fn split(name: &str) -> (&str, Suffix) {
-    pattern(name).unwrap_or((name, PLAIN))
+    split_suffixed(name).unwrap_or((name, PLAIN))
 }
 
-fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
+fn split_suffixed(name: &str) -> Option<(&'static str, Suffix)> {
     let modes = [
         ("_rte", Rounding::ToEven),
         ("_rtz", Rounding::ToZero),
@@ -38,12 +40,15 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
     let (stem, rounding) = rounded.unwrap_or((name, None));
     if let Some(rest) = stem.strip_prefix("convert_") {
         let saturated = rest.strip_suffix("_sat");
-        let (ty, lanes) = numbers_named(saturated.unwrap_or(rest))?;
+        let (ty, lanes) = parse_numeric_type(saturated.unwrap_or(rest))?;
         let suffix = Suffix { ty, lanes, saturates: saturated.is_some(), rounding };
-        return Some(("convert_*", suffix)).filter(|_| !(suffix.saturates && ty.is_float()));
+        if suffix.saturates && ty.is_float() {
+            return None;
+        }
+        return Some(("convert_*", suffix));
     }
     if let Some(rest) = name.strip_prefix("as_") {
-        let (ty, lanes) = numbers_named(rest)?;
+        let (ty, lanes) = parse_numeric_type(rest)?;
         return Some(("as_*", Suffix { ty, lanes, ..PLAIN }));
     }
     let rows =
@@ -55,12 +60,13 @@ fn pattern(name: &str) -> Option<(&'static str, Suffix)> {
     })
 }
 
-/// The scalar or vector type that one word names, `bool` aside.
-pub fn numbers_named(name: &str) -> Option<(Scalar, u8)> {
+/// Parses the name of a scalar or vector type other than `bool`, such as `uint4`, into its element
+/// type and lane count.
+pub fn parse_numeric_type(name: &str) -> Option<(CScalar, u8)> {
     match name {
-        "size_t" | "uintptr_t" => Some((Scalar::Ulong, 1)),
-        "ptrdiff_t" | "intptr_t" => Some((Scalar::Long, 1)),
-        _ => Scalar::ALL[1..]
+        "size_t" | "uintptr_t" => Some((CScalar::Ulong, 1)),
+        "ptrdiff_t" | "intptr_t" => Some((CScalar::Long, 1)),
+        _ => CScalar::ALL[1..]
             .iter()
             .find_map(|&ty| Some((ty, lane_count(name.strip_prefix(ty.name())?)?))),
     }

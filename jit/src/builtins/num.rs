@@ -1,5 +1,5 @@
-//! The notation of built-in functions: values that know their C type, and write IR when Rust's
-//! operators meet them.
+//! The notation in which built-in functions are written. A [`Num`] is an IR value with a C type,
+//! and Rust's operators on it append instructions.
 
 use std::cell::{RefCell, RefMut};
 use std::mem::{replace, take};
@@ -8,16 +8,17 @@ use std::ops;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Scalar, convert};
+use super::{CScalar, convert};
 use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values,
 };
 
-/// Which of a module's functions are the library's.
+/// The built-in functions that a module already holds, by name.
 #[derive(Default)]
 pub struct Library(FxHashMap<String, FuncId>);
 
 impl Library {
+    /// Finds the built-in functions in a module.
     pub fn of(module: &Module) -> Self {
         let functions = module
             .functions
@@ -36,42 +37,44 @@ impl Library {
     }
 }
 
-/// Where a built-in function is written.
-pub struct Destination<'a> {
+/// The module and the function into which a built-in function is written.
+pub struct BuiltinDestination<'a> {
     pub module: &'a mut Module,
     pub library: &'a mut Library,
     pub builder: &'a mut Builder,
 }
 
-/// Holds a [`Destination`]'s parts for a while, so that every [`Num`] can reach them.
-pub struct Writer {
+/// Owns the parts of a [`BuiltinDestination`] during a call, so that every [`Num`] can share them.
+pub struct BuiltinWriter {
     module: RefCell<Module>,
     library: RefCell<Library>,
     builder: RefCell<Builder>,
 }
 
-/// A scalar, or a pointer, whose `ty` means nothing.
+/// An IR value with its C type. For a pointer, `ty` only gives the type of offsets.
 #[derive(Clone, Copy)]
 pub struct Num<'a> {
-    pub writer: &'a Writer,
+    pub writer: &'a BuiltinWriter,
     pub value: Value,
-    pub ty: Scalar,
+    pub ty: CScalar,
 }
 
+/// The lanes of a vector, or a list of arguments.
 pub type Nums<'a> = SmallVec<[Num<'a>; 4]>;
 
 fn values(nums: &[Num<'_>]) -> Values {
     nums.iter().map(|num| num.value).collect()
 }
 
-/// New values with the types of others.
-fn retake<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
+/// Returns `values` with the C types of `like`.
+fn with_types_of<'a, const N: usize>(like: [Num<'a>; N], values: &[Value]) -> [Num<'a>; N] {
     std::array::from_fn(|index| Num { value: values[index], ..like[index] })
 }
 
-impl Writer {
-    pub fn lend<T>(
-        Destination { module, library, builder }: Destination<'_>,
+impl BuiltinWriter {
+    /// Runs `write` with a writer for the destination.
+    pub fn with<T>(
+        BuiltinDestination { module, library, builder }: BuiltinDestination<'_>,
         write: impl FnOnce(&Self) -> T,
     ) -> T {
         let writer = Self {
@@ -80,8 +83,9 @@ impl Writer {
             builder: replace(builder, Builder::new("", &[], &[])).into(),
         };
         let result = write(&writer);
-        (*module, *library, *builder) =
-            (writer.module.into_inner(), writer.library.into_inner(), writer.builder.into_inner());
+        *module = writer.module.into_inner();
+        *library = writer.library.into_inner();
+        *builder = writer.builder.into_inner();
         result
     }
 
@@ -93,24 +97,26 @@ impl Writer {
         self.module.borrow_mut()
     }
 
-    pub fn num(&self, value: Value, ty: Scalar) -> Num<'_> {
+    pub fn num(&self, value: Value, ty: CScalar) -> Num<'_> {
         Num { writer: self, value, ty }
     }
 
-    pub fn constant(&self, ty: Scalar, bits: u64) -> Num<'_> {
+    pub fn constant(&self, ty: CScalar, bits: u64) -> Num<'_> {
         self.num(self.builder().constant(ty.ty(), bits), ty)
     }
 
-    pub fn apply(&self, op: Op, args: &[Num<'_>], ty: Scalar) -> Num<'_> {
+    /// Appends an instruction with a result of type `ty`.
+    pub fn apply(&self, op: Op, args: &[Num<'_>], ty: CScalar) -> Num<'_> {
         self.num(self.builder().value(op, &values(args), ty.ty()), ty)
     }
 
+    /// Appends an instruction without a result.
     pub fn effect(&self, op: Op, args: &[Num<'_>]) {
         self.builder().effect(op, &values(args));
     }
 
-    /// Calls the module's function of this name and these types, which `body` writes the first
-    /// time. Its integer results count as signed.
+    /// Calls the module's function of this name and these argument types. `body` writes the
+    /// function on first use. Integer results are taken as signed.
     pub fn call<'a, const N: usize>(
         &'a self,
         name: &str,
@@ -137,37 +143,39 @@ impl Writer {
         let types = &self.module()[id].results;
         let results = self.builder().call(id, &values(args), types);
         std::array::from_fn(|index| {
-            self.num(results[index], Scalar::of(types[index]).expect("results are scalars"))
+            self.num(results[index], CScalar::from_ir(types[index]).expect("results are scalars"))
         })
     }
 
-    /// Applies `step` to `state` for as long as `test` holds.
-    pub fn repeat<'a, const N: usize>(
+    /// Writes a loop that applies `step` to `state` while `test` holds, and returns the final
+    /// state.
+    pub fn while_loop<'a, const N: usize>(
         &'a self,
         state: [Num<'a>; N],
         test: impl FnOnce([Num<'a>; N]) -> Num<'a>,
         step: impl FnOnce([Num<'a>; N]) -> [Num<'a>; N],
     ) -> [Num<'a>; N] {
         let (label, params) = self.builder().begin_loop(&values(&state));
-        let state = retake(state, &params);
-        (!test(state)).then(|| self.builder().break_to(label, &params));
+        let state = with_types_of(state, &params);
+        (!test(state)).if_true(|| self.builder().break_to(label, &params));
         let next = step(state);
-        retake(state, &self.builder().end_loop(&values(&next)))
+        with_types_of(state, &self.builder().end_loop(&values(&next)))
     }
 }
 
-/// A value, or a Rust number that takes the type of the value that it meets.
-pub trait Operand<'a>: Copy {
+/// An operand of an operation on a [`Num`]: another `Num`, or a Rust number, which becomes a
+/// constant of the `Num`'s type.
+pub trait NumOperand<'a>: Copy {
     fn beside(self, other: Num<'a>) -> Num<'a>;
 }
 
-impl<'a> Operand<'a> for Num<'a> {
+impl<'a> NumOperand<'a> for Num<'a> {
     fn beside(self, _: Num<'a>) -> Num<'a> {
         self
     }
 }
 
-impl<'a> Operand<'a> for f64 {
+impl<'a> NumOperand<'a> for f64 {
     fn beside(self, other: Num<'a>) -> Num<'a> {
         other.writer.constant(other.ty, other.ty.encode(self))
     }
@@ -175,7 +183,7 @@ impl<'a> Operand<'a> for f64 {
 
 macro_rules! integer_operands {
     ($($ty:ty)*) => {$(
-        impl<'a> Operand<'a> for $ty {
+        impl<'a> NumOperand<'a> for $ty {
             fn beside(self, other: Num<'a>) -> Num<'a> {
                 other.writer.constant(other.ty, self as u64)
             }
@@ -186,7 +194,7 @@ integer_operands!(i32 u32 i64 u64 i128);
 
 macro_rules! operators {
     ($($trait:ident $method:ident $op:ident,)*) => {$(
-        impl<'a, O: Operand<'a>> ops::$trait<O> for Num<'a> {
+        impl<'a, O: NumOperand<'a>> ops::$trait<O> for Num<'a> {
             type Output = Self;
 
             fn $method(self, other: O) -> Self {
@@ -233,13 +241,13 @@ impl ops::Not for Num<'_> {
 }
 
 impl<'a> Num<'a> {
-    /// A number of this one's type.
-    pub fn like(self, value: impl Operand<'a>) -> Self {
+    /// Returns `value` as a `Num`. A Rust number takes the type of `self`.
+    pub fn like(self, value: impl NumOperand<'a>) -> Self {
         value.beside(self)
     }
 
-    /// Its bits, if they are known already.
-    pub fn known(self) -> Option<u64> {
+    /// Returns the bits of the value, if it is a constant.
+    pub fn as_constant(self) -> Option<u64> {
         self.writer.builder().function.as_constant(self.value)
     }
 
@@ -247,49 +255,54 @@ impl<'a> Num<'a> {
         self.writer.apply(Op::Unary(op), &[self], self.ty)
     }
 
-    /// `op` is the operation for signed integers.
-    pub fn binary(self, op: Binary, other: impl Operand<'a>) -> Self {
+    /// Applies the form of `op` that suits the type of `self`. `op` is the form for signed
+    /// integers.
+    pub fn binary(self, op: Binary, other: impl NumOperand<'a>) -> Self {
         self.writer.apply(Op::binary(self.ty.binary(op)), &[self, self.like(other)], self.ty)
     }
 
-    fn compare(self, op: Compare, other: impl Operand<'a>) -> Self {
-        self.writer.apply(Op::Compare(self.ty.compare(op)), &[self, self.like(other)], Scalar::Bool)
+    fn compare(self, op: Compare, other: impl NumOperand<'a>) -> Self {
+        self.writer.apply(
+            Op::Compare(self.ty.compare(op)),
+            &[self, self.like(other)],
+            CScalar::Bool,
+        )
     }
 
-    pub fn eq(self, other: impl Operand<'a>) -> Self {
+    pub fn eq(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::Eq, other)
     }
 
-    pub fn ne(self, other: impl Operand<'a>) -> Self {
+    pub fn ne(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::Ne, other)
     }
 
-    pub fn lt(self, other: impl Operand<'a>) -> Self {
+    pub fn lt(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::SLt, other)
     }
 
-    pub fn le(self, other: impl Operand<'a>) -> Self {
+    pub fn le(self, other: impl NumOperand<'a>) -> Self {
         self.compare(Compare::SLe, other)
     }
 
-    pub fn gt(self, other: impl Operand<'a>) -> Self {
+    pub fn gt(self, other: impl NumOperand<'a>) -> Self {
         self.like(other).lt(self)
     }
 
-    pub fn ge(self, other: impl Operand<'a>) -> Self {
+    pub fn ge(self, other: impl NumOperand<'a>) -> Self {
         self.like(other).le(self)
     }
 
-    pub fn min(self, other: impl Operand<'a>) -> Self {
+    pub fn min(self, other: impl NumOperand<'a>) -> Self {
         self.binary(Binary::SMin, other)
     }
 
-    pub fn max(self, other: impl Operand<'a>) -> Self {
+    pub fn max(self, other: impl NumOperand<'a>) -> Self {
         self.binary(Binary::SMax, other)
     }
 
-    /// `self * factor + addend`, fused or not.
-    pub fn mad(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Self {
+    /// Returns `self * factor + addend`, which may or may not be fused.
+    pub fn mad(self, factor: impl NumOperand<'a>, addend: impl NumOperand<'a>) -> Self {
         self.writer.apply(Op::MulAdd, &[self, self.like(factor), self.like(addend)], self.ty)
     }
 
@@ -297,8 +310,8 @@ impl<'a> Num<'a> {
         self.writer.apply(Op::Fma, &[self, factor, addend], self.ty)
     }
 
-    /// `self`, or `other` where the condition holds.
-    pub fn unless(self, condition: Self, other: impl Operand<'a>) -> Self {
+    /// Selects `other` where `condition` holds, and `self` elsewhere.
+    pub fn replace_if(self, condition: Self, other: impl NumOperand<'a>) -> Self {
         let other = self.like(other);
         Self {
             value: self.writer.builder().select(condition.value, other.value, self.value),
@@ -306,16 +319,17 @@ impl<'a> Num<'a> {
         }
     }
 
-    /// Runs `body` only where this condition holds.
-    pub fn then(self, body: impl FnOnce()) {
-        self.replacing([], || {
+    /// Writes an `if` on the condition `self`, around `body`.
+    pub fn if_true(self, body: impl FnOnce()) {
+        self.compute_if_true([], || {
             body();
             []
         });
     }
 
-    /// What `body` gives where this condition holds, and `usual` elsewhere.
-    pub fn replacing<const N: usize>(
+    /// Writes an `if` on the condition `self`. Returns the results of `body` where the condition
+    /// holds, and `usual` elsewhere.
+    pub fn compute_if_true<const N: usize>(
         self,
         usual: [Self; N],
         body: impl FnOnce() -> [Self; N],
@@ -324,39 +338,39 @@ impl<'a> Num<'a> {
         let replaced = body();
         let mut builder = self.writer.builder();
         builder.begin_else(&values(&replaced));
-        retake(usual, &builder.end(&values(&usual)))
+        with_types_of(usual, &builder.end(&values(&usual)))
     }
 
     /// Converts as a C cast does.
-    pub fn to(self, ty: Scalar) -> Self {
+    pub fn cast(self, ty: CScalar) -> Self {
         match self.ty.conversion(ty) {
             Some(conversion) => {
                 self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty)
             }
-            None if self.ty == Scalar::Half => convert::widen_half(self).to(ty),
-            None if ty == Scalar::Bool => self.ne(0),
-            None if self.ty == Scalar::Bool => self.writer.constant(ty, 0).unless(self, 1.0),
-            None => convert::rounded(self, ty, super::name::Rounding::ToEven),
+            None if self.ty == CScalar::Half => convert::widen_half(self).cast(ty),
+            None if ty == CScalar::Bool => self.ne(0),
+            None if self.ty == CScalar::Bool => self.writer.constant(ty, 0).replace_if(self, 1.0),
+            None => convert::convert_rounding(self, ty, super::name::Rounding::ToEven),
         }
     }
 
-    /// The same bits, as another type of this size.
-    pub fn reinterpret(self, ty: Scalar) -> Self {
+    /// Reinterprets the bits as another type of the same size.
+    pub fn reinterpret(self, ty: CScalar) -> Self {
         self.writer.num(self.writer.builder().convert(Conversion::Bits, self.value, ty.ty()), ty)
     }
 
-    /// The bits, as an unsigned integer.
+    /// Returns the bits as an unsigned integer.
     pub fn bits(self) -> Self {
         self.reinterpret(self.ty.unsigned())
     }
 
-    /// Whether the highest bit is set.
+    /// Returns whether the highest bit is set.
     pub fn has_sign(self) -> Self {
         self.reinterpret(self.ty.signed()).lt(0)
     }
 
-    /// This pointer, moved by `count` things of `size` bytes.
-    pub fn advance(self, count: impl Operand<'a>, size: u32) -> Self {
+    /// Advances this pointer by `count` elements of `size` bytes.
+    pub fn advance(self, count: impl NumOperand<'a>, size: u32) -> Self {
         let count = self.like(count);
         let mut builder = self.writer.builder();
         let value = match builder.function.as_constant(count.value) {
@@ -374,7 +388,7 @@ impl<'a> Num<'a> {
         Self { value, ..self }
     }
 
-    pub fn load(self, ty: Scalar) -> Self {
+    pub fn load(self, ty: CScalar) -> Self {
         self.writer.apply(Op::Load(Access::aligned(ty.bytes())), &[self], ty)
     }
 

@@ -1,10 +1,11 @@
-//! The scalar types of OpenCL C, and the operations that suit each.
+//! The scalar types of OpenCL C, and the choice of IR operations for each.
 
-use crate::ir::{Binary, Compare, Conversion, Number, Type};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Number, Type};
 
-/// In order of rank: the usual arithmetic conversions give the greater of two promoted types.
+/// A scalar type of OpenCL C. The variants are in order of rank: the usual arithmetic conversions
+/// give the greater of two promoted types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scalar {
+pub enum CScalar {
     Bool,
     Char,
     Uchar,
@@ -14,15 +15,15 @@ pub enum Scalar {
     Uint,
     Long,
     Ulong,
-    /// Held as its 16 bits, and computed with as `float`.
+    /// A `half` is held as a 16-bit integer, and arithmetic on it is done in `float`.
     Half,
     Float,
     Double,
 }
 
-use Scalar::*;
+use CScalar::*;
 
-impl Scalar {
+impl CScalar {
     pub const ALL: [Self; 12] =
         [Bool, Char, Uchar, Short, Ushort, Int, Uint, Long, Ulong, Half, Float, Double];
 
@@ -33,8 +34,8 @@ impl Scalar {
         ][self as usize]
     }
 
-    /// Signed, for an integer.
-    pub fn of(ty: Type) -> Option<Self> {
+    /// Returns the C type for an IR type, taking integers as signed.
+    pub fn from_ir(ty: Type) -> Option<Self> {
         Self::ALL.into_iter().find(|scalar| scalar.ty() == ty)
     }
 
@@ -42,7 +43,7 @@ impl Scalar {
         if self == Bool { Type::Bool } else { self.number().ty() }
     }
 
-    /// The type in memory.
+    /// Returns the type that the scalar has in memory.
     pub fn number(self) -> Number {
         use Number::*;
         [U8, I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64][self as usize]
@@ -60,11 +61,34 @@ impl Scalar {
         self >= Half
     }
 
+    /// Returns whether the IR's quick operations exist for this type.
+    pub fn has_quick_operations(self) -> bool {
+        match self.ty().float_format() {
+            Some(FloatFormat::F32) => true,
+            Some(FloatFormat::F64) | None => false,
+        }
+    }
+
+    /// Returns the floating-point type whose bits this integer type holds, if there is one.
+    pub fn same_width_float(self) -> Option<Self> {
+        match self {
+            Short | Ushort => Some(Half),
+            Int | Uint => Some(Float),
+            Long | Ulong => Some(Double),
+            Bool | Char | Uchar | Half | Float | Double => None,
+        }
+    }
+
+    /// Returns the type in which arithmetic on this type is done.
+    pub fn arithmetic_type(self) -> Self {
+        if self == Half { Float } else { self }
+    }
+
     pub fn is_signed(self) -> bool {
         matches!(self, Char | Short | Int | Long)
     }
 
-    /// The integer type of 1, 2, 4 or 8 bytes.
+    /// Returns the integer type of 1, 2, 4 or 8 bytes.
     pub fn integer(bytes: u32, is_signed: bool) -> Self {
         Self::ALL[bytes.ilog2() as usize * 2 + if is_signed { 1 } else { 2 }]
     }
@@ -77,26 +101,26 @@ impl Scalar {
         Self::integer(self.bytes(), false)
     }
 
+    /// Applies C's integer promotions.
     pub fn promoted(self) -> Self {
         self.max(Int)
     }
 
-    /// The least and the greatest value of an integer type.
+    /// Returns the least and the greatest value of an integer type.
     pub fn range(self) -> (i128, i128) {
         let count = 1 << self.ty().bits();
         if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
     }
 
-    /// The bits of the `half`, `float` or `double` nearest to a number.
+    /// Returns the bits of the nearest value of this floating-point type.
     pub fn encode(self, value: f64) -> u64 {
         match self {
             Half => crate::ir::eval::half_bits(value).into(),
-            Float => (value as f32).to_bits().into(),
-            _ => value.to_bits(),
+            _ => self.ty().expect_float().encode(value),
         }
     }
 
-    /// What does for this type that which `op` does for signed integers.
+    /// Returns the form of `op` for this type. `op` is the form for signed integers.
     pub fn binary(self, op: Binary) -> Binary {
         use Binary::*;
         let (unsigned, float) = match op {
@@ -111,23 +135,23 @@ impl Scalar {
             SMulHigh => (UMulHigh, op),
             _ => (op, op),
         };
-        self.choose(op, unsigned, float)
+        self.by_class(op, unsigned, float)
     }
 
-    /// As [`Scalar::binary`].
+    /// Returns the form of the comparison `op` for this type. `op` is the form for signed integers.
     pub fn compare(self, op: Compare) -> Compare {
         use Compare::*;
         match op {
-            Eq => self.choose(Eq, Eq, FEq),
-            Ne => self.choose(Ne, Ne, FNe),
-            SLt => self.choose(SLt, ULt, FLt),
-            SLe => self.choose(SLe, ULe, FLe),
+            Eq => self.by_class(Eq, Eq, FEq),
+            Ne => self.by_class(Ne, Ne, FNe),
+            SLt => self.by_class(SLt, ULt, FLt),
+            SLe => self.by_class(SLe, ULe, FLe),
             _ => op,
         }
     }
 
-    /// The one instruction that makes a cast, unless it takes more. It is needless between types
-    /// that share an IR type.
+    /// Returns the instruction that casts to `to`, or `None` if the cast takes several. Between
+    /// types that share an IR type, the builder omits the instruction.
     pub fn conversion(self, to: Self) -> Option<Conversion> {
         use Conversion::*;
         Some(match (self.is_float(), to.is_float()) {
@@ -136,14 +160,14 @@ impl Scalar {
                 return None;
             }
             (true, true) => FloatResize,
-            (true, false) => to.choose(FloatToSigned, FloatToUnsigned, FloatResize),
-            (false, true) => self.choose(SignedToFloat, UnsignedToFloat, FloatResize),
+            (true, false) => to.by_class(FloatToSigned, FloatToUnsigned, FloatResize),
+            (false, true) => self.by_class(SignedToFloat, UnsignedToFloat, FloatResize),
             (false, false) if to.bytes() < self.bytes() => Truncate,
-            (false, false) => self.choose(SignExtend, ZeroExtend, FloatResize),
+            (false, false) => self.by_class(SignExtend, ZeroExtend, FloatResize),
         })
     }
 
-    fn choose<T>(self, signed: T, unsigned: T, float: T) -> T {
+    fn by_class<T>(self, signed: T, unsigned: T, float: T) -> T {
         match self {
             _ if self.is_float() => float,
             _ if self.is_signed() => signed,

@@ -1,8 +1,8 @@
-//! What is refused, where, and in what words.
+//! The errors and warnings that invalid source gets, with their positions and wording.
 
 use crate::support::*;
 
-/// Statements, and words that the first error must have.
+/// Statements, each with a phrase that its first error must contain.
 const IN_A_KERNEL: &[(&str, &str)] = &[
     ("out[0] = missing;", "`missing` is not declared"),
     ("flaot x = 1;", "unknown type name `flaot`"),
@@ -12,7 +12,7 @@ const IN_A_KERNEL: &[(&str, &str)] = &[
     ("int x; atomic_add(&x, 1);", "no overload of `atomic_add`"),
     ("int x, x;", "already declared"),
     ("const int x = 1; x++;", "read-only"),
-    ("1 = 2;", "not a place"),
+    ("1 = 2;", "not an lvalue"),
     ("int a[out[0]];", "must be a constant integer"),
     ("int2 v = {1, 2, 3};", "has 2 lanes"),
     ("__auto_type x;", "a plain name and a value"),
@@ -175,8 +175,8 @@ fn a_long_line_is_cut_around_the_place() {
 
 #[test]
 fn warnings_can_be_hidden_or_fatal() {
-    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) { global float *p \
-         = out; }";
+    let source = "#pragma wibble\n__attribute__((wobble)) kernel void k(global int *out) \
+        { global float *p = out; }";
     assert_eq!(translate(source, "", &[]).unwrap().warnings.len(), 3);
     assert!(translate(source, "-w", &[]).unwrap().warnings.is_empty());
     assert_eq!(errors(source, "-Werror").matches("error: ").count(), 2);

@@ -1,4 +1,4 @@
-//! Random functions full of jumps, against a flat machine that runs the same steps.
+//! Random functions full of jumps, compared with a flat reference machine that runs the same steps.
 
 use std::fmt::Write;
 
@@ -66,8 +66,9 @@ impl Generator {
             write!(self.text, "l{named}: ").unwrap();
             self.place(named);
         }
-        if let Some(switch) =
-            enclosing.switch.filter(|&switch| case < 7 && self.switches[switch][case].is_none())
+        if let Some(switch) = enclosing.switch
+            && case < 7
+            && self.switches[switch][case].is_none()
         {
             self.text += &if case == 6 { "default: ".into() } else { format!("case {case}: ") };
             self.switches[switch][case] = Some(self.label());
@@ -82,7 +83,10 @@ impl Generator {
             let keeps_cases = self.random.below(4) == 0;
             self.statement(
                 depth,
-                Enclosing { switch: enclosing.switch.filter(|_| keeps_cases), ..enclosing },
+                Enclosing {
+                    switch: if keeps_cases { enclosing.switch } else { None },
+                    ..enclosing
+                },
             );
         }
         self.text += "}\n";
@@ -217,7 +221,9 @@ fn random_jumps_go_where_they_say() {
         }
         let source = format!(
             "uint f(uint state) {{ int fuel = {FUEL}; {} return state; }}
-            kernel void k(global uint *out) {{ out[get_global_id(0)] = f(out[get_global_id(0)] * 2654435761u); }}",
+            kernel void k(global uint *out) {{
+                out[get_global_id(0)] = f(out[get_global_id(0)] * 2654435761u);
+            }}",
             generator.text
         );
         let expected: Vec<i32> =

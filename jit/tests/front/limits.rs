@@ -118,7 +118,7 @@ fn runaway_input_names_the_limit() {
     assert!(cycle.err().unwrap().contains("cycle"));
 }
 
-/// Swaps, drops and copies words of the cases. Whatever still translates is verified.
+/// Swaps, drops and copies words of the cases. Any source that still translates must give valid IR.
 #[test]
 fn damaged_source_never_panics() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");
@@ -143,7 +143,9 @@ fn damaged_source_never_panics() {
                 from = random.below(words.len());
             }
             match random.below(6) {
-                0 => _ = words.remove(to),
+                0 => {
+                    words.remove(to);
+                }
                 1 => words.insert(to, words[from]),
                 _ => words[to] = words[from],
             }

@@ -3,72 +3,74 @@
 use std::f64::consts::PI;
 
 use super::coefficients::{ASIN, ATAN, HALF_PI_PAIR};
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::{FLOATS, NAN};
-use crate::builtins::Body::Function;
-use crate::builtins::Shape::T;
+use crate::builtins::Implementation::OutOfLine;
+use crate::builtins::TypePattern::T;
 use crate::builtins::{Builtin, Num, row};
 
 pub const BUILTINS: &[Builtin] = &[
-    row("asin", FLOATS, &[T], T, Function(|a| asin(a[0]))),
-    row("acos", FLOATS, &[T], T, Function(|a| acos(a[0]))),
-    row("atan", FLOATS, &[T], T, Function(|a| atan(a[0]))),
-    row("atan2", FLOATS, &[T, T], T, Function(|a| atan2(a[0], a[1]))),
-    row("asinpi", FLOATS, &[T], T, Function(|a| asin(a[0]) / PI)),
-    row("acospi", FLOATS, &[T], T, Function(|a| acos(a[0]) / PI)),
-    row("atanpi", FLOATS, &[T], T, Function(|a| atan2pi(a[0], a[0].like(1.0)))),
-    row("atan2pi", FLOATS, &[T, T], T, Function(|a| atan2pi(a[0], a[1]))),
+    row("asin", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]))),
+    row("acos", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]))),
+    row("atan", FLOATS, &[T], T, OutOfLine(|a| atan(a[0]))),
+    row("atan2", FLOATS, &[T, T], T, OutOfLine(|a| atan2(a[0], a[1]))),
+    row("asinpi", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]) / PI)),
+    row("acospi", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]) / PI)),
+    row("atanpi", FLOATS, &[T], T, OutOfLine(|a| atan2pi(a[0], a[0].like(1.0)))),
+    row("atan2pi", FLOATS, &[T, T], T, OutOfLine(|a| atan2pi(a[0], a[1]))),
 ];
 
+/// Returns `pi / 2 - angle`.
 fn complement(angle: Num<'_>) -> Num<'_> {
-    let quarter_turn = Pair::constant(&HALF_PI_PAIR, angle);
+    let quarter_turn = FloatPair::constant(&HALF_PI_PAIR, angle);
     quarter_turn.high - (angle - quarter_turn.low)
 }
 
+/// Returns `pi - angle`.
 fn supplement(angle: Num<'_>) -> Num<'_> {
     complement(angle * 0.5) * 2.0
 }
 
-/// Whether `|x|` is above one half; and then `acos(|x|)`, or else `asin(|x|)`.
+/// Returns whether `|x|` is above one half, with `acos(|x|)` if so and `asin(|x|)` if not.
 fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
     let is_large = a.gt(0.5);
-    let square = (a * a).unless(is_large, a.mad(-0.5, 0.5));
-    let sine = a.unless(is_large, square.sqrt() * 2.0);
-    (is_large, (sine * square).mad(ASIN.at(square), sine))
+    let square = (a * a).replace_if(is_large, a.mad(-0.5, 0.5));
+    let sine = a.replace_if(is_large, square.sqrt() * 2.0);
+    (is_large, (sine * square).mad(ASIN.evaluate(square), sine))
 }
 
 fn asin(x: Num<'_>) -> Num<'_> {
     let (is_large, angle) = arc(x);
-    angle.unless(is_large, complement(angle)).with_sign_of(x)
+    angle.replace_if(is_large, complement(angle)).with_sign_of(x)
 }
 
 fn acos(x: Num<'_>) -> Num<'_> {
     let (is_large, angle) = arc(x);
     complement(angle.with_sign_of(x))
-        .unless(is_large, angle.unless(x.has_sign(), supplement(angle)))
+        .replace_if(is_large, angle.replace_if(x.has_sign(), supplement(angle)))
 }
 
-/// The arc tangent of a slope up to 1.
+/// Returns the arc tangent of a slope from 0 to 1.
 fn first_octant(slope: Num<'_>) -> Num<'_> {
     let square = slope * slope;
-    (slope * square).mad(ATAN.at(square), slope)
+    (slope * square).mad(ATAN.evaluate(square), slope)
 }
 
-/// The same, or that of the slope's inverse.
+/// Returns the arc tangent of `slope`, or of its inverse if `is_steep`.
 fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
     let angle = first_octant(slope);
-    angle.unless(is_steep, complement(angle))
+    angle.replace_if(is_steep, complement(angle))
 }
 
 fn atan(x: Num<'_>) -> Num<'_> {
     let a = x.abs();
-    first_quadrant(a.unless(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
+    first_quadrant(a.replace_if(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
 }
 
-/// The smaller over the larger.
+/// Returns the smaller operand divided by the larger.
 fn slope<'a>(rise: Num<'a>, run: Num<'a>) -> Num<'a> {
-    (rise.min(run) / rise.max(run)).unless(rise.eq(run), 1.0).unless(rise.eq(0.0), 0.0)
+    (rise.min(run) / rise.max(run)).replace_if(rise.eq(run), 1.0).replace_if(rise.eq(0.0), 0.0)
 }
 
 fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
@@ -76,20 +78,20 @@ fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let run = x.abs();
     let angle = first_quadrant(slope(rise, run), rise.gt(run));
     angle
-        .unless(x.has_sign(), supplement(angle))
+        .replace_if(x.has_sign(), supplement(angle))
         .with_sign_of(y)
-        .unless(x.not_a_number() | y.not_a_number(), NAN)
+        .replace_if(x.is_nan() | y.is_nan(), NAN)
 }
 
-/// It is reflected in half turns, so that the axes and the diagonals come out exact.
+/// Returns `atan2(y, x) / pi`. Reflecting after the division makes the axes and diagonals exact.
 fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let rise = y.abs();
     let run = x.abs();
     let slope = slope(rise, run);
-    let angle = (first_octant(slope) / PI).unless(slope.eq(1.0), 0.25);
-    let angle = angle.unless(rise.gt(run), 0.5 - angle);
+    let angle = (first_octant(slope) / PI).replace_if(slope.eq(1.0), 0.25);
+    let angle = angle.replace_if(rise.gt(run), 0.5 - angle);
     angle
-        .unless(x.has_sign(), 1.0 - angle)
+        .replace_if(x.has_sign(), 1.0 - angle)
         .with_sign_of(y)
-        .unless(x.not_a_number() | y.not_a_number(), NAN)
+        .replace_if(x.is_nan() | y.is_nan(), NAN)
 }

@@ -1,9 +1,9 @@
 //! The maths functions, written once for `float` and `double`, and nearly free of branches.
 //!
-//! They trust a device for the basic operations alone. `coefficients.py` makes their polynomials
-//! and constants.
+//! The functions rely on a device for the basic operations only. `coefficients.py` generates their
+//! polynomials and constants.
 
-pub mod circular;
+pub mod approximate;
 mod coefficients;
 pub mod division;
 pub mod exact;
@@ -13,44 +13,48 @@ pub mod inverse;
 mod pair;
 pub mod power;
 pub mod quick;
-pub mod rough;
 pub mod special;
+pub mod trigonometric;
 
-use super::{Num, Scalar, Types};
-use crate::ir::Unary;
+use super::{CScalar, Num, TypeSet};
+use crate::ir::{FloatFormat, Unary};
 
-const FLOATS: Types = Types::FLOATS;
+const FLOATS: TypeSet = TypeSet::FLOATS;
 const INFINITY: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
 
-/// Numbers for each precision: a polynomial's coefficients from the lowest power up, or a constant
-/// in parts.
-struct Table {
+/// A list of numbers for each float format: a polynomial's coefficients from the lowest power up,
+/// or a constant split into parts.
+struct Coefficients {
     single: &'static [f32],
     double: &'static [f64],
 }
 
-impl Table {
-    fn beside<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
-        match x.ty {
-            Scalar::Double => self.double.iter().map(|&number| x.like(number)).collect(),
-            _ => self.single.iter().map(|&number| x.like(f64::from(number))).collect(),
+impl Coefficients {
+    /// Returns the list for the format of `x`, as IR constants.
+    fn constants_for<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
+        match x.format() {
+            FloatFormat::F32 => {
+                self.single.iter().map(|&number| x.like(f64::from(number))).collect()
+            }
+            FloatFormat::F64 => self.double.iter().map(|&number| x.like(number)).collect(),
         }
     }
 
-    fn at<'a>(&self, x: Num<'a>) -> Num<'a> {
-        self.beside(x)
+    /// Evaluates the polynomial at `x` by Horner's rule.
+    fn evaluate<'a>(&self, x: Num<'a>) -> Num<'a> {
+        self.constants_for(x)
             .into_iter()
             .rev()
             .reduce(|sum, coefficient| sum.mad(x, coefficient))
             .unwrap_or(x)
     }
 
-    /// `x` less `count` times this constant, whose parts but the last are short enough to multiply
-    /// exactly.
-    fn subtract<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
+    /// Returns `x - count * constant`. All parts of the constant but the last are short enough for
+    /// their products to be exact.
+    fn subtract_multiple<'a>(&self, count: Num<'a>, x: Num<'a>) -> Num<'a> {
         let count = -count;
-        self.beside(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
+        self.constants_for(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
     }
 }
 
@@ -58,47 +62,56 @@ fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// The parts of a floating-point number. Its class is told from its bits, as some devices assume
-/// that there is no NaN.
+/// Operations on the parts of a float. They classify a number by its bits, since some devices
+/// assume that there is no NaN.
 impl<'a> Num<'a> {
+    /// Returns the number's format. A `half` has none, since the IR holds it as an integer.
+    fn format(self) -> FloatFormat {
+        self.ty.ty().expect_float()
+    }
+
     pub fn fraction_bits(self) -> i32 {
-        if self.ty == Scalar::Half { 10 } else { self.by_precision(23, 52) }
+        if self.ty == CScalar::Half { 10 } else { self.format().mantissa_bits() as i32 }
     }
 
     pub fn bias(self) -> i32 {
-        if self.ty == Scalar::Half { 15 } else { self.by_precision(127, 1023) }
+        if self.ty == CScalar::Half { 15 } else { self.format().exponent_bias() }
     }
 
-    fn by_precision<T>(self, single: T, double: T) -> T {
-        if self.ty == Scalar::Double { double } else { single }
+    /// Picks the value for this number's float format.
+    fn by_format<T>(self, single: T, double: T) -> T {
+        match self.format() {
+            FloatFormat::F32 => single,
+            FloatFormat::F64 => double,
+        }
     }
 
     fn sign_mask(self) -> u64 {
         1 << (self.ty.bits() - 1)
     }
 
-    fn size_bits(self) -> Self {
+    fn magnitude_bits(self) -> Self {
         self.bits() & (self.sign_mask() - 1)
     }
 
     pub fn exponent_field(self) -> Self {
-        (self.size_bits() >> self.fraction_bits()).to(Scalar::Int)
+        (self.magnitude_bits() >> self.fraction_bits()).cast(CScalar::Int)
     }
 
-    pub fn finite(self) -> Self {
-        self.size_bits().lt(self.ty.encode(INFINITY))
+    pub fn is_finite(self) -> Self {
+        self.magnitude_bits().lt(self.ty.encode(INFINITY))
     }
 
-    pub fn infinite(self) -> Self {
-        self.size_bits().eq(self.ty.encode(INFINITY))
+    pub fn is_infinite(self) -> Self {
+        self.magnitude_bits().eq(self.ty.encode(INFINITY))
     }
 
-    pub fn not_a_number(self) -> Self {
-        self.size_bits().gt(self.ty.encode(INFINITY))
+    pub fn is_nan(self) -> Self {
+        self.magnitude_bits().gt(self.ty.encode(INFINITY))
     }
 
     pub fn with_sign_of(self, other: Self) -> Self {
-        (self.size_bits() | (other.bits() & self.sign_mask())).reinterpret(self.ty)
+        (self.magnitude_bits() | (other.bits() & self.sign_mask())).reinterpret(self.ty)
     }
 
     pub fn sqrt(self) -> Self {
@@ -118,42 +131,46 @@ impl<'a> Num<'a> {
     }
 
     fn negated_if(self, condition: Self) -> Self {
-        self.unless(condition, -self)
+        self.replace_if(condition, -self)
     }
 
-    /// Within the bounds, or NaN still.
-    fn limited(self, least: f64, greatest: f64) -> Self {
-        self.unless(self.lt(least), least).unless(self.gt(greatest), greatest)
+    /// Clamps to the bounds. NaN stays NaN.
+    fn clamp(self, least: f64, greatest: f64) -> Self {
+        self.replace_if(self.lt(least), least).replace_if(self.gt(greatest), greatest)
     }
 
-    /// Two to the power of an `int`, in this one's type. The result must be normal.
+    /// Returns `2^exponent` in the type of `self`. `exponent` is an `int`, and the result must be
+    /// normal.
     fn power_of_two(self, exponent: Self) -> Self {
-        ((exponent + self.bias()).to(self.ty.signed()) << self.fraction_bits()).reinterpret(self.ty)
+        ((exponent + self.bias()).cast(self.ty.signed()) << self.fraction_bits())
+            .reinterpret(self.ty)
     }
 
-    /// A number near 1 times two to the power of an `int` of up to nearly twice the bias, rounded
-    /// once.
+    /// Returns `self * 2^exponent`, rounded once. `self` must be near 1; `exponent` is an `int` of
+    /// up to nearly twice the bias.
     fn scaled(self, exponent: Self) -> Self {
         let half = exponent >> 1;
         self * self.power_of_two(half) * self.power_of_two(exponent - half)
     }
 
-    /// A positive finite number as `m` times two to the power of an `int`, with
+    /// Splits a positive finite number into `m` and an `int` `e`, such that it equals `m * 2^e` and
     /// `least <= m < 2 * least`.
     fn split(self, least: f64) -> [Self; 2] {
-        let digits = self.fraction_bits();
+        let mantissa_bits = self.fraction_bits();
         let is_subnormal = self.lt(two_to(1 - self.bias()));
-        let bits = self.unless(is_subnormal, self * two_to(digits)).reinterpret(self.ty.signed());
-        let steps = (bits - self.ty.encode(least)) >> digits;
-        let exponent = steps.to(Scalar::Int);
+        let bits = self
+            .replace_if(is_subnormal, self * two_to(mantissa_bits))
+            .reinterpret(self.ty.signed());
+        let steps = (bits - self.ty.encode(least)) >> mantissa_bits;
+        let exponent = steps.cast(CScalar::Int);
         [
-            (bits - (steps << digits)).reinterpret(self.ty),
-            exponent.unless(is_subnormal, exponent - digits),
+            (bits - (steps << mantissa_bits)).reinterpret(self.ty),
+            exponent.replace_if(is_subnormal, exponent - mantissa_bits),
         ]
     }
 
-    /// Whether it is zero, infinite or NaN.
-    fn special(self) -> Self {
-        self.eq(0.0) | !self.finite()
+    /// Returns whether the number is zero, infinite or NaN.
+    fn is_special(self) -> Self {
+        self.eq(0.0) | !self.is_finite()
     }
 }

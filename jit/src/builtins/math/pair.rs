@@ -2,43 +2,45 @@
 
 use std::ops::{Add, Div, Mul, Neg};
 
-use super::Table;
+use super::Coefficients;
 use crate::builtins::Num;
 
 #[derive(Clone, Copy)]
-pub struct Pair<'a> {
+pub struct FloatPair<'a> {
     pub high: Num<'a>,
     pub low: Num<'a>,
 }
 
-impl<'a> From<Num<'a>> for Pair<'a> {
+impl<'a> From<Num<'a>> for FloatPair<'a> {
     fn from(high: Num<'a>) -> Self {
         Self { high, low: high.like(0.0) }
     }
 }
 
-impl<'a> Pair<'a> {
-    pub(super) fn constant(table: &Table, like: Num<'a>) -> Self {
-        let parts = table.beside(like);
+impl<'a> FloatPair<'a> {
+    pub(super) fn constant(table: &Coefficients, like: Num<'a>) -> Self {
+        let parts = table.constants_for(like);
         Self { high: parts[0], low: parts[1] }
     }
 
+    /// Returns the exact sum (Knuth's two-sum).
     pub fn sum(a: Num<'a>, b: Num<'a>) -> Self {
         let high = a + b;
         let from_b = high - a;
         Self { high, low: (a - (high - from_b)) + (b - from_b) }
     }
 
-    /// Quicker, where `a` is zero or no smaller than `b`.
+    /// Returns the exact sum in fewer steps, where `a` is zero or no smaller in magnitude than `b`.
     pub fn ordered_sum(a: Num<'a>, b: Num<'a>) -> Self {
         let high = a + b;
         Self { high, low: b - (high - a) }
     }
 
-    /// From halves whose products are exact, because a device's `fma` may not be fused.
+    /// Returns the product by Dekker's splitting, since a device's `fma` may not be fused.
     pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
         let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
-            let high = (x.bits() & (u64::MAX << x.by_precision(12, 27))).reinterpret(x.ty);
+            let low_bits = x.format().mantissa_bits() / 2 + 1;
+            let high = (x.bits() & (u64::MAX << low_bits)).reinterpret(x.ty);
             (high, x - high)
         });
         let high = a * b;
@@ -48,15 +50,15 @@ impl<'a> Pair<'a> {
         }
     }
 
-    pub fn unless(self, condition: Num<'a>, other: Self) -> Self {
+    pub fn replace_if(self, condition: Num<'a>, other: Self) -> Self {
         Self {
-            high: self.high.unless(condition, other.high),
-            low: self.low.unless(condition, other.low),
+            high: self.high.replace_if(condition, other.high),
+            low: self.low.replace_if(condition, other.low),
         }
     }
 }
 
-impl Neg for Pair<'_> {
+impl Neg for FloatPair<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -64,7 +66,7 @@ impl Neg for Pair<'_> {
     }
 }
 
-impl Add for Pair<'_> {
+impl Add for FloatPair<'_> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -73,7 +75,7 @@ impl Add for Pair<'_> {
     }
 }
 
-impl Mul for Pair<'_> {
+impl Mul for FloatPair<'_> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -82,7 +84,7 @@ impl Mul for Pair<'_> {
     }
 }
 
-impl Div for Pair<'_> {
+impl Div for FloatPair<'_> {
     type Output = Self;
 
     fn div(self, divisor: Self) -> Self {

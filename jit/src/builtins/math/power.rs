@@ -1,113 +1,127 @@
-//! Powers and roots. They go through a logarithm of doubled precision, so that results which can be
-//! exact are.
+//! Powers and roots. They go through a logarithm of doubled precision, so that a result is exact
+//! whenever the format can hold it.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::coefficients::{EXP, LN_2_PAIR, LN_2_PARTS, LOG_TAIL, TWO_THIRDS_PAIR};
 use super::exponential::{exp2, exponent_limit, log2};
-use super::pair::Pair;
+use super::pair::FloatPair;
 use super::{FLOATS, INFINITY, NAN};
-use crate::builtins::Body::{Function, Inline};
-use crate::builtins::Shape::{Many, T};
-use crate::builtins::{Builtin, Num, Scalar, row};
+use crate::builtins::Implementation::{Inline, OutOfLine};
+use crate::builtins::TypePattern::{T, VectorOf};
+use crate::builtins::{Builtin, CScalar, Num, row};
 
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    row("pow", FLOATS, &[T, T], T, Inline(|a| unless_square(a, a[0].ty.encode(2.0), "pow", pow))),
-    row("pown", FLOATS, &[T, Many(Scalar::Int)], T, Inline(|a| unless_square(a, 2, "pown", pown))),
-    row("powr", FLOATS, &[T, T], T, Function(|a| powr(a[0], a[1]))),
-    row("rootn", FLOATS, &[T, Many(Scalar::Int)], T, Function(|a| rootn(a[0], a[1]))),
-    row("cbrt", FLOATS, &[T], T, Function(|a| cbrt(a[0]))),
+    row("pow", FLOATS, &[T, T], T, Inline(|a| square_or_call(a, a[0].ty.encode(2.0), "pow", pow))),
+    row("pown", FLOATS, &[T, VectorOf(CScalar::Int)], T,
+        Inline(|a| square_or_call(a, 2, "pown", pown))),
+    row("powr", FLOATS, &[T, T], T, OutOfLine(|a| powr(a[0], a[1]))),
+    row("rootn", FLOATS, &[T, VectorOf(CScalar::Int)], T, OutOfLine(|a| rootn(a[0], a[1]))),
+    row("cbrt", FLOATS, &[T], T, OutOfLine(|a| cbrt(a[0]))),
 ];
 
-pub fn unless_square<'a>(
+/// Writes a multiplication if the exponent is the constant whose bits are `two`, and otherwise a
+/// call of `general`.
+pub fn square_or_call<'a>(
     args: &[Num<'a>],
     two: u64,
     name: &str,
     general: fn(Num<'a>, Num<'a>) -> Num<'a>,
 ) -> Num<'a> {
-    if args[1].known() == Some(two) {
+    if args[1].as_constant() == Some(two) {
         return args[0] * args[0];
     }
     args[0].writer.call(name, args, |args| [general(args[0], args[1])])[0]
 }
 
-/// The logarithm of a positive finite number.
-pub fn log_pair(x: Num<'_>) -> Pair<'_> {
+/// Returns the logarithm of a positive finite number, in doubled precision.
+pub fn log_pair(x: Num<'_>) -> FloatPair<'_> {
     let [high, low] = x.writer.call("log_pair", &[x], |args| {
         let [significand, exponent] = args[0].split(FRAC_1_SQRT_2);
         let f = significand - 1.0;
-        let s = Pair::from(f) / Pair::ordered_sum(f.like(2.0), f);
+        let s = FloatPair::from(f) / FloatPair::ordered_sum(f.like(2.0), f);
         let square = s * s;
-        let two_thirds = Pair::constant(&TWO_THIRDS_PAIR, f);
-        let series = Pair::ordered_sum(
+        let two_thirds = FloatPair::constant(&TWO_THIRDS_PAIR, f);
+        let series = FloatPair::ordered_sum(
             two_thirds.high,
-            square.high.mad(LOG_TAIL.at(square.high), two_thirds.low),
+            square.high.mad(LOG_TAIL.evaluate(square.high), two_thirds.low),
         );
-        let small = Pair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
-        let whole = Pair::from(exponent.to(f.ty)) * Pair::constant(&LN_2_PAIR, f) + small;
+        let small = FloatPair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
+        let whole =
+            FloatPair::from(exponent.cast(f.ty)) * FloatPair::constant(&LN_2_PAIR, f) + small;
         [whole.high, whole.low]
     });
-    Pair { high, low }
+    FloatPair { high, low }
 }
 
-pub fn exp_pair(x: Pair<'_>) -> Num<'_> {
+pub fn exp_pair(x: FloatPair<'_>) -> Num<'_> {
     let limit = exponent_limit(x.high) * LN_2;
-    let high = x.high.limited(-limit, limit);
-    let low = x.low.unless(x.high.abs().gt(limit), 0.0);
+    let high = x.high.clamp(-limit, limit);
+    let low = x.low.replace_if(x.high.abs().gt(limit), 0.0);
     let count = (high * LOG2_E).rint();
-    let ln_2 = LN_2_PARTS.beside(high);
-    let r = Pair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
-    let start = Pair::ordered_sum(high.like(1.0), r.high);
-    let rest = (r.high * r.high).mad(EXP.at(r.high), r.low.mad(start.high, start.low));
-    (start.high + rest).scaled(count.to(Scalar::Int))
+    let ln_2 = LN_2_PARTS.constants_for(high);
+    let r = FloatPair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
+    let start = FloatPair::ordered_sum(high.like(1.0), r.high);
+    let rest = (r.high * r.high).mad(EXP.evaluate(r.high), r.low.mad(start.high, start.low));
+    (start.high + rest).scaled(count.cast(CScalar::Int))
 }
 
-/// `|x|` to the power that `scale` multiplies a logarithm by, and that has the sign of `y`.
-fn power_of_size<'a>(x: Num<'a>, y: Num<'a>, scale: impl FnOnce(Pair<'a>) -> Pair<'a>) -> Num<'a> {
-    size_at_edges(x, y, exp_pair(scale(log_pair(x.abs()))))
+/// Returns `exp(scale(log(|x|)))`. `scale` multiplies by an exponent that has the sign of `y`.
+fn power_of_magnitude<'a>(
+    x: Num<'a>,
+    y: Num<'a>,
+    scale: impl FnOnce(FloatPair<'a>) -> FloatPair<'a>,
+) -> Num<'a> {
+    power_special_cases(x, y, exp_pair(scale(log_pair(x.abs()))))
 }
 
-/// Mends a power of `|x|` where that is zero, one or not finite.
-pub fn size_at_edges<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
-    let edge = x.like(0.0).unless(x.eq(0.0) ^ y.gt(0), INFINITY).unless(x.not_a_number(), NAN);
-    power.unless(x.special(), edge).unless(x.abs().eq(1.0), 1.0)
+/// Replaces `power` with the right special value where `|x|` is zero, one or not finite.
+pub fn power_special_cases<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a> {
+    let edge = x.like(0.0).replace_if(x.eq(0.0) ^ y.gt(0), INFINITY).replace_if(x.is_nan(), NAN);
+    power.replace_if(x.is_special(), edge).replace_if(x.abs().eq(1.0), 1.0)
 }
 
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let is_whole = y.trunc().eq(y);
     let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
-    let size = power_of_size(x, y, |logarithm| logarithm * y.into());
-    let is_undefined = y.not_a_number() | (x.lt(0.0) & x.finite() & !is_whole);
-    size.negated_if(is_odd & x.has_sign())
-        .unless(is_undefined, NAN)
-        .unless(y.eq(0.0) | x.eq(1.0), 1.0)
+    let magnitude = power_of_magnitude(x, y, |logarithm| logarithm * y.into());
+    let is_undefined = y.is_nan() | (x.lt(0.0) & x.is_finite() & !is_whole);
+    magnitude
+        .negated_if(is_odd & x.has_sign())
+        .replace_if(is_undefined, NAN)
+        .replace_if(y.eq(0.0) | x.eq(1.0), 1.0)
 }
 
 pub fn powr_is_undefined<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    x.lt(0.0) | y.not_a_number() | (x.special() & y.eq(0.0)) | (x.eq(1.0) & y.infinite())
+    x.lt(0.0) | y.is_nan() | (x.is_special() & y.eq(0.0)) | (x.eq(1.0) & y.is_infinite())
 }
 
 fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    power_of_size(x, y, |logarithm| logarithm * y.into()).unless(powr_is_undefined(x, y), NAN)
+    power_of_magnitude(x, y, |logarithm| logarithm * y.into())
+        .replace_if(powr_is_undefined(x, y), NAN)
 }
 
-/// An `int`, which one `float` may not hold.
-fn exactly(n: Num<'_>, ty: Scalar) -> Pair<'_> {
-    Pair::sum((n & !0xff).to(ty), (n & 0xff).to(ty))
+/// Converts an `int` exactly to a pair, since a single `float` may not hold it.
+fn int_to_pair(n: Num<'_>, ty: CScalar) -> FloatPair<'_> {
+    FloatPair::sum((n & !0xff).cast(ty), (n & 0xff).cast(ty))
 }
 
 fn pown<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
-    let size = power_of_size(x, n, |logarithm| logarithm * exactly(n, x.ty));
-    size.negated_if((n & 1).ne(0) & x.has_sign()).unless(n.eq(0), 1.0)
+    let magnitude = power_of_magnitude(x, n, |logarithm| logarithm * int_to_pair(n, x.ty));
+    magnitude.negated_if((n & 1).ne(0) & x.has_sign()).replace_if(n.eq(0), 1.0)
 }
 
 fn rootn<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
     let is_odd = (n & 1).ne(0);
-    let size = power_of_size(x, n, |logarithm| logarithm / exactly(n, x.ty));
-    size.negated_if(is_odd & x.has_sign()).unless(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
+    let magnitude = power_of_magnitude(x, n, |logarithm| logarithm / int_to_pair(n, x.ty));
+    magnitude.negated_if(is_odd & x.has_sign()).replace_if(n.eq(0) | (x.lt(0.0) & !is_odd), NAN)
 }
 
 fn cbrt(x: Num<'_>) -> Num<'_> {
     let guess = exp2(log2(x.abs()) * (1.0 / 3.0));
-    (x.abs() / (guess * guess) - guess).mad(1.0 / 3.0, guess).with_sign_of(x).unless(x.special(), x)
+    (x.abs() / (guess * guess) - guess)
+        .mad(1.0 / 3.0, guess)
+        .with_sign_of(x)
+        .replace_if(x.is_special(), x)
 }

@@ -1,5 +1,5 @@
-//! Ready-made code from other compilers. It goes to its driver as it is, and only its interface is
-//! read.
+//! PTX and SPIR-V from other compilers. Such code goes to the driver unchanged, and only its
+//! kernels' interfaces are read.
 
 mod ptx;
 mod spirv;
@@ -9,51 +9,58 @@ use crate::ir::{Element, Number, Param, ParamKind, Signature};
 use crate::layout::{Field, Layout, Memory, Source, Use};
 use crate::target::{Format, Target};
 
-/// How one of its kernels is launched.
+/// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
     pub signature: Signature,
     pub layout: Layout,
-    /// SPIR-V: for each of the layout's bindings its set, its number, and whether it is a uniform.
+    /// For SPIR-V, the descriptor of each of the layout's bindings: its set, its binding number,
+    /// and whether it is a uniform buffer.
     pub descriptors: Vec<(u32, u32, bool)>,
-    /// SPIR-V: the size of a group in each dimension, and the specialisation constant that may
-    /// change it.
+    /// For SPIR-V, the group size in each dimension, with the specialisation constant that may
+    /// override it.
     pub group_size: Option<[(u32, Option<u32>); 3]>,
 }
 
-/// The language of the code, what was read of it, and why the target cannot run that language, if
-/// it cannot.
-type Examined = (&'static str, Result<Vec<Interface>, String>, Option<String>);
+/// The result of reading foreign code.
+struct ForeignCode {
+    language: &'static str,
+    interfaces: Result<Vec<Interface>, String>,
+    /// The error to give if the target does not run the language.
+    wrong_target: Option<String>,
+}
 
-fn examine(name: &str, code: &[u8], target: &Target) -> Option<Examined> {
-    let (language, driver, fits, outcome) = match ptx::read(code) {
-        Some(outcome) => ("PTX", "cuda", matches!(target.format, Format::Ptx { .. }), outcome),
-        None => ("SPIR-V", "vulkan", matches!(target.format, Format::SpirV(_)), spirv::read(code)?),
+fn examine(name: &str, code: &[u8], target: &Target) -> Option<ForeignCode> {
+    let describe = |language, driver: &str, fits: bool, interfaces| {
+        let message = format!("{name} is {language}, which only `{driver}` devices run");
+        ForeignCode { language, interfaces, wrong_target: (!fits).then_some(message) }
     };
-    Some((
-        language,
-        outcome,
-        (!fits).then(|| format!("{name} is {language}, which only `{driver}` devices run")),
-    ))
+    if let Some(interfaces) = ptx::read(code) {
+        let fits = matches!(target.format, Format::Ptx { .. });
+        return Some(describe("PTX", "cuda", fits, interfaces));
+    }
+    let interfaces = spirv::read(code)?;
+    let fits = matches!(target.format, Format::SpirV(_));
+    Some(describe("SPIR-V", "vulkan", fits, interfaces))
 }
 
-/// Why the target cannot run it, if it is PTX or SPIR-V and the target takes other code.
+/// Returns an error message if the code is PTX or SPIR-V and the target does not run that language.
 pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
-    examine(name, code, target)?.2
+    examine(name, code, target)?.wrong_target
 }
 
-/// `None` if it is neither PTX nor SPIR-V.
+/// Reads the interface of each kernel. Returns `None` if the code is neither PTX nor SPIR-V.
 pub fn read(
     name: &str,
     code: &[u8],
     target: &Target,
 ) -> Option<Result<Vec<Interface>, Diagnostic>> {
-    let (language, outcome, misfit) = examine(name, code, target)?;
-    if let Some(misfit) = misfit {
-        return Some(Err(Diagnostic::error(misfit)));
+    let ForeignCode { language, interfaces, wrong_target } = examine(name, code, target)?;
+    if let Some(message) = wrong_target {
+        return Some(Err(Diagnostic::error(message)));
     }
     let limit = target.argument_bytes;
-    let checked = outcome.and_then(|all| {
+    let checked = interfaces.and_then(|all| {
         match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
             Some(Interface { signature, layout, .. }) => Err(format!(
                 "`{}` takes {} bytes of arguments, and the device {limit}",
@@ -77,8 +84,9 @@ impl Interface {
         }
     }
 
-    /// Returns its index. A 64-bit integer may be a pointer, and so may take a buffer.
-    fn add(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
+    /// Adds a parameter and returns its index. A 64-bit integer may be a pointer, and so may take a
+    /// buffer.
+    fn add_param(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
         let index = self.signature.params.len() as u32;
         if takes_buffers(kind) {
             self.layout.uses.push((Memory::Param(index), Use { reads: true, writes }));
@@ -87,6 +95,7 @@ impl Interface {
         index
     }
 
+    /// Adds a parameter that is passed by value, at `offset` among the argument bytes.
     fn add_field(
         &mut self,
         name: &str,
@@ -95,7 +104,7 @@ impl Interface {
         offset: u32,
         size: u32,
     ) {
-        let param = self.add(name, type_name, kind, true);
+        let param = self.add_param(name, type_name, kind, true);
         self.layout.fields.push(Field { offset, source: Source::Bytes { param, offset: 0, size } });
         self.layout.argument_bytes = self
             .layout
@@ -104,7 +113,7 @@ impl Interface {
     }
 }
 
-/// For a parameter of another compiler's kernel.
+/// Returns whether a foreign kernel's parameter of this kind accepts a buffer.
 pub fn takes_buffers(kind: ParamKind) -> bool {
     matches!(
         kind,
@@ -113,4 +122,5 @@ pub fn takes_buffers(kind: ParamKind) -> bool {
     )
 }
 
-const ANYTHING: Element = Element::Opaque { size: 0, align: 1 };
+/// The element type of memory whose contents are unknown.
+const UNKNOWN_ELEMENT: Element = Element::Opaque { size: 0, align: 1 };

@@ -1,10 +1,10 @@
-//! The entries of a PTX module.
+//! Reads the kernel entries of a PTX module.
 
-use super::{ANYTHING, Interface};
+use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::{Memory, Use};
 
-/// Words, and other characters one by one, without comments and strings.
+/// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_$%".contains(c);
     std::iter::from_fn(move || {
@@ -24,10 +24,14 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Returns the interface of each entry, or `None` if the code is not PTX.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let start = String::from_utf8_lossy(&code[..code.len().min(1 << 16)]);
-    (tokens(start.trim_start_matches('\u{feff}')).next() == Some(".version"))
-        .then(|| entries(&String::from_utf8_lossy(code)))
+    let first_token = tokens(start.trim_start_matches('\u{feff}')).next();
+    if first_token != Some(".version") {
+        return None;
+    }
+    Some(entries(&String::from_utf8_lossy(code)))
 }
 
 fn entries(text: &str) -> Result<Vec<Interface>, String> {
@@ -41,7 +45,7 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     let sized_by_launch: Vec<_> = after(".extern")
         .into_iter()
         .filter(|rest| rest.first() == Some(&".shared"))
-        .filter_map(name_in)
+        .filter_map(declared_name)
         .collect();
     let shared_in = |rest: &[&str]| {
         body(rest)
@@ -54,12 +58,17 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     let entry = |rest: &[&str]| {
         let mut interface = signature(rest)?;
         if has_variables {
-            // The variables lie in the driver's module. The program's data stands for them, and
-            // keeps launches in order.
+            // The variables live in the driver's module. Marking the program's data as used keeps
+            // launches in order.
             interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
-            interface.add(name, ".extern .shared".into(), ParamKind::Local(ANYTHING), false);
+            interface.add_param(
+                name,
+                ".extern .shared".into(),
+                ParamKind::Local(UNKNOWN_ELEMENT),
+                false,
+            );
             interface.layout.dynamic_local = true;
         }
         Ok(interface)
@@ -67,40 +76,42 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
     after(".entry").into_iter().filter(|rest| !body(rest).is_empty()).map(entry).collect()
 }
 
-/// A state space also follows an instruction's name, its other modifiers, and a parameter's `.ptr`.
+/// Returns whether a state space after `token` starts a declaration. State spaces also follow an
+/// instruction's name, its other modifiers, and a parameter's `.ptr`.
 fn may_precede_declaration(token: &str) -> bool {
     let is_name = token.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.');
     !is_name || [".visible", ".weak", ".common", ".extern"].contains(&token)
 }
 
-fn name_in<'a>(declaration: &[&'a str]) -> Option<&'a str> {
+fn declared_name<'a>(declaration: &[&'a str]) -> Option<&'a str> {
     declaration
         .iter()
         .copied()
         .find(|token| token.starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c)))
 }
 
-/// Empty for a declaration.
+/// Returns the tokens of the function body that `rest` leads to, which are none for a declaration.
 fn body<'a, 'b>(rest: &'a [&'b str]) -> &'a [&'b str] {
     let start =
         rest.iter().position(|&token| token == "{" || token == ";").filter(|&at| rest[at] == "{");
     let rest = &rest[start.unwrap_or(rest.len())..];
     let mut depth = 0;
-    let is_last = |&token: &&str| {
+    for (index, &token) in rest.iter().enumerate() {
         depth += i32::from(token == "{") - i32::from(token == "}");
-        depth == 0
-    };
-    &rest[..rest.iter().position(is_last).unwrap_or(rest.len())]
+        if depth == 0 {
+            return &rest[..index];
+        }
+    }
+    rest
 }
 
 fn signature(rest: &[&str]) -> Result<Interface, String> {
     let head = rest.split(|&token| token == "{").next().unwrap_or_default();
     let mut interface = Interface::new(head.first().ok_or("an entry has no name")?);
-    let params = head
-        .split(|&token| token == ")")
-        .next()
-        .filter(|_| head.get(1) == Some(&"("))
-        .unwrap_or_default();
+    let params = match head.get(1) {
+        Some(&"(") => head.split(|&token| token == ")").next().unwrap_or_default(),
+        _ => &[],
+    };
     let mut end = 0u32;
     for declaration in params.split(|&token| token == ".param").skip(1) {
         let unknown = || {
@@ -128,7 +139,7 @@ fn signature(rest: &[&str]) -> Result<Interface, String> {
     Ok(interface)
 }
 
-/// Its name, kind, size and alignment.
+/// Parses a parameter's declaration into its name, kind, size and alignment.
 fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> {
     let number_after = |word| {
         declaration.windows(2).find(|pair| pair[0] == word).map(|pair| pair[1].parse::<u32>().ok())
@@ -139,20 +150,25 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
             .split_at_checked(1)
             .and_then(|(class, bits)| Some((class, bits.parse::<u32>().ok()?)))
     };
-    let name = name_in(declaration)?;
+    let name = declared_name(declaration)?;
     let (class, bits) = declaration.iter().find_map(typed)?;
     if declaration.contains(&".ptr") {
         let is_global =
             bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
-        return is_global.then_some((name, ParamKind::Buffer(Space::Global, ANYTHING), 8, 8));
+        return is_global.then_some((
+            name,
+            ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT),
+            8,
+            8,
+        ));
     }
     let size =
         (bits / 8).checked_mul(number_after("[").unwrap_or(Some(1))?).filter(|&size| size > 0)?;
     let align =
         number_after(".align").unwrap_or(Some(bits / 8)).filter(|align| align.is_power_of_two())?;
-    let number = Number::from_name(&format!("{}{bits}", class.replace('s', "i")))
-        .filter(|_| size == bits / 8);
-    let element = number
-        .map_or(Element::Opaque { size: size.into(), align }, |number| Element::Numbers(number, 1));
+    let element = match Number::from_name(&format!("{}{bits}", class.replace('s', "i"))) {
+        Some(number) if size == bits / 8 => Element::Numbers(number, 1),
+        _ => Element::Opaque { size: size.into(), align },
+    };
     Some((name, ParamKind::Value(element), size, align))
 }

@@ -1,42 +1,45 @@
-//! The compute shaders of a SPIR-V module. Their buffers come first, by set and binding, and then
-//! their push constants.
+//! Reads the compute shaders of a SPIR-V module. A shader's parameters are its buffers, ordered by
+//! set and binding, and then its push constants.
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::{ANYTHING, Interface};
+use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
 use crate::layout::Memory;
 
-/// From this version on, an entry lists all the variables that it uses.
+/// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;
 const MAX_TYPE_DEPTH: u32 = 32;
 const DAMAGED: &str = "it is damaged";
 
-/// An id, or one of its members.
-type Subject = (u32, Option<u32>);
+/// The target of a name or decoration: an id, and perhaps the index of one of its members.
+type DecorationTarget = (u32, Option<u32>);
 
 #[derive(Default)]
-struct Module<'a> {
-    /// Types, constants and variables, each with the operands after its id; for the last two, the
-    /// type comes first.
+struct ParsedSpirv<'a> {
+    /// The instruction that defines each type, constant and variable, with its operands less the
+    /// id. For constants and variables, the first operand is the type.
     definitions: FxHashMap<u32, (Op, Vec<u32>)>,
-    names: FxHashMap<Subject, String>,
-    decorations: FxHashMap<(Subject, u32), u32>,
+    names: FxHashMap<DecorationTarget, String>,
+    decorations: FxHashMap<(DecorationTarget, u32), u32>,
     variables: Vec<u32>,
     entries: Vec<&'a [u32]>,
     modes: Vec<&'a [u32]>,
 }
 
+/// Returns the interface of each compute shader, or `None` if the code is not SPIR-V.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     let (words, rest) = code.as_chunks();
-    let words: Vec<_> = words
-        .first()
-        .filter(|&&first| u32::from_le_bytes(first) == MAGIC_NUMBER)
-        .map(|_| words.iter().copied().map(u32::from_le_bytes).collect())?;
+    if u32::from_le_bytes(*words.first()?) != MAGIC_NUMBER {
+        return None;
+    }
+    let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
     let interfaces = || {
-        let module =
-            words.get(5..).filter(|_| rest.is_empty()).and_then(Module::of).ok_or(DAMAGED)?;
+        if !rest.is_empty() {
+            return Err(DAMAGED.into());
+        }
+        let module = words.get(5..).and_then(ParsedSpirv::parse).ok_or(DAMAGED)?;
         if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
             return Err("it is for OpenCL, and not for Vulkan".into());
         }
@@ -47,15 +50,15 @@ pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
     Some(interfaces())
 }
 
-/// Also returns the words after it.
-fn text(words: &[u32]) -> (String, &[u32]) {
+/// Decodes a literal string, and returns it with the words that follow.
+fn literal_string(words: &[u32]) -> (String, &[u32]) {
     let bytes: Vec<_> =
         words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
 }
 
-impl<'a> Module<'a> {
-    fn of(mut words: &'a [u32]) -> Option<Self> {
+impl<'a> ParsedSpirv<'a> {
+    fn parse(mut words: &'a [u32]) -> Option<Self> {
         let mut module = Self::default();
         let mut last = None;
         while let Some(&head) = words.first() {
@@ -65,16 +68,16 @@ impl<'a> Module<'a> {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
                 (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
                 (Some(Op::Name), [id, name @ ..]) => {
-                    _ = module.names.insert((*id, None), text(name).0)
+                    module.names.insert((*id, None), literal_string(name).0);
                 }
                 (Some(Op::MemberName), [id, member, name @ ..]) => {
-                    _ = module.names.insert((*id, Some(*member)), text(name).0)
+                    module.names.insert((*id, Some(*member)), literal_string(name).0);
                 }
-                (Some(Op::Decorate), [id, what, rest @ ..]) => {
-                    module.decorate((*id, None), *what, rest)
+                (Some(Op::Decorate), [id, decoration, rest @ ..]) => {
+                    module.decorate((*id, None), *decoration, rest)
                 }
-                (Some(Op::MemberDecorate), [id, member, what, rest @ ..]) => {
-                    module.decorate((*id, Some(*member)), *what, rest)
+                (Some(Op::MemberDecorate), [id, member, decoration, rest @ ..]) => {
+                    module.decorate((*id, Some(*member)), *decoration, rest)
                 }
                 (
                     Some(
@@ -86,7 +89,9 @@ impl<'a> Module<'a> {
                     ),
                     [ty, id, rest @ ..],
                 ) => {
-                    module.variables.extend((op == Op::Variable).then_some(id));
+                    if op == Op::Variable {
+                        module.variables.push(*id);
+                    }
                     module.definitions.insert(*id, (op, [&[*ty], rest].concat()));
                 }
                 (Some(op), [id, rest @ ..])
@@ -100,24 +105,24 @@ impl<'a> Module<'a> {
         (last == Some(Op::FunctionEnd)).then_some(module)
     }
 
-    fn decorate(&mut self, subject: Subject, what: u32, operands: &[u32]) {
-        self.decorations.insert((subject, what), operands.first().copied().unwrap_or(0));
+    fn decorate(&mut self, subject: DecorationTarget, decoration: u32, operands: &[u32]) {
+        self.decorations.insert((subject, decoration), operands.first().copied().unwrap_or(0));
     }
 
-    fn decoration(&self, subject: Subject, what: Decoration) -> Option<u32> {
-        self.decorations.get(&(subject, what as u32)).copied()
+    fn decoration(&self, subject: DecorationTarget, decoration: Decoration) -> Option<u32> {
+        self.decorations.get(&(subject, decoration as u32)).copied()
     }
 
     fn definition(&self, id: u32) -> Option<(Op, &[u32])> {
         self.definitions.get(&id).map(|(op, operands)| (*op, &operands[..]))
     }
 
-    fn name(&self, subject: Subject) -> Option<&str> {
+    fn name(&self, subject: DecorationTarget) -> Option<&str> {
         self.names.get(&subject).map(String::as_str).filter(|name| !name.is_empty())
     }
 
     fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
-        let (name, listed) = text(&entry[2..]);
+        let (name, listed) = literal_string(&entry[2..]);
         let mut interface = Interface::new(&name);
         let mut buffers = Vec::new();
         let mut constants = None;
@@ -129,7 +134,7 @@ impl<'a> Module<'a> {
                 return Err(DAMAGED.into());
             };
             let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
-                .map(|what| self.decoration((id, None), what));
+                .map(|decoration| self.decoration((id, None), decoration));
             match (StorageClass::from_u32(class), self.definition(ty), binding) {
                 (Some(StorageClass::PushConstant), Some((Op::TypeStruct, members)), _) => {
                     constants = Some((ty, members))
@@ -165,30 +170,31 @@ impl<'a> Module<'a> {
                 (&[only], 1)
                     if let Some((Op::TypeRuntimeArray, &[element])) = self.definition(only) =>
                 {
-                    self.numbers(element)
+                    self.numeric_element(element)
                 }
                 _ => None,
             };
-            let only_member = self.name((ty, Some(0))).filter(|_| members.len() == 1);
+            let only_member = if members.len() == 1 { self.name((ty, Some(0))) } else { None };
             let name = self
                 .name((id, None))
                 .or(only_member)
                 .or(self.name((ty, None)))
                 .map_or(format!("binding_{set}_{binding}"), Into::into);
-            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(ANYTHING));
+            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(UNKNOWN_ELEMENT));
             let writes = !is_uniform && !views.iter().all(is_read_only);
-            let index =
-                interface.add(&name, format!("a buffer of {}", describe(element)), kind, writes);
+            let index = interface.add_param(
+                &name,
+                format!("a buffer of {}", describe(element)),
+                kind,
+                writes,
+            );
             interface.layout.bindings.push(Memory::Param(index));
             interface.descriptors.push(descriptor);
         }
         if let Some((ty, members)) = constants {
-            (0..)
-                .zip(members)
-                .try_for_each(|(index, &member)| {
-                    self.push_constant(&mut interface, (ty, Some(index)), member)
-                })
-                .ok_or(DAMAGED)?;
+            for (index, &member) in (0..).zip(members) {
+                self.push_constant(&mut interface, (ty, Some(index)), member).ok_or(DAMAGED)?;
+            }
         }
         interface.group_size = Some(
             self.group_size(entry[1])
@@ -197,12 +203,17 @@ impl<'a> Module<'a> {
         Ok(interface)
     }
 
-    fn push_constant(&self, interface: &mut Interface, member: Subject, ty: u32) -> Option<()> {
+    fn push_constant(
+        &self,
+        interface: &mut Interface,
+        member: DecorationTarget,
+        ty: u32,
+    ) -> Option<()> {
         let offset = self.decoration(member, Decoration::Offset)?;
         let size = self.size(member, ty, 0)?;
-        let (kind, type_name) = match (self.definition(ty)?.0, self.numbers(ty)) {
+        let (kind, type_name) = match (self.definition(ty)?.0, self.numeric_element(ty)) {
             (Op::TypePointer, _) => {
-                (ParamKind::Buffer(Space::Global, ANYTHING), "a buffer's address".into())
+                (ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT), "a buffer's address".into())
             }
             (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),
             _ => (
@@ -215,7 +226,7 @@ impl<'a> Module<'a> {
         Some(())
     }
 
-    fn numbers(&self, ty: u32) -> Option<Element> {
+    fn numeric_element(&self, ty: u32) -> Option<Element> {
         let (scalar, lanes) = if let (Op::TypeVector, &[scalar, lanes]) = self.definition(ty)? {
             (scalar, lanes)
         } else {
@@ -233,18 +244,21 @@ impl<'a> Module<'a> {
         ))
     }
 
-    /// Of the type that a member has, or is made of.
-    fn size(&self, member: Subject, ty: u32, depth: u32) -> Option<u32> {
-        if let Some(Element::Numbers(number, lanes)) = self.numbers(ty) {
+    /// Returns the size in bytes of `ty`, which is the type of `member` or of a part of it.
+    fn size(&self, member: DecorationTarget, ty: u32, depth: u32) -> Option<u32> {
+        if let Some(Element::Numbers(number, lanes)) = self.numeric_element(ty) {
             return Some(number.ty().bytes() * u32::from(lanes));
         }
-        match self.definition(ty).filter(|_| depth < MAX_TYPE_DEPTH)? {
+        if depth >= MAX_TYPE_DEPTH {
+            return None;
+        }
+        match self.definition(ty)? {
             (Op::TypePointer, _) => Some(8),
             (Op::TypeArray, &[_, length]) => self
                 .decoration((ty, None), Decoration::ArrayStride)?
                 .checked_mul(self.constant(length)?.0),
             (Op::TypeMatrix, &[column, columns]) => {
-                let Element::Numbers(_, rows) = self.numbers(column)? else { return None };
+                let Element::Numbers(_, rows) = self.numeric_element(column)? else { return None };
                 let lines = if self.decoration(member, Decoration::RowMajor).is_some() {
                     rows.into()
                 } else {
@@ -263,7 +277,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// Its value, and the specialisation that may change it.
+    /// Returns a constant's value and its specialisation id, if it has one.
     fn constant(&self, id: u32) -> Option<(u32, Option<u32>)> {
         let (Op::Constant | Op::SpecConstant, &[_, value, ..]) = self.definition(id)? else {
             return None;

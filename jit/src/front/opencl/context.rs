@@ -1,11 +1,11 @@
-//! What every stage of one translation shares: the sources, the names, the options and the
-//! diagnostics.
+//! The state that all stages of one translation share: the sources, the symbols, the options and
+//! the diagnostics.
 
 use std::borrow::Cow;
 
 use super::options::Options;
-use super::source::{Sources, Span, readable};
-use super::symbol::{Symbol, Symbols};
+use super::source::{SourceSpan, Sources, lossy_text};
+use super::symbol::{SymbolId, SymbolTable};
 use super::token::Token;
 use super::warning::{Warning, WarningLevels};
 use crate::diagnostic::{Diagnostic, Severity};
@@ -15,44 +15,39 @@ pub const MAX_NESTING: u32 = 256;
 const MAX_ERRORS: usize = 50;
 const MAX_WARNINGS: usize = 100;
 
-/// An error that is already among the diagnostics.
+/// A marker for an error that is already among the diagnostics.
 #[derive(Clone, Copy, Debug)]
 pub struct Reported;
 
 pub type Result<T> = std::result::Result<T, Reported>;
 
-/// Runs one step of a recursion, on a new piece of stack if little is left.
-#[inline]
-pub fn with_stack<T>(step: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, step)
-}
-
-pub struct Context {
-    /// Those of the file that is being read, and those of the files that were read before it.
+pub struct FrontContext {
+    /// The options of the file that is being read.
     pub options: Options,
+    /// The options of the linked files that were read before it.
     pub earlier_options: Vec<Options>,
     pub sources: Sources,
-    pub symbols: Symbols,
+    pub symbols: SymbolTable,
     pub diagnostics: Vec<Diagnostic>,
-    /// Those of the options, as pragmas have changed them up to what is being read.
+    /// The warning levels of the options, as changed by the pragmas read so far.
     pub warning_levels: WarningLevels,
     errors: usize,
     warnings: usize,
     stopped: bool,
 }
 
-impl Context {
+impl FrontContext {
     pub fn new(options: Options) -> Self {
         let sources = Sources::default();
-        let symbols = Symbols::new();
-        let (earlier_options, diagnostics) = Default::default();
+        let symbols = SymbolTable::new();
+
         let warning_levels = options.warnings;
         Self {
             options,
-            earlier_options,
+            earlier_options: Vec::new(),
             sources,
             symbols,
-            diagnostics,
+            diagnostics: Vec::new(),
             warning_levels,
             errors: 0,
             warnings: 0,
@@ -64,21 +59,21 @@ impl Context {
         self.earlier_options.get(unit).unwrap_or(&self.options)
     }
 
-    pub fn name(&self, symbol: Symbol) -> Cow<'_, str> {
-        readable(self.symbols.text(symbol))
+    pub fn name(&self, symbol: SymbolId) -> Cow<'_, str> {
+        lossy_text(self.symbols.text(symbol))
     }
 
     pub fn has_errors(&self) -> bool {
         self.errors > 0
     }
 
-    /// Whether an error has made it pointless to read on.
+    /// Returns whether a fatal error has stopped the translation.
     pub fn is_stopped(&self) -> bool {
         self.stopped
     }
 
     #[cold]
-    pub fn report(&mut self, span: Span, diagnostic: Diagnostic) -> Reported {
+    pub fn report(&mut self, span: SourceSpan, diagnostic: Diagnostic) -> Reported {
         if self.stopped {
             return Reported;
         }
@@ -92,42 +87,42 @@ impl Context {
         Reported
     }
 
-    /// An error that has no place in the source.
-    pub fn refuse(&mut self, diagnostic: Diagnostic) -> Reported {
+    /// Reports an error that has no position in the source.
+    pub fn report_unlocated(&mut self, diagnostic: Diagnostic) -> Reported {
         self.diagnostics.push(diagnostic);
         Reported
     }
 
-    pub fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    pub fn error(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic::error(message))
     }
 
     pub fn error_with_help(
         &mut self,
-        span: Span,
+        span: SourceSpan,
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Reported {
         self.report(span, Diagnostic::error(message).with_help(help))
     }
 
-    /// An error after which nothing more is read.
-    pub fn fatal(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    /// Reports an error and stops the translation.
+    pub fn fatal(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.error(span, message);
         self.stopped = true;
         Reported
     }
 
-    pub fn too_deep(&mut self, span: Span, what: &str) -> Reported {
+    pub fn too_deep(&mut self, span: SourceSpan, what: &str) -> Reported {
         self.fatal(span, format!("{what} exceed the nesting limit of {MAX_NESTING} levels"))
     }
 
-    /// Adds to the error just reported.
-    pub fn note(&mut self, span: Span, message: impl Into<String>) -> Reported {
+    /// Adds a note to the error just reported.
+    pub fn note(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
     }
 
-    pub fn warn(&mut self, warning: Warning, span: Span, message: impl Into<String>) {
+    pub fn warn(&mut self, warning: Warning, span: SourceSpan, message: impl Into<String>) {
         let Some(severity) = self.warning_levels.severity(warning) else { return };
         self.warnings += 1;
         if severity == Severity::Error || self.warnings <= MAX_WARNINGS {
@@ -135,7 +130,7 @@ impl Context {
         }
     }
 
-    /// Refuses a literal, or a stray character, that stands for bytes which could not be decoded.
+    /// Reports an error if a literal or stray character contains bytes that could not be decoded.
     pub fn require_decoded(&mut self, token: Token) -> Result<()> {
         if self.sources.has_undecodable_bytes
             && self.name(token.symbol).contains(char::REPLACEMENT_CHARACTER)

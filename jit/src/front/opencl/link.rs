@@ -1,31 +1,32 @@
-//! Makes each name that one file only declares lead to its definition in another.
+//! The linker, which points each use of a name that a file only declares at its definition in
+//! another file.
 
 use rustc_hash::FxHashMap;
 
-use super::ast::{ExprKind, FunctionId, Linkage, Program, VariableId};
-use super::context::Context;
-use super::source::Span;
-use super::symbol::Symbol;
-use super::types::{RecordId, SignatureId, Ty, Types};
+use super::ast::{ExprKind, FunctionId, Linkage, TypedAst, VariableId};
+use super::context::FrontContext;
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::types::{CType, RecordId, SignatureId, TypeTable};
 
 /// A function or a variable that other files can name.
 #[derive(Clone, Copy)]
 struct Entity {
     index: u32,
-    name: Symbol,
-    span: Span,
-    ty: Ty,
+    name: SymbolId,
+    span: SourceSpan,
+    ty: CType,
     linkage: Linkage,
     is_defined: bool,
     is_overloadable: bool,
 }
 
-pub fn run(cx: &mut Context, program: &mut Program) {
+pub fn run(cx: &mut FrontContext, program: &mut TypedAst) {
     let functions = (0..).zip(&program.functions).map(|(index, function)| Entity {
         index,
         name: function.name,
         span: function.span,
-        ty: Ty::Function(function.signature),
+        ty: CType::Function(function.signature),
         linkage: function.linkage,
         is_defined: function.body.is_some(),
         is_overloadable: function.is_overloadable,
@@ -41,8 +42,8 @@ pub fn run(cx: &mut Context, program: &mut Program) {
     });
     let same_space =
         |a: u32, b: u32| program[VariableId(a)].ty.space == program[VariableId(b)].ty.space;
-    let functions = definitions(cx, &program.types, functions, |_, _| true);
-    let variables = definitions(cx, &program.types, variables, same_space);
+    let functions = resolve_declarations(cx, &program.types, functions, |_, _| true);
+    let variables = resolve_declarations(cx, &program.types, variables, same_space);
 
     let follow = |map: &FxHashMap<u32, u32>, index: &mut u32| {
         *index = map.get(index).copied().unwrap_or(*index)
@@ -59,26 +60,29 @@ pub fn run(cx: &mut Context, program: &mut Program) {
         .iter_mut()
         .flat_map(|variable| &mut variable.data)
         .flat_map(|data| &mut data.bases);
-    bases.for_each(|(_, VariableId(index))| follow(&variables, index));
+    for (_, VariableId(index)) in bases {
+        follow(&variables, index);
+    }
 }
 
-/// The index of the definition, for each declaration that has one elsewhere.
-fn definitions(
-    cx: &mut Context,
-    types: &Types,
+/// Maps the index of each declaration to the index of its definition in another file, and reports
+/// conflicts.
+fn resolve_declarations(
+    cx: &mut FrontContext,
+    types: &TypeTable,
     all: impl Iterator<Item = Entity>,
     same_space: impl Fn(u32, u32) -> bool,
 ) -> FxHashMap<u32, u32> {
     let (defined, declared): (Vec<_>, Vec<_>) = all
         .filter(|entity| entity.linkage != Linkage::Internal)
         .partition(|entity| entity.is_defined);
-    let are_one = |a: &Entity, b: &Entity| {
-        !(a.is_overloadable || b.is_overloadable) || agree(types, true, a.ty, b.ty)
+    let are_same_entity = |a: &Entity, b: &Entity| {
+        !(a.is_overloadable || b.is_overloadable) || are_compatible(types, true, a.ty, b.ty)
     };
-    let mut by_name = FxHashMap::<Symbol, Vec<Entity>>::default();
+    let mut by_name = FxHashMap::<SymbolId, Vec<Entity>>::default();
     for entity in defined {
         let known = by_name.entry(entity.name).or_default();
-        match known.iter_mut().find(|earlier| are_one(earlier, &entity)) {
+        match known.iter_mut().find(|earlier| are_same_entity(earlier, &entity)) {
             None => known.push(entity),
             Some(_) if entity.linkage == Linkage::Inline => {}
             Some(earlier) if earlier.linkage == Linkage::Inline => *earlier = entity,
@@ -91,10 +95,14 @@ fn definitions(
             }
         }
     }
-    let resolve = |entity: Entity| {
-        let definition =
-            by_name.get(&entity.name)?.iter().find(|definition| are_one(definition, &entity))?;
-        if !agree(types, false, entity.ty, definition.ty)
+    let mut definition_of = FxHashMap::default();
+    for entity in declared {
+        let mut candidates = by_name.get(&entity.name).into_iter().flatten();
+        let Some(definition) = candidates.find(|definition| are_same_entity(definition, &entity))
+        else {
+            continue;
+        };
+        if !are_compatible(types, false, entity.ty, definition.ty)
             || !same_space(entity.index, definition.index)
         {
             cx.error(
@@ -103,32 +111,32 @@ fn definitions(
             );
             cx.note(definition.span, "it is defined here");
         }
-        Some((entity.index, definition.index))
-    };
-    declared.into_iter().filter_map(resolve).collect()
+        definition_of.insert(entity.index, definition.index);
+    }
+    definition_of
 }
 
-/// Each file has records of its own, so those agree by their layout, and among overloads by their
-/// names too.
-fn agree(types: &Types, by_name: bool, a: Ty, b: Ty) -> bool {
+/// Returns whether types from two files are compatible. Each file has its own structs and unions,
+/// so these are compared by layout, and by name too if `by_name`.
+fn are_compatible(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool {
     let parts = |id: SignatureId| {
         std::iter::once(types[id].result).chain(types[id].params.iter().map(|it| it.ty.ty))
     };
     match (a, b) {
-        (Ty::Function(a), Ty::Function(b)) => {
+        (CType::Function(a), CType::Function(b)) => {
             parts(a).count() == parts(b).count()
-                && parts(a).zip(parts(b)).all(|(a, b)| agree(types, by_name, a, b))
+                && parts(a).zip(parts(b)).all(|(a, b)| are_compatible(types, by_name, a, b))
         }
-        (Ty::Record(a), Ty::Record(b)) => {
+        (CType::Record(a), CType::Record(b)) => {
             let layout = |id: RecordId| Some((types[id].size?, types[id].align));
             layout(a).zip(layout(b)).is_none_or(|(a, b)| a == b)
                 && (!by_name || types[a].name == types[b].name)
         }
         _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
-            a.space == b.space && agree(types, by_name, a.ty, b.ty)
+            a.space == b.space && are_compatible(types, by_name, a.ty, b.ty)
         }
         _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
-            agree(types, by_name, a.ty, b.ty)
+            are_compatible(types, by_name, a.ty, b.ty)
                 && first.zip(second).is_none_or(|(first, second)| first == second)
         }
         _ => a == b,

@@ -1,16 +1,17 @@
 //! The values of number, character and string literals.
 
-use super::source::readable;
-use crate::builtins::Scalar;
+use super::source::lossy_text;
+use crate::builtins::CScalar;
+use crate::ir::FloatFormat;
 
-pub enum Number {
-    Integer(u64, Scalar),
-    Float(f64, Scalar),
+pub enum NumberLiteral {
+    Integer(u64, CScalar),
+    Float(f64, CScalar),
 }
 
-/// Reads a number. `unsuffixed` is the type of a floating literal that names none.
-pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
-    let text = readable(text);
+/// Parses a number. `unsuffixed` is the type of a floating-point literal without a suffix.
+pub fn number(text: &[u8], unsuffixed: CScalar) -> Result<NumberLiteral, String> {
+    let text = lossy_text(text);
     let (radix, digits) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &text[2..]),
         [b'0', b'b' | b'B', ..] => (2, &text[2..]),
@@ -35,39 +36,41 @@ pub fn number(text: &[u8], unsuffixed: Scalar) -> Result<Number, String> {
     let value = u64::from_str_radix(digits, radix)
         .map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
     let ty = if long.is_empty() && !unsigned && i32::try_from(value).is_ok() {
-        Scalar::Int
+        CScalar::Int
     } else if long.is_empty() && (unsigned || radix != 10) && u32::try_from(value).is_ok() {
-        Scalar::Uint
+        CScalar::Uint
     } else if !unsigned && i64::try_from(value).is_ok() {
-        Scalar::Long
+        CScalar::Long
     } else {
-        Scalar::Ulong
+        CScalar::Ulong
     };
-    Ok(Number::Integer(value, ty))
+    Ok(NumberLiteral::Integer(value, ty))
 }
 
-fn float(text: &str, is_hex: bool, unsuffixed: Scalar) -> Option<Number> {
+fn float(text: &str, is_hex: bool, unsuffixed: CScalar) -> Option<NumberLiteral> {
     let (digits, ty) = match text.as_bytes().last()? {
         _ if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => {
-            (digits, Scalar::Half)
+            (digits, CScalar::Half)
         }
-        b'f' | b'F' => (&text[..text.len() - 1], Scalar::Float),
-        b'h' | b'H' => (&text[..text.len() - 1], Scalar::Half),
+        b'f' | b'F' => (&text[..text.len() - 1], CScalar::Float),
+        b'h' | b'H' => (&text[..text.len() - 1], CScalar::Half),
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
         _ => (text, unsuffixed),
     };
-    let value = match (is_hex, ty) {
-        (true, Scalar::Double) => hex_float(digits, 53, -1074)?,
-        (true, _) => (hex_float(digits, 24, -149)? as f32).into(),
-        (false, Scalar::Double) => digits.parse().ok()?,
-        // Straight to the narrow type, or it would be rounded twice.
-        (false, _) => digits.parse::<f32>().ok()?.into(),
+    let format = ty.arithmetic_type().ty().expect_float();
+    let value = match format {
+        _ if is_hex => format.decode(format.encode(hex_float(digits, format)?)),
+        // Parse straight to `f32`, since going through `f64` would round twice.
+        FloatFormat::F32 => digits.parse::<f32>().ok()?.into(),
+        FloatFormat::F64 => digits.parse().ok()?,
     };
-    Some(Number::Float(value, ty))
+    Some(NumberLiteral::Float(value, ty))
 }
 
-/// Rounds to `precision` bits, none of which is worth less than two to the power `least`.
-fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
+/// Parses a hexadecimal float, and rounds it to the precision of `format`.
+fn hex_float(text: &str, format: FloatFormat) -> Option<f64> {
+    let precision = i64::from(format.mantissa_bits()) + 1;
+    let least_exponent = 2 - i64::from(format.exponent_bias()) - precision;
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     if whole.is_empty() && fraction.is_empty() {
@@ -84,7 +87,8 @@ fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
             exponent += 4;
         }
     }
-    let dropped = (i64::from(128 - mantissa.leading_zeros()) - precision).max(least - exponent);
+    let dropped =
+        (i64::from(128 - mantissa.leading_zeros()) - precision).max(least_exponent - exponent);
     if dropped > 120 || mantissa == 0 {
         return Some(0.0);
     }
@@ -98,21 +102,21 @@ fn hex_float(text: &str, precision: i64, least: i64) -> Option<f64> {
     Some(mantissa as f64 * power(exponent / 2) * power(exponent - exponent / 2))
 }
 
-/// The `int` that a character literal stands for.
+/// Parses a character literal into its `int` value.
 pub fn character(text: &[u8]) -> Result<i32, String> {
     let wide = text.strip_prefix(b"L");
     match string(wide.unwrap_or(text))?[..] {
         [] => Err("this character literal is empty".into()),
         [byte] if wide.is_some() => Ok(byte.into()),
         ref bytes if wide.is_some() => {
-            Ok(readable(bytes).chars().next().map_or(0, |first| first as i32))
+            Ok(lossy_text(bytes).chars().next().map_or(0, |first| first as i32))
         }
         [byte] => Ok((byte as i8).into()),
         ref bytes => Ok(bytes.iter().fold(0, |value, &byte| value << 8 | i32::from(byte))),
     }
 }
 
-/// The bytes between the quotes, with escapes replaced.
+/// Returns the bytes between the quotes, with escapes replaced.
 pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
     let mut rest = &text[1..text.len() - 1];
     let mut bytes = Vec::with_capacity(rest.len());
@@ -131,7 +135,7 @@ pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
                 .take(most)
                 .take_while(|&&byte| char::from(byte).is_digit(radix))
                 .count();
-            let value = u32::from_str_radix(&readable(&rest[..len]), radix).ok();
+            let value = u32::from_str_radix(&lossy_text(&rest[..len]), radix).ok();
             rest = &rest[len..];
             value
         };

@@ -1,8 +1,8 @@
 //! The OpenCL C front end.
 //!
-//! `preprocess` turns files into tokens. `parse` checks them as it reads, and builds a typed tree
-//! in which every conversion is spelled out. `link` joins several files in that tree. `lower`
-//! writes IR for the kernels and for what they reach, and for nothing else.
+//! `preprocess` turns files into tokens. `parse` type-checks as it reads, and builds a typed tree
+//! in which every conversion is explicit. `link` joins several files in that tree. `lower` writes
+//! IR for the kernels and what they reach, and for nothing else.
 
 mod ast;
 mod constant;
@@ -22,8 +22,8 @@ mod token;
 mod types;
 mod warning;
 
-use self::ast::Program;
-use self::context::{Context, Reported};
+use self::ast::TypedAst;
+use self::context::{FrontContext, Reported};
 pub use self::includes::{Includes, NoFiles};
 pub use self::options::Options;
 use self::preprocess::Preprocessed;
@@ -32,6 +32,7 @@ use crate::ir;
 use crate::observe::stage;
 use crate::target::{Format, Target};
 
+/// The result of a successful translation.
 pub struct Translation {
     pub module: ir::Module,
     pub warnings: Vec<Diagnostic>,
@@ -45,8 +46,8 @@ pub struct Input<'a> {
     pub includes: &'a mut dyn Includes,
 }
 
-/// An error comes with the other errors, the warnings and the notes of the run.
-type Outcome<T> = Result<T, Vec<Diagnostic>>;
+/// A result whose error holds all diagnostics of the run: errors, warnings and notes.
+type FrontResult<T> = Result<T, Vec<Diagnostic>>;
 
 /// Translates a program of one file.
 pub fn translate(
@@ -55,40 +56,45 @@ pub fn translate(
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Outcome<Translation> {
+) -> FrontResult<Translation> {
     translate_linked(&mut [Input { name, source, options, includes }], target)
 }
 
-/// Translates files that may use each other's functions and variables. There is at least one.
-pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Translation> {
+/// Translates and links files that may use each other's functions and variables. `inputs` must not
+/// be empty.
+pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
-        let program = read(cx, inputs, target)?;
+        let program = parse_and_link(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
-        module.keeps_lines =
-            cx.earlier_options.iter().chain([&cx.options]).any(|it| keeps_lines(it, target));
+        module.keeps_lines = cx
+            .earlier_options
+            .iter()
+            .chain([&cx.options])
+            .any(|options| keeps_lines(options, target));
         module.loose_division =
-            cx.earlier_options.iter().chain([&cx.options]).all(|it| !it.exact_division);
+            cx.earlier_options.iter().chain([&cx.options]).all(|options| !options.exact_division);
         module.checks = cx
             .earlier_options
             .iter()
             .fold(cx.options.checks, |all, options| all.and(options.checks));
-        inputs
-            .iter_mut()
-            .filter(|_| module.keeps_lines)
-            .for_each(|input| input.includes.note_name_use());
+        if module.keeps_lines {
+            for input in inputs {
+                input.includes.note_name_use();
+            }
+        }
         Ok(module)
     })?;
     Ok(Translation { module, warnings })
 }
 
-/// Whether the code is to name its lines of source. Only PTX can.
+/// Returns whether the generated code should carry source line information, which only PTX can.
 pub fn keeps_lines(options: &Options, target: &Target) -> bool {
     options.debug && matches!(target.format, Format::Ptx { .. })
 }
 
-/// As [`translate_linked`], for files that others will complete. Returns the warnings.
-pub fn check(inputs: &mut [Input<'_>], target: &Target) -> Outcome<Vec<Diagnostic>> {
-    with_context(inputs, target, |cx, inputs| read(cx, inputs, target))
+/// Checks files that will be linked with others later, and returns the warnings.
+pub fn check(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Vec<Diagnostic>> {
+    with_context(inputs, target, |cx, inputs| parse_and_link(cx, inputs, target))
         .map(|(_, warnings)| warnings)
 }
 
@@ -99,35 +105,40 @@ pub fn preprocess(
     options: &str,
     target: &Target,
     includes: &mut dyn Includes,
-) -> Outcome<usize> {
+) -> FrontResult<usize> {
     let inputs = &mut [Input { name, source, options, includes }];
-    with_context(inputs, target, |cx, inputs| tokens(cx, &mut inputs[0]))
+    with_context(inputs, target, |cx, inputs| preprocess_file(cx, &mut inputs[0]))
         .map(|(input, _)| input.tokens.len())
 }
 
-/// Returns what the work made, and the warnings.
+/// Runs `work` in a new context, and returns its result with the warnings.
 fn with_context<T>(
     inputs: &mut [Input<'_>],
     target: &Target,
-    work: impl FnOnce(&mut Context, &mut [Input<'_>]) -> context::Result<T>,
-) -> Outcome<(T, Vec<Diagnostic>)> {
+    work: impl FnOnce(&mut FrontContext, &mut [Input<'_>]) -> context::Result<T>,
+) -> FrontResult<(T, Vec<Diagnostic>)> {
     let mut cx =
-        Context::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
+        FrontContext::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
     match work(&mut cx, inputs) {
-        Ok(made) if !cx.has_errors() => Ok((made, cx.diagnostics)),
+        Ok(result) if !cx.has_errors() => Ok((result, cx.diagnostics)),
         _ => Err(cx.diagnostics),
     }
 }
 
-fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context::Result<Program> {
-    let mut program = Program::default();
+/// Preprocesses, parses and links the files.
+fn parse_and_link(
+    cx: &mut FrontContext,
+    inputs: &mut [Input<'_>],
+    target: &Target,
+) -> context::Result<TypedAst> {
+    let mut program = TypedAst::default();
     for (index, input) in inputs.iter_mut().enumerate() {
         if index > 0 {
-            let options =
-                Options::parse(input.options, target).map_err(|error| cx.refuse(error))?;
+            let options = Options::parse(input.options, target)
+                .map_err(|error| cx.report_unlocated(error))?;
             cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
         }
-        let tokens = stage("preprocess", || tokens(cx, input))?;
+        let tokens = stage("preprocess", || preprocess_file(cx, input))?;
         program = stage("check", || parse::run(cx, tokens, program));
     }
     if inputs.len() > 1 && !cx.has_errors() {
@@ -139,16 +150,16 @@ fn read(cx: &mut Context, inputs: &mut [Input<'_>], target: &Target) -> context:
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }
 
-fn tokens(cx: &mut Context, input: &mut Input<'_>) -> context::Result<Preprocessed> {
+fn preprocess_file(cx: &mut FrontContext, input: &mut Input<'_>) -> context::Result<Preprocessed> {
     let main = cx
         .sources
         .add(input.name, input.source)
-        .map_err(|reason| cx.refuse(Diagnostic::error(reason)))?;
+        .map_err(|reason| cx.report_unlocated(Diagnostic::error(reason)))?;
     let prelude = match cx.options.directives.as_bytes() {
         [] => None,
         directives => {
             let added = cx.sources.add("<build options>", directives);
-            Some(added.map_err(|reason| cx.refuse(Diagnostic::error(reason)))?)
+            Some(added.map_err(|reason| cx.report_unlocated(Diagnostic::error(reason)))?)
         }
     };
     preprocess::run(cx, main, prelude, input.includes)

@@ -1,14 +1,13 @@
-//! Source files as people save them, and the way from a position back to a file, a line and a
-//! column.
+//! Decodes source files, and maps a position back to a file, a line and a column.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use crate::diagnostic::Location;
 
-/// Bytes of source. All the files of a program share one range of positions.
+/// A range of source bytes. All the files of a program share one range of positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
+pub struct SourceSpan {
     pub start: u32,
     pub len: u32,
 }
@@ -16,14 +15,14 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileId(usize);
 
-pub struct File {
+pub struct SourceFile {
     pub name: Rc<str>,
     /// The text with `\n` for every line end, trigraphs replaced and continued lines joined. It
     /// ends in `\n`.
     pub text: Rc<[u8]>,
     /// The position of the first byte.
     pub base: u32,
-    /// Where each line of the file as saved starts in `text`.
+    /// The offset in `text` of each physical line.
     line_starts: Vec<u32>,
     /// The `#line` directives, in order.
     renumberings: Vec<Renumbering>,
@@ -35,19 +34,19 @@ struct Renumbering {
     name: Rc<str>,
 }
 
-/// A position as people count it.
-pub struct Place<'a> {
+/// A position as a file name, a line and a column, after any `#line`.
+pub struct SourcePosition<'a> {
     pub file: &'a Rc<str>,
     pub line: u32,
-    /// In bytes, from 1.
+    /// The column in bytes, counted from 1.
     pub column: u32,
 }
 
 #[derive(Default)]
 pub struct Sources {
-    files: Vec<File>,
-    /// Whether some file had bytes that U+FFFD now stands for. Comments may hold them, and code may
-    /// not.
+    files: Vec<SourceFile>,
+    /// Whether some file had undecodable bytes, which became U+FFFD. They are allowed only in
+    /// comments.
     pub has_undecodable_bytes: bool,
 }
 
@@ -69,7 +68,7 @@ impl Sources {
             return Err(format!("`{name}` exceeds the limit of 2 GiB of source"));
         }
         let (text, line_starts) = join_lines(bytes);
-        self.files.push(File {
+        self.files.push(SourceFile {
             name: name.into(),
             text: text.into(),
             base,
@@ -79,13 +78,13 @@ impl Sources {
         Ok(FileId(self.files.len() - 1))
     }
 
-    pub fn file(&self, id: FileId) -> &File {
+    pub fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0]
     }
 
     /// Gives the line after the one that holds `position` a number, and perhaps a file name.
     pub fn renumber(&mut self, position: u32, number: u32, name: Option<&str>) {
-        let name = name.map_or_else(|| self.place(position).file.clone(), Rc::from);
+        let name = name.map_or_else(|| self.resolve_position(position).file.clone(), Rc::from);
         let (file, line) = self.find(position);
         let renumberings = &mut self.files[file].renumberings;
         // A file that is included again repeats its directives.
@@ -94,40 +93,40 @@ impl Sources {
         }
     }
 
-    pub fn place(&self, position: u32) -> Place<'_> {
+    pub fn resolve_position(&self, position: u32) -> SourcePosition<'_> {
         let (file, line) = self.find(position);
         let file = &self.files[file];
         let column = position - file.base - file.line_starts[line] + 1;
         match file.renumberings[..file.renumberings.partition_point(|r| r.first_line <= line)]
             .last()
         {
-            Some(r) => Place {
+            Some(r) => SourcePosition {
                 file: &r.name,
                 line: r.number.saturating_add((line - r.first_line) as u32),
                 column,
             },
-            None => Place { file: &file.name, line: line as u32 + 1, column },
+            None => SourcePosition { file: &file.name, line: line as u32 + 1, column },
         }
     }
 
-    pub fn locate(&self, span: Span) -> Location {
-        let place = self.place(span.start);
+    pub fn locate(&self, span: SourceSpan) -> Location {
+        let resolved = self.resolve_position(span.start);
         let (file, line) = self.find(span.start);
         let file = &self.files[file];
         let end = file.line_starts.get(line + 1).map_or(file.text.len(), |&next| next as usize);
         let text = &file.text[file.line_starts[line] as usize..end];
-        let (before, after) = text.split_at(text.len().min(place.column as usize - 1));
+        let (before, after) = text.split_at(text.len().min(resolved.column as usize - 1));
         let marked = &after[..after.len().min(span.len as usize)];
         Location {
-            file: place.file.to_string(),
-            line: place.line,
-            column: readable(before).chars().count() as u32 + 1,
-            excerpt: Some(readable(text).trim_end().to_owned()),
-            width: readable(marked).chars().count().max(1) as u32,
+            file: resolved.file.to_string(),
+            line: resolved.line,
+            column: lossy_text(before).chars().count() as u32 + 1,
+            excerpt: Some(lossy_text(text).trim_end().to_owned()),
+            width: lossy_text(marked).chars().count().max(1) as u32,
         }
     }
 
-    /// The indices of the file and of the line.
+    /// Returns the indices of the file and the line that hold a position.
     fn find(&self, position: u32) -> (usize, usize) {
         let index = self.files.partition_point(|file| file.base <= position) - 1;
         let file = &self.files[index];
@@ -135,12 +134,13 @@ impl Sources {
     }
 }
 
-/// A piece of source, or the value of a literal, as text for a message.
-pub fn readable(bytes: &[u8]) -> Cow<'_, str> {
+/// Converts source bytes, or the value of a literal, to text for a message.
+pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 
-/// The first two phases of translation. Also returns where each saved line starts.
+/// Runs C's first two translation phases: replaces trigraphs and joins continued lines. Also
+/// returns where each physical line starts.
 fn join_lines(mut rest: &[u8]) -> (Vec<u8>, Vec<u32>) {
     let mut text = Vec::with_capacity(rest.len() + 1);
     let mut line_starts = vec![0];

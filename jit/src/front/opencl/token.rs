@@ -1,34 +1,34 @@
 //! Tokens: twelve bytes each, with their text interned.
 
-use super::source::Span;
-use super::symbol::{Symbol, Symbols};
+use super::source::SourceSpan;
+use super::symbol::{SymbolId, SymbolTable};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub flags: u8,
-    /// The length in the source, or as much of it as fits.
+    /// The length in the source, capped at 255.
     pub len: u8,
-    /// The spelling, unless the kind tells it.
-    pub symbol: Symbol,
+    /// The spelling, unless the kind implies it.
+    pub symbol: SymbolId,
     pub position: u32,
 }
 
 impl Token {
     pub const AFTER_SPACE: u8 = 1;
     pub const STARTS_LINE: u8 = 2;
-    /// The name of a macro that was met inside its own expansion, and so stays a name for good.
+    /// Marks a macro's name that appeared inside its own expansion, and so is never expanded.
     pub const NEVER_EXPANDS: u8 = 4;
 
     pub fn has(self, flag: u8) -> bool {
         self.flags & flag != 0
     }
 
-    pub fn span(self) -> Span {
-        Span { start: self.position, len: self.len.into() }
+    pub fn span(self) -> SourceSpan {
+        SourceSpan { start: self.position, len: self.len.into() }
     }
 
-    pub fn spelling(self, symbols: &Symbols) -> &[u8] {
+    pub fn spelling(self, symbols: &SymbolTable) -> &[u8] {
         self.kind.punctuation().map_or_else(|| symbols.text(self.symbol), str::as_bytes)
     }
 }
@@ -36,23 +36,23 @@ impl Token {
 macro_rules! kinds {
     ($($name:ident $text:literal)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind {
+        pub enum TokenKind {
             Identifier,
-            /// Only after preprocessing, which treats keywords as identifiers.
+            /// A keyword. These appear only after preprocessing, which treats them as identifiers.
             Keyword(Keyword),
             Number,
             Character,
             String,
             /// A character that starts no token, which is an error unless preprocessing drops it.
             Stray,
-            /// In the body of a macro; the symbol is the parameter's number.
+            /// A parameter in the body of a macro. The symbol holds the parameter's index.
             Parameter,
             /// The end of the input, or of a directive's line.
             End,
             $($name,)*
         }
 
-        impl Kind {
+        impl TokenKind {
             pub fn punctuation(self) -> Option<&'static str> {
                 match self {
                     $(Self::$name => Some($text),)*
@@ -65,15 +65,16 @@ macro_rules! kinds {
 
 kinds! {
     OpenParen "(" CloseParen ")" OpenBracket "[" CloseBracket "]" OpenBrace "{" CloseBrace "}"
-    Dot "." Arrow "->" Ellipsis "..." Comma "," Semicolon ";" Colon ":" Question "?" Hash "#" HashHash "##"
+    Dot "." Arrow "->" Ellipsis "..." Comma "," Semicolon ";" Colon ":" Question "?" Hash "#"
+    HashHash "##"
     Plus "+" Minus "-" Star "*" Slash "/" Percent "%" Amp "&" Pipe "|" Caret "^" Shl "<<" Shr ">>"
-    PlusEq "+=" MinusEq "-=" StarEq "*=" SlashEq "/=" PercentEq "%=" AmpEq "&=" PipeEq "|=" CaretEq "^="
-    ShlEq "<<=" ShrEq ">>=" Assign "=" PlusPlus "++" MinusMinus "--" Tilde "~" Bang "!" AmpAmp "&&" PipePipe "||"
-    Less "<" Greater ">" LessEq "<=" GreaterEq ">=" EqEq "==" BangEq "!="
+    PlusEq "+=" MinusEq "-=" StarEq "*=" SlashEq "/=" PercentEq "%=" AmpEq "&=" PipeEq "|="
+    CaretEq "^=" ShlEq "<<=" ShrEq ">>=" Assign "=" PlusPlus "++" MinusMinus "--" Tilde "~" Bang "!"
+    AmpAmp "&&" PipePipe "||" Less "<" Greater ">" LessEq "<=" GreaterEq ">=" EqEq "==" BangEq "!="
 }
 
-impl Kind {
-    /// How tightly a binary operator binds, from 1 for `||` upwards.
+impl TokenKind {
+    /// Returns the precedence of a binary operator, from 1 for `||` upwards.
     pub fn precedence(self) -> Option<u8> {
         Some(match self {
             Self::PipePipe => 1,

@@ -1,4 +1,4 @@
-//! The kinds of warning, and what build options and pragmas have made of each.
+//! The kinds of warning, and the level that build options and pragmas give each.
 
 use serde::Serialize;
 
@@ -11,8 +11,8 @@ macro_rules! warnings {
             $($kind,)*
         }
 
-        /// What may follow `-W` for each kind: clang's names for it and for the groups that it is
-        /// in.
+        /// For each kind, the names that may follow `-W`: clang's names for the warning and for its
+        /// groups.
         const NAMES: &[&[&str]] = &[$(&[$($name),+],)*];
     };
 }
@@ -20,7 +20,8 @@ macro_rules! warnings {
 warnings! {
     ConditionalTypeMismatch: "conditional-type-mismatch",
     Directive: "#warnings" "cpp",
-    DiscardedQualifier: "incompatible-pointer-types-discards-qualifiers" "incompatible-pointer-types" "discarded-qualifiers",
+    DiscardedQualifier: "incompatible-pointer-types-discards-qualifiers"
+        "incompatible-pointer-types" "discarded-qualifiers",
     DivisionByZero: "division-by-zero" "div-by-zero",
     ExcessInitializers: "excess-initializers",
     Format: "format",
@@ -39,22 +40,22 @@ warnings! {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-struct Level {
+struct WarningLevel {
     is_hidden: bool,
-    /// `None` leaves it to `-Werror`.
+    /// Whether the warning is an error. `None` follows `-Werror`.
     is_error: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct WarningLevels {
-    levels: [Level; NAMES.len()],
+    levels: [WarningLevel; NAMES.len()],
     all_are_hidden: bool,
     all_are_errors: bool,
 }
 
 impl Default for WarningLevels {
     fn default() -> Self {
-        let mut levels = [Level::default(); NAMES.len()];
+        let mut levels = [WarningLevel::default(); NAMES.len()];
         // Portable source has pragmas for other compilers, so `-Werror` alone does not refuse them.
         for warning in [Warning::UnknownPragma, Warning::PragmaMessage] {
             levels[warning as usize].is_error = Some(false);
@@ -64,7 +65,7 @@ impl Default for WarningLevels {
 }
 
 impl WarningLevels {
-    /// `None` if the warning is not reported.
+    /// Returns the severity of a warning, or `None` if it is hidden.
     pub fn severity(&self, warning: Warning) -> Option<Severity> {
         let level = self.levels[warning as usize];
         if self.all_are_hidden || level.is_hidden {
@@ -81,8 +82,7 @@ impl WarningLevels {
         self.all_are_hidden = true;
     }
 
-    /// Applies what follows `-W` in an option. The name of a warning that we never give changes
-    /// nothing.
+    /// Applies the text that follows `-W` in an option. Unknown warning names are ignored.
     pub fn apply_option(&mut self, text: &str) {
         match text {
             "error" => self.all_are_errors = true,
@@ -91,30 +91,40 @@ impl WarningLevels {
                 self.show_as(name, Severity::Error)
             }
             _ if let Some(name) = text.strip_prefix("no-error=") => {
-                self.named(name).for_each(|level| level.is_error = Some(false));
+                for level in self.named(name) {
+                    level.is_error = Some(false);
+                }
             }
             _ if let Some(name) = text.strip_prefix("no-") => self.hide(name),
-            name => self.named(name).for_each(|level| level.is_hidden = false),
+            name => {
+                for level in self.named(name) {
+                    level.is_hidden = false;
+                }
+            }
         }
     }
 
     pub fn hide(&mut self, name: &str) {
-        self.named(name).for_each(|level| level.is_hidden = true);
+        for level in self.named(name) {
+            level.is_hidden = true;
+        }
     }
 
     pub fn show_as(&mut self, name: &str, severity: Severity) {
-        let shown = Level { is_hidden: false, is_error: Some(severity == Severity::Error) };
-        self.named(name).for_each(|level| *level = shown);
+        let shown = WarningLevel { is_hidden: false, is_error: Some(severity == Severity::Error) };
+        for level in self.named(name) {
+            *level = shown;
+        }
     }
 
-    fn named(&mut self, name: &str) -> impl Iterator<Item = &mut Level> {
+    fn named(&mut self, name: &str) -> impl Iterator<Item = &mut WarningLevel> {
         let all = self.levels.iter_mut().zip(NAMES);
         all.filter(move |(_, names)| name == "everything" || names.contains(&name))
             .map(|(level, _)| level)
     }
 }
 
-/// Whether an option such as `-Wformat` names a warning that we give.
+/// Returns whether an option such as `-Wformat` names a warning that Petrary gives.
 pub fn is_known(option: &str) -> bool {
     option.strip_prefix("-W").is_some_and(|name| NAMES.iter().any(|names| names.contains(&name)))
 }

@@ -1,13 +1,14 @@
-//! Enqueued blocks: each gets a child kernel, whose parameters are the scalars of its captures.
+//! Lowers device-side enqueue. Each enqueued block gets a child kernel, whose parameters are the
+//! scalars of the block's captures.
 
 use smallvec::smallvec;
 
-use super::{Unit, Writer};
+use super::{CFunctionLowering, CModuleLowering};
 use crate::family::{operand, status};
 use crate::front::opencl::ast::{ExprId, FunctionId};
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::types::{Ty, Types};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::types::{CType, TypeTable};
 use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind,
     Request, Signature, Space, Type, Value, Values,
@@ -16,42 +17,53 @@ use crate::ir::{
 const MAX_CAPTURED_BYTES: u64 = 1 << 14;
 
 /// A scalar within a record of captures, with the name of the variable that it belongs to.
-struct Leaf {
-    name: Symbol,
+struct CapturedScalar {
+    name: SymbolId,
     offset: u64,
     ty: Type,
 }
 
-fn leaves(types: &Types, ty: Ty, name: Symbol, offset: u64, found: &mut Vec<Leaf>) {
-    let mut row = |ty: Type, count: u64| {
-        found.extend((0..count).map(|index| Leaf {
+/// Appends the scalars of a value of type `ty` at `offset` to `found`.
+fn collect_scalars(
+    types: &TypeTable,
+    ty: CType,
+    name: SymbolId,
+    offset: u64,
+    found: &mut Vec<CapturedScalar>,
+) {
+    let mut add_scalars = |ty: Type, count: u64| {
+        found.extend((0..count).map(|index| CapturedScalar {
             name,
             offset: offset + index * u64::from(ty.bytes()),
             ty,
         }));
     };
     match ty {
-        Ty::Record(id) if types[id].is_union => {
+        CType::Record(id) if types[id].is_union => {
             let word = Type::int_of_bytes(types[id].align).unwrap_or(Type::I64);
-            row(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
+            add_scalars(word, types[id].size.unwrap_or(0) / u64::from(word.bytes()));
         }
-        Ty::Record(id) => types[id].fields.iter().for_each(|field| {
-            let name = if types[id].block.is_some() { field.name } else { name };
-            leaves(types, field.ty.ty, name, offset + field.offset, found);
-        }),
+        CType::Record(id) => {
+            for field in &types[id].fields {
+                let name = if types[id].block.is_some() { field.name } else { name };
+                collect_scalars(types, field.ty.ty, name, offset + field.offset, found);
+            }
+        }
         _ if let Some((element, length)) = types.array(ty) => {
             let size = types.size(element.ty).unwrap_or(0);
-            let length = length.filter(|_| size > 0).unwrap_or(0);
-            (0..length)
-                .for_each(|index| leaves(types, element.ty, name, offset + index * size, found));
+            let length = if size > 0 { length.unwrap_or(0) } else { 0 };
+            for index in 0..length {
+                collect_scalars(types, element.ty, name, offset + index * size, found);
+            }
         }
-        _ if ty == Ty::BOOL => row(Type::I8, 1),
-        _ => row(types.lane_type(ty), ty.lanes() as u64),
+        _ if ty == CType::BOOL => add_scalars(Type::I8, 1),
+        _ => add_scalars(types.lane_type(ty), ty.lanes() as u64),
     }
 }
 
-impl Leaf {
-    fn locate(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
+impl CapturedScalar {
+    /// Returns the scalar's address within `record`, and how to access it.
+    fn address_in(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
         let align = align.min(1 << self.offset.trailing_zeros().min(30));
         (builder.offset_imm(record, self.offset as i64), Access::aligned(align))
     }
@@ -70,9 +82,15 @@ impl Leaf {
 
 const BYTES: Element = Element::Opaque { size: 0, align: 1 };
 
-impl Unit<'_> {
-    /// A marker is a child with no block.
-    fn child(&mut self, block: Option<(FunctionId, Ty)>, leaves: &[Leaf], span: Span) -> u32 {
+impl CModuleLowering<'_> {
+    /// Returns the index of the child kernel for a block, and writes the kernel on first use. A
+    /// marker is a child with no block.
+    fn child_kernel(
+        &mut self,
+        block: Option<(FunctionId, CType)>,
+        scalars: &[CapturedScalar],
+        span: SourceSpan,
+    ) -> u32 {
         let function = block.map(|(function, _)| function);
         if let Some(known) = self.children.iter().position(|&known| known == function) {
             return known as u32;
@@ -86,7 +104,7 @@ impl Unit<'_> {
             let align = types.align(captures);
             let mut args: Values =
                 smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
-            let mut add = |builder: &mut Builder, name: Symbol, kind: ParamKind| {
+            let mut add = |builder: &mut Builder, name: SymbolId, kind: ParamKind| {
                 params.push(Param {
                     name: self.cx.name(name).into_owned(),
                     type_name: kind.ty().to_string(),
@@ -94,13 +112,13 @@ impl Unit<'_> {
                 });
                 builder.add_param(kind.ty())
             };
-            for leaf in leaves {
-                let mut value = add(&mut builder, leaf.name, leaf.kind());
-                if leaf.ty == Type::GENERIC {
-                    value = builder.convert(Conversion::Space, value, leaf.ty);
+            for scalar in scalars {
+                let mut value = add(&mut builder, scalar.name, scalar.kind());
+                if scalar.ty == Type::GENERIC {
+                    value = builder.convert(Conversion::Space, value, scalar.ty);
                 }
-                let (place, access) = leaf.locate(&mut builder, args[0], align);
-                builder.effect(Op::Store(access), &[place, value]);
+                let (lvalue, access) = scalar.address_in(&mut builder, args[0], align);
+                builder.effect(Op::Store(access), &[lvalue, value]);
             }
             let locals = &types[self.program[function].signature].params;
             args.extend(
@@ -120,24 +138,28 @@ impl Unit<'_> {
     }
 }
 
-impl Writer<'_, '_> {
-    pub(super) fn enqueue(&mut self, args: &[ExprId], span: Span) -> Value {
+impl CFunctionLowering<'_, '_> {
+    /// Lowers an [`Enqueue`](crate::front::opencl::ast::ExprKind::Enqueue), and returns its status.
+    pub(super) fn enqueue(&mut self, args: &[ExprId], span: SourceSpan) -> Value {
         let is_debug = self.options().debug;
-        let [queue, count, list, returned] = [0, 1, 2, 3].map(|index| self.value(args[index]));
+        let (&event_args, child_args) = args.split_first_chunk().expect("the parser gives four");
+        let [queue, count, list, returned] = event_args.map(|arg| self.value(arg));
         let none = self.builder.int(Type::I64, 0);
         let mut operands: Values = smallvec![none; operand::ARGUMENTS];
         let mut captures = Vec::new();
         let mut block = None;
-        if let [range, value, ref sizes @ ..] = args[4..] {
+        if let [range, value, ref sizes @ ..] = *child_args {
             operands[..operand::EVENT].copy_from_slice(&self.values(range)[..operand::EVENT]);
             let ty = self.program.ty(value);
             let types = &self.program.types;
-            let place = self.place(value);
+            let lvalue = self.address(value);
             match types.size(ty).unwrap_or(0) {
-                0..=MAX_CAPTURED_BYTES => leaves(types, ty, Symbol::NONE, 0, &mut captures),
+                0..=MAX_CAPTURED_BYTES => {
+                    collect_scalars(types, ty, SymbolId::NONE, 0, &mut captures)
+                }
                 size => {
                     let limit = MAX_CAPTURED_BYTES;
-                    self.unit.cx.error(
+                    self.shared.cx.error(
                         span,
                         format!(
                             "the enqueued block captures {size} bytes, and the limit is {limit}"
@@ -145,15 +167,16 @@ impl Writer<'_, '_> {
                     );
                 }
             }
-            for leaf in &captures {
-                let (place, access) = leaf.locate(&mut self.builder, place.pointer, place.align);
-                operands.push(self.builder.value(Op::Load(access), &[place], leaf.ty));
+            for scalar in &captures {
+                let (lvalue, access) =
+                    scalar.address_in(&mut self.builder, lvalue.pointer, lvalue.align);
+                operands.push(self.builder.value(Op::Load(access), &[lvalue], scalar.ty));
             }
             operands.extend(sizes.iter().map(|&size| self.value(size)));
             block = types.block(ty).map(|function| (function, ty));
         }
-        let child = self.unit.child(block, &captures, span);
-        self.locate(span);
+        let child = self.shared.child_kernel(block, &captures, span);
+        self.set_position(span);
 
         let b = &mut self.builder;
         let wants_event = b.function.as_constant(returned) != Some(0);
@@ -179,7 +202,8 @@ impl Writer<'_, '_> {
         b.select(has_succeeded, outcome, failure)
     }
 
-    /// The work-items of a group of this range, or the most that any may have.
+    /// Returns the number of work-items in a group of `range`, or the maximum if there is no range
+    /// or it leaves the group size open.
     pub(super) fn group_items(&mut self, range: Option<ExprId>) -> Value {
         let range = range.map(|range| self.values(range));
         let b = &mut self.builder;

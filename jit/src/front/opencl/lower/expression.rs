@@ -1,47 +1,49 @@
-//! The values of expressions.
+//! Lowers expressions to IR values.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Writer;
-use super::place::{Place, pick};
-use crate::builtins::{self, Destination};
+use super::CFunctionLowering;
+use super::lvalue::{LvalueAddress, swizzle};
+use crate::builtins::{self, BuiltinDestination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
-use crate::front::opencl::context::with_stack;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::types::CType;
+use crate::front::stack::with_stack;
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Value, Values};
 
-impl Writer<'_, '_> {
-    /// Gives the instructions that follow a place in the source.
-    pub(super) fn locate(&mut self, span: Span) {
-        self.builder.pos = self.unit.pos(span);
+impl CFunctionLowering<'_, '_> {
+    /// Sets the source position of the instructions that follow.
+    pub(super) fn set_position(&mut self, span: SourceSpan) {
+        self.builder.pos = self.shared.pos(span);
     }
 
-    fn destination(&mut self) -> Destination<'_> {
-        Destination {
-            module: &mut self.unit.module,
-            library: &mut self.unit.library,
+    fn destination(&mut self) -> BuiltinDestination<'_> {
+        BuiltinDestination {
+            module: &mut self.shared.module,
+            library: &mut self.shared.library,
             builder: &mut self.builder,
         }
     }
 
-    /// Of a scalar or a pointer.
+    /// Lowers a scalar or pointer expression.
     pub(super) fn value(&mut self, id: ExprId) -> Value {
         self.values(id)[0]
     }
 
-    /// Evaluates an expression of any type for what it does.
+    /// Lowers an expression of any type for its side effects.
     pub(super) fn discard(&mut self, id: ExprId) {
         if self.program.ty(id).is_aggregate() {
-            self.place(id);
+            self.address(id);
         } else {
             self.values(id);
         }
     }
 
-    /// The lanes of a value that is no aggregate; `void` has none.
+    /// Lowers an expression that is not an aggregate, and returns its lanes. `void` has none.
     pub(super) fn values(&mut self, id: ExprId) -> Values {
-        let Some(bits) = self.program.known(id) else { return with_stack(|| self.compute(id)) };
+        let Some(bits) = self.program.as_constant(id) else {
+            return with_stack(|| self.lower_operation(id));
+        };
         smallvec![match self.program.types.lane_type(self.program.ty(id)) {
             pointer @ Type::Ptr(_) if bits != 0 => {
                 let address = self.builder.constant(Type::I64, bits);
@@ -51,13 +53,13 @@ impl Writer<'_, '_> {
         }]
     }
 
-    fn compute(&mut self, id: ExprId) -> Values {
+    fn lower_operation(&mut self, id: ExprId) -> Values {
         let expr = &self.program[id];
         let ty = expr.ty.ty;
         match expr.kind {
-            ExprKind::Read(place) => self.read(place),
-            ExprKind::Address(place) => smallvec![self.place(place).pointer],
-            ExprKind::Swizzle(vector, picks) => pick(&self.values(vector), &picks[..ty.lanes()]),
+            ExprKind::Read(lvalue) => self.read(lvalue),
+            ExprKind::Address(lvalue) => smallvec![self.address(lvalue).pointer],
+            ExprKind::Swizzle(vector, picks) => swizzle(&self.values(vector), &picks[..ty.lanes()]),
             ExprKind::Splat(lane) => smallvec![self.value(lane); ty.lanes()],
             ExprKind::Vector(ref parts) => {
                 parts.iter().flat_map(|&part| self.values(part)).collect()
@@ -66,18 +68,18 @@ impl Writer<'_, '_> {
             ExprKind::Apply(operation, ref operands) => {
                 self.apply(operation, &operands[..operation.arity()], ty, expr.span)
             }
-            ExprKind::Conditional(_) => self.choose(id, None),
-            ExprKind::Assign { place, value } => {
+            ExprKind::Conditional(_) => self.conditional_chain(id, None),
+            ExprKind::Assign { lvalue, value } => {
                 let values = self.values(value);
-                let lanes = self.lanes(place);
-                self.locate(self.program[place].span);
+                let lanes = self.select_lanes(lvalue);
+                self.set_position(self.program[lvalue].span);
                 self.store(&lanes, &values);
                 values
             }
-            ExprKind::Update { place, value, gives_previous } => {
-                let lanes = self.lanes(place);
-                self.locate(self.program[place].span);
-                // The value has no effects, so no other update comes between.
+            ExprKind::Update { lvalue, value, gives_previous } => {
+                let lanes = self.select_lanes(lvalue);
+                self.set_position(self.program[lvalue].span);
+                // `value` has no side effects, so no other update overwrites `previous`.
                 self.previous = self.load(&lanes);
                 let values = self.values(value);
                 self.store(&lanes, &values);
@@ -92,25 +94,25 @@ impl Writer<'_, '_> {
             ExprKind::Builtin(ref overload, ref args) => {
                 let args: SmallVec<[Values; 4]> =
                     args.iter().map(|&arg| self.values(arg)).collect();
-                self.locate(expr.span);
+                self.set_position(expr.span);
                 overload.write(self.destination(), &args)
             }
             ExprKind::Statements { body, result } => {
-                self.statements(body, result, Self::values).unwrap_or_default()
+                self.statement_expression(body, result, Self::values).unwrap_or_default()
             }
             ExprKind::Print(ref args) => {
                 let args: Values = args.iter().flat_map(|&arg| self.values(arg)).collect();
-                self.locate(expr.span);
+                self.set_position(expr.span);
                 smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
             ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
             ExprKind::GroupItems(range) => smallvec![self.group_items(range)],
-            _ => unreachable!("the parser reads every place whose value it needs"),
+            _ => unreachable!("the parser reads every lvalue whose value it needs"),
         }
     }
 
-    fn convert(&mut self, operand: ExprId, to: Ty) -> Values {
-        if to == Ty::Void {
+    fn convert(&mut self, operand: ExprId, to: CType) -> Values {
+        if to == CType::Void {
             self.discard(operand);
             return Values::new();
         }
@@ -118,12 +120,12 @@ impl Writer<'_, '_> {
         let mut values = self.values(operand);
         for value in &mut values {
             let conversion = match (from, to) {
-                (Ty::Numbers(from, _), Ty::Numbers(to, _)) => {
+                (CType::Numbers(from, _), CType::Numbers(to, _)) => {
                     *value = builtins::cast(self.destination(), *value, from, to);
                     continue;
                 }
-                (Ty::Numbers(..), _) => Conversion::IntToPtr,
-                (_, Ty::Numbers(..)) => Conversion::PtrToInt,
+                (CType::Numbers(..), _) => Conversion::IntToPtr,
+                (_, CType::Numbers(..)) => Conversion::PtrToInt,
                 _ => Conversion::Space,
             };
             *value = self.builder.convert(conversion, *value, self.program.types.lane_type(to));
@@ -131,17 +133,25 @@ impl Writer<'_, '_> {
         values
     }
 
-    fn apply(&mut self, operation: Operation, operands: &[ExprId], ty: Ty, span: Span) -> Values {
+    fn apply(
+        &mut self,
+        operation: Operation,
+        operands: &[ExprId],
+        ty: CType,
+        span: SourceSpan,
+    ) -> Values {
         let mut operands: SmallVec<[Values; 3]> =
             operands.iter().map(|&operand| self.values(operand)).collect();
         if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
             operands.rotate_left(1);
         }
-        self.locate(span);
+        self.set_position(span);
         let op = operation.op();
         let lane_type = self.program.types.lane_type(ty);
+        let has_quick_form =
+            ty.numbers().is_some_and(|(element, _)| element.has_quick_operations());
         let is_quick =
-            self.options().unsafe_math && lane_type == Type::F32 && op == Op::binary(Binary::FDiv);
+            self.options().unsafe_math && has_quick_form && op == Op::binary(Binary::FDiv);
         let op = if is_quick { Op::Quick(Quick::Divide) } else { op };
         let lane = |lane: usize| {
             let args: Values = operands.iter().map(|operand| operand[lane]).collect();
@@ -150,11 +160,15 @@ impl Writer<'_, '_> {
         (0..ty.lanes()).map(lane).collect()
     }
 
-    /// A chain of conditionals, as one flat block. An aggregate is written to `into`.
-    pub(super) fn choose(&mut self, mut id: ExprId, into: Option<Place>) -> Values {
+    /// Lowers a chain of conditionals as one flat block. An aggregate result is written to `into`.
+    pub(super) fn conditional_chain(
+        &mut self,
+        mut id: ExprId,
+        into: Option<LvalueAddress>,
+    ) -> Values {
         let arm = |this: &mut Self, value: ExprId| match into {
-            Some(place) => {
-                this.write(place, value);
+            Some(lvalue) => {
+                this.evaluate_into(lvalue, value);
                 Values::new()
             }
             None => this.values(value),
@@ -190,25 +204,26 @@ impl Writer<'_, '_> {
         self.builder.end(&values)
     }
 
+    /// Lowers a call. An aggregate result is written to `result`.
     pub(super) fn call(
         &mut self,
         callee: FunctionId,
-        result: Option<Place>,
+        result: Option<LvalueAddress>,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Values {
-        let mut values: Values = result.iter().map(|place| place.pointer).collect();
+        let mut values: Values = result.iter().map(|lvalue| lvalue.pointer).collect();
         for &arg in args {
             if self.program.ty(arg).is_aggregate() {
                 let copy = self.slot(self.program.ty(arg));
-                self.write(copy, arg);
+                self.evaluate_into(copy, arg);
                 values.push(copy.pointer);
             } else {
                 values.extend(self.values(arg));
             }
         }
-        self.locate(span);
-        let id = self.unit.callee(self.function, callee, span);
-        self.builder.call(id, &values, &self.unit.results(callee))
+        self.set_position(span);
+        let id = self.shared.callee(self.function, callee, span);
+        self.builder.call(id, &values, &self.shared.result_types(callee))
     }
 }

@@ -1,4 +1,4 @@
-//! The typed tree to IR, for the kernels and what they reach.
+//! Lowers the typed tree to IR, for the kernels and everything that they reach.
 //!
 //! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to
 //! a private copy of each, and returns one through a pointer that comes first.
@@ -6,66 +6,69 @@
 mod enqueue;
 mod expression;
 mod graph;
-mod place;
+mod lvalue;
 mod statement;
-mod structure;
+
 mod switch;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use self::place::{Place, Storage};
-use self::statement::Target;
-use super::ast::{Data, FunctionId, LabelId, Program, VariableId};
-use super::context::Context;
+use self::lvalue::{LvalueAddress, VariableStorage};
+
+use super::ast::{FunctionId, StaticData, TypedAst, VariableId};
+
+use super::context::FrontContext;
 use super::options::Options;
-use super::source::Span;
-use super::types::{Parameter, Ty};
+use super::source::SourceSpan;
+use super::symbol::SymbolId;
+use super::types::{CType, ParameterDecl};
 use crate::builtins::Library;
+use crate::front::structurize::JumpTargets;
 use crate::ir::{
     self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values,
     VarId,
 };
 
-/// What the functions of a program share.
-struct Unit<'a> {
-    cx: &'a mut Context,
-    program: &'a Program,
+/// The state for lowering a whole program.
+struct CModuleLowering<'a> {
+    cx: &'a mut FrontContext,
+    program: &'a TypedAst,
     module: Module,
     library: Library,
     functions: FxHashMap<FunctionId, FuncId>,
     variables: FxHashMap<VariableId, VarId>,
-    /// For each function of the source that was reached, its calls.
-    calls: FxHashMap<FunctionId, Vec<(FunctionId, Span)>>,
-    /// The block of each of the module's children.
+    /// The calls in each source function that was reached, to detect recursion.
+    calls: FxHashMap<FunctionId, Vec<(FunctionId, SourceSpan)>>,
+    /// The block that each of the module's children runs; `None` for a marker.
     children: Vec<Option<FunctionId>>,
     unwritten_functions: Vec<FunctionId>,
     unwritten_variables: Vec<VariableId>,
-    /// The file of the last position, with its number in the module.
+    /// The file name of the last position, with its index in the module.
     file: Option<(Rc<str>, u32)>,
 }
 
-/// Writes one function.
-struct Writer<'a, 'b> {
-    unit: &'b mut Unit<'a>,
-    program: &'a Program,
+/// The state for lowering one function.
+struct CFunctionLowering<'a, 'b> {
+    shared: &'b mut CModuleLowering<'a>,
+    program: &'a TypedAst,
     function: FunctionId,
     builder: Builder,
-    storage: FxHashMap<VariableId, Storage>,
-    targets: FxHashMap<LabelId, Target>,
+    storage: FxHashMap<VariableId, VariableStorage>,
+    targets: JumpTargets,
     label_count: u32,
-    /// The region that lasts as long as the current block of C.
+    /// The IR region that holds the slots of the current C block.
     scope: Scope,
-    /// Where an aggregate is returned.
-    result: Option<Place>,
-    /// What the place of the innermost compound assignment held.
+    /// The memory in which the function returns an aggregate.
+    result: Option<LvalueAddress>,
+    /// The old value of the lvalue of the innermost compound assignment.
     previous: Values,
 }
 
-/// The module is whole only if the context has no errors.
-pub fn run(cx: &mut Context, program: &Program) -> Module {
-    let mut unit = Unit {
+/// Lowers a program. The module is complete only if the context has no errors afterwards.
+pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
+    let mut lowering = CModuleLowering {
         cx,
         program,
         module: Module::default(),
@@ -81,39 +84,50 @@ pub fn run(cx: &mut Context, program: &Program) -> Module {
     let all = (0..program.functions.len() as u32).map(FunctionId);
     let kernels: Vec<_> =
         all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
-    kernels.iter().for_each(|&id| unit.kernel(id));
-    while let Some(id) = unit.unwritten_functions.pop() {
-        let function = unit.write(id, None);
-        let index = unit.functions[&id];
-        unit.module[index] = function;
+    for &id in &kernels {
+        lowering.add_kernel(id);
     }
-    while let Some(id) = unit.unwritten_variables.pop() {
+    while let Some(id) = lowering.unwritten_functions.pop() {
+        let function = lowering.lower_function(id, None);
+        let index = lowering.functions[&id];
+        lowering.module[index] = function;
+    }
+    while let Some(id) = lowering.unwritten_variables.pop() {
         let data = program[id].data.clone().unwrap_or_default();
-        unit.fill(unit.variables[&id], data);
+        lowering.set_data(lowering.variables[&id], data);
     }
     let entries: Vec<_> =
-        kernels.into_iter().chain(unit.children.iter().flatten().copied()).collect();
-    unit.refuse_recursion(&entries);
-    unit.module
+        kernels.into_iter().chain(lowering.children.iter().flatten().copied()).collect();
+    lowering.check_recursion(&entries);
+    lowering.module
 }
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     fn options(&self) -> &Options {
-        self.unit.cx.options_of(self.program[self.function].unit)
+        self.shared.cx.options_of(self.program[self.function].unit)
     }
 }
 
-impl Unit<'_> {
-    fn pos(&mut self, span: Span) -> Pos {
-        let place = self.cx.sources.place(span.start);
-        let file = match &self.file {
-            Some((name, number)) if Rc::ptr_eq(name, place.file) => *number,
-            _ => self.file.insert((place.file.clone(), self.module.file(place.file))).1,
-        };
-        Pos { file, line: place.line, column: place.column }
+impl CModuleLowering<'_> {
+    /// Returns the spelling of a name, or `anonymous` if the name is empty.
+    fn name_or(&self, name: SymbolId, anonymous: &str) -> String {
+        if name == SymbolId::NONE { anonymous.into() } else { self.cx.name(name).into_owned() }
     }
 
-    fn kernel(&mut self, id: FunctionId) {
+    fn pos(&mut self, span: SourceSpan) -> Pos {
+        let position = self.cx.sources.resolve_position(span.start);
+        let file = match &self.file {
+            Some((name, number)) if Rc::ptr_eq(name, position.file) => *number,
+            _ => {
+                let number = self.module.file(position.file);
+                self.file = Some((position.file.clone(), number));
+                number
+            }
+        };
+        Pos { file, line: position.line, column: position.column }
+    }
+
+    fn add_kernel(&mut self, id: FunctionId) {
         let source = &self.program[id];
         let options = self.cx.options_of(source.unit);
         let signature = ir::Signature {
@@ -127,15 +141,15 @@ impl Unit<'_> {
             non_uniform_groups: options.is_version_2() && !options.uniform_groups,
             hints: source.hints.clone(),
         };
-        let function = self.write(id, Some(&signature));
+        let function = self.lower_function(id, Some(&signature));
         let function = self.module.add_function(function);
         self.module.kernels.push(Kernel { signature, function });
     }
 
-    fn kernel_param(&self, param: &Parameter) -> ir::Param {
+    fn kernel_param(&self, param: &ParameterDecl) -> ir::Param {
         let types = &self.program.types;
-        let element = |ty: Ty| match ty {
-            Ty::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
+        let element = |ty: CType| match ty {
+            CType::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
             _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
         };
         let kind = match types.pointee(param.ty.ty) {
@@ -159,70 +173,70 @@ impl Unit<'_> {
         }
     }
 
-    /// The types of a function's results.
-    fn results(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
+    /// Returns the IR types of a function's results.
+    fn result_types(&self, id: FunctionId) -> smallvec::SmallVec<[Type; 4]> {
         let result = self.program.types[self.program[id].signature].result;
         smallvec::smallvec![self.program.types.lane_type(result); result.lanes()]
     }
 
-    /// Writes a function for calls, or with a signature as a kernel's entry.
-    fn write(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
+    /// Lowers a function for calls, or as a kernel's entry point if `entry` has its signature.
+    fn lower_function(&mut self, id: FunctionId, entry: Option<&ir::Signature>) -> ir::Function {
         let program = self.program;
         let source = &self.program[id];
-        let name = Some(self.cx.name(source.name))
-            .filter(|name| !name.is_empty())
-            .unwrap_or("block".into());
-        let mut builder = Builder::new(name, &[], &self.results(id));
+        let name = self.name_or(source.name, "block");
+        let mut builder = Builder::new(name, &[], &self.result_types(id));
         builder.pos = self.pos(source.span);
-        (builder.function.pos, builder.function.inlining) = (builder.pos, source.inlining);
-        let result = program.types[source.signature].result;
-        let result = result.is_aggregate().then(|| {
-            Place::new(builder.add_param(Type::Ptr(Space::Private)), program.types.align(result))
-        });
-        let mut writer = Writer {
-            unit: self,
+        builder.function.pos = builder.pos;
+        builder.function.inlining = source.inlining;
+        let result_type = program.types[source.signature].result;
+        let mut result = None;
+        if result_type.is_aggregate() {
+            let pointer = builder.add_param(Type::Ptr(Space::Private));
+            result = Some(LvalueAddress::new(pointer, program.types.align(result_type)));
+        }
+        let mut writer = CFunctionLowering {
+            shared: self,
             program,
             function: id,
             scope: builder.scope(),
             builder,
             storage: FxHashMap::default(),
-            targets: FxHashMap::default(),
+            targets: JumpTargets::default(),
             label_count: program.label_count,
             result,
             previous: Values::new(),
         };
         for (index, &param) in source.params.iter().enumerate() {
-            writer.receive(param, entry.map(|signature| signature.params[index].kind));
+            writer.add_parameter(param, entry.map(|signature| signature.params[index].kind));
         }
-        source.body.inspect(|&body| writer.statement(body));
+        if let Some(body) = source.body {
+            writer.statement(body);
+        }
         writer.builder.finish()
     }
 
-    fn callee(&mut self, caller: FunctionId, id: FunctionId, span: Span) -> FuncId {
+    /// Records a call, and returns the IR function to call.
+    fn callee(&mut self, caller: FunctionId, id: FunctionId, span: SourceSpan) -> FuncId {
         self.calls.entry(caller).or_default().push((id, span));
         self.function(id, span)
     }
 
-    /// The function of the module, which is written later.
-    fn function(&mut self, id: FunctionId, span: Span) -> FuncId {
+    /// Returns the IR function for a source function, which is queued for lowering on first use.
+    fn function(&mut self, id: FunctionId, span: SourceSpan) -> FuncId {
         *self.functions.entry(id).or_insert_with(|| {
             match self.program[id].body {
                 Some(_) => self.unwritten_functions.push(id),
                 None => {
-                    _ = self.cx.error(
-                        span,
-                        format!(
-                            "`{}` is declared, but never defined",
-                            self.cx.name(self.program[id].name)
-                        ),
-                    )
+                    let name = self.cx.name(self.program[id].name);
+                    let message = format!("`{name}` is declared, but never defined");
+                    self.cx.error(span, message);
                 }
             }
             self.module.add_function(ir::Function::new(""))
         })
     }
 
-    /// The variable of the module for one that lives outside calls.
+    /// Returns the IR variable for a constant, global or local variable, and adds it on first use.
     fn variable(&mut self, id: VariableId) -> VarId {
         if let Some(&known) = self.variables.get(&id) {
             return known;
@@ -243,13 +257,13 @@ impl Unit<'_> {
     fn new_variable(&mut self, like: VariableId, space: Space) -> VarId {
         let source = &self.program[like];
         let types = &self.program.types;
-        let name = Some(self.cx.name(source.name))
-            .filter(|name| !name.is_empty())
-            .unwrap_or("literal".into())
-            .into_owned();
+        let name = self.name_or(source.name, "literal");
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);
-        let align =
-            place::object_align(space, size, types.align(source.ty).max(types.align(source.ty.ty)));
+        let align = lvalue::object_align(
+            space,
+            size,
+            types.align(source.ty).max(types.align(source.ty.ty)),
+        );
         let pos = self.pos(source.span);
         self.module.add_variable(ir::Variable {
             name,
@@ -262,7 +276,8 @@ impl Unit<'_> {
         })
     }
 
-    fn fill(&mut self, variable: VarId, Data { mut bytes, bases }: Data) {
+    /// Sets the initial data of an IR variable.
+    fn set_data(&mut self, variable: VarId, StaticData { mut bytes, bases }: StaticData) {
         let stored = |(offset, base): (u64, VariableId)| {
             let addend = bytes[offset as usize..]
                 .first_chunk_mut()
@@ -271,11 +286,12 @@ impl Unit<'_> {
         };
         let pointers = bases.into_iter().map(stored).collect();
         let variable = &mut self.module.variables[variable.index()];
-        (variable.bytes, variable.pointers) = (bytes, pointers);
+        variable.bytes = bytes;
+        variable.pointers = pointers;
     }
 
-    fn refuse_recursion(&mut self, kernels: &[FunctionId]) {
-        // Whether each function that was met is still on the path.
+    fn check_recursion(&mut self, kernels: &[FunctionId]) {
+        // For each function seen so far, whether it is still on the call path.
         let mut is_open = FxHashMap::default();
         for &kernel in kernels {
             let mut path = vec![(kernel, 0)];

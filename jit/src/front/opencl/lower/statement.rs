@@ -1,53 +1,23 @@
-//! Statements whose jumps all lead outwards, which the IR can say as they stand.
+//! Lowers statements whose jumps all lead outwards, which map directly to the IR's constructs.
 
-use super::Writer;
-use crate::front::opencl::ast::{ExprId, LabelId, Loop, StmtId, StmtKind};
-use crate::front::opencl::context::with_stack;
-use crate::ir::{Label, Type, Value};
+use super::CFunctionLowering;
+use crate::front::opencl::ast::{ExprId, LoopStmt, StmtId, StmtKind};
+use crate::front::stack::with_stack;
+use crate::front::structurize::{JumpRoute, LabelId};
 
-/// What nested statements, expressions and jumps may add up to.
+/// The limit on the combined nesting of statements, expressions and jumps.
 const MAX_DEPTH: usize = 900;
 
-/// How to reach a label from the code that is being written.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub way: Way,
-    /// A slot that must be set to the label's number first.
-    pub selector: Option<Value>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Way {
-    Break(Label),
-    Continue(Label),
-    /// It comes next.
-    Onwards,
-}
-
-impl Writer<'_, '_> {
-    pub(super) fn aim(&mut self, label: LabelId, way: Way) {
-        self.targets
-            .entry(label)
-            .and_modify(|target| target.way = way)
-            .or_insert(Target { way, selector: None });
-    }
-
+impl CFunctionLowering<'_, '_> {
     pub(super) fn jump(&mut self, label: LabelId) {
-        // A label without a target is in a statement expression, which has its own error.
-        let Some(&Target { way, selector }) = self.targets.get(&label) else { return };
-        if let Some(selector) = selector {
-            let number = self.builder.constant(Type::I32, label.0.into());
-            self.builder.store(selector, number);
-        }
-        match way {
-            Way::Break(label) => self.builder.break_to(label, &[]),
-            Way::Continue(label) => self.builder.continue_to(label, &[]),
-            Way::Onwards => {}
+        // A label without a target is inside a statement expression, which gets an error.
+        if self.targets.contains(label) {
+            self.targets.jump(&mut self.builder, label);
         }
     }
 
     pub(super) fn jump_unless(&mut self, test: ExprId, label: LabelId) {
-        match self.program.known(test) {
+        match self.program.as_constant(test) {
             Some(0) => self.jump(label),
             Some(_) => {}
             None => {
@@ -60,7 +30,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Lets the slots of what `write` declares last only as long as the current region.
+    /// Runs `write` so that the slots it allocates last only as long as the current region.
     pub(super) fn in_region<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.scope, self.builder.scope());
         let result = write(self);
@@ -70,16 +40,16 @@ impl Writer<'_, '_> {
 
     pub(super) fn statement(&mut self, id: StmtId) {
         let statement = &self.program[id];
-        self.locate(statement.span);
+        self.set_position(statement.span);
         if self.builder.depth() > MAX_DEPTH {
-            self.unit.cx.too_deep(statement.span, "statements and jumps");
+            self.shared.cx.too_deep(statement.span, "statements and jumps");
             return;
         }
         match &statement.kind {
             &StmtKind::Expr(expr) => self.discard(expr),
             &StmtKind::Declare(variable) => self.declare(variable),
             &StmtKind::Goto(label) => self.jump(label),
-            &StmtKind::Return(value) => self.leave(value),
+            &StmtKind::Return(value) => self.return_statement(value),
             StmtKind::Label(_) | StmtKind::Case(_) => {}
             _ => with_stack(|| self.in_region(|this| this.compound(id))),
         }
@@ -87,19 +57,21 @@ impl Writer<'_, '_> {
 
     fn compound(&mut self, id: StmtId) {
         match &self.program[id].kind {
-            _ if self.has_inner_jumps(id) => self.graph(&[id]),
+            _ if self.has_inner_jumps(id) => self.lower_as_graph(&[id]),
             StmtKind::Block(statements) => {
-                statements.iter().for_each(|&statement| self.statement(statement))
+                for &statement in statements {
+                    self.statement(statement);
+                }
             }
             StmtKind::If { arms, otherwise } => self.if_chain(arms, *otherwise),
-            StmtKind::Loop(repeated) => self.repeat(repeated),
+            StmtKind::Loop(repeated) => self.loop_statement(repeated),
             StmtKind::Switch(switch) => self.switch(switch),
             _ => unreachable!("the others hold no statements"),
         }
     }
 
-    /// Whether a jump leads into one of a statement's parts, other than from a switch to a case
-    /// directly in it.
+    /// Returns whether a jump leads into one of the statement's children, other than from a
+    /// `switch` to a case directly in its body.
     pub(super) fn has_inner_jumps(&self, id: StmtId) -> bool {
         let program = self.program;
         let is_entered = |&part: &StmtId| program[part].is_entered;
@@ -116,85 +88,115 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// A statement expression, whose result `finish` evaluates.
-    pub(super) fn statements<T>(
+    /// Lowers a statement expression. `finish` lowers the expression that gives its result.
+    pub(super) fn statement_expression<T>(
         &mut self,
         body: StmtId,
         result: Option<ExprId>,
         finish: fn(&mut Self, ExprId) -> T,
     ) -> Option<T> {
         if self.program[body].is_entered {
-            self.unit
+            self.shared
                 .cx
                 .error(self.program[body].span, "a jump cannot lead into a statement expression");
         }
         let statements = self.program[body].kind.children();
         let before = &statements[..statements.len() - usize::from(result.is_some())];
         if self.has_inner_jumps(body) {
-            self.graph(before);
+            self.lower_as_graph(before);
         } else {
-            before.iter().for_each(|&statement| self.statement(statement));
+            for &statement in before {
+                self.statement(statement);
+            }
         }
         result.map(|result| finish(self, result))
     }
 
-    fn leave(&mut self, value: Option<ExprId>) {
+    fn return_statement(&mut self, value: Option<ExprId>) {
         let mut values = Default::default();
         match (value, self.result) {
-            (Some(value), Some(place)) => self.write(place, value),
+            (Some(value), Some(lvalue)) => self.evaluate_into(lvalue, value),
             (Some(value), None) => values = self.values(value),
             (None, _) => {}
         }
         self.builder.ret(&values);
     }
 
-    /// A long chain stays flat: each arm leaves a block around them all.
+    /// Lowers an `if` with its `else if` arms. A long chain stays flat: each arm breaks out of one
+    /// block around them all.
     fn if_chain(&mut self, arms: &[(ExprId, StmtId)], mut otherwise: Option<StmtId>) {
         let mut live: smallvec::SmallVec<[_; 4]> =
-            arms.iter().filter(|&&(test, _)| self.program.known(test) != Some(0)).collect();
+            arms.iter().filter(|&&(test, _)| self.program.as_constant(test) != Some(0)).collect();
         if let Some(certain) =
-            live.iter().position(|&&(test, _)| self.program.known(test).is_some())
+            live.iter().position(|&&(test, _)| self.program.as_constant(test).is_some())
         {
             otherwise = Some(live[certain].1);
             live.truncate(certain);
         }
-        let chain = (live.len() > 1).then(|| self.builder.begin_block());
+        let chain = if live.len() > 1 { Some(self.builder.begin_block()) } else { None };
         for (index, &&(test, arm)) in live.iter().enumerate() {
             let test = self.value(test);
             self.builder.begin_if(test);
             self.statement(arm);
-            match chain.filter(|_| index + 1 < live.len()) {
-                Some(chain) => self.builder.break_to(chain, &[]),
-                None => {
+            match chain {
+                Some(chain) if index + 1 < live.len() => self.builder.break_to(chain, &[]),
+                _ => {
                     self.builder.begin_else(&[]);
-                    otherwise.take().inspect(|&otherwise| self.statement(otherwise));
+                    if let Some(otherwise) = otherwise.take() {
+                        self.statement(otherwise);
+                    }
                 }
             }
             self.builder.end(&[]);
         }
-        otherwise.inspect(|&otherwise| self.statement(otherwise));
-        chain.inspect(|_| _ = self.builder.end(&[]));
+        if let Some(otherwise) = otherwise {
+            self.statement(otherwise);
+        }
+        if chain.is_some() {
+            self.builder.end(&[]);
+        }
     }
 
-    fn repeat(&mut self, &Loop { test_before, body, next, step, test_after, exit }: &Loop) {
-        // Macros wrap their statements in `do ... while (0)`.
-        if test_after.is_some_and(|test| self.program.known(test) == Some(0)) {
+    fn loop_statement(
+        &mut self,
+        &LoopStmt { test_before, body, next, step, test_after, exit }: &LoopStmt,
+    ) {
+        // Macros wrap their statements in `do ... while (0)`, which needs no loop.
+        if test_after.is_some_and(|test| self.program.as_constant(test) == Some(0)) {
             let label = self.builder.begin_block();
-            next.into_iter().chain([exit]).for_each(|target| self.aim(target, Way::Break(label)));
+            for target in next.into_iter().chain([exit]) {
+                self.targets.set(target, JumpRoute::Break(label));
+            }
             self.statement(body);
             self.builder.end(&[]);
             return;
         }
         let (label, _) = self.builder.begin_loop(&[]);
-        self.aim(exit, Way::Break(label));
-        test_before.inspect(|&test| self.jump_unless(test, exit));
-        let round =
-            next.filter(|_| step.or(test_after).is_some()).map(|_| self.builder.begin_block());
-        next.inspect(|&next| self.aim(next, round.map_or(Way::Continue(label), Way::Break)));
-        self.statement(body);
-        round.inspect(|_| _ = self.builder.end(&[]));
-        step.inspect(|&step| self.discard(step));
-        test_after.inspect(|&test| self.jump_unless(test, exit));
+        self.targets.set(exit, JumpRoute::Break(label));
+        if let Some(test) = test_before {
+            self.jump_unless(test, exit);
+        }
+        // If code follows the body, `continue` must reach it, and so breaks out of a block.
+        let has_tail = step.is_some() || test_after.is_some();
+        match next {
+            Some(next) if has_tail => {
+                let block = self.builder.begin_block();
+                self.targets.set(next, JumpRoute::Break(block));
+                self.statement(body);
+                self.builder.end(&[]);
+            }
+            Some(next) => {
+                self.targets.set(next, JumpRoute::Continue(label));
+                self.statement(body);
+            }
+            None => self.statement(body),
+        }
+        if let Some(step) = step {
+            self.discard(step);
+        }
+        if let Some(test) = test_after {
+            self.jump_unless(test, exit);
+        }
         self.builder.end_loop(&[]);
     }
 }

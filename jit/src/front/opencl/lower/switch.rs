@@ -1,42 +1,40 @@
-//! A `switch` whose cases all stand directly in its body.
+//! Lowers a `switch` whose cases all stand directly in its body.
 //!
-//! Cases that fall into one another share a region of the IR's switch, in which each tests whether
-//! it has been reached.
+//! Cases that fall through into one another form a chain, which shares one region of the IR's
+//! switch. Within the region, each case tests whether it has been reached.
 
 use rustc_hash::FxHashMap;
 
-use super::Writer;
-use super::statement::Way;
-use crate::front::opencl::ast::{LabelId, StmtId, StmtKind, Switch};
+use super::CFunctionLowering;
+
+use crate::front::opencl::ast::{StmtId, StmtKind, Switch};
+use crate::front::structurize::{JumpRoute, LabelId};
 use crate::ir::{Binary, Compare, Value};
 
-/// The statements from some labels up to the next.
+/// A run of case labels, and the statements up to the next label.
 #[derive(Default)]
-struct Section {
+struct CaseSection {
     values: Vec<u64>,
     is_default: bool,
     statements: Vec<StmtId>,
 }
 
-impl Writer<'_, '_> {
+impl CFunctionLowering<'_, '_> {
     pub(super) fn switch(&mut self, switch: &Switch) {
         let selector = self.value(switch.selector);
         let sections = self.sections(switch);
         let chains: Vec<_> = sections
             .split_inclusive(|section| {
-                section.statements.last().is_some_and(|&last| self.never_ends(last))
+                section.statements.last().is_some_and(|&last| self.never_falls_through(last))
             })
             .collect();
         for (index, &chain) in chains.iter().enumerate() {
             let values: Vec<u64> =
                 chain.iter().flat_map(|section| &section.values).copied().collect();
-            self.open_case(
-                index,
-                selector,
-                Some(&values[..]).filter(|_| !chain.iter().any(|section| section.is_default)),
-                switch.exit,
-            );
-            self.chain(selector, chain);
+            let has_default = chain.iter().any(|section| section.is_default);
+            let cases = if has_default { None } else { Some(&values[..]) };
+            self.open_case(index, selector, cases, switch.exit);
+            self.fallthrough_chain(selector, chain);
         }
         if !chains.is_empty() {
             self.builder.end(&[]);
@@ -46,22 +44,25 @@ impl Writer<'_, '_> {
     fn open_case(&mut self, index: usize, selector: Value, values: Option<&[u64]>, exit: LabelId) {
         if index == 0 {
             let label = self.builder.begin_switch(selector, values);
-            self.aim(exit, Way::Break(label));
+            self.targets.set(exit, JumpRoute::Break(label));
         } else {
             self.builder.begin_case(&[], values);
         }
     }
 
-    /// Also gives the body's variables their memory, since every case sees them.
-    fn sections(&mut self, switch: &Switch) -> Vec<Section> {
+    /// Splits the body into sections. Also allocates the body's variables, since every case can see
+    /// them.
+    fn sections(&mut self, switch: &Switch) -> Vec<CaseSection> {
         let mut values = values_by_label(switch);
-        let mut sections: Vec<Section> = Vec::new();
+        let mut sections: Vec<CaseSection> = Vec::new();
         for id in self.program[switch.body].kind.children() {
             if let StmtKind::Declare(variable) = self.program[id].kind {
                 self.allocate(variable);
             }
             let StmtKind::Case(label) = self.program[id].kind else {
-                sections.last_mut().into_iter().for_each(|section| section.statements.push(id));
+                if let Some(section) = sections.last_mut() {
+                    section.statements.push(id);
+                }
                 continue;
             };
             let mut section =
@@ -73,18 +74,18 @@ impl Writer<'_, '_> {
         sections
     }
 
-    /// Whether control surely does not leave a statement at its end.
-    fn never_ends(&self, id: StmtId) -> bool {
+    /// Returns whether control certainly does not reach the end of a statement.
+    fn never_falls_through(&self, id: StmtId) -> bool {
         match &self.program[id].kind {
             StmtKind::Goto(_) | StmtKind::Return(_) => true,
             StmtKind::Block(statements) => {
-                statements.last().is_some_and(|&last| self.never_ends(last))
+                statements.last().is_some_and(|&last| self.never_falls_through(last))
             }
             _ => false,
         }
     }
 
-    fn chain(&mut self, selector: Value, chain: &[Section]) {
+    fn fallthrough_chain(&mut self, selector: Value, chain: &[CaseSection]) {
         // A section runs if the selector names it or an earlier one; after a default, unless it
         // names a later one.
         let guarded = chain.len() - 1;
@@ -92,36 +93,36 @@ impl Writer<'_, '_> {
         let mut tests = vec![selector; guarded];
         let mut named = None;
         for index in 0..default {
-            tests[index] = *named.insert(self.extend_test(
-                named,
-                selector,
-                &chain[index],
-                Compare::Eq,
-                Binary::Or,
-            ));
+            tests[index] =
+                self.extend_test(named, selector, &chain[index], Compare::Eq, Binary::Or);
+            named = Some(tests[index]);
         }
         let mut unnamed = None;
         for index in (default..guarded).rev() {
-            tests[index] = *unnamed.insert(self.extend_test(
-                unnamed,
-                selector,
-                &chain[index + 1],
-                Compare::Ne,
-                Binary::And,
-            ));
+            let later = &chain[index + 1];
+            tests[index] = self.extend_test(unnamed, selector, later, Compare::Ne, Binary::And);
+            unnamed = Some(tests[index]);
         }
         for (index, section) in chain.iter().enumerate() {
-            let guard = tests.get(index).map(|&test| self.builder.begin_if(test));
-            section.statements.iter().for_each(|&statement| self.statement(statement));
-            guard.inspect(|_| _ = self.builder.end(&[]));
+            let guard = tests.get(index);
+            if let Some(&test) = guard {
+                self.builder.begin_if(test);
+            }
+            for &statement in &section.statements {
+                self.statement(statement);
+            }
+            if guard.is_some() {
+                self.builder.end(&[]);
+            }
         }
     }
 
+    /// Joins a comparison of the selector with each of the section's values onto `test`.
     fn extend_test(
         &mut self,
         mut test: Option<Value>,
         selector: Value,
-        section: &Section,
+        section: &CaseSection,
         compare: Compare,
         join: Binary,
     ) -> Value {
@@ -132,7 +133,7 @@ impl Writer<'_, '_> {
         test.unwrap_or_else(|| self.builder.bool(join == Binary::And))
     }
 
-    /// Jumps to the case that the selector names.
+    /// Writes a jump to the case that the selector names.
     pub(super) fn dispatch(&mut self, switch: &Switch) {
         let selector = self.value(switch.selector);
         self.builder.begin_switch(selector, None);

@@ -1,13 +1,13 @@
-//! `__attribute__((...))`.
+//! Parses `__attribute__((...))`.
 
-use super::Parser;
+use super::CParser;
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::{Keyword, Kind, Token};
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Inlining;
 
 const MAX_ALIGN: u64 = 1 << 16;
-/// That of the largest vector.
+/// The alignment of a bare `aligned`, which is that of the largest vector.
 const DEFAULT_ALIGN: u32 = 128;
 
 const ACTED_ON: &[&str] = &[
@@ -20,7 +20,7 @@ const ACTED_ON: &[&str] = &[
     "reqd_work_group_size",
 ];
 
-/// Hints and promises that no result depends on.
+/// Attributes that are ignored, since no result depends on them.
 const IGNORED: &[&str] = &[
     "align_value",
     "alloc_align",
@@ -74,10 +74,10 @@ const IGNORED: &[&str] = &[
     "work_group_size_hint",
 ];
 
-/// Those among them that a host can ask about.
+/// The ignored attributes that the host can still query.
 const HINTS: [&str; 2] = ["work_group_size_hint", "vec_type_hint"];
 
-/// Those that would change a result, and so cannot be passed over.
+/// Attributes that are errors, since ignoring them would change results.
 const REFUSED: &[&str] =
     &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
 
@@ -89,34 +89,34 @@ pub struct Attributes {
     pub inlining: Option<Inlining>,
     pub group_size: Option<[u32; 3]>,
     pub vector_lanes: Option<u8>,
-    /// The tokens of each of [`HINTS`].
+    /// The range of token indices of each of [`HINTS`], if it is present.
     pub hints: [Option<[u32; 2]>; 2],
 }
 
-fn bare(name: &str) -> &str {
+fn strip_underscores(name: &str) -> &str {
     name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).unwrap_or(name)
 }
 
 pub fn is_known_attribute(name: &str) -> bool {
-    ACTED_ON.contains(&bare(name)) || IGNORED.contains(&bare(name))
+    ACTED_ON.contains(&strip_underscores(name)) || IGNORED.contains(&strip_underscores(name))
 }
 
-impl Parser<'_> {
-    /// Reads any attributes that stand here.
+impl CParser<'_> {
+    /// Parses any attributes at the current position.
     pub(super) fn attributes(&mut self, into: &mut Attributes) -> Result<()> {
         while self.eat_keyword(Keyword::Attribute) {
-            self.expect(Kind::OpenParen)?;
+            self.expect(TokenKind::OpenParen)?;
             self.parenthesized(|this| {
                 loop {
-                    if matches!(this.peek().kind, Kind::Identifier | Kind::Keyword(_)) {
+                    if matches!(this.peek().kind, TokenKind::Identifier | TokenKind::Keyword(_)) {
                         this.attribute(into)?;
                     }
-                    if !this.eat(Kind::Comma) {
+                    if !this.eat(TokenKind::Comma) {
                         return Ok(());
                     }
                 }
             })?;
-            self.expect(Kind::CloseParen)?;
+            self.expect(TokenKind::CloseParen)?;
         }
         Ok(())
     }
@@ -124,9 +124,9 @@ impl Parser<'_> {
     fn attribute(&mut self, into: &mut Attributes) -> Result<()> {
         let token = self.advance();
         let name = self.cx.name(token.symbol).into_owned();
-        match bare(&name) {
+        match strip_underscores(&name) {
             "aligned" => {
-                let align = if self.is(Kind::OpenParen) {
+                let align = if self.is(TokenKind::OpenParen) {
                     self.parenthesized(Self::alignment)?
                 } else {
                     DEFAULT_ALIGN
@@ -183,7 +183,7 @@ impl Parser<'_> {
         let mut sizes = [0; 3];
         for (index, size) in sizes.iter_mut().enumerate() {
             if index > 0 {
-                self.expect(Kind::Comma)?;
+                self.expect(TokenKind::Comma)?;
             }
             *size = u32::try_from(self.integer_constant()?).unwrap_or(0);
         }
@@ -193,17 +193,17 @@ impl Parser<'_> {
         Ok(sizes)
     }
 
-    /// Passes the parentheses that start here, if any do.
+    /// Skips a parenthesised group, if one starts at the current position.
     pub(super) fn skip_arguments(&mut self) {
-        self.skip_group(Kind::OpenParen, Kind::CloseParen);
+        self.skip_group(TokenKind::OpenParen, TokenKind::CloseParen);
     }
 
-    pub(super) fn skip_group(&mut self, open: Kind, close: Kind) {
+    pub(super) fn skip_group(&mut self, open: TokenKind, close: TokenKind) {
         let mut depth = usize::from(self.eat(open));
         while depth > 0 {
             match self.advance().kind {
                 kind if kind == open => depth += 1,
-                kind if kind == close || kind == Kind::End => depth -= 1,
+                kind if kind == close || kind == TokenKind::End => depth -= 1,
                 _ => {}
             }
         }

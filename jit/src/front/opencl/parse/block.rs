@@ -1,30 +1,32 @@
-//! Blocks. Each becomes a function, and a record of copies of the variables that it names.
+//! Parses OpenCL C 2.0 blocks. Each becomes a function, and a record with copies of the variables
+//! that the block uses.
 
 use rustc_hash::FxHashMap;
 
-use super::function::Body;
-use super::scope::Meaning;
-use super::{Nest, Parser};
+use super::function::FunctionBody;
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
-use crate::front::opencl::types::{Field, Qualified, RecordId, SignatureId, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType, RecordField, RecordId, SignatureId};
 use crate::ir::Space;
 
-pub struct Captures {
+/// The variables that a block has captured so far.
+pub struct BlockCaptures {
     record: RecordId,
     /// The block's parameter that points to the record.
     pointer: VariableId,
     offsets: FxHashMap<VariableId, u64>,
     size: u64,
-    /// What the code around the block copies into the record.
+    /// The values that the enclosing code copies into the record.
     initializer: Initializer,
 }
 
-impl Parser<'_> {
-    pub(super) fn require_blocks(&mut self, span: Span) -> Result<()> {
+impl CParser<'_> {
+    pub(super) fn require_blocks(&mut self, span: SourceSpan) -> Result<()> {
         if self.cx.options.is_version_2() {
             Ok(())
         } else {
@@ -36,68 +38,70 @@ impl Parser<'_> {
         let span = self.advance().span();
         self.require_blocks(span)?;
         let (result, params) = match self.peek().kind {
-            Kind::OpenBrace => (None, Vec::new()),
-            Kind::OpenParen => (None, self.parameters()?),
+            TokenKind::OpenBrace => (None, Vec::new()),
+            TokenKind::OpenParen => (None, self.parameters()?),
             _ => match self.abstract_type()?.ty {
-                Ty::Function(id) => {
+                CType::Function(id) => {
                     (Some(self.program.types[id].result), self.program.types[id].params.clone())
                 }
                 result => (Some(result), Vec::new()),
             },
         };
-        if let Some(result) = result.filter(|&result| result != Ty::Void) {
+        if let Some(result) = result
+            && result != CType::Void
+        {
             self.size_of(result, span)?;
         }
-        let signature = self.signature(Ty::Void, params);
-        let function = self.new_function(Symbol::NONE, span, signature);
-        let record = self.program.types.new_record(Symbol::NONE, false);
+        let signature = self.signature(CType::Void, params);
+        let function = self.new_function(SymbolId::NONE, span, signature);
+        let record = self.program.types.new_record(SymbolId::NONE, false);
         self.program.types[record].block = Some(function);
-        let ty = Qualified::from(Ty::Record(record)).within(Space::Private);
-        let pointer_type = Qualified::from(self.pointer_to(ty)).within(Space::Private);
-        let pointer = self.new_variable(Symbol::NONE, span, pointer_type);
+        let ty = QualifiedType::from(CType::Record(record)).in_space(Space::Private);
+        let pointer_type = QualifiedType::from(self.pointer_to(ty)).in_space(Space::Private);
+        let pointer = self.new_variable(SymbolId::NONE, span, pointer_type);
         self.program[pointer].owner = Some(function);
         self.program[function].params.push(pointer);
 
-        let captures = Captures {
+        let captures = BlockCaptures {
             record,
             pointer,
             offsets: FxHashMap::default(),
             size: 0,
             initializer: Initializer::default(),
         };
-        let body = Body { captures: Some(captures), ..Body::new(function, result) };
-        let body = self.nested(Nest::Statements, |this| this.body(body))?;
+        let body = FunctionBody { captures: Some(captures), ..FunctionBody::new(function, result) };
+        let body = self.nested(NestingKind::Statements, |this| this.function_body(body))?;
         self.program.types.signatures[signature.0 as usize].result =
-            body.result.unwrap_or(Ty::Void);
+            body.result.unwrap_or(CType::Void);
         let captures = body.captures.expect("a block has captures");
         let record = &mut self.program.types[record];
         record.size = Some(captures.size.max(1).next_multiple_of(record.align.into()));
         self.check_limits(ty.ty, span)?;
-        let (_, place) =
-            self.temporary(Qualified { is_const: true, ..ty }, captures.initializer, span);
-        Ok(self.add(ExprKind::Read(place), ty.ty, span))
+        let (_, lvalue) =
+            self.temporary(QualifiedType { is_const: true, ..ty }, captures.initializer, span);
+        Ok(self.add_expr(ExprKind::Read(lvalue), ty.ty, span))
     }
 
-    /// A variable that is declared as a block takes the type of the one block that it is
-    /// initialized with.
+    /// Parses the initializer of a variable that is declared as a block. The variable takes the
+    /// type of that particular block.
     pub(super) fn block_variable(
         &mut self,
         name: Token,
-        ty: Qualified,
+        ty: QualifiedType,
         declared: SignatureId,
     ) -> Result<VariableId> {
-        if !self.eat(Kind::Assign) {
+        if !self.eat(TokenKind::Assign) {
             return self.fail_at(
                 name,
                 "the block {} needs an initializer, as it cannot be assigned later",
             );
         }
-        let value = self.value(Self::assignment)?;
+        let value = self.rvalue(Self::assignment)?;
         let types = &self.program.types;
         let signature =
             types.block(self.ty(value)).map(|function| self.program[function].signature);
         if !signature.is_some_and(|id| {
-            types.takes_the_same(id, declared) && types[id].result == types[declared].result
+            types.have_same_parameters(id, declared) && types[id].result == types[declared].result
         }) {
             return self.fail(
                 self.span(value),
@@ -107,19 +111,20 @@ impl Parser<'_> {
         let id = self.new_variable(
             name.symbol,
             name.span(),
-            Qualified { ty: self.ty(value), is_const: true, ..ty },
+            QualifiedType { ty: self.ty(value), is_const: true, ..ty },
         );
-        self.declare(name, Meaning::Variable(id))?;
-        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })
-            .map(|()| id)
+        self.declare(name, NameKind::Variable(id))?;
+        self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
+        Ok(id)
     }
 
-    /// The place of a variable, as seen from the innermost of the first `level` bodies.
-    pub(super) fn variable_place(
+    /// Returns an lvalue for a variable, as seen from the innermost of the first `level` bodies. A
+    /// block captures the variable if it belongs to an outer body.
+    pub(super) fn variable_lvalue(
         &mut self,
         id: VariableId,
         level: usize,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let name = self.program[id].name;
         let ty = self.program[id].ty;
@@ -133,30 +138,33 @@ impl Parser<'_> {
             .last()
             .filter(|body| owner.is_some_and(|owner| owner != body.function));
         let Some(captures) = body.and_then(|body| body.captures.as_ref()) else {
-            return Ok(self.add(ExprKind::Variable(id), ty, span));
+            return Ok(self.add_expr(ExprKind::Variable(id), ty, span));
         };
         let pointer = captures.pointer;
-        let offset = captures.offsets.get(&id).copied();
-        let offset = offset.map_or_else(|| self.capture(id, level, span), Ok)?;
-        let pointer = self.variable_place(pointer, level, span)?;
+        let offset = match captures.offsets.get(&id) {
+            Some(&offset) => offset,
+            None => self.capture(id, level, span)?,
+        };
+        let pointer = self.variable_lvalue(pointer, level, span)?;
         let pointer = self.read(pointer)?;
-        // The record is not complete yet, but no part of it is less aligned than its type.
-        let bytes = self.constant(offset, Ty::LONG, span);
+        // The record is still incomplete, but each field in it is naturally aligned.
+        let bytes = self.constant(offset, CType::LONG, span);
         let pointer_type = self.pointer_to(ty);
         let address = self.offset(pointer, bytes, pointer_type, span);
-        let place = self.add(ExprKind::Deref(address), ty, span);
-        Ok(self.add(ExprKind::Captured(place, name), ty, span))
+        let lvalue = self.add_expr(ExprKind::Deref(address), ty, span);
+        Ok(self.add_expr(ExprKind::Captured(lvalue, name), ty, span))
     }
 
-    fn capture(&mut self, id: VariableId, level: usize, span: Span) -> Result<u64> {
+    /// Adds a variable to the captures of the block at `level`, and returns its offset.
+    fn capture(&mut self, id: VariableId, level: usize, span: SourceSpan) -> Result<u64> {
         let ty = self.program[id].ty;
-        if matches!(ty.ty, Ty::Array(_)) {
+        if matches!(ty.ty, CType::Array(_)) {
             return self.fail(
                 span,
                 "a block cannot capture an array; put it in a struct, or capture a pointer",
             );
         }
-        let outer = self.variable_place(id, level - 1, span)?;
+        let outer = self.variable_lvalue(id, level - 1, span)?;
         let value = self.read(outer)?;
         let size = self.size_of(ty.ty, span)?;
         let align = self.program.types.align(ty);
@@ -165,7 +173,7 @@ impl Parser<'_> {
         captures.size = offset + size;
         captures.offsets.insert(id, offset);
         captures.initializer.parts.push((offset, value));
-        let field = Field { name: self.program[id].name, ty, offset };
+        let field = RecordField { name: self.program[id].name, ty, offset };
         let record = &mut self.program.types[captures.record];
         record.align = record.align.max(align);
         record.fields.push(field);

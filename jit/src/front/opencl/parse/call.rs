@@ -1,18 +1,18 @@
-//! Calls: of the program's functions, of blocks and of built-in functions.
+//! Parses and resolves calls of the program's functions, of blocks and of built-in functions.
 
 use smallvec::SmallVec;
 
-use super::{Parser, is_compiler_builtin};
-use crate::builtins::{self, Form, Overload, Scalar};
+use super::{CParser, is_compiler_builtin};
+use crate::builtins::{self, BuiltinType, CScalar, Overload};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
+use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::Token;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
-/// The part of OpenCL C that a function belongs to, if we lack that.
+/// Returns the unsupported feature of OpenCL C that a function belongs to, if any.
 fn missing_feature(name: &str) -> Option<&'static str> {
     let has = |parts: &[&str]| parts.iter().any(|part| name.starts_with(part));
     Some(match name {
@@ -23,19 +23,20 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     })
 }
 
-impl Parser<'_> {
-    /// Reads the arguments after a name. `last` is the program's own function of that name.
+impl CParser<'_> {
+    /// Parses the arguments after a name, and resolves the call. `last` is the program's latest
+    /// function of that name.
     pub(super) fn call(&mut self, name: Token, last: Option<FunctionId>) -> Result<ExprId> {
         if last.is_none() {
             let text = self.cx.name(name.symbol);
-            if let Some(intrinsic) =
-                text.strip_prefix("__builtin_").filter(|_| is_compiler_builtin(&text))
+            if let Some(intrinsic) = text.strip_prefix("__builtin_")
+                && is_compiler_builtin(&text)
             {
                 let intrinsic = intrinsic.to_owned();
                 return self.compiler_builtin(name, &intrinsic);
             }
-            if super::enqueue::is_for_blocks(&text) {
-                return self.call_for_blocks(name);
+            if super::enqueue::is_enqueue_function(&text) {
+                return self.call_enqueue_function(name);
             }
             if let Some(feature) = missing_feature(&text) {
                 return self.fail_at(
@@ -51,13 +52,18 @@ impl Parser<'_> {
         let best = costs.iter().copied().min_by_key(|&(cost, _)| cost);
         // The program's function hides a built-in one, unless it is an overload that fits less
         // well.
-        let yields = best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
-        let builtin = yields.then(|| self.resolve(&self.cx.name(name.symbol), &args)).flatten();
+        let may_be_builtin =
+            best.is_none_or(|(cost, id)| cost > 0 && self.program[id].is_overloadable);
+        let builtin = if may_be_builtin {
+            self.resolve_builtin(&self.cx.name(name.symbol), &args)
+        } else {
+            None
+        };
         match (builtin, best, last) {
             (Some(overload), ..)
                 if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) =>
             {
-                self.builtin(overload, &args, span)
+                self.call_builtin(overload, &args, span)
             }
             (_, Some((cost, _)), _) if costs.iter().filter(|other| other.0 == cost).count() > 1 => {
                 self.fail_at(
@@ -81,8 +87,8 @@ impl Parser<'_> {
                 } else {
                     "drops `const` from"
                 };
-                self.cx.warn(warning, span, format!("this call {problem} what a pointer leads to"));
-                self.builtin(overload, &args, span)
+                self.cx.warn(warning, span, format!("this call {problem} a pointer's target type"));
+                self.call_builtin(overload, &args, span)
             }
             _ => self
                 .fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
@@ -96,22 +102,25 @@ impl Parser<'_> {
             .join(", ")
     }
 
-    /// How badly a value fits a parameter, if it does.
-    fn conversion_cost(&self, arg: ExprId, to: Ty) -> Option<u32> {
+    /// Ranks the implicit conversion of an argument: 0 is an exact match, and `None` is no match.
+    fn conversion_cost(&self, arg: ExprId, to: CType) -> Option<u32> {
         let from = self.ty(arg);
         let types = &self.program.types;
-        self.obstacle(arg, to).is_none().then(|| match (from, to) {
+        if self.conversion_error(arg, to).is_some() {
+            return None;
+        }
+        Some(match (from, to) {
             _ if from == to => 0,
             _ if let Some((a, b)) = types.pointee(from).zip(types.pointee(to)) => {
-                let other_type = if b.ty == Ty::Void { 16 } else { 1024 };
+                let other_type = if b.ty == CType::Void { 16 } else { 1024 };
                 1 + u32::from(a.space != b.space) * 2
                     + u32::from(a.is_const && !b.is_const) * 512
                     + u32::from(a.ty != b.ty) * other_type
             }
-            (Ty::Numbers(narrow, 1), Ty::INT) if narrow < Scalar::Int => 4,
+            (CType::Numbers(narrow, 1), CType::INT) if narrow < CScalar::Int => 4,
             (
-                Ty::Numbers(Scalar::Half | Scalar::Float, 1),
-                Ty::Numbers(Scalar::Float | Scalar::Double, 1),
+                CType::Numbers(CScalar::Half | CScalar::Float, 1),
+                CType::Numbers(CScalar::Float | CScalar::Double, 1),
             ) => 4,
             _ if to.is_vector() => 256,
             _ => 32,
@@ -120,17 +129,17 @@ impl Parser<'_> {
 
     fn call_cost(&self, id: FunctionId, args: &[ExprId]) -> Option<u32> {
         let params = &self.program.types[self.program[id].signature].params;
-        (params.len() == args.len()).then(|| {
-            args.iter()
-                .zip(params)
-                .map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty))
-                .sum()
-        })?
+        if params.len() != args.len() {
+            return None;
+        }
+        args.iter().zip(params).map(|(&arg, param)| self.conversion_cost(arg, param.ty.ty)).sum()
     }
 
     fn builtin_cost(&self, overload: &Overload, args: &[ExprId]) -> u32 {
-        let cost = |(&arg, form): (&ExprId, &Form)| match *form {
-            Form::Numbers(element, lanes) => self.conversion_cost(arg, Ty::Numbers(element, lanes)),
+        let cost = |(&arg, param_type): (&ExprId, &BuiltinType)| match *param_type {
+            BuiltinType::Numbers(element, lanes) => {
+                self.conversion_cost(arg, CType::Numbers(element, lanes))
+            }
             _ => None,
         };
         args.iter().zip(&overload.params).filter_map(cost).sum()
@@ -141,7 +150,7 @@ impl Parser<'_> {
         id: FunctionId,
         captures: Option<ExprId>,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
         let signature = self.program[id].signature;
         let count = self.program.types[signature].params.len();
@@ -150,7 +159,7 @@ impl Parser<'_> {
             self.cx.error(span, format!("expected {count} argument(s), found {}", args.len()));
             return Err(self.cx.note(self.program[id].span, "the parameters are declared here"));
         }
-        if result != Ty::Void {
+        if result != CType::Void {
             self.size_of(result, span)?;
         }
         let fit = |(index, &arg): (usize, &ExprId)| {
@@ -161,12 +170,12 @@ impl Parser<'_> {
             .map(Ok)
             .chain(args.iter().enumerate().map(fit))
             .collect::<Result<_>>()?;
-        Ok(self.add(ExprKind::Call(id, args), result, span))
+        Ok(self.add_expr(ExprKind::Call(id, args), result, span))
     }
 
     pub(super) fn call_block(&mut self, callee: ExprId) -> Result<ExprId> {
         let Some(id) = self.program.types.block(self.ty(callee)) else {
-            return self.fail_about(
+            return self.fail_with_type(
                 self.span(callee),
                 "a value of type {} cannot be called",
                 self.ty(callee),
@@ -174,39 +183,49 @@ impl Parser<'_> {
         };
         let args = self.arguments()?;
         let span = self.span(callee);
-        let place = match self.program[callee].ty.space {
+        let lvalue = match self.program[callee].ty.space {
             Some(Space::Private) => callee,
-            _ => self.read(callee).map(|value| self.hold(value).1)?,
+            _ => {
+                let value = self.read(callee)?;
+                self.hold_in_temporary(value).1
+            }
         };
-        let captures = self.address(place, self.program[place].ty, span);
+        let captures = self.address(lvalue, self.program[lvalue].ty, span);
         self.call_function(id, Some(captures), &args, self.span_from(span))
     }
 
-    fn forms(&self, args: &[ExprId]) -> SmallVec<[Form; 4]> {
-        args.iter().map(|&arg| self.program.types.form(self.ty(arg))).collect()
+    fn builtin_types(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
+        args.iter().map(|&arg| self.program.types.builtin_type(self.ty(arg))).collect()
     }
 
-    pub(super) fn resolve(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
-        self.resolve_forms(name, &self.forms(args))
+    pub(super) fn resolve_builtin(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
+        self.resolve_types(name, &self.builtin_types(args))
     }
 
-    fn resolve_forms(&self, name: &str, forms: &[Form]) -> Option<Overload> {
-        // As in C, `sqrt(2)` is a `double`; the rough functions exist only for `float`.
-        let is_rough = ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
-        let float =
-            if self.cx.options.has_double && !is_rough { Scalar::Double } else { Scalar::Float };
+    fn resolve_types(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
+        // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
+        let is_approximate =
+            ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));
+        let float = if self.cx.options.has_double && !is_approximate {
+            CScalar::Double
+        } else {
+            CScalar::Float
+        };
         let overload = builtins::resolve(name, forms, float)?;
         Some(if self.cx.options.unsafe_math { overload.relaxed() } else { overload })
     }
 
-    pub(super) fn builtin(
+    /// Converts the arguments, and builds a call of a built-in function.
+    pub(super) fn call_builtin(
         &mut self,
         overload: Overload,
         args: &[ExprId],
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
-        let fit = |(&arg, form): (&ExprId, &Form)| match *form {
-            Form::Numbers(element, lanes) => self.convert(arg, Ty::Numbers(element, lanes)),
+        let fit = |(&arg, param_type): (&ExprId, &BuiltinType)| match *param_type {
+            BuiltinType::Numbers(element, lanes) => {
+                self.convert(arg, CType::Numbers(element, lanes))
+            }
             _ => arg,
         };
         let args: Box<[ExprId]> = args.iter().zip(&overload.params).map(fit).collect();
@@ -214,37 +233,39 @@ impl Parser<'_> {
             overload.result,
             args.first().and_then(|&first| self.program.types.pointee(self.ty(first))),
         ) {
-            (Form::Numbers(element, lanes), _) => Ty::Numbers(element, lanes),
-            (Form::Pointer { space, .. }, Some(pointee)) => self.pointer_to(pointee.within(space)),
-            _ => Ty::Void,
+            (BuiltinType::Numbers(element, lanes), _) => CType::Numbers(element, lanes),
+            (BuiltinType::Pointer { space, .. }, Some(pointee)) => {
+                self.pointer_to(pointee.in_space(space))
+            }
+            _ => CType::Void,
         };
         self.require_type(ty, span)?;
-        Ok(self.add(ExprKind::Builtin(Box::new(overload), args), ty, span))
+        Ok(self.add_expr(ExprKind::Builtin(Box::new(overload), args), ty, span))
     }
 
-    /// A built-in function whose pointer arguments fit but for `const` or the sign of what they
-    /// point to.
+    /// Resolves a built-in function whose pointer arguments fit except for `const` or the
+    /// signedness of the pointee. Also returns the warning to give.
     fn resolve_loosely(&self, name: &str, args: &[ExprId]) -> Option<(Overload, Warning)> {
-        let mut forms = self.forms(args);
-        for form in &mut forms {
-            if let Form::Pointer { is_const, .. } = form {
+        let mut forms = self.builtin_types(args);
+        for param_type in &mut forms {
+            if let BuiltinType::Pointer { is_const, .. } = param_type {
                 *is_const = false;
             }
         }
-        if let Some(overload) = self.resolve_forms(name, &forms) {
+        if let Some(overload) = self.resolve_types(name, &forms) {
             return Some((overload, Warning::DiscardedQualifier));
         }
         (0..forms.len()).find_map(|index| {
             let mut forms = forms.clone();
             match &mut forms[index] {
-                Form::Pointer { to: Some((element, _)), .. }
-                    if !element.is_float() && *element != Scalar::Bool =>
+                BuiltinType::Pointer { to: Some((element, _)), .. }
+                    if !element.is_float() && *element != CScalar::Bool =>
                 {
-                    *element = Scalar::integer(element.bytes(), !element.is_signed());
+                    *element = CScalar::integer(element.bytes(), !element.is_signed());
                 }
                 _ => return None,
             }
-            Some((self.resolve_forms(name, &forms)?, Warning::PointerSign))
+            Some((self.resolve_types(name, &forms)?, Warning::PointerSign))
         })
     }
 }

@@ -1,26 +1,26 @@
-//! Declarations of types and variables.
+//! Parses declarations of types and variables.
 
-use super::Parser;
+use super::CParser;
 use super::declarator::Declarator;
-use super::scope::{Meaning, Namespace};
+use super::scope::{NameKind, Namespace};
 use super::specifier::Specifiers;
 use crate::front::opencl::ast::{
-    Data, ExprId, ExprKind, Initializer, Linkage, StmtId, StmtKind, Variable, VariableId,
+    ExprId, ExprKind, Initializer, Linkage, StaticData, StmtId, StmtKind, VariableDecl, VariableId,
 };
-use crate::front::opencl::constant::{Failure, MAX_DATA_BYTES};
+use crate::front::opencl::constant::{InitializerError, MAX_DATA_BYTES};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{Span, readable};
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind};
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::{SourceSpan, lossy_text};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, TokenKind};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn external_declaration(&mut self) -> Result<()> {
-        if self.eat(Kind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
+        if self.eat(TokenKind::Semicolon) { Ok(()) } else { self.declaration(&mut Vec::new()) }
     }
 
-    /// Adds a statement for each variable that lives in a call.
+    /// Parses a declaration, and appends a statement for each private variable.
     pub(super) fn declaration(&mut self, statements: &mut Vec<StmtId>) -> Result<()> {
         if self.static_assertion()? {
             return Ok(());
@@ -29,20 +29,22 @@ impl Parser<'_> {
         if self.skip_printf_prototype()? {
             return Ok(());
         }
-        while !self.eat(Kind::Semicolon) {
+        while !self.eat(TokenKind::Semicolon) {
             let start = self.statement_start();
             let declarator = self.named_declarator(&specifiers)?;
             match declarator.ty.ty {
                 _ if specifiers.storage == Some(Keyword::Typedef) => self.typedef(&declarator)?,
-                Ty::Function(signature) => {
+                CType::Function(signature) => {
                     let function = self.declare_function(&specifiers, &declarator, signature)?;
-                    if self.is(Kind::OpenBrace) {
+                    if self.is(TokenKind::OpenBrace) {
                         return self.define_function(function, declarator.name, signature);
                     }
                 }
                 _ if specifiers.is_kernel => {
-                    return self
-                        .fail_at(declarator.name, "{} is no function, so it cannot be a kernel");
+                    return self.fail_at(
+                        declarator.name,
+                        "{} is not a function, so it cannot be a kernel",
+                    );
                 }
                 _ => {
                     let variable = if specifiers.is_deduced {
@@ -55,59 +57,61 @@ impl Parser<'_> {
                     }
                 }
             }
-            if !self.eat(Kind::Comma) {
-                return self.expect(Kind::Semicolon).map(drop);
+            if !self.eat(TokenKind::Comma) {
+                return self.expect(TokenKind::Semicolon).map(drop);
             }
         }
         Ok(())
     }
 
-    /// Reads a `_Static_assert`, if one stands here.
+    /// Parses a `_Static_assert`, and returns whether there was one.
     pub(super) fn static_assertion(&mut self) -> Result<bool> {
         let keyword = self.peek();
         if !self.eat_keyword(Keyword::StaticAssert) {
             return Ok(false);
         }
         let (holds, message) = self.parenthesized(|this| {
-            Ok((
-                this.integer_constant()? != 0,
-                if this.eat(Kind::Comma) { this.string_bytes()? } else { Vec::new() },
-            ))
+            let holds = this.integer_constant()? != 0;
+            let message =
+                if this.eat(TokenKind::Comma) { this.string_bytes()? } else { Vec::new() };
+            Ok((holds, message))
         })?;
         if !holds {
             self.cx.error(
                 self.span_from(keyword.span()),
-                format!("static assertion failed: {}", readable(&message)),
+                format!("static assertion failed: {}", lossy_text(&message)),
             );
         }
-        self.expect(Kind::Semicolon).map(|_| true)
+        self.expect(TokenKind::Semicolon)?;
+        Ok(true)
     }
 
     fn typedef(&mut self, &Declarator { name, mut ty, attributes }: &Declarator) -> Result<()> {
         ty.align = attributes.align.map(|align| align.ilog2() as u8).or(ty.align);
-        if let Ty::Record(id) = ty.ty
-            && self.program.types[id].name == Symbol::NONE
+        if let CType::Record(id) = ty.ty
+            && self.program.types[id].name == SymbolId::NONE
         {
             self.program.types[id].name = name.symbol;
         }
         match self.scopes.innermost(name.symbol, Namespace::Ordinary) {
-            Some(Meaning::Type(earlier)) if earlier == ty => Ok(()),
-            _ => self.declare(name, Meaning::Type(ty)),
+            Some(NameKind::Type(earlier)) if earlier == ty => Ok(()),
+            _ => self.declare(name, NameKind::Type(ty)),
         }
     }
 
+    /// Returns the address space of a declared variable, or reports that it is not allowed here.
     fn space_of(
         &mut self,
         specifiers: &Specifiers,
         &Declarator { name, ty, .. }: &Declarator,
     ) -> Result<Space> {
-        let is_lasting = self.bodies.is_empty() || specifiers.storage.is_some();
+        let is_static = self.bodies.is_empty() || specifiers.storage.is_some();
         let has_globals = self.cx.options.is_version_2();
         let in_kernel =
             self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
         match ty.space {
-            None | Some(Space::Private) if !is_lasting => Ok(Space::Private),
-            None | Some(Space::Global) if is_lasting && has_globals => Ok(Space::Global),
+            None | Some(Space::Private) if !is_static => Ok(Space::Private),
+            None | Some(Space::Global) if is_static && has_globals => Ok(Space::Global),
             None if ty.is_const => Ok(Space::Constant),
             Some(Space::Constant) => Ok(Space::Constant),
             Some(Space::Local) if in_kernel => Ok(Space::Local),
@@ -115,19 +119,19 @@ impl Parser<'_> {
                 name,
                 "{} is in the local address space, so it must be declared in a kernel",
             ),
-            _ if !is_lasting => self.fail_at(
+            _ if !is_static => self.fail_at(
                 name,
                 "{} is a function's variable: its address space can be private, local or \
                      constant",
             ),
             _ if has_globals => self.fail_at(
                 name,
-                "{} outlives calls, so it must be in the global or constant address space",
+                "{} has static storage, so it must be in the global or constant address space",
             ),
             _ => self.fail_at(
                 name,
-                "{} outlives calls, so it must be in the constant address space (or global, with \
-                 -cl-std=CL2.0)",
+                "{} has static storage, so it must be in the constant address space \
+                 (or global, with -cl-std=CL2.0)",
             ),
         }
     }
@@ -135,33 +139,33 @@ impl Parser<'_> {
     fn variable(&mut self, specifiers: &Specifiers, declarator: &Declarator) -> Result<VariableId> {
         let name = declarator.name;
         let space = self.space_of(specifiers, declarator)?;
-        let mut ty = declarator.ty.within(space);
+        let mut ty = declarator.ty.in_space(space);
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
         }
-        if let Ty::Block(signature) = ty.ty {
+        if let CType::Block(signature) = ty.ty {
             return self.block_variable(name, ty, signature);
         }
         let is_extern = specifiers.storage == Some(Keyword::Extern);
-        let has_initializer = self.eat(Kind::Assign);
+        let has_initializer = self.eat(TokenKind::Assign);
         let is_linked = is_extern || self.bodies.is_empty();
         let earlier =
             if is_linked { self.linked_variables.get(&name.symbol).copied() } else { None };
         let id = match earlier {
             Some(id) if self.redeclares(id, ty, has_initializer) => {
-                if !matches!(self.meaning(name.symbol), Meaning::Variable(visible) if visible == id)
-                {
-                    self.declare(name, Meaning::Variable(id))?;
+                let visible = self.look_up(name.symbol);
+                if !matches!(visible, NameKind::Variable(visible) if visible == id) {
+                    self.declare(name, NameKind::Variable(id))?;
                 }
                 id
             }
             Some(id)
                 if !matches!(
                     self.scopes.innermost(name.symbol, Namespace::Ordinary),
-                    Some(Meaning::Variable(_))
+                    Some(NameKind::Variable(_))
                 ) =>
             {
-                _ = self.fail_at::<()>(name, "{} was declared with another type before");
+                self.error_at(name, "{} was declared with another type before");
                 return Err(self.cx.note(self.program[id].span, "it was declared here"));
             }
             _ => {
@@ -172,7 +176,7 @@ impl Parser<'_> {
                 if is_extern || self.bodies.is_empty() && specifiers.storage.is_none() {
                     self.program[id].linkage = Linkage::External;
                 }
-                self.declare(name, Meaning::Variable(id))?;
+                self.declare(name, NameKind::Variable(id))?;
                 id
             }
         };
@@ -201,32 +205,33 @@ impl Parser<'_> {
         Ok(id)
     }
 
-    /// A variable of `__auto_type`, which is that of its initializer.
+    /// Parses the rest of an `__auto_type` variable, which takes the type of its initializer.
     fn deduced_variable(
         &mut self,
         specifiers: &Specifiers,
         mut declarator: Declarator,
     ) -> Result<VariableId> {
         let name = declarator.name;
-        if declarator.ty.ty != Ty::Void || !self.eat(Kind::Assign) {
+        if declarator.ty.ty != CType::Void || !self.eat(TokenKind::Assign) {
             return self
                 .fail_at(name, "`__auto_type` takes a plain name and a value, as in {} = 1");
         }
-        let value = self.value(Self::assignment)?;
+        let value = self.rvalue(Self::assignment)?;
         declarator.ty.ty = self.ty(value);
         self.size_of(declarator.ty.ty, name.span())?;
         let space = self.space_of(specifiers, &declarator)?;
         if space == Space::Local || self.program.types.block(declarator.ty.ty).is_some() {
             return self.fail_at(name, "{} needs its type spelled out");
         }
-        let id = self.new_variable(name.symbol, name.span(), declarator.ty.within(space));
-        self.declare(name, Meaning::Variable(id))?;
+        let id = self.new_variable(name.symbol, name.span(), declarator.ty.in_space(space));
+        self.declare(name, NameKind::Variable(id))?;
         self.initialize(id, Initializer { parts: vec![(0, value)], ..Initializer::default() })?;
         Ok(id)
     }
 
-    /// Whether a declaration with this type speaks of an earlier variable outside functions.
-    fn redeclares(&self, id: VariableId, ty: Qualified, has_initializer: bool) -> bool {
+    /// Returns whether a declaration of type `ty` validly redeclares the program-scope variable
+    /// `id`.
+    fn redeclares(&self, id: VariableId, ty: QualifiedType, has_initializer: bool) -> bool {
         let earlier = &self.program[id];
         let types = &self.program.types;
         let agrees = match (types.array(earlier.ty.ty), types.array(ty.ty)) {
@@ -237,14 +242,16 @@ impl Parser<'_> {
         agrees && earlier.ty.space == ty.space && !(has_initializer && is_initialized)
     }
 
-    pub(super) fn new_variable(&mut self, name: Symbol, span: Span, ty: Qualified) -> VariableId {
-        let owner = self
-            .bodies
-            .last()
-            .filter(|_| ty.space == Some(Space::Private))
-            .map(|body| body.function);
+    pub(super) fn new_variable(
+        &mut self,
+        name: SymbolId,
+        span: SourceSpan,
+        ty: QualifiedType,
+    ) -> VariableId {
+        let is_private = ty.space == Some(Space::Private);
+        let owner = if is_private { self.bodies.last().map(|body| body.function) } else { None };
         let linkage = Linkage::Internal;
-        Variable {
+        VariableDecl {
             name,
             span,
             ty,
@@ -258,28 +265,29 @@ impl Parser<'_> {
         .add_to(&mut self.program)
     }
 
+    /// Gives a variable its initializer, which is evaluated now unless the variable is private.
     pub(super) fn initialize(&mut self, id: VariableId, initializer: Initializer) -> Result<()> {
         let ty = self.program[id].ty;
         if let [(_, value)] = initializer.parts[..]
             && ty.is_read_only()
             && !ty.is_volatile
-            && matches!(ty.ty, Ty::Numbers(_, 1))
+            && matches!(ty.ty, CType::Numbers(_, 1))
         {
-            self.program[id].constant = self.program.known(value);
+            self.program[id].constant = self.program.as_constant(value);
         }
         if ty.space == Some(Space::Private) {
             self.program[id].initializer = Some(initializer);
             return Ok(());
         }
-        let data = match self.program.data(&initializer, self.data_room) {
+        let data = match self.program.evaluate_initializer(&initializer, self.data_room) {
             Ok(data) => data,
-            Err(Failure::NotConstant(part)) => {
+            Err(InitializerError::NotConstant(part)) => {
                 return self.fail(
                     self.span(part),
-                    "this initializer must be constant, as its variable outlives calls",
+                    "this initializer must be constant, as its variable has static storage",
                 );
             }
-            Err(Failure::TooLarge) => {
+            Err(InitializerError::TooLarge) => {
                 return self.fail(
                     self.program[id].span,
                     format!("initial data exceeds the limit of {MAX_DATA_BYTES} bytes"),
@@ -291,25 +299,25 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// The place of a new private variable.
+    /// Makes an unnamed private variable, and returns it with the lvalue that initialises it.
     pub(super) fn temporary(
         &mut self,
-        ty: Qualified,
+        ty: QualifiedType,
         initializer: Initializer,
-        span: Span,
+        span: SourceSpan,
     ) -> (VariableId, ExprId) {
-        let ty = ty.within(Space::Private);
-        let id = self.new_variable(Symbol::NONE, span, ty);
+        let ty = ty.in_space(Space::Private);
+        let id = self.new_variable(SymbolId::NONE, span, ty);
         let depth = initializer.parts.iter().map(|&(_, part)| self.program[part].depth + 1).max();
         self.program[id].initializer = Some(initializer);
-        let place = self.add(ExprKind::Temporary(id), ty, span);
-        self.program[place].depth = depth.unwrap_or(0);
-        (id, place)
+        let lvalue = self.add_expr(ExprKind::Temporary(id), ty, span);
+        self.program[lvalue].depth = depth.unwrap_or(0);
+        (id, lvalue)
     }
 
-    /// A read-only temporary that holds a value.
-    pub(super) fn hold(&mut self, value: ExprId) -> (VariableId, ExprId) {
-        let ty = Qualified { is_const: true, ..self.ty(value).into() };
+    /// Makes a read-only temporary that holds a value.
+    pub(super) fn hold_in_temporary(&mut self, value: ExprId) -> (VariableId, ExprId) {
+        let ty = QualifiedType { is_const: true, ..self.ty(value).into() };
         self.temporary(
             ty,
             Initializer { parts: vec![(0, value)], ..Initializer::default() },
@@ -317,21 +325,22 @@ impl Parser<'_> {
         )
     }
 
-    /// Two reads of a value: the first evaluates it, and the second may follow any number of times.
+    /// Returns two expressions for a value. The first evaluates it, and the second reads it again
+    /// any number of times.
     pub(super) fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
-        let (variable, held) = self.hold(value);
-        let again = self.variable_place(variable, self.bodies.len(), self.span(value))?;
+        let (variable, held) = self.hold_in_temporary(value);
+        let again = self.variable_lvalue(variable, self.bodies.len(), self.span(value))?;
         Ok([self.read(held)?, self.read(again)?])
     }
 
-    /// The place of a string in constant memory.
-    pub(super) fn string(&mut self, mut bytes: Vec<u8>, span: Span) -> ExprId {
+    /// Puts a string in constant memory, and returns its lvalue.
+    pub(super) fn string_literal(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
         bytes.push(0);
-        let character =
-            Qualified::from(Ty::scalar(crate::builtins::Scalar::Char)).within(Space::Constant);
+        let character = QualifiedType::from(CType::scalar(crate::builtins::CScalar::Char))
+            .in_space(Space::Constant);
         let ty = self.program.types.array_of(character, Some(bytes.len() as u64));
-        let id = self.new_variable(Symbol::NONE, span, ty);
-        self.program[id].data = Some(Data { bytes, ..Data::default() });
-        self.add(ExprKind::Variable(id), ty, span)
+        let id = self.new_variable(SymbolId::NONE, span, ty);
+        self.program[id].data = Some(StaticData { bytes, ..StaticData::default() });
+        self.add_expr(ExprKind::Variable(id), ty, span)
     }
 }

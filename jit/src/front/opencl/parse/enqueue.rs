@@ -1,20 +1,20 @@
-//! `enqueue_kernel`, `enqueue_marker` and the queries about a block, whose arguments no table can
-//! describe.
+//! Parses `enqueue_kernel`, `enqueue_marker` and the `get_kernel_*` queries, whose arguments the
+//! tables of built-in functions cannot describe.
 
-use super::Parser;
-use crate::builtins::Scalar;
+use super::CParser;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
+use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::Token;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::ir::Space;
 
-const HANDLE: Ty = Ty::scalar(Scalar::Ulong);
-const UINT: Ty = Ty::scalar(Scalar::Uint);
-pub const RANGE: Ty = Ty::Numbers(Scalar::Ulong, 16);
+const HANDLE: CType = CType::scalar(CScalar::Ulong);
+const UINT: CType = CType::scalar(CScalar::Uint);
+pub const RANGE: CType = CType::Numbers(CScalar::Ulong, 16);
 
-pub fn is_for_blocks(name: &str) -> bool {
+pub fn is_enqueue_function(name: &str) -> bool {
     let queries = [
         "work_group_size",
         "preferred_work_group_size_multiple",
@@ -25,8 +25,8 @@ pub fn is_for_blocks(name: &str) -> bool {
         || name.strip_prefix("get_kernel_").is_some_and(|query| queries.contains(&query))
 }
 
-impl Parser<'_> {
-    pub(super) fn call_for_blocks(&mut self, token: Token) -> Result<ExprId> {
+impl CParser<'_> {
+    pub(super) fn call_enqueue_function(&mut self, token: Token) -> Result<ExprId> {
         if !self.cx.options.is_version_2() {
             return self.fail_at(token, "{} needs -cl-std=CL2.0");
         }
@@ -41,48 +41,52 @@ impl Parser<'_> {
             ("enqueue_kernel", &[queue, flags, range, ref rest @ ..])
                 if let Some(at @ (0 | 3)) = rest.iter().position(is_block) =>
             {
-                let flags = self.coerce(flags, Ty::INT)?;
-                let none = self.constant(0, Ty::INT, span);
+                let flags = self.coerce(flags, CType::INT)?;
+                let none = self.constant(0, CType::INT, span);
                 let events = rest[..at].try_into().unwrap_or([none; 3]);
                 let call = self.enqueue(queue, events, Some((range, &rest[at..])), span)?;
-                // Children start after their parent has ended, which suits every flag.
-                Ok(self.add(ExprKind::Comma([flags, call]), Ty::INT, span))
+                // Children start after their parent has ended, which satisfies every flag.
+                Ok(self.add_expr(ExprKind::Comma([flags, call]), CType::INT, span))
             }
             ("work_group_size", &[block]) => {
                 self.enqueued_block(block)?;
-                Ok(self.add(ExprKind::GroupItems(None), UINT, span))
+                Ok(self.add_expr(ExprKind::GroupItems(None), UINT, span))
             }
             ("preferred_work_group_size_multiple", &[block]) => {
-                self.enqueued_block(block).map(|_| self.constant(32, UINT, span))
+                self.enqueued_block(block)?;
+                Ok(self.constant(32, UINT, span))
             }
             // A sub-group is one work-item.
             ("max_sub_group_size_for_ndrange", &[range, block]) => {
-                self.range(range)?;
-                self.enqueued_block(block).map(|_| self.constant(1, UINT, span))
+                self.expect_ndrange(range)?;
+                self.enqueued_block(block)?;
+                Ok(self.constant(1, UINT, span))
             }
             ("sub_group_count_for_ndrange", &[range, block]) => {
-                let (range, _) = (self.range(range)?, self.enqueued_block(block)?);
-                Ok(self.add(ExprKind::GroupItems(Some(range)), UINT, span))
+                let range = self.expect_ndrange(range)?;
+                self.enqueued_block(block)?;
+                Ok(self.add_expr(ExprKind::GroupItems(Some(range)), UINT, span))
             }
             ("enqueue_kernel", _) => self.fail_at(
                 token,
-                "{} takes a queue, flags, a range, perhaps a count, a list and a place for \
+                "{} takes a queue, flags, a range, perhaps a count, a list and a pointer for \
                  events, and then a block",
             ),
             _ => self.fail_at(token, &format!("{{}} cannot take ({})", self.list_types(&args))),
         }
     }
 
-    /// `child` has the range, and the block with the sizes of its local memory.
+    /// Builds an enqueue. `child` has the range, and then the block followed by the sizes of its
+    /// local memory; a marker has none.
     fn enqueue(
         &mut self,
         queue: ExprId,
         [count, list, event]: [ExprId; 3],
         child: Option<(ExprId, &[ExprId])>,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<ExprId> {
-        let handle = Qualified::from(HANDLE).within(Space::Generic);
-        let list_type = self.pointer_to(Qualified { is_const: true, ..handle });
+        let handle = QualifiedType::from(HANDLE).in_space(Space::Generic);
+        let list_type = self.pointer_to(QualifiedType { is_const: true, ..handle });
         let event_type = self.pointer_to(handle);
         let typed = [(queue, HANDLE), (count, UINT), (list, list_type), (event, event_type)];
         let mut args =
@@ -98,10 +102,10 @@ impl Parser<'_> {
                 );
             }
             self.check_captures(self.ty(block), span)?;
-            args.extend([self.range(range)?, block]);
+            args.extend([self.expect_ndrange(range)?, block]);
             for &size in sizes {
                 if !self.ty(size).is_integer() {
-                    return self.fail_about(
+                    return self.fail_with_type(
                         self.span(size),
                         "a size of local memory cannot be {}",
                         self.ty(size),
@@ -110,14 +114,14 @@ impl Parser<'_> {
                 args.push(self.convert(size, HANDLE));
             }
         }
-        Ok(self.add(ExprKind::Enqueue(args.into()), Ty::INT, span))
+        Ok(self.add_expr(ExprKind::Enqueue(args.into()), CType::INT, span))
     }
 
-    fn range(&mut self, range: ExprId) -> Result<ExprId> {
+    fn expect_ndrange(&mut self, range: ExprId) -> Result<ExprId> {
         if self.ty(range) == RANGE {
             return Ok(range);
         }
-        self.fail_about(
+        self.fail_with_type(
             self.span(range),
             "expected an `ndrange_t`, such as `ndrange_1D(n)`, found {}",
             self.ty(range),
@@ -128,11 +132,11 @@ impl Parser<'_> {
         let types = &self.program.types;
         let span = self.span(block);
         let Some(function) = types.block(self.ty(block)) else {
-            return self.fail_about(span, "expected a block, found {}", self.ty(block));
+            return self.fail_with_type(span, "expected a block, found {}", self.ty(block));
         };
         let signature = &types[self.program[function].signature];
         let is_local = |ty| types.pointee(ty).is_some_and(|to| to.space == Some(Space::Local));
-        if signature.result != Ty::Void
+        if signature.result != CType::Void
             || !signature.params.iter().all(|param| is_local(param.ty.ty))
         {
             return self.fail(
@@ -143,11 +147,12 @@ impl Parser<'_> {
         Ok(function)
     }
 
-    /// Generic pointers are looked at later, once it is known where they lead.
-    fn check_captures(&mut self, block: Ty, span: Span) -> Result<()> {
-        let Ty::Record(id) = block else { return Ok(()) };
+    /// Rejects a block that uses local or private memory of its parent. Generic pointers are
+    /// checked later, once their address space is known.
+    fn check_captures(&mut self, block: CType, span: SourceSpan) -> Result<()> {
+        let CType::Record(id) = block else { return Ok(()) };
         let types = &self.program.types;
-        let lost =
+        let bad_pointer =
             types[id].fields.iter().find_map(|field| match types.pointee(field.ty.ty)?.space {
                 Some(space @ (Space::Local | Space::Private)) => Some(format!(
                     "captures `{}`, which points to {space} memory",
@@ -155,20 +160,23 @@ impl Parser<'_> {
                 )),
                 _ => None,
             });
-        let named = types[id]
+        let bad_variable = types[id]
             .local_variable
             .map(|name| format!("uses `{}`, which is in local memory", self.cx.name(name)));
-        let Some(problem) = lost.or(named) else {
+        let Some(problem) = bad_pointer.or(bad_variable) else {
             let blocks: Vec<_> = types[id]
                 .fields
                 .iter()
                 .map(|field| field.ty.ty)
                 .filter(|&ty| types.block(ty).is_some())
                 .collect();
-            return blocks.into_iter().try_for_each(|inner| self.check_captures(inner, span));
+            for inner in blocks {
+                self.check_captures(inner, span)?;
+            }
+            return Ok(());
         };
-        let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
-             buffer";
+        let help = "a child cannot reach its parent's memory; capture the values, or \
+                    keep them in a buffer";
         Err(self.cx.error_with_help(span, format!("the enqueued block {problem}"), help))
     }
 }

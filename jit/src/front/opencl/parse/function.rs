@@ -1,38 +1,49 @@
-//! Declarations and definitions of functions.
+//! Parses declarations and definitions of functions.
 
 use rustc_hash::FxHashMap;
 
-use super::Parser;
-use super::block::Captures;
+use super::CParser;
+use super::block::BlockCaptures;
 use super::declarator::Declarator;
-use super::scope::{Meaning, Namespace};
+use super::scope::{NameKind, Namespace};
 use super::specifier::Specifiers;
-use super::statement::Breakable;
-use crate::front::opencl::ast::{Function, FunctionId, LabelId, Linkage, StmtId, StmtKind};
+use super::statement::BreakTarget;
+use crate::front::opencl::ast::{FunctionDecl, FunctionId, Linkage, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::{Span, readable};
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::{SignatureId, Ty};
+use crate::front::opencl::source::{SourceSpan, lossy_text};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::{CType, SignatureId};
+use crate::front::structurize::LabelId;
 use crate::ir::{Inlining, Space};
 
-/// With its first mention, and whether it is defined.
-pub type Label = (LabelId, Token, bool);
-
-/// What is known about a function or block while its body is read.
-pub struct Body {
-    pub function: FunctionId,
-    /// `None` in a block, until its first `return` tells.
-    pub result: Option<Ty>,
-    pub breakables: Vec<Breakable>,
-    pub labels: FxHashMap<Symbol, Label>,
-    /// Whether it has a `goto`, or a case within another statement.
-    pub is_unstructured: bool,
-    pub captures: Option<Captures>,
+/// A label that the source names.
+pub struct NamedLabel {
+    pub id: LabelId,
+    pub first_mention: Token,
+    pub is_defined: bool,
 }
 
-impl Body {
-    pub fn new(function: FunctionId, result: Option<Ty>) -> Self {
+impl NamedLabel {
+    pub fn undefined(id: LabelId, first_mention: Token) -> Self {
+        Self { id, first_mention, is_defined: false }
+    }
+}
+
+/// The state of a function or block while its body is parsed.
+pub struct FunctionBody {
+    pub function: FunctionId,
+    /// The result type. In a block, it is `None` until the first `return`.
+    pub result: Option<CType>,
+    pub breakables: Vec<BreakTarget>,
+    pub labels: FxHashMap<SymbolId, NamedLabel>,
+    /// Whether the body has a `goto`, or a case label nested in another statement.
+    pub is_unstructured: bool,
+    pub captures: Option<BlockCaptures>,
+}
+
+impl FunctionBody {
+    pub fn new(function: FunctionId, result: Option<CType>) -> Self {
         Self {
             function,
             result,
@@ -44,18 +55,18 @@ impl Body {
     }
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     pub(super) fn new_function(
         &mut self,
-        name: Symbol,
-        span: Span,
+        name: SymbolId,
+        span: SourceSpan,
         signature: SignatureId,
     ) -> FunctionId {
-        let function = Function {
+        let function = FunctionDecl {
             name,
             span,
             unit: self.cx.earlier_options.len(),
-            linkage: if name == Symbol::NONE { Linkage::Internal } else { Linkage::External },
+            linkage: if name == SymbolId::NONE { Linkage::Internal } else { Linkage::External },
             hints: Vec::new(),
             signature,
             params: Vec::new(),
@@ -70,6 +81,7 @@ impl Parser<'_> {
         function.add_to(&mut self.program)
     }
 
+    /// Returns a function and its earlier overloads, latest first.
     pub(super) fn overloads(&self, last: Option<FunctionId>) -> impl Iterator<Item = FunctionId> {
         std::iter::successors(last, |&id| self.program[id].earlier_overload)
     }
@@ -81,14 +93,14 @@ impl Parser<'_> {
         signature: SignatureId,
     ) -> Result<FunctionId> {
         let &Declarator { name, attributes, .. } = declarator;
-        let last = match self.meaning(name.symbol) {
-            Meaning::Function(id) => Some(id),
+        let last = match self.look_up(name.symbol) {
+            NameKind::Function(id) => Some(id),
             _ => None,
         };
         let types = &self.program.types;
         let same = self
             .overloads(last)
-            .find(|&id| types.takes_the_same(self.program[id].signature, signature));
+            .find(|&id| types.have_same_parameters(self.program[id].signature, signature));
         let id = match (same, last) {
             (Some(id), _)
                 if types[self.program[id].signature].result == types[signature].result =>
@@ -100,20 +112,21 @@ impl Parser<'_> {
             {
                 let id = self.new_function(name.symbol, name.span(), signature);
                 self.program[id].earlier_overload = Some(last);
-                self.scopes.bind(name.symbol, Namespace::Ordinary, Meaning::Function(id));
+                self.scopes.bind(name.symbol, Namespace::Ordinary, NameKind::Function(id));
                 id
             }
             (_, Some(last)) => {
-                _ = self.fail_at::<()>(name, "{} was declared with other types before");
+                self.error_at(name, "{} was declared with other types before");
                 return Err(self.cx.note(self.program[last].span, "it was declared here"));
             }
             (_, None) => {
                 let id = self.new_function(name.symbol, name.span(), signature);
-                // A prototype in a body speaks of a function that is defined after it.
+                // A prototype inside a body refers to a function that is defined later at program
+                // scope.
                 if self.bodies.is_empty() {
-                    self.declare(name, Meaning::Function(id))?
+                    self.declare(name, NameKind::Function(id))?
                 } else {
-                    self.scopes.bind_for_good(name.symbol, Meaning::Function(id))
+                    self.scopes.bind_at_program_scope(name.symbol, NameKind::Function(id))
                 }
                 id
             }
@@ -144,7 +157,7 @@ impl Parser<'_> {
 
     fn spell(&self, tokens: std::ops::Range<u32>) -> String {
         let tokens = &self.tokens[tokens.start as usize..tokens.end as usize];
-        tokens.iter().map(|token| readable(token.spelling(&self.cx.symbols))).collect()
+        tokens.iter().map(|token| lossy_text(token.spelling(&self.cx.symbols))).collect()
     }
 
     pub(super) fn define_function(
@@ -160,33 +173,35 @@ impl Parser<'_> {
             );
         }
         if self.program[id].body.is_some() {
-            _ = self.fail_at::<()>(name, "{} is already defined");
+            self.error_at(name, "{} is already defined");
             return Err(self.cx.note(self.program[id].span, "it was defined here"));
         }
-        (self.program[id].span, self.program[id].signature) = (name.span(), signature);
+        self.program[id].span = name.span();
+        self.program[id].signature = signature;
         let result = self.program.types[signature].result;
-        if result != Ty::Void {
+        if result != CType::Void {
             self.size_of(result, name.span())?;
         }
 
-        self.body(Body::new(id, Some(result))).map(drop)
+        self.function_body(FunctionBody::new(id, Some(result))).map(drop)
     }
 
-    /// Any declaration may make a function a kernel, even one after its definition.
+    /// Checks the rules for kernels, if the function is one. This runs last, since even a
+    /// declaration after the definition can make a function a kernel.
     pub(super) fn check_if_kernel(&mut self, id: FunctionId) {
         let function = &self.program[id];
         let types = &self.program.types;
         if !function.is_kernel {
             return;
         }
-        if types[function.signature].result != Ty::Void {
+        if types[function.signature].result != CType::Void {
             self.cx.error(function.span, "a kernel must return `void`");
         }
         if self.overloads(function.earlier_overload).any(|other| self.program[other].is_kernel) {
             self.cx.error(function.span, "two kernels cannot share a name");
         }
         for param in &types[function.signature].params {
-            if param.ty.ty == Ty::BOOL {
+            if param.ty.ty == CType::BOOL {
                 self.cx.error_with_help(
                     param.span,
                     "a kernel cannot take a `bool`",
@@ -199,14 +214,14 @@ impl Parser<'_> {
             ) {
                 self.cx.error(
                     param.span,
-                    "a kernel's pointer must lead to the global, constant or local address space",
+                    "a kernel's pointer must point to the global, constant or local address space",
                 );
             }
         }
     }
 
-    /// Declares the parameters and reads the braces.
-    pub(super) fn body(&mut self, body: Body) -> Result<Body> {
+    /// Declares the parameters and parses the body.
+    pub(super) fn function_body(&mut self, body: FunctionBody) -> Result<FunctionBody> {
         let id = body.function;
         self.bodies.push(body);
         let outcome = self.scoped(|this| {
@@ -214,30 +229,34 @@ impl Parser<'_> {
                 this.size_of(param.ty.ty, param.span)?;
                 let variable = this.new_variable(param.name, param.span, param.ty);
                 this.program[id].params.push(variable);
-                if param.name != Symbol::NONE {
+                if param.name != SymbolId::NONE {
                     let name = Token {
-                        kind: Kind::Identifier,
+                        kind: TokenKind::Identifier,
                         flags: 0,
                         len: param.span.len as u8,
                         symbol: param.name,
                         position: param.span.start,
                     };
-                    this.declare(name, Meaning::Variable(variable))?;
+                    this.declare(name, NameKind::Variable(variable))?;
                 }
             }
-            this.braces()
+            this.compound_statement()
         });
         let body = self.bodies.pop().expect("it was pushed above");
         let statement = outcome?;
         self.program[id].body = Some(statement);
-        let mut missing: Vec<Token> =
-            body.labels.values().filter(|label| !label.2).map(|label| label.1).collect();
+        let mut missing: Vec<Token> = body
+            .labels
+            .values()
+            .filter(|label| !label.is_defined)
+            .map(|label| label.first_mention)
+            .collect();
         missing.sort_by_key(|name| name.position);
-        // A label may have been skipped with an error.
+        // After an error, a label may only be missing because its statement was skipped.
         if !self.cx.has_errors() {
-            missing.into_iter().for_each(|name| {
-                _ = self.fail_at::<()>(name, "there is no label {} in this function")
-            });
+            for name in missing {
+                self.error_at(name, "there is no label {} in this function");
+            }
             if body.is_unstructured {
                 self.mark_entered(statement);
             }
@@ -245,24 +264,25 @@ impl Parser<'_> {
         Ok(body)
     }
 
-    /// Finds the statements that jumps lead into.
+    /// Sets `is_entered` on the statements that jumps lead into.
     fn mark_entered(&mut self, body: StmtId) {
         const NOWHERE: (u32, u32) = (u32::MAX, 0);
         let join = |a: (u32, u32), b: (u32, u32)| (a.0.min(b.0), a.1.max(b.1));
         let all = self.program[body].first..=body.0;
-        // The first and the last statement that jumps to each label, and then into each statement.
+        // Find the first and the last statement that jump to each label, and then into each
+        // statement.
         let mut sources = FxHashMap::default();
         for index in all.clone() {
             let mut mention = |label: LabelId| {
-                _ = sources
-                    .entry(label)
-                    .and_modify(|(_, last)| *last = index)
-                    .or_insert((index, index))
+                let (_, last) = sources.entry(label).or_insert((index, index));
+                *last = index;
             };
             match &self.program[StmtId(index)].kind {
                 &StmtKind::Goto(label) => mention(label),
                 StmtKind::Switch(switch) => {
-                    switch.cases.iter().map(|case| case.1).chain(switch.default).for_each(mention)
+                    for label in switch.cases.iter().map(|&(_, case)| case).chain(switch.default) {
+                        mention(label);
+                    }
                 }
                 _ => {}
             }

@@ -1,62 +1,53 @@
-//! Initializers, with designators and with the braces that C lets one leave out.
+//! Parses initializers, with designators and brace elision.
 
-use super::{Nest, Parser};
-use crate::builtins::Scalar;
-use crate::front::opencl::ast::{Expr, ExprId, ExprKind, Initializer};
+use super::{CParser, NestingKind};
+use crate::builtins::CScalar;
+use crate::front::opencl::ast::{ExprId, ExprKind, Initializer};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::Kind;
-use crate::front::opencl::types::{Qualified, Ty};
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::TokenKind;
+use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
 /// How many values the range designators of a program may add.
 pub(super) const MAX_REPEATS: u64 = 1 << 24;
 
-/// An object, or a part of one.
+/// The object that is being initialised, or a member or element of it.
 #[derive(Clone, Copy)]
-struct Object {
-    ty: Ty,
-    offset: u64,
+pub(super) struct Subobject {
+    pub ty: CType,
+    pub offset: u64,
 }
 
-/// An aggregate that is being filled, and which of its parts comes next.
-struct Level {
-    object: Object,
-    next: u64,
-}
-
-/// GNU's `[first ... last]`. The first element is filled as usual, and the others like it.
-struct Run {
-    /// Which level is the array's.
-    level: usize,
-    others: u64,
-    stride: u64,
-    span: Span,
+/// An aggregate that is being filled, and the index of its next member or element.
+pub(super) struct OpenAggregate {
+    pub object: Subobject,
+    pub next: u64,
 }
 
 #[derive(Default)]
-struct Progress {
-    initializer: Initializer,
-    /// Whether the values are worked out while compiling.
-    is_static: bool,
-    /// Whether a range designator has been met, which needs the parts.
+pub(super) struct InitializerState {
+    pub initializer: Initializer,
+    /// Whether the values are evaluated at compile time.
+    pub is_static: bool,
+    /// Whether there was a range designator, which needs the earlier values to stay in `parts`.
     has_runs: bool,
-    /// Whether there has been a warning of too many elements.
+    /// Whether excess elements have been warned about.
     has_excess: bool,
-    /// The end of the furthest part so far, and how many bytes the parts cover if none overlaps
-    /// another.
+    /// The end offset of the furthest value so far.
     end: u64,
+    /// The number of bytes that the values cover, if none overlaps another.
     covered: u64,
 }
 
-impl Parser<'_> {
-    /// Also returns the type, in which an array has its length.
+impl CParser<'_> {
+    /// Parses an initializer. Also returns the type, in which an unsized array now has its length.
     pub(super) fn initializer(
         &mut self,
-        ty: Qualified,
-        span: Span,
-    ) -> Result<(Initializer, Qualified)> {
+        ty: QualifiedType,
+        span: SourceSpan,
+    ) -> Result<(Initializer, QualifiedType)> {
         let unsized_element =
             self.program.types.array(ty.ty).filter(|(_, length)| length.is_none());
         if unsized_element.is_none() {
@@ -64,21 +55,22 @@ impl Parser<'_> {
         }
         let is_static =
             self.bodies.is_empty() || matches!(ty.space, Some(Space::Constant | Space::Global));
-        let object = Object { ty: ty.ty, offset: 0 };
-        let mut progress = Progress { is_static, ..Progress::default() };
-        let length = if self.is(Kind::OpenBrace) {
-            self.list(object, &mut progress)?
+        let object = Subobject { ty: ty.ty, offset: 0 };
+        let mut progress = InitializerState { is_static, ..InitializerState::default() };
+        let length = if self.is(TokenKind::OpenBrace) {
+            self.initializer_list(object, &mut progress)?
         } else if self.takes_string(ty.ty) {
-            self.characters(object, &mut progress)?
-        } else if matches!(ty.ty, Ty::Array(_)) {
+            self.string_initializer(object, &mut progress)?
+        } else if matches!(ty.ty, CType::Array(_)) {
             return Err(self.expected("`{`, to initialize an array"));
         } else {
-            let value = self.value(Self::assignment)?;
-            self.put(object, value, &mut progress).map(|()| 1)?
+            let value = self.rvalue(Self::assignment)?;
+            self.add_value(object, value, &mut progress)?;
+            1
         };
         let ty = match unsized_element {
             Some((element, _)) => {
-                Qualified { ty: self.program.types.array_of(element, Some(length)).ty, ..ty }
+                QualifiedType { ty: self.program.types.array_of(element, Some(length)).ty, ..ty }
             }
             None => ty,
         };
@@ -87,68 +79,84 @@ impl Parser<'_> {
         Ok((progress.initializer, ty))
     }
 
-    fn put(&mut self, object: Object, value: ExprId, progress: &mut Progress) -> Result<()> {
-        self.coerce(value, object.ty).map(|value| self.add_part(object.offset, value, progress))
+    fn add_value(
+        &mut self,
+        object: Subobject,
+        value: ExprId,
+        progress: &mut InitializerState,
+    ) -> Result<()> {
+        let value = self.coerce(value, object.ty)?;
+        self.add_part(object.offset, value, progress);
+        Ok(())
     }
 
-    fn add_part(&self, offset: u64, value: ExprId, progress: &mut Progress) {
+    pub(super) fn add_part(&self, offset: u64, value: ExprId, progress: &mut InitializerState) {
         let size = self.program.types.size(self.ty(value)).unwrap_or(0);
         progress.initializer.parts.push((offset, value));
         progress.initializer.has_gaps |= offset < progress.end;
-        (progress.end, progress.covered) =
-            (progress.end.max(offset + size), progress.covered.wrapping_add(size));
+        progress.end = progress.end.max(offset + size);
+        progress.covered = progress.covered.wrapping_add(size);
     }
 
-    /// Makes an object zero again if an earlier designator may have set a part of it.
-    fn reset(&mut self, object: Object, progress: &mut Progress) {
+    /// Zeroes an object again, if an earlier designator may have set a part of it.
+    fn zero_again(&mut self, object: Subobject, progress: &mut InitializerState) {
         if object.offset < progress.end {
-            let zeros = self.add(ExprKind::Zeros, object.ty, self.peek().span());
+            let zeros = self.add_expr(ExprKind::Zeros, object.ty, self.peek().span());
             progress.initializer.parts.push((object.offset, zeros));
             progress.initializer.has_gaps = true;
         }
     }
 
-    fn takes_string(&self, ty: Ty) -> bool {
+    fn takes_string(&self, ty: CType) -> bool {
         let element = self.program.types.array(ty).map(|(element, _)| element.ty);
-        if !matches!(element, Some(Ty::Numbers(Scalar::Char | Scalar::Uchar, 1))) {
+        if !matches!(element, Some(CType::Numbers(CScalar::Char | CScalar::Uchar, 1))) {
             return false;
         }
         // A macro may have put the string in parentheses.
         let is_wrapped = [0, 1, 2].map(|at| self.ahead(at).kind)
-            == [Kind::OpenParen, Kind::String, Kind::CloseParen];
-        (is_wrapped || self.is(Kind::String))
-            && self.ahead(if is_wrapped { 3 } else { 1 }).kind != Kind::OpenBracket
+            == [TokenKind::OpenParen, TokenKind::String, TokenKind::CloseParen];
+        (is_wrapped || self.is(TokenKind::String))
+            && self.ahead(if is_wrapped { 3 } else { 1 }).kind != TokenKind::OpenBracket
     }
 
     /// Fills an array from a string, and returns the string's size.
-    fn characters(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
+    fn string_initializer(
+        &mut self,
+        object: Subobject,
+        progress: &mut InitializerState,
+    ) -> Result<u64> {
         let span = self.peek().span();
-        let mut bytes = if self.is(Kind::String) {
+        let mut bytes = if self.is(TokenKind::String) {
             self.string_bytes()?
         } else {
             self.parenthesized(Self::string_bytes)?
         };
         bytes.push(0);
-        if self.part(object, bytes.len().saturating_sub(2) as u64).is_none() {
+        if self.subobject(object, bytes.len().saturating_sub(2) as u64).is_none() {
             self.cx.warn(
                 Warning::ExcessInitializers,
                 span,
                 "this string is longer than the array that it initializes",
             );
         }
-        self.reset(object, progress);
+        self.zero_again(object, progress);
         for (index, &byte) in bytes.iter().enumerate() {
-            let Some(element) = self.part(object, index as u64) else { break };
+            let Some(element) = self.subobject(object, index as u64) else { break };
             let value = self.constant(byte.into(), element.ty, span);
-            self.put(element, value, progress)?;
+            self.add_value(element, value, progress)?;
         }
         Ok(bytes.len() as u64)
     }
 
-    fn part(&self, Object { ty, offset }: Object, index: u64) -> Option<Object> {
+    /// Returns the member or element of an aggregate at `index`.
+    pub(super) fn subobject(
+        &self,
+        Subobject { ty, offset }: Subobject,
+        index: u64,
+    ) -> Option<Subobject> {
         let types = &self.program.types;
         let (ty, within) = match (ty, types.array(ty)) {
-            (Ty::Record(id), _) => {
+            (CType::Record(id), _) => {
                 types[id].fields.get(index as usize).map(|field| (field.ty.ty, field.offset))?
             }
             (_, Some((element, length))) if index < length.unwrap_or(u64::MAX) => {
@@ -157,42 +165,53 @@ impl Parser<'_> {
             _ => return None,
         };
         // A flexible array member has no room.
-        types.size(ty).filter(|_| within < 1 << 60).map(|_| Object { ty, offset: offset + within })
+        if types.size(ty).is_none() || within >= 1 << 60 {
+            return None;
+        }
+        Some(Subobject { ty, offset: offset + within })
     }
 
-    /// Takes the next part of an aggregate.
-    fn take_part(&self, level: &mut Level) -> Option<Object> {
-        let part = self.part(level.object, level.next)?;
-        let is_union = matches!(level.object.ty, Ty::Record(id) if self.program.types[id].is_union);
+    /// Returns the next member or element of an aggregate, and advances past it.
+    fn take_subobject(&self, level: &mut OpenAggregate) -> Option<Subobject> {
+        let part = self.subobject(level.object, level.next)?;
+        let is_union =
+            matches!(level.object.ty, CType::Record(id) if self.program.types[id].is_union);
         level.next = if is_union { u64::MAX } else { level.next + 1 };
         Some(part)
     }
 
-    /// Reads braces, and returns how many of the object's parts they reach.
-    fn list(&mut self, object: Object, progress: &mut Progress) -> Result<u64> {
-        self.enclosed(Kind::OpenBrace, Nest::Declarations, |this| {
+    /// Parses a list in braces, and returns how many of the object's members or elements it
+    /// reaches.
+    fn initializer_list(
+        &mut self,
+        object: Subobject,
+        progress: &mut InitializerState,
+    ) -> Result<u64> {
+        self.enclosed(TokenKind::OpenBrace, NestingKind::Declarations, |this| {
             if !object.ty.is_aggregate() {
-                return this.scalar_list(object, progress).map(|()| 1);
+                this.scalar_list(object, progress)?;
+                return Ok(1);
             }
             if this.takes_string(object.ty) {
-                let length = this.characters(object, progress)?;
-                return this.skip_rest_of_list(object.ty, progress).map(|()| length);
+                let length = this.string_initializer(object, progress)?;
+                this.skip_rest_of_list(object.ty, progress)?;
+                return Ok(length);
             }
-            this.reset(object, progress);
-            let mut levels = vec![Level { object, next: 0 }];
+            this.zero_again(object, progress);
+            let mut levels = vec![OpenAggregate { object, next: 0 }];
             let mut length = 0;
-            while !this.is(Kind::CloseBrace) {
-                let runs = this.designation(&mut levels)?;
+            while !this.is(TokenKind::CloseBrace) {
+                let ranges = this.designation(&mut levels)?;
                 let first = progress.initializer.parts.len();
-                progress.has_runs |= !runs.is_empty();
+                progress.has_runs |= !ranges.is_empty();
                 let before = this.tree_size();
                 this.element(&mut levels, progress)?;
-                this.keep_bytes_only(before, progress);
-                runs.iter()
-                    .rev()
-                    .try_for_each(|run| this.repeat_parts(run, first, &mut levels, progress))?;
+                this.fold_to_bytes(before, progress);
+                for range in ranges.iter().rev() {
+                    this.repeat_parts(range, first, &mut levels, progress)?;
+                }
                 length = length.max(levels[0].next);
-                if !this.eat(Kind::Comma) {
+                if !this.eat(TokenKind::Comma) {
                     break;
                 }
             }
@@ -200,21 +219,22 @@ impl Parser<'_> {
         })
     }
 
-    /// The expressions so far, and all that may refer to one.
+    /// Returns the number of expressions so far, and the number of nodes that may refer to one.
     fn tree_size(&self) -> (usize, usize) {
         (self.program.exprs.len(), self.program.stmts.len() + self.program.variables.len())
     }
 
-    /// Forgets the tree of an element that has come to be a number.
-    fn keep_bytes_only(&mut self, (exprs, others): (usize, usize), progress: &mut Progress) {
+    /// Replaces an element that folded to a constant with its bytes, and drops its tree nodes.
+    fn fold_to_bytes(&mut self, (exprs, others): (usize, usize), progress: &mut InitializerState) {
         let Initializer { bytes, parts, .. } = &mut progress.initializer;
         if let [(offset, value)] = parts[..]
             && progress.is_static
             && !progress.has_runs
             && self.tree_size().1 == others
-            // A block's captures may refer to it too.
+            // A block's captures may refer to the expression too.
             && self.bodies.len() < 2
-            && let Some((bits, size)) = self.program.known(value).zip(self.program.types.size(self.ty(value)))
+            && let Some(bits) = self.program.as_constant(value)
+            && let Some(size) = self.program.types.size(self.ty(value))
             && offset + size <= self.data_room
         {
             let start = offset as usize;
@@ -226,226 +246,133 @@ impl Parser<'_> {
         }
     }
 
-    /// The inside of braces around a scalar, a pointer or a vector.
-    fn scalar_list(&mut self, object: Object, progress: &mut Progress) -> Result<()> {
+    /// Parses the inside of braces around a scalar, a pointer or a vector.
+    fn scalar_list(&mut self, object: Subobject, progress: &mut InitializerState) -> Result<()> {
         let span = self.peek().span();
         let mut values = Vec::new();
-        if self.is(Kind::OpenBrace) {
-            self.list(object, progress)?;
+        if self.is(TokenKind::OpenBrace) {
+            self.initializer_list(object, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
-        if !object.ty.is_vector() && !self.is(Kind::CloseBrace) {
-            let value = self.value(Self::assignment)?;
-            self.put(object, value, progress)?;
+        if !object.ty.is_vector() && !self.is(TokenKind::CloseBrace) {
+            let value = self.rvalue(Self::assignment)?;
+            self.add_value(object, value, progress)?;
             return self.skip_rest_of_list(object.ty, progress);
         }
-        while !self.is(Kind::CloseBrace) {
-            values.push(self.value(Self::assignment)?);
-            if !self.eat(Kind::Comma) {
+        while !self.is(TokenKind::CloseBrace) {
+            values.push(self.rvalue(Self::assignment)?);
+            if !self.eat(TokenKind::Comma) {
                 break;
             }
         }
         let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
-        values.extend((given..object.ty.lanes()).map(|_| self.constant(0, Ty::INT, span)));
-        let value =
-            if object.ty.is_vector() { self.vector(object.ty, &values, span)? } else { values[0] };
-        self.put(object, value, progress)
+        for _ in given..object.ty.lanes() {
+            values.push(self.constant(0, CType::INT, span));
+        }
+        let value = if object.ty.is_vector() {
+            self.vector_literal(object.ty, &values, span)?
+        } else {
+            values[0]
+        };
+        self.add_value(object, value, progress)
     }
 
-    /// Passes any elements after the last that an object has room for.
-    fn skip_rest_of_list(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
-        while self.eat(Kind::Comma) && !self.is(Kind::CloseBrace) {
+    /// Skips any elements after the last that the object has room for.
+    fn skip_rest_of_list(&mut self, ty: CType, progress: &mut InitializerState) -> Result<()> {
+        while self.eat(TokenKind::Comma) {
+            if self.is(TokenKind::CloseBrace) {
+                break;
+            }
             self.skip_excess(ty, progress)?;
         }
         Ok(())
     }
 
-    /// Passes an element that has no part of the object to go to. As in clang, it is never
-    /// evaluated.
-    fn skip_excess(&mut self, ty: Ty, progress: &mut Progress) -> Result<()> {
+    /// Skips an excess element. As in clang, the element is never evaluated.
+    fn skip_excess(&mut self, ty: CType, progress: &mut InitializerState) -> Result<()> {
         let span = self.peek().span();
         let types = &self.program.types;
-        // These would be short of values that other compilers give them.
-        let is_flexible = matches!(ty, Ty::Record(id) if types[id].fields.last().is_some_and(|last| types.size(last.ty.ty).is_none()));
+        // Other compilers keep the extra values of flexible arrays and vectors, so dropping them
+        // would be wrong.
+        let last_field = if let CType::Record(id) = ty { types[id].fields.last() } else { None };
+        let is_flexible = last_field.is_some_and(|last| types.size(last.ty.ty).is_none());
         if is_flexible || ty.is_vector() {
-            return self.fail_about(span, "too many initializers for {}", ty);
+            return self.fail_with_type(span, "too many initializers for {}", ty);
         }
-        if !std::mem::replace(&mut progress.has_excess, true) {
+        if !progress.has_excess {
+            progress.has_excess = true;
             let message =
                 format!("too many initializers for `{}`; the rest are ignored", self.type_name(ty));
             self.cx.warn(Warning::ExcessInitializers, span, message);
         }
-        if self.is(Kind::OpenBrace) {
-            self.skip_group(Kind::OpenBrace, Kind::CloseBrace);
+        if self.is(TokenKind::OpenBrace) {
+            self.skip_group(TokenKind::OpenBrace, TokenKind::CloseBrace);
             return Ok(());
         }
         self.assignment().map(drop)
     }
 
-    /// Moves to the part that any designators name.
-    fn designation(&mut self, levels: &mut Vec<Level>) -> Result<Vec<Run>> {
-        let mut is_first = true;
-        let mut runs = Vec::new();
-        // GNU C once wrote `member: value` and `[index] value`.
-        let has_colon = self.is(Kind::Identifier) && self.ahead(1).kind == Kind::Colon;
-        let may_lack_assign = self.is(Kind::OpenBracket);
-        while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) || has_colon && is_first {
-            let token = self.peek();
-            if std::mem::take(&mut is_first) {
-                levels.truncate(1);
-            } else {
-                self.descend(levels, token.span())?;
-            }
-            let ty = levels[levels.len() - 1].object.ty;
-            let path = if has_colon || self.eat(Kind::Dot) {
-                self.member_path(ty)?.into_iter().map(|index| index as u64).collect()
-            } else if matches!(ty, Ty::Array(_)) {
-                vec![self.enclosed(Kind::OpenBracket, Nest::Expressions, |this| {
-                    this.indices(levels, &mut runs)
-                })?]
-            } else {
-                return self.fail_about(token.span(), "{} is no array", ty);
-            };
-            for (step, index) in path.into_iter().enumerate() {
-                if step > 0 {
-                    self.descend(levels, token.span())?;
-                }
-                let level = levels.last_mut().expect("the braces' own level stays");
-                level.next = index;
-                if self.part(level.object, index).is_none() {
-                    return self.fail_about(
-                        self.span_from(token.span()),
-                        "this designator lies outside {}",
-                        ty,
-                    );
-                }
-            }
-        }
-        if is_first || self.eat(Kind::Assign) {
-            return Ok(runs);
-        }
-        if !(may_lack_assign || has_colon && self.eat(Kind::Colon)) {
-            return Err(self.expected("`=`"));
-        }
-        let message =
-            "this designator is in an obsolete form; write `.member = value` or `[index] = value`";
-        self.cx.warn(Warning::GnuDesignator, self.peek().span(), message);
-        Ok(runs)
-    }
-
-    /// Reads an index, or a range, into the innermost level. Returns the first.
-    fn indices(&mut self, levels: &[Level], runs: &mut Vec<Run>) -> Result<u64> {
-        let start = self.peek().span();
-        let level = levels.len() - 1;
-        let index = |this: &mut Self| Ok(this.integer_constant()?.try_into().unwrap_or(u64::MAX));
-        let first = index(self)?;
-        if self.eat(Kind::Ellipsis) {
-            let last = index(self)?;
-            let span = self.span_from(start);
-            let array = levels[level].object;
-            let Some(element) = self.part(array, first).and(self.part(array, last)) else {
-                return self.fail_about(span, "this designator lies outside {}", array.ty);
-            };
-            let Some(others) = last.checked_sub(first) else {
-                return self.fail(span, "this range is empty");
-            };
-            runs.push(Run {
-                level,
-                others,
-                stride: self.program.types.size(element.ty).unwrap_or(0),
-                span,
-            });
-        }
-        Ok(first)
-    }
-
-    /// Gives the rest of a run the parts from `first` on, and moves to its last element.
-    fn repeat_parts(
+    pub(super) fn descend(
         &mut self,
-        run: &Run,
-        first: usize,
-        levels: &mut [Level],
-        progress: &mut Progress,
+        levels: &mut Vec<OpenAggregate>,
+        span: SourceSpan,
     ) -> Result<()> {
-        let mut parts = progress.initializer.parts[first..].to_vec();
-        let Some(room) =
-            self.repeat_room.checked_sub(run.others.saturating_mul(parts.len().max(1) as u64))
-        else {
-            return self.fail(
-                run.span,
-                format!("range designators exceed the limit of {MAX_REPEATS} values"),
+        let Some(object) = self.next_subobject(levels) else {
+            return self.fail_with_type(
+                span,
+                "this designator lies outside {}",
+                levels[0].object.ty,
             );
         };
-        self.repeat_room = room;
-        // A value's effects happen once.
-        for ((_, original), (_, copy)) in
-            progress.initializer.parts[first..].iter_mut().zip(&mut parts)
-        {
-            if self.program[*original].cost == Expr::ACTS && !progress.is_static {
-                let (variable, held) = self.hold(*original);
-                let again = self.variable_place(variable, self.bodies.len(), run.span)?;
-                (*original, *copy) = (self.read(held)?, self.read(again)?);
-            }
-        }
-        for step in 1..=run.others {
-            for &(offset, value) in &parts {
-                self.add_part(offset + step * run.stride, value, progress);
-            }
-        }
-        levels[run.level].next += run.others;
-        levels[run.level + 1..]
-            .iter_mut()
-            .for_each(|level| level.object.offset += run.others * run.stride);
+        levels.push(OpenAggregate { object, next: 0 });
         Ok(())
     }
 
-    fn descend(&mut self, levels: &mut Vec<Level>, span: Span) -> Result<()> {
-        let Some(object) = self.next_part(levels) else {
-            return self.fail_about(span, "this designator lies outside {}", levels[0].object.ty);
-        };
-        levels.push(Level { object, next: 0 });
-        Ok(())
-    }
-
-    fn next_part(&self, levels: &mut Vec<Level>) -> Option<Object> {
+    fn next_subobject(&self, levels: &mut Vec<OpenAggregate>) -> Option<Subobject> {
         loop {
             let level = levels.last_mut().expect("the braces' own level stays");
-            match self.take_part(level) {
+            match self.take_subobject(level) {
                 Some(part) => return Some(part),
-                None if levels.len() > 1 => _ = levels.pop(),
+                None if levels.len() > 1 => {
+                    levels.pop();
+                }
                 None => return None,
             }
         }
     }
 
-    fn element(&mut self, levels: &mut Vec<Level>, progress: &mut Progress) -> Result<()> {
+    fn element(
+        &mut self,
+        levels: &mut Vec<OpenAggregate>,
+        progress: &mut InitializerState,
+    ) -> Result<()> {
         let span = self.peek().span();
-        let Some(mut object) = self.next_part(levels) else {
+        let Some(mut object) = self.next_subobject(levels) else {
             return self.skip_excess(levels[0].object.ty, progress);
         };
-        if self.is(Kind::OpenBrace) {
-            return self.list(object, progress).map(drop);
+        if self.is(TokenKind::OpenBrace) {
+            return self.initializer_list(object, progress).map(drop);
         }
-        // A value goes to the first thing within that can take it; a string waits to see whether
-        // that is an array.
+        // A value goes to the first subobject that can take it. A string is not parsed until it is
+        // known whether that subobject is an array.
         let mut value = None;
         loop {
             if value.is_none() && self.takes_string(object.ty) {
-                return self.characters(object, progress).map(drop);
+                return self.string_initializer(object, progress).map(drop);
             }
-            if value.is_none() && !(self.is(Kind::String) && object.ty.is_aggregate()) {
-                value = Some(self.value(Self::assignment)?);
+            if value.is_none() && !(self.is(TokenKind::String) && object.ty.is_aggregate()) {
+                value = Some(self.rvalue(Self::assignment)?);
             }
             if let Some(value) =
                 value.filter(|&value| !object.ty.is_aggregate() || self.ty(value) == object.ty)
             {
-                return self.put(object, value, progress);
+                return self.add_value(object, value, progress);
             }
-            let mut level = Level { object, next: 0 };
-            object = self.take_part(&mut level).map_or_else(
-                || self.fail_about(span, "{} has nothing to initialize", level.object.ty),
-                Ok,
-            )?;
+            let mut level = OpenAggregate { object, next: 0 };
+            let Some(first) = self.take_subobject(&mut level) else {
+                return self.fail_with_type(span, "{} has nothing to initialize", level.object.ty);
+            };
+            object = first;
             levels.push(level);
         }
     }

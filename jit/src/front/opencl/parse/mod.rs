@@ -1,5 +1,5 @@
-//! Tokens to the typed tree, in one pass. After an error it skips to the next statement or
-//! declaration.
+//! The parser, which type-checks tokens and builds the typed tree in one pass. After an error it
+//! skips to the next statement or declaration.
 
 mod attribute;
 mod block;
@@ -7,14 +7,16 @@ mod call;
 mod convert;
 mod declaration;
 mod declarator;
+mod designator;
 mod enqueue;
 mod expression;
 mod function;
 mod initializer;
 mod intrinsic;
+mod lvalue;
 mod old_style;
 mod operator;
-mod place;
+mod pointer;
 mod print;
 mod prototype;
 mod record;
@@ -25,58 +27,65 @@ mod statement;
 use rustc_hash::FxHashMap;
 
 pub use self::attribute::is_known_attribute;
-use self::function::Body;
+use self::function::FunctionBody;
 pub use self::intrinsic::is_compiler_builtin;
 use self::scope::Scopes;
-use super::ast::{Expr, ExprId, ExprKind, FunctionId, Program, VariableId};
+use super::ast::{Expr, ExprId, ExprKind, FunctionId, TypedAst, VariableId};
 use super::constant::MAX_DATA_BYTES;
-use super::context::{Context, MAX_NESTING, Reported, Result, with_stack};
+use super::context::{FrontContext, MAX_NESTING, Reported, Result};
 use super::preprocess::{Pragma, Preprocessed};
-use super::source::{Span, readable};
-use super::symbol::Symbol;
-use super::token::{Keyword, Kind, Token};
-use super::types::{Qualified, Ty};
+use super::source::{SourceSpan, lossy_text};
+use super::symbol::SymbolId;
+use super::token::{Keyword, Token, TokenKind};
+use super::types::{CType, QualifiedType};
+use crate::front::stack::with_stack;
 
-/// How long a chain of operators may be, such as a sum.
+/// The maximum length of a chain of operators, such as a long sum.
 const MAX_CHAIN: u32 = 250_000;
 
-/// What is counted against [`MAX_NESTING`], each on its own.
+/// The kinds of nesting, each of which is counted separately against [`MAX_NESTING`].
 #[derive(Clone, Copy)]
-enum Nest {
+enum NestingKind {
     Statements,
     Expressions,
     Declarations,
 }
 
-struct Parser<'a> {
-    cx: &'a mut Context,
+struct CParser<'a> {
+    cx: &'a mut FrontContext,
     tokens: Vec<Token>,
+    /// The index of the current token.
     at: usize,
     pragmas: std::iter::Peekable<std::vec::IntoIter<(usize, Pragma)>>,
+    /// Whether `a * b + c` may be fused here.
     contracts: bool,
+    /// The alignment limit of `#pragma pack`.
     pack: Option<u32>,
     nesting: [u32; 3],
     chain: u32,
+    /// The bytes of initial data that the program may still add.
     data_room: u64,
+    /// The values that range designators may still add.
     repeat_room: u64,
     scopes: Scopes,
     /// The variables that `extern` can name, whether or not they are in scope.
-    linked_variables: FxHashMap<Symbol, VariableId>,
-    /// The function that is being read, and then the blocks within it.
-    bodies: Vec<Body>,
-    program: Program,
+    linked_variables: FxHashMap<SymbolId, VariableId>,
+    /// The function that is being parsed, and then the open blocks within it.
+    bodies: Vec<FunctionBody>,
+    program: TypedAst,
 }
 
-/// Adds a file to the program, which is whole only if the context has no errors.
+/// Parses a file and adds it to the program. The result is complete only if the context has no
+/// errors afterwards.
 pub fn run(
-    cx: &mut Context,
+    cx: &mut FrontContext,
     Preprocessed { tokens, pragmas }: Preprocessed,
-    mut program: Program,
-) -> Program {
+    mut program: TypedAst,
+) -> TypedAst {
     let first_function = program.functions.len() as u32;
     program.exprs.reserve(tokens.len().min(4096));
     cx.warning_levels = cx.options.warnings;
-    let mut parser = Parser {
+    let mut parser = CParser {
         contracts: cx.options.contracts,
         linked_variables: FxHashMap::default(),
         scopes: Scopes::new(cx.symbols.len()),
@@ -92,7 +101,12 @@ pub fn run(
         program,
         tokens,
     };
-    while !parser.is(Kind::End) && parser.recovering(Parser::external_declaration).is_ok() {}
+    while !parser.is(TokenKind::End) {
+        let outcome = parser.with_recovery(CParser::external_declaration);
+        if outcome.is_err() {
+            break;
+        }
+    }
     for function in (first_function..parser.program.functions.len() as u32).map(FunctionId) {
         parser.check_if_kernel(function);
         parser.add_builtin_body(function);
@@ -100,7 +114,7 @@ pub fn run(
     parser.program
 }
 
-impl Parser<'_> {
+impl CParser<'_> {
     fn peek(&self) -> Token {
         self.tokens[self.at]
     }
@@ -111,29 +125,33 @@ impl Parser<'_> {
 
     fn advance(&mut self) -> Token {
         let token = self.peek();
-        self.at += usize::from(token.kind != Kind::End);
+        self.at += usize::from(token.kind != TokenKind::End);
         token
     }
 
-    fn is(&self, kind: Kind) -> bool {
+    fn is(&self, kind: TokenKind) -> bool {
         self.peek().kind == kind
     }
 
-    fn eat(&mut self, kind: Kind) -> bool {
+    /// Consumes the current token if it is of this kind, and returns whether it was.
+    fn eat(&mut self, kind: TokenKind) -> bool {
         let is_there = self.is(kind);
         self.at += usize::from(is_there);
         is_there
     }
 
     fn eat_keyword(&mut self, keyword: Keyword) -> bool {
-        self.eat(Kind::Keyword(keyword))
+        self.eat(TokenKind::Keyword(keyword))
     }
 
-    fn expect(&mut self, kind: Kind) -> Result<Token> {
+    fn expect(&mut self, kind: TokenKind) -> Result<Token> {
         if self.is(kind) {
             return Ok(self.advance());
         }
-        if kind == Kind::Semicolon && !self.is(Kind::Stray) && self.peek().has(Token::STARTS_LINE) {
+        if kind == TokenKind::Semicolon
+            && !self.is(TokenKind::Stray)
+            && self.peek().has(Token::STARTS_LINE)
+        {
             return Err(self.cx.error(self.tokens[self.at - 1].span(), "expected `;` after this"));
         }
         Err(self.expected(&kind.punctuation().map_or("a name".into(), |text| format!("`{text}`"))))
@@ -142,46 +160,56 @@ impl Parser<'_> {
     #[cold]
     fn expected(&mut self, what: &str) -> Reported {
         let token = self.peek();
-        let found = readable(token.spelling(&self.cx.symbols));
+        let found = lossy_text(token.spelling(&self.cx.symbols));
         let message = match (token.kind, found.chars().next()) {
-            (Kind::Stray, Some(quote @ ('"' | '\''))) => {
+            (TokenKind::Stray, Some(quote @ ('"' | '\''))) => {
                 format!("this quote ({quote}) is not closed on its line")
             }
-            (Kind::Stray, Some(stray)) => format!("{} cannot stand in code", describe(stray)),
-            (Kind::End, _) => format!("expected {what}, found the end of the file"),
+            (TokenKind::Stray, Some(stray)) => {
+                format!("{} is not allowed in code", describe(stray))
+            }
+            (TokenKind::End, _) => format!("expected {what}, found the end of the file"),
             _ => format!("expected {what}, found `{found}`"),
         };
         self.cx.error(token.span(), message)
     }
 
-    /// From the start of `first` to the end of the last token read, if they are in order.
-    fn span_from(&self, first: Span) -> Span {
+    /// Returns the span from the start of `first` to the end of the last token read, or `first` if
+    /// they are out of order.
+    fn span_from(&self, first: SourceSpan) -> SourceSpan {
         let last = self.tokens[self.at.saturating_sub(1)].span();
-        Span { len: (last.start + last.len).saturating_sub(first.start).max(first.len), ..first }
+        SourceSpan {
+            len: (last.start + last.len).saturating_sub(first.start).max(first.len),
+            ..first
+        }
     }
 
-    /// Reads what `open` starts, and its end.
+    /// Parses the bracket `open`, its contents and the matching closing bracket.
     fn enclosed<T>(
         &mut self,
-        open: Kind,
-        nest: Nest,
+        open: TokenKind,
+        nest: NestingKind,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         self.expect(open)?;
         let inside = self.nested(nest, read)?;
         self.expect(match open {
-            Kind::OpenParen => Kind::CloseParen,
-            Kind::OpenBracket => Kind::CloseBracket,
-            _ => Kind::CloseBrace,
+            TokenKind::OpenParen => TokenKind::CloseParen,
+            TokenKind::OpenBracket => TokenKind::CloseBracket,
+            _ => TokenKind::CloseBrace,
         })?;
         Ok(inside)
     }
 
     fn parenthesized<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.enclosed(Kind::OpenParen, Nest::Expressions, read)
+        self.enclosed(TokenKind::OpenParen, NestingKind::Expressions, read)
     }
 
-    fn nested<T>(&mut self, nest: Nest, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T>(
+        &mut self,
+        nest: NestingKind,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         if self.nesting[nest as usize] > MAX_NESTING {
             return Err(self.cx.too_deep(
                 self.peek().span(),
@@ -194,7 +222,7 @@ impl Parser<'_> {
         result
     }
 
-    /// Reads the rest of a chain of operators that bind to the right.
+    /// Parses the rest of a chain of right-associative operators.
     fn chained<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.check_chain(self.chain * 10, self.peek().span())?;
         self.chain += 1;
@@ -203,7 +231,7 @@ impl Parser<'_> {
         result
     }
 
-    fn check_chain(&mut self, length: u32, span: Span) -> Result<()> {
+    fn check_chain(&mut self, length: u32, span: SourceSpan) -> Result<()> {
         if length > MAX_CHAIN {
             return Err(self
                 .cx
@@ -212,9 +240,9 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Reads a statement or a declaration, or skips it if it has an error. Fails only if that was
-    /// fatal.
-    fn recovering(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    /// Parses a statement or a declaration, and skips it if it has an error. Fails only after a
+    /// fatal error.
+    fn with_recovery(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let start = self.at;
         self.apply_pragmas();
         let outcome = read(self);
@@ -227,31 +255,41 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Skips the statement or declaration that starts at the token index `start`.
     fn skip_from(&mut self, start: usize) {
         let failed_at = std::mem::replace(&mut self.at, start);
         // Parentheses hide the semicolons of a `for`, but may be what was left open.
         let mut braces = 0usize;
         let mut parentheses = 0usize;
-        let is_for = self.is(Kind::Keyword(Keyword::For));
-        while !(self.is(Kind::End) || self.is(Kind::CloseBrace) && braces == 0 && self.at > start) {
+        let is_for = self.is(TokenKind::Keyword(Keyword::For));
+        while !(self.is(TokenKind::End)
+            || self.is(TokenKind::CloseBrace) && braces == 0 && self.at > start)
+        {
             let token = self.advance();
             match token.kind {
-                Kind::OpenBrace => (braces, parentheses) = (braces + 1, 0),
-                Kind::CloseBrace => braces = braces.saturating_sub(1),
-                Kind::OpenParen if braces == 0 => parentheses += 1,
-                Kind::CloseParen => parentheses = parentheses.saturating_sub(1),
-                Kind::Identifier if braces == 0 => self.excuse(token.symbol),
+                TokenKind::OpenBrace => {
+                    braces += 1;
+                    parentheses = 0;
+                }
+                TokenKind::CloseBrace => braces = braces.saturating_sub(1),
+                TokenKind::OpenParen if braces == 0 => parentheses += 1,
+                TokenKind::CloseParen => parentheses = parentheses.saturating_sub(1),
+                TokenKind::Identifier if braces == 0 => self.poison(token.symbol),
                 _ => {}
             }
             let ends = match token.kind {
-                Kind::Semicolon => !is_for || parentheses == 0,
-                Kind::CloseBrace => {
+                TokenKind::Semicolon => !is_for || parentheses == 0,
+                TokenKind::CloseBrace => {
                     self.peek().has(Token::STARTS_LINE)
-                        || self.peek().kind.punctuation().is_none() && !self.is(Kind::Identifier)
+                        || self.peek().kind.punctuation().is_none()
+                            && !self.is(TokenKind::Identifier)
                 }
                 _ => false,
             };
-            if ends && braces == 0 && self.at >= failed_at && !self.is(Kind::Keyword(Keyword::Else))
+            if ends
+                && braces == 0
+                && self.at >= failed_at
+                && !self.is(TokenKind::Keyword(Keyword::Else))
             {
                 return;
             }
@@ -268,7 +306,13 @@ impl Parser<'_> {
         }
     }
 
-    fn add(&mut self, kind: ExprKind, ty: impl Into<Qualified>, span: Span) -> ExprId {
+    /// Adds an expression to the tree, and computes its cost and depth.
+    fn add_expr(
+        &mut self,
+        kind: ExprKind,
+        ty: impl Into<QualifiedType>,
+        span: SourceSpan,
+    ) -> ExprId {
         use ExprKind::*;
         let ty = ty.into();
         let mut cost = match kind {
@@ -278,9 +322,9 @@ impl Parser<'_> {
             | Call(..)
             | Builtin(..)
             | Statements { .. }
-            | Print(_) => Expr::ACTS,
-            Enqueue(_) | GroupItems(_) => Expr::ACTS,
-            _ if ty.is_volatile => Expr::ACTS,
+            | Print(_) => Expr::HAS_EFFECTS,
+            Enqueue(_) | GroupItems(_) => Expr::HAS_EFFECTS,
+            _ if ty.is_volatile => Expr::HAS_EFFECTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,
             Apply(..) | Conditional(_) => ty.ty.lanes() as u8,
@@ -293,45 +337,54 @@ impl Parser<'_> {
                 cost.saturating_add(operand.cost).min(Expr::MAY_FAULT).max(cost).max(operand.cost);
             depth = depth.max(operand.depth + 1);
         });
-        // The parser stops at the end of the statement.
-        _ = self.check_chain(depth, span);
+        // If this fails, the parser stops at the end of the statement.
+        let _ = self.check_chain(depth, span);
         Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
     }
 
-    fn ty(&self, expr: ExprId) -> Ty {
+    fn ty(&self, expr: ExprId) -> CType {
         self.program.ty(expr)
     }
 
-    fn span(&self, expr: ExprId) -> Span {
+    fn span(&self, expr: ExprId) -> SourceSpan {
         self.program[expr].span
     }
 
-    fn type_name(&self, ty: impl Into<Qualified>) -> String {
+    fn type_name(&self, ty: impl Into<QualifiedType>) -> String {
         self.program.types.name(self.cx, ty)
     }
 
     #[cold]
-    fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Result<T> {
+    fn fail<T>(&mut self, span: SourceSpan, message: impl Into<String>) -> Result<T> {
         Err(self.cx.error(span, message))
     }
 
-    /// An error whose message has the name of a type in place of `{}`.
+    /// Reports an error, with the name of `ty` in place of `{}` in the message.
     #[cold]
-    fn fail_about<T>(&mut self, span: Span, message: &str, ty: impl Into<Qualified>) -> Result<T> {
+    fn fail_with_type<T>(
+        &mut self,
+        span: SourceSpan,
+        message: &str,
+        ty: impl Into<QualifiedType>,
+    ) -> Result<T> {
         self.fail(span, message.replacen("{}", &format!("`{}`", self.type_name(ty)), 1))
     }
 
-    /// An error whose message has the spelling of a token in place of `{}`.
+    /// Reports an error at `token`, with its spelling in place of `{}` in the message.
     #[cold]
     fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
-        self.fail(
-            token.span(),
-            message.replacen("{}", &format!("`{}`", readable(token.spelling(&self.cx.symbols))), 1),
-        )
+        Err(self.error_at(token, message))
+    }
+
+    /// Like [`Self::fail_at`], for callers that go on after the error.
+    #[cold]
+    fn error_at(&mut self, token: Token, message: &str) -> Reported {
+        let spelling = format!("`{}`", lossy_text(token.spelling(&self.cx.symbols)));
+        self.cx.error(token.span(), message.replacen("{}", &spelling, 1))
     }
 }
 
-/// Names the characters that editors and web pages put in place of plain ones.
+/// Describes a stray character, naming those that editors and web pages put in place of plain ones.
 fn describe(character: char) -> String {
     let name = match character {
         '\u{200b}'..='\u{200d}' | '\u{2060}' => "a zero-width space",

@@ -1,31 +1,33 @@
-//! Calls of `printf`.
+//! Type-checks calls of `printf`.
 
-use super::Parser;
-use crate::builtins::Scalar;
+use super::CParser;
+use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 use crate::print::{Precision, StringConversion, string_conversions};
 
-impl Parser<'_> {
-    pub(super) fn print(&mut self, args: &[ExprId], span: Span) -> Result<ExprId> {
+impl CParser<'_> {
+    pub(super) fn print(&mut self, args: &[ExprId], span: SourceSpan) -> Result<ExprId> {
         let Some((&format, values)) =
             args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
         else {
             return self.fail(span, "the format of `printf` must be a string in `constant` memory");
         };
         let lanes = values.iter().map(|&value| self.ty(value).lanes()).sum();
-        let strings = self.known_text(format).map(|text| string_conversions(text, lanes));
+        let strings = self.constant_string(format).map(|text| string_conversions(text, lanes));
         let mut printed = vec![format];
         let mut first_lane = 0;
         for &value in values {
             let string = strings.iter().flatten().find(|string| string.value == first_lane);
             first_lane += self.ty(value).lanes();
             let value = match string {
-                Some(string) if self.ty(value).is_pointer() && self.known_text(value).is_none() => {
+                Some(string)
+                    if self.ty(value).is_pointer() && self.constant_string(value).is_none() =>
+                {
                     self.copy_string(value, string, &mut printed)?
                 }
                 _ => value,
@@ -40,7 +42,7 @@ impl Parser<'_> {
             }
             printed.push(self.printable(value)?);
         }
-        Ok(self.add(ExprKind::Print(printed.into()), Ty::INT, span))
+        Ok(self.add_expr(ExprKind::Print(printed.into()), CType::INT, span))
     }
 
     fn is_in_constant_memory(&self, pointer: ExprId) -> bool {
@@ -54,11 +56,11 @@ impl Parser<'_> {
         self.program
             .types
             .pointee(self.ty(value))
-            .is_some_and(|to| to.ty == Ty::scalar(Scalar::Char))
+            .is_some_and(|to| to.ty == CType::scalar(CScalar::Char))
     }
 
-    /// The string that a pointer leads to, if that is one of the program's constants.
-    fn known_text(&self, pointer: ExprId) -> Option<&[u8]> {
+    /// Returns the string that a pointer leads to, if it is one of the program's constants.
+    fn constant_string(&self, pointer: ExprId) -> Option<&[u8]> {
         let address = *self.program.evaluate(pointer)?.first()?;
         let variable = &self.program[address.base?];
         if variable.ty.space != Some(Space::Constant) {
@@ -67,8 +69,8 @@ impl Parser<'_> {
         variable.data.as_ref()?.bytes.get(address.bits as usize..)?.split(|&byte| byte == 0).next()
     }
 
-    /// Has the kernel send a string that the host cannot look up. `earlier` are the values before
-    /// it.
+    /// Builds code that sends a string which the host cannot look up. `earlier` holds the preceding
+    /// arguments.
     fn copy_string(
         &mut self,
         pointer: ExprId,
@@ -77,30 +79,31 @@ impl Parser<'_> {
     ) -> Result<ExprId> {
         let span = self.span(pointer);
         let limit = match (string.precision, earlier.last_mut()) {
-            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, Ty::LONG, span),
-            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == Ty::LONG => {
+            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, CType::LONG, span),
+            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == CType::LONG => {
                 let again;
                 [*previous, again] = self.evaluated_once(*previous)?;
-                self.convert(again, Ty::INT)
+                self.convert(again, CType::INT)
             }
-            _ => self.constant(u64::MAX, Ty::LONG, span),
+            _ => self.constant(u64::MAX, CType::LONG, span),
         };
         let args = [pointer, limit];
-        let overload = self.resolve("printf.string", &args).expect("it takes any pointer");
-        self.builtin(overload, &args, span)
+        let overload = self.resolve_builtin("printf.string", &args).expect("it takes any pointer");
+        self.call_builtin(overload, &args, span)
     }
 
     /// Converts a value to a type that the IR prints.
     fn printable(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
             _ if self.is_in_constant_memory(value) => Ok(value),
-            Ty::Numbers(Scalar::Float | Scalar::Double, _) => Ok(value),
-            Ty::Numbers(Scalar::Half, lanes) => {
-                Ok(self.convert(value, Ty::Numbers(Scalar::Float, lanes)))
+            CType::Numbers(element, lanes) if element.is_float() => {
+                Ok(self.convert(value, CType::Numbers(element.arithmetic_type(), lanes)))
             }
-            Ty::Numbers(_, lanes) => Ok(self.convert(value, Ty::Numbers(Scalar::Long, lanes))),
-            Ty::Pointer(_) => Ok(self.convert(value, Ty::LONG)),
-            other => self.fail_about(self.span(value), "`printf` cannot print {}", other),
+            CType::Numbers(_, lanes) => {
+                Ok(self.convert(value, CType::Numbers(CScalar::Long, lanes)))
+            }
+            CType::Pointer(_) => Ok(self.convert(value, CType::LONG)),
+            other => self.fail_with_type(self.span(value), "`printf` cannot print {}", other),
         }
     }
 }

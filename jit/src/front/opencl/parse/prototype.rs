@@ -1,36 +1,38 @@
 //! Prototypes of built-in functions, which headers for other compilers bring along.
 
-use super::Parser;
+use super::CParser;
 use super::attribute::Attributes;
-use super::function::Body;
+use super::function::FunctionBody;
 use crate::builtins;
 use crate::front::opencl::ast::{FunctionId, StmtId, StmtKind};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::token::Kind;
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::token::TokenKind;
+use crate::front::opencl::types::CType;
 use crate::ir::Inlining;
 
-impl Parser<'_> {
-    /// Passes the declarator of `printf`, the one variadic function, if it stands here.
+impl CParser<'_> {
+    /// Skips the declarator of `printf`, the only variadic function, and returns whether there was
+    /// one.
     pub(super) fn skip_printf_prototype(&mut self) -> Result<bool> {
         if self.cx.symbols.text(self.peek().symbol) != b"printf"
-            || self.ahead(1).kind != Kind::OpenParen
+            || self.ahead(1).kind != TokenKind::OpenParen
         {
             return Ok(false);
         }
         let start = self.at;
         self.advance();
         self.skip_arguments();
-        if self.tokens[self.at - 2].kind != Kind::Ellipsis {
+        if self.tokens[self.at - 2].kind != TokenKind::Ellipsis {
             self.at = start;
             return Ok(false);
         }
         self.attributes(&mut Attributes::default())?;
-        self.expect(Kind::Semicolon).map(|_| true)
+        self.expect(TokenKind::Semicolon)?;
+        Ok(true)
     }
 
-    /// Lets a function that was never defined stand for the built-in function of its name, if one
-    /// takes its parameters.
+    /// Gives an undefined function a body that calls the built-in function of the same name, if an
+    /// overload takes its parameters.
     pub(super) fn add_builtin_body(&mut self, id: FunctionId) {
         let function = &self.program[id];
         if function.body.is_some()
@@ -39,7 +41,7 @@ impl Parser<'_> {
         {
             return;
         }
-        self.bodies.push(Body::new(id, None));
+        self.bodies.push(FunctionBody::new(id, None));
         self.program[id].builtin_body = self.forward_to_builtin(id);
         self.program[id].inlining = Inlining::Always;
         self.bodies.pop();
@@ -55,12 +57,14 @@ impl Parser<'_> {
             let variable = self.new_variable(param.name, param.span, param.ty);
             self.program[id].params.push(variable);
             args.push(
-                self.variable_place(variable, 1, span).and_then(|place| self.read(place)).ok()?,
+                self.variable_lvalue(variable, 1, span)
+                    .and_then(|lvalue| self.read(lvalue))
+                    .ok()?,
             );
         }
-        let overload = self.resolve(&self.cx.name(self.program[id].name), &args)?;
-        let call = self.builtin(overload, &args, span).ok()?;
-        if result != Ty::Void && self.obstacle(call, result).is_some() {
+        let overload = self.resolve_builtin(&self.cx.name(self.program[id].name), &args)?;
+        let call = self.call_builtin(overload, &args, span).ok()?;
+        if result != CType::Void && self.conversion_error(call, result).is_some() {
             return None;
         }
         let start = self.statement_start();

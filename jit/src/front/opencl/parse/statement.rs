@@ -1,39 +1,46 @@
-//! Statements.
+//! Parses statements.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::attribute::Attributes;
-use super::function::{Body, Label};
-use super::scope::Meaning;
-use super::{Nest, Parser};
-use crate::front::opencl::ast::{ExprId, ExprKind, LabelId, Loop, Stmt, StmtId, StmtKind, Switch};
+use super::function::{FunctionBody, NamedLabel};
+use super::scope::NameKind;
+use super::{CParser, NestingKind};
+use crate::front::opencl::ast::{ExprId, ExprKind, LoopStmt, Stmt, StmtId, StmtKind, Switch};
 use crate::front::opencl::context::Result;
-use crate::front::opencl::source::Span;
-use crate::front::opencl::token::{Keyword, Kind, Token};
-use crate::front::opencl::types::Ty;
+use crate::front::opencl::source::SourceSpan;
+use crate::front::opencl::token::{Keyword, Token, TokenKind};
+use crate::front::opencl::types::CType;
+use crate::front::structurize::LabelId;
 
 const MAX_CASE_RANGE: i128 = 4096;
 
-pub enum Breakable {
+/// An enclosing statement that `break` can leave.
+pub enum BreakTarget {
     Loop { exit: LabelId, next: Option<LabelId> },
     Switch { switch: Switch, values: FxHashSet<u64>, label_count: usize },
 }
 
-/// The place in the source, and in the table of statements.
+/// The start of a statement: its position in the source, and the index that its first nested
+/// statement will get.
 #[derive(Clone, Copy)]
-pub struct Start(Span, u32);
+pub struct StatementStart(SourceSpan, u32);
 
-impl Parser<'_> {
-    pub(super) fn statement_start(&self) -> Start {
-        Start(self.peek().span(), self.program.stmts.len() as u32)
+impl CParser<'_> {
+    pub(super) fn statement_start(&self) -> StatementStart {
+        StatementStart(self.peek().span(), self.program.stmts.len() as u32)
     }
 
-    pub(super) fn add_statement(&mut self, kind: StmtKind, Start(span, first): Start) -> StmtId {
+    pub(super) fn add_statement(
+        &mut self,
+        kind: StmtKind,
+        StatementStart(span, first): StatementStart,
+    ) -> StmtId {
         Stmt { kind, span, first, is_entered: false }.add_to(&mut self.program)
     }
 
-    fn current(&mut self) -> &mut Body {
+    fn current_body(&mut self) -> &mut FunctionBody {
         self.bodies.last_mut().expect("statements stand in bodies")
     }
 
@@ -42,69 +49,71 @@ impl Parser<'_> {
         LabelId(self.program.label_count - 1)
     }
 
-    /// A block, in the current scope.
-    pub(super) fn braces(&mut self) -> Result<StmtId> {
+    /// Parses a compound statement, without opening a new scope.
+    pub(super) fn compound_statement(&mut self) -> Result<StmtId> {
         let start = self.statement_start();
-        let open = self.expect(Kind::OpenBrace)?;
+        let open = self.expect(TokenKind::OpenBrace)?;
         let mut statements = Vec::new();
         let local_labels = self.local_labels()?;
-        while !self.is(Kind::CloseBrace) {
-            if self.is(Kind::End) {
+        while !self.is(TokenKind::CloseBrace) {
+            if self.is(TokenKind::End) {
                 return Err(self.cx.fatal(open.span(), "this `{` is never closed"));
             }
-            self.recovering(|this| this.statement(&mut statements))?;
+            self.with_recovery(|this| this.statement(&mut statements))?;
         }
         self.apply_pragmas();
         self.advance();
         for (name, hidden) in local_labels.into_iter().rev() {
-            let labels = &mut self.current().labels;
-            let is_defined =
-                labels.remove(&name.symbol).is_some_and(|(_, _, is_defined)| is_defined);
-            labels.extend(hidden.map(|label| (name.symbol, label)));
+            let labels = &mut self.current_body().labels;
+            let is_defined = labels.remove(&name.symbol).is_some_and(|label| label.is_defined);
+            if let Some(label) = hidden {
+                labels.insert(name.symbol, label);
+            }
             if !is_defined {
-                _ = self.fail_at::<()>(name, "there is no label {} in this block");
+                self.error_at(name, "there is no label {} in this block");
             }
         }
         Ok(self.add_statement(StmtKind::Block(statements), start))
     }
 
-    /// Reads GNU's `__label__` declarations at the start of a block. Each name comes with the label
-    /// that it hides.
-    fn local_labels(&mut self) -> Result<Vec<(Token, Option<Label>)>> {
+    /// Parses GNU C's `__label__` declarations at the start of a block. Returns each name with the
+    /// label that it shadows.
+    fn local_labels(&mut self) -> Result<Vec<(Token, Option<NamedLabel>)>> {
         let mut declared = Vec::new();
         while self.eat_keyword(Keyword::Label) {
             loop {
-                let name = self.expect(Kind::Identifier)?;
-                let label = (self.new_label(), name, false);
-                declared.push((name, self.current().labels.insert(name.symbol, label)));
-                if !self.eat(Kind::Comma) {
+                let name = self.expect(TokenKind::Identifier)?;
+                let label = NamedLabel::undefined(self.new_label(), name);
+                let hidden = self.current_body().labels.insert(name.symbol, label);
+                declared.push((name, hidden));
+                if !self.eat(TokenKind::Comma) {
                     break;
                 }
             }
-            self.expect(Kind::Semicolon)?;
+            self.expect(TokenKind::Semicolon)?;
         }
         Ok(declared)
     }
 
-    /// The statement that another one governs.
+    /// Parses the body of an `if`, a loop or a `switch`, as a block with its own scope.
     fn substatement(&mut self) -> Result<StmtId> {
         let read = |this: &mut Self| {
-            if this.is(Kind::OpenBrace) {
-                return this.braces();
+            if this.is(TokenKind::OpenBrace) {
+                return this.compound_statement();
             }
             let start = this.statement_start();
             let mut statements = Vec::new();
             this.statement(&mut statements)?;
             Ok(this.add_statement(StmtKind::Block(statements), start))
         };
-        self.nested(Nest::Statements, |this| this.scoped(read))
+        self.nested(NestingKind::Statements, |this| this.scoped(read))
     }
 
-    /// A statement or declaration, with its labels.
+    /// Parses a statement or declaration, with its labels.
     fn statement(&mut self, into: &mut Vec<StmtId>) -> Result<()> {
         while let Some(label) = self.label()? {
             into.push(label);
-            if self.is(Kind::CloseBrace) {
+            if self.is(TokenKind::CloseBrace) {
                 return Ok(());
             }
         }
@@ -114,18 +123,21 @@ impl Parser<'_> {
         self.attributes(&mut Attributes::default())?;
         let start = self.statement_start();
         let kind = match self.peek().kind {
-            Kind::OpenBrace => return self.substatement().map(|block| into.push(block)),
-            Kind::Semicolon => return self.expect(Kind::Semicolon).map(drop),
-            Kind::Keyword(Keyword::If) => self.if_chain()?,
-            Kind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
-            Kind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
-            Kind::Keyword(Keyword::Switch) => self.switch()?,
-            Kind::Keyword(Keyword::Asm) => {
+            TokenKind::OpenBrace => {
+                into.push(self.substatement()?);
+                return Ok(());
+            }
+            TokenKind::Semicolon => return self.expect(TokenKind::Semicolon).map(drop),
+            TokenKind::Keyword(Keyword::If) => self.if_chain()?,
+            TokenKind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
+            TokenKind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
+            TokenKind::Keyword(Keyword::Switch) => self.switch()?,
+            TokenKind::Keyword(Keyword::Asm) => {
                 return self.fail(start.0, "inline assembly is not supported");
             }
             _ => {
                 let kind = self.simple_statement()?;
-                self.expect(Kind::Semicolon)?;
+                self.expect(TokenKind::Semicolon)?;
                 kind
             }
         };
@@ -142,61 +154,68 @@ impl Parser<'_> {
         let token = self.peek();
         let next = self.ahead(1);
         self.at = start;
-        let is_misspelt_type = token.kind == Kind::Identifier
-            && (next.kind == Kind::Identifier || self.starts_type(next))
-            && matches!(self.meaning(token.symbol), Meaning::Undeclared);
+        let is_misspelt_type = token.kind == TokenKind::Identifier
+            && (next.kind == TokenKind::Identifier || self.starts_type(next))
+            && matches!(self.look_up(token.symbol), NameKind::Undeclared);
         self.starts_type(token)
-            || token.kind == Kind::Keyword(Keyword::StaticAssert)
+            || token.kind == TokenKind::Keyword(Keyword::StaticAssert)
             || is_misspelt_type
     }
 
     fn simple_statement(&mut self) -> Result<StmtKind> {
-        let Kind::Keyword(
+        let TokenKind::Keyword(
             keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return),
         ) = self.peek().kind
         else {
-            return self.value(Self::expression).map(StmtKind::Expr);
+            return self.rvalue(Self::expression).map(StmtKind::Expr);
         };
         let token = self.advance();
         let fresh = self.new_label();
         let target = match keyword {
-            Keyword::Return => return self.returned(token).map(StmtKind::Return),
+            Keyword::Return => return self.return_value(token).map(StmtKind::Return),
             Keyword::Goto => {
-                let name = self.expect(Kind::Identifier)?;
-                self.current().is_unstructured = true;
-                Some(self.current().labels.entry(name.symbol).or_insert((fresh, name, false)).0)
+                let name = self.expect(TokenKind::Identifier)?;
+                self.current_body().is_unstructured = true;
+                Some(
+                    self.current_body()
+                        .labels
+                        .entry(name.symbol)
+                        .or_insert(NamedLabel::undefined(fresh, name))
+                        .id,
+                )
             }
-            _ => self.current().breakables.iter_mut().rev().find_map(|breakable| {
+            _ => self.current_body().breakables.iter_mut().rev().find_map(|breakable| {
                 match (keyword, breakable) {
                     (
                         Keyword::Break,
-                        &mut (Breakable::Loop { exit, .. }
-                        | Breakable::Switch { switch: Switch { exit, .. }, .. }),
+                        &mut (BreakTarget::Loop { exit, .. }
+                        | BreakTarget::Switch { switch: Switch { exit, .. }, .. }),
                     ) => Some(exit),
-                    (_, Breakable::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
+                    (_, BreakTarget::Loop { next, .. }) => Some(*next.get_or_insert(fresh)),
                     _ => None,
                 }
             }),
         };
-        target.map_or_else(
-            || self.fail_at(token, "{} stands outside any loop"),
-            |target| Ok(StmtKind::Goto(target)),
-        )
+        match target {
+            Some(target) => Ok(StmtKind::Goto(target)),
+            None => self.fail_at(token, "{} is outside any loop"),
+        }
     }
 
-    fn returned(&mut self, keyword: Token) -> Result<Option<ExprId>> {
+    fn return_value(&mut self, keyword: Token) -> Result<Option<ExprId>> {
         let value =
-            if self.is(Kind::Semicolon) { None } else { Some(self.value(Self::expression)?) };
-        let given = value.map_or(Ty::Void, |value| self.ty(value));
+            if self.is(TokenKind::Semicolon) { None } else { Some(self.rvalue(Self::expression)?) };
+        let given = value.map_or(CType::Void, |value| self.ty(value));
         if self.program.types.block(given).is_some() {
             return self.fail(keyword.span(), "a block cannot be returned");
         }
-        match (*self.current().result.get_or_insert(given), value) {
-            (Ty::Void, _) if given != Ty::Void => self
+        let result = *self.current_body().result.get_or_insert(given);
+        match (result, value) {
+            (CType::Void, _) if given != CType::Void => self
                 .fail(keyword.span(), "this function returns `void`, so it cannot return a value"),
-            (Ty::Void, _) => Ok(value),
+            (CType::Void, _) => Ok(value),
             (result, Some(value)) => self.coerce(value, result).map(Some),
-            (result, None) => self.fail_about(
+            (result, None) => self.fail_with_type(
                 keyword.span(),
                 "this function must return a value of type {}",
                 result,
@@ -208,20 +227,21 @@ impl Parser<'_> {
         let token = self.peek();
         let start = self.statement_start();
         let kind = match token.kind {
-            Kind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
-            Kind::Identifier if self.ahead(1).kind == Kind::Colon => {
+            TokenKind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
+            TokenKind::Identifier if self.ahead(1).kind == TokenKind::Colon => {
                 let name = self.advance();
                 let fresh = self.new_label();
-                let (label, _, is_defined) =
-                    self.current().labels.entry(name.symbol).or_insert((fresh, name, false));
-                if std::mem::replace(is_defined, true) {
+                let labels = &mut self.current_body().labels;
+                let label = labels.entry(name.symbol).or_insert(NamedLabel::undefined(fresh, name));
+                if label.is_defined {
                     return self.fail_at(name, "the label {} is already defined");
                 }
-                StmtKind::Label(*label)
+                label.is_defined = true;
+                StmtKind::Label(label.id)
             }
             _ => return Ok(None),
         };
-        self.expect(Kind::Colon)?;
+        self.expect(TokenKind::Colon)?;
         Ok(Some(self.add_statement(kind, start)))
     }
 
@@ -229,11 +249,10 @@ impl Parser<'_> {
         let keyword = self.advance();
         let label = self.new_label();
         let mut range = None;
-        if keyword.kind == Kind::Keyword(Keyword::Case) {
+        if keyword.kind == TokenKind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
-            range = Some(
-                first..=if self.eat(Kind::Ellipsis) { self.integer_constant()? } else { first },
-            );
+            let last = if self.eat(TokenKind::Ellipsis) { self.integer_constant()? } else { first };
+            range = Some(first..=last);
         }
         let span = self.span_from(keyword.span());
         if range.as_ref().is_some_and(|range| range.end() - range.start() >= MAX_CASE_RANGE) {
@@ -241,28 +260,40 @@ impl Parser<'_> {
                 .fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
         }
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
-        let Some(Breakable::Switch { switch, values, label_count }) =
-            breakables.rev().find(|open| matches!(open, Breakable::Switch { .. }))
+        let Some(BreakTarget::Switch { switch, values, label_count }) =
+            breakables.rev().find(|open| matches!(open, BreakTarget::Switch { .. }))
         else {
-            return self.fail_at(keyword, "{} stands outside any `switch`");
+            return self.fail_at(keyword, "{} is outside any `switch`");
         };
         *label_count += 1;
         let mask = self.program.types.lane_type(self.program.ty(switch.selector)).mask();
-        let is_new = match range {
-            None => switch.default.replace(label).is_none(),
-            Some(range) => range.map(|value| value as u64 & mask).all(|value| {
-                switch.cases.push((value, label));
-                values.insert(value)
-            }),
-        };
-        if is_new { Ok(label) } else { self.fail(span, "this `switch` already has that case") }
+        let mut is_duplicate = false;
+        match range {
+            None => {
+                is_duplicate = switch.default.is_some();
+                switch.default = Some(label);
+            }
+            Some(range) => {
+                for value in range.map(|value| value as u64 & mask) {
+                    switch.cases.push((value, label));
+                    is_duplicate = !values.insert(value);
+                    if is_duplicate {
+                        break;
+                    }
+                }
+            }
+        }
+        if is_duplicate {
+            return self.fail(span, "this `switch` already has that case");
+        }
+        Ok(label)
     }
 
     fn switch(&mut self) -> Result<StmtKind> {
         self.advance();
-        let selector = self.parenthesized(|this| this.value(Self::expression))?;
+        let selector = self.parenthesized(|this| this.rvalue(Self::expression))?;
         if !self.ty(selector).is_integer() {
-            return self.fail_about(
+            return self.fail_with_type(
                 self.span(selector),
                 "a `switch` takes an integer, not {}",
                 self.ty(selector),
@@ -275,12 +306,12 @@ impl Parser<'_> {
             default: None,
             exit: self.new_label(),
         };
-        let (body, breakable) = self.governed(Breakable::Switch {
+        let (body, breakable) = self.breakable_body(BreakTarget::Switch {
             switch,
             values: FxHashSet::default(),
             label_count: 0,
         })?;
-        let Breakable::Switch { switch, label_count, .. } = breakable else {
+        let BreakTarget::Switch { switch, label_count, .. } = breakable else {
             unreachable!("it was given as a switch")
         };
         let children = self.program[body].kind.children();
@@ -288,20 +319,20 @@ impl Parser<'_> {
             .iter()
             .filter(|&&child| matches!(self.program[child].kind, StmtKind::Case(_)))
             .count();
-        self.current().is_unstructured |= direct < label_count;
+        self.current_body().is_unstructured |= direct < label_count;
         Ok(StmtKind::Switch(Box::new(Switch { body, ..switch })))
     }
 
-    fn governed(&mut self, breakable: Breakable) -> Result<(StmtId, Breakable)> {
-        self.current().breakables.push(breakable);
+    fn breakable_body(&mut self, breakable: BreakTarget) -> Result<(StmtId, BreakTarget)> {
+        self.current_body().breakables.push(breakable);
         let body = self.substatement();
-        let breakable = self.current().breakables.pop().expect("it was pushed above");
+        let breakable = self.current_body().breakables.pop().expect("it was pushed above");
         Ok((body?, breakable))
     }
 
     fn condition(&mut self) -> Result<ExprId> {
-        let value = self.value(Self::expression)?;
-        self.truth(value)
+        let value = self.rvalue(Self::expression)?;
+        self.condition_value(value)
     }
 
     fn if_chain(&mut self) -> Result<StmtKind> {
@@ -315,17 +346,17 @@ impl Parser<'_> {
         Ok(StmtKind::If { arms, otherwise: Some(self.substatement()?) })
     }
 
-    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<Loop> {
+    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<LoopStmt> {
         let exit = self.new_label();
-        let (body, breakable) = self.governed(Breakable::Loop { exit, next: None })?;
-        let Breakable::Loop { next, .. } = breakable else {
+        let (body, breakable) = self.breakable_body(BreakTarget::Loop { exit, next: None })?;
+        let BreakTarget::Loop { next, .. } = breakable else {
             unreachable!("it was given as a loop")
         };
-        Ok(Loop { test_before, body, next, step, test_after: None, exit })
+        Ok(LoopStmt { test_before, body, next, step, test_after: None, exit })
     }
 
     fn while_loop(&mut self) -> Result<StmtKind> {
-        if self.advance().kind == Kind::Keyword(Keyword::While) {
+        if self.advance().kind == TokenKind::Keyword(Keyword::While) {
             let test = self.parenthesized(Self::condition)?;
             return self.loop_body(Some(test), None).map(StmtKind::Loop);
         }
@@ -334,47 +365,50 @@ impl Parser<'_> {
             return Err(self.expected("`while`"));
         }
         let test_after = Some(self.parenthesized(Self::condition)?);
-        self.expect(Kind::Semicolon)?;
-        Ok(StmtKind::Loop(Loop { test_after, ..repeated }))
+        self.expect(TokenKind::Semicolon)?;
+        Ok(StmtKind::Loop(LoopStmt { test_after, ..repeated }))
     }
 
-    /// A block of the first clause and the loop.
+    /// Parses a `for` into a block that holds the first clause and the loop.
     fn for_loop(&mut self) -> Result<StmtKind> {
         self.advance();
-        self.expect(Kind::OpenParen)?;
+        self.expect(TokenKind::OpenParen)?;
         let mut statements = Vec::new();
         if self.starts_declaration() {
             self.declaration(&mut statements)?;
-        } else if !self.eat(Kind::Semicolon) {
+        } else if !self.eat(TokenKind::Semicolon) {
             let start = self.statement_start();
-            let first = self.value(Self::expression)?;
+            let first = self.rvalue(Self::expression)?;
             statements.push(self.add_statement(StmtKind::Expr(first), start));
-            self.expect(Kind::Semicolon)?;
+            self.expect(TokenKind::Semicolon)?;
         }
         let start = self.statement_start();
-        let test = if self.is(Kind::Semicolon) { None } else { Some(self.condition()?) };
-        self.expect(Kind::Semicolon)?;
-        let step =
-            if self.is(Kind::CloseParen) { None } else { Some(self.value(Self::expression)?) };
-        self.expect(Kind::CloseParen)?;
+        let test = if self.is(TokenKind::Semicolon) { None } else { Some(self.condition()?) };
+        self.expect(TokenKind::Semicolon)?;
+        let step = if self.is(TokenKind::CloseParen) {
+            None
+        } else {
+            Some(self.rvalue(Self::expression)?)
+        };
+        self.expect(TokenKind::CloseParen)?;
         let repeated = self.loop_body(test, step)?;
         statements.push(self.add_statement(StmtKind::Loop(repeated), start));
         Ok(StmtKind::Block(statements))
     }
 
-    /// The braces of `({ ... })`, whose value is that of a last expression.
+    /// Parses the braces of `({ ... })`, whose value is that of a final expression statement.
     pub(super) fn statement_expression(&mut self) -> Result<ExprId> {
         let span = self.peek().span();
         if self.bodies.is_empty() {
-            return self.fail(span, "statements can stand only in a function");
+            return self.fail(span, "a statement expression is allowed only in a function");
         }
         let body = self.substatement()?;
         // The last statement stays in place, so that jumps within it are seen.
         let last = self.program[body].kind.children().last().map(|&last| &self.program[last].kind);
         let result = if let Some(&StmtKind::Expr(result)) = last { Some(result) } else { None };
-        Ok(self.add(
+        Ok(self.add_expr(
             ExprKind::Statements { body, result },
-            result.map_or(Ty::Void, |result| self.ty(result)),
+            result.map_or(CType::Void, |result| self.ty(result)),
             span,
         ))
     }

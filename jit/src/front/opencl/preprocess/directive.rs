@@ -1,24 +1,25 @@
-//! Directives: conditionals, includes, pragmas and the rest.
+//! Executes directives: conditionals, includes, `#line` and the rest.
 
 use std::path::{Path, PathBuf};
 
-use super::expand::Meaning;
+use super::expand::MacroState;
 use super::{Preprocessor, TOKENS_PER_SOURCE_BYTE};
 use crate::front::opencl::context::{MAX_NESTING, Result};
-use crate::front::opencl::source::{FileId, Span, readable};
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::source::{FileId, SourceSpan, lossy_text};
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::Warning;
 use crate::front::opencl::{includes, literal};
 
+/// An `#if` whose `#endif` has not been reached.
 pub struct Conditional {
-    pub span: Span,
+    pub span: SourceSpan,
     was_taken: bool,
     has_else: bool,
 }
 
 impl Preprocessor<'_> {
-    /// Carries out the directive after `hash`, and leaves the lexer at the end of a line or in
-    /// another file.
+    /// Executes the directive after `hash`, and leaves the lexer at the end of a line or in another
+    /// file.
     pub(super) fn directive(&mut self, hash: Token) -> Result<()> {
         let name = self.file.lexer.next(self.cx, true);
         match self.spelling(name) {
@@ -33,7 +34,7 @@ impl Preprocessor<'_> {
                 Ok(())
             }),
             b"if" | b"ifdef" | b"ifndef" => {
-                let was_taken = self.test(name);
+                let was_taken = self.evaluate_condition(name);
                 self.file.conditionals.push(Conditional {
                     span: name.span(),
                     was_taken,
@@ -51,13 +52,13 @@ impl Preprocessor<'_> {
             b"include" | b"import" => self.include(name),
             b"pragma" => self.with_line(|this, line| this.pragma(line)),
             b"line" => self.with_line(|this, line| this.renumber(name, line)),
-            _ if name.kind == Kind::Number => {
+            _ if name.kind == TokenKind::Number => {
                 self.with_line(|this, line| this.renumber(name, &[&[name], line].concat()))
             }
             word => {
-                let word = readable(word).into_owned();
-                let text = readable(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
-                let span = Span {
+                let word = lossy_text(word).into_owned();
+                let text = lossy_text(self.file.lexer.rest_of_line(self.cx)).trim().to_owned();
+                let span = SourceSpan {
                     start: hash.position,
                     len: name.position - hash.position + u32::from(name.len),
                 };
@@ -76,10 +77,10 @@ impl Preprocessor<'_> {
         &mut self,
         use_line: impl FnOnce(&mut Self, &[Token]) -> Result<T>,
     ) -> Result<T> {
-        let mut line = self.buffer();
+        let mut line = self.take_buffer();
         line.extend(
             std::iter::repeat_with(|| self.file.lexer.next(self.cx, true))
-                .take_while(|t| t.kind != Kind::End),
+                .take_while(|t| t.kind != TokenKind::End),
         );
         let result = use_line(self, &line);
         self.recycle(line);
@@ -88,7 +89,9 @@ impl Preprocessor<'_> {
 
     fn macro_name(&mut self, directive: Token, line: &[Token]) -> Result<Token> {
         match line.first() {
-            Some(&name) if name.kind == Kind::Identifier && self.spelling(name) != b"defined" => {
+            Some(&name)
+                if name.kind == TokenKind::Identifier && self.spelling(name) != b"defined" =>
+            {
                 Ok(name)
             }
             other => Err(self
@@ -98,11 +101,11 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn is_defined(&mut self, name: Token) -> bool {
-        !matches!(self.meaning(name), Meaning::Undefined)
+        !matches!(self.macro_state(name), MacroState::Undefined)
     }
 
-    /// The condition of any kind of `#if` or `#elif`. One that has an error counts as false.
-    fn test(&mut self, directive: Token) -> bool {
+    /// Evaluates the condition of any kind of `#if` or `#elif`. A condition with an error is false.
+    fn evaluate_condition(&mut self, directive: Token) -> bool {
         let word = self.spelling(directive);
         let asks_defined = word.ends_with(b"def");
         let is_negated = word.ends_with(b"ndef");
@@ -116,7 +119,7 @@ impl Preprocessor<'_> {
         outcome.unwrap_or(false)
     }
 
-    /// Handles `#elif`, `#else` or `#endif`, and tells whether the text after it counts.
+    /// Handles `#elif`, `#else` or `#endif`, and returns whether the text after it is included.
     fn next_group(&mut self, directive: Token) -> Result<bool> {
         let word = self.spelling(directive);
         let is_else = word == b"else";
@@ -126,7 +129,15 @@ impl Preprocessor<'_> {
             let message = format!("`#{}` has no `#if` to continue", self.cx.name(directive.symbol));
             return Err(self.cx.fatal(directive.span(), message));
         };
-        let is_taken = is_end || !open.was_taken && (is_else || self.test(directive));
+        let is_taken = if is_end {
+            true
+        } else if open.was_taken {
+            false
+        } else if is_else {
+            true
+        } else {
+            self.evaluate_condition(directive)
+        };
         self.file.lexer.rest_of_line(self.cx);
         if !is_end {
             open.was_taken |= is_taken;
@@ -139,7 +150,11 @@ impl Preprocessor<'_> {
     fn skip_groups(&mut self) -> Result<()> {
         let mut depth = 0usize;
         let mut is_taken = false;
-        while !is_taken && self.file.lexer.skip_to_directive(self.cx) {
+        while !is_taken {
+            let has_directive = self.file.lexer.skip_to_directive(self.cx);
+            if !has_directive {
+                break;
+            }
             let name = self.file.lexer.next(self.cx, true);
             match self.spelling(name) {
                 b"if" | b"ifdef" | b"ifndef" => depth += 1,
@@ -157,13 +172,13 @@ impl Preprocessor<'_> {
         let mut tokens = Vec::new();
         self.expand_into(line, &mut tokens)?;
         let Some(number) =
-            tokens.first().and_then(|&first| readable(self.spelling(first)).parse().ok())
+            tokens.first().and_then(|&first| lossy_text(self.spelling(first)).parse().ok())
         else {
             return Err(self.cx.error(directive.span(), "expected a line number"));
         };
-        let name = tokens.get(1).filter(|name| name.kind == Kind::String).map(|&name| {
+        let name = tokens.get(1).filter(|name| name.kind == TokenKind::String).map(|&name| {
             let text = self.spelling(name);
-            readable(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
+            lossy_text(&literal::string(text).unwrap_or_else(|_| text[1..text.len() - 1].to_vec()))
                 .into_owned()
         });
         self.cx.sources.renumber(self.file.lexer.position(), number, name.as_deref());
@@ -182,7 +197,7 @@ impl Preprocessor<'_> {
         let Some(id) = self.find_header(&name, is_quoted, span)? else {
             let message = format!(
                 "cannot find the included file `{}`; name its folder with -I",
-                readable(&name)
+                lossy_text(&name)
             );
             return Err(self.cx.fatal(span, message));
         };
@@ -195,19 +210,19 @@ impl Preprocessor<'_> {
         if self.including_files.len() >= MAX_NESTING as usize {
             return Err(self.cx.too_deep(span, "includes, which may form a cycle,"));
         }
-        self.spend(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
+        self.spend_budget(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
         self.enter(id);
         Ok(())
     }
 
-    /// The file that `tokens` name after expansion, and whether they name it in quotes.
+    /// Returns the file name that `tokens` expand to, and whether it is in quotes.
     pub(super) fn computed_header_name(
         &mut self,
         at: Token,
         tokens: &[Token],
     ) -> Result<(Vec<u8>, bool)> {
         let mut expanded = tokens.to_vec();
-        if tokens.first().is_some_and(|first| first.kind == Kind::Identifier) {
+        if tokens.first().is_some_and(|first| first.kind == TokenKind::Identifier) {
             expanded.clear();
             self.expand_into(tokens, &mut expanded)?;
         }
@@ -224,9 +239,9 @@ impl Preprocessor<'_> {
         &mut self,
         name: &[u8],
         is_quoted: bool,
-        span: Span,
+        span: SourceSpan,
     ) -> Result<Option<FileId>> {
-        let name = readable(name).replace('\\', "/");
+        let name = lossy_text(name).replace('\\', "/");
         let including = if Some(self.file.id) == self.prelude { self.main } else { self.file.id };
         let including = Path::new(&*self.cx.sources.file(including).name);
         let beside = is_quoted.then_some(including);

@@ -1,102 +1,84 @@
-//! Expanding macros.
+//! Expands macros.
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
 use super::Preprocessor;
 use super::define::Macro;
-use super::predefined::{self, Dynamic};
-use crate::front::opencl::context::{MAX_NESTING, Result, with_stack};
-use crate::front::opencl::lexer::scan;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
-
-const MAX_TOKEN_BYTES: usize = 1 << 20;
+use super::predefined::{self, DynamicMacro};
+use crate::front::opencl::context::{MAX_NESTING, Result};
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
+use crate::front::stack::with_stack;
 
 #[derive(Clone, Default)]
-pub enum Meaning {
-    /// Not yet looked up among the predefined macros.
+pub enum MacroState {
+    /// The name has not been looked up among the predefined macros yet.
     #[default]
-    Unasked,
+    Unresolved,
     Undefined,
     Predefined(Rc<Macro>),
     Defined(Rc<Macro>),
-    Dynamic(Dynamic),
+    Dynamic(DynamicMacro),
 }
 
 #[derive(Clone, Default)]
-struct Entry {
-    meaning: Meaning,
+struct MacroEntry {
+    meaning: MacroState,
     is_expanding: bool,
 }
 
-/// What each symbol means to the preprocessor.
+/// The macro table, indexed by symbol.
 #[derive(Default)]
-pub struct Macros(Vec<Entry>);
+pub struct Macros(Vec<MacroEntry>);
 
 impl Macros {
-    fn entry(&mut self, name: Symbol) -> &mut Entry {
+    fn entry(&mut self, name: SymbolId) -> &mut MacroEntry {
         if name.index() >= self.0.len() {
-            self.0.resize(name.index() + 64, Entry::default());
+            self.0.resize(name.index() + 64, MacroEntry::default());
         }
         &mut self.0[name.index()]
     }
 
-    pub fn meaning_mut(&mut self, name: Symbol) -> &mut Meaning {
+    pub fn state_mut(&mut self, name: SymbolId) -> &mut MacroState {
         &mut self.entry(name).meaning
     }
 
-    pub fn undefine(&mut self, name: Symbol) {
-        self.entry(name).meaning = Meaning::Undefined;
+    pub fn undefine(&mut self, name: SymbolId) {
+        self.entry(name).meaning = MacroState::Undefined;
     }
 
-    pub fn is_pragma_operator(&mut self, name: Symbol) -> bool {
-        matches!(self.entry(name).meaning, Meaning::Dynamic(Dynamic::Pragma))
+    pub fn is_pragma_operator(&mut self, name: SymbolId) -> bool {
+        matches!(self.entry(name).meaning, MacroState::Dynamic(DynamicMacro::Pragma))
     }
 }
 
 pub struct Expansion {
     tokens: Vec<Token>,
     next: usize,
-    /// `None` for tokens that are expanded on their own, past whose end nothing may read.
-    of_macro: Option<Symbol>,
-}
-
-/// The arguments of one use of a macro, end to end.
-struct Arguments {
-    tokens: Vec<Token>,
-    ends: SmallVec<[usize; 8]>,
-    /// An argument is expanded once, however often it is used.
-    expanded: Vec<Token>,
-    expanded_ranges: SmallVec<[Option<(usize, usize)>; 8]>,
-}
-
-impl Arguments {
-    fn get(&self, index: usize) -> &[Token] {
-        &self.tokens[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
-    }
+    /// The macro that is being expanded. It is `None` for tokens that are expanded in isolation,
+    /// past whose end nothing may read.
+    of_macro: Option<SymbolId>,
 }
 
 impl Preprocessor<'_> {
-    pub(super) fn meaning(&mut self, name: Token) -> &Meaning {
-        if let Meaning::Unasked = self.macros.entry(name.symbol).meaning {
-            self.macros.entry(name.symbol).meaning = self.predefined_meaning(name);
+    pub(super) fn macro_state(&mut self, name: Token) -> &MacroState {
+        if let MacroState::Unresolved = self.macros.entry(name.symbol).meaning {
+            self.macros.entry(name.symbol).meaning = self.predefined_state(name);
         }
         &self.macros.entry(name.symbol).meaning
     }
 
-    fn predefined_meaning(&mut self, name: Token) -> Meaning {
+    fn predefined_state(&mut self, name: Token) -> MacroState {
         let text = self.cx.name(name.symbol);
-        if let Some(dynamic) = Dynamic::named(&text) {
-            return Meaning::Dynamic(dynamic);
+        if let Some(dynamic) = DynamicMacro::named(&text) {
+            return MacroState::Dynamic(dynamic);
         }
         let Some(definition) = predefined::definition(&text, &self.cx.options) else {
-            return Meaning::Undefined;
+            return MacroState::Undefined;
         };
-        let tokens = self.tokens_of(definition.as_bytes(), name);
+        let tokens = self.tokenize(definition.as_bytes(), name);
         self.parse_macro(name, &tokens)
-            .map_or(Meaning::Undefined, |parsed| Meaning::Predefined(Rc::new(parsed)))
+            .map_or(MacroState::Undefined, |parsed| MacroState::Predefined(Rc::new(parsed)))
     }
 
     pub(super) fn next_unexpanded(&mut self) -> Result<Token> {
@@ -106,7 +88,9 @@ impl Preprocessor<'_> {
         while let Some(expansion) = self.expansions.last_mut() {
             if let Some(&(mut token)) = expansion.tokens.get(expansion.next) {
                 expansion.next += 1;
-                if token.kind == Kind::Identifier && self.macros.entry(token.symbol).is_expanding {
+                if token.kind == TokenKind::Identifier
+                    && self.macros.entry(token.symbol).is_expanding
+                {
                     token.flags |= Token::NEVER_EXPANDS;
                 }
                 return Ok(token);
@@ -117,10 +101,10 @@ impl Preprocessor<'_> {
                     .last()
                     .map_or(self.file.lexer.position(), |last| last.position);
                 return Ok(Token {
-                    kind: Kind::End,
+                    kind: TokenKind::End,
                     flags: 0,
                     len: 1,
-                    symbol: Symbol::NONE,
+                    symbol: SymbolId::NONE,
                     position,
                 });
             }
@@ -133,25 +117,28 @@ impl Preprocessor<'_> {
         loop {
             let mut token = self.next_unexpanded()?;
             token.flags |= std::mem::take(&mut self.inherited_space);
-            if token.kind != Kind::Identifier || token.has(Token::NEVER_EXPANDS) {
+            if token.kind != TokenKind::Identifier || token.has(Token::NEVER_EXPANDS) {
                 return Ok(token);
             }
-            let definition = match self.meaning(token) {
-                Meaning::Unasked | Meaning::Undefined => return Ok(token),
-                &Meaning::Dynamic(Dynamic::Query(query)) => {
+            let definition = match self.macro_state(token) {
+                MacroState::Unresolved | MacroState::Undefined => return Ok(token),
+                &MacroState::Dynamic(DynamicMacro::Query(query)) => {
                     return if self.eat_open_paren()? {
-                        self.answer(query, token)
+                        self.evaluate_feature_test(query, token)
                     } else {
                         Ok(token)
                     };
                 }
-                &Meaning::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
-                Meaning::Defined(definition) | Meaning::Predefined(definition) => {
+                &MacroState::Dynamic(dynamic) => return Ok(self.dynamic_value(dynamic, token)),
+                MacroState::Defined(definition) | MacroState::Predefined(definition) => {
                     definition.clone()
                 }
             };
-            if definition.parameters.is_some() && !self.eat_open_paren()? {
-                return Ok(token);
+            if definition.parameters.is_some() {
+                let is_invocation = self.eat_open_paren()?;
+                if !is_invocation {
+                    return Ok(token);
+                }
             }
             let outcome = self.expand(token, &definition);
             self.recover(outcome)?;
@@ -160,20 +147,20 @@ impl Preprocessor<'_> {
 
     fn eat_open_paren(&mut self) -> Result<bool> {
         let next = self.next_unexpanded()?;
-        if !matches!(next.kind, Kind::OpenParen | Kind::End) {
+        if !matches!(next.kind, TokenKind::OpenParen | TokenKind::End) {
             self.lookahead = Some(next);
         }
-        Ok(next.kind == Kind::OpenParen)
+        Ok(next.kind == TokenKind::OpenParen)
     }
 
     /// Runs `read` with `tokens` as the whole of the input.
-    pub(super) fn reading<T>(
+    pub(super) fn with_input<T>(
         &mut self,
         tokens: &[Token],
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let depth = self.expansions.len();
-        let mut buffer = self.buffer();
+        let mut buffer = self.take_buffer();
         buffer.extend_from_slice(tokens);
         self.expansions.push(Expansion { tokens: buffer, next: 0, of_macro: None });
         let result = read(self);
@@ -187,22 +174,21 @@ impl Preprocessor<'_> {
     /// Appends the full expansion of `tokens` to `output`.
     pub(super) fn expand_into(&mut self, tokens: &[Token], output: &mut Vec<Token>) -> Result<()> {
         let Some(&first) = tokens.first() else { return Ok(()) };
-        if tokens
-            .iter()
-            .all(|&t| t.kind != Kind::Identifier || matches!(self.meaning(t), Meaning::Undefined))
-        {
+        if tokens.iter().all(|&t| {
+            t.kind != TokenKind::Identifier || matches!(self.macro_state(t), MacroState::Undefined)
+        }) {
             output.extend_from_slice(tokens);
             return Ok(());
         }
         if self.nesting >= MAX_NESTING {
             return Err(self.cx.too_deep(first.span(), "macro arguments"));
         }
-        self.spend(tokens.len(), first)?;
+        self.spend_budget(tokens.len(), first)?;
         self.nesting += 1;
-        let outcome = self.reading(tokens, |this| {
+        let outcome = self.with_input(tokens, |this| {
             loop {
                 match with_stack(|| this.next_expanded())? {
-                    Token { kind: Kind::End, .. } => return Ok(()),
+                    Token { kind: TokenKind::End, .. } => return Ok(()),
                     token => output.push(token),
                 }
             }
@@ -211,13 +197,19 @@ impl Preprocessor<'_> {
         outcome
     }
 
-    pub(super) fn buffer(&mut self) -> Vec<Token> {
+    pub(super) fn take_buffer(&mut self) -> Vec<Token> {
         self.spare_buffers.pop().unwrap_or_default()
     }
 
     pub(super) fn recycle(&mut self, mut buffer: Vec<Token>) {
         buffer.clear();
         self.spare_buffers.push(buffer);
+    }
+
+    /// Makes a macro's replacement the next input, and disables the macro until it has been read.
+    pub(super) fn push_expansion(&mut self, name: SymbolId, tokens: Vec<Token>) {
+        self.macros.entry(name).is_expanding = true;
+        self.expansions.push(Expansion { tokens, next: 0, of_macro: Some(name) });
     }
 
     fn pop_expansion(&mut self) {
@@ -229,254 +221,32 @@ impl Preprocessor<'_> {
         }
     }
 
-    fn expand(&mut self, name: Token, definition: &Macro) -> Result<()> {
-        let mut arguments = Arguments {
-            tokens: self.buffer(),
-            ends: SmallVec::new(),
-            expanded: self.buffer(),
-            expanded_ranges: SmallVec::new(),
-        };
-        if let Some(count) = definition.parameters {
-            self.collect_arguments(name, count, definition.is_variadic, &mut arguments)?;
-        }
-        arguments.expanded_ranges.resize(arguments.ends.len(), None);
-        self.add_optionals(name, definition, &mut arguments)?;
-        let mut tokens = self.substitute(name, definition, &definition.body, &mut arguments)?;
-        self.recycle(arguments.tokens);
-        self.recycle(arguments.expanded);
-        if let Some(first) = tokens.first_mut() {
-            first.flags &= !Token::AFTER_SPACE;
-        }
-        self.inherited_space = name.flags & Token::AFTER_SPACE;
-        self.macros.entry(name.symbol).is_expanding = true;
-        self.expansions.push(Expansion { tokens, next: 0, of_macro: Some(name.symbol) });
-        Ok(())
-    }
-
-    fn collect_arguments(
-        &mut self,
-        name: Token,
-        count: usize,
-        is_variadic: bool,
-        into: &mut Arguments,
-    ) -> Result<()> {
-        let mut depth = 0usize;
-        loop {
-            let token = self.next_unexpanded()?;
-            match token.kind {
-                Kind::End => {
-                    let message = format!(
-                        "the arguments of macro `{}` have no closing `)`",
-                        self.cx.name(name.symbol)
-                    );
-                    return Err(self.cx.fatal(name.span(), message));
-                }
-                Kind::CloseParen if depth == 0 => break,
-                Kind::Comma if depth == 0 && !(is_variadic && into.ends.len() + 1 == count) => {
-                    into.ends.push(into.tokens.len());
-                    continue;
-                }
-                Kind::OpenParen => depth += 1,
-                Kind::CloseParen => depth -= 1,
-                _ => {}
-            }
-            into.tokens.push(token);
-        }
-        if count > 0 || !into.tokens.is_empty() || !into.ends.is_empty() {
-            into.ends.push(into.tokens.len());
-        }
-        if is_variadic && into.ends.len() + 1 == count {
-            into.ends.push(into.tokens.len());
-        }
-        if into.ends.len() != count {
-            let name_text = self.cx.name(name.symbol);
-            let given = into.ends.len();
-            let message =
-                format!("macro `{name_text}` takes {count} argument(s), but is given {given}");
-            return Err(self.cx.fatal(name.span(), message));
-        }
-        Ok(())
-    }
-
-    /// Adds an argument for each `__VA_OPT__`: what it encloses, or nothing if the variable
-    /// arguments expand to nothing.
-    fn add_optionals(
-        &mut self,
-        name: Token,
-        definition: &Macro,
-        arguments: &mut Arguments,
-    ) -> Result<()> {
-        if definition.optionals.is_empty() {
-            return Ok(());
-        }
-        let has_variable_arguments =
-            !self.expanded_argument(arguments, arguments.ends.len() - 1)?.is_empty();
-        for optional in &definition.optionals {
-            let body = if has_variable_arguments { &optional[..] } else { &[] };
-            let tokens = self.substitute(name, definition, body, arguments)?;
-            arguments.tokens.extend_from_slice(&tokens);
-            arguments.ends.push(arguments.tokens.len());
-            let start = arguments.expanded.len();
-            arguments.expanded.extend_from_slice(&tokens);
-            arguments.expanded_ranges.push(Some((start, arguments.expanded.len())));
-            self.recycle(tokens);
-        }
-        Ok(())
-    }
-
-    fn expanded_argument<'a>(
-        &mut self,
-        arguments: &'a mut Arguments,
-        index: usize,
-    ) -> Result<&'a [Token]> {
-        let (start, end) = match arguments.expanded_ranges[index] {
-            Some(range) => range,
-            None => {
-                let mut expanded = std::mem::take(&mut arguments.expanded);
-                let start = expanded.len();
-                self.expand_into(arguments.get(index), &mut expanded)?;
-                arguments.expanded = expanded;
-                *arguments.expanded_ranges[index].insert((start, arguments.expanded.len()))
-            }
-        };
-        Ok(&arguments.expanded[start..end])
-    }
-
-    fn substitute(
-        &mut self,
-        name: Token,
-        definition: &Macro,
-        body: &[Token],
-        arguments: &mut Arguments,
-    ) -> Result<Vec<Token>> {
-        let mut output = self.buffer();
-        let mut body = body.iter().peekable();
-        // Whether a `##` comes before this operand, and where the operand before that starts in the
-        // output.
-        let mut is_pasted = false;
-        let mut left_start = 0;
-        while let Some(&token) = body.next() {
-            if token.kind == Kind::HashHash {
-                is_pasted = true;
-                continue;
-            }
-            let start = output.len();
-            let placed = Token { position: name.position, len: name.len, ..token };
-            let index = token.symbol.index();
-            match token.kind {
-                Kind::Hash
-                    if definition.parameters.is_some()
-                        && let Some(parameter) = body.next() =>
-                {
-                    let text = self.stringify(arguments.get(parameter.symbol.index()));
-                    output.push(Token {
-                        kind: Kind::String,
-                        symbol: self.intern_made(&text, name)?,
-                        ..placed
-                    });
-                }
-                Kind::Parameter
-                    if is_pasted || body.peek().is_some_and(|next| next.kind == Kind::HashHash) =>
-                {
-                    output.extend_from_slice(arguments.get(index));
-                }
-                Kind::Parameter => {
-                    output.extend_from_slice(self.expanded_argument(arguments, index)?)
-                }
-                _ => output.push(placed),
-            }
-            self.spend(output.len() - start + 1, name)?;
-            if let Some(first) = output.get_mut(start) {
-                first.flags = first.flags & !Token::AFTER_SPACE | token.flags & Token::AFTER_SPACE;
-            }
-            if !std::mem::take(&mut is_pasted) {
-                left_start = start;
-            } else if left_start < start {
-                let is_rest = definition.is_variadic
-                    && token.kind == Kind::Parameter
-                    && Some(index + 1) == definition.parameters;
-                match (is_rest && output[start - 1].kind == Kind::Comma, output.len() > start) {
-                    // GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma before nothing.
-                    (true, false) => _ = output.pop(),
-                    (false, true) => {
-                        let right = output.remove(start);
-                        output[start - 1] = self.paste(output[start - 1], right, name)?;
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(output)
-    }
-
-    fn paste(&mut self, left: Token, right: Token, name: Token) -> Result<Token> {
-        let mut text = SmallVec::<[u8; 64]>::from_slice(self.spelling(left));
-        text.extend_from_slice(self.spelling(right));
-        let (kind, len) = scan(&text);
-        if len != text.len() {
-            let message =
-                format!("`##` makes `{}`, which is not one token", String::from_utf8_lossy(&text));
-            return Err(self.cx.fatal(name.span(), message));
-        }
-        let symbol = if kind.punctuation().is_some() {
-            Symbol::NONE
-        } else {
-            self.intern_made(&text, name)?
-        };
-        Ok(Token { kind, symbol, flags: left.flags & Token::AFTER_SPACE, ..name })
-    }
-
-    /// Interns what `#` or `##` made. Both can double the length of a token at each step.
-    fn intern_made(&mut self, text: &[u8], name: Token) -> Result<Symbol> {
-        if text.len() > MAX_TOKEN_BYTES {
-            let message = format!(
-                "macro expansion makes a token longer than the limit of {MAX_TOKEN_BYTES} bytes"
-            );
-            return Err(self.cx.fatal(name.span(), message));
-        }
-        self.spend(text.len() / 8, name)?;
-        Ok(self.cx.symbols.intern(text))
-    }
-
-    fn stringify(&self, tokens: &[Token]) -> Vec<u8> {
-        let mut text = vec![b'"'];
-        for (index, &token) in tokens.iter().enumerate() {
-            if text.len() > MAX_TOKEN_BYTES {
-                break;
-            }
-            if index > 0 && token.has(Token::AFTER_SPACE) {
-                text.push(b' ');
-            }
-            for &byte in self.spelling(token) {
-                if byte == b'"' || byte == b'\\' && token.kind != Kind::Stray {
-                    text.push(b'\\');
-                }
-                text.push(byte);
-            }
-        }
-        text.push(b'"');
-        text
-    }
-
-    fn dynamic_value(&mut self, dynamic: Dynamic, token: Token) -> Token {
-        let place = self.cx.sources.place(token.position);
+    fn dynamic_value(&mut self, dynamic: DynamicMacro, token: Token) -> Token {
+        let resolved = self.cx.sources.resolve_position(token.position);
         let (kind, text) = match dynamic {
-            Dynamic::Line => (Kind::Number, place.line.to_string()),
-            Dynamic::File | Dynamic::FileName | Dynamic::BaseFile => {
+            DynamicMacro::Line => (TokenKind::Number, resolved.line.to_string()),
+            DynamicMacro::File | DynamicMacro::FileName | DynamicMacro::BaseFile => {
                 self.includes.note_name_use();
                 let name = match dynamic {
-                    Dynamic::FileName => place.file.rsplit(['/', '\\']).next().unwrap_or_default(),
-                    Dynamic::BaseFile => &self.cx.sources.file(self.main).name,
-                    _ => place.file,
+                    DynamicMacro::FileName => {
+                        resolved.file.rsplit(['/', '\\']).next().unwrap_or_default()
+                    }
+                    DynamicMacro::BaseFile => &self.cx.sources.file(self.main).name,
+                    _ => resolved.file,
                 };
-                (Kind::String, format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")))
+                (
+                    TokenKind::String,
+                    format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
+                )
             }
-            Dynamic::IncludeLevel => (Kind::Number, self.including_files.len().to_string()),
-            Dynamic::Counter => {
+            DynamicMacro::IncludeLevel => {
+                (TokenKind::Number, self.including_files.len().to_string())
+            }
+            DynamicMacro::Counter => {
                 self.counter += 1;
-                (Kind::Number, (self.counter - 1).to_string())
+                (TokenKind::Number, (self.counter - 1).to_string())
             }
-            Dynamic::Pragma | Dynamic::Query(_) => return token,
+            DynamicMacro::Pragma | DynamicMacro::Query(_) => return token,
         };
         Token { kind, symbol: self.cx.symbols.intern(text.as_bytes()), ..token }
     }

@@ -1,53 +1,57 @@
-//! `#pragma` and `_Pragma`.
+//! Handles `#pragma` and `_Pragma`.
 
 use rustc_hash::FxHashMap;
 
-use super::expand::Meaning;
+use super::expand::MacroState;
 use super::{Pragma, Preprocessor, predefined};
 use crate::diagnostic::Severity;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::literal;
-use crate::front::opencl::source::readable;
-use crate::front::opencl::symbol::Symbol;
-use crate::front::opencl::token::{Kind, Token};
+use crate::front::opencl::source::lossy_text;
+use crate::front::opencl::symbol::SymbolId;
+use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::{Warning, WarningLevels};
 
-/// What pragmas have set, and pushed.
+/// The settings that pragmas have changed or pushed.
 #[derive(Default)]
-pub struct State {
+pub struct PragmaState {
     pack: Option<u32>,
-    /// Each with its label, which may be empty.
+    /// The pushed `pack` values, each with its label, which may be empty.
     pushed_packs: Vec<(String, Option<u32>)>,
-    pushed_macros: FxHashMap<Symbol, Vec<Meaning>>,
+    pushed_macros: FxHashMap<SymbolId, Vec<MacroState>>,
     pushed_warnings: Vec<WarningLevels>,
 }
 
 impl Preprocessor<'_> {
     pub(super) fn pragma_operator(&mut self, operator: Token) -> Result<()> {
         let tokens = [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?];
-        if tokens.map(|token| token.kind) != [Kind::OpenParen, Kind::String, Kind::CloseParen] {
+        if tokens.map(|token| token.kind)
+            != [TokenKind::OpenParen, TokenKind::String, TokenKind::CloseParen]
+        {
             return Err(self
                 .cx
                 .error(operator.span(), "`_Pragma` takes one string in parentheses"));
         }
         let mut text = literal::string(self.spelling(tokens[1]))
             .map_err(|m| self.cx.error(operator.span(), m))?;
-        // No pragma that we act on holds a slash, and an open comment would have no place in the
-        // source.
+        // No supported pragma contains a slash, and an unclosed comment would have no position in
+        // the source.
         text.retain(|&byte| byte != b'/');
-        let line = self.tokens_of(&text, operator);
+        let line = self.tokenize(&text, operator);
         self.pragma(&line)
     }
 
     fn words(&self, tokens: &[Token]) -> Vec<String> {
-        tokens.iter().map(|&token| readable(self.spelling(token)).into_owned()).collect()
+        tokens.iter().map(|&token| lossy_text(self.spelling(token)).into_owned()).collect()
     }
 
     pub(super) fn pragma(&mut self, line: &[Token]) -> Result<()> {
         let words = self.words(line);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         match words[..] {
-            ["once"] => _ = self.included_once.insert(self.identity(self.file.id)),
+            ["once"] => {
+                self.included_once.insert(self.identity(self.file.id));
+            }
             ["OPENCL" | "STDC", "FP_CONTRACT", "DEFAULT"] => {
                 self.record(Pragma::Contract(self.cx.options.contracts))
             }
@@ -58,8 +62,8 @@ impl Preprocessor<'_> {
                 self.record(Pragma::Contract(state != "off"))
             }
             ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                // The functions of sub-groups are there, though not that extension's promise of
-                // progress.
+                // The sub-group functions exist, though without the forward progress that
+                // `cl_khr_subgroups` promises.
                 if state != "disable"
                     && !matches!(name, "all" | "cl_khr_subgroups")
                     && !predefined::has_extension(name, &self.cx.options)
@@ -71,13 +75,13 @@ impl Preprocessor<'_> {
             ["pack", ..] => self.pack(line)?,
             ["push_macro", "(", name, ")"] => {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
-                let meaning = self.macros.meaning_mut(name).clone();
+                let meaning = self.macros.state_mut(name).clone();
                 self.pragma_state.pushed_macros.entry(name).or_default().push(meaning);
             }
             ["pop_macro", "(", name, ")"] => {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
                 match self.pragma_state.pushed_macros.get_mut(&name).and_then(Vec::pop) {
-                    Some(meaning) => *self.macros.meaning_mut(name) = meaning,
+                    Some(meaning) => *self.macros.state_mut(name) = meaning,
                     None => self.cx.warn(
                         Warning::IgnoredPragma,
                         line[2].span(),
@@ -109,7 +113,7 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// `#pragma clang diagnostic`, from its third word on.
+    /// Handles `#pragma clang diagnostic`, from its third word on.
     fn set_warnings(&mut self, words: &[&str]) {
         let levels = &mut self.cx.warning_levels;
         let name = words.get(1).and_then(|option| option.trim_matches('"').strip_prefix("-W"));
@@ -134,8 +138,8 @@ impl Preprocessor<'_> {
         match arguments.and_then(|arguments| self.pragma_state.apply_pack(arguments)) {
             Some(()) => self.record(Pragma::Pack(self.pragma_state.pack)),
             None => {
-                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, 8 or 16, in \
-                     parentheses";
+                let message = "this pragma is ignored: `pack` takes `push`, `pop`, or 1, 2, 4, \
+                               8 or 16, in parentheses";
                 self.cx.warn(Warning::IgnoredPragma, line[0].span(), message);
             }
         }
@@ -147,9 +151,9 @@ impl Preprocessor<'_> {
     }
 }
 
-impl State {
-    /// The arguments are an action, a label and a size, each of which may be left out. `None` if
-    /// they are not.
+impl PragmaState {
+    /// Applies the arguments of `#pragma pack`: an action, a label and a size, each optional.
+    /// Returns `None` if they are malformed.
     fn apply_pack(&mut self, arguments: &str) -> Option<()> {
         let mut words: Vec<&str> = arguments.split(',').collect();
         let size = match words.pop_if(|last| last.starts_with(|first: char| first.is_ascii_digit()))

@@ -1,15 +1,15 @@
-//! The macros that the language defines. Each is looked up when its name is first met.
+//! The predefined macros. Each is looked up when its name is first seen.
 
 use std::borrow::Cow;
 use std::f64::consts;
 
-use super::query::Query;
+use super::query::FeatureTest;
 use super::target_macros;
 use crate::front::opencl::options::Options;
 
-/// A name whose meaning depends on where it stands.
+/// A predefined macro whose value depends on where it is used.
 #[derive(Clone, Copy)]
-pub enum Dynamic {
+pub enum DynamicMacro {
     Line,
     File,
     /// The last part of the file's path.
@@ -19,10 +19,10 @@ pub enum Dynamic {
     IncludeLevel,
     Counter,
     Pragma,
-    Query(Query),
+    Query(FeatureTest),
 }
 
-impl Dynamic {
+impl DynamicMacro {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "__LINE__" => Self::Line,
@@ -32,7 +32,7 @@ impl Dynamic {
             "__INCLUDE_LEVEL__" => Self::IncludeLevel,
             "__COUNTER__" => Self::Counter,
             "_Pragma" => Self::Pragma,
-            _ => Self::Query(Query::named(name)?),
+            _ => Self::Query(FeatureTest::named(name)?),
         })
     }
 }
@@ -67,7 +67,7 @@ fn has_feature(name: &str, options: &Options) -> bool {
     }
 }
 
-/// What would follow the name in a `#define`.
+/// Returns the text that would follow the name of a predefined macro in a `#define`.
 pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     if name.starts_with(|first: char| first.is_ascii_lowercase())
         && !name.starts_with("cl_")
@@ -103,7 +103,11 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "CLK_LOCAL_MEM_FENCE" => "1",
         "CLK_GLOBAL_MEM_FENCE" => "2",
         "CLK_IMAGE_MEM_FENCE" => "4",
-        _ if let Some(text) = for_enqueue(name).filter(|_| options.is_version_2()) => text,
+        _ if options.is_version_2()
+            && let Some(text) = enqueue_constant(name) =>
+        {
+            text
+        }
         _ if has_extension(name, options) => "1",
         _ if name
             .strip_prefix("__opencl_c_")
@@ -112,7 +116,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
             "1"
         }
         _ if let Some(constant) = name.strip_prefix("M_") => {
-            return mathematical(constant, options).map(Cow::Owned);
+            return math_constant(constant, options).map(Cow::Owned);
         }
         _ if let Some(bare) = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")) => {
             return target_macros::definition(bare, options);
@@ -122,12 +126,15 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     Some(text.into())
 }
 
-/// A macro of C's `limits.h` or `float.h`.
+/// Returns the definition of a macro of C's `limits.h` or `float.h`.
 pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
-    limit(name).or_else(|| double_limit(name).filter(|_| options.has_double))
+    match limit(name) {
+        None if options.has_double => double_limit(name),
+        definition => definition,
+    }
 }
 
-fn for_enqueue(name: &str) -> Option<&'static str> {
+fn enqueue_constant(name: &str) -> Option<&'static str> {
     Some(match name {
         "CLK_SUCCESS" | "CL_COMPLETE" | "CLK_ENQUEUE_FLAGS_NO_WAIT" => "0",
         "CL_RUNNING" | "CLK_ENQUEUE_FLAGS_WAIT_KERNEL" | "CLK_PROFILING_COMMAND_EXEC_TIME" => "1",
@@ -204,7 +211,7 @@ fn double_limit(name: &str) -> Option<&'static str> {
     })
 }
 
-fn mathematical(name: &str, options: &Options) -> Option<String> {
+fn math_constant(name: &str, options: &Options) -> Option<String> {
     let suffixed = [("_F", "f"), ("_H", "h")]
         .into_iter()
         .find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));

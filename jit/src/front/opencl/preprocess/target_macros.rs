@@ -1,13 +1,13 @@
 //! The macros with which GCC and clang describe their target. Portable headers test them, and `#if`
-//! takes one that is missing for zero.
+//! would take a missing one as zero.
 
 use std::borrow::Cow;
 
 use super::predefined::any_limit;
-use crate::builtins::Scalar;
+use crate::builtins::CScalar;
 use crate::front::opencl::options::Options;
 
-/// The definition of `__NAME__`.
+/// Returns the definition of `__NAME__`.
 pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     let text = match name {
         "ORDER_LITTLE_ENDIAN" | "BYTE_ORDER" | "FLOAT_WORD_ORDER" => "1234",
@@ -25,15 +25,15 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
         "SIZEOF_LONG" | "SIZEOF_LONG_LONG" | "SIZEOF_DOUBLE" => "8",
         "SIZEOF_POINTER" | "SIZEOF_SIZE_T" | "SIZEOF_PTRDIFF_T" => "8",
         _ => {
-            return of_float(name, options)
+            return float_property(name, options)
                 .map(Cow::Borrowed)
-                .or_else(|| of_integer(name).map(Cow::Owned));
+                .or_else(|| integer_property(name).map(Cow::Owned));
         }
     };
     Some(text.into())
 }
 
-fn of_float(name: &str, options: &Options) -> Option<&'static str> {
+fn float_property(name: &str, options: &Options) -> Option<&'static str> {
     let (ty, property) = name.split_once('_')?;
     let (prefix, least_subnormal, decimal_digits) = match ty {
         "FLT16" => ("HALF", "0x1p-24h", "5"),
@@ -49,37 +49,38 @@ fn of_float(name: &str, options: &Options) -> Option<&'static str> {
     }
 }
 
-fn of_integer(name: &str) -> Option<String> {
+fn integer_property(name: &str) -> Option<String> {
     let properties = ["_MAX", "_TYPE", "_WIDTH", "_C_SUFFIX"];
     let (stem, property) =
         properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
     let ty = integer_type(stem)?;
     let suffix = match ty {
-        Scalar::Uint => "U",
-        Scalar::Long => "L",
-        Scalar::Ulong => "UL",
+        CScalar::Uint => "U",
+        CScalar::Long => "L",
+        CScalar::Ulong => "UL",
         _ => "",
     };
     Some(match property {
         "_MAX" => format!("{}{suffix}", ty.range().1),
         "_WIDTH" => ty.bits().to_string(),
         "_C_SUFFIX" => suffix.into(),
-        // Keywords, since a program may use these to define `uint` and its like.
+        // Spell the type with keywords, since a program may use this macro to define `uint` and its
+        // kin.
         _ => {
             format!("{} {}", if ty.is_signed() { "signed" } else { "unsigned" }, ty.signed().name())
         }
     })
 }
 
-fn integer_type(name: &str) -> Option<Scalar> {
+fn integer_type(name: &str) -> Option<CScalar> {
     Some(match name {
-        "SCHAR" => Scalar::Char,
-        "SHRT" => Scalar::Short,
-        "CHAR16" => Scalar::Ushort,
-        "INT" | "WCHAR" | "WINT" | "SIG_ATOMIC" => Scalar::Int,
-        "CHAR32" => Scalar::Uint,
-        "LONG" | "LONG_LONG" | "LLONG" | "PTRDIFF" => Scalar::Long,
-        "SIZE" => Scalar::Ulong,
+        "SCHAR" => CScalar::Char,
+        "SHRT" => CScalar::Short,
+        "CHAR16" => CScalar::Ushort,
+        "INT" | "WCHAR" | "WINT" | "SIG_ATOMIC" => CScalar::Int,
+        "CHAR32" => CScalar::Uint,
+        "LONG" | "LONG_LONG" | "LLONG" | "PTRDIFF" => CScalar::Long,
+        "SIZE" => CScalar::Ulong,
         _ => {
             let size = name.strip_prefix('U').unwrap_or(name).strip_prefix("INT")?;
             let bytes =
@@ -90,7 +91,7 @@ fn integer_type(name: &str) -> Option<Scalar> {
                     "64" | "MAX" | "PTR" => 8,
                     _ => return None,
                 };
-            Scalar::integer(bytes, !name.starts_with('U'))
+            CScalar::integer(bytes, !name.starts_with('U'))
         }
     })
 }
