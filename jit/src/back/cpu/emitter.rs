@@ -1,4 +1,4 @@
-//! Which emitter makes the code, and for how many lanes.
+//! Chooses the emitter that makes the code, and its number of lanes.
 
 use std::collections::BTreeSet;
 
@@ -10,21 +10,25 @@ use super::x86::{self, Level};
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
+/// One way of turning the lane IR into machine code.
 pub struct Emitter {
     name: &'static str,
     vectors: Vectors,
+    /// The numbers of lanes that it can run, in rising order.
     widths: &'static [u32],
-    /// As in [`super::lower::Plan`], like the next.
+    /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
+    /// Whether it has instructions for the quick inverse square roots.
     pub has_inverse_sqrt: bool,
+    /// Whether it converts to and from half precision itself.
     pub converts_halves: bool,
-    /// Why the target cannot run its code, if it cannot.
+    /// Returns why the target cannot run this emitter's code, if it cannot.
     obstacle: fn(&CpuTarget) -> Option<String>,
-    /// Takes the lanes. Callees come before their callers.
+    /// Writes the code of the functions, for a number of lanes. Callees come before their callers.
     pub emit: fn(&[Function], u32, &CpuTarget) -> Result<Text, Diagnostic>,
 }
 
-/// The best comes first.
+/// All emitters, best first.
 static EMITTERS: [Emitter; 3] = [
     Emitter {
         name: "avx512",
@@ -58,13 +62,14 @@ static EMITTERS: [Emitter; 3] = [
     },
 ];
 
-/// Each emitter that the target can run, with each of its widths.
+/// Returns the name of each emitter that the target can run, with each of its widths.
 pub fn forms(target: &CpuTarget) -> Vec<(&'static str, u32)> {
     let usable = EMITTERS.iter().filter(|emitter| (emitter.obstacle)(target).is_none());
     usable.flat_map(|emitter| emitter.widths.iter().map(|&lanes| (emitter.name, lanes))).collect()
 }
 
-/// The emitters that keep to what the target forces, or why there is none.
+/// Returns the emitters that suit the name and the width which the target forces, or why there is
+/// none.
 pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
     let mut allowed: Vec<&Emitter> = EMITTERS.iter().collect();
     if let Some(name) = &target.emitter {
@@ -95,13 +100,14 @@ pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
     Ok(allowed)
 }
 
-/// The bytes of the best emitter's vectors, and the most lanes that it may run.
+/// Returns the size in bytes of the best emitter's vectors, and the most lanes that it may run.
 pub fn widest(target: &CpuTarget) -> Result<(u32, u32), String> {
     let best = allowed(target)?[0];
     Ok((4 * best.vectors.lanes, target.lanes.unwrap_or(best.widths[best.widths.len() - 1])))
 }
 
-/// Kernels that are too narrow for an emitter go to the next, unless there is no other.
+/// Returns the best emitter whose lanes the kernels can fill, and the number of lanes. If they are
+/// too narrow for all, the last emitter is taken.
 pub fn choose(demand: &Demand, target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
     let allowed = allowed(target).map_err(Diagnostic::error)?;
     let lanes = |emitter: &Emitter| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));

@@ -11,7 +11,7 @@ pub const MARGIN: u64 = 512;
 /// A kernel that has been lowered.
 pub struct Entry {
     pub function: FuncId,
-    /// The local memory in it includes both margins.
+    /// The kernel's memory. Its local memory includes both margins.
     pub scratch: ScratchNeeds,
 }
 

@@ -1,8 +1,9 @@
 //! Machine code for the CPU device: work-items run as masked SIMD lanes.
 //!
-//! [`shapes`] finds how values differ between lanes, [`lower`] turns each function into the
-//! [`lane`] IR, whose width is a parameter, and an [`emitter`] makes code of that: [`x86`] or
-//! [`cranelift`]. [`image`] is what the driver gets, and says what the code expects of it.
+//! [`shapes`] finds how values differ between lanes. [`lower`] turns each function into the
+//! [`lane`] IR, whose width is a parameter. An [`emitter`], either [`x86`] or [`cranelift`], makes
+//! machine code of that, and [`image`] packs the code for the driver. [`petrary_target::cpu`] has
+//! the calling convention.
 
 mod cranelift;
 mod emitter;
@@ -22,6 +23,7 @@ use crate::ir::{FuncId, Module};
 use crate::layout::Layout;
 use crate::target::CpuTarget;
 
+/// Returns the image with the machine code of all the module's kernels.
 pub fn generate(
     mut module: Module,
     layouts: &[Layout],
@@ -32,8 +34,11 @@ pub fn generate(
     }
     let mut shapes = shapes::analyse(&*super::verified(&module)?);
     let (emitter, lanes) = emitter::choose(&width::Demand::of(&module, &shapes, layouts), target)?;
-    if !emitter.converts_halves && super::lacking::expand_half_conversions(&mut module) {
-        shapes = shapes::analyse(&*super::verified(&module)?);
+    if !emitter.converts_halves {
+        let has_changed = super::lacking::expand_half_conversions(&mut module);
+        if has_changed {
+            shapes = shapes::analyse(&*super::verified(&module)?);
+        }
     }
     if lanes == 1 {
         shapes = shapes::all_uniform(&module);
@@ -51,6 +56,7 @@ pub fn generate(
     write(plan, layouts, emitter, target)
 }
 
+/// Returns the names of this processor's instruction set extensions.
 pub(crate) fn host_extensions() -> Vec<String> {
     cranelift::host_extensions().into_iter().chain(x86::host_extensions()).collect()
 }
@@ -59,6 +65,7 @@ fn failure(reason: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot make code for this processor: {reason}"))
 }
 
+/// Lowers every function, and has the emitter write their code.
 fn write(
     plan: lower::Plan<'_>,
     layouts: &[Layout],
@@ -69,14 +76,20 @@ fn write(
     let mut functions = Vec::new();
     let mut entries = Vec::new();
     for id in (0..module.functions.len()).map(FuncId::new) {
-        functions.push(match module.kernels.iter().position(|kernel| kernel.function == id) {
+        let function = match module.kernels.iter().position(|kernel| kernel.function == id) {
             Some(index) => {
                 let (function, entry) = lower::lower_kernel(plan, index);
                 entries.push((&layouts[index].entry[..], entry));
                 function
             }
             None => lower::lower_function(plan, id),
-        });
+        };
+        if cfg!(debug_assertions)
+            && let Err(rule) = lane::verify(&function, &functions)
+        {
+            panic!("the lane IR of `{}` is broken: {rule}", module[id].name);
+        }
+        functions.push(function);
     }
     Ok(image::write(&entries, (emitter.emit)(&functions, lanes, target)?))
 }

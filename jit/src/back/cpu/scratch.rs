@@ -1,4 +1,4 @@
-//! Where local variables and private slots lie in a worker's scratch memory.
+//! Places local variables and private slots in a worker's scratch memory.
 //!
 //! Nothing is recursive, so every slot has a fixed place.
 
@@ -6,17 +6,18 @@ use super::image::MARGIN;
 use crate::ir::{Module, Op, Region};
 use crate::layout::DYNAMIC_LOCAL_ALIGN;
 
-/// No pointer is null. A lane group keeps where to resume in these bytes of its frame.
+/// Private memory starts at this offset, so that no pointer is null. A lane group keeps the point
+/// at which it resumes in the bytes before it.
 const PRIVATE_START: u64 = 4;
 
 pub struct Scratch {
-    /// For each variable, its offset in the local memory of each kernel that uses it.
+    /// For each kernel, the offset of each of its variables in local memory.
     pub locals: Vec<Vec<u64>>,
-    /// For each kernel, where its local variables of fixed size end.
+    /// For each kernel, the end of its local variables of fixed size.
     pub local_bytes: Vec<u64>,
     /// For each function and each of its values, the offset if it is a slot.
     pub slots: Vec<Vec<u64>>,
-    /// The private memory of one work-item.
+    /// The size of one work-item's private memory.
     pub private_bytes: u64,
 }
 
@@ -39,6 +40,7 @@ impl Scratch {
     }
 }
 
+/// Returns the offset of each local variable of one kernel, and the end of those of fixed size.
 fn place_locals(module: &Module, body: &Region) -> (Vec<u64>, u64) {
     let mut offsets = vec![0; module.variables.len()];
     let mut end = MARGIN;
@@ -53,15 +55,16 @@ fn place_locals(module: &Module, body: &Region) -> (Vec<u64>, u64) {
         }
     });
     let end = end.next_multiple_of(DYNAMIC_LOCAL_ALIGN.into());
-    for (offset, _) in
-        offsets.iter_mut().zip(&module.variables).filter(|(_, variable)| variable.size.is_none())
-    {
-        *offset = end;
+    for (offset, variable) in offsets.iter_mut().zip(&module.variables) {
+        if variable.size.is_none() {
+            *offset = end;
+        }
     }
     (offsets, end)
 }
 
-/// Returns the highest end, and moves the start of each callee past what is live at its calls.
+/// Places the slots of a region from `next` on, and returns their highest end. Moves the start of
+/// each callee's slots past those that are live at its calls.
 fn place_slots(region: &Region, mut next: u64, offsets: &mut [u64], starts: &mut [u64]) -> u64 {
     let mut highest = next;
     for inst in &region.insts {

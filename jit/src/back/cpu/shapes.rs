@@ -1,28 +1,29 @@
-//! How values differ from lane to lane, and where lanes part and meet.
+//! Divergence analysis: how values differ from lane to lane, and where lanes diverge and
+//! reconverge.
 //!
-//! A shape speaks only of the lanes that are live where the value is defined. So the counter of a
-//! loop that lanes leave one by one is still uniform, though what they take out of the loop is not.
+//! A shape describes only the lanes that are active where the value is defined. So the counter of a
+//! loop that lanes leave one by one is still uniform, though the values that they take out of the
+//! loop are not.
 
 use crate::ir::{
     Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value,
 };
 
+/// How a value differs from lane to lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
+    /// All lanes hold the same.
     Uniform,
     /// Lane `k` holds a uniform base plus `k` times this, wrapped to the type.
     Strided(i64),
-    /// 64 bits: a uniform base plus `scale` times `index`, which is extended first. This is how
-    /// addresses stay out of vector registers.
-    Indexed {
-        index: Value,
-        signed: bool,
-        scale: i64,
-    },
+    /// A 64-bit value that is a uniform base plus `scale` times `index`, which is extended first.
+    /// This shape keeps addresses out of vector registers.
+    Indexed { index: Value, signed: bool, scale: i64 },
+    /// Nothing is known.
     Varying,
 }
 
-/// Where a jump leads.
+/// The target of a jump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     End(Label),
@@ -30,15 +31,17 @@ pub enum Place {
     Return,
 }
 
+/// How lanes diverge around a jump target.
 #[derive(Clone, Copy, Default)]
 pub struct Traffic {
-    /// Lanes may arrive at different times, and wait for each other.
+    /// Whether lanes may arrive at the target at different times, and wait there for each other.
     pub gathers: bool,
-    /// Some of the lanes that set out for it may jump past it, while others arrive.
+    /// Whether some of the lanes that enter the construct may jump past the target, while others
+    /// arrive.
     pub leaks: bool,
 }
 
-/// What jumps have given to a loop's parameter or a construct's result.
+/// The arguments that jumps have passed for a loop's parameter or a construct's result.
 #[derive(Clone, Copy, PartialEq)]
 enum Given {
     Nothing,
@@ -46,14 +49,15 @@ enum Given {
     Several,
 }
 
+/// The result of the analysis for one function.
 pub struct Shapes {
     values: Vec<Option<Shape>>,
     given: Vec<Given>,
     traffic: Vec<Traffic>,
 }
 
-/// The type that holds a value. Local and private pointers are offsets into a worker's scratch
-/// memory.
+/// Returns the type that holds a value in a register. Local and private pointers are offsets into a
+/// worker's scratch memory.
 pub fn held(ty: Type) -> Type {
     match ty {
         Type::Ptr(Space::Local | Space::Private) => Type::I32,
@@ -62,7 +66,7 @@ pub fn held(ty: Type) -> Type {
     }
 }
 
-/// Whether a conversion only cuts or extends an integer or pointer, and if so whether it extends
+/// If a conversion only truncates or extends an integer or a pointer, returns whether it extends
 /// the sign.
 pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
     use Conversion::*;
@@ -70,7 +74,7 @@ pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
     (is_resize && from != Type::Bool).then_some(conversion == SignExtend)
 }
 
-/// The shapes of each function, with one lane.
+/// Returns the shapes of each function for a single lane, where every value is uniform.
 pub fn all_uniform(module: &Module) -> Vec<Shapes> {
     let blank = |function: &Function| Shapes {
         values: vec![None; function.value_count()],
@@ -80,7 +84,7 @@ pub fn all_uniform(module: &Module) -> Vec<Shapes> {
     module.functions.iter().map(blank).collect()
 }
 
-/// The shapes of each function, with more than one lane.
+/// Returns the shapes of each function for more than one lane.
 pub fn analyse(module: &Module) -> Vec<Shapes> {
     let mut all = all_uniform(module);
     for (index, function) in module.functions.iter().enumerate().rev() {
@@ -126,7 +130,7 @@ impl Shape {
         }
     }
 
-    /// The shape where an index may no longer be visible.
+    /// Returns the shape for a place where an index may not be in scope.
     fn out_of_scope(self) -> Self {
         if matches!(self, Self::Indexed { .. }) { Self::Varying } else { self }
     }
@@ -147,7 +151,8 @@ impl Shapes {
         self.values[value.index()].unwrap_or(Shape::Uniform)
     }
 
-    /// The bytes from one lane's pointer to the next, if they are even unless an index wraps.
+    /// Returns the bytes from one lane's pointer to the next, if that is the same for all lanes
+    /// unless an index wraps.
     pub fn stride(&self, pointer: Value) -> Option<i64> {
         match self.of(pointer) {
             Shape::Uniform => Some(0),
@@ -163,13 +168,13 @@ impl Shapes {
         self.traffic[place.index()]
     }
 
-    /// Whether lanes that gather may bring different values, or one value from different times, for
-    /// this receiver.
+    /// Whether reconverging lanes may bring different values for this parameter or result, or one
+    /// value from different iterations.
     pub fn is_mixed(&self, receiver: Value) -> bool {
         self.given[receiver.index()] == Given::Several
     }
 
-    /// The shape of a value's low bits.
+    /// Returns the shape of a value's low bits.
     pub fn cut(&self, function: &Function, value: Value, to: Type) -> Shape {
         match self.of(value) {
             Shape::Strided(stride) => Shape::strided(stride, to),
@@ -183,18 +188,24 @@ impl Shapes {
         }
     }
 
-    /// Returns whether the shape was known, and has changed.
+    /// Merges another shape into a value's. Returns whether the value had a shape, and that has
+    /// changed.
     fn join(&mut self, value: Value, shape: Shape) -> bool {
         let known = self.values[value.index()].get_or_insert(shape);
-        *known != shape && std::mem::replace(known, Shape::Varying) != Shape::Varying
+        if *known == shape || *known == Shape::Varying {
+            return false;
+        }
+        *known = Shape::Varying;
+        true
     }
 }
 
+/// A jump target whose construct is being analysed.
 struct Open<'a> {
     place: Place,
     receivers: &'a [Value],
-    /// Whether lanes may be waiting here, or for another region of this construct, at this point of
-    /// the walk.
+    /// Whether lanes may be waiting at this target, or for another region of its construct, at this
+    /// point of the walk.
     has_waiting: bool,
 }
 
@@ -202,10 +213,11 @@ struct Walker<'a> {
     function: &'a Function,
     shapes: &'a mut Shapes,
     open: Vec<Open<'a>>,
-    /// A work-item's numbers within its group and its dispatch, which never wrap.
+    /// The values that are a work-item's id within its group or its dispatch. They never wrap.
     ids: Vec<Value>,
+    /// The values that are a group's id, or a uniform multiple of it.
     group_starts: Vec<Value>,
-    /// Counts the findings that oblige a loop to be walked again.
+    /// Counts the findings that make a loop need another walk.
     changes: usize,
 }
 
@@ -224,7 +236,9 @@ impl<'a> Walker<'a> {
                         receivers: &inst.results,
                         has_waiting: parts,
                     });
-                    inst.regions.iter().for_each(|region| self.region(region));
+                    for region in &inst.regions {
+                        self.region(region);
+                    }
                     self.close();
                 }
                 Op::Loop(label) => self.repeat(label, inst),
@@ -240,6 +254,7 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Walks a loop until its shapes stop changing.
     fn repeat(&mut self, label: Label, inst: &'a Inst) {
         let body = &inst.regions[0];
         for (&param, &first) in body.params.iter().zip(&inst.args) {
@@ -267,6 +282,7 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Closes the innermost target. Values that reconverging lanes mix become varying.
     fn close(&mut self) {
         let Open { place, receivers, .. } = self.open.pop().expect("a place is open");
         if self.shapes.traffic(place).gathers {
@@ -302,13 +318,15 @@ impl<'a> Walker<'a> {
             *given = if is_same { Given::Once(arg) } else { Given::Several };
             let shape = self.shapes.of(arg);
             if let Place::NextRound(_) = to {
-                self.changes += usize::from(self.shapes.join(receiver, shape));
+                let has_changed = self.shapes.join(receiver, shape);
+                self.changes += usize::from(has_changed);
             } else {
                 self.shapes.join(receiver, shape.out_of_scope());
             }
         }
     }
 
+    /// Returns the shape of an instruction's result.
     fn result(&mut self, inst: &Inst) -> Shape {
         let function = self.function;
         let args = &inst.args[..];
@@ -376,7 +394,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// The shape of a value within a sum, where any 64 bits can serve as an index.
+    /// Returns the shape of a value as a term of a sum, where any 64-bit value can serve as an
+    /// index.
     fn term(&self, value: Value) -> Shape {
         match self.shapes.of(value) {
             Shape::Varying if held(self.function.ty(value)) == Type::I64 => {

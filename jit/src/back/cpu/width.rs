@@ -1,4 +1,4 @@
-//! How many lanes suit a module.
+//! Chooses the number of lanes for a module.
 
 use rustc_hash::FxHashSet;
 
@@ -8,34 +8,35 @@ use crate::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
-/// What an emitter's vectors are like.
+/// The size of an emitter's vectors, and how much code can take several for each value.
 #[derive(Clone, Copy)]
 pub struct Vectors {
-    /// Of 32 bits.
+    /// The 32-bit lanes of one vector.
     pub lanes: u32,
-    /// For four vectors to a 32-bit value and for two, the most [`Demand::work`] and
-    /// [`Demand::registers`].
+    /// The most [`Demand::work`] and [`Demand::registers`] for four vectors to a 32-bit value, and
+    /// for two.
     pub limits: [(usize, usize); 2],
 }
 
 /// The most lanes for groups of unknown size in several dimensions, whose rows are seldom longer.
 const TILE_ROW: u32 = 16;
 
-/// What an access that goes lane by lane counts as.
+/// The work that an access which goes lane by lane counts as.
 const SCATTERED_WORK: usize = 12;
 
-/// The numbers count vectors, for as many lanes as one vector holds.
+/// An estimate of a module's size and register pressure. It counts vectors, for as many lanes as
+/// one vector holds.
 #[derive(Default)]
 pub struct Demand {
-    /// Instructions.
+    /// The number of vector instructions.
     work: usize,
-    /// The most that stay live throughout an innermost loop.
+    /// The most vectors that stay live throughout an innermost loop.
     registers: usize,
-    /// Whether a work-item asks where it is in dimension 1 or 2.
+    /// Whether a work-item asks for its id in dimension 1 or 2.
     is_tiled: bool,
-    /// The most work-items in dimension 0 that a kernel requires, and whether any kernel leaves
-    /// that open.
+    /// The most work-items in dimension 0 that any kernel requires.
     required_row: u32,
+    /// Whether some kernel leaves the size of its groups open.
     has_open_row: bool,
 }
 
@@ -45,7 +46,8 @@ impl Demand {
         for (function, shapes) in module.functions.iter().zip(shapes) {
             function.body.walk(&mut |inst| demand.add(function, shapes, inst));
         }
-        // The runtime gives long rows to the kernels that cannot tell, but for children.
+        // The runtime gives long rows to kernels that cannot observe their groups, unless they are
+        // children.
         demand.is_tiled &= layouts.iter().any(|layout| layout.observes_groups || layout.guarded);
         for kernel in &module.kernels {
             match kernel.signature.required_group_size {
@@ -56,8 +58,8 @@ impl Demand {
         demand
     }
 
-    /// More lanes hide latencies and share the scalar work, but the code grows with them, and its
-    /// values move to the stack.
+    /// Returns the best number of lanes. More lanes hide latencies and share the scalar work, but
+    /// the code grows with them, and its values spill to the stack.
     pub fn lanes(&self, vectors: Vectors) -> u32 {
         let exceeded = vectors
             .limits
@@ -91,7 +93,9 @@ impl Demand {
                 let mut from_outside = FxHashSet::default();
                 inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));
                 inst.regions[0].walk(&mut |inner| {
-                    inner.results.iter().for_each(|result| _ = from_outside.remove(result))
+                    for result in &inner.results {
+                        from_outside.remove(result);
+                    }
                 });
                 self.registers = self.registers.max(from_outside.iter().map(vectors).sum());
             }

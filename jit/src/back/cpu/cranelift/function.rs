@@ -1,4 +1,4 @@
-//! One function: its blocks, variables and calls, and how values are held.
+//! Translates one function to Cranelift's IR: its blocks, variables and calls.
 //!
 //! A scalar bool is a byte that holds 0 or 1. In a vector every lane takes at least 32 bits: a bool
 //! fills them, and a narrow integer is extended with zeros.
@@ -12,7 +12,8 @@ use cranelift_frontend::{
 };
 use smallvec::{SmallVec, smallvec};
 
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, long_lived};
+use crate::ir::FloatFormat;
 use crate::ir::{FuncId, Type};
 
 /// One scalar, or the vectors of a wide value.
@@ -20,27 +21,29 @@ pub type Parts = SmallVec<[Value; 4]>;
 
 const PART_BYTES: u32 = 16;
 
+/// The processor's features, and the number of lanes.
 #[derive(Clone, Copy)]
 pub struct Machine<'a> {
     pub isa: &'a dyn TargetIsa,
     pub lanes: usize,
-    /// Whether x86's selection by a mask exists.
+    /// Whether the processor has x86's instruction that selects by a mask.
     pub has_blend: bool,
     pub has_fma: bool,
 }
 
+/// Translates one function.
 pub struct Emitter<'a> {
     pub machine: Machine<'a>,
     pub function: &'a Function,
     pub out: FunctionBuilder<'a>,
-    /// Room to take wide values apart in.
+    /// Stack slots in which wide values are taken apart.
     pub buffers: Vec<StackSlot>,
     functions: &'a [Function],
     regs: Vec<Parts>,
-    /// Where those lie that [`far`] keeps on the stack.
+    /// The stack slot of each register that [`long_lived`] keeps out of registers.
     homes: Vec<Option<StackSlot>>,
     vars: Vec<SmallVec<[Variable; 4]>>,
-    /// `None` for a block that nothing reaches.
+    /// Cranelift's block for each of ours; `None` for a block that nothing reaches.
     blocks: Vec<Option<clif::Block>>,
 }
 
@@ -69,6 +72,7 @@ pub fn lanes_per_vector(ty: Type) -> usize {
 }
 
 impl Machine<'_> {
+    /// Returns the type of each part of a value.
     pub fn part_types(self, kind: Kind) -> std::iter::RepeatN<clif::Type> {
         if kind.wide {
             std::iter::repeat_n(vector_type(kind.ty), self.lanes / lanes_per_vector(kind.ty))
@@ -90,6 +94,7 @@ impl Machine<'_> {
     }
 }
 
+/// Translates `function` into `into`. `functions` holds its callees.
 pub fn translate(
     machine: Machine<'_>,
     functions: &[Function],
@@ -109,13 +114,14 @@ pub fn translate(
     }
     let regs = vec![Parts::new(); function.regs.len()];
     let vars = vec![SmallVec::new(); function.vars.len()];
-    let home = |(index, is_far): (usize, bool)| {
-        let bytes = || PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
-        is_far.then(|| {
-            out.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes(), 4))
-        })
-    };
-    let homes = far::values(function).into_iter().enumerate().map(home).collect();
+    let mut homes = vec![None; function.regs.len()];
+    for (index, is_spilled) in long_lived::values(function).into_iter().enumerate() {
+        if is_spilled {
+            let bytes = PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
+            let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 4);
+            homes[index] = Some(out.create_sized_stack_slot(slot));
+        }
+    }
     let mut this = Emitter {
         machine,
         function,
@@ -136,7 +142,9 @@ pub fn translate(
             if function.blocks[id.0].is_cold {
                 this.out.set_cold_block(block);
             }
-            function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
+            for inst in &function.blocks[id.0].insts {
+                this.inst(inst);
+            }
             this.exit(&function.blocks[id.0].exit);
         }
     }
@@ -157,7 +165,8 @@ impl<'a> Emitter<'a> {
         self.blocks[id.0].expect("the block is reached")
     }
 
-    /// Constants are made where they are used, so that they take no register meanwhile.
+    /// Returns the parts of a register's value. A constant is created at each use, so that it takes
+    /// no register meanwhile.
     pub fn parts(&mut self, reg: Reg) -> Parts {
         if let Some(home) = self.homes[reg.0] {
             let types = self
@@ -173,17 +182,18 @@ impl<'a> Emitter<'a> {
         };
         let ty = vector_type(kind.ty);
         let count = self.machine.part_types(kind).len();
-        match (kind.wide, kind.ty) {
-            (false, Type::F32) => {
-                smallvec![self.ins().f32const(clif::immediates::Ieee32::with_bits(first as u32))]
-            }
-            (false, Type::F64) => {
-                smallvec![self.ins().f64const(clif::immediates::Ieee64::with_bits(first))]
-            }
-            (false, _) => smallvec![self.int(scalar_type(kind.ty), first as i64)],
-            (true, Type::Bool) => smallvec![self.int(ty, -(first as i64)); count],
-            (true, _) if step == 0 => smallvec![self.vector_of(ty, |_| first); count],
-            (true, _) => {
+        if !kind.wide {
+            use clif::immediates::{Ieee32, Ieee64};
+            return smallvec![match kind.ty.float_format() {
+                Some(FloatFormat::F32) => self.ins().f32const(Ieee32::with_bits(first as u32)),
+                Some(FloatFormat::F64) => self.ins().f64const(Ieee64::with_bits(first)),
+                None => self.int(scalar_type(kind.ty), first as i64),
+            }];
+        }
+        match kind.ty {
+            Type::Bool => smallvec![self.int(ty, -(first as i64)); count],
+            _ if step == 0 => smallvec![self.vector_of(ty, |_| first); count],
+            _ => {
                 let at = |lane: usize| {
                     first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask()
                 };
@@ -193,11 +203,12 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Returns the value of a scalar register.
     pub fn one(&mut self, reg: Reg) -> Value {
         self.parts(reg)[0]
     }
 
-    /// A scalar, or a vector with this in every lane.
+    /// Returns a constant scalar, or a vector with the constant in every lane.
     pub fn int(&mut self, ty: clif::Type, value: i64) -> Value {
         if ty.is_vector() {
             self.vector_of(ty, |_| value as u64)
@@ -206,6 +217,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Returns a constant vector, with the bits that `lane` gives for each lane.
     pub fn vector_of(&mut self, ty: clif::Type, lane: impl Fn(usize) -> u64) -> Value {
         let mut bytes = [0; 16];
         for (index, chunk) in bytes.chunks_mut(ty.lane_type().bytes() as usize).enumerate() {
@@ -215,10 +227,12 @@ impl<'a> Emitter<'a> {
         self.ins().vconst(ty, constant)
     }
 
+    /// Returns the parts of all these registers, in order.
     fn flattened(&mut self, regs: &[Reg]) -> Parts {
         regs.iter().flat_map(|&reg| self.parts(reg)).collect()
     }
 
+    /// Defines each register with its share of the parts.
     fn distribute(&mut self, regs: &[Reg], values: Parts) {
         let mut values = values.into_iter();
         for &reg in regs {
@@ -247,43 +261,44 @@ impl<'a> Emitter<'a> {
 
     fn inst(&mut self, inst: &Inst) {
         let function = self.function;
-        let args = &inst.args[..];
-        let kind = || function.kind(inst.results[0]);
+        let kind = || function.kind(inst.result());
         let results = match inst.op {
-            Op::Arithmetic(ref op) if kind().wide => self.wide_arithmetic(op, args, kind().ty),
-            Op::Arithmetic(ref op) => {
+            Op::Arithmetic { ref op, ref args } if kind().wide => {
+                self.wide_arithmetic(op, args, kind().ty)
+            }
+            Op::Arithmetic { ref op, ref args } => {
                 let operands = self.flattened(args);
                 smallvec![self.scalar_arithmetic(op, args, &operands, kind().ty)]
             }
-            Op::Splat => {
-                let value = self.one(args[0]);
+            Op::Splat { scalar } => {
+                let value = self.one(scalar);
                 self.splat(value, kind().ty)
             }
-            Op::First => {
-                let parts = self.parts(args[0]);
+            Op::FirstLane { vector } => {
+                let parts = self.parts(vector);
                 smallvec![self.lane(&parts, kind().ty, 0)]
             }
-            Op::ToBits => smallvec![self.pack_mask(args[0])],
-            Op::FromBits => self.spread_mask(args[0]),
-            Op::Unzip { odd } => {
-                let both = self.flattened(args);
+            Op::ToBits { condition } => smallvec![self.pack_mask(condition)],
+            Op::FromBits { bits } => self.spread_mask(bits),
+            Op::Unzip { a, b, odd } => {
+                let both = self.flattened(&[a, b]);
                 both.chunks(2).map(|pair| self.unzip(pair, kind().ty, odd)).collect()
             }
-            Op::Zip => {
-                let a = self.parts(args[0]);
-                let b = self.parts(args[1]);
+            Op::Zip { a, b } => {
+                let a = self.parts(a);
+                let b = self.parts(b);
                 a.iter().zip(b).flat_map(|(&a, b)| self.take_turns(a, b, kind().ty)).collect()
             }
-            Op::Get(var) => {
+            Op::Get { var } => {
                 self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect()
             }
-            Op::Set(var) => {
-                for (part, value) in self.variables(var.0).into_iter().zip(self.parts(args[0])) {
+            Op::Set { var, value } => {
+                for (part, value) in self.variables(var.0).into_iter().zip(self.parts(value)) {
                     self.out.def_var(part, value);
                 }
                 return;
             }
-            Op::Call(callee) => self.call(callee, args),
+            Op::Call { callee, ref args } => self.call(callee, args),
             _ => self.access(inst),
         };
         self.distribute(&inst.results, results);
@@ -312,17 +327,17 @@ impl<'a> Emitter<'a> {
                 let to = self.block(to);
                 self.ins().jump(to, &[]);
             }
-            Exit::Branch(condition, [yes, no]) => {
+            Exit::Branch { condition, targets: [yes, no] } => {
                 let condition = self.one(condition);
                 let yes = self.block(yes);
                 let no = self.block(no);
                 self.ins().brif(condition, yes, &[], no, &[]);
             }
-            Exit::Switch(selector, ref cases, default) => {
+            Exit::Switch { selector, ref cases, default } => {
                 let mut switch = Switch::new();
-                cases
-                    .iter()
-                    .for_each(|&(value, to)| switch.set_entry(value.into(), self.block(to)));
+                for &(value, to) in cases {
+                    switch.set_entry(value.into(), self.block(to));
+                }
                 let selector = self.one(selector);
                 let default = self.block(default);
                 switch.emit(&mut self.out, selector, default);

@@ -1,5 +1,5 @@
-//! Accesses to memory. 128-bit vectors have no masked loads or stores, so what is no whole row goes
-//! lane by lane.
+//! Translates accesses to memory. 128-bit vectors have no masked loads or stores, so an access that
+//! is not a whole row goes lane by lane.
 
 use cranelift_codegen::ir::{
     AtomicRmwOp, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value, types,
@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
 use smallvec::smallvec;
 
 use super::function::{Emitter, Parts, lanes_per_vector, scalar_type, vector_type};
-use crate::back::cpu::lane::{Addresses, Inst, Kind, Op, Reg};
+use crate::back::cpu::lane::{Indexing, Inst, Kind, LaneAddresses, Op, Reg, VectorAccess};
 use crate::ir::{AtomicOp, Binary, Compare, Type};
 
 const FLAGS: MemFlagsData = MemFlagsData::new();
@@ -16,60 +16,68 @@ const FLAGS: MemFlagsData = MemFlagsData::new();
 type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Option<Value>;
 
 impl<'a> Emitter<'a> {
+    /// Translates an instruction that accesses memory, and returns its result.
     pub fn access(&mut self, inst: &Inst) -> Parts {
         let function = self.function;
-        let args = &inst.args[..];
-        let result = inst.results.first().map(|&reg| function.kind(reg));
-        match (&inst.op, result) {
-            (&Op::Load(offset), Some(kind)) => {
-                let address = self.one(args[0]);
-                return self.load_image(address, offset, kind);
+        let result = || function.kind(inst.result());
+        match inst.op {
+            Op::Load { address, offset } => {
+                let address = self.one(address);
+                return self.load_image(address, offset, result());
             }
-            (&Op::Store(offset), _) => {
-                let address = self.one(args[0]);
-                let parts = self.parts(args[1]);
+            Op::Store { address, offset, value } => {
+                let address = self.one(address);
+                let parts = self.parts(value);
                 self.store_image(address, offset, &parts);
             }
-            (&Op::LoadRow { offset, stride }, Some(kind)) => {
-                let first = self.one(args[0]);
-                return self.load_row(first, offset, stride, kind.ty);
+            Op::LoadRow { address, offset, stride } => {
+                let first = self.one(address);
+                return self.load_row(first, offset, stride, result().ty);
             }
-            (&Op::StoreRow(offset), _) => {
-                let first = self.one(args[0]);
-                self.store_row(first, offset, args[1]);
+            Op::StoreRow { address, offset, value } => {
+                let first = self.one(address);
+                self.store_row(first, offset, value);
             }
-            (&Op::Gather { addresses, stride, .. }, Some(kind)) => {
-                return self.gather(args, addresses, stride, kind.ty);
+            Op::Gather { access } => return self.gather(access, result().ty),
+            Op::Scatter { access, value } => self.scatter(access, value),
+            Op::Atomic { op, lanes, ref operands, is_shared } => {
+                let result = inst.results.first().map(|&reg| function.kind(reg));
+                return self.atomics(op, lanes, operands, is_shared, result);
             }
-            (&Op::Scatter { addresses, stride, .. }, _) => self.scatter(args, addresses, stride),
-            (&Op::Atomic { op: AtomicOp::Add, addresses, shared: true }, Some(kind))
-                if self.machine.lanes > 1
-                    && addresses.step == 0
-                    && !function.kind(args[2]).wide =>
-            {
-                return self.add_for_all_lanes(args, addresses, kind);
-            }
-            (&Op::Atomic { op, addresses, shared }, _) => {
-                let ty = result.unwrap_or_else(|| function.kind(args[3])).ty;
-                return self.each_live_lane(
-                    args,
-                    addresses,
-                    &args[3..],
-                    result,
-                    &|this, address, operands| {
-                        let before = if shared { Self::atomic } else { Self::unshared_atomic };
-                        before(this, op, address, operands, ty)
-                    },
-                );
-            }
-            (Op::Prefetch(_), _) => {}
-            _ => {
+            Op::Prefetch { .. } => {}
+            Op::Fence => {
                 self.ins().fence();
             }
+            ref op => unreachable!("{op:?} is no access"),
         }
         Parts::new()
     }
 
+    /// Makes the atomic access of each active lane.
+    fn atomics(
+        &mut self,
+        op: AtomicOp,
+        lanes: LaneAddresses,
+        operands: &[Reg],
+        is_shared: bool,
+        result: Option<Kind>,
+    ) -> Parts {
+        let has_one_address = lanes.indexing.step == 0 && !self.function.kind(lanes.index).wide;
+        if op == AtomicOp::Add && is_shared && has_one_address && self.machine.lanes > 1 {
+            return self.add_for_all_lanes(
+                lanes,
+                operands,
+                result.expect("an addition has a result"),
+            );
+        }
+        let ty = result.unwrap_or_else(|| self.function.kind(operands[0])).ty;
+        let update = if is_shared { Self::atomic } else { Self::unshared_atomic };
+        self.each_live_lane(lanes, operands, result, &|this, address, operands| {
+            update(this, op, address, operands, ty)
+        })
+    }
+
+    /// Loads a value whose parts lie side by side, as [`Self::store_image`] wrote them.
     fn load_image(&mut self, address: Value, offset: i32, kind: Kind) -> Parts {
         let types = self.machine.part_types(kind);
         types
@@ -125,15 +133,16 @@ impl<'a> Emitter<'a> {
         self.store_image(first, offset, &parts);
     }
 
-    fn gather(&mut self, args: &[Reg], addresses: Addresses, stride: i32, ty: Type) -> Parts {
+    fn gather(&mut self, access: VectorAccess, ty: Type) -> Parts {
+        let VectorAccess { lanes, stride, .. } = access;
         let load = |this: &mut Self, address| this.ins().load(scalar_type(ty), FLAGS, address, 0);
         let regular = |this: &mut Self, first| this.load_row(first, 0, stride, ty);
-        self.either(args, regular, |this| {
-            if !this.function.kind(args[2]).wide {
+        self.either(access, regular, |this| {
+            if !this.function.kind(lanes.index).wide {
                 let each = |this: &mut Self, address, _: &[Value]| Some(load(this, address));
-                return this.each_live_lane(args, addresses, &[], Some(Kind::wide(ty)), &each);
+                return this.each_live_lane(lanes, &[], Some(Kind::wide(ty)), &each);
             }
-            let mut address_of = this.harmless_addresses(args, addresses);
+            let mut address_of = this.harmless_addresses(lanes);
             this.assemble(ty, |this, lane| {
                 let address = address_of(this, lane);
                 load(this, address)
@@ -141,11 +150,12 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: i32) {
-        let ty = self.function.kind(args[5]).ty;
+    fn scatter(&mut self, access: VectorAccess, stored: Reg) {
+        let VectorAccess { lanes, stride, .. } = access;
+        let ty = self.function.kind(stored).ty;
         let store_lanes =
             |this: &mut Self, place: &mut dyn FnMut(&mut Self, usize) -> (Value, i32)| {
-                let parts = this.parts(args[5]);
+                let parts = this.parts(stored);
                 for lane in 0..this.machine.lanes {
                     let (address, offset) = place(this, lane);
                     let value = this.lane(&parts, ty, lane);
@@ -154,34 +164,34 @@ impl<'a> Emitter<'a> {
             };
         let regular = |this: &mut Self, first| {
             if stride == ty.bytes() as i32 {
-                this.store_row(first, 0, args[5]);
+                this.store_row(first, 0, stored);
             } else {
                 store_lanes(this, &mut |_, lane| (first, lane as i32 * stride));
             }
             Parts::new()
         };
-        self.either(args, regular, |this| {
-            if this.function.kind(args[2]).wide {
-                let mut address_of = this.harmless_addresses(args, addresses);
+        self.either(access, regular, |this| {
+            if this.function.kind(lanes.index).wide {
+                let mut address_of = this.harmless_addresses(lanes);
                 store_lanes(this, &mut |this, lane| (address_of(this, lane), 0));
                 return Parts::new();
             }
-            this.each_live_lane(args, addresses, &args[5..], None, &|this, address, operands| {
+            this.each_live_lane(lanes, &[stored], None, &|this, address, operands| {
                 this.ins().store(FLAGS, operands[0], address, 0);
                 None
             })
         });
     }
 
-    /// Branches on whether the lanes of a gather or scatter are regular.
+    /// Branches on whether a gather or scatter is regular. `regular` gets the address of lane 0.
     fn either(
         &mut self,
-        args: &[Reg],
+        access: VectorAccess,
         regular: impl FnOnce(&mut Self, Value) -> Parts,
         otherwise: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
-        if let Some(is_regular) = self.function.as_constant(args[3]) {
-            let first = self.one(args[4]);
+        if let Some(is_regular) = self.function.as_constant(access.is_regular) {
+            let first = self.one(access.first);
             return if is_regular != 0 { regular(self, first) } else { otherwise(self) };
         }
         let [quick, slow, after] = [(); 3].map(|()| self.out.create_block());
@@ -189,10 +199,10 @@ impl<'a> Emitter<'a> {
             this.ins()
                 .jump(after, &parts.iter().map(|&part| BlockArg::Value(part)).collect::<Vec<_>>());
         };
-        let is_regular = self.one(args[3]);
+        let is_regular = self.one(access.is_regular);
         self.ins().brif(is_regular, quick, &[], slow, &[]);
         self.out.switch_to_block(quick);
-        let first = self.one(args[4]);
+        let first = self.one(access.first);
         let parts = regular(self, first);
         leave(self, &parts);
         self.out.switch_to_block(slow);
@@ -203,9 +213,9 @@ impl<'a> Emitter<'a> {
         parts.iter().map(|&part| self.out.append_block_param(after, self.type_of(part))).collect()
     }
 
-    fn lane_address(&mut self, base: Value, index: Value, addresses: Addresses) -> Value {
-        let index = self.resize(index, types::I64, addresses.signed);
-        let scaled = match addresses.scale {
+    fn lane_address(&mut self, base: Value, index: Value, indexing: Indexing) -> Value {
+        let index = self.resize(index, types::I64, indexing.signed);
+        let scaled = match indexing.scale {
             1 => index,
             scale if scale.count_ones() == 1 => {
                 self.binary_imm(Binary::Shl, index, scale.trailing_zeros().into())
@@ -215,27 +225,26 @@ impl<'a> Emitter<'a> {
         self.ins().iadd(base, scaled)
     }
 
-    /// Gives the address of each lane of a wide index. Those of dead lanes lead to the stack, which
-    /// saves branches.
+    /// Returns a function that gives the address of each lane of a wide index. Inactive lanes get
+    /// an address on the stack, which saves branches.
     fn harmless_addresses(
         &mut self,
-        args: &[Reg],
-        addresses: Addresses,
+        lanes: LaneAddresses,
     ) -> impl FnMut(&mut Self, usize) -> Value + use<'a> {
-        let mask = self.one(args[0]);
-        let base = self.one(args[1]);
-        let indices = self.parts(args[2]);
-        let ty = self.function.kind(args[2]).ty;
+        let mask = self.one(lanes.mask);
+        let base = self.one(lanes.base);
+        let indices = self.parts(lanes.index);
+        let ty = self.function.kind(lanes.index).ty;
         let nowhere = self.buffer(0);
         move |this, lane| {
             let index = this.lane(&indices, ty, lane);
-            let address = this.lane_address(base, index, addresses);
+            let address = this.lane_address(base, index, lanes.indexing);
             let is_live = this.binary_imm(Binary::And, mask, 1 << lane);
             this.ins().select(is_live, address, nowhere)
         }
     }
 
-    /// The address of room for one wide value.
+    /// Returns the address of a stack slot for one wide value.
     fn buffer(&mut self, number: usize) -> Value {
         while self.buffers.len() <= number {
             let slot =
@@ -246,26 +255,26 @@ impl<'a> Emitter<'a> {
         self.ins().stack_addr(types::I64, slot, 0)
     }
 
+    /// Returns the address of one lane in such a slot.
     fn in_buffer(&mut self, number: usize, ty: Type, lane: Value) -> Value {
-        let addresses =
-            Addresses { scale: 16 / lanes_per_vector(ty) as i64, step: 0, signed: false };
+        let indexing = Indexing { scale: 16 / lanes_per_vector(ty) as i64, step: 0, signed: false };
         let buffer = self.buffer(number);
-        self.lane_address(buffer, lane, addresses)
+        self.lane_address(buffer, lane, indexing)
     }
 
-    /// A loop over the bits of the mask. `args` starts with the mask, the base and the index.
+    /// Writes a loop that makes the access of each active lane, from the lowest on.
     fn each_live_lane(
         &mut self,
-        args: &[Reg],
-        addresses: Addresses,
+        lanes: LaneAddresses,
         operands: &[Reg],
         result: Option<Kind>,
         access: LaneAccess<'_, 'a>,
     ) -> Parts {
         let function = self.function;
-        let inputs = || (1..).zip([args[2]].into_iter().chain(operands.iter().copied()));
+        let indexing = lanes.indexing;
+        let inputs = || (1..).zip([lanes.index].into_iter().chain(operands.iter().copied()));
         if self.machine.lanes == 1 {
-            let address = self.one(args[1]);
+            let address = self.one(lanes.base);
             let operands: Parts = operands.iter().map(|&reg| self.one(reg)).collect();
             return access(self, address, &operands).into_iter().collect();
         }
@@ -276,7 +285,7 @@ impl<'a> Emitter<'a> {
         }
         let round = self.out.create_block();
         let after = self.out.create_block();
-        let mask = self.one(args[0]);
+        let mask = self.one(lanes.mask);
         if self.out.current_block().is_some_and(|block| self.out.func.layout.is_cold(block)) {
             self.out.set_cold_block(round);
             self.out.set_cold_block(after);
@@ -296,16 +305,17 @@ impl<'a> Emitter<'a> {
                 self.one(reg)
             });
         }
-        if !function.kind(args[2]).wide {
+        if !function.kind(lanes.index).wide {
             let mut steps = self.resize(lane, self.type_of(values[0]), false);
-            if addresses.step != 1 {
-                steps = self.binary_imm(Binary::Mul, steps, addresses.step);
+            if indexing.step != 1 {
+                steps = self.binary_imm(Binary::Mul, steps, indexing.step);
             }
             values[0] = self.ins().iadd(values[0], steps);
         }
-        let base = self.one(args[1]);
-        let address = self.lane_address(base, values[0], addresses);
-        if let Some((value, Kind { ty, .. })) = access(self, address, &values[1..]).zip(result) {
+        let base = self.one(lanes.base);
+        let address = self.lane_address(base, values[0], indexing);
+        let found = access(self, address, &values[1..]);
+        if let Some((value, Kind { ty, .. })) = found.zip(result) {
             let held = self.resize(value, vector_type(ty).lane_type(), false);
             let place = self.in_buffer(0, ty, lane);
             self.ins().store(FLAGS, held, place, 0);
@@ -320,8 +330,9 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
-    fn add_for_all_lanes(&mut self, args: &[Reg], addresses: Addresses, kind: Kind) -> Parts {
+    /// Adds the amounts of all active lanes to one counter in a single atomic, and gives each lane
+    /// the value that it would have found.
+    fn add_for_all_lanes(&mut self, lanes: LaneAddresses, amount: &[Reg], kind: Kind) -> Parts {
         let ty = scalar_type(kind.ty);
         let slot = self.out.create_sized_stack_slot(StackSlotData::new(
             StackSlotKind::ExplicitSlot,
@@ -331,7 +342,7 @@ impl<'a> Emitter<'a> {
         let sum = self.ins().stack_addr(types::I64, slot, 0);
         let zero = self.ins().iconst(ty, 0);
         self.ins().store(FLAGS, zero, sum, 0);
-        self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
+        self.each_live_lane(lanes, amount, None, &|this, address, operands| {
             this.ins().store(FLAGS, address, sum, 8);
             this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty);
             None
@@ -340,11 +351,12 @@ impl<'a> Emitter<'a> {
         let counter = self.ins().load(types::I64, FLAGS, sum, 8);
         let before = self.ins().atomic_rmw(ty, FLAGS, AtomicRmwOp::Add, counter, total);
         self.ins().store(FLAGS, before, sum, 0);
-        self.each_live_lane(args, addresses, &args[3..], Some(kind), &|this, _, operands| {
+        self.each_live_lane(lanes, amount, Some(kind), &|this, _, operands| {
             this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty)
         })
     }
 
+    /// Makes one lane's atomic access to memory that other threads see.
     fn atomic(
         &mut self,
         op: AtomicOp,
@@ -374,6 +386,7 @@ impl<'a> Emitter<'a> {
         Some(self.ins().atomic_rmw(scalar_type(ty), FLAGS, update, address, operands[0]))
     }
 
+    /// Makes one lane's atomic access to memory of this thread alone, with plain instructions.
     fn unshared_atomic(
         &mut self,
         op: AtomicOp,

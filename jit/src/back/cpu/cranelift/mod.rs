@@ -1,4 +1,4 @@
-//! The portable emitter. A wide value is as many 128-bit vectors as it takes.
+//! The portable emitter, on Cranelift. A wide value is as many 128-bit vectors as it takes.
 //!
 //! Cranelift's own optimiser stays off: the lane IR is already folded and hoisted, and compile time
 //! counts.
@@ -15,6 +15,7 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable, SetResult};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
+use petrary_target::cpu::ImportSymbol;
 
 use super::image::Text;
 use super::lane::{Function, Op};
@@ -22,10 +23,11 @@ use super::{failure, x86};
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
-/// For the return address, the frame pointer and a call into the C library.
+/// The stack that a function takes beyond its frame: the return address, the frame pointer and a
+/// call into the C library.
 const CALL_STACK_BYTES: u32 = 256;
 
-/// The instruction set extensions of this machine, by Cranelift's names.
+/// Returns the instruction set extensions of this machine, by Cranelift's names.
 pub fn host_extensions() -> Vec<String> {
     struct Names(Vec<String>);
     impl Configurable for Names {
@@ -61,7 +63,7 @@ fn instruction_set(target: &CpuTarget) -> Result<OwnedTargetIsa, Diagnostic> {
     isa.finish(settings::Flags::new(flags)).map_err(failure)
 }
 
-/// Callees come before their callers.
+/// Writes the code of the functions. Callees come before their callers.
 pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Text, Diagnostic> {
     let isa = instruction_set(target)?;
     let has = |name: &str| target.extensions.iter().any(|extension| extension == name);
@@ -92,14 +94,11 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
                     section.resolve_reloc(at, reloc.kind, reloc.addend, callee as usize)
                 }
                 FinalizedRelocTarget::ExternalName(ExternalName::LibCall(call))
-                    if reloc.kind == Reloc::Abs8 =>
+                    if reloc.kind == Reloc::Abs8
+                        && let Some(name) = import_name(call) =>
                 {
-                    import_name(call)
-                        .map(|name| {
-                            text.imports
-                                .push(petrary_target::cpu::ImportSymbol { name, offset: at as u32 })
-                        })
-                        .is_some()
+                    text.imports.push(ImportSymbol { name, offset: at as u32 });
+                    true
                 }
                 _ => false,
             };
@@ -109,7 +108,7 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
         }
         let callees = function.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| {
             match inst.op {
-                Op::Call(callee) => Some(text.stack_bytes[callee.index()]),
+                Op::Call { callee, .. } => Some(text.stack_bytes[callee.index()]),
                 _ => None,
             }
         });
@@ -122,7 +121,8 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
     Ok(text)
 }
 
-/// What older x86 processors have no instruction for.
+/// Returns the C name of a function that stands in for an instruction which older x86 processors
+/// lack.
 fn import_name(call: LibCall) -> Option<&'static str> {
     Some(match call {
         LibCall::CeilF32 => "ceilf",

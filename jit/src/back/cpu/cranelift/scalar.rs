@@ -1,14 +1,15 @@
-//! Arithmetic on scalars, and the operations that Cranelift spells the same way for vectors.
+//! Translates arithmetic on scalars, and the operations that Cranelift spells the same way for
+//! vectors.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, Value, types};
 
 use super::function::{Emitter, scalar_type};
 use crate::back::cpu::lane::{Reg, is_shift};
-use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary, eval};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Op, Type, Unary, eval};
 
 impl Emitter<'_> {
-    /// `values` holds one lane of each of the `args`.
+    /// Applies an operation to scalars. `values` holds one lane of each of the `args`.
     pub fn scalar_arithmetic(
         &mut self,
         op: &Op,
@@ -31,6 +32,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// Reinterprets a value's bits as another type.
     pub fn cast(&mut self, value: Value, to: clif::Type) -> Value {
         if self.type_of(value) == to {
             return value;
@@ -38,7 +40,7 @@ impl Emitter<'_> {
         self.ins().bitcast(to, MemFlagsData::new().with_endianness(Endianness::Little), value)
     }
 
-    /// Cuts or extends a scalar integer.
+    /// Truncates or extends a scalar integer.
     pub fn resize(&mut self, value: Value, to: clif::Type, signed: bool) -> Value {
         match self.type_of(value) {
             from if from == to => value,
@@ -97,7 +99,8 @@ impl Emitter<'_> {
         self.binary(op, a, b)
     }
 
-    /// The processor would trap on a divisor of zero, and on the lowest value divided by -1.
+    /// Divides without trapping. The processor would trap on a divisor of zero, and on the lowest
+    /// value divided by -1.
     fn divide(&mut self, op: Binary, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
         if let Binary::UDiv | Binary::URem = op {
@@ -120,7 +123,8 @@ impl Emitter<'_> {
         self.ins().select(is_risky, product, quotient)
     }
 
-    /// `fmin` or `fmax`, which is one instruction if one of the `args` is known to be no NaN.
+    /// Computes `fmin` or `fmax`. That takes one comparison if one of the `args` is a constant
+    /// other than NaN.
     pub fn extreme(&mut self, op: Binary, args: &[Reg], a: Value, b: Value) -> Value {
         let is_number = |&arg: &Reg| {
             self.function
@@ -187,8 +191,10 @@ impl Emitter<'_> {
             }
             SignedToFloat => self.ins().fcvt_from_sint(to, a),
             UnsignedToFloat => self.ins().fcvt_from_uint(to, a),
-            FloatResize if ty == Type::F64 => self.ins().fpromote(to, a),
-            FloatResize => self.ins().fdemote(to, a),
+            FloatResize => match ty.expect_float() {
+                FloatFormat::F32 => self.ins().fdemote(to, a),
+                FloatFormat::F64 => self.ins().fpromote(to, a),
+            },
             Bits => self.cast(a, to),
             FromHalf | ToHalf => unreachable!("`{conversion}` has been lowered"),
             Truncate | ZeroExtend | SignExtend | PtrToInt | IntToPtr | Space => {
@@ -197,7 +203,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// From a float to the range of `ty`, in the type `held`.
+    /// Converts a float to an integer of the type `held`, clamped to the range of `ty`.
     pub fn saturate(&mut self, a: Value, held: clif::Type, ty: Type, signed: bool) -> Value {
         let int = if signed {
             self.ins().fcvt_to_sint_sat(held, a)

@@ -1,11 +1,12 @@
-//! Arithmetic on wide values. What has no vector form is done lane by lane.
+//! Translates arithmetic on wide values. An operation with no vector instruction is done lane by
+//! lane.
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 use smallvec::{SmallVec, smallvec};
 
 use super::function::{Emitter, Parts, lanes_per_vector, scalar_type, vector_type};
 use crate::back::cpu::lane::{Kind, Reg, is_shift};
-use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Op, Type, Unary};
 
 impl Emitter<'_> {
     pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], ty: Type) -> Parts {
@@ -13,14 +14,18 @@ impl Emitter<'_> {
         let from = function.kind(args[0]).ty;
         let operands: SmallVec<[Parts; 3]> = args.iter().map(|&arg| self.parts(arg)).collect();
         let in_vectors = match (op, &operands[..]) {
-            (&Op::Unary(op), [a]) => (op.is_float() || op == Unary::Not).then(|| {
-                self.map(a, |this, a| {
+            (&Op::Unary(op), [a]) if op.is_float() || op == Unary::Not => {
+                Some(self.map(a, |this, a| {
                     let result = this.unary(op, a);
                     this.trim(result, ty)
-                })
-            }),
+                }))
+            }
             (&Op::Binary { op, .. }, [a, count]) if is_shift(op) => {
-                (!function.kind(args[1]).wide).then(|| self.shift(op, a, count[0], ty))
+                if function.kind(args[1]).wide {
+                    None
+                } else {
+                    Some(self.shift(op, a, count[0], ty))
+                }
             }
             (&Op::Binary { op, .. }, [a, b]) => self.wide_binary(op, args, a, b, ty),
             (&Op::Compare(op), [a, b]) => Some(self.wide_compare(op, a, b, from)),
@@ -57,14 +62,14 @@ impl Emitter<'_> {
         a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
     }
 
-    /// One lane of a value that is no bool.
+    /// Extracts one lane of a value that is not a bool.
     pub fn lane(&mut self, parts: &[Value], ty: Type, lane: usize) -> Value {
         let each = lanes_per_vector(ty);
         let held = self.ins().extractlane(parts[lane / each], (lane % each) as u8);
         self.resize(held, scalar_type(ty), false)
     }
 
-    /// Makes a wide value that is no bool from a scalar for each lane.
+    /// Builds a wide value that is not a bool from a scalar for each lane.
     pub fn assemble(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, usize) -> Value) -> Parts {
         let vector = vector_type(ty);
         let each = lanes_per_vector(ty);
@@ -72,9 +77,11 @@ impl Emitter<'_> {
         for index in 0..self.machine.lanes {
             let value = lane(self, index);
             let value = self.resize(value, vector.lane_type(), false);
-            match parts.last_mut().filter(|_| index % each != 0) {
-                Some(part) => *part = self.ins().insertlane(*part, value, (index % each) as u8),
-                None => parts.push(self.ins().scalar_to_vector(vector, value)),
+            if index % each == 0 {
+                parts.push(self.ins().scalar_to_vector(vector, value));
+            } else {
+                let part = &mut parts[index / each];
+                *part = self.ins().insertlane(*part, value, (index % each) as u8);
             }
         }
         parts
@@ -85,9 +92,11 @@ impl Emitter<'_> {
         if ty == Type::Bool {
             held = self.ins().ineg(held);
         }
-        smallvec![self.ins().splat(vector_type(ty), held); self.machine.part_types(Kind::wide(ty)).len()]
+        let count = self.machine.part_types(Kind::wide(ty)).len();
+        smallvec![self.ins().splat(vector_type(ty), held); count]
     }
 
+    /// Returns a scalar with a bit for each lane of a wide bool.
     pub fn pack_mask(&mut self, condition: Reg) -> Value {
         let parts = self.parts(condition);
         if let [only] = parts[..] {
@@ -100,6 +109,7 @@ impl Emitter<'_> {
         self.ins().vhigh_bits(types::I32, bytes)
     }
 
+    /// Returns a wide bool from a scalar with a bit for each lane.
     pub fn spread_mask(&mut self, mask: Reg) -> Parts {
         let mask = self.one(mask);
         let everywhere = self.ins().splat(types::I32X4, mask);
@@ -132,13 +142,14 @@ impl Emitter<'_> {
         self.cast(picked, types::I32X4)
     }
 
-    /// The even lanes of two vectors, or the odd ones.
+    /// Returns the even lanes of two vectors, or the odd ones.
     pub fn unzip(&mut self, pair: &[Value], ty: Type, odd: bool) -> Value {
         let (evens, step) = if ty.bytes() == 8 { ([0, 1, 4, 5], 2) } else { ([0, 2, 4, 6], 1) };
         let picked = self.words(pair[0], pair[1], evens.map(|word| word + step * u8::from(odd)));
         self.cast(picked, vector_type(ty))
     }
 
+    /// Interleaves the lanes of two vectors.
     pub fn take_turns(&mut self, a: Value, b: Value, ty: Type) -> [Value; 2] {
         let firsts = if ty.bytes() == 8 { [0, 1, 4, 5] } else { [0, 4, 1, 5] };
         [0, 2].map(|start| {
@@ -147,7 +158,7 @@ impl Emitter<'_> {
         })
     }
 
-    /// Masks of 32 bits a lane, as masks of 64.
+    /// Widens masks of 32 bits a lane to masks of 64.
     fn doubled(&mut self, masks: &[Value]) -> Parts {
         masks
             .iter()
@@ -157,7 +168,7 @@ impl Emitter<'_> {
             .collect()
     }
 
-    /// The low words of 64-bit lanes.
+    /// Returns the low words of 64-bit lanes.
     fn halved(&mut self, parts: &[Value]) -> Parts {
         parts.chunks(2).map(|pair| self.words(pair[0], pair[1], [0, 2, 4, 6])).collect()
     }
@@ -170,7 +181,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Clears what lies above a narrow integer.
+    /// Clears the bits above a narrow integer.
     fn trim(&mut self, a: Value, ty: Type) -> Value {
         if let Type::I8 | Type::I16 = ty {
             self.binary_imm(Binary::And, a, ty.mask() as i64)
@@ -179,7 +190,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Fills the 32 bits of a narrow integer, with its sign if it has one.
+    /// Extends a narrow integer to 32 bits.
     fn extend(&mut self, a: Value, ty: Type, signed: bool) -> Value {
         if !signed || !matches!(ty, Type::I8 | Type::I16) {
             return a;
@@ -199,6 +210,7 @@ impl Emitter<'_> {
         })
     }
 
+    /// Returns `None` if the operation must be done lane by lane.
     fn wide_binary(
         &mut self,
         op: Binary,
@@ -241,7 +253,8 @@ impl Emitter<'_> {
         self.words(low, high, [1, 3, 5, 7])
     }
 
-    /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it.
+    /// Divides 32-bit integers as f64. Their quotient is never so near an integer that it would
+    /// round to that.
     fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
         let dividend = self.words_to_doubles(a, signed);
         let divisor = self.words_to_doubles(b, signed);
@@ -269,7 +282,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// On x86, Cranelift knows this conversion in no other spelling.
+    /// Converts two vectors of f64 to one of 32-bit integers. On x86, Cranelift recognises this
+    /// conversion only in this spelling.
     fn doubles_to_words(&mut self, pair: &[Value], signed: bool) -> Value {
         let [low, high] = [pair[0], pair[1]].map(|half| {
             let long = self.saturate(half, types::I64X2, Type::I64, signed);
@@ -288,6 +302,7 @@ impl Emitter<'_> {
         if ty.bytes() == 8 { self.halved(&masks) } else { masks }
     }
 
+    /// Returns `None` if the conversion must be done lane by lane.
     fn wide_convert(
         &mut self,
         conversion: Conversion,
@@ -301,32 +316,36 @@ impl Emitter<'_> {
             Type::Bool => this.binary_imm(Binary::UShr, a, 31),
             _ => this.extend(a, from, signed),
         });
-        let parts = match (conversion, from, to) {
-            (Bits, ..) => self.map(&a, |this, a| this.cast(a, vector_type(to))),
-            (SignedToFloat | UnsignedToFloat, Type::I64, _) => return None,
-            (SignedToFloat | UnsignedToFloat, _, Type::F64) => {
-                a.iter().flat_map(|&a| self.words_to_doubles(a, signed)).collect()
-            }
-            (UnsignedToFloat, Type::I32, _) => {
-                self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a))
-            }
-            (SignedToFloat | UnsignedToFloat, ..) => {
-                self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a))
-            }
-            (FloatToSigned | FloatToUnsigned, Type::F64, Type::I32) => {
-                a.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
-            }
-            (FloatToSigned | FloatToUnsigned, Type::F64, _)
-            | (FloatToSigned | FloatToUnsigned, _, Type::I64) => {
-                return None;
-            }
-            (FloatToSigned | FloatToUnsigned, ..) => {
-                self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed))
-            }
-            (FloatResize, _, Type::F64) => a.iter().flat_map(|&a| self.promote(a)).collect(),
-            (FloatResize, ..) => a.chunks(2).map(|pair| self.demote(pair)).collect(),
-            (_, Type::I64, _) => self.halved(&a),
-            (_, _, Type::I64) => a.iter().flat_map(|&a| self.widen(a, signed)).collect(),
+        let parts = match conversion {
+            Bits => self.map(&a, |this, a| this.cast(a, vector_type(to))),
+            SignedToFloat | UnsignedToFloat if from == Type::I64 => return None,
+            SignedToFloat | UnsignedToFloat => match to.expect_float() {
+                FloatFormat::F32 if from == Type::I32 && !signed => {
+                    self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a))
+                }
+                FloatFormat::F32 => {
+                    self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a))
+                }
+                FloatFormat::F64 => {
+                    a.iter().flat_map(|&a| self.words_to_doubles(a, signed)).collect()
+                }
+            },
+            FloatToSigned | FloatToUnsigned if to == Type::I64 => return None,
+            FloatToSigned | FloatToUnsigned => match from.expect_float() {
+                FloatFormat::F32 => {
+                    self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed))
+                }
+                FloatFormat::F64 if to == Type::I32 => {
+                    a.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
+                }
+                FloatFormat::F64 => return None,
+            },
+            FloatResize => match to.expect_float() {
+                FloatFormat::F32 => a.chunks(2).map(|pair| self.demote(pair)).collect(),
+                FloatFormat::F64 => a.iter().flat_map(|&a| self.promote(a)).collect(),
+            },
+            _ if from == Type::I64 => self.halved(&a),
+            _ if to == Type::I64 => a.iter().flat_map(|&a| self.widen(a, signed)).collect(),
             _ => a,
         };
         Some(self.map(&parts, |this, part| this.trim(part, to)))

@@ -1,5 +1,5 @@
-//! Writes lane IR. Pure instructions are folded, moved out of the loops that do not change them,
-//! and merged.
+//! Writes lane IR. Pure instructions are folded, hoisted out of the loops that do not change their
+//! operands, and merged with equal ones.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -7,19 +7,23 @@ use smallvec::SmallVec;
 use super::{Block, BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, Regs, Var};
 use crate::ir::{self, Binary, Compare, Conversion, Type, eval};
 
-/// The most instructions that move in front of one loop. Their results would not stay in registers
-/// anyway, and the time that allocating registers takes grows with the square of their number.
+/// The most instructions that are hoisted out of one loop. More results would not stay in registers
+/// anyway, and the time for register allocation grows with the square of their number.
 const HOISTED_LIMIT: usize = 96;
 
+/// Appends instructions to a function, one block at a time.
 pub struct Builder {
     pub function: Function,
     current: BlockId,
-    /// For each open loop, the block that enters it, and how many instructions have moved there.
+    /// For each open loop, the block that enters it, and the number of instructions that have been
+    /// hoisted there.
     preheaders: Vec<(BlockId, usize)>,
     /// For each register, how many loops were open around its definition.
     depths: Vec<usize>,
     constants: FxHashMap<(Kind, Constant), Reg>,
-    computed: FxHashMap<(BlockId, Op, Regs, Kind), Reg>,
+    /// The pure instructions so far, by their block.
+    computed: FxHashMap<(BlockId, Op, Kind), Reg>,
+    /// The scalars that are known to be another register plus a constant.
     sums: FxHashMap<Reg, (Reg, i64)>,
 }
 
@@ -30,15 +34,14 @@ impl Builder {
             order: vec![BlockId(0)],
             ..Function::default()
         };
-        let (constants, computed, sums) = Default::default();
         Self {
             function,
             current: BlockId(0),
             preheaders: Vec::new(),
             depths: Vec::new(),
-            constants,
-            computed,
-            sums,
+            constants: FxHashMap::default(),
+            computed: FxHashMap::default(),
+            sums: FxHashMap::default(),
         }
     }
 
@@ -57,6 +60,7 @@ impl Builder {
         reg
     }
 
+    /// Creates an empty block, which is started later.
     pub fn block(&mut self) -> BlockId {
         self.function.blocks.push(Block::default());
         BlockId(self.function.blocks.len() - 1)
@@ -66,23 +70,25 @@ impl Builder {
         self.current
     }
 
+    /// Continues in this block, which is laid out next.
     pub fn start(&mut self, block: BlockId) {
         self.function.order.push(block);
         self.current = block;
     }
 
+    /// Ends the current block.
     pub fn exit(&mut self, exit: Exit) {
         self.function.blocks[self.current.0].exit = exit;
     }
 
-    /// Goes on in a new block if the scalar is not zero.
+    /// Branches to `otherwise` if the scalar is zero, and continues in a new block if it is not.
     pub fn unless_zero(&mut self, condition: Reg, otherwise: BlockId) {
         let next = self.block();
-        self.exit(Exit::Branch(condition, [next, otherwise]));
+        self.exit(Exit::Branch { condition, targets: [next, otherwise] });
         self.start(next);
     }
 
-    /// Goes on in a new block, which is returned.
+    /// Jumps to a new block, continues there, and returns it.
     pub fn follow(&mut self) -> BlockId {
         let next = self.block();
         self.exit(Exit::Jump(next));
@@ -90,8 +96,8 @@ impl Builder {
         next
     }
 
-    /// Goes on in the header of a new loop, which is returned. No register from within may be used
-    /// after the loop.
+    /// Continues in the header of a new loop, and returns that block. No register that is defined
+    /// in the loop may be used after it.
     pub fn begin_loop(&mut self) -> BlockId {
         self.preheaders.push((self.current, 0));
         self.follow()
@@ -107,37 +113,36 @@ impl Builder {
     }
 
     pub fn get(&mut self, var: Var) -> Reg {
-        self.value(Op::Get(var), &[], self.function.vars[var.0])
+        self.value(Op::Get { var }, self.function.vars[var.0])
     }
 
     pub fn set(&mut self, var: Var, value: Reg) {
-        debug_assert_eq!(self.function.vars[var.0], self.kind(value));
-        self.effect(Op::Set(var), &[value]);
+        self.effect(Op::Set { var, value });
     }
 
-    /// Appends an instruction that stays where it is.
-    pub fn push(&mut self, op: Op, args: &[Reg], results: impl IntoIterator<Item = Kind>) -> Regs {
+    /// Appends an instruction to the current block, and returns its results.
+    pub fn push(&mut self, op: Op, results: impl IntoIterator<Item = Kind>) -> Regs {
         let results: Regs =
             results.into_iter().map(|kind| self.reg(kind, self.preheaders.len())).collect();
-        self.function.blocks[self.current.0].insts.push(Inst {
-            op,
-            args: args.into(),
-            results: results.clone(),
-        });
+        self.function.blocks[self.current.0].insts.push(Inst { op, results: results.clone() });
         results
     }
 
-    pub fn value(&mut self, op: Op, args: &[Reg], kind: Kind) -> Reg {
-        self.push(op, args, [kind])[0]
+    /// Appends an instruction that has one result.
+    pub fn value(&mut self, op: Op, kind: Kind) -> Reg {
+        self.push(op, [kind])[0]
     }
 
-    pub fn effect(&mut self, op: Op, args: &[Reg]) {
-        self.push(op, args, []);
+    /// Appends an instruction that has no result.
+    pub fn effect(&mut self, op: Op) {
+        self.push(op, []);
     }
 
-    pub fn pure(&mut self, op: Op, args: &[Reg], kind: Kind) -> Reg {
-        let mut depth = args.iter().map(|arg| self.depths[arg.0]).max().unwrap_or(0);
-        let mut key = (self.current, op, Regs::from(args), kind);
+    /// Adds an instruction without side effects, as far out of the open loops as it can go, unless
+    /// an equal one is there already.
+    pub fn pure(&mut self, op: Op, kind: Kind) -> Reg {
+        let mut depth = op.operands().map(|operand| self.depths[operand.0]).max().unwrap_or(0);
+        let mut key = (self.current, op, kind);
         loop {
             key.0 = self.preheaders.get(depth).map_or(self.current, |preheader| preheader.0);
             if let Some(&known) = self.computed.get(&key) {
@@ -145,18 +150,21 @@ impl Builder {
             }
             match self.preheaders.get_mut(depth) {
                 Some((_, HOISTED_LIMIT)) => depth += 1,
-                Some((_, hoisted)) => break *hoisted += 1,
+                Some((_, hoisted)) => {
+                    *hoisted += 1;
+                    break;
+                }
                 None => break,
             }
         }
         let result = self.reg(kind, depth);
-        let inst =
-            Inst { op: key.1.clone(), args: key.2.clone(), results: Regs::from_slice(&[result]) };
+        let inst = Inst { op: key.1.clone(), results: Regs::from_slice(&[result]) };
         self.function.blocks[key.0.0].insts.push(inst);
         self.computed.insert(key, result);
         result
     }
 
+    /// Returns the constant whose lane `k` holds `first + k * step`.
     fn sequence(&mut self, kind: Kind, first: u64, step: i64) -> Reg {
         let constant = Constant { first: first & kind.ty.mask(), step };
         *self.constants.entry((kind, constant)).or_insert_with(|| {
@@ -180,17 +188,17 @@ impl Builder {
         self.binary(Binary::Add, base, steps)
     }
 
-    /// Nothing, if the value is wide already.
+    /// Returns a wide value with the scalar in every lane. A wide value is returned as it is.
     pub fn splat(&mut self, value: Reg) -> Reg {
         let kind = Kind::wide(self.kind(value).ty);
         match self.function.as_constant(value) {
             _ if self.kind(value).wide => value,
             Some(bits) => self.constant(kind, bits),
-            None => self.pure(Op::Splat, &[value], kind),
+            None => self.pure(Op::Splat { scalar: value }, kind),
         }
     }
 
-    /// The result is wide if any operand is.
+    /// Applies an operation of the main IR. The result is wide if any operand is.
     pub fn arithmetic(&mut self, op: ir::Op, args: &[Reg], ty: Type) -> Reg {
         let kind = Kind { ty, wide: args.iter().any(|&arg| self.kind(arg).wide) };
         let constants: Option<SmallVec<[u64; 3]>> =
@@ -208,14 +216,20 @@ impl Builder {
             }
         }
         let is_sum = op == ir::Op::binary(Binary::Add) && !kind.wide;
-        let result = self.pure(Op::Arithmetic(op), &args, kind);
-        if is_sum && let Some(term) = self.function.as_constant(args[1]) {
-            self.sums.insert(result, (args[0], ty.signed(term)));
+        let sum = match args[..] {
+            [rest, term] if is_sum => {
+                self.function.as_constant(term).map(|term| (rest, ty.signed(term)))
+            }
+            _ => None,
+        };
+        let result = self.pure(Op::Arithmetic { op, args }, kind);
+        if let Some(sum) = sum {
+            self.sums.insert(result, sum);
         }
         result
     }
 
-    /// A scalar as the sum of another and a constant.
+    /// Splits a scalar into another register and a constant, whose sum it is.
     pub fn split(&self, value: Reg) -> (Reg, i64) {
         self.sums.get(&value).copied().unwrap_or((value, 0))
     }
@@ -238,7 +252,7 @@ impl Builder {
         }
     }
 
-    /// Cuts or extends an integer.
+    /// Truncates or extends an integer.
     pub fn resize(&mut self, value: Reg, to: Type, signed: bool) -> Reg {
         let conversion = match self.kind(value).ty {
             from if from == to => return value,
@@ -255,7 +269,8 @@ impl Builder {
         self.arithmetic(ir::Op::Convert(conversion), &[value], to)
     }
 
-    /// Between an integer and a float of its width, unless the value has that type already.
+    /// Reinterprets an integer as a float of its width, or the reverse. A value that has the type
+    /// already is returned as it is.
     pub fn bitcast(&mut self, value: Reg, to: Type) -> Reg {
         if self.kind(value).ty == to {
             value
@@ -264,8 +279,9 @@ impl Builder {
         }
     }
 
+    /// Returns a scalar with a bit for each lane in which the condition holds.
     pub fn bits_of(&mut self, condition: Reg) -> Reg {
         let condition = self.splat(condition);
-        self.pure(Op::ToBits, &[condition], Kind::scalar(Type::I32))
+        self.pure(Op::ToBits { condition }, Kind::scalar(Type::I32))
     }
 }

@@ -1,19 +1,20 @@
-//! Integer arithmetic with a constant on the right, in its cheapest form.
+//! Rewrites integer arithmetic that has a constant operand into its cheapest form.
 
 use super::{Builder, Reg};
 use crate::ir::Binary::{self, *};
 use crate::ir::{Op, Type};
 
 impl Builder {
+    /// Applies a binary operation, folded and strength-reduced where an operand is constant.
     pub fn binary(&mut self, op: Binary, a: Reg, b: Reg) -> Reg {
         let ty = self.kind(a).ty;
         let is_reversed =
             op.is_commutative() && !op.is_float() && self.function.as_constant(a).is_some();
         let (a, b) = if is_reversed { (b, a) } else { (a, b) };
         let a = if self.kind(b).wide { self.splat(a) } else { a };
-        if let Some(folded) =
-            self.function.as_constant(b).and_then(|bits| self.with_constant(op, a, bits, ty))
-        {
+        let folded =
+            self.function.as_constant(b).and_then(|bits| self.with_constant(op, a, bits, ty));
+        if let Some(folded) = folded {
             return folded;
         }
         // Constant terms move to the outside of a sum, where an access can take them as its offset.
@@ -41,6 +42,7 @@ impl Builder {
         self.binary(op, a, b)
     }
 
+    /// Returns `a op bits` in a cheaper form, or `None` if there is none.
     fn with_constant(&mut self, op: Binary, a: Reg, bits: u64, ty: Type) -> Option<Reg> {
         Some(match op {
             Add | Sub | Or | Xor | Shl | UShr | SShr if bits == 0 => a,
@@ -65,8 +67,8 @@ impl Builder {
         })
     }
 
-    /// As in Granlund and Montgomery, "Division by invariant integers using multiplication", as is
-    /// the signed one.
+    /// Divides by a constant, as in Granlund and Montgomery, "Division by invariant integers using
+    /// multiplication".
     fn unsigned_quotient(&mut self, a: Reg, divisor: u64, width: u32) -> Reg {
         let log = divisor.ilog2();
         if divisor.is_power_of_two() {
@@ -80,6 +82,7 @@ impl Builder {
         self.binary_imm(UShr, sum, log.into())
     }
 
+    /// Divides a signed integer by a constant, by the same method.
     fn signed_quotient(&mut self, a: Reg, divisor: i64, width: u32) -> Reg {
         let size = divisor.unsigned_abs();
         let sign = self.binary_imm(SShr, a, (width - 1).into());

@@ -1,41 +1,52 @@
-//! The lane IR: what one thread does for a group, as a CFG over scalars and vectors of any one
-//! width.
+//! The lane IR: the work of one thread for one group, as a control-flow graph over scalars and
+//! vectors. A *wide* value has one element for each lane; the number of lanes is a parameter. A
+//! *row* is the values of all lanes, lying evenly apart in memory.
 //!
-//! - A [`Reg`] is defined once, and its definition dominates its uses. What changes lives in a
-//!   [`Var`].
-//! - There are no pointers, only integers. A *mask* is a scalar i32 with a bit for each live lane,
-//!   and is never empty.
-//! - Arithmetic runs on all lanes, live or not, and never traps. Only what takes a mask can tell
-//!   the difference.
+//! - A [`Reg`] is defined once, and its definition dominates its uses. A value that changes lives
+//!   in a [`Var`].
+//! - There are no pointers, only integers. A *mask* is a scalar i32 with a bit for each active
+//!   lane, and is never empty.
+//! - Arithmetic runs on all lanes, active or not, and never traps. Only an operation that takes a
+//!   mask treats them differently.
+//!
+//! [`op`] has the operations, and [`verify`](mod@verify) checks these rules in debug builds.
 
 mod barriers;
 mod builder;
 mod dead;
-pub mod far;
+mod dominators;
 mod fold;
+pub mod long_lived;
+mod op;
+mod verify;
 
 pub use barriers::{Pause, save_across};
 pub use builder::Builder;
 pub use dead::remove_dead;
+pub use op::{Indexing, LaneAddresses, Op, VectorAccess, is_shift};
 use smallvec::SmallVec;
+pub use verify::verify;
 
-use crate::ir::{self, AtomicOp, Binary, FuncId, Type};
+use crate::ir::Type;
 
+/// A virtual register, which is written once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(pub usize);
 
+/// A variable, which [`Op::Set`] may write any number of times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Var(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockId(pub usize);
 
-/// An emitter that has masks takes the values of a row as whole vectors, if they lie up to so many
-/// places apart.
+/// An emitter that has masks accesses a row as whole vectors, if its values lie at most this many
+/// elements apart.
 pub const MOST_SPACING: u32 = 4;
 
 pub type Regs = SmallVec<[Reg; 3]>;
 
+/// The type of a register or a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     pub ty: Type,
@@ -52,117 +63,60 @@ impl Kind {
         Self { ty, wide: true }
     }
 
-    /// The room that [`Op::Store`] may take.
+    /// Returns the most memory that [`Op::Store`] writes for a value of this type.
     pub fn image_bytes(self, lanes: u32) -> u32 {
         if self.wide { self.ty.bytes().max(4) * lanes } else { self.ty.bytes() }
     }
 }
 
-/// Lane `k` holds `first + k * step`.
+/// A constant whose lane `k` holds `first + k * step`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Constant {
     pub first: u64,
     pub step: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    /// With the IR's meaning. The operands are as wide as the result, but a shift's count may be
-    /// scalar.
-    Arithmetic(ir::Op),
-    /// `(scalar) -> wide`
-    Splat,
-    /// `(wide i32) -> lane 0`
-    First,
-    /// `(wide bool) -> i32`, a bit for each lane.
-    ToBits,
-    /// `(i32) -> wide bool`
-    FromBits,
-    /// `(a, b) -> wide`: the even lanes of `a` and then of `b`, or the odd ones. They are words or
-    /// longs, as in the next.
-    Unzip {
-        odd: bool,
-    },
-    /// `(a, b) -> (wide, wide)`, in which the lanes of `a` and `b` take turns.
-    Zip,
-    Get(Var),
-    Set(Var),
-    /// `(address) -> value`, at this offset. A wide value has the form that the emitter's `Store`
-    /// gave it.
-    Load(i32),
-    /// `(address, value)`
-    Store(i32),
-    /// `(address) -> wide`: the values of all lanes, `stride` bytes apart from this offset on.
-    LoadRow {
-        offset: i32,
-        stride: i32,
-    },
-    /// `(address, wide)`, side by side.
-    StoreRow(i32),
-    /// `(mask, base, index, regular, first) -> wide`. If the bool `regular` is true, the values of
-    /// all lanes may be accessed, and lie `stride` bytes apart from the address `first` on.
-    Gather {
-        addresses: Addresses,
-        stride: i32,
-        /// Whether the live lanes lie `stride` bytes apart from `first` on even if `regular` is
-        /// false.
-        is_row: bool,
-    },
-    /// `(mask, base, index, regular, first, wide)`
-    Scatter {
-        addresses: Addresses,
-        stride: i32,
-        is_row: bool,
-    },
-    /// `(mask, base, index, operands) -> result`, lane after lane. `shared` is whether other
-    /// threads see the memory.
-    Atomic {
-        op: AtomicOp,
-        addresses: Addresses,
-        shared: bool,
-    },
-    /// `(address)`: a hint that the bytes at this offset will be wanted soon. They need not exist.
-    Prefetch(i32),
-    Fence,
-    Call(FuncId),
-}
-
-pub fn is_shift(op: Binary) -> bool {
-    matches!(op, Binary::Shl | Binary::UShr | Binary::SShr)
-}
-
-/// A lane's address is `base + scale * index`, with the index extended to 64 bits. A scalar index
-/// is lane 0's, and grows by `step` from lane to lane, wrapping in its own type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Addresses {
-    pub scale: i64,
-    pub step: i64,
-    pub signed: bool,
-}
-
+/// An operation, and the registers that it defines.
 #[derive(Clone, Debug)]
 pub struct Inst {
     pub op: Op,
-    pub args: Regs,
     pub results: Regs,
 }
 
+impl Inst {
+    /// Returns the result of an instruction that has exactly one.
+    pub fn result(&self) -> Reg {
+        self.results[0]
+    }
+}
+
+/// The end of a block.
 #[derive(Clone, Debug, Default)]
 pub enum Exit {
     Jump(BlockId),
-    /// To the first block if the scalar is not zero.
-    Branch(Reg, [BlockId; 2]),
-    /// With the default last.
-    Switch(Reg, Vec<(u64, BlockId)>, BlockId),
+    /// Goes to the first target if the scalar is not zero, and otherwise to the second.
+    Branch {
+        condition: Reg,
+        targets: [BlockId; 2],
+    },
+    /// Goes to the case that equals the scalar, or to the default.
+    Switch {
+        selector: Reg,
+        cases: Vec<(u64, BlockId)>,
+        default: BlockId,
+    },
     Return(Regs),
     #[default]
     Unreachable,
 }
 
 impl Exit {
+    /// Returns the registers that the exit reads.
     pub fn args(&self) -> &[Reg] {
         match self {
-            Self::Branch(reg, _) | Self::Switch(reg, ..) => std::slice::from_ref(reg),
+            Self::Branch { condition: reg, .. } | Self::Switch { selector: reg, .. } => {
+                std::slice::from_ref(reg)
+            }
             Self::Return(regs) => regs,
             Self::Jump(_) | Self::Unreachable => &[],
         }
@@ -170,7 +124,9 @@ impl Exit {
 
     pub fn args_mut(&mut self) -> &mut [Reg] {
         match self {
-            Self::Branch(reg, _) | Self::Switch(reg, ..) => std::slice::from_mut(reg),
+            Self::Branch { condition: reg, .. } | Self::Switch { selector: reg, .. } => {
+                std::slice::from_mut(reg)
+            }
             Self::Return(regs) => regs,
             Self::Jump(_) | Self::Unreachable => &mut [],
         }
@@ -179,32 +135,41 @@ impl Exit {
     pub fn successors(&self) -> impl Iterator<Item = BlockId> {
         let (cases, others): (&[_], &[_]) = match self {
             Self::Jump(to) => (&[], std::slice::from_ref(to)),
-            Self::Branch(_, both) => (&[], both),
-            Self::Switch(_, cases, default) => (cases, std::slice::from_ref(default)),
+            Self::Branch { targets, .. } => (&[], targets),
+            Self::Switch { cases, default, .. } => (cases, std::slice::from_ref(default)),
             Self::Return(_) | Self::Unreachable => (&[], &[]),
         };
         cases.iter().map(|case: &(u64, BlockId)| case.1).chain(others.iter().copied())
     }
 }
 
+/// A basic block.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub insts: Vec<Inst>,
     pub exit: Exit,
-    /// Whether it seldom runs.
+    /// Whether the block seldom runs.
     pub is_cold: bool,
+}
+
+impl Block {
+    /// Returns the registers that the block's instructions and its exit read.
+    pub fn operands(&self) -> impl Iterator<Item = Reg> {
+        let of_insts = self.insts.iter().flat_map(|inst| inst.op.operands());
+        of_insts.chain(self.exit.args().iter().copied())
+    }
 }
 
 #[derive(Default)]
 pub struct Function {
-    /// Whether the driver calls it.
+    /// Whether the driver calls the function, as opposed to another function.
     pub is_kernel: bool,
     pub params: Regs,
     pub results: Vec<Kind>,
     pub blocks: Vec<Block>,
-    /// The blocks as they are to be laid out: the entry first, and definitions before their uses.
+    /// The blocks in the order of their code: the entry first, and definitions before their uses.
     pub order: Vec<BlockId>,
-    /// A constant has no instruction.
+    /// The type of each register, and its value if it is a constant. A constant has no instruction.
     pub regs: Vec<(Kind, Option<Constant>)>,
     pub vars: Vec<Kind>,
 }
@@ -214,7 +179,11 @@ impl Function {
         self.regs[reg.0].0
     }
 
-    /// The bits, if the register is a constant that is the same in every lane.
+    pub fn is_constant(&self, reg: Reg) -> bool {
+        self.regs[reg.0].1.is_some()
+    }
+
+    /// Returns the register's bits, if it is a constant that is the same in every lane.
     pub fn as_constant(&self, reg: Reg) -> Option<u64> {
         self.regs[reg.0].1.filter(|constant| constant.step == 0).map(|constant| constant.first)
     }

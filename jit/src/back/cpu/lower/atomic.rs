@@ -1,45 +1,53 @@
-//! Atomics. They go lane after lane, but lanes that add to one counter take a single turn at it.
+//! Lowers atomics. They run lane after lane, but lanes that add to one counter share a single
+//! atomic.
 
 use super::Lowering;
-use super::memory::Located;
-use crate::back::cpu::lane::{Kind, Op, Reg};
+use crate::back::cpu::lane::{Kind, LaneAddresses, Op, Reg, Regs};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, AtomicOp, Binary, Inst, Space, Type, Unary};
 
 impl Lowering<'_> {
     pub(super) fn atomic(&mut self, op: AtomicOp, inst: &Inst) {
-        let Located { base, index, mut addresses, is_own } = self.locate(inst.args[0]);
-        // A live lane's offset is never negative, which saves extending it.
-        addresses.signed &= !is_own;
-        let mut args = vec![self.live.mask, base, index];
-        args.extend(inst.args[1..].iter().map(|&operand| self.whole(operand)));
-        let shared = self.space(inst.args[0]) != Space::Local;
+        let pointer = inst.args[0];
+        let located = self.locate(pointer);
+        let mut lanes = self.active_addresses(located);
+        // An active lane's offset into scratch memory is never negative, which saves extending it.
+        lanes.indexing.signed &= !located.is_own;
+        let operands: Regs = inst.args[1..].iter().map(|&operand| self.whole(operand)).collect();
+        let is_shared = self.space(pointer) != Space::Local;
         let kind = inst.results.first().map(|&result| self.kind(result));
-        if op == AtomicOp::Add
-            && self.plan.lanes > 1
-            && self.shapes.of(inst.args[0]) == Shape::Uniform
-        {
-            if self.out.kind(args[3]) == Kind::scalar(Type::I32) {
-                let before =
-                    self.count(Op::Atomic { op, addresses, shared }, [base, index], args[3]);
+        let adds_to_one_counter =
+            op == AtomicOp::Add && self.plan.lanes > 1 && self.shapes.of(pointer) == Shape::Uniform;
+        if adds_to_one_counter {
+            let amount = operands[0];
+            if self.out.kind(amount) == Kind::scalar(Type::I32) {
+                let before = self.count(lanes, is_shared, amount);
                 return self.define(inst.result(), before);
             }
-            // This tells the emitter to sum the amounts first.
-            addresses.step = 0;
+            // A step of zero tells the emitter to sum the amounts first.
+            lanes.indexing.step = 0;
         }
-        if let [reg] = self.out.push(Op::Atomic { op, addresses, shared }, &args, kind)[..] {
+        let results = self.out.push(Op::Atomic { op, lanes, operands, is_shared }, kind);
+        if let [reg] = results[..] {
             self.define(inst.result(), reg);
         }
     }
 
-    /// Lane 0 adds the same amount for each live lane. Returns what each would have found.
-    fn count(&mut self, add: Op, [base, index]: [Reg; 2], amount: Reg) -> Reg {
+    /// Has lane 0 add the same amount once for each active lane. Returns the value that each lane
+    /// would have found.
+    fn count(&mut self, lanes: LaneAddresses, is_shared: bool, amount: Reg) -> Reg {
         let count_ones = ir::Op::Unary(Unary::CountOnes);
         let [zero, one] = [0, 1].map(|number| self.out.int(Type::I32, number));
-        let live = self.out.arithmetic(count_ones.clone(), &[self.live.mask], Type::I32);
-        let total = self.out.binary(Binary::Mul, live, amount);
-        let before = self.out.value(add, &[one, base, index, total], Kind::wide(Type::I32));
-        let before = self.out.pure(Op::First, &[before], Kind::scalar(Type::I32));
+        let active = self.out.arithmetic(count_ones.clone(), &[self.live.mask], Type::I32);
+        let total = self.out.binary(Binary::Mul, active, amount);
+        let add = Op::Atomic {
+            op: AtomicOp::Add,
+            lanes: LaneAddresses { mask: one, ..lanes },
+            operands: Regs::from_slice(&[total]),
+            is_shared,
+        };
+        let before = self.out.value(add, Kind::wide(Type::I32));
+        let before = self.out.pure(Op::FirstLane { vector: before }, Kind::scalar(Type::I32));
         let mut earlier = self.out.ramp(zero, 1);
         if !self.are_all_live() {
             let own_bit = self.out.binary(Binary::Shl, one, earlier);

@@ -1,6 +1,6 @@
-//! Control flow. A jump that all lanes take together is a plain jump. Otherwise the lanes add
-//! themselves to the mask of the place where they will wait, and the thread goes on with the next
-//! lanes that have something to do.
+//! Lowers control flow. A jump that all lanes take together is a plain jump. Otherwise the lanes
+//! add themselves to the mask of the target at which they will wait, and the thread goes on with
+//! the next lanes that have something to do.
 
 use smallvec::SmallVec;
 
@@ -13,21 +13,23 @@ use crate::ir::{Binary, Compare, Effect, Inst, Label, Op, Region, Type, Value};
 /// The most instructions in both arms of a divergent `if` that are cheaper to run than to test for.
 const FLATTEN_LIMIT: usize = 16;
 
-/// A place that jumps can lead to.
+/// A jump target whose construct is being lowered.
 pub struct Open<'a> {
     place: Place,
     traffic: Traffic,
     /// The values that the jumps define; none for a function's results.
     receivers: &'a [Value],
+    /// The variables that carry the jumps' arguments.
     values: SmallVec<[Var; 4]>,
-    /// The lanes that have arrived.
+    /// The mask of the lanes that have arrived.
     arrived: Var,
-    /// The lanes that set out.
+    /// The mask of the lanes that entered the construct.
     entered: Reg,
-    /// Where the thread goes after a plain jump, or when no lane is left in the current region.
+    /// The block that follows a plain jump, or the current region once no lane is left in it.
     next: BlockId,
+    /// Whether a jump to this target has been lowered.
     is_reached: bool,
-    /// Whether lanes may jump past it to a place that gathers, so that none arrives.
+    /// Whether lanes may jump past this target to one where they wait, so that none arrives here.
     is_passed: bool,
 }
 
@@ -61,6 +63,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Lowers a block, a loop, an `if` or a `switch`.
     fn construct(&mut self, label: Label, inst: &'a Inst) {
         let values = self.vars_for(&inst.results);
         self.begin(Place::End(label), &inst.results, values);
@@ -75,6 +78,7 @@ impl<'a> Lowering<'a> {
         self.release(&open, None);
     }
 
+    /// Returns an unused variable, and reuses a released one if it can.
     fn var(&mut self, kind: Kind) -> Var {
         self.spare_vars.get_mut(&kind).and_then(Vec::pop).unwrap_or_else(|| self.out.var(kind))
     }
@@ -83,8 +87,10 @@ impl<'a> Lowering<'a> {
         receivers.iter().map(|&receiver| self.var(self.kind(receiver))).collect()
     }
 
+    /// Makes a finished construct's variables available again.
     fn release(&mut self, open: &Open<'_>, extra: Option<Var>) {
-        // A variable that crosses one barrier lives in memory everywhere.
+        // With barriers, variables are not reused: one that crosses any barrier lives in memory
+        // everywhere.
         if !self.has_barriers() {
             for var in open.values.iter().copied().chain([open.arrived]).chain(extra) {
                 self.spare_vars.entry(self.out.function.vars[var.0]).or_default().push(var);
@@ -92,6 +98,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Defines the values that jumps have passed through these variables.
     fn receive(&mut self, receivers: &[Value], values: &[Var]) {
         for (&receiver, &var) in receivers.iter().zip(values) {
             let reg = self.out.get(var);
@@ -99,6 +106,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Opens a jump target.
     fn begin(&mut self, place: Place, receivers: &'a [Value], values: SmallVec<[Var; 4]>) {
         let traffic = self.shapes.traffic(place);
         let arrived = self.var(Kind::scalar(Type::I32));
@@ -111,8 +119,6 @@ impl<'a> Lowering<'a> {
         }
         let entered = self.live.mask;
         let next = self.out.block();
-        let is_reached = false;
-        let is_passed = false;
         self.open.push(Open {
             place,
             traffic,
@@ -121,12 +127,12 @@ impl<'a> Lowering<'a> {
             arrived,
             entered,
             next,
-            is_reached,
-            is_passed,
+            is_reached: false,
+            is_passed: false,
         });
     }
 
-    /// Goes on at the innermost place, with the lanes that have arrived there.
+    /// Closes the innermost target, and continues there with the lanes that have arrived.
     fn end(&mut self) -> Open<'a> {
         let open = self.open.pop().expect("a place is open");
         self.out.start(open.next);
@@ -138,13 +144,14 @@ impl<'a> Lowering<'a> {
         open
     }
 
-    /// Whether this is within a loop that all lanes leave together.
+    /// Whether the current point is within a loop that all lanes leave together.
     pub(super) fn is_in_shared_loop(&self) -> bool {
         self.open
             .iter()
             .any(|open| matches!(open.place, Place::NextRound(_)) && !open.traffic.leaks)
     }
 
+    /// Returns the block at which the thread goes on when the active lanes have all jumped away.
     fn next_with_lanes(&self) -> BlockId {
         self.open.iter().rfind(|open| open.traffic.gathers).expect("lanes wait at some place").next
     }
@@ -175,7 +182,9 @@ impl<'a> Lowering<'a> {
         self.out.set(arrived, lanes);
         self.open[depth].is_reached = true;
         if traffic.gathers {
-            self.open[depth + 1..].iter_mut().for_each(|open| open.is_passed = true);
+            for passed in &mut self.open[depth + 1..] {
+                passed.is_passed = true;
+            }
         }
         self.out.exit(Exit::Jump(if traffic.gathers { self.next_with_lanes() } else { next }));
     }
@@ -203,7 +212,7 @@ impl<'a> Lowering<'a> {
         self.release(&open, Some(remaining));
     }
 
-    /// An `if` or `switch` on which all lanes agree.
+    /// Lowers an `if` or a `switch` on which all lanes agree.
     fn choose(&mut self, inst: &'a Inst) {
         let selector = self.whole(inst.args[0]);
         let mask = self.live.mask;
@@ -211,9 +220,9 @@ impl<'a> Lowering<'a> {
         self.out.exit(match &inst.op {
             Op::Switch { cases, .. } => {
                 let cases = cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
-                Exit::Switch(selector, cases, arms[arms.len() - 1])
+                Exit::Switch { selector, cases, default: arms[arms.len() - 1] }
             }
-            _ => Exit::Branch(selector, [arms[0], arms[1]]),
+            _ => Exit::Branch { condition: selector, targets: [arms[0], arms[1]] },
         });
         for (region, block) in inst.regions.iter().zip(arms) {
             self.out.start(block);
@@ -222,12 +231,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// An `if` or `switch` whose regions run one after another, each with its own lanes.
+    /// Lowers a divergent `if` or `switch`. Its regions run one after another, each with its own
+    /// lanes.
     fn part(&mut self, inst: &'a Inst) {
         let selector = self.whole(inst.args[0]);
         let mut cases = vec![SmallVec::<[u64; 2]>::new(); inst.regions.len()];
         if let Op::Switch { cases: all, .. } = &inst.op {
-            all.iter().for_each(|&(value, arm)| cases[arm as usize].push(value));
+            for &(value, arm) in all {
+                cases[arm as usize].push(value);
+            }
         }
         let depth = self.open.len() - 1;
         let mut remaining = self.live.mask;
@@ -245,15 +257,16 @@ impl<'a> Lowering<'a> {
                 self.live.mask = self.out.binary(Binary::And, remaining, chosen);
                 remaining = self.out.binary(Binary::Xor, remaining, self.live.mask);
             }
-            // A bare jump does no harm without lanes.
-            if !matches!(&region.insts[..], [jump] if jump.args.is_empty() && jump.op != Op::Unreachable)
-            {
+            // A region that only jumps does no harm with an empty mask, so it needs no test.
+            let only_jumps = matches!(&region.insts[..], [jump] if jump.args.is_empty() && jump.op != Op::Unreachable);
+            if !only_jumps {
                 self.out.unless_zero(self.live.mask, self.open[depth].next);
             }
             self.region(region);
             if !is_last {
                 let next = self.out.block();
-                self.out.start(std::mem::replace(&mut self.open[depth].next, next));
+                let after_region = std::mem::replace(&mut self.open[depth].next, next);
+                self.out.start(after_region);
             }
         }
     }
@@ -270,12 +283,14 @@ impl<'a> Lowering<'a> {
             && inst.regions.iter().flat_map(|region| &region.insts).all(is_cheap)
     }
 
-    /// Runs both arms of an `if` that only compute, and selects.
+    /// Lowers an `if` without side effects by running both arms and selecting their results.
     fn flatten(&mut self, inst: &'a Inst) {
         let [yes, no] = [0, 1].map(|arm| {
             let (jump, work) =
                 inst.regions[arm].insts.split_last().expect("verified to have a terminator");
-            work.iter().for_each(|inst| self.simple(inst));
+            for inst in work {
+                self.simple(inst);
+            }
             &jump.args
         });
         let condition = self.whole(inst.args[0]);

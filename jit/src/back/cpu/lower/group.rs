@@ -1,5 +1,5 @@
-//! A kernel's entry, which runs one group: a loop over its lane groups, in one round for each
-//! barrier that they meet.
+//! Lowers a kernel's own function, which runs one group. It loops over the group's lane groups, and
+//! does so once more for each barrier that they meet.
 
 use std::mem::offset_of;
 
@@ -10,27 +10,29 @@ use crate::back::cpu::image::{Entry, MARGIN};
 use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
-/// Where a lane group resumes before it has started, and after it has returned. Barriers count on
-/// from there.
+/// The point at which a lane group resumes before it has started. [`AT_END`] is that after it has
+/// returned, and the barriers have the numbers after that.
 const AT_START: i64 = 0;
 const AT_END: i64 = 1;
 
+/// The state that only a kernel's own function has.
 pub struct Group<'a> {
     /// The offset of each local variable.
     locals: &'a [u64],
-    /// Of lane 0.
+    /// The local id of lane 0.
     local_id: [Reg; 3],
     /// Whether a lane group has stopped at a barrier in this round; `None` if there are no
     /// barriers.
     has_paused: Option<Var>,
 }
 
+/// Lowers the kernel with this index, and returns it with the memory that it needs.
 pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let id = plan.module.kernels[index].function;
     let mut out = Builder::new();
     let record = out.param(Kind::scalar(Type::I64));
     let load = |out: &mut Builder, base, offset: usize, ty| {
-        out.value(lane::Op::Load(offset as i32), &[base], Kind::scalar(ty))
+        out.value(lane::Op::Load { address: base, offset: offset as i32 }, Kind::scalar(ty))
     };
     let [arguments, local, frames, frame_bytes] = [
         offset_of!(GroupCall, arguments),
@@ -40,7 +42,8 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     ]
     .map(|offset| load(&mut out, record, offset, Type::I64));
     let signature = &plan.module.kernels[index].signature;
-    let known_size = signature.required_group_size.filter(|_| !signature.non_uniform_groups);
+    let known_size =
+        if signature.non_uniform_groups { None } else { signature.required_group_size };
     let size = match known_size {
         Some(known) => known.map(|items| out.int(Type::I32, items.into())),
         None => [0, 4, 8].map(|offset| {
@@ -50,7 +53,7 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let steps = [plan.lanes, 1, 1];
     let repeats = [0, 1, 2]
         .map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
-    // What the driver passes is loaded ahead of the loops.
+    // The values that the driver passes are loaded ahead of the loops.
     let mut launch_values = Vec::new();
     let mut has_barriers = false;
     plan.module[id].body.walk(&mut |inst| {
@@ -68,11 +71,16 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
                 offset_of!(GroupCall, group_id) + 4 * usize::from(dimension),
                 Type::I32,
             ),
-            _ => return has_barriers |= matches!(inst.op, Op::Barrier(_)),
+            Op::Barrier(_) => {
+                has_barriers = true;
+                return;
+            }
+            _ => return,
         };
         launch_values.push((inst.result(), reg));
     });
 
+    // The loops over the group: one round for each barrier, and in it one loop for each dimension.
     let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(Kind::scalar(Type::I32)));
     let position = [x, y, z];
     let next_frame = out.var(Kind::scalar(Type::I64));
@@ -101,7 +109,9 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let body = out.follow();
 
     let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
-    launch_values.into_iter().for_each(|(value, reg)| this.define(value, reg));
+    for (value, reg) in launch_values {
+        this.define(value, reg);
+    }
     let locals = &plan.scratch.locals[index];
     this.group = Some(Group { locals, local_id, has_paused: has_barriers.then_some(has_paused) });
     this.body();
@@ -135,14 +145,18 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     let mut function = lane::Function { is_kernel: true, ..out.function };
     let mut frame_bytes = (plan.scratch.private_bytes * u64::from(plan.lanes)) as u32;
     if let Some(resume_at) = resume_at {
-        function.blocks[header.0].exit = Exit::Switch(resume_at, Vec::new(), body);
+        function.blocks[header.0].exit =
+            Exit::Switch { selector: resume_at, cases: Vec::new(), default: body };
         lane::remove_dead(&mut function);
         frame_bytes =
             lane::save_across(&mut function, &pauses, body, frame, frame_bytes, plan.lanes);
         let resumes = (AT_END as u64 + 1..).zip(pauses.iter().map(|pause| pause.resume));
         let cases = [(AT_START as u64, body)].into_iter().chain(resumes).collect();
-        function.blocks[header.0].exit = Exit::Switch(resume_at, cases, latch);
-        pauses.iter().for_each(|pause| function.blocks[pause.from.0].exit = Exit::Jump(latch));
+        function.blocks[header.0].exit =
+            Exit::Switch { selector: resume_at, cases, default: latch };
+        for pause in &pauses {
+            function.blocks[pause.from.0].exit = Exit::Jump(latch);
+        }
     } else {
         lane::remove_dead(&mut function);
     }
@@ -154,7 +168,7 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     (function, Entry { function: id, scratch })
 }
 
-/// The mask of the lanes from `first` on that lie within a row of `size`.
+/// Returns the mask of the lanes from `first` on that lie within a row of `size` work-items.
 fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
     let all = out.int(Type::I32, (1 << lanes) - 1);
     if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0)
@@ -170,9 +184,10 @@ fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
     out.select(is_whole, all, some)
 }
 
+/// Jumps back to a loop's header if the condition holds, and otherwise continues after the loop.
 fn again_if(out: &mut Builder, condition: Reg, header: BlockId) {
     let otherwise = out.block();
-    out.exit(Exit::Branch(condition, [header, otherwise]));
+    out.exit(Exit::Branch { condition, targets: [header, otherwise] });
     out.start(otherwise);
 }
 
@@ -181,6 +196,7 @@ impl Lowering<'_> {
         self.group.as_ref().is_some_and(|group| group.has_paused.is_some())
     }
 
+    /// Lowers an instruction that asks for an argument, an id, or a local variable's address.
     pub(super) fn launch_value(&mut self, inst: &Inst) -> Reg {
         let group = self.group.as_ref().expect("only kernels' functions ask about the launch");
         match inst.op {
@@ -190,6 +206,7 @@ impl Lowering<'_> {
         }
     }
 
+    /// Lowers a barrier: the lane group notes where it will resume, and the next one runs.
     pub(super) fn pause(&mut self) {
         let has_paused = self
             .group
@@ -203,8 +220,9 @@ impl Lowering<'_> {
         self.pauses.push(Pause { from, resume: self.out.follow() });
     }
 
+    /// Stores in the frame the point at which the lane group will resume.
     fn resume_at(&mut self, point: i64) {
         let point = self.out.int(Type::I32, point);
-        self.out.effect(lane::Op::Store(0), &[self.live.frame, point]);
+        self.out.effect(lane::Op::Store { address: self.live.frame, offset: 0, value: point });
     }
 }

@@ -1,4 +1,4 @@
-//! Loads and stores.
+//! Lowers loads and stores.
 //!
 //! The private memory of a lane group is interleaved by words of four bytes, so that one pointer
 //! serves all lanes, and an access through a uniform one is a row of adjacent words.
@@ -7,23 +7,23 @@ use petrary_target::cpu::{MAX_BUFFER_BYTES, PAGE_BYTES};
 
 use super::{Form, Lowering};
 use crate::back::cpu::image::MARGIN;
-use crate::back::cpu::lane::{Addresses, Kind, MOST_SPACING, Op, Reg};
+use crate::back::cpu::lane::{Indexing, Kind, LaneAddresses, MOST_SPACING, Op, Reg, VectorAccess};
 use crate::back::cpu::shapes::Shape;
 use crate::ir::{self, Binary, Compare, Space, Type, Unary, Value};
 
-/// Whether a distance fits the offset of an access, also when it is taken once for each lane.
+/// Whether a distance fits the offset of an access, even when it is taken once for each lane.
 fn is_small(bytes: i64) -> bool {
     bytes.unsigned_abs() < 1 << 24
 }
 
-/// The address of each lane, as [`Addresses`] describes it.
+/// The address of each lane: `base + scale * index`, as in [`LaneAddresses`].
 #[derive(Clone, Copy)]
 pub(super) struct Located {
     pub base: Reg,
     pub index: Reg,
-    pub addresses: Addresses,
-    /// Whether it is a worker's scratch memory. That has margins, and no other thread sees it, so
-    /// that dead lanes may store what they have loaded.
+    pub indexing: Indexing,
+    /// Whether the memory is a worker's scratch memory. That has margins, and no other thread sees
+    /// it, so inactive lanes may store back what they have loaded.
     pub is_own: bool,
 }
 
@@ -45,7 +45,7 @@ impl Lowering<'_> {
         } else if self.shapes.of(pointer) == Shape::Uniform {
             let address = self.locate(pointer).base;
             let (base, offset) = self.displaced(address);
-            self.out.value(Op::Load(offset), &[base], Kind::scalar(in_memory))
+            self.out.value(Op::Load { address: base, offset }, Kind::scalar(in_memory))
         } else {
             let located = self.locate(pointer);
             self.prefetch(located);
@@ -66,13 +66,14 @@ impl Lowering<'_> {
         let located = self.locate(pointer);
         if self.shapes.of(pointer) == Shape::Uniform && !self.out.kind(stored).wide {
             let (base, offset) = self.displaced(located.base);
-            self.out.effect(Op::Store(offset), &[base, stored]);
+            self.out.effect(Op::Store { address: base, offset, value: stored });
         } else {
             self.prefetch(located);
             self.scatter(located, stored);
         }
     }
 
+    /// Returns the address of each lane's pointer.
     pub(super) fn locate(&mut self, pointer: Value) -> Located {
         let form = self.form(pointer);
         match (self.space(pointer), form.shape) {
@@ -88,85 +89,104 @@ impl Lowering<'_> {
                 Located {
                     base: form.reg,
                     index,
-                    addresses: Addresses { scale, step, signed },
+                    indexing: Indexing { scale, step, signed },
                     is_own: false,
                 }
             }
             (_, Shape::Varying) => {
-                let addresses = Addresses { scale: 1, step: 0, signed: false };
+                let indexing = Indexing { scale: 1, step: 0, signed: false };
                 Located {
                     base: self.out.int(Type::I64, 0),
                     index: form.reg,
-                    addresses,
+                    indexing,
                     is_own: false,
                 }
             }
         }
     }
 
-    fn row(&mut self, first: Reg, stride: i64) -> Located {
-        let addresses = Addresses { scale: stride, step: 1, signed: false };
-        Located { base: first, index: self.out.int(Type::I64, 0), addresses, is_own: false }
+    /// Returns the addresses of the lanes that are active now.
+    pub(super) fn active_addresses(&self, located: Located) -> LaneAddresses {
+        LaneAddresses {
+            mask: self.live.mask,
+            base: located.base,
+            index: located.index,
+            indexing: located.indexing,
+        }
     }
 
+    /// Returns addresses that lie `stride` bytes apart from `first` on.
+    fn row(&mut self, first: Reg, stride: i64) -> Located {
+        let indexing = Indexing { scale: stride, step: 1, signed: false };
+        Located { base: first, index: self.out.int(Type::I64, 0), indexing, is_own: false }
+    }
+
+    /// Returns the addresses of a local or private pointer, which is an offset from `base`.
     fn in_scratch(&mut self, base: Reg, offset: Form) -> Located {
         let stride = match offset.shape {
             Shape::Uniform => 0,
-            // Were it larger, the offset of a dead lane 0 could wrap.
+            // With a larger stride, the offset of an inactive lane 0 could wrap.
             Shape::Strided(stride) if is_small(stride) => stride,
             _ => {
-                let addresses = Addresses { scale: 1, step: 0, signed: true };
-                return Located { base, index: self.expand(offset), addresses, is_own: true };
+                let indexing = Indexing { scale: 1, step: 0, signed: true };
+                return Located { base, index: self.expand(offset), indexing, is_own: true };
             }
         };
-        // Scratch memory is small, so that taking a small term from a valid offset does not make it
+        // Scratch memory is small, so taking a small term out of a valid offset does not make that
         // wrap.
-        let (rest, term) = Some(self.out.split(offset.reg))
-            .filter(|&(_, term)| is_small(term))
-            .unwrap_or((offset.reg, 0));
+        let (rest, term) = match self.out.split(offset.reg) {
+            (rest, term) if is_small(term) => (rest, term),
+            _ => (offset.reg, 0),
+        };
         let first = self.scaled_sum(base, rest, true, 1);
         let first = self.out.binary_imm(Binary::Add, first, term);
         Located { is_own: true, ..self.row(first, stride) }
     }
 
-    /// An address as a register and an offset.
+    /// Splits an address into a register and an offset that an access can hold.
     pub(super) fn displaced(&self, address: Reg) -> (Reg, i32) {
         let (base, term) = self.out.split(address);
         if is_small(term) { (base, term as i32) } else { (address, 0) }
     }
 
-    /// The address of lane 0 and the stride, if the live lanes are certain to lie evenly apart.
+    /// Returns the address of lane 0 and the stride, if the active lanes are certain to form a row.
     pub(super) fn certain_row(&mut self, located: Located) -> Option<(Reg, i32)> {
-        let Located { base, index, addresses: Addresses { scale, step, signed }, .. } = located;
+        let Located { base, index, indexing: Indexing { scale, step, signed }, .. } = located;
         let ty = self.out.kind(index).ty;
         let stride = step.checked_mul(scale).filter(|&stride| stride != 0 && is_small(stride))?;
         if ty == Type::I64 {
             return Some((self.scaled_sum(base, index, signed, scale), stride as i32));
         }
-        // The index may wrap between a dead lane and a live one, but two live ones would be too far
-        // apart.
+        // The index may wrap between an inactive lane and an active one. It cannot wrap between two
+        // active ones if they would then be further apart than any buffer is long.
         let wrapped_steps =
             ty.mask().saturating_sub(step.unsigned_abs() * u64::from(self.plan.lanes));
-        (scale.unsigned_abs() * wrapped_steps > MAX_BUFFER_BYTES).then(|| {
-            let lane = self.out.arithmetic(
-                ir::Op::Unary(Unary::TrailingZeros),
-                &[self.live.mask],
-                Type::I32,
-            );
-            let before = self.scaled_sum(base, lane, false, -stride);
-            let live_index = self.scaled_sum(index, lane, false, step);
-            (self.scaled_sum(before, live_index, signed, scale), stride as i32)
-        })
+        if scale.unsigned_abs() * wrapped_steps <= MAX_BUFFER_BYTES {
+            return None;
+        }
+        let trailing_zeros = ir::Op::Unary(Unary::TrailingZeros);
+        let first_active = self.out.arithmetic(trailing_zeros, &[self.live.mask], Type::I32);
+        let before = self.scaled_sum(base, first_active, false, -stride);
+        let active_index = self.scaled_sum(index, first_active, false, step);
+        Some((self.scaled_sum(before, active_index, signed, scale), stride as i32))
     }
 
-    /// Whether a row is no longer than a margin.
+    /// Whether a row with this stride is no longer than the margin of scratch memory.
     pub(super) fn is_short(&self, stride: i64) -> bool {
         stride.unsigned_abs() * u64::from(self.plan.lanes) <= MARGIN
     }
 
-    /// The stride of a gather or scatter, and the operands that they share.
-    fn access(&mut self, located: Located, bytes: u32, is_load: bool) -> (i32, [Reg; 5]) {
-        let Located { base, index, addresses: Addresses { scale, step, signed }, is_own } = located;
+    /// Describes a gather or scatter of values of this size, with a run-time test of whether the
+    /// lanes form a row.
+    fn access(
+        &mut self,
+        located: Located,
+        bytes: u32,
+        is_load: bool,
+        is_row: bool,
+    ) -> VectorAccess {
+        let lanes = self.active_addresses(located);
+        let Located { base, index, indexing: Indexing { scale, step, signed }, is_own } = located;
         let mask = self.live.mask;
         let all = self.out.int(Type::I32, self.all_lanes());
         let kind = self.out.kind(index);
@@ -179,17 +199,18 @@ impl Lowering<'_> {
             .checked_mul(scale)
             .filter(|&stride| stride != 0 && (step > 0 || row.is_some()) && is_small(stride));
         let Some(stride) = stride else {
-            return (0, [mask, base, index, self.out.int(Type::Bool, 0), base]);
+            let is_regular = self.out.int(Type::Bool, 0);
+            return VectorAccess { lanes, is_regular, first: base, stride: 0, is_row };
         };
         let is_dense = (1..=i64::from(MOST_SPACING * bytes)).contains(&stride);
         if row.is_some() && self.plan.has_masks && (bytes >= 4 || is_dense) {
-            return (stride as i32, self.irregular(located).1);
+            return self.irregular(located, stride as i32);
         }
         let takes_dead_lanes = is_load && self.is_short(stride);
         let mut first = index;
         let mut in_line = mask;
         if kind.wide {
-            first = self.out.pure(Op::First, &[index], Kind::scalar(kind.ty));
+            first = self.out.pure(Op::FirstLane { vector: index }, Kind::scalar(kind.ty));
             let expected = self.out.ramp(first, step);
             let as_expected = self.out.compare(Compare::Eq, index, expected);
             let as_expected = self.out.bits_of(as_expected);
@@ -216,11 +237,11 @@ impl Lowering<'_> {
         if takes_dead_lanes && !is_own {
             regular = self.if_mapped(regular, first, stride, bytes);
         }
-        (stride as i32, [mask, base, index, regular, first])
+        VectorAccess { lanes, is_regular: regular, first, stride: stride as i32, is_row }
     }
 
-    /// The condition, if all of a short row can be read: either each lane is live, or they all lie
-    /// in one page.
+    /// Returns whether the condition holds and all of a short row can be read. It can if each lane
+    /// is active, or if all lie in one page.
     pub(super) fn if_mapped(&mut self, condition: Reg, first: Reg, stride: i64, bytes: u32) -> Reg {
         if self.are_all_live() {
             return condition;
@@ -243,14 +264,10 @@ impl Lowering<'_> {
             && (self.are_all_live() || located.is_own && self.is_short(stride.into()))
         {
             let (base, offset) = self.displaced(first);
-            return self.out.value(Op::LoadRow { offset, stride }, &[base], Kind::wide(ty));
+            return self.out.value(Op::LoadRow { address: base, offset, stride }, Kind::wide(ty));
         }
-        let (stride, args) = self.access(located, ty.bytes(), true);
-        self.out.value(
-            Op::Gather { addresses: located.addresses, stride, is_row: row.is_some() },
-            &args,
-            Kind::wide(ty),
-        )
+        let access = self.access(located, ty.bytes(), true, row.is_some());
+        self.out.value(Op::Gather { access }, Kind::wide(ty))
     }
 
     pub(super) fn scatter(&mut self, located: Located, value: Reg) {
@@ -264,24 +281,28 @@ impl Lowering<'_> {
             let before = self.gather(located, ty);
             let (base, offset) = self.displaced(first);
             let after = self.for_live_lanes(value, before);
-            return self.out.effect(Op::StoreRow(offset), &[base, after]);
+            return self.out.effect(Op::StoreRow { address: base, offset, value: after });
         }
-        let (stride, [mask, base, index, regular, first]) = self.access(located, ty.bytes(), false);
-        let op = Op::Scatter { addresses: located.addresses, stride, is_row: row.is_some() };
-        self.out.effect(op, &[mask, base, index, regular, first, value]);
+        let access = self.access(located, ty.bytes(), false, row.is_some());
+        self.out.effect(Op::Scatter { access, value });
     }
 
-    /// The operands of a gather or scatter of a certain row, for when it is known not to be
-    /// regular.
-    pub(super) fn irregular(&mut self, located: Located) -> (Addresses, [Reg; 5]) {
-        let (first, _) = self.certain_row(located).expect("it is a row");
-        (
-            located.addresses,
-            [self.live.mask, located.base, located.index, self.out.int(Type::Bool, 0), first],
-        )
+    /// Describes a gather or scatter of a certain row, of which only the active lanes may be
+    /// accessed.
+    pub(super) fn irregular(&mut self, located: Located, stride: i32) -> VectorAccess {
+        let (first, _) = self.certain_row(located).expect("the addresses form a row");
+        let is_regular = self.out.int(Type::Bool, 0);
+        VectorAccess {
+            lanes: self.active_addresses(located),
+            is_regular,
+            first,
+            stride,
+            is_row: true,
+        }
     }
 
-    /// The word that holds the byte at a private pointer, or the one after it.
+    /// Returns the addresses of the word that holds the byte at a private pointer, or with `word`
+    /// 1, of the next word.
     fn private_word(&mut self, pointer: Value, bytes: u32, word: i64) -> Located {
         let mut offset = self.whole(pointer);
         if bytes < 4 {
@@ -297,7 +318,7 @@ impl Lowering<'_> {
         self.in_scratch(self.live.frame, form)
     }
 
-    /// Where the byte at a private pointer lies within its word, in bits.
+    /// Returns the position in bits, within its word, of the byte at a private pointer.
     fn private_shift(&mut self, pointer: Value) -> Reg {
         let offset = self.whole(pointer);
         let byte = self.out.binary_imm(Binary::And, offset, 3);

@@ -1,4 +1,5 @@
-//! From the IR to the lane IR: values, by their shapes.
+//! Lowers the main IR to the lane IR. A value's [`Shape`] decides whether it takes a scalar or a
+//! vector.
 
 mod atomic;
 mod control;
@@ -17,7 +18,7 @@ use super::shapes::{Shape, Shapes, held, resizes};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value};
 
-/// What is known of a module before any function is lowered.
+/// The facts about a module and its emitter that the lowering of every function needs.
 #[derive(Clone, Copy)]
 pub struct Plan<'a> {
     pub module: &'a Module,
@@ -26,21 +27,22 @@ pub struct Plan<'a> {
     pub lanes: u32,
     /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
-    /// Whether the emitter takes the quick operations of that name.
+    /// Whether the emitter has instructions for the quick inverse square roots.
     pub has_inverse_sqrt: bool,
 }
 
-/// A value in lanes. The register is wide if the shape is varying, and otherwise holds the base.
+/// A lowered value. The register is wide if the shape is varying, and otherwise holds the shape's
+/// uniform base.
 #[derive(Clone, Copy)]
 struct Form {
     shape: Shape,
     reg: Reg,
 }
 
-/// What a lane group hands to the functions that it calls.
+/// The state of a lane group, which it also passes to the functions that it calls.
 #[derive(Clone, Copy)]
 struct Lanes {
-    /// The lanes that are live at this point.
+    /// The lanes that are active at this point.
     mask: Reg,
     /// The address of the group's local memory.
     local: Reg,
@@ -48,6 +50,7 @@ struct Lanes {
     frame: Reg,
 }
 
+/// Lowers one function.
 struct Lowering<'a> {
     plan: Plan<'a>,
     function: &'a Function,
@@ -55,19 +58,22 @@ struct Lowering<'a> {
     shapes: &'a Shapes,
     slots: &'a [u64],
     out: Builder,
+    /// The register of each value that has been lowered.
     regs: Vec<Option<Reg>>,
     live: Lanes,
+    /// The enclosing jump targets, outermost first.
     open: Vec<Open<'a>>,
     /// Variables that no open construct uses. Reusing them keeps the emitter's tables small.
     spare_vars: FxHashMap<Kind, Vec<Var>>,
-    /// Cache lines, counted from an address.
+    /// The cache lines that have been prefetched, as an address and a number of lines from it.
     prefetched: FxHashSet<(Reg, i32)>,
-    /// In a kernel's own function.
+    /// The state of the group, if this is a kernel's own function.
     group: Option<group::Group<'a>>,
     pauses: Vec<Pause>,
 }
 
-/// Lowers a function that is no kernel's. It takes [`Lanes`] before its own parameters.
+/// Lowers a function that is not a kernel. It takes the fields of [`Lanes`] before its own
+/// parameters.
 pub fn lower_function(plan: Plan<'_>, id: FuncId) -> lane::Function {
     let mut out = Builder::new();
     let [mask, local, frame] =
@@ -111,26 +117,28 @@ impl<'a> Lowering<'a> {
         Kind { ty: self.ty(value), wide: self.shapes.of(value) == Shape::Varying }
     }
 
-    /// For what differs between work-items in no way that is known.
+    /// Returns the type for a value that differs between work-items in an unknown way.
     fn each(&self, ty: Type) -> Kind {
         Kind { ty, wide: self.plan.lanes > 1 }
     }
 
+    /// Returns the mask with every lane active.
     fn all_lanes(&self) -> i64 {
         (1 << self.plan.lanes) - 1
     }
 
-    /// Whether that is known before the code runs.
+    /// Whether all lanes are known at compile time to be active.
     fn are_all_live(&self) -> bool {
         self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64)
     }
 
-    /// The first value in the live lanes, and the second in the others.
+    /// Selects `value` in the active lanes, and `others` in the rest.
     fn for_live_lanes(&mut self, value: Reg, others: Reg) -> Reg {
         if self.are_all_live() {
             return self.out.splat(value);
         }
-        let live = self.out.pure(lane::Op::FromBits, &[self.live.mask], Kind::wide(Type::Bool));
+        let live =
+            self.out.pure(lane::Op::FromBits { bits: self.live.mask }, Kind::wide(Type::Bool));
         self.out.select(live, value, others)
     }
 
@@ -142,7 +150,8 @@ impl<'a> Lowering<'a> {
         Form { shape: self.shapes.of(value), reg }
     }
 
-    /// The value itself: scalar if it is uniform, and otherwise wide.
+    /// Returns a register with the value itself: scalar if the value is uniform, and otherwise
+    /// wide.
     fn whole(&mut self, value: Value) -> Reg {
         let form = self.form(value);
         self.expand(form)
@@ -159,15 +168,15 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// `base + scale * index`, in the type of the base.
+    /// Returns `base + scale * index`, in the type of the base.
     fn scaled_sum(&mut self, base: Reg, index: Reg, signed: bool, scale: i64) -> Reg {
         let index = self.out.resize(index, self.out.kind(base).ty, signed);
         let scaled = self.out.binary_imm(Binary::Mul, index, scale);
         self.out.binary(Binary::Add, base, scaled)
     }
 
-    /// The value for a parameter or result of this kind, whose shape is either varying or the
-    /// value's own.
+    /// Returns the value for a parameter or result of this type, whose shape is either varying or
+    /// the value's own.
     fn passed(&mut self, value: Value, kind: Kind) -> Reg {
         if kind.wide {
             let whole = self.whole(value);
@@ -177,7 +186,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The low bits of a value.
+    /// Truncates a value, and keeps what it can of the value's shape.
     fn cut(&mut self, value: Value, to: Type) -> Form {
         let form = self.form(value);
         let shape = self.shapes.cut(self.function, value, to);
@@ -196,7 +205,7 @@ impl<'a> Lowering<'a> {
         self.regs[value.index()] = Some(reg);
     }
 
-    /// Lowers an instruction that is no construct and no terminator.
+    /// Lowers an instruction that is neither a construct nor a terminator.
     fn simple(&mut self, inst: &Inst) {
         let reg = match inst.op {
             Op::Slot { .. } => self.out.int(Type::I32, self.slots[inst.result().index()] as i64),
@@ -205,9 +214,9 @@ impl<'a> Lowering<'a> {
             Op::Store(_) => return self.store(inst.args[0], inst.args[1]),
             Op::Atomic { op, .. } => return self.atomic(op, inst),
             Op::Fence(fence) | Op::Barrier(fence) => {
-                // One thread runs all of a group, in order.
+                // One thread runs all of a group in order, so only other groups need a fence.
                 if fence.scope == MemoryScope::Device && fence.global {
-                    self.out.effect(lane::Op::Fence, &[]);
+                    self.out.effect(lane::Op::Fence);
                 }
                 if let Op::Barrier(_) = inst.op {
                     self.pause();
@@ -253,15 +262,14 @@ impl<'a> Lowering<'a> {
     }
 
     fn call(&mut self, callee: FuncId, inst: &Inst) {
-        let mut args = vec![self.live.mask, self.live.local, self.live.frame];
+        let mut args = Regs::from_slice(&[self.live.mask, self.live.local, self.live.frame]);
         for (&arg, &param) in inst.args.iter().zip(self.plan.module[callee].params()) {
             let wide = self.plan.shapes[callee.index()].of(param) == Shape::Varying;
             args.push(self.passed(arg, Kind { ty: self.ty(arg), wide }));
         }
         let kinds: Vec<Kind> = inst.results.iter().map(|&result| self.kind(result)).collect();
-        for (&result, reg) in
-            inst.results.iter().zip(self.out.push(lane::Op::Call(callee), &args, kinds))
-        {
+        let regs = self.out.push(lane::Op::Call { callee, args }, kinds);
+        for (&result, reg) in inst.results.iter().zip(regs) {
             self.define(result, reg);
         }
     }

@@ -1,21 +1,22 @@
-//! Asks for the memory that later work-items will want.
+//! Prefetches the memory that later work-items will want.
 //!
-//! The processor foresees one long row well enough, but neither the short rows of a tile nor the
+//! The processor predicts one long row well enough, but neither the short rows of a tile nor the
 //! next page.
 
 use super::Lowering;
 use super::memory::Located;
 use crate::back::cpu::lane::Op;
 
+/// The size of a cache line.
 const LINE: i32 = 64;
 
-/// In bytes.
+/// How many bytes ahead of an access the prefetch is.
 const DISTANCE: i32 = 512;
 
 impl Lowering<'_> {
-    /// If the access is to a row of a buffer, fetches what follows it. A loop that all lanes share
-    /// mostly goes over what is at hand already, while one that they leave one by one mostly
-    /// strides through a buffer.
+    /// Prefetches the bytes after an access, if that is to a row of a buffer. Nothing is prefetched
+    /// in a loop that all lanes leave together, which mostly goes over cached data. A loop that
+    /// lanes leave one by one mostly strides through a buffer.
     pub(super) fn prefetch(&mut self, located: Located) {
         if located.is_own || self.is_in_shared_loop() {
             return;
@@ -26,8 +27,9 @@ impl Lowering<'_> {
             .take(stride as usize * self.plan.lanes as usize)
             .step_by(LINE as usize)
         {
-            if self.prefetched.insert((base, (ahead + LINE / 2).div_euclid(LINE))) {
-                self.out.effect(Op::Prefetch(ahead), &[base]);
+            let is_new = self.prefetched.insert((base, (ahead + LINE / 2).div_euclid(LINE)));
+            if is_new {
+                self.out.effect(Op::Prefetch { address: base, offset: ahead });
             }
         }
     }

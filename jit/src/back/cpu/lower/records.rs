@@ -1,7 +1,7 @@
-//! Accesses to the adjacent fields of a record, such as a `float4` or a `uchar4`.
+//! Lowers accesses to the adjacent fields of a record, such as a `float4` or a `uchar4`.
 //!
 //! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed
-//! as whole rows, whose words are dealt out among the fields by shuffles.
+//! as whole rows, and shuffles sort the words into fields.
 
 use super::Lowering;
 use super::memory::Located;
@@ -10,11 +10,11 @@ use crate::back::cpu::shapes::Shape;
 use crate::back::vectors::{Candidate, Step, steps_where};
 use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
 
-/// More would not stay in registers.
+/// The most units of one record. More would not stay in registers.
 const MOST_UNITS: u32 = 8;
 
-/// What a record is accessed in: words, or its fields if they are longer, or all of it if it is
-/// shorter.
+/// The pieces in which a record is accessed: words, or its fields if those are longer, or the whole
+/// record if it is shorter.
 #[derive(Clone, Copy)]
 struct Units {
     ty: Type,
@@ -22,6 +22,7 @@ struct Units {
 }
 
 impl<'a> Lowering<'a> {
+    /// Finds the accesses of a region that can be merged.
     pub(super) fn steps(&self, region: &'a Region) -> Vec<Step<'a>> {
         let fits = |first: &Candidate, count: u32| {
             let pointer = region.insts[first.index].args[0];
@@ -35,7 +36,7 @@ impl<'a> Lowering<'a> {
         steps_where(self.function, &self.definitions, region, &fits)
     }
 
-    /// Makes all the accesses in the place of one of them.
+    /// Makes the accesses to all the fields, in the place of `inst`, which is one of them.
     pub(super) fn record(&mut self, inst: &Inst, fields: &[&Inst]) {
         let field_bytes = self.function.accessed_type(inst).bytes();
         let position =
@@ -76,6 +77,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Returns the addresses that lie this many bytes further on.
     fn moved(&mut self, mut located: Located, bytes: i64) -> Located {
         located.base = self.out.binary_imm(Binary::Add, located.base, bytes);
         located
@@ -87,14 +89,14 @@ impl<'a> Lowering<'a> {
             .collect()
     }
 
-    /// The address of lane 0 and the stride, if there are several units and the records lie side by
-    /// side.
+    /// Returns the address of lane 0 and the stride, if there are several units and the records lie
+    /// side by side.
     fn row_of_records(&mut self, located: Located, units: Units) -> Option<(Reg, i32)> {
         self.certain_row(located)
             .filter(|row| units.count > 1 && row.1 == units.count as i32 * units.ty.bytes() as i32)
     }
 
-    /// The register and the offset of each of the rows that the records fill.
+    /// Returns the register and the offset of each of the rows that the records fill.
     fn rows(&self, first: Reg, units: Units) -> impl Iterator<Item = (Reg, i32)> + use<> {
         let (base, offset) = self.displaced(first);
         (offset..)
@@ -119,21 +121,23 @@ impl<'a> Lowering<'a> {
             let stride = units.ty.bytes() as i32;
             let rows = this.rows(first, units);
             let load =
-                |(base, offset)| this.out.value(Op::LoadRow { offset, stride }, &[base], kind);
+                |(address, offset)| this.out.value(Op::LoadRow { address, offset, stride }, kind);
             let mut rows: Vec<Reg> = rows.map(load).collect();
             for _ in 0..units.count.ilog2() {
                 let pairs = [false, true]
                     .into_iter()
                     .flat_map(|odd| rows.chunks(2).map(move |pair| (odd, pair)));
-                rows =
-                    pairs.map(|(odd, pair)| this.out.pure(Op::Unzip { odd }, pair, kind)).collect();
+                let unzip = |(odd, pair): (bool, &[Reg])| {
+                    this.out.pure(Op::Unzip { a: pair[0], b: pair[1], odd }, kind)
+                };
+                rows = pairs.map(unzip).collect();
             }
             rows
         };
         self.usually(is_readable, in_rows, |this| {
             let gather = |place| {
-                let (addresses, args) = this.irregular(place);
-                this.out.value(Op::Gather { addresses, stride, is_row: true }, &args, kind)
+                let access = this.irregular(place, stride);
+                this.out.value(Op::Gather { access }, kind)
             };
             places.into_iter().map(gather).collect()
         })
@@ -142,41 +146,41 @@ impl<'a> Lowering<'a> {
     fn store_units(&mut self, located: Located, units: Units, values: &[Reg]) {
         let places = self.each_unit(located, units).into_iter().zip(values.iter().copied());
         let Some((first, stride)) = self.row_of_records(located, units) else {
-            return places.for_each(|(place, value)| self.scatter(place, value));
+            for (place, value) in places {
+                self.scatter(place, value);
+            }
+            return;
         };
         let in_rows = |this: &mut Self| {
             let mut rows = values.to_vec();
             for _ in 0..units.count.ilog2() {
                 let (lower, upper) = rows.split_at(units.count / 2);
                 let zip = |(&a, &b): (&Reg, &Reg)| {
-                    this.out.push(Op::Zip, &[a, b], [Kind::wide(units.ty); 2])
+                    this.out.push(Op::Zip { a, b }, [Kind::wide(units.ty); 2])
                 };
                 rows = lower.iter().zip(upper).flat_map(zip).collect();
             }
-            for ((base, offset), row) in this.rows(first, units).zip(rows) {
-                this.out.effect(Op::StoreRow(offset), &[base, row]);
+            for ((address, offset), value) in this.rows(first, units).zip(rows) {
+                this.out.effect(Op::StoreRow { address, offset, value });
             }
             Vec::new()
         };
         let is_whole = self.is_whole();
         self.usually(is_whole, in_rows, |this| {
             for (place, value) in places {
-                let (addresses, args) = this.irregular(place);
-                this.out.effect(
-                    Op::Scatter { addresses, stride, is_row: true },
-                    &[&args[..], &[value]].concat(),
-                );
+                let access = this.irregular(place, stride);
+                this.out.effect(Op::Scatter { access, value });
             }
             Vec::new()
         });
     }
 
-    /// Whether all lanes are live.
+    /// Returns a bool that says at run time whether all lanes are active.
     pub(super) fn is_whole(&mut self) -> Reg {
         self.out.compare_imm(Compare::Eq, self.live.mask, self.all_lanes())
     }
 
-    /// Branches on a condition that mostly holds.
+    /// Branches on a condition that mostly holds, and returns the results of whichever side ran.
     fn usually(
         &mut self,
         condition: Reg,
@@ -186,12 +190,15 @@ impl<'a> Lowering<'a> {
         if let Some(holds) = self.out.function.as_constant(condition) {
             return if holds != 0 { usual(self) } else { otherwise(self) };
         }
-        let [unusual, after] = [self.out.block(), self.out.block()];
+        let unusual = self.out.block();
+        let after = self.out.block();
         self.out.unless_zero(condition, unusual);
         let values = usual(self);
         let vars: Vec<_> = values.iter().map(|&value| self.out.var(self.out.kind(value))).collect();
         let leave = |this: &mut Self, values: Vec<Reg>| {
-            vars.iter().zip(values).for_each(|(&var, value)| this.out.set(var, value));
+            for (&var, value) in vars.iter().zip(values) {
+                this.out.set(var, value);
+            }
             this.out.exit(Exit::Jump(after));
         };
         leave(self, values);

@@ -1,5 +1,5 @@
-//! Describes the code and the registers to `regalloc2`. Vectors are its class `Float`, and mask
-//! registers its `Vector`.
+//! Register allocation: describes the code and the machine to `regalloc2`. Vector registers are its
+//! class `Float`, and mask registers its class `Vector`.
 
 use regalloc2::{
     Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError,
@@ -17,7 +17,8 @@ pub const K7: PReg = PReg::new(7, RegClass::Vector);
 
 pub const SLOT_BYTES: i32 = 8;
 
-/// For each class. `rsp` and `rbp` are taken, and `k0` cannot mask.
+/// Returns the allocatable registers of each class. `rsp` and `rbp` are reserved, and `k0` cannot
+/// mask.
 fn registers(level: Level) -> [PRegSet; 3] {
     let (vectors, masks) = if level == Level::Avx512 { (0..32, 1..8) } else { (0..16, 0..0) };
     [

@@ -1,4 +1,5 @@
-//! Atomics, lane after lane. Only memory that other threads see needs the `lock` prefix.
+//! Selects instructions for atomics, which run lane after lane. Only memory that other threads see
+//! needs the `lock` prefix.
 
 use regalloc2::{Operand, RegClass};
 
@@ -7,10 +8,11 @@ use super::code::{Address, Base, Condition, Prefix, Value};
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
 use super::memory::BUFFERS;
-use crate::back::cpu::lane::{Addresses, Inst, Kind, Reg};
+use crate::back::cpu::lane::{Kind, LaneAddresses, Reg};
 use crate::ir::{AtomicOp, Binary, Compare, Type};
 
-/// The instruction that changes memory so, if there is one. It does not tell what was there.
+/// Returns the instruction that updates memory in place, if there is one. It does not give the old
+/// value.
 fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> {
     let long = is_long(ty);
     Some(match op.binary()? {
@@ -24,58 +26,48 @@ fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> 
 }
 
 impl Emitter<'_> {
+    /// Makes the atomic access of each active lane. Returns no parts if nothing reads the result.
     pub fn atomic(
         &mut self,
         op: AtomicOp,
-        inst: &Inst,
-        addresses: Addresses,
-        shared: bool,
+        lanes: LaneAddresses,
+        operands: &[Reg],
+        is_shared: bool,
+        result: Option<Reg>,
     ) -> Parts {
-        let args = &inst.args[..];
-        let result = inst.results.first().copied();
-        let ty = self.function.kind(result.unwrap_or_else(|| args[3])).ty;
+        let ty = self.function.kind(result.unwrap_or_else(|| operands[0])).ty;
         let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
-        if op == AtomicOp::Add && shared && addresses.step == 0 && !self.function.kind(args[2]).wide
-        {
-            return self.add_for_all_lanes(args, addresses, ty, is_read);
+        let has_one_address = lanes.indexing.step == 0 && !self.function.kind(lanes.index).wide;
+        if op == AtomicOp::Add && is_shared && has_one_address {
+            return self.add_for_all_lanes(lanes, operands, ty, is_read);
         }
         let is_known =
             |&reg: &Reg| !self.function.kind(reg).wide && self.function.as_constant(reg).is_some();
-        if let (Some(form), false) = (in_place(op, ty, args.get(3).is_some_and(is_known)), is_read)
-        {
-            let prefix = if shared { Prefix::Lock } else { Prefix::None };
-            return self.each_live_lane(
-                args,
-                addresses,
-                &args[3..],
-                None,
-                &|this, address, operands| {
-                    this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
-                    None
-                },
-            );
+        if !is_read && let Some(form) = in_place(op, ty, operands.first().is_some_and(is_known)) {
+            let prefix = if is_shared { Prefix::Lock } else { Prefix::None };
+            return self.each_live_lane(lanes, operands, None, &|this, address, operands| {
+                this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
+                None
+            });
         }
-        let update = if shared { Self::shared_update } else { Self::unshared_update };
-        self.each_live_lane(
-            args,
-            addresses,
-            &args[3..],
-            is_read.then_some(ty),
-            &|this, address, operands| Some(update(this, op, address, operands, ty)),
-        )
+        let update = if is_shared { Self::shared_update } else { Self::unshared_update };
+        self.each_live_lane(lanes, operands, is_read.then_some(ty), &|this, address, operands| {
+            Some(update(this, op, address, operands, ty))
+        })
     }
 
-    /// Lanes that add to one counter take one turn at it, and share out the range among themselves.
+    /// Adds the amounts of all active lanes to one counter in a single atomic, and gives each lane
+    /// the value that it would have found.
     fn add_for_all_lanes(
         &mut self,
-        args: &[Reg],
-        addresses: Addresses,
+        lanes: LaneAddresses,
+        amount: &[Reg],
         ty: Type,
         is_read: bool,
     ) -> Parts {
         let sum = self.buffer(BUFFERS);
         self.store(sum, Kind::scalar(ty), &[Value::Int(0)]);
-        self.each_live_lane(args, addresses, &args[3..], None, &|this, address, operands| {
+        self.each_live_lane(lanes, amount, None, &|this, address, operands| {
             let counter = this.out.op(form!(Lea_r64_m), &[Value::At(address)]);
             this.store(sum.plus(8), Kind::scalar(Type::I64), &[counter]);
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
@@ -88,12 +80,12 @@ impl Emitter<'_> {
             return Parts::new();
         }
         self.store(sum, Kind::scalar(ty), &[before]);
-        self.each_live_lane(args, addresses, &args[3..], Some(ty), &|this, _, operands| {
+        self.each_live_lane(lanes, amount, Some(ty), &|this, _, operands| {
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         })
     }
 
-    /// Returns what was there before, as does [`Self::unshared_update`].
+    /// Updates memory that other threads see, and returns the old value.
     fn shared_update(
         &mut self,
         op: AtomicOp,
@@ -124,7 +116,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// An instruction that replaces its register with what was in memory.
+    /// Writes an instruction that replaces its register with the old value in memory, and returns
+    /// that.
     fn exchange(&mut self, form: &'static Form, address: Address, operand: Value) -> Value {
         let before = self.out.fresh(RegClass::Int);
         self.out.push(
@@ -138,7 +131,8 @@ impl Emitter<'_> {
         Value::Reg(before)
     }
 
-    /// The flags tell whether what was found is what was expected.
+    /// Writes `lock cmpxchg`, and returns the old value. The flags tell whether that was the
+    /// expected one.
     fn compare_exchange(
         &mut self,
         address: Address,
@@ -154,6 +148,7 @@ impl Emitter<'_> {
         Value::Reg(found)
     }
 
+    /// Updates memory of this thread alone with plain instructions, and returns the old value.
     fn unshared_update(
         &mut self,
         op: AtomicOp,

@@ -6,7 +6,7 @@ use super::function::{Emitter, is_long};
 use crate::ir::{Binary, Type, Unary};
 
 impl Emitter<'_> {
-    /// Looks up each half of each byte, and adds the counts.
+    /// Counts the set bits, by looking up each half of each byte and adding the counts.
     pub fn count_ones(&mut self, ty: Type, a: Value) -> Value {
         let table = self.out.constant(1, |nibble| (nibble % 16).count_ones().into());
         let table = Value::Reg(self.out.in_register(table));

@@ -1,14 +1,14 @@
 //! Machine instructions over virtual registers, in SSA form.
 //!
-//! The flags are no operand. What sets them is written just before what reads them, and all that
-//! can come between is a move, which keeps them.
+//! The flags are not an operand. An instruction that sets them is written just before the one that
+//! reads them, and the allocator can put only moves between the two, which keep the flags.
 
 use regalloc2::{Block, Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::form::{Form, Slot, form};
-use super::{Level, twins};
+use super::{Level, avx512_forms};
 use crate::ir::FuncId;
 
 /// Rounds up to a multiple of a power of two.
@@ -16,33 +16,39 @@ pub fn aligned(bytes: i32, align: i32) -> i32 {
     (bytes + align - 1) & -align
 }
 
+/// An operand of a machine instruction.
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
     Reg(VReg),
     Int(i64),
     /// A constant for a mask register.
     Mask(u16),
-    /// Where an instruction wants a register, only a constant vector may stand.
+    /// An operand in memory. Where an instruction wants a register, only a constant vector may
+    /// stand, which is then loaded.
     At(Address),
 }
 
+/// A memory operand.
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
     pub base: Base,
-    /// With its scale.
+    /// The index register, and its scale.
     pub index: Option<(VReg, u8)>,
     pub offset: i32,
 }
 
+/// What a memory operand's offset counts from.
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
     Reg(VReg),
-    /// Room on the stack, for one instruction of the lane IR: to take values apart in, or to
-    /// exchange them with a callee.
+    /// A temporary area on the stack, for one instruction of the lane IR: to take values apart in,
+    /// or to exchange them with a callee.
     Room,
+    /// The caller's temporary area, which holds this function's arguments and results.
     CallersRoom,
-    /// Places on the stack that each hold one value for good.
+    /// The stack slots that each hold one long-lived value.
     Homes,
+    /// The function's constant vectors.
     Constants,
 }
 
@@ -56,7 +62,7 @@ impl Address {
     }
 }
 
-/// What the flags say of the operands that were compared.
+/// A condition that the flags can show after a comparison.
 #[derive(Clone, Copy, Debug)]
 pub enum Condition {
     Equal,
@@ -67,36 +73,40 @@ pub enum Condition {
     LessOrEqual,
 }
 
+/// A modifier of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prefix {
     None,
     Lock,
-    /// Only for the lanes of a mask register, which is the first operand that has no name.
+    /// Works only on the lanes of a mask register, which is the first implicit operand.
     Masked,
-    /// As that, and the other lanes become zero.
+    /// As `Masked`, and the other lanes become zero.
     Zeroing,
-    /// Zero the destination first. With AVX-512 it is masked as well.
+    /// Zeroes the destination first. With AVX-512 the instruction is masked as well.
     Gather,
 }
 
+/// What a machine instruction does.
 pub enum Action {
-    /// The registers in `args` are the instruction's first operands, in order.
+    /// An ordinary instruction. The registers in `args` are its first operands, in order.
     Plain {
         form: &'static Form,
         args: SmallVec<[Value; 4]>,
         prefix: Prefix,
     },
-    /// Defines what a kernel is called with.
+    /// Defines the kernel's argument.
     Enter,
-    /// Keeps no register.
+    /// Calls a function, which preserves no register.
     Call(FuncId),
+    /// Jumps to the only successor, with arguments for its parameters.
     Jump(Vec<VReg>),
-    /// To the first successor if the condition holds.
+    /// Branches to the first successor if the condition holds, and otherwise to the second.
     Branch(Condition),
     Return,
     Trap,
 }
 
+/// A machine instruction, with its registers as the allocator sees them.
 pub struct Inst {
     pub action: Action,
     pub operands: SmallVec<[Operand; 4]>,
@@ -115,6 +125,7 @@ pub struct BlockData {
     pub is_cold: bool,
 }
 
+/// The machine instructions of one function, as they are being written.
 #[derive(Default)]
 pub struct Code {
     pub level: Level,
@@ -140,16 +151,22 @@ impl Code {
         if self.level == Level::Avx512 { 64 } else { 32 }
     }
 
+    /// Returns the AVX-512 counterpart of an AVX2 instruction, if this code is for AVX-512.
     fn at_level(&self, form: &'static Form) -> &'static Form {
-        if form.is_avx2 && self.level == Level::Avx512 { twins::of(form) } else { form }
+        if form.is_avx2 && self.level == Level::Avx512 {
+            avx512_forms::counterpart(form)
+        } else {
+            form
+        }
     }
 
+    /// Returns a new virtual register.
     pub fn fresh(&mut self, class: RegClass) -> VReg {
         self.reg_count += 1;
         VReg::new(self.reg_count - 1, class)
     }
 
-    /// A vector of lanes of `bytes` each.
+    /// Returns a constant vector with lanes of `bytes` each, whose bits `lane` gives.
     pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> Value {
         let mut vector = [0; 64];
         let length = self.vector_bytes() as usize;
@@ -163,23 +180,26 @@ impl Code {
         Value::At(Address::of(Base::Constants, offset))
     }
 
-    /// The first eight bytes, if the value is a constant vector.
+    /// Returns the first eight bytes, if the value is a constant vector.
     pub fn constant_bits(&self, value: Value) -> Option<u64> {
         let Value::At(Address { base: Base::Constants, offset, .. }) = value else { return None };
         self.constants[offset as usize..].first_chunk().copied().map(u64::from_le_bytes)
     }
 
+    /// Returns the address of some bytes in the temporary area, which grows to hold them.
     pub fn room(&mut self, offset: i32, bytes: i32) -> Address {
         self.room_bytes = self.room_bytes.max(offset + bytes);
         Address::of(Base::Room, offset)
     }
 
+    /// Returns the address of a new stack slot for a long-lived value.
     pub fn home(&mut self, bytes: i32) -> Address {
         let offset = aligned(self.home_bytes, bytes.min(self.vector_bytes()));
         self.home_bytes = offset + bytes;
         Address::of(Base::Homes, offset)
     }
 
+    /// Returns a register with the value, and loads it if it is not in one.
     pub fn in_register(&mut self, value: Value) -> VReg {
         let form = match value {
             Value::Reg(reg) => return reg,
@@ -198,14 +218,16 @@ impl Code {
         self.fresh(self.at_level(form).slots[0].map_or(RegClass::Int, Slot::class))
     }
 
-    /// An instruction that writes its first operand, and reads `args`.
+    /// Appends an instruction that writes its first operand and reads `args`, and returns its
+    /// result.
     pub fn op(&mut self, form: &'static Form, args: &[Value]) -> Value {
         let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[], Prefix::None);
         Value::Reg(result)
     }
 
-    /// An instruction that changes its first operand, which is given a copy of `first`.
+    /// Appends an instruction that reads and writes its first operand, which starts as a copy of
+    /// `first`.
     pub fn update(&mut self, form: &'static Form, first: Value, args: &[Value]) -> Value {
         let first = self.in_register(first);
         let result = self.result_of(form);
@@ -221,7 +243,7 @@ impl Code {
         Value::Reg(result)
     }
 
-    /// An instruction that writes no register.
+    /// Appends an instruction that writes no register.
     pub fn effect(&mut self, form: &'static Form, args: &[Value]) {
         self.push(form, None, args, &[], Prefix::None);
     }
@@ -240,8 +262,8 @@ impl Code {
         Value::Reg(result)
     }
 
-    /// `result` is written before the `args`. The `unnamed` operands come last, and have no part in
-    /// the encoding.
+    /// Appends an instruction. `result` is its first operand, and `args` follow. The `unnamed`
+    /// operands are implicit: they come last, and have no part in the encoding.
     pub fn push(
         &mut self,
         form: &'static Form,
@@ -294,7 +316,7 @@ impl Code {
         self.insts.push(Inst { action: Action::Plain { form, args: all, prefix }, operands });
     }
 
-    /// Ties the last register that the newest instruction reads to one of the machine's.
+    /// Pins the last register that the newest instruction reads to a physical register.
     pub fn fix_last_arg(&mut self, place: PReg) {
         let operands = self.insts.last_mut().into_iter().flat_map(|inst| &mut inst.operands);
         let last = operands
@@ -304,6 +326,7 @@ impl Code {
         *last = Operand::reg_fixed_use(last.vreg(), place);
     }
 
+    /// Appends an instruction that is not an ordinary one.
     pub fn act(&mut self, action: Action, operands: &[Operand]) {
         self.insts.push(Inst { action, operands: operands.into() });
     }
@@ -313,6 +336,7 @@ impl Code {
         Label(self.labels.len() - 1)
     }
 
+    /// Starts the label's block, and returns its parameters.
     pub fn start(
         &mut self,
         label: Label,
@@ -331,8 +355,8 @@ impl Code {
         values
     }
 
-    /// Ends the block. Nothing else may lead to where a branch does, since moves need a place on
-    /// each edge.
+    /// Ends the block. A branch must be the only way to its successors, since the allocator needs a
+    /// place for moves on each edge.
     pub fn end(&mut self, action: Action, successors: &[Label]) {
         self.act(action, &[]);
         let block = Block::new(self.blocks.len() - 1);
@@ -345,7 +369,7 @@ impl Code {
         self.end(Action::Jump(args), &[to]);
     }
 
-    /// Goes on where the condition holds, and returns where it does not.
+    /// Branches, and continues where the condition holds. Returns the label of the other side.
     pub fn when(&mut self, condition: Condition) -> Label {
         let [yes, no] = [self.label(), self.label()];
         self.end(Action::Branch(condition), &[yes, no]);
@@ -353,13 +377,14 @@ impl Code {
         no
     }
 
-    /// Jumps if the condition holds, and otherwise goes on.
+    /// Jumps if the condition holds, and otherwise continues.
     pub fn jump_if(&mut self, condition: Condition, to: Label, args: &[Value]) {
         let otherwise = self.when(condition);
         self.jump(to, args);
         self.start(otherwise, []);
     }
 
+    /// Links the blocks, now that all labels have been started.
     pub fn finish(mut self) -> Self {
         for (from, label) in std::mem::take(&mut self.edges) {
             let to = self.labels[label.0].expect("every label that is reached is started");

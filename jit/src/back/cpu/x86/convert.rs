@@ -1,11 +1,11 @@
-//! Conversions. From floats to integers they saturate, and NaN becomes zero, where x86 gives the
-//! lowest value.
+//! Selects instructions for conversions. Those from floats to integers saturate and turn NaN into
+//! zero, where x86 would give the lowest value.
 
 use super::code::Value;
 use super::form::form;
-use super::function::{Emitter, Parts, is_long};
+use super::function::{Emitter, Parts, is_double, is_long};
 use super::mask::predicate;
-use crate::ir::{Binary, Compare, Conversion, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Type, Unary};
 
 const TWO_TO_31: f64 = (1_u64 << 31) as f64;
 
@@ -21,7 +21,8 @@ impl Emitter<'_> {
             _ => self.extend(a, from, signed),
         };
         let a: Parts = a.iter().map(as_word).collect();
-        let parts = match (conversion, is_long(from), is_long(to)) {
+        let has_64_bits = |ty: Type| if ty.is_float() { is_double(ty) } else { is_long(ty) };
+        let parts = match (conversion, has_64_bits(from), has_64_bits(to)) {
             (SignedToFloat | UnsignedToFloat, true, _) => self.longs_to_floats(&a, to, signed),
             (FloatToSigned | FloatToUnsigned, _, true) => {
                 let doubles = self.convert(FloatResize, &a, from, Type::F64);
@@ -84,13 +85,16 @@ impl Emitter<'_> {
         parts.into_iter().map(in_word).collect()
     }
 
+    /// Returns a constant vector with this float in every lane.
     pub fn number(&mut self, ty: Type, number: f64) -> Value {
-        self.filled(
-            ty,
-            if is_long(ty) { number.to_bits() } else { (number as f32).to_bits().into() },
-        )
+        let bits = match ty.expect_float() {
+            FloatFormat::F32 => (number as f32).to_bits().into(),
+            FloatFormat::F64 => number.to_bits(),
+        };
+        self.filled(ty, bits)
     }
 
+    /// Applies a float operation whose second operand is a constant.
     pub fn with_number(&mut self, op: Binary, ty: Type, a: Value, number: f64) -> Value {
         let number = self.number(ty, number);
         self.lanewise(op, ty, a, number)
@@ -126,7 +130,7 @@ impl Emitter<'_> {
         })
     }
 
-    /// For values that are in range.
+    /// Converts two vectors of f64, which must be in range, to one of 32-bit integers.
     pub fn doubles_to_words(&mut self, pair: &[Value], signed: bool) -> Value {
         let half = |&(mut a): &Value| {
             if !signed {
@@ -146,7 +150,8 @@ impl Emitter<'_> {
         self.lanewise(Binary::And, ty, a, kept)
     }
 
-    /// To the range of an integer type whose bounds the float type holds exactly.
+    /// Clamps floats to the range of an integer type, whose bounds the float type must hold
+    /// exactly.
     pub fn clamp(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
         let highest = (to.mask() >> u32::from(signed)) as f64;
         let a = if signed { self.zero_if_nan(a, from) } else { a };
@@ -155,7 +160,7 @@ impl Emitter<'_> {
         self.with_number(Binary::FMin, from, raised, highest)
     }
 
-    /// All ones in the lanes that are not less than the bound.
+    /// Returns all ones in the lanes that are not less than the bound.
     fn reaches(&mut self, a: Value, bound: f64) -> Value {
         let bound = self.number(Type::F32, bound);
         let mask = self.compare_floats(predicate::LESS_OR_EQUAL, Type::F32, bound, a);

@@ -1,8 +1,8 @@
 //! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the
 //! cold ones.
 //!
-//! From `rsp` up, a frame holds the room, the homes, the spill slots, padding, `rbp`, the return
-//! address and the caller's room.
+//! From `rsp` up, a frame holds the temporary area, the slots of long-lived values, the spill
+//! slots, padding, `rbp`, the return address and the caller's temporary area.
 
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
@@ -13,11 +13,11 @@ use super::code::{Action, Address, Base, Code, Condition, Prefix, Value, aligned
 use super::form::{Form, Slot};
 use crate::back::cpu::image::Text;
 
-/// What a kernel must keep for the driver, besides `rbp`.
+/// The callee-saved registers that a kernel must preserve for the driver, besides `rbp`.
 const KEPT: [Register; 5] =
     [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15];
 
-/// For the return address, `rbp`, [`KEPT`] and padding.
+/// The stack that the return address, `rbp`, [`KEPT`] and padding take.
 const FRAME_OVERHEAD: u32 = 128;
 
 const PAGE: usize = 4096;
@@ -26,18 +26,23 @@ const TRAP: u8 = 0xcc;
 
 type Encoded = Result<(), IcedError>;
 
+/// Encodes the instructions of one function.
 struct Writer {
     encoder: Encoder,
     level: Level,
     /// The offset of the next instruction in the text.
     position: usize,
+    /// The offset of the function's constants in the text.
     constants: usize,
+    /// The offset from `rsp` of the slots of long-lived values.
     homes: i32,
+    /// The offset from `rsp` of the spill slots.
     spills: i32,
     /// Where each jump ends, and the block that it leads to.
     jumps: Vec<(usize, usize)>,
 }
 
+/// Appends a function to the text. `places` is the result of register allocation.
 pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) -> Encoded {
     let constants = text.code.len().next_multiple_of(64);
     text.code.resize(constants, TRAP);
@@ -117,7 +122,8 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     Ok(())
 }
 
-/// For each block, itself, or where it leads in the end if all that it does is jump.
+/// Returns for each block the block that a jump to it should go to: itself, or its final successor
+/// if it only jumps.
 fn jump_targets(code: &Code, places: &Output) -> Vec<usize> {
     let mut targets: Vec<usize> = (0..code.blocks.len()).collect();
     let last = |targets: &[usize], mut block: usize| {
@@ -136,7 +142,7 @@ fn jump_targets(code: &Code, places: &Output) -> Vec<usize> {
     (0..targets.len()).map(|block| last(&targets, block)).collect()
 }
 
-/// If it holds, and if it does not.
+/// Returns the jump that is taken if the condition holds, and the one that is taken if it does not.
 fn conditional_jumps(condition: Condition) -> [Opcode; 2] {
     match condition {
         Condition::Equal => [Opcode::Je_rel32_64, Opcode::Jne_rel32_64],
@@ -148,7 +154,7 @@ fn conditional_jumps(condition: Condition) -> [Opcode; 2] {
     }
 }
 
-/// The allocated register, in the size of `first`.
+/// Returns the allocated register, in the size of `first`.
 fn sized(first: Register, place: Allocation) -> Register {
     let number = place.as_reg().expect("a register was asked for").hw_enc() as u32;
     // `ah` to `bh` lie between `bl` and `spl`.
@@ -165,17 +171,22 @@ impl Writer {
         Ok(())
     }
 
-    /// A short loop is quickest if the processor fetches it in one piece.
+    /// Pads with no-ops to the start of a loop. A short loop is quickest if the processor fetches
+    /// it in one piece.
     fn align_loop(&mut self) {
         const NOP: [u8; 4] = [0x66, 0x66, 0x66, 0x90];
         let start = self.position.next_multiple_of(FETCHED_BYTES);
-        // Any end of the instruction is a shorter one.
-        (self.position..start).for_each(|at| self.encoder.write_u8(NOP[at % NOP.len()]));
+        // Any suffix of `NOP` is a shorter no-op.
+        for at in self.position..start {
+            self.encoder.write_u8(NOP[at % NOP.len()]);
+        }
         self.position = start;
     }
 
+    /// Writes the function's prologue.
     fn enter(&mut self, frame_bytes: i32, align: i32, is_kernel: bool) -> Encoded {
-        for register in KEPT.into_iter().filter(|_| is_kernel).chain([Register::RBP]) {
+        let saved: &[Register] = if is_kernel { &KEPT } else { &[] };
+        for &register in saved.iter().chain(&[Register::RBP]) {
             self.put(Instruction::with1(Opcode::Push_r64, register)?)?;
         }
         self.put(Instruction::with2(Opcode::Mov_r64_rm64, Register::RBP, Register::RSP)?)?;
@@ -189,12 +200,13 @@ impl Writer {
         Ok(())
     }
 
+    /// Writes the function's epilogue.
     fn leave(&mut self, is_kernel: bool) -> Encoded {
         self.put(Instruction::with(Opcode::Leaveq))?;
         if is_kernel {
-            KEPT.into_iter()
-                .rev()
-                .try_for_each(|kept| self.put(Instruction::with1(Opcode::Pop_r64, kept)?))?;
+            for register in KEPT.into_iter().rev() {
+                self.put(Instruction::with1(Opcode::Pop_r64, register)?)?;
+            }
             self.put(Instruction::with(Opcode::VEX_Vzeroupper))?;
         }
         self.put(Instruction::with(Opcode::Retnq))
@@ -206,6 +218,7 @@ impl Writer {
         Ok(())
     }
 
+    /// Jumps to a block, unless that is the next one.
     fn go_on(&mut self, block: usize, next: Option<usize>) -> Encoded {
         if Some(block) == next { Ok(()) } else { self.jump(Opcode::Jmp_rel32_64, block) }
     }
@@ -214,13 +227,10 @@ impl Writer {
         place.as_stack().map(|slot| on_stack(self.spills + slot.index() as i32 * SLOT_BYTES))
     }
 
+    /// Writes a move that the allocator has asked for.
     fn copy(&mut self, from: Allocation, to: Allocation) -> Encoded {
-        let (first, load, store) = match from
-            .as_reg()
-            .or(to.as_reg())
-            .expect("no move is within the stack")
-            .class()
-        {
+        let register = from.as_reg().or(to.as_reg()).expect("no move is within the stack");
+        let (first, load, store) = match register.class() {
             RegClass::Int => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Mov_rm64_r64),
             RegClass::Vector => (Register::K0, Opcode::VEX_Kmovw_kr_km16, Opcode::VEX_Kmovw_m16_kr),
             RegClass::Float if self.level == Level::Avx512 => (
@@ -239,6 +249,7 @@ impl Writer {
         }?)
     }
 
+    /// Encodes a memory operand. `next` gives the allocation of each of its registers.
     fn memory(
         &self,
         address: Address,
@@ -267,6 +278,7 @@ impl Writer {
         )
     }
 
+    /// Encodes an ordinary instruction.
     fn plain(
         &mut self,
         form: &Form,

@@ -1,20 +1,21 @@
-//! An instruction and what its operands may be.
+//! Instruction forms: an opcode, and the kinds of operands that it takes.
 //!
-//! The encoder's name for an instruction spells out its operands. Reading them there, while Petrary
-//! itself is compiled, spares each process the milliseconds that the encoder takes to build its
-//! table of them.
+//! The encoder's name for an instruction spells out its operands. Reading them from that name at
+//! compile time spares each process the milliseconds that the encoder takes to build its table of
+//! them.
 
 use iced_x86::{Code, OpKind, Register};
 use regalloc2::RegClass;
 
+/// The kind of operand that one position of an instruction takes.
 #[derive(Clone, Copy, Debug)]
 pub enum Slot {
-    /// `first` is register 0 in the operand's size.
+    /// A register, or also memory if `or_memory`. `first` is register 0 in the operand's size.
     Register {
         first: Register,
         or_memory: bool,
     },
-    /// `first_index` is register 0 in the size of the index.
+    /// Memory. `first_index` is register 0 in the size of the index.
     Memory {
         first_index: Register,
     },
@@ -25,11 +26,12 @@ pub enum Slot {
 pub struct Form {
     pub code: Code,
     pub slots: [Option<Slot>; 4],
-    /// Whether it takes vectors in AVX2's encoding.
+    /// Whether the instruction takes vectors in AVX2's encoding.
     pub is_avx2: bool,
 }
 
-/// `form!(Name)`, or `form!(condition => IfTrue, IfFalse)`.
+/// Gives the form with this name of the encoder's: `form!(Name)`, or
+/// `form!(condition => IfTrue, IfFalse)`.
 macro_rules! form {
     ($name:ident) => {
         &const { $crate::back::cpu::x86::form::Form::new(iced_x86::Code::$name, stringify!($name)) }
@@ -48,8 +50,8 @@ impl Form {
         let mut has_vectors = false;
         while let [letter, after @ ..] = rest {
             rest = after;
-            // The mnemonic starts with a capital. What may be masked, rounded or kept from
-            // exceptions is no operand.
+            // The mnemonic starts with a capital. The words for masking, rounding and suppressed
+            // exceptions are not operands.
             let is_remark = matches!(after, [b'k', b'1', ..] | [b'e' | b's', ..]);
             if *letter == b'_' && after[0].is_ascii_lowercase() && !is_remark {
                 let slot = Slot::new(after, slots[0]);
@@ -95,7 +97,7 @@ impl Slot {
         }
     }
 
-    /// Of the register that can stand there.
+    /// Returns the class of the register that can stand in this position.
     pub const fn class(self) -> RegClass {
         match self {
             Self::Register { first: Register::XMM0 | Register::YMM0 | Register::ZMM0, .. } => {

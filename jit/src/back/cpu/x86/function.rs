@@ -1,4 +1,4 @@
-//! One function: its blocks, variables and calls, and how values are held.
+//! Selects the instructions of one function: its blocks, variables and calls.
 //!
 //! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so
 //! that it shares the code for wide ones. In a vector every lane takes at least 32 bits: a narrow
@@ -13,22 +13,24 @@ use super::allocate::RDI;
 use super::code::{Action, Address, Base, Code, Condition, Label, Value};
 use super::form::form;
 use super::live::{self, Entrance};
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, far};
-use crate::ir::{self, Compare, Type};
+use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, long_lived};
+use crate::ir::{self, Compare, FloatFormat, Type};
 
 /// One scalar, or the vectors of a wide value.
 pub type Parts = SmallVec<[Value; 4]>;
 
+/// Where the value of a register of the lane IR is.
 #[derive(Clone)]
 enum Held {
     Parts(Parts),
-    /// On the stack, where [`far`] wants it.
+    /// In a stack slot, because it is [`long_lived`].
     AtHome(Address),
-    /// A comparison of scalar integers is made anew for each use, which mostly wants only the
-    /// flags.
+    /// Nowhere: a comparison of scalar integers is repeated at each use, which mostly wants only
+    /// the flags.
     Comparison(Compare, Type, [Value; 2]),
 }
 
+/// Selects the instructions of one function.
 pub struct Emitter<'a> {
     pub function: &'a Function,
     pub lanes: usize,
@@ -38,24 +40,36 @@ pub struct Emitter<'a> {
     /// The constants that the current block has loaded into registers.
     pub loaded: FxHashMap<Reg, Value>,
     regs: Vec<Held>,
+    /// For each register, whether it is kept on the stack.
     is_far: Vec<bool>,
     vars: Vec<Parts>,
     entrances: Vec<Entrance>,
     labels: Vec<Label>,
-    /// For a block whose only predecessor has been written, the values of its variables. Others
-    /// have parameters.
+    /// For a block whose only predecessor has been written, the values of its variables. Other
+    /// blocks get them as parameters.
     inherited: Vec<Option<Parts>>,
     is_started: Vec<bool>,
 }
 
+/// Returns the bytes that one lane of this type takes in a vector.
 pub fn lane_bytes(ty: Type) -> usize {
     ty.bytes().max(4) as usize
 }
 
+/// Whether the type has 64 bits. Instructions that compute with floats ask [`is_double`].
 pub fn is_long(ty: Type) -> bool {
     ty.bytes() == 8
 }
 
+/// Whether a float type takes the `pd` form of an instruction, as opposed to the `ps` form.
+pub fn is_double(ty: Type) -> bool {
+    match ty.expect_float() {
+        FloatFormat::F32 => false,
+        FloatFormat::F64 => true,
+    }
+}
+
+/// Returns the machine instructions of a function, over virtual registers.
 pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
     let mut out = Code::new(level);
     let mut this = Emitter {
@@ -64,7 +78,7 @@ pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
         regs: vec![Held::Parts(Parts::new()); function.regs.len()],
         use_counts: live::use_counts(function),
         loaded: FxHashMap::default(),
-        is_far: far::values(function),
+        is_far: long_lived::values(function),
         vars: vec![Parts::new(); function.vars.len()],
         entrances: live::entrances(function),
         labels: function.blocks.iter().map(|_| out.label()).collect(),
@@ -76,7 +90,9 @@ pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
     for &id in &function.order {
         if id == BlockId(0) || !this.entrances[id.0].predecessors.is_empty() {
             this.start(id);
-            function.blocks[id.0].insts.iter().for_each(|inst| this.inst(inst));
+            for inst in &function.blocks[id.0].insts {
+                this.inst(inst);
+            }
             this.exit(&function.blocks[id.0].exit);
         }
     }
@@ -88,7 +104,7 @@ impl Emitter<'_> {
         self.out.level == Level::Avx512
     }
 
-    /// The lanes of one vector.
+    /// Returns the number of lanes of this type in one vector.
     pub fn each(&self, ty: Type) -> usize {
         self.out.vector_bytes() as usize / lane_bytes(ty)
     }
@@ -97,6 +113,7 @@ impl Emitter<'_> {
         if kind.wide { self.lanes / self.each(kind.ty) } else { 1 }
     }
 
+    /// Returns the register class of each part of a value.
     pub fn classes(&self, kind: Kind) -> std::iter::RepeatN<RegClass> {
         let class = match kind {
             Kind { ty, wide: true } if self.is_in_mask_registers(ty) => RegClass::Vector,
@@ -106,7 +123,7 @@ impl Emitter<'_> {
         std::iter::repeat_n(class, self.part_count(kind))
     }
 
-    /// A vector with these bits in every lane.
+    /// Returns a constant vector with these bits in every lane.
     pub fn filled(&mut self, ty: Type, bits: u64) -> Value {
         self.out.constant(lane_bytes(ty), |_| bits)
     }
@@ -131,6 +148,7 @@ impl Emitter<'_> {
             .collect()
     }
 
+    /// Returns the parts of a register's value.
     pub fn parts(&mut self, reg: Reg) -> Parts {
         match (self.function.regs[reg.0], &self.regs[reg.0]) {
             ((kind, Some(constant)), _) => self.constant(kind, constant),
@@ -154,11 +172,13 @@ impl Emitter<'_> {
         };
     }
 
+    /// Returns the value of a scalar register, or the first part of a wide one.
     pub fn one(&mut self, reg: Reg) -> Value {
         self.parts(reg)[0]
     }
 
-    /// Sets the flags, and returns what they say if the scalar is not zero.
+    /// Sets the flags from a scalar, and returns the condition that holds if the scalar is not
+    /// zero.
     pub fn test(&mut self, reg: Reg) -> Condition {
         if let Held::Comparison(op, ty, [a, b]) = self.regs[reg.0] {
             return self.compare(op, ty, a, b);
@@ -168,6 +188,7 @@ impl Emitter<'_> {
         Condition::NotEqual
     }
 
+    /// Writes the entry block, which receives the parameters.
     fn enter(&mut self) {
         let function = self.function;
         let entry = self.out.label();
@@ -179,14 +200,15 @@ impl Emitter<'_> {
         } else {
             self.receive(Base::CallersRoom, &function.params);
         }
-        // On some path, as far as the graph tells, these are read before they are set.
+        // These variables are read before they are set on some path of the graph, so they start as
+        // zero.
         for var in self.entrances[0].vars.clone() {
             self.vars[var.0] = self.constant(function.vars[var.0], Constant { first: 0, step: 0 });
         }
         self.go_to(BlockId(0));
     }
 
-    /// Where the arguments or results of a call lie.
+    /// Returns the address of each argument or result of a call.
     fn passed_at(&mut self, base: Base, regs: &[Reg]) -> Vec<(Reg, Address)> {
         let mut end = 0;
         let place = |&reg: &Reg| {
@@ -201,6 +223,7 @@ impl Emitter<'_> {
         places
     }
 
+    /// Stores the arguments or results of a call.
     fn pass(&mut self, base: Base, regs: &[Reg]) {
         for (reg, address) in self.passed_at(base, regs) {
             let parts = self.parts(reg);
@@ -208,6 +231,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// Loads the arguments or results of a call.
     fn receive(&mut self, base: Base, regs: &[Reg]) {
         for (reg, address) in self.passed_at(base, regs) {
             let parts = self.load(address, self.function.kind(reg));
@@ -217,86 +241,93 @@ impl Emitter<'_> {
 
     fn inst(&mut self, inst: &Inst) {
         let function = self.function;
-        let args = &inst.args[..];
-        let from = || function.kind(args[0]).ty;
-        let kind = || function.kind(inst.results[0]);
+        let type_of = |reg| function.kind(reg).ty;
         let parts = match inst.op {
-            Op::Arithmetic(ir::Op::Compare(op)) if !kind().wide && !from().is_float() => {
-                self.regs[inst.results[0].0] =
-                    Held::Comparison(op, from(), [self.one(args[0]), self.one(args[1])]);
-                if !self.is_far[inst.results[0].0] {
-                    return;
-                }
-                self.parts(inst.results[0])
+            Op::Arithmetic { ref op, ref args } => self.arithmetic(op, args, inst.result()),
+            Op::Splat { scalar } => {
+                let value = self.one(scalar);
+                let count = self.part_count(function.kind(inst.result()));
+                smallvec![self.splat(value, type_of(scalar)); count]
             }
-            Op::Arithmetic(ir::Op::Select) if !kind().wide && !kind().ty.is_float() => {
-                let a = self.one(args[1]);
-                let b = self.one(args[2]);
-                let condition = self.test(args[0]);
-                smallvec![self.select(condition, a, b)]
+            Op::FirstLane { vector } => {
+                let first_part = self.one(vector);
+                smallvec![self.first_lane(first_part, type_of(vector))]
             }
-            Op::Arithmetic(ref op) if kind().wide => self.wide_arithmetic(op, args, kind().ty),
-            Op::Arithmetic(ref op) => {
-                let values: Parts = args.iter().map(|&arg| self.one(arg)).collect();
-                smallvec![self.scalar_arithmetic(op, &values, from(), kind().ty)]
-            }
-            Op::Splat => {
-                let value = self.one(args[0]);
-                smallvec![self.splat(value, from()); self.part_count(kind())]
-            }
-            Op::First => {
-                let vector = self.one(args[0]);
-                smallvec![self.first_lane(vector, from())]
-            }
-            Op::ToBits => {
-                let masks = self.parts(args[0]);
+            Op::ToBits { condition } => {
+                let masks = self.parts(condition);
                 smallvec![self.pack_mask(&masks)]
             }
-            Op::FromBits => {
-                let bits = self.one(args[0]);
+            Op::FromBits { bits } => {
+                let bits = self.one(bits);
                 self.spread_mask(bits)
             }
-            Op::Unzip { odd } => {
-                let both = [self.parts(args[0]), self.parts(args[1])].concat();
-                self.unzip(from(), &both, odd)
+            Op::Unzip { a, b, odd } => {
+                let both = [self.parts(a), self.parts(b)].concat();
+                self.unzip(type_of(a), &both, odd)
             }
-            Op::Zip => {
-                let a = self.parts(args[0]);
-                let b = self.parts(args[1]);
+            Op::Zip { a, b } => {
+                let ty = type_of(a);
+                let a = self.parts(a);
+                let b = self.parts(b);
                 let both: Vec<Value> =
-                    a.iter().zip(b).flat_map(|(&a, b)| self.zip(from(), a, b)).collect();
-                return inst
-                    .results
-                    .iter()
-                    .zip(both.chunks(a.len()))
-                    .for_each(|(&reg, parts)| self.define(reg, parts.into()));
+                    a.iter().zip(b).flat_map(|(&a, b)| self.zip(ty, a, b)).collect();
+                for (&reg, parts) in inst.results.iter().zip(both.chunks(a.len())) {
+                    self.define(reg, parts.into());
+                }
+                return;
             }
-            Op::Get(var) => self.vars[var.0].clone(),
-            Op::Set(var) => return self.vars[var.0] = self.parts(args[0]),
-            Op::Call(callee) => {
+            Op::Get { var } => self.vars[var.0].clone(),
+            Op::Set { var, value } => {
+                self.vars[var.0] = self.parts(value);
+                return;
+            }
+            Op::Call { callee, ref args } => {
                 self.pass(Base::Room, args);
                 self.out.act(Action::Call(callee), &[]);
                 return self.receive(Base::Room, &inst.results);
             }
             _ => self.access(inst),
         };
-        // An atomic gives nothing if nothing reads its result.
-        if let (&[result], false) = (&inst.results[..], parts.is_empty()) {
-            self.define(result, parts);
+        // A comparison that is left to its uses has no parts, nor has an atomic that nothing reads.
+        if !parts.is_empty() {
+            self.define(inst.result(), parts);
         }
     }
 
+    fn arithmetic(&mut self, op: &ir::Op, args: &[Reg], result: Reg) -> Parts {
+        let from = self.function.kind(args[0]).ty;
+        let kind = self.function.kind(result);
+        match (op, args) {
+            _ if kind.wide => self.wide_arithmetic(op, args, kind.ty),
+            (&ir::Op::Compare(op), &[a, b]) if !from.is_float() => {
+                self.regs[result.0] = Held::Comparison(op, from, [self.one(a), self.one(b)]);
+                if self.is_far[result.0] { self.parts(result) } else { Parts::new() }
+            }
+            (ir::Op::Select, &[condition, a, b]) if !kind.ty.is_float() => {
+                let a = self.one(a);
+                let b = self.one(b);
+                let condition = self.test(condition);
+                smallvec![self.select(condition, a, b)]
+            }
+            _ => {
+                let values: Parts = args.iter().map(|&arg| self.one(arg)).collect();
+                smallvec![self.scalar_arithmetic(op, &values, from, kind.ty)]
+            }
+        }
+    }
+
+    /// Starts a block, and gives its variables their values.
     fn start(&mut self, id: BlockId) {
         self.loaded.clear();
-        (self.is_started[id.0], self.out.is_cold) = (true, self.function.blocks[id.0].is_cold);
+        self.is_started[id.0] = true;
+        self.out.is_cold = self.function.blocks[id.0].is_cold;
         let vars = &self.entrances[id.0].vars;
         let kinds = &self.function.vars;
         let inherited = self.inherited[id.0].take();
-        let params: Vec<_> = vars
-            .iter()
-            .filter(|_| inherited.is_none())
-            .flat_map(|var| self.classes(kinds[var.0]))
-            .collect();
+        let params: Vec<_> = match inherited {
+            Some(_) => Vec::new(),
+            None => vars.iter().flat_map(|var| self.classes(kinds[var.0])).collect(),
+        };
         let mut values = self
             .out
             .start(self.labels[id.0], params)
@@ -337,7 +368,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Searches the sorted cases by halves.
+    /// Writes a binary search over the sorted cases.
     fn switch(&mut self, selector: Value, ty: Type, cases: &[(u64, BlockId)], default: Label) {
         if cases.len() > 4 {
             let (lower, upper) = cases.split_at(cases.len() / 2);
@@ -359,11 +390,11 @@ impl Emitter<'_> {
     fn exit(&mut self, exit: &Exit) {
         match *exit {
             Exit::Jump(to) => self.go_to(to),
-            Exit::Branch(condition, both) => {
+            Exit::Branch { condition, targets } => {
                 let condition = self.test(condition);
-                self.branch(condition, both);
+                self.branch(condition, targets);
             }
-            Exit::Switch(selector, ref cases, default) => {
+            Exit::Switch { selector, ref cases, default } => {
                 let value = self.one(selector);
                 let unmatched = self.out.label();
                 let mut cases = cases.clone();

@@ -1,5 +1,5 @@
-//! Accesses at a vector of addresses. They take words and longs. Only AVX-512 stores so, or loads
-//! bytes; the rest goes lane by lane.
+//! Selects instructions for gathers and scatters. The processor's own take lanes of 32 and 64 bits.
+//! Only AVX-512 scatters, or gathers bytes; the rest goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 
@@ -8,10 +8,11 @@ use super::code::{Address, Base, Prefix, Value};
 use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
 use super::spaced::Spaced;
-use crate::back::cpu::lane::{Addresses, Constant, Kind, Reg};
+use crate::back::cpu::lane::{Constant, Indexing, Kind, LaneAddresses, Reg, VectorAccess};
 use crate::ir::{Binary, Type};
 
-/// A lane's address is the base and its signed index times the scale.
+/// Indexing as the gather instructions take them: a base, plus each lane's signed index times a
+/// scale.
 pub struct Places {
     base: Address,
     indices: Parts,
@@ -19,12 +20,12 @@ pub struct Places {
     scale: u8,
 }
 
-/// The scale, if an address can hold it.
-pub fn small_scale(addresses: Addresses) -> Option<u8> {
-    matches!(addresses.scale, 1 | 2 | 4 | 8).then_some(addresses.scale as u8)
+/// Returns the scale, if a memory operand can hold it.
+pub fn small_scale(indexing: Indexing) -> Option<u8> {
+    matches!(indexing.scale, 1 | 2 | 4 | 8).then_some(indexing.scale as u8)
 }
 
-/// The cheapest operation that multiplies by the scale, and its operand.
+/// Returns the cheapest operation that multiplies by the scale, and its operand.
 pub fn scaling(scale: i64) -> (Binary, i64) {
     if scale.count_ones() == 1 {
         (Binary::Shl, scale.trailing_zeros().into())
@@ -38,98 +39,88 @@ impl Emitter<'_> {
         self.is_avx512() && ty.bytes() >= 4
     }
 
-    /// `stride` is that of the live lanes, if they lie evenly apart.
-    pub fn gather(
-        &mut self,
-        args: &[Reg],
-        addresses: Addresses,
-        stride: Option<i32>,
-        ty: Type,
-    ) -> Parts {
-        let mask = self.one(args[0]);
-        if let Some(row) = self.as_spaced(args, stride, ty) {
+    /// Loads the values of the active lanes.
+    pub fn gather(&mut self, access: VectorAccess, ty: Type) -> Parts {
+        let mask = self.one(access.lanes.mask);
+        if let Some(row) = self.as_spaced(access, ty) {
             return self.load_spaced(row, mask);
         }
-        if ty.bytes() >= 4
-            && let Some(places) = self.places(args, addresses, stride)
-        {
-            return self.gather_vectors(mask, places, ty);
+        let has_instruction = ty.bytes() >= 4 || self.is_avx512() && ty == Type::I8;
+        let places = if has_instruction { self.places(access) } else { None };
+        match places {
+            Some(places) if ty.bytes() >= 4 => self.gather_vectors(mask, places, ty),
+            Some(places) if !places.are_long => self.gather_bytes(mask, places),
+            _ => self.each_live_lane(access.lanes, &[], Some(ty), &|this, address, _| {
+                Some(this.load_scalar(address, ty))
+            }),
         }
-        if self.is_avx512()
-            && ty == Type::I8
-            && let Some(places) =
-                self.places(args, addresses, stride).filter(|places| !places.are_long)
-        {
-            return self.gather_bytes(mask, places);
-        }
-        self.each_live_lane(args, addresses, &[], Some(ty), &|this, address, _| {
-            Some(this.load_scalar(address, ty))
-        })
     }
 
-    pub fn scatter(&mut self, args: &[Reg], addresses: Addresses, stride: Option<i32>) {
-        let kind = Kind::scalar(self.function.kind(args[5]).ty);
-        let mask = self.one(args[0]);
-        if let Some(row) = self.as_spaced(args, stride, kind.ty) {
-            let parts = self.parts(args[5]);
+    /// Stores the values of the active lanes.
+    pub fn scatter(&mut self, access: VectorAccess, value: Reg) {
+        let kind = Kind::scalar(self.function.kind(value).ty);
+        let mask = self.one(access.lanes.mask);
+        if let Some(row) = self.as_spaced(access, kind.ty) {
+            let parts = self.parts(value);
             return self.store_spaced(row, mask, &parts);
         }
-        if self.can_scatter(kind.ty)
-            && let Some(places) = self.places(args, addresses, stride)
-        {
-            return self.scatter_vectors(mask, places, args[5]);
+        let places = if self.can_scatter(kind.ty) { self.places(access) } else { None };
+        if let Some(places) = places {
+            return self.scatter_vectors(mask, places, value);
         }
-        self.each_live_lane(args, addresses, &args[5..], None, &|this, address, operands| {
+        self.each_live_lane(access.lanes, &[value], None, &|this, address, operands| {
             this.store(address, kind, operands);
             None
         });
     }
 
-    fn as_spaced(&mut self, args: &[Reg], stride: Option<i32>, ty: Type) -> Option<Spaced> {
-        let stride = stride?;
-        let first = self.address(args[4], 0);
-        self.spaced(first, stride, ty)
+    /// Returns the access as a row whose values lie a few elements apart, if that is the best way.
+    fn as_spaced(&mut self, access: VectorAccess, ty: Type) -> Option<Spaced> {
+        if !access.is_row {
+            return None;
+        }
+        let first = self.address(access.first, 0);
+        self.spaced(first, access.stride, ty)
     }
 
+    /// Returns addresses that lie `stride` bytes apart from `first` on.
     pub fn evenly(&mut self, first: Address, stride: i32) -> Places {
         let indices =
             self.constant(Kind::wide(Type::I32), Constant { first: 0, step: stride.into() });
         Places { base: first, indices, are_long: false, scale: 1 }
     }
 
-    fn places(
-        &mut self,
-        args: &[Reg],
-        addresses: Addresses,
-        stride: Option<i32>,
-    ) -> Option<Places> {
-        if let Some(stride) = stride {
-            let first = self.address(args[4], 0);
-            return Some(self.evenly(first, stride));
+    /// Returns the addresses for a gather or scatter instruction, or `None` if the lanes form no
+    /// row and their index is not a vector.
+    fn places(&mut self, access: VectorAccess) -> Option<Places> {
+        if access.is_row {
+            let first = self.address(access.first, 0);
+            return Some(self.evenly(first, access.stride));
         }
-        let index = Some(self.function.kind(args[2])).filter(|index| index.wide)?.ty;
-        let mut base = self.one(args[1]);
+        let LaneAddresses { base, index: index_reg, indexing, .. } = access.lanes;
+        let Kind { ty: index, wide: true } = self.function.kind(index_reg) else { return None };
+        let mut base = self.one(base);
         let mut indices: Parts = self
-            .parts(args[2])
+            .parts(index_reg)
             .iter()
-            .map(|&part| self.extend(part, index, addresses.signed))
+            .map(|&part| self.extend(part, index, indexing.signed))
             .collect();
-        let are_long = is_long(index) || small_scale(addresses).is_none();
+        let are_long = is_long(index) || small_scale(indexing).is_none();
         if are_long && !is_long(index) {
-            indices = self.words_to_longs(&indices, addresses.signed);
-        } else if index == Type::I32 && !addresses.signed {
+            indices = self.words_to_longs(&indices, indexing.signed);
+        } else if index == Type::I32 && !indexing.signed {
             indices = indices
                 .iter()
                 .map(|&part| self.lanewise_imm(Binary::Xor, index, part, i32::MIN.into()))
                 .collect();
-            base = self.binary_imm(Binary::Add, Type::I64, base, addresses.scale << 31);
+            base = self.binary_imm(Binary::Add, Type::I64, base, indexing.scale << 31);
         }
-        let scale = small_scale(addresses).unwrap_or_else(|| {
-            let (op, by) = scaling(addresses.scale);
+        if small_scale(indexing).is_none() {
+            let (op, by) = scaling(indexing.scale);
             indices =
                 indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
-            1
-        });
+        }
+        let scale = small_scale(indexing).unwrap_or(1);
         Some(Places {
             base: Address::of(Base::Reg(self.out.in_register(base)), 0),
             indices,
@@ -138,8 +129,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// The address and the mask of each instruction. One takes as many lanes as the larger of index
-    /// and value allows.
+    /// Returns the address and the mask of each instruction. One instruction takes as many lanes as
+    /// the larger of index and value allows.
     fn shares(&mut self, bits: Value, places: Places, ty: Type) -> Vec<(Value, Value)> {
         let Places { base, mut indices, are_long, scale } = places;
         let masks = self.spread_mask(bits);
@@ -175,8 +166,8 @@ impl Emitter<'_> {
         if in_halves { parts.chunks(2).map(|pair| self.join(pair)).collect() } else { parts }
     }
 
-    /// Takes them out of the aligned words that hold them, which never reach into another page.
-    /// That would not do for shorts: one that stands for two bytes may lie in two words.
+    /// Gathers bytes by loading the aligned words that hold them, which never reach into another
+    /// page. That would not work for 16-bit values, which may lie in two words.
     fn gather_bytes(&mut self, bits: Value, places: Places) -> Parts {
         use Binary::{Add, And, SShr, Shl, UShr};
         let word = Type::I32;
@@ -211,7 +202,7 @@ impl Emitter<'_> {
         words.into_iter().zip(bytes).map(field).collect()
     }
 
-    /// The instruction wants a register of its own for each vector.
+    /// Writes one gather instruction, which needs a register of its own for each of its vectors.
     fn gather_vector(&mut self, form: &'static Form, address: Value, mask: Value) -> Value {
         let result = self.out.fresh(RegClass::Float);
         let written = Some(Operand::reg_def_at_start(result));
@@ -219,7 +210,7 @@ impl Emitter<'_> {
             let mask = self.wiped(mask);
             self.out.push(form, written, &[address], &mask, Prefix::Gather);
         } else {
-            // A copy cannot be the index as well.
+            // The mask is copied, so that it cannot share a register with the index.
             let mask = self.out.op(form!(VEX_Vmovups_ymm_ymmm256), &[mask]);
             let wiped = Operand::reg_fixed_def(self.out.fresh(RegClass::Float), YMM15);
             self.out.push(form, written, &[address, mask], &[wiped], Prefix::Gather);
@@ -248,7 +239,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// The operands for a mask register that the instruction wipes.
+    /// Returns the implicit operands for a mask register that the instruction clears.
     fn wiped(&mut self, mask: Value) -> [Operand; 2] {
         let before = self.out.in_register(mask);
         let after = self.out.fresh(RegClass::Vector);

@@ -1,14 +1,15 @@
-//! Where values are needed. It takes that to turn variables into the parameters of blocks.
+//! Liveness of variables, which is needed to turn them into the parameters of blocks.
 
 use rustc_hash::FxHashSet;
 
 use crate::back::cpu::lane::{BlockId, Function, Op, Var};
 
+/// What is known of the start of one block.
 #[derive(Clone, Default)]
 pub struct Entrance {
-    /// One for each edge from a block that is reached.
+    /// One predecessor for each edge from a reachable block.
     pub predecessors: Vec<BlockId>,
-    /// Those that may be read before they are set again.
+    /// The live variables: those that may be read before they are set again.
     pub vars: Vec<Var>,
 }
 
@@ -21,18 +22,23 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
         let block = &function.blocks[id.0];
         for inst in &block.insts {
             match inst.op {
-                Op::Get(var) if !written.contains(&(var, id)) => reads.push((var, id)),
-                Op::Set(var) => _ = written.insert((var, id)),
+                Op::Get { var } if !written.contains(&(var, id)) => reads.push((var, id)),
+                Op::Set { var, .. } => {
+                    written.insert((var, id));
+                }
                 _ => {}
             }
         }
         for successor in block.exit.successors() {
             let predecessors = &mut entrances[successor.0].predecessors;
-            pending.extend(predecessors.is_empty().then_some(successor));
+            if predecessors.is_empty() {
+                pending.push(successor);
+            }
             predecessors.push(id);
         }
     }
-    // One variable is finished before the next starts, so a block that has it has it last.
+    // Each variable is finished before the next starts, so if a block lists the current one, it
+    // lists it last.
     reads.sort_unstable_by_key(|&(var, _)| var.0);
     while let Some((var, id)) = reads.pop() {
         let Entrance { predecessors, vars } = &mut entrances[id.0];
@@ -46,15 +52,11 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
     entrances
 }
 
+/// Returns for each register how many instructions and exits read it.
 pub fn use_counts(function: &Function) -> Vec<u32> {
     let mut counts = vec![0; function.regs.len()];
-    for block in &function.blocks {
-        block
-            .insts
-            .iter()
-            .flat_map(|inst| &inst.args[..])
-            .chain(block.exit.args())
-            .for_each(|arg| counts[arg.0] += 1);
+    for operand in function.blocks.iter().flat_map(|block| block.operands()) {
+        counts[operand.0] += 1;
     }
     counts
 }

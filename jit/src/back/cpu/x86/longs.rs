@@ -2,7 +2,7 @@
 
 use super::code::Value;
 use super::form::form;
-use super::function::{Emitter, Parts};
+use super::function::{Emitter, Parts, is_double};
 use crate::back::cpu::lane::{Kind, Reg};
 use crate::ir::Type::{F64, I32, I64};
 use crate::ir::{Binary, Compare, Conversion, Type, Unary};
@@ -10,7 +10,8 @@ use crate::ir::{Binary, Compare, Conversion, Type, Unary};
 const TWO_TO_32: f64 = (1_u64 << 32) as f64;
 
 impl Emitter<'_> {
-    /// `None` if it is done as for words.
+    /// Applies a binary operation to 64-bit lanes. Returns `None` if it takes one instruction like
+    /// that for 32-bit lanes.
     pub fn on_longs(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
         use Binary::*;
         let form = match (op, self.is_avx512()) {
@@ -45,18 +46,19 @@ impl Emitter<'_> {
         Some(self.out.op(form, &[a, b]))
     }
 
-    /// All ones in the negative lanes.
+    /// Returns all ones in the negative lanes.
     fn signs(&mut self, a: Value) -> Value {
         let zero = self.filled(I64, 0);
         let is_negative = self.lanewise_compare(Compare::SLt, I64, a, zero);
         self.mask_as_vector(I64, is_negative)
     }
 
+    /// Returns the high word of each lane.
     fn upper(&mut self, a: Value) -> Value {
         self.lanewise_imm(Binary::UShr, I64, a, 32)
     }
 
-    /// Of the low words.
+    /// Returns the 64-bit products of the lanes' low words.
     fn product(&mut self, factors: [Value; 2]) -> Value {
         self.out.op(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), &factors)
     }
@@ -83,15 +85,18 @@ impl Emitter<'_> {
             let carried = self.upper(middle);
             high = self.lanewise(Binary::Add, I64, high, carried);
         }
-        for [factor, other] in [[a, b], [b, a]].into_iter().filter(|_| signed) {
-            let sign = self.signs(factor);
-            let excess = self.lanewise(Binary::And, I64, sign, other);
-            high = self.lanewise(Binary::Sub, I64, high, excess);
+        if signed {
+            for [factor, other] in [[a, b], [b, a]] {
+                let sign = self.signs(factor);
+                let excess = self.lanewise(Binary::And, I64, sign, other);
+                high = self.lanewise(Binary::Sub, I64, high, excess);
+            }
         }
         high
     }
 
-    /// In words if all operands fit them, as sizes and ids mostly do, and otherwise lane by lane.
+    /// Divides 64-bit lanes: as 32-bit vectors if all operands fit those, as sizes and ids mostly
+    /// do, and otherwise lane by lane.
     pub fn divide_longs(&mut self, op: Binary, args: &[Reg]) -> Parts {
         let a = self.parts(args[0]);
         let b = self.parts(args[1]);
@@ -124,28 +129,32 @@ impl Emitter<'_> {
 
     pub fn longs_to_floats(&mut self, a: &[Value], to: Type, signed: bool) -> Parts {
         if self.is_avx512() {
-            let form = if to == F64 {
+            let form = if is_double(to) {
                 form!(signed => EVEX_Vcvtqq2pd_zmm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2pd_zmm_k1z_zmmm512b64_er)
             } else {
                 form!(signed => EVEX_Vcvtqq2ps_ymm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2ps_ymm_k1z_zmmm512b64_er)
             };
             let parts: Parts = a.iter().map(|&a| self.out.op(form, &[a])).collect();
-            return if to == F64 {
+            return if is_double(to) {
                 parts
             } else {
                 parts.chunks(2).map(|pair| self.join(pair)).collect()
             };
         }
         let part = |&a: &Value| {
-            let a = if to == F64 { a } else { self.fit_to_double(a, signed) };
+            let a = if is_double(to) { a } else { self.fit_to_double(a, signed) };
             self.longs_to_doubles(a, signed)
         };
         let doubles: Parts = a.iter().map(part).collect();
-        if to == F64 { doubles } else { self.convert(Conversion::FloatResize, &doubles, F64, to) }
+        if is_double(to) {
+            doubles
+        } else {
+            self.convert(Conversion::FloatResize, &doubles, F64, to)
+        }
     }
 
-    /// Each word becomes the fraction of a double with a fixed exponent. Only the last sum is
-    /// rounded.
+    /// Converts 64-bit integers to f64. Each word becomes the fraction of a double with a fixed
+    /// exponent, and only their sum is rounded.
     fn longs_to_doubles(&mut self, a: Value, signed: bool) -> Value {
         let low_base = 2f64.powi(52).to_bits();
         let high_base = 2f64.powi(84).to_bits() | u64::from(signed) << 31;
@@ -162,8 +171,8 @@ impl Emitter<'_> {
         self.lanewise(Binary::FAdd, F64, high, low)
     }
 
-    /// Gathers the bits that a double would lose into one, so that the value is rounded only once
-    /// on its way to f32.
+    /// Folds the bits that a double would lose into one sticky bit, so that the value is rounded
+    /// only once on its way to f32.
     fn fit_to_double(&mut self, a: Value, signed: bool) -> Value {
         const LOST: i64 = 0x7ff;
         let lost = self.lanewise_imm(Binary::And, I64, a, LOST);
@@ -178,8 +187,8 @@ impl Emitter<'_> {
         self.blend(I64, fits, a, fitted)
     }
 
-    /// Word by word. Where the high word saturates, what is left for the low one makes that
-    /// saturate too.
+    /// Converts f64 to 64-bit integers, word by word. Where the high word saturates, the remainder
+    /// makes the low one saturate too.
     pub fn doubles_to_longs(&mut self, a: &[Value], signed: bool) -> Parts {
         let words = |pair: &[Value]| {
             let mut highs = Parts::new();

@@ -1,12 +1,12 @@
-//! Wide bools. With AVX2 each fills its lane of a vector; with AVX-512 it is a bit of a mask
-//! register.
+//! Selects instructions for wide bools. With AVX2 each bool fills its lane of a vector; with
+//! AVX-512 it is a bit of a mask register.
 //!
-//! A part has as many bools as a vector has words. Only between two instructions on longs is it
-//! half as many.
+//! One part has as many bools as a vector has 32-bit lanes. Only between two instructions on 64-bit
+//! lanes does it have half as many.
 
 use super::code::{Prefix, Value};
 use super::form::form;
-use super::function::{Emitter, Parts, is_long};
+use super::function::{Emitter, Parts, is_double, is_long};
 use crate::ir::{Binary, Compare, Type};
 
 /// The predicates of `vcmpps`. Those that make sense for integers serve `vpcmpd` too.
@@ -24,11 +24,12 @@ impl Emitter<'_> {
         ty == Type::Bool && self.is_avx512()
     }
 
-    /// A bit for each lane of a part.
+    /// Returns a scalar with a bit for each lane of one part.
     pub fn mask_bits(&mut self, mask: Value) -> Value {
         self.out.op(form!(self.is_avx512() => VEX_Kmovw_r32_kr, VEX_Vmovmskps_r32_ymm), &[mask])
     }
 
+    /// Returns a scalar with a bit for each lane of a wide bool.
     pub fn pack_mask(&mut self, masks: &[Value]) -> Value {
         let bits: Parts = masks.iter().map(|&mask| self.mask_bits(mask)).collect();
         bits.into_iter()
@@ -41,6 +42,7 @@ impl Emitter<'_> {
             .expect("a wide value has parts")
     }
 
+    /// Returns a wide bool from a scalar with a bit for each lane.
     pub fn spread_mask(&mut self, bits: Value) -> Parts {
         let firsts = (0..self.lanes).step_by(self.each(Type::Bool));
         match (bits, self.is_avx512()) {
@@ -73,7 +75,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// For instructions on words that take half a vector.
+    /// Splits each mask in two, for instructions that take half a vector of 32-bit lanes.
     pub fn half_masks(&mut self, masks: &[Value]) -> Parts {
         let halves = |&mask: &Value| match mask {
             Value::Mask(bits) => [mask, Value::Mask(bits >> 8)],
@@ -85,7 +87,7 @@ impl Emitter<'_> {
         masks.iter().flat_map(halves).collect()
     }
 
-    /// For instructions on this type.
+    /// Converts a wide bool to the masks that instructions on this type take.
     pub fn masks_for(&mut self, ty: Type, masks: &[Value]) -> Parts {
         match (is_long(ty), self.is_avx512()) {
             (false, _) => masks.into(),
@@ -94,7 +96,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// From comparisons of this type.
+    /// Converts the masks from comparisons of this type to a wide bool.
     pub fn masks_from(&mut self, ty: Type, masks: &[Value]) -> Parts {
         match (is_long(ty), self.is_avx512()) {
             (false, _) => masks.into(),
@@ -108,7 +110,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// A vector whose lanes are all ones or all zeros.
+    /// Converts a mask to a vector whose lanes are all ones or all zeros.
     pub fn mask_as_vector(&mut self, ty: Type, mask: Value) -> Value {
         if self.is_avx512() {
             self.out.op(form!(is_long(ty) => EVEX_Vpmovm2q_zmm_kr, EVEX_Vpmovm2d_zmm_kr), &[mask])
@@ -117,7 +119,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// `a` where the mask is set, and `b` elsewhere.
+    /// Selects `a` where the mask is set, and `b` elsewhere.
     pub fn blend(&mut self, ty: Type, mask: Value, a: Value, b: Value) -> Value {
         if self.is_in_mask_registers(ty) {
             let taken = self.logic(Binary::And, mask, a);
@@ -131,6 +133,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// Applies `and`, `or` or `xor` to two masks.
     pub fn logic(&mut self, op: Binary, a: Value, b: Value) -> Value {
         let form = match op {
             _ if !self.is_avx512() => return self.lanewise(op, Type::I32, a, b),
@@ -151,12 +154,11 @@ impl Emitter<'_> {
     }
 
     pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
-        let form =
-            form!(is_long(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
+        let form = form!(is_double(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
         self.out.op(form, &[a, b, Value::Int(predicate)])
     }
 
-    /// The mask is for instructions on the operands' type.
+    /// Compares two vectors, and returns a mask for instructions on their type.
     pub fn lanewise_compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Value {
         use Compare::*;
         let long = is_long(ty);

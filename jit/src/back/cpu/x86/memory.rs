@@ -1,13 +1,14 @@
-//! Loads and stores of scalars and rows, and the loop for what goes lane by lane.
+//! Selects instructions for loads and stores of scalars and rows, and writes the loop for work that
+//! goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 use smallvec::smallvec;
 
 use super::code::{Address, Base, Condition, Prefix, Value};
 use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_long, lane_bytes};
+use super::function::{Emitter, Parts, is_double, is_long, lane_bytes};
 use super::gather::{scaling, small_scale};
-use crate::back::cpu::lane::{Addresses, Inst, Kind, Op, Reg};
+use crate::back::cpu::lane::{Inst, Kind, LaneAddresses, Op, Reg, VectorAccess};
 use crate::ir::{Binary, Type, Unary};
 
 /// Does one lane's work, from its number and its operands, and returns any result.
@@ -16,11 +17,11 @@ pub type LaneWork<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Opt
 /// Makes one lane's access, from its address and its operands, and returns any result.
 pub type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Address, &[Value]) -> Option<Value>;
 
-/// The wide values that [`Emitter::each_lane`] may hold in the room: a result, an index and two
-/// operands.
+/// The number of wide values that [`Emitter::each_lane`] may hold on the stack: a result, an index
+/// and two operands.
 pub const BUFFERS: usize = 4;
 
-/// Loads one vector's share of a row whose values lie side by side.
+/// Returns the instruction that loads one vector of a row whose values lie side by side.
 fn row_load(ty: Type) -> &'static Form {
     match ty.bytes() {
         1 => form!(VEX_Vpmovzxbd_ymm_xmmm64),
@@ -29,7 +30,7 @@ fn row_load(ty: Type) -> &'static Form {
     }
 }
 
-/// Stores that with AVX-512, where it can be masked.
+/// Returns the AVX-512 instruction that stores one vector of such a row. It can be masked.
 fn row_store(ty: Type) -> &'static Form {
     match ty.bytes() {
         1 => form!(EVEX_Vpmovdb_xmmm128_k1z_zmm),
@@ -39,60 +40,62 @@ fn row_store(ty: Type) -> &'static Form {
 }
 
 impl<'a> Emitter<'a> {
+    /// Selects the instructions for an access to memory, and returns its result.
     pub fn access(&mut self, inst: &Inst) -> Parts {
         let function = self.function;
-        let args = &inst.args[..];
-        let result = inst.results.first().map(|&reg| function.kind(reg));
-        match (&inst.op, result) {
-            (&Op::Load(offset), Some(kind)) => {
-                let address = self.address(args[0], offset);
-                return self.load(address, kind);
+        let result = || function.kind(inst.result());
+        match inst.op {
+            Op::Load { address, offset } => {
+                let address = self.address(address, offset);
+                return self.load(address, result());
             }
-            (&Op::Store(offset), _) => {
-                let address = self.address(args[0], offset);
-                let parts = self.parts(args[1]);
-                self.store(address, function.kind(args[1]), &parts);
+            Op::Store { address, offset, value } => {
+                let address = self.address(address, offset);
+                let parts = self.parts(value);
+                self.store(address, function.kind(value), &parts);
             }
-            (&Op::LoadRow { offset, stride }, Some(kind)) => {
-                let first = self.address(args[0], offset);
-                return self.load_row(first, stride, kind.ty);
+            Op::LoadRow { address, offset, stride } => {
+                let first = self.address(address, offset);
+                return self.load_row(first, stride, result().ty);
             }
-            (&Op::StoreRow(offset), _) => {
-                let first = self.address(args[0], offset);
-                self.store_row(first, function.kind(args[1]).ty.bytes() as i32, args[1]);
+            Op::StoreRow { address, offset, value } => {
+                let first = self.address(address, offset);
+                self.store_row(first, function.kind(value).ty.bytes() as i32, value);
             }
-            (&Op::Gather { addresses, stride, is_row }, Some(Kind { ty, .. })) => {
-                let regular = |this: &mut Self, first| this.load_row(first, stride, ty);
-                return self.either(args, result, regular, |this| {
-                    match stride == ty.bytes() as i32 {
-                        true if is_row && this.can_mask(ty) => this.load_masked(args, ty),
-                        _ => this.gather(args, addresses, is_row.then_some(stride), ty),
+            Op::Gather { access } => {
+                let ty = result().ty;
+                let regular = |this: &mut Self, first| this.load_row(first, access.stride, ty);
+                return self.either(access, Some(result()), regular, |this| {
+                    if this.can_mask(access, ty) {
+                        this.load_masked(access, ty)
+                    } else {
+                        this.gather(access, ty)
                     }
                 });
             }
-            (&Op::Scatter { addresses, stride, is_row }, _) => {
+            Op::Scatter { access, value } => {
                 let regular = |this: &mut Self, first| {
-                    this.store_row(first, stride, args[5]);
+                    this.store_row(first, access.stride, value);
                     Parts::new()
                 };
-                let ty = function.kind(args[5]).ty;
-                self.either(args, None, regular, |this| {
-                    match stride == ty.bytes() as i32 {
-                        true if is_row && this.can_mask(ty) => this.store_masked(args, ty),
-                        _ => this.scatter(args, addresses, is_row.then_some(stride)),
+                self.either(access, None, regular, |this| {
+                    if this.can_mask(access, function.kind(value).ty) {
+                        this.store_masked(access, value);
+                    } else {
+                        this.scatter(access, value);
                     }
                     Parts::new()
                 });
             }
-            (&Op::Atomic { op, addresses, shared }, _) => {
-                return self.atomic(op, inst, addresses, shared);
+            Op::Atomic { op, lanes, ref operands, is_shared } => {
+                return self.atomic(op, lanes, operands, is_shared, inst.results.first().copied());
             }
-            (&Op::Prefetch(offset), _) => {
-                let address = self.address(args[0], offset);
+            Op::Prefetch { address, offset } => {
+                let address = self.address(address, offset);
                 self.out.effect(form!(Prefetcht0_m8), &[Value::At(address)]);
             }
-            (Op::Fence, _) => self.out.effect(form!(Mfence), &[]),
-            (op, _) => unreachable!("{op:?} is no access"),
+            Op::Fence => self.out.effect(form!(Mfence), &[]),
+            ref op => unreachable!("{op:?} is no access"),
         }
         Parts::new()
     }
@@ -125,7 +128,7 @@ impl<'a> Emitter<'a> {
                 form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm)
             }
             _ if kind.ty.is_float() => {
-                form!(is_long(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm)
+                form!(is_double(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm)
             }
             1 => form!(Mov_rm8_r8),
             2 => form!(Mov_rm16_r16),
@@ -137,7 +140,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Where each part of a row starts.
+    /// Returns the address at which each part of a row starts.
     fn part_places(&self, first: Address, stride: i32, ty: Type) -> Parts {
         (0..self.lanes as i32)
             .step_by(self.each(ty))
@@ -227,15 +230,16 @@ impl<'a> Emitter<'a> {
         self.out.effect(form, &[place, part]);
     }
 
-    /// Whether a row of this type can be accessed under a mask.
-    fn can_mask(&self, ty: Type) -> bool {
-        self.is_avx512() || ty.bytes() >= 4
+    /// Whether the values lie side by side, and a masked load or store can access them.
+    fn can_mask(&self, access: VectorAccess, ty: Type) -> bool {
+        let is_dense = access.is_row && access.stride == ty.bytes() as i32;
+        is_dense && (self.is_avx512() || ty.bytes() >= 4)
     }
 
-    /// The place and the mask of each part of a gather or scatter whose values lie side by side.
-    fn masked_row(&mut self, args: &[Reg], ty: Type) -> Vec<(Value, Value)> {
-        let first = self.address(args[4], 0);
-        let bits = self.one(args[0]);
+    /// Returns the address and the mask of each part of such an access.
+    fn masked_row(&mut self, access: VectorAccess, ty: Type) -> Vec<(Value, Value)> {
+        let first = self.address(access.first, 0);
+        let bits = self.one(access.lanes.mask);
         let masks = self.spread_mask(bits);
         self.part_places(first, ty.bytes() as i32, ty)
             .into_iter()
@@ -243,8 +247,8 @@ impl<'a> Emitter<'a> {
             .collect()
     }
 
-    fn load_masked(&mut self, args: &[Reg], ty: Type) -> Parts {
-        self.masked_row(args, ty)
+    fn load_masked(&mut self, access: VectorAccess, ty: Type) -> Parts {
+        self.masked_row(access, ty)
             .into_iter()
             .map(|(place, mask)| self.load_part_masked(place, mask, ty))
             .collect()
@@ -259,8 +263,9 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn store_masked(&mut self, args: &[Reg], ty: Type) {
-        for ((place, mask), part) in self.masked_row(args, ty).into_iter().zip(self.parts(args[5]))
+    fn store_masked(&mut self, access: VectorAccess, value: Reg) {
+        let ty = self.function.kind(value).ty;
+        for ((place, mask), part) in self.masked_row(access, ty).into_iter().zip(self.parts(value))
         {
             self.store_part_masked(place, mask, part, ty);
         }
@@ -275,26 +280,26 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Branches on whether the lanes of a gather or scatter are regular.
+    /// Branches on whether a gather or scatter is regular. `regular` gets the address of lane 0.
     fn either(
         &mut self,
-        args: &[Reg],
+        access: VectorAccess,
         result: Option<Kind>,
         regular: impl FnOnce(&mut Self, Address) -> Parts,
         otherwise: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
         let regular = |this: &mut Self| {
-            let first = this.address(args[4], 0);
+            let first = this.address(access.first, 0);
             regular(this, first)
         };
-        if let Some(is_regular) = self.function.as_constant(args[3]) {
+        if let Some(is_regular) = self.function.as_constant(access.is_regular) {
             return if is_regular != 0 { regular(self) } else { otherwise(self) };
         }
-        let is_regular = self.test(args[3]);
+        let is_regular = self.test(access.is_regular);
         self.usually(is_regular, result, regular, otherwise)
     }
 
-    /// Branches on a condition that mostly holds.
+    /// Branches on a condition that mostly holds, and returns the result of whichever side ran.
     pub fn usually(
         &mut self,
         condition: Condition,
@@ -315,13 +320,13 @@ impl<'a> Emitter<'a> {
         self.out.start(after, params.into_iter().flatten()).into()
     }
 
-    /// Room for one wide value.
+    /// Returns the address of a temporary on the stack for one wide value.
     pub fn buffer(&mut self, number: usize) -> Address {
         let bytes = 8 * self.lanes as i32;
         self.out.room(number as i32 * bytes, bytes)
     }
 
-    /// A loop over the bits of the mask, from the lowest on.
+    /// Writes a loop that does `work` for each bit of the mask, from the lowest on.
     pub fn each_lane(
         &mut self,
         mask: Value,
@@ -373,34 +378,34 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    /// `args` starts with the mask, the base and the index.
+    /// Writes a loop that makes the access of each active lane.
     pub fn each_live_lane(
         &mut self,
-        args: &[Reg],
-        addresses: Addresses,
+        lanes: LaneAddresses,
         operands: &[Reg],
         result: Option<Type>,
         access: LaneAccess<'_, 'a>,
     ) -> Parts {
-        let mask = self.one(args[0]);
-        let base = self.address(args[1], 0);
-        let Kind { ty, wide } = self.function.kind(args[2]);
-        self.each_lane(mask, &[&args[2..3], operands].concat(), result, &|this, lane, values| {
+        let indexing = lanes.indexing;
+        let mask = self.one(lanes.mask);
+        let base = self.address(lanes.base, 0);
+        let Kind { ty, wide } = self.function.kind(lanes.index);
+        self.each_lane(mask, &[&[lanes.index], operands].concat(), result, &|this, lane, values| {
             let mut index = values[0];
             if !wide {
-                let steps = if addresses.step == 1 {
+                let steps = if indexing.step == 1 {
                     lane
                 } else {
-                    this.binary_imm(Binary::Mul, ty, lane, addresses.step)
+                    this.binary_imm(Binary::Mul, ty, lane, indexing.step)
                 };
                 index = this.binary(Binary::Add, ty, steps, index);
             }
-            index = this.resize(index, ty, Type::I64, addresses.signed);
-            let scale = small_scale(addresses).unwrap_or_else(|| {
-                let (op, by) = scaling(addresses.scale);
+            index = this.resize(index, ty, Type::I64, indexing.signed);
+            if small_scale(indexing).is_none() {
+                let (op, by) = scaling(indexing.scale);
                 index = this.binary_imm(op, Type::I64, index, by);
-                1
-            });
+            }
+            let scale = small_scale(indexing).unwrap_or(1);
             let index = Some((this.out.in_register(index), scale));
             access(this, Address { index, ..base }, &values[1..])
         })

@@ -1,15 +1,17 @@
 //! The emitters for x86-64 with AVX2 and with AVX-512. A wide value is as many vectors as it takes.
 //!
-//! [`function`] picks instructions, with [`scalar`], [`vector`], [`longs`], [`bits`], [`mask`],
-//! [`shuffle`], [`convert`], [`memory`], [`spaced`], [`gather`] and [`atomic`], and writes them as
-//! [`code`] over virtual registers. [`allocate`] gives those their places, and [`encode`] makes the
-//! bytes.
+//! [`function`] selects instructions, with the help of [`scalar`], [`vector`], [`longs`], [`bits`],
+//! [`mask`], [`shuffle`], [`convert`], [`memory`], [`spaced`], [`gather`] and [`atomic`], and
+//! writes them as [`code`] over virtual registers. [`allocate`] assigns physical registers, and
+//! [`encode`] makes the bytes.
 //!
-//! Instructions are named as in AVX2. With AVX-512 each becomes its twin in [`twins`], unless there
-//! is a better way.
+//! Instructions are named as in AVX2. With AVX-512 each becomes its counterpart in
+//! [`avx512_forms`], unless the code asks for a better instruction. A *word* has 32 bits, and a
+//! *long* 64.
 
 mod allocate;
 mod atomic;
+mod avx512_forms;
 mod bits;
 mod code;
 mod convert;
@@ -24,7 +26,6 @@ mod memory;
 mod scalar;
 mod shuffle;
 mod spaced;
-mod twins;
 mod vector;
 
 use super::failure;
@@ -37,6 +38,7 @@ const AVX2: [&str; 7] =
     ["has_avx2", "has_fma", "f16c", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
 const AVX512: [&str; 5] = ["has_avx512f", "has_avx512dq", "has_avx512vl", "avx512bw", "avx512cd"];
 
+/// The vector extension that code is written for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Level {
     #[default]
@@ -47,7 +49,7 @@ pub enum Level {
 /// The extensions that Cranelift has no name for.
 pub const OWN_EXTENSIONS: [&str; 3] = ["f16c", "avx512bw", "avx512cd"];
 
-/// Those of them that this machine has.
+/// Returns those of [`OWN_EXTENSIONS`] that this machine has.
 pub fn host_extensions() -> impl Iterator<Item = String> {
     #[cfg(target_arch = "x86_64")]
     let found = [
@@ -64,19 +66,20 @@ pub fn host_extensions() -> impl Iterator<Item = String> {
         .map(|(name, _)| name.into())
 }
 
-/// Why the target cannot run code of this level, if it cannot.
+/// Returns why the target cannot run code of this level, if it cannot.
 pub fn obstacle(level: Level, target: &CpuTarget) -> Option<String> {
     // Kernels are called in the System V convention.
     if !["x86_64-linux", "x86_64-macos"].contains(&&target.platform[..]) {
         return Some(format!("it makes no code for `{}`", target.platform));
     }
-    let mut needed = AVX2.iter().chain(AVX512.iter().filter(|_| level == Level::Avx512));
+    let avx512: &[&str] = if level == Level::Avx512 { &AVX512 } else { &[] };
+    let mut needed = AVX2.iter().chain(avx512);
     let missing =
         needed.find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
     Some(format!("the processor lacks `{}`", missing.trim_start_matches("has_")))
 }
 
-/// Callees come before their callers.
+/// Writes the code of the functions. Callees come before their callers.
 pub fn emit(level: Level, functions: &[Function], lanes: u32) -> Result<Text, Diagnostic> {
     let mut text = Text::default();
     for function in functions {

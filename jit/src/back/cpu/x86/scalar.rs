@@ -1,4 +1,4 @@
-//! Arithmetic on scalars.
+//! Selects instructions for arithmetic on scalars.
 
 use regalloc2::{Operand, RegClass};
 
@@ -8,7 +8,7 @@ use super::form::{Form, form};
 use super::function::{Emitter, Parts, is_long};
 use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
 
-/// Whether an instruction on this type can hold the value itself.
+/// Whether an instruction on this type can hold the value as an immediate.
 fn is_immediate(value: Value, ty: Type) -> bool {
     matches!(value, Value::Int(int) if !is_long(ty) || i32::try_from(int).is_ok())
 }
@@ -37,7 +37,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Cuts or extends an integer.
+    /// Truncates or extends an integer.
     pub fn resize(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
         if let Value::Int(int) = a {
             return Value::Int(
@@ -61,7 +61,7 @@ impl Emitter<'_> {
         self.cut(extended, to)
     }
 
-    /// From memory, or from the low bits of a register.
+    /// Loads an integer from memory, or from the low bits of a register, and extends it with zeros.
     pub fn load_integer(&mut self, source: Value, ty: Type) -> Value {
         let form = match ty.bytes() {
             1 => form!(Movzx_r32_rm8),
@@ -72,12 +72,12 @@ impl Emitter<'_> {
         if ty == Type::Bool { self.binary_imm(Binary::And, Type::I32, loaded, 1) } else { loaded }
     }
 
-    /// Clears what a 32-bit instruction has left above a narrow integer.
+    /// Clears the bits that a 32-bit instruction has left above a narrow integer.
     fn cut(&mut self, a: Value, ty: Type) -> Value {
         if ty.bytes() < 4 { self.load_integer(a, ty) } else { a }
     }
 
-    /// Fills 32 bits with a narrow integer.
+    /// Extends a narrow integer to 32 bits.
     fn widened(&mut self, a: Value, ty: Type, signed: bool) -> Value {
         if ty.bytes() < 4 { self.resize(a, ty, Type::I32, signed) } else { a }
     }
@@ -154,7 +154,7 @@ impl Emitter<'_> {
         if matches!(op, And | Or | Xor) { result } else { self.cut(result, ty) }
     }
 
-    /// `lea` keeps both of its operands.
+    /// Adds with `lea`, which overwrites neither operand.
     fn add(&mut self, ty: Type, a: Value, b: Value) -> Value {
         let mut sum = Address::of(Base::Reg(self.out.in_register(a)), 0);
         match b {
@@ -196,8 +196,8 @@ impl Emitter<'_> {
         self.cut(shifted, ty)
     }
 
-    /// An instruction that reads `rax` and perhaps `rdx`, and writes both. Returns them in that
-    /// order.
+    /// Writes an instruction that reads `rax` and perhaps `rdx`, and writes both. Returns them in
+    /// that order.
     fn on_pair(
         &mut self,
         form: &'static Form,
@@ -224,7 +224,8 @@ impl Emitter<'_> {
         self.cut(high, ty)
     }
 
-    /// The processor would trap on a divisor of zero, and on the lowest value divided by -1.
+    /// Divides without trapping. The processor would trap on a divisor of zero, and on the lowest
+    /// value divided by -1.
     fn divide(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
         let long = is_long(ty);
         let wanted = usize::from(matches!(op, Binary::URem | Binary::SRem));
@@ -251,7 +252,7 @@ impl Emitter<'_> {
         self.cut(result, ty)
     }
 
-    /// Sets the flags, and returns what they say if the comparison holds.
+    /// Sets the flags, and returns the condition that they show if the comparison holds.
     pub fn compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Condition {
         let [a, b] =
             [a, b].map(|value| self.widened(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
@@ -272,7 +273,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Keeps the flags.
+    /// Selects `a` if the condition holds, and otherwise `b`. The flags are preserved.
     pub fn select(&mut self, condition: Condition, a: Value, b: Value) -> Value {
         let form = match condition {
             Condition::Equal => form!(Cmove_r64_rm64),
@@ -285,7 +286,7 @@ impl Emitter<'_> {
         self.out.update(form, b, &[a])
     }
 
-    /// The condition as a bool.
+    /// Returns the condition as a bool.
     pub fn flag(&mut self, condition: Condition) -> Value {
         self.select(condition, Value::Int(1), Value::Int(0))
     }

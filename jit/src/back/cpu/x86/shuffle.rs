@@ -8,11 +8,12 @@ use super::function::{Emitter, Parts, is_long, lane_bytes};
 use crate::ir::Type;
 
 impl Emitter<'_> {
-    /// Each in the low half of a vector.
+    /// Splits a vector in two. Each half is in the low half of a vector.
     pub fn halves(&mut self, a: Value) -> [Value; 2] {
         [a, self.out.op(form!(VEX_Vextracti128_xmmm128_ymm_imm8), &[a, Value::Int(1)])]
     }
 
+    /// Joins the low halves of two vectors.
     pub fn join(&mut self, halves: &[Value]) -> Value {
         self.out.op(
             form!(VEX_Vinserti128_ymm_ymm_xmmm128_imm8),
@@ -20,14 +21,15 @@ impl Emitter<'_> {
         )
     }
 
-    /// With AVX-512: each lane takes the one that `source` names, counting on from `a` into `b`.
+    /// Permutes with AVX-512: each lane takes the one that `source` names, counting on from `a`
+    /// into `b`.
     pub fn pick(&mut self, ty: Type, a: Value, b: Value, source: impl Fn(usize) -> usize) -> Value {
         let sources = self.out.constant(lane_bytes(ty), |lane| source(lane) as u64);
         let form = form!(is_long(ty) => EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
         self.out.update(form, sources, &[a, b])
     }
 
-    /// The even lanes of a row of vectors, or the odd ones.
+    /// Returns the even lanes of some vectors, or the odd ones.
     pub fn unzip(&mut self, ty: Type, parts: &[Value], odd: bool) -> Parts {
         let part = |pair: &[Value]| {
             let a = pair[0];
@@ -49,7 +51,7 @@ impl Emitter<'_> {
         parts.chunks(2).map(part).collect()
     }
 
-    /// Two vectors in which the lanes of `a` and `b` take turns.
+    /// Interleaves the lanes of two vectors.
     pub fn zip(&mut self, ty: Type, a: Value, b: Value) -> [Value; 2] {
         let each = self.each(ty);
         if self.is_avx512() {
@@ -66,7 +68,7 @@ impl Emitter<'_> {
         [self.join(&[low, high]), upper]
     }
 
-    /// Of 64-bit lanes.
+    /// Returns the low words of 64-bit lanes.
     pub fn low_words(&mut self, parts: &[Value]) -> Parts {
         self.unzip(Type::I32, parts, false)
     }
@@ -76,7 +78,7 @@ impl Emitter<'_> {
         parts.iter().flat_map(|&a| self.halves(a).map(|half| self.out.op(form, &[half]))).collect()
     }
 
-    /// Into half a vector, for words that fit.
+    /// Packs words that fit 16 bits into half a vector.
     pub fn words_to_shorts(&mut self, a: Value) -> Value {
         if self.is_avx512() {
             return self.out.op(form!(EVEX_Vpmovdw_ymmm256_k1z_zmm), &[a]);
@@ -85,7 +87,7 @@ impl Emitter<'_> {
         self.out.op(form!(VEX_Vpackusdw_xmm_xmm_xmmm128), &halves)
     }
 
-    /// The even words of the first vector, and the odd ones of the second.
+    /// Returns the even words of the first vector, and the odd ones of the second.
     pub fn alternate(&mut self, even: Value, odd: Value) -> Value {
         if self.is_avx512() {
             self.blend(Type::I32, Value::Mask(0xaaaa), odd, even)

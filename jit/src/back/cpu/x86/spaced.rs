@@ -1,6 +1,6 @@
-//! Rows whose values lie a few places apart, such as one channel of some pixels. With AVX-512,
-//! masked accesses to the vectors that they span and a shuffle for each are quicker than a gather
-//! or scatter, and serve narrow types too.
+//! Accesses rows whose values lie a few elements apart, such as one channel of some pixels. With
+//! AVX-512, a masked access and a shuffle for each vector that the row spans are quicker than a
+//! gather or scatter, and serve narrow types too.
 
 use super::code::{Address, Value};
 use super::form::form;
@@ -11,22 +11,22 @@ use crate::ir::{Binary, Type};
 #[derive(Clone, Copy)]
 pub struct Spaced {
     first: Address,
-    /// In values, from one lane's to the next.
+    /// The distance from one lane's value to the next, in elements.
     spacing: usize,
     ty: Type,
 }
 
 impl Emitter<'_> {
-    /// `None` if the row is better accessed in another way. In code that seldom runs, that is the
-    /// shortest.
+    /// Describes a row for these accesses, or returns `None` if another way is better. In code that
+    /// seldom runs, the shortest way is the best.
     pub fn spaced(&self, first: Address, stride: i32, ty: Type) -> Option<Spaced> {
         let spacing =
             (2..=MOST_SPACING).find(|spacing| (spacing * ty.bytes()) as i32 == stride)? as usize;
         (self.is_avx512() && !self.out.is_cold).then_some(Spaced { first, spacing, ty })
     }
 
-    /// The place of one of the vectors that a part spans, and the mask of the live lanes' values
-    /// within it.
+    /// Returns the address of one of the vectors that a part spans, and the mask of the active
+    /// lanes' values within it.
     fn piece(
         &mut self,
         Spaced { first, spacing, ty }: Spaced,
@@ -51,7 +51,7 @@ impl Emitter<'_> {
         [Value::At(first.plus(start as i32 * ty.bytes() as i32)), mask]
     }
 
-    /// `live` has a bit for each lane.
+    /// Loads the row. `live` has a bit for each active lane.
     pub fn load_spaced(&mut self, row: Spaced, live: Value) -> Parts {
         let Spaced { spacing, ty, .. } = row;
         let each = self.each(row.ty);

@@ -1,13 +1,13 @@
-//! Arithmetic on vectors.
+//! Selects instructions for arithmetic on vectors.
 
 use super::code::Value;
 use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_long};
+use super::function::{Emitter, Parts, is_double, is_long};
 use super::mask::predicate;
 use crate::back::cpu::lane::{Kind, Reg, is_shift};
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Unary, eval};
 
-/// Only an instruction's last operand may lie in memory.
+/// Orders the operands of a commutative instruction, of which only the last may lie in memory.
 fn constant_last(a: Value, b: Value) -> [Value; 2] {
     if let Value::At(_) = a { [b, a] } else { [a, b] }
 }
@@ -15,13 +15,9 @@ fn constant_last(a: Value, b: Value) -> [Value; 2] {
 impl Emitter<'_> {
     pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], to: Type) -> Parts {
         let from = self.function.kind(args[0]).ty;
-        if let (
-            &Op::Binary {
-                op: op @ (Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem),
-                ..
-            },
-            Type::I64,
-        ) = (op, to)
+        if to == Type::I64
+            && let Op::Binary { op, .. } = *op
+            && matches!(op, Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem)
         {
             return self.divide_longs(op, args);
         }
@@ -30,10 +26,9 @@ impl Emitter<'_> {
             operands[1] = self.shift_counts(&operands[1], self.function.kind(args[1]), to);
         }
         if let Op::Fma | Op::MulAdd = op {
-            args.iter()
-                .zip(&mut operands)
-                .take(2)
-                .for_each(|(&factor, parts)| self.load_if_much_used(factor, parts));
+            for (&factor, parts) in args.iter().zip(&mut operands).take(2) {
+                self.load_if_much_used(factor, parts);
+            }
         }
         if let (Op::Fma | Op::MulAdd, [a, b, c]) = (op, &operands[..])
             && (self.use_counts[args[2].0] > 1 || matches!(c[0], Value::At(_)))
@@ -45,8 +40,8 @@ impl Emitter<'_> {
         self.in_vectors(op, &operands, from, to)
     }
 
-    /// Reading a constant from memory each time would hold back a run of products. AVX-512 has
-    /// registers to spare.
+    /// Keeps a much used constant in a register, of which AVX-512 has enough. Reading it from
+    /// memory each time would hold back a run of products.
     fn load_if_much_used(&mut self, reg: Reg, parts: &mut [Value]) {
         if self.is_avx512()
             && self.function.as_constant(reg).is_some()
@@ -60,7 +55,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// For each part of a wide value, a constant or a vector, less than the type's bits.
+    /// Returns the shift count for each part of a wide value: a constant or a vector, less than the
+    /// type's bits.
     fn shift_counts(&mut self, count: &[Value], kind: Kind, ty: Type) -> Parts {
         let last_bit = i64::from(ty.bits() - 1);
         let count = match count[0] {
@@ -80,6 +76,7 @@ impl Emitter<'_> {
         Parts::from_elem(count, self.part_count(Kind::wide(ty)))
     }
 
+    /// Applies an operation to operands that are in vectors.
     pub fn in_vectors(&mut self, op: &Op, operands: &[Parts], from: Type, to: Type) -> Parts {
         let parts = 0..operands[operands.len() - 1].len();
         match (op, operands) {
@@ -107,7 +104,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// One vector with the scalar in every lane.
+    /// Returns one vector with the scalar in every lane.
     pub fn splat(&mut self, value: Value, ty: Type) -> Value {
         let value = if ty == Type::Bool { self.resize(value, ty, Type::I32, true) } else { value };
         match value {
@@ -126,7 +123,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// From memory, or from the first lane of a vector.
+    /// Fills a vector with a value from memory, or from the first lane of a vector.
     pub fn broadcast(&mut self, source: Value, ty: Type) -> Value {
         self.out.op(
             form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
@@ -134,10 +131,10 @@ impl Emitter<'_> {
         )
     }
 
-    /// As a scalar. A float must fill the vector already.
+    /// Returns a vector's first lane as a scalar. A float must fill the vector already.
     pub fn first_lane(&mut self, vector: Value, ty: Type) -> Value {
         match ty {
-            Type::F32 | Type::F64 => vector,
+            _ if ty.is_float() => vector,
             Type::Bool => {
                 let bits = self.mask_bits(vector);
                 self.binary_imm(Binary::And, Type::I32, bits, 1)
@@ -148,7 +145,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Clears what lies above a narrow integer.
+    /// Clears the bits above a narrow integer.
     pub fn trim(&mut self, a: Value, ty: Type) -> Value {
         if let Type::I8 | Type::I16 = ty {
             self.lanewise_imm(Binary::And, Type::I32, a, ty.mask() as i64)
@@ -157,7 +154,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Fills the 32 bits of a narrow integer, with its sign if it has one.
+    /// Extends a narrow integer to 32 bits.
     pub fn extend(&mut self, a: Value, ty: Type, signed: bool) -> Value {
         if !signed || !matches!(ty, Type::I8 | Type::I16) {
             return a;
@@ -178,7 +175,7 @@ impl Emitter<'_> {
             Unary::FAbs => return self.lanewise_imm(Binary::And, ty, a, !sign),
             Unary::Sqrt => {
                 return self.out.op(
-                    form!(is_long(ty) => VEX_Vsqrtpd_ymm_ymmm256, VEX_Vsqrtps_ymm_ymmm256),
+                    form!(is_double(ty) => VEX_Vsqrtpd_ymm_ymmm256, VEX_Vsqrtps_ymm_ymmm256),
                     &[a],
                 );
             }
@@ -188,11 +185,12 @@ impl Emitter<'_> {
             Unary::RoundToZero => 3,
         };
         let form =
-            form!(is_long(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
+            form!(is_double(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
         self.out.op(form, &[a, Value::Int(rounding)])
     }
 
-    /// With AVX-512: an estimate of 14 bits, and one step of Newton's method.
+    /// Computes `1 / sqrt(a)` with AVX-512, from an estimate of 14 bits and one step of Newton's
+    /// method.
     fn inverse_sqrt(&mut self, a: Value) -> Value {
         let ty = Type::F32;
         let estimate = self.out.op(form!(EVEX_Vrsqrt14ps_zmm_k1z_zmmm512b32), &[a]);
@@ -200,7 +198,7 @@ impl Emitter<'_> {
         let half = self.number(ty, 0.5);
         let slope = self.with_number(Binary::FMul, ty, estimate, -0.5);
         let error = self.multiply_add_keeping_addend(ty, root, slope, half);
-        // For zero and infinity that is NaN, and any positive number in its place keeps the
+        // For zero and infinity the error is NaN. Any positive number in its place keeps the
         // estimate.
         let error = self.with_number(Binary::FMin, ty, error, 0.5);
         self.multiply_add_keeping_addend(ty, error, estimate, estimate)
@@ -211,6 +209,7 @@ impl Emitter<'_> {
         self.lanewise(op, ty, a, b)
     }
 
+    /// Applies a binary operation to two vectors.
     pub fn lanewise(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
         use Binary::*;
         if let (Type::I8 | Type::I16, false) = (ty, matches!(op, And | Or | Xor | UMin | UMax)) {
@@ -233,7 +232,7 @@ impl Emitter<'_> {
         {
             return result;
         }
-        let long = is_long(ty);
+        let long = if op.is_float() { is_double(ty) } else { is_long(ty) };
         let by_constant = matches!(b, Value::Int(_));
         let form = match op {
             Add => form!(long => VEX_Vpaddq_ymm_ymm_ymmm256, VEX_Vpaddd_ymm_ymm_ymmm256),
@@ -287,7 +286,8 @@ impl Emitter<'_> {
         self.out.op(form, &[a, b])
     }
 
-    /// The instruction multiplies the even lanes into 64 bits.
+    /// Returns the high words of the lanes' products. `form` multiplies the even lanes into 64
+    /// bits.
     fn high_words_of_products(&mut self, form: &'static Form, a: Value, b: Value) -> Value {
         let odd = [a, b].map(|value| self.lanewise_imm(Binary::UShr, Type::I64, value, 32));
         let [even, odd] = [[a, b], odd].map(|pair| self.out.op(form, &pair));
@@ -295,8 +295,9 @@ impl Emitter<'_> {
         self.alternate(even, odd)
     }
 
-    /// A quotient of 32-bit integers is never so near an integer that an f64 would round to it. The
-    /// lowest value divided by -1 is out of range, and so becomes the lowest value, as it must.
+    /// Divides 32-bit integers as f64. Their quotient is never so near an integer that it would
+    /// round to that. The lowest value divided by -1 is out of range, and so becomes the lowest
+    /// value, as it must.
     fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
         let [dividend, divisor] = [a, b].map(|value| self.words_to_doubles(value, signed));
         let exact = [0, 1]
@@ -304,8 +305,8 @@ impl Emitter<'_> {
         self.doubles_to_words(&exact, signed)
     }
 
-    /// The instruction gives its second operand if either is NaN, which is enough if that one is
-    /// known to be none.
+    /// Computes `fmin` or `fmax`. The instruction gives its second operand if either is NaN, which
+    /// is right if that operand is known not to be NaN.
     fn extreme(&mut self, form: &'static Form, ty: Type, a: Value, b: Value) -> Value {
         let is_number = |value| {
             self.out.constant_bits(value).is_some_and(|bits| !eval::float(ty, bits).is_nan())
@@ -318,22 +319,21 @@ impl Emitter<'_> {
         self.blend(ty, is_nan, b, chosen)
     }
 
-    /// The result takes the place of the addend, as suits a running sum.
+    /// Computes `a * b + c` in the addend's register, as suits a running sum.
     pub fn multiply_add(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
-        let form =
-            form!(is_long(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
+        let form = form!(is_double(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
         self.out.update(form, c, &constant_last(a, b))
     }
 
-    /// The result takes the place of a factor.
+    /// Computes `a * b + c` in a factor's register, so that the addend survives.
     fn multiply_add_keeping_addend(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
         match constant_last(a, b) {
             [a, b @ Value::At(_)] => {
-                let form = form!(is_long(ty) => VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd132ps_ymm_ymm_ymmm256);
+                let form = form!(is_double(ty) => VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd132ps_ymm_ymm_ymmm256);
                 self.out.update(form, a, &[c, b])
             }
             [a, b] => {
-                let form = form!(is_long(ty) => VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256);
+                let form = form!(is_double(ty) => VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256);
                 self.out.update(form, a, &[b, c])
             }
         }

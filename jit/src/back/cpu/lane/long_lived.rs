@@ -1,15 +1,15 @@
-//! The emitters' register allocator takes time for each value in each block that it lives through.
-//! Where that would be much, values that live far are kept on the stack from the start, as most of
-//! them would be in the end.
+//! Finds the values to keep on the stack from the start. The register allocator takes time for each
+//! value in each block that the value lives through. Where that would be slow, long-lived values
+//! are spilled beforehand, as most of them would be in the end.
 
 use super::Function;
 
-/// The sum of all values' lives, in blocks, that is still quick.
+/// The largest sum of all live ranges, in blocks, for which allocation is still quick.
 const MOST_IN_ALL: usize = 200_000;
-/// Beyond that, the longest life in a register.
+/// Beyond that sum, the longest live range that stays in a register.
 const MOST_FOR_ONE: usize = 64;
 
-/// For each register, whether it is to be kept on the stack.
+/// Returns for each register whether it is to be kept on the stack.
 pub fn values(function: &Function) -> Vec<bool> {
     if function.regs.len().saturating_mul(function.order.len()) <= MOST_IN_ALL {
         return vec![false; function.regs.len()];
@@ -19,36 +19,38 @@ pub fn values(function: &Function) -> Vec<bool> {
     lives.into_iter().map(|life| is_slow && life > MOST_FOR_ONE).collect()
 }
 
-/// How many blocks lie between each register's definition and its last use, or the end of a loop
-/// around that.
+/// Returns the length of each register's live range: the blocks from its definition to its last
+/// use, or to the end of a loop around that use.
 fn lives(function: &Function) -> Vec<usize> {
     let mut positions = vec![0; function.blocks.len()];
-    function.order.iter().enumerate().for_each(|(position, id)| positions[id.0] = position);
+    for (position, id) in function.order.iter().enumerate() {
+        positions[id.0] = position;
+    }
     // For each position, the last one that jumps to it.
     let mut last_jumps = vec![0; function.order.len()];
     for (position, id) in function.order.iter().enumerate() {
-        function.blocks[id.0]
-            .exit
-            .successors()
-            .for_each(|to| last_jumps[positions[to.0]] = position);
+        for to in function.blocks[id.0].exit.successors() {
+            last_jumps[positions[to.0]] = position;
+        }
     }
     let mut births = vec![0; function.regs.len()];
     let mut lives = vec![0; function.regs.len()];
     // The starts and ends of the open loops, outermost first.
     let mut loops: Vec<(usize, usize)> = Vec::new();
     for (position, id) in function.order.iter().enumerate() {
-        while loops.pop_if(|&mut (_, end)| end < position).is_some() {}
-        loops
-            .extend((last_jumps[position] >= position).then_some((position, last_jumps[position])));
+        while loops.last().is_some_and(|&(_, end)| end < position) {
+            loops.pop();
+        }
+        if last_jumps[position] >= position {
+            loops.push((position, last_jumps[position]));
+        }
         let block = &function.blocks[id.0];
-        block
-            .insts
-            .iter()
-            .flat_map(|inst| &inst.results)
-            .for_each(|result| births[result.0] = position);
-        for reg in block.insts.iter().flat_map(|inst| &inst.args).chain(block.exit.args()) {
+        for result in block.insts.iter().flat_map(|inst| &inst.results) {
+            births[result.0] = position;
+        }
+        for reg in block.operands() {
             let birth = births[reg.0];
-            let is_constant = function.regs[reg.0].1.is_some();
+            let is_constant = function.is_constant(reg);
             let around = loops.get(loops.partition_point(|&(start, _)| start <= birth));
             lives[reg.0] =
                 if is_constant { 0 } else { around.map_or(position, |&(_, end)| end) - birth };

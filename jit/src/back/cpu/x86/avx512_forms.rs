@@ -1,22 +1,22 @@
-//! For instructions of AVX2, those of AVX-512 that do the same with twice the lanes. Comparisons
-//! give a mask register, and gathers take one.
+//! The AVX-512 counterpart of each AVX2 instruction, which does the same with twice the lanes. Its
+//! comparisons give a mask register, and its gathers take one.
 
 use iced_x86::Code;
 
 use super::form::{Form, form};
 
-macro_rules! twins {
+macro_rules! counterparts {
     ($($avx2:ident => $avx512:ident,)*) => {
-        pub fn of(form: &Form) -> &'static Form {
+        pub fn counterpart(form: &Form) -> &'static Form {
             match form.code {
                 $(Code::$avx2 => form!($avx512),)*
-                other => unreachable!("{other:?} has no twin in AVX-512"),
+                other => unreachable!("{other:?} has no counterpart in AVX-512"),
             }
         }
     };
 }
 
-twins! {
+counterparts! {
     VEX_Vmovups_ymm_ymmm256 => EVEX_Vmovups_zmm_k1z_zmmm512,
     VEX_Vmovups_ymmm256_ymm => EVEX_Vmovups_zmmm512_k1z_zmm,
     VEX_Vmovd_rm32_xmm => EVEX_Vmovd_rm32_xmm,
