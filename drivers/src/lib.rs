@@ -124,8 +124,8 @@ pub trait DriverDevice: Send + Sync {
     /// Makes a kernel ready to launch, so that no dispatch compiles anything.
     ///
     /// # Safety
-    /// The code is valid for this device, and `binary` came from [`LoadOutput::binary`] for the same
-    /// code and device.
+    /// The code is valid for this device, and `binary` came from [`LoadOutput::binary`] for the
+    /// same code and device.
     unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput>;
 
     /// Starts the commands, and returns without waiting for them.
@@ -184,7 +184,7 @@ pub trait DeviceMemory: Any + Send + Sync {
 /// One kernel's code, and what a driver needs in order to load it.
 #[derive(Clone, Copy, Default)]
 pub struct KernelCode<'a> {
-    /// The code, in the device's [`petrary_target::Format`]. Text has no trailing NUL.
+    /// The code, in the device's [`petrary_target::CodeFormat`]. Text has no trailing NUL.
     pub bytes: &'a [u8],
     /// The kernel's name in the code.
     pub entry: &'a str,
@@ -230,8 +230,8 @@ pub struct Descriptor {
 /// The result of [`DriverDevice::load`].
 pub struct LoadOutput {
     pub kernel: Arc<dyn DriverKernel>,
-    /// The driver's compiled binary, if it can load one again. `None` when [`KernelCode::binary`] was
-    /// used.
+    /// The driver's compiled binary, if it can load one again. `None` when [`KernelCode::binary`]
+    /// was used.
     pub binary: Option<Vec<u8>>,
 }
 

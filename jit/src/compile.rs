@@ -1,13 +1,13 @@
 //! The way from a verified module to device code.
 
-use crate::checks::{self, Legend, Level, runaway};
+use crate::checks::{self, CheckLevel, Legend, runaway};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::layout::Layout;
 use crate::observe::{module_pass, stage};
 use crate::passes::inline::{Barriers, MAX_DEPTH};
 use crate::passes::tuning::Tuning;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 use crate::variant::Variant;
 use crate::{back, lower, passes};
 
@@ -23,7 +23,7 @@ pub struct Compiled {
 pub fn compile(
     module: Verified<'_>,
     kernels: &[usize],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<Compiled, Diagnostic> {
     compile_variant(module, kernels, target, &Variant::default())
 }
@@ -32,7 +32,7 @@ pub fn compile(
 pub fn compile_variant(
     module: Verified<'_>,
     kernels: &[usize],
-    target: &Target,
+    target: &TargetSpec,
     variant: &Variant,
 ) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
@@ -48,7 +48,7 @@ pub fn compile_variant(
 pub fn lower_for(
     module: Verified<'_>,
     kernels: &[usize],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<(Module, Vec<Layout>), Diagnostic> {
     lower_variant(module, kernels, target, &Variant::default())
 }
@@ -57,12 +57,12 @@ pub fn lower_for(
 pub(crate) fn optimise_for(
     module: &Module,
     kernels: &[usize],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<Module, Diagnostic> {
-    let checks_accesses = module.checks.level != Level::Off;
+    let checks_accesses = module.checks.level != CheckLevel::Off;
     let may_fault = checks_accesses || checks::has_faults(module);
     // After a fault, a group can only return together from the kernel's own function.
-    let inlines_barriers = may_fault || matches!(target.format, Format::Cpu(_));
+    let inlines_barriers = may_fault || matches!(target.format, CodeFormat::Cpu(_));
     let barriers = if inlines_barriers { Barriers::Inlined } else { Barriers::MayBeCalled };
     checks::validate(module.checks, target)?;
     let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
@@ -86,7 +86,7 @@ pub(crate) fn optimise_for(
 fn lower_variant(
     module: Verified<'_>,
     kernels: &[usize],
-    target: &Target,
+    target: &TargetSpec,
     variant: &Variant,
 ) -> Result<(Module, Vec<Layout>), Diagnostic> {
     let mut module = optimise_for(&module, kernels, target)?;

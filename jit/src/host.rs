@@ -14,7 +14,7 @@ pub fn cpu_target() -> CpuTarget {
 /// Returns the name of each emitter that the processor can run, with each of its lane counts.
 #[cfg(feature = "cpu")]
 pub fn emitters(target: &CpuTarget) -> Vec<(&'static str, u32)> {
-    crate::back::cpu::forms(target)
+    crate::back::cpu::emitter_widths(target)
 }
 
 /// The size of a processor's vectors.

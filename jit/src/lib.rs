@@ -30,10 +30,10 @@ pub const BUILD: &str = env!("PETRARY_JIT_BUILD");
 
 /// The version of the other compiler that writes this target's code, if there is one. [`BUILD`]
 /// does not cover it.
-pub fn emitter_version(target: &target::Target) -> &'static str {
+pub fn emitter_version(target: &target::TargetSpec) -> &'static str {
     match target.format {
         #[cfg(feature = "cpu")]
-        target::Format::Cpu(_) => cranelift_codegen::VERSION,
+        target::CodeFormat::Cpu(_) => cranelift_codegen::VERSION,
         _ => "",
     }
 }

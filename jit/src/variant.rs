@@ -10,7 +10,7 @@ use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FuncId, Function, Module, Op, ParamKind, Range, Space, Type, Value};
 use crate::passes::{align, proved, tidy};
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 /// What the code may count on. The default is nothing. It is for one kernel, which has no children.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ pub struct Prover {
 pub struct Premises(smallvec::SmallVec<[(Value, Interval); 12]>);
 
 impl Prover {
-    pub fn new(module: &Module, kernel: usize, target: &Target) -> Result<Self, Diagnostic> {
+    pub fn new(module: &Module, kernel: usize, target: &TargetSpec) -> Result<Self, Diagnostic> {
         let mut module = crate::compile::optimise_for(module, &[kernel], target)?;
         let kernel = module.kernels.swap_remove(0);
         let function = module.functions.swap_remove(kernel.function.index());

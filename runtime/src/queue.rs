@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use petrary_jit::checks::Level;
+use petrary_jit::checks::CheckLevel;
 
 use crate::block::Block;
 use crate::device::Device;
@@ -177,7 +177,7 @@ impl Queue {
         kernel: &Kernel,
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
-        if kernel.built.checks().level == Level::Off {
+        if kernel.built.checks().level == CheckLevel::Off {
             return Err(Error::invalid(format!(
                 "kernel `{}` was not built with the option `-check`",
                 kernel.name()

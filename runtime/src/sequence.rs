@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use petrary_drivers::{Command, Dispatch, NativeRecording};
-use petrary_jit::layout::Memory;
+use petrary_jit::layout::MemoryRole;
 
 use crate::block::Block;
 use crate::error::{Error, Result};
@@ -164,8 +164,11 @@ impl Sequence {
 
     fn divide(&mut self) {
         for (index, Launch { code, plan, .. }) in self.steps.iter().enumerate() {
-            let is_special = |(memory, _): &(Memory, _)| {
-                matches!(memory, Memory::Queue | Memory::Output | Memory::Spill | Memory::Shadow)
+            let is_special = |(memory, _): &(MemoryRole, _)| {
+                matches!(
+                    memory,
+                    MemoryRole::Queue | MemoryRole::Output | MemoryRole::Spill | MemoryRole::Shadow
+                )
             };
             let has_time_limit = code.checks().time_limit_ms.is_some();
             match self.runs.last_mut() {
@@ -283,7 +286,11 @@ impl Encoded {
                 launch::Memories::of_buffers(engine, &step.code, &step.arguments, &mut accesses)?;
             if let Some((records, _)) = &faults {
                 let start = (index * FAULT_STRIDE) as u64;
-                memories.set(Memory::Faults, &records.memory, start..start + FAULT_STRIDE as u64);
+                memories.set(
+                    MemoryRole::Faults,
+                    &records.memory,
+                    start..start + FAULT_STRIDE as u64,
+                );
             }
             let mut own = step.encode(queue, memories.clone())?;
             let earlier = &accesses.0[beside.clone()];

@@ -19,8 +19,8 @@ use crate::{
     Result, StreamFence, Submission, Submitted,
 };
 use petrary_target::{
-    Batching, Capabilities, CpuTarget, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
-    cpu::MAX_BUFFER_BYTES,
+    Batching, Capabilities, CodeFormat, CpuTarget, DeviceInfo, DeviceKind, DeviceLimits,
+    TargetSpec, cpu::MAX_BUFFER_BYTES,
 };
 
 const GROUP_ITEMS: u32 = 4096;
@@ -53,11 +53,11 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
         driver_version: env!("CARGO_PKG_VERSION").to_owned(),
         api: "cpu".into(),
         // The compiler adds the processor's extensions, since only it knows which it can use.
-        target: Target {
+        target: TargetSpec {
             local_bytes: 16 << 20,
             private_bytes: PRIVATE_BYTES,
             argument_bytes: 1 << 16,
-            ..Target::modest(Format::Cpu(CpuTarget::baseline()))
+            ..TargetSpec::modest(CodeFormat::Cpu(CpuTarget::baseline()))
         },
         limits: DeviceLimits {
             memory_bytes,

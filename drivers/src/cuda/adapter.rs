@@ -9,7 +9,7 @@ use super::CudaDevice;
 use super::api::{CudaApi, api, output, version_name};
 use super::context::CudaContext;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result};
-use petrary_target::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Target};
+use petrary_target::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, TargetSpec};
 
 /// The oldest compute capability that PTX is written for.
 const OLDEST_SM: u32 = 50;
@@ -85,7 +85,7 @@ fn describe(api: &'static CudaApi, ordinal: i32) -> Result<CudaAdapter> {
     let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     let local_bytes = opt_in.max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?);
-    let target = Target::ptx(sm, local_bytes.into());
+    let target = TargetSpec::ptx(sm, local_bytes.into());
     let limits = DeviceLimits {
         memory_bytes,
         allocation_bytes: memory_bytes,

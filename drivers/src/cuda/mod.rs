@@ -5,8 +5,8 @@
 //!   so addresses can be shared.
 //! - A kernel's only parameter is the argument block. If that is empty, the kernel has no
 //!   parameter.
-//! - An event follows each submission. The copies for [`DeviceMemory::read`] and [`DeviceMemory::write`] have
-//!   streams of their own.
+//! - An event follows each submission. The copies for [`DeviceMemory::read`] and
+//!   [`DeviceMemory::write`] have streams of their own.
 
 mod adapter;
 mod api;

@@ -9,7 +9,7 @@ use opencl3::platform::{Platform, get_platforms};
 use super::{OpenClDevice, failed};
 use crate::{Adapter, Discovery, DriverDevice, Error, Result};
 use petrary_target::{
-    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
+    Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits, TargetSpec,
 };
 
 pub struct OpenClAdapter {
@@ -125,7 +125,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     let has = |extension| extensions.split(' ').any(|name| name == extension);
     let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     let exact_division = device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
-    let target = Target {
+    let target = TargetSpec {
         f64: has("cl_khr_fp64"),
         atomics64: if atomics64 { Atomics64::ALL } else { Atomics64::NONE },
         // OpenCL promises nothing for `native_*`. GPUs use the instructions that Vulkan bounds;
@@ -136,7 +136,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         private_bytes: limits.private_bytes,
         // The pointer to dynamic local memory takes 8 bytes.
         argument_bytes: narrow(device.max_parameter_size()?).min(4096).saturating_sub(8),
-        ..Target::modest(Format::OpenClC)
+        ..TargetSpec::modest(CodeFormat::OpenClC)
     };
     let info = DeviceInfo {
         name: device.name()?.trim().to_owned(),

@@ -10,8 +10,8 @@ use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
-    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, SpirVTarget,
-    Target,
+    Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
+    SpirVTarget, TargetSpec,
 };
 
 /// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its
@@ -318,9 +318,9 @@ impl PhysicalDeviceReport {
         }
     }
 
-    fn target(&self, properties: &vk::PhysicalDeviceProperties) -> Target {
+    fn target(&self, properties: &vk::PhysicalDeviceProperties) -> TargetSpec {
         let features = self.optional_features();
-        Target {
+        TargetSpec {
             f64: self.features.shader_float64 == vk::TRUE,
             atomics64: Atomics64 {
                 global: self.features12.shader_buffer_int64_atomics == vk::TRUE,
@@ -331,7 +331,7 @@ impl PhysicalDeviceReport {
             local_bytes: properties.limits.max_compute_shared_memory_size.into(),
             private_bytes: PRIVATE_BYTES,
             argument_bytes: properties.limits.max_push_constants_size.min(MAX_ARGUMENT_BYTES),
-            ..Target::modest(Format::SpirV(features))
+            ..TargetSpec::modest(CodeFormat::SpirV(features))
         }
     }
 

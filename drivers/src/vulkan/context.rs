@@ -7,7 +7,7 @@ use super::failed;
 use super::floats::{FmaFeatures, SHADER_FMA};
 use crate::sync::Mutex;
 use crate::{Error, MAX_STREAMS, Result};
-use petrary_target::{DeviceInfo, DeviceLimits, Format};
+use petrary_target::{CodeFormat, DeviceInfo, DeviceLimits};
 
 /// The logical device and its queues.
 pub(super) struct VulkanContext {
@@ -34,7 +34,7 @@ impl VulkanContext {
             ..
         } = adapter;
         let (features10, mut features11, mut features12) = *enabled;
-        let Format::SpirV(optional) = &info.target.format else {
+        let CodeFormat::SpirV(optional) = &info.target.format else {
             return Err(Error::Failed("a Vulkan device runs only SPIR-V".into()));
         };
         features11.storage_buffer16_bit_access = optional.storage16.into();

@@ -5,8 +5,8 @@
 //! - A pipeline is made for each group shape. Specialisation constants 0 to 2 are the group size,
 //!   and 3 is the dynamic local memory in bytes.
 //! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies for
-//!   [`DeviceMemory::read`] and [`DeviceMemory::write`] have a semaphore of their own, and a queue of their own
-//!   if the device has several.
+//!   [`DeviceMemory::read`] and [`DeviceMemory::write`] have a semaphore of their own, and a queue
+//!   of their own if the device has several.
 
 mod adapter;
 mod commands;

@@ -7,8 +7,8 @@ use super::context::WgpuContext;
 use crate::markers::FenceMarkers;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
-    Atomics64, Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits, Format, Target,
-    WgslTarget,
+    Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
+    TargetSpec, WgslTarget,
 };
 
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
@@ -137,21 +137,21 @@ impl WgpuAdapter {
             .min(limits.max_storage_buffer_binding_size)
             .min(MAX_BUFFER_BYTES);
         let lavapipe = is_lavapipe(&about);
-        let format = Format::Wgsl(WgslTarget {
+        let format = CodeFormat::Wgsl(WgslTarget {
             slots: Vec::new(),
             // lavapipe uses the processor's instruction. Metal's specification promises one
             // rounding, under fast maths too.
             fused_fma: lavapipe || about.backend == Backend::Metal,
             lavapipe,
         });
-        let target = Target {
+        let target = TargetSpec {
             f64: features.contains(F64),
             atomics64: Atomics64::NONE,
             exact_division: lavapipe,
             local_bytes: limits.max_compute_workgroup_storage_size.into(),
             private_bytes: PRIVATE_BYTES,
             argument_bytes: ARGUMENT_BYTES,
-            ..Target::modest(format)
+            ..TargetSpec::modest(format)
         };
         let info = DeviceInfo {
             name: about.name,

@@ -117,8 +117,8 @@ impl WgpuContext {
         })?
     }
 
-    /// Submits the commands. Call it within [`WgpuContext::checked`], whose error has more detail than
-    /// this function's.
+    /// Submits the commands. Call it within [`WgpuContext::checked`], whose error has more detail
+    /// than this function's.
     pub fn finish(self: &Arc<Self>, mut encoder: WgpuEncoder) -> Result<WgpuSubmission> {
         let outcome = Arc::new(OnceLock::new());
         let reported = outcome.clone();

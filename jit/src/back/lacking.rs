@@ -6,12 +6,13 @@ use crate::builtins::{write_exact_quotient, write_exact_root, write_half_convers
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Binary, Builder, Conversion, Inst, Module, Op, Quick, Space, Type, Unary};
 use crate::passes::tidy;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
-pub fn expand_quick_operations(module: &mut Module, target: &Target) {
+pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
     let lacks = |op| match (op, &target.format) {
-        (Quick::InverseSqrt | Quick::FullInverseSqrt, Format::Cpu(_)) => false,
-        (_, Format::Cpu(_)) | (Quick::FullInverseSqrt, Format::SpirV(_) | Format::Wgsl(_)) => true,
+        (Quick::InverseSqrt | Quick::FullInverseSqrt, CodeFormat::Cpu(_)) => false,
+        (_, CodeFormat::Cpu(_))
+        | (Quick::FullInverseSqrt, CodeFormat::SpirV(_) | CodeFormat::Wgsl(_)) => true,
         (Quick::FullInverseSqrt, _) => false,
         _ => !target.quick_maths,
     };
@@ -28,12 +29,12 @@ pub fn expand_quick_operations(module: &mut Module, target: &Target) {
 
 /// Rounds division and square roots correctly where the module needs that, and the target's own do
 /// not.
-pub fn expand_division(module: &mut Module, target: &Target) {
+pub fn expand_division(module: &mut Module, target: &TargetSpec) {
     if target.exact_division {
         return;
     }
     let in_f32 = !module.loose_division;
-    let in_f64 = target.format != Format::OpenClC;
+    let in_f64 = target.format != CodeFormat::OpenClC;
     let is_wanted = |ty| if ty == Type::F32 { in_f32 } else { in_f64 };
     let divides = |inst: &Inst| {
         matches!(inst.op, Op::Binary { op: Binary::FDiv, .. } | Op::Unary(Unary::Sqrt))
@@ -68,7 +69,7 @@ pub fn expand_half_conversions(module: &mut Module) -> bool {
     has_any
 }
 
-pub fn check_atomics(module: &Module, target: &Target) -> Result<(), Diagnostic> {
+pub fn check_atomics(module: &Module, target: &TargetSpec) -> Result<(), Diagnostic> {
     let mut refused = None;
     for function in &module.functions {
         function.body.walk(&mut |inst| {
@@ -82,9 +83,9 @@ pub fn check_atomics(module: &Module, target: &Target) -> Result<(), Diagnostic>
     }
     let Some((is_local, pos)) = refused else { return Ok(()) };
     let reason = match target.format {
-        Format::Wgsl(_) => "WGSL has only 32-bit atomics",
-        Format::SpirV(_) if is_local => "they need Vulkan's feature `shaderSharedInt64Atomics`",
-        Format::SpirV(_) => "they need Vulkan's feature `shaderBufferInt64Atomics`",
+        CodeFormat::Wgsl(_) => "WGSL has only 32-bit atomics",
+        CodeFormat::SpirV(_) if is_local => "they need Vulkan's feature `shaderSharedInt64Atomics`",
+        CodeFormat::SpirV(_) => "they need Vulkan's feature `shaderBufferInt64Atomics`",
         _ => "they need `cl_khr_int64_base_atomics` and `cl_khr_int64_extended_atomics`",
     };
     let space = if is_local { Space::Local } else { Space::Global };

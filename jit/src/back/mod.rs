@@ -9,7 +9,7 @@
 //!   no parameters, and nothing calls it. Every other function is reachable from a kernel, and
 //!   comes before its callers.
 //! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass
-//!   on what callees need. `binding` is used exactly if [`Target::binds_memory`], and then no
+//!   on what callees need. `binding` is used exactly if [`TargetSpec::binds_memory`], and then no
 //!   `argument` is a pointer.
 //! - All variables are local. At most one has a dynamic size, aligned to
 //!   [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`]. Constant
@@ -46,40 +46,40 @@ mod wgsl;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified, verify};
 use crate::layout::Layout;
-use crate::target::{Format, SpirVTarget, Target, WgslTarget};
+use crate::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 
 /// Takes the module, to lower it further.
 pub fn generate(
     mut module: Module,
     layouts: &[Layout],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<Vec<u8>, Diagnostic> {
     lacking::check_atomics(&module, target)?;
     lacking::expand_quick_operations(&mut module, target);
     lacking::expand_division(&mut module, target);
-    if !matches!(target.format, Format::Cpu(_)) {
+    if !matches!(target.format, CodeFormat::Cpu(_)) {
         lacking::expand_half_conversions(&mut module);
     }
     if target.f64
         && matches!(
             target.format,
-            Format::SpirV(SpirVTarget { lavapipe: true, .. })
-                | Format::Wgsl(WgslTarget { lavapipe: true, .. })
+            CodeFormat::SpirV(SpirVTarget { lavapipe: true, .. })
+                | CodeFormat::Wgsl(WgslTarget { lavapipe: true, .. })
         )
     {
         module.functions.iter_mut().for_each(rounding::in_integers);
     }
     match &target.format {
         #[cfg(feature = "cpu")]
-        Format::Cpu(cpu) => cpu::generate(module, layouts, cpu),
+        CodeFormat::Cpu(cpu) => cpu::generate(module, layouts, cpu),
         #[cfg(not(feature = "cpu"))]
-        Format::Cpu(_) => {
+        CodeFormat::Cpu(_) => {
             Err(Diagnostic::error("this build of Petrary has no back end for the CPU"))
         }
-        Format::OpenClC => opencl::generate(module, layouts),
-        &Format::Ptx { sm } => ptx::generate(module, layouts, sm),
-        Format::SpirV(features) => spirv::generate(module, layouts, features),
-        Format::Wgsl(wgsl) => wgsl::generate(module, layouts, wgsl),
+        CodeFormat::OpenClC => opencl::generate(module, layouts),
+        &CodeFormat::Ptx { sm } => ptx::generate(module, layouts, sm),
+        CodeFormat::SpirV(features) => spirv::generate(module, layouts, features),
+        CodeFormat::Wgsl(wgsl) => wgsl::generate(module, layouts, wgsl),
     }
 }
 

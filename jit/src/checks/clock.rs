@@ -5,7 +5,7 @@ use super::{fault_record, return_zeros, when, zeros};
 use crate::analysis::calls::reaches;
 use crate::ir::{Access, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
 use crate::lower::atomic;
-use petrary_target::fault::{CLOCK_OFFSET, Clock};
+use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 
 /// A work-item returns at the next round of a loop. It also does wherever it might use what one
 /// that has returned left undone: after a call, and after a barrier.
@@ -38,12 +38,12 @@ fn look_at_clock(b: &mut Builder, site: u32, is_start: bool) {
     let state =
         b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[clock], Type::I32);
     if is_start {
-        let [idle, running] =
-            [Clock::Idle, Clock::Running].map(|state| b.constant(Type::I32, state as u64));
+        let [idle, running] = [ClockState::Idle, ClockState::Running]
+            .map(|state| b.constant(Type::I32, state as u64));
         let is_idle = b.compare(Compare::Eq, state, idle);
         when(b, is_idle, |b| _ = atomic(b, AtomicOp::CompareExchange, &[clock, idle, running]));
     }
-    let is_stopped = b.compare_imm(Compare::Eq, state, Clock::Stopped as u64);
+    let is_stopped = b.compare_imm(Compare::Eq, state, ClockState::Stopped as u64);
     when(b, is_stopped, |b| {
         let nothing = zeros(b, [Type::I64; 3]);
         b.effect(Op::Fault { kind: FaultKind::Check, site }, &nothing);

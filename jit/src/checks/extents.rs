@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::Level;
+use super::CheckLevel;
 use super::guards::{Guard, Guards};
 use super::legend::{DANGLING_OFFSET, Home, NO_OBJECT, NULL_OFFSET, Object};
 use super::races::{self, Watcher};
@@ -136,7 +136,7 @@ pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
     let interfaces = (0..).map(FuncId).zip(&module.functions).map(interface).collect();
     let table = Table::new(module, &pointers, &objects, guards);
     let watcher =
-        (module.checks.level == Level::Races).then(|| Watcher::new(module, &objects, guards));
+        (module.checks.level == CheckLevel::Races).then(|| Watcher::new(module, &objects, guards));
     let plan = Plan { pointers, objects, table, watcher, interfaces };
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);

@@ -13,19 +13,19 @@ pub(crate) mod runaway;
 mod search;
 
 pub use legend::{Home, Legend, Object, Report};
-pub use petrary_target::fault::{Checks, Level};
+pub use petrary_target::fault::{CheckLevel, Checks};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
 use crate::passes::{self, extract::drop_unreachable};
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// Refuses checks that the target cannot make.
-pub(crate) fn validate(checks: Checks, target: &Target) -> Result<(), Diagnostic> {
+pub(crate) fn validate(checks: Checks, target: &TargetSpec) -> Result<(), Diagnostic> {
     if target.can_watch_kernels() {
         return Ok(());
     }
-    if checks.level == Level::Races {
+    if checks.level == CheckLevel::Races {
         return Err(Diagnostic::error("only the device `cpu` can look for races"));
     }
     if checks.time_limit_ms.is_some() {
@@ -36,9 +36,9 @@ pub(crate) fn validate(checks: Checks, target: &Target) -> Result<(), Diagnostic
 
 /// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child`
 /// on were children, and it has no others.
-pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
+pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) {
     if std::mem::replace(&mut module.legend.checks, module.checks).are_on()
-        || module.checks.level == Level::Off
+        || module.checks.level == CheckLevel::Off
     {
         return;
     }
@@ -54,7 +54,7 @@ pub(crate) fn add(module: &mut Module, target: &Target, first_child: usize) {
     extents::test_in(module, &guards, first_child);
     barrier_looks.write(module, target);
     drop_unreachable(module);
-    if matches!(target.format, Format::Cpu(_)) {
+    if matches!(target.format, CodeFormat::Cpu(_)) {
         barriers::count_arrivals(module);
     }
     module.functions.iter_mut().for_each(|function| passes::tidy(function, &module.variables));

@@ -6,8 +6,8 @@
 //! whether it was atomic, how many barriers its work-item had passed, and that one's number. Two
 //! accesses are ordered if they are of one work-item, or of one group with a barrier between them.
 //!
-//! The cells of global memory follow a header in [`crate::layout::Memory::Shadow`]; those of local
-//! memory are local.
+//! The cells of global memory follow a header in [`crate::layout::MemoryRole::Shadow`]; those of
+//! local memory are local.
 
 use serde::{Deserialize, Serialize};
 

@@ -10,13 +10,13 @@ use super::family::Family;
 use super::launch::{STRIDE, Wanted};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
-use crate::layout::{Field, Layout, Memory, Source, Use};
-use crate::target::Target;
+use crate::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
+use crate::target::TargetSpec;
 
-/// What a binding takes of [`Target::argument_bytes`].
+/// What a binding takes of [`TargetSpec::argument_bytes`].
 const BINDING_BYTES: u64 = 8;
 const MAX_SPILLED_BYTES: u64 = 1 << 24;
-const SPILL: Source = Source::Address(Memory::Spill);
+const SPILL: FieldSource = FieldSource::Address(MemoryRole::Spill);
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -29,7 +29,7 @@ pub fn place(
     wanted: &[IndexSet<Wanted>],
     families: &[Family],
     layouts: &mut [Layout],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
     let used = |(kernel, wanted): (&Kernel, &IndexSet<Wanted>)| {
         let mut used = BTreeSet::new();
@@ -69,7 +69,7 @@ pub fn place(
 /// A captured pointer holds the number of its binding, so each of a family leaves room for the
 /// bindings of all.
 fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
-    let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(Source::Address(_)));
+    let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(FieldSource::Address(_)));
     let all: IndexSet<_> = family
         .members()
         .flat_map(|member| used[member].iter().filter(is_address).copied())
@@ -83,16 +83,16 @@ fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
     }
 }
 
-fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
-    let mut uses = BTreeMap::<Memory, Use>::new();
+fn share_uses(family: &Family, layouts: &mut [Layout], target: &TargetSpec) {
+    let mut uses = BTreeMap::<MemoryRole, MemoryUse>::new();
     let mut bindings = BTreeSet::new();
     for member in family.members() {
         bindings.extend(
-            layouts[member].bindings.iter().map(|&memory| (memory != Memory::Data, memory)),
+            layouts[member].bindings.iter().map(|&memory| (memory != MemoryRole::Data, memory)),
         );
         for &(memory, how) in &layouts[member].uses {
             let all = uses.entry(memory).or_default();
-            *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
+            *all = MemoryUse { reads: all.reads || how.reads, writes: all.writes || how.writes };
         }
     }
     // WGSL declares one argument block for a whole module.
@@ -109,9 +109,9 @@ fn share_uses(family: &Family, layouts: &mut [Layout], target: &Target) {
 
 type Places = rustc_hash::FxHashMap<Wanted, Place>;
 
-fn field_bytes(source: Source) -> u32 {
+fn field_bytes(source: FieldSource) -> u32 {
     match source {
-        Source::Bytes { size, .. } => size.max(4),
+        FieldSource::Bytes { size, .. } => size.max(4),
         _ => 8,
     }
 }
@@ -120,7 +120,7 @@ fn plan(
     used: &[Wanted],
     signature: &Signature,
     layout: &mut Layout,
-    target: &Target,
+    target: &TargetSpec,
 ) -> Result<Places, Diagnostic> {
     let mut sources = Vec::new();
     let mut wholes = Vec::new();
@@ -132,10 +132,11 @@ fn plan(
     }
     // Wide fields first leave no gaps, and addresses are the dearest to fetch from memory.
     sources.sort_by_key(|&source| {
-        (Reverse(field_bytes(source)), !matches!(source, Source::Address(_)))
+        (Reverse(field_bytes(source)), !matches!(source, FieldSource::Address(_)))
     });
-    let binding_bytes = |sources: &[Source]| memories(sources).count() as u64 * BINDING_BYTES;
-    let taken = |sources: &[Source]| if target.binds_memory() { binding_bytes(sources) } else { 0 };
+    let binding_bytes = |sources: &[FieldSource]| memories(sources).count() as u64 * BINDING_BYTES;
+    let taken =
+        |sources: &[FieldSource]| if target.binds_memory() { binding_bytes(sources) } else { 0 };
     let room = u64::from(target.argument_bytes) / 8 * 8;
     let need: u64 = sources.iter().map(|&source| u64::from(field_bytes(source))).sum();
     if !wholes.is_empty() || need + taken(&sources) > room {
@@ -159,11 +160,11 @@ fn plan(
     for &source in &sources {
         let bytes = field_bytes(source);
         let place = if spilled == 0 && u64::from(block + bytes) <= room {
-            layout.fields.push(Field { offset: block, source });
+            layout.fields.push(ArgumentField { offset: block, source });
             block += bytes;
             Place::Block(block - bytes)
         } else {
-            layout.spilled_fields.push(Field { offset: spilled as u32, source });
+            layout.spilled_fields.push(ArgumentField { offset: spilled as u32, source });
             spilled += u64::from(bytes);
             Place::Spill(spilled as u32 - bytes)
         };
@@ -180,8 +181,8 @@ fn plan(
                 MAX_SPILLED_BYTES,
             ));
         }
-        let source = Source::Bytes { param, offset: 0, size: element.size() as u32 };
-        layout.spilled_fields.push(Field { offset: offset as u32, source });
+        let source = FieldSource::Bytes { param, offset: 0, size: element.size() as u32 };
+        layout.spilled_fields.push(ArgumentField { offset: offset as u32, source });
         places.insert(Wanted::Whole(param), Place::Spill(offset as u32));
     }
     layout.argument_bytes = block.next_multiple_of(8);
@@ -189,19 +190,20 @@ fn plan(
 
     let mut uses: BTreeMap<_, _> = layout.uses.iter().copied().collect();
     for memory in memories(&sources) {
-        uses.entry(memory).or_insert(Use { reads: memory == Memory::Spill, writes: false });
+        uses.entry(memory)
+            .or_insert(MemoryUse { reads: memory == MemoryRole::Spill, writes: false });
     }
     layout.uses = uses.into_iter().collect();
     if target.binds_memory() {
         layout.bindings = memories(&sources).collect();
-        layout.bindings.sort_by_key(|&memory| (memory != Memory::Data, memory));
+        layout.bindings.sort_by_key(|&memory| (memory != MemoryRole::Data, memory));
     }
     Ok(places)
 }
 
-fn memories(sources: &[Source]) -> impl Iterator<Item = Memory> {
+fn memories(sources: &[FieldSource]) -> impl Iterator<Item = MemoryRole> {
     sources.iter().filter_map(|&source| {
-        if let Source::Address(memory) = source { Some(memory) } else { None }
+        if let FieldSource::Address(memory) = source { Some(memory) } else { None }
     })
 }
 
@@ -210,10 +212,10 @@ fn fetch(
     wanted: Wanted,
     ty: Type,
     places: &Places,
-    bindings: &[Memory],
+    bindings: &[MemoryRole],
 ) -> Value {
     let binding =
-        bindings.iter().position(|&memory| wanted == Wanted::Field(Source::Address(memory)));
+        bindings.iter().position(|&memory| wanted == Wanted::Field(FieldSource::Address(memory)));
     let field_type = if binding.is_some() { Type::I64 } else { ty };
     let field = match places[&wanted] {
         Place::Block(offset) => builder.value(Op::Argument(offset), &[], field_type),

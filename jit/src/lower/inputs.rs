@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
 use crate::ir::{Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId};
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
@@ -47,7 +47,7 @@ impl Input {
 
 /// Returns each function's new parameters, which follow its old ones. `offsets` places each
 /// variable in the data.
-pub fn pass_down(module: &mut Module, offsets: &[u64], target: &Target) -> Vec<Vec<Input>> {
+pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> Vec<Vec<Input>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
     let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
     for function in &mut module.functions {

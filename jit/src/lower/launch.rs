@@ -9,18 +9,18 @@ use rustc_hash::FxHashMap;
 
 use super::family::{ChildRanges, Family};
 use super::inputs::Input;
-use crate::family::{Record, Slot};
+use crate::family::{RecordField, RecordLayout};
 use crate::ir::{
     Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
     Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
-use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory, Source};
-use crate::target::{Format, Target};
+use crate::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
+use crate::target::{CodeFormat, TargetSpec};
 use crate::variant::OneDispatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wanted {
-    Field(Source),
+    Field(FieldSource),
     /// A pointer to all the bytes of the parameter's value.
     Whole(u32),
 }
@@ -33,7 +33,7 @@ pub fn write_prologues(
     needs: &[Vec<Input>],
     families: &[Family],
     layouts: &mut [Layout],
-    target: &Target,
+    target: &TargetSpec,
     dispatch: Option<OneDispatch>,
 ) -> Vec<IndexSet<Wanted>> {
     let dynamic_local = module.add_variable(Variable {
@@ -45,7 +45,7 @@ pub fn write_prologues(
         pointers: Vec::new(),
         pos: Default::default(),
     });
-    let is_cpu = matches!(target.format, Format::Cpu(_));
+    let is_cpu = matches!(target.format, CodeFormat::Cpu(_));
     let kernels =
         module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
             let record = families
@@ -95,8 +95,10 @@ pub fn write_prologues(
 }
 
 /// The size of a child, if it is known and fits a group of every device.
-fn one_group(record: &Record) -> Option<[u32; 3]> {
-    let [Slot::Known(items @ 1..=128), Slot::Known(1), Slot::Known(1)] = record.size else {
+fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
+    let [RecordField::Known(items @ 1..=128), RecordField::Known(1), RecordField::Known(1)] =
+        record.size
+    else {
         return None;
     };
     Some([items as u32, 1, 1])
@@ -116,10 +118,11 @@ struct Prologue<'a> {
 }
 
 impl<'a> Prologue<'a> {
-    fn find_record(&mut self, builder: &mut Builder, form: &'a Record) {
-        let queue = self.field(builder, Source::Address(Memory::Queue), Type::Ptr(Space::Global));
+    fn find_record(&mut self, builder: &mut Builder, form: &'a RecordLayout) {
+        let queue =
+            self.field(builder, FieldSource::Address(MemoryRole::Queue), Type::Ptr(Space::Global));
         let [table, mask] =
-            [Source::Table, Source::TableMask].map(|source| self.number(builder, source));
+            [FieldSource::Table, FieldSource::TableMask].map(|source| self.number(builder, source));
         self.child = Some(ChildRanges::new(builder, form, queue, table, mask));
     }
 
@@ -139,15 +142,15 @@ impl<'a> Prologue<'a> {
             let ty = builder.ty(param);
             let value = match input {
                 Input::Range(range, dimension) => self.range(builder, range, dimension),
-                Input::BufferSize(index) => self.number(builder, Source::BufferSize(index)),
+                Input::BufferSize(index) => self.number(builder, FieldSource::BufferSize(index)),
                 Input::Local(id) => builder.value(Op::Address(id), &[], ty),
-                Input::Data(_) => self.field(builder, Source::Address(Memory::Data), ty),
-                Input::Faults => self.field(builder, Source::Address(Memory::Faults), ty),
-                Input::Shadow => self.field(builder, Source::Address(Memory::Shadow), ty),
-                Input::Output => self.field(builder, Source::Address(Memory::Output), ty),
+                Input::Data(_) => self.field(builder, FieldSource::Address(MemoryRole::Data), ty),
+                Input::Faults => self.field(builder, FieldSource::Address(MemoryRole::Faults), ty),
+                Input::Shadow => self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty),
+                Input::Output => self.field(builder, FieldSource::Address(MemoryRole::Output), ty),
                 Input::Queue(Request::Record) if let Some(child) = &self.child => child.record,
                 Input::Queue(Request::Scope) => self.scope(builder),
-                Input::Queue(_) => self.field(builder, Source::Address(Memory::Queue), ty),
+                Input::Queue(_) => self.field(builder, FieldSource::Address(MemoryRole::Queue), ty),
             };
             self.values.insert(param, value);
         }
@@ -156,7 +159,7 @@ impl<'a> Prologue<'a> {
     fn is_beyond(&mut self, builder: &mut Builder) -> Value {
         if self.child.is_none() {
             let item = self.item(builder, 0);
-            let items = self.number(builder, Source::DispatchItems);
+            let items = self.number(builder, FieldSource::DispatchItems);
             let items = builder.resize(items, Type::I32, false);
             return builder.compare(Compare::ULe, items, item);
         }
@@ -188,7 +191,7 @@ impl<'a> Prologue<'a> {
     fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
         let child = self.child.as_ref()?;
         let index = usize::from(d);
-        let is_flat = child.form.size[index] == Slot::Known(1);
+        let is_flat = child.form.size[index] == RecordField::Known(1);
         Some(match range {
             Range::Dimensions => child.read(builder, child.form.dimensions),
             Range::GlobalSize => child.read(builder, child.form.size[index]),
@@ -197,7 +200,7 @@ impl<'a> Prologue<'a> {
             Range::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
             Range::GroupId => {
                 let within_dispatch = builder.resize(child.groups[index], Type::I64, false);
-                let first = self.number(builder, Source::FirstGroup(d));
+                let first = self.number(builder, FieldSource::FirstGroup(d));
                 builder.binary(Binary::Add, first, within_dispatch)
             }
             Range::GlobalId => {
@@ -222,11 +225,11 @@ impl<'a> Prologue<'a> {
         let kind = self.signature.params[index as usize].kind;
         match kind {
             ParamKind::Buffer(..) => {
-                self.field(builder, Source::Address(Memory::Param(index)), kind.ty())
+                self.field(builder, FieldSource::Address(MemoryRole::Param(index)), kind.ty())
             }
             ParamKind::Local(_) => {
                 let start = builder.value(Op::Address(self.dynamic_local), &[], kind.ty());
-                let offset = self.number(builder, Source::LocalOffset(index));
+                let offset = self.number(builder, FieldSource::LocalOffset(index));
                 builder.offset(start, offset)
             }
             ParamKind::Value(Element::Numbers(_, 1)) => self.scalar(builder, index, 0, kind.ty()),
@@ -261,7 +264,7 @@ impl<'a> Prologue<'a> {
     }
 
     fn scalar(&mut self, builder: &mut Builder, param: u32, offset: u32, ty: Type) -> Value {
-        let source = Source::Bytes { param, offset, size: ty.bytes() };
+        let source = FieldSource::Bytes { param, offset, size: ty.bytes() };
         if ty.bytes() < 4 {
             let word = self.field(builder, source, Type::I32);
             return builder.resize(word, ty, false);
@@ -275,20 +278,22 @@ impl<'a> Prologue<'a> {
             return value;
         }
         let (first, within_dispatch) = match range {
-            Range::GlobalId => (Some(Source::FirstItem(d)), self.item(builder, d)),
+            Range::GlobalId => (Some(FieldSource::FirstItem(d)), self.item(builder, d)),
             Range::GroupId => {
-                (Some(Source::FirstGroup(d)), hardware(builder, Hardware::GroupId, d))
+                (Some(FieldSource::FirstGroup(d)), hardware(builder, Hardware::GroupId, d))
             }
             Range::LocalId => (None, self.local_id(builder, d)),
             Range::LocalSize => (None, self.group_size(builder, d)),
             Range::EnqueuedLocalSize if let Some(size) = self.required(d) => {
                 return builder.int(Type::I64, size.into());
             }
-            Range::EnqueuedLocalSize => return self.number(builder, Source::EnqueuedLocalSize(d)),
-            Range::GlobalSize => return self.number(builder, Source::GlobalSize(d)),
-            Range::GroupCount => return self.number(builder, Source::GroupCount(d)),
-            Range::GlobalOffset => return self.number(builder, Source::GlobalOffset(d)),
-            Range::Dimensions => return self.number(builder, Source::Dimensions),
+            Range::EnqueuedLocalSize => {
+                return self.number(builder, FieldSource::EnqueuedLocalSize(d));
+            }
+            Range::GlobalSize => return self.number(builder, FieldSource::GlobalSize(d)),
+            Range::GroupCount => return self.number(builder, FieldSource::GroupCount(d)),
+            Range::GlobalOffset => return self.number(builder, FieldSource::GlobalOffset(d)),
+            Range::Dimensions => return self.number(builder, FieldSource::Dimensions),
         };
         // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into
         // addresses.
@@ -327,11 +332,11 @@ impl<'a> Prologue<'a> {
         }
     }
 
-    fn number(&mut self, builder: &mut Builder, source: Source) -> Value {
+    fn number(&mut self, builder: &mut Builder, source: FieldSource) -> Value {
         self.field(builder, source, Type::I64)
     }
 
-    fn field(&mut self, builder: &mut Builder, source: Source, ty: Type) -> Value {
+    fn field(&mut self, builder: &mut Builder, source: FieldSource, ty: Type) -> Value {
         self.want(builder, Wanted::Field(source), ty)
     }
 

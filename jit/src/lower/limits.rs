@@ -6,10 +6,14 @@ use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Record, Space, Type};
 use crate::layout::Layout;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// Also notes each kernel's local and private memory in its layout.
-pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result<(), Diagnostic> {
+pub fn check(
+    module: &Module,
+    layouts: &mut [Layout],
+    target: &TargetSpec,
+) -> Result<(), Diagnostic> {
     let mut frames = Vec::<Frame>::with_capacity(module.functions.len());
     for function in &module.functions {
         frames.push(Frame::of(function, &frames));
@@ -47,8 +51,8 @@ pub fn check(module: &Module, layouts: &mut [Layout], target: &Target) -> Result
         let locals = || locals.iter().map(|&id| &module[id]);
         // SPIR-V keeps bytes in arrays of words, and WebGPU rounds each such array up to 16 bytes.
         let unit = match target.format {
-            Format::SpirV(_) => 4,
-            Format::Wgsl(_) => 16,
+            CodeFormat::SpirV(_) => 4,
+            CodeFormat::Wgsl(_) => 16,
             _ => 1,
         };
         let end = locals()
@@ -74,7 +78,7 @@ fn refuse(
     kernel: &Kernel,
     function: &Function,
     inst: &Inst,
-    target: &Target,
+    target: &TargetSpec,
 ) -> Option<&'static str> {
     let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
     match inst.op {

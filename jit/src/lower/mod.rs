@@ -18,18 +18,18 @@ pub(crate) use records::atomic;
 use crate::checks;
 use crate::data::Data;
 use crate::diagnostic::Diagnostic;
-use crate::family::Child;
+use crate::family::ChildKernel;
 use crate::ir::Module;
 use crate::layout::Layout;
 use crate::observe::{module_pass, pass};
 use crate::passes::{check, tidy};
-use crate::target::Target;
+use crate::target::TargetSpec;
 use crate::variant::OneDispatch;
 
 /// Takes what [`crate::passes::optimise`] gave, and returns the layout of each kernel.
 pub fn run(
     module: &mut Module,
-    target: &Target,
+    target: &TargetSpec,
     dispatch: Option<OneDispatch>,
 ) -> Result<Vec<Layout>, Diagnostic> {
     let own_kernels = module.kernels.len();
@@ -60,7 +60,8 @@ pub fn run(
         layout.checks = module.legend.checks;
     }
     for family in families {
-        let child = |(index, record): (usize, _)| Child { layout: layouts[index].clone(), record };
+        let child =
+            |(index, record): (usize, _)| ChildKernel { layout: layouts[index].clone(), record };
         layouts[family.kernel].children = family.children.zip(family.records).map(child).collect();
     }
     check(module, "lowering launches");

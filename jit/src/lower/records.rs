@@ -4,7 +4,7 @@ use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values,
 };
 use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
-use crate::target::Target;
+use crate::target::TargetSpec;
 use petrary_target::fault;
 
 pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
@@ -22,7 +22,7 @@ pub fn fault(
     kind: FaultKind,
     site: u32,
     operands: &[Value],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Values {
     let free = builder.int(Type::I32, 0);
     let claimed = builder.int(Type::I32, i64::from(site) + 1);

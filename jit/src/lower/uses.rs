@@ -9,12 +9,12 @@ use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
     AtomicOp, FuncId, Inst, Kernel, Module, Op, ParamKind, Range, Record, Request, Space, Type,
 };
-use crate::layout::{Layout, Memory, Use};
+use crate::layout::{Layout, MemoryRole, MemoryUse};
 
-const UNUSED: Use = Use { reads: false, writes: false };
-const READ: Use = Use { reads: true, writes: false };
-const WRITE: Use = Use { reads: false, writes: true };
-const BOTH: Use = Use { reads: true, writes: true };
+const UNUSED: MemoryUse = MemoryUse { reads: false, writes: false };
+const READ: MemoryUse = MemoryUse { reads: true, writes: false };
+const WRITE: MemoryUse = MemoryUse { reads: false, writes: true };
+const BOTH: MemoryUse = MemoryUse { reads: true, writes: true };
 
 pub fn layouts(module: &Module, families: &[Family]) -> Vec<Layout> {
     let pointers = Pointers::of(module);
@@ -38,14 +38,14 @@ pub fn layouts(module: &Module, families: &[Family]) -> Vec<Layout> {
 /// `kin` are the functions of the kernel's family, which share its parameters.
 fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers) -> Layout {
     let signature = &kernel.signature;
-    let mut uses = BTreeMap::<Memory, Use>::new();
+    let mut uses = BTreeMap::<MemoryRole, MemoryUse>::new();
     let mut observes_groups = signature.required_group_size.is_some();
     let mut is_loop_free = true;
     let memory = |root| match root {
-        Root::Variable(id) if module[id].space != Space::Local => Some(Memory::Data),
+        Root::Variable(id) if module[id].space != Space::Local => Some(MemoryRole::Data),
         Root::Param(function, index) if function == kernel.function || kin.contains(&function) => {
             matches!(signature.params.get(index as usize)?.kind, ParamKind::Buffer(..))
-                .then_some(Memory::Param(index))
+                .then_some(MemoryRole::Param(index))
         }
         _ => None,
     };
@@ -56,19 +56,22 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
             for (&pointer, how) in inst.args.iter().zip(operand_uses(&inst.op)) {
                 for memory in pointers.objects(id, pointer).filter_map(memory) {
                     let all = uses.entry(memory).or_default();
-                    *all = Use { reads: all.reads || how.reads, writes: all.writes || how.writes };
+                    *all = MemoryUse {
+                        reads: all.reads || how.reads,
+                        writes: all.writes || how.writes,
+                    };
                 }
             }
             match inst.op {
                 Op::Fault { .. } | Op::Record(Record::Faults) => {
-                    _ = uses.insert(Memory::Faults, BOTH)
+                    _ = uses.insert(MemoryRole::Faults, BOTH)
                 }
-                Op::Record(Record::Shadow) => _ = uses.insert(Memory::Shadow, BOTH),
+                Op::Record(Record::Shadow) => _ = uses.insert(MemoryRole::Shadow, BOTH),
                 Op::Queue(Request::Memory | Request::Record | Request::Profile) => {
-                    _ = uses.insert(Memory::Queue, BOTH)
+                    _ = uses.insert(MemoryRole::Queue, BOTH)
                 }
                 Op::Loop(_) => is_loop_free = false,
-                Op::Print => _ = uses.insert(Memory::Output, BOTH),
+                Op::Print => _ = uses.insert(MemoryRole::Output, BOTH),
                 _ => {}
             }
         });
@@ -83,7 +86,7 @@ fn layout(module: &Module, kernel: &Kernel, kin: &[FuncId], pointers: &Pointers)
     }
 }
 
-fn operand_uses(op: &Op) -> &'static [Use] {
+fn operand_uses(op: &Op) -> &'static [MemoryUse] {
     match op {
         Op::Load(_) | Op::Atomic { op: AtomicOp::Load, .. } => &[READ],
         Op::Store(_) | Op::Zero { .. } | Op::Atomic { op: AtomicOp::Store, .. } => &[WRITE],

@@ -17,7 +17,7 @@ pub mod unroll;
 
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
-use crate::checks::{Level, has_faults};
+use crate::checks::{CheckLevel, has_faults};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
@@ -41,7 +41,7 @@ impl Keep {
         let has_barrier =
             |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
         Self {
-            loads: module.checks.level != Level::Off,
+            loads: module.checks.level != CheckLevel::Off,
             exits: has_faults(module) && module.functions.iter().any(has_barrier),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Keep, addresses, carry, check, hoist, optimise_function, tidy, unroll};
 use crate::ir::Module;
 use crate::observe::pass;
-use crate::target::Format;
+use crate::target::CodeFormat;
 
 /// The deepest nest of loops that is unrolled.
 const UNROLLED_LEVELS: usize = 4;
@@ -18,26 +18,26 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub fn of(format: &Format) -> Self {
+    pub fn of(format: &CodeFormat) -> Self {
         let unrolled = match format {
             // There the time to compile is all ours, each instruction is several, and a barrier is
             // a place to resume.
-            Format::Cpu(_) => {
+            CodeFormat::Cpu(_) => {
                 unroll::Limits { usually: 160, for_arrays: 800, with_barriers: false }
             }
             _ => unroll::Limits { usually: 1200, for_arrays: 2400, with_barriers: true },
         };
         // Other drivers reshape loops themselves. OpenCL's pointers may all be wide.
-        let is_ptx = matches!(format, Format::Ptx { .. });
+        let is_ptx = matches!(format, CodeFormat::Ptx { .. });
         let addresses =
-            addresses::Wishes { short_addresses: *format != Format::OpenClC, cursors: is_ptx };
+            addresses::Wishes { short_addresses: *format != CodeFormat::OpenClC, cursors: is_ptx };
         Self { unrolled, unrolls_partly: is_ptx, addresses }
     }
 
     /// Before lowering, since it can free private arrays from memory.
     pub fn unroll(self, module: &mut Module) {
         // Checks make a loop about three times as long.
-        let scale = if module.checks.level == crate::checks::Level::Off { 1 } else { 3 };
+        let scale = if module.checks.level == crate::checks::CheckLevel::Off { 1 } else { 3 };
         let limits =
             unroll::Limits { for_arrays: scale * self.unrolled.for_arrays, ..self.unrolled };
         let mut budget = scale * BUDGET;

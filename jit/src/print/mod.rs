@@ -1,5 +1,5 @@
-//! `printf`: a kernel appends records to [`crate::layout::Memory::Output`], and the host makes text
-//! of them.
+//! `printf`: a kernel appends records to [`crate::layout::MemoryRole::Output`], and the host makes
+//! text of them.
 //!
 //! That memory is 64-bit words. The low half of the first counts the words that have been claimed
 //! after it. A record is the count of its values, their [`Kind`]s at two bits each, and the values,

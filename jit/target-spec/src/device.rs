@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Target;
+use crate::TargetSpec;
 
 /// All that the compiler and the runtime know of a device.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct DeviceInfo {
     /// The driver's version. It is part of the cache key of the driver's compiled binaries.
     pub driver_version: String,
     /// The part of the description that the compiler gets.
-    pub target: Target,
+    pub target: TargetSpec,
     pub limits: DeviceLimits,
     pub capabilities: Capabilities,
 }
@@ -62,7 +62,7 @@ impl DeviceInfo {
     }
 }
 
-/// The limits that the runtime checks. Those that shape the code are in the [`Target`].
+/// The limits that the runtime checks. Those that shape the code are in the [`TargetSpec`].
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceLimits {
     /// All the device's memory.

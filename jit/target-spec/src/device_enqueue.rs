@@ -1,12 +1,13 @@
-//! The ABI of device-side enqueue: a kernel appends a record to [`crate::layout::Memory::Queue`]
-//! for each child that it enqueues, and the host reads the records and dispatches the children.
+//! The ABI of device-side enqueue: a kernel appends a record to
+//! [`crate::layout::MemoryRole::Queue`] for each child that it enqueues, and the host reads the
+//! records and dispatches the children.
 //!
 //! The kernel that the host launches is the *root*. All its descendants get the root's arguments
 //! and bindings. A child starts after the dispatch that enqueued it has ended.
 //!
-//! The queue's memory holds the [`Header`], [`MAX_NOTES`] notes about events, a table of profiling
-//! times and then the records. After those, the host puts the records of the children that it
-//! dispatches, and for each dispatch a table with a [`table_entry`] for each group.
+//! The queue's memory holds the [`QueueHeader`], [`MAX_NOTES`] notes about events, a table of
+//! profiling times and then the records. After those, the host puts the records of the children
+//! that it dispatches, and for each dispatch a table with a [`table_entry`] for each group.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use crate::layout::Layout;
 
 /// The 32-bit words at the start of the queue's memory.
 #[derive(Clone, Copy)]
-pub enum Header {
+pub enum QueueHeader {
     /// The [`UNIT`]s that records have claimed. It passes the limit when a record does not fit.
     Claimed,
     /// The unit at which the first record that did not fit would have started.
@@ -61,44 +62,44 @@ pub fn table_entry(record: u32, [x, y, z]: [u32; 3]) -> u64 {
 
 /// A kernel that the root may enqueue, directly or not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Child {
+pub struct ChildKernel {
     /// The child's parameters are the root's, followed by its own local memory.
     pub layout: Layout,
-    pub record: Record,
+    pub record: RecordLayout,
 }
 
 /// Where the host finds the range, the events and the local memory in a child's records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
+pub struct RecordLayout {
     /// The size of the record's fixed part, in [`UNIT`]s.
     pub units: u32,
-    pub dimensions: Slot,
-    pub offset: [Slot; 3],
-    pub size: [Slot; 3],
-    pub group: [Slot; 3],
-    pub event: Slot,
+    pub dimensions: RecordField,
+    pub offset: [RecordField; 3],
+    pub size: [RecordField; 3],
+    pub group: [RecordField; 3],
+    pub event: RecordField,
     /// The event of the nearest ancestor that has one, or 0.
-    pub scope: Slot,
-    pub local_bytes: Vec<Slot>,
+    pub scope: RecordField,
+    pub local_bytes: Vec<RecordField>,
     pub non_uniform_groups: bool,
 }
 
 /// A 64-bit field of a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Slot {
+pub enum RecordField {
     /// Every `enqueue` of the child gives this value, so the field takes no room.
     Known(u64),
     /// The value is at this unit of the record.
     Stored(u32),
 }
 
-impl Default for Slot {
+impl Default for RecordField {
     fn default() -> Self {
         Self::Known(0)
     }
 }
 
-impl Slot {
+impl RecordField {
     /// Returns the field's value in a record.
     #[inline]
     pub fn read(self, record: &[u64]) -> u64 {

@@ -2,22 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The size of the record in [`crate::layout::Memory::Faults`], which starts as zeros. It holds the
-/// fault's site plus one and the index of its kind, 32 bits each; then the fault's operands; and
-/// the word at [`CLOCK_OFFSET`].
+/// The size of the record in [`crate::layout::MemoryRole::Faults`], which starts as zeros. It holds
+/// the fault's site plus one and the index of its kind, 32 bits each; then the fault's operands;
+/// and the word at [`CLOCK_OFFSET`].
 pub const RECORD_BYTES: usize = 96;
 
-/// The offset in the record of the 32-bit [`Clock`].
+/// The offset in the record of the 32-bit [`ClockState`].
 pub const CLOCK_OFFSET: usize = 88;
 
-/// On targets that [relay faults](crate::Target::relays_faults), the 64 bits at this offset are
+/// On targets that [relay faults](crate::TargetSpec::relays_faults), the 64 bits at this offset are
 /// added to the record's address, to give the place that the first fault is written to. The record
 /// that work-items compete for can thus lie in device memory, and the report in the host's.
 pub const RELAY_OFFSET: usize = 120;
 
 /// The state of a launch's time limit. The kernel starts the clock, and the host stops it.
 #[derive(Clone, Copy)]
-pub enum Clock {
+pub enum ClockState {
     Idle,
     Running,
     Stopped,
@@ -26,7 +26,7 @@ pub enum Clock {
 /// The run-time checks that are compiled into a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Checks {
-    pub level: Level,
+    pub level: CheckLevel,
     pub time_limit_ms: Option<u32>,
 }
 
@@ -34,7 +34,7 @@ pub struct Checks {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-pub enum Level {
+pub enum CheckLevel {
     #[default]
     Off,
     /// Invalid memory accesses and, on the CPU, barriers that only some work-items reach.

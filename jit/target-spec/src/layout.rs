@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::device_enqueue::Child;
+use crate::device_enqueue::ChildKernel;
 use crate::fault::Checks;
 
 /// The alignment of dynamic local memory, whose size a launch chooses, and of each argument's part
@@ -11,7 +11,7 @@ pub const DYNAMIC_LOCAL_ALIGN: u32 = 128;
 
 /// On targets that bind memory, the integer value of a global or constant pointer is its offset
 /// within its binding, plus the binding's number plus one shifted left by this much.
-/// [`Memory::Data`] is binding 0 of every kernel that uses it.
+/// [`MemoryRole::Data`] is binding 0 of every kernel that uses it.
 pub const BINDING_SHIFT: u32 = 44;
 
 /// The interface of one compiled kernel: its arguments, its memory, and how it may be dispatched.
@@ -22,15 +22,15 @@ pub struct Layout {
     /// The size of the argument block, a multiple of 8.
     pub argument_bytes: u32,
     /// The fields of the argument block.
-    pub fields: Vec<Field>,
-    /// The size of [`Memory::Spill`].
+    pub fields: Vec<ArgumentField>,
+    /// The size of [`MemoryRole::Spill`].
     pub spilled_bytes: u32,
-    /// The fields that did not fit the argument block, and are in [`Memory::Spill`].
-    pub spilled_fields: Vec<Field>,
+    /// The fields that did not fit the argument block, and are in [`MemoryRole::Spill`].
+    pub spilled_fields: Vec<ArgumentField>,
     /// On targets that bind memory, the memory of each binding.
-    pub bindings: Vec<Memory>,
+    pub bindings: Vec<MemoryRole>,
     /// Each memory that the kernel names, and whether the kernel reads and writes it.
-    pub uses: Vec<(Memory, Use)>,
+    pub uses: Vec<(MemoryRole, MemoryUse)>,
     /// The size of the local variables of fixed size, with their padding.
     pub local_bytes: u64,
     /// The size of the private variables that stay in memory, along the deepest chain of calls.
@@ -43,13 +43,13 @@ pub struct Layout {
     pub observes_groups: bool,
     /// Whether the kernel has no loop, so that its range bounds its time.
     pub is_loop_free: bool,
-    /// Whether work-items beyond [`Source::DispatchItems`] return at once, so that a dispatch may
-    /// be rounded up to whole groups in dimension 0. In a child kernel, the work-items beyond the
-    /// child's range return.
+    /// Whether work-items beyond [`FieldSource::DispatchItems`] return at once, so that a dispatch
+    /// may be rounded up to whole groups in dimension 0. In a child kernel, the work-items beyond
+    /// the child's range return.
     pub guarded: bool,
-    /// The child kernels in the same code, which the records in [`Memory::Queue`] name by index.
-    /// `uses` and `bindings` cover the children too.
-    pub children: Vec<Child>,
+    /// The child kernels in the same code, which the records in [`MemoryRole::Queue`] name by
+    /// index. `uses` and `bindings` cover the children too.
+    pub children: Vec<ChildKernel>,
     /// The checks that the kernel was built with.
     pub checks: Checks,
 }
@@ -57,26 +57,26 @@ pub struct Layout {
 impl Layout {
     /// Whether the kernel has checks that may fail.
     pub fn can_fault(&self) -> bool {
-        self.uses_memory(Memory::Faults)
+        self.uses_memory(MemoryRole::Faults)
     }
 
     /// Whether the kernel, or one of its children, names this memory.
-    pub fn uses_memory(&self, wanted: Memory) -> bool {
+    pub fn uses_memory(&self, wanted: MemoryRole) -> bool {
         self.uses.iter().any(|&(memory, _)| memory == wanted)
     }
 }
 
 /// One field of a kernel's argument block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Field {
+pub struct ArgumentField {
     pub offset: u32,
-    pub source: Source,
+    pub source: FieldSource,
 }
 
 /// The value that the host writes into a field: a 64-bit number, unless noted. A `u8` is a
 /// dimension, and a lone `u32` is a parameter's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Source {
+pub enum FieldSource {
     /// Some bytes of an argument that is passed by value.
     Bytes {
         param: u32,
@@ -84,7 +84,7 @@ pub enum Source {
         size: u32,
     },
     /// The address of the memory; on targets that bind memory, its offset within the binding.
-    Address(Memory),
+    Address(MemoryRole),
     /// The size of the parameter's buffer, in bytes.
     BufferSize(u32),
     /// The offset of the parameter's part of the dynamic local memory.
@@ -100,7 +100,7 @@ pub enum Source {
     GroupCount(u8),
     EnqueuedLocalSize(u8),
     Dimensions,
-    /// For a child kernel: the offset of the dispatch's table in [`Memory::Queue`].
+    /// For a child kernel: the offset of the dispatch's table in [`MemoryRole::Queue`].
     Table,
     /// For a child kernel: all ones if each group in dimension 0 has an entry in the table, and
     /// zero if the groups share one entry.
@@ -109,7 +109,7 @@ pub enum Source {
 
 /// The role that a piece of global memory has in a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Memory {
+pub enum MemoryRole {
     /// The buffer that is passed for the parameter with this index.
     Param(u32),
     /// The program's constant and global variables.
@@ -128,7 +128,7 @@ pub enum Memory {
 
 /// Whether a kernel may read a memory, and whether it may write it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Use {
+pub struct MemoryUse {
     pub reads: bool,
     pub writes: bool,
 }

@@ -4,8 +4,8 @@
 //! This crate is internal to Petrary and has no stable interface. It holds plain data, and knows
 //! neither the IR nor any vendor's library.
 //!
-//! - A driver describes each of its devices with a [`DeviceInfo`]. The [`Target`] in it is all that
-//!   the compiler is told.
+//! - A driver describes each of its devices with a [`DeviceInfo`]. The [`TargetSpec`] in it is all
+//!   that the compiler is told.
 //! - The compiler describes each kernel with a [`layout::Layout`], from which the runtime builds
 //!   the arguments of a launch.
 //! - [`fault`] and [`device_enqueue`] give the formats of the memory through which a kernel reports
@@ -20,7 +20,8 @@ pub mod target;
 
 pub use device::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits};
 pub use target::{
-    Atomics64, CpuTarget, FloatFeatures, Format, SpirVTarget, Target, VariantGains, WgslTarget,
+    Atomics64, CodeFormat, CpuTarget, FloatFeatures, SpirVTarget, TargetSpec, VariantGains,
+    WgslTarget,
 };
 
 /// The source of each module. The kernel cache's keys hash it, because code that was compiled for

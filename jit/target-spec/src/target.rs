@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 /// The kind of code that a device runs, and the features and limits that the code must keep to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    pub format: Format,
+pub struct TargetSpec {
+    pub format: CodeFormat,
     /// Whether the target computes with `double`.
     pub f64: bool,
     pub atomics64: Atomics64,
@@ -27,16 +27,16 @@ pub struct Target {
     pub variant_min_items: u64,
 }
 
-impl Target {
-    /// The usual value of [`Target::variant_min_items`]. A smaller launch would not win back the
-    /// time of the compilation.
+impl TargetSpec {
+    /// The usual value of [`TargetSpec::variant_min_items`]. A smaller launch would not win back
+    /// the time of the compilation.
     pub const VARIANT_MIN_ITEMS: u64 = 1 << 14;
 
     /// Returns a target with every optional type and little memory. Drivers start from it, and
     /// tests and tools that have no device use it as it is.
-    pub fn modest(format: Format) -> Self {
+    pub fn modest(format: CodeFormat) -> Self {
         Self {
-            exact_division: matches!(format, Format::Cpu(_) | Format::Ptx { .. }),
+            exact_division: matches!(format, CodeFormat::Cpu(_) | CodeFormat::Ptx { .. }),
             format,
             f64: true,
             atomics64: Atomics64::ALL,
@@ -58,50 +58,50 @@ impl Target {
             // cache entries: see `DeviceLimits::private_bytes`.
             private_bytes: 510 << 10,
             argument_bytes: 4096,
-            ..Self::modest(Format::Ptx { sm })
+            ..Self::modest(CodeFormat::Ptx { sm })
         }
     }
 
     /// Whether a fault is reported by way of [`crate::fault::RELAY_OFFSET`].
     pub fn relays_faults(&self) -> bool {
-        matches!(self.format, Format::Ptx { .. } | Format::SpirV(_))
+        matches!(self.format, CodeFormat::Ptx { .. } | CodeFormat::SpirV(_))
     }
 
     /// Whether buffers reach a kernel as numbered bindings, and not as addresses.
     pub fn binds_memory(&self) -> bool {
-        matches!(self.format, Format::OpenClC | Format::Wgsl(_))
+        matches!(self.format, CodeFormat::OpenClC | CodeFormat::Wgsl(_))
     }
 
     /// Whether the code is text, as opposed to a binary format.
     pub fn has_text_code(&self) -> bool {
-        matches!(self.format, Format::OpenClC | Format::Ptx { .. } | Format::Wgsl(_))
+        matches!(self.format, CodeFormat::OpenClC | CodeFormat::Ptx { .. } | CodeFormat::Wgsl(_))
     }
 
     /// Whether atomics can be sequentially consistent.
     pub fn has_sequential_order(&self) -> bool {
-        matches!(self.format, Format::Cpu(_) | Format::Ptx { .. })
+        matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::Ptx { .. })
     }
 
     /// Whether f32 always keeps subnormal numbers, and always divides with correct rounding.
     pub fn has_exact_f32(&self) -> bool {
-        matches!(self.format, Format::Cpu(_) | Format::Ptx { .. })
+        matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::Ptx { .. })
     }
 
     /// Whether one host thread runs a whole group, with its work-items as SIMD lanes.
     pub fn runs_groups_on_threads(&self) -> bool {
-        matches!(self.format, Format::Cpu(_))
+        matches!(self.format, CodeFormat::Cpu(_))
     }
 
     /// Whether kernels can be checked for data races, and be stopped at a time limit.
     pub fn can_watch_kernels(&self) -> bool {
-        matches!(self.format, Format::Cpu(_))
+        matches!(self.format, CodeFormat::Cpu(_))
     }
 
     /// Returns the facts about a launch that make this target's code faster.
     pub fn variant_gains(&self) -> VariantGains {
         VariantGains {
-            no_aliasing: matches!(self.format, Format::Ptx { .. }),
-            alignment: matches!(self.format, Format::Ptx { .. } | Format::SpirV(_)),
+            no_aliasing: matches!(self.format, CodeFormat::Ptx { .. }),
+            alignment: matches!(self.format, CodeFormat::Ptx { .. } | CodeFormat::SpirV(_)),
         }
     }
 
@@ -110,7 +110,7 @@ impl Target {
     #[must_use]
     pub fn with_shared_bindings(&self, slots: &[u32]) -> Self {
         let mut target = self.clone();
-        if let Format::Wgsl(wgsl) = &mut target.format {
+        if let CodeFormat::Wgsl(wgsl) = &mut target.format {
             wgsl.slots = slots.into();
         }
         target
@@ -140,10 +140,10 @@ impl Atomics64 {
 
 /// The kind of code, with the options that only its back end needs.
 ///
-/// The runtime does not test this: it asks a method of [`Target`], or the device's
+/// The runtime does not test this: it asks a method of [`TargetSpec`], or the device's
 /// [`crate::Capabilities`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Format {
+pub enum CodeFormat {
     /// Machine code for the CPU device.
     Cpu(CpuTarget),
     OpenClC,

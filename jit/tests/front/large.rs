@@ -1,6 +1,6 @@
 //! Large but ordinary inputs, and a target of each kind. The example `scale` times the same inputs.
 
-use petrary_jit::target::{Format, SpirVTarget, Target, WgslTarget};
+use petrary_jit::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 
 pub struct Input {
     pub name: &'static str,
@@ -18,17 +18,17 @@ pub const INPUTS: [Input; 6] = [
     Input { name: "Values live across as many branches", size: 200, source: live_values },
 ];
 
-pub fn targets() -> Vec<(&'static str, Target)> {
+pub fn targets() -> Vec<(&'static str, TargetSpec)> {
     let formats = [
         #[cfg(feature = "cpu")]
-        ("cpu", Format::Cpu(petrary_jit::host::cpu_target())),
-        ("PTX", Format::Ptx { sm: 90 }),
-        ("SPIR-V", Format::SpirV(SpirVTarget::default())),
-        ("OpenCL C", Format::OpenClC),
-        ("WGSL", Format::Wgsl(WgslTarget::default())),
+        ("cpu", CodeFormat::Cpu(petrary_jit::host::cpu_target())),
+        ("PTX", CodeFormat::Ptx { sm: 90 }),
+        ("SPIR-V", CodeFormat::SpirV(SpirVTarget::default())),
+        ("OpenCL C", CodeFormat::OpenClC),
+        ("WGSL", CodeFormat::Wgsl(WgslTarget::default())),
     ];
 
-    formats.map(|(name, format)| (name, Target::modest(format))).into()
+    formats.map(|(name, format)| (name, TargetSpec::modest(format))).into()
 }
 
 pub fn joined(count: usize, piece: impl Fn(usize) -> String) -> String {

@@ -1,7 +1,7 @@
 //! Source encodings, includes and build options.
 
 use petrary_jit::front::opencl;
-use petrary_jit::target::Target;
+use petrary_jit::target::TargetSpec;
 
 use crate::support::*;
 
@@ -124,7 +124,7 @@ fn division_is_loose_unless_an_option_forbids_it() {
 
 #[test]
 fn a_target_without_double_has_float_literals_and_refuses_the_type() {
-    let target = Target { f64: false, ..target() };
+    let target = TargetSpec { f64: false, ..target() };
     let translate =
         |source: &str| opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
     let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) \

@@ -6,7 +6,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::{self, Includes, Translation};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module};
-use petrary_jit::target::{Atomics64, Format, Target};
+use petrary_jit::target::{Atomics64, CodeFormat, TargetSpec};
 
 /// A file system of paths and their contents.
 pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);
@@ -21,10 +21,10 @@ impl Includes for Files<'_> {
     }
 }
 
-pub fn target() -> Target {
-    Target {
-        variant_min_items: Target::VARIANT_MIN_ITEMS,
-        format: Format::Ptx { sm: 90 },
+pub fn target() -> TargetSpec {
+    TargetSpec {
+        variant_min_items: TargetSpec::VARIANT_MIN_ITEMS,
+        format: CodeFormat::Ptx { sm: 90 },
         f64: true,
         atomics64: Atomics64::ALL,
         quick_maths: true,

@@ -1,10 +1,10 @@
 //! That each pass does its work. The runtime's random kernels show that they keep the results.
 
 use petrary_jit::ir::{Module, text, verify};
-use petrary_jit::layout::{Memory, Use};
+use petrary_jit::layout::{MemoryRole, MemoryUse};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
-use petrary_jit::target::{Atomics64, Format, Target};
+use petrary_jit::target::{Atomics64, CodeFormat, TargetSpec};
 
 use crate::module;
 
@@ -133,9 +133,9 @@ fn a_barrier_is_inlined_where_the_target_asks() {
 
 #[test]
 fn a_layout_tells_what_is_read_and_written_even_through_memory() {
-    let target = Target {
-        variant_min_items: Target::VARIANT_MIN_ITEMS,
-        format: Format::Ptx { sm: 90 },
+    let target = TargetSpec {
+        variant_min_items: TargetSpec::VARIANT_MIN_ITEMS,
+        format: CodeFormat::Ptx { sm: 90 },
         f64: false,
         atomics64: Atomics64::ALL,
         quick_maths: true,
@@ -153,11 +153,11 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
         store[8](%q, %out) %p: ptr.global = load[8](%s) store[4](%p, 1:i32)";
     assert_eq!(
         uses(through_memory).unwrap(),
-        [(Memory::Param(0), Use { reads: false, writes: true })]
+        [(MemoryRole::Param(0), MemoryUse { reads: false, writes: true })]
     );
     assert_eq!(
         uses("%x: i32 = load[4 volatile](%out)").unwrap(),
-        [(Memory::Param(0), Use { reads: true, writes: false })]
+        [(MemoryRole::Param(0), MemoryUse { reads: true, writes: false })]
     );
     assert!(uses("store[8](%out, 1.0:f64)").unwrap_err().message.contains("double"));
 }
@@ -170,8 +170,8 @@ fn local_memory_is_counted_as_each_target_pads_it() {
          store[1](%b, 2:i8)",
     );
     let bytes = |format| {
-        let target = Target {
-            variant_min_items: Target::VARIANT_MIN_ITEMS,
+        let target = TargetSpec {
+            variant_min_items: TargetSpec::VARIANT_MIN_ITEMS,
             format,
             f64: false,
             atomics64: Atomics64::ALL,
@@ -184,8 +184,12 @@ fn local_memory_is_counted_as_each_target_pads_it() {
         petrary_jit::lower_for(verify(&module).unwrap(), &[0], &target).unwrap().1[0].local_bytes
     };
     assert_eq!(
-        [Format::OpenClC, Format::SpirV(Default::default()), Format::Wgsl(Default::default())]
-            .map(bytes),
+        [
+            CodeFormat::OpenClC,
+            CodeFormat::SpirV(Default::default()),
+            CodeFormat::Wgsl(Default::default())
+        ]
+        .map(bytes),
         [6, 12, 32]
     );
 }

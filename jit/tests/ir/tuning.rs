@@ -3,11 +3,11 @@
 
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::{Module, verify};
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{CodeFormat, TargetSpec};
 use petrary_jit::variant::{Launch, OneDispatch, Prover, Variant};
 
-fn target() -> Target {
-    Target::modest(Format::Ptx { sm: 90 })
+fn target() -> TargetSpec {
+    TargetSpec::modest(CodeFormat::Ptx { sm: 90 })
 }
 
 fn kernel(body: &str) -> Module {
@@ -179,7 +179,7 @@ fn a_check_goes_exactly_if_the_launch_cannot_fail_it() {
 fn opencl_c_has_vectors_and_signed_indices_into_elements() {
     let module =
         kernel("((global float4 *)out)[i * n] = ((global const float4 *)a)[i * n * 3 & 255];");
-    let target = Target::modest(Format::OpenClC);
+    let target = TargetSpec::modest(CodeFormat::OpenClC);
     let text = String::from_utf8(
         petrary_jit::compile(verify(&module).unwrap(), &[0], &target).unwrap().code,
     )

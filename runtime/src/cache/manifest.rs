@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use petrary_jit::diagnostic::{Diagnostic, Location};
-use petrary_jit::front::opencl::Options;
-use petrary_jit::target::Format;
+use petrary_jit::front::opencl::BuildOptions;
+use petrary_jit::target::CodeFormat;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
@@ -190,9 +190,9 @@ impl Reader<'_> {
         folders: &[PathBuf],
         options: Option<&Spanned<String>>,
     ) -> Result<Source> {
-        let any = petrary_jit::target::Target::modest(Format::Ptx { sm: 90 });
+        let any = petrary_jit::target::TargetSpec::modest(CodeFormat::Ptx { sm: 90 });
         let parse = |text: &Spanned<String>| {
-            Options::parse(text.get_ref(), &any)
+            BuildOptions::parse(text.get_ref(), &any)
                 .map_err(|error| self.error(text.span(), &error.message, error.help))
         };
         let named = options

@@ -205,7 +205,7 @@ impl Device {
         &self.0.found.info
     }
 
-    pub(crate) fn target(&self) -> &petrary_jit::target::Target {
+    pub(crate) fn target(&self) -> &petrary_jit::target::TargetSpec {
         &self.info().target
     }
 

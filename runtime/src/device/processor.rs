@@ -2,15 +2,15 @@
 //! variables that force an emitter or a width.
 
 use petrary_jit::host::{self, VectorWidth};
-use petrary_target::{CpuTarget, Format, Target};
+use petrary_target::{CodeFormat, CpuTarget, TargetSpec};
 
 use crate::error::{Error, Result};
 use crate::variables::variable;
 
 /// Adds the processor's extensions and the variables' settings to a CPU target, and leaves any
 /// other target alone. If a variable is wrong, the extensions are added all the same.
-pub(super) fn complete(target: &mut Target) -> Result<()> {
-    let Format::Cpu(cpu) = &mut target.format else { return Ok(()) };
+pub(super) fn complete(target: &mut TargetSpec) -> Result<()> {
+    let CodeFormat::Cpu(cpu) = &mut target.format else { return Ok(()) };
     *cpu = host::cpu_target();
     *cpu = with_settings(cpu.clone())?;
     Ok(())
@@ -32,8 +32,8 @@ fn with_settings(mut cpu: CpuTarget) -> Result<CpuTarget> {
 
 /// Returns the width of the vectors in the target's code. A GPU's work-items compute with scalars,
 /// in warps of 32.
-pub(super) fn vector_width(target: &Target) -> VectorWidth {
+pub(super) fn vector_width(target: &TargetSpec) -> VectorWidth {
     const WARP: VectorWidth = VectorWidth { register_bytes: 4, lanes: 32 };
-    let Format::Cpu(cpu) = &target.format else { return WARP };
+    let CodeFormat::Cpu(cpu) = &target.format else { return WARP };
     host::vector_width(cpu).unwrap_or(WARP)
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use petrary_target::{self as spec, Atomics64, FloatFeatures, Format, SpirVTarget, WgslTarget};
+use petrary_target::{self as spec, Atomics64, CodeFormat, FloatFeatures, SpirVTarget, WgslTarget};
 
 use crate::error::{Error, Result};
 
@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// like, `spirv`, `wgsl` or `opencl-c`.
 #[derive(Clone, Debug)]
 pub struct Target {
-    pub(crate) description: spec::Target,
+    pub(crate) description: spec::TargetSpec,
     /// Whether to stop at the optimised IR.
     pub(crate) is_ir: bool,
     name: String,
@@ -28,20 +28,24 @@ impl FromStr for Target {
 
     fn from_str(name: &str) -> Result<Self> {
         // The limits are those that OpenCL 1.2 promises, and that GPUs give Vulkan.
-        let common = |format, argument_bytes| spec::Target {
+        let common = |format, argument_bytes| spec::TargetSpec {
             argument_bytes,
-            ..spec::Target::modest(format)
+            ..spec::TargetSpec::modest(format)
         };
         let description = match name {
-            "ir" | "opencl-c" => common(Format::OpenClC, 1024),
-            "wgsl" => spec::Target {
+            "ir" | "opencl-c" => common(CodeFormat::OpenClC, 1024),
+            "wgsl" => spec::TargetSpec {
                 atomics64: Atomics64::NONE,
-                ..common(Format::Wgsl(WgslTarget::default()), 4096)
+                ..common(CodeFormat::Wgsl(WgslTarget::default()), 4096)
             },
             "spirv" => {
                 let floats = FloatFeatures { preserve_specials: true, ..Default::default() };
                 common(
-                    Format::SpirV(SpirVTarget { f32: floats, f64: floats, ..Default::default() }),
+                    CodeFormat::SpirV(SpirVTarget {
+                        f32: floats,
+                        f64: floats,
+                        ..Default::default()
+                    }),
                     128,
                 )
             }
@@ -68,7 +72,7 @@ impl std::fmt::Display for Target {
 }
 
 /// The limits that devices of this compute capability report, so that both share cache entries.
-fn ptx(sm: u32) -> Option<spec::Target> {
+fn ptx(sm: u32) -> Option<spec::TargetSpec> {
     let local_kib = match sm {
         50 | 52 | 53 | 60..=62 => 48,
         70 | 72 => 96,
@@ -78,5 +82,5 @@ fn ptx(sm: u32) -> Option<spec::Target> {
         90 | 100 | 103 | 110 => 227,
         _ => return None,
     };
-    Some(spec::Target::ptx(sm, local_kib << 10))
+    Some(spec::TargetSpec::ptx(sm, local_kib << 10))
 }

@@ -7,7 +7,7 @@ use petrary_drivers::{
     Adapter, DeviceMemory, DriverKernel, KernelCode, LoadOutput, Placement, Result, StreamFence,
     Submission, Submitted,
 };
-use petrary_target::{Batching, Capabilities, DeviceInfo, Format, Target};
+use petrary_target::{Batching, Capabilities, CodeFormat, DeviceInfo, TargetSpec};
 
 use super::{Device, Found};
 use crate::Source;
@@ -76,7 +76,7 @@ impl petrary_drivers::DriverDevice for Mock {
 /// work-item.
 fn largest_submission(body: &str) -> crate::Result<usize> {
     let info = DeviceInfo {
-        target: Target::modest(Format::SpirV(Default::default())),
+        target: TargetSpec::modest(CodeFormat::SpirV(Default::default())),
         capabilities: Capabilities { batching: Batching::WithoutLoops, ..Capabilities::default() },
         ..Device::open("cpu")?.info().clone()
     };

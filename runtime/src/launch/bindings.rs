@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use petrary_drivers::{Command, MemoryBinding};
-use petrary_jit::layout::{Layout, Memory};
+use petrary_jit::layout::{Layout, MemoryRole};
 
 use super::Memories;
 use super::argument::{Pass, What};
@@ -43,14 +43,14 @@ fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> boo
     let Some(limit) = engine.info.limits.bindings else {
         return Vec::new();
     };
-    let is_param = |memory: &Memory| matches!(memory, Memory::Param(_));
+    let is_param = |memory: &MemoryRole| matches!(memory, MemoryRole::Param(_));
     let mut free = limit
         .saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32)
         .max(1);
     let mut slots = Vec::<u32>::new();
     let mut next = 0;
     for memory in &layout.bindings {
-        let is_same = |other: &Memory| matches!((memory, other), (&Memory::Param(a), &Memory::Param(b)) if are_one(a as usize, b as usize));
+        let is_same = |other: &MemoryRole| matches!((memory, other), (&MemoryRole::Param(a), &MemoryRole::Param(b)) if are_one(a as usize, b as usize));
         // Parameters stand together, so the last binding that was given out is a parameter's.
         slots.push(match layout.bindings[..slots.len()].iter().position(is_same) {
             Some(earlier) => slots[earlier],
@@ -93,10 +93,10 @@ impl Shared {
                 .bindings
                 .iter()
                 .zip(slots)
-                .filter(|(memory, _)| matches!(memory, Memory::Param(_)))
+                .filter(|(memory, _)| matches!(memory, MemoryRole::Param(_)))
         };
         let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
-        let is_in_last = |name: &Memory| params().any(|bound| bound == (name, last));
+        let is_in_last = |name: &MemoryRole| params().any(|bound| bound == (name, last));
         let mut parts = Vec::<Part>::new();
         for (name, MemoryBinding { memory, range }) in
             memories.0.iter().filter(|(name, _)| is_in_last(name))

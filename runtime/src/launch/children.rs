@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use petrary_drivers::Command;
 use petrary_jit::family::{
-    HEADER_WORDS, Header, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, RECORDS_START, Slot,
-    TIMES_BYTES, TIMES_START, UNIT,
+    HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, QueueHeader, RECORDS_START,
+    RecordField, TIMES_BYTES, TIMES_START, UNIT,
 };
-use petrary_jit::layout::Memory;
+use petrary_jit::layout::MemoryRole;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
@@ -90,7 +90,7 @@ pub fn allocate(queue: &Queue, memories: &mut Memories) -> Result<Arc<Allocation
         });
     }
     let allocation = queue.engine().allocate(bytes)?;
-    memories.set(Memory::Queue, &allocation.memory, 0..bytes);
+    memories.set(MemoryRole::Queue, &allocation.memory, 0..bytes);
     Ok(allocation)
 }
 
@@ -111,7 +111,7 @@ impl Family {
                 .map(|size| size.iter().product::<u32>());
             Some(kernel.max_group_items(engine, Some(child))).filter(|&limit| fixed != Some(limit))
         });
-        header[Header::GroupItems as usize] =
+        header[QueueHeader::GroupItems as usize] =
             limits.min().unwrap_or(engine.info.limits.group_items);
         Ok(Self {
             engine: engine.clone(),
@@ -161,10 +161,10 @@ impl Family {
 
     /// Takes in what the last round left.
     fn collect(&mut self) -> Result<()> {
-        let limit = self.header[Header::Limit as usize];
+        let limit = self.header[QueueHeader::Limit as usize];
         Self::read(&self.queue, 0, &mut self.header)?;
-        let [claimed, end, notes] =
-            [Header::Claimed, Header::End, Header::Notes].map(|word| self.header[word as usize]);
+        let [claimed, end, notes] = [QueueHeader::Claimed, QueueHeader::End, QueueHeader::Notes]
+            .map(|word| self.header[word as usize]);
         if notes > MAX_NOTES {
             let name = &self.kernel.signature().name;
             return Err(Error::invalid(format!(
@@ -186,7 +186,7 @@ impl Family {
             let form =
                 &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
             let mut units = form.units + (head as u32 >> 16);
-            if units == form.units && [form.event, form.scope] == [Slot::Known(0); 2] {
+            if units == form.units && [form.event, form.scope] == [RecordField::Known(0); 2] {
                 let records = self.records[at..].chunks_exact(units as usize);
                 units *= records.take_while(|record| record[0] as u32 == head as u32).count().max(1)
                     as u32;
@@ -276,7 +276,7 @@ impl Family {
                     (times(rounds, span.0, now), changed.min(event as usize));
             }
         }
-        self.header[Header::Times as usize] = table.len() as u32;
+        self.header[QueueHeader::Times as usize] = table.len() as u32;
         match &self.profiles.table[changed..] {
             [] => Ok(()),
             entries => self.write((TIMES_START + changed as u32 * TIMES_BYTES).into(), entries),
@@ -318,10 +318,10 @@ impl Family {
 
     fn reset_header(&mut self) -> Result<()> {
         let words = [
-            (Header::Claimed, 0),
-            (Header::End, u32::MAX),
-            (Header::Notes, 0),
-            (Header::Limit, self.room.saturating_sub(self.backlog)),
+            (QueueHeader::Claimed, 0),
+            (QueueHeader::End, u32::MAX),
+            (QueueHeader::Notes, 0),
+            (QueueHeader::Limit, self.room.saturating_sub(self.backlog)),
         ];
         words.into_iter().for_each(|(word, value)| self.header[word as usize] = value);
         self.has_news = true;
@@ -337,7 +337,7 @@ impl Rounds for Family {
         if std::mem::take(&mut self.has_news) {
             self.collect()?;
         }
-        if self.header[Header::Events as usize] > 0 || self.profiles.rounds.is_empty() {
+        if self.header[QueueHeader::Events as usize] > 0 || self.profiles.rounds.is_empty() {
             self.profiles.rounds.push(Instant::now());
         }
         let mut job = Job::default();

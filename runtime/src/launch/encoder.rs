@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use petrary_drivers::{Dispatch, MemoryBinding};
-use petrary_jit::layout::{BINDING_SHIFT, Field, Memory, Source};
+use petrary_jit::layout::{ArgumentField, BINDING_SHIFT, FieldSource, MemoryRole};
 use smallvec::{SmallVec, smallvec};
 
 use super::groups::Grid;
@@ -16,7 +16,7 @@ use crate::scheduler::{Accesses, Engine, FAULT_STRIDE, Mode, Records};
 
 /// Where each memory that a kernel names lies.
 #[derive(Clone, Default)]
-pub(crate) struct Memories(pub(super) SmallVec<[(Memory, MemoryBinding); 6]>);
+pub(crate) struct Memories(pub(super) SmallVec<[(MemoryRole, MemoryBinding); 6]>);
 
 impl Memories {
     /// The buffers and the program's variables.
@@ -30,12 +30,12 @@ impl Memories {
         for &(memory, usage) in &kernel.layout().uses {
             let data;
             let buffer = match memory {
-                Memory::Param(index)
+                MemoryRole::Param(index)
                     if let What::Buffer(buffer) = &arguments[index as usize].what =>
                 {
                     &**buffer
                 }
-                Memory::Data => {
+                MemoryRole::Data => {
                     data = kernel.data(engine)?.0;
                     &data
                 }
@@ -59,10 +59,10 @@ impl Memories {
     ) -> Result<()> {
         for &(memory, _) in &kernel.layout().uses {
             let (piece, bytes) = match memory {
-                Memory::Faults => {
+                MemoryRole::Faults => {
                     (records.for_faults(engine, smallvec![kernel.reporter.clone()])?, FAULT_STRIDE)
                 }
-                Memory::Output => {
+                MemoryRole::Output => {
                     let (_, data) = kernel.data(engine)?;
                     (
                         records.for_output(engine, kernel.outline(), data)?,
@@ -78,7 +78,7 @@ impl Memories {
 
     pub fn set(
         &mut self,
-        name: Memory,
+        name: MemoryRole,
         memory: &Arc<dyn petrary_drivers::DeviceMemory>,
         range: Range<u64>,
     ) {
@@ -86,7 +86,7 @@ impl Memories {
         self.0.push((name, MemoryBinding { memory: memory.clone(), range }));
     }
 
-    fn get(&self, name: Memory) -> &MemoryBinding {
+    fn get(&self, name: MemoryRole) -> &MemoryBinding {
         &self
             .0
             .iter()
@@ -110,7 +110,7 @@ pub(super) struct Target<'a> {
     pub grid: &'a Grid,
     pub spans: &'a [Span; 3],
     pub local: &'a LocalMemory,
-    /// See [`Source::Table`] and [`Source::TableMask`].
+    /// See [`FieldSource::Table`] and [`FieldSource::TableMask`].
     pub table: u64,
     pub mask: u64,
 }
@@ -133,12 +133,12 @@ impl<'a> Encoder<'a> {
     ) -> Result<Dispatch> {
         let layout = self.kernel.layout_of(target.child);
         // A child binds what any of its family needs.
-        if layout.spilled_bytes > 0 || layout.bindings.contains(&Memory::Spill) {
+        if layout.spilled_bytes > 0 || layout.bindings.contains(&MemoryRole::Spill) {
             let bytes = layout.spilled_bytes.max(8);
             let piece = records
                 .for_arguments(self.engine, &self.encode(&layout.spilled_fields, bytes, target))?;
             self.memories.set(
-                Memory::Spill,
+                MemoryRole::Spill,
                 piece.for_kernels(),
                 piece.offset..piece.offset + u64::from(bytes),
             );
@@ -177,7 +177,7 @@ impl<'a> Encoder<'a> {
             .memories
             .0
             .iter()
-            .filter(|(name, _)| matches!(name, Memory::Param(_) | Memory::Data));
+            .filter(|(name, _)| matches!(name, MemoryRole::Param(_) | MemoryRole::Data));
         users.find_map(|(name, MemoryBinding { memory, range })| {
             let start = memory.address().or_else(|| self.binding_integer(*name))?;
             let offset = pointer.checked_sub(start)?;
@@ -187,7 +187,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// On devices that bind memory: what a kernel adds to the offset that it is given.
-    fn binding_integer(&self, name: Memory) -> Option<u64> {
+    fn binding_integer(&self, name: MemoryRole) -> Option<u64> {
         let index = self.kernel.layout().bindings.iter().position(|&bound| bound == name)?;
         Some(
             (u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1)
@@ -195,15 +195,20 @@ impl<'a> Encoder<'a> {
         )
     }
 
-    fn address(&self, name: Memory) -> u64 {
-        if matches!(name, Memory::Param(index) if self.arguments[index as usize].is_null()) {
+    fn address(&self, name: MemoryRole) -> u64 {
+        if matches!(name, MemoryRole::Param(index) if self.arguments[index as usize].is_null()) {
             return self.binding_integer(name).map_or(0, u64::wrapping_neg);
         }
         let MemoryBinding { memory, range } = self.memories.get(name);
         memory.address().unwrap_or(0) + range.start
     }
 
-    fn encode(&self, fields: &[Field], bytes: u32, target: &Target<'_>) -> SmallVec<[u8; 128]> {
+    fn encode(
+        &self,
+        fields: &[ArgumentField],
+        bytes: u32,
+        target: &Target<'_>,
+    ) -> SmallVec<[u8; 128]> {
         let mut block = smallvec![0; bytes as usize];
         let Grid { dimensions, offset, size, group } = target.grid;
         let spans = target.spans;
@@ -211,19 +216,20 @@ impl<'a> Encoder<'a> {
             let mut put =
                 |bytes: &[u8]| block[field.offset as usize..][..bytes.len()].copy_from_slice(bytes);
             let number = match field.source {
-                Source::Bytes { param, offset, size } => match &self.arguments[param as usize].what
-                {
-                    What::Value(value) => {
-                        // A vector of three may come without its fourth lane.
-                        let within = |at: u32| value.len().min(at as usize);
-                        put(&value[within(offset)..within(offset + size)]);
-                        continue;
+                FieldSource::Bytes { param, offset, size } => {
+                    match &self.arguments[param as usize].what {
+                        What::Value(value) => {
+                            // A vector of three may come without its fourth lane.
+                            let within = |at: u32| value.len().min(at as usize);
+                            put(&value[within(offset)..within(offset + size)]);
+                            continue;
+                        }
+                        // Other compilers' code does not tell pointers from numbers.
+                        _ => self.address(MemoryRole::Param(param)),
                     }
-                    // Other compilers' code does not tell pointers from numbers.
-                    _ => self.address(Memory::Param(param)),
-                },
-                Source::Address(memory) => self.address(memory),
-                Source::BufferSize(param) => {
+                }
+                FieldSource::Address(memory) => self.address(memory),
+                FieldSource::BufferSize(param) => {
                     match self.arguments.get(param as usize).map(|argument| &argument.what) {
                         Some(What::Buffer(buffer)) => buffer.bytes(),
                         _ => target
@@ -233,22 +239,22 @@ impl<'a> Encoder<'a> {
                             .map_or(0, |part| part.end - part.start),
                     }
                 }
-                Source::LocalOffset(param) => target.local.parts[param as usize].start,
-                Source::FirstItem(d) => {
+                FieldSource::LocalOffset(param) => target.local.parts[param as usize].start,
+                FieldSource::FirstItem(d) => {
                     let d = usize::from(d);
                     offset[d] + spans[d].first_group * u64::from(group[d])
                 }
-                Source::FirstGroup(d) => spans[usize::from(d)].first_group,
-                Source::DispatchItems => spans[0].items,
-                Source::GlobalSize(d) => size[usize::from(d)],
-                Source::GlobalOffset(d) => offset[usize::from(d)],
-                Source::GroupCount(d) => {
+                FieldSource::FirstGroup(d) => spans[usize::from(d)].first_group,
+                FieldSource::DispatchItems => spans[0].items,
+                FieldSource::GlobalSize(d) => size[usize::from(d)],
+                FieldSource::GlobalOffset(d) => offset[usize::from(d)],
+                FieldSource::GroupCount(d) => {
                     size[usize::from(d)].div_ceil(group[usize::from(d)].into())
                 }
-                Source::EnqueuedLocalSize(d) => group[usize::from(d)].into(),
-                Source::Dimensions => *dimensions as u64,
-                Source::Table => target.table,
-                Source::TableMask => target.mask,
+                FieldSource::EnqueuedLocalSize(d) => group[usize::from(d)].into(),
+                FieldSource::Dimensions => *dimensions as u64,
+                FieldSource::Table => target.table,
+                FieldSource::TableMask => target.mask,
             };
             put(&number.to_le_bytes());
         }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use petrary_jit::ir::Signature;
-use petrary_jit::target::Target;
+use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::Variant;
 use serde::{Deserialize, Serialize};
 
@@ -98,13 +98,13 @@ impl Form {
         let items = self.size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         let width = self.group.first().copied().unwrap_or(groups::USUAL_ITEMS);
         let has_whole_groups = self.size.first().is_some_and(|size| size.is_multiple_of(width));
-        let magnitude = variant::magnitude(items, Target::VARIANT_MIN_ITEMS);
+        let magnitude = variant::magnitude(items, TargetSpec::VARIANT_MIN_ITEMS);
         (&self.group, &self.local, &self.buffers, self.obstacles, has_whole_groups, magnitude)
     }
 
     /// The variant that this launch takes, less its proofs. `None` if it takes none, or the device
     /// would refuse it.
-    pub fn variant_kind(&self, target: &Target, grouping: &Grouping<'_>) -> Option<Variant> {
+    pub fn variant_kind(&self, target: &TargetSpec, grouping: &Grouping<'_>) -> Option<Variant> {
         let grid = grouping.grid(self.range()?).ok()?;
         let dispatches = split::dispatches(&grid, grouping.limits.count, grouping.layout.guarded)?;
         variant::kind(target, grouping.layout, &grid, &dispatches, self.obstacles)

@@ -1,7 +1,7 @@
 //! Puts children that agree in their block, group size and local memory into one dispatch.
 
 use petrary_drivers::Command;
-use petrary_jit::family::{GROUP_BITS, Record, Slot, UNIT, table_entry};
+use petrary_jit::family::{GROUP_BITS, RecordField, RecordLayout, UNIT, table_entry};
 use petrary_jit::ir::Signature;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -146,12 +146,14 @@ impl<'a> Merger<'a> {
         Ok(count * units + waits)
     }
 
-    fn cut(&mut self, form: &Record, request: &Request) -> Result<Cut> {
+    fn cut(&mut self, form: &RecordLayout, request: &Request) -> Result<Cut> {
         let &Request { child, size, .. } = request;
         let name = &self.kernel.signature().name;
         let mut slots = form.size.iter().chain(&form.group).chain(&form.local_bytes);
-        let mut cut =
-            Cut { is_fixed: slots.all(|slot| matches!(slot, Slot::Known(_))), ..Cut::default() };
+        let mut cut = Cut {
+            is_fixed: slots.all(|slot| matches!(slot, RecordField::Known(_))),
+            ..Cut::default()
+        };
         if size.contains(&0) {
             return Ok(cut);
         }
@@ -198,7 +200,7 @@ impl<'a> Merger<'a> {
 
     fn group(
         &self,
-        form: &Record,
+        form: &RecordLayout,
         &Request { child, size, group, .. }: &Request,
     ) -> Result<[u32; 3]> {
         let layout = self.kernel.layout_of(Some(child));

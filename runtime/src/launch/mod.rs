@@ -24,7 +24,7 @@ pub(crate) use forms::{ChildForm, Form, Forms, prepare};
 use groups::Grid;
 pub(crate) use groups::Grouping;
 use petrary_drivers::{Command, Dispatch};
-use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, Memory};
+use petrary_jit::layout::{DYNAMIC_LOCAL_ALIGN, Layout, MemoryRole};
 use petrary_target::Batching;
 use smallvec::SmallVec;
 pub(crate) use variant::choose as choose_variant;
@@ -83,7 +83,7 @@ pub(crate) unsafe fn start(
     let mut memories = Memories::of_buffers(engine, kernel, arguments, &mut accesses)?;
     memories.add_records(engine, kernel, &mut job.records)?;
     shadow::provide(engine, kernel, arguments, &mut memories, &mut accesses, &mut job)?;
-    let has_family = layout.uses.iter().any(|&(memory, _)| memory == Memory::Queue);
+    let has_family = layout.uses.iter().any(|&(memory, _)| memory == MemoryRole::Queue);
     let children = has_family.then(|| children::allocate(queue, &mut memories)).transpose()?;
     let shared = Shared::of(engine, layout, &plan.slots, &mut memories, &mut accesses)?;
 

@@ -7,7 +7,7 @@ use petrary_drivers::Command;
 use petrary_jit::checks::races::{LOCAL, POSITION_ALIGN, UNWATCHED};
 use petrary_jit::checks::{Home, Object};
 use petrary_jit::ir::Space;
-use petrary_jit::layout::Memory;
+use petrary_jit::layout::MemoryRole;
 
 use super::{Memories, Pass, What};
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ pub(super) fn provide(
     }
     let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
     let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
-    memories.set(Memory::Shadow, &memory, 0..bytes);
+    memories.set(MemoryRole::Shadow, &memory, 0..bytes);
     let piece = job.records.spill(engine, as_bytes(&header))?;
     let from = piece.memory.clone();
     let from_offset = piece.offset;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use petrary_jit::checks::Level;
-use petrary_jit::layout::{Layout, Memory};
-use petrary_jit::target::Target;
+use petrary_jit::checks::CheckLevel;
+use petrary_jit::layout::{Layout, MemoryRole};
+use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,7 @@ pub fn choose(
 /// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if
 /// none would pay.
 pub(super) fn kind(
-    target: &Target,
+    target: &TargetSpec,
     layout: &Layout,
     grid: &Grid,
     dispatches: &Dispatches,
@@ -119,8 +119,8 @@ pub(super) fn kind(
     })
 }
 
-fn is_large(target: &Target, layout: &Layout, grid: &Grid) -> bool {
-    let is_checked = layout.checks.level != Level::Off;
+fn is_large(target: &TargetSpec, layout: &Layout, grid: &Grid) -> bool {
+    let is_checked = layout.checks.level != CheckLevel::Off;
     magnitude(grid.items(), target.variant_min_items)
         >= if is_checked { Magnitude::Medium } else { Magnitude::Large }
 }
@@ -158,7 +158,9 @@ fn is_aligned(argument: &Pass<'_>) -> bool {
 fn are_apart(kernel: &Built, arguments: &[Pass<'_>]) -> bool {
     let buffers = || {
         kernel.layout().uses.iter().filter_map(|&(memory, how)| match memory {
-            Memory::Param(index) if let What::Buffer(buffer) = &arguments[index as usize].what => {
+            MemoryRole::Param(index)
+                if let What::Buffer(buffer) = &arguments[index as usize].what =>
+            {
                 Some((index, how, buffer))
             }
             _ => None,

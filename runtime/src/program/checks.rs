@@ -2,17 +2,17 @@
 
 use std::sync::LazyLock;
 
-use petrary_jit::checks::{Checks, Level};
-use petrary_jit::target::Target;
+use petrary_jit::checks::{CheckLevel, Checks};
+use petrary_jit::target::TargetSpec;
 
 use crate::error::Result;
 use crate::variables::parsed;
 
 static WANTED: LazyLock<Result<Checks>> = LazyLock::new(|| {
     let level = |text: &str| match text {
-        "0" => Some(Level::Off),
-        "1" => Some(Level::Accesses),
-        "races" => Some(Level::Races),
+        "0" => Some(CheckLevel::Off),
+        "1" => Some(CheckLevel::Accesses),
+        "races" => Some(CheckLevel::Races),
         _ => None,
     };
     Ok(Checks {
@@ -25,7 +25,7 @@ static WANTED: LazyLock<Result<Checks>> = LazyLock::new(|| {
     })
 });
 
-pub fn for_sources(target: &Target) -> Result<Checks> {
+pub fn for_sources(target: &TargetSpec) -> Result<Checks> {
     let wanted = WANTED.clone()?;
     Ok(Checks {
         time_limit_ms: wanted.time_limit_ms.filter(|_| target.can_watch_kernels()),
@@ -34,10 +34,10 @@ pub fn for_sources(target: &Target) -> Result<Checks> {
 }
 
 /// A block tests its indices anyway, and is refused if only some may reach a barrier.
-pub fn for_blocks(target: &Target) -> Result<Checks> {
+pub fn for_blocks(target: &TargetSpec) -> Result<Checks> {
     let wanted = for_sources(target)?;
     Ok(Checks {
-        level: if wanted.level == Level::Races { Level::Races } else { Level::Off },
+        level: if wanted.level == CheckLevel::Races { CheckLevel::Races } else { CheckLevel::Off },
         ..wanted
     })
 }

@@ -23,7 +23,7 @@ pub(crate) use outline::Outline;
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
 use petrary_drivers::GroupShape;
 use petrary_drivers::sync::Mutex;
-use petrary_jit::checks::{Checks, Level};
+use petrary_jit::checks::{CheckLevel, Checks};
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::{Module, Signature};
@@ -159,7 +159,7 @@ impl Kernel {
             Err(_) => self.device.limits().group_items,
         };
         let local_bytes = self.built.layout().local_bytes;
-        let is_checked = self.built.checks().level != Level::Off;
+        let is_checked = self.built.checks().level != CheckLevel::Off;
         KernelInfo {
             group_items,
             required_group_size,
@@ -275,7 +275,7 @@ impl Built {
         if unit.source.is_some() { &self.signature().name } else { &unit.name }
     }
 
-    pub fn target(&self) -> &petrary_target::Target {
+    pub fn target(&self) -> &petrary_target::TargetSpec {
         &self.instance.unit.target
     }
 

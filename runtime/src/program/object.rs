@@ -8,8 +8,8 @@ use std::io;
 use std::path::Path;
 
 use petrary_jit::front::opencl::includes::identity;
-use petrary_jit::front::opencl::{self, Includes, Input, Translation};
-use petrary_jit::target::Target;
+use petrary_jit::front::opencl::{self, Includes, SourceInput, Translation};
+use petrary_jit::target::TargetSpec;
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
@@ -123,9 +123,9 @@ fn migrate_encoding(text: &[u8]) -> Vec<u8> {
     }
 }
 
-fn inputs(objects: &mut [Object]) -> Vec<Input<'_>> {
+fn inputs(objects: &mut [Object]) -> Vec<SourceInput<'_>> {
     let all = objects.iter_mut();
-    all.map(|Object { name, text, options, includes }| Input {
+    all.map(|Object { name, text, options, includes }| SourceInput {
         name,
         source: text,
         options,
@@ -134,7 +134,7 @@ fn inputs(objects: &mut [Object]) -> Vec<Input<'_>> {
     .collect()
 }
 
-pub fn translate(source: &Source, target: &Target) -> Result<Translation> {
+pub fn translate(source: &Source, target: &TargetSpec) -> Result<Translation> {
     opencl::translate_linked(&mut inputs(&mut decode(source)?), target)
         .map_err(|all| Error::build(&all))
 }
@@ -152,7 +152,7 @@ pub fn of_built<'a>(source: &Source, files: impl Iterator<Item = (&'a Path, &'a 
 
 pub fn of_source(
     source: &Source,
-    target: &Target,
+    target: &TargetSpec,
     headers: &[(&str, &[u8])],
 ) -> Result<Compilation> {
     let (warnings, code) = if is_object(&source.text) {
@@ -167,7 +167,7 @@ pub fn of_source(
             Gatherer { headers, files: source.files.clone(), found: Included::default() };
         let Source { name, text, options, .. } = &source;
         let warnings = opencl::check(
-            &mut [Input { name, source: text, options, includes: &mut includes }],
+            &mut [SourceInput { name, source: text, options, includes: &mut includes }],
             target,
         );
         (warnings, encode(&source, includes.found))

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use petrary_jit::data::Data;
 use petrary_jit::diagnostic::{Diagnostic, Location};
-use petrary_jit::front::opencl::{Includes, Options, Translation, keeps_lines, translate};
+use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
-use petrary_jit::target::Target;
+use petrary_jit::target::TargetSpec;
 use petrary_jit::with_stack_for;
 use serde::{Deserialize, Serialize};
 
@@ -59,8 +59,8 @@ pub struct Read {
 }
 
 impl Read {
-    pub fn through_cache(source: &Source, target: &Target) -> Result<Self> {
-        let Ok(options) = Options::parse(&source.options, target) else {
+    pub fn through_cache(source: &Source, target: &TargetSpec) -> Result<Self> {
+        let Ok(options) = BuildOptions::parse(&source.options, target) else {
             return Self::anew(source, target);
         };
         let cache = Cache::get()?;
@@ -108,7 +108,7 @@ impl Read {
         Ok(Self { outline, files, key: Key::of(&(key, trail)), module, miss })
     }
 
-    pub fn anew(source: &Source, target: &Target) -> Result<Self> {
+    pub fn anew(source: &Source, target: &TargetSpec) -> Result<Self> {
         let mut files = source.files.clone();
         let Translation { module, warnings } = parse(source, target, &mut files.reader())?;
         let read = Self::of_module(module)?;
@@ -130,7 +130,7 @@ impl Read {
 impl Reading {
     fn of(
         source: &Source,
-        target: &Target,
+        target: &TargetSpec,
         folders: &[PathBuf],
         files: &mut Files,
     ) -> Result<(Self, Module)> {
@@ -195,13 +195,18 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
     })
 }
 
-pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> Result<Translation> {
+pub fn parse(
+    source: &Source,
+    target: &TargetSpec,
+    includes: &mut dyn Includes,
+) -> Result<Translation> {
     let _span = trace::step!("parse", &source.name);
     cache::count(Count::Parsed);
     let mut translation = translate_any(source, target, includes)?;
     // Objects and IR have no other use for these options.
-    let own =
-        Options::parse(&source.options, target).map_err(|error| Error::build(&[error]))?.checks;
+    let own = BuildOptions::parse(&source.options, target)
+        .map_err(|error| Error::build(&[error]))?
+        .checks;
     translation.module.checks =
         translation.module.checks.and(own).and(checks::for_sources(target)?);
     Ok(translation)
@@ -209,7 +214,7 @@ pub fn parse(source: &Source, target: &Target, includes: &mut dyn Includes) -> R
 
 fn translate_any(
     source: &Source,
-    target: &Target,
+    target: &TargetSpec,
     includes: &mut dyn Includes,
 ) -> Result<Translation> {
     if object::is_object(&source.text) {
@@ -220,8 +225,8 @@ fn translate_any(
     }
     let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(
         |mut module| {
-            module.keeps_lines =
-                Options::parse(&source.options, target).is_ok_and(|it| keeps_lines(&it, target));
+            module.keeps_lines = BuildOptions::parse(&source.options, target)
+                .is_ok_and(|it| keeps_lines(&it, target));
             with_stack_for(&module, || verify(&module).map(drop))?;
             Ok(Translation { module, warnings: Vec::new() })
         },

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use petrary_jit::ir::{ParamKind, Signature};
-use petrary_jit::layout::{Layout, Memory, Use};
-use petrary_jit::target::Target;
+use petrary_jit::layout::{Layout, MemoryRole, MemoryUse};
+use petrary_jit::target::TargetSpec;
 
 /// `code` holds this kernel alone, with its children.
 pub fn describe(
@@ -12,23 +12,23 @@ pub fn describe(
     layout: &Layout,
     code: &[u8],
     variable_bytes: u64,
-    target: &Target,
+    target: &TargetSpec,
 ) -> String {
     let use_of = |memory| layout.uses.iter().find(|(used, _)| *used == memory).map(|&(_, how)| how);
     let mut text = format!("kernel {}\n", signature.name);
     let mut row = |name: &str, value: String| _ = writeln!(text, "  {name:<16} {value}");
     row("code", format!("{} bytes", code.len()));
     memory_rows(layout, target, &mut row);
-    if use_of(Memory::Data).is_some() {
+    if use_of(MemoryRole::Data).is_some() {
         row("program's data", format!("{variable_bytes} bytes"));
     }
     if !layout.bindings.is_empty() {
         row("bindings", layout.bindings.len().to_string());
     }
     let needs = [
-        (Memory::Faults, "checks"),
-        (Memory::Output, "printf"),
-        (Memory::Queue, "a queue of children"),
+        (MemoryRole::Faults, "checks"),
+        (MemoryRole::Output, "printf"),
+        (MemoryRole::Queue, "a queue of children"),
     ];
     let needs =
         Vec::from_iter(needs.into_iter().filter_map(|(memory, name)| use_of(memory).map(|_| name)));
@@ -36,12 +36,12 @@ pub fn describe(
         row("also has", needs.join(", "));
     }
     for (index, param) in (0..).zip(&signature.params) {
-        let how = match (param.kind, use_of(Memory::Param(index)).unwrap_or_default()) {
+        let how = match (param.kind, use_of(MemoryRole::Param(index)).unwrap_or_default()) {
             (ParamKind::Value(element), _) => format!("{} bytes", element.size()),
             (ParamKind::Local(_), _) => "sized by the launch".into(),
-            (_, Use { reads: true, writes: true }) => "read and written".into(),
-            (_, Use { reads: true, .. }) => "read".into(),
-            (_, Use { writes: true, .. }) => "written".into(),
+            (_, MemoryUse { reads: true, writes: true }) => "read and written".into(),
+            (_, MemoryUse { reads: true, .. }) => "read".into(),
+            (_, MemoryUse { writes: true, .. }) => "written".into(),
             _ => "not accessed".into(),
         };
         row("parameter", format!("{}: {}, {how}", param.name, param.type_name));
@@ -55,7 +55,7 @@ pub fn describe(
     text
 }
 
-fn memory_rows(layout: &Layout, target: &Target, row: &mut impl FnMut(&str, String)) {
+fn memory_rows(layout: &Layout, target: &TargetSpec, row: &mut impl FnMut(&str, String)) {
     let more = if layout.dynamic_local { ", and what the launch adds" } else { "" };
     row("local memory", format!("{} of {} bytes{more}", layout.local_bytes, target.local_bytes));
     row("private memory", format!("{} of {} bytes", layout.private_bytes, target.private_bytes));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use petrary_jit::Compiled;
 use petrary_jit::front::opencl::preprocess;
-use petrary_jit::target::{self as jit, Atomics64, Format};
+use petrary_jit::target::{self as jit, Atomics64, CodeFormat};
 use petrary_jit::variant::{OneDispatch, Variant};
 
 use super::files::Files;
@@ -202,10 +202,11 @@ impl Source {
         if petrary_jit::ir::text::is_ir(&self.text) || super::object::is_object(&self.text) {
             return files;
         }
-        for format in [Format::Ptx { sm: 90 }, Format::OpenClC] {
+        for format in [CodeFormat::Ptx { sm: 90 }, CodeFormat::OpenClC] {
             for (f64, has_atomics) in [(true, true), (true, false), (false, true), (false, false)] {
                 let atomics64 = if has_atomics { Atomics64::ALL } else { Atomics64::default() };
-                let target = jit::Target { f64, atomics64, ..jit::Target::modest(format.clone()) };
+                let target =
+                    jit::TargetSpec { f64, atomics64, ..jit::TargetSpec::modest(format.clone()) };
                 // What it refuses there is for that device to say.
                 _ = preprocess(&self.name, &self.text, &self.options, &target, &mut files.reader());
             }

@@ -8,11 +8,11 @@ use std::sync::{Arc, Once, OnceLock};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
-use petrary_jit::front::opencl::Options;
+use petrary_jit::front::opencl::BuildOptions;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::target::Target;
+use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct Code {
     pub layout: Layout,
     pub legend: Option<Box<petrary_jit::checks::Legend>>,
     /// What it was compiled for, which may be a variant of its unit's target.
-    target: Target,
+    target: TargetSpec,
     variant: Variant,
     /// Whether this process compiled it, so that doing that again would change nothing.
     #[serde(skip)]
@@ -44,7 +44,7 @@ impl Code {
         bytes: Vec<u8>,
         layout: Layout,
         legend: Option<Box<petrary_jit::checks::Legend>>,
-        target: &Target,
+        target: &TargetSpec,
         variant: &Variant,
     ) -> Self {
         let key = Key::of(&(Key::of_bytes(&bytes), &layout, &legend, target));
@@ -71,7 +71,7 @@ pub struct Unit {
     /// If the program is being recorded.
     pub recorded: Option<Recorded>,
     pub(super) name: String,
-    pub(super) target: Target,
+    pub(super) target: TargetSpec,
     /// A block has none.
     pub(super) source: Option<(Source, Files)>,
     /// After a hit, the source is parsed only if some kernel's code is missing.
@@ -83,7 +83,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn of_source(source: &Source, target: &Target) -> Result<Self> {
+    pub fn of_source(source: &Source, target: &TargetSpec) -> Result<Self> {
         let Some(interfaces) = foreign::read(&source.name, &source.text, target) else {
             return Self::new(
                 &source.name,
@@ -95,7 +95,8 @@ impl Unit {
         };
         let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
         let mut read = Read::of_module(Module::default())?;
-        if Options::parse(&source.options, target).is_ok_and(|options| options.checks.are_on()) {
+        if BuildOptions::parse(&source.options, target).is_ok_and(|options| options.checks.are_on())
+        {
             return Err(Error::invalid(format!(
                 "{} is compiled already, so it cannot be checked",
                 source.name
@@ -110,19 +111,19 @@ impl Unit {
         Self { interfaces, ..Self::new(&source.name, Some(source), target, read) }.record()
     }
 
-    pub fn uncached(source: &Source, target: &Target) -> Result<Self> {
+    pub fn uncached(source: &Source, target: &TargetSpec) -> Result<Self> {
         if foreign::read(&source.name, &source.text, target).is_some() {
             return Err(Error::invalid(format!("{} is compiled already", source.name)));
         }
         Ok(Self::new(&source.name, Some(source), target, Read::anew(source, target)?))
     }
 
-    pub fn of_block(name: String, module: Module, target: &Target) -> Result<Self> {
+    pub fn of_block(name: String, module: Module, target: &TargetSpec) -> Result<Self> {
         let module = Module { checks: checks::for_blocks(target)?, ..module };
         Self::new(&name, None, target, Read::of_module(module)?).record()
     }
 
-    fn new(name: &str, source: Option<&Source>, target: &Target, read: Read) -> Self {
+    fn new(name: &str, source: Option<&Source>, target: &TargetSpec, read: Read) -> Self {
         Self {
             outline: Arc::new(read.outline),
             interfaces: Vec::new(),
@@ -212,7 +213,7 @@ impl Unit {
         self.with_module(|module| Prover::new(&module, kernel, &self.target))
     }
 
-    fn code_id(&self, kernel: usize, target: &Target, variant: &Variant) -> Id {
+    fn code_id(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> Id {
         Id::new(
             Kind::Code,
             &(
@@ -225,7 +226,7 @@ impl Unit {
         )
     }
 
-    fn code_for(&self, kernel: usize, target: &Target, variant: &Variant) -> Result<Arc<Code>> {
+    fn code_for(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> Result<Arc<Code>> {
         let cache = Cache::get()?;
         if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
             let is_text = target.has_text_code();
@@ -263,7 +264,7 @@ impl Unit {
     fn compile_missing(
         &self,
         kernel: usize,
-        target: &Target,
+        target: &TargetSpec,
         variant: &Variant,
         miss: &Miss,
     ) -> Result<Arc<Code>> {
@@ -359,7 +360,7 @@ impl Unit {
 
 #[cfg(test)]
 mod tests {
-    use petrary_target::{CpuTarget, Format};
+    use petrary_target::{CodeFormat, CpuTarget};
 
     use super::*;
 
@@ -367,7 +368,7 @@ mod tests {
     fn another_processor_has_other_code() {
         let target = |platform: &str, extensions: &[&str]| {
             let extensions = extensions.iter().map(ToString::to_string).collect();
-            Target::modest(Format::Cpu(CpuTarget {
+            TargetSpec::modest(CodeFormat::Cpu(CpuTarget {
                 platform: platform.into(),
                 extensions,
                 ..CpuTarget::baseline()
@@ -375,7 +376,7 @@ mod tests {
         };
         let usual = target("x86_64-linux", &["has_avx2"]);
         let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
-        let id = |target: &Target| unit.code_id(0, target, &Variant::default());
+        let id = |target: &TargetSpec| unit.code_id(0, target, &Variant::default());
         let others = [
             usual.clone(),
             target("x86_64-linux", &[]),
@@ -390,7 +391,7 @@ mod tests {
     fn a_module_and_its_text_form_number_their_values_alike_once_optimised() {
         let text = "kernel void k(global int *x, int n) { for (long i = 0; i < n; i++) x[n + i * 3] = *x \
              ? 1 : n; }";
-        let target = Target::modest(Format::OpenClC);
+        let target = TargetSpec::modest(CodeFormat::OpenClC);
         let first = Unit::uncached(&Source::new("k.cl", text), &target).unwrap();
         let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();
         let second = Unit::uncached(&Source::new("k.ir", printed), &target).unwrap();

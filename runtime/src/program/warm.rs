@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use petrary_jit::target::Target;
+use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::Prover;
 
 use super::{Built, Code, Instance, Source, Unit};
@@ -21,7 +21,7 @@ pub struct Prepared {
 
 impl Prepared {
     /// The target is the device's, if there is one.
-    pub fn new(source: &Source, device: Option<&Device>, target: &Target) -> Result<Self> {
+    pub fn new(source: &Source, device: Option<&Device>, target: &TargetSpec) -> Result<Self> {
         Ok(Self {
             device: device.cloned(),
             instance: Instance::new(Unit::of_source(source, target)?),

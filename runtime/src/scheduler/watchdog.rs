@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use petrary_drivers::fork::PerProcess;
 use petrary_drivers::sync::Mutex;
-use petrary_target::fault::{CLOCK_OFFSET, Clock};
+use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 
 use super::scratch::Piece;
 use crate::error::{Error, Result};
@@ -81,10 +81,10 @@ fn watch() {
             // kernel uses it meanwhile.
             let clock =
                 unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
-            if clock.load(Relaxed) == Clock::Running as u32
+            if clock.load(Relaxed) == ClockState::Running as u32
                 && start.get_or_insert_with(Instant::now).elapsed() >= *limit
             {
-                clock.store(Clock::Stopped as u32, Relaxed);
+                clock.store(ClockState::Stopped as u32, Relaxed);
                 is_up.store(true, Release);
             }
         }

@@ -23,7 +23,7 @@ use petrary::{Device, Range, Source};
 use petrary_jit::front::opencl::{Includes, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::passes::{inline::Barriers, optimise};
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{CodeFormat, TargetSpec};
 use petrary_jit::{ir, lower};
 
 use crate::support::{DEVICES, skip};
@@ -205,7 +205,7 @@ fn interpret(
 
 #[test]
 fn the_interpreter_gives_them_at_each_stage() {
-    let target = Target { argument_bytes: 1024, ..Target::modest(Format::OpenClC) };
+    let target = TargetSpec { argument_bytes: 1024, ..TargetSpec::modest(CodeFormat::OpenClC) };
     for (sizes, case) in Case::all().into_iter().filter_map(|case| Some((case.sizes()?, case))) {
         let translation = translate(
             case.path.to_str().unwrap(),

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::cranelift;
-use super::image::Text;
-use super::lane::Function;
-use super::width::{Demand, Vectors};
-use super::x86::{self, Level};
+use super::image::TextSection;
+use super::lane::LaneFunction;
+use super::width::{LaneDemand, VectorProfile};
+use super::x86::{self, SimdLevel};
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
 /// One way of turning the lane IR into machine code.
-pub struct Emitter {
+pub struct EmitterInfo {
     name: &'static str,
-    vectors: Vectors,
+    vectors: VectorProfile,
     /// The numbers of lanes that it can run, in rising order.
     widths: &'static [u32],
     /// Whether an access to a row costs no more with a mask.
@@ -23,66 +23,66 @@ pub struct Emitter {
     /// Whether it converts to and from half precision itself.
     pub converts_halves: bool,
     /// Returns why the target cannot run this emitter's code, if it cannot.
-    obstacle: fn(&CpuTarget) -> Option<String>,
+    unsupported_reason: fn(&CpuTarget) -> Option<String>,
     /// Writes the code of the functions, for a number of lanes. Callees come before their callers.
-    pub emit: fn(&[Function], u32, &CpuTarget) -> Result<Text, Diagnostic>,
+    pub emit: fn(&[LaneFunction], u32, &CpuTarget) -> Result<TextSection, Diagnostic>,
 }
 
 /// All emitters, best first.
-static EMITTERS: [Emitter; 3] = [
-    Emitter {
+static EMITTERS: [EmitterInfo; 3] = [
+    EmitterInfo {
         name: "avx512",
-        vectors: Vectors { lanes: 16, limits: [(0, 0), (2000, 13)] },
+        vectors: VectorProfile { lanes: 16, limits: [(0, 0), (2000, 13)] },
         widths: &[16, 32],
         has_masks: true,
         has_inverse_sqrt: true,
         converts_halves: true,
-        obstacle: |target| x86::obstacle(Level::Avx512, target),
-        emit: |functions, lanes, _| x86::emit(Level::Avx512, functions, lanes),
+        unsupported_reason: |target| x86::unsupported_reason(SimdLevel::Avx512, target),
+        emit: |functions, lanes, _| x86::emit(SimdLevel::Avx512, functions, lanes),
     },
-    Emitter {
+    EmitterInfo {
         name: "avx2",
-        vectors: Vectors { lanes: 8, limits: [(120, 3), (2000, 7)] },
+        vectors: VectorProfile { lanes: 8, limits: [(120, 3), (2000, 7)] },
         widths: &[8, 16, 32],
         has_masks: false,
         has_inverse_sqrt: false,
         converts_halves: true,
-        obstacle: |target| x86::obstacle(Level::Avx2, target),
-        emit: |functions, lanes, _| x86::emit(Level::Avx2, functions, lanes),
+        unsupported_reason: |target| x86::unsupported_reason(SimdLevel::Avx2, target),
+        emit: |functions, lanes, _| x86::emit(SimdLevel::Avx2, functions, lanes),
     },
-    Emitter {
+    EmitterInfo {
         name: "portable",
-        vectors: Vectors { lanes: 4, limits: [(120, 3), (2000, 11)] },
+        vectors: VectorProfile { lanes: 4, limits: [(120, 3), (2000, 11)] },
         widths: &[1, 4, 8, 16],
         has_masks: false,
         has_inverse_sqrt: false,
         converts_halves: false,
-        obstacle: |_| None,
+        unsupported_reason: |_| None,
         emit: cranelift::emit,
     },
 ];
 
 /// Returns the name of each emitter that the target can run, with each of its widths.
-pub fn forms(target: &CpuTarget) -> Vec<(&'static str, u32)> {
-    let usable = EMITTERS.iter().filter(|emitter| (emitter.obstacle)(target).is_none());
+pub fn emitter_widths(target: &CpuTarget) -> Vec<(&'static str, u32)> {
+    let usable = EMITTERS.iter().filter(|emitter| (emitter.unsupported_reason)(target).is_none());
     usable.flat_map(|emitter| emitter.widths.iter().map(|&lanes| (emitter.name, lanes))).collect()
 }
 
 /// Returns the emitters that suit the name and the width which the target forces, or why there is
 /// none.
-pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static Emitter>, String> {
-    let mut allowed: Vec<&Emitter> = EMITTERS.iter().collect();
+pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static EmitterInfo>, String> {
+    let mut allowed: Vec<&EmitterInfo> = EMITTERS.iter().collect();
     if let Some(name) = &target.emitter {
         allowed.retain(|emitter| emitter.name == name);
         let [emitter] = allowed[..] else {
             let names = EMITTERS.each_ref().map(|emitter| emitter.name).join("`, `");
             return Err(format!("the emitter is one of `{names}`, not `{name}`"));
         };
-        if let Some(obstacle) = (emitter.obstacle)(target) {
+        if let Some(obstacle) = (emitter.unsupported_reason)(target) {
             return Err(format!("the emitter `{name}` cannot be used: {obstacle}"));
         }
     }
-    allowed.retain(|emitter| (emitter.obstacle)(target).is_none());
+    allowed.retain(|emitter| (emitter.unsupported_reason)(target).is_none());
     let Some(lanes) = target.lanes else { return Ok(allowed) };
     let widths: BTreeSet<u32> =
         allowed.iter().flat_map(|emitter| emitter.widths).copied().collect();
@@ -108,9 +108,13 @@ pub fn widest(target: &CpuTarget) -> Result<(u32, u32), String> {
 
 /// Returns the best emitter whose lanes the kernels can fill, and the number of lanes. If they are
 /// too narrow for all, the last emitter is taken.
-pub fn choose(demand: &Demand, target: &CpuTarget) -> Result<(&'static Emitter, u32), Diagnostic> {
+pub fn choose(
+    demand: &LaneDemand,
+    target: &CpuTarget,
+) -> Result<(&'static EmitterInfo, u32), Diagnostic> {
     let allowed = allowed(target).map_err(Diagnostic::error)?;
-    let lanes = |emitter: &Emitter| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));
+    let lanes =
+        |emitter: &EmitterInfo| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));
     let fitting = allowed.iter().find(|emitter| lanes(emitter) >= emitter.widths[0]);
     let emitter = *fitting.or(allowed.last()).expect("some emitter is allowed");
     Ok((emitter, lanes(emitter).max(emitter.widths[0])))

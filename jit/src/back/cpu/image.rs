@@ -9,7 +9,7 @@ use crate::ir::FuncId;
 pub const MARGIN: u64 = 512;
 
 /// A kernel that has been lowered.
-pub struct Entry {
+pub struct LoweredKernel {
     pub function: FuncId,
     /// The kernel's memory. Its local memory includes both margins.
     pub scratch: ScratchNeeds,
@@ -17,7 +17,7 @@ pub struct Entry {
 
 /// The machine code that an emitter makes of a module.
 #[derive(Default)]
-pub struct Text {
+pub struct TextSection {
     pub code: Vec<u8>,
     /// For each function, where it starts.
     pub offsets: Vec<u32>,
@@ -27,7 +27,7 @@ pub struct Text {
 }
 
 /// Returns the bytes of the image. Each entry comes with its name.
-pub fn write(entries: &[(&str, Entry)], text: Text) -> Vec<u8> {
+pub fn write(entries: &[(&str, LoweredKernel)], text: TextSection) -> Vec<u8> {
     let kernels = entries.iter().map(|(name, entry)| KernelSymbol {
         name,
         offset: text.offsets[entry.function.index()],

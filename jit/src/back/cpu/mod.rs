@@ -15,8 +15,8 @@ mod shapes;
 mod width;
 mod x86;
 
-use emitter::Emitter;
-pub(crate) use emitter::{forms, widest};
+use emitter::EmitterInfo;
+pub(crate) use emitter::{emitter_widths, widest};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};
@@ -33,7 +33,8 @@ pub fn generate(
         return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
     let mut shapes = shapes::analyse(&*super::verified(&module)?);
-    let (emitter, lanes) = emitter::choose(&width::Demand::of(&module, &shapes, layouts), target)?;
+    let (emitter, lanes) =
+        emitter::choose(&width::LaneDemand::of(&module, &shapes, layouts), target)?;
     if !emitter.converts_halves {
         let has_changed = super::lacking::expand_half_conversions(&mut module);
         if has_changed {
@@ -43,9 +44,9 @@ pub fn generate(
     if lanes == 1 {
         shapes = shapes::all_uniform(&module);
     }
-    let scratch = &scratch::Scratch::new(&module);
-    let Emitter { has_masks, has_inverse_sqrt, .. } = *emitter;
-    let plan = lower::Plan {
+    let scratch = &scratch::ScratchLayout::new(&module);
+    let EmitterInfo { has_masks, has_inverse_sqrt, .. } = *emitter;
+    let plan = lower::LoweringPlan {
         module: &module,
         shapes: &shapes,
         scratch,
@@ -67,12 +68,12 @@ fn failure(reason: impl std::fmt::Display) -> Diagnostic {
 
 /// Lowers every function, and has the emitter write their code.
 fn write(
-    plan: lower::Plan<'_>,
+    plan: lower::LoweringPlan<'_>,
     layouts: &[Layout],
-    emitter: &Emitter,
+    emitter: &EmitterInfo,
     target: &CpuTarget,
 ) -> Result<Vec<u8>, Diagnostic> {
-    let lower::Plan { module, lanes, .. } = plan;
+    let lower::LoweringPlan { module, lanes, .. } = plan;
     let mut functions = Vec::new();
     let mut entries = Vec::new();
     for id in (0..module.functions.len()).map(FuncId::new) {

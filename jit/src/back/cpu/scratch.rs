@@ -10,7 +10,7 @@ use crate::layout::DYNAMIC_LOCAL_ALIGN;
 /// at which it resumes in the bytes before it.
 const PRIVATE_START: u64 = 4;
 
-pub struct Scratch {
+pub struct ScratchLayout {
     /// For each kernel, the offset of each of its variables in local memory.
     pub locals: Vec<Vec<u64>>,
     /// For each kernel, the end of its local variables of fixed size.
@@ -21,7 +21,7 @@ pub struct Scratch {
     pub private_bytes: u64,
 }
 
-impl Scratch {
+impl ScratchLayout {
     pub fn new(module: &Module) -> Self {
         let (locals, local_bytes) = module
             .kernels

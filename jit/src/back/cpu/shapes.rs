@@ -11,7 +11,7 @@ use crate::ir::{
 
 /// How a value differs from lane to lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum LaneShape {
     /// All lanes hold the same.
     Uniform,
     /// Lane `k` holds a uniform base plus `k` times this, wrapped to the type.
@@ -25,7 +25,7 @@ pub enum Shape {
 
 /// The target of a jump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum JumpDestination {
     End(Label),
     NextRound(Label),
     Return,
@@ -33,9 +33,9 @@ pub enum Place {
 
 /// How lanes diverge around a jump target.
 #[derive(Clone, Copy, Default)]
-pub struct Traffic {
+pub struct Divergence {
     /// Whether lanes may arrive at the target at different times, and wait there for each other.
-    pub gathers: bool,
+    pub reconverges: bool,
     /// Whether some of the lanes that enter the construct may jump past the target, while others
     /// arrive.
     pub leaks: bool,
@@ -43,22 +43,22 @@ pub struct Traffic {
 
 /// The arguments that jumps have passed for a loop's parameter or a construct's result.
 #[derive(Clone, Copy, PartialEq)]
-enum Given {
+enum JumpArguments {
     Nothing,
     Once(Value),
     Several,
 }
 
 /// The result of the analysis for one function.
-pub struct Shapes {
-    values: Vec<Option<Shape>>,
-    given: Vec<Given>,
-    traffic: Vec<Traffic>,
+pub struct LaneShapes {
+    values: Vec<Option<LaneShape>>,
+    given: Vec<JumpArguments>,
+    divergence: Vec<Divergence>,
 }
 
 /// Returns the type that holds a value in a register. Local and private pointers are offsets into a
 /// worker's scratch memory.
-pub fn held(ty: Type) -> Type {
+pub fn register_type(ty: Type) -> Type {
     match ty {
         Type::Ptr(Space::Local | Space::Private) => Type::I32,
         Type::Ptr(_) => Type::I64,
@@ -75,24 +75,35 @@ pub fn resizes(conversion: Conversion, from: Type) -> Option<bool> {
 }
 
 /// Returns the shapes of each function for a single lane, where every value is uniform.
-pub fn all_uniform(module: &Module) -> Vec<Shapes> {
-    let blank = |function: &Function| Shapes {
+pub fn all_uniform(module: &Module) -> Vec<LaneShapes> {
+    let blank = |function: &Function| LaneShapes {
         values: vec![None; function.value_count()],
-        given: vec![Given::Nothing; function.value_count()],
-        traffic: vec![Traffic::default(); 2 * function.label_count() + 1],
+        given: vec![JumpArguments::Nothing; function.value_count()],
+        divergence: vec![Divergence::default(); 2 * function.label_count() + 1],
     };
     module.functions.iter().map(blank).collect()
 }
 
 /// Returns the shapes of each function for more than one lane.
-pub fn analyse(module: &Module) -> Vec<Shapes> {
+pub fn analyse(module: &Module) -> Vec<LaneShapes> {
     let mut all = all_uniform(module);
     for (index, function) in module.functions.iter().enumerate().rev() {
         let (callees, rest) = all.split_at_mut(index);
         let shapes = &mut rest[0];
-        let open = vec![Open { place: Place::Return, receivers: &[], has_waiting: false }];
-        Walker { function, shapes, open, ids: Vec::new(), group_starts: Vec::new(), changes: 0 }
-            .region(&function.body);
+        let open = vec![EnclosingTarget {
+            place: JumpDestination::Return,
+            receivers: &[],
+            has_waiting: false,
+        }];
+        ShapeAnalysis {
+            function,
+            shapes,
+            open,
+            ids: Vec::new(),
+            group_starts: Vec::new(),
+            changes: 0,
+        }
+        .region(&function.body);
         function.body.walk(&mut |inst| {
             if let Op::Call(callee) = inst.op {
                 for (&param, &arg) in module[callee].params().iter().zip(&inst.args) {
@@ -104,7 +115,7 @@ pub fn analyse(module: &Module) -> Vec<Shapes> {
     all
 }
 
-impl Shape {
+impl LaneShape {
     fn strided(stride: i64, ty: Type) -> Self {
         match ty.signed(stride as u64) {
             0 => Self::Uniform,
@@ -136,7 +147,7 @@ impl Shape {
     }
 }
 
-impl Place {
+impl JumpDestination {
     fn index(self) -> usize {
         match self {
             Self::Return => 0,
@@ -146,43 +157,47 @@ impl Place {
     }
 }
 
-impl Shapes {
-    pub fn of(&self, value: Value) -> Shape {
-        self.values[value.index()].unwrap_or(Shape::Uniform)
+impl LaneShapes {
+    pub fn of(&self, value: Value) -> LaneShape {
+        self.values[value.index()].unwrap_or(LaneShape::Uniform)
     }
 
     /// Returns the bytes from one lane's pointer to the next, if that is the same for all lanes
     /// unless an index wraps.
     pub fn stride(&self, pointer: Value) -> Option<i64> {
         match self.of(pointer) {
-            Shape::Uniform => Some(0),
-            Shape::Strided(stride) => Some(stride),
-            Shape::Indexed { index, scale, .. } if let Shape::Strided(step) = self.of(index) => {
+            LaneShape::Uniform => Some(0),
+            LaneShape::Strided(stride) => Some(stride),
+            LaneShape::Indexed { index, scale, .. }
+                if let LaneShape::Strided(step) = self.of(index) =>
+            {
                 step.checked_mul(scale)
             }
             _ => None,
         }
     }
 
-    pub fn traffic(&self, place: Place) -> Traffic {
-        self.traffic[place.index()]
+    pub fn divergence(&self, place: JumpDestination) -> Divergence {
+        self.divergence[place.index()]
     }
 
     /// Whether reconverging lanes may bring different values for this parameter or result, or one
     /// value from different iterations.
     pub fn is_mixed(&self, receiver: Value) -> bool {
-        self.given[receiver.index()] == Given::Several
+        self.given[receiver.index()] == JumpArguments::Several
     }
 
     /// Returns the shape of a value's low bits.
-    pub fn cut(&self, function: &Function, value: Value, to: Type) -> Shape {
+    pub fn truncated(&self, function: &Function, value: Value, to: Type) -> LaneShape {
         match self.of(value) {
-            Shape::Strided(stride) => Shape::strided(stride, to),
-            Shape::Indexed { index, scale, .. } => match self.of(index) {
-                Shape::Strided(stride) if held(function.ty(index)).bits() >= to.bits() => {
-                    Shape::strided(stride.wrapping_mul(scale), to)
+            LaneShape::Strided(stride) => LaneShape::strided(stride, to),
+            LaneShape::Indexed { index, scale, .. } => match self.of(index) {
+                LaneShape::Strided(stride)
+                    if register_type(function.ty(index)).bits() >= to.bits() =>
+                {
+                    LaneShape::strided(stride.wrapping_mul(scale), to)
                 }
-                _ => Shape::Varying,
+                _ => LaneShape::Varying,
             },
             other => other,
         }
@@ -190,29 +205,29 @@ impl Shapes {
 
     /// Merges another shape into a value's. Returns whether the value had a shape, and that has
     /// changed.
-    fn join(&mut self, value: Value, shape: Shape) -> bool {
+    fn join(&mut self, value: Value, shape: LaneShape) -> bool {
         let known = self.values[value.index()].get_or_insert(shape);
-        if *known == shape || *known == Shape::Varying {
+        if *known == shape || *known == LaneShape::Varying {
             return false;
         }
-        *known = Shape::Varying;
+        *known = LaneShape::Varying;
         true
     }
 }
 
 /// A jump target whose construct is being analysed.
-struct Open<'a> {
-    place: Place,
+struct EnclosingTarget<'a> {
+    place: JumpDestination,
     receivers: &'a [Value],
     /// Whether lanes may be waiting at this target, or for another region of its construct, at this
     /// point of the walk.
     has_waiting: bool,
 }
 
-struct Walker<'a> {
+struct ShapeAnalysis<'a> {
     function: &'a Function,
-    shapes: &'a mut Shapes,
-    open: Vec<Open<'a>>,
+    shapes: &'a mut LaneShapes,
+    open: Vec<EnclosingTarget<'a>>,
     /// The values that are a work-item's id within its group or its dispatch. They never wrap.
     ids: Vec<Value>,
     /// The values that are a group's id, or a uniform multiple of it.
@@ -221,7 +236,7 @@ struct Walker<'a> {
     changes: usize,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> ShapeAnalysis<'a> {
     fn region(&mut self, region: &'a Region) {
         for inst in &region.insts {
             match inst.op {
@@ -229,10 +244,11 @@ impl<'a> Walker<'a> {
                     let parts = inst
                         .args
                         .first()
-                        .is_some_and(|&selector| self.shapes.of(selector) != Shape::Uniform);
-                    self.shapes.traffic[Place::End(label).index()].gathers |= parts;
-                    self.open.push(Open {
-                        place: Place::End(label),
+                        .is_some_and(|&selector| self.shapes.of(selector) != LaneShape::Uniform);
+                    self.shapes.divergence[JumpDestination::End(label).index()].reconverges |=
+                        parts;
+                    self.open.push(EnclosingTarget {
+                        place: JumpDestination::End(label),
                         receivers: &inst.results,
                         has_waiting: parts,
                     });
@@ -242,9 +258,9 @@ impl<'a> Walker<'a> {
                     self.close();
                 }
                 Op::Loop(label) => self.repeat(label, inst),
-                Op::Break(label) => self.jump(Place::End(label), &inst.args),
-                Op::Continue(label) => self.jump(Place::NextRound(label), &inst.args),
-                Op::Return => self.jump(Place::Return, &[]),
+                Op::Break(label) => self.jump(JumpDestination::End(label), &inst.args),
+                Op::Continue(label) => self.jump(JumpDestination::NextRound(label), &inst.args),
+                Op::Return => self.jump(JumpDestination::Return, &[]),
                 _ => {
                     for result in &inst.results {
                         self.shapes.values[result.index()] = Some(self.result(inst));
@@ -262,14 +278,14 @@ impl<'a> Walker<'a> {
         }
         loop {
             let before = self.changes;
-            let has_waiting = self.shapes.traffic(Place::NextRound(label)).leaks;
-            self.open.push(Open {
-                place: Place::End(label),
+            let has_waiting = self.shapes.divergence(JumpDestination::NextRound(label)).leaks;
+            self.open.push(EnclosingTarget {
+                place: JumpDestination::End(label),
                 receivers: &inst.results,
                 has_waiting,
             });
-            self.open.push(Open {
-                place: Place::NextRound(label),
+            self.open.push(EnclosingTarget {
+                place: JumpDestination::NextRound(label),
                 receivers: &body.params,
                 has_waiting: false,
             });
@@ -284,40 +300,42 @@ impl<'a> Walker<'a> {
 
     /// Closes the innermost target. Values that reconverging lanes mix become varying.
     fn close(&mut self) {
-        let Open { place, receivers, .. } = self.open.pop().expect("a place is open");
-        if self.shapes.traffic(place).gathers {
+        let EnclosingTarget { place, receivers, .. } = self.open.pop().expect("a place is open");
+        if self.shapes.divergence(place).reconverges {
             for &receiver in receivers {
                 if self.shapes.is_mixed(receiver) {
-                    let before = self.shapes.values[receiver.index()].replace(Shape::Varying);
+                    let before = self.shapes.values[receiver.index()].replace(LaneShape::Varying);
                     self.changes += usize::from(
-                        matches!(place, Place::NextRound(_)) && before != Some(Shape::Varying),
+                        matches!(place, JumpDestination::NextRound(_))
+                            && before != Some(LaneShape::Varying),
                     );
                 }
             }
         }
     }
 
-    fn jump(&mut self, to: Place, args: &[Value]) {
+    fn jump(&mut self, to: JumpDestination, args: &[Value]) {
         let depth =
             self.open.iter().rposition(|open| open.place == to).expect("verified to be enclosed");
         let mut leaves_others = false;
         let mut repeats = false;
         for passed in self.open[depth + 1..].iter().rev() {
             leaves_others |= passed.has_waiting;
-            let traffic = &mut self.shapes.traffic[passed.place.index()];
-            let is_loop = matches!(passed.place, Place::NextRound(_));
-            self.changes += usize::from(is_loop && leaves_others && !traffic.leaks);
-            traffic.leaks |= leaves_others;
-            repeats |= is_loop && traffic.leaks;
+            let divergence = &mut self.shapes.divergence[passed.place.index()];
+            let is_loop = matches!(passed.place, JumpDestination::NextRound(_));
+            self.changes += usize::from(is_loop && leaves_others && !divergence.leaks);
+            divergence.leaks |= leaves_others;
+            repeats |= is_loop && divergence.leaks;
         }
         self.open[depth].has_waiting |= leaves_others;
-        self.shapes.traffic[to.index()].gathers |= leaves_others;
+        self.shapes.divergence[to.index()].reconverges |= leaves_others;
         for (&receiver, &arg) in self.open[depth].receivers.iter().zip(args) {
             let given = &mut self.shapes.given[receiver.index()];
-            let is_same = !repeats && [Given::Nothing, Given::Once(arg)].contains(given);
-            *given = if is_same { Given::Once(arg) } else { Given::Several };
+            let is_same =
+                !repeats && [JumpArguments::Nothing, JumpArguments::Once(arg)].contains(given);
+            *given = if is_same { JumpArguments::Once(arg) } else { JumpArguments::Several };
             let shape = self.shapes.of(arg);
-            if let Place::NextRound(_) = to {
+            if let JumpDestination::NextRound(_) = to {
                 let has_changed = self.shapes.join(receiver, shape);
                 self.changes += usize::from(has_changed);
             } else {
@@ -327,18 +345,20 @@ impl<'a> Walker<'a> {
     }
 
     /// Returns the shape of an instruction's result.
-    fn result(&mut self, inst: &Inst) -> Shape {
+    fn result(&mut self, inst: &Inst) -> LaneShape {
         let function = self.function;
         let args = &inst.args[..];
-        let ty = held(function.ty(inst.result()));
+        let ty = register_type(function.ty(inst.result()));
         self.note_id(inst);
         match inst.op {
-            Op::Hardware(Hardware::LocalId, 0) => Shape::Strided(1),
-            Op::Atomic { .. } | Op::Call(_) => Shape::Varying,
-            Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => Shape::Varying,
-            _ if args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) => Shape::Uniform,
+            Op::Hardware(Hardware::LocalId, 0) => LaneShape::Strided(1),
+            Op::Atomic { .. } | Op::Call(_) => LaneShape::Varying,
+            Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => LaneShape::Varying,
+            _ if args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) => {
+                LaneShape::Uniform
+            }
             Op::Offset if ty == Type::I32 => {
-                self.shapes.of(args[0]).plus(self.shapes.cut(function, args[1], ty), ty)
+                self.shapes.of(args[0]).plus(self.shapes.truncated(function, args[1], ty), ty)
             }
             Op::Offset | Op::Binary { op: Binary::Add, .. } => {
                 self.term(args[0]).plus(self.term(args[1]), ty)
@@ -353,23 +373,26 @@ impl<'a> Walker<'a> {
                     (Binary::Shl, _, Some(count)) => {
                         self.term(args[0]).times(1 << (count % u64::from(ty.bits())), ty)
                     }
-                    _ => Shape::Varying,
+                    _ => LaneShape::Varying,
                 }
             }
             Op::Convert(conversion) => {
-                match (resizes(conversion, function.ty(args[0])), held(function.ty(args[0]))) {
+                match (
+                    resizes(conversion, function.ty(args[0])),
+                    register_type(function.ty(args[0])),
+                ) {
                     (Some(_), from) if from == ty => self.shapes.of(args[0]),
                     (Some(_), from) if from.bits() > ty.bits() => {
-                        self.shapes.cut(function, args[0], ty)
+                        self.shapes.truncated(function, args[0], ty)
                     }
-                    (Some(_), _) if self.ids.contains(&args[0]) => Shape::Strided(1),
+                    (Some(_), _) if self.ids.contains(&args[0]) => LaneShape::Strided(1),
                     (Some(signed), _) if ty == Type::I64 => {
-                        Shape::Indexed { index: args[0], signed, scale: 1 }
+                        LaneShape::Indexed { index: args[0], signed, scale: 1 }
                     }
-                    _ => Shape::Varying,
+                    _ => LaneShape::Varying,
                 }
             }
-            _ => Shape::Varying,
+            _ => LaneShape::Varying,
         }
     }
 
@@ -381,7 +404,7 @@ impl<'a> Walker<'a> {
             Op::Hardware(Hardware::GroupId, 0) => self.group_starts.push(inst.result()),
             Op::Binary { op: Binary::Mul | Binary::Shl, no_wrap: true }
                 if is_among(&self.group_starts)
-                    && inst.args.iter().all(|&arg| self.shapes.of(arg) == Shape::Uniform) =>
+                    && inst.args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) =>
             {
                 self.group_starts.push(inst.result());
             }
@@ -396,10 +419,10 @@ impl<'a> Walker<'a> {
 
     /// Returns the shape of a value as a term of a sum, where any 64-bit value can serve as an
     /// index.
-    fn term(&self, value: Value) -> Shape {
+    fn term(&self, value: Value) -> LaneShape {
         match self.shapes.of(value) {
-            Shape::Varying if held(self.function.ty(value)) == Type::I64 => {
-                Shape::Indexed { index: value, signed: false, scale: 1 }
+            LaneShape::Varying if register_type(self.function.ty(value)) == Type::I64 => {
+                LaneShape::Indexed { index: value, signed: false, scale: 1 }
             }
             shape => shape,
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::shapes::{Shape, Shapes, held};
+use super::shapes::{LaneShape, LaneShapes, register_type};
 use crate::ir::{Function, Hardware, Inst, Module, Op, Value};
 use crate::layout::Layout;
 
@@ -10,11 +10,11 @@ const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
 /// The size of an emitter's vectors, and how much code can take several for each value.
 #[derive(Clone, Copy)]
-pub struct Vectors {
+pub struct VectorProfile {
     /// The 32-bit lanes of one vector.
     pub lanes: u32,
-    /// The most [`Demand::work`] and [`Demand::registers`] for four vectors to a 32-bit value, and
-    /// for two.
+    /// The most [`LaneDemand::work`] and [`LaneDemand::registers`] for four vectors to a 32-bit
+    /// value, and for two.
     pub limits: [(usize, usize); 2],
 }
 
@@ -27,7 +27,7 @@ const SCATTERED_WORK: usize = 12;
 /// An estimate of a module's size and register pressure. It counts vectors, for as many lanes as
 /// one vector holds.
 #[derive(Default)]
-pub struct Demand {
+pub struct LaneDemand {
     /// The number of vector instructions.
     work: usize,
     /// The most vectors that stay live throughout an innermost loop.
@@ -40,8 +40,8 @@ pub struct Demand {
     has_open_row: bool,
 }
 
-impl Demand {
-    pub fn of(module: &Module, shapes: &[Shapes], layouts: &[Layout]) -> Self {
+impl LaneDemand {
+    pub fn of(module: &Module, shapes: &[LaneShapes], layouts: &[Layout]) -> Self {
         let mut demand = Self::default();
         for (function, shapes) in module.functions.iter().zip(shapes) {
             function.body.walk(&mut |inst| demand.add(function, shapes, inst));
@@ -60,7 +60,7 @@ impl Demand {
 
     /// Returns the best number of lanes. More lanes hide latencies and share the scalar work, but
     /// the code grows with them, and its values spill to the stack.
-    pub fn lanes(&self, vectors: Vectors) -> u32 {
+    pub fn lanes(&self, vectors: VectorProfile) -> u32 {
         let exceeded = vectors
             .limits
             .iter()
@@ -74,9 +74,9 @@ impl Demand {
             .unwrap_or(CHOICES[CHOICES.len() - 1])
     }
 
-    fn add(&mut self, function: &Function, shapes: &Shapes, inst: &Inst) {
+    fn add(&mut self, function: &Function, shapes: &LaneShapes, inst: &Inst) {
         let vectors = |&value: &Value| match shapes.of(value) {
-            Shape::Varying => held(function.ty(value)).bytes().div_ceil(4) as usize,
+            LaneShape::Varying => register_type(function.ty(value)).bytes().div_ceil(4) as usize,
             _ => 0,
         };
         self.work += inst.results.iter().map(vectors).sum::<usize>();

@@ -10,7 +10,7 @@ use super::flow::Flow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value};
-use crate::layout::{Layout, Source};
+use crate::layout::{FieldSource, Layout};
 
 pub type Ids = SmallVec<[Id; 8]>;
 
@@ -60,7 +60,7 @@ pub fn write(
 }
 
 fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
-    let is_word = |source| matches!(source, Source::Bytes { size: ..=4, .. });
+    let is_word = |source| matches!(source, FieldSource::Bytes { size: ..=4, .. });
     let types = layout
         .fields
         .iter()

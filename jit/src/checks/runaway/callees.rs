@@ -15,7 +15,7 @@ use crate::checks::barriers::MEETING;
 use crate::checks::{is_barrier, return_zeros, when};
 use crate::ir::{Builder, Fence, FuncId, Function, Label, Module, Op, Type, Value, Values};
 use crate::passes::{self, Keep, extract::drop_unreachable, inline::inline_chosen};
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 #[derive(Default)]
 struct Deciding {
@@ -105,7 +105,7 @@ pub fn write_meetings(
     function: &mut Function,
     meetings: &[Label],
     mailbox: Mailbox,
-    target: &Target,
+    target: &TargetSpec,
 ) {
     let meetings = FxHashSet::from_iter(meetings);
     Builder::rewrite(function, &mut |b, inst| {

@@ -18,7 +18,7 @@ use crate::ir::{
     Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId,
     eval,
 };
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 /// A group first looks for a fault in this round, and then whenever its rounds have doubled.
 pub const FIRST_LOOK: u64 = 1 << 10;
@@ -64,7 +64,7 @@ impl GroupWatch {
         inst: &mut Inst,
         round: Value,
         mailbox: Mailbox,
-        target: &Target,
+        target: &TargetSpec,
     ) {
         let has_faulted = match mailbox {
             Mailbox::Own(copy) => self.look(b, round, copy, target),
@@ -80,7 +80,7 @@ impl GroupWatch {
     }
 
     /// Gives whether the group has learnt of a fault in this round.
-    fn look(self, b: &mut Builder, round: Value, copy: VarId, target: &Target) -> Value {
+    fn look(self, b: &mut Builder, round: Value, copy: VarId, target: &TargetSpec) -> Value {
         let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 2);
         let is_near = b.compare_imm(Compare::Eq, phase, 0);
         let is_near = if_faults_remain(b, is_near);
@@ -102,7 +102,7 @@ impl GroupWatch {
         b.end(&[no])[0]
     }
 
-    fn copy_record(self, b: &mut Builder, copy: Value, target: &Target) {
+    fn copy_record(self, b: &mut Builder, copy: Value, target: &TargetSpec) {
         let is_first = is_first_of_group(b);
         when(b, is_first, |b| {
             let site = fault_site(b, target);
@@ -124,7 +124,7 @@ pub fn is_time_to_look(b: &mut Builder, round: Value) -> Value {
 
 /// As [`GroupWatch::look`], within one round, and with barriers around all that it does to the
 /// variable.
-pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &Target) -> Value {
+pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &TargetSpec) -> Value {
     let no = b.bool(false);
     let [zero, one] = [0, 1].map(|bit| b.int(Type::I8, bit));
     b.begin_if(is_due);

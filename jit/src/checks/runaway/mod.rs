@@ -24,7 +24,7 @@ use smallvec::smallvec;
 use writer::Writer;
 
 use super::barriers::add_local;
-use super::{Level, fault_record, has_faults};
+use super::{CheckLevel, fault_record, has_faults};
 use crate::analysis::uniformity::EXCHANGE;
 use crate::ir::{
     Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
@@ -32,7 +32,7 @@ use crate::ir::{
 };
 use crate::lower::atomic;
 use crate::passes::tidy;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// The looks that add to a kernel's own barriers. They are written last, so that no search for
 /// races counts on them.
@@ -50,7 +50,7 @@ struct KernelLooks {
 }
 
 impl BarrierLooks {
-    pub fn write(self, module: &mut Module, target: &Target) {
+    pub fn write(self, module: &mut Module, target: &TargetSpec) {
         for KernelLooks { id, mailbox, meetings, watches } in self.0 {
             unproved::watch_loops(&mut module[id], &watches, mailbox, target);
             callees::write_meetings(&mut module[id], &meetings, mailbox, target);
@@ -59,7 +59,7 @@ impl BarrierLooks {
 }
 
 /// Takes an optimised module whose barriers all stand in its kernels' own functions.
-pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
+pub fn end_loops(module: &mut Module, target: &TargetSpec) -> BarrierLooks {
     let mut looks = BarrierLooks::default();
     if !has_faults(module) {
         return looks;
@@ -85,7 +85,7 @@ pub fn end_loops(module: &mut Module, target: &Target) -> BarrierLooks {
         let mailbox = mailboxes.pop_if(|_| looks_at_barriers(&watches, &meetings));
         if watches.iter().any(Option::is_some) {
             // The checks of accesses refuse bad pointers themselves.
-            let needs_guards = module.checks.level == Level::Off;
+            let needs_guards = module.checks.level == CheckLevel::Off;
             let function = &mut module[id];
             let null_exits = needs_guards.then(|| NullExits::new(loads_pointers[index]));
             if let Some(null_exits) =
@@ -120,7 +120,7 @@ fn local_variable_of(module: &Module, index: usize) -> Option<VarId> {
 }
 
 /// A kernel that all but fills the local memory must still build.
-fn has_room_for_words(module: &Module, words: usize, target: &Target) -> bool {
+fn has_room_for_words(module: &Module, words: usize, target: &TargetSpec) -> bool {
     let locals = module.variables.iter().filter(|variable| variable.space == Space::Local);
     let bytes: u64 = locals.map(|variable| variable.size.unwrap_or(0).next_multiple_of(8)).sum();
     // If they exceed it already, some are other kernels'.
@@ -147,15 +147,15 @@ pub fn settle(module: &mut Module) {
     }
 }
 
-fn has_faulted(b: &mut Builder, target: &Target) -> Value {
+fn has_faulted(b: &mut Builder, target: &TargetSpec) -> Value {
     let site = fault_site(b, target);
     b.compare_imm(Compare::Ne, site, 0)
 }
 
 /// The first word of the launch's record, which is zero until a work-item faults.
-fn fault_site(b: &mut Builder, target: &Target) -> Value {
+fn fault_site(b: &mut Builder, target: &TargetSpec) -> Value {
     let record = fault_record(b);
-    if matches!(target.format, Format::Cpu(_)) {
+    if matches!(target.format, CodeFormat::Cpu(_)) {
         // Unlike an atomic, a load gives all lanes the same, so that no loop comes to need masks.
         b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[record], Type::I32)
     } else {

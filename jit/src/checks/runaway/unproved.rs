@@ -19,7 +19,7 @@ use crate::ir::{
     Region, Space, Type, Value, Values, VarId,
 };
 use crate::passes::promote;
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 /// After this many rounds without a barrier, a work-item looks for a fault by itself. The number is
 /// high, since those that have not seen the fault might still come to a barrier.
@@ -41,7 +41,7 @@ struct Lookout<'a> {
     mailbox: Mailbox,
     /// Whether some barrier leaves local memory unordered.
     needs_fences: bool,
-    target: &'a Target,
+    target: &'a TargetSpec,
 }
 
 /// Writes the looks of the loops that are watched [at their barriers](Watch::AtBarriers).
@@ -49,7 +49,7 @@ pub fn watch_loops(
     function: &mut Function,
     watches: &[Option<Watch>],
     mailbox: Mailbox,
-    target: &Target,
+    target: &TargetSpec,
 ) {
     let mut watched_fences = Vec::new();
     find_barriers(&function.body, watches, false, &mut watched_fences);
@@ -118,7 +118,7 @@ fn find_barriers(
 }
 
 impl<'a> Lookout<'a> {
-    fn new(b: &mut Builder, mailbox: Mailbox, needs_fences: bool, target: &'a Target) -> Self {
+    fn new(b: &mut Builder, mailbox: Mailbox, needs_fences: bool, target: &'a TargetSpec) -> Self {
         let [has_met, rounds, barriers, news] = [(); 4].map(|()| {
             let word = b.slot(4, 4);
             set(b, word, 0);

@@ -8,7 +8,7 @@ use super::{has_faulted, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::Definitions;
 use crate::checks::{is_barrier, is_fault, when};
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Type, Value, Values};
-use crate::target::Target;
+use crate::target::TargetSpec;
 
 /// A loop first looks for a fault in this round, and then whenever its rounds have doubled: a GPU
 /// is slow to read the record.
@@ -59,7 +59,7 @@ pub struct Writer<'a> {
     /// By the label of an `if`, the loop that looks for a fault before it.
     looks_before: Vec<Option<Label>>,
     null_exits: Option<NullExits>,
-    target: &'a Target,
+    target: &'a TargetSpec,
 }
 
 impl<'a> Writer<'a> {
@@ -68,7 +68,7 @@ impl<'a> Writer<'a> {
         watches: &[Option<Watch>],
         mailboxes: Vec<Mailbox>,
         null_exits: Option<NullExits>,
-        target: &'a Target,
+        target: &'a TargetSpec,
     ) -> Self {
         let mut writer = Self {
             definitions: Definitions::of(function),

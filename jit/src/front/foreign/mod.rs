@@ -6,8 +6,8 @@ mod spirv;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, Number, Param, ParamKind, Signature};
-use crate::layout::{Field, Layout, Memory, Source, Use};
-use crate::target::{Format, Target};
+use crate::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]
@@ -30,22 +30,22 @@ struct ForeignCode {
     wrong_target: Option<String>,
 }
 
-fn examine(name: &str, code: &[u8], target: &Target) -> Option<ForeignCode> {
+fn examine(name: &str, code: &[u8], target: &TargetSpec) -> Option<ForeignCode> {
     let describe = |language, driver: &str, fits: bool, interfaces| {
         let message = format!("{name} is {language}, which only `{driver}` devices run");
         ForeignCode { language, interfaces, wrong_target: (!fits).then_some(message) }
     };
     if let Some(interfaces) = ptx::read(code) {
-        let fits = matches!(target.format, Format::Ptx { .. });
+        let fits = matches!(target.format, CodeFormat::Ptx { .. });
         return Some(describe("PTX", "cuda", fits, interfaces));
     }
     let interfaces = spirv::read(code)?;
-    let fits = matches!(target.format, Format::SpirV(_));
+    let fits = matches!(target.format, CodeFormat::SpirV(_));
     Some(describe("SPIR-V", "vulkan", fits, interfaces))
 }
 
 /// Returns an error message if the code is PTX or SPIR-V and the target does not run that language.
-pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
+pub fn wrong_target_error(name: &str, code: &[u8], target: &TargetSpec) -> Option<String> {
     examine(name, code, target)?.wrong_target
 }
 
@@ -53,7 +53,7 @@ pub fn misfit(name: &str, code: &[u8], target: &Target) -> Option<String> {
 pub fn read(
     name: &str,
     code: &[u8],
-    target: &Target,
+    target: &TargetSpec,
 ) -> Option<Result<Vec<Interface>, Diagnostic>> {
     let ForeignCode { language, interfaces, wrong_target } = examine(name, code, target)?;
     if let Some(message) = wrong_target {
@@ -89,7 +89,7 @@ impl Interface {
     fn add_param(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
         let index = self.signature.params.len() as u32;
         if takes_buffers(kind) {
-            self.layout.uses.push((Memory::Param(index), Use { reads: true, writes }));
+            self.layout.uses.push((MemoryRole::Param(index), MemoryUse { reads: true, writes }));
         }
         self.signature.params.push(Param { name: name.into(), type_name, kind });
         index
@@ -105,7 +105,9 @@ impl Interface {
         size: u32,
     ) {
         let param = self.add_param(name, type_name, kind, true);
-        self.layout.fields.push(Field { offset, source: Source::Bytes { param, offset: 0, size } });
+        self.layout
+            .fields
+            .push(ArgumentField { offset, source: FieldSource::Bytes { param, offset: 0, size } });
         self.layout.argument_bytes = self
             .layout
             .argument_bytes

@@ -2,7 +2,7 @@
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use crate::layout::{Memory, Use};
+use crate::layout::{MemoryRole, MemoryUse};
 
 /// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
@@ -60,7 +60,7 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
         if has_variables {
             // The variables live in the driver's module. Marking the program's data as used keeps
             // launches in order.
-            interface.layout.uses.push((Memory::Data, Use { reads: true, writes: true }));
+            interface.layout.uses.push((MemoryRole::Data, MemoryUse { reads: true, writes: true }));
         }
         if let Some(name) = shared_in(rest).or(in_functions) {
             interface.add_param(

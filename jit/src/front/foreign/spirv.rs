@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use crate::layout::Memory;
+use crate::layout::MemoryRole;
 
 /// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;
@@ -188,7 +188,7 @@ impl<'a> ParsedSpirv<'a> {
                 kind,
                 writes,
             );
-            interface.layout.bindings.push(Memory::Param(index));
+            interface.layout.bindings.push(MemoryRole::Param(index));
             interface.descriptors.push(descriptor);
         }
         if let Some((ty, members)) = constants {

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::options::Options;
+use super::options::BuildOptions;
 use super::source::{SourceSpan, Sources, lossy_text};
 use super::symbol::{SymbolId, SymbolTable};
 use super::token::Token;
@@ -23,9 +23,9 @@ pub type Result<T> = std::result::Result<T, Reported>;
 
 pub struct FrontContext {
     /// The options of the file that is being read.
-    pub options: Options,
+    pub options: BuildOptions,
     /// The options of the linked files that were read before it.
-    pub earlier_options: Vec<Options>,
+    pub earlier_options: Vec<BuildOptions>,
     pub sources: Sources,
     pub symbols: SymbolTable,
     pub diagnostics: Vec<Diagnostic>,
@@ -37,7 +37,7 @@ pub struct FrontContext {
 }
 
 impl FrontContext {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: BuildOptions) -> Self {
         let sources = Sources::default();
         let symbols = SymbolTable::new();
 
@@ -55,7 +55,7 @@ impl FrontContext {
         }
     }
 
-    pub fn options_of(&self, unit: usize) -> &Options {
+    pub fn options_of(&self, unit: usize) -> &BuildOptions {
         self.earlier_options.get(unit).unwrap_or(&self.options)
     }
 

@@ -25,12 +25,12 @@ mod warning;
 use self::ast::TypedAst;
 use self::context::{FrontContext, Reported};
 pub use self::includes::{Includes, NoFiles};
-pub use self::options::Options;
+pub use self::options::BuildOptions;
 use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::observe::stage;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// The result of a successful translation.
 pub struct Translation {
@@ -39,7 +39,7 @@ pub struct Translation {
 }
 
 /// A file that is compiled on its own, under its OpenCL build options.
-pub struct Input<'a> {
+pub struct SourceInput<'a> {
     pub name: &'a str,
     pub source: &'a [u8],
     pub options: &'a str,
@@ -54,15 +54,18 @@ pub fn translate(
     name: &str,
     source: &[u8],
     options: &str,
-    target: &Target,
+    target: &TargetSpec,
     includes: &mut dyn Includes,
 ) -> FrontResult<Translation> {
-    translate_linked(&mut [Input { name, source, options, includes }], target)
+    translate_linked(&mut [SourceInput { name, source, options, includes }], target)
 }
 
 /// Translates and links files that may use each other's functions and variables. `inputs` must not
 /// be empty.
-pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Translation> {
+pub fn translate_linked(
+    inputs: &mut [SourceInput<'_>],
+    target: &TargetSpec,
+) -> FrontResult<Translation> {
     let (module, warnings) = with_context(inputs, target, |cx, inputs| {
         let program = parse_and_link(cx, inputs, target)?;
         let mut module = stage("write IR", || lower::run(cx, &program));
@@ -88,12 +91,12 @@ pub fn translate_linked(inputs: &mut [Input<'_>], target: &Target) -> FrontResul
 }
 
 /// Returns whether the generated code should carry source line information, which only PTX can.
-pub fn keeps_lines(options: &Options, target: &Target) -> bool {
-    options.debug && matches!(target.format, Format::Ptx { .. })
+pub fn keeps_lines(options: &BuildOptions, target: &TargetSpec) -> bool {
+    options.debug && matches!(target.format, CodeFormat::Ptx { .. })
 }
 
 /// Checks files that will be linked with others later, and returns the warnings.
-pub fn check(inputs: &mut [Input<'_>], target: &Target) -> FrontResult<Vec<Diagnostic>> {
+pub fn check(inputs: &mut [SourceInput<'_>], target: &TargetSpec) -> FrontResult<Vec<Diagnostic>> {
     with_context(inputs, target, |cx, inputs| parse_and_link(cx, inputs, target))
         .map(|(_, warnings)| warnings)
 }
@@ -103,22 +106,23 @@ pub fn preprocess(
     name: &str,
     source: &[u8],
     options: &str,
-    target: &Target,
+    target: &TargetSpec,
     includes: &mut dyn Includes,
 ) -> FrontResult<usize> {
-    let inputs = &mut [Input { name, source, options, includes }];
+    let inputs = &mut [SourceInput { name, source, options, includes }];
     with_context(inputs, target, |cx, inputs| preprocess_file(cx, &mut inputs[0]))
         .map(|(input, _)| input.tokens.len())
 }
 
 /// Runs `work` in a new context, and returns its result with the warnings.
 fn with_context<T>(
-    inputs: &mut [Input<'_>],
-    target: &Target,
-    work: impl FnOnce(&mut FrontContext, &mut [Input<'_>]) -> context::Result<T>,
+    inputs: &mut [SourceInput<'_>],
+    target: &TargetSpec,
+    work: impl FnOnce(&mut FrontContext, &mut [SourceInput<'_>]) -> context::Result<T>,
 ) -> FrontResult<(T, Vec<Diagnostic>)> {
-    let mut cx =
-        FrontContext::new(Options::parse(inputs[0].options, target).map_err(|error| vec![error])?);
+    let mut cx = FrontContext::new(
+        BuildOptions::parse(inputs[0].options, target).map_err(|error| vec![error])?,
+    );
     match work(&mut cx, inputs) {
         Ok(result) if !cx.has_errors() => Ok((result, cx.diagnostics)),
         _ => Err(cx.diagnostics),
@@ -128,13 +132,13 @@ fn with_context<T>(
 /// Preprocesses, parses and links the files.
 fn parse_and_link(
     cx: &mut FrontContext,
-    inputs: &mut [Input<'_>],
-    target: &Target,
+    inputs: &mut [SourceInput<'_>],
+    target: &TargetSpec,
 ) -> context::Result<TypedAst> {
     let mut program = TypedAst::default();
     for (index, input) in inputs.iter_mut().enumerate() {
         if index > 0 {
-            let options = Options::parse(input.options, target)
+            let options = BuildOptions::parse(input.options, target)
                 .map_err(|error| cx.report_unlocated(error))?;
             cx.earlier_options.push(std::mem::replace(&mut cx.options, options));
         }
@@ -150,7 +154,10 @@ fn parse_and_link(
     if cx.has_errors() { Err(Reported) } else { Ok(program) }
 }
 
-fn preprocess_file(cx: &mut FrontContext, input: &mut Input<'_>) -> context::Result<Preprocessed> {
+fn preprocess_file(
+    cx: &mut FrontContext,
+    input: &mut SourceInput<'_>,
+) -> context::Result<Preprocessed> {
     let main = cx
         .sources
         .add(input.name, input.source)

@@ -6,13 +6,13 @@ use serde::Serialize;
 
 use super::option_words::split;
 use super::warning::WarningLevels;
-use crate::checks::{Checks, Level};
+use crate::checks::{CheckLevel, Checks};
 use crate::diagnostic::Diagnostic;
-use crate::target::{Format, Target};
+use crate::target::{CodeFormat, TargetSpec};
 
 /// The parsed build options. Their serialised form is part of a cache key.
 #[derive(Serialize)]
-pub struct Options {
+pub struct BuildOptions {
     /// The language version, as in `__OPENCL_C_VERSION__`: 120 for 1.2.
     pub version: u32,
     pub has_double: bool,
@@ -99,13 +99,16 @@ const VENDORS_PREFIXES: &[&str] = &[
     "-ze-",
 ];
 
-impl Options {
-    fn new(target: &Target) -> Self {
+impl BuildOptions {
+    fn new(target: &TargetSpec) -> Self {
         Self {
             version: 120,
             has_double: target.f64,
             has_long_atomics: target.atomics64.global && target.atomics64.local,
-            has_sequential_order: matches!(target.format, Format::Cpu(_) | Format::Ptx { .. }),
+            has_sequential_order: matches!(
+                target.format,
+                CodeFormat::Cpu(_) | CodeFormat::Ptx { .. }
+            ),
             directives: String::new(),
             include_folders: Vec::new(),
             warnings: WarningLevels::default(),
@@ -121,7 +124,7 @@ impl Options {
         }
     }
 
-    pub fn parse(text: &str, target: &Target) -> Result<Self, Diagnostic> {
+    pub fn parse(text: &str, target: &TargetSpec) -> Result<Self, Diagnostic> {
         let mut options = Self::new(target);
         // As in clang, the `-include` files follow all defines.
         let mut includes = String::new();
@@ -149,8 +152,8 @@ impl Options {
                     options.finite_math = true;
                     options.unsafe_math = true;
                 }
-                "-check" => options.checks.level = options.checks.level.max(Level::Accesses),
-                "-check=races" => options.checks.level = Level::Races,
+                "-check" => options.checks.level = options.checks.level.max(CheckLevel::Accesses),
+                "-check=races" => options.checks.level = CheckLevel::Races,
                 _ if let Some(seconds) = word.strip_prefix("-time-limit=") => {
                     let refusal = || {
                         Diagnostic::error(format!("`{word}` needs a number of seconds above zero"))

@@ -2,8 +2,8 @@
 
 use super::{Form, Held, held_type};
 use crate::family::{
-    Header, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, RECORDS_START, Slot,
-    TIMES_BYTES, TIMES_START, UNIT, operand, status,
+    MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
+    RecordField, TIMES_BYTES, TIMES_START, UNIT, operand, status,
 };
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values,
@@ -14,12 +14,12 @@ fn memory(builder: &mut Builder) -> Value {
     builder.value(Op::Queue(Request::Memory), &[], Type::Ptr(Space::Global))
 }
 
-fn header(builder: &mut Builder, word: Header) -> Value {
+fn header(builder: &mut Builder, word: QueueHeader) -> Value {
     let memory = memory(builder);
     builder.offset_imm(memory, 4 * word as i64)
 }
 
-fn count(builder: &mut Builder, word: Header, amount: Value) -> Value {
+fn count(builder: &mut Builder, word: QueueHeader, amount: Value) -> Value {
     let counter = header(builder, word);
     atomic(builder, AtomicOp::Add, &[counter, amount])
 }
@@ -67,7 +67,7 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
     let numbers =
         slots.chain([record.event]).zip(args.iter().copied()).chain([(record.scope, scope)]);
     for (slot, value) in numbers.chain(record.local_bytes.iter().copied().zip(local_sizes)) {
-        if let Slot::Stored(unit) = slot {
+        if let RecordField::Stored(unit) = slot {
             store_at(builder, start, unit * UNIT, value);
         }
     }
@@ -157,15 +157,15 @@ fn validate(
 
 /// Returns the start of room for so many units.
 fn claim(builder: &mut Builder, exit: Label, units: Value) -> Value {
-    let limit = header(builder, Header::Limit);
+    let limit = header(builder, QueueHeader::Limit);
     let limit = builder.load(limit, Type::I32);
-    let start = count(builder, Header::Claimed, units);
+    let start = count(builder, QueueHeader::Claimed, units);
     let end = builder.binary(Binary::Add, start, units);
     let is_full = builder.compare(Compare::ULt, limit, end);
     builder.begin_if(is_full);
     // Pulling the count back to just beyond the limit keeps it from wrapping.
     let beyond = builder.binary_imm(Binary::Add, limit, 1);
-    for (word, most) in [(Header::End, start), (Header::Claimed, beyond)] {
+    for (word, most) in [(QueueHeader::End, start), (QueueHeader::Claimed, beyond)] {
         let word = header(builder, word);
         atomic(builder, AtomicOp::UMin, &[word, most]);
     }
@@ -178,14 +178,14 @@ fn claim(builder: &mut Builder, exit: Label, units: Value) -> Value {
 }
 
 fn group_items(builder: &mut Builder) -> Value {
-    let word = header(builder, Header::GroupItems);
+    let word = header(builder, QueueHeader::GroupItems);
     let items = builder.load(word, Type::I32);
     builder.resize(items, Type::I64, false)
 }
 
 /// The times of an event that has completed are there at once.
 fn copy_times(builder: &mut Builder, event: Value, to: Value) {
-    let length = header(builder, Header::Times);
+    let length = header(builder, QueueHeader::Times);
     let event = builder.resize(event, Type::I32, false);
     let length = builder.load(length, Type::I32);
     let is_listed = builder.compare(Compare::ULt, event, length);
@@ -206,7 +206,7 @@ pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Optio
     let (status, pointer) = match request {
         Request::GroupItems => return Some(Values::from_slice(&[group_items(builder)])),
         Request::NewEvent => {
-            let made = count(builder, Header::Events, one);
+            let made = count(builder, QueueHeader::Events, one);
             let made = builder.resize(made, Type::I64, false);
             return Some(Values::from_slice(&[builder.binary_imm(Binary::Add, made, 1)]));
         }
@@ -217,7 +217,7 @@ pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Optio
         }
         Request::Memory | Request::Record | Request::Scope => return None,
     };
-    let index = count(builder, Header::Notes, one);
+    let index = count(builder, QueueHeader::Notes, one);
     let most = builder.constant(Type::I32, MAX_NOTES.into());
     let has_room = builder.compare(Compare::ULt, index, most);
     builder.begin_if(has_room);

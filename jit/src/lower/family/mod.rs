@@ -12,7 +12,7 @@ pub use ranges::ChildRanges;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::diagnostic::Diagnostic;
-use crate::family::{MAX_CHILDREN, Record, Slot, UNIT, operand};
+use crate::family::{MAX_CHILDREN, RecordField, RecordLayout, UNIT, operand};
 use crate::ir::{
     Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap,
 };
@@ -24,7 +24,7 @@ const MAX_RECORD_BYTES: u32 = 1 << 16;
 pub struct Family {
     pub kernel: usize,
     pub children: Range<usize>,
-    pub records: Vec<Record>,
+    pub records: Vec<RecordLayout>,
 }
 
 impl Family {
@@ -39,13 +39,13 @@ enum Held {
     Agreed(Agreed),
     /// At this byte.
     At(u32),
-    /// In [`Record::local_bytes`].
+    /// In [`RecordLayout::local_bytes`].
     LocalSize,
 }
 
 /// A child's records in full.
 struct Form {
-    record: Record,
+    record: RecordLayout,
     /// For each of the child's parameters.
     params: Vec<Held>,
 }
@@ -107,7 +107,7 @@ pub fn lower_requests(module: &mut Module) {
 }
 
 /// For a module with one kernel.
-fn lower(module: &mut Module) -> Result<Vec<Record>, Diagnostic> {
+fn lower(module: &mut Module) -> Result<Vec<RecordLayout>, Diagnostic> {
     if module.children.len() > MAX_CHILDREN {
         return Err(Diagnostic::error(format!(
             "a kernel may enqueue at most {MAX_CHILDREN} different blocks"
@@ -188,10 +188,10 @@ impl Form {
     ) -> Result<Self, Diagnostic> {
         let mut units = 1;
         let mut slot = |agreed: Option<Agreed>| match agreed {
-            Some(Agreed::Constant(bits)) => Slot::Known(bits),
+            Some(Agreed::Constant(bits)) => RecordField::Known(bits),
             _ => {
                 units += 1;
-                Slot::Stored(units - 1)
+                RecordField::Stored(units - 1)
             }
         };
         let mut three = |first: usize| [0, 1, 2].map(|d| slot(agreed[first + d]));
@@ -235,7 +235,7 @@ impl Form {
         }
         let units = end / UNIT;
         let non_uniform_groups = child.signature.non_uniform_groups;
-        let record = Record {
+        let record = RecordLayout {
             units,
             dimensions,
             offset,

@@ -1,11 +1,11 @@
 //! How a group of a merged dispatch finds its child's record, and its place in that child's range.
 
 use super::append::element;
-use crate::family::{GROUP_BITS, Record, Slot, UNIT};
+use crate::family::{GROUP_BITS, RecordField, RecordLayout, UNIT};
 use crate::ir::{Binary, Builder, Hardware, Op, Type, Value};
 
 pub struct ChildRanges<'a> {
-    pub form: &'a Record,
+    pub form: &'a RecordLayout,
     pub record: Value,
     /// The i32s that count from the dispatch's first group.
     pub groups: [Value; 3],
@@ -16,7 +16,7 @@ impl<'a> ChildRanges<'a> {
     /// others count on from it. So one large child needs one entry.
     pub fn new(
         builder: &mut Builder,
-        form: &'a Record,
+        form: &'a RecordLayout,
         queue: Value,
         table: Value,
         mask: Value,
@@ -41,10 +41,10 @@ impl<'a> ChildRanges<'a> {
         Self { form, record: element(builder, queue, unit, UNIT), groups }
     }
 
-    pub fn read(&self, builder: &mut Builder, slot: Slot) -> Value {
+    pub fn read(&self, builder: &mut Builder, slot: RecordField) -> Value {
         match slot {
-            Slot::Known(number) => builder.constant(Type::I64, number),
-            Slot::Stored(unit) => {
+            RecordField::Known(number) => builder.constant(Type::I64, number),
+            RecordField::Stored(unit) => {
                 let place = builder.offset_imm(self.record, (unit * UNIT).into());
                 builder.load(place, Type::I64)
             }

@@ -101,7 +101,7 @@ fn build(source: &Source, goal: &Goal, kernels: &Kernels, outcome: &Outcome) -> 
     };
     if !matches!(kernels, Kernels::All)
         && let Some(reason) =
-            petrary_jit::front::foreign::misfit(&source.name, &source.text, target)
+            petrary_jit::front::foreign::wrong_target_error(&source.name, &source.text, target)
     {
         return skipped(reason);
     }

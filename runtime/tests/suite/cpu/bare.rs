@@ -7,8 +7,8 @@ use petrary_drivers::{
 use petrary_jit::Compiled;
 use petrary_jit::data::Data;
 use petrary_jit::ir::Module;
-use petrary_jit::layout::{self, Layout, Source};
-use petrary_jit::target::{CpuTarget, Format, Target};
+use petrary_jit::layout::{self, FieldSource, Layout};
+use petrary_jit::target::{CodeFormat, CpuTarget, TargetSpec};
 
 pub use super::guarded::Edge;
 use super::guarded::Guarded;
@@ -22,14 +22,17 @@ pub struct Launch<'a> {
     pub number: u32,
 }
 
-pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> Target {
-    let format =
-        Format::Cpu(CpuTarget { emitter: Some(emitter.into()), lanes: Some(lanes), ..cpu.clone() });
-    Target {
+pub fn target(cpu: &CpuTarget, (emitter, lanes): (&str, u32)) -> TargetSpec {
+    let format = CodeFormat::Cpu(CpuTarget {
+        emitter: Some(emitter.into()),
+        lanes: Some(lanes),
+        ..cpu.clone()
+    });
+    TargetSpec {
         local_bytes: 1 << 20,
         private_bytes: 1 << 20,
         argument_bytes: 4096,
-        ..Target::modest(format)
+        ..TargetSpec::modest(format)
     }
 }
 
@@ -44,16 +47,16 @@ impl Launch<'_> {
         let mut block = vec![0; layout.argument_bytes as usize];
         for field in &layout.fields {
             let (number, bytes) = match field.source {
-                Source::Bytes { .. } => (self.number.into(), 4),
-                Source::Address(layout::Memory::Param(index)) => {
+                FieldSource::Bytes { .. } => (self.number.into(), 4),
+                FieldSource::Address(layout::MemoryRole::Param(index)) => {
                     (buffers[index as usize].address(), 8)
                 }
-                Source::Address(_) => (data, 8),
-                Source::GlobalSize(d) => (self.global[usize::from(d)], 8),
-                Source::GroupCount(d) => {
+                FieldSource::Address(_) => (data, 8),
+                FieldSource::GlobalSize(d) => (self.global[usize::from(d)], 8),
+                FieldSource::GroupCount(d) => {
                     (self.global[usize::from(d)] / self.local[usize::from(d)], 8)
                 }
-                Source::EnqueuedLocalSize(d) => (self.local[usize::from(d)], 8),
+                FieldSource::EnqueuedLocalSize(d) => (self.local[usize::from(d)], 8),
                 _ => continue,
             };
             block[field.offset as usize..][..bytes].copy_from_slice(&number.to_le_bytes()[..bytes]);

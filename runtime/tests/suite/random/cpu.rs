@@ -3,18 +3,18 @@
 use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;
 use petrary_jit::passes::extract::extract;
-use petrary_jit::target::{CpuTarget, Target};
+use petrary_jit::target::{CpuTarget, TargetSpec};
 use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
 
 use super::generator::{Case, generate};
 use super::{EVERYTHING, assert_same, interpret, seeds};
 use crate::cpu::bare::{Edge, Launch, open, target};
 
-fn optimised(case: &Case, target: &Target) -> Compiled {
+fn optimised(case: &Case, target: &TargetSpec) -> Compiled {
     compile(verify(&case.module).unwrap(), &[0], target).unwrap()
 }
 
-fn unoptimised(case: &Case, target: &Target) -> Compiled {
+fn unoptimised(case: &Case, target: &TargetSpec) -> Compiled {
     with_stack_for(&case.module, || {
         let mut module = extract(&case.module, &[0]);
         let layouts = lower::run(&mut module, target, None).unwrap();
@@ -34,7 +34,7 @@ fn run(
     unsafe { Launch { module, global, local, buffers, number }.run(device, compiled, edge) }
 }
 
-fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &Target) -> Compiled) {
+fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &TargetSpec) -> Compiled) {
     let device = open();
     for case in seeds(first_seed..first_seed + 30).map(|seed| generate(seed, EVERYTHING)) {
         let expected = interpret(&case, &case.module);

@@ -16,7 +16,7 @@ use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module, Op, text, verify};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::tuning::Tuning;
-use petrary_jit::target::Format;
+use petrary_jit::target::CodeFormat;
 use petrary_jit::{lower, passes};
 
 use crate::support::{DEVICES, seeds};
@@ -62,7 +62,7 @@ fn passes_keep_the_results() {
         assert_same(&case, "after optimising", &interpret(&case, &module), &expected);
         apply_all_facts(&case, &mut module);
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
-        let tuning = Tuning::of(&Format::Ptx { sm: 90 });
+        let tuning = Tuning::of(&CodeFormat::Ptx { sm: 90 });
         tuning.unroll(&mut module);
         module
             .functions

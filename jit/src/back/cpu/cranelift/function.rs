@@ -12,18 +12,21 @@ use cranelift_frontend::{
 };
 use smallvec::{SmallVec, smallvec};
 
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, long_lived};
+use crate::back::cpu::lane::{
+    LaneBlockId, LaneConstant, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
+    long_lived,
+};
 use crate::ir::FloatFormat;
 use crate::ir::{FuncId, Type};
 
 /// One scalar, or the vectors of a wide value.
-pub type Parts = SmallVec<[Value; 4]>;
+pub type ClifParts = SmallVec<[Value; 4]>;
 
 const PART_BYTES: u32 = 16;
 
 /// The processor's features, and the number of lanes.
 #[derive(Clone, Copy)]
-pub struct Machine<'a> {
+pub struct ClifMachine<'a> {
     pub isa: &'a dyn TargetIsa,
     pub lanes: usize,
     /// Whether the processor has x86's instruction that selects by a mask.
@@ -32,16 +35,16 @@ pub struct Machine<'a> {
 }
 
 /// Translates one function.
-pub struct Emitter<'a> {
-    pub machine: Machine<'a>,
-    pub function: &'a Function,
+pub struct ClifEmitter<'a> {
+    pub machine: ClifMachine<'a>,
+    pub function: &'a LaneFunction,
     pub out: FunctionBuilder<'a>,
     /// Stack slots in which wide values are taken apart.
     pub buffers: Vec<StackSlot>,
-    functions: &'a [Function],
-    regs: Vec<Parts>,
+    functions: &'a [LaneFunction],
+    regs: Vec<ClifParts>,
     /// The stack slot of each register that [`long_lived`] keeps out of registers.
-    homes: Vec<Option<StackSlot>>,
+    spill_slots: Vec<Option<StackSlot>>,
     vars: Vec<SmallVec<[Variable; 4]>>,
     /// Cranelift's block for each of ours; `None` for a block that nothing reaches.
     blocks: Vec<Option<clif::Block>>,
@@ -71,9 +74,9 @@ pub fn lanes_per_vector(ty: Type) -> usize {
     vector_type(ty).lane_count() as usize
 }
 
-impl Machine<'_> {
+impl ClifMachine<'_> {
     /// Returns the type of each part of a value.
-    pub fn part_types(self, kind: Kind) -> std::iter::RepeatN<clif::Type> {
+    pub fn part_types(self, kind: LaneType) -> std::iter::RepeatN<clif::Type> {
         if kind.wide {
             std::iter::repeat_n(vector_type(kind.ty), self.lanes / lanes_per_vector(kind.ty))
         } else {
@@ -81,7 +84,7 @@ impl Machine<'_> {
         }
     }
 
-    fn signature(self, function: &Function) -> clif::Signature {
+    fn signature(self, function: &LaneFunction) -> clif::Signature {
         let convention =
             if function.is_kernel { self.isa.default_call_conv() } else { CallConv::Tail };
         let parts = |kind| self.part_types(kind).map(clif::AbiParam::new);
@@ -96,46 +99,46 @@ impl Machine<'_> {
 
 /// Translates `function` into `into`. `functions` holds its callees.
 pub fn translate(
-    machine: Machine<'_>,
-    functions: &[Function],
-    function: &Function,
+    machine: ClifMachine<'_>,
+    functions: &[LaneFunction],
+    function: &LaneFunction,
     into: &mut clif::Function,
     context: &mut FunctionBuilderContext,
 ) {
     into.signature = machine.signature(function);
     let mut out = FunctionBuilder::new(into, context);
     let mut blocks = vec![None; function.blocks.len()];
-    let mut pending = vec![BlockId(0)];
+    let mut pending = vec![LaneBlockId(0)];
     while let Some(id) = pending.pop() {
         if blocks[id.0].is_none() {
             blocks[id.0] = Some(out.create_block());
             pending.extend(function.blocks[id.0].exit.successors());
         }
     }
-    let regs = vec![Parts::new(); function.regs.len()];
+    let regs = vec![ClifParts::new(); function.regs.len()];
     let vars = vec![SmallVec::new(); function.vars.len()];
-    let mut homes = vec![None; function.regs.len()];
-    for (index, is_spilled) in long_lived::values(function).into_iter().enumerate() {
+    let mut slots = vec![None; function.regs.len()];
+    for (index, is_spilled) in long_lived::values_to_spill(function).into_iter().enumerate() {
         if is_spilled {
-            let bytes = PART_BYTES * machine.part_types(function.kind(Reg(index))).len() as u32;
+            let bytes = PART_BYTES * machine.part_types(function.kind(LaneReg(index))).len() as u32;
             let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 4);
-            homes[index] = Some(out.create_sized_stack_slot(slot));
+            slots[index] = Some(out.create_sized_stack_slot(slot));
         }
     }
-    let mut this = Emitter {
+    let mut this = ClifEmitter {
         machine,
         function,
         out,
         buffers: Vec::new(),
         functions,
         regs,
-        homes,
+        spill_slots: slots,
         vars,
         blocks,
     };
-    let entry = this.block(BlockId(0));
+    let entry = this.block(LaneBlockId(0));
     this.out.append_block_params_for_function_params(entry);
-    this.distribute(&function.params, Parts::from_slice(this.out.block_params(entry)));
+    this.distribute(&function.params, ClifParts::from_slice(this.out.block_params(entry)));
     for &id in &function.order {
         if let Some(block) = this.blocks[id.0] {
             this.out.switch_to_block(block);
@@ -152,7 +155,7 @@ pub fn translate(
     this.out.finalize(machine.isa.frontend_config());
 }
 
-impl<'a> Emitter<'a> {
+impl<'a> ClifEmitter<'a> {
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
         self.out.ins()
     }
@@ -161,23 +164,23 @@ impl<'a> Emitter<'a> {
         self.out.func.dfg.value_type(value)
     }
 
-    fn block(&self, id: BlockId) -> clif::Block {
+    fn block(&self, id: LaneBlockId) -> clif::Block {
         self.blocks[id.0].expect("the block is reached")
     }
 
     /// Returns the parts of a register's value. A constant is created at each use, so that it takes
     /// no register meanwhile.
-    pub fn parts(&mut self, reg: Reg) -> Parts {
-        if let Some(home) = self.homes[reg.0] {
+    pub fn parts(&mut self, reg: LaneReg) -> ClifParts {
+        if let Some(slot) = self.spill_slots[reg.0] {
             let types = self
                 .machine
                 .part_types(self.function.kind(reg))
                 .zip((0..).step_by(PART_BYTES as usize));
             return types
-                .map(|(ty, offset)| self.ins().stack_load(types::I64, ty, home, offset))
+                .map(|(ty, offset)| self.ins().stack_load(types::I64, ty, slot, offset))
                 .collect();
         }
-        let (kind, Some(Constant { first, step })) = self.function.regs[reg.0] else {
+        let (kind, Some(LaneConstant { first, step })) = self.function.regs[reg.0] else {
             return self.regs[reg.0].clone();
         };
         let ty = vector_type(kind.ty);
@@ -204,7 +207,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns the value of a scalar register.
-    pub fn one(&mut self, reg: Reg) -> Value {
+    pub fn one(&mut self, reg: LaneReg) -> Value {
         self.parts(reg)[0]
     }
 
@@ -228,24 +231,24 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns the parts of all these registers, in order.
-    fn flattened(&mut self, regs: &[Reg]) -> Parts {
+    fn flattened(&mut self, regs: &[LaneReg]) -> ClifParts {
         regs.iter().flat_map(|&reg| self.parts(reg)).collect()
     }
 
     /// Defines each register with its share of the parts.
-    fn distribute(&mut self, regs: &[Reg], values: Parts) {
+    fn distribute(&mut self, regs: &[LaneReg], values: ClifParts) {
         let mut values = values.into_iter();
         for &reg in regs {
             self.regs[reg.0] = values
                 .by_ref()
                 .take(self.machine.part_types(self.function.kind(reg)).len())
                 .collect();
-            if let Some(home) = self.homes[reg.0] {
+            if let Some(slot) = self.spill_slots[reg.0] {
                 for (part, offset) in std::mem::take(&mut self.regs[reg.0])
                     .into_iter()
                     .zip((0..).step_by(PART_BYTES as usize))
                 {
-                    self.ins().stack_store(types::I64, part, home, offset);
+                    self.ins().stack_store(types::I64, part, slot, offset);
                 }
             }
         }
@@ -259,52 +262,52 @@ impl<'a> Emitter<'a> {
         self.vars[index].clone()
     }
 
-    fn inst(&mut self, inst: &Inst) {
+    fn inst(&mut self, inst: &LaneInst) {
         let function = self.function;
         let kind = || function.kind(inst.result());
         let results = match inst.op {
-            Op::Arithmetic { ref op, ref args } if kind().wide => {
+            LaneOp::Arithmetic { ref op, ref args } if kind().wide => {
                 self.wide_arithmetic(op, args, kind().ty)
             }
-            Op::Arithmetic { ref op, ref args } => {
+            LaneOp::Arithmetic { ref op, ref args } => {
                 let operands = self.flattened(args);
                 smallvec![self.scalar_arithmetic(op, args, &operands, kind().ty)]
             }
-            Op::Splat { scalar } => {
+            LaneOp::Splat { scalar } => {
                 let value = self.one(scalar);
                 self.splat(value, kind().ty)
             }
-            Op::FirstLane { vector } => {
+            LaneOp::FirstLane { vector } => {
                 let parts = self.parts(vector);
                 smallvec![self.lane(&parts, kind().ty, 0)]
             }
-            Op::ToBits { condition } => smallvec![self.pack_mask(condition)],
-            Op::FromBits { bits } => self.spread_mask(bits),
-            Op::Unzip { a, b, odd } => {
+            LaneOp::ToBits { condition } => smallvec![self.pack_mask(condition)],
+            LaneOp::FromBits { bits } => self.spread_mask(bits),
+            LaneOp::Unzip { a, b, odd } => {
                 let both = self.flattened(&[a, b]);
                 both.chunks(2).map(|pair| self.unzip(pair, kind().ty, odd)).collect()
             }
-            Op::Zip { a, b } => {
+            LaneOp::Zip { a, b } => {
                 let a = self.parts(a);
                 let b = self.parts(b);
-                a.iter().zip(b).flat_map(|(&a, b)| self.take_turns(a, b, kind().ty)).collect()
+                a.iter().zip(b).flat_map(|(&a, b)| self.interleave(a, b, kind().ty)).collect()
             }
-            Op::Get { var } => {
+            LaneOp::Get { var } => {
                 self.variables(var.0).into_iter().map(|part| self.out.use_var(part)).collect()
             }
-            Op::Set { var, value } => {
+            LaneOp::Set { var, value } => {
                 for (part, value) in self.variables(var.0).into_iter().zip(self.parts(value)) {
                     self.out.def_var(part, value);
                 }
                 return;
             }
-            Op::Call { callee, ref args } => self.call(callee, args),
+            LaneOp::Call { callee, ref args } => self.call(callee, args),
             _ => self.access(inst),
         };
         self.distribute(&inst.results, results);
     }
 
-    fn call(&mut self, callee: FuncId, args: &[Reg]) -> Parts {
+    fn call(&mut self, callee: FuncId, args: &[LaneReg]) -> ClifParts {
         let signature =
             self.out.import_signature(self.machine.signature(&self.functions[callee.index()]));
         let name =
@@ -318,22 +321,22 @@ impl<'a> Emitter<'a> {
         });
         let args = self.flattened(args);
         let call = self.ins().call(callee, &args);
-        Parts::from_slice(self.out.inst_results(call))
+        ClifParts::from_slice(self.out.inst_results(call))
     }
 
-    fn exit(&mut self, exit: &Exit) {
+    fn exit(&mut self, exit: &Terminator) {
         match *exit {
-            Exit::Jump(to) => {
+            Terminator::Jump(to) => {
                 let to = self.block(to);
                 self.ins().jump(to, &[]);
             }
-            Exit::Branch { condition, targets: [yes, no] } => {
+            Terminator::Branch { condition, targets: [yes, no] } => {
                 let condition = self.one(condition);
                 let yes = self.block(yes);
                 let no = self.block(no);
                 self.ins().brif(condition, yes, &[], no, &[]);
             }
-            Exit::Switch { selector, ref cases, default } => {
+            Terminator::Switch { selector, ref cases, default } => {
                 let mut switch = Switch::new();
                 for &(value, to) in cases {
                     switch.set_entry(value.into(), self.block(to));
@@ -342,11 +345,11 @@ impl<'a> Emitter<'a> {
                 let default = self.block(default);
                 switch.emit(&mut self.out, selector, default);
             }
-            Exit::Return(ref regs) => {
+            Terminator::Return(ref regs) => {
                 let values = self.flattened(regs);
                 self.ins().return_(&values);
             }
-            Exit::Unreachable => {
+            Terminator::Unreachable => {
                 self.ins().trap(TrapCode::unwrap_user(1));
             }
         }

@@ -6,51 +6,53 @@ use cranelift_codegen::ir::{
 };
 use smallvec::smallvec;
 
-use super::function::{Emitter, Parts, lanes_per_vector, scalar_type, vector_type};
-use crate::back::cpu::lane::{Indexing, Inst, Kind, LaneAddresses, Op, Reg, VectorAccess};
+use super::function::{ClifEmitter, ClifParts, lanes_per_vector, scalar_type, vector_type};
+use crate::back::cpu::lane::{
+    Indexing, LaneAddresses, LaneInst, LaneOp, LaneReg, LaneType, VectorAccess,
+};
 use crate::ir::{AtomicOp, Binary, Compare, Type};
 
 const FLAGS: MemFlagsData = MemFlagsData::new();
 
 /// Makes one lane's access from its address and operands, and returns any result.
-type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Option<Value>;
+type ClifLaneAccess<'f, 'a> = &'f dyn Fn(&mut ClifEmitter<'a>, Value, &[Value]) -> Option<Value>;
 
-impl<'a> Emitter<'a> {
+impl<'a> ClifEmitter<'a> {
     /// Translates an instruction that accesses memory, and returns its result.
-    pub fn access(&mut self, inst: &Inst) -> Parts {
+    pub fn access(&mut self, inst: &LaneInst) -> ClifParts {
         let function = self.function;
         let result = || function.kind(inst.result());
         match inst.op {
-            Op::Load { address, offset } => {
+            LaneOp::Load { address, offset } => {
                 let address = self.one(address);
                 return self.load_image(address, offset, result());
             }
-            Op::Store { address, offset, value } => {
+            LaneOp::Store { address, offset, value } => {
                 let address = self.one(address);
                 let parts = self.parts(value);
                 self.store_image(address, offset, &parts);
             }
-            Op::LoadRow { address, offset, stride } => {
+            LaneOp::LoadRow { address, offset, stride } => {
                 let first = self.one(address);
                 return self.load_row(first, offset, stride, result().ty);
             }
-            Op::StoreRow { address, offset, value } => {
+            LaneOp::StoreRow { address, offset, value } => {
                 let first = self.one(address);
                 self.store_row(first, offset, value);
             }
-            Op::Gather { access } => return self.gather(access, result().ty),
-            Op::Scatter { access, value } => self.scatter(access, value),
-            Op::Atomic { op, lanes, ref operands, is_shared } => {
+            LaneOp::Gather { access } => return self.gather(access, result().ty),
+            LaneOp::Scatter { access, value } => self.scatter(access, value),
+            LaneOp::Atomic { op, lanes, ref operands, is_shared } => {
                 let result = inst.results.first().map(|&reg| function.kind(reg));
                 return self.atomics(op, lanes, operands, is_shared, result);
             }
-            Op::Prefetch { .. } => {}
-            Op::Fence => {
+            LaneOp::Prefetch { .. } => {}
+            LaneOp::Fence => {
                 self.ins().fence();
             }
             ref op => unreachable!("{op:?} is no access"),
         }
-        Parts::new()
+        ClifParts::new()
     }
 
     /// Makes the atomic access of each active lane.
@@ -58,10 +60,10 @@ impl<'a> Emitter<'a> {
         &mut self,
         op: AtomicOp,
         lanes: LaneAddresses,
-        operands: &[Reg],
+        operands: &[LaneReg],
         is_shared: bool,
-        result: Option<Kind>,
-    ) -> Parts {
+        result: Option<LaneType>,
+    ) -> ClifParts {
         let has_one_address = lanes.indexing.step == 0 && !self.function.kind(lanes.index).wide;
         if op == AtomicOp::Add && is_shared && has_one_address && self.machine.lanes > 1 {
             return self.add_for_all_lanes(
@@ -72,13 +74,13 @@ impl<'a> Emitter<'a> {
         }
         let ty = result.unwrap_or_else(|| self.function.kind(operands[0])).ty;
         let update = if is_shared { Self::atomic } else { Self::unshared_atomic };
-        self.each_live_lane(lanes, operands, result, &|this, address, operands| {
+        self.each_active_lane(lanes, operands, result, &|this, address, operands| {
             update(this, op, address, operands, ty)
         })
     }
 
     /// Loads a value whose parts lie side by side, as [`Self::store_image`] wrote them.
-    fn load_image(&mut self, address: Value, offset: i32, kind: Kind) -> Parts {
+    fn load_image(&mut self, address: Value, offset: i32, kind: LaneType) -> ClifParts {
         let types = self.machine.part_types(kind);
         types
             .zip((offset..).step_by(16))
@@ -92,7 +94,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn load_row(&mut self, first: Value, offset: i32, stride: i32, ty: Type) -> Parts {
+    fn load_row(&mut self, first: Value, offset: i32, stride: i32, ty: Type) -> ClifParts {
         if stride != ty.bytes() as i32 {
             let at = |lane: usize| offset + lane as i32 * stride;
             return self.assemble(ty, |this, lane| {
@@ -100,7 +102,7 @@ impl<'a> Emitter<'a> {
             });
         }
         if ty.bytes() >= 4 {
-            return self.load_image(first, offset, Kind::wide(ty));
+            return self.load_image(first, offset, LaneType::wide(ty));
         }
         let offsets = (offset..).step_by(4 * ty.bytes() as usize).take(self.machine.lanes / 4);
         let part = |offset: i32| {
@@ -116,7 +118,7 @@ impl<'a> Emitter<'a> {
         offsets.map(part).collect()
     }
 
-    fn store_row(&mut self, first: Value, offset: i32, value: Reg) {
+    fn store_row(&mut self, first: Value, offset: i32, value: LaneReg) {
         let ty = self.function.kind(value).ty;
         let mut parts = self.parts(value);
         for _ in ty.bytes().ilog2()..2 {
@@ -133,14 +135,14 @@ impl<'a> Emitter<'a> {
         self.store_image(first, offset, &parts);
     }
 
-    fn gather(&mut self, access: VectorAccess, ty: Type) -> Parts {
+    fn gather(&mut self, access: VectorAccess, ty: Type) -> ClifParts {
         let VectorAccess { lanes, stride, .. } = access;
         let load = |this: &mut Self, address| this.ins().load(scalar_type(ty), FLAGS, address, 0);
         let regular = |this: &mut Self, first| this.load_row(first, 0, stride, ty);
-        self.either(access, regular, |this| {
+        self.branch_on_regular(access, regular, |this| {
             if !this.function.kind(lanes.index).wide {
                 let each = |this: &mut Self, address, _: &[Value]| Some(load(this, address));
-                return this.each_live_lane(lanes, &[], Some(Kind::wide(ty)), &each);
+                return this.each_active_lane(lanes, &[], Some(LaneType::wide(ty)), &each);
             }
             let mut address_of = this.harmless_addresses(lanes);
             this.assemble(ty, |this, lane| {
@@ -150,7 +152,7 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn scatter(&mut self, access: VectorAccess, stored: Reg) {
+    fn scatter(&mut self, access: VectorAccess, stored: LaneReg) {
         let VectorAccess { lanes, stride, .. } = access;
         let ty = self.function.kind(stored).ty;
         let store_lanes =
@@ -168,15 +170,15 @@ impl<'a> Emitter<'a> {
             } else {
                 store_lanes(this, &mut |_, lane| (first, lane as i32 * stride));
             }
-            Parts::new()
+            ClifParts::new()
         };
-        self.either(access, regular, |this| {
+        self.branch_on_regular(access, regular, |this| {
             if this.function.kind(lanes.index).wide {
                 let mut address_of = this.harmless_addresses(lanes);
                 store_lanes(this, &mut |this, lane| (address_of(this, lane), 0));
-                return Parts::new();
+                return ClifParts::new();
             }
-            this.each_live_lane(lanes, &[stored], None, &|this, address, operands| {
+            this.each_active_lane(lanes, &[stored], None, &|this, address, operands| {
                 this.ins().store(FLAGS, operands[0], address, 0);
                 None
             })
@@ -184,12 +186,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// Branches on whether a gather or scatter is regular. `regular` gets the address of lane 0.
-    fn either(
+    fn branch_on_regular(
         &mut self,
         access: VectorAccess,
-        regular: impl FnOnce(&mut Self, Value) -> Parts,
-        otherwise: impl FnOnce(&mut Self) -> Parts,
-    ) -> Parts {
+        regular: impl FnOnce(&mut Self, Value) -> ClifParts,
+        otherwise: impl FnOnce(&mut Self) -> ClifParts,
+    ) -> ClifParts {
         if let Some(is_regular) = self.function.as_constant(access.is_regular) {
             let first = self.one(access.first);
             return if is_regular != 0 { regular(self, first) } else { otherwise(self) };
@@ -263,19 +265,19 @@ impl<'a> Emitter<'a> {
     }
 
     /// Writes a loop that makes the access of each active lane, from the lowest on.
-    fn each_live_lane(
+    fn each_active_lane(
         &mut self,
         lanes: LaneAddresses,
-        operands: &[Reg],
-        result: Option<Kind>,
-        access: LaneAccess<'_, 'a>,
-    ) -> Parts {
+        operands: &[LaneReg],
+        result: Option<LaneType>,
+        access: ClifLaneAccess<'_, 'a>,
+    ) -> ClifParts {
         let function = self.function;
         let indexing = lanes.indexing;
         let inputs = || (1..).zip([lanes.index].into_iter().chain(operands.iter().copied()));
         if self.machine.lanes == 1 {
             let address = self.one(lanes.base);
-            let operands: Parts = operands.iter().map(|&reg| self.one(reg)).collect();
+            let operands: ClifParts = operands.iter().map(|&reg| self.one(reg)).collect();
             return access(self, address, &operands).into_iter().collect();
         }
         for (number, reg) in inputs().filter(|&(_, reg)| function.kind(reg).wide) {
@@ -295,9 +297,9 @@ impl<'a> Emitter<'a> {
         self.out.switch_to_block(round);
 
         let lane = self.ins().ctz(remaining);
-        let mut values: Parts = smallvec![];
+        let mut values: ClifParts = smallvec![];
         for (number, reg) in inputs() {
-            let Kind { ty, wide } = function.kind(reg);
+            let LaneType { ty, wide } = function.kind(reg);
             values.push(if wide {
                 let address = self.in_buffer(number, ty, lane);
                 self.ins().load(scalar_type(ty), FLAGS, address, 0)
@@ -315,7 +317,7 @@ impl<'a> Emitter<'a> {
         let base = self.one(lanes.base);
         let address = self.lane_address(base, values[0], indexing);
         let found = access(self, address, &values[1..]);
-        if let Some((value, Kind { ty, .. })) = found.zip(result) {
+        if let Some((value, LaneType { ty, .. })) = found.zip(result) {
             let held = self.resize(value, vector_type(ty).lane_type(), false);
             let place = self.in_buffer(0, ty, lane);
             self.ins().store(FLAGS, held, place, 0);
@@ -324,7 +326,7 @@ impl<'a> Emitter<'a> {
         let rest = self.ins().band(remaining, below);
         self.ins().brif(rest, round, &[rest.into()], after, &[]);
         self.out.switch_to_block(after);
-        result.map_or_else(Parts::new, |kind| {
+        result.map_or_else(ClifParts::new, |kind| {
             let buffer = self.buffer(0);
             self.load_image(buffer, 0, kind)
         })
@@ -332,7 +334,12 @@ impl<'a> Emitter<'a> {
 
     /// Adds the amounts of all active lanes to one counter in a single atomic, and gives each lane
     /// the value that it would have found.
-    fn add_for_all_lanes(&mut self, lanes: LaneAddresses, amount: &[Reg], kind: Kind) -> Parts {
+    fn add_for_all_lanes(
+        &mut self,
+        lanes: LaneAddresses,
+        amount: &[LaneReg],
+        kind: LaneType,
+    ) -> ClifParts {
         let ty = scalar_type(kind.ty);
         let slot = self.out.create_sized_stack_slot(StackSlotData::new(
             StackSlotKind::ExplicitSlot,
@@ -342,7 +349,7 @@ impl<'a> Emitter<'a> {
         let sum = self.ins().stack_addr(types::I64, slot, 0);
         let zero = self.ins().iconst(ty, 0);
         self.ins().store(FLAGS, zero, sum, 0);
-        self.each_live_lane(lanes, amount, None, &|this, address, operands| {
+        self.each_active_lane(lanes, amount, None, &|this, address, operands| {
             this.ins().store(FLAGS, address, sum, 8);
             this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty);
             None
@@ -351,7 +358,7 @@ impl<'a> Emitter<'a> {
         let counter = self.ins().load(types::I64, FLAGS, sum, 8);
         let before = self.ins().atomic_rmw(ty, FLAGS, AtomicRmwOp::Add, counter, total);
         self.ins().store(FLAGS, before, sum, 0);
-        self.each_live_lane(lanes, amount, Some(kind), &|this, _, operands| {
+        self.each_active_lane(lanes, amount, Some(kind), &|this, _, operands| {
             this.unshared_atomic(AtomicOp::Add, sum, operands, kind.ty)
         })
     }

@@ -17,8 +17,8 @@ use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
 use petrary_target::cpu::ImportSymbol;
 
-use super::image::Text;
-use super::lane::{Function, Op};
+use super::image::TextSection;
+use super::lane::{LaneFunction, LaneOp};
 use super::{failure, x86};
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
@@ -64,10 +64,14 @@ fn instruction_set(target: &CpuTarget) -> Result<OwnedTargetIsa, Diagnostic> {
 }
 
 /// Writes the code of the functions. Callees come before their callers.
-pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Text, Diagnostic> {
+pub fn emit(
+    functions: &[LaneFunction],
+    lanes: u32,
+    target: &CpuTarget,
+) -> Result<TextSection, Diagnostic> {
     let isa = instruction_set(target)?;
     let has = |name: &str| target.extensions.iter().any(|extension| extension == name);
-    let machine = function::Machine {
+    let machine = function::ClifMachine {
         isa: &*isa,
         lanes: lanes as usize,
         has_blend: has("has_sse41"),
@@ -77,7 +81,7 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
     let mut building = FunctionBuilderContext::new();
     let mut section = isa.text_section_builder(functions.len());
     let mut control = ControlPlane::default();
-    let mut text = Text::default();
+    let mut text = TextSection::default();
     for function in functions {
         context.clear();
         function::translate(machine, functions, function, &mut context.func, &mut building);
@@ -108,7 +112,7 @@ pub fn emit(functions: &[Function], lanes: u32, target: &CpuTarget) -> Result<Te
         }
         let callees = function.blocks.iter().flat_map(|block| &block.insts).filter_map(|inst| {
             match inst.op {
-                Op::Call { callee, .. } => Some(text.stack_bytes[callee.index()]),
+                LaneOp::Call { callee, .. } => Some(text.stack_bytes[callee.index()]),
                 _ => None,
             }
         });

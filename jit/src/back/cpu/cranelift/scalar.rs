@@ -4,16 +4,16 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, Value, types};
 
-use super::function::{Emitter, scalar_type};
-use crate::back::cpu::lane::{Reg, is_shift};
+use super::function::{ClifEmitter, scalar_type};
+use crate::back::cpu::lane::{LaneReg, is_shift};
 use crate::ir::{Binary, Compare, Conversion, FloatFormat, Op, Type, Unary, eval};
 
-impl Emitter<'_> {
+impl ClifEmitter<'_> {
     /// Applies an operation to scalars. `values` holds one lane of each of the `args`.
     pub fn scalar_arithmetic(
         &mut self,
         op: &Op,
-        args: &[Reg],
+        args: &[LaneReg],
         values: &[Value],
         ty: Type,
     ) -> Value {
@@ -21,7 +21,7 @@ impl Emitter<'_> {
             (Op::Unary(Unary::Not), &[a]) if ty == Type::Bool => self.binary_imm(Binary::Xor, a, 1),
             (&Op::Unary(op), &[a]) => self.unary(op, a),
             (&Op::Binary { op: op @ (Binary::FMin | Binary::FMax), .. }, &[a, b]) => {
-                self.extreme(op, args, a, b)
+                self.float_min_max(op, args, a, b)
             }
             (&Op::Binary { op, .. }, &[a, b]) => self.binary(op, a, b),
             (&Op::Compare(op), &[a, b]) => self.compare(op, a, b),
@@ -89,7 +89,7 @@ impl Emitter<'_> {
             Binary::FSub => ins.fsub(a, b),
             Binary::FMul => ins.fmul(a, b),
             Binary::FDiv => ins.fdiv(a, b),
-            Binary::FMin | Binary::FMax => self.extreme(op, &[], a, b),
+            Binary::FMin | Binary::FMax => self.float_min_max(op, &[], a, b),
             Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem => self.divide(op, a, b),
         }
     }
@@ -125,8 +125,8 @@ impl Emitter<'_> {
 
     /// Computes `fmin` or `fmax`. That takes one comparison if one of the `args` is a constant
     /// other than NaN.
-    pub fn extreme(&mut self, op: Binary, args: &[Reg], a: Value, b: Value) -> Value {
-        let is_number = |&arg: &Reg| {
+    pub fn float_min_max(&mut self, op: Binary, args: &[LaneReg], a: Value, b: Value) -> Value {
+        let is_number = |&arg: &LaneReg| {
             self.function
                 .as_constant(arg)
                 .is_some_and(|bits| !eval::float(self.function.kind(arg).ty, bits).is_nan())

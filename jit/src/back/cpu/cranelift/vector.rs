@@ -4,15 +4,15 @@
 use cranelift_codegen::ir::{InstBuilder, Value, types};
 use smallvec::{SmallVec, smallvec};
 
-use super::function::{Emitter, Parts, lanes_per_vector, scalar_type, vector_type};
-use crate::back::cpu::lane::{Kind, Reg, is_shift};
+use super::function::{ClifEmitter, ClifParts, lanes_per_vector, scalar_type, vector_type};
+use crate::back::cpu::lane::{LaneReg, LaneType, is_shift};
 use crate::ir::{Binary, Compare, Conversion, FloatFormat, Op, Type, Unary};
 
-impl Emitter<'_> {
-    pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], ty: Type) -> Parts {
+impl ClifEmitter<'_> {
+    pub fn wide_arithmetic(&mut self, op: &Op, args: &[LaneReg], ty: Type) -> ClifParts {
         let function = self.function;
         let from = function.kind(args[0]).ty;
-        let operands: SmallVec<[Parts; 3]> = args.iter().map(|&arg| self.parts(arg)).collect();
+        let operands: SmallVec<[ClifParts; 3]> = args.iter().map(|&arg| self.parts(arg)).collect();
         let in_vectors = match (op, &operands[..]) {
             (&Op::Unary(op), [a]) if op.is_float() || op == Unary::Not => {
                 Some(self.map(a, |this, a| {
@@ -42,14 +42,14 @@ impl Emitter<'_> {
         };
         in_vectors.unwrap_or_else(|| {
             self.assemble(ty, |this, lane| {
-                let values: Parts =
+                let values: ClifParts =
                     operands.iter().map(|parts| this.lane(parts, from, lane)).collect();
                 this.scalar_arithmetic(op, args, &values, ty)
             })
         })
     }
 
-    fn map(&mut self, a: &[Value], each: impl Fn(&mut Self, Value) -> Value) -> Parts {
+    fn map(&mut self, a: &[Value], each: impl Fn(&mut Self, Value) -> Value) -> ClifParts {
         a.iter().map(|&a| each(self, a)).collect()
     }
 
@@ -58,7 +58,7 @@ impl Emitter<'_> {
         a: &[Value],
         b: &[Value],
         each: impl Fn(&mut Self, Value, Value) -> Value,
-    ) -> Parts {
+    ) -> ClifParts {
         a.iter().zip(b).map(|(&a, &b)| each(self, a, b)).collect()
     }
 
@@ -70,10 +70,14 @@ impl Emitter<'_> {
     }
 
     /// Builds a wide value that is not a bool from a scalar for each lane.
-    pub fn assemble(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, usize) -> Value) -> Parts {
+    pub fn assemble(
+        &mut self,
+        ty: Type,
+        mut lane: impl FnMut(&mut Self, usize) -> Value,
+    ) -> ClifParts {
         let vector = vector_type(ty);
         let each = lanes_per_vector(ty);
-        let mut parts = Parts::new();
+        let mut parts = ClifParts::new();
         for index in 0..self.machine.lanes {
             let value = lane(self, index);
             let value = self.resize(value, vector.lane_type(), false);
@@ -87,22 +91,22 @@ impl Emitter<'_> {
         parts
     }
 
-    pub fn splat(&mut self, value: Value, ty: Type) -> Parts {
+    pub fn splat(&mut self, value: Value, ty: Type) -> ClifParts {
         let mut held = self.resize(value, vector_type(ty).lane_type(), false);
         if ty == Type::Bool {
             held = self.ins().ineg(held);
         }
-        let count = self.machine.part_types(Kind::wide(ty)).len();
+        let count = self.machine.part_types(LaneType::wide(ty)).len();
         smallvec![self.ins().splat(vector_type(ty), held); count]
     }
 
     /// Returns a scalar with a bit for each lane of a wide bool.
-    pub fn pack_mask(&mut self, condition: Reg) -> Value {
+    pub fn pack_mask(&mut self, condition: LaneReg) -> Value {
         let parts = self.parts(condition);
         if let [only] = parts[..] {
             return self.ins().vhigh_bits(types::I32, only);
         }
-        let halves: Parts =
+        let halves: ClifParts =
             parts.chunks(2).map(|pair| self.ins().snarrow(pair[0], pair[1])).collect();
         let upper = halves.get(1).copied().unwrap_or_else(|| self.int(types::I16X8, 0));
         let bytes = self.ins().snarrow(halves[0], upper);
@@ -110,7 +114,7 @@ impl Emitter<'_> {
     }
 
     /// Returns a wide bool from a scalar with a bit for each lane.
-    pub fn spread_mask(&mut self, mask: Reg) -> Parts {
+    pub fn spread_mask(&mut self, mask: LaneReg) -> ClifParts {
         let mask = self.one(mask);
         let everywhere = self.ins().splat(types::I32X4, mask);
         let count = self.machine.lanes / 4;
@@ -150,7 +154,7 @@ impl Emitter<'_> {
     }
 
     /// Interleaves the lanes of two vectors.
-    pub fn take_turns(&mut self, a: Value, b: Value, ty: Type) -> [Value; 2] {
+    pub fn interleave(&mut self, a: Value, b: Value, ty: Type) -> [Value; 2] {
         let firsts = if ty.bytes() == 8 { [0, 1, 4, 5] } else { [0, 4, 1, 5] };
         [0, 2].map(|start| {
             let picked = self.words(a, b, firsts.map(|word| start + word));
@@ -159,7 +163,7 @@ impl Emitter<'_> {
     }
 
     /// Widens masks of 32 bits a lane to masks of 64.
-    fn doubled(&mut self, masks: &[Value]) -> Parts {
+    fn doubled(&mut self, masks: &[Value]) -> ClifParts {
         masks
             .iter()
             .flat_map(|&mask| {
@@ -169,7 +173,7 @@ impl Emitter<'_> {
     }
 
     /// Returns the low words of 64-bit lanes.
-    fn halved(&mut self, parts: &[Value]) -> Parts {
+    fn halved(&mut self, parts: &[Value]) -> ClifParts {
         parts.chunks(2).map(|pair| self.words(pair[0], pair[1], [0, 2, 4, 6])).collect()
     }
 
@@ -199,7 +203,7 @@ impl Emitter<'_> {
         self.binary_imm(Binary::SShr, at_top, (32 - ty.bits()).into())
     }
 
-    fn shift(&mut self, op: Binary, a: &[Value], mut count: Value, ty: Type) -> Parts {
+    fn shift(&mut self, op: Binary, a: &[Value], mut count: Value, ty: Type) -> ClifParts {
         if ty.bytes() < 4 {
             count = self.binary_imm(Binary::And, count, (ty.bits() - 1).into());
         }
@@ -214,11 +218,11 @@ impl Emitter<'_> {
     fn wide_binary(
         &mut self,
         op: Binary,
-        args: &[Reg],
+        args: &[LaneReg],
         a: &[Value],
         b: &[Value],
         ty: Type,
-    ) -> Option<Parts> {
+    ) -> Option<ClifParts> {
         use Binary::*;
         if ty == Type::I64 && matches!(op, UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem) {
             return None;
@@ -228,7 +232,7 @@ impl Emitter<'_> {
             let [a, b] = [a, b].map(|value| this.extend(value, ty, signed));
             let result = match op {
                 And | Or | Xor => return this.binary(op, a, b),
-                FMin | FMax => this.extreme(op, args, a, b),
+                FMin | FMax => this.float_min_max(op, args, a, b),
                 UMulHigh | SMulHigh => this.multiply_high(a, b, ty, signed),
                 UDiv | SDiv => this.quotient(a, b, signed),
                 URem | SRem => {
@@ -293,7 +297,7 @@ impl Emitter<'_> {
         self.words(low, high, [0, 1, 4, 5])
     }
 
-    fn wide_compare(&mut self, op: Compare, a: &[Value], b: &[Value], ty: Type) -> Parts {
+    fn wide_compare(&mut self, op: Compare, a: &[Value], b: &[Value], ty: Type) -> ClifParts {
         let masks = self.zip(a, b, |this, a, b| {
             let [a, b] = [a, b]
                 .map(|value| this.extend(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
@@ -309,7 +313,7 @@ impl Emitter<'_> {
         a: &[Value],
         from: Type,
         to: Type,
-    ) -> Option<Parts> {
+    ) -> Option<ClifParts> {
         use Conversion::*;
         let signed = matches!(conversion, SignExtend | SignedToFloat | FloatToSigned);
         let a = self.map(a, |this, a| match from {

@@ -7,36 +7,36 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{BlockId, Function, Inst, Op, Reg, Regs};
+use super::{LaneBlockId, LaneFunction, LaneInst, LaneOp, LaneReg, LaneRegs};
 
 /// A barrier, as a jump from one block to another during which the other lane groups run.
 #[derive(Clone, Copy)]
-pub struct Pause {
-    pub from: BlockId,
-    pub resume: BlockId,
+pub struct BarrierEdge {
+    pub from: LaneBlockId,
+    pub resume: LaneBlockId,
 }
 
 /// Places the values from byte `start` of the frame on, and returns the offset of their end. Values
 /// that are defined before the block `body` are left alone, because they are computed anew each
 /// time that a lane group resumes.
-pub fn save_across(
-    function: &mut Function,
-    pauses: &[Pause],
-    body: BlockId,
-    frame: Reg,
+pub fn save_across_barriers(
+    function: &mut LaneFunction,
+    pauses: &[BarrierEdge],
+    body: LaneBlockId,
+    frame: LaneReg,
     start: u32,
     lanes: u32,
 ) -> u32 {
     let first_var = function.regs.len();
     let mut offsets = vec![None; first_var + function.vars.len()];
     let mut end = start;
-    for node in crossing(function, pauses, body) {
+    for node in live_at_barriers(function, pauses, body) {
         let kind = if node < first_var {
-            function.kind(Reg(node))
+            function.kind(LaneReg(node))
         } else {
             function.vars[node - first_var]
         };
-        let bytes = kind.image_bytes(lanes);
+        let bytes = kind.stored_bytes(lanes);
         let offset = end.next_multiple_of(bytes);
         offsets[node] = Some(offset as i32);
         end = offset + bytes;
@@ -48,26 +48,27 @@ pub fn save_across(
         let mut block = std::mem::take(&mut function.blocks[index]);
         let mut insts = Vec::with_capacity(block.insts.len());
         at_hand.clear();
-        let mut restore =
-            |arg: &mut Reg, insts: &mut Vec<Inst>, at_hand: &mut FxHashMap<Reg, Reg>| {
-                let Some(offset) = offsets[arg.0] else { return };
-                *arg = *at_hand.entry(*arg).or_insert_with(|| {
-                    let copy = function.new_reg(function.kind(*arg));
-                    let op = Op::Load { address: frame, offset };
-                    insts.push(Inst { op, results: Regs::from_slice(&[copy]) });
-                    copy
-                });
-            };
+        let mut restore = |arg: &mut LaneReg,
+                           insts: &mut Vec<LaneInst>,
+                           at_hand: &mut FxHashMap<LaneReg, LaneReg>| {
+            let Some(offset) = offsets[arg.0] else { return };
+            *arg = *at_hand.entry(*arg).or_insert_with(|| {
+                let copy = function.new_reg(function.kind(*arg));
+                let op = LaneOp::Load { address: frame, offset };
+                insts.push(LaneInst { op, results: LaneRegs::from_slice(&[copy]) });
+                copy
+            });
+        };
         for mut inst in block.insts {
             for operand in inst.op.operands_mut() {
                 restore(operand, &mut insts, &mut at_hand);
             }
             match inst.op {
-                Op::Get { var } if let Some(offset) = offsets[first_var + var.0] => {
-                    inst.op = Op::Load { address: frame, offset };
+                LaneOp::Get { var } if let Some(offset) = offsets[first_var + var.0] => {
+                    inst.op = LaneOp::Load { address: frame, offset };
                 }
-                Op::Set { var, value } if let Some(offset) = offsets[first_var + var.0] => {
-                    inst.op = Op::Store { address: frame, offset, value };
+                LaneOp::Set { var, value } if let Some(offset) = offsets[first_var + var.0] => {
+                    inst.op = LaneOp::Store { address: frame, offset, value };
                 }
                 _ => {}
             }
@@ -75,8 +76,8 @@ pub fn save_across(
             insts.push(inst);
             for result in results {
                 if let Some(offset) = offsets[result.0] {
-                    let op = Op::Store { address: frame, offset, value: result };
-                    insts.push(Inst { op, results: Regs::new() });
+                    let op = LaneOp::Store { address: frame, offset, value: result };
+                    insts.push(LaneInst { op, results: LaneRegs::new() });
                     at_hand.insert(result, result);
                 }
             }
@@ -90,8 +91,13 @@ pub fn save_across(
     end
 }
 
-/// Returns the registers and variables that are live at a barrier. Registers keep their numbers, and variables follow them.
-fn crossing(function: &Function, pauses: &[Pause], body: BlockId) -> Vec<usize> {
+/// Returns the registers and variables that are live at a barrier. Registers keep their numbers,
+/// and variables follow them.
+fn live_at_barriers(
+    function: &LaneFunction,
+    pauses: &[BarrierEdge],
+    body: LaneBlockId,
+) -> Vec<usize> {
     let first_var = function.regs.len();
     let mut predecessors = vec![Vec::new(); function.blocks.len()];
     let mut is_exempt: Vec<bool> =
@@ -111,8 +117,8 @@ fn crossing(function: &Function, pauses: &[Pause], body: BlockId) -> Vec<usize> 
         }
         for inst in &block.insts {
             let (got, set) = match inst.op {
-                Op::Get { var } => (Some(first_var + var.0), None),
-                Op::Set { var, .. } => (None, Some(first_var + var.0)),
+                LaneOp::Get { var } => (Some(first_var + var.0), None),
+                LaneOp::Set { var, .. } => (None, Some(first_var + var.0)),
                 _ => (None, None),
             };
             let read = inst.op.operands().map(|reg| reg.0).chain(got);
@@ -137,7 +143,7 @@ fn crossing(function: &Function, pauses: &[Pause], body: BlockId) -> Vec<usize> 
     let mut found = Vec::new();
     for reads in reads.chunk_by(|a, b| a.0 == b.0) {
         let node = reads[0].0;
-        let mut live_into: Vec<BlockId> = reads.iter().map(|read| read.1).collect();
+        let mut live_into: Vec<LaneBlockId> = reads.iter().map(|read| read.1).collect();
         while let Some(block) = live_into.pop() {
             if resumes[block.0] {
                 found.push(node);

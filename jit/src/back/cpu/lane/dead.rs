@@ -1,9 +1,9 @@
 //! Removes instructions whose results nothing needs. The lowering writes many, such as masks that
 //! no access uses.
 
-use super::{Function, Inst, Op};
+use super::{LaneFunction, LaneInst, LaneOp};
 
-pub fn remove_dead(function: &mut Function) {
+pub fn remove_dead(function: &mut LaneFunction) {
     // Registers and then variables are the nodes of one graph, whose edges lead from each to those
     // that it is computed from.
     let first_var = function.regs.len();
@@ -12,17 +12,17 @@ pub fn remove_dead(function: &mut Function) {
         pending.extend(block.exit.args().iter().map(|reg| reg.0));
     }
     // The node that an instruction writes, or `None` if the instruction is always needed.
-    let written = |inst: &Inst| match inst.op {
-        Op::Set { var, .. } => Some(first_var + var.0),
-        Op::Store { .. }
-        | Op::StoreRow { .. }
-        | Op::Scatter { .. }
-        | Op::Atomic { .. }
-        | Op::Prefetch { .. }
-        | Op::Fence
-        | Op::Call { .. } => None,
+    let written = |inst: &LaneInst| match inst.op {
+        LaneOp::Set { var, .. } => Some(first_var + var.0),
+        LaneOp::Store { .. }
+        | LaneOp::StoreRow { .. }
+        | LaneOp::Scatter { .. }
+        | LaneOp::Atomic { .. }
+        | LaneOp::Prefetch { .. }
+        | LaneOp::Fence
+        | LaneOp::Call { .. } => None,
         // Its results are always stored.
-        Op::Zip { .. } => None,
+        LaneOp::Zip { .. } => None,
         _ => Some(inst.result().0),
     };
     let mut writers = vec![smallvec::SmallVec::<[_; 2]>::new(); first_var + function.vars.len()];
@@ -40,7 +40,7 @@ pub fn remove_dead(function: &mut Function) {
         is_needed[node] = true;
         for inst in &writers[node] {
             pending.extend(inst.op.operands().map(|reg| reg.0));
-            if let Op::Get { var } = inst.op {
+            if let LaneOp::Get { var } = inst.op {
                 pending.push(first_var + var.0);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{BlockId, Function};
+use super::{LaneBlockId, LaneFunction};
 
 pub struct Dominators {
     /// For each reachable block, the positions that its subtree takes in a preorder of the tree.
@@ -10,7 +10,7 @@ pub struct Dominators {
 }
 
 impl Dominators {
-    pub fn of(function: &Function) -> Self {
+    pub fn of(function: &LaneFunction) -> Self {
         let blocks = reverse_postorder(function);
         let parents = immediate_dominators(function, &blocks);
         // A block comes after its dominator, so each of these takes one sweep.
@@ -31,12 +31,12 @@ impl Dominators {
     }
 
     /// Whether some path from the entry leads to the block.
-    pub fn is_reached(&self, block: BlockId) -> bool {
+    pub fn is_reached(&self, block: LaneBlockId) -> bool {
         self.subtrees[block.0].is_some()
     }
 
     /// Whether every path from the entry to `block` passes `dominator`. A block dominates itself.
-    pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
+    pub fn dominates(&self, dominator: LaneBlockId, block: LaneBlockId) -> bool {
         match (&self.subtrees[dominator.0], &self.subtrees[block.0]) {
             (Some(outer), Some(inner)) => outer.contains(&inner.start),
             _ => false,
@@ -45,11 +45,11 @@ impl Dominators {
 }
 
 /// Returns the reachable blocks, each before its successors but for back edges.
-fn reverse_postorder(function: &Function) -> Vec<BlockId> {
-    let successors = |block: BlockId| function.blocks[block.0].exit.successors();
+fn reverse_postorder(function: &LaneFunction) -> Vec<LaneBlockId> {
+    let successors = |block: LaneBlockId| function.blocks[block.0].exit.successors();
     let mut is_seen = vec![false; function.blocks.len()];
     is_seen[0] = true;
-    let mut path = vec![(BlockId(0), successors(BlockId(0)))];
+    let mut path = vec![(LaneBlockId(0), successors(LaneBlockId(0)))];
     let mut blocks = Vec::new();
     while let Some((block, unvisited)) = path.last_mut() {
         let next = unvisited.find(|successor| !is_seen[successor.0]);
@@ -66,7 +66,7 @@ fn reverse_postorder(function: &Function) -> Vec<BlockId> {
 }
 
 /// Returns the immediate dominator of each of `blocks`, as a position in that list.
-fn immediate_dominators(function: &Function, blocks: &[BlockId]) -> Vec<usize> {
+fn immediate_dominators(function: &LaneFunction, blocks: &[LaneBlockId]) -> Vec<usize> {
     const UNKNOWN: usize = usize::MAX;
     let mut positions = vec![UNKNOWN; function.blocks.len()];
     for (node, block) in blocks.iter().enumerate() {

@@ -1,12 +1,12 @@
 //! Rewrites integer arithmetic that has a constant operand into its cheapest form.
 
-use super::{Builder, Reg};
+use super::{LaneBuilder, LaneReg};
 use crate::ir::Binary::{self, *};
 use crate::ir::{Op, Type};
 
-impl Builder {
+impl LaneBuilder {
     /// Applies a binary operation, folded and strength-reduced where an operand is constant.
-    pub fn binary(&mut self, op: Binary, a: Reg, b: Reg) -> Reg {
+    pub fn binary(&mut self, op: Binary, a: LaneReg, b: LaneReg) -> LaneReg {
         let ty = self.kind(a).ty;
         let is_reversed =
             op.is_commutative() && !op.is_float() && self.function.as_constant(a).is_some();
@@ -18,8 +18,8 @@ impl Builder {
             return folded;
         }
         // Constant terms move to the outside of a sum, where an access can take them as its offset.
-        let (a_rest, a_term) = self.split(a);
-        let (b_rest, b_term) = self.split(b);
+        let (a_rest, a_term) = self.split_constant(a);
+        let (b_rest, b_term) = self.split_constant(b);
         let term = match (op, self.function.as_constant(b)) {
             (Add, Some(bits)) if a_term != 0 => {
                 return self.binary_imm(Add, a_rest, a_term.wrapping_add(bits as i64));
@@ -37,13 +37,13 @@ impl Builder {
         self.binary_imm(Add, rest, term)
     }
 
-    pub fn binary_imm(&mut self, op: Binary, a: Reg, b: i64) -> Reg {
+    pub fn binary_imm(&mut self, op: Binary, a: LaneReg, b: i64) -> LaneReg {
         let b = self.int(self.kind(a).ty, b);
         self.binary(op, a, b)
     }
 
     /// Returns `a op bits` in a cheaper form, or `None` if there is none.
-    fn with_constant(&mut self, op: Binary, a: Reg, bits: u64, ty: Type) -> Option<Reg> {
+    fn with_constant(&mut self, op: Binary, a: LaneReg, bits: u64, ty: Type) -> Option<LaneReg> {
         Some(match op {
             Add | Sub | Or | Xor | Shl | UShr | SShr if bits == 0 => a,
             And if bits == ty.mask() => a,
@@ -69,7 +69,7 @@ impl Builder {
 
     /// Divides by a constant, as in Granlund and Montgomery, "Division by invariant integers using
     /// multiplication".
-    fn unsigned_quotient(&mut self, a: Reg, divisor: u64, width: u32) -> Reg {
+    fn unsigned_quotient(&mut self, a: LaneReg, divisor: u64, width: u32) -> LaneReg {
         let log = divisor.ilog2();
         if divisor.is_power_of_two() {
             return self.binary_imm(UShr, a, log.into());
@@ -83,7 +83,7 @@ impl Builder {
     }
 
     /// Divides a signed integer by a constant, by the same method.
-    fn signed_quotient(&mut self, a: Reg, divisor: i64, width: u32) -> Reg {
+    fn signed_quotient(&mut self, a: LaneReg, divisor: i64, width: u32) -> LaneReg {
         let size = divisor.unsigned_abs();
         let sign = self.binary_imm(SShr, a, (width - 1).into());
         let quotient = if size.is_power_of_two() {

@@ -2,26 +2,26 @@
 //! value in each block that the value lives through. Where that would be slow, long-lived values
 //! are spilled beforehand, as most of them would be in the end.
 
-use super::Function;
+use super::LaneFunction;
 
 /// The largest sum of all live ranges, in blocks, for which allocation is still quick.
-const MOST_IN_ALL: usize = 200_000;
+const MAX_TOTAL_RANGE: usize = 200_000;
 /// Beyond that sum, the longest live range that stays in a register.
-const MOST_FOR_ONE: usize = 64;
+const MAX_RANGE: usize = 64;
 
 /// Returns for each register whether it is to be kept on the stack.
-pub fn values(function: &Function) -> Vec<bool> {
-    if function.regs.len().saturating_mul(function.order.len()) <= MOST_IN_ALL {
+pub fn values_to_spill(function: &LaneFunction) -> Vec<bool> {
+    if function.regs.len().saturating_mul(function.order.len()) <= MAX_TOTAL_RANGE {
         return vec![false; function.regs.len()];
     }
-    let lives = lives(function);
-    let is_slow = lives.iter().sum::<usize>() > MOST_IN_ALL;
-    lives.into_iter().map(|life| is_slow && life > MOST_FOR_ONE).collect()
+    let lives = live_ranges(function);
+    let is_slow = lives.iter().sum::<usize>() > MAX_TOTAL_RANGE;
+    lives.into_iter().map(|life| is_slow && life > MAX_RANGE).collect()
 }
 
 /// Returns the length of each register's live range: the blocks from its definition to its last
 /// use, or to the end of a loop around that use.
-fn lives(function: &Function) -> Vec<usize> {
+fn live_ranges(function: &LaneFunction) -> Vec<usize> {
     let mut positions = vec![0; function.blocks.len()];
     for (position, id) in function.order.iter().enumerate() {
         positions[id.0] = position;

@@ -2,72 +2,72 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Reg, Regs, Var};
+use super::{LaneReg, LaneRegs, LaneVar};
 use crate::ir::{self, AtomicOp, Binary, FuncId};
 
-/// An operation and the registers that it reads. Its results are in [`super::Inst::results`].
+/// An operation and the registers that it reads. Its results are in [`super::LaneInst::results`].
 ///
 /// An `address` is a scalar i64, and an `offset` is a number of bytes that is added to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
+pub enum LaneOp {
     /// An operation of the main IR, on each lane. The operands are as wide as the result, but a
     /// shift's count may be scalar.
-    Arithmetic { op: ir::Op, args: Regs },
+    Arithmetic { op: ir::Op, args: LaneRegs },
     /// Gives a wide value with the scalar in every lane.
-    Splat { scalar: Reg },
+    Splat { scalar: LaneReg },
     /// Gives lane 0 of a wide i32.
-    FirstLane { vector: Reg },
+    FirstLane { vector: LaneReg },
     /// Gives a scalar i32 with a bit for each lane of a wide bool.
-    ToBits { condition: Reg },
+    ToBits { condition: LaneReg },
     /// Gives a wide bool from a scalar i32 with a bit for each lane.
-    FromBits { bits: Reg },
+    FromBits { bits: LaneReg },
     /// Gives the even lanes of `a` and then of `b`, or the odd ones. Lanes have 32 or 64 bits.
-    Unzip { a: Reg, b: Reg, odd: bool },
+    Unzip { a: LaneReg, b: LaneReg, odd: bool },
     /// Gives two wide values that together hold the lanes of `a` and `b`, interleaved. Lanes have
     /// 32 or 64 bits.
-    Zip { a: Reg, b: Reg },
+    Zip { a: LaneReg, b: LaneReg },
     /// Reads a variable.
-    Get { var: Var },
+    Get { var: LaneVar },
     /// Writes a variable.
-    Set { var: Var, value: Reg },
-    /// Loads a scalar, or a wide value that [`Op::Store`] wrote.
-    Load { address: Reg, offset: i32 },
+    Set { var: LaneVar, value: LaneReg },
+    /// Loads a scalar, or a wide value that [`LaneOp::Store`] wrote.
+    Load { address: LaneReg, offset: i32 },
     /// Stores a scalar, or a wide value in the emitter's own format.
-    Store { address: Reg, offset: i32, value: Reg },
+    Store { address: LaneReg, offset: i32, value: LaneReg },
     /// Loads a value for every lane, active or not. The values lie `stride` bytes apart.
-    LoadRow { address: Reg, offset: i32, stride: i32 },
+    LoadRow { address: LaneReg, offset: i32, stride: i32 },
     /// Stores the values of all lanes, active or not, side by side.
-    StoreRow { address: Reg, offset: i32, value: Reg },
+    StoreRow { address: LaneReg, offset: i32, value: LaneReg },
     /// Loads a value for each active lane.
     Gather { access: VectorAccess },
     /// Stores the values of the active lanes.
-    Scatter { access: VectorAccess, value: Reg },
+    Scatter { access: VectorAccess, value: LaneReg },
     /// Makes an atomic access for each active lane in turn, and gives the values that they found.
     Atomic {
         op: AtomicOp,
         lanes: LaneAddresses,
         /// The operands after the pointer, as in the main IR. Each may be scalar or wide.
-        operands: Regs,
+        operands: LaneRegs,
         /// Whether other threads see the memory.
         is_shared: bool,
     },
     /// Hints that these bytes will be wanted soon. They need not exist.
-    Prefetch { address: Reg, offset: i32 },
+    Prefetch { address: LaneReg, offset: i32 },
     /// Orders this thread's accesses for other threads.
     Fence,
     /// Calls an earlier function.
-    Call { callee: FuncId, args: Regs },
+    Call { callee: FuncId, args: LaneRegs },
 }
 
 /// The address of each active lane: `base + scale * index`, with the index extended to 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LaneAddresses {
     /// The active lanes.
-    pub mask: Reg,
+    pub mask: LaneReg,
     /// A scalar i64.
-    pub base: Reg,
+    pub base: LaneReg,
     /// A wide integer, or lane 0's index as a scalar.
-    pub index: Reg,
+    pub index: LaneReg,
     pub indexing: Indexing,
 }
 
@@ -88,9 +88,9 @@ pub struct VectorAccess {
     pub lanes: LaneAddresses,
     /// A scalar bool. If it is true, the values of all lanes may be accessed, and they lie `stride`
     /// bytes apart from `first` on.
-    pub is_regular: Reg,
+    pub is_regular: LaneReg,
     /// The address of lane 0, if the lanes form a row.
-    pub first: Reg,
+    pub first: LaneReg,
     pub stride: i32,
     /// Whether the active lanes lie `stride` bytes apart from `first` on even if `is_regular` is
     /// false.
@@ -102,44 +102,44 @@ pub struct VectorAccess {
 macro_rules! operands {
     ($op:expr, $iter:ident) => {
         match $op {
-            Op::Get { .. } | Op::Fence => SmallVec::new(),
-            Op::Splat { scalar: only }
-            | Op::FirstLane { vector: only }
-            | Op::ToBits { condition: only }
-            | Op::FromBits { bits: only }
-            | Op::Set { value: only, .. }
-            | Op::Load { address: only, .. }
-            | Op::LoadRow { address: only, .. }
-            | Op::Prefetch { address: only, .. } => smallvec![only],
-            Op::Unzip { a, b, .. } | Op::Zip { a, b } => smallvec![a, b],
-            Op::Store { address, value, .. } | Op::StoreRow { address, value, .. } => {
+            LaneOp::Get { .. } | LaneOp::Fence => SmallVec::new(),
+            LaneOp::Splat { scalar: only }
+            | LaneOp::FirstLane { vector: only }
+            | LaneOp::ToBits { condition: only }
+            | LaneOp::FromBits { bits: only }
+            | LaneOp::Set { value: only, .. }
+            | LaneOp::Load { address: only, .. }
+            | LaneOp::LoadRow { address: only, .. }
+            | LaneOp::Prefetch { address: only, .. } => smallvec![only],
+            LaneOp::Unzip { a, b, .. } | LaneOp::Zip { a, b } => smallvec![a, b],
+            LaneOp::Store { address, value, .. } | LaneOp::StoreRow { address, value, .. } => {
                 smallvec![address, value]
             }
-            Op::Gather { access: VectorAccess { lanes, is_regular, first, .. } } => {
+            LaneOp::Gather { access: VectorAccess { lanes, is_regular, first, .. } } => {
                 let LaneAddresses { mask, base, index, .. } = lanes;
                 smallvec![mask, base, index, is_regular, first]
             }
-            Op::Scatter { access: VectorAccess { lanes, is_regular, first, .. }, value } => {
+            LaneOp::Scatter { access: VectorAccess { lanes, is_regular, first, .. }, value } => {
                 let LaneAddresses { mask, base, index, .. } = lanes;
                 smallvec![mask, base, index, is_regular, first, value]
             }
-            Op::Atomic { lanes: LaneAddresses { mask, base, index, .. }, operands, .. } => {
+            LaneOp::Atomic { lanes: LaneAddresses { mask, base, index, .. }, operands, .. } => {
                 [mask, base, index].into_iter().chain(operands.$iter()).collect()
             }
-            Op::Arithmetic { args, .. } | Op::Call { args, .. } => args.$iter().collect(),
+            LaneOp::Arithmetic { args, .. } | LaneOp::Call { args, .. } => args.$iter().collect(),
         }
     };
 }
 
-impl Op {
+impl LaneOp {
     /// Returns the registers that the operation reads.
-    pub fn operands(&self) -> impl Iterator<Item = Reg> {
-        let operands: SmallVec<[&Reg; 6]> = operands!(self, iter);
+    pub fn operands(&self) -> impl Iterator<Item = LaneReg> {
+        let operands: SmallVec<[&LaneReg; 6]> = operands!(self, iter);
         operands.into_iter().copied()
     }
 
     /// Returns the registers that the operation reads, so that they can be replaced.
-    pub fn operands_mut(&mut self) -> SmallVec<[&mut Reg; 6]> {
+    pub fn operands_mut(&mut self) -> SmallVec<[&mut LaneReg; 6]> {
         operands!(self, iter_mut)
     }
 }

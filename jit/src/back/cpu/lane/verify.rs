@@ -2,23 +2,26 @@
 //! which an emitter might turn into wrong code without a word.
 
 use super::dominators::Dominators;
-use super::{BlockId, Exit, Function, Inst, Kind, LaneAddresses, Op, Reg, VectorAccess, is_shift};
+use super::{
+    LaneAddresses, LaneBlockId, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
+    VectorAccess, is_shift,
+};
 use crate::ir::{self, AtomicOp, Type};
 
 /// A broken rule, in words.
 type Verdict = Result<(), String>;
 
-const MASK: Kind = Kind { ty: Type::I32, wide: false };
-const ADDRESS: Kind = Kind { ty: Type::I64, wide: false };
+const MASK: LaneType = LaneType { ty: Type::I32, wide: false };
+const ADDRESS: LaneType = LaneType { ty: Type::I64, wide: false };
 
 /// Checks one function. `earlier` holds the functions that it may call.
-pub fn verify(function: &Function, earlier: &[Function]) -> Verdict {
+pub fn verify(function: &LaneFunction, earlier: &[LaneFunction]) -> Verdict {
     let dominators = Dominators::of(function);
     let mut verifier =
         LaneVerifier { function, earlier, dominators, defined_in: vec![None; function.regs.len()] };
     verifier.check_order()?;
     for &param in &function.params {
-        verifier.define(param, BlockId(0))?;
+        verifier.define(param, LaneBlockId(0))?;
     }
     for &id in &function.order {
         // The emitters leave out the blocks that nothing reaches.
@@ -34,30 +37,30 @@ fn require(holds: bool, rule: &str) -> Verdict {
 }
 
 struct LaneVerifier<'a> {
-    function: &'a Function,
-    earlier: &'a [Function],
+    function: &'a LaneFunction,
+    earlier: &'a [LaneFunction],
     dominators: Dominators,
     /// For each register whose definition has been passed, the block of that.
-    defined_in: Vec<Option<BlockId>>,
+    defined_in: Vec<Option<LaneBlockId>>,
 }
 
 impl LaneVerifier<'_> {
     /// Checks that the entry comes first, and that each reachable block is laid out once.
     fn check_order(&self) -> Verdict {
-        require(self.function.order.first() == Some(&BlockId(0)), "the entry is not first")?;
+        require(self.function.order.first() == Some(&LaneBlockId(0)), "the entry is not first")?;
         let mut counts = vec![0; self.function.blocks.len()];
         for id in &self.function.order {
             counts[id.0] += 1;
         }
         for (index, count) in counts.into_iter().enumerate() {
-            if count != 1 && self.dominators.is_reached(BlockId(index)) {
+            if count != 1 && self.dominators.is_reached(LaneBlockId(index)) {
                 return Err(format!("block {index} is laid out {count} times"));
             }
         }
         Ok(())
     }
 
-    fn check_block(&mut self, id: BlockId) -> Verdict {
+    fn check_block(&mut self, id: LaneBlockId) -> Verdict {
         let block = &self.function.blocks[id.0];
         for inst in &block.insts {
             self.check_inst(inst, id).map_err(|rule| format!("{inst:?}: {rule}"))?;
@@ -65,34 +68,38 @@ impl LaneVerifier<'_> {
         self.check_exit(&block.exit, id).map_err(|rule| format!("{:?}: {rule}", block.exit))
     }
 
-    fn define(&mut self, reg: Reg, block: BlockId) -> Verdict {
+    fn define(&mut self, reg: LaneReg, block: LaneBlockId) -> Verdict {
         let is_new = self.defined_in[reg.0].is_none() && !self.function.is_constant(reg);
         self.defined_in[reg.0] = Some(block);
         require(is_new, "a register is defined twice")
     }
 
-    fn check_use(&self, reg: Reg, block: BlockId) -> Verdict {
+    fn check_use(&self, reg: LaneReg, block: LaneBlockId) -> Verdict {
         let dominates = |definition| self.dominators.dominates(definition, block);
         let is_defined =
             self.function.is_constant(reg) || self.defined_in[reg.0].is_some_and(dominates);
         require(is_defined, "an operand's definition does not dominate its use")
     }
 
-    fn expect(&self, reg: Reg, kind: Kind) -> Verdict {
+    fn expect(&self, reg: LaneReg, kind: LaneType) -> Verdict {
         let found = self.function.kind(reg);
         if found == kind { Ok(()) } else { Err(format!("{reg:?} is {found:?}, not {kind:?}")) }
     }
 
-    fn expect_all(&self, regs: &[Reg], kinds: impl ExactSizeIterator<Item = Kind>) -> Verdict {
+    fn expect_all(
+        &self,
+        regs: &[LaneReg],
+        kinds: impl ExactSizeIterator<Item = LaneType>,
+    ) -> Verdict {
         require(regs.len() == kinds.len(), "the number of values is wrong")?;
         regs.iter().zip(kinds).try_for_each(|(&reg, kind)| self.expect(reg, kind))
     }
 
-    fn expect_wide(&self, reg: Reg) -> Verdict {
-        self.expect(reg, Kind::wide(self.function.kind(reg).ty))
+    fn expect_wide(&self, reg: LaneReg) -> Verdict {
+        self.expect(reg, LaneType::wide(self.function.kind(reg).ty))
     }
 
-    fn check_inst(&mut self, inst: &Inst, block: BlockId) -> Verdict {
+    fn check_inst(&mut self, inst: &LaneInst, block: LaneBlockId) -> Verdict {
         for operand in inst.op.operands() {
             self.check_use(operand, block)?;
         }
@@ -105,17 +112,17 @@ impl LaneVerifier<'_> {
         Ok(())
     }
 
-    fn result_count(&self, op: &Op) -> Result<usize, String> {
+    fn result_count(&self, op: &LaneOp) -> Result<usize, String> {
         Ok(match op {
-            Op::Set { .. }
-            | Op::Store { .. }
-            | Op::StoreRow { .. }
-            | Op::Scatter { .. }
-            | Op::Atomic { op: AtomicOp::Store, .. }
-            | Op::Prefetch { .. }
-            | Op::Fence => 0,
-            Op::Zip { .. } => 2,
-            Op::Call { callee, .. } => {
+            LaneOp::Set { .. }
+            | LaneOp::Store { .. }
+            | LaneOp::StoreRow { .. }
+            | LaneOp::Scatter { .. }
+            | LaneOp::Atomic { op: AtomicOp::Store, .. }
+            | LaneOp::Prefetch { .. }
+            | LaneOp::Fence => 0,
+            LaneOp::Zip { .. } => 2,
+            LaneOp::Call { callee, .. } => {
                 let callee = self.earlier.get(callee.index()).ok_or("the callee is not earlier")?;
                 callee.results.len()
             }
@@ -124,55 +131,57 @@ impl LaneVerifier<'_> {
     }
 
     /// Checks the types and widths of an instruction's operands and results.
-    fn check_kinds(&self, inst: &Inst) -> Verdict {
+    fn check_kinds(&self, inst: &LaneInst) -> Verdict {
         let function = self.function;
         match inst.op {
-            Op::Arithmetic { ref op, ref args } => self.check_arithmetic(op, args, inst.result()),
-            Op::Splat { scalar } => {
+            LaneOp::Arithmetic { ref op, ref args } => {
+                self.check_arithmetic(op, args, inst.result())
+            }
+            LaneOp::Splat { scalar } => {
                 self.expect_wide(inst.result())?;
-                self.expect(scalar, Kind::scalar(function.kind(inst.result()).ty))
+                self.expect(scalar, LaneType::scalar(function.kind(inst.result()).ty))
             }
-            Op::FirstLane { vector } => {
-                self.expect(vector, Kind::wide(Type::I32))?;
-                self.expect(inst.result(), Kind::scalar(Type::I32))
+            LaneOp::FirstLane { vector } => {
+                self.expect(vector, LaneType::wide(Type::I32))?;
+                self.expect(inst.result(), LaneType::scalar(Type::I32))
             }
-            Op::ToBits { condition } => {
-                self.expect(condition, Kind::wide(Type::Bool))?;
+            LaneOp::ToBits { condition } => {
+                self.expect(condition, LaneType::wide(Type::Bool))?;
                 self.expect(inst.result(), MASK)
             }
-            Op::FromBits { bits } => {
+            LaneOp::FromBits { bits } => {
                 self.expect(bits, MASK)?;
-                self.expect(inst.result(), Kind::wide(Type::Bool))
+                self.expect(inst.result(), LaneType::wide(Type::Bool))
             }
-            Op::Unzip { a, b, .. } | Op::Zip { a, b } => {
-                let kind = Kind::wide(function.kind(a).ty);
+            LaneOp::Unzip { a, b, .. } | LaneOp::Zip { a, b } => {
+                let kind = LaneType::wide(function.kind(a).ty);
                 require(kind.ty.bytes() >= 4, "the lanes have fewer than 32 bits")?;
                 [a, b].iter().chain(&inst.results).try_for_each(|&reg| self.expect(reg, kind))
             }
-            Op::Get { var } => self.expect(inst.result(), function.vars[var.0]),
-            Op::Set { var, value } => self.expect(value, function.vars[var.0]),
-            Op::Load { address, .. } | Op::Store { address, .. } | Op::Prefetch { address, .. } => {
-                self.expect(address, ADDRESS)
-            }
-            Op::LoadRow { address, .. } => {
+            LaneOp::Get { var } => self.expect(inst.result(), function.vars[var.0]),
+            LaneOp::Set { var, value } => self.expect(value, function.vars[var.0]),
+            LaneOp::Load { address, .. }
+            | LaneOp::Store { address, .. }
+            | LaneOp::Prefetch { address, .. } => self.expect(address, ADDRESS),
+            LaneOp::LoadRow { address, .. } => {
                 self.expect(address, ADDRESS)?;
                 self.expect_wide(inst.result())
             }
-            Op::StoreRow { address, value, .. } => {
+            LaneOp::StoreRow { address, value, .. } => {
                 self.expect(address, ADDRESS)?;
                 self.expect_wide(value)
             }
-            Op::Gather { access } => self.check_access(access, inst.result()),
-            Op::Scatter { access, value } => self.check_access(access, value),
-            Op::Atomic { lanes, ref operands, .. } => {
+            LaneOp::Gather { access } => self.check_access(access, inst.result()),
+            LaneOp::Scatter { access, value } => self.check_access(access, value),
+            LaneOp::Atomic { lanes, ref operands, .. } => {
                 self.check_addresses(lanes)?;
                 let values = || operands.iter().chain(&inst.results);
                 let ty = values().map(|&reg| function.kind(reg).ty).next();
                 let is_alike = values().all(|&reg| Some(function.kind(reg).ty) == ty);
                 require(is_alike, "the values of an atomic differ in type")
             }
-            Op::Fence => Ok(()),
-            Op::Call { callee, ref args } => {
+            LaneOp::Fence => Ok(()),
+            LaneOp::Call { callee, ref args } => {
                 let callee = &self.earlier[callee.index()];
                 self.expect_all(args, callee.params.iter().map(|&param| callee.kind(param)))?;
                 self.expect_all(&inst.results, callee.results.iter().copied())
@@ -180,9 +189,9 @@ impl LaneVerifier<'_> {
         }
     }
 
-    fn check_arithmetic(&self, op: &ir::Op, args: &[Reg], result: Reg) -> Verdict {
+    fn check_arithmetic(&self, op: &ir::Op, args: &[LaneReg], result: LaneReg) -> Verdict {
         let kind = self.function.kind(result);
-        let like_result = |ty| Kind { ty, wide: kind.wide };
+        let like_result = |ty| LaneType { ty, wide: kind.wide };
         let type_of = |reg| self.function.kind(reg).ty;
         match (op, args) {
             (ir::Op::Unary(_) | ir::Op::Quick(_), &[a]) => self.expect(a, kind),
@@ -212,39 +221,42 @@ impl LaneVerifier<'_> {
     }
 
     /// Checks a gather or a scatter, and the value that it loads or stores.
-    fn check_access(&self, access: VectorAccess, value: Reg) -> Verdict {
+    fn check_access(&self, access: VectorAccess, value: LaneReg) -> Verdict {
         self.check_addresses(access.lanes)?;
-        self.expect(access.is_regular, Kind::scalar(Type::Bool))?;
+        self.expect(access.is_regular, LaneType::scalar(Type::Bool))?;
         self.expect(access.first, ADDRESS)?;
         self.expect_wide(value)
     }
 
-    fn check_exit(&self, exit: &Exit, block: BlockId) -> Verdict {
+    fn check_exit(&self, exit: &Terminator, block: LaneBlockId) -> Verdict {
         for &operand in exit.args() {
             self.check_use(operand, block)?;
         }
         match exit {
-            Exit::Branch { condition: scalar, .. } | Exit::Switch { selector: scalar, .. } => {
+            Terminator::Branch { condition: scalar, .. }
+            | Terminator::Switch { selector: scalar, .. } => {
                 let kind = self.function.kind(*scalar);
                 require(!kind.wide && !kind.ty.is_float(), "a branch needs a scalar integer")
             }
-            Exit::Return(values) => self.expect_all(values, self.function.results.iter().copied()),
-            Exit::Jump(_) | Exit::Unreachable => Ok(()),
+            Terminator::Return(values) => {
+                self.expect_all(values, self.function.results.iter().copied())
+            }
+            Terminator::Jump(_) | Terminator::Unreachable => Ok(()),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Builder, Indexing, Regs};
+    use super::super::{Indexing, LaneBuilder, LaneRegs};
     use super::*;
 
     /// Verifies a function that takes an address, and returns after `write`.
-    fn verdict(write: impl FnOnce(&mut Builder, Reg)) -> Verdict {
-        let mut out = Builder::new();
+    fn verdict(write: impl FnOnce(&mut LaneBuilder, LaneReg)) -> Verdict {
+        let mut out = LaneBuilder::new();
         let address = out.param(ADDRESS);
         write(&mut out, address);
-        out.exit(Exit::Return(Regs::new()));
+        out.exit(Terminator::Return(LaneRegs::new()));
         verify(&out.function, &[])
     }
 
@@ -260,14 +272,14 @@ mod tests {
             verdict(|out, address| {
                 let after = out.block();
                 out.unless_zero(address, after);
-                let value = out.value(Op::Load { address, offset: 0 }, MASK);
+                let value = out.value(LaneOp::Load { address, offset: 0 }, MASK);
                 if is_within_branch {
-                    out.effect(Op::Store { address, offset: 4, value });
+                    out.effect(LaneOp::Store { address, offset: 4, value });
                 }
-                out.exit(Exit::Jump(after));
+                out.exit(Terminator::Jump(after));
                 out.start(after);
                 if !is_within_branch {
-                    out.effect(Op::Store { address, offset: 4, value });
+                    out.effect(LaneOp::Store { address, offset: 4, value });
                 }
             })
         };
@@ -286,7 +298,7 @@ mod tests {
                 let mut access =
                     VectorAccess { lanes, is_regular, first: address, stride: 4, is_row: true };
                 change(&mut access);
-                out.value(Op::Gather { access }, Kind::wide(Type::F32));
+                out.value(LaneOp::Gather { access }, LaneType::wide(Type::F32));
             })
         };
         assert_eq!(gather(|_| {}), Ok(()));
@@ -297,7 +309,7 @@ mod tests {
     #[test]
     fn broken_structure_is_refused() {
         let twice = verdict(|out, address| {
-            out.value(Op::Load { address, offset: 0 }, MASK);
+            out.value(LaneOp::Load { address, offset: 0 }, MASK);
             let insts = &mut out.function.blocks[0].insts;
             insts.push(insts[0].clone());
         });

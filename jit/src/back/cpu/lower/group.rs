@@ -5,9 +5,11 @@ use std::mem::offset_of;
 
 use petrary_target::cpu::{GroupCall, ScratchNeeds};
 
-use super::{Lanes, Lowering, Plan};
-use crate::back::cpu::image::{Entry, MARGIN};
-use crate::back::cpu::lane::{self, BlockId, Builder, Exit, Kind, Pause, Reg, Regs, Var};
+use super::{LaneGroup, LaneLowering, LoweringPlan};
+use crate::back::cpu::image::{LoweredKernel, MARGIN};
+use crate::back::cpu::lane::{
+    self, BarrierEdge, LaneBlockId, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
+};
 use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
 
 /// The point at which a lane group resumes before it has started. [`AT_END`] is that after it has
@@ -16,23 +18,23 @@ const AT_START: i64 = 0;
 const AT_END: i64 = 1;
 
 /// The state that only a kernel's own function has.
-pub struct Group<'a> {
+pub struct KernelState<'a> {
     /// The offset of each local variable.
     locals: &'a [u64],
     /// The local id of lane 0.
-    local_id: [Reg; 3],
+    local_id: [LaneReg; 3],
     /// Whether a lane group has stopped at a barrier in this round; `None` if there are no
     /// barriers.
-    has_paused: Option<Var>,
+    has_paused: Option<LaneVar>,
 }
 
 /// Lowers the kernel with this index, and returns it with the memory that it needs.
-pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
+pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction, LoweredKernel) {
     let id = plan.module.kernels[index].function;
-    let mut out = Builder::new();
-    let record = out.param(Kind::scalar(Type::I64));
-    let load = |out: &mut Builder, base, offset: usize, ty| {
-        out.value(lane::Op::Load { address: base, offset: offset as i32 }, Kind::scalar(ty))
+    let mut out = LaneBuilder::new();
+    let record = out.param(LaneType::scalar(Type::I64));
+    let load = |out: &mut LaneBuilder, base, offset: usize, ty| {
+        out.value(lane::LaneOp::Load { address: base, offset: offset as i32 }, LaneType::scalar(ty))
     };
     let [arguments, local, frames, frame_bytes] = [
         offset_of!(GroupCall, arguments),
@@ -62,7 +64,7 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
                 &mut out,
                 arguments,
                 offset as usize,
-                super::held(plan.module[id].ty(inst.result())),
+                super::register_type(plan.module[id].ty(inst.result())),
             ),
             Op::Hardware(Hardware::GroupSize, dimension) => size[usize::from(dimension)],
             Op::Hardware(Hardware::GroupId, dimension) => load(
@@ -81,12 +83,12 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
     });
 
     // The loops over the group: one round for each barrier, and in it one loop for each dimension.
-    let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(Kind::scalar(Type::I32)));
+    let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(LaneType::scalar(Type::I32)));
     let position = [x, y, z];
-    let next_frame = out.var(Kind::scalar(Type::I64));
+    let next_frame = out.var(LaneType::scalar(Type::I64));
     let zero = out.int(Type::I32, 0);
     out.set(started, zero);
-    let round = out.follow();
+    let round = out.continue_in_new_block();
     out.set(has_paused, zero);
     out.set(next_frame, frames);
     let mut local_id = [zero; 3];
@@ -106,21 +108,22 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         let started = out.get(started);
         out.binary(Binary::And, stored, started)
     });
-    let body = out.follow();
+    let body = out.continue_in_new_block();
 
-    let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
+    let mut this = LaneLowering::new(plan, id, out, LaneGroup { mask, local, frame });
     for (value, reg) in launch_values {
         this.define(value, reg);
     }
     let locals = &plan.scratch.locals[index];
-    this.group = Some(Group { locals, local_id, has_paused: has_barriers.then_some(has_paused) });
+    this.group =
+        Some(KernelState { locals, local_id, has_paused: has_barriers.then_some(has_paused) });
     this.body();
     if has_barriers {
         this.resume_at(AT_END);
     }
-    let Lowering { mut out, pauses, .. } = this;
+    let LaneLowering { mut out, pauses, .. } = this;
 
-    let latch = out.follow();
+    let latch = out.continue_in_new_block();
     if has_barriers {
         let following = out.binary(Binary::Add, frame, frame_bytes);
         out.set(next_frame, following);
@@ -140,22 +143,28 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         out.set(started, all_bits);
         again_if(&mut out, another_round, round);
     }
-    out.exit(Exit::Return(Regs::new()));
+    out.exit(Terminator::Return(LaneRegs::new()));
 
-    let mut function = lane::Function { is_kernel: true, ..out.function };
+    let mut function = lane::LaneFunction { is_kernel: true, ..out.function };
     let mut frame_bytes = (plan.scratch.private_bytes * u64::from(plan.lanes)) as u32;
     if let Some(resume_at) = resume_at {
         function.blocks[header.0].exit =
-            Exit::Switch { selector: resume_at, cases: Vec::new(), default: body };
+            Terminator::Switch { selector: resume_at, cases: Vec::new(), default: body };
         lane::remove_dead(&mut function);
-        frame_bytes =
-            lane::save_across(&mut function, &pauses, body, frame, frame_bytes, plan.lanes);
+        frame_bytes = lane::save_across_barriers(
+            &mut function,
+            &pauses,
+            body,
+            frame,
+            frame_bytes,
+            plan.lanes,
+        );
         let resumes = (AT_END as u64 + 1..).zip(pauses.iter().map(|pause| pause.resume));
         let cases = [(AT_START as u64, body)].into_iter().chain(resumes).collect();
         function.blocks[header.0].exit =
-            Exit::Switch { selector: resume_at, cases, default: latch };
+            Terminator::Switch { selector: resume_at, cases, default: latch };
         for pause in &pauses {
-            function.blocks[pause.from.0].exit = Exit::Jump(latch);
+            function.blocks[pause.from.0].exit = Terminator::Jump(latch);
         }
     } else {
         lane::remove_dead(&mut function);
@@ -165,11 +174,11 @@ pub fn lower_kernel(plan: Plan<'_>, index: usize) -> (lane::Function, Entry) {
         frame_bytes: frame_bytes.next_multiple_of(64),
         items_per_frame: if has_barriers { plan.lanes } else { 0 },
     };
-    (function, Entry { function: id, scratch })
+    (function, LoweredKernel { function: id, scratch })
 }
 
 /// Returns the mask of the lanes from `first` on that lie within a row of `size` work-items.
-fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
+fn first_lanes(out: &mut LaneBuilder, first: LaneReg, size: LaneReg, lanes: u32) -> LaneReg {
     let all = out.int(Type::I32, (1 << lanes) - 1);
     if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0)
     {
@@ -185,24 +194,24 @@ fn first_lanes(out: &mut Builder, first: Reg, size: Reg, lanes: u32) -> Reg {
 }
 
 /// Jumps back to a loop's header if the condition holds, and otherwise continues after the loop.
-fn again_if(out: &mut Builder, condition: Reg, header: BlockId) {
+fn again_if(out: &mut LaneBuilder, condition: LaneReg, header: LaneBlockId) {
     let otherwise = out.block();
-    out.exit(Exit::Branch { condition, targets: [header, otherwise] });
+    out.exit(Terminator::Branch { condition, targets: [header, otherwise] });
     out.start(otherwise);
 }
 
-impl Lowering<'_> {
+impl LaneLowering<'_> {
     pub(super) fn has_barriers(&self) -> bool {
         self.group.as_ref().is_some_and(|group| group.has_paused.is_some())
     }
 
     /// Lowers an instruction that asks for an argument, an id, or a local variable's address.
-    pub(super) fn launch_value(&mut self, inst: &Inst) -> Reg {
+    pub(super) fn launch_value(&mut self, inst: &Inst) -> LaneReg {
         let group = self.group.as_ref().expect("only kernels' functions ask about the launch");
         match inst.op {
             Op::Address(variable) => self.out.int(Type::I32, group.locals[variable.index()] as i64),
             Op::Hardware(Hardware::LocalId, dimension) => group.local_id[usize::from(dimension)],
-            _ => self.form(inst.result()).reg,
+            _ => self.shaped(inst.result()).reg,
         }
     }
 
@@ -217,12 +226,16 @@ impl Lowering<'_> {
         self.out.set(has_paused, one);
         self.resume_at(AT_END + 1 + self.pauses.len() as i64);
         let from = self.out.current();
-        self.pauses.push(Pause { from, resume: self.out.follow() });
+        self.pauses.push(BarrierEdge { from, resume: self.out.continue_in_new_block() });
     }
 
     /// Stores in the frame the point at which the lane group will resume.
     fn resume_at(&mut self, point: i64) {
         let point = self.out.int(Type::I32, point);
-        self.out.effect(lane::Op::Store { address: self.live.frame, offset: 0, value: point });
+        self.out.effect(lane::LaneOp::Store {
+            address: self.lane_group.frame,
+            offset: 0,
+            value: point,
+        });
     }
 }

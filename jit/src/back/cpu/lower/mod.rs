@@ -1,5 +1,5 @@
-//! Lowers the main IR to the lane IR. A value's [`Shape`] decides whether it takes a scalar or a
-//! vector.
+//! Lowers the main IR to the lane IR. A value's [`LaneShape`] decides whether it takes a scalar or
+//! a vector.
 
 mod atomic;
 mod control;
@@ -8,22 +8,24 @@ mod memory;
 mod prefetch;
 mod records;
 
-use control::Open;
+use control::OpenTarget;
 pub use group::lower_kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lane::{self, Builder, Exit, Kind, Pause, Reg, Regs, Var};
-use super::scratch::Scratch;
-use super::shapes::{Shape, Shapes, held, resizes};
+use super::lane::{
+    self, BarrierEdge, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
+};
+use super::scratch::ScratchLayout;
+use super::shapes::{LaneShape, LaneShapes, register_type, resizes};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value};
 
 /// The facts about a module and its emitter that the lowering of every function needs.
 #[derive(Clone, Copy)]
-pub struct Plan<'a> {
+pub struct LoweringPlan<'a> {
     pub module: &'a Module,
-    pub shapes: &'a [Shapes],
-    pub scratch: &'a Scratch,
+    pub shapes: &'a [LaneShapes],
+    pub scratch: &'a ScratchLayout,
     pub lanes: u32,
     /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
@@ -34,63 +36,63 @@ pub struct Plan<'a> {
 /// A lowered value. The register is wide if the shape is varying, and otherwise holds the shape's
 /// uniform base.
 #[derive(Clone, Copy)]
-struct Form {
-    shape: Shape,
-    reg: Reg,
+struct ShapedValue {
+    shape: LaneShape,
+    reg: LaneReg,
 }
 
 /// The state of a lane group, which it also passes to the functions that it calls.
 #[derive(Clone, Copy)]
-struct Lanes {
+struct LaneGroup {
     /// The lanes that are active at this point.
-    mask: Reg,
+    mask: LaneReg,
     /// The address of the group's local memory.
-    local: Reg,
+    local: LaneReg,
     /// The address of the lane group's frame, which starts with its private memory.
-    frame: Reg,
+    frame: LaneReg,
 }
 
 /// Lowers one function.
-struct Lowering<'a> {
-    plan: Plan<'a>,
+struct LaneLowering<'a> {
+    plan: LoweringPlan<'a>,
     function: &'a Function,
     definitions: Definitions,
-    shapes: &'a Shapes,
+    shapes: &'a LaneShapes,
     slots: &'a [u64],
-    out: Builder,
+    out: LaneBuilder,
     /// The register of each value that has been lowered.
-    regs: Vec<Option<Reg>>,
-    live: Lanes,
+    regs: Vec<Option<LaneReg>>,
+    lane_group: LaneGroup,
     /// The enclosing jump targets, outermost first.
-    open: Vec<Open<'a>>,
+    open: Vec<OpenTarget<'a>>,
     /// Variables that no open construct uses. Reusing them keeps the emitter's tables small.
-    spare_vars: FxHashMap<Kind, Vec<Var>>,
+    spare_vars: FxHashMap<LaneType, Vec<LaneVar>>,
     /// The cache lines that have been prefetched, as an address and a number of lines from it.
-    prefetched: FxHashSet<(Reg, i32)>,
+    prefetched: FxHashSet<(LaneReg, i32)>,
     /// The state of the group, if this is a kernel's own function.
-    group: Option<group::Group<'a>>,
-    pauses: Vec<Pause>,
+    group: Option<group::KernelState<'a>>,
+    pauses: Vec<BarrierEdge>,
 }
 
-/// Lowers a function that is not a kernel. It takes the fields of [`Lanes`] before its own
+/// Lowers a function that is not a kernel. It takes the fields of [`LaneGroup`] before its own
 /// parameters.
-pub fn lower_function(plan: Plan<'_>, id: FuncId) -> lane::Function {
-    let mut out = Builder::new();
+pub fn lower_function(plan: LoweringPlan<'_>, id: FuncId) -> lane::LaneFunction {
+    let mut out = LaneBuilder::new();
     let [mask, local, frame] =
-        [Type::I32, Type::I64, Type::I64].map(|ty| out.param(Kind::scalar(ty)));
-    let mut this = Lowering::new(plan, id, out, Lanes { mask, local, frame });
+        [Type::I32, Type::I64, Type::I64].map(|ty| out.param(LaneType::scalar(ty)));
+    let mut this = LaneLowering::new(plan, id, out, LaneGroup { mask, local, frame });
     for &param in this.function.params() {
         this.regs[param.index()] = Some(this.out.param(this.kind(param)));
     }
     let results = this.body();
     this.out.function.results = results.iter().map(|&reg| this.out.kind(reg)).collect();
-    this.out.exit(Exit::Return(results));
+    this.out.exit(Terminator::Return(results));
     lane::remove_dead(&mut this.out.function);
     this.out.function
 }
 
-impl<'a> Lowering<'a> {
-    fn new(plan: Plan<'a>, id: FuncId, out: Builder, live: Lanes) -> Self {
+impl<'a> LaneLowering<'a> {
+    fn new(plan: LoweringPlan<'a>, id: FuncId, out: LaneBuilder, live: LaneGroup) -> Self {
         let function = &plan.module[id];
         Self {
             plan,
@@ -100,7 +102,7 @@ impl<'a> Lowering<'a> {
             slots: &plan.scratch.slots[id.index()],
             out,
             regs: vec![None; function.value_count()],
-            live,
+            lane_group: live,
             open: Vec::new(),
             spare_vars: FxHashMap::default(),
             prefetched: FxHashSet::default(),
@@ -110,16 +112,16 @@ impl<'a> Lowering<'a> {
     }
 
     fn ty(&self, value: Value) -> Type {
-        held(self.function.ty(value))
+        register_type(self.function.ty(value))
     }
 
-    fn kind(&self, value: Value) -> Kind {
-        Kind { ty: self.ty(value), wide: self.shapes.of(value) == Shape::Varying }
+    fn kind(&self, value: Value) -> LaneType {
+        LaneType { ty: self.ty(value), wide: self.shapes.of(value) == LaneShape::Varying }
     }
 
     /// Returns the type for a value that differs between work-items in an unknown way.
-    fn each(&self, ty: Type) -> Kind {
-        Kind { ty, wide: self.plan.lanes > 1 }
+    fn varying(&self, ty: Type) -> LaneType {
+        LaneType { ty, wide: self.plan.lanes > 1 }
     }
 
     /// Returns the mask with every lane active.
@@ -128,48 +130,50 @@ impl<'a> Lowering<'a> {
     }
 
     /// Whether all lanes are known at compile time to be active.
-    fn are_all_live(&self) -> bool {
-        self.out.function.as_constant(self.live.mask) == Some(self.all_lanes() as u64)
+    fn are_all_active(&self) -> bool {
+        self.out.function.as_constant(self.lane_group.mask) == Some(self.all_lanes() as u64)
     }
 
     /// Selects `value` in the active lanes, and `others` in the rest.
-    fn for_live_lanes(&mut self, value: Reg, others: Reg) -> Reg {
-        if self.are_all_live() {
+    fn select_active_lanes(&mut self, value: LaneReg, others: LaneReg) -> LaneReg {
+        if self.are_all_active() {
             return self.out.splat(value);
         }
-        let live =
-            self.out.pure(lane::Op::FromBits { bits: self.live.mask }, Kind::wide(Type::Bool));
+        let live = self.out.pure(
+            lane::LaneOp::FromBits { bits: self.lane_group.mask },
+            LaneType::wide(Type::Bool),
+        );
         self.out.select(live, value, others)
     }
 
-    fn form(&mut self, value: Value) -> Form {
+    fn shaped(&mut self, value: Value) -> ShapedValue {
         let reg = match self.function.as_constant(value) {
-            Some(bits) => self.out.constant(Kind::scalar(self.ty(value)), bits),
+            Some(bits) => self.out.constant(LaneType::scalar(self.ty(value)), bits),
             None => self.regs[value.index()].expect("verified to be in scope"),
         };
-        Form { shape: self.shapes.of(value), reg }
+        ShapedValue { shape: self.shapes.of(value), reg }
     }
 
     /// Returns a register with the value itself: scalar if the value is uniform, and otherwise
     /// wide.
-    fn whole(&mut self, value: Value) -> Reg {
-        let form = self.form(value);
+    fn materialize(&mut self, value: Value) -> LaneReg {
+        let form = self.shaped(value);
         self.expand(form)
     }
 
-    fn expand(&mut self, Form { shape, reg }: Form) -> Reg {
+    fn expand(&mut self, ShapedValue { shape, reg }: ShapedValue) -> LaneReg {
         match shape {
-            Shape::Uniform | Shape::Varying => reg,
-            Shape::Strided(stride) => self.out.ramp(reg, stride),
-            Shape::Indexed { index, signed, scale } => {
-                let index = self.whole(index);
+            LaneShape::Uniform | LaneShape::Varying => reg,
+            LaneShape::Strided(stride) => self.out.ramp(reg, stride),
+            LaneShape::Indexed { index, signed, scale } => {
+                let index = self.materialize(index);
                 self.scaled_sum(reg, index, signed, scale)
             }
         }
     }
 
     /// Returns `base + scale * index`, in the type of the base.
-    fn scaled_sum(&mut self, base: Reg, index: Reg, signed: bool, scale: i64) -> Reg {
+    fn scaled_sum(&mut self, base: LaneReg, index: LaneReg, signed: bool, scale: i64) -> LaneReg {
         let index = self.out.resize(index, self.out.kind(base).ty, signed);
         let scaled = self.out.binary_imm(Binary::Mul, index, scale);
         self.out.binary(Binary::Add, base, scaled)
@@ -177,30 +181,34 @@ impl<'a> Lowering<'a> {
 
     /// Returns the value for a parameter or result of this type, whose shape is either varying or
     /// the value's own.
-    fn passed(&mut self, value: Value, kind: Kind) -> Reg {
+    fn as_argument(&mut self, value: Value, kind: LaneType) -> LaneReg {
         if kind.wide {
-            let whole = self.whole(value);
+            let whole = self.materialize(value);
             self.out.splat(whole)
         } else {
-            self.form(value).reg
+            self.shaped(value).reg
         }
     }
 
     /// Truncates a value, and keeps what it can of the value's shape.
-    fn cut(&mut self, value: Value, to: Type) -> Form {
-        let form = self.form(value);
-        let shape = self.shapes.cut(self.function, value, to);
+    fn truncate(&mut self, value: Value, to: Type) -> ShapedValue {
+        let form = self.shaped(value);
+        let shape = self.shapes.truncated(self.function, value, to);
         let mut reg = self.out.resize(form.reg, to, false);
-        if let Shape::Indexed { index, signed, scale } = form.shape {
-            let index =
-                if shape == Shape::Varying { self.whole(index) } else { self.form(index).reg };
+        if let LaneShape::Indexed { index, signed, scale } = form.shape {
+            let index = if shape == LaneShape::Varying {
+                self.materialize(index)
+            } else {
+                self.shaped(index).reg
+            };
             reg = self.scaled_sum(reg, index, signed, scale);
         }
-        Form { shape, reg }
+        ShapedValue { shape, reg }
     }
 
-    fn define(&mut self, value: Value, reg: Reg) {
-        let reg = if self.shapes.of(value) == Shape::Varying { self.out.splat(reg) } else { reg };
+    fn define(&mut self, value: Value, reg: LaneReg) {
+        let reg =
+            if self.shapes.of(value) == LaneShape::Varying { self.out.splat(reg) } else { reg };
         debug_assert_eq!(self.out.kind(reg), self.kind(value));
         self.regs[value.index()] = Some(reg);
     }
@@ -216,7 +224,7 @@ impl<'a> Lowering<'a> {
             Op::Fence(fence) | Op::Barrier(fence) => {
                 // One thread runs all of a group in order, so only other groups need a fence.
                 if fence.scope == MemoryScope::Device && fence.global {
-                    self.out.effect(lane::Op::Fence);
+                    self.out.effect(lane::LaneOp::Fence);
                 }
                 if let Op::Barrier(_) = inst.op {
                     self.pause();
@@ -229,22 +237,24 @@ impl<'a> Lowering<'a> {
         self.define(inst.result(), reg);
     }
 
-    fn arithmetic(&mut self, inst: &Inst) -> Reg {
+    fn arithmetic(&mut self, inst: &Inst) -> LaneReg {
         let ty = self.ty(inst.result());
         let shape = self.shapes.of(inst.result());
         let resize = match inst.op {
             Op::Convert(conversion) => resizes(conversion, self.function.ty(inst.args[0])),
             _ => None,
         };
-        let mut args = Regs::new();
+        let mut args = LaneRegs::new();
         for &arg in &inst.args {
             let is_cut =
                 (resize.is_some() || inst.op == Op::Offset) && self.ty(arg).bits() > ty.bits();
-            let form = if is_cut { self.cut(arg, ty) } else { self.form(arg) };
+            let form = if is_cut { self.truncate(arg, ty) } else { self.shaped(arg) };
             args.push(match (shape, form.shape) {
-                (Shape::Varying, _) => self.expand(form),
+                (LaneShape::Varying, _) => self.expand(form),
                 // An operand that becomes the index has no part in the base.
-                (Shape::Indexed { index, .. }, _) if index == arg => self.out.int(self.ty(arg), 0),
+                (LaneShape::Indexed { index, .. }, _) if index == arg => {
+                    self.out.int(self.ty(arg), 0)
+                }
                 _ => form.reg,
             });
         }
@@ -253,7 +263,7 @@ impl<'a> Lowering<'a> {
             (Op::Offset, _) => self.out.binary(Binary::Add, args[0], args[1]),
             (&Op::Binary { op, .. }, _) => self.out.binary(op, args[0], args[1]),
             (Op::Quick(_), _) if !self.plan.has_inverse_sqrt => {
-                let one = self.out.constant(Kind::scalar(ty), 1f32.to_bits().into());
+                let one = self.out.constant(LaneType::scalar(ty), 1f32.to_bits().into());
                 let root = self.out.arithmetic(Op::Unary(Unary::Sqrt), &args, ty);
                 self.out.arithmetic(Op::binary(Binary::FDiv), &[one, root], ty)
             }
@@ -262,13 +272,17 @@ impl<'a> Lowering<'a> {
     }
 
     fn call(&mut self, callee: FuncId, inst: &Inst) {
-        let mut args = Regs::from_slice(&[self.live.mask, self.live.local, self.live.frame]);
+        let mut args = LaneRegs::from_slice(&[
+            self.lane_group.mask,
+            self.lane_group.local,
+            self.lane_group.frame,
+        ]);
         for (&arg, &param) in inst.args.iter().zip(self.plan.module[callee].params()) {
-            let wide = self.plan.shapes[callee.index()].of(param) == Shape::Varying;
-            args.push(self.passed(arg, Kind { ty: self.ty(arg), wide }));
+            let wide = self.plan.shapes[callee.index()].of(param) == LaneShape::Varying;
+            args.push(self.as_argument(arg, LaneType { ty: self.ty(arg), wide }));
         }
-        let kinds: Vec<Kind> = inst.results.iter().map(|&result| self.kind(result)).collect();
-        let regs = self.out.push(lane::Op::Call { callee, args }, kinds);
+        let kinds: Vec<LaneType> = inst.results.iter().map(|&result| self.kind(result)).collect();
+        let regs = self.out.push(lane::LaneOp::Call { callee, args }, kinds);
         for (&result, reg) in inst.results.iter().zip(regs) {
             self.define(result, reg);
         }

@@ -3,9 +3,9 @@
 //! The processor predicts one long row well enough, but neither the short rows of a tile nor the
 //! next page.
 
-use super::Lowering;
-use super::memory::Located;
-use crate::back::cpu::lane::Op;
+use super::LaneLowering;
+use super::memory::PointerLanes;
+use crate::back::cpu::lane::LaneOp;
 
 /// The size of a cache line.
 const LINE: i32 = 64;
@@ -13,23 +13,23 @@ const LINE: i32 = 64;
 /// How many bytes ahead of an access the prefetch is.
 const DISTANCE: i32 = 512;
 
-impl Lowering<'_> {
+impl LaneLowering<'_> {
     /// Prefetches the bytes after an access, if that is to a row of a buffer. Nothing is prefetched
     /// in a loop that all lanes leave together, which mostly goes over cached data. A loop that
     /// lanes leave one by one mostly strides through a buffer.
-    pub(super) fn prefetch(&mut self, located: Located) {
-        if located.is_own || self.is_in_shared_loop() {
+    pub(super) fn prefetch(&mut self, located: PointerLanes) {
+        if located.is_scratch || self.is_in_shared_loop() {
             return;
         }
         let Some((first, stride @ 1..=LINE)) = self.certain_row(located) else { return };
-        let (base, offset) = self.displaced(first);
+        let (base, offset) = self.split_offset(first);
         for ahead in (offset + DISTANCE..)
             .take(stride as usize * self.plan.lanes as usize)
             .step_by(LINE as usize)
         {
             let is_new = self.prefetched.insert((base, (ahead + LINE / 2).div_euclid(LINE)));
             if is_new {
-                self.out.effect(Op::Prefetch { address: base, offset: ahead });
+                self.out.effect(LaneOp::Prefetch { address: base, offset: ahead });
             }
         }
     }

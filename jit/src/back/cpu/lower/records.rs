@@ -3,15 +3,15 @@
 //! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed
 //! as whole rows, and shuffles sort the words into fields.
 
-use super::Lowering;
-use super::memory::Located;
-use crate::back::cpu::lane::{Exit, Kind, Op, Reg};
-use crate::back::cpu::shapes::Shape;
+use super::LaneLowering;
+use super::memory::PointerLanes;
+use crate::back::cpu::lane::{LaneOp, LaneReg, LaneType, Terminator};
+use crate::back::cpu::shapes::LaneShape;
 use crate::back::vectors::{Candidate, Step, steps_where};
 use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
 
 /// The most units of one record. More would not stay in registers.
-const MOST_UNITS: u32 = 8;
+const MAX_UNITS: u32 = 8;
 
 /// The pieces in which a record is accessed: words, or its fields if those are longer, or the whole
 /// record if it is shorter.
@@ -21,16 +21,16 @@ struct Units {
     count: usize,
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> LaneLowering<'a> {
     /// Finds the accesses of a region that can be merged.
     pub(super) fn steps(&self, region: &'a Region) -> Vec<Step<'a>> {
         let fits = |first: &Candidate, count: u32| {
             let pointer = region.insts[first.index].args[0];
             let bytes = count * first.bytes;
             let is_row = self.shapes.stride(pointer) == Some(bytes.into())
-                && bytes <= MOST_UNITS * first.bytes.max(4);
+                && bytes <= MAX_UNITS * first.bytes.max(4);
             first.space != Space::Private
-                && self.shapes.of(pointer) != Shape::Uniform
+                && self.shapes.of(pointer) != LaneShape::Uniform
                 && (bytes <= 4 || is_row)
         };
         steps_where(self.function, &self.definitions, region, &fits)
@@ -64,7 +64,7 @@ impl<'a> Lowering<'a> {
             let pack = |share: &[&Inst]| {
                 let zero = self.out.int(ty, 0);
                 let unit = share.iter().zip(shifts.clone()).fold(zero, |unit, (field, shift)| {
-                    let value = self.whole(field.args[1]);
+                    let value = self.materialize(field.args[1]);
                     let bits = self.out.bitcast(value, self.ty(field.args[1]).as_int());
                     let widened = self.out.resize(bits, ty, false);
                     let placed = self.out.binary_imm(Binary::Shl, widened, shift);
@@ -72,18 +72,18 @@ impl<'a> Lowering<'a> {
                 });
                 self.out.splat(unit)
             };
-            let values: Vec<Reg> = shares.map(pack).collect();
+            let values: Vec<LaneReg> = shares.map(pack).collect();
             self.store_units(located, units, &values);
         }
     }
 
     /// Returns the addresses that lie this many bytes further on.
-    fn moved(&mut self, mut located: Located, bytes: i64) -> Located {
+    fn moved(&mut self, mut located: PointerLanes, bytes: i64) -> PointerLanes {
         located.base = self.out.binary_imm(Binary::Add, located.base, bytes);
         located
     }
 
-    fn each_unit(&mut self, located: Located, units: Units) -> Vec<Located> {
+    fn each_unit(&mut self, located: PointerLanes, units: Units) -> Vec<PointerLanes> {
         (0..units.count as i64)
             .map(|unit| self.moved(located, unit * i64::from(units.ty.bytes())))
             .collect()
@@ -91,59 +91,60 @@ impl<'a> Lowering<'a> {
 
     /// Returns the address of lane 0 and the stride, if there are several units and the records lie
     /// side by side.
-    fn row_of_records(&mut self, located: Located, units: Units) -> Option<(Reg, i32)> {
+    fn row_of_records(&mut self, located: PointerLanes, units: Units) -> Option<(LaneReg, i32)> {
         self.certain_row(located)
             .filter(|row| units.count > 1 && row.1 == units.count as i32 * units.ty.bytes() as i32)
     }
 
     /// Returns the register and the offset of each of the rows that the records fill.
-    fn rows(&self, first: Reg, units: Units) -> impl Iterator<Item = (Reg, i32)> + use<> {
-        let (base, offset) = self.displaced(first);
+    fn rows(&self, first: LaneReg, units: Units) -> impl Iterator<Item = (LaneReg, i32)> + use<> {
+        let (base, offset) = self.split_offset(first);
         (offset..)
             .step_by((self.plan.lanes * units.ty.bytes()) as usize)
             .map(move |at| (base, at))
             .take(units.count)
     }
 
-    fn load_units(&mut self, located: Located, units: Units) -> Vec<Reg> {
+    fn load_units(&mut self, located: PointerLanes, units: Units) -> Vec<LaneReg> {
         let places = self.each_unit(located, units);
-        let kind = Kind::wide(units.ty);
+        let kind = LaneType::wide(units.ty);
         let Some((first, stride)) = self.row_of_records(located, units) else {
             return places.into_iter().map(|place| self.gather(place, units.ty)).collect();
         };
         let always = self.out.int(Type::Bool, 1);
-        let is_readable = match (self.is_short(stride.into()), located.is_own) {
+        let is_readable = match (self.is_short(stride.into()), located.is_scratch) {
             (true, true) => always,
             (true, false) => self.if_mapped(always, first, stride.into(), stride as u32),
-            (false, _) => self.is_whole(),
+            (false, _) => self.test_all_active(),
         };
         let in_rows = |this: &mut Self| {
             let stride = units.ty.bytes() as i32;
             let rows = this.rows(first, units);
-            let load =
-                |(address, offset)| this.out.value(Op::LoadRow { address, offset, stride }, kind);
-            let mut rows: Vec<Reg> = rows.map(load).collect();
+            let load = |(address, offset)| {
+                this.out.value(LaneOp::LoadRow { address, offset, stride }, kind)
+            };
+            let mut rows: Vec<LaneReg> = rows.map(load).collect();
             for _ in 0..units.count.ilog2() {
                 let pairs = [false, true]
                     .into_iter()
                     .flat_map(|odd| rows.chunks(2).map(move |pair| (odd, pair)));
-                let unzip = |(odd, pair): (bool, &[Reg])| {
-                    this.out.pure(Op::Unzip { a: pair[0], b: pair[1], odd }, kind)
+                let unzip = |(odd, pair): (bool, &[LaneReg])| {
+                    this.out.pure(LaneOp::Unzip { a: pair[0], b: pair[1], odd }, kind)
                 };
                 rows = pairs.map(unzip).collect();
             }
             rows
         };
-        self.usually(is_readable, in_rows, |this| {
+        self.branch_likely(is_readable, in_rows, |this| {
             let gather = |place| {
                 let access = this.irregular(place, stride);
-                this.out.value(Op::Gather { access }, kind)
+                this.out.value(LaneOp::Gather { access }, kind)
             };
             places.into_iter().map(gather).collect()
         })
     }
 
-    fn store_units(&mut self, located: Located, units: Units, values: &[Reg]) {
+    fn store_units(&mut self, located: PointerLanes, units: Units, values: &[LaneReg]) {
         let places = self.each_unit(located, units).into_iter().zip(values.iter().copied());
         let Some((first, stride)) = self.row_of_records(located, units) else {
             for (place, value) in places {
@@ -155,38 +156,38 @@ impl<'a> Lowering<'a> {
             let mut rows = values.to_vec();
             for _ in 0..units.count.ilog2() {
                 let (lower, upper) = rows.split_at(units.count / 2);
-                let zip = |(&a, &b): (&Reg, &Reg)| {
-                    this.out.push(Op::Zip { a, b }, [Kind::wide(units.ty); 2])
+                let zip = |(&a, &b): (&LaneReg, &LaneReg)| {
+                    this.out.push(LaneOp::Zip { a, b }, [LaneType::wide(units.ty); 2])
                 };
                 rows = lower.iter().zip(upper).flat_map(zip).collect();
             }
             for ((address, offset), value) in this.rows(first, units).zip(rows) {
-                this.out.effect(Op::StoreRow { address, offset, value });
+                this.out.effect(LaneOp::StoreRow { address, offset, value });
             }
             Vec::new()
         };
-        let is_whole = self.is_whole();
-        self.usually(is_whole, in_rows, |this| {
+        let is_whole = self.test_all_active();
+        self.branch_likely(is_whole, in_rows, |this| {
             for (place, value) in places {
                 let access = this.irregular(place, stride);
-                this.out.effect(Op::Scatter { access, value });
+                this.out.effect(LaneOp::Scatter { access, value });
             }
             Vec::new()
         });
     }
 
     /// Returns a bool that says at run time whether all lanes are active.
-    pub(super) fn is_whole(&mut self) -> Reg {
-        self.out.compare_imm(Compare::Eq, self.live.mask, self.all_lanes())
+    pub(super) fn test_all_active(&mut self) -> LaneReg {
+        self.out.compare_imm(Compare::Eq, self.lane_group.mask, self.all_lanes())
     }
 
     /// Branches on a condition that mostly holds, and returns the results of whichever side ran.
-    fn usually(
+    fn branch_likely(
         &mut self,
-        condition: Reg,
-        usual: impl FnOnce(&mut Self) -> Vec<Reg>,
-        otherwise: impl FnOnce(&mut Self) -> Vec<Reg>,
-    ) -> Vec<Reg> {
+        condition: LaneReg,
+        usual: impl FnOnce(&mut Self) -> Vec<LaneReg>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<LaneReg>,
+    ) -> Vec<LaneReg> {
         if let Some(holds) = self.out.function.as_constant(condition) {
             return if holds != 0 { usual(self) } else { otherwise(self) };
         }
@@ -195,11 +196,11 @@ impl<'a> Lowering<'a> {
         self.out.unless_zero(condition, unusual);
         let values = usual(self);
         let vars: Vec<_> = values.iter().map(|&value| self.out.var(self.out.kind(value))).collect();
-        let leave = |this: &mut Self, values: Vec<Reg>| {
+        let leave = |this: &mut Self, values: Vec<LaneReg>| {
             for (&var, value) in vars.iter().zip(values) {
                 this.out.set(var, value);
             }
-            this.out.exit(Exit::Jump(after));
+            this.out.exit(Terminator::Jump(after));
         };
         leave(self, values);
         self.out.start(unusual);

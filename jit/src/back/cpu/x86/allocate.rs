@@ -6,8 +6,8 @@ use regalloc2::{
     RegClass, RegallocOptions, VReg,
 };
 
-use super::Level;
-use super::code::{Action, Code};
+use super::SimdLevel;
+use super::code::{Action, X86Code};
 
 pub const RAX: PReg = PReg::new(0, RegClass::Int);
 pub const RDX: PReg = PReg::new(2, RegClass::Int);
@@ -19,8 +19,8 @@ pub const SLOT_BYTES: i32 = 8;
 
 /// Returns the allocatable registers of each class. `rsp` and `rbp` are reserved, and `k0` cannot
 /// mask.
-fn registers(level: Level) -> [PRegSet; 3] {
-    let (vectors, masks) = if level == Level::Avx512 { (0..32, 1..8) } else { (0..16, 0..0) };
+fn registers(level: SimdLevel) -> [PRegSet; 3] {
+    let (vectors, masks) = if level == SimdLevel::Avx512 { (0..32, 1..8) } else { (0..16, 0..0) };
     [
         (0..4).chain(6..16).map(|number| PReg::new(number, RegClass::Int)).collect(),
         vectors.map(|number| PReg::new(number, RegClass::Float)).collect(),
@@ -28,7 +28,7 @@ fn registers(level: Level) -> [PRegSet; 3] {
     ]
 }
 
-pub fn run(code: &Code) -> Result<Output, RegAllocError> {
+pub fn run(code: &X86Code) -> Result<Output, RegAllocError> {
     let machine = MachineEnv {
         preferred_regs_by_class: registers(code.level),
         non_preferred_regs_by_class: [PRegSet::empty(); 3],
@@ -43,7 +43,7 @@ pub fn run(code: &Code) -> Result<Output, RegAllocError> {
     regalloc2::run(code, &machine, &options)
 }
 
-impl regalloc2::Function for Code {
+impl regalloc2::Function for X86Code {
     fn num_insts(&self) -> usize {
         self.insts.len()
     }

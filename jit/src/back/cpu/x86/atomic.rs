@@ -4,16 +4,16 @@
 use regalloc2::{Operand, RegClass};
 
 use super::allocate::RAX;
-use super::code::{Address, Base, Condition, Prefix, Value};
-use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_long};
+use super::code::{AddressBase, FlagCondition, Prefix, X86Address, X86Operand};
+use super::form::{InstructionForm, form};
+use super::function::{X86Emitter, X86Parts, is_long};
 use super::memory::BUFFERS;
-use crate::back::cpu::lane::{Kind, LaneAddresses, Reg};
+use crate::back::cpu::lane::{LaneAddresses, LaneReg, LaneType};
 use crate::ir::{AtomicOp, Binary, Compare, Type};
 
 /// Returns the instruction that updates memory in place, if there is one. It does not give the old
 /// value.
-fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> {
+fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static InstructionForm> {
     let long = is_long(ty);
     Some(match op.binary()? {
         Binary::Add if by_constant && !long => form!(Add_rm32_imm32),
@@ -25,33 +25,34 @@ fn in_place(op: AtomicOp, ty: Type, by_constant: bool) -> Option<&'static Form> 
     })
 }
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     /// Makes the atomic access of each active lane. Returns no parts if nothing reads the result.
     pub fn atomic(
         &mut self,
         op: AtomicOp,
         lanes: LaneAddresses,
-        operands: &[Reg],
+        operands: &[LaneReg],
         is_shared: bool,
-        result: Option<Reg>,
-    ) -> Parts {
+        result: Option<LaneReg>,
+    ) -> X86Parts {
         let ty = self.function.kind(result.unwrap_or_else(|| operands[0])).ty;
         let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
         let has_one_address = lanes.indexing.step == 0 && !self.function.kind(lanes.index).wide;
         if op == AtomicOp::Add && is_shared && has_one_address {
             return self.add_for_all_lanes(lanes, operands, ty, is_read);
         }
-        let is_known =
-            |&reg: &Reg| !self.function.kind(reg).wide && self.function.as_constant(reg).is_some();
+        let is_known = |&reg: &LaneReg| {
+            !self.function.kind(reg).wide && self.function.as_constant(reg).is_some()
+        };
         if !is_read && let Some(form) = in_place(op, ty, operands.first().is_some_and(is_known)) {
             let prefix = if is_shared { Prefix::Lock } else { Prefix::None };
-            return self.each_live_lane(lanes, operands, None, &|this, address, operands| {
-                this.out.push(form, None, &[Value::At(address), operands[0]], &[], prefix);
+            return self.each_active_lane(lanes, operands, None, &|this, address, operands| {
+                this.out.push(form, None, &[X86Operand::At(address), operands[0]], &[], prefix);
                 None
             });
         }
         let update = if is_shared { Self::shared_update } else { Self::unshared_update };
-        self.each_live_lane(lanes, operands, is_read.then_some(ty), &|this, address, operands| {
+        self.each_active_lane(lanes, operands, is_read.then_some(ty), &|this, address, operands| {
             Some(update(this, op, address, operands, ty))
         })
     }
@@ -61,26 +62,26 @@ impl Emitter<'_> {
     fn add_for_all_lanes(
         &mut self,
         lanes: LaneAddresses,
-        amount: &[Reg],
+        amount: &[LaneReg],
         ty: Type,
         is_read: bool,
-    ) -> Parts {
+    ) -> X86Parts {
         let sum = self.buffer(BUFFERS);
-        self.store(sum, Kind::scalar(ty), &[Value::Int(0)]);
-        self.each_live_lane(lanes, amount, None, &|this, address, operands| {
-            let counter = this.out.op(form!(Lea_r64_m), &[Value::At(address)]);
-            this.store(sum.plus(8), Kind::scalar(Type::I64), &[counter]);
+        self.store(sum, LaneType::scalar(ty), &[X86Operand::Int(0)]);
+        self.each_active_lane(lanes, amount, None, &|this, address, operands| {
+            let counter = this.out.op(form!(Lea_r64_m), &[X86Operand::At(address)]);
+            this.store(sum.plus(8), LaneType::scalar(Type::I64), &[counter]);
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         });
         let total = self.load_scalar(sum, ty);
         let counter = self.load_scalar(sum.plus(8), Type::I64);
-        let counter = Address::of(Base::Reg(self.out.in_register(counter)), 0);
+        let counter = X86Address::of(AddressBase::Reg(self.out.in_register(counter)), 0);
         let before = self.shared_update(AtomicOp::Add, counter, &[total], ty);
         if !is_read {
-            return Parts::new();
+            return X86Parts::new();
         }
-        self.store(sum, Kind::scalar(ty), &[before]);
-        self.each_live_lane(lanes, amount, Some(ty), &|this, _, operands| {
+        self.store(sum, LaneType::scalar(ty), &[before]);
+        self.each_active_lane(lanes, amount, Some(ty), &|this, _, operands| {
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         })
     }
@@ -89,10 +90,10 @@ impl Emitter<'_> {
     fn shared_update(
         &mut self,
         op: AtomicOp,
-        address: Address,
-        operands: &[Value],
+        address: X86Address,
+        operands: &[X86Operand],
         ty: Type,
-    ) -> Value {
+    ) -> X86Operand {
         let long = is_long(ty);
         match (op, op.binary(), operands) {
             (AtomicOp::Add, ..) => {
@@ -105,7 +106,7 @@ impl Emitter<'_> {
                 let expected = self.out.start(again, [RegClass::Int])[0];
                 let new = self.binary(op, ty, expected, operands[0]);
                 let found = self.compare_exchange(address, expected, new, ty);
-                self.out.jump_if(Condition::NotEqual, again, &[found]);
+                self.out.jump_if(FlagCondition::NotEqual, again, &[found]);
                 found
             }
             (_, None, &[new]) => {
@@ -118,44 +119,49 @@ impl Emitter<'_> {
 
     /// Writes an instruction that replaces its register with the old value in memory, and returns
     /// that.
-    fn exchange(&mut self, form: &'static Form, address: Address, operand: Value) -> Value {
+    fn exchange(
+        &mut self,
+        form: &'static InstructionForm,
+        address: X86Address,
+        operand: X86Operand,
+    ) -> X86Operand {
         let before = self.out.fresh(RegClass::Int);
         self.out.push(
             form,
             None,
-            &[Value::At(address), operand],
+            &[X86Operand::At(address), operand],
             &[Operand::reg_fixed_def(before, RAX)],
             Prefix::Lock,
         );
         self.out.fix_last_arg(RAX);
-        Value::Reg(before)
+        X86Operand::Reg(before)
     }
 
     /// Writes `lock cmpxchg`, and returns the old value. The flags tell whether that was the
     /// expected one.
     fn compare_exchange(
         &mut self,
-        address: Address,
-        expected: Value,
-        new: Value,
+        address: X86Address,
+        expected: X86Operand,
+        new: X86Operand,
         ty: Type,
-    ) -> Value {
+    ) -> X86Operand {
         let expected = self.out.in_register(expected);
         let found = self.out.fresh(RegClass::Int);
         let unnamed = [Operand::reg_fixed_use(expected, RAX), Operand::reg_fixed_def(found, RAX)];
         let form = form!(is_long(ty) => Cmpxchg_rm64_r64, Cmpxchg_rm32_r32);
-        self.out.push(form, None, &[Value::At(address), new], &unnamed, Prefix::Lock);
-        Value::Reg(found)
+        self.out.push(form, None, &[X86Operand::At(address), new], &unnamed, Prefix::Lock);
+        X86Operand::Reg(found)
     }
 
     /// Updates memory of this thread alone with plain instructions, and returns the old value.
     fn unshared_update(
         &mut self,
         op: AtomicOp,
-        address: Address,
-        operands: &[Value],
+        address: X86Address,
+        operands: &[X86Operand],
         ty: Type,
-    ) -> Value {
+    ) -> X86Operand {
         let before = self.load_scalar(address, ty);
         let after = match (op.binary(), operands) {
             (Some(op), _) => self.binary(op, ty, before, operands[0]),
@@ -166,7 +172,7 @@ impl Emitter<'_> {
             }
             (None, _) => return before,
         };
-        self.store(address, Kind::scalar(ty), &[after]);
+        self.store(address, LaneType::scalar(ty), &[after]);
         before
     }
 }

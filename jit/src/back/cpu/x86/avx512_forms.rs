@@ -3,11 +3,11 @@
 
 use iced_x86::Code;
 
-use super::form::{Form, form};
+use super::form::{InstructionForm, form};
 
 macro_rules! counterparts {
     ($($avx2:ident => $avx512:ident,)*) => {
-        pub fn counterpart(form: &Form) -> &'static Form {
+        pub fn counterpart(form: &InstructionForm) -> &'static InstructionForm {
             match form.code {
                 $(Code::$avx2 => form!($avx512),)*
                 other => unreachable!("{other:?} has no counterpart in AVX-512"),

@@ -7,8 +7,8 @@ use regalloc2::{Block, Operand, OperandConstraint, OperandKind, OperandPos, PReg
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::form::{Form, Slot, form};
-use super::{Level, avx512_forms};
+use super::form::{InstructionForm, OperandSlot, form};
+use super::{SimdLevel, avx512_forms};
 use crate::ir::FuncId;
 
 /// Rounds up to a multiple of a power of two.
@@ -18,20 +18,20 @@ pub fn aligned(bytes: i32, align: i32) -> i32 {
 
 /// An operand of a machine instruction.
 #[derive(Clone, Copy, Debug)]
-pub enum Value {
+pub enum X86Operand {
     Reg(VReg),
     Int(i64),
     /// A constant for a mask register.
     Mask(u16),
     /// An operand in memory. Where an instruction wants a register, only a constant vector may
     /// stand, which is then loaded.
-    At(Address),
+    At(X86Address),
 }
 
 /// A memory operand.
 #[derive(Clone, Copy, Debug)]
-pub struct Address {
-    pub base: Base,
+pub struct X86Address {
+    pub base: AddressBase,
     /// The index register, and its scale.
     pub index: Option<(VReg, u8)>,
     pub offset: i32,
@@ -39,21 +39,21 @@ pub struct Address {
 
 /// What a memory operand's offset counts from.
 #[derive(Clone, Copy, Debug)]
-pub enum Base {
+pub enum AddressBase {
     Reg(VReg),
     /// A temporary area on the stack, for one instruction of the lane IR: to take values apart in,
     /// or to exchange them with a callee.
-    Room,
+    Temporaries,
     /// The caller's temporary area, which holds this function's arguments and results.
-    CallersRoom,
+    CallersTemporaries,
     /// The stack slots that each hold one long-lived value.
-    Homes,
+    LongLived,
     /// The function's constant vectors.
     Constants,
 }
 
-impl Address {
-    pub fn of(base: Base, offset: i32) -> Self {
+impl X86Address {
+    pub fn of(base: AddressBase, offset: i32) -> Self {
         Self { base, index: None, offset }
     }
 
@@ -64,7 +64,7 @@ impl Address {
 
 /// A condition that the flags can show after a comparison.
 #[derive(Clone, Copy, Debug)]
-pub enum Condition {
+pub enum FlagCondition {
     Equal,
     NotEqual,
     Below,
@@ -90,8 +90,8 @@ pub enum Prefix {
 pub enum Action {
     /// An ordinary instruction. The registers in `args` are its first operands, in order.
     Plain {
-        form: &'static Form,
-        args: SmallVec<[Value; 4]>,
+        form: &'static InstructionForm,
+        args: SmallVec<[X86Operand; 4]>,
         prefix: Prefix,
     },
     /// Defines the kernel's argument.
@@ -101,20 +101,20 @@ pub enum Action {
     /// Jumps to the only successor, with arguments for its parameters.
     Jump(Vec<VReg>),
     /// Branches to the first successor if the condition holds, and otherwise to the second.
-    Branch(Condition),
+    Branch(FlagCondition),
     Return,
     Trap,
 }
 
 /// A machine instruction, with its registers as the allocator sees them.
-pub struct Inst {
+pub struct X86Inst {
     pub action: Action,
     pub operands: SmallVec<[Operand; 4]>,
 }
 
 /// A block that may not have been started yet.
 #[derive(Clone, Copy)]
-pub struct Label(usize);
+pub struct X86Label(usize);
 
 #[derive(Default)]
 pub struct BlockData {
@@ -127,33 +127,33 @@ pub struct BlockData {
 
 /// The machine instructions of one function, as they are being written.
 #[derive(Default)]
-pub struct Code {
-    pub level: Level,
-    pub insts: Vec<Inst>,
+pub struct X86Code {
+    pub level: SimdLevel,
+    pub insts: Vec<X86Inst>,
     pub blocks: Vec<BlockData>,
     pub constants: Vec<u8>,
     pub reg_count: usize,
-    pub room_bytes: i32,
-    pub home_bytes: i32,
+    pub temporary_bytes: i32,
+    pub long_lived_bytes: i32,
     /// Whether the blocks that start from now on seldom run.
     pub is_cold: bool,
     constant_offsets: FxHashMap<[u8; 64], i32>,
     labels: Vec<Option<Block>>,
-    edges: Vec<(Block, Label)>,
+    edges: Vec<(Block, X86Label)>,
 }
 
-impl Code {
-    pub fn new(level: Level) -> Self {
+impl X86Code {
+    pub fn new(level: SimdLevel) -> Self {
         Self { level, ..Self::default() }
     }
 
     pub fn vector_bytes(&self) -> i32 {
-        if self.level == Level::Avx512 { 64 } else { 32 }
+        if self.level == SimdLevel::Avx512 { 64 } else { 32 }
     }
 
     /// Returns the AVX-512 counterpart of an AVX2 instruction, if this code is for AVX-512.
-    fn at_level(&self, form: &'static Form) -> &'static Form {
-        if form.is_avx2 && self.level == Level::Avx512 {
+    fn at_level(&self, form: &'static InstructionForm) -> &'static InstructionForm {
+        if form.is_avx2 && self.level == SimdLevel::Avx512 {
             avx512_forms::counterpart(form)
         } else {
             form
@@ -167,7 +167,7 @@ impl Code {
     }
 
     /// Returns a constant vector with lanes of `bytes` each, whose bits `lane` gives.
-    pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> Value {
+    pub fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> X86Operand {
         let mut vector = [0; 64];
         let length = self.vector_bytes() as usize;
         for (index, chunk) in vector[..length].chunks_exact_mut(bytes).enumerate() {
@@ -177,58 +177,67 @@ impl Code {
             self.constants.extend(&vector[..length]);
             (self.constants.len() - length) as i32
         });
-        Value::At(Address::of(Base::Constants, offset))
+        X86Operand::At(X86Address::of(AddressBase::Constants, offset))
     }
 
     /// Returns the first eight bytes, if the value is a constant vector.
-    pub fn constant_bits(&self, value: Value) -> Option<u64> {
-        let Value::At(Address { base: Base::Constants, offset, .. }) = value else { return None };
+    pub fn constant_bits(&self, value: X86Operand) -> Option<u64> {
+        let X86Operand::At(X86Address { base: AddressBase::Constants, offset, .. }) = value else {
+            return None;
+        };
         self.constants[offset as usize..].first_chunk().copied().map(u64::from_le_bytes)
     }
 
     /// Returns the address of some bytes in the temporary area, which grows to hold them.
-    pub fn room(&mut self, offset: i32, bytes: i32) -> Address {
-        self.room_bytes = self.room_bytes.max(offset + bytes);
-        Address::of(Base::Room, offset)
+    pub fn temporary(&mut self, offset: i32, bytes: i32) -> X86Address {
+        self.temporary_bytes = self.temporary_bytes.max(offset + bytes);
+        X86Address::of(AddressBase::Temporaries, offset)
     }
 
     /// Returns the address of a new stack slot for a long-lived value.
-    pub fn home(&mut self, bytes: i32) -> Address {
-        let offset = aligned(self.home_bytes, bytes.min(self.vector_bytes()));
-        self.home_bytes = offset + bytes;
-        Address::of(Base::Homes, offset)
+    pub fn long_lived_slot(&mut self, bytes: i32) -> X86Address {
+        let offset = aligned(self.long_lived_bytes, bytes.min(self.vector_bytes()));
+        self.long_lived_bytes = offset + bytes;
+        X86Address::of(AddressBase::LongLived, offset)
     }
 
     /// Returns a register with the value, and loads it if it is not in one.
-    pub fn in_register(&mut self, value: Value) -> VReg {
+    pub fn in_register(&mut self, value: X86Operand) -> VReg {
         let form = match value {
-            Value::Reg(reg) => return reg,
-            Value::Int(int) => form!(u32::try_from(int).is_ok() => Mov_r32_imm32, Mov_r64_imm64),
-            Value::Mask(bits) => {
-                let mask = self.op(form!(VEX_Kmovw_kr_r32), &[Value::Int(bits.into())]);
+            X86Operand::Reg(reg) => return reg,
+            X86Operand::Int(int) => {
+                form!(u32::try_from(int).is_ok() => Mov_r32_imm32, Mov_r64_imm64)
+            }
+            X86Operand::Mask(bits) => {
+                let mask = self.op(form!(VEX_Kmovw_kr_r32), &[X86Operand::Int(bits.into())]);
                 return self.in_register(mask);
             }
-            Value::At(_) => form!(VEX_Vmovups_ymm_ymmm256),
+            X86Operand::At(_) => form!(VEX_Vmovups_ymm_ymmm256),
         };
         let loaded = self.op(form, &[value]);
         self.in_register(loaded)
     }
 
-    fn result_of(&mut self, form: &'static Form) -> VReg {
-        self.fresh(self.at_level(form).slots[0].map_or(RegClass::Int, Slot::class))
+    fn result_of(&mut self, form: &'static InstructionForm) -> VReg {
+        self.fresh(self.at_level(form).slots[0].map_or(RegClass::Int, OperandSlot::class))
     }
 
     /// Appends an instruction that writes its first operand and reads `args`, and returns its
     /// result.
-    pub fn op(&mut self, form: &'static Form, args: &[Value]) -> Value {
+    pub fn op(&mut self, form: &'static InstructionForm, args: &[X86Operand]) -> X86Operand {
         let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[], Prefix::None);
-        Value::Reg(result)
+        X86Operand::Reg(result)
     }
 
     /// Appends an instruction that reads and writes its first operand, which starts as a copy of
     /// `first`.
-    pub fn update(&mut self, form: &'static Form, first: Value, args: &[Value]) -> Value {
+    pub fn update(
+        &mut self,
+        form: &'static InstructionForm,
+        first: X86Operand,
+        args: &[X86Operand],
+    ) -> X86Operand {
         let first = self.in_register(first);
         let result = self.result_of(form);
         self.push(
@@ -240,51 +249,51 @@ impl Code {
         );
         let operands = &mut self.insts.last_mut().expect("it has just been pushed").operands;
         operands[0] = Operand::reg_reuse_def(result, operands.len() - 1);
-        Value::Reg(result)
+        X86Operand::Reg(result)
     }
 
     /// Appends an instruction that writes no register.
-    pub fn effect(&mut self, form: &'static Form, args: &[Value]) {
+    pub fn effect(&mut self, form: &'static InstructionForm, args: &[X86Operand]) {
         self.push(form, None, args, &[], Prefix::None);
     }
 
     /// As [`Self::op`], under a mask register.
     pub fn masked_op(
         &mut self,
-        form: &'static Form,
+        form: &'static InstructionForm,
         prefix: Prefix,
-        mask: Value,
-        args: &[Value],
-    ) -> Value {
+        mask: X86Operand,
+        args: &[X86Operand],
+    ) -> X86Operand {
         let mask = self.in_register(mask);
         let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[Operand::reg_use(mask)], prefix);
-        Value::Reg(result)
+        X86Operand::Reg(result)
     }
 
     /// Appends an instruction. `result` is its first operand, and `args` follow. The `unnamed`
     /// operands are implicit: they come last, and have no part in the encoding.
     pub fn push(
         &mut self,
-        form: &'static Form,
+        form: &'static InstructionForm,
         result: Option<Operand>,
-        args: &[Value],
+        args: &[X86Operand],
         unnamed: &[Operand],
         prefix: Prefix,
     ) {
         let form = self.at_level(form);
         let mut operands: SmallVec<_> = result.into_iter().collect();
-        let mut all: SmallVec<[Value; 4]> =
-            result.iter().map(|result| Value::Reg(result.vreg())).collect();
+        let mut all: SmallVec<[X86Operand; 4]> =
+            result.iter().map(|result| X86Operand::Reg(result.vreg())).collect();
         debug_assert_eq!(form.slots.iter().flatten().count(), all.len() + args.len(), "{form:?}");
         for (&arg, &slot) in args.iter().zip(form.slots[all.len()..].iter().flatten()) {
             all.push(match (arg, slot) {
-                (Value::Int(_), Slot::Immediate(_)) => arg,
+                (X86Operand::Int(_), OperandSlot::Immediate(_)) => arg,
                 (
-                    Value::At(address),
-                    Slot::Memory { .. } | Slot::Register { or_memory: true, .. },
+                    X86Operand::At(address),
+                    OperandSlot::Memory { .. } | OperandSlot::Register { or_memory: true, .. },
                 ) => {
-                    if let Base::Reg(base) = address.base {
+                    if let AddressBase::Reg(base) = address.base {
                         operands.push(Operand::reg_use(base));
                     }
                     operands.extend(address.index.map(|(index, _)| Operand::reg_use(index)));
@@ -296,7 +305,7 @@ impl Code {
                     // A vector that has been spilled can be read where it lies.
                     let may_be_spilled = result.is_some()
                         && reg.class() == RegClass::Float
-                        && matches!(slot, Slot::Register { or_memory: true, .. });
+                        && matches!(slot, OperandSlot::Register { or_memory: true, .. });
                     let constraint = if may_be_spilled {
                         OperandConstraint::Any
                     } else {
@@ -308,12 +317,12 @@ impl Code {
                         OperandKind::Use,
                         OperandPos::Early,
                     ));
-                    Value::Reg(reg)
+                    X86Operand::Reg(reg)
                 }
             });
         }
         operands.extend_from_slice(unnamed);
-        self.insts.push(Inst { action: Action::Plain { form, args: all, prefix }, operands });
+        self.insts.push(X86Inst { action: Action::Plain { form, args: all, prefix }, operands });
     }
 
     /// Pins the last register that the newest instruction reads to a physical register.
@@ -328,23 +337,23 @@ impl Code {
 
     /// Appends an instruction that is not an ordinary one.
     pub fn act(&mut self, action: Action, operands: &[Operand]) {
-        self.insts.push(Inst { action, operands: operands.into() });
+        self.insts.push(X86Inst { action, operands: operands.into() });
     }
 
-    pub fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> X86Label {
         self.labels.push(None);
-        Label(self.labels.len() - 1)
+        X86Label(self.labels.len() - 1)
     }
 
     /// Starts the label's block, and returns its parameters.
     pub fn start(
         &mut self,
-        label: Label,
+        label: X86Label,
         params: impl IntoIterator<Item = RegClass>,
-    ) -> Vec<Value> {
+    ) -> Vec<X86Operand> {
         self.labels[label.0] = Some(Block::new(self.blocks.len()));
         let params: Vec<VReg> = params.into_iter().map(|class| self.fresh(class)).collect();
-        let values = params.iter().copied().map(Value::Reg).collect();
+        let values = params.iter().copied().map(X86Operand::Reg).collect();
         let insts = self.insts.len()..self.insts.len();
         self.blocks.push(BlockData {
             insts,
@@ -357,20 +366,20 @@ impl Code {
 
     /// Ends the block. A branch must be the only way to its successors, since the allocator needs a
     /// place for moves on each edge.
-    pub fn end(&mut self, action: Action, successors: &[Label]) {
+    pub fn end(&mut self, action: Action, successors: &[X86Label]) {
         self.act(action, &[]);
         let block = Block::new(self.blocks.len() - 1);
         self.blocks[block.index()].insts.end = self.insts.len();
         self.edges.extend(successors.iter().map(|&label| (block, label)));
     }
 
-    pub fn jump(&mut self, to: Label, args: &[Value]) {
+    pub fn jump(&mut self, to: X86Label, args: &[X86Operand]) {
         let args = args.iter().map(|&arg| self.in_register(arg)).collect();
         self.end(Action::Jump(args), &[to]);
     }
 
     /// Branches, and continues where the condition holds. Returns the label of the other side.
-    pub fn when(&mut self, condition: Condition) -> Label {
+    pub fn when(&mut self, condition: FlagCondition) -> X86Label {
         let [yes, no] = [self.label(), self.label()];
         self.end(Action::Branch(condition), &[yes, no]);
         self.start(yes, []);
@@ -378,7 +387,7 @@ impl Code {
     }
 
     /// Jumps if the condition holds, and otherwise continues.
-    pub fn jump_if(&mut self, condition: Condition, to: Label, args: &[Value]) {
+    pub fn jump_if(&mut self, condition: FlagCondition, to: X86Label, args: &[X86Operand]) {
         let otherwise = self.when(condition);
         self.jump(to, args);
         self.start(otherwise, []);

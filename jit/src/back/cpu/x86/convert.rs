@@ -1,26 +1,32 @@
 //! Selects instructions for conversions. Those from floats to integers saturate and turn NaN into
 //! zero, where x86 would give the lowest value.
 
-use super::code::Value;
+use super::code::X86Operand;
 use super::form::form;
-use super::function::{Emitter, Parts, is_double, is_long};
+use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use super::mask::predicate;
 use crate::ir::{Binary, Compare, Conversion, FloatFormat, Type, Unary};
 
 const TWO_TO_31: f64 = (1_u64 << 31) as f64;
 
-impl Emitter<'_> {
-    pub fn convert(&mut self, conversion: Conversion, a: &[Value], from: Type, to: Type) -> Parts {
+impl X86Emitter<'_> {
+    pub fn convert(
+        &mut self,
+        conversion: Conversion,
+        a: &[X86Operand],
+        from: Type,
+        to: Type,
+    ) -> X86Parts {
         use Conversion::*;
         let signed = matches!(conversion, SignExtend | SignedToFloat | FloatToSigned);
-        let as_word = |&a: &Value| match from {
+        let as_word = |&a: &X86Operand| match from {
             Type::Bool => {
                 let filled = self.mask_as_vector(Type::I32, a);
                 if signed { filled } else { self.lanewise_imm(Binary::UShr, Type::I32, filled, 31) }
             }
             _ => self.extend(a, from, signed),
         };
-        let a: Parts = a.iter().map(as_word).collect();
+        let a: X86Parts = a.iter().map(as_word).collect();
         let has_64_bits = |ty: Type| if ty.is_float() { is_double(ty) } else { is_long(ty) };
         let parts = match (conversion, has_64_bits(from), has_64_bits(to)) {
             (SignedToFloat | UnsignedToFloat, true, _) => self.longs_to_floats(&a, to, signed),
@@ -35,36 +41,38 @@ impl Emitter<'_> {
                 a.iter().map(|&a| self.words_to_floats(a, signed || from != Type::I32)).collect()
             }
             (FloatToSigned | FloatToUnsigned, true, _) => {
-                let clamped: Parts = a.iter().map(|&a| self.clamp(a, from, to, signed)).collect();
+                let clamped: X86Parts =
+                    a.iter().map(|&a| self.clamp(a, from, to, signed)).collect();
                 clamped.chunks(2).map(|pair| self.doubles_to_words(pair, signed)).collect()
             }
             (FloatToSigned | FloatToUnsigned, ..) => {
                 a.iter().map(|&a| self.floats_to_words(a, to, signed)).collect()
             }
             (FromHalf, ..) => {
-                let packed: Parts = a.iter().map(|&a| self.words_to_shorts(a)).collect();
+                let packed: X86Parts = a.iter().map(|&a| self.words_to_shorts(a)).collect();
                 packed
                     .iter()
                     .map(|&packed| self.out.op(form!(VEX_Vcvtph2ps_ymm_xmmm128), &[packed]))
                     .collect()
             }
             (ToHalf, ..) => {
-                let part = |&a: &Value| {
-                    let packed =
-                        self.out.op(form!(VEX_Vcvtps2ph_xmmm128_ymm_imm8), &[a, Value::Int(0)]);
+                let part = |&a: &X86Operand| {
+                    let packed = self
+                        .out
+                        .op(form!(VEX_Vcvtps2ph_xmmm128_ymm_imm8), &[a, X86Operand::Int(0)]);
                     self.out.op(form!(VEX_Vpmovzxwd_ymm_xmmm128), &[packed])
                 };
                 return a.iter().map(part).collect();
             }
             (FloatResize, false, true) => {
-                let halves: Parts = a.iter().flat_map(|&a| self.halves(a)).collect();
+                let halves: X86Parts = a.iter().flat_map(|&a| self.halves(a)).collect();
                 halves
                     .iter()
                     .map(|&half| self.out.op(form!(VEX_Vcvtps2pd_ymm_xmmm128), &[half]))
                     .collect()
             }
             (FloatResize, true, false) => {
-                let halves: Parts = a
+                let halves: X86Parts = a
                     .iter()
                     .map(|&a| self.out.op(form!(VEX_Vcvtpd2ps_xmm_ymmm256), &[a]))
                     .collect();
@@ -86,7 +94,7 @@ impl Emitter<'_> {
     }
 
     /// Returns a constant vector with this float in every lane.
-    pub fn number(&mut self, ty: Type, number: f64) -> Value {
+    pub fn number(&mut self, ty: Type, number: f64) -> X86Operand {
         let bits = match ty.expect_float() {
             FloatFormat::F32 => (number as f32).to_bits().into(),
             FloatFormat::F64 => number.to_bits(),
@@ -95,16 +103,16 @@ impl Emitter<'_> {
     }
 
     /// Applies a float operation whose second operand is a constant.
-    pub fn with_number(&mut self, op: Binary, ty: Type, a: Value, number: f64) -> Value {
+    pub fn with_number(&mut self, op: Binary, ty: Type, a: X86Operand, number: f64) -> X86Operand {
         let number = self.number(ty, number);
         self.lanewise(op, ty, a, number)
     }
 
-    fn flip_sign(&mut self, words: Value) -> Value {
+    fn flip_sign(&mut self, words: X86Operand) -> X86Operand {
         self.lanewise_imm(Binary::Xor, Type::I32, words, i32::MIN.into())
     }
 
-    fn words_to_floats(&mut self, a: Value, signed: bool) -> Value {
+    fn words_to_floats(&mut self, a: X86Operand, signed: bool) -> X86Operand {
         if signed {
             return self.out.op(form!(VEX_Vcvtdq2ps_ymm_ymmm256), &[a]);
         }
@@ -118,7 +126,7 @@ impl Emitter<'_> {
         self.multiply_add(Type::F32, high, weight, low)
     }
 
-    pub fn words_to_doubles(&mut self, a: Value, signed: bool) -> [Value; 2] {
+    pub fn words_to_doubles(&mut self, a: X86Operand, signed: bool) -> [X86Operand; 2] {
         let a = if signed { a } else { self.flip_sign(a) };
         self.halves(a).map(|half| {
             let doubles = self.out.op(form!(VEX_Vcvtdq2pd_ymm_xmmm128), &[half]);
@@ -131,20 +139,20 @@ impl Emitter<'_> {
     }
 
     /// Converts two vectors of f64, which must be in range, to one of 32-bit integers.
-    pub fn doubles_to_words(&mut self, pair: &[Value], signed: bool) -> Value {
-        let half = |&(mut a): &Value| {
+    pub fn doubles_to_words(&mut self, pair: &[X86Operand], signed: bool) -> X86Operand {
+        let half = |&(mut a): &X86Operand| {
             if !signed {
                 let whole = self.lanewise_unary(Unary::RoundToZero, Type::F64, a);
                 a = self.with_number(Binary::FSub, Type::F64, whole, TWO_TO_31);
             }
             self.out.op(form!(VEX_Vcvttpd2dq_xmm_ymmm256), &[a])
         };
-        let halves: Parts = pair.iter().map(half).collect();
+        let halves: X86Parts = pair.iter().map(half).collect();
         let words = self.join(&halves);
         if signed { words } else { self.flip_sign(words) }
     }
 
-    fn zero_if_nan(&mut self, a: Value, ty: Type) -> Value {
+    fn zero_if_nan(&mut self, a: X86Operand, ty: Type) -> X86Operand {
         let is_number = self.compare_floats(predicate::ORDERED, ty, a, a);
         let kept = self.mask_as_vector(ty, is_number);
         self.lanewise(Binary::And, ty, a, kept)
@@ -152,7 +160,7 @@ impl Emitter<'_> {
 
     /// Clamps floats to the range of an integer type, whose bounds the float type must hold
     /// exactly.
-    pub fn clamp(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
+    pub fn clamp(&mut self, a: X86Operand, from: Type, to: Type, signed: bool) -> X86Operand {
         let highest = (to.mask() >> u32::from(signed)) as f64;
         let a = if signed { self.zero_if_nan(a, from) } else { a };
         let raised =
@@ -161,13 +169,13 @@ impl Emitter<'_> {
     }
 
     /// Returns all ones in the lanes that are not less than the bound.
-    fn reaches(&mut self, a: Value, bound: f64) -> Value {
+    fn reaches(&mut self, a: X86Operand, bound: f64) -> X86Operand {
         let bound = self.number(Type::F32, bound);
         let mask = self.compare_floats(predicate::LESS_OR_EQUAL, Type::F32, bound, a);
         self.mask_as_vector(Type::I32, mask)
     }
 
-    fn floats_to_words(&mut self, a: Value, to: Type, signed: bool) -> Value {
+    fn floats_to_words(&mut self, a: X86Operand, to: Type, signed: bool) -> X86Operand {
         let truncate = |this: &mut Self, a| this.out.op(form!(VEX_Vcvttps2dq_ymm_ymmm256), &[a]);
         if to != Type::I32 {
             let clamped = self.clamp(a, Type::F32, to, signed);

@@ -7,35 +7,37 @@
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
 
-use super::Level;
+use super::SimdLevel;
 use super::allocate::SLOT_BYTES;
-use super::code::{Action, Address, Base, Code, Condition, Prefix, Value, aligned};
-use super::form::{Form, Slot};
-use crate::back::cpu::image::Text;
+use super::code::{
+    Action, AddressBase, FlagCondition, Prefix, X86Address, X86Code, X86Operand, aligned,
+};
+use super::form::{InstructionForm, OperandSlot};
+use crate::back::cpu::image::TextSection;
 
 /// The callee-saved registers that a kernel must preserve for the driver, besides `rbp`.
-const KEPT: [Register; 5] =
+const CALLEE_SAVED: [Register; 5] =
     [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15];
 
-/// The stack that the return address, `rbp`, [`KEPT`] and padding take.
+/// The stack that the return address, `rbp`, [`CALLEE_SAVED`] and padding take.
 const FRAME_OVERHEAD: u32 = 128;
 
 const PAGE: usize = 4096;
 const FETCHED_BYTES: usize = 32;
 const TRAP: u8 = 0xcc;
 
-type Encoded = Result<(), IcedError>;
+type EncodeResult = Result<(), IcedError>;
 
 /// Encodes the instructions of one function.
-struct Writer {
+struct X86Encoder {
     encoder: Encoder,
-    level: Level,
+    level: SimdLevel,
     /// The offset of the next instruction in the text.
     position: usize,
     /// The offset of the function's constants in the text.
     constants: usize,
     /// The offset from `rsp` of the slots of long-lived values.
-    homes: i32,
+    long_lived: i32,
     /// The offset from `rsp` of the spill slots.
     spills: i32,
     /// Where each jump ends, and the block that it leads to.
@@ -43,7 +45,12 @@ struct Writer {
 }
 
 /// Appends a function to the text. `places` is the result of register allocation.
-pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) -> Encoded {
+pub fn append(
+    text: &mut TextSection,
+    code: &X86Code,
+    places: &Output,
+    is_kernel: bool,
+) -> EncodeResult {
     let constants = text.code.len().next_multiple_of(64);
     text.code.resize(constants, TRAP);
     text.code.extend(&code.constants);
@@ -51,15 +58,15 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
     text.code.resize(entry, TRAP);
     let level = code.level;
     let align = code.vector_bytes();
-    let homes = aligned(code.room_bytes, align);
-    let spills = aligned(homes + code.home_bytes, align);
+    let homes = aligned(code.temporary_bytes, align);
+    let spills = aligned(homes + code.long_lived_bytes, align);
     let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, align);
-    let mut this = Writer {
+    let mut this = X86Encoder {
         encoder: Encoder::new(64),
         level,
         position: entry,
         constants,
-        homes,
+        long_lived: homes,
         spills,
         jumps: Vec::new(),
     };
@@ -124,7 +131,7 @@ pub fn append(text: &mut Text, code: &Code, places: &Output, is_kernel: bool) ->
 
 /// Returns for each block the block that a jump to it should go to: itself, or its final successor
 /// if it only jumps.
-fn jump_targets(code: &Code, places: &Output) -> Vec<usize> {
+fn jump_targets(code: &X86Code, places: &Output) -> Vec<usize> {
     let mut targets: Vec<usize> = (0..code.blocks.len()).collect();
     let last = |targets: &[usize], mut block: usize| {
         while targets[block] != block {
@@ -143,14 +150,14 @@ fn jump_targets(code: &Code, places: &Output) -> Vec<usize> {
 }
 
 /// Returns the jump that is taken if the condition holds, and the one that is taken if it does not.
-fn conditional_jumps(condition: Condition) -> [Opcode; 2] {
+fn conditional_jumps(condition: FlagCondition) -> [Opcode; 2] {
     match condition {
-        Condition::Equal => [Opcode::Je_rel32_64, Opcode::Jne_rel32_64],
-        Condition::NotEqual => [Opcode::Jne_rel32_64, Opcode::Je_rel32_64],
-        Condition::Below => [Opcode::Jb_rel32_64, Opcode::Jae_rel32_64],
-        Condition::BelowOrEqual => [Opcode::Jbe_rel32_64, Opcode::Ja_rel32_64],
-        Condition::Less => [Opcode::Jl_rel32_64, Opcode::Jge_rel32_64],
-        Condition::LessOrEqual => [Opcode::Jle_rel32_64, Opcode::Jg_rel32_64],
+        FlagCondition::Equal => [Opcode::Je_rel32_64, Opcode::Jne_rel32_64],
+        FlagCondition::NotEqual => [Opcode::Jne_rel32_64, Opcode::Je_rel32_64],
+        FlagCondition::Below => [Opcode::Jb_rel32_64, Opcode::Jae_rel32_64],
+        FlagCondition::BelowOrEqual => [Opcode::Jbe_rel32_64, Opcode::Ja_rel32_64],
+        FlagCondition::Less => [Opcode::Jl_rel32_64, Opcode::Jge_rel32_64],
+        FlagCondition::LessOrEqual => [Opcode::Jle_rel32_64, Opcode::Jg_rel32_64],
     }
 }
 
@@ -165,8 +172,8 @@ fn on_stack(offset: i32) -> MemoryOperand {
     MemoryOperand::with_base_displ(Register::RSP, offset.into())
 }
 
-impl Writer {
-    fn put(&mut self, instruction: Instruction) -> Encoded {
+impl X86Encoder {
+    fn put(&mut self, instruction: Instruction) -> EncodeResult {
         self.position += self.encoder.encode(&instruction, self.position as u64)?;
         Ok(())
     }
@@ -184,8 +191,8 @@ impl Writer {
     }
 
     /// Writes the function's prologue.
-    fn enter(&mut self, frame_bytes: i32, align: i32, is_kernel: bool) -> Encoded {
-        let saved: &[Register] = if is_kernel { &KEPT } else { &[] };
+    fn enter(&mut self, frame_bytes: i32, align: i32, is_kernel: bool) -> EncodeResult {
+        let saved: &[Register] = if is_kernel { &CALLEE_SAVED } else { &[] };
         for &register in saved.iter().chain(&[Register::RBP]) {
             self.put(Instruction::with1(Opcode::Push_r64, register)?)?;
         }
@@ -201,10 +208,10 @@ impl Writer {
     }
 
     /// Writes the function's epilogue.
-    fn leave(&mut self, is_kernel: bool) -> Encoded {
+    fn leave(&mut self, is_kernel: bool) -> EncodeResult {
         self.put(Instruction::with(Opcode::Leaveq))?;
         if is_kernel {
-            for register in KEPT.into_iter().rev() {
+            for register in CALLEE_SAVED.into_iter().rev() {
                 self.put(Instruction::with1(Opcode::Pop_r64, register)?)?;
             }
             self.put(Instruction::with(Opcode::VEX_Vzeroupper))?;
@@ -212,14 +219,14 @@ impl Writer {
         self.put(Instruction::with(Opcode::Retnq))
     }
 
-    fn jump(&mut self, opcode: Opcode, block: usize) -> Encoded {
+    fn jump(&mut self, opcode: Opcode, block: usize) -> EncodeResult {
         self.put(Instruction::with_branch(opcode, self.position as u64)?)?;
         self.jumps.push((self.position, block));
         Ok(())
     }
 
     /// Jumps to a block, unless that is the next one.
-    fn go_on(&mut self, block: usize, next: Option<usize>) -> Encoded {
+    fn go_on(&mut self, block: usize, next: Option<usize>) -> EncodeResult {
         if Some(block) == next { Ok(()) } else { self.jump(Opcode::Jmp_rel32_64, block) }
     }
 
@@ -228,12 +235,12 @@ impl Writer {
     }
 
     /// Writes a move that the allocator has asked for.
-    fn copy(&mut self, from: Allocation, to: Allocation) -> Encoded {
+    fn copy(&mut self, from: Allocation, to: Allocation) -> EncodeResult {
         let register = from.as_reg().or(to.as_reg()).expect("no move is within the stack");
         let (first, load, store) = match register.class() {
             RegClass::Int => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Mov_rm64_r64),
             RegClass::Vector => (Register::K0, Opcode::VEX_Kmovw_kr_km16, Opcode::VEX_Kmovw_m16_kr),
-            RegClass::Float if self.level == Level::Avx512 => (
+            RegClass::Float if self.level == SimdLevel::Avx512 => (
                 Register::ZMM0,
                 Opcode::EVEX_Vmovaps_zmm_k1z_zmmm512,
                 Opcode::EVEX_Vmovaps_zmmm512_k1z_zmm,
@@ -252,19 +259,22 @@ impl Writer {
     /// Encodes a memory operand. `next` gives the allocation of each of its registers.
     fn memory(
         &self,
-        address: Address,
-        slot: Slot,
+        address: X86Address,
+        slot: OperandSlot,
         next: &mut impl FnMut() -> Allocation,
     ) -> MemoryOperand {
         let (base, start) = match address.base {
-            Base::Reg(_) => (sized(Register::RAX, next()), 0),
-            Base::Room => (Register::RSP, 0),
-            Base::Homes => (Register::RSP, self.homes.into()),
-            Base::CallersRoom => (Register::RBP, 16),
-            Base::Constants => (Register::RIP, self.constants as i64),
+            AddressBase::Reg(_) => (sized(Register::RAX, next()), 0),
+            AddressBase::Temporaries => (Register::RSP, 0),
+            AddressBase::LongLived => (Register::RSP, self.long_lived.into()),
+            AddressBase::CallersTemporaries => (Register::RBP, 16),
+            AddressBase::Constants => (Register::RIP, self.constants as i64),
         };
-        let first_index =
-            if let Slot::Memory { first_index } = slot { first_index } else { Register::RAX };
+        let first_index = if let OperandSlot::Memory { first_index } = slot {
+            first_index
+        } else {
+            Register::RAX
+        };
         let (index, scale) = address
             .index
             .map_or((Register::None, 1), |(_, scale)| (sized(first_index, next()), scale));
@@ -281,12 +291,12 @@ impl Writer {
     /// Encodes an ordinary instruction.
     fn plain(
         &mut self,
-        form: &Form,
-        args: &[Value],
+        form: &InstructionForm,
+        args: &[X86Operand],
         prefix: Prefix,
         places: &[Allocation],
-    ) -> Encoded {
-        let is_avx512 = self.level == Level::Avx512;
+    ) -> EncodeResult {
+        let is_avx512 = self.level == SimdLevel::Avx512;
         if prefix == Prefix::Gather {
             let result = sized(Register::XMM0, places[0]);
             let xor = if is_avx512 {
@@ -303,13 +313,13 @@ impl Writer {
         let mut next = || *places.next().expect("each register is an operand");
         for ((position, &arg), &slot) in (0..).zip(args).zip(form.slots.iter().flatten()) {
             let memory = match (arg, slot) {
-                (Value::At(address), _) => self.memory(address, slot, &mut next),
-                (Value::Int(int), Slot::Immediate(kind)) => {
+                (X86Operand::At(address), _) => self.memory(address, slot, &mut next),
+                (X86Operand::Int(int), OperandSlot::Immediate(kind)) => {
                     instruction.set_op_kind(position, kind);
                     instruction.set_immediate_i64(position, int);
                     continue;
                 }
-                (_, Slot::Register { first, .. }) => {
+                (_, OperandSlot::Register { first, .. }) => {
                     let place = next();
                     let Some(memory) = self.spilled(place) else {
                         instruction.set_op_register(position, sized(first, place));

@@ -9,7 +9,7 @@ use regalloc2::RegClass;
 
 /// The kind of operand that one position of an instruction takes.
 #[derive(Clone, Copy, Debug)]
-pub enum Slot {
+pub enum OperandSlot {
     /// A register, or also memory if `or_memory`. `first` is register 0 in the operand's size.
     Register {
         first: Register,
@@ -23,9 +23,9 @@ pub enum Slot {
 }
 
 #[derive(Debug)]
-pub struct Form {
+pub struct InstructionForm {
     pub code: Code,
-    pub slots: [Option<Slot>; 4],
+    pub slots: [Option<OperandSlot>; 4],
     /// Whether the instruction takes vectors in AVX2's encoding.
     pub is_avx2: bool,
 }
@@ -34,7 +34,12 @@ pub struct Form {
 /// `form!(condition => IfTrue, IfFalse)`.
 macro_rules! form {
     ($name:ident) => {
-        &const { $crate::back::cpu::x86::form::Form::new(iced_x86::Code::$name, stringify!($name)) }
+        &const {
+            $crate::back::cpu::x86::form::InstructionForm::new(
+                iced_x86::Code::$name,
+                stringify!($name),
+            )
+        }
     };
     ($condition:expr => $yes:ident, $no:ident) => {
         if $condition { form!($yes) } else { form!($no) }
@@ -42,7 +47,7 @@ macro_rules! form {
 }
 pub(super) use form;
 
-impl Form {
+impl InstructionForm {
     pub const fn new(code: Code, name: &str) -> Self {
         let mut rest = name.as_bytes();
         let mut slots = [None; 4];
@@ -54,7 +59,7 @@ impl Form {
             // exceptions are not operands.
             let is_remark = matches!(after, [b'k', b'1', ..] | [b'e' | b's', ..]);
             if *letter == b'_' && after[0].is_ascii_lowercase() && !is_remark {
-                let slot = Slot::new(after, slots[0]);
+                let slot = OperandSlot::new(after, slots[0]);
                 has_vectors |= matches!(slot.class(), RegClass::Float);
                 slots[count] = Some(slot);
                 count += 1;
@@ -64,7 +69,7 @@ impl Form {
     }
 }
 
-impl Slot {
+impl OperandSlot {
     const fn new(name: &[u8], destination: Option<Self>) -> Self {
         let first = match name {
             [b'i', b'm', b'm', b'8', ..] => return Self::Immediate(OpKind::Immediate8),

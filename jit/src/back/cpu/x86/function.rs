@@ -8,46 +8,49 @@ use regalloc2::{Operand, RegClass};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::Level;
+use super::SimdLevel;
 use super::allocate::RDI;
-use super::code::{Action, Address, Base, Code, Condition, Label, Value};
+use super::code::{Action, AddressBase, FlagCondition, X86Address, X86Code, X86Label, X86Operand};
 use super::form::form;
-use super::live::{self, Entrance};
-use crate::back::cpu::lane::{BlockId, Constant, Exit, Function, Inst, Kind, Op, Reg, long_lived};
+use super::live::{self, LiveIn};
+use crate::back::cpu::lane::{
+    LaneBlockId, LaneConstant, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
+    long_lived,
+};
 use crate::ir::{self, Compare, FloatFormat, Type};
 
 /// One scalar, or the vectors of a wide value.
-pub type Parts = SmallVec<[Value; 4]>;
+pub type X86Parts = SmallVec<[X86Operand; 4]>;
 
 /// Where the value of a register of the lane IR is.
 #[derive(Clone)]
-enum Held {
-    Parts(Parts),
+enum ValueLocation {
+    Parts(X86Parts),
     /// In a stack slot, because it is [`long_lived`].
-    AtHome(Address),
+    OnStack(X86Address),
     /// Nowhere: a comparison of scalar integers is repeated at each use, which mostly wants only
     /// the flags.
-    Comparison(Compare, Type, [Value; 2]),
+    Comparison(Compare, Type, [X86Operand; 2]),
 }
 
 /// Selects the instructions of one function.
-pub struct Emitter<'a> {
-    pub function: &'a Function,
+pub struct X86Emitter<'a> {
+    pub function: &'a LaneFunction,
     pub lanes: usize,
-    pub out: Code,
+    pub out: X86Code,
     /// For each register, how many instructions and exits read it.
     pub use_counts: Vec<u32>,
     /// The constants that the current block has loaded into registers.
-    pub loaded: FxHashMap<Reg, Value>,
-    regs: Vec<Held>,
+    pub loaded: FxHashMap<LaneReg, X86Operand>,
+    regs: Vec<ValueLocation>,
     /// For each register, whether it is kept on the stack.
-    is_far: Vec<bool>,
-    vars: Vec<Parts>,
-    entrances: Vec<Entrance>,
-    labels: Vec<Label>,
+    is_long_lived: Vec<bool>,
+    vars: Vec<X86Parts>,
+    entrances: Vec<LiveIn>,
+    labels: Vec<X86Label>,
     /// For a block whose only predecessor has been written, the values of its variables. Other
     /// blocks get them as parameters.
-    inherited: Vec<Option<Parts>>,
+    inherited: Vec<Option<X86Parts>>,
     is_started: Vec<bool>,
 }
 
@@ -70,17 +73,17 @@ pub fn is_double(ty: Type) -> bool {
 }
 
 /// Returns the machine instructions of a function, over virtual registers.
-pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
-    let mut out = Code::new(level);
-    let mut this = Emitter {
+pub fn translate(function: &LaneFunction, lanes: usize, level: SimdLevel) -> X86Code {
+    let mut out = X86Code::new(level);
+    let mut this = X86Emitter {
         function,
         lanes,
-        regs: vec![Held::Parts(Parts::new()); function.regs.len()],
+        regs: vec![ValueLocation::Parts(X86Parts::new()); function.regs.len()],
         use_counts: live::use_counts(function),
         loaded: FxHashMap::default(),
-        is_far: long_lived::values(function),
-        vars: vec![Parts::new(); function.vars.len()],
-        entrances: live::entrances(function),
+        is_long_lived: long_lived::values_to_spill(function),
+        vars: vec![X86Parts::new(); function.vars.len()],
+        entrances: live::live_ins(function),
         labels: function.blocks.iter().map(|_| out.label()).collect(),
         inherited: vec![None; function.blocks.len()],
         is_started: vec![false; function.blocks.len()],
@@ -88,7 +91,7 @@ pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
     };
     this.enter();
     for &id in &function.order {
-        if id == BlockId(0) || !this.entrances[id.0].predecessors.is_empty() {
+        if id == LaneBlockId(0) || !this.entrances[id.0].predecessors.is_empty() {
             this.start(id);
             for inst in &function.blocks[id.0].insts {
                 this.inst(inst);
@@ -99,24 +102,24 @@ pub fn translate(function: &Function, lanes: usize, level: Level) -> Code {
     this.out.finish()
 }
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     pub fn is_avx512(&self) -> bool {
-        self.out.level == Level::Avx512
+        self.out.level == SimdLevel::Avx512
     }
 
     /// Returns the number of lanes of this type in one vector.
-    pub fn each(&self, ty: Type) -> usize {
+    pub fn lanes_per_vector(&self, ty: Type) -> usize {
         self.out.vector_bytes() as usize / lane_bytes(ty)
     }
 
-    pub fn part_count(&self, kind: Kind) -> usize {
-        if kind.wide { self.lanes / self.each(kind.ty) } else { 1 }
+    pub fn part_count(&self, kind: LaneType) -> usize {
+        if kind.wide { self.lanes / self.lanes_per_vector(kind.ty) } else { 1 }
     }
 
     /// Returns the register class of each part of a value.
-    pub fn classes(&self, kind: Kind) -> std::iter::RepeatN<RegClass> {
+    pub fn classes(&self, kind: LaneType) -> std::iter::RepeatN<RegClass> {
         let class = match kind {
-            Kind { ty, wide: true } if self.is_in_mask_registers(ty) => RegClass::Vector,
+            LaneType { ty, wide: true } if self.is_in_mask_registers(ty) => RegClass::Vector,
             _ if kind.wide || kind.ty.is_float() => RegClass::Float,
             _ => RegClass::Int,
         };
@@ -124,16 +127,20 @@ impl Emitter<'_> {
     }
 
     /// Returns a constant vector with these bits in every lane.
-    pub fn filled(&mut self, ty: Type, bits: u64) -> Value {
+    pub fn filled(&mut self, ty: Type, bits: u64) -> X86Operand {
         self.out.constant(lane_bytes(ty), |_| bits)
     }
 
-    pub fn constant(&mut self, kind: Kind, Constant { first, step }: Constant) -> Parts {
+    pub fn constant(
+        &mut self,
+        kind: LaneType,
+        LaneConstant { first, step }: LaneConstant,
+    ) -> X86Parts {
         if !kind.wide && !kind.ty.is_float() {
-            return smallvec![Value::Int(first as i64)];
+            return smallvec![X86Operand::Int(first as i64)];
         }
         if kind.ty == Type::Bool {
-            return self.spread_mask(Value::Int(-(first as i64)));
+            return self.spread_mask(X86Operand::Int(-(first as i64)));
         }
         if step == 0 {
             return smallvec![self.filled(kind.ty, first); self.part_count(kind)];
@@ -142,50 +149,50 @@ impl Emitter<'_> {
             first.wrapping_add_signed(step.wrapping_mul(lane as i64)) & kind.ty.mask()
         };
         let bytes = lane_bytes(kind.ty);
-        let each = self.each(kind.ty);
+        let each = self.lanes_per_vector(kind.ty);
         (0..self.part_count(kind))
             .map(|part| self.out.constant(bytes, |lane| at(part * each + lane)))
             .collect()
     }
 
     /// Returns the parts of a register's value.
-    pub fn parts(&mut self, reg: Reg) -> Parts {
+    pub fn parts(&mut self, reg: LaneReg) -> X86Parts {
         match (self.function.regs[reg.0], &self.regs[reg.0]) {
             ((kind, Some(constant)), _) => self.constant(kind, constant),
-            (_, Held::Parts(parts)) => parts.clone(),
-            ((kind, _), &Held::AtHome(address)) => self.load(address, kind),
-            (_, Held::Comparison(..)) => {
+            (_, ValueLocation::Parts(parts)) => parts.clone(),
+            ((kind, _), &ValueLocation::OnStack(address)) => self.load(address, kind),
+            (_, ValueLocation::Comparison(..)) => {
                 let condition = self.test(reg);
                 smallvec![self.flag(condition)]
             }
         }
     }
 
-    fn define(&mut self, reg: Reg, parts: Parts) {
-        self.regs[reg.0] = if self.is_far[reg.0] {
+    fn define(&mut self, reg: LaneReg, parts: X86Parts) {
+        self.regs[reg.0] = if self.is_long_lived[reg.0] {
             let kind = self.function.kind(reg);
-            let home = self.out.home(kind.image_bytes(self.lanes as u32) as i32);
-            self.store(home, kind, &parts);
-            Held::AtHome(home)
+            let slot = self.out.long_lived_slot(kind.stored_bytes(self.lanes as u32) as i32);
+            self.store(slot, kind, &parts);
+            ValueLocation::OnStack(slot)
         } else {
-            Held::Parts(parts)
+            ValueLocation::Parts(parts)
         };
     }
 
     /// Returns the value of a scalar register, or the first part of a wide one.
-    pub fn one(&mut self, reg: Reg) -> Value {
+    pub fn one(&mut self, reg: LaneReg) -> X86Operand {
         self.parts(reg)[0]
     }
 
     /// Sets the flags from a scalar, and returns the condition that holds if the scalar is not
     /// zero.
-    pub fn test(&mut self, reg: Reg) -> Condition {
-        if let Held::Comparison(op, ty, [a, b]) = self.regs[reg.0] {
+    pub fn test(&mut self, reg: LaneReg) -> FlagCondition {
+        if let ValueLocation::Comparison(op, ty, [a, b]) = self.regs[reg.0] {
             return self.compare(op, ty, a, b);
         }
         let value = self.one(reg);
         self.out.effect(form!(Test_rm64_r64), &[value, value]);
-        Condition::NotEqual
+        FlagCondition::NotEqual
     }
 
     /// Writes the entry block, which receives the parameters.
@@ -196,35 +203,36 @@ impl Emitter<'_> {
         if function.is_kernel {
             let record = self.out.fresh(RegClass::Int);
             self.out.act(Action::Enter, &[Operand::reg_fixed_def(record, RDI)]);
-            self.define(function.params[0], smallvec![Value::Reg(record)]);
+            self.define(function.params[0], smallvec![X86Operand::Reg(record)]);
         } else {
-            self.receive(Base::CallersRoom, &function.params);
+            self.receive(AddressBase::CallersTemporaries, &function.params);
         }
         // These variables are read before they are set on some path of the graph, so they start as
         // zero.
         for var in self.entrances[0].vars.clone() {
-            self.vars[var.0] = self.constant(function.vars[var.0], Constant { first: 0, step: 0 });
+            self.vars[var.0] =
+                self.constant(function.vars[var.0], LaneConstant { first: 0, step: 0 });
         }
-        self.go_to(BlockId(0));
+        self.go_to(LaneBlockId(0));
     }
 
     /// Returns the address of each argument or result of a call.
-    fn passed_at(&mut self, base: Base, regs: &[Reg]) -> Vec<(Reg, Address)> {
+    fn passed_at(&mut self, base: AddressBase, regs: &[LaneReg]) -> Vec<(LaneReg, X86Address)> {
         let mut end = 0;
-        let place = |&reg: &Reg| {
-            let address = Address::of(base, end);
+        let place = |&reg: &LaneReg| {
+            let address = X86Address::of(base, end);
             end += self.part_count(self.function.kind(reg)) as i32 * self.out.vector_bytes();
             (reg, address)
         };
         let places = regs.iter().map(place).collect();
-        if let Base::Room = base {
-            self.out.room(0, end);
+        if let AddressBase::Temporaries = base {
+            self.out.temporary(0, end);
         }
         places
     }
 
     /// Stores the arguments or results of a call.
-    fn pass(&mut self, base: Base, regs: &[Reg]) {
+    fn pass(&mut self, base: AddressBase, regs: &[LaneReg]) {
         for (reg, address) in self.passed_at(base, regs) {
             let parts = self.parts(reg);
             self.store(address, self.function.kind(reg), &parts);
@@ -232,59 +240,59 @@ impl Emitter<'_> {
     }
 
     /// Loads the arguments or results of a call.
-    fn receive(&mut self, base: Base, regs: &[Reg]) {
+    fn receive(&mut self, base: AddressBase, regs: &[LaneReg]) {
         for (reg, address) in self.passed_at(base, regs) {
             let parts = self.load(address, self.function.kind(reg));
             self.define(reg, parts);
         }
     }
 
-    fn inst(&mut self, inst: &Inst) {
+    fn inst(&mut self, inst: &LaneInst) {
         let function = self.function;
         let type_of = |reg| function.kind(reg).ty;
         let parts = match inst.op {
-            Op::Arithmetic { ref op, ref args } => self.arithmetic(op, args, inst.result()),
-            Op::Splat { scalar } => {
+            LaneOp::Arithmetic { ref op, ref args } => self.arithmetic(op, args, inst.result()),
+            LaneOp::Splat { scalar } => {
                 let value = self.one(scalar);
                 let count = self.part_count(function.kind(inst.result()));
                 smallvec![self.splat(value, type_of(scalar)); count]
             }
-            Op::FirstLane { vector } => {
+            LaneOp::FirstLane { vector } => {
                 let first_part = self.one(vector);
                 smallvec![self.first_lane(first_part, type_of(vector))]
             }
-            Op::ToBits { condition } => {
+            LaneOp::ToBits { condition } => {
                 let masks = self.parts(condition);
                 smallvec![self.pack_mask(&masks)]
             }
-            Op::FromBits { bits } => {
+            LaneOp::FromBits { bits } => {
                 let bits = self.one(bits);
                 self.spread_mask(bits)
             }
-            Op::Unzip { a, b, odd } => {
+            LaneOp::Unzip { a, b, odd } => {
                 let both = [self.parts(a), self.parts(b)].concat();
                 self.unzip(type_of(a), &both, odd)
             }
-            Op::Zip { a, b } => {
+            LaneOp::Zip { a, b } => {
                 let ty = type_of(a);
                 let a = self.parts(a);
                 let b = self.parts(b);
-                let both: Vec<Value> =
+                let both: Vec<X86Operand> =
                     a.iter().zip(b).flat_map(|(&a, b)| self.zip(ty, a, b)).collect();
                 for (&reg, parts) in inst.results.iter().zip(both.chunks(a.len())) {
                     self.define(reg, parts.into());
                 }
                 return;
             }
-            Op::Get { var } => self.vars[var.0].clone(),
-            Op::Set { var, value } => {
+            LaneOp::Get { var } => self.vars[var.0].clone(),
+            LaneOp::Set { var, value } => {
                 self.vars[var.0] = self.parts(value);
                 return;
             }
-            Op::Call { callee, ref args } => {
-                self.pass(Base::Room, args);
+            LaneOp::Call { callee, ref args } => {
+                self.pass(AddressBase::Temporaries, args);
                 self.out.act(Action::Call(callee), &[]);
-                return self.receive(Base::Room, &inst.results);
+                return self.receive(AddressBase::Temporaries, &inst.results);
             }
             _ => self.access(inst),
         };
@@ -294,14 +302,15 @@ impl Emitter<'_> {
         }
     }
 
-    fn arithmetic(&mut self, op: &ir::Op, args: &[Reg], result: Reg) -> Parts {
+    fn arithmetic(&mut self, op: &ir::Op, args: &[LaneReg], result: LaneReg) -> X86Parts {
         let from = self.function.kind(args[0]).ty;
         let kind = self.function.kind(result);
         match (op, args) {
             _ if kind.wide => self.wide_arithmetic(op, args, kind.ty),
             (&ir::Op::Compare(op), &[a, b]) if !from.is_float() => {
-                self.regs[result.0] = Held::Comparison(op, from, [self.one(a), self.one(b)]);
-                if self.is_far[result.0] { self.parts(result) } else { Parts::new() }
+                self.regs[result.0] =
+                    ValueLocation::Comparison(op, from, [self.one(a), self.one(b)]);
+                if self.is_long_lived[result.0] { self.parts(result) } else { X86Parts::new() }
             }
             (ir::Op::Select, &[condition, a, b]) if !kind.ty.is_float() => {
                 let a = self.one(a);
@@ -310,14 +319,14 @@ impl Emitter<'_> {
                 smallvec![self.select(condition, a, b)]
             }
             _ => {
-                let values: Parts = args.iter().map(|&arg| self.one(arg)).collect();
+                let values: X86Parts = args.iter().map(|&arg| self.one(arg)).collect();
                 smallvec![self.scalar_arithmetic(op, &values, from, kind.ty)]
             }
         }
     }
 
     /// Starts a block, and gives its variables their values.
-    fn start(&mut self, id: BlockId) {
+    fn start(&mut self, id: LaneBlockId) {
         self.loaded.clear();
         self.is_started[id.0] = true;
         self.out.is_cold = self.function.blocks[id.0].is_cold;
@@ -339,8 +348,8 @@ impl Emitter<'_> {
     }
 
     /// Hands the variables to a block, and returns the arguments for its parameters, if it has any.
-    fn hand_over(&mut self, to: BlockId) -> Option<Parts> {
-        let Entrance { predecessors, vars } = &self.entrances[to.0];
+    fn hand_over(&mut self, to: LaneBlockId) -> Option<X86Parts> {
+        let LiveIn { predecessors, vars } = &self.entrances[to.0];
         let values = vars.iter().flat_map(|var| self.vars[var.0].iter().copied()).collect();
         if predecessors.len() > 1 || self.is_started[to.0] {
             return Some(values);
@@ -349,12 +358,12 @@ impl Emitter<'_> {
         None
     }
 
-    fn go_to(&mut self, to: BlockId) {
+    fn go_to(&mut self, to: LaneBlockId) {
         let args = self.hand_over(to).unwrap_or_default();
         self.out.jump(self.labels[to.0], &args);
     }
 
-    fn branch(&mut self, condition: Condition, both: [BlockId; 2]) {
+    fn branch(&mut self, condition: FlagCondition, both: [LaneBlockId; 2]) {
         let edges = both.map(|to| match self.hand_over(to) {
             Some(args) => (self.out.label(), Some((to, args))),
             None => (self.labels[to.0], None),
@@ -369,17 +378,24 @@ impl Emitter<'_> {
     }
 
     /// Writes a binary search over the sorted cases.
-    fn switch(&mut self, selector: Value, ty: Type, cases: &[(u64, BlockId)], default: Label) {
+    fn switch(
+        &mut self,
+        selector: X86Operand,
+        ty: Type,
+        cases: &[(u64, LaneBlockId)],
+        default: X86Label,
+    ) {
         if cases.len() > 4 {
             let (lower, upper) = cases.split_at(cases.len() / 2);
-            let is_lower = self.compare(Compare::ULt, ty, selector, Value::Int(upper[0].0 as i64));
+            let is_lower =
+                self.compare(Compare::ULt, ty, selector, X86Operand::Int(upper[0].0 as i64));
             let otherwise = self.out.when(is_lower);
             self.switch(selector, ty, lower, default);
             self.out.start(otherwise, []);
             return self.switch(selector, ty, upper, default);
         }
         for &(value, to) in cases {
-            let matches = self.compare(Compare::Eq, ty, selector, Value::Int(value as i64));
+            let matches = self.compare(Compare::Eq, ty, selector, X86Operand::Int(value as i64));
             let otherwise = self.out.when(matches);
             self.go_to(to);
             self.out.start(otherwise, []);
@@ -387,14 +403,14 @@ impl Emitter<'_> {
         self.out.jump(default, &[]);
     }
 
-    fn exit(&mut self, exit: &Exit) {
+    fn exit(&mut self, exit: &Terminator) {
         match *exit {
-            Exit::Jump(to) => self.go_to(to),
-            Exit::Branch { condition, targets } => {
+            Terminator::Jump(to) => self.go_to(to),
+            Terminator::Branch { condition, targets } => {
                 let condition = self.test(condition);
                 self.branch(condition, targets);
             }
-            Exit::Switch { selector, ref cases, default } => {
+            Terminator::Switch { selector, ref cases, default } => {
                 let value = self.one(selector);
                 let unmatched = self.out.label();
                 let mut cases = cases.clone();
@@ -403,11 +419,11 @@ impl Emitter<'_> {
                 self.out.start(unmatched, []);
                 self.go_to(default);
             }
-            Exit::Return(ref regs) => {
-                self.pass(Base::CallersRoom, regs);
+            Terminator::Return(ref regs) => {
+                self.pass(AddressBase::CallersTemporaries, regs);
                 self.out.end(Action::Return, &[]);
             }
-            Exit::Unreachable => self.out.end(Action::Trap, &[]),
+            Terminator::Unreachable => self.out.end(Action::Trap, &[]),
         }
     }
 }

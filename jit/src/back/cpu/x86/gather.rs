@@ -4,18 +4,20 @@
 use regalloc2::{Operand, RegClass};
 
 use super::allocate::{K7, YMM15};
-use super::code::{Address, Base, Prefix, Value};
-use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_long};
-use super::spaced::Spaced;
-use crate::back::cpu::lane::{Constant, Indexing, Kind, LaneAddresses, Reg, VectorAccess};
+use super::code::{AddressBase, Prefix, X86Address, X86Operand};
+use super::form::{InstructionForm, form};
+use super::function::{X86Emitter, X86Parts, is_long};
+use super::spaced::SpacedRow;
+use crate::back::cpu::lane::{
+    Indexing, LaneAddresses, LaneConstant, LaneReg, LaneType, VectorAccess,
+};
 use crate::ir::{Binary, Type};
 
 /// Indexing as the gather instructions take them: a base, plus each lane's signed index times a
 /// scale.
-pub struct Places {
-    base: Address,
-    indices: Parts,
+pub struct VectorAddresses {
+    base: X86Address,
+    indices: X86Parts,
     are_long: bool,
     scale: u8,
 }
@@ -34,13 +36,13 @@ pub fn scaling(scale: i64) -> (Binary, i64) {
     }
 }
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     pub fn can_scatter(&self, ty: Type) -> bool {
         self.is_avx512() && ty.bytes() >= 4
     }
 
     /// Loads the values of the active lanes.
-    pub fn gather(&mut self, access: VectorAccess, ty: Type) -> Parts {
+    pub fn gather(&mut self, access: VectorAccess, ty: Type) -> X86Parts {
         let mask = self.one(access.lanes.mask);
         if let Some(row) = self.as_spaced(access, ty) {
             return self.load_spaced(row, mask);
@@ -50,15 +52,15 @@ impl Emitter<'_> {
         match places {
             Some(places) if ty.bytes() >= 4 => self.gather_vectors(mask, places, ty),
             Some(places) if !places.are_long => self.gather_bytes(mask, places),
-            _ => self.each_live_lane(access.lanes, &[], Some(ty), &|this, address, _| {
+            _ => self.each_active_lane(access.lanes, &[], Some(ty), &|this, address, _| {
                 Some(this.load_scalar(address, ty))
             }),
         }
     }
 
     /// Stores the values of the active lanes.
-    pub fn scatter(&mut self, access: VectorAccess, value: Reg) {
-        let kind = Kind::scalar(self.function.kind(value).ty);
+    pub fn scatter(&mut self, access: VectorAccess, value: LaneReg) {
+        let kind = LaneType::scalar(self.function.kind(value).ty);
         let mask = self.one(access.lanes.mask);
         if let Some(row) = self.as_spaced(access, kind.ty) {
             let parts = self.parts(value);
@@ -68,14 +70,14 @@ impl Emitter<'_> {
         if let Some(places) = places {
             return self.scatter_vectors(mask, places, value);
         }
-        self.each_live_lane(access.lanes, &[value], None, &|this, address, operands| {
+        self.each_active_lane(access.lanes, &[value], None, &|this, address, operands| {
             this.store(address, kind, operands);
             None
         });
     }
 
     /// Returns the access as a row whose values lie a few elements apart, if that is the best way.
-    fn as_spaced(&mut self, access: VectorAccess, ty: Type) -> Option<Spaced> {
+    fn as_spaced(&mut self, access: VectorAccess, ty: Type) -> Option<SpacedRow> {
         if !access.is_row {
             return None;
         }
@@ -84,23 +86,23 @@ impl Emitter<'_> {
     }
 
     /// Returns addresses that lie `stride` bytes apart from `first` on.
-    pub fn evenly(&mut self, first: Address, stride: i32) -> Places {
-        let indices =
-            self.constant(Kind::wide(Type::I32), Constant { first: 0, step: stride.into() });
-        Places { base: first, indices, are_long: false, scale: 1 }
+    pub fn evenly(&mut self, first: X86Address, stride: i32) -> VectorAddresses {
+        let indices = self
+            .constant(LaneType::wide(Type::I32), LaneConstant { first: 0, step: stride.into() });
+        VectorAddresses { base: first, indices, are_long: false, scale: 1 }
     }
 
     /// Returns the addresses for a gather or scatter instruction, or `None` if the lanes form no
     /// row and their index is not a vector.
-    fn places(&mut self, access: VectorAccess) -> Option<Places> {
+    fn places(&mut self, access: VectorAccess) -> Option<VectorAddresses> {
         if access.is_row {
             let first = self.address(access.first, 0);
             return Some(self.evenly(first, access.stride));
         }
         let LaneAddresses { base, index: index_reg, indexing, .. } = access.lanes;
-        let Kind { ty: index, wide: true } = self.function.kind(index_reg) else { return None };
+        let LaneType { ty: index, wide: true } = self.function.kind(index_reg) else { return None };
         let mut base = self.one(base);
-        let mut indices: Parts = self
+        let mut indices: X86Parts = self
             .parts(index_reg)
             .iter()
             .map(|&part| self.extend(part, index, indexing.signed))
@@ -121,8 +123,8 @@ impl Emitter<'_> {
                 indices.iter().map(|&part| self.lanewise_imm(op, Type::I64, part, by)).collect();
         }
         let scale = small_scale(indexing).unwrap_or(1);
-        Some(Places {
-            base: Address::of(Base::Reg(self.out.in_register(base)), 0),
+        Some(VectorAddresses {
+            base: X86Address::of(AddressBase::Reg(self.out.in_register(base)), 0),
             indices,
             are_long,
             scale,
@@ -131,8 +133,13 @@ impl Emitter<'_> {
 
     /// Returns the address and the mask of each instruction. One instruction takes as many lanes as
     /// the larger of index and value allows.
-    fn shares(&mut self, bits: Value, places: Places, ty: Type) -> Vec<(Value, Value)> {
-        let Places { base, mut indices, are_long, scale } = places;
+    fn shares(
+        &mut self,
+        bits: X86Operand,
+        places: VectorAddresses,
+        ty: Type,
+    ) -> Vec<(X86Operand, X86Operand)> {
+        let VectorAddresses { base, mut indices, are_long, scale } = places;
         let masks = self.spread_mask(bits);
         let masks = if are_long && !is_long(ty) {
             self.half_masks(&masks)
@@ -142,13 +149,18 @@ impl Emitter<'_> {
         if is_long(ty) && !are_long {
             indices = indices.iter().flat_map(|&part| self.halves(part)).collect();
         }
-        let address = |&index: &Value| {
-            Value::At(Address { index: Some((self.out.in_register(index), scale)), ..base })
+        let address = |&index: &X86Operand| {
+            X86Operand::At(X86Address { index: Some((self.out.in_register(index), scale)), ..base })
         };
         indices.iter().map(address).zip(masks).collect()
     }
 
-    pub fn gather_vectors(&mut self, bits: Value, places: Places, ty: Type) -> Parts {
+    pub fn gather_vectors(
+        &mut self,
+        bits: X86Operand,
+        places: VectorAddresses,
+        ty: Type,
+    ) -> X86Parts {
         let form = match places.are_long {
             false => {
                 form!(is_long(ty) => VEX_Vpgatherdq_ymm_vm32x_ymm, VEX_Vpgatherdd_ymm_vm32y_ymm)
@@ -159,7 +171,7 @@ impl Emitter<'_> {
         };
         let in_halves = places.are_long && !is_long(ty);
         let shares = self.shares(bits, places, ty);
-        let parts: Parts = shares
+        let parts: X86Parts = shares
             .into_iter()
             .map(|(address, mask)| self.gather_vector(form, address, mask))
             .collect();
@@ -168,15 +180,15 @@ impl Emitter<'_> {
 
     /// Gathers bytes by loading the aligned words that hold them, which never reach into another
     /// page. That would not work for 16-bit values, which may lie in two words.
-    fn gather_bytes(&mut self, bits: Value, places: Places) -> Parts {
+    fn gather_bytes(&mut self, bits: X86Operand, places: VectorAddresses) -> X86Parts {
         use Binary::{Add, And, SShr, Shl, UShr};
         let word = Type::I32;
         let power = i64::from(places.scale.ilog2());
-        let start = self.out.op(form!(Lea_r64_m), &[Value::At(places.base)]);
+        let start = self.out.op(form!(Lea_r64_m), &[X86Operand::At(places.base)]);
         let aligned = self.binary_imm(And, Type::I64, start, -4);
         let excess = self.binary_imm(And, word, start, 3);
         let excess = self.splat(excess, word);
-        let split = |&index: &Value| {
+        let split = |&index: &X86Operand| {
             if power >= 2 {
                 return (index, excess);
             }
@@ -187,11 +199,11 @@ impl Emitter<'_> {
             let carry = self.lanewise_imm(UShr, word, byte, 2);
             (self.lanewise(Add, word, words, carry), self.lanewise_imm(And, word, byte, 3))
         };
-        let (indices, bytes): (Parts, Parts) = places.indices.iter().map(split).unzip();
-        let base = Address::of(Base::Reg(self.out.in_register(aligned)), 0);
+        let (indices, bytes): (X86Parts, X86Parts) = places.indices.iter().map(split).unzip();
+        let base = X86Address::of(AddressBase::Reg(self.out.in_register(aligned)), 0);
         let words = self.gather_vectors(
             bits,
-            Places { base, indices, are_long: false, scale: places.scale.max(4) },
+            VectorAddresses { base, indices, are_long: false, scale: places.scale.max(4) },
             word,
         );
         let field = |(words, byte)| {
@@ -203,7 +215,12 @@ impl Emitter<'_> {
     }
 
     /// Writes one gather instruction, which needs a register of its own for each of its vectors.
-    fn gather_vector(&mut self, form: &'static Form, address: Value, mask: Value) -> Value {
+    fn gather_vector(
+        &mut self,
+        form: &'static InstructionForm,
+        address: X86Operand,
+        mask: X86Operand,
+    ) -> X86Operand {
         let result = self.out.fresh(RegClass::Float);
         let written = Some(Operand::reg_def_at_start(result));
         if self.is_avx512() {
@@ -216,10 +233,10 @@ impl Emitter<'_> {
             self.out.push(form, written, &[address, mask], &[wiped], Prefix::Gather);
             self.out.fix_last_arg(YMM15);
         }
-        Value::Reg(result)
+        X86Operand::Reg(result)
     }
 
-    pub fn scatter_vectors(&mut self, bits: Value, places: Places, value: Reg) {
+    pub fn scatter_vectors(&mut self, bits: X86Operand, places: VectorAddresses, value: LaneReg) {
         let ty = self.function.kind(value).ty;
         let mut parts = self.parts(value);
         let form = match places.are_long {
@@ -240,7 +257,7 @@ impl Emitter<'_> {
     }
 
     /// Returns the implicit operands for a mask register that the instruction clears.
-    fn wiped(&mut self, mask: Value) -> [Operand; 2] {
+    fn wiped(&mut self, mask: X86Operand) -> [Operand; 2] {
         let before = self.out.in_register(mask);
         let after = self.out.fresh(RegClass::Vector);
         [Operand::reg_fixed_use(before, K7), Operand::reg_fixed_def(after, K7)]

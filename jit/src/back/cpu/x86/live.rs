@@ -2,28 +2,28 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::back::cpu::lane::{BlockId, Function, Op, Var};
+use crate::back::cpu::lane::{LaneBlockId, LaneFunction, LaneOp, LaneVar};
 
 /// What is known of the start of one block.
 #[derive(Clone, Default)]
-pub struct Entrance {
+pub struct LiveIn {
     /// One predecessor for each edge from a reachable block.
-    pub predecessors: Vec<BlockId>,
+    pub predecessors: Vec<LaneBlockId>,
     /// The live variables: those that may be read before they are set again.
-    pub vars: Vec<Var>,
+    pub vars: Vec<LaneVar>,
 }
 
-pub fn entrances(function: &Function) -> Vec<Entrance> {
-    let mut entrances = vec![Entrance::default(); function.blocks.len()];
-    let mut pending = vec![BlockId(0)];
+pub fn live_ins(function: &LaneFunction) -> Vec<LiveIn> {
+    let mut entrances = vec![LiveIn::default(); function.blocks.len()];
+    let mut pending = vec![LaneBlockId(0)];
     let mut written = FxHashSet::default();
     let mut reads = Vec::new();
     while let Some(id) = pending.pop() {
         let block = &function.blocks[id.0];
         for inst in &block.insts {
             match inst.op {
-                Op::Get { var } if !written.contains(&(var, id)) => reads.push((var, id)),
-                Op::Set { var, .. } => {
+                LaneOp::Get { var } if !written.contains(&(var, id)) => reads.push((var, id)),
+                LaneOp::Set { var, .. } => {
                     written.insert((var, id));
                 }
                 _ => {}
@@ -41,7 +41,7 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
     // lists it last.
     reads.sort_unstable_by_key(|&(var, _)| var.0);
     while let Some((var, id)) = reads.pop() {
-        let Entrance { predecessors, vars } = &mut entrances[id.0];
+        let LiveIn { predecessors, vars } = &mut entrances[id.0];
         if vars.last() != Some(&var) {
             vars.push(var);
             reads.extend(
@@ -53,7 +53,7 @@ pub fn entrances(function: &Function) -> Vec<Entrance> {
 }
 
 /// Returns for each register how many instructions and exits read it.
-pub fn use_counts(function: &Function) -> Vec<u32> {
+pub fn use_counts(function: &LaneFunction) -> Vec<u32> {
     let mut counts = vec![0; function.regs.len()];
     for operand in function.blocks.iter().flat_map(|block| block.operands()) {
         counts[operand.0] += 1;

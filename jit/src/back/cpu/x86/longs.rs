@@ -1,18 +1,18 @@
 //! Operations on 64-bit lanes that take more than one instruction, at least with AVX2.
 
-use super::code::Value;
+use super::code::X86Operand;
 use super::form::form;
-use super::function::{Emitter, Parts, is_double};
-use crate::back::cpu::lane::{Kind, Reg};
+use super::function::{X86Emitter, X86Parts, is_double};
+use crate::back::cpu::lane::{LaneReg, LaneType};
 use crate::ir::Type::{F64, I32, I64};
 use crate::ir::{Binary, Compare, Conversion, Type, Unary};
 
 const TWO_TO_32: f64 = (1_u64 << 32) as f64;
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     /// Applies a binary operation to 64-bit lanes. Returns `None` if it takes one instruction like
     /// that for 32-bit lanes.
-    pub fn on_longs(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
+    pub fn on_longs(&mut self, op: Binary, a: X86Operand, b: X86Operand) -> Option<X86Operand> {
         use Binary::*;
         let form = match (op, self.is_avx512()) {
             (Mul, true) => form!(EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64),
@@ -21,7 +21,8 @@ impl Emitter<'_> {
             (SMin, true) => form!(EVEX_Vpminsq_zmm_k1z_zmm_zmmm512b64),
             (SMax, true) => form!(EVEX_Vpmaxsq_zmm_k1z_zmm_zmmm512b64),
             (SShr, true) => {
-                form!(matches!(b, Value::Int(_)) => EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8, EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64)
+                form!(matches!(b, X86Operand::Int(_)) =>
+                    EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8, EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64)
             }
             (Mul, _) => return Some(self.low_product(a, b)),
             (UMulHigh | SMulHigh, _) => return Some(self.high_product(a, b, op == SMulHigh)),
@@ -47,23 +48,23 @@ impl Emitter<'_> {
     }
 
     /// Returns all ones in the negative lanes.
-    fn signs(&mut self, a: Value) -> Value {
+    fn signs(&mut self, a: X86Operand) -> X86Operand {
         let zero = self.filled(I64, 0);
         let is_negative = self.lanewise_compare(Compare::SLt, I64, a, zero);
         self.mask_as_vector(I64, is_negative)
     }
 
     /// Returns the high word of each lane.
-    fn upper(&mut self, a: Value) -> Value {
+    fn upper(&mut self, a: X86Operand) -> X86Operand {
         self.lanewise_imm(Binary::UShr, I64, a, 32)
     }
 
     /// Returns the 64-bit products of the lanes' low words.
-    fn product(&mut self, factors: [Value; 2]) -> Value {
+    fn product(&mut self, factors: [X86Operand; 2]) -> X86Operand {
         self.out.op(form!(VEX_Vpmuludq_ymm_ymm_ymmm256), &factors)
     }
 
-    fn low_product(&mut self, a: Value, b: Value) -> Value {
+    fn low_product(&mut self, a: X86Operand, b: X86Operand) -> X86Operand {
         let a_high = self.upper(a);
         let b_high = self.upper(b);
         let [low, one, other] = [[a, b], [a_high, b], [b_high, a]].map(|pair| self.product(pair));
@@ -72,7 +73,7 @@ impl Emitter<'_> {
         self.lanewise(Binary::Add, I64, low, high)
     }
 
-    fn high_product(&mut self, a: Value, b: Value, signed: bool) -> Value {
+    fn high_product(&mut self, a: X86Operand, b: X86Operand, signed: bool) -> X86Operand {
         let a_high = self.upper(a);
         let b_high = self.upper(b);
         let [low, one, other, mut high] =
@@ -97,7 +98,7 @@ impl Emitter<'_> {
 
     /// Divides 64-bit lanes: as 32-bit vectors if all operands fit those, as sizes and ids mostly
     /// do, and otherwise lane by lane.
-    pub fn divide_longs(&mut self, op: Binary, args: &[Reg]) -> Parts {
+    pub fn divide_longs(&mut self, op: Binary, args: &[LaneReg]) -> X86Parts {
         let a = self.parts(args[0]);
         let b = self.parts(args[1]);
         let any = a
@@ -109,43 +110,45 @@ impl Emitter<'_> {
         let zero = self.filled(I32, 0);
         let misfits = self.lanewise_compare(Compare::Ne, I32, upper, zero);
         let misfits = self.mask_bits(misfits);
-        let all_fit = self.compare(Compare::Eq, I32, misfits, Value::Int(0));
+        let all_fit = self.compare(Compare::Eq, I32, misfits, X86Operand::Int(0));
         let in_words = |this: &mut Self| {
             let unsigned =
                 if matches!(op, Binary::UDiv | Binary::SDiv) { Binary::UDiv } else { Binary::URem };
             let a = this.low_words(&a);
             let b = this.low_words(&b);
-            let words: Parts =
+            let words: X86Parts =
                 a.iter().zip(&b).map(|(&a, &b)| this.lanewise(unsigned, I32, a, b)).collect();
             this.words_to_longs(&words, false)
         };
-        self.usually(all_fit, Some(Kind::wide(I64)), in_words, |this| {
-            let all = Value::Int((1 << this.lanes) - 1);
+        self.branch_likely(all_fit, Some(LaneType::wide(I64)), in_words, |this| {
+            let all = X86Operand::Int((1 << this.lanes) - 1);
             this.each_lane(all, args, Some(I64), &|this, _, values| {
                 Some(this.binary(op, I64, values[0], values[1]))
             })
         })
     }
 
-    pub fn longs_to_floats(&mut self, a: &[Value], to: Type, signed: bool) -> Parts {
+    pub fn longs_to_floats(&mut self, a: &[X86Operand], to: Type, signed: bool) -> X86Parts {
         if self.is_avx512() {
             let form = if is_double(to) {
-                form!(signed => EVEX_Vcvtqq2pd_zmm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2pd_zmm_k1z_zmmm512b64_er)
+                form!(signed =>
+                    EVEX_Vcvtqq2pd_zmm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2pd_zmm_k1z_zmmm512b64_er)
             } else {
-                form!(signed => EVEX_Vcvtqq2ps_ymm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2ps_ymm_k1z_zmmm512b64_er)
+                form!(signed =>
+                    EVEX_Vcvtqq2ps_ymm_k1z_zmmm512b64_er, EVEX_Vcvtuqq2ps_ymm_k1z_zmmm512b64_er)
             };
-            let parts: Parts = a.iter().map(|&a| self.out.op(form, &[a])).collect();
+            let parts: X86Parts = a.iter().map(|&a| self.out.op(form, &[a])).collect();
             return if is_double(to) {
                 parts
             } else {
                 parts.chunks(2).map(|pair| self.join(pair)).collect()
             };
         }
-        let part = |&a: &Value| {
+        let part = |&a: &X86Operand| {
             let a = if is_double(to) { a } else { self.fit_to_double(a, signed) };
             self.longs_to_doubles(a, signed)
         };
-        let doubles: Parts = a.iter().map(part).collect();
+        let doubles: X86Parts = a.iter().map(part).collect();
         if is_double(to) {
             doubles
         } else {
@@ -155,7 +158,7 @@ impl Emitter<'_> {
 
     /// Converts 64-bit integers to f64. Each word becomes the fraction of a double with a fixed
     /// exponent, and only their sum is rounded.
-    fn longs_to_doubles(&mut self, a: Value, signed: bool) -> Value {
+    fn longs_to_doubles(&mut self, a: X86Operand, signed: bool) -> X86Operand {
         let low_base = 2f64.powi(52).to_bits();
         let high_base = 2f64.powi(84).to_bits() | u64::from(signed) << 31;
         let exponent = self.filled(I64, low_base);
@@ -173,7 +176,7 @@ impl Emitter<'_> {
 
     /// Folds the bits that a double would lose into one sticky bit, so that the value is rounded
     /// only once on its way to f32.
-    fn fit_to_double(&mut self, a: Value, signed: bool) -> Value {
+    fn fit_to_double(&mut self, a: X86Operand, signed: bool) -> X86Operand {
         const LOST: i64 = 0x7ff;
         let lost = self.lanewise_imm(Binary::And, I64, a, LOST);
         let carry = self.lanewise_imm(Binary::Add, I64, lost, LOST);
@@ -189,10 +192,10 @@ impl Emitter<'_> {
 
     /// Converts f64 to 64-bit integers, word by word. Where the high word saturates, the remainder
     /// makes the low one saturate too.
-    pub fn doubles_to_longs(&mut self, a: &[Value], signed: bool) -> Parts {
-        let words = |pair: &[Value]| {
-            let mut highs = Parts::new();
-            let mut lows = Parts::new();
+    pub fn doubles_to_longs(&mut self, a: &[X86Operand], signed: bool) -> X86Parts {
+        let words = |pair: &[X86Operand]| {
+            let mut highs = X86Parts::new();
+            let mut lows = X86Parts::new();
             for &a in pair {
                 let whole = self.lanewise_unary(Unary::RoundToZero, F64, a);
                 let scaled = self.with_number(Binary::FMul, F64, whole, TWO_TO_32.recip());

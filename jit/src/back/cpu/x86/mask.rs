@@ -4,9 +4,9 @@
 //! One part has as many bools as a vector has 32-bit lanes. Only between two instructions on 64-bit
 //! lanes does it have half as many.
 
-use super::code::{Prefix, Value};
+use super::code::{Prefix, X86Operand};
 use super::form::form;
-use super::function::{Emitter, Parts, is_double, is_long};
+use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use crate::ir::{Binary, Compare, Type};
 
 /// The predicates of `vcmpps`. Those that make sense for integers serve `vpcmpd` too.
@@ -19,37 +19,41 @@ pub mod predicate {
     pub const ORDERED: i64 = 7;
 }
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     pub fn is_in_mask_registers(&self, ty: Type) -> bool {
         ty == Type::Bool && self.is_avx512()
     }
 
     /// Returns a scalar with a bit for each lane of one part.
-    pub fn mask_bits(&mut self, mask: Value) -> Value {
+    pub fn mask_bits(&mut self, mask: X86Operand) -> X86Operand {
         self.out.op(form!(self.is_avx512() => VEX_Kmovw_r32_kr, VEX_Vmovmskps_r32_ymm), &[mask])
     }
 
     /// Returns a scalar with a bit for each lane of a wide bool.
-    pub fn pack_mask(&mut self, masks: &[Value]) -> Value {
-        let bits: Parts = masks.iter().map(|&mask| self.mask_bits(mask)).collect();
+    pub fn pack_mask(&mut self, masks: &[X86Operand]) -> X86Operand {
+        let bits: X86Parts = masks.iter().map(|&mask| self.mask_bits(mask)).collect();
         bits.into_iter()
             .rev()
             .reduce(|upper, lower| {
-                let upper =
-                    self.binary_imm(Binary::Shl, Type::I32, upper, self.each(Type::Bool) as i64);
+                let upper = self.binary_imm(
+                    Binary::Shl,
+                    Type::I32,
+                    upper,
+                    self.lanes_per_vector(Type::Bool) as i64,
+                );
                 self.binary(Binary::Or, Type::I32, upper, lower)
             })
             .expect("a wide value has parts")
     }
 
     /// Returns a wide bool from a scalar with a bit for each lane.
-    pub fn spread_mask(&mut self, bits: Value) -> Parts {
-        let firsts = (0..self.lanes).step_by(self.each(Type::Bool));
+    pub fn spread_mask(&mut self, bits: X86Operand) -> X86Parts {
+        let firsts = (0..self.lanes).step_by(self.lanes_per_vector(Type::Bool));
         match (bits, self.is_avx512()) {
-            (Value::Int(bits), true) => {
-                firsts.map(|first| Value::Mask((bits >> first) as u16)).collect()
+            (X86Operand::Int(bits), true) => {
+                firsts.map(|first| X86Operand::Mask((bits >> first) as u16)).collect()
             }
-            (Value::Int(bits), false) => firsts
+            (X86Operand::Int(bits), false) => firsts
                 .map(|first| self.out.constant(4, |lane| -(bits >> (first + lane) & 1) as u64))
                 .collect(),
             (_, true) => {
@@ -76,11 +80,11 @@ impl Emitter<'_> {
     }
 
     /// Splits each mask in two, for instructions that take half a vector of 32-bit lanes.
-    pub fn half_masks(&mut self, masks: &[Value]) -> Parts {
-        let halves = |&mask: &Value| match mask {
-            Value::Mask(bits) => [mask, Value::Mask(bits >> 8)],
+    pub fn half_masks(&mut self, masks: &[X86Operand]) -> X86Parts {
+        let halves = |&mask: &X86Operand| match mask {
+            X86Operand::Mask(bits) => [mask, X86Operand::Mask(bits >> 8)],
             _ if self.is_avx512() => {
-                [mask, self.out.op(form!(VEX_Kshiftrw_kr_kr_imm8), &[mask, Value::Int(8)])]
+                [mask, self.out.op(form!(VEX_Kshiftrw_kr_kr_imm8), &[mask, X86Operand::Int(8)])]
             }
             _ => self.halves(mask),
         };
@@ -88,7 +92,7 @@ impl Emitter<'_> {
     }
 
     /// Converts a wide bool to the masks that instructions on this type take.
-    pub fn masks_for(&mut self, ty: Type, masks: &[Value]) -> Parts {
+    pub fn masks_for(&mut self, ty: Type, masks: &[X86Operand]) -> X86Parts {
         match (is_long(ty), self.is_avx512()) {
             (false, _) => masks.into(),
             (true, false) => self.words_to_longs(masks, true),
@@ -97,7 +101,7 @@ impl Emitter<'_> {
     }
 
     /// Converts the masks from comparisons of this type to a wide bool.
-    pub fn masks_from(&mut self, ty: Type, masks: &[Value]) -> Parts {
+    pub fn masks_from(&mut self, ty: Type, masks: &[X86Operand]) -> X86Parts {
         match (is_long(ty), self.is_avx512()) {
             (false, _) => masks.into(),
             (true, false) => self.low_words(masks),
@@ -111,7 +115,7 @@ impl Emitter<'_> {
     }
 
     /// Converts a mask to a vector whose lanes are all ones or all zeros.
-    pub fn mask_as_vector(&mut self, ty: Type, mask: Value) -> Value {
+    pub fn mask_as_vector(&mut self, ty: Type, mask: X86Operand) -> X86Operand {
         if self.is_avx512() {
             self.out.op(form!(is_long(ty) => EVEX_Vpmovm2q_zmm_kr, EVEX_Vpmovm2d_zmm_kr), &[mask])
         } else {
@@ -120,13 +124,20 @@ impl Emitter<'_> {
     }
 
     /// Selects `a` where the mask is set, and `b` elsewhere.
-    pub fn blend(&mut self, ty: Type, mask: Value, a: Value, b: Value) -> Value {
+    pub fn blend(
+        &mut self,
+        ty: Type,
+        mask: X86Operand,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> X86Operand {
         if self.is_in_mask_registers(ty) {
             let taken = self.logic(Binary::And, mask, a);
             let kept = self.out.op(form!(VEX_Kandnw_kr_kr_kr), &[mask, b]);
             self.logic(Binary::Or, taken, kept)
         } else if self.is_avx512() {
-            let form = form!(is_long(ty) => EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32);
+            let form = form!(is_long(ty) =>
+                EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64, EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32);
             self.out.masked_op(form, Prefix::Masked, mask, &[b, a])
         } else {
             self.out.op(form!(VEX_Vblendvps_ymm_ymm_ymmm256_ymm), &[b, a, mask])
@@ -134,7 +145,7 @@ impl Emitter<'_> {
     }
 
     /// Applies `and`, `or` or `xor` to two masks.
-    pub fn logic(&mut self, op: Binary, a: Value, b: Value) -> Value {
+    pub fn logic(&mut self, op: Binary, a: X86Operand, b: X86Operand) -> X86Operand {
         let form = match op {
             _ if !self.is_avx512() => return self.lanewise(op, Type::I32, a, b),
             Binary::And => form!(VEX_Kandw_kr_kr_kr),
@@ -145,7 +156,7 @@ impl Emitter<'_> {
         self.out.op(form, &[a, b])
     }
 
-    pub fn negate(&mut self, mask: Value) -> Value {
+    pub fn negate(&mut self, mask: X86Operand) -> X86Operand {
         if self.is_avx512() {
             self.out.op(form!(VEX_Knotw_kr_kr), &[mask])
         } else {
@@ -153,13 +164,26 @@ impl Emitter<'_> {
         }
     }
 
-    pub fn compare_floats(&mut self, predicate: i64, ty: Type, a: Value, b: Value) -> Value {
-        let form = form!(is_double(ty) => VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
-        self.out.op(form, &[a, b, Value::Int(predicate)])
+    pub fn compare_floats(
+        &mut self,
+        predicate: i64,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> X86Operand {
+        let form = form!(is_double(ty) =>
+            VEX_Vcmppd_ymm_ymm_ymmm256_imm8, VEX_Vcmpps_ymm_ymm_ymmm256_imm8);
+        self.out.op(form, &[a, b, X86Operand::Int(predicate)])
     }
 
     /// Compares two vectors, and returns a mask for instructions on their type.
-    pub fn lanewise_compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Value {
+    pub fn lanewise_compare(
+        &mut self,
+        op: Compare,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> X86Operand {
         use Compare::*;
         let long = is_long(ty);
         let signed = matches!(op, SLt | SLe);
@@ -175,12 +199,16 @@ impl Emitter<'_> {
             Eq if ty == Type::Bool => Ne,
             _ if self.is_avx512() => {
                 let form = if signed {
-                    form!(long => EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8, EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8)
+                    form!(long =>
+                        EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8,
+                        EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8)
                 } else {
-                    form!(long => EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8, EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8)
+                    form!(long =>
+                        EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8,
+                        EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8)
                 };
                 let [a, b] = [a, b].map(|value| self.extend(value, ty, signed));
-                return self.out.op(form, &[a, b, Value::Int(predicate)]);
+                return self.out.op(form, &[a, b, X86Operand::Int(predicate)]);
             }
             Eq => {
                 return self.out.op(

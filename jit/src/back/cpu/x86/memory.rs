@@ -4,25 +4,27 @@
 use regalloc2::{Operand, RegClass};
 use smallvec::smallvec;
 
-use super::code::{Address, Base, Condition, Prefix, Value};
-use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_double, is_long, lane_bytes};
+use super::code::{AddressBase, FlagCondition, Prefix, X86Address, X86Operand};
+use super::form::{InstructionForm, form};
+use super::function::{X86Emitter, X86Parts, is_double, is_long, lane_bytes};
 use super::gather::{scaling, small_scale};
-use crate::back::cpu::lane::{Inst, Kind, LaneAddresses, Op, Reg, VectorAccess};
+use crate::back::cpu::lane::{LaneAddresses, LaneInst, LaneOp, LaneReg, LaneType, VectorAccess};
 use crate::ir::{Binary, Type, Unary};
 
 /// Does one lane's work, from its number and its operands, and returns any result.
-pub type LaneWork<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Value, &[Value]) -> Option<Value>;
+pub type LaneWork<'f, 'a> =
+    &'f dyn Fn(&mut X86Emitter<'a>, X86Operand, &[X86Operand]) -> Option<X86Operand>;
 
 /// Makes one lane's access, from its address and its operands, and returns any result.
-pub type LaneAccess<'f, 'a> = &'f dyn Fn(&mut Emitter<'a>, Address, &[Value]) -> Option<Value>;
+pub type LaneAccess<'f, 'a> =
+    &'f dyn Fn(&mut X86Emitter<'a>, X86Address, &[X86Operand]) -> Option<X86Operand>;
 
-/// The number of wide values that [`Emitter::each_lane`] may hold on the stack: a result, an index
-/// and two operands.
+/// The number of wide values that [`X86Emitter::each_lane`] may hold on the stack: a result, an
+/// index and two operands.
 pub const BUFFERS: usize = 4;
 
 /// Returns the instruction that loads one vector of a row whose values lie side by side.
-fn row_load(ty: Type) -> &'static Form {
+fn row_load(ty: Type) -> &'static InstructionForm {
     match ty.bytes() {
         1 => form!(VEX_Vpmovzxbd_ymm_xmmm64),
         2 => form!(VEX_Vpmovzxwd_ymm_xmmm128),
@@ -31,7 +33,7 @@ fn row_load(ty: Type) -> &'static Form {
 }
 
 /// Returns the AVX-512 instruction that stores one vector of such a row. It can be masked.
-fn row_store(ty: Type) -> &'static Form {
+fn row_store(ty: Type) -> &'static InstructionForm {
     match ty.bytes() {
         1 => form!(EVEX_Vpmovdb_xmmm128_k1z_zmm),
         2 => form!(EVEX_Vpmovdw_ymmm256_k1z_zmm),
@@ -39,33 +41,33 @@ fn row_store(ty: Type) -> &'static Form {
     }
 }
 
-impl<'a> Emitter<'a> {
+impl<'a> X86Emitter<'a> {
     /// Selects the instructions for an access to memory, and returns its result.
-    pub fn access(&mut self, inst: &Inst) -> Parts {
+    pub fn access(&mut self, inst: &LaneInst) -> X86Parts {
         let function = self.function;
         let result = || function.kind(inst.result());
         match inst.op {
-            Op::Load { address, offset } => {
+            LaneOp::Load { address, offset } => {
                 let address = self.address(address, offset);
                 return self.load(address, result());
             }
-            Op::Store { address, offset, value } => {
+            LaneOp::Store { address, offset, value } => {
                 let address = self.address(address, offset);
                 let parts = self.parts(value);
                 self.store(address, function.kind(value), &parts);
             }
-            Op::LoadRow { address, offset, stride } => {
+            LaneOp::LoadRow { address, offset, stride } => {
                 let first = self.address(address, offset);
                 return self.load_row(first, stride, result().ty);
             }
-            Op::StoreRow { address, offset, value } => {
+            LaneOp::StoreRow { address, offset, value } => {
                 let first = self.address(address, offset);
                 self.store_row(first, function.kind(value).ty.bytes() as i32, value);
             }
-            Op::Gather { access } => {
+            LaneOp::Gather { access } => {
                 let ty = result().ty;
                 let regular = |this: &mut Self, first| this.load_row(first, access.stride, ty);
-                return self.either(access, Some(result()), regular, |this| {
+                return self.branch_on_regular(access, Some(result()), regular, |this| {
                     if this.can_mask(access, ty) {
                         this.load_masked(access, ty)
                     } else {
@@ -73,59 +75,61 @@ impl<'a> Emitter<'a> {
                     }
                 });
             }
-            Op::Scatter { access, value } => {
+            LaneOp::Scatter { access, value } => {
                 let regular = |this: &mut Self, first| {
                     this.store_row(first, access.stride, value);
-                    Parts::new()
+                    X86Parts::new()
                 };
-                self.either(access, None, regular, |this| {
+                self.branch_on_regular(access, None, regular, |this| {
                     if this.can_mask(access, function.kind(value).ty) {
                         this.store_masked(access, value);
                     } else {
                         this.scatter(access, value);
                     }
-                    Parts::new()
+                    X86Parts::new()
                 });
             }
-            Op::Atomic { op, lanes, ref operands, is_shared } => {
+            LaneOp::Atomic { op, lanes, ref operands, is_shared } => {
                 return self.atomic(op, lanes, operands, is_shared, inst.results.first().copied());
             }
-            Op::Prefetch { address, offset } => {
+            LaneOp::Prefetch { address, offset } => {
                 let address = self.address(address, offset);
-                self.out.effect(form!(Prefetcht0_m8), &[Value::At(address)]);
+                self.out.effect(form!(Prefetcht0_m8), &[X86Operand::At(address)]);
             }
-            Op::Fence => self.out.effect(form!(Mfence), &[]),
+            LaneOp::Fence => self.out.effect(form!(Mfence), &[]),
             ref op => unreachable!("{op:?} is no access"),
         }
-        Parts::new()
+        X86Parts::new()
     }
 
-    pub fn address(&mut self, base: Reg, offset: i32) -> Address {
+    pub fn address(&mut self, base: LaneReg, offset: i32) -> X86Address {
         let base = self.one(base);
-        Address::of(Base::Reg(self.out.in_register(base)), offset)
+        X86Address::of(AddressBase::Reg(self.out.in_register(base)), offset)
     }
 
-    pub fn load(&mut self, address: Address, kind: Kind) -> Parts {
+    pub fn load(&mut self, address: X86Address, kind: LaneType) -> X86Parts {
         if kind.wide {
-            let form = form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_kr_km16, VEX_Vmovups_ymm_ymmm256);
+            let form = form!(self.is_in_mask_registers(kind.ty) =>
+                VEX_Kmovw_kr_km16, VEX_Vmovups_ymm_ymmm256);
             let places = self.part_places(address, lane_bytes(kind.ty) as i32, kind.ty);
             return places.into_iter().map(|place| self.out.op(form, &[place])).collect();
         }
         smallvec![self.load_scalar(address, kind.ty)]
     }
 
-    pub fn load_scalar(&mut self, address: Address, ty: Type) -> Value {
+    pub fn load_scalar(&mut self, address: X86Address, ty: Type) -> X86Operand {
         if ty.is_float() {
-            self.broadcast(Value::At(address), ty)
+            self.broadcast(X86Operand::At(address), ty)
         } else {
-            self.load_integer(Value::At(address), ty)
+            self.load_integer(X86Operand::At(address), ty)
         }
     }
 
-    pub fn store(&mut self, address: Address, kind: Kind, parts: &[Value]) {
+    pub fn store(&mut self, address: X86Address, kind: LaneType, parts: &[X86Operand]) {
         let form = match kind.ty.bytes() {
             _ if kind.wide => {
-                form!(self.is_in_mask_registers(kind.ty) => VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm)
+                form!(self.is_in_mask_registers(kind.ty) =>
+                    VEX_Kmovw_m16_kr, VEX_Vmovups_ymmm256_ymm)
             }
             _ if kind.ty.is_float() => {
                 form!(is_double(kind.ty) => VEX_Vmovsd_m64_xmm, VEX_Vmovss_m32_xmm)
@@ -135,20 +139,22 @@ impl<'a> Emitter<'a> {
             _ => form!(is_long(kind.ty) => Mov_rm64_r64, Mov_rm32_r32),
         };
         for (index, &part) in (0..).zip(parts) {
-            self.out
-                .effect(form, &[Value::At(address.plus(index * self.out.vector_bytes())), part]);
+            self.out.effect(
+                form,
+                &[X86Operand::At(address.plus(index * self.out.vector_bytes())), part],
+            );
         }
     }
 
     /// Returns the address at which each part of a row starts.
-    fn part_places(&self, first: Address, stride: i32, ty: Type) -> Parts {
+    fn part_places(&self, first: X86Address, stride: i32, ty: Type) -> X86Parts {
         (0..self.lanes as i32)
-            .step_by(self.each(ty))
-            .map(|lane| Value::At(first.plus(lane * stride)))
+            .step_by(self.lanes_per_vector(ty))
+            .map(|lane| X86Operand::At(first.plus(lane * stride)))
             .collect()
     }
 
-    fn load_row(&mut self, first: Address, stride: i32, ty: Type) -> Parts {
+    fn load_row(&mut self, first: X86Address, stride: i32, ty: Type) -> X86Parts {
         if stride == ty.bytes() as i32 {
             return self
                 .part_places(first, stride, ty)
@@ -157,32 +163,33 @@ impl<'a> Emitter<'a> {
                 .collect();
         }
         if let Some(row) = self.spaced(first, stride, ty) {
-            return self.load_spaced(row, Value::Int(-1));
+            return self.load_spaced(row, X86Operand::Int(-1));
         }
         if self.can_scatter(ty) {
             let places = self.evenly(first, stride);
-            return self.gather_vectors(Value::Int(-1), places, ty);
+            return self.gather_vectors(X86Operand::Int(-1), places, ty);
         }
         if self.is_avx512() {
             let buffer = self.buffer(0);
             for lane in 0..self.lanes as i32 {
                 let value = self.load_scalar(first.plus(lane * stride), ty);
-                self.store(buffer.plus(4 * lane), Kind::scalar(Type::I32), &[value]);
+                self.store(buffer.plus(4 * lane), LaneType::scalar(Type::I32), &[value]);
             }
-            return self.load(buffer, Kind::wide(ty));
+            return self.load(buffer, LaneType::wide(ty));
         }
         let everywhere = match ty.bytes() {
             1 => form!(VEX_Vpbroadcastb_ymm_xmmm8),
             2 => form!(VEX_Vpbroadcastw_ymm_xmmm16),
             _ => form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
         };
-        let each = self.each(ty);
+        let each = self.lanes_per_vector(ty);
         let lanes = self.lanes as i32;
         let part = |start: i32| {
-            let at = |lane: i32| Value::At(first.plus((start + lane) * stride));
+            let at = |lane: i32| X86Operand::At(first.plus((start + lane) * stride));
             let mut vector = self.out.op(everywhere, &[at(0)]);
             for lane in 1..each as i32 {
-                let words = Value::Int(if is_long(ty) { 0b11 << (2 * lane) } else { 1 << lane });
+                let words =
+                    X86Operand::Int(if is_long(ty) { 0b11 << (2 * lane) } else { 1 << lane });
                 let loaded = self.out.op(everywhere, &[at(lane)]);
                 vector =
                     self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
@@ -192,7 +199,7 @@ impl<'a> Emitter<'a> {
         (0..lanes).step_by(each).map(part).collect()
     }
 
-    fn store_row(&mut self, first: Address, stride: i32, value: Reg) {
+    fn store_row(&mut self, first: X86Address, stride: i32, value: LaneReg) {
         let kind = self.function.kind(value);
         let parts = self.parts(value);
         if stride == kind.ty.bytes() as i32 {
@@ -200,22 +207,22 @@ impl<'a> Emitter<'a> {
                 self.store_part(place, part, kind.ty);
             }
         } else if let Some(row) = self.spaced(first, stride, kind.ty) {
-            self.store_spaced(row, Value::Int(-1), &parts);
+            self.store_spaced(row, X86Operand::Int(-1), &parts);
         } else if self.can_scatter(kind.ty) {
             let places = self.evenly(first, stride);
-            self.scatter_vectors(Value::Int(-1), places, value);
+            self.scatter_vectors(X86Operand::Int(-1), places, value);
         } else {
             let buffer = self.buffer(0);
             let bits = kind.ty.as_int();
             self.store(buffer, kind, &parts);
             for lane in 0..self.lanes as i32 {
                 let value = self.load_scalar(buffer.plus(lane * lane_bytes(bits) as i32), bits);
-                self.store(first.plus(lane * stride), Kind::scalar(bits), &[value]);
+                self.store(first.plus(lane * stride), LaneType::scalar(bits), &[value]);
             }
         }
     }
 
-    fn store_part(&mut self, place: Value, mut part: Value, ty: Type) {
+    fn store_part(&mut self, place: X86Operand, mut part: X86Operand, ty: Type) {
         let form = match ty.bytes() {
             _ if self.is_avx512() => row_store(ty),
             bytes @ (1 | 2) => {
@@ -237,7 +244,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns the address and the mask of each part of such an access.
-    fn masked_row(&mut self, access: VectorAccess, ty: Type) -> Vec<(Value, Value)> {
+    fn masked_row(&mut self, access: VectorAccess, ty: Type) -> Vec<(X86Operand, X86Operand)> {
         let first = self.address(access.first, 0);
         let bits = self.one(access.lanes.mask);
         let masks = self.spread_mask(bits);
@@ -247,14 +254,19 @@ impl<'a> Emitter<'a> {
             .collect()
     }
 
-    fn load_masked(&mut self, access: VectorAccess, ty: Type) -> Parts {
+    fn load_masked(&mut self, access: VectorAccess, ty: Type) -> X86Parts {
         self.masked_row(access, ty)
             .into_iter()
             .map(|(place, mask)| self.load_part_masked(place, mask, ty))
             .collect()
     }
 
-    pub fn load_part_masked(&mut self, place: Value, mask: Value, ty: Type) -> Value {
+    pub fn load_part_masked(
+        &mut self,
+        place: X86Operand,
+        mask: X86Operand,
+        ty: Type,
+    ) -> X86Operand {
         if self.is_avx512() {
             let form = if is_long(ty) { form!(EVEX_Vmovupd_zmm_k1z_zmmm512) } else { row_load(ty) };
             self.out.masked_op(form, Prefix::Zeroing, mask, &[place])
@@ -263,7 +275,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn store_masked(&mut self, access: VectorAccess, value: Reg) {
+    fn store_masked(&mut self, access: VectorAccess, value: LaneReg) {
         let ty = self.function.kind(value).ty;
         for ((place, mask), part) in self.masked_row(access, ty).into_iter().zip(self.parts(value))
         {
@@ -271,7 +283,13 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub fn store_part_masked(&mut self, place: Value, mask: Value, part: Value, ty: Type) {
+    pub fn store_part_masked(
+        &mut self,
+        place: X86Operand,
+        mask: X86Operand,
+        part: X86Operand,
+        ty: Type,
+    ) {
         if self.is_avx512() {
             let mask = Operand::reg_use(self.out.in_register(mask));
             self.out.push(row_store(ty), None, &[place, part], &[mask], Prefix::Masked);
@@ -281,13 +299,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Branches on whether a gather or scatter is regular. `regular` gets the address of lane 0.
-    fn either(
+    fn branch_on_regular(
         &mut self,
         access: VectorAccess,
-        result: Option<Kind>,
-        regular: impl FnOnce(&mut Self, Address) -> Parts,
-        otherwise: impl FnOnce(&mut Self) -> Parts,
-    ) -> Parts {
+        result: Option<LaneType>,
+        regular: impl FnOnce(&mut Self, X86Address) -> X86Parts,
+        otherwise: impl FnOnce(&mut Self) -> X86Parts,
+    ) -> X86Parts {
         let regular = |this: &mut Self| {
             let first = this.address(access.first, 0);
             regular(this, first)
@@ -296,17 +314,17 @@ impl<'a> Emitter<'a> {
             return if is_regular != 0 { regular(self) } else { otherwise(self) };
         }
         let is_regular = self.test(access.is_regular);
-        self.usually(is_regular, result, regular, otherwise)
+        self.branch_likely(is_regular, result, regular, otherwise)
     }
 
     /// Branches on a condition that mostly holds, and returns the result of whichever side ran.
-    pub fn usually(
+    pub fn branch_likely(
         &mut self,
-        condition: Condition,
-        result: Option<Kind>,
-        usual: impl FnOnce(&mut Self) -> Parts,
-        otherwise: impl FnOnce(&mut Self) -> Parts,
-    ) -> Parts {
+        condition: FlagCondition,
+        result: Option<LaneType>,
+        usual: impl FnOnce(&mut Self) -> X86Parts,
+        otherwise: impl FnOnce(&mut Self) -> X86Parts,
+    ) -> X86Parts {
         let after = self.out.label();
         let unusual = self.out.when(condition);
         let parts = usual(self);
@@ -321,21 +339,21 @@ impl<'a> Emitter<'a> {
     }
 
     /// Returns the address of a temporary on the stack for one wide value.
-    pub fn buffer(&mut self, number: usize) -> Address {
+    pub fn buffer(&mut self, number: usize) -> X86Address {
         let bytes = 8 * self.lanes as i32;
-        self.out.room(number as i32 * bytes, bytes)
+        self.out.temporary(number as i32 * bytes, bytes)
     }
 
     /// Writes a loop that does `work` for each bit of the mask, from the lowest on.
     pub fn each_lane(
         &mut self,
-        mask: Value,
-        inputs: &[Reg],
+        mask: X86Operand,
+        inputs: &[LaneReg],
         result: Option<Type>,
         work: LaneWork<'_, 'a>,
-    ) -> Parts {
+    ) -> X86Parts {
         let function = self.function;
-        let mut values = Parts::new();
+        let mut values = X86Parts::new();
         for (number, &reg) in (1..).zip(inputs) {
             let parts = self.parts(reg);
             values.push(parts[0]);
@@ -349,7 +367,7 @@ impl<'a> Emitter<'a> {
         let remaining = self.out.start(round, [RegClass::Int])[0];
         let lane = self.unary(Unary::TrailingZeros, Type::I32, remaining);
         let index = self.out.in_register(lane);
-        let cell = |this: &mut Self, number, ty| Address {
+        let cell = |this: &mut Self, number, ty| X86Address {
             index: Some((index, lane_bytes(ty) as u8)),
             ..this.buffer(number)
         };
@@ -364,32 +382,32 @@ impl<'a> Emitter<'a> {
             let address = cell(self, 0, ty);
             self.store(
                 address,
-                Kind::scalar(if ty.bytes() < 4 { Type::I32 } else { ty }),
+                LaneType::scalar(if ty.bytes() < 4 { Type::I32 } else { ty }),
                 &[value],
             );
         } else {
             work(self, lane, &values);
         }
         let rest = self.out.op(form!(VEX_Blsr_r32_rm32), &[remaining]);
-        self.out.jump_if(Condition::NotEqual, round, &[rest]);
-        result.map_or_else(Parts::new, |ty| {
+        self.out.jump_if(FlagCondition::NotEqual, round, &[rest]);
+        result.map_or_else(X86Parts::new, |ty| {
             let buffer = self.buffer(0);
-            self.load(buffer, Kind::wide(ty))
+            self.load(buffer, LaneType::wide(ty))
         })
     }
 
     /// Writes a loop that makes the access of each active lane.
-    pub fn each_live_lane(
+    pub fn each_active_lane(
         &mut self,
         lanes: LaneAddresses,
-        operands: &[Reg],
+        operands: &[LaneReg],
         result: Option<Type>,
         access: LaneAccess<'_, 'a>,
-    ) -> Parts {
+    ) -> X86Parts {
         let indexing = lanes.indexing;
         let mask = self.one(lanes.mask);
         let base = self.address(lanes.base, 0);
-        let Kind { ty, wide } = self.function.kind(lanes.index);
+        let LaneType { ty, wide } = self.function.kind(lanes.index);
         self.each_lane(mask, &[&[lanes.index], operands].concat(), result, &|this, lane, values| {
             let mut index = values[0];
             if !wide {
@@ -407,7 +425,7 @@ impl<'a> Emitter<'a> {
             }
             let scale = small_scale(indexing).unwrap_or(1);
             let index = Some((this.out.in_register(index), scale));
-            access(this, Address { index, ..base }, &values[1..])
+            access(this, X86Address { index, ..base }, &values[1..])
         })
     }
 }

@@ -29,8 +29,8 @@ mod spaced;
 mod vector;
 
 use super::failure;
-use super::image::Text;
-use super::lane::Function;
+use super::image::TextSection;
+use super::lane::LaneFunction;
 use crate::diagnostic::Diagnostic;
 use crate::target::CpuTarget;
 
@@ -40,7 +40,7 @@ const AVX512: [&str; 5] = ["has_avx512f", "has_avx512dq", "has_avx512vl", "avx51
 
 /// The vector extension that code is written for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Level {
+pub enum SimdLevel {
     #[default]
     Avx2,
     Avx512,
@@ -67,12 +67,12 @@ pub fn host_extensions() -> impl Iterator<Item = String> {
 }
 
 /// Returns why the target cannot run code of this level, if it cannot.
-pub fn obstacle(level: Level, target: &CpuTarget) -> Option<String> {
+pub fn unsupported_reason(level: SimdLevel, target: &CpuTarget) -> Option<String> {
     // Kernels are called in the System V convention.
     if !["x86_64-linux", "x86_64-macos"].contains(&&target.platform[..]) {
         return Some(format!("it makes no code for `{}`", target.platform));
     }
-    let avx512: &[&str] = if level == Level::Avx512 { &AVX512 } else { &[] };
+    let avx512: &[&str] = if level == SimdLevel::Avx512 { &AVX512 } else { &[] };
     let mut needed = AVX2.iter().chain(avx512);
     let missing =
         needed.find(|&name| !target.extensions.iter().any(|extension| extension == name))?;
@@ -80,8 +80,12 @@ pub fn obstacle(level: Level, target: &CpuTarget) -> Option<String> {
 }
 
 /// Writes the code of the functions. Callees come before their callers.
-pub fn emit(level: Level, functions: &[Function], lanes: u32) -> Result<Text, Diagnostic> {
-    let mut text = Text::default();
+pub fn emit(
+    level: SimdLevel,
+    functions: &[LaneFunction],
+    lanes: u32,
+) -> Result<TextSection, Diagnostic> {
+    let mut text = TextSection::default();
     for function in functions {
         let code = function::translate(function, lanes as usize, level);
         let places = allocate::run(&code).map_err(failure)?;

@@ -3,18 +3,24 @@
 use regalloc2::{Operand, RegClass};
 
 use super::allocate::{RAX, RDX};
-use super::code::{Address, Base, Condition, Prefix, Value};
-use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_long};
+use super::code::{AddressBase, FlagCondition, Prefix, X86Address, X86Operand};
+use super::form::{InstructionForm, form};
+use super::function::{X86Emitter, X86Parts, is_long};
 use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
 
 /// Whether an instruction on this type can hold the value as an immediate.
-fn is_immediate(value: Value, ty: Type) -> bool {
-    matches!(value, Value::Int(int) if !is_long(ty) || i32::try_from(int).is_ok())
+fn is_immediate(value: X86Operand, ty: Type) -> bool {
+    matches!(value, X86Operand::Int(int) if !is_long(ty) || i32::try_from(int).is_ok())
 }
 
-impl Emitter<'_> {
-    pub fn scalar_arithmetic(&mut self, op: &Op, values: &[Value], from: Type, to: Type) -> Value {
+impl X86Emitter<'_> {
+    pub fn scalar_arithmetic(
+        &mut self,
+        op: &Op,
+        values: &[X86Operand],
+        from: Type,
+        to: Type,
+    ) -> X86Operand {
         match (op, values) {
             (Op::Convert(Conversion::Bits), &[a]) if from.is_float() => self.first_lane(a, to),
             (Op::Convert(Conversion::Bits), &[a]) if to.is_float() => self.splat(a, from),
@@ -23,7 +29,7 @@ impl Emitter<'_> {
                 let operands: Vec<_> = [&first]
                     .into_iter()
                     .chain(&values[1..])
-                    .map(|&value| Parts::from_elem(value, 1))
+                    .map(|&value| X86Parts::from_elem(value, 1))
                     .collect();
                 let result = self.in_vectors(op, &operands, from, to)[0];
                 self.first_lane(result, to)
@@ -38,9 +44,9 @@ impl Emitter<'_> {
     }
 
     /// Truncates or extends an integer.
-    pub fn resize(&mut self, a: Value, from: Type, to: Type, signed: bool) -> Value {
-        if let Value::Int(int) = a {
-            return Value::Int(
+    pub fn resize(&mut self, a: X86Operand, from: Type, to: Type, signed: bool) -> X86Operand {
+        if let X86Operand::Int(int) = a {
+            return X86Operand::Int(
                 if signed { from.signed(int as u64) } else { int } & to.mask() as i64,
             );
         }
@@ -51,9 +57,12 @@ impl Emitter<'_> {
             return a;
         }
         let extended = match from {
-            Type::Bool => {
-                self.binary(Binary::Sub, if is_long(to) { to } else { Type::I32 }, Value::Int(0), a)
-            }
+            Type::Bool => self.binary(
+                Binary::Sub,
+                if is_long(to) { to } else { Type::I32 },
+                X86Operand::Int(0),
+                a,
+            ),
             Type::I8 => self.out.op(form!(is_long(to) => Movsx_r64_rm8, Movsx_r32_rm8), &[a]),
             Type::I16 => self.out.op(form!(is_long(to) => Movsx_r64_rm16, Movsx_r32_rm16), &[a]),
             _ => self.out.op(form!(Movsxd_r64_rm32), &[a]),
@@ -62,7 +71,7 @@ impl Emitter<'_> {
     }
 
     /// Loads an integer from memory, or from the low bits of a register, and extends it with zeros.
-    pub fn load_integer(&mut self, source: Value, ty: Type) -> Value {
+    pub fn load_integer(&mut self, source: X86Operand, ty: Type) -> X86Operand {
         let form = match ty.bytes() {
             1 => form!(Movzx_r32_rm8),
             2 => form!(Movzx_r32_rm16),
@@ -73,16 +82,16 @@ impl Emitter<'_> {
     }
 
     /// Clears the bits that a 32-bit instruction has left above a narrow integer.
-    fn cut(&mut self, a: Value, ty: Type) -> Value {
+    fn cut(&mut self, a: X86Operand, ty: Type) -> X86Operand {
         if ty.bytes() < 4 { self.load_integer(a, ty) } else { a }
     }
 
     /// Extends a narrow integer to 32 bits.
-    fn widened(&mut self, a: Value, ty: Type, signed: bool) -> Value {
+    fn widened(&mut self, a: X86Operand, ty: Type, signed: bool) -> X86Operand {
         if ty.bytes() < 4 { self.resize(a, ty, Type::I32, signed) } else { a }
     }
 
-    pub fn unary(&mut self, op: Unary, ty: Type, a: Value) -> Value {
+    pub fn unary(&mut self, op: Unary, ty: Type, a: X86Operand) -> X86Operand {
         let long = is_long(ty);
         let spare_bits = 32_i64.saturating_sub(ty.bits().into()).max(0);
         match op {
@@ -108,11 +117,11 @@ impl Emitter<'_> {
         }
     }
 
-    pub fn binary_imm(&mut self, op: Binary, ty: Type, a: Value, b: i64) -> Value {
-        self.binary(op, ty, a, Value::Int(b & ty.mask() as i64))
+    pub fn binary_imm(&mut self, op: Binary, ty: Type, a: X86Operand, b: i64) -> X86Operand {
+        self.binary(op, ty, a, X86Operand::Int(b & ty.mask() as i64))
     }
 
-    pub fn binary(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
+    pub fn binary(&mut self, op: Binary, ty: Type, a: X86Operand, b: X86Operand) -> X86Operand {
         use Binary::*;
         let long = is_long(ty);
         let is_immediate = is_immediate(b, ty);
@@ -155,17 +164,17 @@ impl Emitter<'_> {
     }
 
     /// Adds with `lea`, which overwrites neither operand.
-    fn add(&mut self, ty: Type, a: Value, b: Value) -> Value {
-        let mut sum = Address::of(Base::Reg(self.out.in_register(a)), 0);
+    fn add(&mut self, ty: Type, a: X86Operand, b: X86Operand) -> X86Operand {
+        let mut sum = X86Address::of(AddressBase::Reg(self.out.in_register(a)), 0);
         match b {
-            Value::Int(int) if is_immediate(b, ty) => sum.offset = int as i32,
+            X86Operand::Int(int) if is_immediate(b, ty) => sum.offset = int as i32,
             _ => sum.index = Some((self.out.in_register(b), 1)),
         }
-        let sum = self.out.op(form!(is_long(ty) => Lea_r64_m, Lea_r32_m), &[Value::At(sum)]);
+        let sum = self.out.op(form!(is_long(ty) => Lea_r64_m, Lea_r32_m), &[X86Operand::At(sum)]);
         self.cut(sum, ty)
     }
 
-    fn shift(&mut self, op: Binary, ty: Type, a: Value, count: Value) -> Value {
+    fn shift(&mut self, op: Binary, ty: Type, a: X86Operand, count: X86Operand) -> X86Operand {
         let long = is_long(ty);
         let last_bit = i64::from(ty.bits() - 1);
         let a = self.widened(a, ty, op == Binary::SShr);
@@ -183,8 +192,8 @@ impl Emitter<'_> {
                 form!(long => VEX_Sarx_r64_rm64_r64, VEX_Sarx_r32_rm32_r32),
             ),
         };
-        let shifted = if let Value::Int(count) = count {
-            self.out.update(by_constant, a, &[Value::Int(count & last_bit)])
+        let shifted = if let X86Operand::Int(count) = count {
+            self.out.update(by_constant, a, &[X86Operand::Int(count & last_bit)])
         } else {
             let count = if ty.bytes() < 4 {
                 self.binary_imm(Binary::And, Type::I32, count, last_bit)
@@ -200,21 +209,27 @@ impl Emitter<'_> {
     /// that order.
     fn on_pair(
         &mut self,
-        form: &'static Form,
-        low: Value,
-        high: Option<Value>,
-        operand: Value,
-    ) -> [Value; 2] {
+        form: &'static InstructionForm,
+        low: X86Operand,
+        high: Option<X86Operand>,
+        operand: X86Operand,
+    ) -> [X86Operand; 2] {
         let results = [(); 2].map(|()| self.out.fresh(RegClass::Int));
         let mut unnamed =
             vec![Operand::reg_fixed_def(results[0], RAX), Operand::reg_fixed_def(results[1], RDX)];
         unnamed.push(Operand::reg_fixed_use(self.out.in_register(low), RAX));
         unnamed.extend(high.map(|high| Operand::reg_fixed_use(self.out.in_register(high), RDX)));
         self.out.push(form, None, &[operand], &unnamed, Prefix::None);
-        results.map(Value::Reg)
+        results.map(X86Operand::Reg)
     }
 
-    fn multiply_high(&mut self, ty: Type, a: Value, b: Value, signed: bool) -> Value {
+    fn multiply_high(
+        &mut self,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+        signed: bool,
+    ) -> X86Operand {
         if is_long(ty) {
             return self.on_pair(form!(signed => Imul_rm64, Mul_rm64), a, None, b)[1];
         }
@@ -226,7 +241,7 @@ impl Emitter<'_> {
 
     /// Divides without trapping. The processor would trap on a divisor of zero, and on the lowest
     /// value divided by -1.
-    fn divide(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
+    fn divide(&mut self, op: Binary, ty: Type, a: X86Operand, b: X86Operand) -> X86Operand {
         let long = is_long(ty);
         let wanted = usize::from(matches!(op, Binary::URem | Binary::SRem));
         if let Binary::UDiv | Binary::URem = op {
@@ -234,7 +249,7 @@ impl Emitter<'_> {
             return self.on_pair(
                 form!(long => Div_rm64, Div_rm32),
                 a,
-                Some(Value::Int(0)),
+                Some(X86Operand::Int(0)),
                 divisor,
             )[wanted];
         }
@@ -242,9 +257,9 @@ impl Emitter<'_> {
         let [a, b] = [a, b].map(|value| self.widened(value, ty, true));
         let product = self.binary(Binary::Mul, held, a, b);
         let next = self.binary_imm(Binary::Add, held, b, 1);
-        let is_risky = self.compare(Compare::ULe, held, next, Value::Int(1));
+        let is_risky = self.compare(Compare::ULe, held, next, X86Operand::Int(1));
         let dividend = self.select(is_risky, product, a);
-        let divisor = self.select(is_risky, Value::Int(1), b);
+        let divisor = self.select(is_risky, X86Operand::Int(1), b);
         let sign = self.binary_imm(Binary::SShr, held, dividend, (held.bits() - 1).into());
         let result =
             self.on_pair(form!(long => Idiv_rm64, Idiv_rm32), dividend, Some(sign), divisor)
@@ -253,7 +268,13 @@ impl Emitter<'_> {
     }
 
     /// Sets the flags, and returns the condition that they show if the comparison holds.
-    pub fn compare(&mut self, op: Compare, ty: Type, a: Value, b: Value) -> Condition {
+    pub fn compare(
+        &mut self,
+        op: Compare,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> FlagCondition {
         let [a, b] =
             [a, b].map(|value| self.widened(value, ty, matches!(op, Compare::SLt | Compare::SLe)));
         let form = if is_immediate(b, ty) {
@@ -263,31 +284,31 @@ impl Emitter<'_> {
         };
         self.out.effect(form, &[a, b]);
         match op {
-            Compare::Eq => Condition::Equal,
-            Compare::Ne => Condition::NotEqual,
-            Compare::ULt => Condition::Below,
-            Compare::ULe => Condition::BelowOrEqual,
-            Compare::SLt => Condition::Less,
-            Compare::SLe => Condition::LessOrEqual,
+            Compare::Eq => FlagCondition::Equal,
+            Compare::Ne => FlagCondition::NotEqual,
+            Compare::ULt => FlagCondition::Below,
+            Compare::ULe => FlagCondition::BelowOrEqual,
+            Compare::SLt => FlagCondition::Less,
+            Compare::SLe => FlagCondition::LessOrEqual,
             _ => unreachable!("{op:?} takes no integers"),
         }
     }
 
     /// Selects `a` if the condition holds, and otherwise `b`. The flags are preserved.
-    pub fn select(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+    pub fn select(&mut self, condition: FlagCondition, a: X86Operand, b: X86Operand) -> X86Operand {
         let form = match condition {
-            Condition::Equal => form!(Cmove_r64_rm64),
-            Condition::NotEqual => form!(Cmovne_r64_rm64),
-            Condition::Below => form!(Cmovb_r64_rm64),
-            Condition::BelowOrEqual => form!(Cmovbe_r64_rm64),
-            Condition::Less => form!(Cmovl_r64_rm64),
-            Condition::LessOrEqual => form!(Cmovle_r64_rm64),
+            FlagCondition::Equal => form!(Cmove_r64_rm64),
+            FlagCondition::NotEqual => form!(Cmovne_r64_rm64),
+            FlagCondition::Below => form!(Cmovb_r64_rm64),
+            FlagCondition::BelowOrEqual => form!(Cmovbe_r64_rm64),
+            FlagCondition::Less => form!(Cmovl_r64_rm64),
+            FlagCondition::LessOrEqual => form!(Cmovle_r64_rm64),
         };
         self.out.update(form, b, &[a])
     }
 
     /// Returns the condition as a bool.
-    pub fn flag(&mut self, condition: Condition) -> Value {
-        self.select(condition, Value::Int(1), Value::Int(0))
+    pub fn flag(&mut self, condition: FlagCondition) -> X86Operand {
+        self.select(condition, X86Operand::Int(1), X86Operand::Int(0))
     }
 }

@@ -2,36 +2,43 @@
 //!
 //! Where two vectors become one, a lone vector stands for both: it holds a scalar.
 
-use super::code::Value;
+use super::code::X86Operand;
 use super::form::form;
-use super::function::{Emitter, Parts, is_long, lane_bytes};
+use super::function::{X86Emitter, X86Parts, is_long, lane_bytes};
 use crate::ir::Type;
 
-impl Emitter<'_> {
+impl X86Emitter<'_> {
     /// Splits a vector in two. Each half is in the low half of a vector.
-    pub fn halves(&mut self, a: Value) -> [Value; 2] {
-        [a, self.out.op(form!(VEX_Vextracti128_xmmm128_ymm_imm8), &[a, Value::Int(1)])]
+    pub fn halves(&mut self, a: X86Operand) -> [X86Operand; 2] {
+        [a, self.out.op(form!(VEX_Vextracti128_xmmm128_ymm_imm8), &[a, X86Operand::Int(1)])]
     }
 
     /// Joins the low halves of two vectors.
-    pub fn join(&mut self, halves: &[Value]) -> Value {
+    pub fn join(&mut self, halves: &[X86Operand]) -> X86Operand {
         self.out.op(
             form!(VEX_Vinserti128_ymm_ymm_xmmm128_imm8),
-            &[halves[0], halves[halves.len() - 1], Value::Int(1)],
+            &[halves[0], halves[halves.len() - 1], X86Operand::Int(1)],
         )
     }
 
     /// Permutes with AVX-512: each lane takes the one that `source` names, counting on from `a`
     /// into `b`.
-    pub fn pick(&mut self, ty: Type, a: Value, b: Value, source: impl Fn(usize) -> usize) -> Value {
+    pub fn pick(
+        &mut self,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+        source: impl Fn(usize) -> usize,
+    ) -> X86Operand {
         let sources = self.out.constant(lane_bytes(ty), |lane| source(lane) as u64);
-        let form = form!(is_long(ty) => EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
+        let form = form!(is_long(ty) =>
+            EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
         self.out.update(form, sources, &[a, b])
     }
 
     /// Returns the even lanes of some vectors, or the odd ones.
-    pub fn unzip(&mut self, ty: Type, parts: &[Value], odd: bool) -> Parts {
-        let part = |pair: &[Value]| {
+    pub fn unzip(&mut self, ty: Type, parts: &[X86Operand], odd: bool) -> X86Parts {
+        let part = |pair: &[X86Operand]| {
             let a = pair[0];
             let b = pair[pair.len() - 1];
             if self.is_avx512() {
@@ -44,16 +51,17 @@ impl Emitter<'_> {
             };
             let mixed = self.out.op(
                 form!(VEX_Vshufps_ymm_ymm_ymmm256_imm8),
-                &[a, b, Value::Int(words[usize::from(odd)])],
+                &[a, b, X86Operand::Int(words[usize::from(odd)])],
             );
-            self.out.op(form!(VEX_Vpermq_ymm_ymmm256_imm8), &[mixed, Value::Int(0b11_01_10_00)])
+            self.out
+                .op(form!(VEX_Vpermq_ymm_ymmm256_imm8), &[mixed, X86Operand::Int(0b11_01_10_00)])
         };
         parts.chunks(2).map(part).collect()
     }
 
     /// Interleaves the lanes of two vectors.
-    pub fn zip(&mut self, ty: Type, a: Value, b: Value) -> [Value; 2] {
-        let each = self.each(ty);
+    pub fn zip(&mut self, ty: Type, a: X86Operand, b: X86Operand) -> [X86Operand; 2] {
+        let each = self.lanes_per_vector(ty);
         if self.is_avx512() {
             return [0, each / 2]
                 .map(|first| self.pick(ty, a, b, |lane| first + lane / 2 + lane % 2 * each));
@@ -63,23 +71,24 @@ impl Emitter<'_> {
             form!(is_long(ty) => VEX_Vpunpckhqdq_ymm_ymm_ymmm256, VEX_Vpunpckhdq_ymm_ymm_ymmm256),
         ]
         .map(|form| self.out.op(form, &[a, b]));
-        let upper =
-            self.out.op(form!(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8), &[low, high, Value::Int(0x31)]);
+        let upper = self
+            .out
+            .op(form!(VEX_Vperm2i128_ymm_ymm_ymmm256_imm8), &[low, high, X86Operand::Int(0x31)]);
         [self.join(&[low, high]), upper]
     }
 
     /// Returns the low words of 64-bit lanes.
-    pub fn low_words(&mut self, parts: &[Value]) -> Parts {
+    pub fn low_words(&mut self, parts: &[X86Operand]) -> X86Parts {
         self.unzip(Type::I32, parts, false)
     }
 
-    pub fn words_to_longs(&mut self, parts: &[Value], signed: bool) -> Parts {
+    pub fn words_to_longs(&mut self, parts: &[X86Operand], signed: bool) -> X86Parts {
         let form = form!(signed => VEX_Vpmovsxdq_ymm_xmmm128, VEX_Vpmovzxdq_ymm_xmmm128);
         parts.iter().flat_map(|&a| self.halves(a).map(|half| self.out.op(form, &[half]))).collect()
     }
 
     /// Packs words that fit 16 bits into half a vector.
-    pub fn words_to_shorts(&mut self, a: Value) -> Value {
+    pub fn words_to_shorts(&mut self, a: X86Operand) -> X86Operand {
         if self.is_avx512() {
             return self.out.op(form!(EVEX_Vpmovdw_ymmm256_k1z_zmm), &[a]);
         }
@@ -88,11 +97,12 @@ impl Emitter<'_> {
     }
 
     /// Returns the even words of the first vector, and the odd ones of the second.
-    pub fn alternate(&mut self, even: Value, odd: Value) -> Value {
+    pub fn alternate(&mut self, even: X86Operand, odd: X86Operand) -> X86Operand {
         if self.is_avx512() {
-            self.blend(Type::I32, Value::Mask(0xaaaa), odd, even)
+            self.blend(Type::I32, X86Operand::Mask(0xaaaa), odd, even)
         } else {
-            self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[even, odd, Value::Int(0xaa)])
+            self.out
+                .op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[even, odd, X86Operand::Int(0xaa)])
         }
     }
 }

@@ -1,19 +1,19 @@
 //! Selects instructions for arithmetic on vectors.
 
-use super::code::Value;
-use super::form::{Form, form};
-use super::function::{Emitter, Parts, is_double, is_long};
+use super::code::X86Operand;
+use super::form::{InstructionForm, form};
+use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use super::mask::predicate;
-use crate::back::cpu::lane::{Kind, Reg, is_shift};
+use crate::back::cpu::lane::{LaneReg, LaneType, is_shift};
 use crate::ir::{Binary, Conversion, Op, Quick, Type, Unary, eval};
 
 /// Orders the operands of a commutative instruction, of which only the last may lie in memory.
-fn constant_last(a: Value, b: Value) -> [Value; 2] {
-    if let Value::At(_) = a { [b, a] } else { [a, b] }
+fn constant_last(a: X86Operand, b: X86Operand) -> [X86Operand; 2] {
+    if let X86Operand::At(_) = a { [b, a] } else { [a, b] }
 }
 
-impl Emitter<'_> {
-    pub fn wide_arithmetic(&mut self, op: &Op, args: &[Reg], to: Type) -> Parts {
+impl X86Emitter<'_> {
+    pub fn wide_arithmetic(&mut self, op: &Op, args: &[LaneReg], to: Type) -> X86Parts {
         let from = self.function.kind(args[0]).ty;
         if to == Type::I64
             && let Op::Binary { op, .. } = *op
@@ -21,7 +21,7 @@ impl Emitter<'_> {
         {
             return self.divide_longs(op, args);
         }
-        let mut operands: Vec<Parts> = args.iter().map(|&arg| self.parts(arg)).collect();
+        let mut operands: Vec<X86Parts> = args.iter().map(|&arg| self.parts(arg)).collect();
         if matches!(*op, Op::Binary { op, .. } if is_shift(op)) {
             operands[1] = self.shift_counts(&operands[1], self.function.kind(args[1]), to);
         }
@@ -31,7 +31,7 @@ impl Emitter<'_> {
             }
         }
         if let (Op::Fma | Op::MulAdd, [a, b, c]) = (op, &operands[..])
-            && (self.use_counts[args[2].0] > 1 || matches!(c[0], Value::At(_)))
+            && (self.use_counts[args[2].0] > 1 || matches!(c[0], X86Operand::At(_)))
         {
             return (0..a.len())
                 .map(|part| self.multiply_add_keeping_addend(to, a[part], b[part], c[part]))
@@ -42,7 +42,7 @@ impl Emitter<'_> {
 
     /// Keeps a much used constant in a register, of which AVX-512 has enough. Reading it from
     /// memory each time would hold back a run of products.
-    fn load_if_much_used(&mut self, reg: Reg, parts: &mut [Value]) {
+    fn load_if_much_used(&mut self, reg: LaneReg, parts: &mut [X86Operand]) {
         if self.is_avx512()
             && self.function.as_constant(reg).is_some()
             && self.use_counts[reg.0] >= 4
@@ -50,17 +50,17 @@ impl Emitter<'_> {
             let loaded = *self
                 .loaded
                 .entry(reg)
-                .or_insert_with(|| Value::Reg(self.out.in_register(parts[0])));
+                .or_insert_with(|| X86Operand::Reg(self.out.in_register(parts[0])));
             parts.fill(loaded);
         }
     }
 
     /// Returns the shift count for each part of a wide value: a constant or a vector, less than the
     /// type's bits.
-    fn shift_counts(&mut self, count: &[Value], kind: Kind, ty: Type) -> Parts {
+    fn shift_counts(&mut self, count: &[X86Operand], kind: LaneType, ty: Type) -> X86Parts {
         let last_bit = i64::from(ty.bits() - 1);
         let count = match count[0] {
-            Value::Int(count) => Value::Int(count & last_bit),
+            X86Operand::Int(count) => X86Operand::Int(count & last_bit),
             _ if kind.wide => {
                 let counts = self.convert(Conversion::ZeroExtend, count, kind.ty, ty);
                 return counts
@@ -73,11 +73,11 @@ impl Emitter<'_> {
                 self.splat(count, ty)
             }
         };
-        Parts::from_elem(count, self.part_count(Kind::wide(ty)))
+        X86Parts::from_elem(count, self.part_count(LaneType::wide(ty)))
     }
 
     /// Applies an operation to operands that are in vectors.
-    pub fn in_vectors(&mut self, op: &Op, operands: &[Parts], from: Type, to: Type) -> Parts {
+    pub fn in_vectors(&mut self, op: &Op, operands: &[X86Parts], from: Type, to: Type) -> X86Parts {
         let parts = 0..operands[operands.len() - 1].len();
         match (op, operands) {
             (&Op::Unary(op), [a]) => a.iter().map(|&a| self.lanewise_unary(op, to, a)).collect(),
@@ -88,7 +88,7 @@ impl Emitter<'_> {
                 a.iter().map(|&a| self.inverse_sqrt(a)).collect()
             }
             (&Op::Compare(op), [a, b]) => {
-                let masks: Parts =
+                let masks: X86Parts =
                     parts.map(|part| self.lanewise_compare(op, from, a[part], b[part])).collect();
                 self.masks_from(from, &masks)
             }
@@ -105,12 +105,12 @@ impl Emitter<'_> {
     }
 
     /// Returns one vector with the scalar in every lane.
-    pub fn splat(&mut self, value: Value, ty: Type) -> Value {
+    pub fn splat(&mut self, value: X86Operand, ty: Type) -> X86Operand {
         let value = if ty == Type::Bool { self.resize(value, ty, Type::I32, true) } else { value };
         match value {
             _ if ty.is_float() => value,
-            Value::Int(bits) if self.is_in_mask_registers(ty) => Value::Mask(bits as u16),
-            Value::Int(bits) => self.filled(ty, bits as u64),
+            X86Operand::Int(bits) if self.is_in_mask_registers(ty) => X86Operand::Mask(bits as u16),
+            X86Operand::Int(bits) => self.filled(ty, bits as u64),
             _ if self.is_in_mask_registers(ty) => self.out.op(form!(VEX_Kmovw_kr_r32), &[value]),
             _ if self.is_avx512() => self.out.op(
                 form!(is_long(ty) => EVEX_Vpbroadcastq_zmm_k1z_r64, EVEX_Vpbroadcastd_zmm_k1z_r32),
@@ -124,7 +124,7 @@ impl Emitter<'_> {
     }
 
     /// Fills a vector with a value from memory, or from the first lane of a vector.
-    pub fn broadcast(&mut self, source: Value, ty: Type) -> Value {
+    pub fn broadcast(&mut self, source: X86Operand, ty: Type) -> X86Operand {
         self.out.op(
             form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
             &[source],
@@ -132,7 +132,7 @@ impl Emitter<'_> {
     }
 
     /// Returns a vector's first lane as a scalar. A float must fill the vector already.
-    pub fn first_lane(&mut self, vector: Value, ty: Type) -> Value {
+    pub fn first_lane(&mut self, vector: X86Operand, ty: Type) -> X86Operand {
         match ty {
             _ if ty.is_float() => vector,
             Type::Bool => {
@@ -146,7 +146,7 @@ impl Emitter<'_> {
     }
 
     /// Clears the bits above a narrow integer.
-    pub fn trim(&mut self, a: Value, ty: Type) -> Value {
+    pub fn trim(&mut self, a: X86Operand, ty: Type) -> X86Operand {
         if let Type::I8 | Type::I16 = ty {
             self.lanewise_imm(Binary::And, Type::I32, a, ty.mask() as i64)
         } else {
@@ -155,7 +155,7 @@ impl Emitter<'_> {
     }
 
     /// Extends a narrow integer to 32 bits.
-    pub fn extend(&mut self, a: Value, ty: Type, signed: bool) -> Value {
+    pub fn extend(&mut self, a: X86Operand, ty: Type, signed: bool) -> X86Operand {
         if !signed || !matches!(ty, Type::I8 | Type::I16) {
             return a;
         }
@@ -163,7 +163,7 @@ impl Emitter<'_> {
         self.lanewise_imm(Binary::SShr, Type::I32, at_top, (32 - ty.bits()).into())
     }
 
-    pub fn lanewise_unary(&mut self, op: Unary, ty: Type, a: Value) -> Value {
+    pub fn lanewise_unary(&mut self, op: Unary, ty: Type, a: X86Operand) -> X86Operand {
         let sign = 1 << (ty.bits() - 1);
         let rounding = match op {
             Unary::Not if ty == Type::Bool => return self.negate(a),
@@ -186,12 +186,12 @@ impl Emitter<'_> {
         };
         let form =
             form!(is_double(ty) => VEX_Vroundpd_ymm_ymmm256_imm8, VEX_Vroundps_ymm_ymmm256_imm8);
-        self.out.op(form, &[a, Value::Int(rounding)])
+        self.out.op(form, &[a, X86Operand::Int(rounding)])
     }
 
     /// Computes `1 / sqrt(a)` with AVX-512, from an estimate of 14 bits and one step of Newton's
     /// method.
-    fn inverse_sqrt(&mut self, a: Value) -> Value {
+    fn inverse_sqrt(&mut self, a: X86Operand) -> X86Operand {
         let ty = Type::F32;
         let estimate = self.out.op(form!(EVEX_Vrsqrt14ps_zmm_k1z_zmmm512b32), &[a]);
         let root = self.lanewise(Binary::FMul, ty, estimate, a);
@@ -204,13 +204,13 @@ impl Emitter<'_> {
         self.multiply_add_keeping_addend(ty, error, estimate, estimate)
     }
 
-    pub fn lanewise_imm(&mut self, op: Binary, ty: Type, a: Value, b: i64) -> Value {
-        let b = if is_shift(op) { Value::Int(b) } else { self.filled(ty, b as u64) };
+    pub fn lanewise_imm(&mut self, op: Binary, ty: Type, a: X86Operand, b: i64) -> X86Operand {
+        let b = if is_shift(op) { X86Operand::Int(b) } else { self.filled(ty, b as u64) };
         self.lanewise(op, ty, a, b)
     }
 
     /// Applies a binary operation to two vectors.
-    pub fn lanewise(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Value {
+    pub fn lanewise(&mut self, op: Binary, ty: Type, a: X86Operand, b: X86Operand) -> X86Operand {
         use Binary::*;
         if let (Type::I8 | Type::I16, false) = (ty, matches!(op, And | Or | Xor | UMin | UMax)) {
             let signed = matches!(op, SMulHigh | SDiv | SRem | SMin | SMax | SShr);
@@ -233,7 +233,7 @@ impl Emitter<'_> {
             return result;
         }
         let long = if op.is_float() { is_double(ty) } else { is_long(ty) };
-        let by_constant = matches!(b, Value::Int(_));
+        let by_constant = matches!(b, X86Operand::Int(_));
         let form = match op {
             Add => form!(long => VEX_Vpaddq_ymm_ymm_ymmm256, VEX_Vpaddd_ymm_ymm_ymmm256),
             Sub => form!(long => VEX_Vpsubq_ymm_ymm_ymmm256, VEX_Vpsubd_ymm_ymm_ymmm256),
@@ -267,7 +267,7 @@ impl Emitter<'_> {
             FMul => form!(long => VEX_Vmulpd_ymm_ymm_ymmm256, VEX_Vmulps_ymm_ymm_ymmm256),
             FDiv => form!(long => VEX_Vdivpd_ymm_ymm_ymmm256, VEX_Vdivps_ymm_ymm_ymmm256),
             FMin => {
-                return self.extreme(
+                return self.float_min_max(
                     form!(long => VEX_Vminpd_ymm_ymm_ymmm256, VEX_Vminps_ymm_ymm_ymmm256),
                     ty,
                     a,
@@ -275,7 +275,7 @@ impl Emitter<'_> {
                 );
             }
             FMax => {
-                return self.extreme(
+                return self.float_min_max(
                     form!(long => VEX_Vmaxpd_ymm_ymm_ymmm256, VEX_Vmaxps_ymm_ymm_ymmm256),
                     ty,
                     a,
@@ -288,7 +288,12 @@ impl Emitter<'_> {
 
     /// Returns the high words of the lanes' products. `form` multiplies the even lanes into 64
     /// bits.
-    fn high_words_of_products(&mut self, form: &'static Form, a: Value, b: Value) -> Value {
+    fn high_words_of_products(
+        &mut self,
+        form: &'static InstructionForm,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> X86Operand {
         let odd = [a, b].map(|value| self.lanewise_imm(Binary::UShr, Type::I64, value, 32));
         let [even, odd] = [[a, b], odd].map(|pair| self.out.op(form, &pair));
         let even = self.lanewise_imm(Binary::UShr, Type::I64, even, 32);
@@ -298,7 +303,7 @@ impl Emitter<'_> {
     /// Divides 32-bit integers as f64. Their quotient is never so near an integer that it would
     /// round to that. The lowest value divided by -1 is out of range, and so becomes the lowest
     /// value, as it must.
-    fn quotient(&mut self, a: Value, b: Value, signed: bool) -> Value {
+    fn quotient(&mut self, a: X86Operand, b: X86Operand, signed: bool) -> X86Operand {
         let [dividend, divisor] = [a, b].map(|value| self.words_to_doubles(value, signed));
         let exact = [0, 1]
             .map(|half| self.lanewise(Binary::FDiv, Type::F64, dividend[half], divisor[half]));
@@ -307,7 +312,13 @@ impl Emitter<'_> {
 
     /// Computes `fmin` or `fmax`. The instruction gives its second operand if either is NaN, which
     /// is right if that operand is known not to be NaN.
-    fn extreme(&mut self, form: &'static Form, ty: Type, a: Value, b: Value) -> Value {
+    fn float_min_max(
+        &mut self,
+        form: &'static InstructionForm,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+    ) -> X86Operand {
         let is_number = |value| {
             self.out.constant_bits(value).is_some_and(|bits| !eval::float(ty, bits).is_nan())
         };
@@ -320,20 +331,35 @@ impl Emitter<'_> {
     }
 
     /// Computes `a * b + c` in the addend's register, as suits a running sum.
-    pub fn multiply_add(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
-        let form = form!(is_double(ty) => VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
+    pub fn multiply_add(
+        &mut self,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+        c: X86Operand,
+    ) -> X86Operand {
+        let form = form!(is_double(ty) =>
+            VEX_Vfmadd231pd_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256);
         self.out.update(form, c, &constant_last(a, b))
     }
 
     /// Computes `a * b + c` in a factor's register, so that the addend survives.
-    fn multiply_add_keeping_addend(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
+    fn multiply_add_keeping_addend(
+        &mut self,
+        ty: Type,
+        a: X86Operand,
+        b: X86Operand,
+        c: X86Operand,
+    ) -> X86Operand {
         match constant_last(a, b) {
-            [a, b @ Value::At(_)] => {
-                let form = form!(is_double(ty) => VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd132ps_ymm_ymm_ymmm256);
+            [a, b @ X86Operand::At(_)] => {
+                let form = form!(is_double(ty) =>
+                    VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd132ps_ymm_ymm_ymmm256);
                 self.out.update(form, a, &[c, b])
             }
             [a, b] => {
-                let form = form!(is_double(ty) => VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256);
+                let form = form!(is_double(ty) =>
+                    VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256);
                 self.out.update(form, a, &[b, c])
             }
         }

@@ -20,7 +20,7 @@ use self::lvalue::{LvalueAddress, VariableStorage};
 use super::ast::{FunctionId, StaticData, TypedAst, VariableId};
 
 use super::context::FrontContext;
-use super::options::Options;
+use super::options::BuildOptions;
 use super::source::SourceSpan;
 use super::symbol::SymbolId;
 use super::types::{CType, ParameterDecl};
@@ -103,7 +103,7 @@ pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
 }
 
 impl CFunctionLowering<'_, '_> {
-    fn options(&self) -> &Options {
+    fn options(&self) -> &BuildOptions {
         self.shared.cx.options_of(self.program[self.function].unit)
     }
 }

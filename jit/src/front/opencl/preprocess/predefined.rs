@@ -5,7 +5,7 @@ use std::f64::consts;
 
 use super::query::FeatureTest;
 use super::target_macros;
-use crate::front::opencl::options::Options;
+use crate::front::opencl::options::BuildOptions;
 
 /// A predefined macro whose value depends on where it is used.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl DynamicMacro {
     }
 }
 
-pub fn has_extension(name: &str, options: &Options) -> bool {
+pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
     match name {
         "cl_khr_byte_addressable_store"
         | "cl_khr_fp16"
@@ -51,7 +51,7 @@ pub fn has_extension(name: &str, options: &Options) -> bool {
     }
 }
 
-fn has_feature(name: &str, options: &Options) -> bool {
+fn has_feature(name: &str, options: &BuildOptions) -> bool {
     match name {
         "int64" => true,
         "fp64" => options.has_double,
@@ -68,7 +68,7 @@ fn has_feature(name: &str, options: &Options) -> bool {
 }
 
 /// Returns the text that would follow the name of a predefined macro in a `#define`.
-pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
+pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str>> {
     if name.starts_with(|first: char| first.is_ascii_lowercase())
         && !name.starts_with("cl_")
         && name != "kernel_exec"
@@ -127,7 +127,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
 }
 
 /// Returns the definition of a macro of C's `limits.h` or `float.h`.
-pub fn any_limit(name: &str, options: &Options) -> Option<&'static str> {
+pub fn any_limit(name: &str, options: &BuildOptions) -> Option<&'static str> {
     match limit(name) {
         None if options.has_double => double_limit(name),
         definition => definition,
@@ -211,7 +211,7 @@ fn double_limit(name: &str) -> Option<&'static str> {
     })
 }
 
-fn math_constant(name: &str, options: &Options) -> Option<String> {
+fn math_constant(name: &str, options: &BuildOptions) -> Option<String> {
     let suffixed = [("_F", "f"), ("_H", "h")]
         .into_iter()
         .find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));

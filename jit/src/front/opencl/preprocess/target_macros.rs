@@ -5,10 +5,10 @@ use std::borrow::Cow;
 
 use super::predefined::any_limit;
 use crate::builtins::CScalar;
-use crate::front::opencl::options::Options;
+use crate::front::opencl::options::BuildOptions;
 
 /// Returns the definition of `__NAME__`.
-pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
+pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str>> {
     let text = match name {
         "ORDER_LITTLE_ENDIAN" | "BYTE_ORDER" | "FLOAT_WORD_ORDER" => "1234",
         "ORDER_BIG_ENDIAN" => "4321",
@@ -33,7 +33,7 @@ pub fn definition(name: &str, options: &Options) -> Option<Cow<'static, str>> {
     Some(text.into())
 }
 
-fn float_property(name: &str, options: &Options) -> Option<&'static str> {
+fn float_property(name: &str, options: &BuildOptions) -> Option<&'static str> {
     let (ty, property) = name.split_once('_')?;
     let (prefix, least_subnormal, decimal_digits) = match ty {
         "FLT16" => ("HALF", "0x1p-24h", "5"),

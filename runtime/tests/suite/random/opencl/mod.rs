@@ -18,7 +18,7 @@ use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
-use petrary_jit::target::{Format, Target};
+use petrary_jit::target::{CodeFormat, TargetSpec};
 
 use super::seeds;
 use crate::support::{DEVICES, skip};
@@ -27,7 +27,7 @@ use crate::support::{DEVICES, skip};
 type Outcome = Result<Vec<u8>, Box<dyn Error>>;
 
 fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
-    let target = Target::modest(Format::OpenClC);
+    let target = TargetSpec::modest(CodeFormat::OpenClC);
     let translation =
         translate("random.cl", batch.text.as_bytes(), batch.options(), &target, &mut NoFiles);
     Ok(translation.map_err(|errors| errors[0].to_string())?.module)
