@@ -12,10 +12,10 @@ use crate::scheduler::{Access, Accesses, Allocation, Engine, Mode, Ordering, Sto
 use crate::trace::Label;
 use crate::transfer;
 
-/// Values in a device's memory. They stay there until the device is done with them, even if the
-/// buffer is dropped.
+/// An array of values in a device's memory. The memory stays allocated until the device is done
+/// with it, even if the buffer is dropped.
 ///
-/// Any device's queue can use a buffer, which then moves there.
+/// A queue of any device can use a buffer, whose contents then move to that device.
 pub struct Buffer<T> {
     pub(crate) raw: RawBuffer,
     device: Device,
@@ -23,7 +23,7 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-/// A buffer, whatever its type.
+/// A buffer without its element type: a range of bytes in a storage.
 #[derive(Clone)]
 pub struct RawBuffer {
     pub(crate) storage: Arc<Storage>,
@@ -39,7 +39,8 @@ impl RawBuffer {
         self.range.end - self.range.start
     }
 
-    /// Notes a command's use of it, and returns the memory that it starts in at `range.start`.
+    /// Records that a command accesses the buffer. Returns the allocation, in which the buffer
+    /// starts at `range.start`.
     pub(crate) fn access(
         &self,
         engine: &Arc<Engine>,
@@ -51,23 +52,23 @@ impl RawBuffer {
 }
 
 impl<T> Buffer<T> {
-    /// The number of values.
+    /// Returns the number of values.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether it holds no values.
+    /// Returns whether the buffer holds no values.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// The device that it was made on.
+    /// Returns the device that the buffer was created on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// A buffer that is part of this one, and shares its values. Commands on parts that do not
-    /// overlap can run at once.
+    /// Returns a sub-buffer, which shares its values with this buffer. Commands on sub-buffers that
+    /// do not overlap can run concurrently.
     ///
     /// ```
     /// # let device = petrary::Device::open("cpu")?;
@@ -107,6 +108,8 @@ impl<T> Buffer<T> {
         Self { raw, device: device.clone(), len, element: PhantomData }
     }
 
+    /// Returns an error unless the buffer holds `len` values. `other` names the owner of that
+    /// length in the message.
     pub(crate) fn check_len(&self, len: usize, other: &str) -> Result<()> {
         if len == self.len {
             return Ok(());
@@ -116,7 +119,7 @@ impl<T> Buffer<T> {
 }
 
 impl<T: Plain> Buffer<T> {
-    /// A buffer that shares this one's bytes, as values of another type.
+    /// Returns a buffer that shares this buffer's bytes, as values of another type.
     pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
         let bytes = self.raw.bytes();
         let size = size_of::<U>() as u64;
@@ -133,17 +136,20 @@ impl<T: Plain> Buffer<T> {
         Ok(Buffer::around(&self.device, self.raw.clone(), (bytes / size) as usize))
     }
 
+    /// Allocates a buffer, and copies the values into it.
     pub(crate) fn holding(device: &Device, values: &[T]) -> Result<Self> {
         let (buffer, allocation) = Self::allocate(device, values.len())?;
         if buffer.raw.bytes() > 0 {
             let label = transfer::label(device.id(), "write", buffer.raw.bytes());
-            // SAFETY: the memory is new, and that large.
+            // SAFETY: the allocation is new, so nothing else uses it, and it has room for the
+            // values.
             let write = || unsafe { allocation.memory.write(0, as_bytes(values)) };
             Label::around(label, || write().map_err(|error| allocation.error(error)))?;
         }
         Ok(buffer)
     }
 
+    /// Allocates a buffer, and schedules a fill with zeros.
     pub(crate) fn zeros(device: &Device, len: usize) -> Result<Self> {
         let (buffer, allocation) = Self::allocate(device, len)?;
         let RawBuffer { storage, range } = buffer.raw.clone();
@@ -156,7 +162,7 @@ impl<T: Plain> Buffer<T> {
                 range,
                 mode: Mode::Initialise
             }]);
-            // SAFETY: the words are the memory's own.
+            // SAFETY: the filled words lie within the allocation, which is padded to whole words.
             unsafe {
                 device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job), label)
             }?;
@@ -182,7 +188,8 @@ impl<T: Plain> Buffer<T> {
     }
 }
 
-/// Whole words, since some devices store a byte by changing its word.
+/// Rounds a size up to whole words, and at least one, since some devices store a byte by changing
+/// its word.
 pub(crate) fn padded(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of(4)
 }

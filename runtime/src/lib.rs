@@ -1,5 +1,4 @@
-//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL, wgpu or its
-//! processor.
+//! Petrary runs one kernel on whatever device a machine has: CUDA, Vulkan, OpenCL, wgpu or the CPU.
 //!
 //! ```
 //! use petrary::{block, Device};
@@ -15,13 +14,13 @@
 //! # Ok::<(), petrary::Error>(())
 //! ```
 //!
-//! Kernels are Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`],
-//! [`Queue::launch`]). Compiled code is kept in a [`cache`]. Each driver is a cargo feature (`cpu`,
-//! `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its vendor's library at run time,
-//! so one program starts on every machine.
+//! Kernels are written in Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`],
+//! [`Queue::launch`]). Compiled code is kept in a kernel [`cache`]. Each driver is a cargo feature
+//! (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its vendor's library at
+//! run time, so one program starts on every machine.
 //!
-//! What this reference shows is kept in later releases. Hidden items serve Petrary's own macros and
-//! programs, and may change: so implement its traits through those macros alone.
+//! Everything that this reference shows stays in later releases. Hidden items serve Petrary's own
+//! macros and programs, and may change, so implement Petrary's traits only through its macros.
 
 #![deny(missing_docs)]
 
@@ -61,12 +60,13 @@ pub use petrary_drivers::{fork, sync};
 /// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`,
 /// so that buffers and device code can hold it. A struct with padding does not compile.
 pub use petrary_macros::Plain;
-/// Makes a [`Block`] of a closure, which runs once for each work-item.
+/// Makes a [`Block`], a Rust kernel, from a closure that runs once for each work-item (a CUDA
+/// thread).
 ///
 /// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or
-/// `|x, y, z|`. It captures [`Data`] by copy, also through references and fields (`self.dt`), and
-/// buffers by borrow, which it sees as slices. A buffer that it assigns to, or borrows with `&mut`,
-/// must be mutable.
+/// `|x, y, z|`. It captures [`Data`] by copy, also through references and fields (`self.dt`). It
+/// borrows buffers, and sees them as slices. A buffer that the closure assigns to, or borrows with
+/// `&mut`, must be mutable.
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -87,23 +87,24 @@ pub use petrary_macros::Plain;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// The body is ordinary Rust, and means what it does in a release build; what a device cannot do
-/// does not compile. `docs/rust-kernels.md` lists what there is. See also [`group`], [`atomic`] and
-/// [`Constant`].
+/// The body is ordinary Rust, with the meaning that it has in a release build. Anything that a
+/// device cannot do is a compile error. `docs/rust-kernels.md` lists what is supported. See also
+/// [`group`], [`atomic`] and [`Constant`].
 ///
-/// What would panic on the host, such as an index out of range or a division by zero, is skipped,
-/// and comes back as an [`Error::Fault`] with its line. The launch's long loops and its children
-/// then end early. Work-items that race get unspecified values, but cannot reach other memory.
+/// An operation that would panic on the host, such as an index out of range or a division by zero,
+/// is skipped, and is reported as an [`Error::Fault`] with its line. The launch's long loops and
+/// its children then end early. Work-items that race get unspecified values, but cannot reach other
+/// memory.
 pub use petrary_macros::block;
-/// Makes a function, a trait or an impl callable from blocks, in this crate and in others. It stays
-/// callable on the host.
+/// Makes a function, a trait or an impl callable from blocks, in this crate and in others. The item
+/// stays callable on the host, like CUDA's `__host__ __device__`.
 ///
 /// Parameters and results are [`Data`], references and slices; a block passes a buffer as `&x` or
-/// `&mut y`. Bodies are as in [`block!`]. A trait and each of its impls need the attribute, and so
-/// does the impl of an operator.
+/// `&mut y`. Bodies follow the rules of [`block!`]. A trait and each of its impls need the
+/// attribute, and so does the impl of an operator.
 ///
-/// On a struct, or an enum without fields, it lets device code hold that type. A
-/// `#[derive(PartialEq)]` after it gives device code `==`.
+/// On a struct, or an enum without fields, the attribute lets device code hold that type. A
+/// `#[derive(PartialEq)]` after the attribute gives device code `==`.
 ///
 /// ```
 /// use std::ops::{Add, Mul};
@@ -126,15 +127,15 @@ pub use petrary_macros::block;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 ///
-/// An error that a function is not a module, or that `..._on_device` is missing, means that what is
-/// called lacks this attribute. It gives a function a hidden type of the same name, so no module
-/// beside the function can have that name.
+/// If rustc says that a function is not a module, or that `..._on_device` is missing, the callee
+/// lacks this attribute. The attribute gives a function a hidden type of the same name, so no
+/// module beside the function can have that name.
 pub use petrary_macros::device;
-/// Makes a [`Source`] of a [`#[device]`](device) function, which compiles for any [`Target`] with
-/// no device at hand.
+/// Makes a [`Source`] from a [`#[device]`](device) function. The source compiles for any
+/// [`Target`], with no device present.
 ///
-/// Its first parameter is the work-item's [`Index`], and the others are the kernel's: slices for
-/// buffers, and [`Data`].
+/// The function's first parameter is the work-item's [`Index`]. The others are the kernel's
+/// parameters: slices for buffers, and [`Data`].
 ///
 /// ```
 /// #[petrary::device]

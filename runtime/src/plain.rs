@@ -1,4 +1,4 @@
-//! The types that travel between host and device as their bytes.
+//! The types that are copied between host and device as raw bytes.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 /// A type that a buffer can hold, and that a kernel can take by value: a number, an array of them,
 /// or a struct of yours.
 ///
-/// A vector is an array: `[f32; 4]` is `float4`, and also `float3`, which takes as much room.
-/// `half` is `u16`.
+/// An OpenCL vector is an array: `[f32; 4]` is `float4`, and also `float3`, which has the same
+/// size. `half` is `u16`.
 ///
 /// ```
 /// #[derive(Clone, Copy, petrary::Plain)]
@@ -30,8 +30,8 @@ use crate::error::{Error, Result};
          bytes are a value"
 )]
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
-    /// The one type of number that it consists of, if that is known. The derive checks for padding
-    /// here.
+    /// The one number type that this type consists of, if that is known. Evaluating the constant
+    /// also runs the derive's check for padding.
     #[doc(hidden)]
     const NUMBER: Option<Number> = None;
 }
@@ -69,23 +69,25 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
 }
 
 pub(crate) fn as_bytes<T: Plain>(values: &[T]) -> &[u8] {
+    // Evaluate the derive's check for padding.
     _ = T::NUMBER;
     // SAFETY: plain values have no padding, so all their bytes are initialised.
     unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 pub(crate) fn as_bytes_mut<T: Plain>(values: &mut [T]) -> &mut [u8] {
+    // Evaluate the derive's check for padding.
     _ = T::NUMBER;
-    // SAFETY: as above, and any bytes that are written make valid values.
+    // SAFETY: plain values have no padding, and any bytes that are written make valid values.
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
-/// Unlike `vec!`, it does not abort where the host lacks the memory.
+/// Returns `len` zeroed values. Unlike `vec!`, it returns an error if the host is out of memory.
 pub(crate) fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
     let refusal = || Error::no_host_memory(len as u128 * size_of::<T>() as u128);
     let layout = Layout::array::<T>(len).map_err(|_| refusal())?;
     if layout.size() == 0 {
-        // SAFETY: any bits, so also zeros, are a plain value.
+        // SAFETY: any bits are a valid plain value, so zeros are.
         return Ok(vec![unsafe { std::mem::zeroed() }; len]);
     }
     // SAFETY: the size is not zero.

@@ -1,5 +1,5 @@
-//! `block!`: a closure becomes its captures, a copy for rustc to check, and code that writes its
-//! IR.
+//! `block!` and `kernel!`. A block's closure expands to its captures, the host's copy of the code
+//! for rustc to check, and a builder that emits its IR.
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -75,7 +75,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     }})
 }
 
-/// The pattern for each dimension, of `|x, y|`, `|(x, y)|` or `|[x, y]|`.
+/// Returns the pattern for each dimension, from `|x, y|`, `|(x, y)|` or `|[x, y]|`.
 fn indices(closure: &ExprClosure) -> Result<Vec<Pat>> {
     let mut patterns: Vec<_> = closure.inputs.iter().collect();
     match patterns[..] {
@@ -89,7 +89,7 @@ fn indices(closure: &ExprClosure) -> Result<Vec<Pat>> {
     }
 }
 
-/// `kernel!`
+/// Expands `kernel!`.
 pub fn expand_named(function: ExprPath) -> TokenStream {
     let name = function
         .path

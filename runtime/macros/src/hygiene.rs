@@ -1,23 +1,24 @@
-//! Keeps what `macro_rules!` promises to code that passes through these macros.
+//! Preserves the hygiene and precedence that `macro_rules!` promises, for code that passes through
+//! these macros.
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::{Expr, Lifetime};
 
-/// Whether the two name one variable or label. Those of different expansions of `macro_rules!` do
-/// not.
+/// Returns whether two identifiers name the same variable or label. Identifiers from different
+/// expansions of `macro_rules!` do not.
 pub fn is_same_name(a: &Ident, b: &Ident) -> bool {
     a.unraw() == b.unraw() && (expansion(a) == expansion(b) || is_made_up(a) || is_made_up(b))
 }
 
-/// Spans cannot be compared, but they can be shown. Moved to one place, they differ in their
-/// expansion alone.
+/// Returns a string that identifies the macro expansion that a name comes from. Spans cannot be
+/// compared, but can be printed, and spans at one location differ only in their expansion.
 fn expansion(name: &Ident) -> String {
     format!("{:?}", Span::call_site().resolved_at(name.span()))
 }
 
-/// Whether a procedural macro made the name. It then has an expansion of its own, but usually no
-/// hygiene.
+/// Returns whether a procedural macro made the name. Such a name has its own expansion, but usually
+/// no hygiene.
 fn is_made_up(name: &Ident) -> bool {
     // The name may also be a label's, or stand within a format string.
     name.span()
@@ -25,20 +26,20 @@ fn is_made_up(name: &Ident) -> bool {
         .is_some_and(|text| name != text.trim_start_matches('\'') && !text.ends_with(['"', '#']))
 }
 
-/// The span of the first token that no macro wrote.
+/// Returns the span of the first token that no macro wrote.
 pub fn span_outside_macros(tokens: TokenStream) -> Option<Span> {
     tokens.into_iter().find_map(|token| match token {
-        // A span is shown with the number of its expansion first.
+        // A span's debug text starts with the number of its expansion.
         _ if format!("{:?}", token.span()).starts_with("#0 ") => Some(token.span()),
         TokenTree::Group(group) => span_outside_macros(group.stream()),
         _ => None,
     })
 }
 
-/// Puts each `$expression` that needs it into parentheses.
+/// Puts parentheses around each `$expression` that needs them.
 ///
-/// It arrives in an invisible group, which rustc ignores once a procedural macro has passed it on:
-/// `2 * $sum` would become `2 * a + b`.
+/// The expression arrives in an invisible group, which rustc ignores once a procedural macro has
+/// passed it on: `2 * $sum` would become `2 * a + b`.
 pub fn with_parentheses(tokens: TokenStream) -> TokenStream {
     let mut done = TokenStream::new();
     let mut tokens = tokens.into_iter().peekable();
@@ -56,9 +57,9 @@ pub fn with_parentheses(tokens: TokenStream) -> TokenStream {
 fn regrouped(group: &Group, next: Option<&TokenTree>) -> TokenStream {
     let inner = with_parentheses(group.stream());
     let (delimiter, span) = match group.delimiter() {
-        // syn finds no label within a group.
+        // syn does not find a label within a group.
         Delimiter::None if syn::parse2::<Lifetime>(inner.clone()).is_ok() => return inner,
-        // With this span, the user is not told of needless parentheses.
+        // This span keeps rustc from warning about needless parentheses.
         Delimiter::None if needs_parentheses(&inner, next) => {
             (Delimiter::Parenthesis, Span::mixed_site().located_at(group.span()))
         }
@@ -75,7 +76,8 @@ fn has_invisible_group(token: &TokenTree) -> bool {
         || group.stream().into_iter().any(|inner| has_invisible_group(&inner))
 }
 
-/// The group may also hold a type or a pattern, where parentheses must do no harm.
+/// Returns whether an invisible group needs parentheses. The group may also hold a type or a
+/// pattern, where parentheses must do no harm.
 fn needs_parentheses(inner: &TokenStream, next: Option<&TokenTree>) -> bool {
     match syn::parse2(inner.clone()) {
         Ok(Expr::Binary(_) | Expr::Cast(_)) => true,

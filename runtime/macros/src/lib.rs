@@ -1,11 +1,11 @@
-//! `block!`, `#[device]` and their kin. This crate is internal to Petrary: use them through the
-//! `petrary` crate.
+//! `block!`, `kernel!`, `#[device]` and `#[derive(Plain)]`. This crate is internal to Petrary: use
+//! the macros through the `petrary` crate.
 //!
-//! The macros know no types. They turn each expression into a call of `petrary`'s `block` module,
-//! and rustc types that.
+//! The macros know no types. They turn each expression into a call of `petrary-rust-front`, and
+//! rustc infers the types of that code. The front end's crate comment follows one block to its IR.
 
-/// `quote!`, located at the user's tokens for errors, but with the macro's own names and free of
-/// the user's lints.
+/// Like `quote!`, but errors point at the user's tokens, while names are hygienic and the user's
+/// lints do not apply.
 macro_rules! emit {
     ($at:expr => $($tokens:tt)*) => {
         quote::quote_spanned!(proc_macro2::Span::mixed_site().located_at($at)=> $($tokens)*)
@@ -38,7 +38,7 @@ pub fn block(input: TokenStream) -> TokenStream {
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = syn::parse::<syn::parse::Nothing>(arguments)
         .and_then(|_| device::expand(parse(item.clone())?));
-    // The host's item stays, so that one mistake gives one error.
+    // On an error, keep the host's item, so that one mistake gives one error.
     expanded.map_or_else(
         |error| TokenStream::from_iter([error.into_compile_error().into(), item]),
         Into::into,

@@ -32,10 +32,10 @@ impl fmt::Display for Spec {
     }
 }
 
-/// A value that is compiled into each block that captures it, where it is seen as the `T` itself.
+/// A value that is compiled into each block that captures it. The block sees the `T` itself.
 ///
-/// The code can be quicker, and each new value costs a compilation. `const` items and const
-/// generics need no marking.
+/// The kernel can be faster, but each new value costs a compilation. `const` items and const
+/// generics are compiled in without this wrapper.
 ///
 /// ```
 /// # let device = petrary::Device::open("cpu")?;
@@ -50,18 +50,18 @@ impl fmt::Display for Spec {
 pub struct Constant<T>(T);
 
 impl<T: Data> Constant<T> {
-    /// Marks the value.
+    /// Wraps a value.
     pub const fn new(value: T) -> Self {
         Self(value)
     }
 
-    /// The value.
+    /// Returns the wrapped value.
     pub const fn get(&self) -> &T {
         &self.0
     }
 }
 
-/// One capture. The block sees the place that a reference of type `R` leads to.
+/// One capture. Within the block, its name is the place that a reference of type `R` points to.
 pub struct Captured<'a, R>(Source<'a>, PhantomData<R>);
 
 pub type Slice<T> = &'static [T];
@@ -81,7 +81,7 @@ enum Source<'a> {
 type Declare = fn(&Context, &str) -> Spot;
 
 impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
-    /// One buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
+    /// Captures a buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
     pub(crate) fn buffer(argument: Pass<'a>) -> Self {
         Self(Source::Buffer(argument, declare_buffer::<T>), PhantomData)
     }
@@ -104,7 +104,8 @@ impl<T: Data> Captured<'_, &'static T> {
 }
 
 impl<R> Captured<'_, R> {
-    /// The closure names what was captured. If it captures nothing itself, that is a constant.
+    /// Compiles the value in if it is a `const` or `static` item. The closure mentions the captured
+    /// name, so it is zero-sized exactly then.
     pub fn named_by<F: FnOnce()>(mut self, _: F) -> Self {
         if let Source::Value { is_compiled_in, .. } = &mut self.0 {
             *is_compiled_in |= size_of::<F>() == 0;
@@ -113,14 +114,16 @@ impl<R> Captured<'_, R> {
     }
 }
 
-/// The macro calls the method with a dot, so that references and smart pointers are looked through.
-/// Its name is what rustc's error shows where there is no such method.
+/// Captures data by copy, or a buffer for reading. The macro calls the method with a dot, so that
+/// references and smart pointers are dereferenced. The method's name is what rustc's error shows
+/// for a type that cannot be captured.
 pub trait Capture<'a> {
     type Staged;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Staged>;
 }
 
+/// Captures a buffer that the block writes to.
 pub trait CaptureMut<'a> {
     type Staged;
 
@@ -159,7 +162,8 @@ impl<'a, T: Data + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
     }
 }
 
-/// Nothing has these. Their errors say more than that of a missing method.
+/// No type implements this trait or the next two. They give clearer errors than a missing method
+/// would.
 #[diagnostic::on_unimplemented(
     message = "a block cannot reach the host's memory",
     label = "this is a `{Self}` on the host",
@@ -176,7 +180,7 @@ pub trait Changeable {}
 #[diagnostic::on_unimplemented(message = "a device has no text", label = "this is a `{Self}`")]
 pub trait NoText {}
 
-/// Where a method call ends up for a `Vec` or a slice.
+/// Catches the capture of a `Vec` or a slice, to report [`OnDevice`]'s error.
 pub trait HostSlice<T> {
     fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, Slice<T>>
     where
@@ -195,6 +199,7 @@ pub trait HostSlice<T> {
 
 impl<T> HostSlice<T> for [T] {}
 
+/// Catches the capture of a string, to report [`NoText`]'s error.
 pub trait HostText {
     fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, &'static str>
     where
@@ -206,6 +211,7 @@ pub trait HostText {
 
 impl HostText for str {}
 
+/// Catches a write to captured data, to report [`Changeable`]'s error.
 pub trait HostValue: Data {
     fn capture_buffer_to_write<'a>(&self) -> Captured<'a, &'static mut Self>
     where
@@ -217,8 +223,8 @@ pub trait HostValue: Data {
 
 impl<T: Data> HostValue for T {}
 
-/// An index with which the host's copy of a block sees what it captured as a slice, so that rustc
-/// borrows that as mutable just if a method of an element needs it.
+/// An index that gives a whole capture as a slice, in the host's copy of a block. Through it, rustc
+/// borrows the capture mutably only if the method called on an element needs that.
 pub struct Elements;
 
 #[diagnostic::on_unimplemented(
@@ -228,7 +234,8 @@ pub trait WithinBlock {}
 
 impl WithinBlock for Elements {}
 
-/// For each type that a block sees as a slice of `T`; with `mut` if it can write to that.
+/// Implements indexing by [`AllElements`] for a type that a block sees as a slice of `T`. With
+/// `mut`, the block can write to the slice.
 macro_rules! seen_as_slice {
     ([$($generics:tt)*] $ty:ty) => {
         #[doc(hidden)]
@@ -264,7 +271,8 @@ impl<T, const N: usize> std::ops::Index<Elements> for [T; N] {
     }
 }
 
-/// The closure never runs: it is the block as the user wrote it, for rustc to check.
+/// Has rustc check the host's copy of a block, which is the code as the user wrote it. The closure
+/// never runs.
 pub fn check<'a, C: List<'a>>(_: Ty<C>, _: impl FnOnce(C::References, [usize; 3])) {}
 
 /// What a captured name gives as a value: a copy, or for a buffer a slice.
@@ -402,8 +410,9 @@ impl<'a> Captures<'a> {
 
 /// A list of captures: `()`, or a pair of one and the rest.
 pub trait List<'a> {
-    /// What the host's copy of the block has.
+    /// The references through which the host's copy of the block reaches the captures.
     type References;
+    /// The places through which the builder reaches the captures.
     type Places;
 
     fn add_to(self, captures: &mut Captures<'a>);

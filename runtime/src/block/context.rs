@@ -1,4 +1,4 @@
-//! The module that a block is being written into.
+//! The module under construction, and the helpers that emit IR into it.
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell, RefMut};
@@ -18,34 +18,36 @@ use super::types::Staged;
 use super::uniformity;
 use super::value::Val;
 
-/// It is shared, so that the calls which write operands can nest as the user's expressions do.
+/// The state of one lowering. Builders share it by reference, so that the calls that emit operands
+/// can nest as the user's expressions do.
 pub struct Context {
     module: RefCell<Module>,
-    /// Of the function that is being written.
+    /// The IR builder of the current function.
     builder: RefCell<Builder>,
-    /// The body of any function.
+    /// The scope of a function's body, which is the same in every function.
     outermost: Scope,
     params: RefCell<Vec<Param>>,
     functions: RefCell<FxHashMap<InstanceKey, Instance>>,
-    /// Those that are being written.
+    /// The device functions that are being emitted, innermost last.
     open: RefCell<Vec<TypeId>>,
-    /// Each with what writes it, until that has. They wait, as they may call the function that
-    /// enqueues them.
+    /// The child kernels, each with its emitter until that has run. Their emission is deferred,
+    /// because a child may call the function that enqueues it.
     children: RefCell<Vec<(TypeId, Option<WriteChild>)>>,
     /// How many loops of the current function are open.
     pub(super) loops: Cell<u32>,
-    /// Of the current function: the counters of its `for` loops, each with the end of its range.
+    /// The counters of the current function's `for` loops, each with its exclusive upper bound.
     pub(super) limits: RefCell<FxHashMap<Value, Value>>,
-    /// Counts the places that wait for the group.
+    /// The number of barriers, collectives and calls with barriers that have been emitted.
     pub(super) barriers: Cell<u32>,
-    /// Whether long arrays that were captured are copied to private memory, where a reference can
-    /// lead.
+    /// Whether captured arrays are copied to private memory. A generic pointer cannot point to the
+    /// constant space, where they arrive.
     pub(super) copies_captures: Cell<bool>,
     sites: Cell<u32>,
     error: RefCell<Option<Diagnostic>>,
 }
 
-/// A device function's type, and its arguments' types with their spaces.
+/// Identifies an instance of a device function: the function's type, and the IR types of its
+/// arguments, which include address spaces.
 type InstanceKey = (TypeId, Vec<Type>);
 
 type WriteChild = Box<dyn FnOnce(&Context)>;
@@ -57,7 +59,7 @@ struct Instance {
 }
 
 impl Context {
-    /// The module of the kernel that `write` writes, and of its children.
+    /// Builds the module of the kernel that `emit` emits, with its children.
     pub(super) fn module(name: &str, write: &dyn Fn(&Self)) -> Result<Module, Diagnostic> {
         let mut cx = Self::new(name, false);
         write(&cx);
@@ -103,6 +105,7 @@ impl Context {
         }
     }
 
+    /// Finishes the current kernel, and starts an empty function for the next child.
     fn end_kernel(&self, name: &str) -> Kernel {
         let mut module = self.module.borrow_mut();
         let function =
@@ -118,7 +121,7 @@ impl Context {
         Kernel { signature, function }
     }
 
-    /// The number of the child of this type.
+    /// Returns the index of the child with this closure type, and registers the child if it is new.
     pub(super) fn child(&self, id: TypeId, write: WriteChild) -> usize {
         let mut children = self.children.borrow_mut();
         children.iter().position(|(known, _)| *known == id).unwrap_or_else(|| {
@@ -127,23 +130,25 @@ impl Context {
         })
     }
 
+    /// Borrows the IR builder. Most other methods do too, so drop the borrow before calling them.
     pub(super) fn ir(&self) -> RefMut<'_, Builder> {
         self.builder.borrow_mut()
     }
 
-    /// Sets the position of what is written next.
+    /// Sets the source position of the instructions that follow.
     pub fn at(&self, file: &str, line: u32, column: u32) -> &Self {
         self.ir().pos = Pos { file: self.module.borrow_mut().file(file), line, column };
         self
     }
 
-    /// Returns its index and its value.
+    /// Adds a kernel parameter, and returns its index and its value.
     pub(super) fn add_param(&self, name: &str, type_name: String, kind: ParamKind) -> (u32, Value) {
         let mut params = self.params.borrow_mut();
         params.push(Param { name: name.into(), type_name, kind });
         (params.len() as u32 - 1, self.ir().add_param(kind.ty()))
     }
 
+    /// Emits a work-item function, such as the global id, for all three dimensions.
     pub(super) fn range(&self, what: Range) -> [Value; 3] {
         [0, 1, 2].map(|dimension| self.ir().value(Op::Range(what, dimension), &[], Type::I64))
     }
@@ -152,17 +157,18 @@ impl Context {
         self.ir().function.as_constant(value)
     }
 
-    /// A `usize`.
+    /// Returns a constant `usize`.
     pub(super) fn size(&self, size: u64) -> Value {
         self.ir().constant(Type::I64, size)
     }
 
-    /// Of unsigned integers.
+    /// Emits `a < b` for unsigned integers.
     pub(super) fn less(&self, a: Value, b: Value) -> Value {
         self.ir().compare(Compare::ULt, a, b)
     }
 
-    /// Of `usize`s. Such an index needs no check.
+    /// Returns whether the `usize` `a` is a loop counter that stays below `b`. Such an index needs
+    /// no bounds check.
     pub(super) fn is_surely_less(&self, a: Value, b: Value) -> bool {
         let is_within = |&end: &Value| {
             end == b || self.known(end).zip(self.known(b)).is_some_and(|(end, b)| end <= b)
@@ -174,12 +180,12 @@ impl Context {
         self.ir().unary(Unary::Not, a)
     }
 
-    /// A slot that lives as long as the function.
+    /// Allocates a stack slot that lives as long as the function.
     pub(super) fn temporary(&self, size: u64, align: u32) -> Value {
         self.ir().slot_in(self.outermost, size.max(1), align)
     }
 
-    /// A pointer to these bytes, which nothing changes.
+    /// Returns a pointer to a read-only variable with these bytes. Equal variables are shared.
     pub(super) fn data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
         let size = bytes.len() as u64;
         let is_same = |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes);
@@ -190,7 +196,7 @@ impl Context {
         }
     }
 
-    /// A pointer to a new one.
+    /// Adds a module variable, and returns a pointer to it.
     pub(super) fn variable(
         &self,
         name: &str,
@@ -207,8 +213,8 @@ impl Context {
         self.ir().value(Op::Address(id), &[], Type::Ptr(space))
     }
 
-    /// Has the kernel written anew with private copies, and gives a pointer that will do until
-    /// then.
+    /// Asks for the kernel to be emitted again with private copies of its captures. Returns a
+    /// placeholder pointer for the current attempt.
     pub(super) fn borrows_capture(&self) -> Value {
         self.copies_captures.set(true);
         self.ir().constant(Type::GENERIC, 0)
@@ -231,10 +237,12 @@ impl Context {
         self.ir().end(&[]);
     }
 
+    /// Emits a loop over `0..end`.
     pub(super) fn count_to(&self, end: Value, round: impl FnOnce(Value)) {
         self.count(self.size(0), end, self.size(1), round);
     }
 
+    /// Emits a loop over `(start..end).step_by(step)`.
     pub(super) fn count(&self, start: Value, end: Value, step: Value, round: impl FnOnce(Value)) {
         let (label, index) = self.ir().begin_loop(&[start]);
         self.when(self.not(self.less(index[0], end)), || self.ir().break_to(label, &[]));
@@ -243,6 +251,7 @@ impl Context {
         self.ir().end_loop(&[next]);
     }
 
+    /// Emits a fault, which is the device's form of a panic.
     pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
         self.ir()
             .effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
@@ -260,13 +269,15 @@ impl Context {
         self.fault_if(self.not(condition.values[0]), FaultKind::Panic);
     }
 
+    /// Records a compile error at the current position, unless there is one already. Emission goes
+    /// on, and its result is discarded.
     pub(super) fn refuse(&self, message: impl Into<String>) {
         let location = self.module.borrow().location(self.ir().pos);
         self.error.borrow_mut().get_or_insert(Diagnostic::error(message.into()).at(location));
     }
 
-    /// Calls a function of the built-in library, whose result has the type of its first operand, or
-    /// is an `i32`.
+    /// Calls a function of the built-in library. The result has the type of the first operand, or
+    /// is an `i32` if there is none.
     pub(super) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
         let types: Vec<_> = operands.iter().map(|&operand| self.ir().ty(operand)).collect();
         let result = types.first().copied().unwrap_or(Type::I32);
@@ -278,13 +289,13 @@ impl Context {
         self.ir().call(function, operands, &[result])[0]
     }
 
-    /// Whether the code that is being written may run more than once, for all that its function can
-    /// tell.
+    /// Returns whether the current code is in a device function, which may be called more than
+    /// once.
     pub(super) fn may_repeat(&self) -> bool {
         !self.open.borrow().is_empty()
     }
 
-    /// Calls a device function, which `body` writes unless this instance of it is there already.
+    /// Calls a device function. `body` emits the function, unless this instance already exists.
     pub fn call<R: Staged, F: Fn(&Self, Arguments) -> Val<R>>(
         &self,
         name: &str,
@@ -322,7 +333,8 @@ impl Context {
             self.open.borrow_mut().pop();
             results
         };
-        // A pointer may lead to the function's own slots, which a real call would end.
+        // A result may point to the function's own stack slots, which a real call would free. Such
+        // a function is inlined.
         if result.holds_reference()
             || result.holds_bulk()
             || arguments.iter().any(|it| it.shape.can_keep_reference())
@@ -350,6 +362,7 @@ impl Context {
         results
     }
 
+    /// Emits a function with `builder`, and then returns to the caller's builder and state.
     fn write_function(&self, builder: Builder, body: impl FnOnce() -> Values) -> Instance {
         let caller = self.builder.replace(builder);
         let loops = self.loops.take();

@@ -1,5 +1,5 @@
-//! `if`, loops and labelled blocks, as flat begin and end calls, so that any of them can be left
-//! from within.
+//! Control flow. `if`, loops and labelled blocks are flat begin and end calls, not closures, so
+//! that `return` and `break` can leave any of them.
 
 use petrary_jit::ir::Label;
 
@@ -8,7 +8,7 @@ use super::item::{joinable, zeros};
 use super::types::Staged;
 use super::value::{Ty, Val};
 
-/// The end of an open construct that gives a `T`.
+/// A block, `if` or loop that has begun and not yet ended, and that yields a `T`.
 pub struct Exit<T> {
     label: Label,
     result: Ty<T>,
@@ -32,6 +32,7 @@ impl<T: Staged> Exit<T> {
         Self::new(cx.ir().begin_loop(&[]).0, result)
     }
 
+    /// Jumps to the end of the construct, which then yields `result`.
     pub fn leave(&self, result: Val<T>, cx: &Context) {
         let values = joinable(cx, &T::device_shape(), &result.values);
         cx.ir().break_to(self.label, &values);
@@ -48,12 +49,12 @@ impl<T: Staged> Exit<T> {
         cx.ir().end(&[]);
     }
 
-    /// Once the first region of an `if` has been left.
+    /// Begins the `else` region of an `if`. The first region must have been left already.
     pub fn begin_else(&self, cx: &Context) {
         cx.ir().begin_else(&[]);
     }
 
-    /// Where the last region has not been left, it gives zeros.
+    /// Ends the construct and returns its result, which is zeros if the last region falls through.
     pub fn end(&self, cx: &Context) -> Val<T> {
         let zeros = zeros(cx, &T::device_shape());
         Val::new(cx.ir().end(&zeros))

@@ -1,4 +1,4 @@
-//! What device code can call.
+//! Callees: the functions, methods and operators that device code can call.
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -11,7 +11,7 @@ use super::spot::Spot;
 use super::types::Staged;
 use super::value::{Ty, Val, conjure, never};
 
-/// Writes a call.
+/// Emits a call, and returns its results.
 pub type Write = fn(&Context, Arguments) -> Values;
 
 pub struct Arguments(pub(super) std::vec::IntoIter<Item>);
@@ -30,14 +30,17 @@ impl Arguments {
     }
 }
 
-/// Its parameters are a list of [`Ty`]: `()`, or a pair of one and the rest.
+/// A function that device code can call. `Params` is a list of [`TypeToken`]s: `()`, or a pair of
+/// one and the rest.
 ///
-/// What gives one takes a `&()`, to which the lifetimes that its types leave out belong.
+/// The builders that return a `DeviceFunction` take a `&()`, so that the lifetimes that the
+/// signature elides have something to refer to.
 pub struct Function<Params, R> {
     pub write: Write,
+    /// The names of the parameters, which `kernel!` needs.
     pub(super) names: &'static [&'static str],
-    /// The type of the host's function that this stands for. Built-in methods and constructors have
-    /// none.
+    /// The type of the host function that this one stands for. Built-in methods and constructors
+    /// have none.
     host: Option<TypeId>,
     types: PhantomData<(Params, R)>,
 }
@@ -51,8 +54,8 @@ impl<Params: Default, R> Function<Params, R> {
         Self { host: Some(typeid::of::<F>()), ..self }
     }
 
-    /// Refuses the call if its path leads the host to another function, as where a variable has a
-    /// function's name.
+    /// Reports an error if the host resolves the call's path to another function, as when a
+    /// variable shadows the function.
     pub fn called_as<F>(self, _: &F, cx: &Context) -> Self {
         if self.host.is_some_and(|host| host != typeid::of::<F>()) {
             let name = type_name::<F>();
@@ -68,7 +71,7 @@ impl<Params: Default, R> Function<Params, R> {
         Ty::default()
     }
 
-    /// Of a tuple struct.
+    /// Returns the constructor of a tuple struct.
     pub fn constructor() -> Self {
         Self::new(&[], |_, fields| fields.0.flat_map(|field| field.values).collect())
     }
@@ -83,12 +86,14 @@ impl<Params: Default, R> Function<Params, R> {
 }
 
 impl<A: Staged, R> Function<(Ty<A>, ()), R> {
+    /// Calls the function as a unary operator.
     pub fn operate(&self, cx: &Context, operand: Spot, _: Item) -> Values {
         (self.write)(cx, Arguments::of(vec![passed::<A>(cx, operand)]))
     }
 }
 
 impl<A: Staged, B: Staged, R> Function<(Ty<A>, (Ty<B>, ())), R> {
+    /// Calls the function as a binary operator.
     pub fn operate(&self, cx: &Context, left: Spot, right: Item) -> Values {
         (self.write)(
             cx,
@@ -97,20 +102,21 @@ impl<A: Staged, B: Staged, R> Function<(Ty<A>, (Ty<B>, ())), R> {
     }
 }
 
+/// Converts an operand to the parameter type `T`, which may borrow it.
 fn passed<T: Staged>(cx: &Context, operand: Spot) -> Item {
     let shape = T::device_shape();
     Item { values: operand.adjusted(cx, &shape), shape }
 }
 
-/// A closure that captures nothing.
+/// A closure that captures nothing, and returns a method's emitter.
 pub trait Finder: Copy + Fn() -> Write {}
 
 impl<F: Copy + Fn() -> Write> Finder for F {}
 
-/// What a method's twin returns, which is called with a dot in code that never runs. So its type
-/// alone must lead to the function.
+/// The result of a method's `_on_device` builder. That builder is called only in dead code, so this
+/// type alone must identify the function.
 ///
-/// `Number` is the type of number that the method is inherent to, or else any.
+/// `Number` is the number type that the method is inherent to. For other methods it is arbitrary.
 pub struct Method<F, Params, R, Number = u8>(PhantomData<(F, Params, R, Number)>);
 
 impl<F: Finder, Params, R, Number> Method<F, Params, R, Number> {
@@ -120,20 +126,22 @@ impl<F: Finder, Params, R, Number> Method<F, Params, R, Number> {
 }
 
 impl<F, Params, R, Number> Ty<Method<F, Params, R, Number>> {
-    /// A number whose type is not yet known has no inherent methods, so the host would call a
-    /// trait's. Expanded code calls an inherent method of this number, which rustc then refuses.
+    /// Makes rustc reject a call on a number whose type is not yet inferred. Such a number has no
+    /// inherent methods, so the host would call a trait's method. Expanded code calls an inherent
+    /// method on this result, which then fails to compile.
     pub fn number(self) -> Number {
         never()
     }
 }
 
+/// Returns the function that a [`DeviceMethod`] type identifies.
 pub fn method<F: Finder, Params: Default, R, Number>(
     _: Ty<Method<F, Params, R, Number>>,
 ) -> Function<Params, R> {
     Function::new(&[], conjure::<F>()())
 }
 
-/// The list of these types.
+/// Expands to the `Params` list of these types.
 macro_rules! params {
     () => { () };
     ($first:ty $(, $rest:ty)*) => { ($crate::block::value::Ty<$first>, $crate::block::function::params!($($rest),*)) };

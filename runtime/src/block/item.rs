@@ -1,25 +1,27 @@
-//! A value of any type, as the IR values that stand for it.
+//! Raw values: a value of any type, as a layout and a list of IR values.
 
 use petrary_jit::ir::{Binary, Conversion, Op, Type, Value, Values};
 
 use super::context::Context;
 use super::shape::{Leaf, Shape};
 
+/// A value whose Rust type has been replaced by its layout.
 #[derive(Clone)]
 pub struct Item {
     pub(super) shape: Shape,
-    /// One for each leaf.
+    /// One IR value for each leaf of the layout.
     pub(super) values: Values,
 }
 
 impl Item {
-    /// Of a number.
+    /// Returns the one IR value of a number.
     pub(super) fn one(self) -> Value {
         self.values[0]
     }
 }
 
-/// What a skipped step gives. A reference among them leads nowhere.
+/// Returns a value of all zeros, which is the result of an operation that faults. Any reference in
+/// it is invalid.
 pub fn zeros(cx: &Context, shape: &Shape) -> Values {
     let zero = |(_, leaf): (_, Leaf)| match leaf {
         Leaf::Bulk { size, align } => {
@@ -32,13 +34,15 @@ pub fn zeros(cx: &Context, shape: &Shape) -> Values {
     shape.leaves().into_iter().map(zero).collect()
 }
 
-/// With the types that are the same on every way to a place.
+/// Converts pointers to the generic space, so that values have the same types on all paths into a
+/// control-flow merge.
 pub fn joinable(cx: &Context, shape: &Shape, values: &[Value]) -> Values {
     let widen =
         |((_, leaf), &value): ((_, Leaf), _)| cx.ir().convert(Conversion::Space, value, leaf.ty());
     shape.leaves().into_iter().zip(values).map(widen).collect()
 }
 
+/// Selects between two values leaf by leaf. Pointers to different spaces become generic.
 pub fn select(cx: &Context, condition: Value, if_true: &[Value], if_false: &[Value]) -> Values {
     let mut ir = cx.ir();
     let choose = |(&a, &b): (&Value, &Value)| {
@@ -49,7 +53,7 @@ pub fn select(cx: &Context, condition: Value, if_true: &[Value], if_false: &[Val
     if_true.iter().zip(if_false).map(choose).collect()
 }
 
-/// An `Option`, of a value that holds no long array.
+/// Builds an `Option` of a value that contains no large array.
 pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
     let mut ir = cx.ir();
     let or_zero = |&value: &Value| match ir.ty(value) {
@@ -62,6 +66,7 @@ pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
     std::iter::once(is_some).chain(value.iter().map(or_zero)).collect()
 }
 
+/// Emits the conjunction of the conditions, which is true if there are none.
 pub fn all(cx: &Context, conditions: impl IntoIterator<Item = Value>) -> Value {
     conditions
         .into_iter()
@@ -69,7 +74,7 @@ pub fn all(cx: &Context, conditions: impl IntoIterator<Item = Value>) -> Value {
         .unwrap_or_else(|| cx.ir().bool(true))
 }
 
-/// What a method's body may give.
+/// A result that a row in a table of methods may have.
 pub trait IntoValues {
     fn into_values(self) -> Values;
 }

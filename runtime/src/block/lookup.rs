@@ -1,8 +1,8 @@
-//! The receiver types that rustc tries for a method call before the one that a device's method has.
+//! The receiver types that rustc's method lookup tries before the device method's own.
 //!
-//! rustc tries `T`, `&T` and `&mut T`, then the same for what `T` dereferences to, and last an
-//! array as a slice. The first type with a method of that name wins, whether or not it has
-//! `#[device]`. So expanded code shows that none of the earlier types has one. Nothing here runs.
+//! rustc tries `T`, `&T` and `&mut T`, then the same for the target of `T`, and last an array as a
+//! slice. The first type with a method of that name wins, with or without `#[device]`. So expanded
+//! code proves that none of the earlier types has such a method. Nothing here runs.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -10,16 +10,16 @@ use std::ops::Deref;
 use super::function::Method;
 use super::value::{Place, Ty, never};
 
-/// The search for the receiver type `Wanted` has come to `T`. `Tried` is a list in nested pairs,
-/// the latest first.
+/// The step at which the search for the receiver type `Wanted` has reached `T`. `Tried` lists the
+/// earlier types in nested pairs, latest first.
 ///
-/// Only the level that has `Wanted` has the method `earlier`, and each dereferences to the next. So
-/// rustc's own search for that method compares the types.
+/// Each step dereferences to the next, and only the step that offers `Wanted` has the method
+/// `earlier`. So rustc's own lookup of that method compares the types.
 pub struct Level<'a, T: ?Sized, Wanted, Tried>(PhantomData<(&'a T, Wanted, Tried)>);
 
 impl<F, Wanted, Rest, R, Number> Ty<Method<F, (Ty<Wanted>, Rest), R, Number>> {
-    /// Starts the search for this method's receiver type at the place's own type. The list ends in
-    /// `padding`.
+    /// Starts the search for this method's receiver type at the place's own type. The list of tried
+    /// types ends in `padding`.
     pub fn search<'a, T: ?Sized, Tried>(
         self,
         _: &Place<T>,
@@ -29,7 +29,7 @@ impl<F, Wanted, Rest, R, Number> Ty<Method<F, (Ty<Wanted>, Rest), R, Number>> {
     }
 }
 
-/// The list once all three types of a level have been tried.
+/// The list of tried types after all three candidates of a step.
 type After<'a, T, Tried> = (&'a mut T, (&'a T, (T, Tried)));
 
 impl<'a, T: Deref<Target: 'a>, Wanted, Tried> Deref for Level<'a, T, Wanted, Tried> {
@@ -40,7 +40,8 @@ impl<'a, T: Deref<Target: 'a>, Wanted, Tried> Deref for Level<'a, T, Wanted, Tri
     }
 }
 
-/// Each line has a level's type, the receiver type that it has, and the list of those before that.
+/// Each row has a step's type, a receiver type that the step offers, and the list of the types that
+/// are tried before that receiver.
 macro_rules! levels {
     ($([$($generics:tt)*] $ty:ty, $wanted:ty => $earlier:ty;)*) => {$(
         impl<'a, Tried, $($generics)*> Level<'a, $ty, $wanted, Tried> {

@@ -9,7 +9,8 @@ use super::spot::Spot;
 use super::types::{Scalar, Staged};
 use super::value::{Place, Ty, Val, coerce};
 
-/// The operator `O`, which rustc has found for these types.
+/// The device's implementation of the operator `O`. rustc has already checked that the host has one
+/// for these types.
 #[diagnostic::on_unimplemented(
     message = "a device cannot apply this operator to `{Self}`",
     note = "put `#[device]` on the operator's impl; for `==`, or before the type's \
@@ -26,7 +27,7 @@ impl<T: Operand> Operand for &T {}
 
 impl<T: Operand> Operand for &mut T {}
 
-/// Two are equal if all their parts are.
+/// A type whose `==` compares all its parts, as `#[derive(PartialEq)]` does.
 pub trait Structural {}
 
 impl<T: Structural + ?Sized> Structural for &T {}
@@ -39,8 +40,8 @@ impl<T: Structural> Structural for [T] {}
 
 impl<T: Structural> Structural for Option<T> {}
 
-/// The context comes last, since it carries the operator's position, which writing the operands
-/// would change.
+/// Emits a unary or binary operator. The context comes last, because evaluating it sets the
+/// operator's source position, which the operands would overwrite.
 pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(
     _: O,
     ty: Ty<R>,
@@ -51,8 +52,8 @@ pub fn operate<O, A: Operator<O, B> + Staged, B: Staged, R>(
     ty.of(A::write(cx, Spot::temporary(cx, a.into_item()), b.into_item()))
 }
 
-/// `place += value` and the like. Rust computes the right side first for numbers, and else the
-/// left.
+/// Emits a compound assignment such as `place += value`. As in Rust, the right side is evaluated
+/// first for numbers, and the left side first for other types.
 pub fn assign<'a, O, A: Operator<O, B> + Staged, B: Staged>(
     _: O,
     place: impl FnOnce() -> Place<A>,
@@ -76,14 +77,14 @@ pub fn invert(value: Val<bool>, cx: &Context) -> Val<bool> {
     Val::new(cx.not(value.values[0]))
 }
 
-/// Both operands, and whether the first is signed.
+/// Loads two numbers through any references. Returns whether the first is signed, and both values.
 fn numbers(cx: &Context, left: Spot, right: Item) -> (bool, Value, Value) {
     let [left, right] =
         [left, Spot::temporary(cx, right)].map(|operand| operand.peeled(cx).load(cx));
     (left.shape.is_signed(), left.one(), right.one())
 }
 
-/// Each has the name of its trait, or of its method.
+/// The operators, each named after its trait or its comparison method.
 pub mod op {
     use super::*;
 
@@ -141,7 +142,7 @@ fn is_float(cx: &Context, value: Value) -> bool {
     cx.ir().ty(value).is_float()
 }
 
-/// The choice for an unsigned integer or `bool`, for a signed integer, or for a float.
+/// Picks one of three choices by the value's type: unsigned or `bool`, signed, or float.
 fn by_kind<Choice: Copy>(
     cx: &Context,
     is_signed: bool,
@@ -169,7 +170,7 @@ pub(super) fn remainder(cx: &Context, is_signed: bool, a: Value, b: Value) -> Va
     }
 }
 
-/// Where Rust panics in any build, this faults.
+/// Emits a division or remainder, with a fault wherever Rust panics even in a release build.
 fn divide(cx: &Context, op: Binary, a: Value, b: Value) -> Value {
     let known = cx.known(b);
     let ty = cx.ir().ty(a);
@@ -183,7 +184,7 @@ fn divide(cx: &Context, op: Binary, a: Value, b: Value) -> Value {
     cx.ir().binary(op, a, b)
 }
 
-/// Of signed integers.
+/// Emits the test for `MIN / -1`, on signed integers.
 pub(super) fn division_overflows(cx: &Context, a: Value, b: Value) -> Value {
     let lowest = 1 << (cx.ir().ty(a).bits() - 1);
     all(
@@ -214,13 +215,13 @@ pub(super) fn at_most(cx: &Context, is_signed: bool, a: Value, b: Value) -> Valu
 
 fn compare(cx: &Context, op: Compare, a: Value, b: Value) -> Value {
     let mut ir = cx.ir();
-    // The IR gives bools no order.
+    // The IR has no ordered comparison of bools.
     let ty = if ir.ty(a) == Type::Bool { Type::I32 } else { ir.ty(a) };
     let [a, b] = [a, b].map(|operand| ir.resize(operand, ty, false));
     ir.compare(op, a, b)
 }
 
-/// Part by part, through any references.
+/// Emits `a == b` part by part, through any references.
 pub(super) fn equal(cx: &Context, a: Spot, b: Spot) -> Value {
     let [a, b] = [a, b].map(|spot| spot.peeled(cx));
     if a.shape.id != b.shape.id && (a.shape.element().is_none() || b.shape.element().is_none()) {
@@ -275,7 +276,7 @@ impl<T: Staged> CastTarget for &[T] {}
 
 impl<T: Staged> CastTarget for &mut [T] {}
 
-/// `value as To`
+/// Emits `value as To`.
 pub fn cast<From: Staged, To: CastTarget>(ty: Ty<To>, value: Val<From>, cx: &Context) -> Val<To> {
     let value = value.into_item();
     let to = To::device_shape();
@@ -285,6 +286,7 @@ pub fn cast<From: Staged, To: CastTarget>(ty: Ty<To>, value: Val<From>, cx: &Con
     }
 }
 
+/// Converts a number to another type, as `as` does.
 pub(super) fn convert(cx: &Context, value: Item, to: Type, to_signed: bool) -> Value {
     use Conversion::*;
     let is_signed = value.shape.is_signed();

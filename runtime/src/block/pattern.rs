@@ -1,5 +1,5 @@
-//! Patterns. Every part of a place can be read whether or not the rest matches, so matching needs
-//! no branches.
+//! Patterns. Every part of a place is safe to read whether or not the rest matches, so matching
+//! needs no branches.
 
 use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
@@ -11,24 +11,26 @@ use super::spot::Spot;
 use super::types::{IS_SOME, SOME};
 use super::value::{Place, Ty, Val};
 
-/// rustc has checked it against the type.
+/// A pattern, which rustc has already checked against its type.
 pub enum Pattern<'a> {
     Any,
-    /// The number of a name, whether it is `ref` or `ref mut`, and what follows its `@`.
+    /// A name: its index, its explicit binding mode, and the subpattern after its `@`.
     Bind(usize, Option<Mode>, &'a Self),
     /// `&pattern`
     Target(&'a Self),
     Fields(&'a [(&'a str, Self)]),
-    /// Of a tuple or an array: what stands before a `..`, that itself, and what stands after.
+    /// A tuple or array pattern: the parts before a `..`, the `..` itself, and the parts after it.
     Sequence(&'a [Self], Option<&'a Self>, &'a [Self]),
     Some(&'a Self),
     None,
     Equal(Bound),
-    /// It includes its end if the `bool` says so.
+    /// A range: its start, its end, and whether the end is included.
     Range(Option<Bound>, Option<Bound>, bool),
     Or(&'a [Self]),
 }
 
+/// A literal or constant in a pattern. The macros know no types, so they give a float in each
+/// format.
 pub enum Bound {
     Int(i128),
     Float(f32, f64),
@@ -43,9 +45,10 @@ pub enum Mode {
     RefMut,
 }
 
+/// The outcome of testing a pattern.
 pub struct Matched {
     holds: Value,
-    /// By the numbers of the names.
+    /// The value that is bound to each name, by the name's index.
     bound: Vec<Values>,
 }
 
@@ -67,6 +70,8 @@ impl<T: ?Sized> Place<T> {
 }
 
 impl Pattern<'_> {
+    /// Emits the test, stores the bindings in `bound`, and returns whether the pattern matches.
+    /// `mode` is the default binding mode.
     fn test(&self, cx: &Context, spot: Spot, mode: Mode, bound: &mut [Values]) -> Value {
         let looks_through =
             !matches!(self, Self::Any | Self::Bind(..) | Self::Target(_) | Self::Or(_));

@@ -1,32 +1,33 @@
-//! What a type is made of, and how it lies in IR values and in a device's memory.
+//! Type layouts: how a Rust type maps to IR values and to a device's memory.
 
 use std::any::TypeId;
 use std::rc::Rc;
 
 use petrary_jit::ir::{Number, Space, Type};
 
-/// An array of more numbers than this stays in memory.
+/// An array with more scalars than this is a *large array*, which stays in memory.
 const MAX_FLAT: u64 = 32;
 
+/// The description of a Rust type, which stands for that type in code that is not generic.
 #[derive(Clone)]
 pub struct Shape {
     pub(super) id: TypeId,
     pub(super) size: u64,
     pub(super) align: u32,
-    /// Whether its bytes are the same on the host.
+    /// Whether the type has the same bytes on the host as on a device.
     pub(super) is_native: bool,
     pub(super) kind: Kind,
 }
 
 #[derive(Clone)]
 pub enum Kind {
-    /// Also a `bool`, which is stored as a byte, or an enum.
+    /// A number, a `bool` (stored as a byte) or an enum.
     Number(Type, Number),
     Record(Rc<[Field]>),
     Array(Rc<Shape>, u64),
     Slice(Rc<Shape>),
-    /// A pointer, and then a slice's length, or else a `bool` that says whether it leads anywhere.
-    /// The index that made it may have been out of range.
+    /// A pointer, followed by a slice's length or else by a `bool` that says whether the pointer is
+    /// valid. It is invalid if it was made with an index out of range.
     Reference {
         target: fn() -> Shape,
         is_mutable: bool,
@@ -39,13 +40,14 @@ pub struct Field {
     pub shape: Shape,
 }
 
-/// What one IR value of a type stands for.
+/// The part of a type that one IR value represents.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leaf {
     Number(Type),
-    /// Of any space while it is a value, and generic in memory and where ways join.
+    /// A pointer. As a value it may have any space; in memory and at control-flow merges it is
+    /// generic.
     Pointer,
-    /// A private pointer to a long array, which nothing else leads to.
+    /// A private pointer to a large array, which no other pointer aliases.
     Bulk {
         size: u64,
         align: u32,
@@ -75,6 +77,7 @@ impl Shape {
         }
     }
 
+    /// Returns the layout of an enum without fields.
     pub fn enumeration<T>(discriminants: &[i64]) -> Self {
         let number = if discriminants.iter().all(|&it| i32::try_from(it).is_ok()) {
             Number::I32
@@ -84,7 +87,7 @@ impl Shape {
         Self { is_native: false, ..Self::number::<T>(number.ty(), number) }
     }
 
-    /// Its fields lie in order, as C would put them.
+    /// Returns the layout of a record whose fields lie in order, as in C.
     pub(super) fn record<T>(parts: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
         let mut end = 0u64;
         let mut align = 1;
@@ -103,7 +106,8 @@ impl Shape {
         }
     }
 
-    /// A struct, whose fields have these offsets on the host. It keeps them if it can.
+    /// Returns the layout of a struct, given each field's name, layout and offset on the host. The
+    /// host's offsets are kept if a device can use them.
     pub fn structure<T>(parts: &[(&'static str, Self, usize)]) -> Self {
         const { assert!(!std::mem::needs_drop::<T>(), "a device cannot run this type's `Drop`") };
         let own = Self::record::<T>(parts.iter().map(|(name, shape, _)| (*name, shape.clone())));
@@ -143,7 +147,7 @@ impl Shape {
         Self { id: typeid::of::<T>(), size: 16, align: 8, is_native: false, kind }
     }
 
-    /// The bits of a number, with their sign extended.
+    /// Sign-extends the bits of a number of this type.
     pub fn signed(&self, bits: u64) -> i64 {
         if let Kind::Number(ty, _) = self.kind { ty.signed(bits) } else { 0 }
     }
@@ -164,7 +168,7 @@ impl Shape {
         }
     }
 
-    /// Whether it or any of its parts passes the test.
+    /// Returns whether the type or any of its parts passes the test.
     pub(super) fn holds(&self, test: fn(&Self) -> bool) -> bool {
         test(self)
             || self
@@ -182,7 +186,8 @@ impl Shape {
         self.holds(|part| matches!(part.kind, Kind::Reference { .. }))
     }
 
-    /// Whether a reference can be stored through it.
+    /// Returns whether the type contains a mutable reference through which another reference can be
+    /// stored.
     pub(super) fn can_keep_reference(&self) -> bool {
         self.holds(
             |part| matches!(part.kind, Kind::Reference { target, is_mutable: true } if target().holds_reference()),
@@ -197,7 +202,7 @@ impl Shape {
         self.holds(Self::is_bulk)
     }
 
-    /// How many numbers and pointers it holds.
+    /// Returns how many numbers and pointers the type holds.
     pub(super) fn numbers(&self) -> u64 {
         match &self.kind {
             Kind::Number(..) => 1,
@@ -208,14 +213,14 @@ impl Shape {
         }
     }
 
-    /// The IR values that stand for it, each with its offset in memory.
+    /// Returns the leaves that represent the type as IR values, each with its offset in memory.
     pub(super) fn leaves(&self) -> Vec<(u64, Leaf)> {
         let mut leaves = Vec::new();
         self.add_leaves(0, true, &mut leaves);
         leaves
     }
 
-    /// As [`Shape::leaves`], with long arrays taken apart too.
+    /// Like [`TypeLayout::leaves`], but splits large arrays into scalars too.
     pub(super) fn atoms(&self) -> Vec<(u64, Leaf)> {
         let mut atoms = Vec::new();
         self.add_leaves(0, false, &mut atoms);
@@ -243,7 +248,7 @@ impl Shape {
         }
     }
 
-    /// Its bytes on a device, from the bits of its atoms.
+    /// Returns a value's bytes on a device, given the bits of its scalars.
     pub(super) fn bytes(&self, atoms: &[u64]) -> Vec<u8> {
         let mut bytes = vec![0; self.size as usize];
         for ((offset, leaf), bits) in self.atoms().into_iter().zip(atoms) {

@@ -1,4 +1,4 @@
-//! A place of any type: what can be read, assigned to, borrowed and taken apart.
+//! Raw places: loads, stores, borrows, projections and their bounds checks.
 
 use petrary_jit::ir::{
     Binary, Compare, Conversion, FaultKind, Op, Pos, Space, Type, Value, Values,
@@ -9,29 +9,32 @@ use super::item::{IntoValues, Item, all, zeros};
 use super::shape::{Kind, Leaf, Shape};
 use super::types::Staged;
 
+/// A place whose Rust type has been replaced by its layout.
 #[derive(Clone)]
 pub struct Spot {
     pub(super) shape: Shape,
     at: At,
-    /// A constant, or a captured copy. Rust would let some of these be changed.
+    /// Whether the place is a constant or a captured copy. Rust would allow writes to some of
+    /// these.
     is_fixed: bool,
 }
 
 #[derive(Clone)]
 enum At {
-    /// They hold no long array.
+    /// SSA values, which contain no large array.
     Values(Values),
-    /// The pointer is good only if all checks hold.
+    /// A pointer, which is valid only if all the checks hold.
     Memory(Value, Vec<Check>),
-    /// A start and a length, which is zero if the start is not good.
+    /// A start and a length. The length is zero if the start is invalid.
     Slice(Value, Value),
 }
 
+/// A condition under which a place's pointer is valid.
 #[derive(Clone, Copy)]
 struct Check {
     holds: Value,
-    /// An index and a length that nothing has reported yet. The access does, so that one branch
-    /// serves both.
+    /// The index, the length and the source position of a fault that is not yet reported. The
+    /// access reports it, so that one branch both guards the access and reports.
     fault: Option<([Value; 2], Pos)>,
 }
 
@@ -60,12 +63,13 @@ impl Spot {
         Self { shape, at: At::Slice(start, len), is_fixed: false }
     }
 
-    /// A `let mut`. It lives in a slot, which the passes turn into values if they can.
+    /// Makes the place of a `let mut`. It is a stack slot, which the passes promote to SSA values
+    /// if they can.
     pub(super) fn variable(cx: &Context, item: Item) -> Self {
         Self::stored(cx, item, |shape| cx.ir().slot(shape.size.max(1), shape.align))
     }
 
-    /// A value that has no name.
+    /// Makes the place of a temporary.
     pub(super) fn temporary(cx: &Context, item: Item) -> Self {
         if item.shape.holds_array() {
             return Self::spilled(cx, item);
@@ -73,7 +77,7 @@ impl Spot {
         Self { shape: item.shape, at: At::Values(item.values), is_fixed: false }
     }
 
-    /// A `let` without `mut`.
+    /// Makes the place of a `let` without `mut`.
     pub(super) fn immutable(cx: &Context, item: Item) -> Self {
         if item.values.iter().all(|&value| cx.known(value).is_some()) {
             return Self { shape: item.shape, at: At::Values(item.values), is_fixed: true };
@@ -81,6 +85,7 @@ impl Spot {
         if item.shape.holds_array() { Self::variable(cx, item) } else { Self::temporary(cx, item) }
     }
 
+    /// Makes a read-only place from the bits of a value's scalars.
     pub(super) fn constant(cx: &Context, shape: Shape, atoms: &[u64]) -> Self {
         if shape.holds_bulk() {
             let pointer = cx.data(Space::Global, shape.bytes(atoms), shape.align);
@@ -95,7 +100,7 @@ impl Spot {
         Self { shape, at: At::Values(values), is_fixed: true }
     }
 
-    /// The opposite of [`Spot::atoms`].
+    /// Makes a place from the values that [`RawPlace::scalars`] returns.
     pub(super) fn of_atoms(cx: &Context, shape: Shape, atoms: &[Value]) -> Self {
         if !shape.holds_bulk() {
             return Self::temporary(cx, Item { shape, values: atoms.into() });
@@ -109,7 +114,8 @@ impl Spot {
         Self { is_fixed: true, ..self }
     }
 
-    /// Rust may let a borrow of it live beyond the current region.
+    /// Stores a value in a slot that lives as long as the function, since Rust may extend a
+    /// temporary's lifetime beyond the current region.
     fn spilled(cx: &Context, item: Item) -> Self {
         Self::stored(cx, item, |shape| cx.temporary(shape.size, shape.align))
     }
@@ -127,7 +133,7 @@ impl Spot {
         Self::in_memory(shape, slot)
     }
 
-    /// The same place, with an address.
+    /// Returns the same place, moved to memory if it was in SSA values.
     fn addressable(self, cx: &Context) -> Self {
         let At::Values(values) = self.at else { return self };
         let known: Option<Vec<_>> = values.iter().map(|&value| cx.known(value)).collect();
@@ -141,7 +147,8 @@ impl Spot {
         Self { is_fixed: self.is_fixed, ..spot }
     }
 
-    /// Does something with its address, unless an index was out of range; then the result is zeros.
+    /// Runs `work` on the place's address, under its bounds checks. If one fails, the result is
+    /// zeros.
     pub(super) fn access(
         &self,
         cx: &Context,
@@ -174,7 +181,7 @@ impl Spot {
         Item { shape: self.shape.clone(), values }
     }
 
-    /// Every number and pointer in it.
+    /// Loads every number and pointer in the place, including those in large arrays.
     pub(super) fn atoms(&self, cx: &Context) -> Values {
         if !self.shape.holds_bulk() {
             return self.load(cx).values;
@@ -187,7 +194,7 @@ impl Spot {
         self.change(cx, |pointer| write(cx, pointer, self.shape.leaves(), values));
     }
 
-    /// Of a number.
+    /// Replaces the number in the place with `new(old)`, under one bounds check.
     pub(super) fn update(&self, cx: &Context, new: impl FnOnce(Value) -> Value) {
         self.change(cx, |pointer| {
             let new = new(read(cx, pointer, self.shape.leaves())[0]);
@@ -212,8 +219,7 @@ impl Spot {
         }
     }
 
-    /// Reports the indices that were out of range now, so that the place can be used any number of
-    /// times.
+    /// Reports any index out of range now, so that the place can be used any number of times.
     pub(super) fn settled(mut self, cx: &Context) -> Self {
         if let At::Memory(_, checks) = &mut self.at {
             for check in checks {
@@ -224,7 +230,7 @@ impl Spot {
         self
     }
 
-    /// The values of a reference to it.
+    /// Returns the IR values of a reference to the place.
     pub(super) fn borrow(self, cx: &Context, is_mutable: bool) -> Values {
         if is_mutable {
             self.demand_changeable(cx);
@@ -236,7 +242,8 @@ impl Spot {
         [pointer, second].into_values()
     }
 
-    /// With its length, or with whether it is good.
+    /// Returns the place's pointer, followed by a slice's length or else by whether the pointer is
+    /// valid.
     fn address(self, cx: &Context) -> [Value; 2] {
         match self.addressable(cx).settled(cx).at {
             At::Memory(pointer, checks) => {
@@ -247,7 +254,7 @@ impl Spot {
         }
     }
 
-    /// What a reference leads to, and whether that is mutable.
+    /// If the place holds a reference, returns its referent and whether that is mutable.
     pub(super) fn target(&self, cx: &Context) -> Option<(Self, bool)> {
         let Kind::Reference { target, is_mutable } = self.shape.kind else { return None };
         let shape = target();
@@ -259,7 +266,7 @@ impl Spot {
         Some((spot, is_mutable))
     }
 
-    /// Looks through all references.
+    /// Dereferences the place until it holds no reference.
     pub(super) fn peeled(self, cx: &Context) -> Self {
         self.target(cx).map_or(self, |(target, _)| target.peeled(cx))
     }
@@ -273,7 +280,7 @@ impl Spot {
         self
     }
 
-    /// The part that starts at this offset.
+    /// Projects to the part that starts at this byte offset, after this many leaves.
     fn part(&self, cx: &Context, shape: &Shape, offset: u64, leaves_before: usize) -> Self {
         let at = match &self.at {
             At::Values(values) => {
@@ -294,7 +301,7 @@ impl Spot {
         Some(self.part(cx, &fields[index].shape, fields[index].offset, before))
     }
 
-    /// Of an array or a slice.
+    /// Returns the length of an array or a slice.
     pub(super) fn len(&self, cx: &Context) -> Value {
         match (&self.at, &self.shape.kind) {
             (At::Slice(_, len), _) => *len,
@@ -307,8 +314,8 @@ impl Spot {
         self.shape.element().expect("it is an array or a slice")
     }
 
-    /// Of an array or a slice. An index out of range skips each access, and is a fault if it
-    /// `is_reported`.
+    /// Indexes an array or a slice. An index out of range skips each access, and is also a fault if
+    /// `reports_fault` is set.
     pub(super) fn element(&self, cx: &Context, index: Value, is_reported: bool) -> Self {
         let shape = self.element_shape();
         let len = self.len(cx);
@@ -329,13 +336,14 @@ impl Spot {
         )
     }
 
-    /// The element of an array at an index that is in range, or an array of those from there on.
+    /// Projects an array to the element or subarray with this layout, which starts at an index that
+    /// is in range.
     pub(super) fn elements_from(&self, cx: &Context, index: u64, shape: &Shape) -> Self {
         let element = self.element_shape();
         self.part(cx, shape, index * element.size, index as usize * element.leaves().len())
     }
 
-    /// The index is in range.
+    /// Indexes an array or a slice without a bounds check. The index must be in range.
     pub(super) fn element_within(&self, cx: &Context, index: Value) -> Self {
         let (start, checks) = match self.clone().addressable(cx).at {
             At::Memory(start, checks) => (start, checks),
@@ -351,7 +359,7 @@ impl Spot {
         cx.ir().offset(start, bytes)
     }
 
-    /// An array or a slice, as a slice of that shape.
+    /// Converts an array or a slice to a slice with this layout.
     pub(super) fn unsized_to(self, cx: &Context, shape: Shape) -> Self {
         let len = self.len(cx);
         let is_fixed = self.is_fixed;
@@ -365,7 +373,8 @@ impl Spot {
         Self { shape, at: At::Slice(start, len), is_fixed }
     }
 
-    /// The elements `low..high` of a slice, and whether it has those. If not, there are none.
+    /// Returns the subslice `low..high`, and whether that range is in bounds. If it is not, the
+    /// subslice is empty.
     pub(super) fn range(&self, cx: &Context, low: Value, high: Value) -> (Self, Value) {
         let [start, len] = self.clone().address(cx);
         let zero = cx.size(0);
@@ -376,7 +385,7 @@ impl Spot {
         (Self { at: At::Slice(self.advanced(cx, start, low), count), ..self.clone() }, holds)
     }
 
-    /// As [`Spot::range`], where that is a fault.
+    /// Like [`RawPlace::range`], but a range out of bounds is a fault.
     pub(super) fn range_or_fault(&self, cx: &Context, low: Value, high: Value) -> Self {
         let (part, holds) = self.range(cx, low, high);
         let len = self.len(cx);
@@ -391,8 +400,8 @@ impl Spot {
         part
     }
 
-    /// What Rust makes of it where that type is wanted: it looks through references, borrows, and
-    /// takes an array as a slice.
+    /// Applies Rust's implicit adjustments to get a value of the type `to`: dereferencing,
+    /// borrowing, and unsizing an array to a slice.
     pub(super) fn adjusted(self, cx: &Context, to: &Shape) -> Values {
         if self.shape.id == to.id {
             return self.load(cx).values;
@@ -413,7 +422,7 @@ impl Spot {
         }
     }
 
-    /// Stands in for a place that only the host's code can find.
+    /// Reports a place that only host code can reach, and returns a placeholder for it.
     pub(super) fn unreachable(cx: &Context, shape: Shape) -> Self {
         cx.refuse("this goes through an impl of `Deref` or `Index`, which a device cannot run");
         let zero = cx.size(0);

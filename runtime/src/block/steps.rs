@@ -1,5 +1,5 @@
-//! `for`. Each iterator that a device has knows its length at the start, and is a few counters that
-//! move in step.
+//! `for` loops and iterators. Every iterator on a device knows its length at the start, and lowers
+//! to a few counters that advance together.
 
 use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Take, Zip};
 use std::ops::{Range, RangeInclusive};
@@ -18,18 +18,20 @@ use super::value::{Ty, Val, coerce};
 
 type MakeItem = Box<dyn Fn(&Context, &[Value]) -> Values>;
 
+/// An iterator, lowered to the counters of a loop.
 pub struct Steps {
     is_empty: Value,
-    /// How many follow the first, as a u64. The loop ends *at* the last, so no counter overflows.
+    /// The number of items after the first, as a `u64`. The loop exits *at* the last item, so no
+    /// counter overflows.
     more: Value,
-    /// The first value of each, and its step, which wraps to go backwards.
+    /// Each counter's first value and step. A step wraps to count downwards.
     counters: Vec<(Value, Value)>,
-    /// For each counter, an unsigned number that it stays below, if one is known.
+    /// For each counter, an exclusive unsigned upper bound, if one is known.
     limits: Vec<Option<Value>>,
-    /// Of a range that counts upwards. A loop that tests against this needs no division, and shows
-    /// the compiler its bounds.
+    /// The end of a range that counts upwards. A loop that tests against it needs no division, and
+    /// shows its bounds to the optimiser.
     end: Option<End>,
-    /// From the counters.
+    /// Emits the current item, given the counters.
     item: MakeItem,
 }
 
@@ -40,6 +42,7 @@ struct End {
     is_included: bool,
 }
 
+/// An iterator that `for` can lower.
 #[diagnostic::on_unimplemented(
     message = "a device cannot step through a `{Self}`",
     note = "`for` takes a range of integers with both its ends, an array or a slice; and `rev`, \
@@ -50,6 +53,7 @@ pub trait Sequence: Staged {
 }
 
 impl Steps {
+    /// Plans a loop over a range of integers.
     fn between(
         cx: &Context,
         is_signed: bool,
@@ -76,6 +80,7 @@ impl Steps {
         }
     }
 
+    /// Plans a loop over `0..len`, whose items `item` emits from the index.
     fn indexed(
         cx: &Context,
         len: Value,
@@ -85,7 +90,7 @@ impl Steps {
         Self { item, ..Self::between(cx, false, cx.size(0), len, false) }
     }
 
-    /// The counters, so many steps on.
+    /// Returns the counters as they are after this many steps.
     fn after(&self, cx: &Context, steps: Value) -> Vec<(Value, Value)> {
         let moved = |&(first, step): &(Value, Value)| {
             let distance = times(cx, step, steps);
@@ -109,7 +114,7 @@ impl Steps {
         }
     }
 
-    /// Opens the loop, and returns the item too.
+    /// Begins the loop, and returns it with the current item.
     fn begin(self, cx: &Context) -> (Counter, Values) {
         let last = self.after(cx, self.more)[0].0;
         let has_items = cx.not(self.is_empty);
@@ -128,7 +133,7 @@ impl Steps {
     }
 }
 
-/// The count is a u64.
+/// Emits `step * count` in the step's type. The count is a `u64`.
 fn times(cx: &Context, step: Value, count: Value) -> Value {
     let mut ir = cx.ir();
     let ty = ir.ty(step);
@@ -136,17 +141,18 @@ fn times(cx: &Context, step: Value, count: Value) -> Value {
     ir.binary(Binary::Mul, step, count)
 }
 
-/// An open `for`.
+/// A `for` loop that has begun and not yet ended.
 pub struct Counter {
     pub exit: Exit<()>,
     counters: Values,
     steps: Values,
-    /// Of the first counter, which takes no value twice.
+    /// The last value of the first counter, which never repeats a value.
     last: Value,
     end: Option<End>,
 }
 
 impl Counter {
+    /// Advances the counters, emits the exit test, and ends the loop.
     pub fn end(self, cx: &Context) {
         let advance = |(&at, &step)| cx.ir().binary(Binary::Add, at, step);
         let next: Values = self.counters.iter().zip(&self.steps).map(advance).collect();
@@ -170,6 +176,7 @@ impl Counter {
     }
 }
 
+/// Begins a `for` loop, and returns it with the current item.
 pub fn begin_for<I: IntoIterator<IntoIter: Sequence> + Staged>(
     items: Val<I>,
     cx: &Context,
@@ -178,7 +185,7 @@ pub fn begin_for<I: IntoIterator<IntoIter: Sequence> + Staged>(
     (counter, Val::new(item))
 }
 
-/// Goes through an iterator, or through what turns into it.
+/// Emits a loop over an iterator, or over a value that converts into one.
 pub(super) fn for_each<I: Sequence>(cx: &Context, items: Item, round: impl FnOnce(Values)) {
     let (counter, item) = open::<I>(cx, items).begin(cx);
     round(item);
@@ -190,7 +197,7 @@ fn open<I: Sequence>(cx: &Context, items: Item) -> Steps {
     I::steps(cx, Spot::temporary(cx, Item { values: into_iterator(cx, items, &shape), shape }))
 }
 
-/// `into_iter`, which gives an iterator of that shape.
+/// Emits `into_iter`, whose result has the layout `iterator`.
 pub(super) fn into_iterator(cx: &Context, items: Item, iterator: &Shape) -> Values {
     let mut whole = items.shape.clone();
     while let Kind::Reference { target, .. } = whole.kind {
@@ -224,7 +231,7 @@ impl<T: Staged> Sequence for RangeInclusive<T> {
     }
 }
 
-/// Each line has the type, its shape, and its steps.
+/// Each row has an iterator type, its layout, and its loop plan.
 macro_rules! sequences {
     ($cx:ident, $this:ident; $([$($generics:tt)*] $ty:ty = $shape:expr, $steps:expr;)*) => {$(
         impl<$($generics)*> Staged for $ty {
@@ -283,7 +290,7 @@ sequences! { cx, this;
     [I: Sequence + Iterator<Item: Staged>] Cloned<I> = adapter::<Self, I, ()>(), copies::<I>(cx, &this);
 }
 
-/// The arguments of the method that made it.
+/// Returns the layout of an iterator adapter, which holds the arguments of the method that made it.
 fn adapter<T, Inner: Staged, Other: Staged>() -> Shape {
     Shape::record::<T>([("inner", Inner::device_shape()), ("other", Other::device_shape())])
 }
@@ -328,6 +335,7 @@ enum Pieces {
     Windows,
 }
 
+/// Plans a loop over the chunks or windows of a slice.
 fn pieces(cx: &Context, this: &Spot, kind: Pieces) -> Steps {
     let slice = part(cx, this, "inner").peeled(cx);
     let size = amount(cx, this);

@@ -12,10 +12,10 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// The bits of each number in a value, in the order of `Shape::atoms`.
+/// The bits of each scalar in a value, in the order of `TypeLayout::scalars`.
 pub type Atoms = SmallVec<[u64; 4]>;
 
-/// [`Data`], and also references, ranges and iterators.
+/// A type that device code can hold: [`Data`], and also references, ranges and iterators.
 #[diagnostic::on_unimplemented(
     message = "a device cannot hold a `{Self}`",
     label = "this needs the host",
@@ -31,23 +31,24 @@ pub trait Staged {
 /// `Option` of such types; or a struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain)
 /// or [`#[device]`](crate::device).
 ///
-/// `#[device]` demands it of the type parameters in a function's signature by itself. Name it as a
-/// bound elsewhere.
+/// `#[device]` adds this bound to the type parameters in a function's signature. Elsewhere, write
+/// the bound yourself.
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a `{Self}` from the host",
     note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have \
          `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
 )]
 pub trait Data: Staged + Sized + 'static {
+    /// Appends the bits of the value's scalars.
     #[doc(hidden)]
     fn device_write(&self, to: &mut Atoms);
-    /// Any bits give some value.
+    /// Rebuilds a value from the bits of its scalars. Any bits give some valid value.
     #[doc(hidden)]
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
 }
 
 /// An integer of up to 64 bits, a float or `bool`. As a bound, it lets device code cast and compare
-/// a type parameter.
+/// values of a type parameter.
 #[diagnostic::on_unimplemented(
     message = "a device cannot compute with `{Self}`",
     note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the \
@@ -63,15 +64,16 @@ pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
     fn device_bits(self) -> u64;
 }
 
-/// An integer or float of 32 or 64 bits: what [atomics](crate::atomic) and [groups](crate::group)
-/// work on.
+/// An integer or float of 32 or 64 bits. [Atomics](crate::atomic) and [group
+/// reductions](crate::group) work on these types.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no number of 32 or 64 bits, which this needs"
 )]
 pub trait Word: Scalar + Default + PartialOrd {
-    /// Integers wrap.
+    /// Adds or subtracts on the host. Integers wrap.
     #[doc(hidden)]
     fn host_add(self, other: Self, is_subtracted: bool) -> Self;
+    /// Returns the minimum or the maximum, on the host.
     #[doc(hidden)]
     fn host_extreme(self, other: Self, is_greatest: bool) -> Self;
 }
@@ -211,14 +213,14 @@ impl<T: Data, const N: usize> Data for [T; N] {
     }
 }
 
-/// The value of `None` is zeros, so that it can be compared, and a reference in it leads nowhere.
+/// `None` has zeros as its payload, so that it can be compared, and any reference in it is invalid.
 impl<T: Staged> Staged for Option<T> {
     fn device_shape() -> Shape {
         Shape::record::<Self>([(IS_SOME, bool::device_shape()), (SOME, T::device_shape())])
     }
 }
 
-/// No field of a struct can have these names.
+/// The names of the two fields of an `Option`. No field of a struct can have them.
 pub const IS_SOME: &str = "is some";
 pub const SOME: &str = "some value";
 
@@ -265,7 +267,7 @@ tuples! {
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
 }
 
-/// A range, whose fields are `start` and `end` as far as it has them.
+/// One of Rust's range types. Its layout has the fields `start` and `end`, where the type has them.
 pub trait Interval: Staged {
     const INCLUDES_END: bool;
 }

@@ -1,5 +1,4 @@
-//! Refuses a barrier that only some work-items of a group may reach, which would hang or crash a
-//! device.
+//! Rejects a barrier in divergent control flow, which would hang or crash a device.
 
 use petrary_jit::analysis::uniformity::Uniformity;
 use petrary_jit::diagnostic::Diagnostic;

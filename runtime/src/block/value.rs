@@ -1,8 +1,8 @@
-//! Values and places with their Rust types, as expanded code handles them.
+//! Typed values and places, which are what expanded code handles.
 //!
-//! Each expression stands once more in code that never runs, among `host` calls. There rustc types
-//! it just as on the host, and a [`Ty`] carries the type out. It does not check borrows in such
-//! code; the host's copy of the body serves for that.
+//! Each of the user's expressions is repeated in dead code, with `host` calls as its operands.
+//! There rustc types it as on the host, and a [`TypeToken`] carries the type out. rustc does not
+//! check borrows in dead code; the host's copy of the body serves for that.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -15,19 +15,20 @@ use super::shape::{Kind, Shape};
 use super::spot::Spot;
 use super::types::{Atoms, Data, Interval, Scalar, Staged};
 
+/// Marks the code after it as dead, and is the body of functions that exist only for their types.
 pub fn never() -> ! {
     unreachable!("this code only gives types")
 }
 
-/// A closure that captures nothing, from its type alone.
+/// Returns a closure that captures nothing, given only its type.
 pub(super) fn conjure<F: Copy>() -> F {
     const { assert!(size_of::<F>() == 0) };
-    // SAFETY: the type has no bytes, and callers bound it by `Fn`, which no type without a value
-    // has.
+    // SAFETY: the type has no bytes, and callers bound it by `Fn`, which no uninhabited type
+    // implements.
     unsafe { std::mem::zeroed() }
 }
 
-/// A type, for rustc to infer.
+/// A zero-sized stand-in for a type, which rustc infers.
 pub struct Ty<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Clone for Ty<T> {
@@ -45,16 +46,20 @@ impl<T: ?Sized> Default for Ty<T> {
 }
 
 impl<T: ?Sized> Ty<T> {
+    /// Unifies `T` with the type of a place, in dead code.
     pub fn is_place(self, _: *const T) {}
 }
 
 impl<T> Ty<T> {
+    /// Unifies `T` with the type of a value, in dead code.
     pub fn is(self, _: T) {}
 
+    /// Stands for a value of the type, in dead code.
     pub fn host(self) -> T {
         never()
     }
 
+    /// Returns the value, whose type rustc then knows to be `T`.
     pub fn same(self, value: Val<T>) -> Val<T> {
         value
     }
@@ -70,7 +75,7 @@ impl<T> Ty<T> {
         Val::new(zeros(cx, &T::device_shape()))
     }
 
-    /// rustc has found that the value coerces to this.
+    /// Coerces a value to `T`. rustc has already checked that it can.
     pub fn coerce<S: Staged>(self, value: Val<S>, cx: &Context) -> Val<T>
     where
         T: Staged,
@@ -78,7 +83,7 @@ impl<T> Ty<T> {
         Val::new(coerce(cx, value.into_item(), &T::device_shape()))
     }
 
-    /// The `self` of a method that was called on the place.
+    /// Returns the `self` argument of a method that is called on the place.
     pub fn receive<S: ?Sized>(self, place: Place<S>, cx: &Context) -> Val<T>
     where
         T: Staged,
@@ -86,7 +91,8 @@ impl<T> Ty<T> {
         Val::new(place.spot.adjusted(cx, &T::device_shape()))
     }
 
-    /// A struct, tuple or range of these fields. The others are those of the one named `..`.
+    /// Builds a struct, tuple or range from these fields. Missing fields come from the part named
+    /// `..`.
     pub fn record(self, parts: &[(&str, Item)]) -> Val<T>
     where
         T: Staged,
@@ -109,7 +115,7 @@ pub fn element_of<T, const N: usize>(_: Ty<[T; N]>) -> Ty<T> {
     Ty::default()
 }
 
-/// `[a, b, c]`
+/// Emits `[a, b, c]`.
 pub fn array<T: Staged, const N: usize>(
     ty: Ty<[T; N]>,
     elements: [Val<T>; N],
@@ -122,7 +128,7 @@ pub fn array<T: Staged, const N: usize>(
     ))
 }
 
-/// `[value; N]`
+/// Emits `[value; N]`.
 pub fn repeat<T: Staged, const N: usize>(
     ty: Ty<[T; N]>,
     value: Val<T>,
@@ -131,6 +137,7 @@ pub fn repeat<T: Staged, const N: usize>(
     ty.of(repeated(cx, <[T; N]>::device_shape(), N, &value.values))
 }
 
+/// Applies a coercion between reference types. Other values stay as they are.
 pub(super) fn coerce(cx: &Context, item: Item, to: &Shape) -> Values {
     match item.shape.kind {
         Kind::Reference { .. } if item.shape.id != to.id => {
@@ -180,7 +187,7 @@ fn repeated(cx: &Context, shape: Shape, len: usize, values: &[Value]) -> Values 
     slot.into_values()
 }
 
-/// A `T` on the device.
+/// A value of type `T` on the device.
 pub struct Val<T> {
     pub(super) values: Values,
     ty: PhantomData<T>,
@@ -209,6 +216,7 @@ impl<T> Val<T> {
         Place::new(Spot::temporary(cx, self.into_item()))
     }
 
+    /// Binds the value to a variable, as `let` does.
     pub fn bind(self, cx: &Context, is_mutable: bool) -> Place<T>
     where
         T: Staged,
@@ -229,6 +237,7 @@ pub fn literal<T: Scalar>(cx: &Context, value: T) -> Val<T> {
     Val::new(cx.ir().constant(T::DEVICE_TYPE, value.device_bits()))
 }
 
+/// A type that a `const` item may have in device code.
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a constant of type `{Self}`",
     note = "it takes numbers, `bool`, tuples, arrays, `Option`, types that have `#[derive(Plain)]` \
@@ -261,6 +270,7 @@ impl<T: Data> Fixed for &[T] {
     }
 }
 
+/// Returns the read-only place of a constant.
 pub fn constant<T: Fixed>(cx: &Context, value: &T) -> Place<T> {
     Place::new(value.spot(cx))
 }
@@ -322,6 +332,8 @@ impl<T: ?Sized> Place<T> {
         )
     }
 
+    /// Returns the result of a projection if it has the type `T`. Otherwise the host goes through a
+    /// user's `Deref` or `Index`, which is an error.
     fn found(cx: &Context, spot: Option<Spot>) -> Self
     where
         T: Staged,
@@ -345,8 +357,8 @@ impl<T> Place<T> {
     }
 }
 
-/// What a method is looked up on. It comes before the receiver's own type, and so built-in methods
-/// that are found on it come before those of users' traits, as inherent methods do.
+/// The receiver on which a method is looked up. rustc tries it before `T` itself, so its built-in
+/// methods win over those of users' traits, as inherent methods do.
 pub struct Probe<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Deref for Probe<T> {
@@ -363,11 +375,13 @@ impl<T: ?Sized> DerefMut for Probe<T> {
     }
 }
 
+/// A type that can index an array or a slice.
 #[diagnostic::on_unimplemented(
     message = "a device indexes by a `usize` or a range, and this is `{Self}`"
 )]
 pub trait Subscript: Staged {
-    /// The part of an array or a slice, which has that shape, and whether there is such a part.
+    /// Returns the element or subslice that the index selects, and whether it is in range. A
+    /// subslice has the given layout.
     fn part(
         cx: &Context,
         whole: Spot,

@@ -15,21 +15,22 @@ use super::{
 const PRIMITIVES: [&str; 13] =
     ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
 
-/// With those that end in `_mut`, the methods for which a block borrows a buffer as mutable. If one
-/// is missed, rustc refuses the host's copy.
+/// The methods for which a block borrows a buffer mutably, besides those that end in `_mut`. If one
+/// is missing here, rustc rejects the host's copy.
 const CHANGING_METHODS: [&str; 4] = ["copy_from_slice", "fill", "reverse", "swap"];
 
-/// Nothing that a device has is spelled so, and a missing builder would not say why.
+/// The heap types, which get a clear error. No device type has these names, and the error for a
+/// missing builder would not explain the problem.
 const HEAP: [&str; 9] =
     ["Arc", "BTreeMap", "Box", "HashMap", "HashSet", "Rc", "String", "Vec", "VecDeque"];
 pub const NO_HEAP: &str = "a device has no heap; use an array, `group::shared` or a buffer";
 pub const NO_IO: &str = "a device has no files or streams; it can only `print!` and `println!`";
 
-/// Whether the path seems to name a function of a type or a trait.
+/// Returns whether the path seems to name an associated function of a type or a trait.
 ///
-/// `a::f` has a builder beside it whether `a` is a type or the module that defines it, but only a
-/// module's leads on through imports. So this chooses between two names for one function, and a
-/// wrong choice fails to compile.
+/// `a::f` has a builder beside it whether `a` is a type or the defining module, but only a free
+/// function's builder can be reached through imports. So this only chooses between two names for
+/// one function, and a wrong guess fails to compile.
 fn has_owner(function: &ExprPath, type_names: &[Ident]) -> bool {
     let may_be_type = |owner: &PathSegment| {
         let name = owner.ident.to_string();
@@ -41,7 +42,7 @@ fn has_owner(function: &ExprPath, type_names: &[Ident]) -> bool {
     function.qself.is_some() || function.path.segments.iter().nth_back(1).is_some_and(may_be_type)
 }
 
-/// The path of the function that gives what a device calls.
+/// Returns the path of the builder that gives the function's `DeviceFunction`.
 pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
     let has_owner = has_owner(function, type_names);
     let mut function = function.clone();
@@ -56,7 +57,7 @@ pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
     function
 }
 
-/// The `x` of `x[i].a[j]`.
+/// Returns the `x` of `x[i].a[j]`.
 fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
     match bare_mut(place) {
         Expr::Field(field) => innermost_indexed(&mut field.base),
@@ -116,7 +117,7 @@ impl Body {
             }
             _ => {}
         }
-        // The types refuse a closure for any function but Petrary's own.
+        // If this is not Petrary's own `enqueue`, the closure's type fails to compile.
         let enqueues = name == "enqueue" || name == "enqueue_in_groups";
         let span = function.span();
         let builder = builder_path(function, &self.type_names);
@@ -153,8 +154,8 @@ impl Body {
             &mut call.receiver,
             name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name),
         )?;
-        // It may take `&mut self`, which only rustc knows. So the host's copy names the buffer
-        // itself here.
+        // The method may take `&mut self`, which only rustc knows. So the host's copy names the
+        // buffer itself here, and rustc borrows it as needed.
         if let (Some(indexed), Some(replaced)) = (indexed, innermost_indexed(&mut call.receiver)) {
             *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::Elements]));
         }
@@ -190,6 +191,8 @@ impl Body {
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }
 
+    /// Translates the arguments, and returns the call of the `DeviceFunction` that `function`
+    /// gives.
     fn finish_call(
         &mut self,
         span: proc_macro2::Span,

@@ -1,4 +1,4 @@
-//! The closure that `enqueue` takes.
+//! The closure that `enqueue` takes, which becomes a child kernel.
 
 use proc_macro2::{Ident, TokenStream};
 use syn::{Error, Expr, ExprClosure, Result};
@@ -7,18 +7,18 @@ use super::names::{Binding, as_name, bare};
 use super::{Body, context_at, nested_pairs};
 use crate::hygiene::is_same_name;
 
-/// One that is being translated.
+/// An enqueued closure that is being translated.
 pub struct Child {
-    /// How many of the names in scope are from around it.
+    /// The number of bindings that were in scope before the closure.
     outer: usize,
-    /// The places that it takes from there, each with the user's name for it.
+    /// The places that the closure captures, each with the user's name for it.
     captures: Vec<(Ident, String)>,
-    /// The first of them that leads to memory which is gone when it runs.
+    /// The first capture that points to memory which is gone when the child runs.
     lost: Option<Ident>,
 }
 
 impl Body {
-    /// `ty` names its type.
+    /// Translates an enqueued closure. `ty` names the token of its type.
     pub(super) fn child(&mut self, closure: &mut ExprClosure, ty: &Ident) -> Result<TokenStream> {
         let span = closure.or1_token.span;
         let outer = self.bindings.len();
@@ -52,8 +52,8 @@ impl Body {
         )
     }
 
-    /// Has each child capture the place, unless it was declared within that. What a block captures
-    /// has no position.
+    /// Records the use of a place, which each enclosing child captures unless it declared the place
+    /// itself. `position` is the place's index in `bindings`, or `None` for a capture of the block.
     pub(super) fn note_use(&mut self, place: &Ident, name: &str, position: Option<usize>) {
         let is_lost =
             position.is_some_and(|position| self.bindings[position].1 == Binding::OwnReference);
@@ -69,14 +69,14 @@ impl Body {
         }
     }
 
-    /// Whether it is a variable that the current child has a copy of.
+    /// Returns whether the place is a variable of which the current child has only a copy.
     pub(super) fn is_parents(&self, place: &Expr) -> bool {
         let position = as_name(place).and_then(|name| self.position(name));
         self.children.last().zip(position).is_some_and(|(child, position)| position < child.outer)
     }
 
-    /// The kind of a variable that keeps this value. Whatever is not plain from the text is found
-    /// at the first launch.
+    /// Returns the kind of a variable that holds this value. A dangling capture that is not evident
+    /// from the source is found at the first launch instead.
     pub(super) fn kind_of(&self, value: &Expr) -> Binding {
         let variable = |expr: &Expr| as_name(expr).and_then(|name| self.binding(name));
         match bare(value) {

@@ -12,7 +12,7 @@ use super::pattern::{Pattern, Test};
 use super::{Body, Code, allowed_lints, context_at, type_or_new};
 use crate::hygiene::is_same_name;
 
-/// The names of an `Exit`, and of the `Ty` that it gives.
+/// The names, in expanded code, of an `TypedConstruct` and of the token of the type that it yields.
 #[derive(Clone)]
 pub struct Exit {
     pub name: Ident,
@@ -20,6 +20,7 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// Returns the names of the construct around a whole body, which `return` leaves.
     pub fn of_function() -> Self {
         Self {
             name: Ident::new("function", Span::mixed_site()),
@@ -27,7 +28,8 @@ impl Exit {
         }
     }
 
-    /// Declares the type. What nothing gives a value to has none to infer.
+    /// Returns the statement that declares the type's token. A construct that never gets a value
+    /// has no type to infer, so `is_unit` makes it `()`.
     fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
         let name = &self.ty;
         let ty = if is_unit {
@@ -38,7 +40,7 @@ impl Exit {
         emit!(span=> let #name = #ty;)
     }
 
-    /// An expression: a block of these statements.
+    /// Returns an expression that runs the statements within a block construct.
     fn around(
         &self,
         span: Span,
@@ -62,18 +64,18 @@ impl Exit {
     }
 }
 
-/// A loop or a labelled block.
+/// A loop or a labelled block, which `break` or `continue` may name.
 pub struct Target {
     label: Option<Lifetime>,
     exit: Exit,
-    /// Of a loop's round.
+    /// The construct around one iteration, which `continue` leaves. A labelled block has none.
     next: Option<Exit>,
     is_left: bool,
 }
 
 impl Body {
-    /// `None` for any other kind of expression. It has the type that is expected, unless it
-    /// diverges.
+    /// Translates a block, branch, `loop` or jump, and returns `None` for any other expression. The
+    /// result has the expected type, unless it diverges.
     pub(super) fn control(
         &mut self,
         expr: &mut Expr,
@@ -120,7 +122,7 @@ impl Body {
         Exit { name: self.own_name("exit"), ty: self.own_name("ty") }
     }
 
-    /// A statement that leaves a construct with the expression's value.
+    /// Returns a statement that leaves a construct with the expression's value.
     pub(super) fn leaving(&mut self, exit: &Exit, expr: &mut Expr) -> Result<Code> {
         Ok(exit.leave(self.code(expr, Some(&exit.ty))?, expr.span()))
     }
@@ -133,6 +135,8 @@ impl Body {
         Ok(Code { tokens: emit!(span=> { #statement __petrary::unit() }), diverges: true })
     }
 
+    /// Returns the index in `targets` of the target of a `break`, or of a `continue` if
+    /// `needs_loop` is set.
     fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
         let is_named = |target: &Target| {
             label.is_none_or(|label| {
@@ -188,7 +192,7 @@ impl Body {
         }})
     }
 
-    /// The statements of one round of a loop, and whether a `break` leaves it.
+    /// Returns the statements of one iteration of a loop, and whether a `break` leaves the loop.
     fn round(
         &mut self,
         label: Option<&Label>,
@@ -201,7 +205,8 @@ impl Body {
         Ok((emit!(body.span()=> let _ = #round;), is_left))
     }
 
-    /// The statement that leaves the round, or else the construct, with the block's value.
+    /// Translates the block of a jump target. Returns the statement that leaves `next`, or else
+    /// `exit`, with the block's value, and whether a `break` names the target.
     fn within(
         &mut self,
         label: Option<&Label>,
@@ -221,7 +226,8 @@ impl Body {
         Ok((code, self.targets.pop().is_some_and(|target| target.is_left)))
     }
 
-    /// Statements that leave a construct unless it holds, and put the names of any `let` in scope.
+    /// Returns statements that leave the construct `exit` unless the condition holds. Puts the
+    /// names of any `let` in scope.
     fn condition(&mut self, condition: &mut Expr, exit: &Ident) -> Result<TokenStream> {
         let span = condition.span();
         let binds = has_let(condition);
@@ -278,7 +284,8 @@ impl Body {
         Ok(Code { tokens, diverges })
     }
 
-    /// rustc has checked that some arm matches, so the last needs no test.
+    /// Translates a `match`. rustc has checked that it is exhaustive, so the last arm needs no
+    /// test.
     pub(super) fn choice(
         &mut self,
         tested: &mut Expr,
@@ -342,7 +349,7 @@ impl Body {
         ))
     }
 
-    /// `value?`. The zeros of an `Option` are `None`.
+    /// Translates `value?`. A `None` returns zeros from the function, which represent `None`.
     pub(super) fn attempt(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
         let span = attempt.question_token.span;
         let outer = self.bindings.len();
@@ -408,7 +415,7 @@ impl Body {
     }
 }
 
-/// Puts them on each `let`.
+/// Puts the attributes on each `let` among the statements.
 fn with_attributes(attributes: &TokenStream, statements: TokenStream) -> TokenStream {
     let is_let = |token: &proc_macro2::TokenTree| matches!(token, proc_macro2::TokenTree::Ident(word) if word == "let");
     let prefixed =
@@ -429,6 +436,7 @@ fn has_let(condition: &Expr) -> bool {
     }
 }
 
+/// Returns an `if` construct, each of whose arms leaves `exit`.
 fn either(
     exit: &Exit,
     typed: &TokenStream,

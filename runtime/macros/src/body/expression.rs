@@ -1,4 +1,4 @@
-//! Expressions that run from left to right.
+//! Expressions without control flow: literals, operators, casts and aggregates.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -17,7 +17,7 @@ impl Body {
         Ok(self.code(expr, None)?.tokens)
     }
 
-    /// A value of the type that `ty` names.
+    /// Translates an expression to a value of the type whose token `ty` names.
     pub(super) fn coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
         let span = expr.span();
         let Code { tokens, diverges } = self.code(expr, Some(ty))?;
@@ -28,7 +28,7 @@ impl Body {
         })
     }
 
-    /// If a type is expected, it is coerced to that.
+    /// Translates an expression, and coerces it to the expected type if there is one.
     pub(super) fn code(&mut self, expr: &mut Expr, expected: Option<&Ident>) -> Result<Code> {
         let expr = bare_mut(expr);
         let span = expr.span();
@@ -65,8 +65,8 @@ impl Body {
             Expr::Cast(cast) if matches!(*cast.ty, Type::Ptr(_)) => {
                 return Err(Error::new_spanned(cast, NO_POINTERS));
             }
-            // A literal takes the type that it is cast to, if it can; a `char` or a variant is a
-            // number only after its cast.
+            // rustc evaluates these casts. A literal takes the type that it is cast to if it can,
+            // and a `char` or a variant is a number only after its cast.
             Expr::Cast(cast) if is_literal(&cast.expr) || is_long_path(&cast.expr) => {
                 emit!(span=> __petrary::literal(cx, #cast))
             }
@@ -123,7 +123,7 @@ impl Body {
         if name.ends_with("Assign") {
             return self.update(&mut binary.left, op, &Ident::new(name, span), &mut binary.right);
         }
-        // A part of a slice is no value, but can be compared.
+        // A subslice is unsized, so `==` borrows its operands.
         let is_part = |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
         let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
         let mut operand =
@@ -143,7 +143,8 @@ impl Body {
         })
     }
 
-    /// `None` unless it puts values together. `ty` gives the type of the whole.
+    /// Translates an `Option`, array, tuple, range or struct expression, and returns `None` for any
+    /// other. `ty` gives the token of its type.
     fn aggregate(&mut self, expr: &mut Expr, ty: &TokenStream) -> Result<Option<TokenStream>> {
         let span = expr.span();
         let whole = self.own_name("ty");
@@ -208,7 +209,7 @@ impl Body {
         let span = record.span();
         let path = &record.path;
         let members: Vec<_> = record.fields.iter().map(|field| field.member.clone()).collect();
-        // A capture has another name in the host's copy.
+        // Expand field shorthand, since a capture has another name in the host's copy.
         for field in record.fields.iter_mut().filter(|field| field.colon_token.is_none()) {
             field.colon_token = Some(syn::Token![:](Span::mixed_site().located_at(field.span())));
         }
@@ -222,8 +223,8 @@ impl Body {
         })
     }
 
-    /// Statements, the last of which gives the whole. `host` writes it of the host's values of the
-    /// parts.
+    /// Returns statements that build a record from its parts, and end with its value. `host` writes
+    /// the host's expression for the record, given those of the parts.
     fn record(
         &mut self,
         span: Span,
@@ -249,7 +250,8 @@ impl Body {
     }
 }
 
-/// `host` applies the operator to `left` and `right`.
+/// Returns the call that emits an operator. `host` is the host's expression, which applies the
+/// operator to `left` and `right`.
 fn operation(
     name: &Ident,
     left: &TokenStream,
@@ -282,7 +284,7 @@ fn is_literal(expr: &Expr) -> bool {
     }
 }
 
-/// `a::b`, which is no local name.
+/// Returns whether the expression is a path such as `a::b`, which cannot be a local name.
 fn is_long_path(expr: &Expr) -> bool {
     matches!(bare(expr), Expr::Path(_)) && as_name(expr).is_none()
 }

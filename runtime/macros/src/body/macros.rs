@@ -1,4 +1,4 @@
-//! The standard library's macros that device code has.
+//! The standard macros that device code supports.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -20,8 +20,8 @@ impl Body {
     pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
         let Code { tokens, diverges } = self.standard_macro(call)?;
         let name = &call.path.segments.last().expect("a path has a segment").ident;
-        // `core` and `std` each have a `panic!`. If it is neither, the launch still ends in a
-        // fault.
+        // `core` and `std` each have a `panic!`, so the check cannot name one. If the macro is
+        // neither, the launch still ends in a fault.
         let check = (name != "panic").then(|| resolution::standard_macro(&call.path, name));
         Ok(Code { tokens: emit!(name.span()=> { #check #tokens }), diverges })
     }
@@ -43,7 +43,7 @@ impl Body {
                 call.tokens = tokens;
                 return Ok(emit!(span=> { #printing #unit }).into());
             }
-            // The message would be the host's; a fault has the line.
+            // The message is dropped: a fault reports only its line.
             "panic" | "unreachable" | "unimplemented" | "todo" => {
                 call.tokens = self.format(arguments(call)?, "")?.0;
                 let function = Exit::of_function().name;
@@ -54,7 +54,7 @@ impl Body {
             }
             kind @ ("assert" | "assert_eq" | "assert_ne") => {
                 let holds = self.assertion(call, kind)?;
-                // As in a release build, the `debug_` ones do not run.
+                // As in a release build, the `debug_` assertions do not run.
                 let runs = name == kind;
                 return Ok(
                     emit!(span=> { if #runs { let holds = #holds; #cx.assert(holds); } #unit })
@@ -92,7 +92,7 @@ impl Body {
         Ok(code)
     }
 
-    /// Its condition.
+    /// Translates an assertion's condition, and rewrites the macro's arguments for the host's copy.
     fn assertion(&mut self, call: &mut Macro, kind: &str) -> Result<TokenStream> {
         let span = call.path.span();
         let mut operands = arguments(call)?;
@@ -115,7 +115,8 @@ impl Body {
         Ok(holds)
     }
 
-    /// The arguments for the host's copy, and a statement that prints them.
+    /// Translates format arguments. Returns the arguments for the host's copy, and a statement that
+    /// prints them, followed by `end`.
     fn format(&mut self, arguments: Vec<Expr>, end: &str) -> Result<(TokenStream, TokenStream)> {
         let is_empty = arguments.is_empty();
         let mut arguments = arguments.into_iter();
@@ -184,7 +185,7 @@ fn arguments(call: &Macro) -> Result<Vec<Expr>> {
     Ok(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect())
 }
 
-/// Those in `{name}` and `{:name$}`.
+/// Returns the names that a format string captures implicitly, as in `{name}` and `{:name$}`.
 fn implicit_names(template: &str) -> Vec<String> {
     let mut names = Vec::new();
     let mut rest = template;

@@ -1,7 +1,8 @@
-//! Translates the body of a block or device function. In the code that comes out, `cx` is the
-//! context.
+//! Translates the body of a block or device function into a builder. In the expanded code, `cx` is
+//! the front end's `StagingContext`.
 //!
-//! The body itself is changed to name its captures as the host's copy of a block does.
+//! Translation also rewrites the body's syntax tree, so that it names its captures as the host's
+//! copy of a block must.
 
 mod calls;
 mod child;
@@ -25,14 +26,15 @@ use syn::{Attribute, Error, Expr, Meta, Result};
 
 use crate::hygiene;
 
+/// The state of the translation of one body.
 pub struct Body {
     /// The names in scope, innermost last.
     bindings: Vec<(Ident, Binding)>,
-    /// `None` in a device function, whose free names are constants.
+    /// The captures of a block. A device function has `None`, since its free names are constants.
     captures: Option<Vec<Capture>>,
-    /// Its own name, if it is a function.
+    /// The name of the function, if the body belongs to one.
     pub function_name: Option<Ident>,
-    /// Whether a call by that name alone can only be recursion.
+    /// Whether the function is free and not generic, so that a call by its bare name is recursion.
     pub is_plain_function: bool,
     /// The type parameters in scope.
     type_names: Vec<Ident>,
@@ -40,16 +42,16 @@ pub struct Body {
     targets: Vec<control::Target>,
     /// The enqueued closures around the current code.
     children: Vec<child::Child>,
-    /// How many names it has made up.
+    /// The number of fresh names so far.
     own_names: usize,
-    /// The span of one of its tokens that no macro wrote, if it has any.
+    /// The span of a token of the body that no macro wrote, if there is one.
     user_span: Option<Span>,
 }
 
-/// An expression's translation, which gives a `Val`.
+/// An expression's translation, which evaluates to a `TypedValue`.
 struct Code {
     tokens: TokenStream,
-    /// Whether it never gives a value, as after `return`. The tokens then give one of `()`.
+    /// Whether the expression never yields a value, as after `return`. The tokens then yield `()`.
     diverges: bool,
 }
 
@@ -64,7 +66,7 @@ impl Body {
         Self { captures: Some(Vec::new()), ..Self::of_function(source, Vec::new()) }
     }
 
-    /// `source` is the whole function, with its signature.
+    /// Starts the translation of a function. `source` is the whole function, with its signature.
     pub fn of_function(source: TokenStream, type_names: Vec<Ident>) -> Self {
         Self {
             bindings: Vec::new(),
@@ -83,7 +85,7 @@ impl Body {
         self.captures.unwrap_or_default()
     }
 
-    /// The whole body, inside the construct that `return` leaves.
+    /// Translates the whole body, inside the construct that `return` leaves.
     pub fn function(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
         refuse_conditions(body.to_token_stream())?;
         let exit = control::Exit::of_function();
@@ -97,15 +99,15 @@ impl Body {
         })
     }
 
-    /// One that nested code cannot hide.
+    /// Returns a unique name, which nested code cannot shadow.
     fn own_name(&mut self, prefix: &str) -> Ident {
         self.own_names += 1;
         format_ident!("{prefix}_{}", self.own_names, span = Span::mixed_site())
     }
 }
 
-/// A statement that never runs, and makes `ty` the type of the host's expression, or coerces that
-/// to it.
+/// Returns a dead statement that makes rustc infer `ty` from the host's expression, or coerce that
+/// expression to `ty`.
 fn typed(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
     unreached(span, &emit!(span=> #ty.is(#host);))
 }
@@ -114,12 +116,13 @@ fn unreached(span: Span, statements: &TokenStream) -> TokenStream {
     emit!(span=> if false { __petrary::never(); #statements })
 }
 
-/// The type that is expected, or one to infer.
+/// Returns the token of the expected type, or a new token for rustc to infer.
 fn type_or_new(span: Span, expected: Option<&Ident>) -> TokenStream {
     expected.map_or_else(|| emit!(span=> __petrary::Ty::default()), ToTokens::to_token_stream)
 }
 
-/// Attributes are dropped, which would change the meaning of these.
+/// Rejects `cfg` and `cfg_attr`. Translation drops attributes, which would change the meaning of
+/// code that has these.
 fn refuse_conditions(tokens: TokenStream) -> Result<()> {
     let mut follows_hash = false;
     for token in tokens {
@@ -142,8 +145,8 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
     Ok(())
 }
 
-/// The lints that the user allows or expects there, all as allowed: they need not fire in the code
-/// that comes out.
+/// Returns the user's `allow` and `expect` attributes, all as `allow`, since the expected lints
+/// need not fire in expanded code.
 pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     let lists = attributes.iter().filter_map(|attribute| match &attribute.meta {
         Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => {
@@ -154,7 +157,7 @@ pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     quote::quote!(#(#[allow(#lists)])*)
 }
 
-/// For the code that comes out. The user hears of them from the host's copy.
+/// Returns attributes that silence lints in expanded code. The user gets them from the host's copy.
 pub fn no_lints() -> TokenStream {
     quote::quote! {
         #[allow(warnings, unused, nonstandard_style, unused_lifetimes, deprecated_in_future)]
@@ -162,10 +165,9 @@ pub fn no_lints() -> TokenStream {
     }
 }
 
-/// Allows the lint `deprecated` in the code that comes out, if the user's code deprecates or allows
-/// anything.
+/// Allows the lint `deprecated` in expanded code, if the user's code mentions it.
 ///
-/// It cannot always be allowed, since a crate may forbid it.
+/// The lint cannot always be allowed, since a crate may forbid it.
 pub fn allow_deprecated(source: &TokenStream) -> Option<TokenStream> {
     source.to_string().contains("deprecated").then(|| quote::quote!(#[allow(deprecated)]))
 }
@@ -177,7 +179,7 @@ pub fn imports() -> TokenStream {
     }
 }
 
-/// The context, set to the position of the user's token.
+/// Returns an expression for the context, with its position set to that of the user's token.
 fn context_at(span: Span) -> TokenStream {
     let place = span.unwrap();
     let file = place.file();
@@ -186,7 +188,7 @@ fn context_at(span: Span) -> TokenStream {
     emit!(span=> cx.at(#file, #line, #column))
 }
 
-/// `(a, (b, ()))`: a list of any length that traits can take apart.
+/// Returns `(a, (b, ()))`: a list of any length that traits can take apart.
 pub fn nested_pairs(
     items: impl IntoIterator<Item: ToTokens, IntoIter: DoubleEndedIterator>,
 ) -> TokenStream {
@@ -201,7 +203,7 @@ pub fn method_builder_name(method: &Ident) -> Ident {
     format_ident!("{}_on_device", method.unraw(), span = method.span())
 }
 
-/// Each trait of the standard library's that `#[device]` takes, with its operator.
+/// The operator traits that `#[device]` supports, each with its symbol. Unary operators have none.
 pub const OPERATORS: [(&str, &str); 23] = [
     ("Add", "+"),
     ("Sub", "-"),

@@ -1,4 +1,4 @@
-//! Which names the code declares, and which it takes from around it.
+//! Name resolution: which names the body declares, and which it captures.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
@@ -11,26 +11,27 @@ use crate::hygiene::is_same_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Binding {
-    /// The name holds a `Place`.
+    /// A variable. In expanded code, its name holds a `TypedPlace`.
     Variable,
-    /// A variable that plainly leads to private or shared memory.
+    /// A variable that evidently points to private or shared memory.
     OwnReference,
     /// A `const` item.
     Constant,
 }
 
-/// A name from outside a block, with any fields after it.
+/// A captured name from outside a block, with any field accesses after it.
 pub struct Capture {
     pub name: String,
-    /// The variable that it starts from.
+    /// The variable that the path starts from.
     root: Ident,
     pub place: TokenStream,
-    /// What the block calls it: a `Place`, and in the host's copy a reference.
+    /// The capture's name within the block: a `TypedPlace` in the builder, and a reference in the
+    /// host's copy.
     pub binding: Ident,
     pub is_written: bool,
 }
 
-/// Without parentheses, visible or not.
+/// Removes parentheses and invisible groups from around an expression.
 pub fn bare(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => bare(&inner.expr),
@@ -55,14 +56,15 @@ pub fn as_name(expr: &Expr) -> Option<&Ident> {
     }
 }
 
-/// Whether it is spelled as this variant of `Option`. rustc checks that it is one.
+/// Returns whether the path is spelled as this variant of `Option`. rustc checks that it really is
+/// one.
 pub fn is_variant(path: &Path, variant: &str) -> bool {
     let mut segments = path.segments.iter().rev();
     segments.next().is_some_and(|last| last.ident == variant)
         && segments.next().is_none_or(|owner| owner.ident == "Option")
 }
 
-/// What a chain of fields and dereferences starts from.
+/// Returns the expression that a chain of field accesses and dereferences starts from.
 pub fn root(expr: &Expr) -> &Expr {
     match bare(expr) {
         Expr::Field(field) => root(&field.base),
@@ -71,7 +73,8 @@ pub fn root(expr: &Expr) -> &Expr {
     }
 }
 
-/// `self` cannot be bound anew.
+/// Returns a variable's name in expanded code, which differs only for `self`, since `let` cannot
+/// bind that.
 pub fn spelled(name: &Ident) -> Ident {
     if name == "self" {
         Ident::new("this", Span::mixed_site().located_at(name.span()))
@@ -97,19 +100,21 @@ impl Body {
         self.bindings.push((name.clone(), binding));
     }
 
-    /// Whether it is a name from outside, or a constant, with any fields after it.
+    /// Returns whether the expression is a free name or a constant, with any field accesses after
+    /// it.
     pub(super) fn is_outside(&self, expr: &Expr) -> bool {
         let binding = as_name(root(expr)).and_then(|root| self.binding(root));
         matches!(root(expr), Expr::Path(path) if !is_variant(&path.path, "None"))
             && binding.is_none_or(|binding| binding == Binding::Constant)
     }
 
-    /// What the block calls it, if it is a name from outside a block, with any fields after it.
+    /// If the expression is a capture of a block, records it and returns its name within the block.
     pub(super) fn capture(&mut self, expr: &Expr, is_written: bool) -> Option<Ident> {
         let root = as_name(root(expr))
             .filter(|root| self.is_outside(expr) && self.binding(root).is_none())?;
         let captures = self.captures.as_mut()?;
-        // A method call looks through references by itself.
+        // Drop outer dereferences, since the method call that captures the place dereferences it
+        // anyway.
         let mut place = bare(expr);
         while let Expr::Unary(dereference) = place {
             place = bare(&dereference.expr);
@@ -138,14 +143,14 @@ impl Body {
         Some(binding)
     }
 
-    /// The place of a variable.
+    /// Returns the place of a variable.
     pub(super) fn variable(&mut self, name: &Ident) -> TokenStream {
         let spelled = spelled(name);
         self.note_use(&spelled, &name.to_string(), self.position(name));
         emit!(name.span()=> #spelled.again())
     }
 
-    /// The place of what [`Body::is_outside`].
+    /// Returns the place of an expression for which [`BodyTranslator::is_free_path`] holds.
     pub(super) fn outside(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
         let span = expr.span();
         let Some(binding) = self.capture(expr, is_written) else {

@@ -12,19 +12,20 @@ use super::place::member_name;
 use super::{Body, unreached};
 use crate::hygiene::is_same_name;
 
-/// A pattern that has been read, whose names are not yet in scope.
+/// A parsed pattern, whose names are not yet in scope.
 pub struct Pattern {
     span: Span,
+    /// The pattern as the user wrote it.
     written: TokenStream,
-    /// Its `Pattern` for the library.
+    /// An expression that builds the front end's `RustPattern`.
     described: TokenStream,
-    /// Each with whether it is `mut`.
+    /// The names that the pattern binds, each with whether it is `mut`.
     names: Vec<(Ident, bool)>,
-    /// Where a pattern can fail, a name with a capital is taken for a constant. A wrong choice
-    /// fails to compile.
+    /// Whether the pattern may fail to match. A capitalised name is then taken for a constant, and
+    /// a wrong guess fails to compile.
     may_fail: bool,
     pub borrows_mutably: bool,
-    /// Whether it binds names in alternatives.
+    /// Whether an or-pattern within it binds names.
     pub has_choice: bool,
 }
 
@@ -43,6 +44,8 @@ impl Pattern {
         Ok(this)
     }
 
+    /// Returns the expression for the pattern's `RustPattern`, and collects the names that it
+    /// binds.
     fn describe(&mut self, pattern: &Pat) -> Result<TokenStream> {
         let span = pattern.span();
         let constant = |path: &dyn ToTokens| {
@@ -181,6 +184,8 @@ fn bound(end: &Expr) -> Result<TokenStream> {
     }
 }
 
+/// Returns the `PatternConstant` of a literal. A float is parsed once for each format, so that it
+/// is rounded only once.
 fn number(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
     let span = literal.span();
     let float = |digits: &str| {
@@ -203,17 +208,18 @@ fn number(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
     Ok(emit!(span=> __petrary::Bound::Int(#int)))
 }
 
-/// A pattern's test of a place.
+/// The code that tests a place against a pattern.
 pub struct Test {
     pub statements: TokenStream,
-    /// A `Val<bool>`, after those.
+    /// A `TypedValue<bool>` that says whether the pattern matches. It is valid after `statements`.
     pub holds: TokenStream,
-    /// Statements that bind its names, where it holds.
+    /// The statements that bind the pattern's names, for the path on which it matches.
     pub bindings: TokenStream,
 }
 
 impl Body {
-    /// Puts its names in scope. `place` names one that is settled.
+    /// Translates a pattern's test, and puts its names in scope. The bounds faults of `place` must
+    /// have been reported already.
     pub(super) fn test(&mut self, pattern: &Pattern, place: &Ident) -> Test {
         let Pattern { span, written, described, names, .. } = pattern;
         let span = *span;
@@ -238,7 +244,7 @@ impl Body {
         }
     }
 
-    /// A statement that names the place that patterns will test, and that name.
+    /// Returns a statement that names the place that patterns will test, and that name.
     pub(super) fn scrutinee(
         &mut self,
         expr: &mut Expr,
@@ -250,7 +256,7 @@ impl Body {
         Ok((emit!(span=> let #name = #place.settled(cx);), name))
     }
 
-    /// The statements of `let pattern = value;`.
+    /// Returns the statements for `let pattern = value;`.
     pub fn bind(&mut self, pattern: &Pat, value: TokenStream) -> Result<TokenStream> {
         let span = pattern.span();
         if let Pat::Type(typed) = pattern {
@@ -298,8 +304,8 @@ impl Body {
             );
         };
         if let Some(name) = plain_name(pattern).filter(|_| init.diverge.is_none()) {
-            // One that is `mut` may be given a reference into a buffer later, but `Shared` is `mut`
-            // to write through.
+            // A `mut` reference variable may later be given a reference into a buffer. That does
+            // not apply to `Shared`, which is `mut` only so that it can be written through.
             let may_change =
                 name.mutability.is_some() && matches!(bare(&init.expr), Expr::Reference(_));
             let kind = if may_change { Binding::Variable } else { self.kind_of(&init.expr) };

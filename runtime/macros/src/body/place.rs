@@ -1,4 +1,4 @@
-//! Expressions that name a place, and assignments to them.
+//! Place expressions, and assignments to them.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -27,7 +27,8 @@ impl Body {
         }
     }
 
-    /// A buffer at its root is borrowed as mutable if it `is_written`.
+    /// Translates an expression to a `TypedPlace`. If `is_written` is set, a buffer at the root of
+    /// the place is captured mutably.
     pub(super) fn place(&mut self, expr: &mut Expr, is_written: bool) -> Result<TokenStream> {
         let expr = bare_mut(expr);
         let span = expr.span();
@@ -92,7 +93,7 @@ impl Body {
         self.place(place, true)
     }
 
-    /// `place = right`. As in Rust, the right side runs first.
+    /// Translates `place = right`. As in Rust, the right side is evaluated first.
     pub(super) fn assignment(&mut self, place: &mut Expr, right: &mut Expr) -> Result<TokenStream> {
         let span = right.span();
         let value = self.value(right)?;
@@ -100,7 +101,8 @@ impl Body {
         Ok(emit!(span=> { let value = #value; #store __petrary::unit() }))
     }
 
-    /// Statements that put `value`, which comes from `from`, into the place.
+    /// Returns the statements that store the expansion's variable `value` into the place. `from` is
+    /// the span of the right side.
     fn store(&mut self, place: &mut Expr, from: Span) -> Result<TokenStream> {
         let span = place.span();
         let is_array = matches!(bare(place), Expr::Array(_));
@@ -117,7 +119,8 @@ impl Body {
                 );
             }
         };
-        // As in Rust, it is a `let` of names, and an assignment from each.
+        // As in Rust, a destructuring assignment is a `let` of fresh names, and an assignment from
+        // each.
         let names: Vec<_> = parts
             .iter()
             .map(|part| (!matches!(part, Expr::Range(_))).then(|| self.own_name("part")))
@@ -137,7 +140,7 @@ impl Body {
         Ok(statements)
     }
 
-    /// `place += right` and the like; `name` is the operator's trait.
+    /// Translates a compound assignment such as `place += right`. `name` is the operator's trait.
     pub(super) fn update(
         &mut self,
         place: &mut Expr,

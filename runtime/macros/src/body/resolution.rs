@@ -1,8 +1,8 @@
-//! Has rustc show that device code calls just what the host's code would.
+//! Checks that make rustc prove that device code calls the same function as the host would.
 //!
-//! Device code finds its callee under another name, which only what has `#[device]` or is built in
-//! has. So it cannot see a callee without that attribute which comes first on the host. These
-//! checks never run, and fail to compile then.
+//! Device code finds its callee under another name, which only built-in and `#[device]` functions
+//! have. So it cannot see a callee without that attribute which the host would find first. These
+//! checks never run, but fail to compile in that case.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -11,25 +11,26 @@ use syn::spanned::Spanned;
 
 use super::nested_pairs;
 
-/// Enough for a receiver behind two references, or one and `group::shared`.
+/// The number of earlier receiver types that are checked. It is enough for a receiver behind two
+/// references, or behind one and `group::shared`.
 const EARLIER_RECEIVERS: usize = 8;
 
-/// The attribute by which [`expecting_mark`] knows a callee.
+/// Returns the attribute by which [`expecting_mark`] recognises a callee with `#[device]`.
 ///
-/// An inherent method hides a trait's that has the same receiver type, and no type tells the two
+/// An inherent method hides a trait's method with the same receiver type, and no type tells the two
 /// calls apart. An added type parameter would, but the host could then have no `dyn` of the trait.
-/// A lint can tell: this one is off by default, and a call fires it if the callee has the
-/// attribute. The host's methods of a `#[device]` trait have it. Nothing can hide any other method
-/// at its own receiver type, so there the device's version has it.
+/// A lint can tell: `deprecated_in_future` is off by default, and a call fires it if the callee has
+/// this attribute. In a `#[device]` trait, the host's methods have the mark. No other method can be
+/// hidden at its own receiver type, so elsewhere the builder has it.
 pub fn mark() -> TokenStream {
     quote!(#[cfg_attr(not(doc), deprecated(since = "TBD", note = "only a mark of `#[device]`; it is not deprecated"))])
 }
 
-/// A block with the expression's value, which is refused unless that calls something with the
-/// [`mark`].
+/// Wraps an expression in a block that fails to compile unless the expression calls something with
+/// the [`mark`].
 ///
-/// rustc keeps silent about an attribute that another crate's macro wrote. So this one passes for
-/// the work of whoever wrote `user_span`, or else the callee.
+/// rustc suppresses the lint for an attribute that another crate's macro wrote. So the expectation
+/// takes the span `user_span`, or else the callee's.
 pub fn expecting_mark(
     callee: &Ident,
     user_span: Option<Span>,
@@ -54,10 +55,11 @@ pub fn expecting_mark(
     })
 }
 
-/// A statement that is refused if a receiver type before that of the device's method, `ty`, has one
-/// of this name.
+/// Returns a statement that fails to compile if a receiver type that rustc tries before that of the
+/// device method, `ty`, has a method of this name.
 ///
-/// A method that every type has by value then ties with that one, or loses to it.
+/// The statement gives every type a by-value method of that name, which would tie with such a
+/// method, or lose to it.
 pub fn no_earlier_method(method: &Ident, receiver: &Ident) -> TokenStream {
     let span = method.span();
     let own_span = Span::mixed_site().located_at(span);
@@ -81,9 +83,9 @@ pub fn no_earlier_method(method: &Ident, receiver: &Ident) -> TokenStream {
     }}
 }
 
-/// A statement that is refused unless the path names the standard library's macro of this name.
+/// Returns a statement that fails to compile unless the path names the standard library's macro.
 ///
-/// A macro that a glob brings in cannot hide another from further out: to rustc that is ambiguous.
+/// A glob import cannot shadow a different macro from an outer scope: rustc reports an ambiguity.
 pub fn standard_macro(path: &Path, name: &Ident) -> TokenStream {
     let alias = format_ident!("__petrary_{name}", span = name.span());
     emit!(path.span()=> { use #path as #alias; { use ::petrary::__expansion::standard_macros::*; use #alias as _; } };)

@@ -1,4 +1,4 @@
-//! The bounds that a device's version of a function needs beyond those that were written.
+//! The trait bounds that a function's builder needs beyond those that the user wrote.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -10,14 +10,14 @@ use syn::{
 
 use crate::body::OPERATORS;
 
-/// What stands around a function.
+/// The generic parameters and bounds that are in scope in a function.
 #[derive(Clone, Default)]
 pub struct Scope {
-    /// Whether it is no trait or impl.
+    /// Whether the function is outside any trait or impl.
     pub is_free: bool,
-    /// All type parameters.
+    /// All the type parameters in scope.
     pub type_names: Vec<Ident>,
-    /// Those that the function may put bounds on.
+    /// The type parameters on which the function may put bounds.
     boundable: Vec<Ident>,
     self_type: Option<Type>,
     pub bounds: Vec<WherePredicate>,
@@ -34,7 +34,8 @@ impl Scope {
         scope
     }
 
-    /// A method of a trait may ask no more than the trait does.
+    /// Returns the scope within an impl. The methods of a trait's impl may not add bounds to those
+    /// of the trait.
     pub fn of_impl(implementation: &ItemImpl, may_ask_more: bool) -> Self {
         let scope = Self::default().with(&implementation.generics);
         if may_ask_more {
@@ -43,6 +44,7 @@ impl Scope {
         Self { type_names: scope.type_names, ..Self::default() }
     }
 
+    /// Adds generic parameters, with the bounds that a device needs in order to use their own.
     pub fn with(mut self, generics: &Generics) -> Self {
         let names = || generics.type_params().map(|param| param.ident.clone());
         self.type_names.extend(names());
@@ -66,7 +68,8 @@ impl Scope {
         self
     }
 
-    /// Demands that a device can hold the type parameters in it.
+    /// Requires the type parameters within `ty` to be `Data`, and rejects types that a device
+    /// cannot hold.
     pub fn hold(&mut self, ty: &Type) -> Result<()> {
         match ty {
             Type::Array(array) => self.hold(&array.elem),
@@ -125,8 +128,8 @@ fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
     })
 }
 
-/// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice
-/// fails to compile.
+/// Returns the bound that a device needs in order to do what the user's bound allows. It goes by
+/// the trait's spelling, and a wrong guess fails to compile.
 pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBound> {
     let TypeParamBound::Trait(bound) = bound else { return None };
     let implied = match &*bound.path.segments.last()?.ident.to_string() {
@@ -137,7 +140,8 @@ pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBoun
     Some(parse_quote!(#implied))
 }
 
-/// The device's counterpart of an operator's trait, for that type.
+/// Returns the device's counterpart of an operator trait for the type `ty`, or `None` for any other
+/// trait.
 pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
     let last = path.segments.last()?;
     let name = &last.ident;

@@ -56,8 +56,8 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
         .params
         .is_empty()
         .then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
-    // The impl is sound, as all fields are plain, and the constant is evaluated wherever the bytes
-    // are taken.
+    // The `unsafe impl` is sound because all fields are plain, and because the constant, which
+    // checks for padding, is evaluated wherever a value's bytes are taken.
     Ok(quote! {
         #header {
             const NUMBER: ::core::option::Option<::petrary::__expansion::Number> = {
@@ -71,7 +71,8 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-/// The last names of the entries of such attributes.
+/// Returns the last path segment of each entry in the item's attributes of this name, such as
+/// `derive`.
 fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
     let lists = item.attrs.iter().filter(|it| it.path().is_ident(attribute));
     let entries = lists
@@ -80,16 +81,18 @@ fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
     entries.filter_map(|entry| Some(entry.path().segments.last()?.ident.to_string())).collect()
 }
 
+/// The types that an impl requires to implement the same trait.
 #[derive(PartialEq)]
 enum Bounded {
+    /// The type parameters.
     Params,
-    /// And the type parameters. If a field lacks the trait, that is an error.
+    /// The type parameters and the fields. A field that lacks the trait is an error.
     Fields,
-    /// If a field lacks the trait, so does the type.
+    /// The type parameters and the fields. If a field lacks the trait, the type lacks it too.
     FieldsIfTheyCan,
 }
 
-/// Of an impl of that trait.
+/// Returns the header of the item's impl of the trait `name`.
 fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStream {
     let mut generics = item.generics.clone();
     let predicates = &mut generics.make_where_clause().predicates;

@@ -1,4 +1,4 @@
-//! The device's version of one function.
+//! The builders that `#[device]` adds for one function.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -14,6 +14,7 @@ use crate::body::{
     nested_pairs, no_lints,
 };
 
+/// A function's signature, from which its builders are written.
 pub struct Staged<'a> {
     attributes: &'a [Attribute],
     visibility: &'a Visibility,
@@ -24,7 +25,7 @@ pub struct Staged<'a> {
     result: TokenStream,
 }
 
-/// The parameters of a `Function`.
+/// Returns the `Params` list of a `DeviceFunction`.
 pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> TokenStream {
     nested_pairs(types.map(|ty| quote!(::petrary::__expansion::Ty<#ty>)))
 }
@@ -61,7 +62,8 @@ impl<'a> Staged<'a> {
         self.scope.bounds.iter()
     }
 
-    /// `kind` is the start of its result's type, up to the parameters.
+    /// Returns a builder's signature. `kind` is the start of its return type, up to the `Params`
+    /// argument.
     fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
         let Self { visibility, generics, result, .. } = self;
         let conditions =
@@ -88,13 +90,14 @@ impl<'a> Staged<'a> {
         quote!(::<#(#arguments),*>)
     }
 
+    /// Returns a builder called `name` that only calls the builder `to`.
     pub fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
         let header = self.header(name, &quote!(), &quote!(Function<));
         let arguments = self.turbofish();
         emit!(name.span()=> #header { #to #arguments(&()) })
     }
 
-    /// Nothing, if it has no `self`.
+    /// Returns the builder that method calls find, or nothing if the function has no `self`.
     pub fn dotted(&self, owner: &TokenStream, is_marked: bool) -> TokenStream {
         let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
         let ty = &receiver.ty;
@@ -107,7 +110,8 @@ impl<'a> Staged<'a> {
         emit!(name.span()=> #mark #header { ::petrary::__expansion::Method::new(|| #owner #name #arguments(&()).write) })
     }
 
-    /// `owner` is the path of the host's function, up to its name.
+    /// Returns the builder that calls by path find. `owner` is the path of the host's function, up
+    /// to its name.
     pub fn builder(
         &self,
         owner: &TokenStream,
@@ -123,8 +127,8 @@ impl<'a> Staged<'a> {
         let body = emit!(name.span()=> { let function = #function; function.of_host(&#owner #name #arguments) });
         let attributes = self.attributes;
         let allowed = allow_deprecated(&quote!(#(#attributes)* #block));
-        // rustc does not tell of a function's mark within that very function, so code that may call
-        // it stands apart.
+        // rustc does not lint a use of a deprecated function within that same function. So code
+        // that may call the marked builder goes into a separate, unmarked one.
         let may_call_itself = block.to_token_stream().to_string().contains(&name.to_string());
         if is_marked && may_call_itself {
             let unmarked = format_ident!("{name}_unmarked_on_device");
@@ -135,7 +139,7 @@ impl<'a> Staged<'a> {
         Ok(quote!(#mark #allowed #header #body))
     }
 
-    /// A block that gives its `Function`.
+    /// Returns a block that evaluates to the function's `DeviceFunction`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
         let signature = self.host;
         let mut body = Body::of_function(quote!(#signature #block), self.scope.type_names.clone());

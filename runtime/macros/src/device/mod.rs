@@ -1,8 +1,8 @@
-//! `#[device]`: an item stays as it is for the host, and gains what a device needs of it.
+//! `#[device]`: the item stays as it is for the host, and gains the builders that a device needs.
 //!
-//! A function `f` gains `f_fn_on_device`, and an empty type named `f` that leads there, so that any
-//! import of `f` brings it. A method gains `f_on_device` too, which rustc looks up with a dot as it
-//! would `f`.
+//! A function `f` gains the builder `f_fn_on_device`, and an empty type named `f` that forwards to
+//! it, so that any import of `f` brings the builder too. A method also gains `f_on_device`, which
+//! rustc's method lookup finds as it would find `f`.
 
 mod bounds;
 mod data;
@@ -55,8 +55,8 @@ fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     })
 }
 
-/// An impl without the attribute could override a method for the host alone, so each must provide
-/// this.
+/// Returns the signature of a function that each impl of a `#[device]` trait must provide. Without
+/// it, an impl that lacks the attribute could override a method for the host alone.
 fn marker() -> TokenStream {
     quote!(#[doc(hidden)] fn this_impl_needs_the_device_attribute() where Self: Sized)
 }
@@ -124,7 +124,8 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     Ok(quote!(#[allow(dead_code)] #implementation))
 }
 
-/// The standard library's traits can gain no methods, so this is an impl of another.
+/// Expands the impl of an operator. The standard library's traits cannot gain methods, so this adds
+/// an impl of the front end's `Operator`.
 fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<TokenStream> {
     let mut method = None;
     let mut output = None;
@@ -169,7 +170,7 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
     })
 }
 
-/// Puts the type in place of each `Self::Output`.
+/// Replaces each `Self::Output` with the type `output`.
 fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
     let mut done = Vec::<TokenTree>::new();
     for token in tokens {

@@ -1,8 +1,7 @@
-//! Operations that no other work-item can come between, on a number in a buffer or in
-//! [shared](crate::group::shared) memory.
+//! Atomic operations on a number in a buffer or in [shared](crate::group::shared) memory.
 //!
-//! Each is like its namesake in [`std::sync::atomic`] with `Ordering::Relaxed`, and returns the
-//! value before. Integers wrap.
+//! Each acts like the method of the same name in [`std::sync::atomic`] with `Ordering::Relaxed`,
+//! and returns the previous value. Integers wrap.
 //!
 //! ```
 //! use petrary::{atomic, block};
@@ -28,48 +27,48 @@ use crate::block::spot::Spot;
 use crate::block::types::{Staged, Word};
 
 library! { cx;
-    /// Reads a number that others may be changing.
+    /// Reads a number that other work-items may be changing.
     fn load[T: Word](place: &T) -> T { *place }
         apply(cx, place, AtomicOp::Load, &[]);
 
-    /// Writes a number that others may be reading or changing.
+    /// Writes a number that other work-items may be reading or changing.
     fn store[T: Word](place: &mut T, value: T) -> () { *place = value }
         apply(cx, place, AtomicOp::Store, &value.values);
 
-    /// Puts `value` in its place.
+    /// Stores `value`, and returns the previous value.
     fn swap[T: Word](place: &mut T, value: T) -> T { replace(place, value) }
         apply(cx, place, AtomicOp::Exchange, &value.values);
 
-    /// Puts `new` in its place if it has the bits of `expected`.
+    /// Stores `new` if the number has the same bits as `expected`. Returns the previous value.
     fn compare_and_swap[T: Word](place: &mut T, expected: T, new: T) -> T {
         replace(place, if place.device_bits() == expected.device_bits() { new } else { *place })
     } apply(cx, place, AtomicOp::CompareExchange, &[expected.one(), new.one()]);
 
-    /// Adds to it. A sum of floats depends on the order in which work-items come.
+    /// Adds `value`. A sum of floats depends on the order in which work-items arrive.
     fn fetch_add[T: Word](place: &mut T, value: T) -> T { replace(place, place.host_add(value, false)) }
         combine::<T>(cx, place, ADD, value.one());
 
-    /// Subtracts from it.
+    /// Subtracts `value`.
     fn fetch_sub[T: Word](place: &mut T, value: T) -> T { replace(place, place.host_add(value, true)) }
         combine::<T>(cx, place, ADD, negated(cx, value.one()));
 
-    /// Keeps the lesser.
+    /// Stores the minimum of the number and `value`.
     fn fetch_min[T: Word](place: &mut T, value: T) -> T { replace(place, place.host_extreme(value, false)) }
         combine::<T>(cx, place, ([AtomicOp::UMin, AtomicOp::SMin], Binary::FMin), value.one());
 
-    /// Keeps the greater.
+    /// Stores the maximum of the number and `value`.
     fn fetch_max[T: Word](place: &mut T, value: T) -> T { replace(place, place.host_extreme(value, true)) }
         combine::<T>(cx, place, ([AtomicOp::UMax, AtomicOp::SMax], Binary::FMax), value.one());
 
-    /// Keeps the bits that both have.
+    /// Stores the bitwise AND of the number and `value`.
     fn fetch_and[T: Word + BitAnd<Output = T>](place: &mut T, value: T) -> T { replace(place, *place & value) }
         apply(cx, place, AtomicOp::And, &value.values);
 
-    /// Sets these bits.
+    /// Stores the bitwise OR of the number and `value`.
     fn fetch_or[T: Word + BitOr<Output = T>](place: &mut T, value: T) -> T { replace(place, *place | value) }
         apply(cx, place, AtomicOp::Or, &value.values);
 
-    /// Flips these bits.
+    /// Stores the bitwise XOR of the number and `value`.
     fn fetch_xor[T: Word + BitXor<Output = T>](place: &mut T, value: T) -> T { replace(place, *place ^ value) }
         apply(cx, place, AtomicOp::Xor, &value.values);
 }
@@ -79,7 +78,7 @@ type Combination = ([AtomicOp; 2], Binary);
 
 const ADD: Combination = ([AtomicOp::Add; 2], Binary::FAdd);
 
-/// On the bits of the operands, for a number of this type.
+/// Emits an atomic instruction on the integer bits of a number of type `ty`.
 fn instruction(
     cx: &Context,
     op: AtomicOp,
@@ -98,6 +97,7 @@ fn instruction(
     ir.value(instruction, &args, ty.as_int()).into_values()
 }
 
+/// Applies an atomic operation through a reference, under its bounds checks.
 fn apply(cx: &Context, reference: Item, op: AtomicOp, operands: &[Value]) -> Values {
     let place = Spot::temporary(cx, reference).peeled(cx);
     let ty = place.shape.leaves()[0].1.ty();
@@ -110,6 +110,7 @@ fn apply(cx: &Context, reference: Item, op: AtomicOp, operands: &[Value]) -> Val
     })
 }
 
+/// Emits an arithmetic atomic. For floats, that is a compare-and-swap loop.
 fn combine<T: Word>(
     cx: &Context,
     reference: Item,

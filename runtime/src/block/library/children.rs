@@ -17,13 +17,14 @@ use crate::block::spot::Spot;
 use crate::block::types::{Atoms, Index, Staged};
 use crate::block::value::{Place, Ty, Val, conjure};
 
-/// Within a block or a [`#[device]`](crate::device) function, has a closure run for each work-item
-/// of a range.
+/// Launches a child kernel from device code, which runs a closure for each work-item of a range.
+/// This is CUDA's dynamic parallelism, or OpenCL's device-side enqueue.
 ///
-/// The child starts some time after the work-item that enqueued it has ended, and sees what that
-/// wrote. It may enqueue children too, to any depth, and a launch is done when all its descendants
-/// are. The closure's parameter has the range's type. It captures values by copy, and references if
-/// they lead into buffers.
+/// Call it within a block or a [`#[device]`](crate::device) function. The child starts some time
+/// after the work-item that enqueued it has ended, and sees that work-item's writes. A child may
+/// enqueue children too, to any depth, and a launch is done when all its descendants are. The
+/// closure's parameter has the range's type. The closure captures values by copy, and may capture
+/// references that point into buffers.
 ///
 /// ```
 /// use petrary::{block, device, enqueue};
@@ -45,8 +46,8 @@ use crate::block::value::{Place, Ty, Val, conjure};
 /// ```
 ///
 /// If the [queue of children](crate::Queue::with_room_for_children) is full, the child is skipped,
-/// and the launch ends in an [`Error::Fault`](crate::Error::Fault). On the host this is a loop that
-/// runs at once.
+/// and the launch ends in an [`Error::Fault`](crate::Error::Fault). On the host, this function runs
+/// the closure at once, in a loop.
 pub fn enqueue<I: Index>(range: I, mut child: impl FnMut(I)) {
     let mut sizes = Atoms::new();
     range.device_write(&mut sizes);
@@ -61,7 +62,7 @@ pub fn enqueue<I: Index>(range: I, mut child: impl FnMut(I)) {
     }
 }
 
-/// As [`enqueue`], in [groups](crate::group) of this size.
+/// Like [`enqueue`], with [groups](crate::group) of the given size.
 pub fn enqueue_in_groups<I: Index>(range: I, _group: I, child: impl FnMut(I)) {
     enqueue(range, child);
 }
@@ -92,17 +93,18 @@ impl enqueue_in_groups {
     }
 }
 
-/// The instance of `enqueue` that expanded code names. No turbofish can give the type of its
-/// closure.
+/// Selects the instance of `enqueue` that expanded code names, which takes a function pointer. A
+/// turbofish cannot give the type of an `impl FnMut` parameter.
 fn taking_pointer<I, F: Fn(I, fn(I))>(function: F) -> F {
     function
 }
 
-/// The same for `enqueue_in_groups`.
+/// Like [`taking_pointer`], for `enqueue_in_groups`.
 fn taking_group_and_pointer<I, F: Fn(I, I, fn(I))>(function: F) -> F {
     function
 }
 
+/// Emits the enqueue of a child, unless its range is empty. A failure is a fault.
 fn append(cx: &Context, sizes: &[Value], group: Option<&[Value]>, child: &[Value]) {
     let mut args = vec![cx.size(0); operand::ARGUMENTS];
     args[operand::DIMENSIONS] = cx.size(sizes.len() as u64);
@@ -117,7 +119,7 @@ fn append(cx: &Context, sizes: &[Value], group: Option<&[Value]>, child: &[Value
     let is_not_zero = |&size: &Value| cx.ir().compare_imm(Compare::Ne, size, 0);
     let number = cx.known(child[0]).expect("a child starts with its number") as u32;
     cx.when(all(cx, sizes.iter().map(is_not_zero)), || {
-        // The IR would take that as leaving the size open.
+        // A group size of zero is invalid, but the IR would take it as "any size".
         let has_items = all(cx, group.iter().map(|group| is_not_zero(&group[0])));
         cx.ir().begin_if(has_items);
         let outcome = cx.ir().value(Op::Enqueue(number), &args, Type::I32);
@@ -129,7 +131,7 @@ fn append(cx: &Context, sizes: &[Value], group: Option<&[Value]>, child: &[Value
     });
 }
 
-/// A closure to enqueue. Its values are its number among the children, and then its arguments.
+/// A closure to enqueue. Its IR values are the child's index, followed by its arguments.
 pub struct Child<I>(PhantomData<I>);
 
 impl<I> Ty<Child<I>> {
@@ -145,7 +147,7 @@ impl<I> Staged for Child<I> {
     }
 }
 
-/// `()`, or a pair of a place and the rest.
+/// The places that a child captures: `()`, or a pair of a place and the rest.
 pub trait Places {
     fn into_spots(self, to: &mut Vec<Spot>);
     fn from_spots(spots: &mut dyn Iterator<Item = Spot>) -> Self;
@@ -168,7 +170,8 @@ impl<T: ?Sized, Rest: Places> Places for (Place<T>, Rest) {
     }
 }
 
-/// `F` writes the closure's body, for the places that it captured.
+/// Turns a closure into a child kernel. `F` emits the closure's body, given the places that it
+/// captured.
 pub fn child<I: Index, P: Places, F: Copy + Fn(&Context, P, Val<I>) -> Val<()>>(
     ty: Ty<Child<I>>,
     names: &'static [&'static str],
@@ -184,6 +187,7 @@ pub fn child<I: Index, P: Places, F: Copy + Fn(&Context, P, Val<I>) -> Val<()>>(
     }))
 }
 
+/// Registers the child, and returns its index followed by its arguments.
 fn capture(
     cx: &Context,
     id: std::any::TypeId,
@@ -207,11 +211,12 @@ fn capture(
     values
 }
 
-/// A buffer that a block captured.
+/// Returns whether a captured place is a buffer, which is passed by reference.
 fn is_slice(shape: &Shape) -> bool {
     matches!(shape.kind, Kind::Slice(_))
 }
 
+/// Declares the child's parameters for one capture, and returns the capture's place.
 fn receive(cx: &Context, name: &str, shape: Shape) -> Spot {
     let param = |leaf: Leaf| {
         let number = Number::ALL

@@ -1,4 +1,5 @@
-//! The work-items of a group share memory, and can wait for each other.
+//! Work-groups (CUDA's thread blocks). The work-items of a group share memory, and can wait for
+//! each other at a barrier.
 //!
 //! [`Range::in_groups_of`](crate::Range::in_groups_of) sets the size of groups. Where it does not
 //! divide the range, the last group is smaller. On the host, these functions act as for a launch of
@@ -23,16 +24,16 @@
 //!
 //! # Calls that the whole group makes
 //!
-//! [`shared`], [`barrier`] and the functions that combine values wait for the group, so all its
-//! work-items must make the same call. A block in which that is not certain is refused at its first
-//! launch, with [`Error::Build`](crate::Error::Build). Conditions and loops around such a call, and
-//! any `return`, `break` or `continue` that could skip it, may depend on:
+//! [`shared`], [`barrier`] and the functions that combine values are collective: they wait for the
+//! group, so all its work-items must make the same call. If that is not certain, the block's first
+//! launch fails with [`Error::Build`](crate::Error::Build). Conditions and loops around such a
+//! call, and any `return`, `break` or `continue` that could skip it, may depend on:
 //!
 //! - constants, captured values and lengths; [`id`], [`count`], [`size`] and [`global_size`];
 //! - the results of [`any`], [`all`], [`broadcast`], [`sum`], [`min`] and [`max`].
 //!
-//! They may not depend on what a buffer holds, which could change between two work-items' reads.
-//! Let one of them speak for all: `for _ in 0..group::broadcast(counts[row], 0)`.
+//! They may not depend on the contents of a buffer, which could change between two work-items'
+//! reads. Broadcast one work-item's value instead: `for _ in 0..group::broadcast(counts[row], 0)`.
 
 use std::ops::{Deref, DerefMut};
 
@@ -49,25 +50,26 @@ use crate::block::types::{Data, Staged, Word};
 use crate::block::value::Val;
 
 library! { cx;
-    /// The work-item's place in the range, in each dimension.
+    /// Returns the work-item's index in the whole range, in each dimension.
     fn global_id() -> [usize; 3] { [0; 3] } cx.range(Range::GlobalId);
 
-    /// The size of the range.
+    /// Returns the size of the whole range.
     fn global_size() -> [usize; 3] { [1; 3] } cx.range(Range::GlobalSize);
 
-    /// The work-item's place in its group.
+    /// Returns the work-item's index in its group (CUDA's `threadIdx`).
     fn local_id() -> [usize; 3] { [0; 3] } cx.range(Range::LocalId);
 
-    /// The size of this group.
+    /// Returns the size of this group (CUDA's `blockDim`).
     fn size() -> [usize; 3] { [1; 3] } cx.range(Range::LocalSize);
 
-    /// The group's place among the groups.
+    /// Returns the group's index (CUDA's `blockIdx`).
     fn id() -> [usize; 3] { [0; 3] } cx.range(Range::GroupId);
 
-    /// How many groups there are.
+    /// Returns the number of groups (CUDA's `gridDim`).
     fn count() -> [usize; 3] { [1; 3] } cx.range(Range::GroupCount);
 
-    /// Waits for the whole group. After it, each work-item sees what the others wrote before it.
+    /// Waits for the whole group (CUDA's `__syncthreads`). Afterwards, each work-item sees what the
+    /// others wrote before the barrier.
     fn barrier() -> () {} cx.barrier();
 
     /// Fast memory that is one and the same for the whole group, and starts as zeros. It cannot be
@@ -75,14 +77,14 @@ library! { cx;
     fn shared[T: Plain + Data]() -> Shared<T> { Shared(Box::new(T::device_read(&mut || 0))) }
         zeroed(cx, &T::device_shape());
 
-    /// Whether it holds for any work-item of the group.
+    /// Returns whether the condition is true for any work-item of the group.
     fn any(condition: bool) -> bool { condition } any_of(cx, condition.one());
 
-    /// Whether it holds for all of them.
+    /// Returns whether the condition is true for all work-items of the group.
     fn all(condition: bool) -> bool { condition } cx.not(any_of(cx, cx.not(condition.one())));
 
-    /// The value of the work-item with this number. They are numbered from zero, the first
-    /// dimension fastest.
+    /// Returns the `value` of the work-item whose linear index in the group is `from`. Linear
+    /// indices start at zero, and the first dimension varies fastest.
     fn broadcast[T: Data](value: T, from: usize) -> T {
         assert_eq!(from, 0, "the host is a group of one");
         value
@@ -93,23 +95,24 @@ library! { cx;
         exchange(cx, is_mine, value)
     };
 
-    /// The sum of all their values. Integers wrap, and floats are added in no stated order.
+    /// Returns the sum of `value` over the group. Integers wrap, and floats are added in an
+    /// unspecified order.
     fn sum[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_add", value);
 
-    /// The sum of the values of the work-items before this one.
+    /// Returns the sum of `value` over the work-items before this one (an exclusive scan).
     fn prefix_sum[T: Word](value: T) -> T {
         _ = value;
         T::default()
     } combine::<T>(cx, "work_group_scan_exclusive_add", value);
 
-    /// The least of their values.
+    /// Returns the minimum of `value` over the group.
     fn min[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_min", value);
 
-    /// The greatest of their values.
+    /// Returns the maximum of `value` over the group.
     fn max[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_max", value);
 }
 
-/// What [`shared`] gives. It is used as a `Box` is.
+/// The shared memory that [`shared`] returns. It dereferences to the `T`, as a `Box` does.
 #[derive(Debug)]
 pub struct Shared<T>(Box<T>);
 
@@ -133,7 +136,7 @@ impl<T: Staged> Staged for Shared<T> {
     }
 }
 
-/// The work-item's number, and how many there are.
+/// Returns the work-item's linear index in its group, and the number of work-items there.
 fn place_in_group(cx: &Context) -> (Value, Value) {
     let ids = cx.range(Range::LocalId);
     let sizes = cx.range(Range::LocalSize);
@@ -154,11 +157,11 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     }
     let start = cx.variable("shared", Space::Local, shape.size, shape.align, Vec::new());
     if cx.may_repeat() {
-        // Others may still be using it from the call before.
+        // Other work-items may still be using the memory from the previous call.
         cx.barrier();
     }
-    // In pieces of the numbers' own type, so that it can be an array of them where pointers have
-    // types.
+    // Store the innermost element type, so that targets with typed pointers can declare the memory
+    // as an array of that type.
     let mut piece = shape;
     while let Some(element) = piece.element() {
         piece = element;
@@ -166,7 +169,8 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     let (me, count) = place_in_group(cx);
     let pieces = cx.size(shape.size / piece.size.max(1));
     let whole = Spot::of_slice(Shape::slice::<()>(piece.clone()), start, pieces);
-    // All count alike, so that the loop unrolls once the group's size is known.
+    // All work-items run the same iterations, so that the loop unrolls once the group's size is
+    // known.
     cx.count(cx.size(0), pieces, count, |first| {
         let index = cx.ir().binary(Binary::Add, first, me);
         cx.when(cx.less(index, pieces), || {
@@ -177,7 +181,8 @@ fn zeroed(cx: &Context, shape: &Shape) -> Values {
     [start, cx.ir().bool(true)].into_values()
 }
 
-/// Gives all of them the value of one for which the condition holds, or zeros.
+/// Gives the whole group the value of one work-item for which the condition is true, or zeros if
+/// there is none.
 fn exchange(cx: &Context, condition: Value, Item { shape, values }: Item) -> Values {
     let cell = Spot::in_memory(
         shape.clone(),
@@ -204,7 +209,8 @@ fn combine<T: Word>(cx: &Context, builtin: &str, value: Item) -> Value {
     call_for::<T>(cx, builtin, value.one())
 }
 
-/// The built-in library takes integers as signed, so an unsigned one is moved into their order.
+/// Calls a reduction or scan of the built-in library. That library treats integers as signed, so
+/// the top bit of an unsigned integer is flipped around a minimum or maximum.
 pub(super) fn call_for<T: Word>(cx: &Context, builtin: &str, value: Value) -> Value {
     if T::DEVICE_SIGNED || T::DEVICE_TYPE.is_float() || builtin.ends_with("add") {
         return cx.call_builtin(builtin, &[value]);

@@ -1,5 +1,5 @@
-//! The functions that device code has beyond Rust's own. On the host they act as for a launch of
-//! one work-item.
+//! The device library: the functions that device code has beyond Rust's own. On the host, they act
+//! as in a launch of one work-item.
 
 #![deny(missing_docs)]
 
@@ -8,8 +8,8 @@ pub mod children;
 pub mod group;
 pub mod sub_group;
 
-/// Defines functions as `#[device]` would: each with its body for the host, and then what writes it
-/// for a device.
+/// Defines functions as `#[device]` would. Each row has a signature, the body for the host, and an
+/// expression that emits the IR for a device.
 macro_rules! library {
     ($cx:ident; $(
         $(#[$doc:meta])*

@@ -1,7 +1,7 @@
-//! A sub-group is the part of a group that runs in step. Its size is the device's choice, so code
-//! must work for any.
+//! Sub-groups (CUDA's warps): the parts of a group that run in lockstep. The device chooses their
+//! size, so code must work for any.
 //!
-//! At present it is one work-item on every device, as on the host.
+//! At present a sub-group is one work-item on every device, as on the host.
 
 use petrary_jit::ir::{Compare, FaultKind, Type, Value};
 
@@ -11,25 +11,25 @@ use crate::block::context::Context;
 use crate::block::types::Word;
 
 library! { cx;
-    /// The work-item's place in its sub-group.
+    /// Returns the work-item's index in its sub-group (its lane).
     fn local_id() -> usize { 0 } query(cx, "get_sub_group_local_id");
 
-    /// The size of this sub-group.
+    /// Returns the size of this sub-group.
     fn size() -> usize { 1 } query(cx, "get_sub_group_size");
 
-    /// The sub-group's place in its group.
+    /// Returns the sub-group's index in its group.
     fn id() -> usize { 0 } query(cx, "get_sub_group_id");
 
-    /// How many sub-groups the group has.
+    /// Returns the number of sub-groups in the group.
     fn count() -> usize { 1 } query(cx, "get_num_sub_groups");
 
-    /// Whether it holds for any work-item of the sub-group.
+    /// Returns whether the condition is true for any work-item of the sub-group.
     fn any(condition: bool) -> bool { condition } vote(cx, "sub_group_any", condition.one());
 
-    /// Whether it holds for all of them.
+    /// Returns whether the condition is true for all work-items of the sub-group.
     fn all(condition: bool) -> bool { condition } vote(cx, "sub_group_all", condition.one());
 
-    /// The value of the work-item at this place.
+    /// Returns the `value` of the work-item whose index in the sub-group is `from`.
     fn broadcast[T: Word](value: T, from: usize) -> T {
         assert_eq!(from, 0, "the host is a sub-group of one");
         value
@@ -40,19 +40,20 @@ library! { cx;
         cx.call_builtin("sub_group_broadcast", &[value.one(), from])
     };
 
-    /// The sum of all their values. Integers wrap, and floats are added in no stated order.
+    /// Returns the sum of `value` over the sub-group. Integers wrap, and floats are added in an
+    /// unspecified order.
     fn sum[T: Word](value: T) -> T { value } call_for::<T>(cx, "sub_group_reduce_add", value.one());
 
-    /// The sum of the values of the work-items before this one.
+    /// Returns the sum of `value` over the work-items before this one (an exclusive scan).
     fn prefix_sum[T: Word](value: T) -> T {
         _ = value;
         T::default()
     } call_for::<T>(cx, "sub_group_scan_exclusive_add", value.one());
 
-    /// The least of their values.
+    /// Returns the minimum of `value` over the sub-group.
     fn min[T: Word](value: T) -> T { value } call_for::<T>(cx, "sub_group_reduce_min", value.one());
 
-    /// The greatest of their values.
+    /// Returns the maximum of `value` over the sub-group.
     fn max[T: Word](value: T) -> T { value } call_for::<T>(cx, "sub_group_reduce_max", value.one());
 }
 

@@ -75,7 +75,8 @@ fn target(cx: &Context, reference: Item) -> Spot {
     Spot::temporary(cx, reference).target(cx).expect("it is a reference").0
 }
 
-/// A step of zero is a fault, and gives no items.
+/// Builds an iterator adapter that takes a step or a chunk size. Zero is a fault, and gives no
+/// items.
 fn in_steps(cx: &Context, items: Item, step: Item) -> Values {
     let is_zero = cx.ir().compare_imm(Compare::Eq, step.values[0], 0);
     cx.fault_if(is_zero, FaultKind::ZeroStep);
@@ -135,7 +136,7 @@ methods! {
         cx.fault_if(cx.not(this.values[0]), FaultKind::NoValue);
         Values::from(&this.values[1..])
     };
-    // A reference in `None` leads nowhere, and so gives zeros.
+    // The reference in a `None` is invalid, so loading through it gives zeros.
     fn copied[U: Copy](this: Option<T>) -> Option<U> = {
         let reference = Item { shape: T::device_shape(), values: this.values[1..].into() };
         [this.one().into_values(), target(cx, reference).load(cx).values]
@@ -180,7 +181,7 @@ methods! { IteratorMethods[I: Sequence; I: Iterator] for [Probe<I>], self: &Self
         [this.values, into_iterator(cx, other, &U::IntoIter::device_shape())];
     fn sum[S: Scalar + Sum<I::Item>](this: I) -> S = {
         let is_float = S::DEVICE_TYPE.is_float();
-        // Floats start from -0.0, as on the host.
+        // A sum of floats starts from -0.0, as on the host.
         let zero = cx.ir().constant(S::DEVICE_TYPE, u64::from(is_float) << (S::DEVICE_TYPE.bits() - 1));
         let sum = Spot::variable(cx, Val::<S>::new(zero).into_item());
         for_each::<I>(cx, this, |values| {

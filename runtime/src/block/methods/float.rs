@@ -8,6 +8,7 @@ use crate::block::context::Context;
 use crate::block::operators::{at_most, below, negated, quotient, remainder};
 use crate::block::types::Scalar;
 
+/// A float format. Each format states its own facts here, so that no method assumes one.
 pub trait Float: Scalar {
     type DeviceBits: Scalar;
     type DeviceBytes;
@@ -124,7 +125,7 @@ fn inverse<T: Scalar>(cx: &Context, x: Value) -> Value {
     cx.ir().binary(Binary::FDiv, one, x)
 }
 
-/// Half the sum, unless that overflows.
+/// Emits half the sum, or the sum of the halves if the sum overflows.
 fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let sum = cx.ir().binary(Binary::FAdd, x, y);
     let fits = compare_with_infinity(cx, Compare::ULt, sum);
@@ -135,6 +136,7 @@ fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     ir.select(fits, sum, halves)
 }
 
+/// Emits the bits of a float without its sign.
 fn size_bits(cx: &Context, x: Value) -> Value {
     let bits = bits(cx, x);
     let mut ir = cx.ir();
@@ -163,7 +165,8 @@ fn with_sign(cx: &Context, x: Value, sign: Value) -> Value {
     ir.reinterpret(both, ty)
 }
 
-/// By the bits of its size, which no device can assume anything about.
+/// Compares a float's magnitude with infinity. It compares bits, since a device may assume that
+/// floats are finite.
 fn compare_with_infinity(cx: &Context, op: Compare, x: Value) -> Value {
     let ty = cx.ir().ty(x);
     let infinity = cx.ir().float(ty, f64::INFINITY);
@@ -210,7 +213,8 @@ fn one<T: Scalar>(cx: &Context) -> Value {
     if ty.is_float() { cx.ir().float(ty, 1.0) } else { cx.ir().int(ty, 1) }
 }
 
-/// By squaring, in the order that the host takes; in a row if the exponent is a constant.
+/// Emits exponentiation by squaring, in the same order as the host. A constant exponent is
+/// unrolled.
 pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value {
     let one = one::<T>(cx);
     let times = if T::DEVICE_TYPE.is_float() { Binary::FMul } else { Binary::Mul };
@@ -245,7 +249,7 @@ pub(super) fn power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Value
     ir.end_loop(&next)[0]
 }
 
-/// NaN stays NaN.
+/// Emits `clamp`. NaN stays NaN, and crossed bounds are a fault.
 pub(super) fn clamped<T: Scalar>(cx: &Context, x: Value, low: Value, high: Value) -> Value {
     let is_ordered = at_most(cx, T::DEVICE_SIGNED, low, high);
     let is_crossed = cx.ir().unary(Unary::Not, is_ordered);

@@ -43,7 +43,7 @@ macro_rules! integers {
 }
 integers!(i8, u8; i16, u16; i32, u32; i64, u64; isize, usize;);
 
-/// For `bool`, unsigned and signed.
+/// The operations for a minimum of `bool`s, of unsigned integers and of signed integers.
 const LEAST: [Binary; 3] = [Binary::And, Binary::UMin, Binary::SMin];
 const GREATEST: [Binary; 3] = [Binary::Or, Binary::UMax, Binary::SMax];
 
@@ -69,7 +69,7 @@ methods! { DefaultFunction[T: Scalar; T: Default] for [T], self: &Self; cx;
 
 methods! { FromFunction[T: Scalar] for [T], self: &Self; cx;
     ;
-    // Between scalars, `From` is there only where it is a cast that loses nothing.
+    // Between scalars, `From` exists only where it equals a lossless cast.
     fn from[U: Scalar + Into<T>](x: U) -> T = convert(cx, x, T::DEVICE_TYPE, T::DEVICE_SIGNED);
 }
 
@@ -210,8 +210,8 @@ fn rotated(cx: &Context, x: Value, left: Value, right: Value) -> Value {
     cx.ir().binary(Binary::Or, high, low)
 }
 
-/// The wrapped sum, difference or product; whether it has wrapped; and the limit that it would have
-/// passed.
+/// Emits a sum, difference or product. Returns the wrapped result, whether it overflowed, and the
+/// value to which it would saturate.
 fn overflowing<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> [Value; 3] {
     let ty = T::DEVICE_TYPE;
     let zero = cx.ir().constant(T::DEVICE_TYPE, 0);
@@ -228,7 +228,8 @@ fn overflowing<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> [Valu
             cx.ir().compare(Compare::Ne, high, if T::DEVICE_SIGNED { sign } else { zero });
         (has_wrapped, less(high, zero))
     } else {
-        // It has wrapped if it went the other way from where `y` points.
+        // The operation overflowed if the result moved in the opposite direction from the one that
+        // `y` implies.
         let goes_down = if op == Binary::Add { less(y, zero) } else { less(zero, y) };
         let went_down = less(wrapped, x);
         (cx.ir().binary(Binary::Xor, goes_down, went_down), goes_down)
@@ -255,7 +256,7 @@ fn checked<T: Scalar>(cx: &Context, op: Binary, x: Value, y: Value) -> Values {
     optional(cx, cx.not(has_wrapped), &[wrapped])
 }
 
-/// The operations are for unsigned and signed.
+/// Emits `checked_div` or `checked_rem`. `ops` has the unsigned operation, then the signed one.
 fn checked_division<T: Scalar>(cx: &Context, ops: [Binary; 2], x: Value, y: Value) -> Values {
     let result = cx.ir().binary(ops[usize::from(T::DEVICE_SIGNED)], x, y);
     let is_not_zero = cx.ir().compare_imm(Compare::Ne, y, 0);
@@ -263,7 +264,7 @@ fn checked_division<T: Scalar>(cx: &Context, ops: [Binary; 2], x: Value, y: Valu
     optional(cx, all(cx, fits.into_iter().chain([is_not_zero])), &[result])
 }
 
-/// The lowest value by -1 wraps, and zero is a fault.
+/// Emits `wrapping_div` or `wrapping_rem`. `MIN / -1` wraps, and a zero divisor is a fault.
 fn wrapping_division<T: Scalar>(cx: &Context, ops: [Binary; 2], x: Value, y: Value) -> Value {
     let is_zero = cx.ir().compare_imm(Compare::Eq, y, 0);
     cx.fault_if(is_zero, FaultKind::DivisionByZero);
@@ -298,7 +299,7 @@ fn checked_power<T: Scalar>(cx: &Context, x: Value, exponent: Value) -> Values {
     optional(cx, cx.not(last[1]), &last[..1])
 }
 
-/// Faults unless it is above zero.
+/// Emits a fault unless `x` is positive.
 fn demand_positive<T: Scalar>(cx: &Context, x: Value) {
     let zero = cx.ir().constant(T::DEVICE_TYPE, 0);
     cx.fault_if(at_most(cx, T::DEVICE_SIGNED, x, zero), FaultKind::OutOfDomain);
@@ -320,7 +321,7 @@ fn logarithm<T: Scalar>(cx: &Context, x: Value, base: Value) -> Value {
     ir.end_loop(&next)[0]
 }
 
-/// Bit by bit, from the highest.
+/// Emits `isqrt`, which finds the root bit by bit, from the highest.
 fn square_root<T: Scalar>(cx: &Context, x: Value) -> Value {
     cx.fault_if(is_below_zero::<T>(cx, x), FaultKind::OutOfDomain);
     let mut ir = cx.ir();
@@ -338,7 +339,7 @@ fn square_root<T: Scalar>(cx: &Context, x: Value) -> Value {
     ir.end_loop(&next)[0]
 }
 
-/// The lowest first.
+/// Splits an integer into its bytes, lowest first.
 pub(super) fn to_bytes(cx: &Context, x: Value) -> Values {
     let mut ir = cx.ir();
     let bytes = 0..u64::from(ir.ty(x).bytes());
@@ -349,6 +350,7 @@ pub(super) fn to_bytes(cx: &Context, x: Value) -> Values {
     bytes.map(byte).collect()
 }
 
+/// Joins bytes, lowest first, into a `T`.
 pub(super) fn from_bytes<T: Scalar>(cx: &Context, bytes: impl IntoIterator<Item = Value>) -> Value {
     let mut ir = cx.ir();
     let ty = T::DEVICE_TYPE.as_int();
@@ -361,7 +363,7 @@ pub(super) fn from_bytes<T: Scalar>(cx: &Context, bytes: impl IntoIterator<Item 
     ir.reinterpret(bits, T::DEVICE_TYPE)
 }
 
-/// Rounds towards zero, and never overflows.
+/// Emits the midpoint of two integers, which rounds towards zero and never overflows.
 fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let (common, different) = [Binary::And, Binary::Xor].map(|op| cx.ir().binary(op, x, y)).into();
     let half = cx.ir().binary_imm(
@@ -377,7 +379,7 @@ fn midpoint<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     ir.binary(Binary::Add, floor, lost)
 }
 
-/// The quotient of unsigned integers.
+/// Emits the quotient of unsigned integers, rounded up.
 fn rounded_up<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     let floor = quotient(cx, T::DEVICE_SIGNED, x, y);
     let mut ir = cx.ir();
@@ -387,8 +389,8 @@ fn rounded_up<T: Scalar>(cx: &Context, x: Value, y: Value) -> Value {
     ir.binary(Binary::Add, floor, one_more)
 }
 
-/// With its pieces of so many bits in the opposite order: neighbours change places, then pairs of
-/// them, and so on.
+/// Reverses the order of an integer's units of `piece` bits. It swaps neighbouring units, then
+/// neighbouring pairs, and so on.
 pub(super) fn reversed(cx: &Context, x: Value, piece: u32) -> Value {
     let mut ir = cx.ir();
     let ty = ir.ty(x);

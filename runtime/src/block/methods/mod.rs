@@ -1,10 +1,11 @@
 //! The methods of the standard library's types.
 //!
-//! Expanded code calls `f` by its path as `f_fn_on_device`, and with a dot as `f_on_device`.
+//! For a function `f`, expanded code names `f_fn_on_device` in a call by path, and `f_on_device` in
+//! a method call.
 //!
-//! A table's methods take `self` just as the standard library's do, so that rustc comes to them at
-//! the same step of its search. An inherent method must also win over a user's trait at that step.
-//! Therefore it is given to the type that rustc tries just before, too: `Probe<T>` before `T`
+//! A table's methods take `self` just as the standard library's do, so that rustc finds them at the
+//! same step of its lookup. An inherent method must also win over a user's trait at that step. So
+//! it is also implemented for the type that rustc tries just before: `MethodProbe<T>` before `T`
 //! itself, and `&mut &T` before the `T` behind a reference.
 
 mod collections;
@@ -22,8 +23,8 @@ pub use int::{
     SignedMethods as _, UnsignedMethods as _,
 };
 
-/// A [`Function`](super::function::Function) whose body has an [`Item`](super::item::Item) for each
-/// parameter.
+/// Makes a [`DeviceFunction`](crate::calls::DeviceFunction) from a body that sees each parameter as
+/// a [`RawValue`](crate::values::raw::RawValue).
 macro_rules! function {
     ($cx:ident, [$($param:ident)*] $body:expr) => {
         $crate::block::function::Function::new(&[], |$cx, mut _arguments| {
@@ -36,10 +37,11 @@ macro_rules! function {
 }
 pub(super) use function;
 
-/// A trait of methods for these types. Those after a `;` have no `self`.
+/// Defines a trait with a table of methods, and implements it for the listed types. The rows after
+/// a lone `;` are associated functions, without `self`.
 ///
-/// `number` is that of [`Method`](super::function::Method). The deprecation is the mark that the
-/// macros look for.
+/// `number` is the last parameter of [`DeviceMethod`](crate::calls::DeviceMethod). The deprecation
+/// is the mark of `#[device]` that the macros look for.
 macro_rules! methods {
     (
         $name:ident $own:tt for $owners:tt, self: $receiver:ty; $($rest:tt)*
@@ -95,8 +97,8 @@ macro_rules! methods {
 }
 use methods;
 
-/// As [`methods`] for each number `T` with these bounds, where the body of a method has a `Value`
-/// for each parameter.
+/// Like [`methods`], for each number type `T` with these bounds. A method's body sees each
+/// parameter as one IR value.
 macro_rules! number_methods {
     (
         $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty; $cx:ident;
