@@ -96,12 +96,10 @@ impl<T> Buffer<T> {
                 self.len
             )));
         }
-        let at = |index: usize| self.raw.range.start + (index * size_of::<T>()) as u64;
-        Ok(Self::around(
-            &self.device,
-            RawBuffer { storage: self.raw.storage.clone(), range: at(start)..at(end) },
-            end - start,
-        ))
+        let offset = |index: usize| self.raw.range.start + (index * size_of::<T>()) as u64;
+        let raw =
+            RawBuffer { storage: self.raw.storage.clone(), range: offset(start)..offset(end) };
+        Ok(Self::around(&self.device, raw, end - start))
     }
 
     pub(crate) fn around(device: &Device, raw: RawBuffer, len: usize) -> Self {
@@ -181,10 +179,8 @@ impl<T: Plain> Buffer<T> {
             return Err(Error::OutOfMemory { message });
         }
         let allocation = device.engine()?.allocate(padded(bytes as u64))?;
-        Ok((
-            Self::around(device, RawBuffer::whole(allocation.clone(), bytes as u64), len),
-            allocation,
-        ))
+        let raw = RawBuffer::whole(allocation.clone(), bytes as u64);
+        Ok((Self::around(device, raw, len), allocation))
     }
 }
 

@@ -31,6 +31,7 @@ mod device;
 mod error;
 #[doc(hidden)]
 pub mod exit;
+mod formatters;
 mod interop;
 mod launch;
 mod part_file;
@@ -46,9 +47,8 @@ mod variables;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
-pub use block::library::children::{enqueue, enqueue_in_groups};
 pub use block::library::{atomic, group, sub_group};
-pub use block::{Block, Constant, Data, Index, Scalar, Word};
+pub use block::{Block, Constant};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
 pub use error::{Error, Result};
@@ -147,6 +147,56 @@ pub use petrary_macros::device;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 pub use petrary_macros::kernel;
+/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or
+/// `Option` of such types; or a struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain)
+/// or [`#[device]`](crate::device).
+///
+/// `#[device]` adds this bound to the type parameters in a function's signature. Elsewhere, write
+/// the bound yourself.
+#[doc(inline)]
+pub use petrary_rust_front::Data;
+/// An integer or float of 32 or 64 bits. [Atomics](crate::atomic) and [group
+/// reductions](crate::group) work on these types.
+#[doc(inline)]
+pub use petrary_rust_front::Word;
+/// Launches a child kernel from device code, which runs a closure for each work-item of a range.
+/// This is CUDA's dynamic parallelism, or OpenCL's device-side enqueue.
+///
+/// Call it within a block or a [`#[device]`](crate::device) function. The child starts some time
+/// after the work-item that enqueued it has ended, and sees that work-item's writes. A child may
+/// enqueue children too, to any depth, and a launch is done when all its descendants are. The
+/// closure's parameter has the range's type. The closure captures values by copy, and may capture
+/// references that point into buffers.
+///
+/// ```
+/// use petrary::{block, device, enqueue};
+///
+/// #[device]
+/// fn count_down(n: u32, out: &mut [u32]) {
+///     out[n as usize] = n;
+///     if n > 0 {
+///         enqueue(1, |_| count_down(n - 1, out));
+///     }
+/// }
+///
+/// # let device = petrary::Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let mut out = device.zeros::<u32>(4)?;
+/// queue.enqueue(1, block!(|| count_down(3, &mut out)))?;
+/// assert_eq!(queue.read(&out)?, [0, 1, 2, 3]);
+/// # Ok::<(), petrary::Error>(())
+/// ```
+///
+/// If the [queue of children](crate::Queue::with_room_for_children) is full, the child is skipped,
+/// and the launch ends in an [`Error::Fault`](crate::Error::Fault). On the host, this function runs
+/// the closure at once, in a loop.
+#[doc(inline)]
+pub use petrary_rust_front::library::enqueue::enqueue;
+/// Like [`enqueue`], with [groups](crate::group) of the given size.
+#[doc(inline)]
+pub use petrary_rust_front::library::enqueue::enqueue_in_groups;
+#[doc(inline)]
+pub use petrary_rust_front::{Index, Scalar};
 pub use plain::Plain;
 pub use program::{Compilation, Kernel, KernelInfo, NumberType, Param, ParamKind, Program, Source};
 pub use queue::Queue;

@@ -84,14 +84,14 @@ pub(crate) fn as_bytes_mut<T: Plain>(values: &mut [T]) -> &mut [u8] {
 
 /// Returns `len` zeroed values. Unlike `vec!`, it returns an error if the host is out of memory.
 pub(crate) fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
-    let refusal = || Error::no_host_memory(len as u128 * size_of::<T>() as u128);
-    let layout = Layout::array::<T>(len).map_err(|_| refusal())?;
+    let out_of_memory = || Error::no_host_memory(len as u128 * size_of::<T>() as u128);
+    let layout = Layout::array::<T>(len).map_err(|_| out_of_memory())?;
     if layout.size() == 0 {
         // SAFETY: any bits are a valid plain value, so zeros are.
         return Ok(vec![unsafe { std::mem::zeroed() }; len]);
     }
     // SAFETY: the size is not zero.
-    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refusal)?;
+    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(out_of_memory)?;
     // SAFETY: the global allocator has given room for just that many values, and zeros are plain
     // values.
     Ok(unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) })

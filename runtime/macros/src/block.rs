@@ -6,7 +6,9 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Error, ExprClosure, ExprPath, Pat, Result, ReturnType};
 
-use crate::body::{Body, allow_deprecated, builder_path, imports, nested_pairs, no_lints};
+use crate::body::{
+    BodyTranslator, allow_deprecated, builder_path, imports, nested_pairs, no_lints,
+};
 
 pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     if let Some(span) = closure.asyncness.map(|token| token.span) {
@@ -22,10 +24,12 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     let span = closure.or1_token.span();
     let ids: Vec<_> = ["x", "y", "z"].map(|name| syn::Ident::new(name, Span::mixed_site())).into();
     let allowed = allow_deprecated(&closure.to_token_stream());
-    let mut body = Body::of_block(closure.to_token_stream());
-    let bind = |(pattern, id)| body.bind(pattern, emit!(span=> #id));
-    let bindings = indices.iter().zip(&ids).map(bind).collect::<Result<Vec<_>>>()?;
-    let code = body.function(&mut closure.body, &emit!(span=> ()))?;
+    let mut body = BodyTranslator::of_block(closure.to_token_stream());
+    let mut bindings = Vec::new();
+    for (pattern, id) in indices.iter().zip(&ids) {
+        bindings.push(body.bind(pattern, emit!(span=> #id))?);
+    }
+    let code = body.translate_body(&mut closure.body, &emit!(span=> ()))?;
 
     let captures = body.into_captures();
     let names = captures.iter().map(|capture| &capture.name);
@@ -35,7 +39,10 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
         if capture.is_written {
             emit!(place.span()=> #place.capture_buffer_to_write())
         } else {
-            emit!(place.span()=> #place.blocks_capture_only_data_and_buffers().named_by(|| _ = &#place))
+            emit! {place.span()=>
+                #place.blocks_capture_only_data_and_buffers()
+                    .constant_if_closure_is_empty(|| _ = &#place)
+            }
         }
     }));
     let file = span.unwrap().file();
@@ -47,7 +54,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
     let used_ids = &ids[..count];
     Ok(emit! {span=> {
         #imports
-        let list = __petrary::Ty::default();
+        let list = __petrary::TypeToken::default();
         #no_lints
         let () = if false {
             __petrary::never();
@@ -62,7 +69,9 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
             },
         );
         ::petrary::Block::new(
-            &__petrary::Spec { file: #file, line: #line, indices: #count, captures: &[#(#names),*] },
+            &__petrary::BlockInfo {
+                file: #file, line: #line, indices: #count, captures: &[#(#names),*]
+            },
             list,
             #no_lints #values,
             #no_lints
@@ -90,12 +99,12 @@ fn indices(closure: &ExprClosure) -> Result<Vec<Pat>> {
 }
 
 /// Expands `kernel!`.
-pub fn expand_named(function: ExprPath) -> TokenStream {
+pub fn expand_kernel(function: ExprPath) -> TokenStream {
     let name = function
         .path
         .segments
         .last()
         .map(|last| syn::ext::IdentExt::unraw(&last.ident).to_string());
     let builder = builder_path(&function, &[]);
-    emit!(function.span()=> ::petrary::__expansion::source(#name, #builder(&())))
+    emit!(function.span()=> ::petrary::__expansion::kernel_source(#name, #builder(&())))
 }

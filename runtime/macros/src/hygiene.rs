@@ -8,7 +8,8 @@ use syn::{Expr, Lifetime};
 /// Returns whether two identifiers name the same variable or label. Identifiers from different
 /// expansions of `macro_rules!` do not.
 pub fn is_same_name(a: &Ident, b: &Ident) -> bool {
-    a.unraw() == b.unraw() && (expansion(a) == expansion(b) || is_made_up(a) || is_made_up(b))
+    a.unraw() == b.unraw()
+        && (expansion(a) == expansion(b) || is_from_proc_macro(a) || is_from_proc_macro(b))
 }
 
 /// Returns a string that identifies the macro expansion that a name comes from. Spans cannot be
@@ -19,7 +20,7 @@ fn expansion(name: &Ident) -> String {
 
 /// Returns whether a procedural macro made the name. Such a name has its own expansion, but usually
 /// no hygiene.
-fn is_made_up(name: &Ident) -> bool {
+fn is_from_proc_macro(name: &Ident) -> bool {
     // The name may also be a label's, or stand within a format string.
     name.span()
         .source_text()
@@ -46,7 +47,7 @@ pub fn with_parentheses(tokens: TokenStream) -> TokenStream {
     while let Some(token) = tokens.next() {
         match &token {
             TokenTree::Group(group) if has_invisible_group(&token) => {
-                done.extend(regrouped(group, tokens.peek()))
+                done.extend(regroup(group, tokens.peek()))
             }
             _ => done.extend([token]),
         }
@@ -54,7 +55,7 @@ pub fn with_parentheses(tokens: TokenStream) -> TokenStream {
     done
 }
 
-fn regrouped(group: &Group, next: Option<&TokenTree>) -> TokenStream {
+fn regroup(group: &Group, next: Option<&TokenTree>) -> TokenStream {
     let inner = with_parentheses(group.stream());
     let (delimiter, span) = match group.delimiter() {
         // syn does not find a label within a group.

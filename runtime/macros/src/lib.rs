@@ -55,7 +55,7 @@ pub fn plain(item: TokenStream) -> TokenStream {
 
 #[proc_macro]
 pub fn kernel(input: TokenStream) -> TokenStream {
-    syn::parse(input).map(block::expand_named).unwrap_or_else(|error| as_expression(&error)).into()
+    syn::parse(input).map(block::expand_kernel).unwrap_or_else(|error| as_expression(&error)).into()
 }
 
 fn parse<T: syn::parse::Parse>(input: TokenStream) -> syn::Result<T> {

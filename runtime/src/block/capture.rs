@@ -1,36 +1,19 @@
-//! How a block's free names become the parameters of its kernel.
+//! Captures: how a block takes values and buffers from the host, and binds them as arguments.
 
 use std::any::type_name;
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use petrary_jit::ir::{Binary, Compare, Element, Op, ParamKind, Space, Type};
+use petrary_rust_front::expansion::never;
+use petrary_rust_front::{
+    CaptureParam, Data, RawPlace, ScalarBits, TypeLayout, TypeToken, TypedPlace, ValueArgument,
+    declare_buffer,
+};
 use smallvec::SmallVec;
 
-use super::context::Context;
-use super::shape::{Kind, Shape};
-use super::spot::Spot;
-use super::types::{Atoms, Data, Staged};
-use super::value::{Place, Ty, Val, never};
 use crate::buffer::Buffer;
 use crate::launch::{Argument, Pass, Passed};
 use crate::plain::Plain;
-
-/// What the macro knows of a block.
-pub struct Spec {
-    pub file: &'static str,
-    pub line: u32,
-    /// The parameters of its closure.
-    pub indices: usize,
-    pub captures: &'static [&'static str],
-}
-
-impl fmt::Display for Spec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the block at {}:{}", self.file, self.line)
-    }
-}
 
 /// A value that is compiled into each block that captures it. The block sees the `T` itself.
 ///
@@ -62,39 +45,37 @@ impl<T: Data> Constant<T> {
 }
 
 /// One capture. Within the block, its name is the place that a reference of type `R` points to.
-pub struct Captured<'a, R>(Source<'a>, PhantomData<R>);
+pub struct Captured<'a, R>(CaptureSource<'a>, PhantomData<R>);
 
 pub type Slice<T> = &'static [T];
 pub type SliceMut<T> = &'static mut [T];
 
-enum Source<'a> {
-    Buffer(Pass<'a>, Declare),
+enum CaptureSource<'a> {
+    Buffer(Pass<'a>, CaptureParam),
     Value {
-        atoms: Atoms,
-        shape: fn() -> Shape,
+        scalars: ScalarBits,
+        layout: fn() -> TypeLayout,
         type_name: fn() -> &'static str,
         is_compiled_in: bool,
     },
 }
 
-/// Adds a parameter of this name to the kernel.
-type Declare = fn(&Context, &str) -> Spot;
-
 impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
     /// Captures a buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
     pub(crate) fn buffer(argument: Pass<'a>) -> Self {
-        Self(Source::Buffer(argument, declare_buffer::<T>), PhantomData)
+        let param = CaptureParam::Buffer(|cx, name| declare_buffer::<T>(cx, name, T::NUMBER));
+        Self(CaptureSource::Buffer(argument, param), PhantomData)
     }
 }
 
 impl<T: Data> Captured<'_, &'static T> {
     fn value(value: &T, is_compiled_in: bool) -> Self {
-        let mut atoms = Atoms::new();
-        value.device_write(&mut atoms);
+        let mut scalars = ScalarBits::new();
+        value.device_write(&mut scalars);
         Self(
-            Source::Value {
-                atoms,
-                shape: T::device_shape,
+            CaptureSource::Value {
+                scalars,
+                layout: T::device_layout,
                 type_name: type_name::<T>,
                 is_compiled_in,
             },
@@ -106,8 +87,8 @@ impl<T: Data> Captured<'_, &'static T> {
 impl<R> Captured<'_, R> {
     /// Compiles the value in if it is a `const` or `static` item. The closure mentions the captured
     /// name, so it is zero-sized exactly then.
-    pub fn named_by<F: FnOnce()>(mut self, _: F) -> Self {
-        if let Source::Value { is_compiled_in, .. } = &mut self.0 {
+    pub fn constant_if_closure_is_empty<F: FnOnce()>(mut self, _: F) -> Self {
+        if let CaptureSource::Value { is_compiled_in, .. } = &mut self.0 {
             *is_compiled_in |= size_of::<F>() == 0;
         }
         self
@@ -118,20 +99,20 @@ impl<R> Captured<'_, R> {
 /// references and smart pointers are dereferenced. The method's name is what rustc's error shows
 /// for a type that cannot be captured.
 pub trait Capture<'a> {
-    type Staged;
+    type Reference;
 
-    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Staged>;
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Reference>;
 }
 
 /// Captures a buffer that the block writes to.
 pub trait CaptureMut<'a> {
-    type Staged;
+    type Reference;
 
-    fn capture_buffer_to_write(self) -> Captured<'a, Self::Staged>;
+    fn capture_buffer_to_write(self) -> Captured<'a, Self::Reference>;
 }
 
 impl<'a, T: Data> Capture<'a> for &T {
-    type Staged = &'static T;
+    type Reference = &'static T;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static T> {
         Captured::value(self, false)
@@ -139,7 +120,7 @@ impl<'a, T: Data> Capture<'a> for &T {
 }
 
 impl<'a, T: Data> Capture<'a> for &Constant<T> {
-    type Staged = &'static T;
+    type Reference = &'static T;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static T> {
         Captured::value(self.get(), true)
@@ -147,7 +128,7 @@ impl<'a, T: Data> Capture<'a> for &Constant<T> {
 }
 
 impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
-    type Staged = Slice<T>;
+    type Reference = Slice<T>;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
         Captured::buffer(Buffer::pass(self))
@@ -155,7 +136,7 @@ impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
 }
 
 impl<'a, T: Data + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
-    type Staged = SliceMut<T>;
+    type Reference = SliceMut<T>;
 
     fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
         Captured::buffer(Buffer::pass(self))
@@ -225,219 +206,123 @@ impl<T: Data> HostValue for T {}
 
 /// An index that gives a whole capture as a slice, in the host's copy of a block. Through it, rustc
 /// borrows the capture mutably only if the method called on an element needs that.
-pub struct Elements;
+pub struct AllElements;
 
 #[diagnostic::on_unimplemented(
     message = "the host cannot index this; a buffer's values come from `queue.read`"
 )]
 pub trait WithinBlock {}
 
-impl WithinBlock for Elements {}
+impl WithinBlock for AllElements {}
 
 /// Implements indexing by [`AllElements`] for a type that a block sees as a slice of `T`. With
 /// `mut`, the block can write to the slice.
-macro_rules! seen_as_slice {
+macro_rules! index_as_slice {
     ([$($generics:tt)*] $ty:ty) => {
         #[doc(hidden)]
-        impl<I: $crate::block::capture::WithinBlock, $($generics)*> std::ops::Index<I> for $ty {
+        impl<I: WithinBlock, $($generics)*> std::ops::Index<I> for $ty {
             type Output = [T];
 
             fn index(&self, _: I) -> &[T] {
-                $crate::block::expansion::never()
+                never()
             }
         }
     };
     (mut [$($generics:tt)*] $ty:ty) => {
-        $crate::block::capture::seen_as_slice!([$($generics)*] $ty);
+        index_as_slice!([$($generics)*] $ty);
 
         #[doc(hidden)]
-        impl<I: $crate::block::capture::WithinBlock, $($generics)*> std::ops::IndexMut<I> for $ty {
+        impl<I: WithinBlock, $($generics)*> std::ops::IndexMut<I> for $ty {
             fn index_mut(&mut self, _: I) -> &mut [T] {
-                $crate::block::expansion::never()
+                never()
             }
         }
     };
 }
-pub(crate) use seen_as_slice;
 
-seen_as_slice!(mut [T] Buffer<T>);
-seen_as_slice!([T, const N: usize] Constant<[T; N]>);
+index_as_slice!(mut [T] Buffer<T>);
+index_as_slice!([T, const N: usize] Constant<[T; N]>);
 
-impl<T, const N: usize> std::ops::Index<Elements> for [T; N] {
+impl<T, const N: usize> std::ops::Index<AllElements> for [T; N] {
     type Output = [T];
 
-    fn index(&self, _: Elements) -> &[T] {
+    fn index(&self, _: AllElements) -> &[T] {
         self
     }
 }
 
 /// Has rustc check the host's copy of a block, which is the code as the user wrote it. The closure
 /// never runs.
-pub fn check<'a, C: List<'a>>(_: Ty<C>, _: impl FnOnce(C::References, [usize; 3])) {}
+pub fn check<'a, C: CaptureList<'a>>(_: TypeToken<C>, _: impl FnOnce(C::References, [usize; 3])) {}
 
-/// What a captured name gives as a value: a copy, or for a buffer a slice.
-pub trait Seen {
-    type Value<'a>
-    where
-        Self: 'a;
-
-    fn value<'a>(place: Place<Self>, cx: &Context) -> Val<Self::Value<'a>>;
-}
-
-impl<T: Data> Seen for T {
-    type Value<'a> = T;
-
-    fn value<'a>(place: Place<T>, cx: &Context) -> Val<Self::Value<'a>> {
-        place.get(cx)
-    }
-}
-
-impl<T: Data> Seen for [T] {
-    type Value<'a> = &'a [T];
-
-    fn value<'a>(place: Place<Self>, cx: &Context) -> Val<Self::Value<'a>> {
-        place.borrow(cx)
-    }
-}
-
-/// [`Seen::value`], in the host's copy of a block.
-pub fn seen<T: Seen + ?Sized>(_: &T) -> T::Value<'_> {
-    never()
-}
-
-pub(super) fn declare_buffer<T: Plain + Data>(cx: &Context, name: &str) -> Spot {
-    let shape = T::device_shape();
-    if !shape.is_native {
-        cx.refuse(format!(
-            "a device cannot lay out `{}` as the host does, so no buffer can hold it",
-            type_name::<T>()
-        ));
-    }
-    let element = T::NUMBER.map_or(opaque(&shape), |number| Element::Numbers(number, 1));
-    let (index, start) = cx.add_param(
-        name,
-        format!("Buffer<{}>", type_name::<T>()),
-        ParamKind::Buffer(Space::Global, element),
-    );
-    let mut ir = cx.ir();
-    let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
-    Spot::of_slice(
-        <[T]>::device_shape(),
-        start,
-        ir.binary_imm(Binary::UDiv, bytes, shape.size.max(1)),
-    )
-}
-
-fn opaque(shape: &Shape) -> Element {
-    Element::Opaque { size: shape.size, align: shape.align }
-}
-
-pub(super) fn declare_value(cx: &Context, name: &str, type_name: &str, shape: Shape) -> Spot {
-    let spot = match shape.kind {
-        Kind::Number(ty, number) => {
-            let (_, value) =
-                cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
-            let value =
-                if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
-            Spot::of_atoms(cx, shape, &[value])
-        }
-        _ if shape.size == 0 => Spot::constant(cx, shape, &[]),
-        _ => {
-            let (_, bytes) = cx.add_param(name, type_name.into(), ParamKind::Value(opaque(&shape)));
-            let spot = Spot::in_memory(shape, bytes);
-            if spot.shape.holds_array() && !cx.copies_captures.get() {
-                spot
-            } else {
-                Spot::temporary(cx, spot.load(cx))
-            }
-        }
-    };
-    spot.fixed()
-}
-
-/// A block's captures, whatever their types.
+/// The captures of a block, with their types erased.
 #[derive(Default)]
-pub struct Captures<'a> {
+pub struct BlockCaptures<'a> {
+    /// The launch's arguments, one for each parameter of the kernel.
     pub(crate) arguments: Passed<'a>,
-    /// Of those that are compiled in.
-    pub(crate) constants: Atoms,
-    kinds: SmallVec<[Declared; 8]>,
+    /// The scalars of the captures that are compiled in.
+    pub(crate) constants: ScalarBits,
+    pub(crate) params: SmallVec<[CaptureParam; 8]>,
 }
 
-enum Declared {
-    Buffer(Declare),
-    Value(fn() -> Shape, fn() -> &'static str),
-    /// With the number of its atoms.
-    CompiledIn(fn() -> Shape, usize),
-}
-
-impl<'a> Captures<'a> {
-    fn add(&mut self, source: Source<'a>) {
-        self.kinds.push(match source {
-            Source::Buffer(argument, declare) => {
+impl<'a> BlockCaptures<'a> {
+    fn add(&mut self, source: CaptureSource<'a>) {
+        let param = match source {
+            CaptureSource::Buffer(argument, param) => {
                 self.arguments.push(argument);
-                Declared::Buffer(declare)
+                param
             }
-            Source::Value { atoms, shape, is_compiled_in: true, .. } => {
-                self.constants.extend_from_slice(&atoms);
-                Declared::CompiledIn(shape, atoms.len())
+            CaptureSource::Value { scalars, layout, is_compiled_in: true, .. } => {
+                self.constants.extend_from_slice(&scalars);
+                CaptureParam::Constant { layout, scalar_count: scalars.len() }
             }
-            Source::Value { atoms, shape, type_name, .. } => {
-                self.arguments.extend(match shape() {
-                    Shape { kind: Kind::Number(_, number), .. } => {
-                        Some(Pass::number(number, atoms[0], type_name))
+            CaptureSource::Value { scalars, layout, type_name, .. } => {
+                match ValueArgument::encode(&layout(), &scalars) {
+                    Some(ValueArgument::Scalar(number, bits)) => {
+                        self.arguments.push(Pass::number(number, bits, type_name))
                     }
-                    Shape { size: 0, .. } => None,
-                    shape => Some(Pass::bytes(&shape.bytes(&atoms), type_name)),
-                });
-                Declared::Value(shape, type_name)
-            }
-        });
-    }
-
-    pub(super) fn declare(&self, cx: &Context, names: &[&str]) -> Vec<Spot> {
-        let mut constants = &self.constants[..];
-        let declare = |(kind, name): (&Declared, &&str)| match *kind {
-            Declared::Buffer(declare) => declare(cx, name),
-            Declared::Value(shape, type_name) => declare_value(cx, name, type_name(), shape()),
-            Declared::CompiledIn(shape, len) => {
-                Spot::constant(cx, shape(), constants.split_off(..len).unwrap_or_default())
+                    Some(ValueArgument::Bytes(bytes)) => {
+                        self.arguments.push(Pass::bytes(&bytes, type_name))
+                    }
+                    None => {}
+                }
+                CaptureParam::Value { layout, type_name }
             }
         };
-        self.kinds.iter().zip(names).map(declare).collect()
+        self.params.push(param);
     }
 }
 
 /// A list of captures: `()`, or a pair of one and the rest.
-pub trait List<'a> {
+pub trait CaptureList<'a> {
     /// The references through which the host's copy of the block reaches the captures.
     type References;
     /// The places through which the builder reaches the captures.
     type Places;
 
-    fn add_to(self, captures: &mut Captures<'a>);
-    fn places(spots: &mut dyn Iterator<Item = Spot>) -> Self::Places;
+    fn add_to(self, captures: &mut BlockCaptures<'a>);
+    fn places(places: &mut dyn Iterator<Item = RawPlace>) -> Self::Places;
 }
 
-impl<'a> List<'a> for () {
+impl<'a> CaptureList<'a> for () {
     type References = ();
     type Places = ();
 
-    fn add_to(self, _: &mut Captures<'a>) {}
+    fn add_to(self, _: &mut BlockCaptures<'a>) {}
 
-    fn places(_: &mut dyn Iterator<Item = Spot>) {}
+    fn places(_: &mut dyn Iterator<Item = RawPlace>) {}
 }
 
-impl<'a, R: Deref, Rest: List<'a>> List<'a> for (Captured<'a, R>, Rest) {
+impl<'a, R: Deref, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, Rest) {
     type References = (R, Rest::References);
-    type Places = (Place<R::Target>, Rest::Places);
+    type Places = (TypedPlace<R::Target>, Rest::Places);
 
-    fn add_to(self, captures: &mut Captures<'a>) {
+    fn add_to(self, captures: &mut BlockCaptures<'a>) {
         captures.add(self.0.0);
         self.1.add_to(captures);
     }
 
-    fn places(spots: &mut dyn Iterator<Item = Spot>) -> Self::Places {
-        (Place::new(spots.next().expect("each capture was declared")), Rest::places(spots))
+    fn places(places: &mut dyn Iterator<Item = RawPlace>) -> Self::Places {
+        (TypedPlace::new(places.next().expect("each capture was declared")), Rest::places(places))
     }
 }

@@ -1,156 +1,139 @@
-//! Rust blocks: what `block!` and `#[device]` expand to.
+//! Blocks: the layer that joins the Rust front end to the runtime.
 //!
-//! The macros keep the shape of the user's code, and turn each expression into a call that writes
-//! IR. A value of type `T` becomes a [`value::Val<T>`], for which rustc infers the same `T` as on
-//! the host; the work is done on [`shape::Shape`]s, which describe those types. That code runs once
-//! for each instance of a block and device, at its first launch.
+//! `petrary-rust-front` lowers a block's code to IR. This module captures the host's values and
+//! buffers, calls the front end at a block's first launch on a device, and binds the arguments.
 
 #![allow(missing_docs, reason = "what the crate does not export is hidden")]
 
 pub(crate) mod capture;
-mod context;
-mod control;
-mod function;
-mod item;
+#[deny(missing_docs)]
 pub mod library;
-mod lookup;
-mod methods;
-mod named;
-mod operators;
-mod pattern;
-pub(crate) mod print;
-mod shape;
-mod spot;
-mod steps;
-mod types;
-mod uniformity;
-mod value;
 
 use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
 pub use capture::Constant;
-use capture::{Captures, List, Spec};
-use context::Context;
-use spot::Spot;
-pub(crate) use types::Atoms;
-pub use types::{Data, Index, Scalar, Word};
-use value::{Ty, Val};
+use capture::{BlockCaptures, CaptureList};
+use petrary_jit::diagnostic::Diagnostic;
+use petrary_jit::ir::{self, Module, Number};
+use petrary_rust_front::expansion::DeviceFunction;
+use petrary_rust_front::{
+    BlockBuilder, BlockInfo, BufferElement, Index, KernelParameterList, LoweredModule,
+    PrintFormatter, StagingContext, TypeToken, TypedValue, lower_block, lower_function,
+};
 
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::formatters;
 use crate::launch::Passed;
-use crate::program::Built;
+use crate::plain::Plain;
+use crate::program::{Built, Source};
 use crate::range::Range;
 
-/// What expanded code names. It is no part of the interface.
+/// The items that the macros' expansions name. They are no part of the public API.
 pub mod expansion {
-    pub use petrary_jit::ir::{Inlining, Number, Values};
+    pub use petrary_rust_front::expansion::*;
 
-    pub use super::capture::{Elements, Seen, Spec, check, seen};
-    pub use super::context::Context;
-    pub use super::control::Exit;
-    pub use super::function::{Finder, Function, Method, method};
-    pub use super::item::Item;
-    pub use super::library::children::child;
-    pub use super::named::source;
-    pub use super::operators::{Operator, Structural, assign, cast, invert, op, operate};
-    pub use super::pattern::{Bound, Mode, Pattern};
-    pub use super::print::print;
-    pub use super::shape::Shape;
-    pub use super::spot::Spot;
-    pub use super::steps::begin_for;
-    pub use super::types::{Atoms, Staged};
-    pub use super::value::{Ty, array, constant, element_of, literal, never, pair, repeat, unit};
+    pub use super::capture::{AllElements, check};
+    pub use super::kernel_source;
 
-    /// The macros that device code has, each under a name that no user's has.
-    pub mod standard_macros {
-        pub use std::{
-            assert as __petrary_assert, assert_eq as __petrary_assert_eq,
-            assert_ne as __petrary_assert_ne, debug_assert as __petrary_debug_assert,
-            debug_assert_eq as __petrary_debug_assert_eq,
-            debug_assert_ne as __petrary_debug_assert_ne, matches as __petrary_matches,
-            print as __petrary_print, println as __petrary_println, todo as __petrary_todo,
-            unimplemented as __petrary_unimplemented, unreachable as __petrary_unreachable,
-        };
-    }
-
-    /// The traits whose methods it calls.
+    /// The traits whose methods expanded code calls.
     pub mod prelude {
-        pub use super::super::capture::{
+        pub use petrary_rust_front::expansion::prelude::*;
+
+        pub use crate::block::capture::{
             Capture as _, CaptureMut as _, HostSlice as _, HostText as _, HostValue as _,
         };
-        pub use super::super::methods::*;
-        pub use super::super::print::Printable as _;
     }
 }
 
-type Write<'a> = dyn Fn(&Context, Vec<Spot>) + 'a;
-
-/// Code for each work-item, with the values and buffers that it captured. [`block!`](crate::block!)
-/// makes one.
+/// A Rust kernel, with the values and buffers that it captured. [`block!`](crate::block!) makes
+/// one, and [`Queue::enqueue`](crate::Queue::enqueue) launches it.
 #[must_use = "a block runs only when it is enqueued"]
 pub struct Block<'a> {
-    /// The type of the closure that writes the code. It differs for each instance of a generic
-    /// function.
+    /// The type of the builder closure, which differs for each instance of a generic function.
     id: TypeId,
-    spec: &'static Spec,
-    write: Box<Write<'a>>,
-    captures: Captures<'a>,
+    info: &'static BlockInfo,
+    builder: Box<BlockBuilder<'a>>,
+    captures: BlockCaptures<'a>,
 }
 
 impl<'a> Block<'a> {
     #[doc(hidden)]
-    pub fn new<C: List<'a>, F>(spec: &'static Spec, _: Ty<C>, list: C, body: F) -> Self
+    pub fn new<C: CaptureList<'a>, F>(
+        info: &'static BlockInfo,
+        _: TypeToken<C>,
+        list: C,
+        body: F,
+    ) -> Self
     where
-        F: Fn(&Context, C::Places, [Val<usize>; 3]) -> Val<()> + 'a,
+        F: Fn(&StagingContext, C::Places, [TypedValue<usize>; 3]) -> TypedValue<()> + 'a,
     {
-        let mut captures = Captures::default();
+        let mut captures = BlockCaptures::default();
         list.add_to(&mut captures);
-        let write = Box::new(move |cx: &Context, spots: Vec<Spot>| {
-            body(
-                cx,
-                C::places(&mut spots.into_iter()),
-                cx.range(petrary_jit::ir::Range::GlobalId).map(Val::new),
-            );
+        let builder: Box<BlockBuilder<'a>> = Box::new(move |cx, places, global_id| {
+            body(cx, C::places(&mut places.into_iter()), global_id);
         });
-        Self { id: typeid::of::<F>(), spec, write, captures }
+        Self { id: typeid::of::<F>(), info, builder, captures }
     }
 
     pub(crate) fn arguments(&self) -> &Passed<'a> {
         &self.captures.arguments
     }
 
+    /// Checks that the block fits the range, and returns its kernel for the device. The first call
+    /// for a device lowers the block.
     pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<Built>> {
-        let indices = self.spec.indices;
+        let indices = self.info.indices;
         let dimensions = range.size.dimensions;
         if indices != 0 && indices != dimensions {
-            let block = self.spec;
+            let block = self.info;
             let range = range.size;
             return Err(Error::invalid(format!(
                 "{block} is for a {indices}-D range, and {range} is {dimensions}-D"
             )));
         }
         device.blocks().block((self.id, self.captures.constants.clone()), || {
-            let write = |cx: &Context| {
-                (self.write)(
-                    cx,
-                    self.captures
-                        .declare(cx.at(self.spec.file, self.spec.line, 1), self.spec.captures),
-                );
-            };
-            let name = self.spec.to_string();
+            let name = self.info.to_string();
             let _span = crate::trace::step!("build", &name);
-            let module =
-                petrary_jit::observe::stage("write IR", || Context::module("block", &write));
-            Built::of_block(device, name, module.map_err(|error| Error::build(&[error]))?)
+            let BlockCaptures { params, constants, .. } = &self.captures;
+            let lowered = petrary_jit::observe::stage("write IR", || {
+                lower_block(self.info, params, constants, &self.builder)
+            });
+            Built::of_block(device, name, finish_lowering(lowered)?)
         })
     }
 }
 
 impl fmt::Debug for Block<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Block({}:{})", self.spec.file, self.spec.line)
+        write!(f, "Block({}:{})", self.info.file, self.info.line)
     }
+}
+
+/// Tells the front end that buffers hold [`Plain`] types.
+pub struct PlainElements;
+
+impl<T: Plain> BufferElement<T> for PlainElements {
+    const NUMBER: Option<Number> = T::NUMBER;
+}
+
+/// Implements `kernel!`: lowers a device function, and returns it as a source in the IR's text
+/// form.
+pub fn kernel_source<I: Index, Rest: KernelParameterList<PlainElements>>(
+    name: &str,
+    function: DeviceFunction<(TypeToken<I>, Rest), ()>,
+) -> Result<Source> {
+    let module = finish_lowering(lower_function(name, function))?;
+    Ok(Source::new(name, petrary_jit::with_stack_for(&module, || ir::text::print(&module))))
+}
+
+/// Registers the formatters that the module's `print!`s need, and returns the module.
+fn finish_lowering(lowered: Result<LoweredModule, Diagnostic>) -> Result<Module> {
+    let lowered = lowered.map_err(|error| Error::build(&[error]))?;
+    for PrintFormatter { key, format } in lowered.formatters {
+        formatters::register(key, format);
+    }
+    Ok(lowered.module)
 }

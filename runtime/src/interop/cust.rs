@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use cust::memory::{DeviceBuffer, DeviceCopy};
 use cust::stream::Stream;
+use petrary_rust_front::Data;
+use petrary_rust_front::expansion::never;
 
-use crate::block::Data;
-use crate::block::capture::{Capture, CaptureMut, Captured, Elements, Slice, SliceMut};
-use crate::block::expansion::never;
+use crate::block::capture::{AllElements, Capture, CaptureMut, Captured, Slice, SliceMut};
 use crate::error::{Error, Result};
 use crate::launch::{Argument, Pass};
 use crate::plain::Plain;
@@ -24,7 +24,7 @@ impl<T: Plain + DeviceCopy> Argument for DeviceBuffer<T> {
 }
 
 impl<'a, T: Data + Plain + DeviceCopy> Capture<'a> for &'a DeviceBuffer<T> {
-    type Staged = Slice<T>;
+    type Reference = Slice<T>;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
         Captured::buffer(DeviceBuffer::pass(self))
@@ -32,7 +32,7 @@ impl<'a, T: Data + Plain + DeviceCopy> Capture<'a> for &'a DeviceBuffer<T> {
 }
 
 impl<'a, T: Data + Plain + DeviceCopy> CaptureMut<'a> for &'a mut DeviceBuffer<T> {
-    type Staged = SliceMut<T>;
+    type Reference = SliceMut<T>;
 
     fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
         Captured::buffer(DeviceBuffer::pass(self))
@@ -40,17 +40,17 @@ impl<'a, T: Data + Plain + DeviceCopy> CaptureMut<'a> for &'a mut DeviceBuffer<T
 }
 
 #[doc(hidden)]
-impl<T: DeviceCopy> Index<Elements> for DeviceBuffer<T> {
+impl<T: DeviceCopy> Index<AllElements> for DeviceBuffer<T> {
     type Output = [T];
 
-    fn index(&self, _: Elements) -> &[T] {
+    fn index(&self, _: AllElements) -> &[T] {
         never()
     }
 }
 
 #[doc(hidden)]
-impl<T: DeviceCopy> IndexMut<Elements> for DeviceBuffer<T> {
-    fn index_mut(&mut self, _: Elements) -> &mut [T] {
+impl<T: DeviceCopy> IndexMut<AllElements> for DeviceBuffer<T> {
+    fn index_mut(&mut self, _: AllElements) -> &mut [T] {
         never()
     }
 }

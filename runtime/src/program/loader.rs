@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use petrary_drivers::{Descriptor, DriverKernel, ForeignInterface, GroupShape, LoadOutput};
 use petrary_jit::front::foreign::Interface;
+use petrary_rust_front::ScalarBits;
 
 use super::Built;
 use super::unit::Code;
-use crate::block::Atoms;
 use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Recent};
 use crate::error::Result;
 use crate::scheduler::Engine;
@@ -24,7 +24,7 @@ pub struct Loader {
 
 #[derive(Default)]
 pub struct Blocks {
-    blocks: Recent<(TypeId, Atoms), Built>,
+    blocks: Recent<(TypeId, ScalarBits), Built>,
 }
 
 /// One kernel of some code, as a driver is to load it.
@@ -149,7 +149,7 @@ impl Blocks {
     /// The kernel of the block that has this type, and these values compiled in.
     pub fn block(
         &self,
-        id: (TypeId, Atoms),
+        id: (TypeId, ScalarBits),
         build: impl FnOnce() -> Result<Arc<Built>>,
     ) -> Result<Arc<Built>> {
         if let Some(built) = self.blocks.get(&id) {

@@ -24,7 +24,7 @@ pub unsafe fn flush(piece: &Piece, outline: &Outline, base: u64) -> petrary_driv
         piece.memory.read(piece.offset + 8, as_bytes_mut(&mut words))?;
         piece.memory.write(piece.offset, &[0; 8])?;
     }
-    console::STDOUT.write(print::decode(&words, &outline.data, base, crate::block::print::format));
+    console::STDOUT.write(print::decode(&words, &outline.data, base, crate::formatters::format));
     if claimed[0] > CAPACITY {
         let limit = OUTPUT_BYTES >> 20;
         let warning = format!(

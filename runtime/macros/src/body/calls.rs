@@ -7,9 +7,10 @@ use syn::{
     Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token,
 };
 
-use super::names::{as_name, bare, bare_mut};
+use super::names::{as_name, strip_parens, strip_parens_mut};
 use super::{
-    Body, builder_name, context_at, method_builder_name, nested_pairs, resolution, typed, unreached,
+    BodyTranslator, builder_name, context_at, dead_code_block, infer_type, method_builder_name,
+    nested_pairs, resolution,
 };
 
 const PRIMITIVES: [&str; 13] =
@@ -17,11 +18,11 @@ const PRIMITIVES: [&str; 13] =
 
 /// The methods for which a block borrows a buffer mutably, besides those that end in `_mut`. If one
 /// is missing here, rustc rejects the host's copy.
-const CHANGING_METHODS: [&str; 4] = ["copy_from_slice", "fill", "reverse", "swap"];
+const MUTATING_METHODS: [&str; 4] = ["copy_from_slice", "fill", "reverse", "swap"];
 
 /// The heap types, which get a clear error. No device type has these names, and the error for a
 /// missing builder would not explain the problem.
-const HEAP: [&str; 9] =
+const HEAP_TYPES: [&str; 9] =
     ["Arc", "BTreeMap", "Box", "HashMap", "HashSet", "Rc", "String", "Vec", "VecDeque"];
 pub const NO_HEAP: &str = "a device has no heap; use an array, `group::shared` or a buffer";
 pub const NO_IO: &str = "a device has no files or streams; it can only `print!` and `println!`";
@@ -59,7 +60,7 @@ pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
 
 /// Returns the `x` of `x[i].a[j]`.
 fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
-    match bare_mut(place) {
+    match strip_parens_mut(place) {
         Expr::Field(field) => innermost_indexed(&mut field.base),
         Expr::Index(index) => {
             if innermost_indexed(&mut index.expr).is_some() {
@@ -72,15 +73,16 @@ fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
     }
 }
 
-impl Body {
+impl BodyTranslator {
+    /// Returns the `x` of `x[i].a[j]` if that is a capture, and records the capture.
     fn indexed_capture<'a>(&mut self, place: &'a mut Expr) -> Option<&'a Expr> {
-        innermost_indexed(place)
-            .map(|indexed| &*indexed)
-            .filter(|indexed| self.capture(indexed, false).is_some())
+        let indexed = innermost_indexed(place)?;
+        self.capture(indexed, false)?;
+        Some(indexed)
     }
 
-    pub(super) fn call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
-        let Expr::Path(function) = bare(&call.func) else {
+    pub(super) fn translate_call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
+        let Expr::Path(function) = strip_parens(&call.func) else {
             return Err(Error::new_spanned(
                 &call.func,
                 "device code calls functions by their names",
@@ -93,12 +95,10 @@ impl Body {
             ));
         }
         let name = &function.path.segments.last().expect("a path has a segment").ident;
-        let has_own_name = self.function_name.as_ref() == Some(name);
-        if has_own_name
+        let is_recursive = self.function_name.as_ref() == Some(name)
             && self.is_plain_function
-            && self.children.is_empty()
-            && as_name(&call.func).is_some()
-        {
+            && as_name(&call.func).is_some();
+        if is_recursive && self.children.is_empty() {
             return Err(Error::new_spanned(
                 function,
                 "a device has no recursion; use a loop, or `enqueue` the call",
@@ -107,7 +107,7 @@ impl Body {
         let names =
             Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
         match &names[..] {
-            [.., owner, _] if HEAP.contains(&&**owner) => {
+            [.., owner, _] if HEAP_TYPES.contains(&&**owner) => {
                 return Err(Error::new_spanned(function, NO_HEAP));
             }
             [root, module, ..]
@@ -121,20 +121,24 @@ impl Body {
         let enqueues = name == "enqueue" || name == "enqueue_in_groups";
         let span = function.span();
         let builder = builder_path(function, &self.type_names);
-        let types = self.parameter_types(call.args.len());
+        let types = self.fresh_type_names(call.args.len());
         let list = nested_pairs(&types);
-        let arguments = types.iter().zip(&call.args).map(|(ty, argument)| match bare(argument) {
-            Expr::Closure(_) if enqueues => emit!(span=> #ty.closure()),
-            _ => emit!(span=> #ty.host()),
-        });
-        let on_host = emit!(span=> let #list = function.params(); function.result().is(host(#(#arguments),*)););
-        let typing = unreached(span, &on_host);
+        let arguments =
+            types.iter().zip(&call.args).map(|(ty, argument)| match strip_parens(argument) {
+                Expr::Closure(_) if enqueues => emit!(span=> #ty.closure()),
+                _ => emit!(span=> #ty.host()),
+            });
+        let on_host = emit! {span=>
+            let #list = function.params();
+            function.result().is(host(#(#arguments),*));
+        };
+        let type_check = dead_code_block(span, &on_host);
         let cx = context_at(span);
         let mut checked = emit!(span=> {
             let function = #builder(&());
             let host = #function;
-            #typing
-            function.called_as(&host, #cx)
+            #type_check
+            function.check_host_callee(&host, #cx)
         });
         if has_owner(function, &self.type_names) {
             checked = resolution::expecting_mark(name, self.user_span, &checked);
@@ -142,29 +146,28 @@ impl Body {
         self.finish_call(span, &checked, &types, None, enqueues, &mut call.args)
     }
 
-    fn parameter_types(&mut self, count: usize) -> Vec<Ident> {
-        (0..count).map(|_| self.own_name("ty")).collect()
-    }
-
-    pub(super) fn method_call(&mut self, call: &mut ExprMethodCall) -> Result<TokenStream> {
+    pub(super) fn translate_method_call(
+        &mut self,
+        call: &mut ExprMethodCall,
+    ) -> Result<TokenStream> {
         let span = call.method.span();
         let name = call.method.to_string();
         let indexed = self.indexed_capture(&mut call.receiver).cloned();
-        let place = self.place(
+        let place = self.translate_place(
             &mut call.receiver,
-            name.ends_with("_mut") || CHANGING_METHODS.contains(&&*name),
+            name.ends_with("_mut") || MUTATING_METHODS.contains(&&*name),
         )?;
         // The method may take `&mut self`, which only rustc knows. So the host's copy names the
         // buffer itself here, and rustc borrows it as needed.
         if let (Some(indexed), Some(replaced)) = (indexed, innermost_indexed(&mut call.receiver)) {
-            *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::Elements]));
+            *replaced = Expr::Verbatim(emit!(span=> (#indexed)[__petrary::AllElements]));
         }
         let ExprMethodCall { method, turbofish, .. } = &*call;
         let builder = method_builder_name(method);
-        let receiver = self.own_name("receiver");
-        let types = self.parameter_types(1 + call.args.len());
+        let receiver = self.fresh_name("receiver");
+        let types = self.fresh_type_names(1 + call.args.len());
         let list = nested_pairs(&types);
-        let typing = typed(
+        let type_check = infer_type(
             span,
             &emit!(span=> ty),
             &emit!(span=> #receiver.probe().#builder #turbofish(&())),
@@ -177,10 +180,10 @@ impl Body {
             ty.number().to_ne_bytes();
             function.result().is((*#receiver.host()).#method #turbofish(#(#arguments.host()),*));
         };
-        let checks = unreached(span, &on_host);
+        let checks = dead_code_block(span, &on_host);
         let function = emit!(span=> {
-            let ty = __petrary::Ty::default();
-            #typing
+            let ty = __petrary::TypeToken::default();
+            #type_check
             let function = __petrary::method(ty);
             #checks
             function
@@ -202,24 +205,26 @@ impl Body {
         enqueues: bool,
         arguments: &mut Punctuated<Expr, Token![,]>,
     ) -> Result<TokenStream> {
-        let callee = self.own_name("function");
+        let callee = self.fresh_name("function");
         let cx = context_at(span);
         let mut values = Vec::new();
         if let Some(receiver) = receiver {
             let ty = &types[0];
-            values.push(emit!(span=> #ty.receive(#receiver, #cx).into_item()));
+            values.push(emit!(span=> #ty.adjust_receiver(#receiver, #cx).into_raw()));
         }
         for (argument, ty) in arguments.iter_mut().zip(&types[values.len()..]) {
             let span = argument.span();
-            let value = match bare_mut(argument) {
-                Expr::Closure(closure) if enqueues => self.child(closure, ty)?,
-                argument => self.coerced(argument, ty)?,
+            let value = match strip_parens_mut(argument) {
+                Expr::Closure(closure) if enqueues => self.translate_child(closure, ty)?,
+                argument => self.translate_coerced(argument, ty)?,
             };
-            values.push(emit!(span=> #value.into_item()));
+            values.push(emit!(span=> #value.into_raw()));
         }
         let types = nested_pairs(types);
-        Ok(
-            emit!(span=> { let #callee = #function; let #types = #callee.params(); #callee.call([#(#values),*], #cx) }),
-        )
+        Ok(emit! {span=> {
+            let #callee = #function;
+            let #types = #callee.params();
+            #callee.call([#(#values),*], #cx)
+        }})
     }
 }

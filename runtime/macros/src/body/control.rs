@@ -1,25 +1,25 @@
-//! Statements, and expressions that branch, loop or jump.
+//! Expressions that branch, loop or jump.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::spanned::Spanned;
 use syn::{
-    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Item,
-    Label, Lifetime, Result, Stmt,
+    Arm, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprTry, ExprWhile, Label,
+    Lifetime, Result,
 };
 
-use super::names::{Binding, bare, bare_mut};
-use super::pattern::{Pattern, Test};
-use super::{Body, Code, allowed_lints, context_at, type_or_new};
+use super::names::{strip_parens, strip_parens_mut};
+use super::pattern::{ParsedPattern, PatternTest};
+use super::{BodyTranslator, TranslatedExpr, context_at, type_or_new};
 use crate::hygiene::is_same_name;
 
-/// The names, in expanded code, of an `TypedConstruct` and of the token of the type that it yields.
+/// The names, in expanded code, of a `TypedConstruct` and of the token of the type that it yields.
 #[derive(Clone)]
-pub struct Exit {
+pub struct ConstructNames {
     pub name: Ident,
     pub ty: Ident,
 }
 
-impl Exit {
+impl ConstructNames {
     /// Returns the names of the construct around a whole body, which `return` leaves.
     pub fn of_function() -> Self {
         Self {
@@ -30,10 +30,10 @@ impl Exit {
 
     /// Returns the statement that declares the type's token. A construct that never gets a value
     /// has no type to infer, so `is_unit` makes it `()`.
-    fn typed(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
+    fn declare_type(&self, span: Span, expected: Option<&Ident>, is_unit: bool) -> TokenStream {
         let name = &self.ty;
         let ty = if is_unit {
-            emit!(span=> __petrary::Ty::<()>::default())
+            emit!(span=> __petrary::TypeToken::<()>::default())
         } else {
             type_or_new(span, expected)
         };
@@ -41,228 +41,288 @@ impl Exit {
     }
 
     /// Returns an expression that runs the statements within a block construct.
-    fn around(
+    fn wrap_in_block(
         &self,
         span: Span,
         expected: Option<&Ident>,
         is_unit: bool,
         statements: &TokenStream,
     ) -> TokenStream {
-        let typed = self.typed(span, expected, is_unit);
+        let type_declaration = self.declare_type(span, expected, is_unit);
         let Self { name, ty } = self;
-        emit!(span=> { #typed let #name = __petrary::Exit::of_block(#ty, cx); #statements #name.end(cx) })
+        emit! {span=> {
+            #type_declaration
+            let #name = __petrary::TypedConstruct::begin_block(#ty, cx);
+            #statements
+            #name.end(cx)
+        }}
     }
 
-    fn leave(&self, Code { tokens, diverges }: Code, span: Span) -> Code {
+    fn leave(
+        &self,
+        TranslatedExpr { tokens, diverges }: TranslatedExpr,
+        span: Span,
+    ) -> TranslatedExpr {
         let name = &self.name;
         let tokens = if diverges {
             emit!(span=> let _ = #tokens;)
         } else {
             emit!(span=> #name.leave(#tokens, cx);)
         };
-        Code { tokens, diverges }
+        TranslatedExpr { tokens, diverges }
     }
 }
 
 /// A loop or a labelled block, which `break` or `continue` may name.
-pub struct Target {
+pub struct JumpTarget {
     label: Option<Lifetime>,
-    exit: Exit,
+    exit: ConstructNames,
     /// The construct around one iteration, which `continue` leaves. A labelled block has none.
-    next: Option<Exit>,
-    is_left: bool,
+    next: Option<ConstructNames>,
+    has_break: bool,
 }
 
-impl Body {
+impl BodyTranslator {
     /// Translates a block, branch, `loop` or jump, and returns `None` for any other expression. The
     /// result has the expected type, unless it diverges.
-    pub(super) fn control(
+    pub(super) fn translate_control(
         &mut self,
         expr: &mut Expr,
         expected: Option<&Ident>,
-    ) -> Result<Option<Code>> {
+    ) -> Result<Option<TranslatedExpr>> {
         let span = expr.span();
         Ok(Some(match expr {
             Expr::Block(block) if let Some(label) = block.label.clone() => {
-                let exit = self.exit();
-                let (code, is_left) = self.within(Some(&label), &exit, None, &mut block.block)?;
-                let diverges = code.diverges && !is_left;
-                Code { tokens: exit.around(span, expected, diverges, &code.tokens), diverges }
+                let exit = self.new_construct();
+                let (code, has_break) =
+                    self.translate_labelled(Some(&label), &exit, None, &mut block.block)?;
+                let diverges = code.diverges && !has_break;
+                TranslatedExpr {
+                    tokens: exit.wrap_in_block(span, expected, diverges, &code.tokens),
+                    diverges,
+                }
             }
-            Expr::Block(block) => self.block(&mut block.block, expected)?,
-            Expr::If(branch) => self.branch(branch, expected)?,
-            Expr::Match(choice) => self.choice(&mut choice.expr, &mut choice.arms, expected)?,
+            Expr::Block(block) => self.translate_block(&mut block.block, expected)?,
+            Expr::If(branch) => self.translate_if(branch, expected)?,
+            Expr::Match(choice) => {
+                self.translate_match(&mut choice.expr, &mut choice.arms, expected)?
+            }
             Expr::Loop(repeat) => {
-                let exit = self.exit();
-                let (round, is_left) =
-                    self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
-                let typed = exit.typed(span, expected, !is_left);
-                let Exit { name, ty } = &exit;
+                let exit = self.new_construct();
+                let (iteration, has_break) =
+                    self.translate_loop_body(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+                let type_declaration = exit.declare_type(span, expected, !has_break);
+                let ConstructNames { name, ty } = &exit;
                 let cx = context_at(repeat.loop_token.span);
-                let tokens = emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #round #name.end_loop(cx) });
-                Code { tokens, diverges: !is_left }
+                let tokens = emit! {span=> {
+                    #type_declaration
+                    let #name = __petrary::TypedConstruct::begin_loop(#ty, #cx);
+                    #iteration
+                    #name.end_loop(cx)
+                }};
+                TranslatedExpr { tokens, diverges: !has_break }
             }
             Expr::Break(jump) => {
-                let depth = self.target(jump.label.as_ref(), false, jump.break_token.span)?;
-                self.targets[depth].is_left = true;
-                self.jump(&self.targets[depth].exit.clone(), jump.expr.as_deref_mut(), span)?
+                let depth =
+                    self.find_jump_target(jump.label.as_ref(), false, jump.break_token.span)?;
+                self.targets[depth].has_break = true;
+                self.translate_jump(
+                    &self.targets[depth].exit.clone(),
+                    jump.expr.as_deref_mut(),
+                    span,
+                )?
             }
             Expr::Continue(jump) => {
-                let depth = self.target(jump.label.as_ref(), true, span)?;
-                self.jump(&self.targets[depth].next.clone().expect("it is a loop"), None, span)?
+                let depth = self.find_jump_target(jump.label.as_ref(), true, span)?;
+                self.translate_jump(
+                    &self.targets[depth].next.clone().expect("it is a loop"),
+                    None,
+                    span,
+                )?
             }
             Expr::Return(jump) => {
-                self.jump(&Exit::of_function(), jump.expr.as_deref_mut(), span)?
+                self.translate_jump(&ConstructNames::of_function(), jump.expr.as_deref_mut(), span)?
             }
             _ => return Ok(None),
         }))
     }
 
-    fn exit(&mut self) -> Exit {
-        Exit { name: self.own_name("exit"), ty: self.own_name("ty") }
+    fn new_construct(&mut self) -> ConstructNames {
+        ConstructNames { name: self.fresh_name("exit"), ty: self.fresh_name("ty") }
     }
 
     /// Returns a statement that leaves a construct with the expression's value.
-    pub(super) fn leaving(&mut self, exit: &Exit, expr: &mut Expr) -> Result<Code> {
-        Ok(exit.leave(self.code(expr, Some(&exit.ty))?, expr.span()))
+    pub(super) fn translate_exit(
+        &mut self,
+        exit: &ConstructNames,
+        expr: &mut Expr,
+    ) -> Result<TranslatedExpr> {
+        Ok(exit.leave(self.translate_expr(expr, Some(&exit.ty))?, expr.span()))
     }
 
-    fn jump(&mut self, exit: &Exit, value: Option<&mut Expr>, span: Span) -> Result<Code> {
+    fn translate_jump(
+        &mut self,
+        exit: &ConstructNames,
+        value: Option<&mut Expr>,
+        span: Span,
+    ) -> Result<TranslatedExpr> {
         let statement = match value {
-            Some(value) => self.leaving(exit, value)?.tokens,
+            Some(value) => self.translate_exit(exit, value)?.tokens,
             None => exit.leave(unit(span), span).tokens,
         };
-        Ok(Code { tokens: emit!(span=> { #statement __petrary::unit() }), diverges: true })
+        Ok(TranslatedExpr {
+            tokens: emit!(span=> { #statement __petrary::unit() }),
+            diverges: true,
+        })
     }
 
     /// Returns the index in `targets` of the target of a `break`, or of a `continue` if
     /// `needs_loop` is set.
-    fn target(&self, label: Option<&Lifetime>, needs_loop: bool, span: Span) -> Result<usize> {
-        let is_named = |target: &Target| {
+    fn find_jump_target(
+        &self,
+        label: Option<&Lifetime>,
+        needs_loop: bool,
+        span: Span,
+    ) -> Result<usize> {
+        let is_named = |target: &JumpTarget| {
             label.is_none_or(|label| {
                 target.label.as_ref().is_some_and(|own| is_same_name(&own.ident, &label.ident))
             })
         };
-        let found = self.targets.iter().rposition(is_named);
-        let found = found.filter(|&depth| {
-            self.targets[depth].next.is_some() || (label.is_some() && !needs_loop)
-        });
-        found.ok_or_else(|| {
-            Error::new(span, "there is no such loop to jump to, within the device code")
-        })
+        if let Some(depth) = self.targets.iter().rposition(is_named) {
+            let is_loop = self.targets[depth].next.is_some();
+            if is_loop || (label.is_some() && !needs_loop) {
+                return Ok(depth);
+            }
+        }
+        Err(Error::new(span, "there is no such loop to jump to, within the device code"))
     }
 
-    pub(super) fn while_loop(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
+    pub(super) fn translate_while(&mut self, repeat: &mut ExprWhile) -> Result<TokenStream> {
         let span = repeat.span();
-        let exit = self.exit();
+        let exit = self.new_construct();
         let outer = self.bindings.len();
         let label = repeat.label.clone().map(|label| label.name);
-        self.targets.push(Target { label, exit: exit.clone(), next: None, is_left: false });
-        let condition = self.condition(&mut repeat.cond, &exit.name)?;
+        self.targets.push(JumpTarget { label, exit: exit.clone(), next: None, has_break: false });
+        let condition = self.translate_condition(&mut repeat.cond, &exit.name)?;
         self.targets.pop();
-        let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+        let (iteration, _) =
+            self.translate_loop_body(repeat.label.as_ref(), &exit, &mut repeat.body)?;
         self.bindings.truncate(outer);
-        let typed = exit.typed(span, None, true);
-        let Exit { name, ty } = &exit;
+        let type_declaration = exit.declare_type(span, None, true);
+        let ConstructNames { name, ty } = &exit;
         let cx = context_at(repeat.while_token.span);
-        Ok(
-            emit!(span=> { #typed let #name = __petrary::Exit::of_loop(#ty, #cx); #condition #round #name.end_loop(cx) }),
-        )
+        Ok(emit! {span=> {
+            #type_declaration
+            let #name = __petrary::TypedConstruct::begin_loop(#ty, #cx);
+            #condition
+            #iteration
+            #name.end_loop(cx)
+        }})
     }
 
-    pub(super) fn for_loop(&mut self, repeat: &mut ExprForLoop) -> Result<TokenStream> {
+    pub(super) fn translate_for(&mut self, repeat: &mut ExprForLoop) -> Result<TokenStream> {
         let span = repeat.expr.span();
-        let exit = self.exit();
+        let exit = self.new_construct();
         let outer = self.bindings.len();
-        let items = self.value(&mut repeat.expr)?;
-        let counter = self.own_name("counter");
+        let items = self.translate_value(&mut repeat.expr)?;
+        let counter = self.fresh_name("counter");
         let binding = self.bind(&repeat.pat, emit!(span=> item))?;
-        let (round, _) = self.round(repeat.label.as_ref(), &exit, &mut repeat.body)?;
+        let (iteration, _) =
+            self.translate_loop_body(repeat.label.as_ref(), &exit, &mut repeat.body)?;
         self.bindings.truncate(outer);
-        let typed = exit.typed(span, None, true);
+        let type_declaration = exit.declare_type(span, None, true);
         let name = &exit.name;
         Ok(emit! {span=> {
             let (#counter, item) = __petrary::begin_for(#items, cx);
-            #typed
+            #type_declaration
             let #name = &#counter.exit;
             #binding
-            #round
+            #iteration
             #counter.end(cx);
             __petrary::unit()
         }})
     }
 
     /// Returns the statements of one iteration of a loop, and whether a `break` leaves the loop.
-    fn round(
+    fn translate_loop_body(
         &mut self,
         label: Option<&Label>,
-        exit: &Exit,
+        exit: &ConstructNames,
         body: &mut Block,
     ) -> Result<(TokenStream, bool)> {
-        let next = self.exit();
-        let (code, is_left) = self.within(label, exit, Some(&next), body)?;
-        let round = next.around(body.span(), None, true, &code.tokens);
-        Ok((emit!(body.span()=> let _ = #round;), is_left))
+        let next = self.new_construct();
+        let (code, has_break) = self.translate_labelled(label, exit, Some(&next), body)?;
+        let iteration = next.wrap_in_block(body.span(), None, true, &code.tokens);
+        Ok((emit!(body.span()=> let _ = #iteration;), has_break))
     }
 
     /// Translates the block of a jump target. Returns the statement that leaves `next`, or else
     /// `exit`, with the block's value, and whether a `break` names the target.
-    fn within(
+    fn translate_labelled(
         &mut self,
         label: Option<&Label>,
-        exit: &Exit,
-        next: Option<&Exit>,
+        exit: &ConstructNames,
+        next: Option<&ConstructNames>,
         block: &mut Block,
-    ) -> Result<(Code, bool)> {
+    ) -> Result<(TranslatedExpr, bool)> {
         let label = label.map(|label| label.name.clone());
-        self.targets.push(Target {
+        self.targets.push(JumpTarget {
             label,
             exit: exit.clone(),
             next: next.cloned(),
-            is_left: false,
+            has_break: false,
         });
         let end = next.unwrap_or(exit);
-        let code = end.leave(self.block(block, Some(&end.ty))?, block.span());
-        Ok((code, self.targets.pop().is_some_and(|target| target.is_left)))
+        let code = end.leave(self.translate_block(block, Some(&end.ty))?, block.span());
+        let target = self.targets.pop().expect("the target was pushed above");
+        Ok((code, target.has_break))
     }
 
     /// Returns statements that leave the construct `exit` unless the condition holds. Puts the
     /// names of any `let` in scope.
-    fn condition(&mut self, condition: &mut Expr, exit: &Ident) -> Result<TokenStream> {
+    fn translate_condition(&mut self, condition: &mut Expr, exit: &Ident) -> Result<TokenStream> {
         let span = condition.span();
         let binds = has_let(condition);
-        match bare_mut(condition) {
+        match strip_parens_mut(condition) {
             Expr::Binary(both) if binds => {
-                Ok([self.condition(&mut both.left, exit)?, self.condition(&mut both.right, exit)?]
-                    .into_iter()
-                    .collect())
+                let mut statements = self.translate_condition(&mut both.left, exit)?;
+                statements.extend(self.translate_condition(&mut both.right, exit)?);
+                Ok(statements)
             }
             Expr::Let(test) => {
-                let pattern = Pattern::of(&test.pat, true)?;
-                let (scrutinee, place) = self.scrutinee(&mut test.expr, pattern.borrows_mutably)?;
-                let Test { statements, holds, bindings } = self.test(&pattern, &place);
+                let pattern = ParsedPattern::of(&test.pat, true)?;
+                let (scrutinee, place) =
+                    self.translate_scrutinee(&mut test.expr, pattern.borrows_mutably)?;
+                let PatternTest { statements, holds, bindings } =
+                    self.translate_pattern_test(&pattern, &place);
                 Ok(emit!(span=> #scrutinee #statements #exit.leave_unless(#holds, cx); #bindings))
             }
             condition => {
-                let holds = self.value(condition)?;
+                let holds = self.translate_value(condition)?;
                 Ok(emit!(span=> #exit.leave_unless(#holds, cx);))
             }
         }
     }
 
-    fn branch(&mut self, branch: &mut ExprIf, expected: Option<&Ident>) -> Result<Code> {
+    fn translate_if(
+        &mut self,
+        branch: &mut ExprIf,
+        expected: Option<&Ident>,
+    ) -> Result<TranslatedExpr> {
         let span = branch.if_token.span;
-        let exit = self.exit();
+        let exit = self.new_construct();
         let outer = self.bindings.len();
-        let attempt = has_let(&branch.cond).then(|| self.exit());
+        let attempt = if has_let(&branch.cond) { Some(self.new_construct()) } else { None };
         let condition = match &attempt {
-            Some(attempt) => self.condition(&mut branch.cond, &attempt.name)?,
-            None => self.value(&mut branch.cond)?,
+            Some(attempt) => self.translate_condition(&mut branch.cond, &attempt.name)?,
+            None => self.translate_value(&mut branch.cond)?,
         };
-        let if_true = exit.leave(self.block(&mut branch.then_branch, Some(&exit.ty))?, span);
+        let if_true =
+            exit.leave(self.translate_block(&mut branch.then_branch, Some(&exit.ty))?, span);
         self.bindings.truncate(outer);
         let if_false = match &mut branch.else_branch {
-            Some((_, other)) => self.leaving(&exit, other)?,
+            Some((_, other)) => self.translate_exit(&exit, other)?,
             None => exit.leave(unit(span), span),
         };
         let diverges = if_true.diverges && if_false.diverges;
@@ -270,54 +330,64 @@ impl Body {
         let if_false = if_false.tokens;
         let tokens = match attempt {
             Some(attempt) => {
-                let attempt = attempt.around(span, None, true, &emit!(span=> #condition #if_true));
-                exit.around(span, expected, diverges, &emit!(span=> let _ = #attempt; #if_false))
+                let attempt =
+                    attempt.wrap_in_block(span, None, true, &emit!(span=> #condition #if_true));
+                exit.wrap_in_block(
+                    span,
+                    expected,
+                    diverges,
+                    &emit!(span=> let _ = #attempt; #if_false),
+                )
             }
-            None => either(
+            None => if_else(
                 &exit,
-                &exit.typed(span, expected, diverges),
+                &exit.declare_type(span, expected, diverges),
                 &condition,
                 [if_true, if_false],
                 span,
             ),
         };
-        Ok(Code { tokens, diverges })
+        Ok(TranslatedExpr { tokens, diverges })
     }
 
     /// Translates a `match`. rustc has checked that it is exhaustive, so the last arm needs no
     /// test.
-    pub(super) fn choice(
+    pub(super) fn translate_match(
         &mut self,
         tested: &mut Expr,
         arms: &mut [Arm],
         expected: Option<&Ident>,
-    ) -> Result<Code> {
+    ) -> Result<TranslatedExpr> {
         let span = tested.span();
-        let exit = self.exit();
+        let exit = self.new_construct();
         let count = arms.len();
         let patterns =
-            arms.iter().map(|arm| Pattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
-        let (scrutinee, place) =
-            self.scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
+            arms.iter().map(|arm| ParsedPattern::of(&arm.pat, true)).collect::<Result<Vec<_>>>()?;
+        let (scrutinee, place) = self
+            .translate_scrutinee(tested, patterns.iter().any(|pattern| pattern.borrows_mutably))?;
         let mut attempts = TokenStream::new();
         let mut diverges = true;
         for (index, (arm, pattern)) in arms.iter_mut().zip(patterns).enumerate() {
-            if pattern.has_choice && arm.guard.is_some() {
-                let reason = "a device cannot try a guard with each of these alternatives; give each an \
-                     arm of its own";
+            if pattern.binds_in_alternatives && arm.guard.is_some() {
+                let reason = "a device cannot try a guard with each of these alternatives; give \
+                     each an arm of its own";
                 return Err(Error::new_spanned(&arm.pat, reason));
             }
-            let attempt = self.exit();
+            let attempt = self.new_construct();
             let outer = self.bindings.len();
-            let Test { statements, holds, bindings } = self.test(&pattern, &place);
+            let PatternTest { statements, holds, bindings } =
+                self.translate_pattern_test(&pattern, &place);
             let name = &attempt.name;
             let test = (index + 1 < count).then(|| emit!(span=> #name.leave_unless(#holds, cx);));
-            let guard =
-                arm.guard.as_mut().map(|(_, guard)| self.condition(guard, name)).transpose()?;
-            let Code { tokens: body, diverges: ends } = self.leaving(&exit, &mut arm.body)?;
+            let guard = match &mut arm.guard {
+                Some((_, guard)) => Some(self.translate_condition(guard, name)?),
+                None => None,
+            };
+            let TranslatedExpr { tokens: body, diverges: ends } =
+                self.translate_exit(&exit, &mut arm.body)?;
             self.bindings.truncate(outer);
             diverges &= ends;
-            let attempt = attempt.around(
+            let attempt = attempt.wrap_in_block(
                 span,
                 None,
                 true,
@@ -325,24 +395,32 @@ impl Body {
             );
             attempts.extend(emit!(span=> let _ = #attempt;));
         }
-        Ok(Code {
-            tokens: exit.around(span, expected, diverges, &emit!(span=> #scrutinee #attempts)),
+        Ok(TranslatedExpr {
+            tokens: exit.wrap_in_block(
+                span,
+                expected,
+                diverges,
+                &emit!(span=> #scrutinee #attempts),
+            ),
             diverges,
         })
     }
 
-    pub(super) fn short_circuit(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
+    pub(super) fn translate_short_circuit(
+        &mut self,
+        binary: &mut ExprBinary,
+    ) -> Result<TokenStream> {
         let span = binary.op.span();
-        let exit = self.exit();
+        let exit = self.new_construct();
         let is_and = matches!(binary.op, BinOp::And(_));
-        let left = self.value(&mut binary.left)?;
-        let right = self.leaving(&exit, &mut binary.right)?.tokens;
+        let left = self.translate_value(&mut binary.left)?;
+        let right = self.translate_exit(&exit, &mut binary.right)?.tokens;
         let known = exit.leave(emit!(span=> __petrary::literal(cx, !#is_and)).into(), span).tokens;
         let ty = &exit.ty;
         let arms = if is_and { [right, known] } else { [known, right] };
-        Ok(either(
+        Ok(if_else(
             &exit,
-            &emit!(span=> let #ty = __petrary::Ty::<bool>::default();),
+            &emit!(span=> let #ty = __petrary::TypeToken::<bool>::default();),
             &left,
             arms,
             span,
@@ -350,85 +428,33 @@ impl Body {
     }
 
     /// Translates `value?`. A `None` returns zeros from the function, which represent `None`.
-    pub(super) fn attempt(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
+    pub(super) fn translate_try(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
         let span = attempt.question_token.span;
         let outer = self.bindings.len();
-        let function = Exit::of_function().name;
-        let (scrutinee, place) = self.scrutinee(&mut attempt.expr, false)?;
-        let name = self.own_name("some");
-        let pattern = Pattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
-        let Test { statements, holds, bindings } = self.test(&pattern, &place);
+        let function = ConstructNames::of_function().name;
+        let (scrutinee, place) = self.translate_scrutinee(&mut attempt.expr, false)?;
+        let name = self.fresh_name("some");
+        let pattern =
+            ParsedPattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
+        let PatternTest { statements, holds, bindings } =
+            self.translate_pattern_test(&pattern, &place);
         self.bindings.truncate(outer);
-        Ok(
-            emit!(span=> { #scrutinee #statements #function.leave_unless(#holds, cx); #bindings #name.get(cx) }),
-        )
-    }
-
-    fn block(&mut self, block: &mut Block, expected: Option<&Ident>) -> Result<Code> {
-        let span = block.span();
-        let outer = self.bindings.len();
-        let count = block.stmts.len();
-        for statement in &block.stmts {
-            if let Stmt::Item(Item::Const(constant)) = statement {
-                self.declare(&constant.ident, Binding::Constant);
-            }
-        }
-        let mut statements = TokenStream::new();
-        let mut last = None;
-        let mut diverges = false;
-        for (index, statement) in block.stmts.iter_mut().enumerate() {
-            let is_last = index + 1 == count && !diverges;
-            let (code, is_value) = match statement {
-                Stmt::Local(local) => {
-                    let allowed = allowed_lints(&local.attrs);
-                    let local = self.local(local)?;
-                    statements.extend(with_attributes(&allowed, local));
-                    continue;
-                }
-                Stmt::Item(Item::Const(constant)) => {
-                    statements.extend(emit!(constant.span()=> #constant));
-                    continue;
-                }
-                Stmt::Item(item) => {
-                    return Err(Error::new_spanned(
-                        item,
-                        "only `const` items can stand within device code",
-                    ));
-                }
-                Stmt::Macro(call) => {
-                    (self.call_macro(&mut call.mac)?, is_last && call.semi_token.is_none())
-                }
-                Stmt::Expr(expr, None) if is_last => (self.code(expr, expected)?, true),
-                Stmt::Expr(expr, _) => (self.code(expr, None)?, false),
-            };
-            diverges |= code.diverges;
-            let tokens = code.tokens;
-            if is_value {
-                last = Some(tokens)
-            } else {
-                statements.extend(emit!(span=> let _ = #tokens;))
-            }
-        }
-        self.bindings.truncate(outer);
-        let last = last.unwrap_or_else(|| unit(span).tokens);
-        Ok(Code { tokens: emit!(span=> { #statements #last }), diverges })
+        Ok(emit! {span=> {
+            #scrutinee
+            #statements
+            #function.leave_unless(#holds, cx);
+            #bindings
+            #name.get(cx)
+        }})
     }
 }
 
-/// Puts the attributes on each `let` among the statements.
-fn with_attributes(attributes: &TokenStream, statements: TokenStream) -> TokenStream {
-    let is_let = |token: &proc_macro2::TokenTree| matches!(token, proc_macro2::TokenTree::Ident(word) if word == "let");
-    let prefixed =
-        |token| is_let(&token).then(|| attributes.clone()).into_iter().flatten().chain([token]);
-    statements.into_iter().flat_map(prefixed).collect()
-}
-
-fn unit(span: Span) -> Code {
+pub(super) fn unit(span: Span) -> TranslatedExpr {
     emit!(span=> __petrary::unit()).into()
 }
 
 fn has_let(condition: &Expr) -> bool {
-    match bare(condition) {
+    match strip_parens(condition) {
         Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
             has_let(&both.left) || has_let(&both.right)
         }
@@ -437,18 +463,18 @@ fn has_let(condition: &Expr) -> bool {
 }
 
 /// Returns an `if` construct, each of whose arms leaves `exit`.
-fn either(
-    exit: &Exit,
-    typed: &TokenStream,
+fn if_else(
+    exit: &ConstructNames,
+    type_declaration: &TokenStream,
     condition: &TokenStream,
     [if_true, if_false]: [TokenStream; 2],
     span: Span,
 ) -> TokenStream {
-    let Exit { name, ty } = exit;
+    let ConstructNames { name, ty } = exit;
     let cx = context_at(span);
     emit! {span=> {
-        #typed
-        let #name = __petrary::Exit::of_if(#ty, #condition, #cx);
+        #type_declaration
+        let #name = __petrary::TypedConstruct::begin_if(#ty, #condition, #cx);
         #if_true
         #name.begin_else(cx);
         #if_false

@@ -5,22 +5,22 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, ExprBinary, ExprStruct, Lit, Result, Type, UnOp};
 
-use super::names::{as_name, bare, bare_mut, is_variant};
+use super::names::{as_name, is_variant, strip_parens, strip_parens_mut};
 use super::place::member_name;
-use super::{Body, Code, OPERATORS, context_at, type_or_new, typed};
+use super::{BodyTranslator, OPERATORS, TranslatedExpr, context_at, infer_type, type_or_new};
 
 pub const NO_TEXT: &str = "a device has no text: a literal is a number or a `bool`";
 const NO_POINTERS: &str = "device code is safe code, without raw pointers";
 
-impl Body {
-    pub(super) fn value(&mut self, expr: &mut Expr) -> Result<TokenStream> {
-        Ok(self.code(expr, None)?.tokens)
+impl BodyTranslator {
+    pub(super) fn translate_value(&mut self, expr: &mut Expr) -> Result<TokenStream> {
+        Ok(self.translate_expr(expr, None)?.tokens)
     }
 
     /// Translates an expression to a value of the type whose token `ty` names.
-    pub(super) fn coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
+    pub(super) fn translate_coerced(&mut self, expr: &mut Expr, ty: &Ident) -> Result<TokenStream> {
         let span = expr.span();
-        let Code { tokens, diverges } = self.code(expr, Some(ty))?;
+        let TranslatedExpr { tokens, diverges } = self.translate_expr(expr, Some(ty))?;
         Ok(if diverges {
             emit!(span=> { let _ = #tokens; #ty.zeros(cx) })
         } else {
@@ -29,34 +29,41 @@ impl Body {
     }
 
     /// Translates an expression, and coerces it to the expected type if there is one.
-    pub(super) fn code(&mut self, expr: &mut Expr, expected: Option<&Ident>) -> Result<Code> {
-        let expr = bare_mut(expr);
+    pub(super) fn translate_expr(
+        &mut self,
+        expr: &mut Expr,
+        expected: Option<&Ident>,
+    ) -> Result<TranslatedExpr> {
+        let expr = strip_parens_mut(expr);
         let span = expr.span();
-        if let Some(code) = self.control(expr, expected)? {
+        if let Some(code) = self.translate_control(expr, expected)? {
             return Ok(code);
         }
         if let Expr::Macro(call) = expr {
-            return self.call_macro(&mut call.mac);
+            return self.translate_macro(&mut call.mac);
         }
-        if let Some(tokens) = self.aggregate(expr, &type_or_new(span, expected))? {
+        if let Some(tokens) = self.translate_aggregate(expr, &type_or_new(span, expected))? {
             return Ok(tokens.into());
         }
         let is_literal = is_literal(expr);
-        let value = self.uncoerced(expr)?;
-        let Some(ty) = expected.filter(|_| !is_literal) else { return Ok(value.into()) };
-        let typing = typed(span, ty, &emit!(span=> value.host()));
+        let value = self.translate_uncoerced(expr)?;
+        let Some(ty) = expected else { return Ok(value.into()) };
+        if is_literal {
+            return Ok(value.into());
+        }
+        let type_check = infer_type(span, ty, &emit!(span=> value.host()));
         let cx = context_at(span);
-        Ok(emit!(span=> { let value = #value; #typing #ty.coerce(value, #cx) }).into())
+        Ok(emit!(span=> { let value = #value; #type_check #ty.coerce(value, #cx) }).into())
     }
 
-    fn uncoerced(&mut self, expr: &mut Expr) -> Result<TokenStream> {
+    fn translate_uncoerced(&mut self, expr: &mut Expr) -> Result<TokenStream> {
         let span = expr.span();
         if let Some(binding) = self.capture(expr, false) {
-            *expr = Expr::Verbatim(emit!(span=> __petrary::seen(&*#binding)));
-            return Ok(emit!(span=> __petrary::Seen::value(#binding.again(), cx)));
+            *expr = Expr::Verbatim(emit!(span=> __petrary::captured_value(&*#binding)));
+            return Ok(emit!(span=> __petrary::CapturedValue::value(#binding.duplicate(), cx)));
         }
         if self.is_place(expr) {
-            let place = self.place(expr, false)?;
+            let place = self.translate_place(expr, false)?;
             return Ok(emit!(span=> { let place = #place; place.get(cx) }));
         }
         Ok(match expr {
@@ -71,15 +78,21 @@ impl Body {
                 emit!(span=> __petrary::literal(cx, #cast))
             }
             Expr::Cast(cast) => {
-                let value = self.value(&mut cast.expr)?;
+                let value = self.translate_value(&mut cast.expr)?;
                 let ty = &cast.ty;
                 let cx = context_at(cast.as_token.span);
-                let typing = typed(span, &emit!(span=> ty), &emit!(span=> value.host() as #ty));
-                emit!(span=> { let (value, ty) = (#value, __petrary::Ty::default()); #typing __petrary::cast(ty, value, #cx) })
+                let type_check =
+                    infer_type(span, &emit!(span=> ty), &emit!(span=> value.host() as #ty));
+                emit! {span=> {
+                    let value = #value;
+                    let ty = __petrary::TypeToken::default();
+                    #type_check
+                    __petrary::cast(ty, value, #cx)
+                }}
             }
             Expr::Unary(unary) => {
                 let op = unary.op;
-                let value = self.value(&mut unary.expr)?;
+                let value = self.translate_value(&mut unary.expr)?;
                 let name =
                     Ident::new(if matches!(op, UnOp::Neg(_)) { "Neg" } else { "Not" }, op.span());
                 operation(
@@ -89,25 +102,27 @@ impl Body {
                     &emit!(op.span()=> #op left.host()),
                 )
             }
-            Expr::Binary(binary) => self.binary(binary)?,
-            Expr::Assign(assign) => self.assignment(&mut assign.left, &mut assign.right)?,
-            Expr::Reference(borrow) => {
-                self.borrow(&mut borrow.expr, borrow.mutability.is_some())?
+            Expr::Binary(binary) => self.translate_binary(binary)?,
+            Expr::Assign(assign) => {
+                self.translate_assignment(&mut assign.left, &mut assign.right)?
             }
-            Expr::While(repeat) => self.while_loop(repeat)?,
-            Expr::ForLoop(repeat) => self.for_loop(repeat)?,
-            Expr::Try(attempt) => self.attempt(attempt)?,
-            Expr::Call(call) => self.call(call)?,
-            Expr::MethodCall(call) => self.method_call(call)?,
-            _ => return Err(Error::new_spanned(&*expr, refusal(expr))),
+            Expr::Reference(borrow) => {
+                self.translate_borrow(&mut borrow.expr, borrow.mutability.is_some())?
+            }
+            Expr::While(repeat) => self.translate_while(repeat)?,
+            Expr::ForLoop(repeat) => self.translate_for(repeat)?,
+            Expr::Try(attempt) => self.translate_try(attempt)?,
+            Expr::Call(call) => self.translate_call(call)?,
+            Expr::MethodCall(call) => self.translate_method_call(call)?,
+            _ => return Err(Error::new_spanned(&*expr, error_message(expr))),
         })
     }
 
-    fn binary(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
+    fn translate_binary(&mut self, binary: &mut ExprBinary) -> Result<TokenStream> {
         let op = binary.op;
         let span = binary.op.span();
         if matches!(op, BinOp::And(_) | BinOp::Or(_)) {
-            return self.short_circuit(binary);
+            return self.translate_short_circuit(binary);
         }
         let text = op.to_token_stream().to_string();
         let mut names = OPERATORS.iter().chain(&[
@@ -121,13 +136,26 @@ impl Body {
             .find(|known| known.1 == text)
             .ok_or_else(|| Error::new(span, "device code has no such operator"))?;
         if name.ends_with("Assign") {
-            return self.update(&mut binary.left, op, &Ident::new(name, span), &mut binary.right);
+            return self.translate_compound_assignment(
+                &mut binary.left,
+                op,
+                &Ident::new(name, span),
+                &mut binary.right,
+            );
         }
         // A subslice is unsized, so `==` borrows its operands.
-        let is_part = |operand: &Expr| matches!(bare(operand), Expr::Index(part) if matches!(bare(&part.index), Expr::Range(_)));
+        let is_part = |operand: &Expr| match strip_parens(operand) {
+            Expr::Index(part) => matches!(strip_parens(&part.index), Expr::Range(_)),
+            _ => false,
+        };
         let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
-        let mut operand =
-            |operand| if borrows { self.borrow(operand, false) } else { self.value(operand) };
+        let mut operand = |operand| {
+            if borrows {
+                self.translate_borrow(operand, false)
+            } else {
+                self.translate_value(operand)
+            }
+        };
         let left = operand(&mut binary.left)?;
         let right = operand(&mut binary.right)?;
         let result = operation(
@@ -145,39 +173,50 @@ impl Body {
 
     /// Translates an `Option`, array, tuple, range or struct expression, and returns `None` for any
     /// other. `ty` gives the token of its type.
-    fn aggregate(&mut self, expr: &mut Expr, ty: &TokenStream) -> Result<Option<TokenStream>> {
+    fn translate_aggregate(
+        &mut self,
+        expr: &mut Expr,
+        ty: &TokenStream,
+    ) -> Result<Option<TokenStream>> {
         let span = expr.span();
-        let whole = self.own_name("ty");
+        let whole = self.fresh_name("ty");
         let statements = match expr {
             Expr::Path(none) if is_variant(&none.path, "None") => {
-                let typing = typed(span, &whole, &none.to_token_stream());
-                emit!(span=> #typing #whole.none(cx))
+                let type_check = infer_type(span, &whole, &none.to_token_stream());
+                emit!(span=> #type_check #whole.none(cx))
             }
-            Expr::Call(call)
-                if call.args.len() == 1
-                    && matches!(bare(&call.func), Expr::Path(some) if is_variant(&some.path, "Some")) =>
-            {
-                let part = self.own_name("ty");
+            Expr::Call(call) if is_some_call(call) => {
+                let part = self.fresh_name("ty");
                 let some = &call.func;
-                let typing = typed(span, &whole, &emit!(span=> #some(#part.host())));
-                let value = self.coerced(&mut call.args[0], &part)?;
-                emit!(span=> let #part = __petrary::Ty::default(); #typing #whole.some(#value, cx))
+                let type_check = infer_type(span, &whole, &emit!(span=> #some(#part.host())));
+                let value = self.translate_coerced(&mut call.args[0], &part)?;
+                emit! {span=>
+                    let #part = __petrary::TypeToken::default();
+                    #type_check
+                    #whole.some(#value, cx)
+                }
             }
             Expr::Array(array) => {
-                let part = self.own_name("ty");
-                let elements = array
-                    .elems
-                    .iter_mut()
-                    .map(|element| self.coerced(element, &part))
-                    .collect::<Result<Vec<_>>>()?;
-                emit!(span=> let #part = __petrary::element_of(#whole); __petrary::array(#whole, [#(#elements),*], cx))
+                let part = self.fresh_name("ty");
+                let mut elements = Vec::new();
+                for element in &mut array.elems {
+                    elements.push(self.translate_coerced(element, &part)?);
+                }
+                emit! {span=>
+                    let #part = __petrary::element_of(#whole);
+                    __petrary::array(#whole, [#(#elements),*], cx)
+                }
             }
             Expr::Repeat(repeat) => {
-                let part = self.own_name("ty");
+                let part = self.fresh_name("ty");
                 let len = &repeat.len;
-                let typing = typed(span, &whole, &emit!(span=> [#part.host(); #len]));
-                let value = self.coerced(&mut repeat.expr, &part)?;
-                emit!(span=> let #part = __petrary::element_of(#whole); #typing __petrary::repeat(#whole, #value, cx))
+                let type_check = infer_type(span, &whole, &emit!(span=> [#part.host(); #len]));
+                let value = self.translate_coerced(&mut repeat.expr, &part)?;
+                emit! {span=>
+                    let #part = __petrary::element_of(#whole);
+                    #type_check
+                    __petrary::repeat(#whole, #value, cx)
+                }
             }
             Expr::Tuple(tuple) => {
                 let parts = tuple
@@ -185,7 +224,12 @@ impl Body {
                     .iter_mut()
                     .enumerate()
                     .map(|(index, part)| (index.to_string(), part));
-                self.record(span, &whole, parts.collect(), |hosts| emit!(span=> (#(#hosts,)*)))?
+                self.translate_record(
+                    span,
+                    &whole,
+                    parts.collect(),
+                    |hosts| emit!(span=> (#(#hosts,)*)),
+                )?
             }
             Expr::Range(range) => {
                 let limits = range.limits;
@@ -194,18 +238,18 @@ impl Body {
                 let parts = ends
                     .into_iter()
                     .filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
-                self.record(span, &whole, parts.collect(), |hosts| {
+                self.translate_record(span, &whole, parts.collect(), |hosts| {
                     let (start, end) = hosts.split_at(has_start.into());
                     emit!(span=> #(#start)* #limits #(#end)*)
                 })?
             }
-            Expr::Struct(record) => self.structure(record, &whole)?,
+            Expr::Struct(record) => self.translate_struct(record, &whole)?,
             _ => return Ok(None),
         };
         Ok(Some(emit!(span=> { let #whole = #ty; #statements })))
     }
 
-    fn structure(&mut self, record: &mut ExprStruct, whole: &Ident) -> Result<TokenStream> {
+    fn translate_struct(&mut self, record: &mut ExprStruct, whole: &Ident) -> Result<TokenStream> {
         let span = record.span();
         let path = &record.path;
         let members: Vec<_> = record.fields.iter().map(|field| field.member.clone()).collect();
@@ -217,7 +261,7 @@ impl Body {
             record.fields.iter_mut().map(|field| (member_name(&field.member), &mut field.expr));
         let parts =
             fields.chain(record.rest.as_deref_mut().map(|rest| ("..".into(), rest))).collect();
-        self.record(span, whole, parts, |hosts| {
+        self.translate_record(span, whole, parts, |hosts| {
             let (fields, rest) = hosts.split_at(members.len());
             emit!(span=> #path { #(#members: #fields,)* #(..#rest)* })
         })
@@ -225,28 +269,30 @@ impl Body {
 
     /// Returns statements that build a record from its parts, and end with its value. `host` writes
     /// the host's expression for the record, given those of the parts.
-    fn record(
+    fn translate_record(
         &mut self,
         span: Span,
         whole: &Ident,
         parts: Vec<(String, &mut Expr)>,
         host: impl FnOnce(&[TokenStream]) -> TokenStream,
     ) -> Result<TokenStream> {
-        let types: Vec<_> = parts.iter().map(|_| self.own_name("ty")).collect();
-        let typing = typed(
+        let types = self.fresh_type_names(parts.len());
+        let type_check = infer_type(
             span,
             whole,
             &host(&Vec::from_iter(types.iter().map(|ty| emit!(span=> #ty.host())))),
         );
-        let part = |((name, expr), ty): ((String, &mut Expr), _)| {
+        let mut fields = Vec::new();
+        for ((name, expr), ty) in parts.into_iter().zip(&types) {
             let span = expr.span();
-            let value = self.coerced(expr, ty)?;
-            Ok(emit!(span=> (#name, #value.into_item())))
-        };
-        let parts = parts.into_iter().zip(&types).map(part).collect::<Result<Vec<_>>>()?;
-        Ok(
-            emit!(span=> #(let #types = __petrary::Ty::default();)* #typing #whole.record(&[#(#parts),*])),
-        )
+            let value = self.translate_coerced(expr, ty)?;
+            fields.push(emit!(span=> (#name, #value.into_raw())));
+        }
+        Ok(emit! {span=>
+            #(let #types = __petrary::TypeToken::default();)*
+            #type_check
+            #whole.record(&[#(#fields),*])
+        })
     }
 }
 
@@ -259,17 +305,25 @@ fn operation(
     host: &TokenStream,
 ) -> TokenStream {
     let span = name.span();
-    let typing = typed(span, &emit!(span=> ty), host);
+    let type_check = infer_type(span, &emit!(span=> ty), host);
     let cx = context_at(span);
     emit! {span=> {
-        let (left, right, ty) = (#left, #right, __petrary::Ty::default());
-        #typing
+        let left = #left;
+        let right = #right;
+        let ty = __petrary::TypeToken::default();
+        #type_check
         __petrary::operate(__petrary::op::#name, ty, left, right, #cx)
     }}
 }
 
+/// Returns whether the call is spelled `Some(value)`.
+fn is_some_call(call: &syn::ExprCall) -> bool {
+    let Expr::Path(function) = strip_parens(&call.func) else { return false };
+    call.args.len() == 1 && is_variant(&function.path, "Some")
+}
+
 fn is_literal(expr: &Expr) -> bool {
-    match bare(expr) {
+    match strip_parens(expr) {
         Expr::Lit(literal) => {
             matches!(
                 literal.lit,
@@ -286,10 +340,10 @@ fn is_literal(expr: &Expr) -> bool {
 
 /// Returns whether the expression is a path such as `a::b`, which cannot be a local name.
 fn is_long_path(expr: &Expr) -> bool {
-    matches!(bare(expr), Expr::Path(_)) && as_name(expr).is_none()
+    matches!(strip_parens(expr), Expr::Path(_)) && as_name(expr).is_none()
 }
 
-fn refusal(expr: &Expr) -> &'static str {
+fn error_message(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
         Expr::Closure(_) => {

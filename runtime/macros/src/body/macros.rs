@@ -11,49 +11,47 @@ use syn::{
 };
 
 use super::calls::{NO_HEAP, NO_IO};
-use super::control::Exit;
+use super::control::ConstructNames;
 use super::expression::NO_TEXT;
-use super::names::{as_name, bare};
-use super::{Body, Code, context_at, nested_pairs, resolution, typed};
+use super::names::{as_name, strip_parens};
+use super::{BodyTranslator, TranslatedExpr, context_at, infer_type, nested_pairs, resolution};
 
-impl Body {
-    pub(super) fn call_macro(&mut self, call: &mut Macro) -> Result<Code> {
-        let Code { tokens, diverges } = self.standard_macro(call)?;
+impl BodyTranslator {
+    pub(super) fn translate_macro(&mut self, call: &mut Macro) -> Result<TranslatedExpr> {
+        let TranslatedExpr { tokens, diverges } = self.translate_standard_macro(call)?;
         let name = &call.path.segments.last().expect("a path has a segment").ident;
         // `core` and `std` each have a `panic!`, so the check cannot name one. If the macro is
         // neither, the launch still ends in a fault.
         let check = (name != "panic").then(|| resolution::standard_macro(&call.path, name));
-        Ok(Code { tokens: emit!(name.span()=> { #check #tokens }), diverges })
+        Ok(TranslatedExpr { tokens: emit!(name.span()=> { #check #tokens }), diverges })
     }
 
-    fn standard_macro(&mut self, call: &mut Macro) -> Result<Code> {
+    fn translate_standard_macro(&mut self, call: &mut Macro) -> Result<TranslatedExpr> {
         let span = call.path.span();
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let cx = context_at(span);
         let unit = emit!(span=> __petrary::unit());
-        let refusal = match name
-            .strip_prefix("debug_")
-            .filter(|rest| rest.starts_with("assert"))
-            .unwrap_or(&name)
-        {
-            "matches" => return self.matches(call),
+        let base_name =
+            if name.starts_with("debug_assert") { &name["debug_".len()..] } else { &name };
+        let error_message = match base_name {
+            "matches" => return self.translate_matches(call),
             "print" | "println" => {
-                let (tokens, printing) =
-                    self.format(arguments(call)?, if name == "println" { "\n" } else { "" })?;
+                let end = if name == "println" { "\n" } else { "" };
+                let (tokens, printing) = self.translate_format(arguments(call)?, end)?;
                 call.tokens = tokens;
                 return Ok(emit!(span=> { #printing #unit }).into());
             }
             // The message is dropped: a fault reports only its line.
             "panic" | "unreachable" | "unimplemented" | "todo" => {
-                call.tokens = self.format(arguments(call)?, "")?.0;
-                let function = Exit::of_function().name;
-                return Ok(Code {
+                call.tokens = self.translate_format(arguments(call)?, "")?.0;
+                let function = ConstructNames::of_function().name;
+                return Ok(TranslatedExpr {
                     tokens: emit!(span=> { #cx.panic(); #function.leave_with_zeros(cx); #unit }),
                     diverges: true,
                 });
             }
             kind @ ("assert" | "assert_eq" | "assert_ne") => {
-                let holds = self.assertion(call, kind)?;
+                let holds = self.translate_assertion(call, kind)?;
                 // As in a release build, the `debug_` assertions do not run.
                 let runs = name == kind;
                 return Ok(
@@ -70,30 +68,31 @@ impl Body {
                  `assert!`, `panic!` and their kin"
             }
         };
-        Err(Error::new_spanned(&call.path, refusal))
+        Err(Error::new_spanned(&call.path, error_message))
     }
 
-    fn matches(&mut self, call: &mut Macro) -> Result<Code> {
+    fn translate_matches(&mut self, call: &mut Macro) -> Result<TranslatedExpr> {
         let (mut tested, pattern, guard): (Expr, _, Option<Expr>) =
             call.parse_body_with(|input: ParseStream<'_>| {
-                let (tested, _) = (input.parse()?, input.parse::<Token![,]>()?);
+                let tested = input.parse()?;
+                input.parse::<Token![,]>()?;
                 let pattern = Pat::parse_multi_with_leading_vert(input)?;
-                let guard =
-                    input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+                let if_token: Option<Token![if]> = input.parse()?;
+                let guard = if if_token.is_some() { Some(input.parse()?) } else { None };
                 input.parse::<Option<Token![,]>>()?;
                 Ok((tested, pattern, guard))
             })?;
         let guard = guard.iter();
         let mut arms: [Arm; 2] =
             [parse_quote!(#pattern #(if #guard)* => true), parse_quote!(_ => false)];
-        let code = self.choice(&mut tested, &mut arms, None)?;
+        let code = self.translate_match(&mut tested, &mut arms, None)?;
         let guard = arms[0].guard.iter().map(|(_, guard)| guard);
         call.tokens = quote!(#tested, #pattern #(if #guard)*);
         Ok(code)
     }
 
     /// Translates an assertion's condition, and rewrites the macro's arguments for the host's copy.
-    fn assertion(&mut self, call: &mut Macro, kind: &str) -> Result<TokenStream> {
+    fn translate_assertion(&mut self, call: &mut Macro, kind: &str) -> Result<TokenStream> {
         let span = call.path.span();
         let mut operands = arguments(call)?;
         let message = operands.split_off(operands.len().min(if kind == "assert" { 1 } else { 2 }));
@@ -103,11 +102,11 @@ impl Body {
             ([left, right], _) => parse_quote_spanned!(span=> (#left) != (#right)),
             _ => return Err(Error::new(span, "this assertion lacks an operand")),
         };
-        let holds = self.value(&mut condition)?;
-        let message = self.format(message, "")?.0;
+        let holds = self.translate_value(&mut condition)?;
+        let message = self.translate_format(message, "")?.0;
         call.tokens = match &condition {
             Expr::Binary(both) if kind != "assert" => {
-                let [left, right] = [&both.left, &both.right].map(|operand| bare(operand));
+                let [left, right] = [&both.left, &both.right].map(|operand| strip_parens(operand));
                 quote!(#left, #right, #message)
             }
             _ => quote!(#condition, #message),
@@ -117,10 +116,14 @@ impl Body {
 
     /// Translates format arguments. Returns the arguments for the host's copy, and a statement that
     /// prints them, followed by `end`.
-    fn format(&mut self, arguments: Vec<Expr>, end: &str) -> Result<(TokenStream, TokenStream)> {
+    fn translate_format(
+        &mut self,
+        arguments: Vec<Expr>,
+        end: &str,
+    ) -> Result<(TokenStream, TokenStream)> {
         let is_empty = arguments.is_empty();
         let mut arguments = arguments.into_iter();
-        let template = match arguments.next().as_ref().map(bare) {
+        let template = match arguments.next().as_ref().map(strip_parens) {
             None => LitStr::new("", proc_macro2::Span::call_site()),
             Some(Expr::Lit(ExprLit { lit: Lit::Str(template), .. })) => template.clone(),
             Some(other) => {
@@ -152,18 +155,25 @@ impl Body {
         for (name, argument) in &mut arguments {
             let span = argument.span();
             let prefix = name.as_ref().map(|name| quote!(#name =));
-            if matches!(bare(argument), Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. }))
-            {
+            if matches!(
+                strip_parens(argument),
+                Expr::Lit(ExprLit { lit: Lit::Str(_) | Lit::Char(_), .. })
+            ) {
                 shown.push(quote!(#prefix #argument));
             } else {
-                let place = self.place(argument, false)?;
-                let own = self.own_name("shown");
-                let typing = typed(
+                let place = self.translate_place(argument, false)?;
+                let own = self.fresh_name("shown");
+                let type_check = infer_type(
                     span,
                     &emit!(span=> ty),
                     &emit!(span=> (*place.host()).devices_print_only_data()),
                 );
-                values.push(emit!(span=> { let (place, ty) = (#place, __petrary::Ty::default()); #typing ty.receive(place, cx) }));
+                values.push(emit! {span=> {
+                    let place = #place;
+                    let ty = __petrary::TypeToken::default();
+                    #type_check
+                    ty.adjust_receiver(place, cx)
+                }});
                 shown.push(quote!(#prefix #own));
                 names.push(own);
             }

@@ -13,10 +13,11 @@ mod names;
 mod pattern;
 mod place;
 mod resolution;
+mod statement;
 
 pub use calls::builder_path;
-use names::Binding;
-pub use names::Capture;
+use names::BindingKind;
+pub use names::CapturedPath;
 pub use place::member_name;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
@@ -27,11 +28,11 @@ use syn::{Attribute, Error, Expr, Meta, Result};
 use crate::hygiene;
 
 /// The state of the translation of one body.
-pub struct Body {
+pub struct BodyTranslator {
     /// The names in scope, innermost last.
-    bindings: Vec<(Ident, Binding)>,
+    bindings: Vec<(Ident, BindingKind)>,
     /// The captures of a block. A device function has `None`, since its free names are constants.
-    captures: Option<Vec<Capture>>,
+    captures: Option<Vec<CapturedPath>>,
     /// The name of the function, if the body belongs to one.
     pub function_name: Option<Ident>,
     /// Whether the function is free and not generic, so that a call by its bare name is recursion.
@@ -39,29 +40,29 @@ pub struct Body {
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
-    targets: Vec<control::Target>,
+    targets: Vec<control::JumpTarget>,
     /// The enqueued closures around the current code.
-    children: Vec<child::Child>,
+    children: Vec<child::ChildScope>,
     /// The number of fresh names so far.
-    own_names: usize,
+    fresh_name_count: usize,
     /// The span of a token of the body that no macro wrote, if there is one.
     user_span: Option<Span>,
 }
 
 /// An expression's translation, which evaluates to a `TypedValue`.
-struct Code {
+struct TranslatedExpr {
     tokens: TokenStream,
     /// Whether the expression never yields a value, as after `return`. The tokens then yield `()`.
     diverges: bool,
 }
 
-impl From<TokenStream> for Code {
+impl From<TokenStream> for TranslatedExpr {
     fn from(tokens: TokenStream) -> Self {
         Self { tokens, diverges: false }
     }
 }
 
-impl Body {
+impl BodyTranslator {
     pub fn of_block(source: TokenStream) -> Self {
         Self { captures: Some(Vec::new()), ..Self::of_function(source, Vec::new()) }
     }
@@ -76,54 +77,60 @@ impl Body {
             type_names,
             targets: Vec::new(),
             children: Vec::new(),
-            own_names: 0,
+            fresh_name_count: 0,
             user_span: hygiene::span_outside_macros(source),
         }
     }
 
-    pub fn into_captures(self) -> Vec<Capture> {
+    pub fn into_captures(self) -> Vec<CapturedPath> {
         self.captures.unwrap_or_default()
     }
 
     /// Translates the whole body, inside the construct that `return` leaves.
-    pub fn function(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
-        refuse_conditions(body.to_token_stream())?;
-        let exit = control::Exit::of_function();
-        let code = self.leaving(&exit, body)?.tokens;
-        let control::Exit { name, ty } = &exit;
+    pub fn translate_body(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
+        reject_cfg_attributes(body.to_token_stream())?;
+        let exit = control::ConstructNames::of_function();
+        let code = self.translate_exit(&exit, body)?.tokens;
+        let control::ConstructNames { name, ty } = &exit;
         Ok(emit! {Span::call_site()=>
-            let #ty = __petrary::Ty::<#result>::default();
-            let #name = __petrary::Exit::of_block(#ty, cx);
+            let #ty = __petrary::TypeToken::<#result>::default();
+            let #name = __petrary::TypedConstruct::begin_block(#ty, cx);
             #code
             #name.end(cx)
         })
     }
 
     /// Returns a unique name, which nested code cannot shadow.
-    fn own_name(&mut self, prefix: &str) -> Ident {
-        self.own_names += 1;
-        format_ident!("{prefix}_{}", self.own_names, span = Span::mixed_site())
+    fn fresh_name(&mut self, prefix: &str) -> Ident {
+        self.fresh_name_count += 1;
+        format_ident!("{prefix}_{}", self.fresh_name_count, span = Span::mixed_site())
+    }
+
+    /// Returns `count` unique names for type tokens.
+    fn fresh_type_names(&mut self, count: usize) -> Vec<Ident> {
+        (0..count).map(|_| self.fresh_name("ty")).collect()
     }
 }
 
 /// Returns a dead statement that makes rustc infer `ty` from the host's expression, or coerce that
 /// expression to `ty`.
-fn typed(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
-    unreached(span, &emit!(span=> #ty.is(#host);))
+fn infer_type(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
+    dead_code_block(span, &emit!(span=> #ty.is(#host);))
 }
 
-fn unreached(span: Span, statements: &TokenStream) -> TokenStream {
+fn dead_code_block(span: Span, statements: &TokenStream) -> TokenStream {
     emit!(span=> if false { __petrary::never(); #statements })
 }
 
 /// Returns the token of the expected type, or a new token for rustc to infer.
 fn type_or_new(span: Span, expected: Option<&Ident>) -> TokenStream {
-    expected.map_or_else(|| emit!(span=> __petrary::Ty::default()), ToTokens::to_token_stream)
+    expected
+        .map_or_else(|| emit!(span=> __petrary::TypeToken::default()), ToTokens::to_token_stream)
 }
 
 /// Rejects `cfg` and `cfg_attr`. Translation drops attributes, which would change the meaning of
 /// code that has these.
-fn refuse_conditions(tokens: TokenStream) -> Result<()> {
+fn reject_cfg_attributes(tokens: TokenStream) -> Result<()> {
     let mut follows_hash = false;
     for token in tokens {
         if let TokenTree::Group(group) = &token {
@@ -137,7 +144,7 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
                     "`cfg` cannot stand within device code; put it on the whole item",
                 ));
             }
-            refuse_conditions(group.stream())?;
+            reject_cfg_attributes(group.stream())?;
         }
         follows_hash =
             matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '#' | '!'));

@@ -6,21 +6,21 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Path, UnOp};
 
-use super::Body;
+use super::BodyTranslator;
 use crate::hygiene::is_same_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Binding {
+pub enum BindingKind {
     /// A variable. In expanded code, its name holds a `TypedPlace`.
     Variable,
     /// A variable that evidently points to private or shared memory.
-    OwnReference,
+    LocalReference,
     /// A `const` item.
     Constant,
 }
 
 /// A captured name from outside a block, with any field accesses after it.
-pub struct Capture {
+pub struct CapturedPath {
     pub name: String,
     /// The variable that the path starts from.
     root: Ident,
@@ -32,27 +32,26 @@ pub struct Capture {
 }
 
 /// Removes parentheses and invisible groups from around an expression.
-pub fn bare(expr: &Expr) -> &Expr {
+pub fn strip_parens(expr: &Expr) -> &Expr {
     match expr {
-        Expr::Paren(inner) => bare(&inner.expr),
-        Expr::Group(inner) => bare(&inner.expr),
+        Expr::Paren(inner) => strip_parens(&inner.expr),
+        Expr::Group(inner) => strip_parens(&inner.expr),
         _ => expr,
     }
 }
 
-pub fn bare_mut(expr: &mut Expr) -> &mut Expr {
+pub fn strip_parens_mut(expr: &mut Expr) -> &mut Expr {
     match expr {
-        Expr::Paren(inner) => bare_mut(&mut inner.expr),
-        Expr::Group(inner) => bare_mut(&mut inner.expr),
+        Expr::Paren(inner) => strip_parens_mut(&mut inner.expr),
+        Expr::Group(inner) => strip_parens_mut(&mut inner.expr),
         _ => expr,
     }
 }
 
 pub fn as_name(expr: &Expr) -> Option<&Ident> {
-    if let Expr::Path(path) = bare(expr) {
-        path.path.get_ident().filter(|_| path.qself.is_none())
-    } else {
-        None
+    match strip_parens(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
     }
 }
 
@@ -66,7 +65,7 @@ pub fn is_variant(path: &Path, variant: &str) -> bool {
 
 /// Returns the expression that a chain of field accesses and dereferences starts from.
 pub fn root(expr: &Expr) -> &Expr {
-    match bare(expr) {
+    match strip_parens(expr) {
         Expr::Field(field) => root(&field.base),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => root(&unary.expr),
         other => other,
@@ -75,7 +74,7 @@ pub fn root(expr: &Expr) -> &Expr {
 
 /// Returns a variable's name in expanded code, which differs only for `self`, since `let` cannot
 /// bind that.
-pub fn spelled(name: &Ident) -> Ident {
+pub fn variable_name(name: &Ident) -> Ident {
     if name == "self" {
         Ident::new("this", Span::mixed_site().located_at(name.span()))
     } else {
@@ -83,44 +82,47 @@ pub fn spelled(name: &Ident) -> Ident {
     }
 }
 
-impl Body {
-    pub(super) fn binding(&self, name: &Ident) -> Option<Binding> {
+impl BodyTranslator {
+    pub(super) fn binding(&self, name: &Ident) -> Option<BindingKind> {
         self.position(name).map(|position| self.bindings[position].1)
     }
 
     pub(super) fn position(&self, name: &Ident) -> Option<usize> {
         self.bindings.iter().rposition(|(known, binding)| match binding {
             // Items have no hygiene.
-            Binding::Constant => known.unraw() == name.unraw(),
+            BindingKind::Constant => known.unraw() == name.unraw(),
             _ => is_same_name(known, name),
         })
     }
 
-    pub(super) fn declare(&mut self, name: &Ident, binding: Binding) {
+    pub(super) fn declare(&mut self, name: &Ident, binding: BindingKind) {
         self.bindings.push((name.clone(), binding));
     }
 
     /// Returns whether the expression is a free name or a constant, with any field accesses after
     /// it.
-    pub(super) fn is_outside(&self, expr: &Expr) -> bool {
+    pub(super) fn is_free_path(&self, expr: &Expr) -> bool {
         let binding = as_name(root(expr)).and_then(|root| self.binding(root));
         matches!(root(expr), Expr::Path(path) if !is_variant(&path.path, "None"))
-            && binding.is_none_or(|binding| binding == Binding::Constant)
+            && binding.is_none_or(|binding| binding == BindingKind::Constant)
     }
 
     /// If the expression is a capture of a block, records it and returns its name within the block.
     pub(super) fn capture(&mut self, expr: &Expr, is_written: bool) -> Option<Ident> {
-        let root = as_name(root(expr))
-            .filter(|root| self.is_outside(expr) && self.binding(root).is_none())?;
+        let root = as_name(root(expr))?;
+        if !self.is_free_path(expr) || self.binding(root).is_some() {
+            return None;
+        }
         let captures = self.captures.as_mut()?;
         // Drop outer dereferences, since the method call that captures the place dereferences it
         // anyway.
-        let mut place = bare(expr);
+        let mut place = strip_parens(expr);
         while let Expr::Unary(dereference) = place {
-            place = bare(&dereference.expr);
+            place = strip_parens(&dereference.expr);
         }
         let name = place.to_token_stream().to_string().replace(' ', "");
-        let is_this = |capture: &Capture| capture.name == name && is_same_name(&capture.root, root);
+        let is_this =
+            |capture: &CapturedPath| capture.name == name && is_same_name(&capture.root, root);
         let index = captures.iter().position(is_this).unwrap_or(captures.len());
         if index == captures.len() {
             let words = name.to_lowercase();
@@ -128,7 +130,7 @@ impl Body {
                 .split(|c: char| !c.is_alphanumeric())
                 .filter(|word| !word.is_empty())
                 .collect();
-            captures.push(Capture {
+            captures.push(CapturedPath {
                 name: name.clone(),
                 root: root.clone(),
                 place: place.to_token_stream(),
@@ -144,19 +146,19 @@ impl Body {
     }
 
     /// Returns the place of a variable.
-    pub(super) fn variable(&mut self, name: &Ident) -> TokenStream {
-        let spelled = spelled(name);
-        self.note_use(&spelled, &name.to_string(), self.position(name));
-        emit!(name.span()=> #spelled.again())
+    pub(super) fn translate_variable(&mut self, name: &Ident) -> TokenStream {
+        let variable_name = variable_name(name);
+        self.note_use(&variable_name, &name.to_string(), self.position(name));
+        emit!(name.span()=> #variable_name.duplicate())
     }
 
     /// Returns the place of an expression for which [`BodyTranslator::is_free_path`] holds.
-    pub(super) fn outside(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
+    pub(super) fn translate_free_path(&mut self, expr: &mut Expr, is_written: bool) -> TokenStream {
         let span = expr.span();
         let Some(binding) = self.capture(expr, is_written) else {
             return emit!(span=> __petrary::constant(cx, &#expr));
         };
         *expr = Expr::Verbatim(emit!(span=> (*#binding)));
-        emit!(span=> #binding.again())
+        emit!(span=> #binding.duplicate())
     }
 }

@@ -7,13 +7,13 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, Lit, Local, Pat, PatIdent, RangeLimits, Receiver, Result, Token, UnOp};
 
 use super::expression::NO_TEXT;
-use super::names::{Binding, bare, is_variant, spelled};
+use super::names::{BindingKind, is_variant, strip_parens, variable_name};
 use super::place::member_name;
-use super::{Body, unreached};
+use super::{BodyTranslator, dead_code_block};
 use crate::hygiene::is_same_name;
 
 /// A parsed pattern, whose names are not yet in scope.
-pub struct Pattern {
+pub struct ParsedPattern {
     span: Span,
     /// The pattern as the user wrote it.
     written: TokenStream,
@@ -23,22 +23,22 @@ pub struct Pattern {
     names: Vec<(Ident, bool)>,
     /// Whether the pattern may fail to match. A capitalised name is then taken for a constant, and
     /// a wrong guess fails to compile.
-    may_fail: bool,
+    is_refutable: bool,
     pub borrows_mutably: bool,
     /// Whether an or-pattern within it binds names.
-    pub has_choice: bool,
+    pub binds_in_alternatives: bool,
 }
 
-impl Pattern {
-    pub fn of(pattern: &Pat, may_fail: bool) -> Result<Self> {
+impl ParsedPattern {
+    pub fn of(pattern: &Pat, is_refutable: bool) -> Result<Self> {
         let mut this = Self {
             span: pattern.span(),
             written: pattern.to_token_stream(),
             described: TokenStream::new(),
             names: Vec::new(),
-            may_fail,
+            is_refutable,
             borrows_mutably: false,
-            has_choice: false,
+            binds_in_alternatives: false,
         };
         this.described = this.describe(pattern)?;
         Ok(this)
@@ -49,45 +49,41 @@ impl Pattern {
     fn describe(&mut self, pattern: &Pat) -> Result<TokenStream> {
         let span = pattern.span();
         let constant = |path: &dyn ToTokens| {
-            let bound = constant(span, path);
+            let bound = path_constant(span, path);
             emit!(span=> Equal(#bound))
         };
         let described = match pattern {
             Pat::Paren(inner) => return self.describe(&inner.pat),
-            Pat::Wild(_) | Pat::Rest(_) => emit!(span=> Any),
+            Pat::Wild(_) | Pat::Rest(_) => emit!(span=> Wildcard),
             Pat::Ident(name) if name.ident == "None" => emit!(span=> None),
             Pat::Path(path) if is_variant(&path.path, "None") => emit!(span=> None),
-            Pat::Ident(name) if self.may_fail && looks_constant(name) => constant(&name.ident),
+            Pat::Ident(name) if self.is_refutable && looks_constant(name) => constant(&name.ident),
             Pat::Path(path) => constant(path),
-            Pat::Ident(name) => self.name(name)?,
+            Pat::Ident(name) => self.describe_binding(name)?,
             Pat::Reference(inner) => {
                 let inner = self.describe(&inner.pat)?;
-                emit!(span=> Target(&#inner))
+                emit!(span=> Reference(&#inner))
             }
             Pat::TupleStruct(some) if is_variant(&some.path, "Some") && some.elems.len() == 1 => {
                 let inner = self.describe(&some.elems[0])?;
                 emit!(span=> Some(&#inner))
             }
-            Pat::TupleStruct(tuple) => self.sequence(&tuple.elems, span)?,
-            Pat::Tuple(tuple) => self.sequence(&tuple.elems, span)?,
-            Pat::Slice(array) => self.sequence(&array.elems, span)?,
+            Pat::TupleStruct(tuple) => self.describe_sequence(&tuple.elems, span)?,
+            Pat::Tuple(tuple) => self.describe_sequence(&tuple.elems, span)?,
+            Pat::Slice(array) => self.describe_sequence(&array.elems, span)?,
             Pat::Struct(record) => {
                 let names = record.fields.iter().map(|field| member_name(&field.member));
-                let fields = record
-                    .fields
-                    .iter()
-                    .map(|field| self.describe(&field.pat))
-                    .collect::<Result<Vec<_>>>()?;
+                let fields = self.describe_all(record.fields.iter().map(|field| &*field.pat))?;
                 emit!(span=> Fields(&[#((#names, #fields)),*]))
             }
             Pat::Lit(literal) => {
-                let bound = number(&literal.lit, false)?;
+                let bound = literal_constant(&literal.lit, false)?;
                 emit!(span=> Equal(#bound))
             }
             Pat::Range(range) => {
                 let end = |end: &Option<Box<Expr>>| match end {
                     Some(end) => {
-                        bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end)))
+                        range_bound(end).map(|end| emit!(span=> ::core::option::Option::Some(#end)))
                     }
                     None => Ok(emit!(span=> ::core::option::Option::None)),
                 };
@@ -98,12 +94,8 @@ impl Pattern {
             }
             Pat::Or(choice) => {
                 let before = self.names.len();
-                let cases = choice
-                    .cases
-                    .iter()
-                    .map(|case| self.describe(case))
-                    .collect::<Result<Vec<_>>>()?;
-                self.has_choice |= self.names.len() > before;
+                let cases = self.describe_all(&choice.cases)?;
+                self.binds_in_alternatives |= self.names.len() > before;
                 emit!(span=> Or(&[#(#cases),*]))
             }
             _ => {
@@ -113,53 +105,65 @@ impl Pattern {
                 ));
             }
         };
-        Ok(emit!(span=> __petrary::Pattern::#described))
+        Ok(emit!(span=> __petrary::RustPattern::#described))
     }
 
-    fn name(&mut self, name: &PatIdent) -> Result<TokenStream> {
+    fn describe_all<'a>(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'a Pat>,
+    ) -> Result<Vec<TokenStream>> {
+        let mut described = Vec::new();
+        for pattern in patterns {
+            described.push(self.describe(pattern)?);
+        }
+        Ok(described)
+    }
+
+    fn describe_binding(&mut self, name: &PatIdent) -> Result<TokenStream> {
         let span = name.span();
-        let index = self
-            .names
-            .iter()
-            .position(|known| is_same_name(&known.0, &name.ident))
-            .unwrap_or_else(|| {
-                self.names
-                    .push((name.ident.clone(), name.by_ref.is_none() && name.mutability.is_some()));
-                self.names.len() - 1
-            });
+        let known = self.names.iter().position(|(known, _)| is_same_name(known, &name.ident));
+        let index = known.unwrap_or(self.names.len());
+        if known.is_none() {
+            let is_mutable = name.by_ref.is_none() && name.mutability.is_some();
+            self.names.push((name.ident.clone(), is_mutable));
+        }
         self.borrows_mutably |= name.by_ref.is_some() && name.mutability.is_some();
         let mode = match (name.by_ref, name.mutability) {
             (None, None) => emit!(span=> None),
-            (None, Some(_)) => emit!(span=> Some(__petrary::Mode::Move)),
-            (Some(_), None) => emit!(span=> Some(__petrary::Mode::Ref)),
-            (Some(_), Some(_)) => emit!(span=> Some(__petrary::Mode::RefMut)),
+            (None, Some(_)) => emit!(span=> Some(__petrary::BindingMode::Move)),
+            (Some(_), None) => emit!(span=> Some(__petrary::BindingMode::Ref)),
+            (Some(_), Some(_)) => emit!(span=> Some(__petrary::BindingMode::RefMut)),
         };
-        let inner = name
-            .subpat
-            .as_ref()
-            .map_or(Ok(emit!(span=> __petrary::Pattern::Any)), |inner| self.describe(&inner.1))?;
-        Ok(emit!(span=> Bind(#index, ::core::option::Option::#mode, &#inner)))
+        let inner = match &name.subpat {
+            Some((_, inner)) => self.describe(inner)?,
+            None => emit!(span=> __petrary::RustPattern::Wildcard),
+        };
+        Ok(emit!(span=> Binding(#index, ::core::option::Option::#mode, &#inner)))
     }
 
-    fn sequence(&mut self, parts: &Punctuated<Pat, Token![,]>, span: Span) -> Result<TokenStream> {
+    fn describe_sequence(
+        &mut self,
+        parts: &Punctuated<Pat, Token![,]>,
+        span: Span,
+    ) -> Result<TokenStream> {
         let is_rest = |part: &Pat| match part {
             Pat::Ident(name) => {
                 name.subpat.as_ref().is_some_and(|inner| matches!(*inner.1, Pat::Rest(_)))
             }
             _ => matches!(part, Pat::Rest(_)),
         };
-        let described = parts.iter().map(|part| self.describe(part)).collect::<Result<Vec<_>>>()?;
-        let Some(at) = parts.iter().position(is_rest) else {
+        let described = self.describe_all(parts)?;
+        let Some(rest_index) = parts.iter().position(is_rest) else {
             return Ok(
                 emit!(span=> Sequence(&[#(#described),*], ::core::option::Option::None, &[])),
             );
         };
-        let front = &described[..at];
-        let rest = &described[at];
-        let back = &described[at + 1..];
-        Ok(
-            emit!(span=> Sequence(&[#(#front),*], ::core::option::Option::Some(&#rest), &[#(#back),*])),
-        )
+        let front = &described[..rest_index];
+        let rest = &described[rest_index];
+        let back = &described[rest_index + 1..];
+        Ok(emit! {span=>
+            Sequence(&[#(#front),*], ::core::option::Option::Some(&#rest), &[#(#back),*])
+        })
     }
 }
 
@@ -168,33 +172,42 @@ fn looks_constant(name: &PatIdent) -> bool {
     is_bare && name.ident.to_string().starts_with(char::is_uppercase)
 }
 
-fn constant(span: Span, path: &dyn ToTokens) -> TokenStream {
-    emit!(span=> __petrary::Bound::Constant(__petrary::constant(cx, &const { #path }).get(cx).into_item()))
+fn path_constant(span: Span, path: &dyn ToTokens) -> TokenStream {
+    emit! {span=>
+        __petrary::PatternConstant::Constant(
+            __petrary::constant(cx, &const { #path }).get(cx).into_raw()
+        )
+    }
 }
 
-fn bound(end: &Expr) -> Result<TokenStream> {
-    match bare(end) {
-        Expr::Lit(literal) => number(&literal.lit, false),
+fn range_bound(end: &Expr) -> Result<TokenStream> {
+    match strip_parens(end) {
+        Expr::Lit(literal) => literal_constant(&literal.lit, false),
         Expr::Unary(minus)
-            if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, bare(&minus.expr)) =>
+            if let (UnOp::Neg(_), Expr::Lit(literal)) = (minus.op, strip_parens(&minus.expr)) =>
         {
-            number(&literal.lit, true)
+            literal_constant(&literal.lit, true)
         }
-        path => Ok(constant(path.span(), path)),
+        path => Ok(path_constant(path.span(), path)),
     }
 }
 
 /// Returns the `PatternConstant` of a literal. A float is parsed once for each format, so that it
 /// is rounded only once.
-fn number(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
+fn literal_constant(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
     let span = literal.span();
     let float = |digits: &str| {
-        let single = digits.parse().unwrap_or(f32::NAN);
-        let double = digits.parse().unwrap_or(f64::NAN);
-        let (single, double) = if is_negated { (-single, -double) } else { (single, double) };
+        let mut single = digits.parse().unwrap_or(f32::NAN);
+        let mut double = digits.parse().unwrap_or(f64::NAN);
+        if is_negated {
+            single = -single;
+            double = -double;
+        }
         let single = single.to_bits();
         let double = double.to_bits();
-        emit!(span=> __petrary::Bound::Float(f32::from_bits(#single), f64::from_bits(#double)))
+        emit! {span=>
+            __petrary::PatternConstant::Float(f32::from_bits(#single), f64::from_bits(#double))
+        }
     };
     let int: i128 = match literal {
         Lit::Int(int) if int.suffix().starts_with('f') => return Ok(float(int.base10_digits())),
@@ -205,11 +218,11 @@ fn number(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
         _ => return Err(Error::new(span, NO_TEXT)),
     };
     let int = if is_negated { -int } else { int };
-    Ok(emit!(span=> __petrary::Bound::Int(#int)))
+    Ok(emit!(span=> __petrary::PatternConstant::Int(#int)))
 }
 
 /// The code that tests a place against a pattern.
-pub struct Test {
+pub struct PatternTest {
     pub statements: TokenStream,
     /// A `TypedValue<bool>` that says whether the pattern matches. It is valid after `statements`.
     pub holds: TokenStream,
@@ -217,43 +230,51 @@ pub struct Test {
     pub bindings: TokenStream,
 }
 
-impl Body {
+impl BodyTranslator {
     /// Translates a pattern's test, and puts its names in scope. The bounds faults of `place` must
     /// have been reported already.
-    pub(super) fn test(&mut self, pattern: &Pattern, place: &Ident) -> Test {
-        let Pattern { span, written, described, names, .. } = pattern;
+    pub(super) fn translate_pattern_test(
+        &mut self,
+        pattern: &ParsedPattern,
+        place: &Ident,
+    ) -> PatternTest {
+        let ParsedPattern { span, written, described, names, .. } = pattern;
         let span = *span;
         let count = names.len();
-        let matched = self.own_name("matched");
-        let types: Vec<_> = names.iter().map(|_| self.own_name("ty")).collect();
+        let matched = self.fresh_name("matched");
+        let types = self.fresh_type_names(count);
         let (names, are_mutable): (Vec<_>, Vec<_>) = names.iter().cloned().unzip();
-        names.iter().for_each(|name| self.declare(name, Binding::Variable));
-        let typing = unreached(
-            span,
-            &emit!(span=> match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }),
-        );
+        for name in &names {
+            self.declare(name, BindingKind::Variable);
+        }
+        let host_match = emit! {span=>
+            match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }
+        };
+        let type_check = dead_code_block(span, &host_match);
         let indices = 0..count;
-        Test {
+        PatternTest {
             statements: emit! {span=>
-                #(let #types = __petrary::Ty::default();)*
-                #typing
+                #(let #types = __petrary::TypeToken::default();)*
+                #type_check
                 let #matched = #place.matches(&#described, #count, cx);
             },
             holds: emit!(span=> #matched.holds()),
-            bindings: emit!(span=> #(let #names = #matched.bound(#indices, #types).bind(cx, #are_mutable);)*),
+            bindings: emit! {span=>
+                #(let #names = #matched.bound(#indices, #types).bind(cx, #are_mutable);)*
+            },
         }
     }
 
     /// Returns a statement that names the place that patterns will test, and that name.
-    pub(super) fn scrutinee(
+    pub(super) fn translate_scrutinee(
         &mut self,
         expr: &mut Expr,
         is_written: bool,
     ) -> Result<(TokenStream, Ident)> {
         let span = expr.span();
-        let place = self.place(expr, is_written)?;
-        let name = self.own_name("tested");
-        Ok((emit!(span=> let #name = #place.settled(cx);), name))
+        let place = self.translate_place(expr, is_written)?;
+        let name = self.fresh_name("tested");
+        Ok((emit!(span=> let #name = #place.report_bounds_faults(cx);), name))
     }
 
     /// Returns the statements for `let pattern = value;`.
@@ -261,17 +282,23 @@ impl Body {
         let span = pattern.span();
         if let Pat::Type(typed) = pattern {
             let ty = &typed.ty;
-            return self
-                .bind(&typed.pat, emit!(span=> __petrary::Ty::<#ty>::default().same(#value)));
+            return self.bind(
+                &typed.pat,
+                emit!(span=> __petrary::TypeToken::<#ty>::default().same(#value)),
+            );
         }
         if let Some(name) = plain_name(pattern) {
             return Ok(self.bind_name(&name.ident, name.mutability.is_some(), &value));
         }
-        let place = self.own_name("tested");
-        let Test { statements, bindings, .. } = self.test(&Pattern::of(pattern, false)?, &place);
-        Ok(
-            emit!(span=> let #place = #value; let #place = #place.temporary(cx); #statements #bindings),
-        )
+        let place = self.fresh_name("tested");
+        let PatternTest { statements, bindings, .. } =
+            self.translate_pattern_test(&ParsedPattern::of(pattern, false)?, &place);
+        Ok(emit! {span=>
+            let #place = #value;
+            let #place = #place.temporary(cx);
+            #statements
+            #bindings
+        })
     }
 
     pub fn bind_self(&mut self, receiver: &Receiver, value: &TokenStream) -> TokenStream {
@@ -280,57 +307,69 @@ impl Body {
     }
 
     fn bind_name(&mut self, name: &Ident, is_mutable: bool, value: &TokenStream) -> TokenStream {
-        self.declare(name, Binding::Variable);
-        let name = spelled(name);
+        self.declare(name, BindingKind::Variable);
+        let name = variable_name(name);
         emit!(name.span()=> let value = #value; let #name = value.bind(cx, #is_mutable);)
     }
 
-    pub(super) fn local(&mut self, local: &mut Local) -> Result<TokenStream> {
+    pub(super) fn translate_let(&mut self, local: &mut Local) -> Result<TokenStream> {
         let span = local.pat.span();
-        let ty = self.own_name("ty");
+        let ty = self.fresh_name("ty");
         let (pattern, written_type) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some(&typed.ty)),
             pattern => (pattern, None),
         };
         let argument = written_type.iter();
-        let mut statements = emit!(span=> let #ty = __petrary::Ty #(::<#argument>)* ::default(););
+        let mut statements =
+            emit!(span=> let #ty = __petrary::TypeToken #(::<#argument>)* ::default(););
         let Some(init) = &mut local.init else {
-            let mut pattern = Pattern::of(pattern, false)?;
-            pattern.names.iter_mut().for_each(|(_, is_mutable)| *is_mutable = true);
-            let place = self.own_name("tested");
-            let Test { statements: test, bindings, .. } = self.test(&pattern, &place);
+            let mut pattern = ParsedPattern::of(pattern, false)?;
+            for (_, is_mutable) in &mut pattern.names {
+                *is_mutable = true;
+            }
+            let place = self.fresh_name("tested");
+            let PatternTest { statements: test, bindings, .. } =
+                self.translate_pattern_test(&pattern, &place);
             return Ok(
                 emit!(span=> #statements let #place = #ty.zeros(cx).temporary(cx); #test #bindings),
             );
         };
-        if let Some(name) = plain_name(pattern).filter(|_| init.diverge.is_none()) {
+        if init.diverge.is_none()
+            && let Some(name) = plain_name(pattern)
+        {
             // A `mut` reference variable may later be given a reference into a buffer. That does
             // not apply to `Shared`, which is `mut` only so that it can be written through.
             let may_change =
-                name.mutability.is_some() && matches!(bare(&init.expr), Expr::Reference(_));
-            let kind = if may_change { Binding::Variable } else { self.kind_of(&init.expr) };
-            let value = self.coerced(&mut init.expr, &ty)?;
+                name.mutability.is_some() && matches!(strip_parens(&init.expr), Expr::Reference(_));
+            let kind =
+                if may_change { BindingKind::Variable } else { self.binding_kind_for(&init.expr) };
+            let value = self.translate_coerced(&mut init.expr, &ty)?;
             statements.extend(self.bind(pattern, value)?);
             self.bindings.last_mut().expect("it was bound").1 = kind;
             return Ok(statements);
         }
-        let pattern = Pattern::of(pattern, init.diverge.is_some())?;
+        let pattern = ParsedPattern::of(pattern, init.diverge.is_some())?;
         let (scrutinee, place) = if written_type.is_some() && !pattern.borrows_mutably {
-            let value = self.coerced(&mut init.expr, &ty)?;
-            let place = self.own_name("tested");
+            let value = self.translate_coerced(&mut init.expr, &ty)?;
+            let place = self.fresh_name("tested");
             (
                 emit!(span=> #statements let #place = #value; let #place = #place.temporary(cx);),
                 place,
             )
         } else {
-            self.scrutinee(&mut init.expr, pattern.borrows_mutably)?
+            self.translate_scrutinee(&mut init.expr, pattern.borrows_mutably)?
         };
-        let otherwise =
-            init.diverge.as_mut().map(|(_, otherwise)| self.value(otherwise)).transpose()?;
-        let Test { statements, holds, bindings } = self.test(&pattern, &place);
+        let otherwise = match &mut init.diverge {
+            Some((_, otherwise)) => Some(self.translate_value(otherwise)?),
+            None => None,
+        };
+        let PatternTest { statements, holds, bindings } =
+            self.translate_pattern_test(&pattern, &place);
         let otherwise = otherwise.map(|otherwise| {
             emit! {span=> {
-                let exit = __petrary::Exit::of_if(__petrary::Ty::<()>::default(), #holds, cx);
+                let exit = __petrary::TypedConstruct::begin_if(
+                    __petrary::TypeToken::<()>::default(), #holds, cx
+                );
                 exit.begin_else(cx);
                 let _ = #otherwise;
                 exit.end(cx);

@@ -23,7 +23,12 @@ const EARLIER_RECEIVERS: usize = 8;
 /// this attribute. In a `#[device]` trait, the host's methods have the mark. No other method can be
 /// hidden at its own receiver type, so elsewhere the builder has it.
 pub fn mark() -> TokenStream {
-    quote!(#[cfg_attr(not(doc), deprecated(since = "TBD", note = "only a mark of `#[device]`; it is not deprecated"))])
+    quote! {
+        #[cfg_attr(
+            not(doc),
+            deprecated(since = "TBD", note = "only a mark of `#[device]`; it is not deprecated")
+        )]
+    }
 }
 
 /// Wraps an expression in a block that fails to compile unless the expression calls something with
@@ -88,5 +93,8 @@ pub fn no_earlier_method(method: &Ident, receiver: &Ident) -> TokenStream {
 /// A glob import cannot shadow a different macro from an outer scope: rustc reports an ambiguity.
 pub fn standard_macro(path: &Path, name: &Ident) -> TokenStream {
     let alias = format_ident!("__petrary_{name}", span = name.span());
-    emit!(path.span()=> { use #path as #alias; { use ::petrary::__expansion::standard_macros::*; use #alias as _; } };)
+    emit! {path.span()=> {
+        use #path as #alias;
+        { use ::petrary::__expansion::standard_macros::*; use #alias as _; }
+    };}
 }

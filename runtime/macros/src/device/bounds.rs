@@ -12,7 +12,7 @@ use crate::body::OPERATORS;
 
 /// The generic parameters and bounds that are in scope in a function.
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct GenericScope {
     /// Whether the function is outside any trait or impl.
     pub is_free: bool,
     /// All the type parameters in scope.
@@ -23,7 +23,7 @@ pub struct Scope {
     pub bounds: Vec<WherePredicate>,
 }
 
-impl Scope {
+impl GenericScope {
     pub fn free() -> Self {
         Self { is_free: true, ..Self::default() }
     }
@@ -36,9 +36,9 @@ impl Scope {
 
     /// Returns the scope within an impl. The methods of a trait's impl may not add bounds to those
     /// of the trait.
-    pub fn of_impl(implementation: &ItemImpl, may_ask_more: bool) -> Self {
+    pub fn of_impl(implementation: &ItemImpl, may_add_bounds: bool) -> Self {
         let scope = Self::default().with(&implementation.generics);
-        if may_ask_more {
+        if may_add_bounds {
             return Self { self_type: Some((*implementation.self_ty).clone()), ..scope };
         }
         Self { type_names: scope.type_names, ..Self::default() }
@@ -70,19 +70,19 @@ impl Scope {
 
     /// Requires the type parameters within `ty` to be `Data`, and rejects types that a device
     /// cannot hold.
-    pub fn hold(&mut self, ty: &Type) -> Result<()> {
+    pub fn require_data(&mut self, ty: &Type) -> Result<()> {
         match ty {
-            Type::Array(array) => self.hold(&array.elem),
-            Type::Slice(slice) => self.hold(&slice.elem),
-            Type::Reference(reference) => self.hold(&reference.elem),
-            Type::Paren(inner) => self.hold(&inner.elem),
-            Type::Group(inner) => self.hold(&inner.elem),
-            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.hold(part)),
+            Type::Array(array) => self.require_data(&array.elem),
+            Type::Slice(slice) => self.require_data(&slice.elem),
+            Type::Reference(reference) => self.require_data(&reference.elem),
+            Type::Paren(inner) => self.require_data(&inner.elem),
+            Type::Group(inner) => self.require_data(&inner.elem),
+            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.require_data(part)),
             Type::Path(named)
-                if let Some(own) =
-                    self.self_type.clone().filter(|_| named.path.is_ident("Self")) =>
+                if named.path.is_ident("Self")
+                    && let Some(own) = self.self_type.clone() =>
             {
-                self.hold(&own)
+                self.require_data(&own)
             }
             Type::Path(named) => {
                 let owner = named.qself.as_ref().map_or(&named.path, |qself| match &*qself.ty {
@@ -99,7 +99,7 @@ impl Scope {
                     .segments
                     .iter()
                     .flat_map(|segment| type_arguments(&segment.arguments))
-                    .try_for_each(|ty| self.hold(ty))
+                    .try_for_each(|ty| self.require_data(ty))
             }
             Type::ImplTrait(_) => Err(Error::new_spanned(
                 ty,
@@ -148,7 +148,7 @@ pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
     let (_, symbol) = OPERATORS.iter().find(|known| last.ident == known.0)?;
     let unstated = if symbol.is_empty() { quote!(()) } else { ty.clone() };
     let right = type_arguments(&last.arguments).next().map_or(unstated, ToTokens::to_token_stream);
-    Some(
-        quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>),
-    )
+    Some(quote_spanned! {name.span()=>
+        ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>
+    })
 }

@@ -10,16 +10,19 @@ use super::function::param_list;
 use crate::body::{member_name, no_lints};
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
-    let derives = listed(item, "derive");
+    let derives = attribute_entries(item, "derive");
     let mut added = match &item.data {
         _ if derives.iter().any(|name| name == "Plain") => quote!(),
-        Data::Struct(record) => structure(item, &record.fields),
-        Data::Enum(choice) => enumeration(item, choice)?,
+        Data::Struct(record) => struct_impls(item, &record.fields),
+        Data::Enum(choice) => enum_impls(item, choice)?,
         Data::Union(_) => return Err(Error::new_spanned(&item.ident, "a device has no unions")),
     };
     if derives.iter().any(|name| name == "PartialEq") {
-        let header =
-            header(item, &quote!(::petrary::__expansion::Structural), Bounded::FieldsIfTheyCan);
+        let header = impl_header(
+            item,
+            &quote!(::petrary::__expansion::StructuralEq),
+            ImplBounds::OptionalFields,
+        );
         added.extend(quote!(#header {}));
     }
     Ok(added)
@@ -27,15 +30,15 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 
 pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
     let name = &item.ident;
-    let layout = listed(item, "repr");
+    let layout = attribute_entries(item, "repr");
     let Data::Struct(record) = &item.data else {
         return Err(Error::new_spanned(
             name,
             "only a struct can be `Plain`; for an enum in device code, use `#[device]`",
         ));
     };
-    if !layout.iter().any(|it| it == "C" || it == "transparent")
-        || layout.iter().any(|it| it == "packed")
+    if !layout.iter().any(|entry| entry == "C" || entry == "transparent")
+        || layout.iter().any(|entry| entry == "packed")
     {
         return Err(Error::new_spanned(
             name,
@@ -43,19 +46,21 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
         ));
     }
     let types: Vec<_> = record.fields.iter().map(|field| &field.ty).collect();
-    let header = header(item, &quote!(::petrary::Plain), Bounded::Fields);
-    let staged = structure(item, &record.fields);
+    let header = impl_header(item, &quote!(::petrary::Plain), ImplBounds::Fields);
+    let device_type = struct_impls(item, &record.fields);
     let message = format!(
         "`{name}` has padding between or after its fields; reorder them, or fill it with fields \
          of your own"
     );
     let size = quote!(0 #(+ ::core::mem::size_of::<#types>())*);
-    let check = quote_spanned!(name.span()=> ::core::assert!(::core::mem::size_of::<Self>() == #size, #message));
-    let at_once = item
-        .generics
-        .params
-        .is_empty()
-        .then(|| quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };));
+    let check = quote_spanned! {name.span()=>
+        ::core::assert!(::core::mem::size_of::<Self>() == #size, #message)
+    };
+    let eager_check = if item.generics.params.is_empty() {
+        quote!(const _: () = { let _ = <#name as ::petrary::Plain>::NUMBER; };)
+    } else {
+        quote!()
+    };
     // The `unsafe impl` is sound because all fields are plain, and because the constant, which
     // checks for padding, is evaluated wherever a value's bytes are taken.
     Ok(quote! {
@@ -66,40 +71,44 @@ pub fn derive_plain(item: &DeriveInput) -> Result<TokenStream> {
                 ::core::option::Option::None
             };
         }
-        #at_once
-        #staged
+        #eager_check
+        #device_type
     })
 }
 
 /// Returns the last path segment of each entry in the item's attributes of this name, such as
 /// `derive`.
-fn listed(item: &DeriveInput, attribute: &str) -> Vec<String> {
-    let lists = item.attrs.iter().filter(|it| it.path().is_ident(attribute));
+fn attribute_entries(item: &DeriveInput, attribute: &str) -> Vec<String> {
+    let lists = item.attrs.iter().filter(|entry| entry.path().is_ident(attribute));
     let entries = lists
-        .filter_map(|it| it.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok())
+        .filter_map(|entry| {
+            entry.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()
+        })
         .flatten();
     entries.filter_map(|entry| Some(entry.path().segments.last()?.ident.to_string())).collect()
 }
 
 /// The types that an impl requires to implement the same trait.
 #[derive(PartialEq)]
-enum Bounded {
+enum ImplBounds {
     /// The type parameters.
     Params,
     /// The type parameters and the fields. A field that lacks the trait is an error.
     Fields,
     /// The type parameters and the fields. If a field lacks the trait, the type lacks it too.
-    FieldsIfTheyCan,
+    OptionalFields,
 }
 
 /// Returns the header of the item's impl of the trait `name`.
-fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStream {
+fn impl_header(item: &DeriveInput, name: &TokenStream, bounded: ImplBounds) -> TokenStream {
     let mut generics = item.generics.clone();
     let predicates = &mut generics.make_where_clause().predicates;
     let params = item.generics.type_params().map(|param| &param.ident);
     predicates.extend(params.map(|param| -> syn::WherePredicate { parse_quote!(#param: #name) }));
-    if let (Data::Struct(record), false) = (&item.data, bounded == Bounded::Params) {
-        let binder = (bounded == Bounded::FieldsIfTheyCan).then(|| quote!(for<'any>));
+    if bounded != ImplBounds::Params
+        && let Data::Struct(record) = &item.data
+    {
+        let binder = (bounded == ImplBounds::OptionalFields).then(|| quote!(for<'any>));
         let types = record.fields.iter().map(|field| &field.ty);
         predicates.extend(types.map(|ty| -> syn::WherePredicate {
             syn::parse_quote_spanned!(ty.span()=> #binder #ty: #name)
@@ -107,37 +116,42 @@ fn header(item: &DeriveInput, name: &TokenStream, bounded: Bounded) -> TokenStre
     }
     let ty = &item.ident;
     let (params, arguments, where_clause) = generics.split_for_impl();
-    let safety = (bounded == Bounded::Fields).then(|| quote!(unsafe));
+    let safety = (bounded == ImplBounds::Fields).then(|| quote!(unsafe));
     quote!(#[automatically_derived] #safety impl #params #name for #ty #arguments #where_clause)
 }
 
-fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
+fn struct_impls(item: &DeriveInput, fields: &Fields) -> TokenStream {
     let members: Vec<_> = fields.members().collect();
     let names = members.iter().map(member_name);
     let types = || fields.iter().map(|field| &field.ty);
-    let shapes = types().map(
-        |ty| quote_spanned!(ty.span()=> <#ty as ::petrary::__expansion::Staged>::device_shape()),
-    );
-    let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
+    let layouts = types().map(|ty| {
+        quote_spanned! {ty.span()=>
+            <#ty as ::petrary::__expansion::DeviceType>::device_layout()
+        }
+    });
+    let device_type =
+        impl_header(item, &quote!(::petrary::__expansion::DeviceType), ImplBounds::Params);
     let mut added = quote! {
-        #staged {
-            fn device_shape() -> ::petrary::__expansion::Shape {
-                ::petrary::__expansion::Shape::structure::<Self>(&[#((#names, #shapes, ::core::mem::offset_of!(Self, #members))),*])
+        #device_type {
+            fn device_layout() -> ::petrary::__expansion::TypeLayout {
+                ::petrary::__expansion::TypeLayout::structure::<Self>(&[
+                    #((#names, #layouts, ::core::mem::offset_of!(Self, #members))),*
+                ])
             }
         }
     };
     let no_lints = no_lints();
     if item.generics.lifetimes().next().is_none() {
-        let data = header(item, &quote!(::petrary::Data), Bounded::FieldsIfTheyCan);
+        let data = impl_header(item, &quote!(::petrary::Data), ImplBounds::OptionalFields);
         added.extend(quote! {
             #no_lints
             #data {
-                fn device_write(&self, atoms_to_write: &mut ::petrary::__expansion::Atoms) {
-                    #(::petrary::Data::device_write(&self.#members, atoms_to_write);)*
+                fn device_write(&self, scalars_to_write: &mut ::petrary::__expansion::ScalarBits) {
+                    #(::petrary::Data::device_write(&self.#members, scalars_to_write);)*
                 }
 
-                fn device_read(atoms_to_read: &mut dyn FnMut() -> u64) -> Self {
-                    Self { #(#members: ::petrary::Data::device_read(atoms_to_read)),* }
+                fn device_read(scalars_to_read: &mut dyn FnMut() -> u64) -> Self {
+                    Self { #(#members: ::petrary::Data::device_read(scalars_to_read)),* }
                 }
             }
         });
@@ -150,8 +164,8 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
             impl #generics #name #arguments #where_clause {
                 #[doc(hidden)]
                 #no_lints
-                pub fn on_device(_: &()) -> ::petrary::__expansion::Function<#params, Self> {
-                    ::petrary::__expansion::Function::constructor()
+                pub fn on_device(_: &()) -> ::petrary::__expansion::DeviceFunction<#params, Self> {
+                    ::petrary::__expansion::DeviceFunction::constructor()
                 }
             }
         });
@@ -159,7 +173,7 @@ fn structure(item: &DeriveInput, fields: &Fields) -> TokenStream {
     added
 }
 
-fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
+fn enum_impls(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
     if let Some(variant) =
         choice.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit))
     {
@@ -172,25 +186,32 @@ fn enumeration(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
     let first = variants
         .first()
         .ok_or_else(|| Error::new_spanned(&item.ident, "an enum on a device needs a variant"))?;
-    let staged = header(item, &quote!(::petrary::__expansion::Staged), Bounded::Params);
-    let data = header(item, &quote!(::petrary::Data), Bounded::Params);
+    let device_type =
+        impl_header(item, &quote!(::petrary::__expansion::DeviceType), ImplBounds::Params);
+    let data = impl_header(item, &quote!(::petrary::Data), ImplBounds::Params);
     let no_lints = no_lints();
     Ok(quote! {
         #no_lints
-        #staged {
-            fn device_shape() -> ::petrary::__expansion::Shape {
-                ::petrary::__expansion::Shape::enumeration::<Self>(&[#(Self::#variants as i64),*])
+        #device_type {
+            fn device_layout() -> ::petrary::__expansion::TypeLayout {
+                ::petrary::__expansion::TypeLayout::enumeration::<Self>(
+                    &[#(Self::#variants as i64),*]
+                )
             }
         }
 
         #no_lints
         #data {
-            fn device_write(&self, atoms_to_write: &mut ::petrary::__expansion::Atoms) {
-                atoms_to_write.push(match self { #(Self::#variants => Self::#variants as u64,)* });
+            fn device_write(&self, scalars_to_write: &mut ::petrary::__expansion::ScalarBits) {
+                scalars_to_write.push(
+                    match self { #(Self::#variants => Self::#variants as u64,)* }
+                );
             }
 
-            fn device_read(atoms_to_read: &mut dyn FnMut() -> u64) -> Self {
-                let discriminant_read = <Self as ::petrary::__expansion::Staged>::device_shape().signed(atoms_to_read());
+            fn device_read(scalars_to_read: &mut dyn FnMut() -> u64) -> Self {
+                let discriminant_read =
+                    <Self as ::petrary::__expansion::DeviceType>::device_layout()
+                        .sign_extend(scalars_to_read());
                 #(if discriminant_read == Self::#variants as i64 { return Self::#variants; })*
                 Self::#first
             }

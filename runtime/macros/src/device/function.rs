@@ -8,18 +8,18 @@ use syn::{
     Visibility, WherePredicate, parse_quote,
 };
 
-use super::bounds::Scope;
+use super::bounds::GenericScope;
 use crate::body::{
-    Body, allow_deprecated, allowed_lints, builder_name, imports, mark, method_builder_name,
-    nested_pairs, no_lints,
+    BodyTranslator, allow_deprecated, allowed_lints, builder_name, imports, mark,
+    method_builder_name, nested_pairs, no_lints,
 };
 
 /// A function's signature, from which its builders are written.
-pub struct Staged<'a> {
+pub struct FunctionExpander<'a> {
     attributes: &'a [Attribute],
     visibility: &'a Visibility,
     host: &'a Signature,
-    scope: Scope,
+    scope: GenericScope,
     generics: Generics,
     params: Vec<&'a Type>,
     result: TokenStream,
@@ -27,15 +27,15 @@ pub struct Staged<'a> {
 
 /// Returns the `Params` list of a `DeviceFunction`.
 pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> TokenStream {
-    nested_pairs(types.map(|ty| quote!(::petrary::__expansion::Ty<#ty>)))
+    nested_pairs(types.map(|ty| quote!(::petrary::__expansion::TypeToken<#ty>)))
 }
 
-impl<'a> Staged<'a> {
+impl<'a> FunctionExpander<'a> {
     pub fn of(
         attributes: &'a [Attribute],
         visibility: &'a Visibility,
         host: &'a Signature,
-        outer: &Scope,
+        outer: &GenericScope,
     ) -> Result<Self> {
         if let Some(span) =
             host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span))
@@ -48,10 +48,15 @@ impl<'a> Staged<'a> {
             FnArg::Typed(typed) => &*typed.ty,
         });
         let params: Vec<_> = params.collect();
-        params.iter().try_for_each(|ty| scope.hold(ty))?;
+        for ty in &params {
+            scope.require_data(ty)?;
+        }
         let result = match &host.output {
             ReturnType::Default => quote!(()),
-            ReturnType::Type(_, ty) => scope.hold(ty).map(|()| ty.to_token_stream())?,
+            ReturnType::Type(_, ty) => {
+                scope.require_data(ty)?;
+                ty.to_token_stream()
+            }
         };
         let mut generics = host.generics.clone();
         generics.make_where_clause().predicates.extend(scope.bounds.clone());
@@ -77,7 +82,8 @@ impl<'a> Staged<'a> {
             #allowed
             #[doc(hidden)]
             #no_lints
-            #visibility fn #name #generics(#receiver _: &()) -> ::petrary::__expansion::#kind #params, #result> #where_clause
+            #visibility fn #name #generics(#receiver _: &())
+                -> ::petrary::__expansion::#kind #params, #result> #where_clause
         }
     }
 
@@ -92,22 +98,26 @@ impl<'a> Staged<'a> {
 
     /// Returns a builder called `name` that only calls the builder `to`.
     pub fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
-        let header = self.header(name, &quote!(), &quote!(Function<));
+        let header = self.header(name, &quote!(), &quote!(DeviceFunction<));
         let arguments = self.turbofish();
         emit!(name.span()=> #header { #to #arguments(&()) })
     }
 
     /// Returns the builder that method calls find, or nothing if the function has no `self`.
-    pub fn dotted(&self, owner: &TokenStream, is_marked: bool) -> TokenStream {
+    pub fn method_builder(&self, owner: &TokenStream, is_marked: bool) -> TokenStream {
         let Some(receiver) = self.host.receiver() else { return TokenStream::new() };
         let ty = &receiver.ty;
-        let kind = quote!(Method<impl ::petrary::__expansion::Finder,);
+        let kind = quote!(DeviceMethod<impl ::petrary::__expansion::EmitterFactory,);
         let header =
             self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
         let name = builder_name(&self.host.ident);
         let arguments = self.turbofish();
         let mark = is_marked.then(mark);
-        emit!(name.span()=> #mark #header { ::petrary::__expansion::Method::new(|| #owner #name #arguments(&()).write) })
+        emit! {name.span()=>
+            #mark #header {
+                ::petrary::__expansion::DeviceMethod::new(|| #owner #name #arguments(&()).emit)
+            }
+        }
     }
 
     /// Returns the builder that calls by path find. `owner` is the path of the host's function, up
@@ -120,11 +130,14 @@ impl<'a> Staged<'a> {
     ) -> Result<TokenStream> {
         let name = &self.host.ident;
         let mark = is_marked.then(mark);
-        let header = self.header(&builder_name(name), &quote!(), &quote!(Function<));
+        let header = self.header(&builder_name(name), &quote!(), &quote!(DeviceFunction<));
         let Some(block) = block else { return Ok(quote!(#mark #header;)) };
         let function = self.function(block)?;
         let arguments = self.turbofish();
-        let body = emit!(name.span()=> { let function = #function; function.of_host(&#owner #name #arguments) });
+        let body = emit! {name.span()=> {
+            let function = #function;
+            function.with_host_function(&#owner #name #arguments)
+        }};
         let attributes = self.attributes;
         let allowed = allow_deprecated(&quote!(#(#attributes)* #block));
         // rustc does not lint a use of a deprecated function within that same function. So code
@@ -133,7 +146,7 @@ impl<'a> Staged<'a> {
         if is_marked && may_call_itself {
             let unmarked = format_ident!("{name}_unmarked_on_device");
             let forwarder = self.forwarder(&builder_name(name), &quote!(#owner #unmarked));
-            let header = self.header(&unmarked, &quote!(), &quote!(Function<));
+            let header = self.header(&unmarked, &quote!(), &quote!(DeviceFunction<));
             return Ok(quote!(#mark #forwarder #allowed #header #body));
         }
         Ok(quote!(#mark #allowed #header #body))
@@ -142,20 +155,21 @@ impl<'a> Staged<'a> {
     /// Returns a block that evaluates to the function's `DeviceFunction`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
         let signature = self.host;
-        let mut body = Body::of_function(quote!(#signature #block), self.scope.type_names.clone());
+        let mut body =
+            BodyTranslator::of_function(quote!(#signature #block), self.scope.type_names.clone());
         body.function_name = Some(self.host.ident.clone());
         body.is_plain_function = self.scope.is_free && self.host.generics.params.is_empty();
-        let bindings = self.host.inputs.iter().zip(&self.params).map(|(input, ty)| {
+        let mut bindings = Vec::new();
+        for (input, ty) in self.host.inputs.iter().zip(&self.params) {
             let value = emit!(ty.span()=> arguments.take::<#ty>());
-            match input {
-                FnArg::Typed(typed) => body.bind(&typed.pat, value),
-                FnArg::Receiver(receiver) => Ok(body.bind_self(receiver, &value)),
-            }
-        });
-        let bindings = bindings.collect::<Result<Vec<_>>>()?;
+            bindings.push(match input {
+                FnArg::Typed(typed) => body.bind(&typed.pat, value)?,
+                FnArg::Receiver(receiver) => body.bind_self(receiver, &value),
+            });
+        }
         let mut block =
             Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: block.clone() });
-        let code = body.function(&mut block, &self.result)?;
+        let code = body.translate_body(&mut block, &self.result)?;
         let names = self.host.inputs.iter().map(|input| match input {
             FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => {
                 name.ident.to_string()
@@ -169,7 +183,7 @@ impl<'a> Staged<'a> {
         let result = &self.result;
         Ok(emit! {self.host.ident.span()=> {
             #imports
-            __petrary::Function::<#params, #result>::new(&[#(#names),*], |cx, arguments| {
+            __petrary::DeviceFunction::<#params, #result>::new(&[#(#names),*], |cx, arguments| {
                 cx.call(#name, __petrary::Inlining::#inlining, arguments, |cx, mut arguments| {
                     #(#bindings)*
                     #code
@@ -179,9 +193,9 @@ impl<'a> Staged<'a> {
     }
 
     fn inlining(&self) -> Ident {
-        let has = |wish: Attribute| {
+        let has = |wanted: Attribute| {
             let text = |attribute: &Attribute| attribute.meta.to_token_stream().to_string();
-            self.attributes.iter().any(|attribute| text(attribute) == text(&wish))
+            self.attributes.iter().any(|attribute| text(attribute) == text(&wanted))
         };
         match (has(parse_quote!(#[inline(always)])), has(parse_quote!(#[inline(never)]))) {
             (true, _) => format_ident!("Always"),

@@ -8,9 +8,9 @@ mod bounds;
 mod data;
 mod function;
 
-use bounds::{Scope, operator_bound};
+use bounds::{GenericScope, operator_bound};
 pub use data::derive_plain;
-use function::Staged;
+use function::FunctionExpander;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parser;
@@ -40,10 +40,11 @@ pub fn expand(item: Item) -> Result<TokenStream> {
 fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     let visibility = &function.vis;
     let name = &function.sig.ident;
-    let staged = Staged::of(&function.attrs, visibility, &function.sig, &Scope::free())?;
-    let builder = staged.builder(&quote!(), true, Some(&function.block))?;
+    let expander =
+        FunctionExpander::of(&function.attrs, visibility, &function.sig, &GenericScope::free())?;
+    let builder = expander.builder(&quote!(), true, Some(&function.block))?;
     let forwarder =
-        staged.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
+        expander.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
     Ok(quote! {
         #[allow(dead_code)]
         #function
@@ -63,7 +64,7 @@ fn marker() -> TokenStream {
 
 fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
     let marker = marker();
-    let scope = Scope::of_trait(&definition.generics);
+    let scope = GenericScope::of_trait(&definition.generics);
     let mut added = quote!(#marker;);
     let name = &definition.ident;
     let (_, arguments, _) = definition.generics.split_for_impl();
@@ -73,9 +74,10 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
             // A method that is really deprecated cannot have the mark too.
             let is_deprecated =
                 method.attrs.iter().any(|attribute| attribute.path().is_ident("deprecated"));
-            let staged = Staged::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
-            added.extend(staged.builder(&owner, is_deprecated, method.default.as_ref())?);
-            added.extend(staged.dotted(&owner, is_deprecated));
+            let expander =
+                FunctionExpander::of(&method.attrs, &Visibility::Inherited, &method.sig, &scope)?;
+            added.extend(expander.builder(&owner, is_deprecated, method.default.as_ref())?);
+            added.extend(expander.method_builder(&owner, is_deprecated));
             if !is_deprecated {
                 method.attrs.extend(Attribute::parse_outer.parse2(mark())?);
             }
@@ -101,7 +103,7 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     }
     let marker = marker();
     let is_inherent = implementation.trait_.is_none();
-    let scope = Scope::of_impl(&implementation, is_inherent);
+    let scope = GenericScope::of_impl(&implementation, is_inherent);
     let mut added = if is_inherent { quote!() } else { quote!(#marker {}) };
     let owner = implementation
         .trait_
@@ -110,14 +112,16 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     for item in &implementation.items {
         // The macro could override a provided method for the host alone.
         if !is_inherent && matches!(item, ImplItem::Macro(_)) {
-            let message = "`#[device]` cannot see what this macro writes; write it out, or have a macro \
-                 write the whole impl";
+            let message = "`#[device]` cannot see what this macro writes; write it out, or have \
+                 a macro write the whole impl";
             return Err(Error::new_spanned(item, message));
         }
         if let ImplItem::Fn(method) = item {
-            let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
-            added.extend(staged.builder(&owner, is_inherent, Some(&method.block))?);
-            added.extend(is_inherent.then(|| staged.dotted(&owner, true)));
+            let expander = FunctionExpander::of(&method.attrs, &method.vis, &method.sig, &scope)?;
+            added.extend(expander.builder(&owner, is_inherent, Some(&method.block))?);
+            if is_inherent {
+                added.extend(expander.method_builder(&owner, true));
+            }
         }
     }
     implementation.items.push(ImplItem::Verbatim(added));
@@ -144,12 +148,12 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
     let method =
         method.ok_or_else(|| Error::new_spanned(implementation, "this impl lacks its method"))?;
     let method: ImplItemFn =
-        syn::parse2(with_output(method.to_token_stream(), &output.unwrap_or_default()))?;
-    let scope = Scope::of_impl(implementation, true);
-    let staged = Staged::of(&method.attrs, &method.vis, &method.sig, &scope)?;
-    let function = staged.function(&method.block)?;
+        syn::parse2(replace_self_output(method.to_token_stream(), &output.unwrap_or_default()))?;
+    let scope = GenericScope::of_impl(implementation, true);
+    let expander = FunctionExpander::of(&method.attrs, &method.vis, &method.sig, &scope)?;
+    let function = expander.function(&method.block)?;
     let mut generics = implementation.generics.clone();
-    generics.make_where_clause().predicates.extend(staged.bounds().cloned());
+    generics.make_where_clause().predicates.extend(expander.bounds().cloned());
     let self_type = &implementation.self_ty;
     let where_clause = &generics.where_clause;
     let no_lints = no_lints();
@@ -158,10 +162,10 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
         #no_lints
         #allowed
         impl #generics #operator for #self_type #where_clause {
-            fn write(
-                context: &::petrary::__expansion::Context,
-                left: ::petrary::__expansion::Spot,
-                right: ::petrary::__expansion::Item,
+            fn emit(
+                context: &::petrary::__expansion::StagingContext,
+                left: ::petrary::__expansion::RawPlace,
+                right: ::petrary::__expansion::RawValue,
             ) -> ::petrary::__expansion::Values {
                 let function = #function;
                 function.operate(context, left, right)
@@ -171,7 +175,7 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
 }
 
 /// Replaces each `Self::Output` with the type `output`.
-fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
+fn replace_self_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
     let mut done = Vec::<TokenTree>::new();
     for token in tokens {
         let follows_self = done.len() >= 3
@@ -182,7 +186,8 @@ fn with_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
                 done.extend(output.clone());
             }
             TokenTree::Group(group) => {
-                let mut new = Group::new(group.delimiter(), with_output(group.stream(), output));
+                let mut new =
+                    Group::new(group.delimiter(), replace_self_output(group.stream(), output));
                 new.set_span(group.span());
                 done.push(new.into());
             }

@@ -1,36 +1,6 @@
-//! The device library: the functions that device code has beyond Rust's own. On the host, they act
-//! as in a launch of one work-item.
-
-#![deny(missing_docs)]
+//! The public modules of the device library. The front end defines their functions; their
+//! introductions are here, since those link to the runtime and run on a device.
 
 pub mod atomic;
-pub mod children;
 pub mod group;
 pub mod sub_group;
-
-/// Defines functions as `#[device]` would. Each row has a signature, the body for the host, and an
-/// expression that emits the IR for a device.
-macro_rules! library {
-    ($cx:ident; $(
-        $(#[$doc:meta])*
-        fn $name:ident $([$generic:ident: $($bounds:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty $host:block $device:expr;
-    )*) => {$(
-        $(#[$doc])*
-        #[allow(clippy::unused_unit, reason = "each row names its result")]
-        pub fn $name $(<$generic: $($bounds)*>)? ($($param: $ty),*) -> $result $host
-
-        #[doc(hidden)]
-        #[allow(non_camel_case_types)]
-        pub enum $name {}
-
-        impl $name {
-            #[doc(hidden)]
-            #[allow(clippy::type_complexity, reason = "it mirrors the function")]
-            pub fn on_device $(<$generic: $($bounds)*>)? (_: &())
-            -> $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result> {
-                $crate::block::methods::function!($cx, [$($param)*] $device).of_host(&$name $(::<$generic>)?)
-            }
-        }
-    )*};
-}
-use library;

@@ -11,10 +11,11 @@
 mod collections;
 mod float;
 mod int;
+mod number;
 
 pub use collections::{
-    BoolMethods as _, CloneMethod as _, IntervalMethods as _, IntoIterMethod as _,
-    IteratorMethods as _, OptionMethods as _, OptionTests as _, ReferenceCloneMethod as _,
+    BoolMethods as _, CloneMethod as _, IntoIterMethod as _, IteratorMethods as _,
+    OptionMethods as _, OptionPredicates as _, RangeMethods as _, ReferenceCloneMethod as _,
     SliceMethods as _, SliceMutMethods as _,
 };
 pub use float::FloatMethods as _;
@@ -27,11 +28,11 @@ pub use int::{
 /// a [`RawValue`](crate::values::raw::RawValue).
 macro_rules! function {
     ($cx:ident, [$($param:ident)*] $body:expr) => {
-        $crate::block::function::Function::new(&[], |$cx, mut _arguments| {
+        $crate::calls::DeviceFunction::new(&[], |$cx, mut _arguments| {
             let _ = $cx;
-            $(let $param = _arguments.item();)*
+            $(let $param = _arguments.next_raw();)*
             let result = $body;
-            $crate::block::item::IntoValues::into_values(result)
+            $crate::values::raw::IntoValues::into_values(result)
         })
     };
 }
@@ -46,50 +47,66 @@ macro_rules! methods {
     (
         $name:ident $own:tt for $owners:tt, self: $receiver:ty; $($rest:tt)*
     ) => {
-        $crate::block::methods::methods! { $name $own for $owners, self: $receiver, number: u8; $($rest)* }
+        $crate::methods::methods! {
+            $name $own for $owners, self: $receiver, number: u8; $($rest)*
+        }
     };
     (
         $name:ident[$($own:ident: $own_bound:path),* $(; $($more:tt)*)?] for [$($owner:ty),*],
         self: $receiver:ty, number: $number:ty; $cx:ident;
-        $(fn $method:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty = $body:expr
-            $(, where $bounded:ty: $bound:path)?;)*
-        $(; $(fn $plain:ident $([$($plain_generics:tt)*])? ($($plain_param:ident: $plain_ty:ty),*) -> $plain_result:ty =
-            $plain_body:expr;)*)?
+        $(
+            fn $method:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty =
+                $body:expr $(, where $bounded:ty: $bound:path)?;
+        )*
+        $(; $(
+            fn $plain:ident $([$($plain_generics:tt)*])? ($($plain_param:ident: $plain_ty:ty),*)
+                -> $plain_result:ty = $plain_body:expr;
+        )*)?
     ) => { pastey::paste! {
-        #[allow(clippy::type_complexity, clippy::wrong_self_convention, reason = "they mirror the standard library")]
+        #[allow(clippy::type_complexity, reason = "they mirror the standard library")]
+        #[allow(clippy::wrong_self_convention, reason = "they mirror the standard library")]
         pub trait $name<$($own: $own_bound),*> $(where $($more)*)? {
             $(
                 #[deprecated(since = "TBD")]
                 fn [<$method _fn_on_device>] $(<$($generics)*>)? (_: &())
-                -> $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result>
+                -> $crate::calls::DeviceFunction<$crate::calls::params!($($ty),*), $result>
                 $(where $bounded: $bound)? {
-                    $crate::block::methods::function!($cx, [$($param)*] $body)
+                    $crate::methods::function!($cx, [$($param)*] $body)
                 }
 
                 #[deprecated(since = "TBD")]
-                fn [<$method _on_device>] $(<$($generics)*>)? (self: $receiver, _: &()) -> $crate::block::function::Method<
-                    impl $crate::block::function::Finder, $crate::block::function::params!($($ty),*), $result, $number
+                fn [<$method _on_device>] $(<$($generics)*>)? (self: $receiver, _: &())
+                -> $crate::calls::DeviceMethod<
+                    impl $crate::calls::EmitterFactory,
+                    $crate::calls::params!($($ty),*),
+                    $result,
+                    $number,
                 > $(where $bounded: $bound)? {
-                    $crate::block::function::Method::new(|| {
-                        let function: $crate::block::function::Function<$crate::block::function::params!($($ty),*), $result> =
-                            Self::[<$method _fn_on_device>](&());
-                        function.write
+                    $crate::calls::DeviceMethod::new(|| {
+                        let function: $crate::calls::DeviceFunction<
+                            $crate::calls::params!($($ty),*),
+                            $result,
+                        > = Self::[<$method _fn_on_device>](&());
+                        function.emit
                     })
                 }
             )*
             $($(
                 #[deprecated(since = "TBD")]
                 fn [<$plain _fn_on_device>] $(<$($plain_generics)*>)? (_: &())
-                -> $crate::block::function::Function<$crate::block::function::params!($($plain_ty),*), $plain_result> {
-                    $crate::block::methods::function!($cx, [$($plain_param)*] $plain_body)
+                -> $crate::calls::DeviceFunction<
+                    $crate::calls::params!($($plain_ty),*),
+                    $plain_result,
+                > {
+                    $crate::methods::function!($cx, [$($plain_param)*] $plain_body)
                 }
             )*)?
         }
 
-        $crate::block::methods::methods!(@impls $name [$($own: $own_bound),*] [$($($more)*)?] $($owner),*);
+        $crate::methods::methods!(@impls $name [$($own: $own_bound),*] [$($($more)*)?] $($owner),*);
     }};
     (@impls $name:ident $own:tt $more:tt $($owner:ty),*) => {
-        $($crate::block::methods::methods!(@impl $name $own $more $owner);)*
+        $($crate::methods::methods!(@impl $name $own $more $owner);)*
     };
     (@impl $name:ident [$($own:ident: $bound:path),*] [$($more:tt)*] $owner:ty) => {
         impl<$($own: $bound),*> $name<$($own),*> for $owner where $($more)* {}
@@ -105,12 +122,13 @@ macro_rules! number_methods {
         $(fn $method:ident($($param:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
         ; $($plain:tt)*
     ) => {
-        $crate::block::methods::methods! {
+        $crate::methods::methods! {
             $name[T: $bound; Self: Sized $(, T: $more)?]
-            for [T, $crate::block::value::Probe<T>, &mut &T, &mut &mut T], self: Self, number: $number;
+            for [T, $crate::values::typed::MethodProbe<T>, &mut &T, &mut &mut T],
+            self: Self, number: $number;
             $cx;
             $(fn $method($($param: $ty),*) -> $result = {
-                $(let $param = $param.one();)*
+                $(let $param = $param.scalar();)*
                 $body
             };)*
             ; $($plain)*

@@ -7,33 +7,33 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::function::Method;
-use super::value::{Place, Ty, never};
+use crate::calls::DeviceMethod;
+use crate::values::typed::{TypeToken, TypedPlace, never};
 
 /// The step at which the search for the receiver type `Wanted` has reached `T`. `Tried` lists the
 /// earlier types in nested pairs, latest first.
 ///
 /// Each step dereferences to the next, and only the step that offers `Wanted` has the method
 /// `earlier`. So rustc's own lookup of that method compares the types.
-pub struct Level<'a, T: ?Sized, Wanted, Tried>(PhantomData<(&'a T, Wanted, Tried)>);
+pub struct AutoderefStep<'a, T: ?Sized, Wanted, Tried>(PhantomData<(&'a T, Wanted, Tried)>);
 
-impl<F, Wanted, Rest, R, Number> Ty<Method<F, (Ty<Wanted>, Rest), R, Number>> {
+impl<F, Wanted, Rest, R, Number> TypeToken<DeviceMethod<F, (TypeToken<Wanted>, Rest), R, Number>> {
     /// Starts the search for this method's receiver type at the place's own type. The list of tried
     /// types ends in `padding`.
     pub fn search<'a, T: ?Sized, Tried>(
         self,
-        _: &Place<T>,
+        _: &TypedPlace<T>,
         _padding: Tried,
-    ) -> Level<'a, T, Wanted, Tried> {
+    ) -> AutoderefStep<'a, T, Wanted, Tried> {
         never()
     }
 }
 
 /// The list of tried types after all three candidates of a step.
-type After<'a, T, Tried> = (&'a mut T, (&'a T, (T, Tried)));
+type TriedAfterStep<'a, T, Tried> = (&'a mut T, (&'a T, (T, Tried)));
 
-impl<'a, T: Deref<Target: 'a>, Wanted, Tried> Deref for Level<'a, T, Wanted, Tried> {
-    type Target = Level<'a, T::Target, Wanted, After<'a, T, Tried>>;
+impl<'a, T: Deref<Target: 'a>, Wanted, Tried> Deref for AutoderefStep<'a, T, Wanted, Tried> {
+    type Target = AutoderefStep<'a, T::Target, Wanted, TriedAfterStep<'a, T, Tried>>;
 
     fn deref(&self) -> &Self::Target {
         never()
@@ -42,21 +42,21 @@ impl<'a, T: Deref<Target: 'a>, Wanted, Tried> Deref for Level<'a, T, Wanted, Tri
 
 /// Each row has a step's type, a receiver type that the step offers, and the list of the types that
 /// are tried before that receiver.
-macro_rules! levels {
+macro_rules! autoderef_steps {
     ($([$($generics:tt)*] $ty:ty, $wanted:ty => $earlier:ty;)*) => {$(
-        impl<'a, Tried, $($generics)*> Level<'a, $ty, $wanted, Tried> {
+        impl<'a, Tried, $($generics)*> AutoderefStep<'a, $ty, $wanted, Tried> {
             pub fn earlier(&self) -> $earlier {
                 never()
             }
         }
     )*};
 }
-levels! {
+autoderef_steps! {
     [T] T, T => Tried;
     [T] T, &T => (T, Tried);
     [T] T, &mut T => (&'a T, (T, Tried));
     [T] [T], &[T] => Tried;
     [T] [T], &mut [T] => (&'a [T], Tried);
-    [T, const N: usize] [T; N], &[T] => After<'a, [T; N], Tried>;
-    [T, const N: usize] [T; N], &mut [T] => (&'a [T], After<'a, [T; N], Tried>);
+    [T, const N: usize] [T; N], &[T] => TriedAfterStep<'a, [T; N], Tried>;
+    [T, const N: usize] [T; N], &mut [T] => (&'a [T], TriedAfterStep<'a, [T; N], Tried>);
 }

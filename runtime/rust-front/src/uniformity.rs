@@ -14,8 +14,8 @@ pub fn check(module: &Module) -> Result<(), Diagnostic> {
             .flat_map(|kernel| uniformity.barriers_apart(kernel.function))
             .flatten();
         let Some(pos) = apart.next() else { return Ok(()) };
-        let message = "only some work-items of a group may get here, and they would wait for the others for \
-             ever";
+        let message = "only some work-items of a group may get here, and they would wait for the \
+             others for ever";
         let help = "all work-items of a group must make this call, so whether they get here cannot \
              depend on their index or on what memory holds; decide for the whole group with \
              `group::any` or `group::broadcast`";

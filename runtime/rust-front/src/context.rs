@@ -11,68 +11,81 @@ use petrary_jit::ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::function::Arguments;
-use super::item::{Item, zeros};
-use super::shape::Shape;
-use super::types::Staged;
-use super::uniformity;
-use super::value::Val;
+use crate::calls::CallArguments;
+use crate::library::print::PrintFormatter;
+use crate::types::DeviceType;
+use crate::types::layout::TypeLayout;
+use crate::uniformity;
+use crate::values::raw::{RawValue, zeros};
+use crate::values::typed::TypedValue;
 
 /// The state of one lowering. Builders share it by reference, so that the calls that emit operands
 /// can nest as the user's expressions do.
-pub struct Context {
+pub struct StagingContext {
     module: RefCell<Module>,
     /// The IR builder of the current function.
     builder: RefCell<Builder>,
     /// The scope of a function's body, which is the same in every function.
-    outermost: Scope,
+    outermost_scope: Scope,
     params: RefCell<Vec<Param>>,
-    functions: RefCell<FxHashMap<InstanceKey, Instance>>,
+    functions: RefCell<FxHashMap<InstanceKey, FunctionInstance>>,
     /// The device functions that are being emitted, innermost last.
-    open: RefCell<Vec<TypeId>>,
+    call_stack: RefCell<Vec<TypeId>>,
     /// The child kernels, each with its emitter until that has run. Their emission is deferred,
     /// because a child may call the function that enqueues it.
-    children: RefCell<Vec<(TypeId, Option<WriteChild>)>>,
+    children: RefCell<Vec<(TypeId, Option<ChildEmitter>)>>,
     /// How many loops of the current function are open.
-    pub(super) loops: Cell<u32>,
+    pub(crate) loop_depth: Cell<u32>,
     /// The counters of the current function's `for` loops, each with its exclusive upper bound.
-    pub(super) limits: RefCell<FxHashMap<Value, Value>>,
+    pub(crate) counter_limits: RefCell<FxHashMap<Value, Value>>,
     /// The number of barriers, collectives and calls with barriers that have been emitted.
-    pub(super) barriers: Cell<u32>,
+    pub(crate) barrier_count: Cell<u32>,
     /// Whether captured arrays are copied to private memory. A generic pointer cannot point to the
     /// constant space, where they arrive.
-    pub(super) copies_captures: Cell<bool>,
-    sites: Cell<u32>,
+    pub(crate) copies_captures: Cell<bool>,
+    fault_sites: Cell<u32>,
+    /// The first error that was reported.
     error: RefCell<Option<Diagnostic>>,
+    formatters: RefCell<Vec<PrintFormatter>>,
+}
+
+/// The front end's output.
+pub struct LoweredModule {
+    pub module: Module,
+    /// The host functions that format what the module's `print!`s send.
+    pub formatters: Vec<PrintFormatter>,
 }
 
 /// Identifies an instance of a device function: the function's type, and the IR types of its
 /// arguments, which include address spaces.
 type InstanceKey = (TypeId, Vec<Type>);
 
-type WriteChild = Box<dyn FnOnce(&Context)>;
+type ChildEmitter = Box<dyn FnOnce(&StagingContext)>;
 
 #[derive(Clone, Copy)]
-struct Instance {
+struct FunctionInstance {
     function: FuncId,
     has_barrier: bool,
 }
 
-impl Context {
+impl StagingContext {
     /// Builds the module of the kernel that `emit` emits, with its children.
-    pub(super) fn module(name: &str, write: &dyn Fn(&Self)) -> Result<Module, Diagnostic> {
+    pub(crate) fn build_module(
+        name: &str,
+        emit: &dyn Fn(&Self),
+    ) -> Result<LoweredModule, Diagnostic> {
         let mut cx = Self::new(name, false);
-        write(&cx);
+        emit(&cx);
         if cx.copies_captures.get() {
             cx = Self::new(name, true);
-            write(&cx);
+            emit(&cx);
         }
         let kernel = cx.end_kernel(name);
         cx.module.borrow_mut().kernels.push(kernel);
-        for write in (0..).map_while(|index| {
-            cx.children.borrow_mut().get_mut(index).and_then(|(_, write)| write.take())
-        }) {
-            write(&cx);
+        // Emitting a child may register more children.
+        for index in 0.. {
+            let Some(emit_child) = cx.take_child_emitter(index) else { break };
+            emit_child(&cx);
             let child = cx.end_kernel("child");
             cx.module.borrow_mut().children.push(child);
         }
@@ -80,28 +93,35 @@ impl Context {
             return Err(error);
         }
         let module = cx.module.into_inner();
-        if cx.barriers.get() > 0 {
+        if cx.barrier_count.get() > 0 {
             uniformity::check(&module)?;
         }
-        Ok(module)
+        Ok(LoweredModule { module, formatters: cx.formatters.into_inner() })
+    }
+
+    fn take_child_emitter(&self, index: usize) -> Option<ChildEmitter> {
+        let mut children = self.children.borrow_mut();
+        let (_, emitter) = children.get_mut(index)?;
+        emitter.take()
     }
 
     fn new(name: &str, copies_captures: bool) -> Self {
         let builder = Builder::new(name, &[], &[]);
         Self {
             module: RefCell::default(),
-            outermost: builder.scope(),
+            outermost_scope: builder.scope(),
             builder: builder.into(),
             params: RefCell::default(),
             functions: RefCell::default(),
-            open: RefCell::default(),
+            call_stack: RefCell::default(),
             children: RefCell::default(),
-            loops: Cell::new(0),
-            limits: RefCell::default(),
-            barriers: Cell::new(0),
+            loop_depth: Cell::new(0),
+            counter_limits: RefCell::default(),
+            barrier_count: Cell::new(0),
             copies_captures: copies_captures.into(),
-            sites: Cell::new(0),
+            fault_sites: Cell::new(0),
             error: RefCell::default(),
+            formatters: RefCell::default(),
         }
     }
 
@@ -111,7 +131,7 @@ impl Context {
         let function =
             module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
-        self.limits.take();
+        self.counter_limits.take();
         let signature = Signature {
             name: name.into(),
             params,
@@ -122,16 +142,21 @@ impl Context {
     }
 
     /// Returns the index of the child with this closure type, and registers the child if it is new.
-    pub(super) fn child(&self, id: TypeId, write: WriteChild) -> usize {
+    pub(crate) fn register_child(&self, id: TypeId, emitter: ChildEmitter) -> usize {
         let mut children = self.children.borrow_mut();
-        children.iter().position(|(known, _)| *known == id).unwrap_or_else(|| {
-            children.push((id, Some(write)));
-            children.len() - 1
-        })
+        if let Some(index) = children.iter().position(|(known, _)| *known == id) {
+            return index;
+        }
+        children.push((id, Some(emitter)));
+        children.len() - 1
+    }
+
+    pub(crate) fn add_formatter(&self, formatter: PrintFormatter) {
+        self.formatters.borrow_mut().push(formatter);
     }
 
     /// Borrows the IR builder. Most other methods do too, so drop the borrow before calling them.
-    pub(super) fn ir(&self) -> RefMut<'_, Builder> {
+    pub(crate) fn ir(&self) -> RefMut<'_, Builder> {
         self.builder.borrow_mut()
     }
 
@@ -142,62 +167,64 @@ impl Context {
     }
 
     /// Adds a kernel parameter, and returns its index and its value.
-    pub(super) fn add_param(&self, name: &str, type_name: String, kind: ParamKind) -> (u32, Value) {
+    pub(crate) fn add_param(&self, name: &str, type_name: String, kind: ParamKind) -> (u32, Value) {
         let mut params = self.params.borrow_mut();
         params.push(Param { name: name.into(), type_name, kind });
         (params.len() as u32 - 1, self.ir().add_param(kind.ty()))
     }
 
     /// Emits a work-item function, such as the global id, for all three dimensions.
-    pub(super) fn range(&self, what: Range) -> [Value; 3] {
-        [0, 1, 2].map(|dimension| self.ir().value(Op::Range(what, dimension), &[], Type::I64))
+    pub(crate) fn range(&self, query: Range) -> [Value; 3] {
+        [0, 1, 2].map(|dimension| self.ir().value(Op::Range(query, dimension), &[], Type::I64))
     }
 
-    pub(super) fn known(&self, value: Value) -> Option<u64> {
+    pub(crate) fn as_constant(&self, value: Value) -> Option<u64> {
         self.ir().function.as_constant(value)
     }
 
     /// Returns a constant `usize`.
-    pub(super) fn size(&self, size: u64) -> Value {
+    pub(crate) fn usize(&self, size: u64) -> Value {
         self.ir().constant(Type::I64, size)
     }
 
     /// Emits `a < b` for unsigned integers.
-    pub(super) fn less(&self, a: Value, b: Value) -> Value {
+    pub(crate) fn less(&self, a: Value, b: Value) -> Value {
         self.ir().compare(Compare::ULt, a, b)
     }
 
     /// Returns whether the `usize` `a` is a loop counter that stays below `b`. Such an index needs
     /// no bounds check.
-    pub(super) fn is_surely_less(&self, a: Value, b: Value) -> bool {
+    pub(crate) fn is_known_less(&self, a: Value, b: Value) -> bool {
         let is_within = |&end: &Value| {
-            end == b || self.known(end).zip(self.known(b)).is_some_and(|(end, b)| end <= b)
+            end == b
+                || self.as_constant(end).zip(self.as_constant(b)).is_some_and(|(end, b)| end <= b)
         };
-        self.limits.borrow().get(&a).is_some_and(is_within)
+        self.counter_limits.borrow().get(&a).is_some_and(is_within)
     }
 
-    pub(super) fn not(&self, a: Value) -> Value {
+    pub(crate) fn not(&self, a: Value) -> Value {
         self.ir().unary(Unary::Not, a)
     }
 
     /// Allocates a stack slot that lives as long as the function.
-    pub(super) fn temporary(&self, size: u64, align: u32) -> Value {
-        self.ir().slot_in(self.outermost, size.max(1), align)
+    pub(crate) fn temporary_slot(&self, size: u64, align: u32) -> Value {
+        self.ir().slot_in(self.outermost_scope, size.max(1), align)
     }
 
     /// Returns a pointer to a read-only variable with these bytes. Equal variables are shared.
-    pub(super) fn data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
+    pub(crate) fn constant_data(&self, space: Space, bytes: Vec<u8>, align: u32) -> Value {
         let size = bytes.len() as u64;
-        let is_same = |it: &Variable| (it.space, it.align, &it.bytes) == (space, align, &bytes);
+        let is_same =
+            |other: &Variable| (other.space, other.align, &other.bytes) == (space, align, &bytes);
         let found = self.module.borrow().variables.iter().position(is_same);
         match found {
             Some(index) => self.ir().value(Op::Address(VarId::new(index)), &[], Type::Ptr(space)),
-            None => self.variable("constant", space, size, align, bytes),
+            None => self.add_variable("constant", space, size, align, bytes),
         }
     }
 
     /// Adds a module variable, and returns a pointer to it.
-    pub(super) fn variable(
+    pub(crate) fn add_variable(
         &self,
         name: &str,
         space: Space,
@@ -215,12 +242,12 @@ impl Context {
 
     /// Asks for the kernel to be emitted again with private copies of its captures. Returns a
     /// placeholder pointer for the current attempt.
-    pub(super) fn borrows_capture(&self) -> Value {
+    pub(crate) fn request_capture_copies(&self) -> Value {
         self.copies_captures.set(true);
         self.ir().constant(Type::GENERIC, 0)
     }
 
-    pub(super) fn barrier(&self) {
+    pub(crate) fn barrier(&self) {
         let fence = Fence {
             order: Order::AcquireRelease,
             scope: MemoryScope::Group,
@@ -228,62 +255,69 @@ impl Context {
             global: true,
         };
         self.ir().effect(Op::Barrier(fence), &[]);
-        self.barriers.update(|count| count + 1);
+        self.barrier_count.update(|count| count + 1);
     }
 
-    pub(super) fn when(&self, condition: Value, then: impl FnOnce()) {
+    pub(crate) fn if_then(&self, condition: Value, then: impl FnOnce()) {
         self.ir().begin_if(condition);
         then();
         self.ir().end(&[]);
     }
 
     /// Emits a loop over `0..end`.
-    pub(super) fn count_to(&self, end: Value, round: impl FnOnce(Value)) {
-        self.count(self.size(0), end, self.size(1), round);
+    pub(crate) fn count_to(&self, end: Value, body: impl FnOnce(Value)) {
+        self.counted_loop(self.usize(0), end, self.usize(1), body);
     }
 
     /// Emits a loop over `(start..end).step_by(step)`.
-    pub(super) fn count(&self, start: Value, end: Value, step: Value, round: impl FnOnce(Value)) {
+    pub(crate) fn counted_loop(
+        &self,
+        start: Value,
+        end: Value,
+        step: Value,
+        body: impl FnOnce(Value),
+    ) {
         let (label, index) = self.ir().begin_loop(&[start]);
-        self.when(self.not(self.less(index[0], end)), || self.ir().break_to(label, &[]));
-        round(index[0]);
+        self.if_then(self.not(self.less(index[0], end)), || self.ir().break_to(label, &[]));
+        body(index[0]);
         let next = self.ir().binary(Binary::Add, index[0], step);
         self.ir().end_loop(&[next]);
     }
 
     /// Emits a fault, which is the device's form of a panic.
-    pub(super) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
-        self.ir()
-            .effect(Op::Fault { kind, site: self.sites.replace(self.sites.get() + 1) }, &operands);
+    pub(crate) fn fault(&self, kind: FaultKind, operands: [Value; 2]) {
+        let site = self.fault_sites.get();
+        self.fault_sites.set(site + 1);
+        self.ir().effect(Op::Fault { kind, site }, &operands);
     }
 
-    pub(super) fn fault_if(&self, condition: Value, kind: FaultKind) {
-        self.when(condition, || self.fault(kind, [self.size(0); 2]));
+    pub(crate) fn fault_if(&self, condition: Value, kind: FaultKind) {
+        self.if_then(condition, || self.fault(kind, [self.usize(0); 2]));
     }
 
     pub fn panic(&self) {
-        self.fault(FaultKind::Panic, [self.size(0); 2]);
+        self.fault(FaultKind::Panic, [self.usize(0); 2]);
     }
 
-    pub fn assert(&self, condition: Val<bool>) {
+    pub fn assert(&self, condition: TypedValue<bool>) {
         self.fault_if(self.not(condition.values[0]), FaultKind::Panic);
     }
 
     /// Records a compile error at the current position, unless there is one already. Emission goes
     /// on, and its result is discarded.
-    pub(super) fn refuse(&self, message: impl Into<String>) {
+    pub(crate) fn report_error(&self, message: impl Into<String>) {
         let location = self.module.borrow().location(self.ir().pos);
         self.error.borrow_mut().get_or_insert(Diagnostic::error(message.into()).at(location));
     }
 
     /// Calls a function of the built-in library. The result has the type of the first operand, or
     /// is an `i32` if there is none.
-    pub(super) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
+    pub(crate) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
         let types: Vec<_> = operands.iter().map(|&operand| self.ir().ty(operand)).collect();
         let result = types.first().copied().unwrap_or(Type::I32);
         let function = petrary_jit::builtins::import(&mut self.module.borrow_mut(), name, &types);
         let Some(function) = function else {
-            self.refuse(format!("the built-in library has no `{name}` for {result}"));
+            self.report_error(format!("the built-in library has no `{name}` for {result}"));
             return self.ir().constant(result, 0);
         };
         self.ir().call(function, operands, &[result])[0]
@@ -291,88 +325,91 @@ impl Context {
 
     /// Returns whether the current code is in a device function, which may be called more than
     /// once.
-    pub(super) fn may_repeat(&self) -> bool {
-        !self.open.borrow().is_empty()
+    pub(crate) fn may_repeat(&self) -> bool {
+        !self.call_stack.borrow().is_empty()
     }
 
     /// Calls a device function. `body` emits the function, unless this instance already exists.
-    pub fn call<R: Staged, F: Fn(&Self, Arguments) -> Val<R>>(
+    pub fn call<R: DeviceType, F: Fn(&Self, CallArguments) -> TypedValue<R>>(
         &self,
         name: &str,
         inlining: Inlining,
-        arguments: Arguments,
+        arguments: CallArguments,
         body: F,
     ) -> Values {
-        let body = |items| body(self, Arguments::of(items)).values;
-        self.call_any(
+        let body = |arguments| body(self, CallArguments::new(arguments)).values;
+        self.call_untyped(
             typeid::of::<F>(),
             name,
             inlining,
             arguments.0.collect(),
-            &R::device_shape(),
+            &R::device_layout(),
             &body,
         )
     }
 
-    fn call_any(
+    fn call_untyped(
         &self,
         id: TypeId,
         name: &str,
         inlining: Inlining,
-        arguments: Vec<Item>,
-        result: &Shape,
-        body: &dyn Fn(Vec<Item>) -> Values,
+        arguments: Vec<RawValue>,
+        result: &TypeLayout,
+        body: &dyn Fn(Vec<RawValue>) -> Values,
     ) -> Values {
-        if self.open.borrow().contains(&id) {
-            self.refuse(format!("`{name}` calls itself, and devices have no recursion"));
+        if self.call_stack.borrow().contains(&id) {
+            self.report_error(format!("`{name}` calls itself, and devices have no recursion"));
             return zeros(self, result);
         }
         let body = |arguments| {
-            self.open.borrow_mut().push(id);
+            self.call_stack.borrow_mut().push(id);
             let results = body(arguments);
-            self.open.borrow_mut().pop();
+            self.call_stack.borrow_mut().pop();
             results
         };
-        // A result may point to the function's own stack slots, which a real call would free. Such
-        // a function is inlined.
-        if result.holds_reference()
-            || result.holds_bulk()
-            || arguments.iter().any(|it| it.shape.can_keep_reference())
+        // A pointer that outlives the call may point to the function's own stack slots, which a
+        // real call would free. Such a function is inlined.
+        if result.contains_reference()
+            || result.contains_large_array()
+            || arguments.iter().any(|argument| argument.layout.can_store_reference())
         {
             return body(arguments);
         }
-        let values: Values = arguments.iter().flat_map(|item| &item.values).copied().collect();
+        let values: Values =
+            arguments.iter().flat_map(|argument| &argument.values).copied().collect();
         let key = (id, Vec::from_iter(values.iter().map(|&value| self.ir().ty(value))));
         let results = Vec::from_iter(result.leaves().into_iter().map(|(_, leaf)| leaf.ty()));
-        let known = self.functions.borrow().get(&key).copied();
-        let instance = known.unwrap_or_else(|| {
-            let mut builder = Builder::new(name, &key.1, &results);
-            builder.function.inlining = inlining;
-            let mut params = (0..).map(|index| builder.param(index));
-            let as_param = |item: Item| Item {
-                values: params.by_ref().take(item.values.len()).collect(),
-                ..item
-            };
-            let arguments = arguments.into_iter().map(as_param).collect();
-            self.write_function(builder, || body(arguments))
-        });
+        let existing = self.functions.borrow().get(&key).copied();
+        let instance = match existing {
+            Some(instance) => instance,
+            None => {
+                let mut builder = Builder::new(name, &key.1, &results);
+                builder.function.inlining = inlining;
+                let mut params = (0..).map(|index| builder.param(index));
+                let mut arguments = arguments;
+                for argument in &mut arguments {
+                    argument.values = params.by_ref().take(argument.values.len()).collect();
+                }
+                self.emit_function(builder, || body(arguments))
+            }
+        };
         let results = self.ir().call(instance.function, &values, &results);
-        self.barriers.update(|count| count + u32::from(instance.has_barrier));
+        self.barrier_count.update(|count| count + u32::from(instance.has_barrier));
         self.functions.borrow_mut().insert(key, instance);
         results
     }
 
     /// Emits a function with `builder`, and then returns to the caller's builder and state.
-    fn write_function(&self, builder: Builder, body: impl FnOnce() -> Values) -> Instance {
+    fn emit_function(&self, builder: Builder, body: impl FnOnce() -> Values) -> FunctionInstance {
         let caller = self.builder.replace(builder);
-        let loops = self.loops.take();
-        let limits = self.limits.take();
-        let barriers = self.barriers.get();
+        let loop_depth = self.loop_depth.take();
+        let counter_limits = self.counter_limits.take();
+        let barrier_count = self.barrier_count.get();
         let results = body();
         self.ir().ret(&results);
-        self.loops.set(loops);
-        self.limits.replace(limits);
+        self.loop_depth.set(loop_depth);
+        self.counter_limits.replace(counter_limits);
         let function = self.module.borrow_mut().add_function(self.builder.replace(caller).finish());
-        Instance { function, has_barrier: self.barriers.get() != barriers }
+        FunctionInstance { function, has_barrier: self.barrier_count.get() != barrier_count }
     }
 }

@@ -1,19 +1,21 @@
 //! The types that device code can hold.
 
+pub(crate) mod layout;
+
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 use petrary_jit::ir::{Number, Type};
 use smallvec::SmallVec;
 
-use super::operators::{Operand, Structural};
-use super::shape::Shape;
+use crate::types::layout::TypeLayout;
+use crate::values::operators::{NumericOperand, StructuralEq};
 
 mod sealed {
     pub trait Sealed {}
 }
 
 /// The bits of each scalar in a value, in the order of `TypeLayout::scalars`.
-pub type Atoms = SmallVec<[u64; 4]>;
+pub type ScalarBits = SmallVec<[u64; 4]>;
 
 /// A type that device code can hold: [`Data`], and also references, ranges and iterators.
 #[diagnostic::on_unimplemented(
@@ -23,25 +25,20 @@ pub type Atoms = SmallVec<[u64; 4]>;
          references, and types that have `#[derive(Plain)]` or `#[device]`; a type parameter \
          needs the bound `petrary::Data`"
 )]
-pub trait Staged {
-    fn device_shape() -> Shape;
+pub trait DeviceType {
+    fn device_layout() -> TypeLayout;
 }
 
-/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or
-/// `Option` of such types; or a struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain)
-/// or [`#[device]`](crate::device).
-///
-/// `#[device]` adds this bound to the type parameters in a function's signature. Elsewhere, write
-/// the bound yourself.
+// The reference for users is on the re-export, `petrary::Data`.
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a `{Self}` from the host",
     note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have \
          `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
 )]
-pub trait Data: Staged + Sized + 'static {
+pub trait Data: DeviceType + Sized + 'static {
     /// Appends the bits of the value's scalars.
     #[doc(hidden)]
-    fn device_write(&self, to: &mut Atoms);
+    fn device_write(&self, to: &mut ScalarBits);
     /// Rebuilds a value from the bits of its scalars. Any bits give some valid value.
     #[doc(hidden)]
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
@@ -54,7 +51,7 @@ pub trait Data: Staged + Sized + 'static {
     note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the \
          bound `petrary::Scalar`"
 )]
-pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
+pub trait Scalar: Copy + Data + NumericOperand + sealed::Sealed {
     #[doc(hidden)]
     const DEVICE_TYPE: Type;
     #[doc(hidden)]
@@ -64,18 +61,17 @@ pub trait Scalar: Copy + Data + Operand + sealed::Sealed {
     fn device_bits(self) -> u64;
 }
 
-/// An integer or float of 32 or 64 bits. [Atomics](crate::atomic) and [group
-/// reductions](crate::group) work on these types.
+// The reference for users is on the re-export, `petrary::Word`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no number of 32 or 64 bits, which this needs"
 )]
 pub trait Word: Scalar + Default + PartialOrd {
     /// Adds or subtracts on the host. Integers wrap.
     #[doc(hidden)]
-    fn host_add(self, other: Self, is_subtracted: bool) -> Self;
+    fn host_add(self, other: Self, subtracts: bool) -> Self;
     /// Returns the minimum or the maximum, on the host.
     #[doc(hidden)]
-    fn host_extreme(self, other: Self, is_greatest: bool) -> Self;
+    fn host_extreme(self, other: Self, takes_maximum: bool) -> Self;
 }
 
 /// A work-item's index, or the size of a range: `usize`, or an array or tuple of two or three.
@@ -109,21 +105,23 @@ indices!(
 );
 
 macro_rules! scalars {
-    ($($ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;)*) => {$(
+    ($(
+        $ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;
+    )*) => {$(
         impl sealed::Sealed for $ty {}
 
-        impl Operand for $ty {}
+        impl NumericOperand for $ty {}
 
-        impl Structural for $ty {}
+        impl StructuralEq for $ty {}
 
-        impl Staged for $ty {
-            fn device_shape() -> Shape {
-                Shape::number::<Self>(Type::$device, Number::$number)
+        impl DeviceType for $ty {
+            fn device_layout() -> TypeLayout {
+                TypeLayout::number::<Self>(Type::$device, Number::$number)
             }
         }
 
         impl Data for $ty {
-            fn device_write(&self, to: &mut Atoms) {
+            fn device_write(&self, to: &mut ScalarBits) {
                 to.push(self.device_bits());
             }
 
@@ -135,7 +133,9 @@ macro_rules! scalars {
 
         impl Scalar for $ty {
             const DEVICE_TYPE: Type = Type::$device;
-            const DEVICE_SIGNED: bool = matches!(Number::$number, Number::I8 | Number::I16 | Number::I32 | Number::I64);
+            const DEVICE_SIGNED: bool = matches!(
+                Number::$number, Number::I8 | Number::I16 | Number::I32 | Number::I64
+            );
 
             fn device_bits(self) -> u64 {
                 let $value = self;
@@ -145,30 +145,30 @@ macro_rules! scalars {
     )*};
 }
 scalars! {
-    bool = U8 as Bool, |it| it.into(), it != 0;
-    i8 = I8 as I8, |it| it as u64, it as _;
-    u8 = U8 as I8, |it| it.into(), it as _;
-    i16 = I16 as I16, |it| it as u64, it as _;
-    u16 = U16 as I16, |it| it.into(), it as _;
-    i32 = I32 as I32, |it| it as u64, it as _;
-    u32 = U32 as I32, |it| it.into(), it as _;
-    i64 = I64 as I64, |it| it as u64, it as _;
-    u64 = U64 as I64, |it| it, it;
-    isize = I64 as I64, |it| it as u64, it as _;
-    usize = U64 as I64, |it| it as u64, it as _;
-    f32 = F32 as F32, |it| it.to_bits().into(), f32::from_bits(it as u32);
-    f64 = F64 as F64, |it| it.to_bits(), f64::from_bits(it);
+    bool = U8 as Bool, |value| value.into(), value != 0;
+    i8 = I8 as I8, |value| value as u64, value as _;
+    u8 = U8 as I8, |value| value.into(), value as _;
+    i16 = I16 as I16, |value| value as u64, value as _;
+    u16 = U16 as I16, |value| value.into(), value as _;
+    i32 = I32 as I32, |value| value as u64, value as _;
+    u32 = U32 as I32, |value| value.into(), value as _;
+    i64 = I64 as I64, |value| value as u64, value as _;
+    u64 = U64 as I64, |value| value, value;
+    isize = I64 as I64, |value| value as u64, value as _;
+    usize = U64 as I64, |value| value as u64, value as _;
+    f32 = F32 as F32, |value| value.to_bits().into(), f32::from_bits(value as u32);
+    f64 = F64 as F64, |value| value.to_bits(), f64::from_bits(value);
 }
 
 macro_rules! words {
     ($($ty:ty),*; $add:ident, $sub:ident) => {$(
         impl Word for $ty {
-            fn host_add(self, other: Self, is_subtracted: bool) -> Self {
-                if is_subtracted { self.$sub(other) } else { self.$add(other) }
+            fn host_add(self, other: Self, subtracts: bool) -> Self {
+                if subtracts { self.$sub(other) } else { self.$add(other) }
             }
 
-            fn host_extreme(self, other: Self, is_greatest: bool) -> Self {
-                if is_greatest { self.max(other) } else { self.min(other) }
+            fn host_extreme(self, other: Self, takes_maximum: bool) -> Self {
+                if takes_maximum { self.max(other) } else { self.min(other) }
             }
         }
     )*};
@@ -179,33 +179,35 @@ const _: () = {
     words!(f32, f64; add, sub);
 };
 
-impl<T: Staged> Staged for [T] {
-    fn device_shape() -> Shape {
-        Shape::slice::<Self>(T::device_shape())
+impl<T: DeviceType> DeviceType for [T] {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::slice::<Self>(T::device_layout())
     }
 }
 
-impl<T: Staged + ?Sized> Staged for &T {
-    fn device_shape() -> Shape {
-        Shape::reference::<Self>(T::device_shape, false)
+impl<T: DeviceType + ?Sized> DeviceType for &T {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::reference::<Self>(T::device_layout, false)
     }
 }
 
-impl<T: Staged + ?Sized> Staged for &mut T {
-    fn device_shape() -> Shape {
-        Shape::reference::<Self>(T::device_shape, true)
+impl<T: DeviceType + ?Sized> DeviceType for &mut T {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::reference::<Self>(T::device_layout, true)
     }
 }
 
-impl<T: Staged, const N: usize> Staged for [T; N] {
-    fn device_shape() -> Shape {
-        Shape::array::<Self>(T::device_shape(), N as u64)
+impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::array::<Self>(T::device_layout(), N as u64)
     }
 }
 
 impl<T: Data, const N: usize> Data for [T; N] {
-    fn device_write(&self, to: &mut Atoms) {
-        self.iter().for_each(|element| element.device_write(to));
+    fn device_write(&self, to: &mut ScalarBits) {
+        for element in self {
+            element.device_write(to);
+        }
     }
 
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
@@ -214,9 +216,9 @@ impl<T: Data, const N: usize> Data for [T; N] {
 }
 
 /// `None` has zeros as its payload, so that it can be compared, and any reference in it is invalid.
-impl<T: Staged> Staged for Option<T> {
-    fn device_shape() -> Shape {
-        Shape::record::<Self>([(IS_SOME, bool::device_shape()), (SOME, T::device_shape())])
+impl<T: DeviceType> DeviceType for Option<T> {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::record::<Self>([(IS_SOME, bool::device_layout()), (SOME, T::device_layout())])
     }
 }
 
@@ -225,30 +227,33 @@ pub const IS_SOME: &str = "is some";
 pub const SOME: &str = "some value";
 
 impl<T: Data> Data for Option<T> {
-    fn device_write(&self, to: &mut Atoms) {
+    fn device_write(&self, to: &mut ScalarBits) {
         to.push(self.is_some().into());
         match self {
             Some(value) => value.device_write(to),
-            None => to.extend((0..T::device_shape().numbers()).map(|_| 0)),
+            None => to.extend((0..T::device_layout().scalar_count()).map(|_| 0)),
         }
     }
 
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
-        (from() != 0).then_some(T::device_read(from))
+        let is_some = from() != 0;
+        // The payload is there even for `None`.
+        let payload = T::device_read(from);
+        is_some.then_some(payload)
     }
 }
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt)*))*) => {$(
-        impl<$($part: Staged),*> Staged for ($($part,)*) {
-            fn device_shape() -> Shape {
-                Shape::record::<Self>([$((stringify!($index), $part::device_shape())),*])
+        impl<$($part: DeviceType),*> DeviceType for ($($part,)*) {
+            fn device_layout() -> TypeLayout {
+                TypeLayout::record::<Self>([$((stringify!($index), $part::device_layout())),*])
             }
         }
 
         #[allow(unused_variables, clippy::unused_unit, reason = "for the empty tuple")]
         impl<$($part: Data),*> Data for ($($part,)*) {
-            fn device_write(&self, to: &mut Atoms) {
+            fn device_write(&self, to: &mut ScalarBits) {
                 $(self.$index.device_write(to);)*
             }
 
@@ -257,35 +262,44 @@ macro_rules! tuples {
             }
         }
 
-        impl<$($part: Structural),*> Structural for ($($part,)*) {}
+        impl<$($part: StructuralEq),*> StructuralEq for ($($part,)*) {}
     )*};
 }
 tuples! {
-    () (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
+    ()
+    (A 0)
+    (A 0 B 1)
+    (A 0 B 1 C 2)
+    (A 0 B 1 C 2 D 3)
+    (A 0 B 1 C 2 D 3 E 4)
+    (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10)
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11)
 }
 
 /// One of Rust's range types. Its layout has the fields `start` and `end`, where the type has them.
-pub trait Interval: Staged {
+pub trait RangeType: DeviceType {
     const INCLUDES_END: bool;
 }
 
-macro_rules! intervals {
+macro_rules! range_types {
     ($([$($param:ident)?] $ty:ty = [$($end:ident)*], $includes_end:literal;)*) => {$(
-        impl<$($param: Staged)?> Staged for $ty {
-            fn device_shape() -> Shape {
-                Shape::record::<Self>([$((stringify!($end), T::device_shape())),*])
+        impl<$($param: DeviceType)?> DeviceType for $ty {
+            fn device_layout() -> TypeLayout {
+                TypeLayout::record::<Self>([$((stringify!($end), T::device_layout())),*])
             }
         }
 
-        impl<$($param: Staged)?> Interval for $ty {
+        impl<$($param: DeviceType)?> RangeType for $ty {
             const INCLUDES_END: bool = $includes_end;
         }
     )*};
 }
-intervals! {
+range_types! {
     [T] Range<T> = [start end], false;
     [T] RangeInclusive<T> = [start end], true;
     [T] RangeFrom<T> = [start], false;

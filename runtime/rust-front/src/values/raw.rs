@@ -2,48 +2,54 @@
 
 use petrary_jit::ir::{Binary, Conversion, Op, Type, Value, Values};
 
-use super::context::Context;
-use super::shape::{Leaf, Shape};
+use crate::context::StagingContext;
+use crate::types::layout::{LayoutLeaf, TypeLayout};
 
 /// A value whose Rust type has been replaced by its layout.
 #[derive(Clone)]
-pub struct Item {
-    pub(super) shape: Shape,
+pub struct RawValue {
+    pub(crate) layout: TypeLayout,
     /// One IR value for each leaf of the layout.
-    pub(super) values: Values,
+    pub(crate) values: Values,
 }
 
-impl Item {
+impl RawValue {
     /// Returns the one IR value of a number.
-    pub(super) fn one(self) -> Value {
+    pub(crate) fn scalar(self) -> Value {
         self.values[0]
     }
 }
 
 /// Returns a value of all zeros, which is the result of an operation that faults. Any reference in
 /// it is invalid.
-pub fn zeros(cx: &Context, shape: &Shape) -> Values {
-    let zero = |(_, leaf): (_, Leaf)| match leaf {
-        Leaf::Bulk { size, align } => {
-            let slot = cx.temporary(size, align);
+pub fn zeros(cx: &StagingContext, layout: &TypeLayout) -> Values {
+    let zero = |(_, leaf): (_, LayoutLeaf)| match leaf {
+        LayoutLeaf::LargeArray { size, align } => {
+            let slot = cx.temporary_slot(size, align);
             cx.ir().effect(Op::Zero { size, align }, &[slot]);
             slot
         }
         _ => cx.ir().constant(leaf.ty(), 0),
     };
-    shape.leaves().into_iter().map(zero).collect()
+    layout.leaves().into_iter().map(zero).collect()
 }
 
 /// Converts pointers to the generic space, so that values have the same types on all paths into a
 /// control-flow merge.
-pub fn joinable(cx: &Context, shape: &Shape, values: &[Value]) -> Values {
-    let widen =
-        |((_, leaf), &value): ((_, Leaf), _)| cx.ir().convert(Conversion::Space, value, leaf.ty());
-    shape.leaves().into_iter().zip(values).map(widen).collect()
+pub fn to_merge_types(cx: &StagingContext, layout: &TypeLayout, values: &[Value]) -> Values {
+    let widen = |((_, leaf), &value): ((_, LayoutLeaf), _)| {
+        cx.ir().convert(Conversion::Space, value, leaf.ty())
+    };
+    layout.leaves().into_iter().zip(values).map(widen).collect()
 }
 
 /// Selects between two values leaf by leaf. Pointers to different spaces become generic.
-pub fn select(cx: &Context, condition: Value, if_true: &[Value], if_false: &[Value]) -> Values {
+pub fn select(
+    cx: &StagingContext,
+    condition: Value,
+    if_true: &[Value],
+    if_false: &[Value],
+) -> Values {
     let mut ir = cx.ir();
     let choose = |(&a, &b): (&Value, &Value)| {
         let ty = if ir.ty(a) == ir.ty(b) { ir.ty(a) } else { Type::GENERIC };
@@ -54,7 +60,7 @@ pub fn select(cx: &Context, condition: Value, if_true: &[Value], if_false: &[Val
 }
 
 /// Builds an `Option` of a value that contains no large array.
-pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
+pub fn optional(cx: &StagingContext, is_some: Value, value: &[Value]) -> Values {
     let mut ir = cx.ir();
     let or_zero = |&value: &Value| match ir.ty(value) {
         Type::Ptr(_) => value,
@@ -67,7 +73,7 @@ pub fn optional(cx: &Context, is_some: Value, value: &[Value]) -> Values {
 }
 
 /// Emits the conjunction of the conditions, which is true if there are none.
-pub fn all(cx: &Context, conditions: impl IntoIterator<Item = Value>) -> Value {
+pub fn all(cx: &StagingContext, conditions: impl IntoIterator<Item = Value>) -> Value {
     conditions
         .into_iter()
         .reduce(|a, b| cx.ir().binary(Binary::And, a, b))

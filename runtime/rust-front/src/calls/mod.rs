@@ -1,0 +1,161 @@
+//! Callees: the functions, methods and operators that device code can call.
+
+mod autoderef;
+
+use std::any::{TypeId, type_name};
+use std::marker::PhantomData;
+
+use petrary_jit::ir::Values;
+
+use crate::context::StagingContext;
+use crate::types::DeviceType;
+use crate::values::place::RawPlace;
+use crate::values::raw::RawValue;
+use crate::values::typed::{TypeToken, TypedValue, closure_from_type, never};
+
+/// Emits a call, and returns its results.
+pub type CallEmitter = fn(&StagingContext, CallArguments) -> Values;
+
+/// The arguments of a call, which the callee takes one by one.
+pub struct CallArguments(pub(crate) std::vec::IntoIter<RawValue>);
+
+impl CallArguments {
+    pub(crate) fn new(arguments: Vec<RawValue>) -> Self {
+        Self(arguments.into_iter())
+    }
+
+    pub(crate) fn next_raw(&mut self) -> RawValue {
+        self.0.next().expect("rustc counted the arguments")
+    }
+
+    pub fn take<T: DeviceType>(&mut self) -> TypedValue<T> {
+        TypedValue::new(self.next_raw().values)
+    }
+}
+
+/// A function that device code can call. `Params` is a list of [`TypeToken`]s: `()`, or a pair of
+/// one and the rest.
+///
+/// The builders that return a `DeviceFunction` take a `&()`, so that the lifetimes that the
+/// signature elides have something to refer to.
+pub struct DeviceFunction<Params, R> {
+    pub emit: CallEmitter,
+    /// The names of the parameters, which `kernel!` needs.
+    pub(crate) names: &'static [&'static str],
+    /// The type of the host function that this one stands for. Built-in methods and constructors
+    /// have none.
+    host: Option<TypeId>,
+    types: PhantomData<(Params, R)>,
+}
+
+impl<Params: Default, R> DeviceFunction<Params, R> {
+    pub fn new(names: &'static [&'static str], emit: CallEmitter) -> Self {
+        Self { emit, names, host: None, types: PhantomData }
+    }
+
+    pub fn with_host_function<F>(self, _: &F) -> Self {
+        Self { host: Some(typeid::of::<F>()), ..self }
+    }
+
+    /// Reports an error if the host resolves the call's path to another function, as when a
+    /// variable shadows the function.
+    pub fn check_host_callee<F>(self, _: &F, cx: &StagingContext) -> Self {
+        if self.host.is_some_and(|host| host != typeid::of::<F>()) {
+            let name = type_name::<F>();
+            cx.report_error(format!(
+                "Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has \
+                 it"
+            ));
+        }
+        self
+    }
+
+    pub fn result(&self) -> TypeToken<R> {
+        TypeToken::default()
+    }
+
+    /// Returns the constructor of a tuple struct.
+    pub fn constructor() -> Self {
+        Self::new(&[], |_, fields| fields.0.flat_map(|field| field.values).collect())
+    }
+
+    pub fn params(&self) -> Params {
+        Params::default()
+    }
+
+    pub fn call<const N: usize>(
+        &self,
+        arguments: [RawValue; N],
+        cx: &StagingContext,
+    ) -> TypedValue<R> {
+        TypedValue::new((self.emit)(cx, CallArguments::new(arguments.into())))
+    }
+}
+
+impl<A: DeviceType, R> DeviceFunction<(TypeToken<A>, ()), R> {
+    /// Calls the function as a unary operator.
+    pub fn operate(&self, cx: &StagingContext, operand: RawPlace, _: RawValue) -> Values {
+        (self.emit)(cx, CallArguments::new(vec![adjust_operand::<A>(cx, operand)]))
+    }
+}
+
+impl<A: DeviceType, B: DeviceType, R> DeviceFunction<(TypeToken<A>, (TypeToken<B>, ())), R> {
+    /// Calls the function as a binary operator.
+    pub fn operate(&self, cx: &StagingContext, left: RawPlace, right: RawValue) -> Values {
+        (self.emit)(
+            cx,
+            CallArguments::new(vec![
+                adjust_operand::<A>(cx, left),
+                adjust_operand::<B>(cx, RawPlace::temporary(cx, right)),
+            ]),
+        )
+    }
+}
+
+/// Converts an operand to the parameter type `T`, which may borrow it.
+fn adjust_operand<T: DeviceType>(cx: &StagingContext, operand: RawPlace) -> RawValue {
+    let layout = T::device_layout();
+    RawValue { values: operand.adjust_to(cx, &layout), layout }
+}
+
+/// A closure that captures nothing, and returns a method's emitter.
+pub trait EmitterFactory: Copy + Fn() -> CallEmitter {}
+
+impl<F: Copy + Fn() -> CallEmitter> EmitterFactory for F {}
+
+/// The result of a method's `_on_device` builder. That builder is called only in dead code, so this
+/// type alone must identify the function.
+///
+/// `Number` is the number type that the method is inherent to. For other methods it is arbitrary.
+pub struct DeviceMethod<F, Params, R, Number = u8>(PhantomData<(F, Params, R, Number)>);
+
+impl<F: EmitterFactory, Params, R, Number> DeviceMethod<F, Params, R, Number> {
+    pub fn new(_: F) -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<F, Params, R, Number> TypeToken<DeviceMethod<F, Params, R, Number>> {
+    /// Makes rustc reject a call on a number whose type is not yet inferred. Such a number has no
+    /// inherent methods, so the host would call a trait's method. Expanded code calls an inherent
+    /// method on this result, which then fails to compile.
+    pub fn number(self) -> Number {
+        never()
+    }
+}
+
+/// Returns the function that a [`DeviceMethod`] type identifies.
+pub fn method<F: EmitterFactory, Params: Default, R, Number>(
+    _: TypeToken<DeviceMethod<F, Params, R, Number>>,
+) -> DeviceFunction<Params, R> {
+    DeviceFunction::new(&[], closure_from_type::<F>()())
+}
+
+/// Expands to the `Params` list of these types.
+macro_rules! params {
+    () => { () };
+    ($first:ty $(, $rest:ty)*) => {
+        ($crate::values::typed::TypeToken<$first>, $crate::calls::params!($($rest),*))
+    };
+}
+pub(crate) use params;

@@ -1,0 +1,160 @@
+//! Captured values and buffers: the kernel parameters that they become, and their arguments.
+
+use std::any::type_name;
+
+use petrary_jit::ir::{Binary, Compare, Element, Number, Op, ParamKind, Space, Type};
+
+use crate::context::StagingContext;
+use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::{Data, DeviceType};
+use crate::values::place::RawPlace;
+use crate::values::typed::{TypedPlace, TypedValue, never};
+
+/// How one capture of a block reaches its kernel.
+#[derive(Clone, Copy)]
+pub enum CaptureParam {
+    /// A buffer parameter. The function declares it under a name, with [`declare_buffer`].
+    Buffer(fn(&StagingContext, &str) -> RawPlace),
+    /// A parameter that is passed by value.
+    Value { layout: fn() -> TypeLayout, type_name: fn() -> &'static str },
+    /// A value that is compiled into the kernel, and needs no parameter.
+    Constant { layout: fn() -> TypeLayout, scalar_count: usize },
+}
+
+/// Declares each capture, and returns its place. `constants` has the scalars of all the captures
+/// that are compiled in, in order.
+pub(crate) fn declare_captures(
+    cx: &StagingContext,
+    params: &[CaptureParam],
+    names: &[&str],
+    mut constants: &[u64],
+) -> Vec<RawPlace> {
+    let mut places = Vec::new();
+    for (param, name) in params.iter().zip(names) {
+        places.push(match *param {
+            CaptureParam::Buffer(declare) => declare(cx, name),
+            CaptureParam::Value { layout, type_name } => {
+                declare_value(cx, name, type_name(), layout())
+            }
+            CaptureParam::Constant { layout, scalar_count } => {
+                let (scalars, rest) = constants.split_at(scalar_count);
+                constants = rest;
+                RawPlace::constant(cx, layout(), scalars)
+            }
+        });
+    }
+    places
+}
+
+/// Adds a buffer parameter, and returns its place as a slice of `T`. `number` is the one number
+/// type that `T` consists of, if that is known.
+pub fn declare_buffer<T: Data>(
+    cx: &StagingContext,
+    name: &str,
+    number: Option<Number>,
+) -> RawPlace {
+    let layout = T::device_layout();
+    if !layout.has_host_layout {
+        cx.report_error(format!(
+            "a device cannot lay out `{}` as the host does, so no buffer can hold it",
+            type_name::<T>()
+        ));
+    }
+    let element = number.map_or(opaque(&layout), |number| Element::Numbers(number, 1));
+    let (index, start) = cx.add_param(
+        name,
+        format!("Buffer<{}>", type_name::<T>()),
+        ParamKind::Buffer(Space::Global, element),
+    );
+    let mut ir = cx.ir();
+    let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
+    RawPlace::from_slice(
+        <[T]>::device_layout(),
+        start,
+        ir.binary_imm(Binary::UDiv, bytes, layout.size.max(1)),
+    )
+}
+
+fn opaque(layout: &TypeLayout) -> Element {
+    Element::Opaque { size: layout.size, align: layout.align }
+}
+
+/// Adds a by-value parameter, and returns its read-only place. A zero-sized type gets no parameter.
+pub(crate) fn declare_value(
+    cx: &StagingContext,
+    name: &str,
+    type_name: &str,
+    layout: TypeLayout,
+) -> RawPlace {
+    let place = match layout.kind {
+        LayoutKind::Number(ty, number) => {
+            let (_, value) =
+                cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
+            let value =
+                if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
+            RawPlace::from_scalars(cx, layout, &[value])
+        }
+        _ if layout.size == 0 => RawPlace::constant(cx, layout, &[]),
+        _ => {
+            let (_, bytes) =
+                cx.add_param(name, type_name.into(), ParamKind::Value(opaque(&layout)));
+            let place = RawPlace::in_memory(layout, bytes);
+            if place.layout.contains_array() && !cx.copies_captures.get() {
+                place
+            } else {
+                RawPlace::temporary(cx, place.load(cx))
+            }
+        }
+    };
+    place.read_only()
+}
+
+/// The argument that a launch passes for a [`CaptureParam::Value`].
+pub enum ValueArgument {
+    /// A scalar, in the low bits.
+    Scalar(Number, u64),
+    /// An aggregate, in the device's layout.
+    Bytes(Vec<u8>),
+}
+
+impl ValueArgument {
+    /// Encodes a value from the bits of its scalars. A zero-sized type has no argument.
+    #[inline]
+    pub fn encode(layout: &TypeLayout, scalars: &[u64]) -> Option<Self> {
+        match layout.kind {
+            LayoutKind::Number(_, number) => Some(Self::Scalar(number, scalars[0])),
+            _ if layout.size == 0 => None,
+            _ => Some(Self::Bytes(layout.bytes(scalars))),
+        }
+    }
+}
+
+/// Gives the value of a captured name in an expression: a copy of data, or a slice of a buffer.
+pub trait CapturedValue {
+    type Value<'a>
+    where
+        Self: 'a;
+
+    fn value<'a>(place: TypedPlace<Self>, cx: &StagingContext) -> TypedValue<Self::Value<'a>>;
+}
+
+impl<T: Data> CapturedValue for T {
+    type Value<'a> = T;
+
+    fn value<'a>(place: TypedPlace<T>, cx: &StagingContext) -> TypedValue<Self::Value<'a>> {
+        place.get(cx)
+    }
+}
+
+impl<T: Data> CapturedValue for [T] {
+    type Value<'a> = &'a [T];
+
+    fn value<'a>(place: TypedPlace<Self>, cx: &StagingContext) -> TypedValue<Self::Value<'a>> {
+        place.borrow(cx)
+    }
+}
+
+/// Stands for [`CapturedValue::value`] in the host's copy of a block.
+pub fn captured_value<T: CapturedValue + ?Sized>(_: &T) -> T::Value<'_> {
+    never()
+}

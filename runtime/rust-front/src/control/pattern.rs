@@ -1,0 +1,248 @@
+//! Patterns. Every part of a place is safe to read whether or not the rest matches, so matching
+//! needs no branches.
+
+use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
+
+use crate::context::StagingContext;
+use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::{IS_SOME, SOME};
+use crate::values::operators::{equal, less_or_equal, less_than};
+use crate::values::place::RawPlace;
+use crate::values::raw::{IntoValues, RawValue, all, select};
+use crate::values::typed::{TypeToken, TypedPlace, TypedValue};
+
+/// A pattern, which rustc has already checked against its type.
+pub enum RustPattern<'a> {
+    Wildcard,
+    /// A name: its index, its explicit binding mode, and the subpattern after its `@`.
+    Binding(usize, Option<BindingMode>, &'a Self),
+    /// `&pattern`
+    Reference(&'a Self),
+    Fields(&'a [(&'a str, Self)]),
+    /// A tuple or array pattern: the parts before a `..`, the `..` itself, and the parts after it.
+    Sequence(&'a [Self], Option<&'a Self>, &'a [Self]),
+    Some(&'a Self),
+    None,
+    Equal(PatternConstant),
+    /// A range: its start, its end, and whether the end is included.
+    Range(Option<PatternConstant>, Option<PatternConstant>, bool),
+    Or(&'a [Self]),
+}
+
+/// A literal or constant in a pattern. The macros know no types, so they give a float in each
+/// format.
+pub enum PatternConstant {
+    Int(i128),
+    Float(f32, f64),
+    Constant(RawValue),
+}
+
+/// How a name is bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BindingMode {
+    Move,
+    Ref,
+    RefMut,
+}
+
+/// The outcome of testing a pattern.
+pub struct PatternMatch {
+    holds: Value,
+    /// The value that is bound to each name, by the name's index.
+    bound: Vec<Values>,
+}
+
+impl PatternMatch {
+    pub fn holds(&self) -> TypedValue<bool> {
+        TypedValue::new(self.holds)
+    }
+
+    pub fn bound<T>(&self, name: usize, ty: TypeToken<T>) -> TypedValue<T> {
+        ty.of(self.bound[name].clone())
+    }
+}
+
+impl<T: ?Sized> TypedPlace<T> {
+    pub fn matches(
+        &self,
+        pattern: &RustPattern<'_>,
+        names: usize,
+        cx: &StagingContext,
+    ) -> PatternMatch {
+        let mut bound = vec![Values::new(); names];
+        PatternMatch {
+            holds: pattern.test(cx, self.raw.clone(), BindingMode::Move, &mut bound),
+            bound,
+        }
+    }
+}
+
+impl RustPattern<'_> {
+    /// Emits the test, stores the bindings in `bound`, and returns whether the pattern matches.
+    /// `mode` is the default binding mode.
+    fn test(
+        &self,
+        cx: &StagingContext,
+        place: RawPlace,
+        mode: BindingMode,
+        bound: &mut [Values],
+    ) -> Value {
+        let dereferences =
+            !matches!(self, Self::Wildcard | Self::Binding(..) | Self::Reference(_) | Self::Or(_));
+        if dereferences && let Some((target, is_mutable)) = place.dereference(cx) {
+            let mode = if is_mutable && mode != BindingMode::Ref {
+                BindingMode::RefMut
+            } else {
+                BindingMode::Ref
+            };
+            return self.test(cx, target, mode, bound);
+        }
+        let field = |name: &str| place.field(cx, name).expect("rustc found the field");
+        match self {
+            Self::Wildcard => all(cx, []),
+            Self::Binding(name, explicit_mode, inner) => {
+                bound[*name] = match explicit_mode.unwrap_or(mode) {
+                    BindingMode::Move => place.load(cx).values,
+                    by_reference => place.clone().borrow(cx, by_reference == BindingMode::RefMut),
+                };
+                inner.test(cx, place, mode, bound)
+            }
+            Self::Reference(inner) => inner.test(
+                cx,
+                place.dereference(cx).expect("it is a reference").0,
+                BindingMode::Move,
+                bound,
+            ),
+            Self::Fields(fields) => {
+                all(cx, fields.iter().map(|(name, inner)| inner.test(cx, field(name), mode, bound)))
+            }
+            Self::Sequence(front, rest, back) if place.layout.element().is_some() => {
+                test_elements(cx, &place, front, *rest, back, mode, bound)
+            }
+            Self::Sequence(front, _, back) => {
+                let fields = place.layout.fields();
+                let pairs =
+                    front.iter().zip(fields).chain(back.iter().rev().zip(fields.iter().rev()));
+                all(cx, pairs.map(|(inner, part)| inner.test(cx, field(part.name), mode, bound)))
+            }
+            Self::Some(inner) => all(
+                cx,
+                [field(IS_SOME).load(cx).scalar(), inner.test(cx, field(SOME), mode, bound)],
+            ),
+            Self::None => cx.not(field(IS_SOME).load(cx).scalar()),
+            Self::Equal(other) => {
+                equal(cx, RawPlace::temporary(cx, other.to_value(cx, &place.layout)), place)
+            }
+            Self::Range(low, high, includes_end) => {
+                let value = place.load(cx).scalar();
+                let is_signed = place.layout.is_signed();
+                let bound_value = |end: &PatternConstant| end.to_value(cx, &place.layout).scalar();
+                let low = low.as_ref().map(bound_value);
+                let high = high.as_ref().map(bound_value);
+                let mut conditions = Vec::new();
+                if let Some(low) = low {
+                    conditions.push(less_or_equal(cx, is_signed, low, value));
+                }
+                if let Some(high) = high {
+                    let compare = if *includes_end { less_or_equal } else { less_than };
+                    conditions.push(compare(cx, is_signed, value, high));
+                }
+                all(cx, conditions)
+            }
+            Self::Or(cases) => test_alternatives(cx, &place, cases, mode, bound),
+        }
+    }
+}
+
+/// Tests an or-pattern. The names take their values from the first alternative that matches.
+fn test_alternatives(
+    cx: &StagingContext,
+    place: &RawPlace,
+    cases: &[RustPattern<'_>],
+    mode: BindingMode,
+    bound: &mut [Values],
+) -> Value {
+    let mut any_later = None;
+    for case in cases.iter().rev() {
+        let mut case_bound = vec![Values::new(); bound.len()];
+        let holds = case.test(cx, place.clone(), mode, &mut case_bound);
+        for (chosen, values) in bound.iter_mut().zip(case_bound) {
+            if values.is_empty() {
+                continue;
+            }
+            *chosen = if any_later.is_some() { select(cx, holds, &values, chosen) } else { values };
+        }
+        any_later = Some(match any_later {
+            Some(later) => cx.ir().binary(Binary::Or, holds, later),
+            None => holds,
+        });
+    }
+    all(cx, any_later)
+}
+
+/// Tests the pattern `[front.., rest, back..]` against an array or a slice.
+fn test_elements(
+    cx: &StagingContext,
+    place: &RawPlace,
+    front: &[RustPattern<'_>],
+    rest: Option<&RustPattern<'_>>,
+    back: &[RustPattern<'_>],
+    mode: BindingMode,
+    bound: &mut [Values],
+) -> Value {
+    let len = place.len(cx);
+    let fixed_len = cx.usize((front.len() + back.len()) as u64);
+    let mut holds = vec![cx.ir().compare(
+        if rest.is_some() { Compare::ULe } else { Compare::Eq },
+        fixed_len,
+        len,
+    )];
+    let from_end = |count: usize| match cx.as_constant(len) {
+        Some(len) => cx.usize(len.wrapping_sub(count as u64)),
+        None => cx.ir().binary_imm(Binary::Sub, len, count as u64),
+    };
+    let indices = (0..front.len() as u64)
+        .map(|index| cx.usize(index))
+        .chain((1..=back.len()).rev().map(from_end));
+    for (inner, index) in front.iter().chain(back).zip(indices) {
+        holds.push(inner.test(cx, place.element(cx, index, false), mode, bound));
+    }
+    match (rest, &place.layout.kind) {
+        (None | Some(RustPattern::Wildcard), _) => {}
+        (Some(rest), LayoutKind::Array(element, len)) => {
+            let layout = TypeLayout::array::<()>(
+                (**element).clone(),
+                len - (front.len() + back.len()) as u64,
+            );
+            holds.push(rest.test(
+                cx,
+                place.elements_from(cx, front.len() as u64, &layout),
+                mode,
+                bound,
+            ));
+        }
+        (Some(rest), _) => {
+            let middle = place.range(cx, cx.usize(front.len() as u64), from_end(back.len())).0;
+            holds.push(rest.test(cx, middle, mode, bound));
+        }
+    }
+    all(cx, holds)
+}
+
+impl PatternConstant {
+    fn to_value(&self, cx: &StagingContext, layout: &TypeLayout) -> RawValue {
+        let ty = if let LayoutKind::Number(ty, _) = layout.kind { ty } else { Type::I64 };
+        let bits = match *self {
+            Self::Constant(ref constant) => return constant.clone(),
+            Self::Int(int) => int as u64,
+            Self::Float(single, double) => match ty {
+                Type::F32 => single.to_bits().into(),
+                Type::F64 => double.to_bits(),
+                Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_) => {
+                    unreachable!("rustc checked that a float pattern tests a float")
+                }
+            },
+        };
+        RawValue { layout: layout.clone(), values: cx.ir().constant(ty, bits).into_values() }
+    }
+}

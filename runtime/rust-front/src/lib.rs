@@ -1,0 +1,119 @@
+//! Petrary's front end for Rust kernels: a block's captures and builder go in, and IR comes out.
+//! This crate is internal: use it through the `petrary` crate. It knows no device, buffer, queue,
+//! cache or launch.
+//!
+//! # From a block to IR
+//!
+//! The front end has no parser and no type checker, since rustc is both. It works by staging: the
+//! macros turn the user's code into a *builder*, which is Rust code that emits IR when it runs.
+//! Take `block!(|i| y[i] = a * x[i])`.
+//!
+//! 1. **Expansion** (`petrary-macros`). The free names `a`, `x` and `y` become the captures, and
+//!    each expression becomes a call into [`expansion`]. Simplified, the builder is:
+//!
+//!    ```text
+//!    |cx, (a, (x, (y, ()))), [i, _, _]| {
+//!        let element = x.index(ty, i.get(cx), cx).get(cx);
+//!        let product = operate(op::Mul, ty, a.get(cx), element, cx);
+//!        y.index(ty, i.get(cx), cx).set(product, cx);
+//!    }
+//!    ```
+//!
+//! 2. **Type checking** (rustc). A value of type `T` is a [`TypedValue<T>`], and a place is a
+//!    [`TypedPlace<T>`]. Beside each call stands the user's own operator in dead code, from which
+//!    rustc infers each `ty` as it would on the host.
+//! 3. **Parameters** (`captures`). At the block's first launch on a device, the runtime calls
+//!    [`lower_block`]. The value `a` and the buffers `x` and `y` become the kernel's parameters,
+//!    and `i` is the global id.
+//! 4. **Emission** (`values`). The builder runs. Each call swaps its Rust type for a
+//!    [`TypeLayout`], and appends instructions to the [`StagingContext`]: `x[i]` is a place with a
+//!    pending bounds check, `get` emits that check and a load, `operate` emits a multiplication,
+//!    and `set` emits a check and a store.
+//! 5. **Validation** (`uniformity`). A barrier in divergent control flow is an error. The runtime
+//!    then gives the module to `petrary-jit` to optimise and compile.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `kernel` | The entry points, for blocks and for `kernel!` |
+//! | `captures` | Captured values as kernel parameters and arguments |
+//! | `context` | The module under construction, and calls of `#[device]` functions |
+//! | `types` | The types that device code can hold, and their layouts |
+//! | `values` | Values, places, operators and casts |
+//! | `control` | Branches, loops, iterators and patterns |
+//! | `calls` | Callees, and method resolution |
+//! | `methods` | The standard library's methods |
+//! | `library` | Petrary's own device functions: atomics, groups, enqueue and printing |
+//!
+//! # Adding a method
+//!
+//! Add one row to a table in `methods/`. The row has the standard library's signature, with the
+//! receiver as the first parameter, and an expression that emits the IR:
+//!
+//! ```text
+//! fn sqrt(x: T) -> T = cx.ir().unary(Unary::Sqrt, x);
+//! ```
+//!
+//! If the method changes a slice and its name does not end in `_mut`, also list it in the macros'
+//! `MUTATING_METHODS`. Then test it in `runtime/tests/suite/rust`, and list it in
+//! `docs/rust-kernels.md`.
+
+mod calls;
+mod captures;
+mod context;
+mod control;
+mod kernel;
+pub mod library;
+mod methods;
+mod types;
+mod uniformity;
+mod values;
+
+pub use captures::{CaptureParam, ValueArgument, declare_buffer};
+pub use context::{LoweredModule, StagingContext};
+pub use kernel::{
+    BlockBuilder, BlockInfo, BufferElement, KernelParameterList, lower_block, lower_function,
+};
+pub use library::print::PrintFormatter;
+pub use types::layout::TypeLayout;
+pub use types::{Data, DeviceType, Index, Scalar, ScalarBits, Word};
+pub use values::place::RawPlace;
+pub use values::typed::{TypeToken, TypedPlace, TypedValue};
+
+/// The items that the macros' expansions name, through `petrary::__expansion`.
+pub mod expansion {
+    pub use petrary_jit::ir::{Inlining, Number, Values};
+
+    pub use crate::calls::{DeviceFunction, DeviceMethod, EmitterFactory, method};
+    pub use crate::captures::{CapturedValue, captured_value};
+    pub use crate::control::TypedConstruct;
+    pub use crate::control::iterators::begin_for;
+    pub use crate::control::pattern::{BindingMode, PatternConstant, RustPattern};
+    pub use crate::library::enqueue::child;
+    pub use crate::library::print::print;
+    pub use crate::values::operators::{Operator, StructuralEq, assign, cast, invert, op, operate};
+    pub use crate::values::raw::RawValue;
+    pub use crate::values::typed::{
+        array, constant, element_of, literal, never, pair, repeat, unit,
+    };
+    pub use crate::{
+        BlockInfo, DeviceType, RawPlace, ScalarBits, StagingContext, TypeLayout, TypeToken,
+    };
+
+    /// The standard macros that device code supports, each under a name that users do not use.
+    pub mod standard_macros {
+        pub use std::{
+            assert as __petrary_assert, assert_eq as __petrary_assert_eq,
+            assert_ne as __petrary_assert_ne, debug_assert as __petrary_debug_assert,
+            debug_assert_eq as __petrary_debug_assert_eq,
+            debug_assert_ne as __petrary_debug_assert_ne, matches as __petrary_matches,
+            print as __petrary_print, println as __petrary_println, todo as __petrary_todo,
+            unimplemented as __petrary_unimplemented, unreachable as __petrary_unreachable,
+        };
+    }
+
+    /// The traits whose methods expanded code calls.
+    pub mod prelude {
+        pub use crate::library::print::PrintableData as _;
+        pub use crate::methods::*;
+    }
+}

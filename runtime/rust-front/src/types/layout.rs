@@ -1,0 +1,280 @@
+//! Type layouts: how a Rust type maps to IR values and to a device's memory.
+
+use std::any::TypeId;
+use std::rc::Rc;
+
+use petrary_jit::ir::{Number, Space, Type};
+
+/// An array with more scalars than this is a *large array*, which stays in memory.
+const MAX_SCALARISED_ARRAY: u64 = 32;
+
+/// The description of a Rust type, which stands for that type in code that is not generic.
+#[derive(Clone)]
+pub struct TypeLayout {
+    pub(crate) id: TypeId,
+    pub(crate) size: u64,
+    pub(crate) align: u32,
+    /// Whether the type has the same bytes on the host as on a device.
+    pub(crate) has_host_layout: bool,
+    pub(crate) kind: LayoutKind,
+}
+
+#[derive(Clone)]
+pub enum LayoutKind {
+    /// A number, a `bool` (stored as a byte) or an enum.
+    Number(Type, Number),
+    Record(Rc<[FieldLayout]>),
+    Array(Rc<TypeLayout>, u64),
+    Slice(Rc<TypeLayout>),
+    /// A pointer, followed by a slice's length or else by a `bool` that says whether the pointer is
+    /// valid. It is invalid if it was made with an index out of range.
+    Reference {
+        target: fn() -> TypeLayout,
+        is_mutable: bool,
+    },
+}
+
+pub struct FieldLayout {
+    pub name: &'static str,
+    pub offset: u64,
+    pub layout: TypeLayout,
+}
+
+/// The part of a type that one IR value represents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LayoutLeaf {
+    Number(Type),
+    /// A pointer. As a value it may have any space; in memory and at control-flow merges it is
+    /// generic.
+    Pointer,
+    /// A private pointer to a large array, which no other pointer aliases.
+    LargeArray {
+        size: u64,
+        align: u32,
+    },
+}
+
+impl LayoutLeaf {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Number(ty) => ty,
+            Self::Pointer => Type::GENERIC,
+            Self::LargeArray { .. } => Type::Ptr(Space::Private),
+        }
+    }
+}
+
+impl TypeLayout {
+    pub(crate) fn number<T>(ty: Type, number: Number) -> Self {
+        let size = ty.bytes();
+        let has_host_layout = ty != Type::Bool;
+        Self {
+            id: typeid::of::<T>(),
+            size: size.into(),
+            align: size,
+            has_host_layout,
+            kind: LayoutKind::Number(ty, number),
+        }
+    }
+
+    /// Returns the layout of an enum without fields.
+    pub fn enumeration<T>(discriminants: &[i64]) -> Self {
+        let number = if discriminants.iter().all(|&value| i32::try_from(value).is_ok()) {
+            Number::I32
+        } else {
+            Number::I64
+        };
+        Self { has_host_layout: false, ..Self::number::<T>(number.ty(), number) }
+    }
+
+    /// Returns the layout of a record whose fields lie in order, as in C.
+    pub(crate) fn record<T>(parts: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        let mut end = 0u64;
+        let mut align = 1;
+        let mut fields = Vec::new();
+        for (name, layout) in parts {
+            let offset = end.next_multiple_of(layout.align.into());
+            end = offset + layout.size;
+            align = align.max(layout.align);
+            fields.push(FieldLayout { name, offset, layout });
+        }
+        let kind = LayoutKind::Record(fields.into());
+        Self {
+            id: typeid::of::<T>(),
+            size: end.next_multiple_of(align.into()),
+            align,
+            has_host_layout: false,
+            kind,
+        }
+    }
+
+    /// Returns the layout of a struct, given each field's name, layout and offset on the host. The
+    /// host's offsets are kept if a device can use them.
+    pub fn structure<T>(parts: &[(&'static str, Self, usize)]) -> Self {
+        const { assert!(!std::mem::needs_drop::<T>(), "a device cannot run this type's `Drop`") };
+        let in_order =
+            Self::record::<T>(parts.iter().map(|(name, layout, _)| (*name, layout.clone())));
+        let fits = |(_, layout, offset): &(_, Self, usize)| {
+            layout.has_host_layout && offset % layout.align as usize == 0
+        };
+        if !parts.iter().all(fits) || align_of::<T>() < in_order.align as usize {
+            return in_order;
+        }
+        let field = |(name, layout, offset): &(&'static str, Self, usize)| FieldLayout {
+            name,
+            offset: *offset as u64,
+            layout: layout.clone(),
+        };
+        let kind = LayoutKind::Record(parts.iter().map(field).collect());
+        Self { size: size_of::<T>() as u64, has_host_layout: true, kind, ..in_order }
+    }
+
+    pub(crate) fn array<T>(element: Self, len: u64) -> Self {
+        let Self { size, align, has_host_layout, .. } = element;
+        Self {
+            id: typeid::of::<T>(),
+            size: size * len,
+            align,
+            has_host_layout,
+            kind: LayoutKind::Array(element.into(), len),
+        }
+    }
+
+    pub(crate) fn slice<T: ?Sized>(element: Self) -> Self {
+        let Self { align, has_host_layout, .. } = element;
+        Self {
+            id: typeid::of::<T>(),
+            size: 0,
+            align,
+            has_host_layout,
+            kind: LayoutKind::Slice(element.into()),
+        }
+    }
+
+    pub fn reference<T>(target: fn() -> Self, is_mutable: bool) -> Self {
+        let kind = LayoutKind::Reference { target, is_mutable };
+        Self { id: typeid::of::<T>(), size: 16, align: 8, has_host_layout: false, kind }
+    }
+
+    /// Sign-extends the bits of a number of this type.
+    pub fn sign_extend(&self, bits: u64) -> i64 {
+        if let LayoutKind::Number(ty, _) = self.kind { ty.signed(bits) } else { 0 }
+    }
+
+    pub(crate) fn is_signed(&self) -> bool {
+        matches!(
+            self.kind,
+            LayoutKind::Number(_, Number::I8 | Number::I16 | Number::I32 | Number::I64)
+        )
+    }
+
+    pub(crate) fn fields(&self) -> &[FieldLayout] {
+        if let LayoutKind::Record(fields) = &self.kind { fields } else { &[] }
+    }
+
+    pub(crate) fn element(&self) -> Option<&Self> {
+        if let LayoutKind::Array(element, _) | LayoutKind::Slice(element) = &self.kind {
+            Some(element)
+        } else {
+            None
+        }
+    }
+
+    /// Returns whether the type or any of its parts passes the test.
+    pub(crate) fn contains(&self, test: fn(&Self) -> bool) -> bool {
+        test(self)
+            || self.element().is_some_and(|element| element.contains(test))
+            || self.fields().iter().any(|field| field.layout.contains(test))
+    }
+
+    pub(crate) fn contains_array(&self) -> bool {
+        self.contains(|part| matches!(part.kind, LayoutKind::Array(..)))
+    }
+
+    pub(crate) fn contains_reference(&self) -> bool {
+        self.contains(|part| matches!(part.kind, LayoutKind::Reference { .. }))
+    }
+
+    /// Returns whether the type contains a mutable reference through which another reference can be
+    /// stored.
+    pub(crate) fn can_store_reference(&self) -> bool {
+        self.contains(|part| match part.kind {
+            LayoutKind::Reference { target, is_mutable: true } => target().contains_reference(),
+            _ => false,
+        })
+    }
+
+    pub(crate) fn is_large_array(&self) -> bool {
+        let LayoutKind::Array(element, len) = &self.kind else { return false };
+        len.saturating_mul(element.scalar_count().max(1)) > MAX_SCALARISED_ARRAY
+    }
+
+    pub(crate) fn contains_large_array(&self) -> bool {
+        self.contains(Self::is_large_array)
+    }
+
+    /// Returns how many numbers and pointers the type holds.
+    pub(crate) fn scalar_count(&self) -> u64 {
+        match &self.kind {
+            LayoutKind::Number(..) => 1,
+            LayoutKind::Record(fields) => {
+                fields.iter().map(|field| field.layout.scalar_count()).sum()
+            }
+            LayoutKind::Array(element, len) => element.scalar_count().saturating_mul(*len),
+            LayoutKind::Slice(_) => 0,
+            LayoutKind::Reference { .. } => 2,
+        }
+    }
+
+    /// Returns the leaves that represent the type as IR values, each with its offset in memory.
+    pub(crate) fn leaves(&self) -> Vec<(u64, LayoutLeaf)> {
+        let mut leaves = Vec::new();
+        self.add_leaves(0, true, &mut leaves);
+        leaves
+    }
+
+    /// Like [`TypeLayout::leaves`], but splits large arrays into scalars too.
+    pub(crate) fn scalars(&self) -> Vec<(u64, LayoutLeaf)> {
+        let mut scalars = Vec::new();
+        self.add_leaves(0, false, &mut scalars);
+        scalars
+    }
+
+    fn add_leaves(&self, base: u64, keeps_large_arrays: bool, to: &mut Vec<(u64, LayoutLeaf)>) {
+        match &self.kind {
+            LayoutKind::Number(ty, _) => to.push((base, LayoutLeaf::Number(*ty))),
+            LayoutKind::Record(fields) => {
+                for field in fields.iter() {
+                    field.layout.add_leaves(base + field.offset, keeps_large_arrays, to);
+                }
+            }
+            _ if keeps_large_arrays && self.is_large_array() => {
+                to.push((base, LayoutLeaf::LargeArray { size: self.size, align: self.align }))
+            }
+            LayoutKind::Array(element, len) => {
+                for index in 0..*len {
+                    element.add_leaves(base + index * element.size, keeps_large_arrays, to);
+                }
+            }
+            LayoutKind::Slice(_) => {}
+            LayoutKind::Reference { target, .. } => {
+                let second = if matches!(target().kind, LayoutKind::Slice(_)) {
+                    Type::I64
+                } else {
+                    Type::Bool
+                };
+                to.extend([(base, LayoutLeaf::Pointer), (base + 8, LayoutLeaf::Number(second))]);
+            }
+        }
+    }
+
+    /// Returns a value's bytes on a device, given the bits of its scalars.
+    pub(crate) fn bytes(&self, scalars: &[u64]) -> Vec<u8> {
+        let mut bytes = vec![0; self.size as usize];
+        for ((offset, leaf), bits) in self.scalars().into_iter().zip(scalars) {
+            let width = leaf.ty().bytes() as usize;
+            bytes[offset as usize..][..width].copy_from_slice(&bits.to_le_bytes()[..width]);
+        }
+        bytes
+    }
+}

@@ -1,0 +1,326 @@
+//! Rust's operators and casts, with the meaning that they have in a release build.
+
+use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Type, Unary, Value, Values};
+
+use crate::context::StagingContext;
+use crate::types::layout::LayoutKind;
+use crate::types::{DeviceType, Scalar};
+use crate::values::place::RawPlace;
+use crate::values::raw::{IntoValues, RawValue, all};
+use crate::values::typed::{TypeToken, TypedPlace, TypedValue, coerce};
+
+/// The device's implementation of the operator `O`. rustc has already checked that the host has one
+/// for these types.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot apply this operator to `{Self}`",
+    note = "put `#[device]` on the operator's impl; for `==`, or before the type's \
+         `#[derive(PartialEq)]`. A type parameter may need the bound `petrary::Scalar`"
+)]
+pub trait Operator<O, Right> {
+    fn emit(cx: &StagingContext, left: RawPlace, right: RawValue) -> Values;
+}
+
+/// A number, or a reference to one.
+pub trait NumericOperand: StructuralEq + DeviceType {}
+
+impl<T: NumericOperand> NumericOperand for &T {}
+
+impl<T: NumericOperand> NumericOperand for &mut T {}
+
+/// A type whose `==` compares all its parts, as `#[derive(PartialEq)]` does.
+pub trait StructuralEq {}
+
+impl<T: StructuralEq + ?Sized> StructuralEq for &T {}
+
+impl<T: StructuralEq + ?Sized> StructuralEq for &mut T {}
+
+impl<T: StructuralEq, const N: usize> StructuralEq for [T; N] {}
+
+impl<T: StructuralEq> StructuralEq for [T] {}
+
+impl<T: StructuralEq> StructuralEq for Option<T> {}
+
+/// Emits a unary or binary operator. The context comes last, because evaluating it sets the
+/// operator's source position, which the operands would overwrite.
+pub fn operate<O, A: Operator<O, B> + DeviceType, B: DeviceType, R>(
+    _: O,
+    ty: TypeToken<R>,
+    a: TypedValue<A>,
+    b: TypedValue<B>,
+    cx: &StagingContext,
+) -> TypedValue<R> {
+    ty.of(A::emit(cx, RawPlace::temporary(cx, a.into_raw()), b.into_raw()))
+}
+
+/// Emits a compound assignment such as `place += value`. As in Rust, the right side is evaluated
+/// first for numbers, and the left side first for other types.
+pub fn assign<'a, O, A: Operator<O, B> + DeviceType, B: DeviceType>(
+    _: O,
+    place: impl FnOnce() -> TypedPlace<A>,
+    value: impl FnOnce() -> TypedValue<B>,
+    cx: impl FnOnce() -> &'a StagingContext,
+) -> (TypeToken<A>, TypeToken<B>) {
+    let are_numbers = [A::device_layout(), B::device_layout()]
+        .iter()
+        .all(|layout| matches!(layout.kind, LayoutKind::Number(..)));
+    let target;
+    let operand;
+    if are_numbers {
+        operand = value();
+        target = place();
+    } else {
+        target = place();
+        operand = value();
+    }
+    A::emit(cx(), target.raw, operand.into_raw());
+    Default::default()
+}
+
+pub fn invert(value: TypedValue<bool>, cx: &StagingContext) -> TypedValue<bool> {
+    TypedValue::new(cx.not(value.values[0]))
+}
+
+/// Loads two numbers through any references. Returns whether the first is signed, and both values.
+fn load_operands(cx: &StagingContext, left: RawPlace, right: RawValue) -> (bool, Value, Value) {
+    let [left, right] =
+        [left, RawPlace::temporary(cx, right)].map(|operand| operand.autoderef(cx).load(cx));
+    (left.layout.is_signed(), left.scalar(), right.scalar())
+}
+
+/// The operators, each named after its trait or its comparison method.
+pub mod op {
+    use super::*;
+
+    macro_rules! operator {
+        (
+            $name:ident for $bound:ident, [$($right:ident)?] $ty:ty,
+            |$cx:ident, $a:ident, $b:pat_param| $emit:expr
+        ) => {
+            pub struct $name;
+
+            #[diagnostic::do_not_recommend]
+            impl<A: $bound $(, $right: $bound)?> Operator<$name, $ty> for A {
+                fn emit($cx: &StagingContext, $a: RawPlace, $b: RawValue) -> Values {
+                    IntoValues::into_values($emit)
+                }
+            }
+        };
+    }
+
+    macro_rules! binary {
+        ($($name:ident $(, $assign:ident)? = $emit:expr;)*) => {$(
+            operator!($name for NumericOperand, [B] B, |cx, a, b| {
+                let (is_signed, a, b) = load_operands(cx, a, b);
+                $emit(cx, is_signed, a, b)
+            });
+            binary!(@assign $($assign)? = $emit);
+        )*};
+        (@assign = $emit:expr) => {};
+        (@assign $name:ident = $emit:expr) => {
+            operator!($name for NumericOperand, [B] B, |cx, a, b| {
+                let b = RawPlace::temporary(cx, b).autoderef(cx).load(cx).scalar();
+                a.update(cx, |old| $emit(cx, a.layout.is_signed(), old, b))
+            });
+        };
+    }
+    binary! {
+        Add, AddAssign = arithmetic(Binary::Add, Binary::FAdd);
+        Sub, SubAssign = arithmetic(Binary::Sub, Binary::FSub);
+        Mul, MulAssign = arithmetic(Binary::Mul, Binary::FMul);
+        Div, DivAssign = quotient;
+        Rem, RemAssign = remainder;
+        BitAnd, BitAndAssign = arithmetic(Binary::And, Binary::And);
+        BitOr, BitOrAssign = arithmetic(Binary::Or, Binary::Or);
+        BitXor, BitXorAssign = arithmetic(Binary::Xor, Binary::Xor);
+        Shl, ShlAssign = |cx, _, a, b| shift(cx, Binary::Shl, a, b);
+        Shr, ShrAssign = shift_right;
+        Lt = less_than;
+        Le = less_or_equal;
+        Gt = |cx, is_signed, a, b| less_than(cx, is_signed, b, a);
+        Ge = |cx, is_signed, a, b| less_or_equal(cx, is_signed, b, a);
+    }
+    operator!(
+        PartialEq for StructuralEq, [B] B, |cx, a, b| equal(cx, a, RawPlace::temporary(cx, b))
+    );
+    operator!(
+        Neg for NumericOperand, [] (), |cx, a, _| negate(cx, a.autoderef(cx).load(cx).scalar())
+    );
+    operator!(Not for NumericOperand, [] (), |cx, a, _| cx.not(a.autoderef(cx).load(cx).scalar()));
+}
+
+fn is_float(cx: &StagingContext, value: Value) -> bool {
+    cx.ir().ty(value).is_float()
+}
+
+/// Picks one of three choices by the value's type: unsigned or `bool`, signed, or float.
+fn by_kind<Choice: Copy>(
+    cx: &StagingContext,
+    is_signed: bool,
+    value: Value,
+    choices: [Choice; 3],
+) -> Choice {
+    choices[if is_float(cx, value) { 2 } else { is_signed.into() }]
+}
+
+fn arithmetic(int: Binary, float: Binary) -> impl Fn(&StagingContext, bool, Value, Value) -> Value {
+    move |cx, is_signed, a, b| {
+        let op = by_kind(cx, is_signed, a, [int, int, float]);
+        cx.ir().binary(op, a, b)
+    }
+}
+
+pub(crate) fn quotient(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+    divide(cx, by_kind(cx, is_signed, a, [Binary::UDiv, Binary::SDiv, Binary::FDiv]), a, b)
+}
+
+pub(crate) fn remainder(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+    match by_kind(cx, is_signed, a, [Some(Binary::URem), Some(Binary::SRem), None]) {
+        Some(op) => divide(cx, op, a, b),
+        None => cx.call_builtin("fmod", &[a, b]),
+    }
+}
+
+/// Emits a division or remainder, with a fault wherever Rust panics even in a release build.
+fn divide(cx: &StagingContext, op: Binary, a: Value, b: Value) -> Value {
+    let known = cx.as_constant(b);
+    let ty = cx.ir().ty(a);
+    if ty.is_int() && known.is_none_or(|bits| bits == 0) {
+        let is_zero = cx.ir().compare_imm(Compare::Eq, b, 0);
+        cx.fault_if(is_zero, FaultKind::DivisionByZero);
+    }
+    if matches!(op, Binary::SDiv | Binary::SRem) && known.is_none_or(|bits| bits == ty.mask()) {
+        cx.fault_if(division_overflows(cx, a, b), FaultKind::DivisionOverflow);
+    }
+    cx.ir().binary(op, a, b)
+}
+
+/// Emits the test for `MIN / -1`, on signed integers.
+pub(crate) fn division_overflows(cx: &StagingContext, a: Value, b: Value) -> Value {
+    let lowest = 1 << (cx.ir().ty(a).bits() - 1);
+    all(
+        cx,
+        [(a, lowest), (b, u64::MAX)]
+            .map(|(value, bits)| cx.ir().compare_imm(Compare::Eq, value, bits)),
+    )
+}
+
+pub(crate) fn shift(cx: &StagingContext, op: Binary, a: Value, count: Value) -> Value {
+    let mut ir = cx.ir();
+    let ty = ir.ty(a);
+    let count = ir.resize(count, ty, false);
+    ir.binary(op, a, count)
+}
+
+pub(crate) fn shift_right(cx: &StagingContext, is_signed: bool, a: Value, count: Value) -> Value {
+    shift(cx, if is_signed { Binary::SShr } else { Binary::UShr }, a, count)
+}
+
+pub(crate) fn less_than(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+    compare(cx, by_kind(cx, is_signed, a, [Compare::ULt, Compare::SLt, Compare::FLt]), a, b)
+}
+
+pub(crate) fn less_or_equal(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+    compare(cx, by_kind(cx, is_signed, a, [Compare::ULe, Compare::SLe, Compare::FLe]), a, b)
+}
+
+fn compare(cx: &StagingContext, op: Compare, a: Value, b: Value) -> Value {
+    let mut ir = cx.ir();
+    // The IR has no ordered comparison of bools.
+    let ty = if ir.ty(a) == Type::Bool { Type::I32 } else { ir.ty(a) };
+    let [a, b] = [a, b].map(|operand| ir.resize(operand, ty, false));
+    ir.compare(op, a, b)
+}
+
+/// Emits `a == b` part by part, through any references.
+pub(crate) fn equal(cx: &StagingContext, a: RawPlace, b: RawPlace) -> Value {
+    let [a, b] = [a, b].map(|place| place.autoderef(cx));
+    if a.layout.id != b.layout.id && (a.layout.element().is_none() || b.layout.element().is_none())
+    {
+        cx.report_error(
+            "a device cannot run the impl of `PartialEq` that compares these two types",
+        );
+        return all(cx, []);
+    }
+    let equal_at = |index| equal(cx, a.element(cx, index, false), b.element(cx, index, false));
+    match &a.layout.kind {
+        LayoutKind::Number(ty, _) => compare(
+            cx,
+            if ty.is_float() { Compare::FEq } else { Compare::Eq },
+            a.load(cx).scalar(),
+            b.load(cx).scalar(),
+        ),
+        LayoutKind::Record(fields) => {
+            let parts = fields
+                .iter()
+                .filter_map(|field| a.field(cx, field.name).zip(b.field(cx, field.name)));
+            all(cx, parts.map(|(a, b)| equal(cx, a, b)))
+        }
+        LayoutKind::Array(_, len) if !a.layout.is_large_array() && a.layout.id == b.layout.id => {
+            all(cx, (0..*len).map(|index| equal_at(cx.usize(index))))
+        }
+        _ => {
+            let exit = cx.ir().begin_block();
+            let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
+            let require = |holds| cx.if_then(cx.not(holds), || cx.ir().break_to(exit, &[no]));
+            require(compare(cx, Compare::Eq, a.len(cx), b.len(cx)));
+            cx.count_to(a.len(cx), |index| require(equal_at(index)));
+            cx.ir().end(&[yes])[0]
+        }
+    }
+}
+
+pub(crate) fn negate(cx: &StagingContext, a: Value) -> Value {
+    let mut ir = cx.ir();
+    let ty = ir.ty(a);
+    let zero = ir.constant(ty, 0);
+    if ty.is_float() { ir.unary(Unary::FNeg, a) } else { ir.binary(Binary::Sub, zero, a) }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a device cannot cast to `{Self}`",
+    note = "it casts to floats and to integers of up to 64 bits, and has no raw pointers"
+)]
+pub trait CastTarget: DeviceType {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> CastTarget for T {}
+
+impl<T: DeviceType> CastTarget for &[T] {}
+
+impl<T: DeviceType> CastTarget for &mut [T] {}
+
+/// Emits `value as To`.
+pub fn cast<From: DeviceType, To: CastTarget>(
+    ty: TypeToken<To>,
+    value: TypedValue<From>,
+    cx: &StagingContext,
+) -> TypedValue<To> {
+    let value = value.into_raw();
+    let to = To::device_layout();
+    match to.kind {
+        LayoutKind::Number(number, _) => {
+            TypedValue::new(convert(cx, value, number, to.is_signed()))
+        }
+        _ => ty.of(coerce(cx, value, &to)),
+    }
+}
+
+/// Converts a number to another type, as `as` does.
+pub(crate) fn convert(cx: &StagingContext, value: RawValue, to: Type, to_signed: bool) -> Value {
+    use Conversion::*;
+    let is_signed = value.layout.is_signed();
+    let value = value.scalar();
+    let mut ir = cx.ir();
+    let from = ir.ty(value);
+    match (from.is_float(), to.is_float()) {
+        (true, true) => ir.convert(FloatResize, value, to),
+        (true, false) => {
+            ir.convert(if to_signed { FloatToSigned } else { FloatToUnsigned }, value, to)
+        }
+        (false, false) => ir.resize(value, to, is_signed),
+        (false, true) => {
+            let int = ir.resize(value, from.as_int(), false);
+            ir.convert(if is_signed { SignedToFloat } else { UnsignedToFloat }, int, to)
+        }
+    }
+}

@@ -1,0 +1,511 @@
+//! Raw places: loads, stores, borrows, projections and their bounds checks.
+
+use petrary_jit::ir::{
+    Binary, Compare, Conversion, FaultKind, Op, Pos, Space, Type, Value, Values,
+};
+
+use crate::context::StagingContext;
+use crate::types::DeviceType;
+use crate::types::layout::{LayoutKind, LayoutLeaf, TypeLayout};
+use crate::values::raw::{IntoValues, RawValue, all, zeros};
+
+/// A place whose Rust type has been replaced by its layout.
+#[derive(Clone)]
+pub struct RawPlace {
+    pub(crate) layout: TypeLayout,
+    repr: PlaceRepr,
+    /// Whether the place is a constant or a captured copy. Rust would allow writes to some of
+    /// these.
+    is_read_only: bool,
+}
+
+#[derive(Clone)]
+enum PlaceRepr {
+    /// SSA values, which contain no large array.
+    Values(Values),
+    /// A pointer, which is valid only if all the checks hold.
+    Memory(Value, Vec<BoundsCheck>),
+    /// A start and a length. The length is zero if the start is invalid.
+    Slice(Value, Value),
+}
+
+/// A condition under which a place's pointer is valid.
+#[derive(Clone, Copy)]
+struct BoundsCheck {
+    holds: Value,
+    /// The index, the length and the source position of a fault that is not yet reported. The
+    /// access reports it, so that one branch both guards the access and reports.
+    fault: Option<([Value; 2], Pos)>,
+}
+
+impl BoundsCheck {
+    fn report_if_failed(self, cx: &StagingContext) {
+        if self.fault.is_some() {
+            cx.if_then(cx.not(self.holds), || self.report(cx));
+        }
+    }
+
+    fn report(self, cx: &StagingContext) {
+        if let Some((operands, pos)) = self.fault {
+            let saved_pos = std::mem::replace(&mut cx.ir().pos, pos);
+            cx.fault(FaultKind::IndexOutOfRange, operands);
+            cx.ir().pos = saved_pos;
+        }
+    }
+}
+
+impl RawPlace {
+    pub(crate) fn in_memory(layout: TypeLayout, pointer: Value) -> Self {
+        Self { layout, repr: PlaceRepr::Memory(pointer, Vec::new()), is_read_only: false }
+    }
+
+    pub(crate) fn from_slice(layout: TypeLayout, start: Value, len: Value) -> Self {
+        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only: false }
+    }
+
+    /// Makes the place of a `let mut`. It is a stack slot, which the passes promote to SSA values
+    /// if they can.
+    pub(crate) fn variable(cx: &StagingContext, raw: RawValue) -> Self {
+        Self::store_in_slot(cx, raw, |layout| cx.ir().slot(layout.size.max(1), layout.align))
+    }
+
+    /// Makes the place of a temporary.
+    pub(crate) fn temporary(cx: &StagingContext, raw: RawValue) -> Self {
+        if raw.layout.contains_array() {
+            return Self::spill(cx, raw);
+        }
+        Self { layout: raw.layout, repr: PlaceRepr::Values(raw.values), is_read_only: false }
+    }
+
+    /// Makes the place of a `let` without `mut`.
+    pub(crate) fn immutable(cx: &StagingContext, raw: RawValue) -> Self {
+        if raw.values.iter().all(|&value| cx.as_constant(value).is_some()) {
+            return Self {
+                layout: raw.layout,
+                repr: PlaceRepr::Values(raw.values),
+                is_read_only: true,
+            };
+        }
+        if raw.layout.contains_array() { Self::variable(cx, raw) } else { Self::temporary(cx, raw) }
+    }
+
+    /// Makes a read-only place from the bits of a value's scalars.
+    pub(crate) fn constant(cx: &StagingContext, layout: TypeLayout, scalars: &[u64]) -> Self {
+        if layout.contains_large_array() {
+            let pointer = cx.constant_data(Space::Global, layout.bytes(scalars), layout.align);
+            return Self::in_memory(layout, pointer).read_only();
+        }
+        let values = layout
+            .leaves()
+            .iter()
+            .zip(scalars)
+            .map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits))
+            .collect();
+        Self { layout, repr: PlaceRepr::Values(values), is_read_only: true }
+    }
+
+    /// Makes a place from the values that [`RawPlace::scalars`] returns.
+    pub(crate) fn from_scalars(cx: &StagingContext, layout: TypeLayout, scalars: &[Value]) -> Self {
+        if !layout.contains_large_array() {
+            return Self::temporary(cx, RawValue { layout, values: scalars.into() });
+        }
+        let slot = cx.temporary_slot(layout.size, layout.align);
+        store_leaves(cx, slot, layout.scalars(), scalars);
+        Self::in_memory(layout, slot)
+    }
+
+    pub(crate) fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
+    }
+
+    /// Stores a value in a slot that lives as long as the function, since Rust may extend a
+    /// temporary's lifetime beyond the current region.
+    fn spill(cx: &StagingContext, raw: RawValue) -> Self {
+        Self::store_in_slot(cx, raw, |layout| cx.temporary_slot(layout.size, layout.align))
+    }
+
+    fn store_in_slot(
+        cx: &StagingContext,
+        RawValue { layout, values }: RawValue,
+        slot: impl FnOnce(&TypeLayout) -> Value,
+    ) -> Self {
+        if layout.is_large_array() {
+            return Self::in_memory(layout, values[0]);
+        }
+        let slot = slot(&layout);
+        store_leaves(cx, slot, layout.leaves(), &values);
+        Self::in_memory(layout, slot)
+    }
+
+    /// Returns the same place, moved to memory if it was in SSA values.
+    fn make_addressable(self, cx: &StagingContext) -> Self {
+        let PlaceRepr::Values(values) = self.repr else { return self };
+        let known: Option<Vec<_>> = values.iter().map(|&value| cx.as_constant(value)).collect();
+        let place = match known {
+            Some(scalars) if self.is_read_only && self.layout.contains_array() => {
+                let table =
+                    cx.constant_data(Space::Global, self.layout.bytes(&scalars), self.layout.align);
+                Self::in_memory(self.layout, table)
+            }
+            _ => Self::spill(cx, RawValue { layout: self.layout, values }),
+        };
+        Self { is_read_only: self.is_read_only, ..place }
+    }
+
+    /// Runs `work` on the place's address, under its bounds checks. If one fails, the result is
+    /// zeros.
+    pub(crate) fn access(
+        &self,
+        cx: &StagingContext,
+        result: &TypeLayout,
+        work: impl FnOnce(Value) -> Values,
+    ) -> Values {
+        let PlaceRepr::Memory(pointer, checks) = self.clone().make_addressable(cx).repr else {
+            return zeros(cx, result);
+        };
+        if checks.is_empty() {
+            return work(pointer);
+        }
+        let is_valid = all(cx, checks.iter().map(|check| check.holds));
+        cx.ir().begin_if(is_valid);
+        let values = work(pointer);
+        cx.ir().begin_else(&values);
+        match checks[..] {
+            [only] => only.report(cx),
+            _ => {
+                for check in &checks {
+                    check.report_if_failed(cx);
+                }
+            }
+        }
+        let zeros = zeros(cx, result);
+        cx.ir().end(&zeros)
+    }
+
+    pub(crate) fn load(&self, cx: &StagingContext) -> RawValue {
+        let values = match &self.repr {
+            PlaceRepr::Values(values) => values.clone(),
+            _ => self
+                .access(cx, &self.layout, |pointer| load_leaves(cx, pointer, self.layout.leaves())),
+        };
+        RawValue { layout: self.layout.clone(), values }
+    }
+
+    /// Loads every number and pointer in the place, including those in large arrays.
+    pub(crate) fn scalars(&self, cx: &StagingContext) -> Values {
+        if !self.layout.contains_large_array() {
+            return self.load(cx).values;
+        }
+        let copy = Self::spill(cx, self.load(cx));
+        copy.access(cx, &self.layout, |pointer| load_leaves(cx, pointer, self.layout.scalars()))
+    }
+
+    pub(crate) fn store(&self, cx: &StagingContext, values: &[Value]) {
+        self.write_through(cx, |pointer| store_leaves(cx, pointer, self.layout.leaves(), values));
+    }
+
+    /// Replaces the number in the place with `new(old)`, under one bounds check.
+    pub(crate) fn update(&self, cx: &StagingContext, new: impl FnOnce(Value) -> Value) {
+        self.write_through(cx, |pointer| {
+            let new = new(load_leaves(cx, pointer, self.layout.leaves())[0]);
+            store_leaves(cx, pointer, self.layout.leaves(), &[new]);
+        });
+    }
+
+    fn write_through(&self, cx: &StagingContext, work: impl FnOnce(Value)) {
+        self.check_writable(cx);
+        self.access(cx, &<()>::device_layout(), |pointer| {
+            work(pointer);
+            Values::new()
+        });
+    }
+
+    fn check_writable(&self, cx: &StagingContext) {
+        if self.is_read_only {
+            cx.report_error(
+                "a constant or a captured value cannot be changed; copy it into a variable, or \
+                 write to a buffer",
+            );
+        }
+    }
+
+    /// Reports any index out of range now, so that the place can be used any number of times.
+    pub(crate) fn report_bounds_faults(mut self, cx: &StagingContext) -> Self {
+        if let PlaceRepr::Memory(_, checks) = &mut self.repr {
+            for check in checks {
+                check.report_if_failed(cx);
+                check.fault = None;
+            }
+        }
+        self
+    }
+
+    /// Returns the IR values of a reference to the place.
+    pub(crate) fn borrow(self, cx: &StagingContext, is_mutable: bool) -> Values {
+        if is_mutable {
+            self.check_writable(cx);
+        }
+        let [pointer, second] = self.address(cx);
+        if cx.ir().ty(pointer) == Type::Ptr(Space::Constant) {
+            return [cx.request_capture_copies(), second].into_values();
+        }
+        [pointer, second].into_values()
+    }
+
+    /// Returns the place's pointer, followed by a slice's length or else by whether the pointer is
+    /// valid.
+    fn address(self, cx: &StagingContext) -> [Value; 2] {
+        match self.make_addressable(cx).report_bounds_faults(cx).repr {
+            PlaceRepr::Memory(pointer, checks) => {
+                [pointer, all(cx, checks.iter().map(|check| check.holds))]
+            }
+            PlaceRepr::Slice(start, len) => [start, len],
+            PlaceRepr::Values(_) => unreachable!("the place was made addressable"),
+        }
+    }
+
+    /// If the place holds a reference, returns its referent and whether that is mutable.
+    pub(crate) fn dereference(&self, cx: &StagingContext) -> Option<(Self, bool)> {
+        let LayoutKind::Reference { target, is_mutable } = self.layout.kind else { return None };
+        let layout = target();
+        let values = self.load(cx).values;
+        let place = match layout.kind {
+            LayoutKind::Slice(_) => Self::from_slice(layout, values[0], values[1]),
+            _ => Self::in_memory(layout, values[0]).with_check(cx, values[1], None),
+        };
+        Some((place, is_mutable))
+    }
+
+    /// Dereferences the place until it holds no reference.
+    pub(crate) fn autoderef(self, cx: &StagingContext) -> Self {
+        self.dereference(cx).map_or(self, |(target, _)| target.autoderef(cx))
+    }
+
+    fn with_check(
+        mut self,
+        cx: &StagingContext,
+        holds: Value,
+        fault: Option<([Value; 2], Pos)>,
+    ) -> Self {
+        if let PlaceRepr::Memory(_, checks) = &mut self.repr
+            && cx.as_constant(holds) != Some(1)
+        {
+            checks.push(BoundsCheck { holds, fault });
+        }
+        self
+    }
+
+    /// Projects to the part that starts at this byte offset, after this many leaves.
+    fn part(
+        &self,
+        cx: &StagingContext,
+        layout: &TypeLayout,
+        offset: u64,
+        leaves_before: usize,
+    ) -> Self {
+        let repr = match &self.repr {
+            PlaceRepr::Values(values) => {
+                PlaceRepr::Values(values[leaves_before..][..layout.leaves().len()].into())
+            }
+            PlaceRepr::Memory(pointer, checks) => {
+                PlaceRepr::Memory(cx.ir().offset_imm(*pointer, offset as i64), checks.clone())
+            }
+            PlaceRepr::Slice(..) => unreachable!("a slice has no fixed parts"),
+        };
+        Self { layout: layout.clone(), repr, is_read_only: self.is_read_only }
+    }
+
+    pub(crate) fn field(&self, cx: &StagingContext, name: &str) -> Option<Self> {
+        let fields = self.layout.fields();
+        let index = fields.iter().position(|field| field.name == name)?;
+        let before = fields[..index].iter().map(|field| field.layout.leaves().len()).sum();
+        Some(self.part(cx, &fields[index].layout, fields[index].offset, before))
+    }
+
+    /// Returns the length of an array or a slice.
+    pub(crate) fn len(&self, cx: &StagingContext) -> Value {
+        match (&self.repr, &self.layout.kind) {
+            (PlaceRepr::Slice(_, len), _) => *len,
+            (_, LayoutKind::Array(_, len)) => cx.usize(*len),
+            _ => cx.usize(0),
+        }
+    }
+
+    fn element_layout(&self) -> &TypeLayout {
+        self.layout.element().expect("it is an array or a slice")
+    }
+
+    /// Indexes an array or a slice. An index out of range skips each access, and is also a fault if
+    /// `reports_fault` is set.
+    pub(crate) fn element(&self, cx: &StagingContext, index: Value, reports_fault: bool) -> Self {
+        let layout = self.element_layout();
+        let len = self.len(cx);
+        if let (LayoutKind::Array(_, len), Some(index)) = (&self.layout.kind, cx.as_constant(index))
+            && index < *len
+        {
+            return self.elements_from(cx, index, layout);
+        }
+        if cx.is_known_less(index, len) {
+            return self.element_unchecked(cx, index);
+        }
+        let holds = cx.less(index, len);
+        let pos = cx.ir().pos;
+        let fault = if reports_fault { Some(([index, len], pos)) } else { None };
+        self.element_unchecked(cx, index).with_check(cx, holds, fault)
+    }
+
+    /// Projects an array to the element or subarray with this layout, which starts at an index that
+    /// is in range.
+    pub(crate) fn elements_from(
+        &self,
+        cx: &StagingContext,
+        index: u64,
+        layout: &TypeLayout,
+    ) -> Self {
+        let element = self.element_layout();
+        self.part(cx, layout, index * element.size, index as usize * element.leaves().len())
+    }
+
+    /// Indexes an array or a slice without a bounds check. The index must be in range.
+    pub(crate) fn element_unchecked(&self, cx: &StagingContext, index: Value) -> Self {
+        let (start, checks) = match self.clone().make_addressable(cx).repr {
+            PlaceRepr::Memory(start, checks) => (start, checks),
+            PlaceRepr::Slice(start, _) => (start, Vec::new()),
+            PlaceRepr::Values(_) => unreachable!("the place was made addressable"),
+        };
+        let repr = PlaceRepr::Memory(self.element_address(cx, start, index), checks);
+        Self { layout: self.element_layout().clone(), repr, is_read_only: self.is_read_only }
+    }
+
+    fn element_address(&self, cx: &StagingContext, start: Value, index: Value) -> Value {
+        let bytes = cx.ir().binary_imm(Binary::Mul, index, self.element_layout().size);
+        cx.ir().offset(start, bytes)
+    }
+
+    /// Converts an array or a slice to a slice with this layout.
+    pub(crate) fn unsize(self, cx: &StagingContext, layout: TypeLayout) -> Self {
+        let len = self.len(cx);
+        let is_read_only = self.is_read_only;
+        if matches!(self.repr, PlaceRepr::Slice(..)) {
+            return self;
+        }
+        let [start, is_valid] = self.address(cx);
+        let zero = cx.usize(0);
+        let len = if cx.as_constant(is_valid) == Some(1) {
+            len
+        } else {
+            cx.ir().select(is_valid, len, zero)
+        };
+        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only }
+    }
+
+    /// Returns the subslice `low..high`, and whether that range is in bounds. If it is not, the
+    /// subslice is empty.
+    pub(crate) fn range(&self, cx: &StagingContext, low: Value, high: Value) -> (Self, Value) {
+        let [start, len] = self.clone().address(cx);
+        let zero = cx.usize(0);
+        let ordered = [(low, high), (high, len)].map(|(a, b)| cx.ir().compare(Compare::ULe, a, b));
+        let holds = all(cx, ordered);
+        let count = cx.ir().binary(Binary::Sub, high, low);
+        let count = cx.ir().select(holds, count, zero);
+        (
+            Self {
+                repr: PlaceRepr::Slice(self.element_address(cx, start, low), count),
+                ..self.clone()
+            },
+            holds,
+        )
+    }
+
+    /// Like [`RawPlace::range`], but a range out of bounds is a fault.
+    pub(crate) fn range_or_fault(&self, cx: &StagingContext, low: Value, high: Value) -> Self {
+        let (part, holds) = self.range(cx, low, high);
+        let len = self.len(cx);
+        let fails = cx.not(holds);
+        cx.ir().begin_if(fails);
+        let is_beyond = cx.less(len, high);
+        cx.ir().begin_if(is_beyond);
+        cx.fault(FaultKind::RangeTooLong, [high, len]);
+        cx.ir().begin_else(&[]);
+        cx.fault(FaultKind::RangeReversed, [low, high]);
+        cx.ir().end(&[]);
+        cx.ir().end(&[]);
+        part
+    }
+
+    /// Applies Rust's implicit adjustments to get a value of the type `to`: dereferencing,
+    /// borrowing, and unsizing an array to a slice.
+    pub(crate) fn adjust_to(self, cx: &StagingContext, to: &TypeLayout) -> Values {
+        if self.layout.id == to.id {
+            return self.load(cx).values;
+        }
+        if let LayoutKind::Reference { target, is_mutable } = to.kind {
+            let target = target();
+            match (&self.layout.kind, &target.kind) {
+                _ if self.layout.id == target.id => return self.borrow(cx, is_mutable),
+                (LayoutKind::Array(own, _), LayoutKind::Slice(wanted)) if own.id == wanted.id => {
+                    return self.unsize(cx, target).borrow(cx, is_mutable);
+                }
+                _ => {}
+            }
+        }
+        match self.dereference(cx) {
+            Some((target, _)) => target.adjust_to(cx, to),
+            None => Self::unsupported(cx, to.clone()).load(cx).values,
+        }
+    }
+
+    /// Reports a place that only host code can reach, and returns a placeholder for it.
+    pub(crate) fn unsupported(cx: &StagingContext, layout: TypeLayout) -> Self {
+        cx.report_error(
+            "this goes through an impl of `Deref` or `Index`, which a device cannot run",
+        );
+        let zero = cx.usize(0);
+        let null = cx.ir().constant(Type::GENERIC, 0);
+        if matches!(layout.kind, LayoutKind::Slice(_)) {
+            Self::from_slice(layout, null, zero)
+        } else {
+            Self::in_memory(layout, null)
+        }
+    }
+}
+
+fn load_leaves(cx: &StagingContext, pointer: Value, leaves: Vec<(u64, LayoutLeaf)>) -> Values {
+    let load = |(offset, leaf): (u64, LayoutLeaf)| {
+        let from = cx.ir().offset_imm(pointer, offset as i64);
+        match leaf {
+            LayoutLeaf::LargeArray { size, align } => {
+                let copy = cx.temporary_slot(size, align);
+                cx.ir().effect(Op::Copy { size, align }, &[copy, from]);
+                copy
+            }
+            LayoutLeaf::Number(Type::Bool) => {
+                let byte = cx.ir().load(from, Type::I8);
+                cx.ir().compare_imm(Compare::Ne, byte, 0)
+            }
+            _ => cx.ir().load(from, leaf.ty()),
+        }
+    };
+    leaves.into_iter().map(load).collect()
+}
+
+fn store_leaves(
+    cx: &StagingContext,
+    pointer: Value,
+    leaves: Vec<(u64, LayoutLeaf)>,
+    values: &[Value],
+) {
+    let mut ir = cx.ir();
+    for ((offset, leaf), &value) in leaves.into_iter().zip(values) {
+        let to = ir.offset_imm(pointer, offset as i64);
+        let stored = match leaf {
+            LayoutLeaf::LargeArray { size, align } => {
+                ir.effect(Op::Copy { size, align }, &[to, value]);
+                continue;
+            }
+            LayoutLeaf::Number(Type::Bool) => ir.resize(value, Type::I8, false),
+            _ => ir.convert(Conversion::Space, value, leaf.ty()),
+        };
+        ir.store(to, stored);
+    }
+}
