@@ -1,4 +1,4 @@
-//! Nothing runs in place of a method without `#[device]` that rustc comes to earlier.
+//! A device method must not run in place of a method without `#[device]` that rustc finds earlier.
 
 use petrary::{Plain, Scalar, block, device};
 
@@ -36,12 +36,19 @@ impl OnReference for &Square {}
 #[device] fn i(s: &Square) { s.first() } //~ multiple `first` found
 #[device] fn j(mut s: Square) { s.late() } //~ TheMethodThatRustCallsHereLacksTheDeviceAttribute
 #[device] fn k() -> f32 { let x = 1.5; x.floor() } //~ ambiguous numeric type
-fn l(x: &petrary::Buffer<f32>) { _ = block!(|i| for v in x { v.signum(); }); } //~ multiple `signum` found
+fn l(x: &petrary::Buffer<f32>) {
+    _ = block!(|i| for v in x { v.signum(); }); //~ multiple `signum` found
+}
 
 trait Preset { fn default() -> Self; }
 #[device] fn m<T: Scalar + Preset>() -> T { T::default() } //~ default_fn_on_device
 
-#[device] fn not_hidden(x: f32, s: Square, all: &[u8]) -> f32 { (&s).own(); s.first(); all.len(); x.signum() + x.sqrt() }
+#[device] fn not_hidden(x: f32, s: Square, all: &[u8]) -> f32 {
+    (&s).own();
+    s.first();
+    all.len();
+    x.signum() + x.sqrt()
+}
 
 #[device] trait Tied { fn is_none(&self) {} }
 #[device] impl Tied for Option<u16> {}

@@ -1,4 +1,4 @@
-//! The standard library's macro does not run in place of a user's that has its name.
+//! The standard library's macro must not run in place of a user's macro of the same name.
 
 use petrary::block;
 
@@ -14,4 +14,6 @@ fn b() { _ = block!(|i| println!("{i}")); } //~ println` is ambiguous
 fn c() { _ = block!(|i| quiet::assert!(i > 0)); } //~ assert` is ambiguous
 fn d() { _ = block!(|i| quiet::debug_println!("{i}")); } //~ cannot use this macro
 
-fn not_hidden() { _ = block!(|i| { core::assert!(std::matches!(i, 1)); ::std::println!(); core::panic!() }); }
+fn not_hidden() {
+    _ = block!(|i| { core::assert!(std::matches!(i, 1)); ::std::println!(); core::panic!() });
+}

@@ -1,4 +1,4 @@
-//! What the macros refuse by themselves.
+//! Errors that the macros report themselves.
 
 use petrary::{Buffer, Plain, block, device, enqueue, group};
 
@@ -29,9 +29,19 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| match (i, i) { (a, 0) | (_, a) if a > 1 => {} _ => {} }); //~ an arm of its own
     _ = block!(|i| enqueue(1, block!(|j| y[j] = 1))); //~ `enqueue` takes a closure
     _ = block!(|i| enqueue([1, 1], |a, b| y[a] = 1)); //~ takes one index
-    _ = block!(|i| { let mut sum = 0; enqueue(1, |j| sum += j) }); //~ each work-item has its own copy
-    _ = block!(|i| { let own = [1, 2]; let all = &own; enqueue(2, |j| y[j] = all[j]) }); //~ gone when the child runs
-    _ = block!(|i| { let tile = group::shared::<[u32; 2]>(); enqueue(2, |j| y[j] = tile[j]) }); //~ gone when the child runs
+    _ = block!(|i| {
+        let mut sum = 0;
+        enqueue(1, |j| sum += j) //~ each work-item has its own copy
+    });
+    _ = block!(|i| {
+        let own = [1, 2];
+        let all = &own;
+        enqueue(2, |j| y[j] = all[j]) //~ gone when the child runs
+    });
+    _ = block!(|i| {
+        let tile = group::shared::<[u32; 2]>();
+        enqueue(2, |j| y[j] = tile[j]) //~ gone when the child runs
+    });
     _ = block!(|i| break); //~ no such loop
     _ = block!(|i| i(1)); //~ calls only functions
     _ = block!(|i| y[i](1)); //~ by their names
@@ -48,7 +58,10 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
 #[device] enum H {} //~ needs a variant
 #[derive(Clone, Copy, Plain)] struct I(u8); //~ needs `#[repr(C)]`
 #[derive(Clone, Copy, Plain)] enum J { A } //~ only a struct can be `Plain`
-#[device] impl PartialEq for I { fn eq(&self, _: &I) -> bool { true } fn ne(&self, _: &I) -> bool { true } } //~ its one method alone
+#[device] impl PartialEq for I {
+    fn eq(&self, _: &I) -> bool { true }
+    fn ne(&self, _: &I) -> bool { true } //~ its one method alone
+}
 macro_rules! overriding { () => { fn provided() {} } }
 #[device] trait Provided { fn provided() {} }
 #[device] impl Provided for u8 { overriding!(); } //~ cannot see what this macro writes

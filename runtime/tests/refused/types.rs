@@ -1,4 +1,4 @@
-//! What rustc refuses, mostly in Petrary's words.
+//! Type errors that rustc reports, mostly with Petrary's messages.
 
 use petrary::{Buffer, Plain, atomic, block, device, kernel};
 
@@ -10,14 +10,20 @@ impl Metres { fn host_only(self) {} }
 
 struct Settings;
 
-fn a(y: &mut Buffer<u32>, v: Vec<u32>) { _ = block!(|i| y[i] = v[i]); } //~ cannot reach the host's memory
+fn a(y: &mut Buffer<u32>, v: Vec<u32>) {
+    _ = block!(|i| y[i] = v[i]); //~ cannot reach the host's memory
+}
 fn b(mut v: Vec<u32>) { _ = block!(|i| v[i] = 1); } //~ cannot reach the host's memory
 fn c(text: String) { _ = block!(|i| _ = text.len()); } //~ a device has no text
-fn d(settings: Settings) { _ = block!(|i| _ = settings); } //~ a device cannot take a `Settings` from the host
+fn d(settings: Settings) {
+    _ = block!(|i| _ = settings); //~ a device cannot take a `Settings` from the host
+}
 fn e(any: &dyn Send) { _ = block!(|i| _ = any); } //~ blocks_capture_only_data_and_buffers
 fn f(mut table: [u8; 4]) { _ = block!(|i| table[i] = 1); } //~ each work-item has its own copy
 fn g(mut n: u32) { _ = block!(|i| *&mut n = 1); } //~ each work-item has its own copy
-fn h(y: &mut Buffer<u32>) { _ = block!(|i| y[i] = on_host(1)); } //~ function `on_host` is not a crate or module
+fn h(y: &mut Buffer<u32>) {
+    _ = block!(|i| y[i] = on_host(1)); //~ function `on_host` is not a crate or module
+}
 fn i(m: Metres) { _ = block!(|i| m.host_only()); } //~ no method named `host_only_on_device`
 fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator to `Metres`
 fn k() { _ = block!(|i| _ = i as u128); } //~ a device cannot cast to `u128`

@@ -5,7 +5,7 @@ pub use polynomials::horner;
 pub mod polynomials {
     use std::ops::{Add, Mul};
 
-    /// The first coefficient is that of the highest power.
+    /// Evaluates a polynomial, whose coefficients start with that of the highest power.
     #[petrary::device]
     #[allow(clippy::needless_range_loop, reason = "device code has no iterators")]
     pub fn horner<T: Copy + Add<Output = T> + Mul<Output = T>>(coefficients: &[T], x: T) -> T {
@@ -55,7 +55,7 @@ impl Halve for i32 {
     }
 }
 
-/// A block in which the caller has written nothing. The caller has a type `Wrapper`.
+/// Expands to a block that has none of the caller's tokens. The caller must have a type `Wrapper`.
 #[macro_export]
 macro_rules! quarter_by_path_in_a_block {
     ($value:expr) => {{
@@ -64,7 +64,7 @@ macro_rules! quarter_by_path_in_a_block {
     }};
 }
 
-/// A device function in whose body the caller has written nothing.
+/// Expands to a device function whose body has none of the caller's tokens.
 #[macro_export]
 macro_rules! function_calling_scaled {
     ($name:ident, $ty:ty) => {
@@ -75,7 +75,7 @@ macro_rules! function_calling_scaled {
     };
 }
 
-/// A block in which the caller has written the receiver, but not the method.
+/// Expands to a block in which the caller wrote the receiver, but not the method.
 #[macro_export]
 macro_rules! scaled_in_a_block {
     ($value:expr) => {
