@@ -188,12 +188,12 @@ pub use petrary_rust_front::Word;
 /// ```
 ///
 /// If the [queue of children](crate::Queue::with_room_for_children) is full, the child is skipped,
-/// and the launch ends in an [`Error::Fault`](crate::Error::Fault). On the host, this function runs
+/// and the launch ends in an [`Error::Fault`]. On the host, this function runs
 /// the closure at once, in a loop.
-#[doc(inline)]
+// Not `#[doc(inline)]`, which would also show the hidden type of this name.
 pub use petrary_rust_front::library::enqueue::enqueue;
 /// Like [`enqueue`], with [groups](crate::group) of the given size.
-#[doc(inline)]
+// Not `#[doc(inline)]`, which would also show the hidden type of this name.
 pub use petrary_rust_front::library::enqueue::enqueue_in_groups;
 #[doc(inline)]
 pub use petrary_rust_front::{Index, Scalar};

@@ -161,7 +161,7 @@ pub trait Changeable {}
 #[diagnostic::on_unimplemented(message = "a device has no text", label = "this is a `{Self}`")]
 pub trait NoText {}
 
-/// Catches the capture of a `Vec` or a slice, to report [`OnDevice`]'s error.
+/// Catches the capture of a `Vec` or a slice, to report `OnDevice`'s error.
 pub trait HostSlice<T> {
     fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, Slice<T>>
     where
@@ -180,7 +180,7 @@ pub trait HostSlice<T> {
 
 impl<T> HostSlice<T> for [T] {}
 
-/// Catches the capture of a string, to report [`NoText`]'s error.
+/// Catches the capture of a string, to report `NoText`'s error.
 pub trait HostText {
     fn blocks_capture_only_data_and_buffers<'a>(&self) -> Captured<'a, &'static str>
     where
@@ -192,7 +192,7 @@ pub trait HostText {
 
 impl HostText for str {}
 
-/// Catches a write to captured data, to report [`Changeable`]'s error.
+/// Catches a write to captured data, to report `Changeable`'s error.
 pub trait HostValue: Data {
     fn capture_buffer_to_write<'a>(&self) -> Captured<'a, &'static mut Self>
     where

@@ -46,3 +46,5 @@ fn x() { _ = kernel!(by_float); } //~ `f32` is no index
 fn y() { _ = kernel!(by_reference); } //~ a kernel cannot take a `&u8`
 #[device] trait Z {}
 impl Z for u8 {} //~ this_impl_needs_the_device_attribute
+#[device] fn of_flags(_: usize, _: &[bool]) {}
+fn z() { _ = kernel!(of_flags); } //~ a kernel cannot take a `&[bool]`
