@@ -104,6 +104,15 @@ pub trait Capture<'a> {
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Reference>;
 }
 
+/// Like `Capture`, for another library's buffer. It is a separate trait because both that type
+/// and [`Data`] are foreign to this crate, so an impl of `Capture` would overlap the one for data.
+#[cfg(feature = "cust")]
+pub trait CaptureForeign<'a> {
+    type Reference;
+
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Self::Reference>;
+}
+
 /// Captures a buffer that the block writes to.
 pub trait CaptureMut<'a> {
     type Reference;

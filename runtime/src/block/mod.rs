@@ -42,6 +42,8 @@ pub mod expansion {
     pub mod prelude {
         pub use petrary_rust_front::expansion::prelude::*;
 
+        #[cfg(feature = "cust")]
+        pub use crate::block::capture::CaptureForeign as _;
         pub use crate::block::capture::{
             Capture as _, CaptureMut as _, HostSlice as _, HostText as _, HostValue as _,
         };

@@ -9,7 +9,7 @@ use cust::stream::Stream;
 use petrary_rust_front::Data;
 use petrary_rust_front::expansion::never;
 
-use crate::block::capture::{AllElements, Capture, CaptureMut, Captured, Slice, SliceMut};
+use crate::block::capture::{AllElements, CaptureForeign, CaptureMut, Captured, Slice, SliceMut};
 use crate::error::{Error, Result};
 use crate::launch::{Argument, Pass};
 use crate::plain::Plain;
@@ -23,7 +23,7 @@ impl<T: Plain + DeviceCopy> Argument for DeviceBuffer<T> {
     }
 }
 
-impl<'a, T: Data + Plain + DeviceCopy> Capture<'a> for &'a DeviceBuffer<T> {
+impl<'a, T: Data + Plain + DeviceCopy> CaptureForeign<'a> for &'a DeviceBuffer<T> {
     type Reference = Slice<T>;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
