@@ -1,7 +1,8 @@
-//! Translates the body of a block or device function. In the code that comes out, `cx` is the
-//! context.
+//! Translates the body of a block or device function into a builder. In the expanded code, `cx` is
+//! the front end's `StagingContext`.
 //!
-//! The body itself is changed to name its captures as the host's copy of a block does.
+//! Translation also rewrites the body's syntax tree, so that it names its captures as the host's
+//! copy of a block must.
 
 mod calls;
 mod child;
@@ -12,10 +13,11 @@ mod names;
 mod pattern;
 mod place;
 mod resolution;
+mod statement;
 
 pub use calls::builder_path;
-use names::Binding;
-pub use names::Capture;
+use names::BindingKind;
+pub use names::CapturedPath;
 pub use place::member_name;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
@@ -25,46 +27,47 @@ use syn::{Attribute, Error, Expr, Meta, Result};
 
 use crate::hygiene;
 
-pub struct Body {
+/// The state of the translation of one body.
+pub struct BodyTranslator {
     /// The names in scope, innermost last.
-    bindings: Vec<(Ident, Binding)>,
-    /// `None` in a device function, whose free names are constants.
-    captures: Option<Vec<Capture>>,
-    /// Its own name, if it is a function.
+    bindings: Vec<(Ident, BindingKind)>,
+    /// The captures of a block. A device function has `None`, since its free names are constants.
+    captures: Option<Vec<CapturedPath>>,
+    /// The name of the function, if the body belongs to one.
     pub function_name: Option<Ident>,
-    /// Whether a call by that name alone can only be recursion.
+    /// Whether the function is free and not generic, so that a call by its bare name is recursion.
     pub is_plain_function: bool,
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
-    targets: Vec<control::Target>,
+    targets: Vec<control::JumpTarget>,
     /// The enqueued closures around the current code.
-    children: Vec<child::Child>,
-    /// How many names it has made up.
-    own_names: usize,
-    /// The span of one of its tokens that no macro wrote, if it has any.
+    children: Vec<child::ChildScope>,
+    /// The number of fresh names so far.
+    fresh_name_count: usize,
+    /// The span of a token of the body that no macro wrote, if there is one.
     user_span: Option<Span>,
 }
 
-/// An expression's translation, which gives a `Val`.
-struct Code {
+/// An expression's translation, which evaluates to a `TypedValue`.
+struct TranslatedExpr {
     tokens: TokenStream,
-    /// Whether it never gives a value, as after `return`. The tokens then give one of `()`.
+    /// Whether the expression never yields a value, as after `return`. The tokens then yield `()`.
     diverges: bool,
 }
 
-impl From<TokenStream> for Code {
+impl From<TokenStream> for TranslatedExpr {
     fn from(tokens: TokenStream) -> Self {
         Self { tokens, diverges: false }
     }
 }
 
-impl Body {
+impl BodyTranslator {
     pub fn of_block(source: TokenStream) -> Self {
         Self { captures: Some(Vec::new()), ..Self::of_function(source, Vec::new()) }
     }
 
-    /// `source` is the whole function, with its signature.
+    /// Starts the translation of a function. `source` is the whole function, with its signature.
     pub fn of_function(source: TokenStream, type_names: Vec<Ident>) -> Self {
         Self {
             bindings: Vec::new(),
@@ -74,53 +77,60 @@ impl Body {
             type_names,
             targets: Vec::new(),
             children: Vec::new(),
-            own_names: 0,
+            fresh_name_count: 0,
             user_span: hygiene::span_outside_macros(source),
         }
     }
 
-    pub fn into_captures(self) -> Vec<Capture> {
+    pub fn into_captures(self) -> Vec<CapturedPath> {
         self.captures.unwrap_or_default()
     }
 
-    /// The whole body, inside the construct that `return` leaves.
-    pub fn function(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
-        refuse_conditions(body.to_token_stream())?;
-        let exit = control::Exit::of_function();
-        let code = self.leaving(&exit, body)?.tokens;
-        let control::Exit { name, ty } = &exit;
+    /// Translates the whole body, inside the construct that `return` leaves.
+    pub fn translate_body(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
+        reject_cfg_attributes(body.to_token_stream())?;
+        let exit = control::ConstructNames::of_function();
+        let code = self.translate_exit(&exit, body)?.tokens;
+        let control::ConstructNames { name, ty } = &exit;
         Ok(emit! {Span::call_site()=>
-            let #ty = __petrary::Ty::<#result>::default();
-            let #name = __petrary::Exit::of_block(#ty, cx);
+            let #ty = __petrary::TypeToken::<#result>::default();
+            let #name = __petrary::TypedConstruct::begin_block(#ty, cx);
             #code
             #name.end(cx)
         })
     }
 
-    /// One that nested code cannot hide.
-    fn own_name(&mut self, prefix: &str) -> Ident {
-        self.own_names += 1;
-        format_ident!("{prefix}_{}", self.own_names, span = Span::mixed_site())
+    /// Returns a unique name, which nested code cannot shadow.
+    fn fresh_name(&mut self, prefix: &str) -> Ident {
+        self.fresh_name_count += 1;
+        format_ident!("{prefix}_{}", self.fresh_name_count, span = Span::mixed_site())
+    }
+
+    /// Returns `count` unique names for type tokens.
+    fn fresh_type_names(&mut self, count: usize) -> Vec<Ident> {
+        (0..count).map(|_| self.fresh_name("ty")).collect()
     }
 }
 
-/// A statement that never runs, and makes `ty` the type of the host's expression, or coerces that
-/// to it.
-fn typed(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
-    unreached(span, &emit!(span=> #ty.is(#host);))
+/// Returns a dead statement that makes rustc infer `ty` from the host's expression, or coerce that
+/// expression to `ty`.
+fn infer_type(span: Span, ty: &impl ToTokens, host: &TokenStream) -> TokenStream {
+    dead_code_block(span, &emit!(span=> #ty.is(#host);))
 }
 
-fn unreached(span: Span, statements: &TokenStream) -> TokenStream {
+fn dead_code_block(span: Span, statements: &TokenStream) -> TokenStream {
     emit!(span=> if false { __petrary::never(); #statements })
 }
 
-/// The type that is expected, or one to infer.
+/// Returns the token of the expected type, or a new token for rustc to infer.
 fn type_or_new(span: Span, expected: Option<&Ident>) -> TokenStream {
-    expected.map_or_else(|| emit!(span=> __petrary::Ty::default()), ToTokens::to_token_stream)
+    expected
+        .map_or_else(|| emit!(span=> __petrary::TypeToken::default()), ToTokens::to_token_stream)
 }
 
-/// Attributes are dropped, which would change the meaning of these.
-fn refuse_conditions(tokens: TokenStream) -> Result<()> {
+/// Rejects `cfg` and `cfg_attr`. Translation drops attributes, which would change the meaning of
+/// code that has these.
+fn reject_cfg_attributes(tokens: TokenStream) -> Result<()> {
     let mut follows_hash = false;
     for token in tokens {
         if let TokenTree::Group(group) = &token {
@@ -134,7 +144,7 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
                     "`cfg` cannot stand within device code; put it on the whole item",
                 ));
             }
-            refuse_conditions(group.stream())?;
+            reject_cfg_attributes(group.stream())?;
         }
         follows_hash =
             matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '#' | '!'));
@@ -142,8 +152,8 @@ fn refuse_conditions(tokens: TokenStream) -> Result<()> {
     Ok(())
 }
 
-/// The lints that the user allows or expects there, all as allowed: they need not fire in the code
-/// that comes out.
+/// Returns the user's `allow` and `expect` attributes, all as `allow`, since the expected lints
+/// need not fire in expanded code.
 pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     let lists = attributes.iter().filter_map(|attribute| match &attribute.meta {
         Meta::List(list) if list.path.is_ident("allow") || list.path.is_ident("expect") => {
@@ -154,7 +164,7 @@ pub fn allowed_lints(attributes: &[Attribute]) -> TokenStream {
     quote::quote!(#(#[allow(#lists)])*)
 }
 
-/// For the code that comes out. The user hears of them from the host's copy.
+/// Returns attributes that silence lints in expanded code. The user gets them from the host's copy.
 pub fn no_lints() -> TokenStream {
     quote::quote! {
         #[allow(warnings, unused, nonstandard_style, unused_lifetimes, deprecated_in_future)]
@@ -162,10 +172,9 @@ pub fn no_lints() -> TokenStream {
     }
 }
 
-/// Allows the lint `deprecated` in the code that comes out, if the user's code deprecates or allows
-/// anything.
+/// Allows the lint `deprecated` in expanded code, if the user's code mentions it.
 ///
-/// It cannot always be allowed, since a crate may forbid it.
+/// The lint cannot always be allowed, since a crate may forbid it.
 pub fn allow_deprecated(source: &TokenStream) -> Option<TokenStream> {
     source.to_string().contains("deprecated").then(|| quote::quote!(#[allow(deprecated)]))
 }
@@ -177,7 +186,7 @@ pub fn imports() -> TokenStream {
     }
 }
 
-/// The context, set to the position of the user's token.
+/// Returns an expression for the context, with its position set to that of the user's token.
 fn context_at(span: Span) -> TokenStream {
     let place = span.unwrap();
     let file = place.file();
@@ -186,7 +195,7 @@ fn context_at(span: Span) -> TokenStream {
     emit!(span=> cx.at(#file, #line, #column))
 }
 
-/// `(a, (b, ()))`: a list of any length that traits can take apart.
+/// Returns `(a, (b, ()))`: a list of any length that traits can take apart.
 pub fn nested_pairs(
     items: impl IntoIterator<Item: ToTokens, IntoIter: DoubleEndedIterator>,
 ) -> TokenStream {
@@ -201,7 +210,7 @@ pub fn method_builder_name(method: &Ident) -> Ident {
     format_ident!("{}_on_device", method.unraw(), span = method.span())
 }
 
-/// Each trait of the standard library's that `#[device]` takes, with its operator.
+/// The operator traits that `#[device]` supports, each with its symbol. Unary operators have none.
 pub const OPERATORS: [(&str, &str); 23] = [
     ("Add", "+"),
     ("Sub", "-"),

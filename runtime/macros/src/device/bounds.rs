@@ -1,4 +1,4 @@
-//! The bounds that a device's version of a function needs beyond those that were written.
+//! The trait bounds that a function's builder needs beyond those that the user wrote.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -10,20 +10,20 @@ use syn::{
 
 use crate::body::OPERATORS;
 
-/// What stands around a function.
+/// The generic parameters and bounds that are in scope in a function.
 #[derive(Clone, Default)]
-pub struct Scope {
-    /// Whether it is no trait or impl.
+pub struct GenericScope {
+    /// Whether the function is outside any trait or impl.
     pub is_free: bool,
-    /// All type parameters.
+    /// All the type parameters in scope.
     pub type_names: Vec<Ident>,
-    /// Those that the function may put bounds on.
+    /// The type parameters on which the function may put bounds.
     boundable: Vec<Ident>,
     self_type: Option<Type>,
     pub bounds: Vec<WherePredicate>,
 }
 
-impl Scope {
+impl GenericScope {
     pub fn free() -> Self {
         Self { is_free: true, ..Self::default() }
     }
@@ -34,15 +34,17 @@ impl Scope {
         scope
     }
 
-    /// A method of a trait may ask no more than the trait does.
-    pub fn of_impl(implementation: &ItemImpl, may_ask_more: bool) -> Self {
+    /// Returns the scope within an impl. The methods of a trait's impl may not add bounds to those
+    /// of the trait.
+    pub fn of_impl(implementation: &ItemImpl, may_add_bounds: bool) -> Self {
         let scope = Self::default().with(&implementation.generics);
-        if may_ask_more {
+        if may_add_bounds {
             return Self { self_type: Some((*implementation.self_ty).clone()), ..scope };
         }
         Self { type_names: scope.type_names, ..Self::default() }
     }
 
+    /// Adds generic parameters, with the bounds that a device needs in order to use their own.
     pub fn with(mut self, generics: &Generics) -> Self {
         let names = || generics.type_params().map(|param| param.ident.clone());
         self.type_names.extend(names());
@@ -66,20 +68,21 @@ impl Scope {
         self
     }
 
-    /// Demands that a device can hold the type parameters in it.
-    pub fn hold(&mut self, ty: &Type) -> Result<()> {
+    /// Requires the type parameters within `ty` to be `Data`, and rejects types that a device
+    /// cannot hold.
+    pub fn require_data(&mut self, ty: &Type) -> Result<()> {
         match ty {
-            Type::Array(array) => self.hold(&array.elem),
-            Type::Slice(slice) => self.hold(&slice.elem),
-            Type::Reference(reference) => self.hold(&reference.elem),
-            Type::Paren(inner) => self.hold(&inner.elem),
-            Type::Group(inner) => self.hold(&inner.elem),
-            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.hold(part)),
+            Type::Array(array) => self.require_data(&array.elem),
+            Type::Slice(slice) => self.require_data(&slice.elem),
+            Type::Reference(reference) => self.require_data(&reference.elem),
+            Type::Paren(inner) => self.require_data(&inner.elem),
+            Type::Group(inner) => self.require_data(&inner.elem),
+            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|part| self.require_data(part)),
             Type::Path(named)
-                if let Some(own) =
-                    self.self_type.clone().filter(|_| named.path.is_ident("Self")) =>
+                if named.path.is_ident("Self")
+                    && let Some(own) = self.self_type.clone() =>
             {
-                self.hold(&own)
+                self.require_data(&own)
             }
             Type::Path(named) => {
                 let owner = named.qself.as_ref().map_or(&named.path, |qself| match &*qself.ty {
@@ -96,7 +99,7 @@ impl Scope {
                     .segments
                     .iter()
                     .flat_map(|segment| type_arguments(&segment.arguments))
-                    .try_for_each(|ty| self.hold(ty))
+                    .try_for_each(|ty| self.require_data(ty))
             }
             Type::ImplTrait(_) => Err(Error::new_spanned(
                 ty,
@@ -125,8 +128,8 @@ fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
     })
 }
 
-/// What a device needs to do what the bound allows. It goes by the spelling, and a wrong choice
-/// fails to compile.
+/// Returns the bound that a device needs in order to do what the user's bound allows. It goes by
+/// the trait's spelling, and a wrong guess fails to compile.
 pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBound> {
     let TypeParamBound::Trait(bound) = bound else { return None };
     let implied = match &*bound.path.segments.last()?.ident.to_string() {
@@ -137,14 +140,15 @@ pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBoun
     Some(parse_quote!(#implied))
 }
 
-/// The device's counterpart of an operator's trait, for that type.
+/// Returns the device's counterpart of an operator trait for the type `ty`, or `None` for any other
+/// trait.
 pub fn operator_bound(path: &Path, ty: &TokenStream) -> Option<TokenStream> {
     let last = path.segments.last()?;
     let name = &last.ident;
     let (_, symbol) = OPERATORS.iter().find(|known| last.ident == known.0)?;
     let unstated = if symbol.is_empty() { quote!(()) } else { ty.clone() };
     let right = type_arguments(&last.arguments).next().map_or(unstated, ToTokens::to_token_stream);
-    Some(
-        quote_spanned!(name.span()=> ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>),
-    )
+    Some(quote_spanned! {name.span()=>
+        ::petrary::__expansion::Operator<::petrary::__expansion::op::#name, #right>
+    })
 }

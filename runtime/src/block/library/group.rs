@@ -1,4 +1,5 @@
-//! The work-items of a group share memory, and can wait for each other.
+//! Work-groups (CUDA's thread blocks). The work-items of a group share memory, and can wait for
+//! each other at a barrier.
 //!
 //! [`Range::in_groups_of`](crate::Range::in_groups_of) sets the size of groups. Where it does not
 //! divide the range, the last group is smaller. On the host, these functions act as for a launch of
@@ -23,93 +24,47 @@
 //!
 //! # Calls that the whole group makes
 //!
-//! [`shared`], [`barrier`] and the functions that combine values wait for the group, so all its
-//! work-items must make the same call. A block in which that is not certain is refused at its first
-//! launch, with [`Error::Build`](crate::Error::Build). Conditions and loops around such a call, and
-//! any `return`, `break` or `continue` that could skip it, may depend on:
+//! [`shared`], [`barrier`] and the functions that combine values are collective: they wait for the
+//! group, so all its work-items must make the same call. If that is not certain, the block's first
+//! launch fails with [`Error::Build`](crate::Error::Build). Conditions and loops around such a
+//! call, and any `return`, `break` or `continue` that could skip it, may depend on:
 //!
 //! - constants, captured values and lengths; [`id`], [`count`], [`size`] and [`global_size`];
 //! - the results of [`any`], [`all`], [`broadcast`], [`sum`], [`min`] and [`max`].
 //!
-//! They may not depend on what a buffer holds, which could change between two work-items' reads.
-//! Let one of them speak for all: `for _ in 0..group::broadcast(counts[row], 0)`.
+//! They may not depend on the contents of a buffer, which could change between two work-items'
+//! reads. Broadcast one work-item's value instead: `for _ in 0..group::broadcast(counts[row], 0)`.
 
 use std::ops::{Deref, DerefMut};
 
-use petrary_jit::analysis::uniformity::EXCHANGE;
-use petrary_jit::ir::{Binary, Compare, FaultKind, Range, Space, Type, Value, Values};
+use petrary_rust_front::expansion::DeviceFunction;
+#[doc(inline)]
+pub use petrary_rust_front::library::group::*;
+use petrary_rust_front::library::shared::allocate_shared;
+use petrary_rust_front::{Data, DeviceType, TypeLayout};
 
-use super::library;
-use crate::Plain;
-use crate::block::context::Context;
-use crate::block::item::{IntoValues, Item, zeros};
-use crate::block::shape::Shape;
-use crate::block::spot::Spot;
-use crate::block::types::{Data, Staged, Word};
-use crate::block::value::Val;
+use crate::plain::Plain;
 
-library! { cx;
-    /// The work-item's place in the range, in each dimension.
-    fn global_id() -> [usize; 3] { [0; 3] } cx.range(Range::GlobalId);
-
-    /// The size of the range.
-    fn global_size() -> [usize; 3] { [1; 3] } cx.range(Range::GlobalSize);
-
-    /// The work-item's place in its group.
-    fn local_id() -> [usize; 3] { [0; 3] } cx.range(Range::LocalId);
-
-    /// The size of this group.
-    fn size() -> [usize; 3] { [1; 3] } cx.range(Range::LocalSize);
-
-    /// The group's place among the groups.
-    fn id() -> [usize; 3] { [0; 3] } cx.range(Range::GroupId);
-
-    /// How many groups there are.
-    fn count() -> [usize; 3] { [1; 3] } cx.range(Range::GroupCount);
-
-    /// Waits for the whole group. After it, each work-item sees what the others wrote before it.
-    fn barrier() -> () {} cx.barrier();
-
-    /// Fast memory that is one and the same for the whole group, and starts as zeros. It cannot be
-    /// made within a loop.
-    fn shared[T: Plain + Data]() -> Shared<T> { Shared(Box::new(T::device_read(&mut || 0))) }
-        zeroed(cx, &T::device_shape());
-
-    /// Whether it holds for any work-item of the group.
-    fn any(condition: bool) -> bool { condition } any_of(cx, condition.one());
-
-    /// Whether it holds for all of them.
-    fn all(condition: bool) -> bool { condition } cx.not(any_of(cx, cx.not(condition.one())));
-
-    /// The value of the work-item with this number. They are numbered from zero, the first
-    /// dimension fastest.
-    fn broadcast[T: Data](value: T, from: usize) -> T {
-        assert_eq!(from, 0, "the host is a group of one");
-        value
-    } {
-        let (from, (me, count)) = (from.one(), place_in_group(cx));
-        cx.when(cx.not(cx.less(from, count)), || cx.fault(FaultKind::IndexOutOfRange, [from, count]));
-        let is_mine = cx.ir().compare(Compare::Eq, me, from);
-        exchange(cx, is_mine, value)
-    };
-
-    /// The sum of all their values. Integers wrap, and floats are added in no stated order.
-    fn sum[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_add", value);
-
-    /// The sum of the values of the work-items before this one.
-    fn prefix_sum[T: Word](value: T) -> T {
-        _ = value;
-        T::default()
-    } combine::<T>(cx, "work_group_scan_exclusive_add", value);
-
-    /// The least of their values.
-    fn min[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_min", value);
-
-    /// The greatest of their values.
-    fn max[T: Word](value: T) -> T { value } combine::<T>(cx, "work_group_reduce_max", value);
+/// Allocates shared memory (CUDA's `__shared__`, OpenCL's `local`): one `T` for the whole group,
+/// which starts as zeros. It cannot be called within a loop.
+pub fn shared<T: Plain + Data>() -> Shared<T> {
+    Shared(Box::new(T::device_read(&mut || 0)))
 }
 
-/// What [`shared`] gives. It is used as a `Box` is.
+// The front end cannot name `Plain`, so this one function is declared here, as `#[device]` would.
+#[doc(hidden)]
+#[allow(non_camel_case_types)]
+pub enum shared {}
+
+impl shared {
+    #[doc(hidden)]
+    pub fn on_device<T: Plain + Data>(_: &()) -> DeviceFunction<(), Shared<T>> {
+        DeviceFunction::new(&[], |cx, _| allocate_shared(cx, &T::device_layout()))
+            .with_host_function(&shared::<T>)
+    }
+}
+
+/// The shared memory that [`shared`] returns. It dereferences to the `T`, as a `Box` does.
 #[derive(Debug)]
 pub struct Shared<T>(Box<T>);
 
@@ -127,88 +82,8 @@ impl<T> DerefMut for Shared<T> {
     }
 }
 
-impl<T: Staged> Staged for Shared<T> {
-    fn device_shape() -> Shape {
-        Shape::reference::<Self>(T::device_shape, true)
+impl<T: DeviceType> DeviceType for Shared<T> {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::reference::<Self>(T::device_layout, true)
     }
-}
-
-/// The work-item's number, and how many there are.
-fn place_in_group(cx: &Context) -> (Value, Value) {
-    let ids = cx.range(Range::LocalId);
-    let sizes = cx.range(Range::LocalSize);
-    let mut ir = cx.ir();
-    [1, 0].into_iter().fold((ids[2], sizes[2]), |(me, count), dimension| {
-        let [rows, count] =
-            [me, count].map(|outer| ir.binary(Binary::Mul, outer, sizes[dimension]));
-        (ir.binary(Binary::Add, rows, ids[dimension]), count)
-    })
-}
-
-fn zeroed(cx: &Context, shape: &Shape) -> Values {
-    if cx.loops.get() > 0 {
-        cx.refuse(
-            "`group::shared` cannot stand within a loop, where each round would get the same \
-             memory; call it before",
-        );
-    }
-    let start = cx.variable("shared", Space::Local, shape.size, shape.align, Vec::new());
-    if cx.may_repeat() {
-        // Others may still be using it from the call before.
-        cx.barrier();
-    }
-    // In pieces of the numbers' own type, so that it can be an array of them where pointers have
-    // types.
-    let mut piece = shape;
-    while let Some(element) = piece.element() {
-        piece = element;
-    }
-    let (me, count) = place_in_group(cx);
-    let pieces = cx.size(shape.size / piece.size.max(1));
-    let whole = Spot::of_slice(Shape::slice::<()>(piece.clone()), start, pieces);
-    // All count alike, so that the loop unrolls once the group's size is known.
-    cx.count(cx.size(0), pieces, count, |first| {
-        let index = cx.ir().binary(Binary::Add, first, me);
-        cx.when(cx.less(index, pieces), || {
-            whole.element_within(cx, index).store(cx, &zeros(cx, piece))
-        });
-    });
-    cx.barrier();
-    [start, cx.ir().bool(true)].into_values()
-}
-
-/// Gives all of them the value of one for which the condition holds, or zeros.
-fn exchange(cx: &Context, condition: Value, Item { shape, values }: Item) -> Values {
-    let cell = Spot::in_memory(
-        shape.clone(),
-        cx.variable(EXCHANGE, Space::Local, shape.size, shape.align, Vec::new()),
-    );
-    let me = place_in_group(cx).0;
-    let is_first = cx.ir().compare_imm(Compare::Eq, me, 0);
-    cx.barrier();
-    cx.when(is_first, || cell.store(cx, &zeros(cx, &shape)));
-    cx.barrier();
-    cx.when(condition, || cell.store(cx, &values));
-    cx.barrier();
-    cell.load(cx).values
-}
-
-fn any_of(cx: &Context, condition: Value) -> Value {
-    let one = cx.ir().int(Type::I32, 1);
-    let found = exchange(cx, condition, Val::<u32>::new(one).into_item())[0];
-    cx.ir().compare_imm(Compare::Ne, found, 0)
-}
-
-fn combine<T: Word>(cx: &Context, builtin: &str, value: Item) -> Value {
-    cx.barriers.update(|count| count + 1);
-    call_for::<T>(cx, builtin, value.one())
-}
-
-/// The built-in library takes integers as signed, so an unsigned one is moved into their order.
-pub(super) fn call_for<T: Word>(cx: &Context, builtin: &str, value: Value) -> Value {
-    if T::DEVICE_SIGNED || T::DEVICE_TYPE.is_float() || builtin.ends_with("add") {
-        return cx.call_builtin(builtin, &[value]);
-    }
-    let flipped = |value| cx.ir().binary_imm(Binary::Xor, value, 1 << (T::DEVICE_TYPE.bits() - 1));
-    flipped(cx.call_builtin(builtin, &[flipped(value)]))
 }

@@ -1,0 +1,138 @@
+//! The methods of the standard library's types.
+//!
+//! For a function `f`, expanded code names `f_fn_on_device` in a call by path, and `f_on_device` in
+//! a method call.
+//!
+//! A table's methods take `self` just as the standard library's do, so that rustc finds them at the
+//! same step of its lookup. An inherent method must also win over a user's trait at that step. So
+//! it is also implemented for the type that rustc tries just before: `MethodProbe<T>` before `T`
+//! itself, and `&mut &T` before the `T` behind a reference.
+
+mod collections;
+mod float;
+mod int;
+mod number;
+
+pub use collections::{
+    BoolMethods as _, CloneMethod as _, IntoIterMethod as _, IteratorMethods as _,
+    OptionMethods as _, OptionPredicates as _, RangeMethods as _, ReferenceCloneMethod as _,
+    SliceMethods as _, SliceMutMethods as _,
+};
+pub use float::FloatMethods as _;
+pub use int::{
+    DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _,
+    SignedMethods as _, UnsignedMethods as _,
+};
+
+/// Makes a [`DeviceFunction`](crate::calls::DeviceFunction) from a body that sees each parameter as
+/// a [`RawValue`](crate::values::raw::RawValue).
+macro_rules! function {
+    ($cx:ident, [$($param:ident)*] $body:expr) => {
+        $crate::calls::DeviceFunction::new(&[], |$cx, mut _arguments| {
+            let _ = $cx;
+            $(let $param = _arguments.next_raw();)*
+            let result = $body;
+            $crate::values::raw::IntoValues::into_values(result)
+        })
+    };
+}
+pub(super) use function;
+
+/// Defines a trait with a table of methods, and implements it for the listed types. The rows after
+/// a lone `;` are associated functions, without `self`.
+///
+/// `number` is the last parameter of [`DeviceMethod`](crate::calls::DeviceMethod). The deprecation
+/// is the mark of `#[device]` that the macros look for.
+macro_rules! methods {
+    (
+        $name:ident $own:tt for $owners:tt, self: $receiver:ty; $($rest:tt)*
+    ) => {
+        $crate::methods::methods! {
+            $name $own for $owners, self: $receiver, number: u8; $($rest)*
+        }
+    };
+    (
+        $name:ident[$($own:ident: $own_bound:path),* $(; $($more:tt)*)?] for [$($owner:ty),*],
+        self: $receiver:ty, number: $number:ty; $cx:ident;
+        $(
+            fn $method:ident $([$($generics:tt)*])? ($($param:ident: $ty:ty),*) -> $result:ty =
+                $body:expr $(, where $bounded:ty: $bound:path)?;
+        )*
+        $(; $(
+            fn $plain:ident $([$($plain_generics:tt)*])? ($($plain_param:ident: $plain_ty:ty),*)
+                -> $plain_result:ty = $plain_body:expr;
+        )*)?
+    ) => { pastey::paste! {
+        #[allow(clippy::type_complexity, reason = "they mirror the standard library")]
+        #[allow(clippy::wrong_self_convention, reason = "they mirror the standard library")]
+        pub trait $name<$($own: $own_bound),*> $(where $($more)*)? {
+            $(
+                #[deprecated(since = "TBD")]
+                fn [<$method _fn_on_device>] $(<$($generics)*>)? (_: &())
+                -> $crate::calls::DeviceFunction<$crate::calls::params!($($ty),*), $result>
+                $(where $bounded: $bound)? {
+                    $crate::methods::function!($cx, [$($param)*] $body)
+                }
+
+                #[deprecated(since = "TBD")]
+                fn [<$method _on_device>] $(<$($generics)*>)? (self: $receiver, _: &())
+                -> $crate::calls::DeviceMethod<
+                    impl $crate::calls::EmitterFactory,
+                    $crate::calls::params!($($ty),*),
+                    $result,
+                    $number,
+                > $(where $bounded: $bound)? {
+                    $crate::calls::DeviceMethod::new(|| {
+                        let function: $crate::calls::DeviceFunction<
+                            $crate::calls::params!($($ty),*),
+                            $result,
+                        > = Self::[<$method _fn_on_device>](&());
+                        function.emit
+                    })
+                }
+            )*
+            $($(
+                #[deprecated(since = "TBD")]
+                fn [<$plain _fn_on_device>] $(<$($plain_generics)*>)? (_: &())
+                -> $crate::calls::DeviceFunction<
+                    $crate::calls::params!($($plain_ty),*),
+                    $plain_result,
+                > {
+                    $crate::methods::function!($cx, [$($plain_param)*] $plain_body)
+                }
+            )*)?
+        }
+
+        $crate::methods::methods!(@impls $name [$($own: $own_bound),*] [$($($more)*)?] $($owner),*);
+    }};
+    (@impls $name:ident $own:tt $more:tt $($owner:ty),*) => {
+        $($crate::methods::methods!(@impl $name $own $more $owner);)*
+    };
+    (@impl $name:ident [$($own:ident: $bound:path),*] [$($more:tt)*] $owner:ty) => {
+        impl<$($own: $bound),*> $name<$($own),*> for $owner where $($more)* {}
+    };
+}
+use methods;
+
+/// Like [`methods`], for each number type `T` with these bounds. A method's body sees each
+/// parameter as one IR value.
+macro_rules! number_methods {
+    (
+        $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty; $cx:ident;
+        $(fn $method:ident($($param:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
+        ; $($plain:tt)*
+    ) => {
+        $crate::methods::methods! {
+            $name[T: $bound; Self: Sized $(, T: $more)?]
+            for [T, $crate::values::typed::MethodProbe<T>, &mut &T, &mut &mut T],
+            self: Self, number: $number;
+            $cx;
+            $(fn $method($($param: $ty),*) -> $result = {
+                $(let $param = $param.scalar();)*
+                $body
+            };)*
+            ; $($plain)*
+        }
+    };
+}
+use number_methods;
