@@ -9,11 +9,13 @@ use petrary::{
 use crate::npy::{Array, Form, Item};
 use crate::output::Refusal;
 
+/// An argument from the command line. A buffer is kept apart, so that `--save` can read it.
 pub enum Given {
     Buffer(Rc<dyn DeviceArray>),
     Other(Box<dyn Argument>),
 }
 
+/// A buffer of any element type, with the type and shape that it is saved in.
 pub trait DeviceArray {
     fn argument(&self) -> &dyn Argument;
     fn read(&self, queue: &Queue) -> petrary::Result<Array>;
@@ -38,11 +40,12 @@ impl<T: Plain> DeviceArray for (Buffer<T>, Form) {
     }
 }
 
-/// Evaluates the expression with `T` as the Rust type that holds the number; bytes, if there is
-/// none.
+/// Evaluates the expression with `T` as the Rust type that holds the number, or as `u8` if there is
+/// no number type.
 macro_rules! with_type {
     ($number:expr, $body:expr) => {
-        with_type!($number, $body; I8 i8, I16 i16, U16 u16, F16 u16, I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64)
+        with_type!($number, $body; I8 i8, I16 i16, U16 u16, F16 u16, I32 i32, U32 u32, I64 i64,
+            U64 u64, F32 f32, F64 f64)
     };
     ($number:expr, $body:expr; $($name:ident $ty:ty),*) => {
         match $number {
@@ -52,7 +55,8 @@ macro_rules! with_type {
     };
 }
 
-/// One for each of the kernel's parameters.
+/// Returns an argument for each of the kernel's parameters. `texts` holds the names and values of
+/// `--arg`.
 pub fn gather(
     device: &Device,
     kernel: &Kernel,
@@ -83,6 +87,7 @@ pub fn gather(
             text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
         if let Some(other) = text.strip_prefix("same:") {
             aliases.push((index, other));
+            // This is a placeholder, until all other buffers have been made.
             given.push(Given::Other(Box::new(0u8)));
         } else {
             given.push(make(device, param, text).map_err(|reason| refuse(param, &reason))?);
@@ -107,6 +112,7 @@ pub fn gather(
     Ok(given)
 }
 
+/// Makes one parameter's argument from its text.
 fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
     let is_file =
         text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
@@ -144,7 +150,8 @@ fn value(number: Option<NumberType>, bytes: &[u8]) -> Given {
     with_type!(number, Given::Other(Box::new(bytemuck::pod_collect_to_vec::<u8, T>(bytes))))
 }
 
-/// Also returns the type of number as which the file's contents are passed.
+/// Reads a `.npy` file and checks it against the parameter. Also returns the number type as which
+/// its contents are passed.
 fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String> {
     let array = Array::read(path.as_ref())?;
     match param.number {
@@ -156,6 +163,7 @@ fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String
     Ok((array, number))
 }
 
+/// Checks an array for a parameter of a scalar or vector type.
 fn check_numbers(
     param: &Param,
     wanted: NumberType,
@@ -194,7 +202,8 @@ fn check_numbers(
     Ok(())
 }
 
-/// The size of a struct is all that is known of it. `void` has none, and takes anything.
+/// Checks an array for a parameter of a struct type, of which only the size is known. `void` has no
+/// size, and takes anything.
 fn check_structs(
     param: &Param,
     Array { form: Form { item, shape, .. }, bytes }: &Array,
@@ -210,12 +219,12 @@ fn check_structs(
             item.bytes
         ));
     }
-    // Unless it is flat, some of its last dimensions make up one struct.
+    // Unless the array is flat, some of its last dimensions make up one struct.
     let row_bytes = |first: usize| {
         shape[first..].iter().fold(item.bytes, |bytes, &count| bytes.saturating_mul(count))
     };
-    // NumPy makes numbers of 64 bits unless it is told otherwise, and many structs' sizes divide
-    // theirs by chance.
+    // NumPy makes 64-bit numbers unless it is told otherwise, and many structs' sizes divide such
+    // an array's by chance.
     let may_be_flat = item.bytes < 8 || item.bytes == size || bytes.len() == size;
     let has_rows =
         shape.len() < 2 && may_be_flat || (1..=shape.len()).any(|first| row_bytes(first) == size);
@@ -253,7 +262,7 @@ fn zeros(device: &Device, param: &Param, count: &str) -> Result<Given, String> {
     })
 }
 
-/// The bytes of a scalar or vector.
+/// Parses a scalar or a vector, and returns its bytes.
 fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
     let number = param.number.ok_or("it takes a .npy file that holds its bytes")?;
     let words: Vec<_> = text.split(',').map(str::trim).collect();
@@ -267,6 +276,7 @@ fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
     Ok(words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
+/// Parses one number, and returns its bytes. Returns `None` if the word does not fit the type.
 fn parse(number: NumberType, word: &str) -> Option<Vec<u8>> {
     // A finite number that the type rounds to infinity does not fit it.
     let is_meant = |is_infinite: bool| !is_infinite || word.to_ascii_lowercase().contains("inf");
@@ -276,25 +286,22 @@ fn parse(number: NumberType, word: &str) -> Option<Vec<u8>> {
             let value = Some(half::f16::from_f64(float.parse().ok()?));
             value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
         }
-        NumberType::F32 => float
-            .parse::<f32>()
-            .ok()
-            .filter(|value| is_meant(value.is_infinite()))?
-            .to_le_bytes()
-            .into(),
-        NumberType::F64 => float
-            .parse::<f64>()
-            .ok()
-            .filter(|value| is_meant(value.is_infinite()))?
-            .to_le_bytes()
-            .into(),
+        NumberType::F32 => {
+            let value = float.parse::<f32>().ok();
+            value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
+        }
+        NumberType::F64 => {
+            let value = float.parse::<f64>().ok();
+            value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
+        }
         _ => {
             let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
             let magnitude = digits
                 .strip_prefix("0x")
                 .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
             let value = sign * i128::from(magnitude.ok()?);
-            with_type!(Some(number), T::try_from(value).ok()?.to_le_bytes().into(); I8 i8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64)
+            with_type!(Some(number), T::try_from(value).ok()?.to_le_bytes().into();
+                I8 i8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64)
         }
     })
 }

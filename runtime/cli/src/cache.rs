@@ -1,4 +1,4 @@
-//! `petrary cache`
+//! `petrary cache`: inspects, prunes, exports and imports the kernel cache.
 
 use std::path::{Path, PathBuf};
 
@@ -10,17 +10,17 @@ use crate::output::{self, Refusal};
 
 #[derive(clap::Subcommand)]
 pub enum Cache {
-    /// Says where the cache is, and what it holds
+    /// Shows where the cache is, and what it holds
     Stats {
-        /// Prints an object
+        /// Prints JSON
         #[arg(long)]
         json: bool,
     },
     /// Checks every entry, and changes nothing
     Verify,
-    /// Deletes damaged entries, and those that were used longest ago
+    /// Deletes damaged entries, and the least recently used ones
     Prune {
-        /// What may remain, such as 200MB [default: PETRARY_CACHE_SIZE]
+        /// The size to prune to, such as 200MB [default: PETRARY_CACHE_SIZE]
         #[arg(long)]
         size: Option<ByteSize>,
     },
@@ -33,7 +33,7 @@ pub enum Cache {
     },
     /// Adds the entries of a bundle. They hold machine code: trust it as you would a program
     Import {
-        /// What `export` wrote
+        /// A bundle that `export` wrote
         file: PathBuf,
     },
 }
@@ -92,10 +92,9 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
 
 fn verify(folder: &Folder) -> Result<(), Refusal> {
     let verdict = folder.verify()?;
-    verdict
-        .faults
-        .iter()
-        .for_each(|(path, reason)| output::note(&format!("{}: {reason}", path.display())));
+    for (path, reason) in &verdict.faults {
+        output::note(&format!("{}: {reason}", path.display()));
+    }
     let whole = verdict.whole;
     let others = verdict.of_other_builds;
     let bad = verdict.faults.len();

@@ -1,4 +1,4 @@
-//! `petrary compile`
+//! `petrary compile`: compiles a source for a target, with no device.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ enum Emit {
 }
 
 impl Compile {
-    /// What must listen to the compiler, if anything.
+    /// Returns the collector that must listen to the compiler, if the passes are wanted.
     pub fn passes(&self) -> Option<Passes> {
         (self.emit == Emit::Passes).then(|| self.passes.clone())
     }

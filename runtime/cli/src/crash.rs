@@ -1,10 +1,10 @@
-//! Says what happened when an unchecked kernel takes the process down.
+//! Explains the crash when an unchecked kernel takes the process down.
 
-/// Also follows a device's own error.
+/// The hint that follows a crash, and also a device's own error.
 pub const ADVICE: &str = "help: run it with --check, which finds accesses that are out of range";
 
-/// From now on, a fault or an abort is taken to be the kernel's: it has overrun memory, or damaged
-/// the heap.
+/// Installs signal handlers that blame any later fault or abort on the kernel, which has then
+/// overrun memory or damaged the heap.
 #[cfg(unix)]
 pub fn blame_the_kernel() {
     extern "C" fn report(_: libc::c_int) {
@@ -25,8 +25,8 @@ pub fn blame_the_kernel() {
         // these flags ask for.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) =
-                (report as *const () as usize, libc::SA_ONSTACK);
+            action.sa_sigaction = report as *const () as usize;
+            action.sa_flags = libc::SA_ONSTACK;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }

@@ -1,4 +1,4 @@
-//! `petrary devices`
+//! `petrary devices`: lists the devices.
 
 use petrary::Device;
 use serde_json::json;
@@ -7,7 +7,7 @@ use crate::output::{self, Refusal};
 
 #[derive(clap::Args)]
 pub struct Devices {
-    /// Prints an array of objects; notes on drivers go to the error stream
+    /// Prints a JSON array; notes on drivers go to standard error
     #[arg(long)]
     json: bool,
 }

@@ -1,4 +1,4 @@
-//! What the library says through `tracing`: the log, and the IR after each pass.
+//! Shows what the library reports through `tracing`: the log, and the IR after each pass.
 
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
@@ -23,6 +23,7 @@ pub enum Detail {
 #[derive(Clone, Default)]
 pub struct Passes(Arc<Mutex<String>>);
 
+/// Installs the subscriber, if a log or the passes are wanted.
 pub fn start(detail: Option<Detail>, passes: Option<Passes>) {
     if detail.is_none() && passes.is_none() {
         return;
@@ -32,7 +33,7 @@ pub fn start(detail: Option<Detail>, passes: Option<Passes>) {
             if matches!(detail, Detail::Info) { LevelFilter::INFO } else { LevelFilter::DEBUG };
         let lines =
             tracing_subscriber::fmt::layer().with_timer(uptime()).with_span_events(FmtSpan::CLOSE);
-        // It would report a closed error stream on that stream, and panic.
+        // The layer would report a closed error stream on that same stream, and panic.
         let lines = lines.log_internal_errors(false).with_writer(std::io::stderr);
         lines.with_filter(Targets::new().with_target("petrary", level))
     });

@@ -25,7 +25,7 @@ use petrary::{Device, Source};
 #[derive(Parser)]
 #[command(name = "petrary", version, after_help = "Exit status: 0 done, 1 refused, 2 wrong usage.")]
 struct CommandLine {
-    /// Prints what Petrary does to the error stream
+    /// Logs what Petrary does to standard error
     #[arg(long, global = true, value_name = "LEVEL", display_order = 100)]
     log: Option<log::Detail>,
     #[command(subcommand)]
@@ -42,12 +42,12 @@ enum Command {
     Run(run::Run),
     /// Runs an OpenCL program with Petrary as its only platform
     Opencl(opencl::OpenCl),
-    /// Puts kernels into the cache, so that no program has to compile them
+    /// Compiles kernels into the kernel cache, so that no program has to compile them
     Warm(warm::Warm),
-    /// Looks after the cache folder, and moves it between machines
+    /// Manages the kernel cache, and moves it between machines
     #[command(subcommand)]
     Cache(cache::Cache),
-    /// Prints a script with which a shell completes this command's words
+    /// Prints a shell's completion script for this command
     Completions { shell: clap_complete::Shell },
 }
 
@@ -79,7 +79,7 @@ impl BuildOptions {
     }
 }
 
-/// The device that was named, or the default one.
+/// Opens the device with this id, or the default one.
 fn open(id: Option<&str>) -> Result<Device, Refusal> {
     Ok(id.map_or_else(Device::best, Device::open)?)
 }

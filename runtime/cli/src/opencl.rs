@@ -1,4 +1,4 @@
-//! `petrary opencl`
+//! `petrary opencl`: runs a program on Petrary's OpenCL library.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsString;
@@ -19,8 +19,8 @@ pub struct OpenCl {
     command: Vec<OsString>,
 }
 
-/// Beside this program, as cargo builds it, or in the `lib` of the prefix that it is installed
-/// under.
+/// Finds the OpenCL library: beside this program, where cargo builds it, or in the `lib` of the
+/// prefix that the program is installed under.
 fn library() -> Result<PathBuf, Refusal> {
     let name = format!("{DLL_PREFIX}petrary_opencl{DLL_SUFFIX}");
     let own = std::env::current_exe().unwrap_or_default();
@@ -50,8 +50,8 @@ impl OpenCl {
         // Our `opencl` driver still needs the platforms that the loader would have shown.
         let others = std::env::var_os("OCL_ICD_VENDORS").filter(|others| *others != library);
         command.envs(others.map(|others| ("PETRARY_OPENCL_VENDORS", others)));
-        // ocl-icd takes a library in place of the folder. Khronos's loader finds no folder there,
-        // and reads the other.
+        // ocl-icd takes a library in place of the vendors' folder. Khronos's loader finds no folder
+        // there, and reads `OCL_ICD_FILENAMES`.
         command.env("OCL_ICD_VENDORS", &library).env("OCL_ICD_FILENAMES", &library);
         become_program(command).map_err(|error| {
             Refusal::new(format!("cannot run {}: {error}", self.command[0].display()))

@@ -1,10 +1,10 @@
-//! What the command prints and writes.
+//! The command's output: errors, text, tables and files.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-/// The whole text that says why the command did not do its work.
+/// The error with which the command ends, as the whole text to print.
 pub struct Refusal(String);
 
 impl Refusal {
@@ -30,14 +30,14 @@ impl From<petrary::Error> for Refusal {
     }
 }
 
-/// Prints lines, if there are any, to the error stream.
+/// Prints the text, unless it is empty, to standard error.
 pub fn note(text: &str) {
     if !text.is_empty() {
         _ = writeln!(io::stderr(), "{text}");
     }
 }
 
-/// A reader that has seen enough, such as `head`, is no failure.
+/// Writes to standard output. A reader that closes the pipe early, such as `head`, is no failure.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
@@ -48,8 +48,8 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
     }
 }
 
-/// Writes a file whole or not at all: half of one may pass for a result, and the old one may be the
-/// only input.
+/// Writes a file whole or not at all. Half a file might pass for a result, and the old file may be
+/// the only copy of an input.
 pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Refusal> {
     try_save(path, bytes)
         .map_err(|error| Refusal::new(format!("cannot write {}: {error}", path.display())))
@@ -63,21 +63,24 @@ fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     let path = follow_links(path)?;
     if old.is_some() {
-        // Renaming would get past a file's own protection.
+        // Renaming would get past the file's own write protection, so that is tested first.
         fs::OpenOptions::new().write(true).open(&path)?;
     }
     let mut file = petrary::part_file(path.parent().unwrap_or(&path))?;
-    old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+    if let Some(old) = old {
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.as_file_mut().write_all(bytes)?;
-    // Some file systems tell only now that they are full.
+    // Some file systems report only at this point that they are full.
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
 }
 
-/// Where a write to this path goes. A link stays, even one whose file is yet to be made.
+/// Returns the path that a write to this one reaches. A symbolic link is thus kept, even one whose
+/// file does not exist yet.
 pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    // This refuses a circle of links.
+    // This call refuses a cycle of links.
     path.try_exists()?;
     let mut path = std::path::absolute(path)?;
     while let Ok(target) = fs::read_link(&path) {
@@ -86,7 +89,7 @@ pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Lines up rows. The columns from `first_number` on are set right.
+/// Formats rows as a table. The columns from `first_number` on are aligned to the right.
 pub fn table<const N: usize>(rows: &[[String; N]], first_number: usize) -> String {
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);

@@ -8,7 +8,8 @@ use crate::output::{Refusal, follow_links};
 /// other kind of file.
 const OUTPUT_VARIABLES: [&str; 2] = ["PETRARY_TRACE", "PETRARY_RECORD"];
 
-/// `included` is asked only if an output exists already.
+/// Fails if an output is the source, an included file, a variable's file or another output.
+/// `included` is called only if an output exists already.
 pub fn check(
     outputs: &[&Path],
     source: &Path,
@@ -44,7 +45,8 @@ fn check_against(output: &Path, protected: &[(PathBuf, String)]) -> Result<(), R
     }
 }
 
-/// Devices and pipes, such as `/dev/null`, hold nothing that a write could replace.
+/// Whether writing one path would replace the other. Devices and pipes, such as `/dev/null`, hold
+/// nothing that a write could replace.
 fn are_one_file(first: &Path, second: &Path) -> bool {
     if first.exists() && !first.is_file() {
         return false;
@@ -56,7 +58,7 @@ fn are_one_file(first: &Path, second: &Path) -> bool {
             && same_file::is_same_file(first, second).unwrap_or(false)
 }
 
-/// The one spelling of a path whose file need not exist yet.
+/// Returns the canonical form of a path whose file need not exist yet.
 fn place(path: &Path) -> Option<PathBuf> {
     let path = follow_links(path).ok()?;
     Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))

@@ -1,4 +1,4 @@
-//! `petrary run`
+//! `petrary run`: runs one kernel, with arguments from the command line.
 
 use std::path::{Path, PathBuf};
 
@@ -12,18 +12,18 @@ use crate::{BuildOptions, crash, overwrite};
 pub struct Run {
     /// OpenCL C, or the text form of the IR
     file: PathBuf,
-    /// [default: the only one]
+    /// The kernel to run [default: the only one]
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// [default: the best one]
+    /// The device to run on [default: the best one]
     #[arg(long, value_name = "ID")]
     device: Option<String>,
     #[command(flatten)]
     build: BuildOptions,
-    /// The work-items
+    /// The global size, in work-items
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global: Range,
-    /// The work-items of a group [default: chosen for the device]
+    /// The local size: the work-items of one group [default: chosen for the device]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     local: Option<Range>,
     /// One for each parameter. A buffer is FILE.npy, zeros:COUNT, or same:NAME for another
@@ -98,14 +98,13 @@ impl Run {
         }
         // SAFETY: whoever runs a kernel from the command line answers for it, as for any program of
         // their own.
-        unsafe { queue.launch(range, &kernel, &arguments) }?.wait().map_err(
-            |error| match error {
-                Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
-                    Refusal::new(format!("{error}\n{}", crash::ADVICE))
-                }
-                _ => error.into(),
-            },
-        )?;
+        let event = unsafe { queue.launch(range, &kernel, &arguments) }?;
+        event.wait().map_err(|error| match error {
+            Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
+                Refusal::new(format!("{error}\n{}", crash::ADVICE))
+            }
+            _ => error.into(),
+        })?;
         for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
             if let Given::Buffer(buffer) = &given[index] {
                 output::save(

@@ -1,4 +1,4 @@
-//! `petrary warm`
+//! `petrary warm`: fills the kernel cache.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -31,7 +31,7 @@ pub struct Warm {
     /// How many kernels to compile at once [default: one for each core]
     #[arg(short, long, value_name = "COUNT")]
     jobs: Option<NonZeroUsize>,
-    /// Prints an object with the counts, and with each kernel's outcome
+    /// Prints JSON with the counts, and with each kernel's outcome
     #[arg(long)]
     json: bool,
 }
@@ -50,20 +50,28 @@ impl Warm {
         for id in &self.device {
             warmup = warmup.device(&crate::open(Some(id))?);
         }
-        warmup = self.target.into_iter().fold(warmup, Warmup::target);
-        warmup = self.jobs.into_iter().map(Into::into).fold(warmup, Warmup::threads);
-        let outcomes = watch(self.paths.into_iter().fold(warmup, Warmup::path).start());
+        for target in self.target {
+            warmup = warmup.target(target);
+        }
+        if let Some(jobs) = self.jobs {
+            warmup = warmup.threads(jobs.into());
+        }
+        for path in self.paths {
+            warmup = warmup.path(path);
+        }
+        let outcomes = watch(warmup.start());
 
         let mut said = HashSet::new();
         let messages = outcomes
             .iter()
             .flat_map(|outcome| [Some(outcome.warnings.to_string()), message(outcome)]);
         let remarks = outcomes.iter().filter_map(|outcome| remark_on(outcome.goal.as_deref()?));
-        messages
-            .flatten()
-            .chain(remarks)
-            .filter(|text| said.insert(text.clone()))
-            .for_each(|text| output::note(&text));
+        for text in messages.flatten().chain(remarks) {
+            let is_new = said.insert(text.clone());
+            if is_new {
+                output::note(&text);
+            }
+        }
         output::print(if self.json { as_json(&outcomes) } else { as_table(&outcomes) })?;
         match counts(&outcomes) {
             [_, _, 0, _] => Ok(()),
@@ -74,7 +82,7 @@ impl Warm {
     }
 }
 
-/// The bar shows on a terminal alone.
+/// Waits for the warm-up, with a progress bar if the output is a terminal.
 fn watch(warming: Warming) -> Vec<Outcome> {
     let style = ProgressStyle::with_template("warming {wide_bar} {pos}/{len}")
         .expect("the template is valid");
@@ -90,6 +98,7 @@ fn watch(warming: Warming) -> Vec<Outcome> {
     warming.wait()
 }
 
+/// Returns a warning for the targets whose cache entries no real device uses.
 fn remark_on(goal: &str) -> Option<String> {
     let remark = || {
         format!(
@@ -100,7 +109,7 @@ fn remark_on(goal: &str) -> Option<String> {
     ["spirv", "wgsl", "opencl-c"].contains(&goal).then(remark)
 }
 
-/// An index into [`STATUSES`].
+/// Returns the outcome's index in [`STATUSES`].
 fn status(outcome: &Outcome) -> usize {
     match outcome.status {
         Status::Built => 0,
@@ -142,7 +151,8 @@ fn as_json(outcomes: &[Outcome]) -> String {
     let kernels = Vec::from_iter(outcomes.iter().map(describe));
     let parsed = petrary::cache::statistics().parsed;
     let all = json!({
-        "built": built, "cached": cached, "failed": failed, "skipped": skipped, "parsed": parsed, "kernels": kernels,
+        "built": built, "cached": cached, "failed": failed, "skipped": skipped,
+        "parsed": parsed, "kernels": kernels,
     });
     format!("{all:#}\n")
 }

@@ -1,5 +1,5 @@
-//! The program's callbacks. They run in turn on a thread of their own, where they may call OpenCL
-//! since none of our locks is held.
+//! Runs the program's callbacks. They run in turn on a thread of their own, where they may call
+//! OpenCL since none of our locks is held.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -12,8 +12,8 @@ use petrary::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::later;
 
-/// How long to wait where OpenCL allows a callback to be waiting for the very thread that waits for
-/// it.
+/// The longest wait for a callback, in places where OpenCL allows that callback to be waiting for
+/// this very thread.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
 static RUNNER: PerProcess<Runner> = PerProcess::new();
@@ -22,6 +22,7 @@ thread_local! {
     static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
+/// The queue of callbacks, and the thread that runs them.
 #[derive(Default)]
 struct Runner {
     state: Mutex<State>,
@@ -45,7 +46,8 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// A parent's callbacks never run in its forked child.
+    /// Whether there is no need to wait for the callback. A parent's callbacks never run in its
+    /// forked child.
     fn is_over(&self) -> bool {
         self.has_run.load(Relaxed) || self.made_in.is_ancestor()
     }
@@ -73,6 +75,7 @@ impl Pending {
     }
 }
 
+/// Queues a callback.
 pub fn call(callback: impl FnOnce() + Send + 'static) -> Ticket {
     let ticket = Ticket::default();
     crate::exit::prepare();
@@ -80,6 +83,7 @@ pub fn call(callback: impl FnOnce() + Send + 'static) -> Ticket {
     ticket
 }
 
+/// Queues a callback once the event is done.
 pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + 'static) -> Ticket {
     let ticket = Ticket::default();
     let own = ticket.clone();
@@ -88,20 +92,22 @@ pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + '
     ticket
 }
 
-/// Waits until these callbacks have run, unless the caller is a callback itself, which they would
-/// have to follow.
+/// Waits until these callbacks have run. A caller that is itself a callback does not wait, since
+/// they would have to run after it.
 pub fn wait_for(mut tickets: Vec<Ticket>, limit: Duration) {
     if tickets.is_empty() || IS_CALLBACK_THREAD.get() {
         return;
     }
     let must_wait = |state: &mut State| {
-        while tickets.pop_if(|ticket| ticket.is_over()).is_some() {}
+        while tickets.last().is_some_and(Ticket::is_over) {
+            tickets.pop();
+        }
         !tickets.is_empty() && !state.is_stopped
     };
     runner().has_changed.wait_while_for(&mut runner().state.lock(), must_wait, limit);
 }
 
-/// Lets a callback that is running end, and starts no other.
+/// Waits for the callback that is running, and starts no other.
 pub fn stop() {
     let mut state = runner().state.lock();
     state.is_stopped = true;
@@ -118,8 +124,8 @@ fn runner() -> &'static Runner {
 impl Runner {
     fn add(&'static self, callback: Box<dyn FnOnce() + Send>, ticket: Ticket) {
         let mut state = self.state.lock();
-        // After the stop it is kept for good, since dropping what it holds could call the program's
-        // destructors.
+        // After the stop a callback is kept for ever, since dropping what it holds could call the
+        // program's destructors.
         state.due.push_back((callback, ticket));
         if !state.has_thread && !state.is_stopped {
             let thread = std::thread::Builder::new().name("petrary-callbacks".into());
@@ -150,9 +156,9 @@ impl Runner {
     }
 }
 
-/// Holds the thread for good if a callback unwinds, which would abort the program at the thread's
-/// start. Python does that with `pthread_exit` to any callback that comes while it shuts down,
-/// which is before any handler of `atexit` runs.
+/// Parks the thread for ever if a callback unwinds, since unwinding out of the thread would abort
+/// the program. Python unwinds, with `pthread_exit`, any callback that comes while it shuts down,
+/// which is before any `atexit` handler runs.
 struct StopOnUnwind(&'static Runner);
 
 impl Drop for StopOnUnwind {

@@ -1,4 +1,5 @@
-//! What all commands share: their place in the queue, the events that they wait for, and their own.
+//! The part that all `clEnqueue...` calls share: a command's place in its queue, its wait list, and
+//! its event.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,13 +13,15 @@ use crate::memory::Memory;
 use crate::queue::Queue;
 use crate::{Result, require};
 
+/// A command that is being enqueued.
 pub struct Command {
     pub queue: Arc<Queue>,
     waits: Vec<petrary::Event>,
     event: Out<Id<Event>>,
 }
 
-/// What one command became. The last step is done only when all are.
+/// The first and the last of the runtime's commands that one OpenCL command became. The last is
+/// done only when all are.
 pub struct Steps {
     pub first: petrary::Event,
     pub last: petrary::Event,
@@ -51,11 +54,12 @@ impl Command {
         Ok(Self { queue, waits, event })
     }
 
+    /// Returns a buffer, which must belong to the queue's context.
     pub fn memory(&self, id: Id<Memory>) -> Result<Arc<Memory>> {
         id.get().and_then(|memory| self.queue.context.is(&memory.context).map(|()| memory))
     }
 
-    /// The bytes of a buffer, which may have to be allocated.
+    /// Returns a range of a buffer, which is allocated if this is its first use.
     pub fn bytes(
         &self,
         memory: &Memory,
@@ -66,7 +70,8 @@ impl Command {
             .map_err(|error| self.queue.context.report(error))
     }
 
-    /// `start` is given a queue whose commands wait for all that they must.
+    /// Enqueues the command, and returns its last event. `start` is given a queue whose commands
+    /// wait for all that this one must follow.
     pub fn run<S: Into<Steps>>(
         &self,
         kind: cl_command_type,
@@ -87,7 +92,7 @@ impl Command {
         if follows_all {
             order.forget_open_if_done(context);
         }
-        let open = order.open.iter().take_while(|_| follows_all);
+        let open: &[petrary::Event] = if follows_all { &order.open } else { &[] };
         let own = queue.own.after(self.waits.iter().chain(&order.gate).chain(open));
         let steps: Steps = start(if queued.is_some() { own.timed() } else { own })
             .map_err(|error| context.report(error))?
@@ -109,6 +114,7 @@ impl Command {
         Ok(last)
     }
 
+    /// Waits for the event, if the call is a blocking one.
     pub fn wait_if(&self, is_blocking: cl_bool, event: &petrary::Event) -> Result {
         if is_blocking == CL_FALSE {
             return Ok(());
@@ -122,6 +128,7 @@ impl Command {
         })
     }
 
+    /// Enqueues a command that does nothing but keep its place in the queue.
     pub fn mark(&self, kind: cl_command_type) -> Result {
         self.run(kind, |queue| queue.marker()).map(drop)
     }
@@ -135,16 +142,19 @@ pub fn barrier(command: Command) -> Result {
     command.mark(CL_COMMAND_BARRIER)
 }
 
+/// `clEnqueueMarker` of OpenCL 1.1.
 pub fn old_marker(queue: Id<Queue>, event: Out<Id<Event>>) -> Result {
     let queue = Queue::on_host(queue)?;
     require(!event.is_null(), CL_INVALID_VALUE)?;
     marker(Command { queue, waits: Vec::new(), event })
 }
 
+/// `clEnqueueBarrier` of OpenCL 1.1.
 pub fn old_barrier(queue: Id<Queue>) -> Result {
     barrier(Command { queue: Queue::on_host(queue)?, waits: Vec::new(), event: Out::none() })
 }
 
+/// `clEnqueueWaitForEvents` of OpenCL 1.1.
 pub fn old_wait(queue: Id<Queue>, count: cl_uint, waits: In<Id<Event>>) -> Result {
     Queue::on_host(queue)?;
     require(count > 0 && !waits.is_null(), CL_INVALID_VALUE)?;

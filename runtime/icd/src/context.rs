@@ -22,11 +22,11 @@ pub struct Context {
     pub devices: Vec<Arc<Device>>,
     properties: Vec<u64>,
     notify: Option<(Notify, UserData)>,
-    /// For each device.
+    /// The default device queue of each device.
     default_queues: Vec<Mutex<Weak<Queue>>>,
     /// Whether the program knows of a command or a user event that failed.
     pub has_failures: AtomicBool,
-    /// Those that are due and belong to no queue.
+    /// The callbacks that are due and belong to no queue.
     pub callbacks: callbacks::Pending,
     last_message: Mutex<String>,
     destructors: Destructors<Self>,
@@ -46,6 +46,7 @@ impl Drop for Context {
     }
 }
 
+/// Returns OpenCL's code for an error.
 pub fn code_of(error: &Error) -> cl_int {
     match error {
         Error::Cancelled { .. } => CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
@@ -55,12 +56,13 @@ pub fn code_of(error: &Error) -> cl_int {
 }
 
 impl Context {
-    /// No code says as much as the message, so that goes to the context's callback, or else to
-    /// standard error.
+    /// Tells the program of an error, and returns its code. No code says as much as the message, so
+    /// that goes to the context's callback, or else to standard error.
     pub fn report(&self, error: Error) -> cl_int {
         self.has_failures.store(true, Relaxed);
         let message = error.to_string();
-        let is_new = std::mem::replace(&mut *self.last_message.lock(), message.clone()) != message;
+        let previous = std::mem::replace(&mut *self.last_message.lock(), message.clone());
+        let is_new = previous != message;
         match self.notify {
             _ if !is_new
                 || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
@@ -82,6 +84,7 @@ impl Context {
             .expect("the device is the context's")]
     }
 
+    /// Fails unless the other context is this one.
     pub fn is(&self, other: &Self) -> Result {
         require(std::ptr::eq(self, other), CL_INVALID_CONTEXT)
     }
@@ -129,7 +132,10 @@ pub fn create_with_devices(
     let devices = || {
         let mut devices = Vec::new();
         for id in ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)? {
-            devices.extend(Some(id.get()?).filter(|device| !devices.contains(device)));
+            let device = id.get()?;
+            if !devices.contains(&device) {
+                devices.push(device);
+            }
         }
         Ok(devices)
     };

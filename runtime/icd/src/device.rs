@@ -1,4 +1,4 @@
-//! The devices, and what they say of themselves.
+//! The devices, and `clGetDeviceInfo`.
 
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
@@ -12,7 +12,7 @@ use crate::c::{Answer, Handle, Id, In, Object, Out, create_for_good, named_versi
 use crate::platform::{self, PLATFORM, Platform};
 use crate::{Result, event, require};
 
-/// Where a sub-buffer may start.
+/// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
 pub const USUAL_QUEUE_BYTES: u32 = 16 << 20;
 pub const MAX_QUEUE_BYTES: u32 = 64 << 20;
@@ -25,10 +25,11 @@ pub struct Device {
     opened: PerProcess<petrary::Result<Opened>>,
 }
 
+/// The parts of a device that exist once it has been opened.
 pub struct Opened {
-    /// All of OpenCL's queues are handles to this one.
+    /// The queue of which all of OpenCL's queues are handles.
     pub queue: petrary::Queue,
-    /// It passes as a null pointer.
+    /// An empty buffer, which is passed for a null pointer.
     pub nothing: petrary::Buffer<u8>,
 }
 
@@ -72,12 +73,14 @@ impl Device {
     }
 }
 
+/// Returns the platform's devices, and looks for them on the first call.
 fn all() -> &'static [Arc<Device>] {
     thread_local! {
         static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
     }
     // Looking for other platforms may start a second loader, which asks this one for its devices.
-    if IS_LOOKING.replace(true) {
+    let was_looking = IS_LOOKING.replace(true);
+    if was_looking {
         return &[];
     }
     let search = || {
@@ -106,6 +109,7 @@ fn all() -> &'static [Arc<Device>] {
     ALL.wait()
 }
 
+/// Returns the devices that have been opened.
 pub fn opened() -> impl Iterator<Item = &'static Opened> {
     ALL.get().into_iter().flatten().filter_map(|device| device.opened.get()?.as_ref().ok())
 }
@@ -121,12 +125,11 @@ pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
     };
     let matching =
         all().iter().enumerate().filter(|(index, device)| kind(*index, device) & wanted != 0);
-    Some(Vec::from_iter(matching.map(|(_, device)| device.clone())))
-        .filter(|all| !all.is_empty())
-        .ok_or(CL_DEVICE_NOT_FOUND)
+    let found = Vec::from_iter(matching.map(|(_, device)| device.clone()));
+    if found.is_empty() { Err(CL_DEVICE_NOT_FOUND) } else { Ok(found) }
 }
 
-/// The devices of a list, which must be among those given; all of those, for no list.
+/// Returns the devices of a caller's list, which must be in `among`. No list means all of `among`.
 pub fn chosen(
     among: &[Arc<Device>],
     count: cl_uint,
@@ -171,12 +174,14 @@ pub fn timer(device: Id<Device>, time: Out<u64>) -> Result {
     Ok(())
 }
 
-/// Events are timed by the host's clock.
+/// `clGetDeviceAndHostTimer`. Both times are the same, because events are timed by the host's
+/// clock.
 pub fn both_timers(device: Id<Device>, on_device: Out<u64>, on_host: Out<u64>) -> Result {
     check(device)?;
     require(!on_device.is_null() && !on_host.is_null(), CL_INVALID_VALUE)?;
     let now = event::nanoseconds(Instant::now());
-    [on_device, on_host].iter().for_each(|time| time.set(now));
+    on_device.set(now);
+    on_host.set(now);
     Ok(())
 }
 
@@ -242,7 +247,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_VERSION => platform::VERSION.into(),
         CL_DEVICE_NUMERIC_VERSION => version(3, 0).into(),
         CL_DRIVER_VERSION => env!("CARGO_PKG_VERSION").into(),
-        // The form for a device that has passed none.
+        // This is the value for a device that has passed no conformance test.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Petrary".into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => named_versions(languages),
@@ -255,7 +260,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         }
 
         CL_DEVICE_MAX_COMPUTE_UNITS => limits.compute_units.into(),
-        // OpenCL leaves its meaning open, and programs multiply and divide by it.
+        // OpenCL leaves the frequency's meaning open, and programs multiply and divide by it.
         CL_DEVICE_MAX_CLOCK_FREQUENCY => 1000u32.into(),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => 3u32.into(),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => Answer::list(&limits.group_size.map(|size| size as usize)),
@@ -284,7 +289,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             (limits.buffer_bytes / 2).min(64 << 20).into()
         }
-        // Programs size their tiles by it, and those should fit a core's cache.
+        // Programs size their tiles by the local memory, and tiles should fit a core's cache.
         CL_DEVICE_LOCAL_MEM_SIZE => limits.local_bytes.min(256 << 10).into(),
         CL_DEVICE_LOCAL_MEM_TYPE => {
             if own.kind() == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }.into()
@@ -332,8 +337,8 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => true.into(),
-        // A buffer is never the host's own memory, so programs do best to treat every device as
-        // apart from it.
+        // A buffer is never the host's own memory, so programs do best to treat every device as a
+        // discrete one.
         CL_DEVICE_HOST_UNIFIED_MEMORY
         | CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_IMAGE_SUPPORT

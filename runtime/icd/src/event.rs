@@ -1,4 +1,4 @@
-//! The events of commands and of the user.
+//! The events of commands, and user events.
 
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Weak};
@@ -25,7 +25,7 @@ pub struct Event {
 }
 
 enum Origin {
-    /// With the time at which it was enqueued, if it is profiled.
+    /// A command on this queue, with the time at which it was enqueued if it is profiled.
     Command(Arc<Queue>, Option<Instant>),
     User {
         signal: Mutex<Option<Signal>>,
@@ -83,9 +83,10 @@ impl Event {
     }
 }
 
+/// Converts a time to the clock of profiling.
 pub fn nanoseconds(time: Instant) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    // Times from before the first that was asked for must stay apart too.
+    // The clock starts at a large value, so that times before its first use stay distinct too.
     const MIDDLE: u64 = 1 << 50;
     let [after, before] = [time - *START, *START - time].map(|span| span.as_nanos() as u64);
     (MIDDLE + after).saturating_sub(before)
@@ -129,10 +130,12 @@ pub fn set_status(event: Id<Event>, value: cl_int) -> Result {
     Ok(())
 }
 
-/// Nothing could set them any more.
+/// Cancels the user events that have not been set. At the exit, nothing could set them any more.
 pub fn cancel_user_events() {
     let all = std::mem::take(&mut *user_events().lock());
-    all.iter().filter_map(Weak::upgrade).for_each(|event| drop(event.take_signal()));
+    for event in all.iter().filter_map(Weak::upgrade) {
+        drop(event.take_signal());
+    }
 }
 
 pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
@@ -155,13 +158,12 @@ pub fn set_callback(
     data: UserData,
 ) -> Result {
     let event = event.get()?;
-    let callback = callback
-        .filter(|_| matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE))
-        .ok_or(CL_INVALID_VALUE)?;
+    let callback = callback.ok_or(CL_INVALID_VALUE)?;
+    require(matches!(awaited, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE), CL_INVALID_VALUE)?;
     let kept = event.clone();
     let call = move || {
-        let failure = Some(kept.status()).filter(|&status| status < CL_COMPLETE);
-        callback(kept.id(), failure.unwrap_or(awaited), data);
+        let status = kept.status();
+        callback(kept.id(), if status < CL_COMPLETE { status } else { awaited }, data);
     };
     let last = &event.steps.last;
     let ticket = if awaited == CL_SUBMITTED {

@@ -7,14 +7,16 @@ fn drain() {
     callbacks::stop();
     event::cancel_user_events();
     for opened in device::opened() {
-        // The threads of `cpu` use nothing that is taken apart, and can simply stop.
+        // The threads of `cpu` use nothing that exit handlers destroy, so they can simply be
+        // stopped.
         if opened.queue.device().id() != "cpu" {
             _ = opened.queue.finish();
         }
     }
 }
 
-/// For each thread that starts work or sets a callback.
+/// Arranges for the exit to end our work. Each thread that starts work or sets a callback calls
+/// this.
 pub fn prepare() {
     petrary::exit::set_first_step(drain);
     petrary::exit::prepare();

@@ -1,4 +1,4 @@
-//! Kernels, their arguments, and what they say of themselves.
+//! Kernels, their arguments, and the queries about them.
 
 use std::ffi::c_char;
 use std::sync::atomic::Ordering::SeqCst;
@@ -23,21 +23,22 @@ pub struct Kernel {
     pub arguments: Mutex<Vec<Option<Argument>>>,
 }
 
-/// The kernel on one device.
+/// The kernel as it is built for one device.
 pub struct Form {
     device: Arc<Device>,
     pub own: petrary::Kernel,
     pub info: KernelInfo,
 }
 
+/// A value that `clSetKernelArg` has set.
 #[derive(Clone)]
 pub enum Argument {
-    /// A kernel keeps no buffer alive.
+    /// A buffer, which the kernel does not keep alive.
     Buffer(Weak<Memory>),
     Null,
     Local(usize),
     Value(Vec<u8>),
-    /// A queue on the device: its handle, and its size.
+    /// A device queue: its handle, and its size.
     Queue(usize, u32),
 }
 
@@ -62,6 +63,7 @@ impl Kernel {
         create(|handle| Self { handle, program: program.clone(), forms, params, arguments })
     }
 
+    /// Creates the kernel with this name, from the program's executable for each device.
     fn named(
         program: &Arc<Program>,
         executables: &[(Arc<Device>, Arc<Executable>)],
@@ -96,7 +98,7 @@ impl Kernel {
         self.forms.iter().find(|form| form.device == *device)
     }
 
-    /// The code for a launch on a device where the kernel has no form.
+    /// Returns the error code for a launch on a device that the kernel is not built for.
     pub fn refuse(&self, device: &Arc<Device>) -> cl_int {
         let executables = self.program.executables().unwrap_or_default();
         let executable = executables.iter().find(|(own, _)| own == device);
@@ -106,7 +108,7 @@ impl Kernel {
         }
     }
 
-    /// No device need be named if there is only one.
+    /// Returns the kernel for the device of a query, which may be null if there is only one.
     fn asked_on(&self, device: Id<Device>) -> Result<&Form> {
         match &*self.forms {
             [only] if device.is_null() => Ok(only),
@@ -270,13 +272,13 @@ pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Resu
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
             (device.own.limits().group_multiple as usize).into()
         }
-        // It is the least that a work-item uses.
+        // OpenCL defines this as the least that a work-item uses.
         CL_KERNEL_PRIVATE_MEM_SIZE => 0u64.into(),
         _ => return Err(CL_INVALID_VALUE),
     })
 }
 
-/// A sub-group is one work-item.
+/// `clGetKernelSubGroupInfo`. A sub-group is one work-item.
 pub fn sub_group_info(
     kernel: Id<Kernel>,
     device: Id<Device>,
@@ -291,7 +293,7 @@ pub fn sub_group_info(
     let KernelInfo { group_items, required_group_size, .. } = kernel.asked_on(device)?.info;
     let most = required_group_size.map_or(group_items, |size| size.iter().product()) as usize;
     let dimensions = |bytes: usize| {
-        Some(bytes / 8).filter(|_| matches!(bytes, 8 | 16 | 24)).ok_or(CL_INVALID_VALUE)
+        if matches!(bytes, 8 | 16 | 24) { Ok(bytes / 8) } else { Err(CL_INVALID_VALUE) }
     };
     let input = || input.slice(dimensions(input_bytes)?).ok_or(CL_INVALID_VALUE);
     let answer: Answer = match name {

@@ -1,5 +1,5 @@
-//! What happens after a call has returned: our own steps on the host, and the program's
-//! destructors.
+//! Work that happens after a call has returned: our own steps on the host, and the program's
+//! destructor callbacks.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,25 +14,29 @@ use crate::c::{Id, UserData};
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// A waker that runs a job when it is first woken.
 struct Once(Mutex<Option<Job>>);
 
 impl Wake for Once {
     fn wake(self: Arc<Self>) {
         let job = self.0.lock().take();
-        job.into_iter().for_each(|job| job());
+        if let Some(job) = job {
+            job();
+        }
     }
 }
 
-/// Runs a short step of ours when the event is done, on the thread that finds it so.
+/// Runs a short step of ours when the event is done, on the thread that first finds it done.
 pub fn when_done(event: &Event, step: impl FnOnce() + Send + 'static) {
     let waker = Waker::from(Arc::new(Once(Mutex::new(Some(Box::new(step))))));
-    if Pin::new(&mut event.clone()).poll(&mut task::Context::from_waker(&waker)).is_ready() {
+    let poll = Pin::new(&mut event.clone()).poll(&mut task::Context::from_waker(&waker));
+    if poll.is_ready() {
         waker.wake();
     }
 }
 
-/// An event that is done when a step has followed `earlier`. If that fails, the step is left out
-/// and the event fails.
+/// Runs a step after `earlier`, and returns an event for it. If `earlier` fails, the step is left
+/// out and the event fails.
 pub fn step_after(earlier: &Event, step: impl FnOnce() + Send + 'static) -> Event {
     let signal = petrary::Signal::new();
     let outcome = earlier.clone();
@@ -62,9 +66,11 @@ impl<T> Destructors<T> {
         Ok(())
     }
 
-    /// The last comes first.
+    /// Calls the destructors, the last that was added first.
     pub fn call(&self, id: Id<T>) {
         let all = std::mem::take(&mut *self.0.lock());
-        all.into_iter().rev().for_each(|(callback, data)| callback(id, data));
+        for (callback, data) in all.into_iter().rev() {
+            callback(id, data);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Launches.
+//! `clEnqueueNDRangeKernel` and `clEnqueueTask`.
 
 use opencl_sys::*;
 use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
@@ -8,7 +8,7 @@ use crate::command::Command;
 use crate::kernel::{Argument, Kernel};
 use crate::{Result, require};
 
-/// An argument, as Petrary takes it.
+/// An argument, in the form that the runtime takes.
 enum Ready<'a> {
     Buffer(Buffer<u8>),
     Local(Local<u8>),
@@ -48,6 +48,7 @@ fn extent(sizes: &[usize]) -> Range {
     }
 }
 
+/// Checks the local size, and returns OpenCL's code for what is wrong with it.
 fn check_group(
     info: &KernelInfo,
     limits: &Limits,

@@ -1,7 +1,7 @@
 //! Petrary as an OpenCL 3.0 platform, for a loader to find (`cl_khr_icd`).
 //!
 //! Each OpenCL call is a plain function here, which [`table`] lists. [`c`] turns C's pointers and
-//! handles into Rust's, and keeps panics in.
+//! handles into Rust's, and keeps panics from reaching C.
 
 #![allow(clippy::too_many_arguments, reason = "the parameters are OpenCL's")]
 
@@ -26,42 +26,39 @@ use std::ffi::{c_char, c_void};
 
 use opencl_sys::{cl_int, cl_uint};
 
-/// The error is one of OpenCL's codes.
+/// A result whose error is one of OpenCL's codes.
 type Result<T = ()> = std::result::Result<T, cl_int>;
 
 fn require(holds: bool, code: cl_int) -> Result {
     if holds { Ok(()) } else { Err(code) }
 }
 
-// The table holds none of these three, since the loader has functions of the same names that would
-// take their place.
+// The table does not point to these three exports, since the loader has functions of the same names
+// that would take their place.
 
-/// # Safety
-/// As OpenCL demands.
+/// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
-    // SAFETY: the caller's.
+    // SAFETY: the caller vouches for the arguments.
     table::TABLE
         .clGetExtensionFunctionAddress
         .map_or(std::ptr::null_mut(), |call| unsafe { call(name) })
 }
 
-/// # Safety
-/// As OpenCL demands.
+/// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
     room: cl_uint,
     ids: *mut *mut c_void,
     count: *mut cl_uint,
 ) -> cl_int {
-    // SAFETY: the caller's.
+    // SAFETY: the caller vouches for the arguments.
     table::TABLE
         .clGetPlatformIDs
         .map_or(opencl_sys::CL_INVALID_OPERATION, |call| unsafe { call(room, ids, count) })
 }
 
-/// # Safety
-/// As OpenCL demands.
+/// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetPlatformInfo(
     platform: *mut c_void,
@@ -70,7 +67,7 @@ pub unsafe extern "C" fn clGetPlatformInfo(
     value: *mut c_void,
     size: *mut usize,
 ) -> cl_int {
-    // SAFETY: the caller's.
+    // SAFETY: the caller vouches for the arguments.
     let pass_on = |call: unsafe extern "C" fn(_, _, _, _, _) -> _| unsafe {
         call(platform, name, room, value, size)
     };

@@ -1,4 +1,4 @@
-//! The one platform.
+//! The platform, of which there is one.
 
 use std::sync::{Arc, LazyLock};
 

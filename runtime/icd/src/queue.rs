@@ -1,4 +1,4 @@
-//! Queues, and the order that they give their commands.
+//! Command queues, and the order that they give their commands.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -18,22 +18,23 @@ pub struct Queue {
     pub device: Arc<Device>,
     pub own: petrary::Queue,
     flags: AtomicU64,
-    /// Only a queue on the device has a size.
+    /// The size of a device queue; `None` for a host queue.
     pub bytes: Option<u32>,
     properties: Vec<u64>,
     pub order: Mutex<Order>,
-    /// Those of its commands.
+    /// The callbacks of the queue's commands.
     pub callbacks: callbacks::Pending,
 }
 
+/// The commands that later ones may have to wait for.
 #[derive(Default)]
 pub struct Order {
-    /// What every later command waits for: the last barrier, as which each command of an in-order
-    /// queue counts.
+    /// The last barrier, which every later command waits for. In an in-order queue, each command
+    /// counts as a barrier.
     pub gate: Option<petrary::Event>,
     /// The commands that may not be done when the gate is.
     pub open: Vec<petrary::Event>,
-    /// Whether a command that has been forgotten failed, which the next `clFinish` tells.
+    /// Whether a command that has been forgotten failed. The next `clFinish` reports that.
     has_failed: bool,
 }
 
@@ -46,6 +47,7 @@ impl Object for Queue {
 }
 
 impl Queue {
+    /// Returns the queue of a handle, which must be a host queue.
     pub fn on_host(id: Id<Self>) -> Result<Arc<Self>> {
         id.get().ok().filter(|queue| queue.bytes.is_none()).ok_or(CL_INVALID_COMMAND_QUEUE)
     }
@@ -66,24 +68,27 @@ impl Order {
 
     pub fn forget_open_if_done(&mut self, context: &Context) {
         let done = self.open.extract_if(.., |event| event.is_done());
-        done.for_each(|event| self.has_failed |= report_failure(context, &event));
+        for event in done {
+            self.has_failed |= report_failure(context, &event);
+        }
     }
 
-    /// A failure cancels what was enqueued behind it, but not what comes once it is over.
+    /// Forgets the last barrier if it is done. A failure thus cancels the commands that were
+    /// enqueued behind it, but not those that come after it is over.
     pub fn forget_gate_if_done(&mut self, context: &Context) {
-        self.has_failed |= self
-            .gate
-            .take_if(|gate| gate.is_done())
-            .is_some_and(|gate| report_failure(context, &gate));
+        let done = self.gate.take_if(|gate| gate.is_done());
+        if let Some(gate) = done {
+            self.has_failed |= report_failure(context, &gate);
+        }
     }
 }
 
-/// Waits, and returns whether the command failed. One that was cancelled has only ended, as its
-/// event tells.
+/// Waits for a command, reports its error, and returns whether it failed. A cancelled command does
+/// not count, since its event tells of that.
 fn report_failure(context: &Context, event: &petrary::Event) -> bool {
-    event
-        .wait()
-        .is_err_and(|error| context.report(error) != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    let Err(error) = event.wait() else { return false };
+    let code = context.report(error);
+    code != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 }
 
 fn make(
@@ -127,7 +132,7 @@ fn make(
     };
 
     let mut default = context.default_queue(&device).lock();
-    if let Some(existing) = is_default.then(|| default.upgrade()).flatten() {
+    if is_default && let Some(existing) = default.upgrade() {
         return Ok(existing.retained());
     }
     let queue = create(|handle| Queue {
@@ -193,27 +198,30 @@ pub fn set_default(context: Id<Context>, device: Id<Device>, queue: Id<Queue>) -
     Ok(())
 }
 
-/// Commands get on without it.
+/// `clFlush`. Commands make progress without it.
 pub fn flush(queue: Id<Queue>) -> Result {
     Queue::on_host(queue).map(drop)
 }
 
 pub fn finish(queue: Id<Queue>) -> Result {
     let queue = Queue::on_host(queue)?;
-    // These are taken first, so that each belongs to a command that is waited for below.
+    // The tickets are taken first, so that each belongs to a command that is waited for below.
     let tickets = queue.callbacks.tickets();
     let order = queue.order.lock();
     let all: Vec<_> = order.open.iter().chain(&order.gate).cloned().collect();
     drop(order);
-    let failures = all.iter().filter(|event| report_failure(&queue.context, event)).count();
+    let mut has_failed = false;
+    for event in &all {
+        has_failed |= report_failure(&queue.context, event);
+    }
     let mut order = queue.order.lock();
     order.forget_gate_if_done(&queue.context);
     order.forget_open_if_done(&queue.context);
-    let has_failed = std::mem::take(&mut order.has_failed);
+    has_failed |= std::mem::take(&mut order.has_failed);
     drop(order);
     callbacks::wait_for(tickets, Duration::MAX);
     callbacks::wait_for(queue.context.callbacks.tickets(), callbacks::PATIENCE);
-    require(!has_failed && failures == 0, CL_OUT_OF_RESOURCES)
+    require(!has_failed, CL_OUT_OF_RESOURCES)
 }
 
 pub fn info(queue: Id<Queue>, name: cl_uint) -> Result<Answer> {

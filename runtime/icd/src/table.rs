@@ -1,4 +1,5 @@
-//! The table through which the loader calls.
+//! The dispatch table, through which the loader calls. Each group of calls has one of the
+//! conventions of [`crate::c::entry`].
 
 use std::ffi::c_char;
 use std::sync::LazyLock;
@@ -37,7 +38,8 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clUnloadCompiler = || Ok(()),
             clUnloadPlatformCompiler = platform::check,
             clGetDeviceIDs = device::list,
-            clRetainDevice | clReleaseDevice | clRetainDeviceEXT | clReleaseDeviceEXT = device::check,
+            clRetainDevice | clReleaseDevice = device::check,
+            clRetainDeviceEXT | clReleaseDeviceEXT = device::check,
             clCreateSubDevices | clCreateSubDevicesEXT = unsupported::sub_devices,
             clGetDeviceAndHostTimer = device::both_timers,
             clGetHostTimer = device::timer,
@@ -73,16 +75,19 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clSetUserEventStatus = event::set_status,
 
             clGetSupportedImageFormats = unsupported::image_formats,
-            clRetainSampler | clReleaseSampler | clGetSamplerInfo = || Err(opencl_sys::CL_INVALID_SAMPLER),
+            clRetainSampler | clReleaseSampler
+                | clGetSamplerInfo = || Err(opencl_sys::CL_INVALID_SAMPLER),
             clGetImageInfo | clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
             clSetKernelArgSVMPointer | clSetKernelExecInfo = unsupported::refuse::<Kernel>,
-            clSetProgramReleaseCallback | clSetProgramSpecializationConstant = unsupported::refuse::<Program>,
+            clSetProgramReleaseCallback
+                | clSetProgramSpecializationConstant = unsupported::refuse::<Program>,
             clEnqueueReadImage | clEnqueueWriteImage | clEnqueueCopyImage | clEnqueueFillImage
                 | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage | clEnqueueNativeKernel
-                | clEnqueueSVMFree | clEnqueueSVMMemcpy | clEnqueueSVMMemFill | clEnqueueSVMMap | clEnqueueSVMUnmap
-                | clEnqueueSVMMigrateMem | clEnqueueAcquireGLObjects | clEnqueueReleaseGLObjects
-                | clEnqueueAcquireEGLObjectsKHR | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<Queue>,
+                | clEnqueueSVMFree | clEnqueueSVMMemcpy | clEnqueueSVMMemFill | clEnqueueSVMMap
+                | clEnqueueSVMUnmap | clEnqueueSVMMigrateMem | clEnqueueAcquireGLObjects
+                | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
+                | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<Queue>,
             clGetGLContextInfoKHR = || Err(opencl_sys::CL_INVALID_OPERATION),
         }
         Making {

@@ -1,5 +1,5 @@
-//! Images, samplers, pipes, shared virtual memory, IL programs and sub-devices, refused as OpenCL
-//! 3.0 provides.
+//! Refuses images, samplers, pipes, shared virtual memory, IL programs and sub-devices, in the ways
+//! that OpenCL 3.0 provides for.
 
 use std::ffi::c_char;
 
@@ -16,7 +16,8 @@ pub fn refuse<T: Object>(object: Id<T>) -> Result {
     object.get().and(Err(CL_INVALID_OPERATION))
 }
 
-/// Each of these parameters takes one register or one word of the stack.
+/// Defines calls that refuse to create an object. Each ignored parameter takes one register or one
+/// word of the stack.
 macro_rules! makers {
     ($($name:ident($first:ty $(, $rest:tt)*);)*) => {$(
         pub fn $name(owner: Id<$first> $(, $rest: usize)*) -> Result<Host> {

@@ -4,7 +4,7 @@ use petrary::NumberType::{self, *};
 
 use super::literal::Literal;
 
-/// Each type of number with its code in a header, and NumPy's name for it.
+/// Each number type with its code in a header, and NumPy's name for it.
 const NUMBERS: [(NumberType, &str, &str); 14] = [
     (I8, "i1", "int8"),
     (U8, "u1", "uint8"),
@@ -22,6 +22,7 @@ const NUMBERS: [(NumberType, &str, &str); 14] = [
     (F64, "c16", "complex128"),
 ];
 
+/// The type of one item.
 #[derive(Clone)]
 pub struct Item {
     pub bytes: usize,
@@ -30,9 +31,10 @@ pub struct Item {
 
 #[derive(Clone)]
 enum Kind {
-    /// With its code, and the size of each part whose bytes are to be reversed.
+    /// A number or raw bytes: its code, and the size of each part whose bytes must be reversed to
+    /// make it little-endian.
     Plain(String, usize),
-    /// Each field, and how many of it there are.
+    /// A record: the type of each field, and the number of its elements.
     Record(Vec<(Item, usize)>),
 }
 
@@ -43,13 +45,15 @@ impl Item {
         Self::plain('<', code).expect("the codes above are valid")
     }
 
-    /// Adds the place in the header of each mark of big-endian order.
+    /// Parses the `descr` of a header. Adds the position of each big-endian mark to `big_endian`.
     pub fn read(literal: &Literal<'_>, big_endian: &mut Vec<usize>) -> Result<Self, String> {
         let unknown = || format!("no kernel takes its type, `{}`", literal.text.escape_debug());
         let Some(fields) = &literal.items else {
             let code = literal.text.strip_prefix(['<', '>', '|', '=']).unwrap_or(literal.text);
             let order = literal.text.chars().next().ok_or_else(unknown)?;
-            big_endian.extend((order == '>').then_some(literal.start));
+            if order == '>' {
+                big_endian.push(literal.start);
+            }
             return match code {
                 "O" => {
                     Err("it holds Python objects; save an array of numbers, whose rows are of one \
@@ -75,13 +79,15 @@ impl Item {
                 .checked_mul(count)
                 .and_then(|more| more.checked_add(bytes))
                 .ok_or_else(unknown)?;
-            read.extend((item.bytes * count > 0).then_some((item, count)));
+            if item.bytes * count > 0 {
+                read.push((item, count));
+            }
         }
         Ok(Self { bytes, kind: Kind::Record(read) })
     }
 
     fn plain(order: char, code: &str) -> Option<Self> {
-        // A time has its unit in brackets.
+        // A time or a duration has its unit in brackets.
         let (letter, size) = code.split('[').next()?.split_at_checked(1)?;
         let size: usize = size.parse().ok()?;
         let (bytes, part) = match letter {
@@ -97,28 +103,28 @@ impl Item {
         })
     }
 
-    /// `None` for a record.
+    /// Returns the type's code in a header, or `None` for a record.
     pub fn code(&self) -> Option<&str> {
         if let Kind::Plain(code, _) = &self.kind { Some(code) } else { None }
     }
 
-    /// What it consists of, if that is one number, or the two of a complex one.
+    /// Returns the number type, if the item is one number or the two parts of a complex one.
     pub fn number(&self) -> Option<NumberType> {
         NUMBERS.into_iter().find(|known| Some(known.1) == self.code()).map(|known| known.0)
     }
 
-    /// Whether it is bytes of no type, as padding is.
+    /// Whether the item is bytes of no type, as padding is.
     pub fn is_raw(&self) -> bool {
         self.code().is_some_and(|code| code.starts_with('V'))
     }
 
-    /// NumPy's name for it.
+    /// Returns NumPy's name for the type.
     pub fn name(&self) -> &str {
         let known = NUMBERS.into_iter().find(|known| Some(known.1) == self.code());
         known.map(|known| known.2).or(self.code()).unwrap_or("records")
     }
 
-    /// Itself, or all the fields within it.
+    /// Returns all the fields of a record, at any depth, or else the type itself.
     pub fn leaves(&self) -> Vec<&Self> {
         match &self.kind {
             Kind::Plain(..) => vec![self],
@@ -126,10 +132,14 @@ impl Item {
         }
     }
 
-    /// Takes any number of items.
+    /// Converts any number of items to little-endian, in place.
     pub fn make_little_endian(&self, items: &mut [u8]) {
         match &self.kind {
-            &Kind::Plain(_, part) => items.chunks_exact_mut(part).for_each(<[u8]>::reverse),
+            &Kind::Plain(_, part) => {
+                for number in items.chunks_exact_mut(part) {
+                    number.reverse();
+                }
+            }
             Kind::Record(fields) => {
                 for mut record in items.chunks_exact_mut(self.bytes) {
                     for (field, count) in fields {
@@ -143,6 +153,7 @@ impl Item {
     }
 }
 
+/// Returns the number of items in a shape, or `None` if that overflows.
 pub fn product(sizes: &[usize]) -> Option<usize> {
     if sizes.contains(&0) {
         Some(0)

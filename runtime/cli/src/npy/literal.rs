@@ -1,14 +1,14 @@
-//! The Python literal that is a header. The crates for this refuse some that NumPy writes: names
-//! that are not ASCII, and fields with titles, which PyOpenCL's vectors have.
+//! Parses a header, which is a Python literal. The crates for this refuse some that NumPy writes:
+//! names that are not ASCII, and fields with titles, which PyOpenCL's vectors have.
 
 const MAX_DEPTH: usize = 64;
 
 pub struct Literal<'a> {
-    /// Its text in the header, without a string's quotes.
+    /// The literal's text in the header, without a string's quotes.
     pub text: &'a str,
-    /// Where that starts.
+    /// The position of that text in the header.
     pub start: usize,
-    /// Those of a tuple or a list. A dictionary's keys and values take turns.
+    /// The items of a tuple or a list, or a dictionary's keys and values in turn.
     pub items: Option<Vec<Self>>,
 }
 
@@ -19,7 +19,9 @@ struct Reader<'a> {
 
 pub fn parse(text: &str) -> Option<Literal<'_>> {
     let mut reader = Reader { text, at: 0 };
-    reader.literal(0).filter(|_| reader.peek().is_none())
+    let literal = reader.literal(0)?;
+    let rest = reader.peek();
+    if rest.is_none() { Some(literal) } else { None }
 }
 
 impl<'a> Reader<'a> {
@@ -27,7 +29,7 @@ impl<'a> Reader<'a> {
         &self.text[self.at..]
     }
 
-    /// Passes any spaces first.
+    /// Skips any spaces, and returns the next character.
     fn peek(&mut self) -> Option<char> {
         self.at = self.text.len() - self.rest().trim_start().len();
         self.rest().chars().next()
@@ -40,14 +42,17 @@ impl<'a> Reader<'a> {
     }
 
     fn literal(&mut self, depth: usize) -> Option<Literal<'a>> {
-        let first = self.peek().filter(|_| depth < MAX_DEPTH)?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
+        let first = self.peek()?;
         let start = self.at;
         let items = match first {
             '(' => Some(self.items(')', depth)?),
             '[' => Some(self.items(']', depth)?),
             '{' => Some(self.items('}', depth)?),
             '\'' | '"' => return self.string(first),
-            // Python 2 marks strings so.
+            // Python 2 puts a `u` before Unicode strings.
             'u' => {
                 self.at += 1;
                 return self.literal(depth + 1);
@@ -68,7 +73,10 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         let mut may_go_on = true;
         while !self.accept(close) {
-            items.push(self.literal(depth + 1).filter(|_| may_go_on)?);
+            if !may_go_on {
+                return None;
+            }
+            items.push(self.literal(depth + 1)?);
             may_go_on = self.accept(if close == '}' && items.len() % 2 == 1 { ':' } else { ',' });
         }
         Some(items)
@@ -89,15 +97,15 @@ impl<'a> Reader<'a> {
 }
 
 impl Literal<'_> {
-    /// The value under a key of a dictionary.
+    /// Returns the value under a key of a dictionary.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.items.as_ref()?.chunks_exact(2).rfind(|pair| pair[0].text == key).map(|pair| &pair[1])
     }
 
-    /// A tuple of numbers, or one number.
+    /// Reads a tuple of numbers, or one number.
     pub fn sizes(&self) -> Option<Vec<usize>> {
         let items = self.items.as_deref().unwrap_or(std::slice::from_ref(self));
-        // Python 2 ends long numbers so.
+        // Python 2 puts an `L` after long integers.
         items.iter().map(|item| item.text.trim_end_matches('L').parse().ok()).collect()
     }
 }

@@ -1,5 +1,5 @@
-//! NumPy's files, as the bytes that a kernel expects: little-endian, and with the last index
-//! running fastest.
+//! Reads and writes NumPy's `.npy` files, as the bytes that a kernel expects: little-endian, and
+//! with the last index running fastest.
 
 mod item;
 mod literal;
@@ -19,11 +19,12 @@ pub struct Array {
     pub bytes: Vec<u8>,
 }
 
+/// An array's type and shape.
 #[derive(Clone)]
 pub struct Form {
     pub item: Item,
     pub shape: Vec<usize>,
-    /// The type, as a header writes it.
+    /// The type, as the header's `descr` spells it.
     description: String,
 }
 
@@ -50,7 +51,8 @@ impl Array {
         Ok(array)
     }
 
-    /// Also returns whether the items had to be put in another order.
+    /// Parses a file. Also returns whether it was in Fortran order, so that its items were
+    /// transposed.
     fn parse(file: &[u8]) -> Result<(Self, bool), String> {
         let (text, data) = split(file)?;
         let damaged = "its header is damaged";
@@ -86,14 +88,16 @@ impl Array {
         let mut description = ty.text.to_owned();
         if !big_endian.is_empty() {
             item.make_little_endian(&mut bytes);
-            big_endian
-                .into_iter()
-                .for_each(|at| description.replace_range(at - ty.start..=at - ty.start, "<"));
+            for position in big_endian {
+                let at = position - ty.start;
+                description.replace_range(at..=at, "<");
+            }
         }
         let description = if ty.items.is_some() { description } else { format!("'{description}'") };
         Ok((Self { form: Form { item, shape, description }, bytes }, is_fortran))
     }
 
+    /// Returns the contents of a `.npy` file.
     pub fn into_file(mut self) -> Result<Vec<u8>, TryReserveError> {
         let shape: String = self.form.shape.iter().map(|size| format!("{size}, ")).collect();
         let header = format!(
@@ -119,7 +123,7 @@ impl Array {
     }
 }
 
-/// Into its header and its data.
+/// Splits a file into its header and its data.
 fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
     let short = "it is cut short within its header";
     let (length, is_utf8, rest) = match file.strip_prefix(MAGIC) {
@@ -137,7 +141,7 @@ fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
         None => return Err("it is no .npy file".into()),
     };
     let (header, data) = rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(short)?;
-    // The earlier versions are in Latin-1.
+    // Versions 1 and 2 are in Latin-1.
     let text = if is_utf8 {
         String::from_utf8_lossy(header).into()
     } else {
@@ -146,7 +150,7 @@ fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
     Ok((text, data))
 }
 
-/// From the order in which the first index runs fastest.
+/// Converts items from Fortran order, in which the first index runs fastest, to C order.
 fn transposed(bytes: &[u8], item_bytes: usize, shape: &[usize]) -> Vec<u8> {
     let item = |position: usize| {
         let step = |(rest, index): (usize, usize), &size: &usize| {

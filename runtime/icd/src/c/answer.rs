@@ -1,10 +1,11 @@
-//! What the `clGet...Info` calls return.
+//! The values that the `clGet...Info` calls return.
 
 use opencl_sys::{CL_INVALID_VALUE, CL_NAME_VERSION_MAX_NAME_SIZE, cl_uint};
 
 use super::{Id, Out};
 use crate::{Result, require};
 
+/// The bytes of one value.
 pub struct Answer(Vec<u8>);
 
 impl Answer {
@@ -16,6 +17,7 @@ impl Answer {
         Self::list(&Vec::from_iter(ids.into_iter().map(Id::address)))
     }
 
+    /// Writes the value and its size to the caller's pointers. `room` is the size of `value`.
     pub fn deliver(self, room: usize, value: Out<u8>, size: Out<usize>) -> Result {
         require(value.is_null() || room >= self.0.len(), CL_INVALID_VALUE)?;
         size.set(self.0.len());
@@ -63,7 +65,7 @@ pub const fn version(major: u32, minor: u32) -> u32 {
     major << 22 | minor << 12
 }
 
-/// An array of `cl_name_version`.
+/// Returns an array of `cl_name_version`.
 pub fn named_versions<'a>(all: impl IntoIterator<Item = (&'a str, u32)>) -> Answer {
     let entry = |(name, version): (&'a str, u32)| {
         let name = name.bytes().chain(std::iter::repeat(0)).take(CL_NAME_VERSION_MAX_NAME_SIZE);

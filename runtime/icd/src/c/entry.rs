@@ -1,5 +1,5 @@
-//! Makes C functions of Rust ones. OpenCL's calls have a few forms, which differ in their last
-//! parameters.
+//! Makes C functions of Rust ones. OpenCL's calls follow a few conventions, which differ in their
+//! last parameters. Each is a trait here, whose `address` gives the C function.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,7 +13,8 @@ use crate::command::Command;
 use crate::event::Event;
 use crate::queue::Queue;
 
-/// A panic has printed its message by now.
+/// Runs a call in the default floating-point mode, and turns a panic into an error code. The panic
+/// has printed its message by then.
 fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     let _mode = UsualMode::enter();
     catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(CL_OUT_OF_RESOURCES))
@@ -23,14 +24,14 @@ fn status(call: impl FnOnce() -> Result) -> cl_int {
     guard(call).err().unwrap_or(CL_SUCCESS)
 }
 
-/// The one value of a function's type.
+/// Returns the only value of a function's zero-sized type.
 fn the<F: Copy>() -> F {
     const { assert!(size_of::<F>() == 0) };
-    // SAFETY: it has no bytes, is `Copy`, and each form's `address` was given one.
+    // SAFETY: the type has no bytes and is `Copy`, and each `address` was given a value of it.
     unsafe { std::mem::zeroed() }
 }
 
-/// What a call returns as a pointer.
+/// A result that C gets as a pointer.
 pub trait Pointer {
     fn pointer(self) -> *mut c_void;
 }
@@ -47,27 +48,27 @@ impl Pointer for Host {
     }
 }
 
-/// It returns its code.
+/// A call that returns its error code.
 pub trait Plain<Args> {
     fn address(self) -> *const ();
 }
 
-/// It returns an object, and its code through a last parameter.
+/// A call that returns an object, and its error code through a last parameter.
 pub trait Making<Args> {
     fn address(self) -> *const ();
 }
 
-/// It ends in the room for an answer, the place for that, and the place for its size.
+/// A call whose last parameters are the room for a value, the value's pointer, and its size's.
 pub trait Query<Args> {
     fn address(self) -> *const ();
 }
 
-/// It starts with a queue, and ends in the events to wait for and the place for its own.
+/// A call that starts with a queue, and ends with a wait list and a pointer for its own event.
 pub trait Enqueuing<Args> {
     fn address(self) -> *const ();
 }
 
-/// It returns an address, or null.
+/// A call that returns an address, or null.
 pub trait Finding<Args> {
     fn address(self) -> *const ();
 }
@@ -76,7 +77,9 @@ macro_rules! forms {
     ($($arg:ident: $ty:ident),*) => {
         impl<F: Copy + Fn($($ty),*) -> Result, $($ty),*> Plain<($($ty,)*)> for F {
             fn address(self) -> *const () {
-                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result, $($ty),*>($($arg: $ty),*) -> cl_int {
+                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result, $($ty),*>(
+                    $($arg: $ty),*
+                ) -> cl_int {
                     status(|| the::<F>()($($arg),*))
                 }
                 call::<F, $($ty),*> as _
@@ -128,7 +131,9 @@ macro_rules! forms {
 
         impl<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*> Finding<($($ty,)*)> for F {
             fn address(self) -> *const () {
-                extern "C" fn call<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*>($($arg: $ty),*) -> *const () {
+                extern "C" fn call<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*>(
+                    $($arg: $ty),*
+                ) -> *const () {
                     guard(|| Ok(the::<F>()($($arg),*))).ok().flatten().unwrap_or(std::ptr::null())
                 }
                 call::<F, $($ty),*> as _

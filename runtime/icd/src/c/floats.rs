@@ -1,23 +1,26 @@
-//! A C program may flush denormals, round otherwise or trap, as with `-ffast-math` or
-//! `feenableexcept`. None of that may reach the compiler, whose results are cached, nor kernels,
-//! nor the threads that a call starts.
+//! Shields the library from the program's floating-point mode. A C program may flush subnormals,
+//! change the rounding or enable traps, as with `-ffast-math` or `feenableexcept`. None of that may
+//! reach the compiler, whose results are cached, nor kernels, nor the threads that a call starts.
 
-/// The thread has the usual floating-point mode while this lives.
+/// Gives the thread the default floating-point mode, and restores the program's when dropped.
 pub struct UsualMode(Option<register::Bits>);
 
 impl UsualMode {
     pub fn enter() -> Self {
-        Self(Some(register::get()).filter(|&own| own & register::MODE != register::USUAL).inspect(
-            |_| {
-                register::set(register::USUAL);
-            },
-        ))
+        let own = register::get();
+        if own & register::MODE == register::USUAL {
+            return Self(None);
+        }
+        register::set(register::USUAL);
+        Self(Some(own))
     }
 }
 
 impl Drop for UsualMode {
     fn drop(&mut self) {
-        self.0.into_iter().for_each(register::set);
+        if let Some(own) = self.0 {
+            register::set(own);
+        }
     }
 }
 
@@ -26,19 +29,19 @@ mod register {
     use std::arch::asm;
 
     pub type Bits = u32;
-    /// The rest are flags of what has happened.
+    /// The control bits. The others are flags of past exceptions.
     pub const MODE: Bits = 0xffc0;
     pub const USUAL: Bits = 0x1f80;
 
     pub fn get() -> Bits {
         let mut bits = 0;
-        // SAFETY: it writes these four bytes.
+        // SAFETY: the instruction writes only these four bytes.
         unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack)) };
         bits
     }
 
     pub fn set(bits: Bits) {
-        // SAFETY: it is the mode that Rust expects, or the caller's own on the way back to it.
+        // SAFETY: the mode is the one that Rust expects, or the caller's own on the way back to it.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const bits, options(nostack)) };
     }
 }
@@ -53,13 +56,13 @@ mod register {
 
     pub fn get() -> Bits {
         let bits;
-        // SAFETY: it only reads the register.
+        // SAFETY: the instruction only reads the register.
         unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack)) };
         bits
     }
 
     pub fn set(bits: Bits) {
-        // SAFETY: it is the mode that Rust expects, or the caller's own on the way back to it.
+        // SAFETY: the mode is the one that Rust expects, or the caller's own on the way back to it.
         unsafe { asm!("msr fpcr, {}", in(reg) bits, options(nostack)) };
     }
 }

@@ -1,7 +1,7 @@
-//! Handles, and the references that the program counts.
+//! OpenCL's handles, and their reference counts.
 //!
-//! A handle's memory is never freed, and is used again only after many others. So a stale one gets
-//! an error, where the loader would otherwise jump through freed memory.
+//! A handle's memory is never freed, and is used again only after many other handles. So a stale
+//! handle gets an error, where the loader would otherwise jump through freed memory.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -16,6 +16,7 @@ use petrary::sync::Mutex;
 use crate::Result;
 use crate::table::TABLE;
 
+/// The number of free slots that must be waiting before the oldest is used again.
 const RESTING_SLOTS: usize = 1024;
 
 fn free_slots() -> &'static Mutex<VecDeque<&'static Slot>> {
@@ -23,33 +24,35 @@ fn free_slots() -> &'static Mutex<VecDeque<&'static Slot>> {
     FREE.get_or_init(Mutex::default)
 }
 
+/// The memory that a handle points to.
 #[repr(C)]
 struct Slot {
-    /// The loader calls through this.
+    /// The dispatch table, through which the loader calls.
     table: &'static cl_icd_dispatch,
     state: Mutex<State>,
-    /// The platform or a device. It is found without the lock, which a fork could leave locked for
-    /// the child.
+    /// The object, if it is the platform or a device. Those are found without the lock, which a
+    /// fork could leave locked for the child.
     lasting: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 #[derive(Default)]
 struct State {
     object: Option<Weak<dyn Any + Send + Sync>>,
-    /// The program's references, which together hold one of ours.
+    /// The number of the program's references, which together hold `held`.
     count: cl_uint,
     held: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-/// An object's own end of its handle.
+/// An object's ownership of its slot.
 pub struct Handle(&'static Slot);
 
-/// The program's end.
+/// A handle as the program has it, such as a `cl_mem`. It may be null, stale or of another type.
 #[repr(transparent)]
 pub struct Id<T>(*const Slot, PhantomData<T>);
 
+/// An OpenCL object, which the program knows by a handle.
 pub trait Object: Any + Send + Sync + Sized {
-    /// The error for a handle that is not one of these.
+    /// The error for a handle that is not of this type.
     const INVALID: cl_int;
 
     fn handle(&self) -> &Handle;
@@ -62,7 +65,7 @@ pub trait Object: Any + Send + Sync + Sized {
         self.handle().0.state.lock().count
     }
 
-    /// Its handle, with one more reference for the program.
+    /// Adds a reference for the program, and returns the handle.
     fn retained(self: Arc<Self>) -> Id<Self> {
         let id = self.id();
         let mut state = self.handle().0.state.lock();
@@ -72,6 +75,7 @@ pub trait Object: Any + Send + Sync + Sized {
     }
 }
 
+/// Creates an object with a new handle, to which the program has no reference yet.
 pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
     let mut free = free_slots().lock();
     let rested = if free.len() > RESTING_SLOTS { free.pop_front() } else { None };
@@ -88,7 +92,7 @@ pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
     object
 }
 
-/// For an object that lasts as long as the process.
+/// Creates an object that lasts as long as the process.
 pub fn create_for_good<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
     let object = create(make);
     _ = object.handle().0.lasting.set(object.clone());
@@ -130,16 +134,17 @@ impl<T> Id<T> {
 }
 
 impl<T: Object> Id<T> {
+    /// Returns the handle's object, or the type's error code.
     pub fn get(self) -> Result<Arc<T>> {
-        // SAFETY: the objects of every platform start with a pointer to their table, and ours are
-        // slots.
-        let slot = unsafe {
-            let table = self.0.cast::<*const cl_icd_dispatch>().as_ref();
-            table.filter(|&&table| std::ptr::eq(table, &*TABLE)).map(|_| &*self.0)
-        };
-        let object = slot.and_then(|slot| {
-            slot.lasting.get().cloned().or_else(|| slot.state.lock().object.as_ref()?.upgrade())
-        });
+        // SAFETY: the objects of every platform start with a pointer to their table.
+        let table = unsafe { self.0.cast::<*const cl_icd_dispatch>().as_ref() };
+        if !table.is_some_and(|&table| std::ptr::eq(table, &*TABLE)) {
+            return Err(T::INVALID);
+        }
+        // SAFETY: an object with our table is a slot, and slots are never freed.
+        let slot = unsafe { &*self.0 };
+        let object =
+            slot.lasting.get().cloned().or_else(|| slot.state.lock().object.as_ref()?.upgrade());
         object.and_then(|object| object.downcast().ok()).ok_or(T::INVALID)
     }
 }

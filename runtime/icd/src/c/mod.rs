@@ -18,28 +18,28 @@ use opencl_sys::{CL_INVALID_VALUE, cl_uint};
 
 use crate::{Result, require};
 
-/// Values that the caller gives.
+/// A pointer to values that the caller passes in. It may be null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct In<T>(*const T);
 
-/// A place for results, which the caller may leave out.
+/// A pointer for results. The caller may pass null, and then nothing is written.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
-/// What the caller wants handed back to its callback.
+/// The pointer that the caller wants passed back to its callback.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct UserData(*mut c_void);
 
 // SAFETY: nothing here looks behind the pointer, and OpenCL lets any thread call back.
 unsafe impl Send for UserData {}
-// SAFETY: as above.
+// SAFETY: nothing here looks behind the pointer.
 unsafe impl Sync for UserData {}
 
 impl UserData {
-    /// There is no data without a callback.
+    /// Refuses user data that comes without a callback.
     pub fn check_for<F>(self, callback: &Option<F>) -> Result {
         require(callback.is_some() || self.0.is_null(), CL_INVALID_VALUE)
     }
@@ -50,19 +50,20 @@ impl<T: Copy> In<T> {
         self.0.is_null()
     }
 
-    /// `None` for null.
+    /// Returns `count` values, or `None` if the pointer is null.
     pub fn slice<'a>(self, count: usize) -> Option<&'a [T]> {
-        // SAFETY: see the module.
+        // SAFETY: OpenCL demands that the pointer leads to this many values.
         (!self.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.0, count) })
     }
 
-    /// `None` unless it is null exactly when the count is zero.
+    /// Returns `count` values, or `None` unless the pointer is null exactly when the count is zero.
     pub fn list<'a>(self, count: cl_uint) -> Option<&'a [T]> {
         (self.is_null() == (count == 0)).then(|| self.slice(count as usize).unwrap_or_default())
     }
 
     pub fn first(self) -> Option<T> {
-        // SAFETY: see the module. Arguments of kernels need not be aligned.
+        // SAFETY: OpenCL demands that the pointer leads to a value. A kernel's argument need not be
+        // aligned.
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
@@ -72,14 +73,14 @@ impl<T: Copy> In<T> {
 }
 
 impl In<u64> {
-    /// A list of names and values, with the zero that ends it; empty for null.
+    /// Returns a list of properties, with the zero that ends it. It is empty for a null pointer.
     pub fn properties(self) -> Vec<u64> {
         let mut ends = (0..).step_by(2).map_while(|index| self.slice(index + 1));
         ends.find(|words| words.last() == Some(&0)).unwrap_or_default().to_vec()
     }
 }
 
-/// The names and values of a list of properties. `None` if a name comes twice.
+/// Returns the names and values of a list of properties, or `None` if a name comes twice.
 pub fn pairs(properties: &[u64]) -> Option<&[[u64; 2]]> {
     let pairs = properties.as_chunks().0;
     (0..pairs.len())
@@ -89,7 +90,7 @@ pub fn pairs(properties: &[u64]) -> Option<&[[u64; 2]]> {
 
 impl In<c_char> {
     pub fn bytes<'a>(self) -> Option<&'a [u8]> {
-        // SAFETY: see the module.
+        // SAFETY: OpenCL demands that the pointer leads to a C string.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
@@ -112,26 +113,30 @@ impl<T> Out<T> {
     }
 
     pub fn set_all(&self, values: impl IntoIterator<Item = T>) {
-        for (index, value) in values.into_iter().enumerate().take_while(|_| !self.is_null()) {
-            // SAFETY: see the module.
+        if self.is_null() {
+            return;
+        }
+        for (index, value) in values.into_iter().enumerate() {
+            // SAFETY: OpenCL demands that the pointer has room for the results.
             unsafe { self.0.add(index).write_unaligned(value) };
         }
     }
 
-    /// For a parameter through which the caller also gives something.
+    /// Returns the pointer as an input, for a parameter through which the caller also passes values
+    /// in.
     pub fn given(&self) -> In<T> {
         In(self.0)
     }
 }
 
-/// The program's own memory, or ours that it has mapped.
+/// A pointer into the program's own memory, or into ours that the program has mapped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Host(pub *mut u8);
 
-// SAFETY: it is only an address, and each use says why it is valid.
+// SAFETY: the value is only an address, and each use says why it is valid.
 unsafe impl Send for Host {}
-// SAFETY: as above.
+// SAFETY: the value is only an address.
 unsafe impl Sync for Host {}
 
 impl Host {
@@ -143,17 +148,15 @@ impl Host {
         Self(self.0.wrapping_add(offset))
     }
 
-    /// # Safety
-    /// So many bytes are there, and nothing changes them while the slice is used.
+    /// The pointer leads to `count` bytes, and nothing changes them while the slice is used.
     pub unsafe fn bytes<'a>(self, count: usize) -> &'a [u8] {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the bytes.
         unsafe { std::slice::from_raw_parts(self.0, count) }
     }
 
-    /// # Safety
-    /// So many bytes are there, and nothing else uses them while the slice is used.
+    /// The pointer leads to `count` bytes, and nothing else uses them while the slice is used.
     pub unsafe fn bytes_mut<'a>(self, count: usize) -> &'a mut [u8] {
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the bytes.
         unsafe { std::slice::from_raw_parts_mut(self.0, count) }
     }
 }

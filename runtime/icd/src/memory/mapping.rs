@@ -1,4 +1,5 @@
-//! Mapping copies a range to the host, and unmapping copies it back if it could be written.
+//! Maps buffers. Mapping copies a range to the host, and unmapping copies it back if it could be
+//! written.
 
 use std::ops::Range;
 
@@ -18,6 +19,7 @@ pub struct Mapping {
 }
 
 impl Memory {
+    /// Returns the host memory in which the buffer is mapped, and allocates that if need be.
     fn on_host(&self) -> Result<Host> {
         let (root, origin) = self.root();
         if root.lent.is_none() && root.shadow.get().is_none() {

@@ -1,7 +1,7 @@
 //! Buffers and sub-buffers.
 //!
-//! The bytes are always Petrary's. Under `CL_MEM_USE_HOST_PTR` the program's memory is where they
-//! are mapped.
+//! A buffer's contents always lie in Petrary's memory. Under `CL_MEM_USE_HOST_PTR`, the program's
+//! memory is only where the buffer is mapped.
 
 pub mod mapping;
 pub mod rectangle;
@@ -30,13 +30,14 @@ pub struct Memory {
     pub context: Arc<Context>,
     flags: cl_mem_flags,
     pub size: usize,
-    /// With the place in it.
+    /// For a sub-buffer, its parent and its origin in that.
     parent: Option<(Arc<Self>, usize)>,
+    /// The program's memory, under `CL_MEM_USE_HOST_PTR`.
     lent: Option<Host>,
     properties: Vec<u64>,
-    /// They are allocated on the device that first needs them.
+    /// The contents, which are allocated on the device that first needs them.
     bytes: OnceLock<Buffer<u8>>,
-    /// Where they are mapped, unless the program has lent memory for that.
+    /// The host memory for mappings, unless the program has lent some.
     shadow: OnceLock<memmap2::MmapRaw>,
     mappings: Mutex<Vec<mapping::Mapping>>,
     destructors: Destructors<Self>,
@@ -58,23 +59,22 @@ impl Drop for Memory {
 
 impl Memory {
     fn new(handle: Handle, context: Arc<Context>, flags: cl_mem_flags, size: usize) -> Self {
-        let (parent, lent, properties, bytes, shadow, mappings, destructors) = Default::default();
         Self {
             handle,
             context,
             flags,
             size,
-            parent,
-            lent,
-            properties,
-            bytes,
-            shadow,
-            mappings,
-            destructors,
+            parent: None,
+            lent: None,
+            properties: Vec::new(),
+            bytes: OnceLock::new(),
+            shadow: OnceLock::new(),
+            mappings: Mutex::default(),
+            destructors: Destructors::default(),
         }
     }
 
-    /// The buffer that is no sub-buffer, and where this starts in it.
+    /// Returns the buffer that this is part of, or itself, and this one's origin in it.
     fn root(&self) -> (&Self, usize) {
         self.parent.as_ref().map_or((self, 0), |(parent, origin)| (parent, *origin))
     }
@@ -91,8 +91,8 @@ impl Memory {
         root.bytes.wait().slice(origin + range.start..origin + range.end)
     }
 
-    /// For a command that uses the host's memory: that may be the buffer's own, or one that its
-    /// destructors free.
+    /// Keeps the buffer alive until a command that uses host memory is done. That memory may be the
+    /// buffer's own, or be freed by its destructor callbacks.
     fn keep_until(self: Arc<Self>, queue: &Queue, event: &petrary::Event) {
         if !event.is_done() {
             queue.callbacks.add(callbacks::call_when_done(event, || drop(self)));
@@ -107,6 +107,7 @@ impl Memory {
             .ok_or(CL_INVALID_VALUE)
     }
 
+    /// Fails if the buffer's flags forbid the host this access.
     fn allow_host(&self, reads: bool, writes: bool) -> Result {
         let forbidden = [
             (reads, CL_MEM_HOST_WRITE_ONLY),
@@ -179,13 +180,15 @@ fn make(
     }
     let memory = create(|handle| {
         let mut memory = Memory::new(handle, context.clone(), flags, size);
-        (memory.lent, memory.bytes) = ((flags & CL_MEM_USE_HOST_PTR != 0).then_some(host), bytes);
+        memory.lent = (flags & CL_MEM_USE_HOST_PTR != 0).then_some(host);
+        memory.bytes = bytes;
         memory.properties = properties;
         memory
     });
     Ok(memory.retained())
 }
 
+/// `clCreateSubBuffer`
 pub fn create_part(
     parent: Id<Memory>,
     flags: cl_mem_flags,
@@ -196,8 +199,8 @@ pub fn create_part(
     require(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
     let mut all = flags | parent.flags & HOST_POINTER;
-    // Each group of flags, with those that a parent may have for any of them, and those that may
-    // follow any.
+    // For each group of flags: the parent's flag that allows any in the sub-buffer, and the
+    // sub-buffer's flag that any parent allows.
     for (group, widest, narrowest) in
         [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)]
     {
@@ -209,15 +212,15 @@ pub fn create_part(
         )?;
         all |= if own == 0 { inherited } else { 0 };
     }
-    let [origin, size] =
-        region.first().filter(|_| kind == CL_BUFFER_CREATE_TYPE_REGION).ok_or(CL_INVALID_VALUE)?;
+    require(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
+    let [origin, size] = region.first().ok_or(CL_INVALID_VALUE)?;
     require(size > 0, CL_INVALID_BUFFER_SIZE)?;
     parent.range(origin, size)?;
     require(origin.is_multiple_of(BUFFER_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
     let part = create(|handle| {
         let mut part = Memory::new(handle, parent.context.clone(), all, size);
-        (part.lent, part.parent) =
-            (parent.lent.map(|host| host.at(origin)), Some((parent, origin)));
+        part.lent = parent.lent.map(|host| host.at(origin));
+        part.parent = Some((parent, origin));
         part
     });
     Ok(part.retained())

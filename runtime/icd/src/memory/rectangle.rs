@@ -1,5 +1,5 @@
-//! Reads, writes and copies of rectangles. A few rows go one by one; many are packed by a kernel
-//! and by the host.
+//! Reads, writes and copies of rectangles. A few rows are moved one by one; many are packed, by a
+//! kernel on the device and by a loop on the host.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ const FEW_ROWS: usize = 16;
 /// The bytes of a row, the rows of a slice, and the slices.
 type Region = [usize; 3];
 
+/// The bytes of a region within a buffer or within host memory.
 #[derive(Clone, Copy)]
 struct Rectangle {
     start: usize,
@@ -54,7 +55,7 @@ impl Rectangle {
         checked().ok_or(CL_INVALID_VALUE)
     }
 
-    /// The same region with no gaps, from byte 0.
+    /// Returns the same region with no gaps, from byte 0.
     fn packed(self) -> Self {
         let [width, height, depth] = self.region;
         Self {
@@ -73,7 +74,8 @@ impl Rectangle {
         starts.map(move |offset| self.start + offset..self.start + offset + width)
     }
 
-    /// The ranges of both, if they are few once gapless rectangles count as one.
+    /// Returns the matching ranges of both rectangles, if they are few. A rectangle with no gaps
+    /// counts as one range.
     fn few_ranges(self, other: Self) -> Option<Vec<[Range<usize>; 2]>> {
         if [self, other].iter().all(|it| it.end - it.start == it.packed().end) {
             return Some(vec![[self.start..self.end, other.start..other.end]]);
@@ -82,13 +84,21 @@ impl Rectangle {
             .then(|| self.rows().zip(other.rows()).map(Into::into).collect())
     }
 
+    /// Whether the two rectangles share a byte.
     fn meets(self, other: Self) -> bool {
+        if !overlap(&(self.start..self.end), &(other.start..other.end)) {
+            return false;
+        }
         let mut others = other.rows().peekable();
-        overlap(&(self.start..self.end), &(other.start..other.end))
-            && self.rows().any(|row| {
-                while others.next_if(|other| other.end <= row.start).is_some() {}
-                others.peek().is_some_and(|other| overlap(&row, other))
-            })
+        for row in self.rows() {
+            while others.peek().is_some_and(|other| other.end <= row.start) {
+                others.next();
+            }
+            if others.peek().is_some_and(|other| overlap(&row, other)) {
+                return true;
+            }
+        }
+        false
     }
 
     fn shifted(self, bytes: usize) -> Self {
@@ -96,7 +106,8 @@ impl Rectangle {
     }
 }
 
-/// One step after another, as devices that bind memory need for parts of one buffer.
+/// Starts a step for each pair of ranges, one after another, as devices that bind memory need for
+/// parts of one buffer.
 fn in_turn(
     queue: &Queue,
     ranges: Vec<[Range<usize>; 2]>,
@@ -139,6 +150,7 @@ fn copy_by_kernel(
     if is_words { in_units::<u32>(queue, [from, to]) } else { in_units::<u8>(queue, [from, to]) }
 }
 
+/// Returns the whole buffer, after checking that the rectangle lies within it.
 fn whole(command: &Command, memory: &Memory, rectangle: Rectangle) -> Result<Buffer<u8>> {
     require(rectangle.end <= memory.size, CL_INVALID_VALUE)?;
     command.bytes(memory, 0..memory.size)
@@ -151,7 +163,7 @@ struct Transfer {
     on_device: Rectangle,
     on_host: Rectangle,
     host: Host,
-    /// Empty if the rows are few.
+    /// The packed rows; empty if the rows are few.
     staging: Staging,
 }
 
@@ -168,10 +180,10 @@ impl Transfer {
     /// The host's rectangle is valid, and the program leaves it alone until the last step is done.
     unsafe fn read(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
         let Self { on_device, on_host, host, staging } = self;
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the host's rectangle.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes_mut(range.len()) };
         if let Some(ranges) = on_device.few_ranges(on_host) {
-            // SAFETY: the caller's.
+            // SAFETY: the caller vouches for the host's rectangle.
             return in_turn(queue, ranges, |queue, [from, to]| unsafe {
                 queue.start_read(&bytes.slice(from)?, row(to))
             });
@@ -184,10 +196,9 @@ impl Transfer {
         let read =
             unsafe { queue.after([&first]).start_read(&middle, address.bytes_mut(packed.end)) }?;
         let spread = later::step_after(&read, move || {
-            on_host
-                .rows()
-                .zip(staging.lock().chunks(packed.row_pitch))
-                .for_each(|(to, from)| row(to).copy_from_slice(from))
+            for (to, from) in on_host.rows().zip(staging.lock().chunks(packed.row_pitch)) {
+                row(to).copy_from_slice(from);
+            }
         });
         Ok(Steps { first, last: queue.after([&read, &spread]).marker()? })
     }
@@ -196,10 +207,10 @@ impl Transfer {
     /// The host's rectangle is valid, and stays as it is until the last step is done.
     unsafe fn write(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
         let Self { on_device, on_host, host, staging } = self;
-        // SAFETY: the caller's.
+        // SAFETY: the caller vouches for the host's rectangle.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes(range.len()) };
         if let Some(ranges) = on_device.few_ranges(on_host) {
-            // SAFETY: the caller's.
+            // SAFETY: the caller vouches for the host's rectangle.
             let write = |queue: &Queue, [to, from]: [_; 2]| unsafe {
                 queue.start_write(&mut bytes.slice(to)?, row(from))
             };
@@ -211,10 +222,9 @@ impl Transfer {
         let first = queue.marker()?;
         let kept = staging.clone();
         let gathered = later::step_after(&first, move || {
-            on_host
-                .rows()
-                .zip(staging.lock().chunks_mut(packed.row_pitch))
-                .for_each(|(from, to)| to.copy_from_slice(row(from)))
+            for (from, to) in on_host.rows().zip(staging.lock().chunks_mut(packed.row_pitch)) {
+                to.copy_from_slice(row(from));
+            }
         });
         // SAFETY: the staging memory is filled first, and is kept below.
         let written = unsafe {
@@ -248,10 +258,13 @@ macro_rules! transfers {
             let on_host = Rectangle::new(host_origin, region, host_row_pitch, host_slice_pitch)?;
             require(!host.is_null(), CL_INVALID_VALUE)?;
             memory.allow_host(!$writes, $writes)?;
-            let (transfer, bytes) = (Transfer::new(on_device, on_host, host)?, whole(&command, &memory, on_device)?);
-            // SAFETY: OpenCL demands that of the program.
+            let transfer = Transfer::new(on_device, on_host, host)?;
+            let bytes = whole(&command, &memory, on_device)?;
+            // SAFETY: OpenCL demands that the program keeps the host's rectangle valid.
             let event = command.run($kind, |queue| unsafe { transfer.$name(&queue, &bytes) })?;
-            command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
+            command.wait_if(is_blocking, &event)?;
+            memory.keep_until(&command.queue, &event);
+            Ok(())
         }
     )*};
 }

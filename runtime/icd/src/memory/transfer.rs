@@ -24,7 +24,9 @@ pub fn read(
     let event = command.run(CL_COMMAND_READ_BUFFER, |queue| unsafe {
         queue.start_read(&from, to.bytes_mut(size))
     })?;
-    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
+    command.wait_if(is_blocking, &event)?;
+    memory.keep_until(&command.queue, &event);
+    Ok(())
 }
 
 pub fn write(
@@ -40,9 +42,12 @@ pub fn write(
     let event = command.run(CL_COMMAND_WRITE_BUFFER, |queue| unsafe {
         queue.start_write(&mut to, from.bytes(size))
     })?;
-    command.wait_if(is_blocking, &event).map(|()| memory.keep_until(&command.queue, &event))
+    command.wait_if(is_blocking, &event)?;
+    memory.keep_until(&command.queue, &event);
+    Ok(())
 }
 
+/// Checks a read or a write by the host, and returns the buffer and the range of it.
 fn for_host(
     command: &Command,
     id: Id<Memory>,
@@ -110,19 +115,15 @@ pub fn fill(
     ];
 
     let memory = command.memory(memory)?;
-    let fill = by_width
-        .get(width.trailing_zeros() as usize)
-        .filter(|_| width.is_power_of_two())
-        .ok_or(CL_INVALID_VALUE)?;
-    let pattern = pattern
-        .slice(width)
-        .filter(|_| (offset | size).is_multiple_of(width))
-        .ok_or(CL_INVALID_VALUE)?;
+    require(width.is_power_of_two() && (offset | size).is_multiple_of(width), CL_INVALID_VALUE)?;
+    let fill = by_width.get(width.trailing_zeros() as usize).ok_or(CL_INVALID_VALUE)?;
+    let pattern = pattern.slice(width).ok_or(CL_INVALID_VALUE)?;
     let bytes = command.bytes(&memory, memory.range(offset, size)?)?;
     command.run(CL_COMMAND_FILL_BUFFER, |queue| fill(&queue, &bytes, pattern)).map(drop)
 }
 
-/// A buffer moves when a command needs it, so this only keeps its place in the queue.
+/// `clEnqueueMigrateMemObjects`. A buffer moves when a command needs it, so this only keeps its
+/// place in the queue.
 pub fn migrate(
     command: Command,
     count: cl_uint,

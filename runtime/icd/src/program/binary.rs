@@ -1,8 +1,8 @@
-//! A program's binary: a line that says what it is, the BLAKE3 hash of the rest, and Petrary's
-//! objects.
+//! The format of a program's binary: a line that names its type, the BLAKE3 hash of the rest, and
+//! Petrary's objects.
 //!
-//! Those hold source, so a binary suits every device and every later release, and the cache makes
-//! it quick.
+//! The objects hold source, so a binary suits every device and every later release. The kernel
+//! cache makes it quick to build.
 
 use opencl_sys::*;
 

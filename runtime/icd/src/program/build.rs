@@ -1,4 +1,4 @@
-//! Building, compiling and linking. Each is over by the time that its call returns.
+//! Builds, compiles and links programs. Each call has finished its work when it returns.
 
 use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,13 +14,14 @@ use crate::context::Context;
 use crate::device::{self, Device};
 use crate::{Result, require};
 
-/// It stands in messages, and has quoted includes looked up in the current folder first.
+/// The source's name in messages. With it, quoted includes are looked up in the current folder
+/// first.
 const NAME: &str = "program.cl";
 
 const PANICKED: &str =
     "error: the compiler failed, which is a fault of Petrary's; standard error has its message";
 
-/// All but the first only allow what need not be done.
+/// The options of the linker. All but the first only permit optimisations, and are ignored.
 const LINK_OPTIONS: [&str; 9] = [
     "-create-library",
     "-enable-link-options",
@@ -35,11 +36,11 @@ const LINK_OPTIONS: [&str; 9] = [
 
 type Notify = extern "C" fn(Id<Program>, UserData);
 
-/// With the warnings.
+/// The product of a build, and its warnings.
 type Made = petrary::Result<(Product, String)>;
 
-/// Every kernel is compiled now, so that the log has every error. One that the device cannot run
-/// fails the build only if no other is left.
+/// Builds an executable. Every kernel is compiled now, so that the log has every error. A kernel
+/// that the device cannot run fails the build only if no other is left.
 fn executable(device: &Device, source: &Source) -> Made {
     device.open()?;
     let program = device.own.build(source)?;
@@ -73,7 +74,8 @@ fn objects(
 }
 
 impl Program {
-    /// OpenCL wants a binary to be built, but other platforms let programs leave that out.
+    /// Builds a program that was created from executable binaries. OpenCL demands `clBuildProgram`
+    /// for that, but other platforms let programs leave it out.
     pub fn build_if_executable(&self) -> Result {
         let is_unbuilt = |build: &Build| {
             matches!(build.product, Product::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _))
@@ -86,7 +88,8 @@ impl Program {
         Ok(())
     }
 
-    /// Returns whether each device succeeded. `make` is given what the device had before.
+    /// Builds the program for each device, and returns whether all succeeded. `make` is given the
+    /// device's previous product.
     fn make(
         &self,
         devices: &[Arc<Device>],
@@ -97,7 +100,9 @@ impl Program {
         let mut builds = self.builds.lock();
         let is_busy = indices.iter().any(|&index| builds[index].status == CL_BUILD_IN_PROGRESS);
         require(!is_busy && self.kernel_count.load(SeqCst) == 0, CL_INVALID_OPERATION)?;
-        indices.iter().for_each(|&index| builds[index].status = CL_BUILD_IN_PROGRESS);
+        for &index in &indices {
+            builds[index].status = CL_BUILD_IN_PROGRESS;
+        }
         let before = builds.clone();
         drop(builds);
 
@@ -123,7 +128,8 @@ impl Program {
     }
 }
 
-/// The first of two codes if the options are at fault, and else the second.
+/// Returns the code of a failed build: the first if the options are at fault, and otherwise the
+/// second.
 fn failure(devices: &[Arc<Device>], options: &str, [of_options, of_source]: [cl_int; 2]) -> cl_int {
     if are_valid(devices, options) { of_source } else { of_options }
 }
@@ -151,7 +157,9 @@ pub fn build(
             Origin::Source(text) => executable(device, &Source::new(NAME, text).options(&options)),
             _ => executable(device, &Source::new(NAME, earlier.objects())),
         })?;
-    notify.inspect(|notify| notify(id, data));
+    if let Some(notify) = notify {
+        notify(id, data);
+    }
     if has_succeeded {
         Ok(())
     } else {
@@ -193,12 +201,14 @@ pub fn compile(
         objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers)
     };
     let has_succeeded = program.make(&devices, &options, compile)?;
-    notify.inspect(|notify| notify(id, data));
+    if let Some(notify) = notify {
+        notify(id, data);
+    }
     let codes = [CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE];
     if has_succeeded { Ok(()) } else { Err(failure(&devices, &options, codes)) }
 }
 
-/// A link that fails still gives a program, for its log.
+/// `clLinkProgram`. A link that fails still gives a program, for its log.
 pub fn link(
     context: Id<Context>,
     count: cl_uint,
@@ -225,15 +235,22 @@ pub fn link(
         )
     };
     code.set(CL_OUT_OF_RESOURCES);
-    let (program, has_succeeded) = link().map_err(|failure| code.set(failure)).ok()?;
+    let (program, has_succeeded) = match link() {
+        Ok(linked) => linked,
+        Err(failure) => {
+            code.set(failure);
+            return None;
+        }
+    };
     let id = program.retained();
     code.set(if has_succeeded { CL_SUCCESS } else { CL_LINK_PROGRAM_FAILURE });
-    notify.inspect(|notify| notify(id, data));
+    if let Some(notify) = notify {
+        notify(id, data);
+    }
     Some(std::ptr::with_exposed_provenance(id.address()))
 }
 
-/// Whether a build option is one that programs hand to the linker too, where it has nothing left to
-/// change.
+/// Whether this is a build option that programs pass to the linker too, where it has no effect.
 fn is_hint(devices: &[Arc<Device>], option: &str) -> bool {
     ["-cl-", "-W", "-w", "-O", "-g"].iter().any(|start| option.starts_with(start))
         && are_valid(devices, option)

@@ -1,4 +1,4 @@
-//! Programs, and what each of their devices has made of them.
+//! Programs, and their builds for each device.
 
 mod binary;
 pub mod build;
@@ -20,9 +20,9 @@ pub struct Program {
     pub context: Arc<Context>,
     pub devices: Vec<Arc<Device>>,
     origin: Origin,
-    /// For each device.
+    /// The build for each of `devices`.
     builds: Mutex<Vec<Build>>,
-    /// While it has any, it cannot be built again.
+    /// The number of its kernel objects. While it has any, the program cannot be built again.
     pub kernel_count: AtomicUsize,
 }
 
@@ -40,17 +40,18 @@ struct Build {
     product: Product,
 }
 
+/// What a build has made.
 #[derive(Clone)]
 enum Product {
     Nothing,
-    /// With the type of binary that they are.
+    /// Compiled objects, and the type of binary that they count as.
     Objects(cl_program_binary_type, Arc<[u8]>),
     Executable(Arc<Executable>),
 }
 
 pub struct Executable {
     program: petrary::Program,
-    /// By name. A kernel that the device cannot run has the reason in its place.
+    /// Each kernel's name, and the kernel or the reason why the device cannot run it.
     pub kernels: Vec<(String, petrary::Result<petrary::Kernel>)>,
 }
 
@@ -109,7 +110,7 @@ impl Program {
         self.devices.iter().position(|own| own == device)
     }
 
-    /// There is at least one.
+    /// Returns the executable of each device that has one, or an error if none has.
     pub fn executables(&self) -> Result<Vec<(Arc<Device>, Arc<Executable>)>> {
         let built = |(device, build): (&Arc<Device>, &Build)| match &build.product {
             Product::Executable(executable) => Some((device.clone(), executable.clone())),
@@ -143,7 +144,9 @@ pub fn create_from_source(
         let bytes = if length == 0 { string.bytes() } else { string.cast().slice(length) };
         source.extend_from_slice(bytes.ok_or(CL_INVALID_VALUE)?);
         // Many programs count the NUL, or give the size of a buffer.
-        while source.pop_if(|last| *last == 0 && strings.len() > 1).is_some() {}
+        while strings.len() > 1 && source.last() == Some(&0) {
+            source.pop();
+        }
     }
     let products =
         context.devices.iter().map(|device| (device.clone(), Product::Nothing)).collect();
@@ -164,7 +167,8 @@ pub fn create_from_binaries(
     let (lengths, binaries) =
         lengths.list(count).zip(binaries.list(count)).ok_or(CL_INVALID_VALUE)?;
     let read = |(&length, bytes): (&usize, &In<u8>)| {
-        let bytes = bytes.slice(length).filter(|_| length > 0).ok_or(CL_INVALID_VALUE)?;
+        require(length > 0, CL_INVALID_VALUE)?;
+        let bytes = bytes.slice(length).ok_or(CL_INVALID_VALUE)?;
         binary::decode(bytes)
             .map(|(kind, objects)| Product::Objects(kind, objects.into()))
             .ok_or(CL_INVALID_BINARY)
@@ -204,10 +208,9 @@ pub fn info(
             let bytes = program.devices.len() * size_of::<usize>();
             require(value.is_null() || room >= bytes, CL_INVALID_VALUE)?;
             if let Some(places) = value.given().cast::<Out<u8>>().slice(program.devices.len()) {
-                places
-                    .iter()
-                    .zip(program.binaries())
-                    .for_each(|(place, binary)| place.set_all(binary));
+                for (place, binary) in places.iter().zip(program.binaries()) {
+                    place.set_all(binary);
+                }
             }
             size.set(bytes);
             return Ok(());
