@@ -1,5 +1,5 @@
-//! Many small children, beside one flat kernel that does the same, and beside the peers that can
-//! enqueue.
+//! Times many small child launches, beside one flat kernel that does the same work, and beside the
+//! peers that have device-side enqueue.
 
 use std::process::Command;
 use std::ptr::null_mut;
@@ -22,11 +22,15 @@ const SOURCE: &str = include_str!("../kernels/children.cl");
 const OPTIONS: &str = "-cl-std=CL2.0 -DWIDTH=32";
 const WIDTH: usize = 32;
 
-/// Its name, a launch with its wait, and a way to read the results.
-type Contestant<'a> =
-    (String, Box<dyn Fn() -> Result<()> + 'a>, Box<dyn Fn() -> Result<Vec<i32>> + 'a>);
+/// One way to run the benchmark.
+struct ChildBenchmark<'a> {
+    name: String,
+    /// Launches the kernel and waits for it.
+    run: Box<dyn Fn() -> Result<()> + 'a>,
+    read_results: Box<dyn Fn() -> Result<Vec<i32>> + 'a>,
+}
 
-fn own<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<Contestant<'a>> {
+fn on_petrary<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<ChildBenchmark<'a>> {
     let (name, range) = if is_flat {
         ("flat", Range::from(parents * WIDTH).in_groups_of(WIDTH))
     } else {
@@ -41,11 +45,12 @@ fn own<'a>(device: &Device, is_flat: bool, parents: usize) -> Result<Contestant<
     // SAFETY: there is a row for each parent.
     let run = move || Ok(unsafe { queue.launch(range, &kernel, &[&out]) }?.wait()?);
     let name = format!("{}, {}", device.id(), if is_flat { "one flat kernel" } else { "children" });
-    Ok((name, Box::new(run), Box::new(move || Ok(reader.read(&results)?))))
+    let read = move || Ok(reader.read(&results)?);
+    Ok(ChildBenchmark { name, run: Box::new(run), read_results: Box::new(read) })
 }
 
-/// `None` if it has no queue on the device.
-fn of_peer(peer: &Peer, parents: usize) -> Result<Option<Contestant<'_>>> {
+/// Returns `None` if the peer has no device-side queue.
+fn on_peer(peer: &Peer, parents: usize) -> Result<Option<ChildBenchmark<'_>>> {
     let Ok(bytes @ 1..) = peer.device.queue_on_device_max_size() else { return Ok(None) };
     let flags =
         CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -80,10 +85,12 @@ fn of_peer(peer: &Peer, parents: usize) -> Result<Option<Contestant<'_>>> {
         unsafe { peer.queue.enqueue_read_buffer(&results, CL_BLOCKING, 0, &mut found, &[]) }?;
         Ok(found)
     };
-    Ok(Some((format!("{}, children", peer.name()), Box::new(run), Box::new(read))))
+    let name = format!("{}, children", peer.name());
+    Ok(Some(ChildBenchmark { name, run: Box::new(run), read_results: Box::new(read) }))
 }
 
-/// The GPU kit has `children.cu`, built, beside this program.
+/// Times CUDA's dynamic parallelism. Returns `None` outside the GPU kit, which has a build of
+/// `children.cu` beside this program.
 fn dynamic_parallelism(parents: usize, rounds: usize) -> Result<Option<f64>> {
     let program = std::env::current_exe()?.with_file_name("cuda-children");
     if !program.exists() {
@@ -111,25 +118,27 @@ pub fn compare(devices: &[Device], peers: &[Peer], is_quick: bool) -> Result<()>
     let (parents, rounds) = if is_quick { (10, 1) } else { (10_000, 51) };
     let mut contestants = Vec::new();
     for device in devices {
-        contestants.extend([own(device, true, parents)?, own(device, false, parents)?]);
+        contestants
+            .extend([on_petrary(device, true, parents)?, on_petrary(device, false, parents)?]);
     }
     for peer in peers {
-        match of_peer(peer, parents)? {
+        match on_peer(peer, parents)? {
             Some(contestant) => contestants.push(contestant),
             None => println!("skipped: {} cannot enqueue from the device", peer.name()),
         }
     }
     let mut times = vec![Vec::new(); contestants.len()];
     for _ in 0..rounds {
-        for ((_, run, _), times) in contestants.iter().zip(&mut times) {
+        for (ChildBenchmark { run, .. }, times) in contestants.iter().zip(&mut times) {
             // The first launch takes the cores and the caches back from the last contestant.
             run()?;
             times.push(seconds(run)?.0);
         }
     }
     let mut rows = Vec::new();
-    for ((name, _, read), times) in contestants.into_iter().zip(times) {
-        if !read()?.into_iter().eq((0..parents * WIDTH).map(|i| (i / WIDTH + i % WIDTH) as i32)) {
+    for (ChildBenchmark { name, read_results, .. }, times) in contestants.into_iter().zip(times) {
+        let expected = (0..parents * WIDTH).map(|i| (i / WIDTH + i % WIDTH) as i32);
+        if !read_results()?.into_iter().eq(expected) {
             return Err(format!("wrong results from {name}").into());
         }
         rows.push((name, median(times)));

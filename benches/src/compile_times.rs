@@ -1,4 +1,4 @@
-//! The compiler alone, beside NVRTC and clang.
+//! Times the compiler alone, beside NVRTC and clang.
 
 use std::process::Command;
 
@@ -10,15 +10,20 @@ use crate::table::{Cell, Table};
 use crate::workloads::Workload;
 use crate::{Result, seconds};
 
+/// Compiles once. Its argument is the number of the round.
 type Contestant<'a> = &'a dyn Fn(usize) -> Result<()>;
 
-/// The milliseconds of each, in turns. They take the round, of which the first does not count.
+/// Runs the compilers in turns and returns the milliseconds of each. Round 0 warms up, and is not
+/// counted.
 fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<Option<Cell>>> {
     let mut times = [Vec::new(), Vec::new()];
     for round in 0..=rounds {
         for (contestant, times) in contestants.iter().zip(&mut times) {
-            let time = contestant.map(|run| seconds(|| run(round))).transpose()?;
-            times.extend(time.filter(|_| round > 0).map(|(time, ())| time * 1e3));
+            let Some(run) = contestant else { continue };
+            let (time, ()) = seconds(|| run(round))?;
+            if round > 0 {
+                times.push(time * 1e3);
+            }
         }
     }
     Ok(times.map(Cell::of).into())
@@ -42,8 +47,8 @@ pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut Report) -> Re
     Ok(())
 }
 
-/// A library of small functions, all of which one kernel reaches. It has no directives and no blank
-/// lines.
+/// Generates a source of small functions, all of which one kernel calls. It has no directives and
+/// no blank lines.
 fn library(lines: usize) -> String {
     let mut text =
         String::from("float part_0(global const float *data, int n, float x) { return x; }\n");
@@ -79,7 +84,8 @@ fn library(lines: usize) -> String {
     )
 }
 
-/// Petrary goes on to write IR, where clang stops at its checks. Only clang starts a process.
+/// Times the OpenCL C front end on a long source. Petrary also builds the IR, where clang stops
+/// after type checking. Only clang's time includes starting a process.
 pub fn front_end(lines: usize, rounds: usize, report: &mut Report) -> Result<()> {
     let text = library(lines);
     let device = Device::open("cpu")?;

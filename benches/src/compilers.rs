@@ -15,8 +15,8 @@ const SAVED_SM: u32 = 75;
 
 functions!(Api {
     nvrtcVersion(major: *mut i32, minor: *mut i32);
-    nvrtcCreateProgram(program: *mut usize, source: *const c_char, name: *const c_char, headers: i32,
-        texts: *const *const c_char, names: *const *const c_char);
+    nvrtcCreateProgram(program: *mut usize, source: *const c_char, name: *const c_char,
+        headers: i32, texts: *const *const c_char, names: *const *const c_char);
     nvrtcCompileProgram(program: usize, count: i32, options: *const *const c_char);
     nvrtcGetPTXSize(program: usize, bytes: *mut usize);
     nvrtcGetPTX(program: usize, text: *mut u8);
@@ -28,11 +28,11 @@ functions!(Api {
 pub struct Nvrtc {
     api: Api,
     pub version: String,
-    /// Whether it would keep what it compiles, through the driver.
+    /// Whether this version caches compiled code through the driver, unless it is told not to.
     has_cache: bool,
 }
 
-/// The path that the tests take NVRTC from, too.
+/// Returns the path of NVRTC, from the variable that the tests also use.
 fn nvrtc_path() -> Option<PathBuf> {
     std::env::var_os("PETRARY_TEST_NVRTC").map(PathBuf::from)
 }
@@ -69,7 +69,7 @@ impl Nvrtc {
         ))?)?;
         let mut major = 0;
         let mut minor = 0;
-        // SAFETY: it writes two numbers.
+        // SAFETY: the call writes two integers.
         unsafe { api.nvrtcVersion(&mut major, &mut minor) }?;
         Ok(Self { api, version: format!("{major}.{minor}"), has_cache: (major, minor) >= (12, 9) })
     }
@@ -83,7 +83,8 @@ impl Nvrtc {
         let count = 2 + i32::from(self.has_cache);
         let mut program = 0;
         let mut bytes = 0;
-        // SAFETY: the strings outlive the calls, and each text gets the room that it asks for.
+        // SAFETY: the strings outlive the calls, and each output buffer has the size that NVRTC
+        // asked for.
         unsafe {
             api.nvrtcCreateProgram(&mut program, source.as_ptr(), null(), 0, null(), null())?;
             let is_done = api.nvrtcCompileProgram(program, count, options.as_ptr()).is_ok();
@@ -103,14 +104,15 @@ impl Nvrtc {
     }
 }
 
-/// A program of the CUDA toolkit: the one beside NVRTC, or else the one on the `PATH`.
+/// Returns a command for a program of the CUDA toolkit: the one beside NVRTC, or else the one on
+/// the `PATH`.
 pub fn cuda_tool(name: &str) -> Command {
     let beside =
         nvrtc_path().and_then(|path| Some(path.parent()?.with_file_name("bin").join(name)));
     Command::new(beside.filter(|path| path.exists()).unwrap_or_else(|| name.into()))
 }
 
-/// All that the command prints.
+/// Runs the command and returns its standard output followed by its standard error.
 pub fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output =
@@ -131,13 +133,14 @@ pub fn spirv(workload: &Workload, glsl: &str) -> Result<Vec<u8>> {
     saved(workload, "spv").map_or_else(|| compile_glsl(glsl), Ok)
 }
 
-/// What [`save`] put into `peer-code`, beside this program. The kernel is called `NAME`.
+/// Reads a file that [`save`] wrote to the folder `peer-code` beside this program. The kernel in it
+/// is called `NAME`.
 pub fn saved(workload: &Workload, extension: &str) -> Option<Vec<u8>> {
     let folder = std::env::current_exe().ok()?.with_file_name("peer-code");
     std::fs::read(folder.join(workload.name).with_extension(extension)).ok()
 }
 
-/// Saves what the compilers that are here make of every workload.
+/// Compiles every workload with the peers' compilers that are installed, and saves the code.
 pub fn save(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
     let ports = || {
@@ -154,6 +157,8 @@ pub fn save(folder: &Path) -> Result<()> {
         ports().try_for_each(|(name, ports)| write(name, "ptx", ptx(ports.cuda))),
         ports().try_for_each(|(name, ports)| write(name, "spv", compile_glsl(ports.glsl))),
     ];
-    outcomes.into_iter().filter_map(Result::err).for_each(|reason| println!("skipped: {reason}"));
+    for reason in outcomes.into_iter().filter_map(Result::err) {
+        println!("skipped: {reason}");
+    }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! One device beside its peers. Runners take turns, and a figure counts only if its result was
-//! right.
+//! Measures one device beside its peers. Runners take turns, and a time counts only if the result
+//! was right.
 
 use std::process::Command;
 
@@ -29,8 +29,8 @@ impl Contest<'_> {
         Table::new(title, self.device.id(), unit, self.runners.iter().map(|runner| runner.name()))
     }
 
-    /// Each runner has a turn in each round, until it gives `None` or fails. Round 0 warms up, and
-    /// does not count.
+    /// Calls `turn` with each runner's index and each round. A runner drops out when `turn` returns
+    /// `None` or fails. Round 0 warms up, and is not counted.
     fn rounds(
         &mut self,
         name: &str,
@@ -41,7 +41,8 @@ impl Contest<'_> {
             for (column, figures) in columns.iter_mut().enumerate() {
                 let Some(so_far) = figures else { continue };
                 match turn(column, round) {
-                    Ok(Some(figure)) => so_far.extend((round > 0).then_some(figure)),
+                    Ok(Some(_)) if round == 0 => {}
+                    Ok(Some(figure)) => so_far.push(figure),
                     Ok(None) => *figures = None,
                     Err(error) => {
                         let runner = self.runners[column].name();
@@ -108,7 +109,9 @@ impl Contest<'_> {
             });
             let rates = Vec::from_iter(rates.filter(|(rate, _)| rate.is_finite()));
             let peak = rates.iter().map(|&(rate, _)| rate).fold(0.0, f64::max);
-            rates.into_iter().for_each(|(rate, cell)| cell.share_of_peak = Some(rate / peak));
+            for (rate, cell) in rates {
+                cell.share_of_peak = Some(rate / peak);
+            }
             self.report.note(format!(
                 "{}: the peak is {:.1} {unit}",
                 self.device.id(),
@@ -127,8 +130,8 @@ impl Contest<'_> {
         self.report.add(table);
     }
 
-    /// Building, copying tiny inputs, launching, and reading back. Each kernel has a new name, so
-    /// that no cache knows it.
+    /// Times building a kernel, copying tiny inputs, launching and reading back. Each kernel gets a
+    /// new name, so that it misses every cache.
     pub fn first_results(&mut self) {
         let mut table = self.table("Source to first result", "ms");
         let runners = self.runners;
@@ -185,7 +188,8 @@ impl Contest<'_> {
         self.report.add(counts);
     }
 
-    /// The smallest kernel follows each copy, so that the bytes have arrived.
+    /// Times copies to the device. The smallest kernel runs after each copy, to make sure that the
+    /// bytes have arrived.
     pub fn copies(&mut self) {
         let mut table = self.table("Copies to the device", "ms");
         let problem = SMALLEST.problem(self.size);

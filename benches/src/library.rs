@@ -1,4 +1,4 @@
-//! NVIDIA's libraries, opened at run time.
+//! Opens NVIDIA's libraries at run time.
 
 use std::ffi::OsStr;
 
@@ -6,7 +6,7 @@ use libloading::Library;
 
 use crate::Result;
 
-/// The first of these that opens. It stays open for good.
+/// Opens the first library in `names` that loads. It is never closed.
 pub fn open(names: &[impl AsRef<OsStr>]) -> Result<&'static Library> {
     // SAFETY: NVIDIA's libraries are sound to load.
     let found = names.iter().find_map(|name| unsafe { Library::new(name.as_ref()) }.ok());
@@ -14,8 +14,8 @@ pub fn open(names: &[impl AsRef<OsStr>]) -> Result<&'static Library> {
     Ok(Box::leak(Box::new(found.ok_or_else(missing)?)))
 }
 
-/// Defines a struct of C functions that each return a status, with a method for each that checks
-/// it.
+/// Defines a struct of C functions that return a status code, with a method for each that turns the
+/// code into a `Result`.
 macro_rules! functions {
     ($table:ident { $($name:ident($($argument:ident: $ty:ty),*);)* }) => {
         #[allow(non_snake_case)]
@@ -35,10 +35,13 @@ macro_rules! functions {
                 /// # Safety
                 /// As in the library's manual.
                 unsafe fn $name(&self, $($argument: $ty),*) -> $crate::Result<()> {
-                    // SAFETY: the caller's.
+                    // SAFETY: the caller upholds the function's contract.
                     match unsafe { (self.$name)($($argument),*) } {
                         0 => Ok(()),
-                        status => Err(format!("{} failed with status {status}", stringify!($name)).into()),
+                        status => {
+                            let name = stringify!($name);
+                            Err(format!("{name} failed with status {status}").into())
+                        }
                     }
                 }
             )*

@@ -43,7 +43,8 @@ struct Options {
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     device: Vec<String>,
     /// Only these workloads
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = WORKLOADS.each_ref().map(|it| it.name))]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = WORKLOADS.each_ref().map(|workload| workload.name))]
     workload: Vec<String>,
     /// Only these measurements [default: all but lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
@@ -52,7 +53,8 @@ struct Options {
     #[arg(long)]
     size: Option<Size>,
     /// The rounds that count, after one to warm up
-    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 9)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// Tiny sizes and one round, to check the benchmarks themselves
     #[arg(long, conflicts_with_all = ["size", "rounds"])]
@@ -117,7 +119,8 @@ fn main() -> ExitCode {
         }
     }
     if options.quick {
-        (options.size, options.rounds) = (Some(Size::Tiny), 1);
+        options.size = Some(Size::Tiny);
+        options.rounds = 1;
     }
     let outcome = options.run().inspect_err(|error| eprintln!("error: {error}"));
     ExitCode::from(u8::from(outcome.is_err()))
@@ -149,14 +152,14 @@ impl Options {
         measured?;
         if let Some((compared, regressions)) = old.map(|old| report.regressions_from(&old)) {
             println!("{} of {compared} figures are worse than before", regressions.len());
-            regressions.iter().for_each(|regression| println!("  {regression}"));
-            if compared == 0 || !regressions.is_empty() {
-                return Err(if compared == 0 {
-                    "the two runs share no figure"
-                } else {
-                    "there are regressions"
-                }
-                .into());
+            for regression in &regressions {
+                println!("  {regression}");
+            }
+            if compared == 0 {
+                return Err("the two runs share no figure".into());
+            }
+            if !regressions.is_empty() {
+                return Err("there are regressions".into());
             }
         }
         match report.failures.len() {
@@ -190,9 +193,12 @@ impl Options {
             // In this order, since lavapipe crashes if it is loaded after Intel's OpenCL.
             let devices = self.devices()?;
             let platforms = if self.without_peers { Vec::new() } else { runners::peers()? };
-            for device in devices.iter().filter(|_| has_contests) {
-                self.contest(device, &platforms, &workloads, report)
-                    .unwrap_or_else(|error| report.fail(format!("{device}: {error}")));
+            if has_contests {
+                for device in &devices {
+                    if let Err(error) = self.contest(device, &platforms, &workloads, report) {
+                        report.fail(format!("{device}: {error}"));
+                    }
+                }
             }
             if self.wants(Measure::Children) {
                 children::compare(&devices, &platforms, self.size == Some(Size::Tiny))?;
@@ -240,10 +246,12 @@ impl Options {
         let units = device.limits().compute_units;
         report
             .note(format!("{device}: {kind}, {units} compute units, {}", device.driver_version()));
-        field.runners.iter().for_each(|runner| {
-            report.note(format!("  {}: {}", runner.name(), runner.description()))
-        });
-        field.absent.iter().for_each(|peer| report.absent(peer));
+        for runner in &field.runners {
+            report.note(format!("  {}: {}", runner.name(), runner.description()));
+        }
+        for peer in &field.absent {
+            report.absent(peer);
+        }
         let size = self.size.unwrap_or(match kind {
             DeviceKind::DiscreteGpu => Size::Gpu,
             DeviceKind::SoftwareGpu => Size::Small,
@@ -274,7 +282,9 @@ impl Options {
         }
         if self.wants(Measure::Checks) {
             let Field { runners, absent } = &Field::of_checks(device, platforms)?;
-            absent.iter().for_each(|peer| contest.report.absent(peer));
+            for peer in absent {
+                contest.report.absent(peer);
+            }
             Contest { runners, report: &mut *contest.report, ..contest }.checks();
         }
         if self.wants(Measure::Lanes) && device.id() == "cpu" { contest.lanes() } else { Ok(()) }

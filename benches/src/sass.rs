@@ -1,4 +1,5 @@
-//! What `ptxas` makes of Petrary's PTX and of NVRTC's, for sm_90. These are counts, and no times.
+//! Counts the registers and SASS instructions that `ptxas` gives for Petrary's PTX and for NVRTC's,
+//! on sm_90. Nothing is timed.
 
 use std::collections::HashMap;
 
@@ -53,11 +54,13 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
             );
         }
     }
-    tables.into_iter().for_each(|table| report.add(table));
+    for table in tables {
+        report.add(table);
+    }
     Ok(())
 }
 
-/// In the order of [`FIGURES`].
+/// Assembles the PTX and returns its counts, in the order of [`FIGURES`].
 fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("kernel.ptx"), ptx)?;
@@ -83,10 +86,10 @@ fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
     ])
 }
 
-/// Without the padding.
+/// A disassembled kernel, without the `NOP`s that pad it.
 struct Code<'a> {
     instructions: Vec<&'a str>,
-    /// From a label to a jump back to it.
+    /// The instructions of each loop: from a label to a jump back to it.
     loops: Vec<std::ops::Range<usize>>,
 }
 
@@ -104,16 +107,18 @@ impl<'a> Code<'a> {
                 && name != "NOP"
             {
                 code.instructions.push(name);
-                let target = text.split(['(', ')']).nth(1).filter(|_| name.starts_with("BRA"));
-                code.loops.extend(
-                    target.and_then(|label| Some(*labels.get(label)?..code.instructions.len())),
-                );
+                let target = text.split(['(', ')']).nth(1).and_then(|label| labels.get(label));
+                if name.starts_with("BRA")
+                    && let Some(&start) = target
+                {
+                    code.loops.push(start..code.instructions.len());
+                }
             }
         }
         code
     }
 
-    /// The fewest instructions for each unit of work that any loop has.
+    /// Returns the lowest number of instructions per unit of work among the loops.
     fn leanest_loop(&self, unit: &str) -> Option<f64> {
         let costs = self.loops.iter().map(|body| {
             body.len() as f64

@@ -1,5 +1,4 @@
-//! Figures side by side, each with its ratio to the first in its row. Less is better in every
-//! table.
+//! A table of figures, each with its ratio to the first in its row. Lower is better in every table.
 
 use std::fmt;
 
@@ -16,7 +15,7 @@ pub struct Table {
     /// The id of a device, or the target of a compiler.
     pub subject: String,
     pub unit: String,
-    /// The first is Petrary's.
+    /// The names of the runners. The first is Petrary.
     pub columns: Vec<String>,
     pub rows: Vec<Row>,
 }
@@ -30,9 +29,10 @@ pub struct Row {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cell {
     pub median: f64,
-    /// Half of the rounds lie between these.
+    /// The lower and the upper quartile of the rounds.
     pub quartiles: [f64; 2],
-    /// Of the best bandwidth or arithmetic that was measured on the device.
+    /// The figure's rate as a share of the best bandwidth or arithmetic rate measured on the
+    /// device.
     pub share_of_peak: Option<f64>,
 }
 
@@ -46,7 +46,7 @@ impl Cell {
 }
 
 impl Row {
-    /// Above 1 where the first column is better than this one.
+    /// Returns this column's median over the first column's: above 1 where the first is better.
     pub fn ratio(&self, column: usize) -> Option<f64> {
         Some((*self.cells.get(column)?)?.median / (*self.cells.first()?)?.median)
             .filter(|ratio| ratio.is_normal())
@@ -78,7 +78,9 @@ impl Table {
         for column in (1..self.columns.len()).rev() {
             if self.rows.iter().all(|row| row.cells[column].is_none()) {
                 self.columns.remove(column);
-                self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
+                for row in self.rows.iter_mut() {
+                    _ = row.cells.remove(column);
+                }
             }
         }
     }
@@ -95,7 +97,7 @@ impl Table {
     }
 }
 
-/// Three significant digits, or a whole number.
+/// Formats a value with three significant digits, or as a whole number.
 pub fn figure(value: f64) -> String {
     let decimals =
         if value.fract() == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).clamp(0.0, 6.0) };

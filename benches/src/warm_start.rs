@@ -1,4 +1,5 @@
-//! From source to the first result in a new process whose disk cache is warm, on `cpu` and on PoCL.
+//! Times a new process from source to its first result with a warm disk cache, on `cpu` and on
+//! PoCL.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,7 +12,7 @@ use crate::table::{Cell, Table};
 use crate::workloads::{Size, WORKLOADS, Workload};
 use crate::{Result, compilers, seconds};
 
-/// Tells a new process its runner and its workload, as `RUNNER/WORKLOAD`.
+/// The variable that tells a child process its runner and its workload, as `RUNNER/WORKLOAD`.
 const ORDER: &str = "PETRARY_BENCH_WARM_START";
 const RUNNERS: [&str; 2] = ["Petrary", "PoCL"];
 
@@ -32,26 +33,29 @@ pub fn compare(
             for (column, runner) in RUNNERS.into_iter().enumerate().take(1 + usize::from(with_peer))
             {
                 let figures = in_new_process(runner, workload, caches.path(), round > 0)?;
-                times
-                    .iter_mut()
-                    .zip(figures)
-                    .filter(|_| round > 0)
-                    .for_each(|(all, time)| all[column].push(time));
+                if round == 0 {
+                    continue;
+                }
+                for (all, time) in times.iter_mut().zip(figures) {
+                    all[column].push(time);
+                }
             }
         }
-        tables
-            .iter_mut()
-            .zip(times)
-            .for_each(|(table, times)| table.push(workload.name, times.map(Cell::of).into()));
+        for (table, times) in tables.iter_mut().zip(times) {
+            table.push(workload.name, times.map(Cell::of).into());
+        }
     }
     if with_peer && tables[0].rows.iter().any(|row| row.cells[1].is_none()) {
         report.absent("PoCL: its OpenCL platform is not installed");
     }
-    tables.into_iter().for_each(|table| report.add(table));
+    for table in tables {
+        report.add(table);
+    }
     Ok(())
 }
 
-/// The milliseconds for each table; none if the runner is not installed.
+/// Runs one measurement in a child process. Returns the milliseconds for each table, or nothing if
+/// the runner is not installed.
 fn in_new_process(
     runner: &str,
     workload: &Workload,
@@ -71,7 +75,7 @@ fn in_new_process(
     Ok(figures.split_whitespace().map(str::parse).collect::<std::result::Result<_, _>>()?)
 }
 
-/// If this process was started to take one measurement, it does that, and ends.
+/// If this process is such a child, takes the measurement and exits.
 pub fn serve() {
     let Ok(order) = std::env::var(ORDER) else { return };
     let outcome = measure(&order).inspect_err(|error| eprintln!("error: {error}"));

@@ -1,9 +1,9 @@
-//! Rust blocks from a warmed cache under `required`, and in sequences, beside the same blocks
+//! Times Rust blocks from a warmed cache under `required`, and in sequences, beside the same blocks
 //! freshly compiled.
 //!
-//! A process has one cache, so there are two workers: one compiles and records, and the other
-//! starts from what was warmed from that recording. They stay alive and take turns, so that both
-//! meet the same noise.
+//! A process has one cache, so there are two worker processes: one compiles and records, and the
+//! other starts from a cache that was warmed from that recording. They stay alive and take turns,
+//! so that both meet the same noise.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -19,9 +19,9 @@ use crate::table::{Cell, Table};
 use crate::workloads::{Size, WORKLOADS, Workload};
 use crate::{Result, compilers};
 
-/// Makes a worker of a new process: `DEVICE/SIZE/WORKLOAD`.
+/// The variable that makes a child process a worker: `DEVICE/SIZE/WORKLOAD`.
 const WORK: &str = "PETRARY_BENCH_WORK";
-/// Has a new process warm the cache: `DEVICE/RECORDING`.
+/// The variable that makes a child process warm the cache: `DEVICE/RECORDING`.
 const WARM: &str = "PETRARY_BENCH_WARM";
 const COLUMNS: [&str; 4] = ["Compiled", "Sequence", "Warmed", "Warmed seq."];
 
@@ -57,7 +57,9 @@ pub fn compare(
         let mut columns: [Vec<f64>; 4] = Default::default();
         for _ in 0..rounds {
             let times = [compiling.round()?, warmed.round()?].concat();
-            columns.iter_mut().zip(times).for_each(|(column, time)| column.push(time));
+            for (column, time) in columns.iter_mut().zip(times) {
+                column.push(time);
+            }
         }
         compiling.finish()?;
         warmed.finish()?;
@@ -73,7 +75,8 @@ fn this_program(cache_mode: &str, cache: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// For each line that it is sent, it answers with the milliseconds of a launch and of a replay.
+/// A child process that answers each line of input with the milliseconds of a launch and of a
+/// replay.
 struct Worker {
     process: Child,
     answers: BufReader<ChildStdout>,
@@ -94,7 +97,7 @@ impl Worker {
         Ok([launch.parse()?, replay.parse()?])
     }
 
-    /// Waiting closes the worker's input, at which it checks its results.
+    /// Waits for the worker. That closes its input, whereupon it checks its results and exits.
     fn finish(mut self) -> Result<()> {
         if self.process.wait()?.success() {
             Ok(())
@@ -104,7 +107,7 @@ impl Worker {
     }
 }
 
-/// If this process was started to work or to warm, it does that, and ends.
+/// If this process is a child that was started to work or to warm, does that and exits.
 pub fn serve() {
     let outcome = match (std::env::var(WORK), std::env::var(WARM)) {
         (Ok(order), _) => work(&order),

@@ -1,5 +1,5 @@
-// A Gaussian blur of 9 by 9 pixels. Each group fetches its tile, with a margin, into local memory once, and blurs along
-// rows and then along columns. Beyond the picture's edge, the edge repeats.
+// A Gaussian blur of 9 by 9 pixels. Each group fetches its tile, with a margin, into local memory
+// once, and blurs along rows and then along columns. Beyond the picture's edge, the edge repeats.
 
 #define RADIUS 4
 #define SPAN (TILE + 2 * RADIUS)

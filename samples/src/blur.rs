@@ -45,8 +45,9 @@ pub fn on_host(picture: &RgbaImage) -> RgbaImage {
         for (row, down) in taps(y, height) {
             for (column, across) in taps(x, width) {
                 let pixel = picture.get_pixel(column, row);
-                (0..4)
-                    .for_each(|channel| sums[channel] += down * across * u32::from(pixel[channel]));
+                for channel in 0..4 {
+                    sums[channel] += down * across * u32::from(pixel[channel]);
+                }
             }
         }
         Rgba(sums.map(|sum| (sum >> 16) as u8))

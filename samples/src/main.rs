@@ -79,9 +79,9 @@ fn run(options: &Options) -> Result<()> {
     let devices = match options.device.as_deref().filter(|id| !id.is_empty()) {
         Some(id) => vec![Device::open(id)?],
         None => {
-            Device::driver_notes()
-                .iter()
-                .for_each(|note| println!("{:<9} {}", note.driver, note.message));
+            for note in Device::driver_notes() {
+                println!("{:<9} {}", note.driver, note.message);
+            }
             Device::all()
         }
     };
@@ -100,7 +100,7 @@ fn run(options: &Options) -> Result<()> {
     if failures == 0 { Ok(()) } else { Err(format!("runs that failed: {failures}").into()) }
 }
 
-/// Returns a remark.
+/// Runs one sample, and returns a remark for its row of the output.
 fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<String> {
     match sample {
         Sample::Saxpy => saxpy::run(device)?,
@@ -126,7 +126,7 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
     Ok(String::new())
 }
 
-/// Fails at the first value that is not the host's.
+/// Returns an error for the first value that differs from the host's.
 fn check<T: PartialEq + Debug>(found: &[T], expected: impl IntoIterator<Item = T>) -> Result<()> {
     let mut expected = expected.into_iter();
     for index in 0..=found.len() {
@@ -144,9 +144,8 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
     let output = options.output.clone().unwrap_or("blurred.png".into());
     let picture =
         options.picture.as_deref().map_or_else(|| Ok(picture::generate()), picture::read)?;
-    if output.canonicalize().is_ok_and(|output| {
-        options.picture.as_ref().and_then(|input| input.canonicalize().ok()) == Some(output)
-    }) {
+    let input = options.picture.as_ref().and_then(|input| input.canonicalize().ok());
+    if input.is_some() && input == output.canonicalize().ok() {
         return Err(
             "the output would replace the picture itself; name another file with --output".into()
         );
@@ -176,7 +175,7 @@ fn compare_times(devices: &[Device], options: &Options) -> Result<u32> {
     Ok(failures)
 }
 
-/// Prints a row, and returns 1 if it is a failure.
+/// Calls `run` and prints its row. Returns 1 for a failure, and 0 otherwise.
 fn report<T: Display>(device: &Device, work: &str, run: impl FnOnce() -> Result<T>) -> u32 {
     let outcome = run();
     let text = outcome

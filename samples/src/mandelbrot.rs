@@ -59,8 +59,9 @@ pub fn run(device: &Device) -> Result<RgbaImage> {
 
     // On the host, `enqueue` is a loop.
     let mut expected = vec![0; WIDTH * HEIGHT];
-    (0..across * down)
-        .for_each(|tile| draw(tile % across * TILE, tile / across * TILE, TILE, &mut expected));
+    for tile in 0..across * down {
+        draw(tile % across * TILE, tile / across * TILE, TILE, &mut expected);
+    }
     check(&found, expected)?;
 
     Ok(RgbaImage::from_fn(WIDTH as u32, HEIGHT as u32, |x, y| {

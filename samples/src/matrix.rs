@@ -7,7 +7,7 @@ use crate::{Result, check};
 
 const TILE: usize = 16;
 
-/// Zero, beyond the edges.
+/// Returns an entry of the matrix, or zero beyond its edges.
 #[device]
 fn entry(matrix: &[f32], width: usize, row: usize, column: usize) -> f32 {
     if column < width { matrix.get(row * width + column).copied().unwrap_or(0.0) } else { 0.0 }
@@ -43,7 +43,7 @@ pub fn run(device: &Device) -> Result<()> {
             product[row * columns + column] = sum;
         }
     });
-    // Whole groups, so that each loads whole tiles.
+    // The range has only whole groups, so that each group loads whole tiles.
     let range = Range::from([columns, rows].map(|size| size.next_multiple_of(TILE)))
         .in_groups_of([TILE, TILE]);
     queue.enqueue(range, block)?;

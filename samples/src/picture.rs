@@ -1,4 +1,4 @@
-//! Pictures from and to files.
+//! Reads, writes and generates pictures.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, R
 
 use crate::Result;
 
-/// Rings over a chequerboard, in a size that no tile divides.
+/// Draws rings over a chequerboard, in a size that no tile divides.
 pub fn generate() -> RgbaImage {
     RgbaImage::from_fn(500, 333, |x, y| {
         let distance = (x as f32 - 250.0).hypot(y as f32 - 166.0) as u32;
@@ -20,7 +20,7 @@ pub fn read(path: &Path) -> Result<RgbaImage> {
     Ok(decode(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
 }
 
-/// Goes by the contents and not the name, and turns a photograph upright.
+/// Decodes by the file's contents, whatever its name, and turns a photograph upright.
 fn decode(path: &Path) -> ImageResult<RgbaImage> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;

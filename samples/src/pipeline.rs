@@ -11,7 +11,7 @@ use crate::{Result, check};
 const BATCHES: usize = 4;
 const BATCH: usize = 10_000;
 
-/// The number of heads in 32 tosses.
+/// Returns the number of heads in 32 tosses of a coin.
 #[device]
 fn sample(seed: usize) -> u32 {
     let bits = (seed as u32).wrapping_mul(0x9e37_79b9);
@@ -32,6 +32,8 @@ pub fn run(maker: &Device, counter: &Device) -> Result<()> {
     }
 
     let mut expected = [0; 33];
-    (0..BATCHES * BATCH).for_each(|seed| expected[sample(seed) as usize] += 1);
+    for seed in 0..BATCHES * BATCH {
+        expected[sample(seed) as usize] += 1;
+    }
     check(&counting.read(&histogram)?, expected)
 }

@@ -15,7 +15,7 @@ pub fn run(device: &Device) -> Result<()> {
     let mut total = device.zeros::<u32>(1)?;
     // `group::sum(x[i])` does what this tree does.
     let block = block!(|i| {
-        // It starts as zeros, so the last group may be short.
+        // Shared memory starts as zeros, so the last group may be short.
         let mut sums = group::shared::<[u32; GROUP]>();
         let [me, ..] = group::local_id();
         sums[me] = x[i];

@@ -11,7 +11,7 @@ pub fn run(device: &Device) -> Result<()> {
     let queue = device.queue()?;
     let x = device.buffer(&xs)?;
     let mut y = device.buffer(&vec![1.0; xs.len()])?;
-    // It captures `a` by copy, and borrows `x` and `y`. The read waits for it.
+    // The block captures `a` by copy, and borrows `x` and `y`. The read below waits for it.
     queue.enqueue(x.len(), block!(|i| y[i] += a * x[i]))?;
 
     check(&queue.read(&y)?, xs.iter().map(|x| 1.0 + a * x))

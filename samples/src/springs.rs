@@ -7,7 +7,7 @@ use crate::timing::{Step, Times};
 
 const SPRINGS: usize = 20_000;
 
-/// Where a spring that is let go at 1 ends up. The host calls this function too.
+/// Returns the final position of a spring that is released at 1. The host calls this function too.
 #[device]
 fn settle(stiffness: f32, damping: f32, dt: f32, steps: u32) -> f32 {
     let (mut position, mut velocity) = (1.0, 0.0);

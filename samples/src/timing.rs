@@ -1,4 +1,4 @@
-//! The times in the table.
+//! Times the preparation and the run of a kernel, for the table that the samples print.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use petrary::cache;
 
 pub struct Times {
-    /// Whether the first of `prepare` compiled, or found the kernel in the cache.
+    /// Whether the first preparation compiled the kernel, as opposed to finding it in the cache.
     has_compiled: bool,
     prepare: [Duration; 2],
-    /// Some drivers finish compiling at the first launch.
+    /// The first run and the second. Some drivers finish compiling at the first launch.
     run: [Duration; 2],
 }
 
-/// What to time.
+/// A step whose time is measured.
 pub enum Step {
     /// Get the kernel ready, and launch nothing.
     Prepare,
@@ -24,7 +24,7 @@ pub enum Step {
 impl Times {
     pub const HEADING: &str = "compile ms  from disk ms  cached ms  first run ms   run ms";
 
-    /// Takes each step twice.
+    /// Times each step twice.
     pub fn of(mut step: impl FnMut(Step) -> petrary::Result<()>) -> petrary::Result<Self> {
         let mut time = |which| {
             let start = Instant::now();

@@ -5,9 +5,11 @@ use super::Report;
 use crate::table::Table;
 
 const WIDTH: f64 = 760.0;
-/// Where a ratio of 1 lies. Bars to the right are peers that take more.
+/// The x coordinate of a ratio of 1. A bar to its right is a peer that is slower.
 const AXIS: f64 = 380.0;
+/// The length of the longest bar.
 const REACH: f64 = 190.0;
+/// The height of a bar, and of a line of text.
 const BAR: f64 = 13.0;
 const COLOURS: [&str; 5] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"];
 
@@ -73,7 +75,9 @@ impl Chart {
 impl Report {
     pub fn svg(&self) -> String {
         let mut chart = Chart { elements: String::new(), y: 10.0 };
-        self.tables.iter().for_each(|table| chart.table(table));
+        for table in &self.tables {
+            chart.table(table);
+        }
         for note in &self.notes {
             chart.text(10.0, "fill='#555'", note);
             chart.y += BAR;

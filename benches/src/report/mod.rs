@@ -1,4 +1,4 @@
-//! All that one run found. It is printed as it grows, and can be saved.
+//! The results of one run. They are printed as they come, and can be saved.
 
 mod chart;
 mod regressions;
@@ -12,10 +12,10 @@ use crate::table::Table;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
-    /// The hardware, the drivers and the peers, absent ones too.
+    /// Descriptions of the hardware, the drivers and the peers, absent ones included.
     pub notes: Vec<String>,
     pub tables: Vec<Table>,
-    /// What gave an error or a wrong result, and so has no figure.
+    /// The measurements that gave an error or a wrong result, and so have no figure.
     pub failures: Vec<String>,
 }
 

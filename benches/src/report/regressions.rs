@@ -1,13 +1,13 @@
-//! Petrary's figures beside those of an earlier run.
+//! Compares Petrary's figures with those of an earlier run.
 
 use super::Report;
 use crate::runners::Own;
 use crate::table::{Cell, Table, figure};
 
-/// A figure is worse if the middle halves of the two runs lie this far apart.
+/// A figure has regressed if its lower quartile exceeds the earlier upper quartile by this factor.
 const MARGIN: f64 = 1.05;
 
-/// Each of Petrary's figures, with all that names it.
+/// Returns each of Petrary's figures in the table, with a name that is unique in the report.
 fn own_figures(table: &Table) -> impl Iterator<Item = (String, Cell)> {
     table.rows.iter().flat_map(move |row| {
         let own = table
@@ -22,7 +22,7 @@ fn own_figures(table: &Table) -> impl Iterator<Item = (String, Cell)> {
 }
 
 impl Report {
-    /// How many figures both reports have, and a line for each that is worse now.
+    /// Returns how many figures both reports have, and a line for each figure that has regressed.
     pub fn regressions_from(&self, old: &Self) -> (usize, Vec<String>) {
         let before: std::collections::HashMap<_, _> =
             old.tables.iter().flat_map(own_figures).collect();
@@ -47,9 +47,9 @@ mod tests {
 
     fn report(rows: &[(&str, [f64; 3], f64)]) -> Report {
         let mut table = Table::new("Kernels", "cpu", "ms", ["Petrary", "PoCL"]);
-        rows.iter().for_each(|&(name, own, peer)| {
-            table.push(name, vec![Cell::of(own.into()), Cell::of(vec![peer])])
-        });
+        for &(name, own, peer) in rows {
+            table.push(name, vec![Cell::of(own.into()), Cell::of(vec![peer])]);
+        }
         Report { tables: vec![table], ..Report::default() }
     }
 

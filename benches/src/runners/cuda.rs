@@ -1,4 +1,4 @@
-//! CUDA C through NVRTC, and cuBLAS, on the driver's API by hand.
+//! The peers of `cuda`: CUDA C compiled by NVRTC, and cuBLAS. Both call the driver API directly.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
@@ -36,16 +36,17 @@ functions!(Driver {
     cuModuleLoadData(module: *mut usize, image: *const c_char);
     cuModuleUnload(module: usize);
     cuModuleGetFunction(function: *mut usize, module: usize, name: *const c_char);
-    cuLaunchKernel(function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, shared: u32,
-        stream: usize, parameters: *const *const c_void, extra: *mut c_void);
+    cuLaunchKernel(function: usize, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32,
+        shared: u32, stream: usize, parameters: *const *const c_void, extra: *mut c_void);
 });
 
 functions!(Blas {
     cublasCreate_v2(handle: *mut usize);
     cublasDestroy_v2(handle: usize);
     cublasSetStream_v2(handle: usize, stream: usize);
-    cublasSgemm_v2(handle: usize, turn_a: i32, turn_b: i32, m: i32, n: i32, k: i32, alpha: *const f32, a: u64,
-        a_stride: i32, b: u64, b_stride: i32, beta: *const f32, c: u64, c_stride: i32);
+    cublasSgemm_v2(handle: usize, transpose_a: i32, transpose_b: i32, m: i32, n: i32, k: i32,
+        alpha: *const f32, a: u64, a_stride: i32, b: u64, b_stride: i32, beta: *const f32, c: u64,
+        c_stride: i32);
 });
 
 /// A stream in the device's primary context, which stays current on this thread.
@@ -112,9 +113,11 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: these are ours, and no job is left.
+        // SAFETY: this struct owns the handles, and no job is left.
         unsafe {
-            self.events.iter().for_each(|&event| _ = self.api.cuEventDestroy_v2(event));
+            for &event in &self.events {
+                _ = self.api.cuEventDestroy_v2(event);
+            }
             _ = self.api.cuStreamDestroy_v2(self.handle);
             _ = self.api.cuCtxSetCurrent(0);
             _ = self.api.cuDevicePrimaryCtxRelease_v2(self.device);
@@ -124,7 +127,7 @@ impl Drop for Stream {
 
 pub struct Cuda {
     stream: Stream,
-    /// Without it, PTX that it made earlier serves.
+    /// `None` if NVRTC is not installed. The runner then loads saved PTX.
     nvrtc: Option<&'static Nvrtc>,
 }
 
@@ -225,7 +228,7 @@ impl Runner for Cublas {
 
 impl Drop for Cublas {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and no job is left.
+        // SAFETY: this struct owns the handle, and no job is left.
         _ = unsafe { self.api.cublasDestroy_v2(self.handle) };
     }
 }
@@ -240,7 +243,7 @@ struct CudaJob<'a> {
     problem: &'a Problem,
     code: Code<'a>,
     buffers: Vec<u64>,
-    /// The output's first values, or null.
+    /// Pinned memory with the output's initial values, or null before the first `reset`.
     pinned: *mut u8,
 }
 
@@ -271,8 +274,8 @@ impl CudaJob<'_> {
                     parameters.as_ptr(),
                     null_mut(),
                 ),
-                // cuBLAS stores columns, so it sees the transposes, whose product has the other
-                // order.
+                // cuBLAS is column-major, so it sees the transposed matrices and multiplies them in
+                // the other order.
                 Code::Product(blas) => {
                     let [a, b, out] = [0, 1, 2].map(|index| self.buffers[index]);
                     blas.api.cublasSgemm_v2(
@@ -319,7 +322,7 @@ impl Job for CudaJob<'_> {
     fn reset(&mut self) -> Result<()> {
         let Stream { api, handle, .. } = self.stream;
         let bytes = self.problem.output.bytes();
-        // SAFETY: both memories are that long, and last until the job has waited.
+        // SAFETY: both allocations have that length, and live until the job has waited.
         unsafe {
             if self.pinned.is_null() {
                 api.cuMemHostAlloc(&mut self.pinned, bytes.len(), 0)?;
@@ -348,9 +351,11 @@ impl Drop for CudaJob<'_> {
     fn drop(&mut self) {
         let api = &self.stream.api;
         _ = self.stream.finish();
-        // SAFETY: these are ours, and nothing uses them any more.
+        // SAFETY: the job owns these, and the stream is idle.
         unsafe {
-            self.buffers.iter().for_each(|&address| _ = api.cuMemFree_v2(address));
+            for &address in &self.buffers {
+                _ = api.cuMemFree_v2(address);
+            }
             if !self.pinned.is_null() {
                 _ = api.cuMemFreeHost(self.pinned);
             }

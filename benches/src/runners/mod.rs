@@ -1,4 +1,4 @@
-//! What runs a problem: a Petrary device, or a peer through the same hardware's own interface.
+//! Runners run a problem: on a Petrary device, or as a peer, through the same hardware's own API.
 
 mod cuda;
 mod opencl;
@@ -15,10 +15,10 @@ use crate::workloads::{Problem, Workload};
 
 pub trait Runner {
     fn name(&self) -> String;
-    /// What drives the device.
+    /// Returns the compiler's version and the API that the runner uses, for the report.
     fn description(&self) -> String;
-    /// Compiles the kernel under this name, and copies the buffers. `None` if the workload is not
-    /// one of its own.
+    /// Compiles the task's kernel and uploads its buffers. Returns `None` if this runner has no
+    /// version of the workload.
     fn prepare<'a>(&'a self, task: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>>;
 
     /// Whether `prepare` starts from source, in this process.
@@ -27,6 +27,7 @@ pub trait Runner {
     }
 }
 
+/// A problem to prepare, and the name that its kernel gets.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub workload: &'a Workload,
@@ -34,20 +35,20 @@ pub struct Task<'a> {
     pub kernel: &'a str,
 }
 
-/// Each method waits for the device, but `reset` need not.
+/// A compiled kernel with its buffers. Every method but `reset` waits for the device.
 pub trait Job {
-    /// Launches the kernel so many times in a row.
+    /// Launches the kernel `launches` times in a row.
     fn run(&mut self, launches: usize) -> Result<()>;
-    /// Launches it once, and returns the seconds on the device's clock.
+    /// Launches the kernel once, and returns its seconds by the device's clock.
     fn timed(&mut self) -> Result<f64>;
-    /// Copies the output's first values from the host, in the quickest way that the interface has.
+    /// Copies the output's initial values from the host, in the fastest way that the API has.
     fn reset(&mut self) -> Result<()>;
     fn output(&mut self) -> Result<Vec<u32>>;
 }
 
-/// A device, and all that is measured beside it.
+/// The runners that are compared on one device.
 pub struct Field<'a> {
-    /// Petrary's own come first: OpenCL C, and then Rust blocks.
+    /// Petrary's runners come first: OpenCL C, and then Rust blocks.
     pub runners: Vec<Box<dyn Runner + 'a>>,
     /// Each peer that is missing, with the reason.
     pub absent: Vec<String>,
@@ -86,7 +87,7 @@ impl<'a> Field<'a> {
         Ok(field)
     }
 
-    /// Checked kernels come first.
+    /// Returns the runners that show the cost of checked mode. The checked kernel comes first.
     pub fn of_checks(device: &Device, platforms: &'a [Peer]) -> Result<Self> {
         let mut field = Self { runners: Vec::new(), absent: Vec::new() };
         let levels = [["checked", "-check"], ["unchecked", ""], ["races", "-check=races"]];

@@ -1,4 +1,4 @@
-//! The original source, on an OpenCL platform.
+//! The peer that builds the same OpenCL C source on another OpenCL platform.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -30,7 +30,7 @@ pub struct Peer {
     pub context: Context,
 }
 
-/// Every device of every platform but Petrary's own.
+/// Opens every device of every platform but Petrary's own.
 pub fn peers() -> Result<Vec<Peer>> {
     let mut peers = Vec::new();
     for platform in opencl3::platform::get_platforms().unwrap_or_default() {
@@ -64,6 +64,7 @@ impl Peer {
         self.name == "Oclgrind"
     }
 
+    /// Whether Petrary's `opencl` device is this device of this platform.
     pub fn drives(&self, device: &petrary::Device) -> bool {
         self.device.name().is_ok_and(|name| name.trim() == device.name().trim())
             && self
@@ -133,7 +134,7 @@ struct PeerJob<'a> {
     kernel: Kernel,
     buffers: Vec<Buffer<u32>>,
     children: Option<CommandQueue>,
-    /// The output's first values, and where they are mapped.
+    /// A pinned buffer with the output's initial values, and the address at which it is mapped.
     pinned: Option<(Buffer<u32>, *mut c_void)>,
 }
 

@@ -1,4 +1,4 @@
-//! Petrary, through its public interface.
+//! The runner for Petrary, which uses only its public API.
 
 use petrary::{Argument, Block, Buffer, Device, Event, Kernel, Queue, Range, Sequence, Source};
 
@@ -11,7 +11,7 @@ pub struct Own {
     is_rust: bool,
     /// Whether a block is recorded once, and replayed.
     replays: bool,
-    /// The name of the column, and the build option.
+    /// For checked mode: the name of the column, and the build option.
     checks: Option<[&'static str; 2]>,
 }
 
@@ -34,7 +34,8 @@ impl Own {
         Ok(Self { checks: Some([name, option]), ..Self::opencl_c(device)? })
     }
 
-    /// GLSL and WGSL have only the accuracy that OpenCL calls relaxed.
+    /// Returns the build options. GLSL and WGSL have only the accuracy that OpenCL calls relaxed,
+    /// so a fair comparison with them relaxes Petrary's too.
     fn options(&self) -> &'static str {
         let is_shader =
             ["vulkan", "wgpu"].iter().any(|driver| self.queue.device().id().starts_with(driver));
@@ -116,7 +117,7 @@ impl Runner for Own {
 enum Code {
     Kernel(Kernel, Vec<Box<dyn Argument>>),
     Block(blocks::Launch),
-    /// It was made on a timed queue.
+    /// A sequence that was recorded on a timed queue.
     Sequence(Sequence),
 }
 

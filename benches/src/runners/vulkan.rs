@@ -1,4 +1,4 @@
-//! GLSL through glslang, on Vulkan's API by hand.
+//! The peer of `vulkan`: GLSL compiled by glslang, calling the Vulkan API directly.
 
 use ash::vk::{
     self, AccessFlags as Access, MemoryPropertyFlags as Kind, PipelineStageFlags as Stage,
@@ -22,7 +22,7 @@ pub struct Vulkan {
 }
 
 impl Vulkan {
-    /// The first device of that name.
+    /// Opens the first device of that name.
     pub fn open(name: &str) -> Result<Self> {
         SMALLEST
             .ports
@@ -85,7 +85,7 @@ impl Vulkan {
         }
     }
 
-    /// Submits what `record` records, and waits for it.
+    /// Submits the commands that `record` records, and waits for them.
     fn submit(&self, record: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<()> {
         let device = &self.device;
         let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
@@ -108,13 +108,13 @@ impl Vulkan {
         }
     }
 
-    /// Records that what follows at `stage` sees all earlier writes.
+    /// Records a barrier, so that later commands at `stage` see all earlier writes.
     fn barrier(&self, stage: Stage) {
         let memory = [vk::MemoryBarrier::default()
             .src_access_mask(Access::SHADER_WRITE | Access::TRANSFER_WRITE)
             .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)];
         let earlier = Stage::COMPUTE_SHADER | Stage::TRANSFER;
-        // SAFETY: the buffer records.
+        // SAFETY: the command buffer is being recorded.
         unsafe {
             self.device.cmd_pipeline_barrier(
                 self.commands,
@@ -132,7 +132,7 @@ impl Vulkan {
         use vk::BufferUsageFlags as Usage;
         let device = &self.device;
         let usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
-        // SAFETY: the memory is made to the buffer's needs.
+        // SAFETY: the memory is allocated to the buffer's requirements.
         unsafe {
             let handle = device.create_buffer(
                 &vk::BufferCreateInfo::default().size(bytes as u64).usage(usage),
@@ -182,7 +182,7 @@ struct Buffer<'a> {
 }
 
 impl Buffer<'_> {
-    /// For a staging buffer.
+    /// Maps a staging buffer for the duration of `work`.
     fn mapped<T>(&mut self, work: impl FnOnce(&mut [u8]) -> T) -> Result<T> {
         let device = &self.vulkan.device;
         // SAFETY: the memory is the host's and that long, and nothing is pending.
@@ -248,7 +248,8 @@ impl Runner for Vulkan {
     }
 }
 
-/// With its buffers bound. Destroying a null handle does nothing.
+/// A compute pipeline with its buffers bound. Destroying a null handle does nothing, so a partly
+/// built one can be dropped.
 #[derive(Default)]
 struct Pipeline<'a> {
     device: Option<&'a ash::Device>,
@@ -333,7 +334,7 @@ struct VulkanJob<'a> {
     problem: &'a Problem,
     pipeline: Pipeline<'a>,
     buffers: Vec<Buffer<'a>>,
-    /// The output's first values.
+    /// A staging buffer with the output's initial values.
     staging: Buffer<'a>,
 }
 
@@ -341,7 +342,8 @@ impl VulkanJob<'_> {
     fn record(&self, device: &ash::Device, commands: vk::CommandBuffer, launches: usize) {
         let Pipeline { handle, layout, set, .. } = &self.pipeline;
         let [x, y] = self.problem.groups_for_shaders();
-        // SAFETY: the buffer records, and each kernel keeps to the sizes of its problem.
+        // SAFETY: the command buffer is being recorded, and each kernel keeps to the sizes of its
+        // problem.
         unsafe {
             device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, *handle);
             device.cmd_bind_descriptor_sets(

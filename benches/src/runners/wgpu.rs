@@ -1,4 +1,4 @@
-//! WGSL, on wgpu's API by hand.
+//! The peer of `wgpu`: WGSL, calling wgpu's API directly.
 
 use wgpu::BufferUsages as Usage;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
@@ -13,7 +13,7 @@ pub struct Wgpu {
 }
 
 impl Wgpu {
-    /// The first adapter of that name.
+    /// Opens the first adapter of that name.
     pub fn open(name: &str) -> Result<Self> {
         let plain = wgpu::InstanceDescriptor::new_without_display_handle();
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
@@ -38,7 +38,7 @@ impl Wgpu {
         self.device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage })
     }
 
-    /// Submits what `record` records, and waits for it.
+    /// Submits the commands that `record` records, and waits for them.
     fn submit(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
         let mut encoder = self.device.create_command_encoder(&Default::default());
         record(&mut encoder);
@@ -144,7 +144,9 @@ impl WgpuJob<'_> {
         let [x, y] = self.problem.groups_for_shaders();
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bindings, &[]);
-        (0..launches).for_each(|_| pass.dispatch_workgroups(x, y, 1));
+        for _ in 0..launches {
+            pass.dispatch_workgroups(x, y, 1);
+        }
     }
 }
 

@@ -1,12 +1,13 @@
-//! The same kernels as Rust blocks. Rust fuses only in `mul_add`, so that stands where OpenCL C may
-//! contract.
+//! The workloads as Rust blocks. Rust never contracts a product and a sum, so they call `mul_add`
+//! where OpenCL C may contract.
 
 use petrary::{Block, Buffer, Result, atomic, block, group};
 
 /// Enqueues a block, or adds it to a sequence.
 pub type Submit<'a> = &'a mut dyn FnMut(Block<'_>) -> Result<()>;
 
-/// Takes the buffers as words, and `n`.
+/// Builds a workload's block and submits it. The other arguments are the buffers, as words, and
+/// `n`.
 pub type Launch = fn(Submit<'_>, &[Buffer<u32>], usize) -> Result<()>;
 
 fn floats<const N: usize>(buffers: &[Buffer<u32>]) -> [Buffer<f32>; N] {

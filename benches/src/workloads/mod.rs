@@ -32,16 +32,15 @@ pub struct Workload {
     /// `None` if the kernel enqueues children.
     pub ports: Option<Ports>,
     pub block: Option<blocks::Launch>,
-    /// One for each [`Size`].
+    /// The problem's size for each [`Size`].
     sizes: [usize; 4],
     make: fn(usize, &mut fastrand::Rng) -> Problem,
-    /// The start of a SASS instruction that counts the work in the kernel's main loop, if it has
-    /// one. Compilers unroll differently, so loops are compared by their instructions for each of
-    /// these.
+    /// The prefix of a SASS instruction that stands for one unit of work in the kernel's main loop,
+    /// if it has one. Compilers unroll differently, so loops are compared by instructions per unit.
     pub unit_of_work: Option<&'static str>,
 }
 
-/// The same algorithm for the peers.
+/// The same kernel in the peers' languages.
 #[derive(Clone, Copy)]
 pub struct Ports {
     pub cuda: &'static str,
@@ -99,7 +98,7 @@ macro_rules! workload {
     };
 }
 
-/// For launches and copies. Its size is that of its buffer.
+/// The workload that times launches and copies. Its size is the length of its buffer.
 pub static SMALLEST: Workload =
     workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26])
         .with_block(blocks::smallest);

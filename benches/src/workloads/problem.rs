@@ -2,7 +2,7 @@
 
 /// The most values of an output that are checked.
 const SAMPLES: usize = 1 << 14;
-/// The host's arithmetic for them, at the most.
+/// The most operations that the host spends on computing their expected values.
 const REFERENCE_OPERATIONS: f64 = 5e7;
 /// Vulkan and WebGPU promise 65,535 groups in a dimension, so shaders take a longer range as rows
 /// of this many.
@@ -30,7 +30,7 @@ impl Array {
     }
 }
 
-/// What bounds a kernel, and how much of it one launch takes at the least.
+/// The resource that limits a kernel's speed, and the least amount of it that one launch needs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Work {
     Bytes(f64),
@@ -40,24 +40,25 @@ pub enum Work {
 
 pub struct Problem {
     pub inputs: Vec<Array>,
-    /// As it is before a launch.
+    /// The output buffer's contents before a launch.
     pub output: Array,
-    /// Whether a launch depends on that.
+    /// Whether the kernel reads those contents, so that they must be restored between launches.
     pub reads_output: bool,
     pub n: i32,
     pub range: [usize; 2],
     pub group: [usize; 2],
     pub work: Work,
-    /// Places in the output, from first to last, and their values.
+    /// The sampled indices of the output, in order, with their expected values.
     pub(super) expected: Vec<(usize, f64)>,
     /// The error that is allowed, as a share of `1 + |expected|`.
     pub(super) tolerance: f64,
-    /// The share of values that may be beyond that, where one rounding can change a value wholly.
+    /// The share of values that may exceed the tolerance, for kernels in which one rounding can
+    /// change a value wholly.
     pub(super) chaotic_share: f64,
 }
 
 impl Problem {
-    /// With no inputs so far. `expected` gives each value of the output.
+    /// Creates a problem without inputs. `expected` gives the output's value at an index.
     pub(super) fn new(
         n: usize,
         output: Array,
@@ -82,7 +83,7 @@ impl Problem {
         }
     }
 
-    /// The inputs, and then the output.
+    /// Returns the inputs, and then the output.
     pub fn arrays(&self) -> impl Iterator<Item = &Array> {
         self.inputs.iter().chain([&self.output])
     }

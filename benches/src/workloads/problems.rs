@@ -24,10 +24,13 @@ fn no_words(len: usize) -> Array {
     Words(vec![0; len])
 }
 
-/// For each of `rows` rows, where its entries start; and for each entry, a random row.
+/// Returns a random square matrix in compressed sparse row form: where each row's entries start,
+/// and each entry's column.
 fn compressed_rows(rows: usize, longest: u32, random: &mut Rng) -> (Vec<u32>, Vec<u32>) {
     let mut starts = vec![0];
-    (0..rows).for_each(|row| starts.push(starts[row] + random.u32(1..=longest)));
+    for row in 0..rows {
+        starts.push(starts[row] + random.u32(1..=longest));
+    }
     let entries = (0..starts[rows]).map(|_| random.u32(..rows as u32)).collect();
     (starts, entries)
 }
@@ -88,7 +91,9 @@ pub fn scan(n: usize, random: &mut Rng) -> Problem {
 pub fn histogram(n: usize, random: &mut Rng) -> Problem {
     let a = words(n, random);
     let mut counts = [0.0; 256];
-    a.iter().for_each(|word| counts[(word >> 24) as usize] += 1.0);
+    for word in &a {
+        counts[(word >> 24) as usize] += 1.0;
+    }
     let problem = Problem::new(n, no_words(256), Bytes(4.0 * n as f64), |bin| counts[bin]);
     Problem { inputs: vec![Words(a)], range: [n / 16, 1], reads_output: true, ..problem }
 }

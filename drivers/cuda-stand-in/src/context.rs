@@ -1,4 +1,5 @@
-//! The device's primary context: all that exists between its first retain and its last release.
+//! The device's primary context, with every object that lives between its first retain and its last
+//! release.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -30,12 +31,13 @@ pub struct Context {
 
 #[derive(Default)]
 pub struct Event {
+    /// The point in a stream at which the event was last recorded.
     pub recorded: Option<Point>,
-    /// How often it has been asked about since then.
+    /// How often the event has been queried since it was recorded.
     pub queries: u32,
-    /// Whether a wait for it sleeps.
+    /// Whether a wait for the event sleeps, as opposed to spinning.
     pub blocks: bool,
-    /// When its stream got to it; `None` if it keeps no time.
+    /// The time at which the stream reached the event; `None` if timing is disabled.
     pub time: Option<Arc<OnceLock<Instant>>>,
 }
 
@@ -77,7 +79,7 @@ impl<T> Table<T> {
 }
 
 impl Context {
-    /// Runs the work up to a point, and all that it waits for.
+    /// Runs a stream's work up to `point`, with all the work that it waits for.
     pub fn reach(&mut self, point: Point) -> Result<()> {
         let Err(mut fault) = self.streams.run_to(point, &mut self.heap) else { return Ok(()) };
         fault.code = crate::options::fault_code().unwrap_or(fault.code);

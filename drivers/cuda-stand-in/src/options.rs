@@ -1,4 +1,4 @@
-//! The variables with which a test has the stand-in behave otherwise.
+//! The environment variables with which a test changes the stand-in's behaviour.
 
 use std::sync::LazyLock;
 
@@ -10,8 +10,8 @@ use crate::error::Code;
 pub static REFUSES_SLOW: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("CUDA_STAND_IN_REFUSE_SLOW").is_some());
 
-/// `CUDA_STAND_IN_FAULT` is `assert` or `contained`, for the code that any fault of a kernel is to
-/// have.
+/// Returns the code that every kernel fault reports, if `CUDA_STAND_IN_FAULT` is `assert` or
+/// `contained`.
 pub fn fault_code() -> Option<Code> {
     match std::env::var("CUDA_STAND_IN_FAULT").ok()?.as_str() {
         "assert" => Some(Code::Assert),

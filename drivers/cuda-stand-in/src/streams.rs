@@ -70,7 +70,7 @@ impl Streams {
         Ok(())
     }
 
-    /// The point after all that the stream's next piece of work would follow.
+    /// Returns the point after all the work that the stream's next piece of work would follow.
     pub fn end(&mut self, handle: Handle) -> Result<Point> {
         let index = if handle == 0 { LEGACY } else { *self.handles.get(handle)? };
         // The legacy stream and the blocking streams take turns.

@@ -57,7 +57,8 @@ impl Compile {
             Emit::Code | Emit::Passes => source.compile(&self.target, kernel),
             Emit::Resources => source.resources(&self.target, kernel),
         };
-        // The passes that came before a refusal may explain it.
+        // The IR after each pass is printed even if compiling failed, since it may explain the
+        // error.
         let passes = self.passes.take();
         if !passes.is_empty() {
             self.write(passes.as_bytes())?;

@@ -36,6 +36,7 @@ fn require(holds: bool, code: cl_int) -> Result {
 // The table does not point to these three exports, since the loader has functions of the same names
 // that would take their place.
 
+/// # Safety
 /// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
@@ -45,6 +46,7 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
         .map_or(std::ptr::null_mut(), |call| unsafe { call(name) })
 }
 
+/// # Safety
 /// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
@@ -58,6 +60,7 @@ pub unsafe extern "C" fn clIcdGetPlatformIDsKHR(
         .map_or(opencl_sys::CL_INVALID_OPERATION, |call| unsafe { call(room, ids, count) })
 }
 
+/// # Safety
 /// The arguments are as OpenCL demands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clGetPlatformInfo(

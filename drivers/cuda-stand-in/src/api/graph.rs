@@ -29,7 +29,7 @@ pub struct KernelNode {
 unsafe fn launch_of(context: &mut Context, node: Option<&KernelNode>) -> Result<Prepared> {
     let &KernelNode { kernel, grid, block, dynamic_shared_bytes, pointers, extra } =
         node.ok_or_else(|| Code::InvalidValue.because("the node's parameters are null"))?;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller upholds this function's contract.
     unsafe { prepare(context, kernel, [grid, block], dynamic_shared_bytes, pointers, extra) }
 }
 
@@ -94,7 +94,7 @@ pub unsafe extern "C" fn cuGraphExecKernelNodeSetParams_v2(
     parameters: Option<&KernelNode>,
 ) -> Code {
     with_context(|context| {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller upholds this function's contract.
         let launch = unsafe { launch_of(context, parameters) }?;
         let found = context.instances.get(instance)?.iter_mut().find(|known| known.handle == node);
         found.ok_or_else(|| Code::InvalidValue.because("the node is not of this graph"))?.launch =

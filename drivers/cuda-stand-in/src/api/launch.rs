@@ -41,7 +41,7 @@ fn check_shape(function: &Function, grid: [u32; 3], block: [u32; 3]) -> Result<(
     Ok(())
 }
 
-/// The buffer that `extra` describes.
+/// Returns the parameter buffer that the list `extra` describes.
 ///
 /// # Safety
 /// `extra` is a list of keys and values as in the manual.
@@ -76,7 +76,7 @@ unsafe fn read_parameters(
 ) -> Result<Window> {
     require!(pointers.is_null() || extra.is_null(), InvalidValue, "the parameters are given twice");
     let needed = function.entry_parameters.last().map_or(0, |last| last.end()) as usize;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller upholds this function's contract.
     let packed = if extra.is_null() { &[] } else { unsafe { packed_parameters(extra) }? };
     let given = packed.len();
     require!(
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn cuLaunchKernel(
 ) -> Code {
     let shape = [[grid_x, grid_y, grid_z], [block_x, block_y, block_z]];
     with_context(|context| {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller upholds this function's contract.
         unsafe { prepare(context, kernel, shape, dynamic_shared_bytes, pointers, extra) }?
             .enqueue(context, stream)
     })
@@ -144,7 +144,7 @@ pub(super) unsafe fn prepare(
         InvalidValue,
         "{bytes} bytes of dynamic shared memory exceed {allowed}"
     );
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller upholds this function's contract.
     let parameters = unsafe { read_parameters(function, pointers, extra) }?;
     context.heap.reserve_stacks(function.frame_bytes.max(context.heap.stack_bytes()))?;
     let launch =

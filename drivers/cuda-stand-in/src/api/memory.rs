@@ -73,7 +73,8 @@ fn check_host(heap: &mut Heap, pointer: *const c_void, bytes: usize) -> Result<(
     if heap.is_pinned(pointer as u64) { check_device(heap, pointer as u64, bytes) } else { Ok(()) }
 }
 
-/// Memory that was there when the work was enqueued.
+/// Returns memory that was allocated when the work was enqueued, or an error if it has been freed
+/// since.
 fn still_there(heap: &mut Heap, address: u64, bytes: usize) -> Result<&mut [u8]> {
     let freed = || {
         Code::IllegalAddress

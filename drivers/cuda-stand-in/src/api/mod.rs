@@ -1,8 +1,7 @@
 //! The functions that the library exports, under the names and with the parameters of NVIDIA's
 //! `cuda.h`.
 //!
-//! # Safety
-//! Every function asks of its pointers what the driver manual does.
+//! Every function has the same requirements on its pointers as in the driver API's manual.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
 mod device;
@@ -32,12 +31,12 @@ static DRIVER: Mutex<Driver> =
     Mutex::new(Driver { initialised: false, retained: 0, primary: None });
 
 thread_local! {
-    /// How often the one context is on this thread's stack of current contexts.
+    /// How many times the primary context is on this thread's stack of current contexts.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
     static LAST_REFUSAL: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Why this thread's latest failed call failed.
+/// Returns the reason for this thread's latest failed call.
 pub fn last_refusal() -> String {
     LAST_REFUSAL.with_borrow(String::clone)
 }

@@ -10,7 +10,7 @@ use crate::error::{Code, Result, require};
 use crate::machine::{Heap, limits};
 use crate::{ptx, ptxas};
 
-/// Where the caller wants the errors of a compilation.
+/// The caller's buffer for the error log of a compilation.
 #[derive(Clone, Copy, Default)]
 struct Log {
     address: usize,
@@ -39,7 +39,7 @@ unsafe fn read_options(count: u32, options: *const u32, values: *const usize) ->
 /// # Safety
 /// The log's buffer is still there.
 unsafe fn logged<T>(log: Log, result: Result<T>) -> Result<T> {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller upholds this function's contract.
     result
         .inspect_err(|error| unsafe { give_text(log.address as *mut u8, log.bytes, &error.reason) })
 }
@@ -61,7 +61,7 @@ fn check(text: &CStr) -> Result<&str> {
 /// The image is a C string.
 unsafe fn text_of_image<'a>(image: *const c_char) -> Result<&'a str> {
     require!(!image.is_null(), InvalidValue, "the image is null");
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller upholds this function's contract.
     check(unsafe { CStr::from_ptr(image) })
 }
 

@@ -8,7 +8,7 @@ use crate::context::{Event, Handle};
 use crate::error::{Code, require};
 use crate::options::REFUSES_SLOW;
 
-/// Far more than fit into a millisecond.
+/// The most queries of one event: far more than fit into a millisecond.
 const MOST_QUERIES: u32 = 1_000_000;
 
 #[unsafe(no_mangle)]
@@ -98,7 +98,7 @@ pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
     })
 }
 
-/// The first query of unfinished work says so, and the next one runs it.
+/// The first query of unfinished work returns `NotReady`, and the next one runs the work.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventQuery(event: Handle) -> Code {
     with_context(|context| {

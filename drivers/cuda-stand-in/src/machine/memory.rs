@@ -8,7 +8,7 @@ use crate::error::{Code, Result, require};
 use crate::options::REFUSES_SLOW;
 use crate::ptx::{Space, Span};
 
-/// What memory holds before anything is written to it: neither zero, nor small, nor a valid
+/// The byte that fills uninitialised memory. A word of it is neither zero, nor small, nor a valid
 /// address.
 const GARBAGE: u8 = 0xd5;
 
@@ -16,7 +16,7 @@ const GARBAGE: u8 = 0xd5;
 /// between them.
 #[derive(Clone, Default)]
 pub struct Window {
-    /// Each with its start in `bytes`.
+    /// Each variable, with its start in `bytes`.
     variables: Vec<(Span, usize)>,
     bytes: Vec<u8>,
 }
@@ -88,10 +88,10 @@ const GAP: u64 = 1 << 20;
 /// The global state space.
 #[derive(Default)]
 pub struct Heap {
-    /// In the order of their addresses.
+    /// The live allocations, in the order of their addresses.
     allocations: Vec<Allocation>,
     used_bytes: u64,
-    /// Device addresses are never used again.
+    /// The size of the address range handed out so far. Device addresses are never reused.
     used_addresses: u64,
     /// The local memory that is reserved for each resident thread.
     stack_bytes: u64,
@@ -192,7 +192,7 @@ pub enum Access {
     Atomic,
 }
 
-/// All memory but each thread's own.
+/// The state spaces that the threads of a block share.
 pub struct Spaces<'a> {
     pub global: &'a mut Heap,
     pub shared: Window,

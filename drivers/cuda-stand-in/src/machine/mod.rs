@@ -98,15 +98,14 @@ fn run_block(threads: &mut [Thread<'_>], order: &mut Order, spaces: &mut Spaces<
                 other.place()
             );
         }
-        threads
-            .iter_mut()
-            .filter(|thread| thread.state != State::Exited)
-            .for_each(|it| it.state = State::Ready);
+        for it in threads.iter_mut().filter(|thread| thread.state != State::Exited) {
+            it.state = State::Ready;
+        }
     }
 }
 
-/// The order in which threads take their turns: a shuffle, then its reverse, so that each goes
-/// before each other.
+/// The order in which threads take their turns: a shuffle, then its reverse, so that every pair of
+/// threads runs in both orders.
 struct Order {
     indices: Vec<usize>,
     random: u64,

@@ -5,13 +5,15 @@ use super::{Ids, limits};
 use crate::error::{Code, Result, require};
 use crate::ptx::{Address, Function, Module, Op, Passed};
 
-/// Backward branches after which another thread gets a turn, since this one may be spinning on it.
+/// The number of backward branches after which another thread gets a turn, since this thread may be
+/// spinning on a lock that the other holds.
 const TURN: u32 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Ready,
-    /// At a barrier. All threads of the block must be at the very same one if it is aligned.
+    /// The thread waits at a barrier. If that is aligned, all threads of the block must be at the
+    /// same one.
     Waiting {
         aligned: bool,
     },
@@ -48,7 +50,9 @@ fn read(bytes: &[u8]) -> u64 {
 }
 
 fn write(bytes: &mut [u8], value: u64) {
-    bytes.iter_mut().zip(value.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+    for (to, byte) in bytes.iter_mut().zip(value.to_le_bytes()) {
+        *to = byte;
+    }
 }
 
 impl<'a> Thread<'a> {
@@ -66,7 +70,8 @@ impl<'a> Thread<'a> {
     }
 
     pub fn start(&mut self, entry: usize, ids: Ids) -> Result<()> {
-        (self.state, self.ids) = (State::Ready, ids);
+        self.state = State::Ready;
+        self.ids = ids;
         self.frames.clear();
         self.registers.clear();
         self.local.truncate(0);
@@ -149,7 +154,7 @@ impl<'a> Thread<'a> {
         Ok(frame)
     }
 
-    /// The innermost frame, and the callee, arguments and results of the call that it is at.
+    /// Returns the innermost frame, with the callee, arguments and results of its current call.
     fn call_site(&self) -> Option<(Frame<'a>, &'a Function, &'a [Passed], &'a [Passed])> {
         let frame = *self.frames.last()?;
         let Op::Call { callee, arguments, results } = &frame.function.code[frame.next - 1].op

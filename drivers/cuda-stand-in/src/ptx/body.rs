@@ -13,9 +13,9 @@ use crate::machine::limits;
 #[derive(Clone, Copy)]
 pub enum Symbol {
     Register(Register, Type),
-    /// Read-only, and only by `mov` and `cvt`.
+    /// A special register such as `%tid.x`. Only `mov` and `cvt` may read it.
     Special(Register),
-    /// With the register that holds its address.
+    /// A variable, with the register that holds its address.
     Variable(Register, Space),
     /// A `.param` variable in the frame.
     Parameter(Passed),
@@ -25,7 +25,7 @@ pub enum Symbol {
 struct Scope<'a> {
     names: FxHashMap<&'a str, Symbol>,
     /// Declarations such as `%r<100>`: the first register, the count and the type.
-    families: FxHashMap<&'a str, (Register, u32, Type)>,
+    register_ranges: FxHashMap<&'a str, (Register, u32, Type)>,
 }
 
 const UNPLACED: usize = usize::MAX;
@@ -196,11 +196,14 @@ impl<'a, 'm> Body<'a, 'm> {
         }
         let count = tokens.integer()?;
         check!((1..1 << 24).contains(&count), "{count} is no valid number of registers");
-        let family = (self.function.registers.len() as Register, count as u32, ty);
+        let range = (self.function.registers.len() as Register, count as u32, ty);
         for _ in 0..count {
             self.register(ty);
         }
-        check!(self.scope().families.insert(name, family).is_none(), "`{name}` is defined twice");
+        check!(
+            self.scope().register_ranges.insert(name, range).is_none(),
+            "`{name}` is defined twice"
+        );
         tokens.expect(">")
     }
 
@@ -213,7 +216,7 @@ impl<'a, 'm> Body<'a, 'm> {
         Ok(())
     }
 
-    /// A new register that holds garbage.
+    /// Adds a register that starts with garbage.
     pub fn register(&mut self, ty: Type) -> Register {
         let registers = &mut self.function.registers;
         registers.push(
@@ -259,14 +262,14 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     pub fn symbol(&mut self, name: &str) -> Result<Symbol> {
-        let (family, digits) =
+        let (prefix, digits) =
             name.split_at(name.trim_end_matches(|last: char| last.is_ascii_digit()).len());
         for scope in self.scopes.iter().rev() {
             if let Some(&symbol) = scope.names.get(name) {
                 return Ok(symbol);
             }
             if let (Some(&(first, count, ty)), Ok(index)) =
-                (scope.families.get(family), digits.parse::<u32>())
+                (scope.register_ranges.get(prefix), digits.parse::<u32>())
                 && index < count
             {
                 return Ok(Symbol::Register(first + index, ty));

@@ -36,16 +36,20 @@ pub struct SharedVariable {
 }
 
 impl Module {
-    /// The shared variables that an entry or its callees name, in the order of their addresses.
+    /// Returns the shared variables that an entry or its callees use, in the order of their
+    /// addresses.
     pub fn shared_variables(&self, entry: usize) -> impl Iterator<Item = &SharedVariable> {
         let mut seen = BTreeSet::from([entry]);
         let mut pending = vec![entry];
         let mut used = BTreeSet::<usize>::new();
         while let Some(function) = pending.pop() {
             used.extend(&self.functions[function].shared_variables);
-            pending.extend(
-                self.functions[function].callees.iter().filter(|&&callee| seen.insert(callee)),
-            );
+            for &callee in &self.functions[function].callees {
+                let is_new = seen.insert(callee);
+                if is_new {
+                    pending.push(callee);
+                }
+            }
         }
         used.into_iter().map(|index| &self.shared[index])
     }
@@ -76,15 +80,16 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// An entry's parameters, in the parameter space.
     pub entry_parameters: Vec<Span>,
-    /// Any other function's parameters.
+    /// The parameters of a function that is no entry.
     pub parameters: Vec<Passed>,
     pub results: Vec<Passed>,
     pub code: Vec<Instruction>,
-    /// Indices into `code`.
+    /// The index into `code` of each label.
     pub labels: Vec<usize>,
     /// What the registers hold on entry.
     pub registers: Vec<u64>,
-    /// Each with its kind (`%tid`, `%ntid`, `%ctaid`, `%nctaid`) and its dimension.
+    /// Each special register in use, with its kind (`%tid`, `%ntid`, `%ctaid`, `%nctaid`) and its
+    /// dimension.
     pub special_registers: Vec<(Register, usize, usize)>,
     /// Variables in the frame, each with the register that holds its address.
     pub locals: Vec<(Register, Span)>,

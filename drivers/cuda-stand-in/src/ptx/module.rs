@@ -14,7 +14,7 @@ use crate::machine::{Heap, Owner, limits};
 pub struct Variable {
     pub space: Space,
     pub address: u64,
-    /// Which of the module's static shared variables it is.
+    /// The variable's index among the module's static shared variables, if it is one.
     pub shared: Option<usize>,
 }
 

@@ -16,16 +16,16 @@ pub struct Tokens<'a> {
 
 #[derive(Clone, Debug)]
 pub enum Operand<'a> {
-    /// With an offset.
+    /// A name plus an offset.
     Name(&'a str, u64),
     Integer(u64),
     F32(u32),
     F64(u64),
-    /// In square brackets.
+    /// An address, in square brackets.
     Address(Box<Self>),
-    /// In braces.
+    /// A vector, in braces.
     Vector(Vec<Self>),
-    /// In parentheses.
+    /// The arguments or results of a call, in parentheses.
     List(Vec<Self>),
     /// `generic(name) + offset`, in an initialiser.
     Generic(&'a str, u64),
@@ -36,7 +36,7 @@ pub struct Declaration<'a> {
     pub name: &'a str,
     pub ty: Type,
     pub alignment: u64,
-    /// `None` for empty brackets.
+    /// The number of elements; `None` for empty brackets.
     pub elements: Option<u64>,
 }
 
@@ -48,7 +48,8 @@ impl Declaration<'_> {
         }
     }
 
-    /// A place after `end` that is aligned as declared and no further, with a gap before it.
+    /// Returns an address after `end` that is aligned as declared and no further, with a gap before
+    /// it.
     pub fn place_after(&self, end: u64) -> u64 {
         if end == 0 { 0 } else { (end + 64).next_multiple_of(2 * self.alignment) + self.alignment }
     }
@@ -151,7 +152,7 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// Items with commas between them, and the token that closes them.
+    /// Parses comma-separated items up to and including the token `close`.
     pub fn list<T>(
         &mut self,
         close: &str,

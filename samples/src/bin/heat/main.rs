@@ -98,12 +98,15 @@ fn run(world: &SimpleCommunicator, options: &Options) -> Result<()> {
     }
     let hottest = plate.iter().copied().fold(AMBIENT, f32::max);
     let mut digest = DefaultHasher::new();
-    plate.iter().for_each(|temperature| digest.write_u32(temperature.to_bits()));
+    for temperature in &plate {
+        digest.write_u32(temperature.to_bits());
+    }
     println!("plate: hottest {hottest}, digest {:016x}  correct", digest.finish());
     Ok(())
 }
 
-/// The ranks of one machine take its devices in turn. Listing devices opens none.
+/// Chooses a rank's device. The ranks of one machine take its devices in turn. Listing devices
+/// opens none.
 fn device_for(local_rank: usize, ids: &[String]) -> Result<Device> {
     let ids = Vec::from_iter(ids.iter().filter(|id| !id.is_empty()));
     if !ids.is_empty() {
@@ -114,7 +117,7 @@ fn device_for(local_rank: usize, ids: &[String]) -> Result<Device> {
     Ok(if gpus.is_empty() { Device::best()? } else { gpus.swap_remove(local_rank % gpus.len()) })
 }
 
-/// A hot disc, off the centre.
+/// Returns a cell's initial temperature. The plate has a hot disc, off its centre.
 fn at_first(cell: usize, size: usize) -> f32 {
     let x = (cell % size).abs_diff(size / 3);
     let y = (cell / size).abs_diff(size * 2 / 5);

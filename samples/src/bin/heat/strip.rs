@@ -1,7 +1,7 @@
 //! One rank's rows of the plate.
 //!
-//! The inner rows need nothing from other ranks, so the device works on them while the host trades
-//! the outer ones. What is traded has buffers of its own, and that is all that the scheduler needs
+//! The inner rows need nothing from other ranks, so the device works on them while the host
+//! exchanges the outer rows. Those have buffers of their own, which is all that the scheduler needs
 //! to let the two overlap.
 
 use mpi::topology::SimpleCommunicator;
@@ -11,7 +11,7 @@ use petrary::{Buffer, Device, Queue, Result, block, device};
 /// The temperature all around the plate.
 pub const AMBIENT: f32 = 20.0;
 
-/// A cell's temperature one step later.
+/// Returns a cell's temperature one step later.
 #[device]
 pub fn relax(cells: &[f32], width: usize, x: usize, y: usize, above: f32, below: f32) -> f32 {
     let at = y * width + x;

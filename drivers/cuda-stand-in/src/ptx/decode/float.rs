@@ -52,7 +52,7 @@ impl Decoder<'_, '_, '_> {
                     format.arithmetic(Arithmetic::Divide, [one, a, 0])
                 })
             }
-            // Of a NaN these give an unspecified NaN.
+            // `neg` and `abs` of a NaN give an unspecified NaN.
             "neg" => self.compute(ty, &[ty], move |[a, ..]| format.write(-format.read(a))),
             "abs" => self.compute(ty, &[ty], move |[a, ..]| format.write(format.read(a).abs())),
             "min" | "max" => {

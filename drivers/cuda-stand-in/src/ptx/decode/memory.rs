@@ -11,7 +11,7 @@ use crate::ptx::{Address, Compute, Op, Space, Span, check, invalid};
 const STORED: &str = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
 pub const SCOPES: [&str; 3] = ["cta", "gpu", "sys"];
 
-/// What becomes of an address that is converted to a space that it does not lie in.
+/// The result of converting a generic address to a state space that it does not lie in.
 const WILD_ADDRESS: u64 = 0x0bad_0000_fbad_0000;
 
 impl<'a> Decoder<'a, '_, '_> {

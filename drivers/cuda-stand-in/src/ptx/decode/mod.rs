@@ -1,5 +1,5 @@
-//! Turns one instruction into operations. Each family takes the modifiers that it knows, and any
-//! left over is refused.
+//! Turns one instruction into operations. Each instruction's decoder takes the modifiers that it
+//! knows, and any left over is an error.
 
 mod control;
 mod convert;
@@ -148,7 +148,7 @@ impl<'a> Decoder<'a, '_, '_> {
         Ok(())
     }
 
-    /// An instruction whose operands are a destination and sources of these types.
+    /// Decodes an instruction whose operands are a destination and sources of these types.
     fn compute(&mut self, to: Type, from: &[Type], function: impl Function) -> Result<()> {
         let operands = std::mem::take(&mut self.operands);
         check!(operands.len() == from.len() + 1, "expected {} operands", from.len() + 1);
