@@ -5,8 +5,8 @@ use std::process::Command;
 use petrary::{Device, Source};
 
 use crate::compilers::{Nvrtc, output_of};
-use crate::report::Report;
-use crate::table::{Cell, Table};
+use crate::report::BenchmarkReport;
+use crate::table::{Figure, FigureTable};
 use crate::workloads::Workload;
 use crate::{Result, seconds};
 
@@ -15,7 +15,7 @@ type Contestant<'a> = &'a dyn Fn(usize) -> Result<()>;
 
 /// Runs the compilers in turns and returns the milliseconds of each. Round 0 warms up, and is not
 /// counted.
-fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<Option<Cell>>> {
+fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<Option<Figure>>> {
     let mut times = [Vec::new(), Vec::new()];
     for round in 0..=rounds {
         for (contestant, times) in contestants.iter().zip(&mut times) {
@@ -26,12 +26,12 @@ fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<O
             }
         }
     }
-    Ok(times.map(Cell::of).into())
+    Ok(times.map(Figure::of).into())
 }
 
-pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut Report) -> Result<()> {
+pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut BenchmarkReport) -> Result<()> {
     let nvrtc = Nvrtc::get().inspect_err(|reason| report.absent(format!("NVRTC: {reason}"))).ok();
-    let mut table = Table::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]);
+    let mut table = FigureTable::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]);
     let target = "ptx:sm_90".parse()?;
     for (workload, ports) in
         workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
@@ -86,7 +86,7 @@ fn library(lines: usize) -> String {
 
 /// Times the OpenCL C front end on a long source. Petrary also builds the IR, where clang stops
 /// after type checking. Only clang's time includes starting a process.
-pub fn front_end(lines: usize, rounds: usize, report: &mut Report) -> Result<()> {
+pub fn front_end(lines: usize, rounds: usize, report: &mut BenchmarkReport) -> Result<()> {
     let text = library(lines);
     let device = Device::open("cpu")?;
     let file = tempfile::NamedTempFile::new()?;
@@ -107,7 +107,7 @@ pub fn front_end(lines: usize, rounds: usize, report: &mut Report) -> Result<()>
     let peer = clang.map(|(name, _)| {
         move |_| output_of(Command::new(name).args(arguments).arg(file.path())).map(drop)
     });
-    let mut table = Table::new("Front end", "OpenCL C", "ms", ["Petrary", "clang"]);
+    let mut table = FigureTable::new("Front end", "OpenCL C", "ms", ["Petrary", "clang"]);
     table.push(
         &format!("{lines} lines"),
         race(rounds, [Some(&own), peer.as_ref().map(|peer| peer as _)])?,

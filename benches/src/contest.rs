@@ -5,10 +5,10 @@ use std::process::Command;
 
 use petrary::Device;
 
-use crate::report::Report;
-use crate::runners::{Job, Own, Runner, Task};
-use crate::table::{Cell, Table};
-use crate::workloads::{Problem, SMALLEST, Size, Work, Workload};
+use crate::report::BenchmarkReport;
+use crate::runners::{Job, JobSpec, PetraryRunner, Runner};
+use crate::table::{Figure, FigureTable};
+use crate::workloads::{Problem, SMALLEST, Size, WorkAmount, Workload};
 use crate::{Result, allocations, compilers, seconds};
 
 pub struct Contest<'a> {
@@ -17,7 +17,7 @@ pub struct Contest<'a> {
     pub workloads: &'a [&'static Workload],
     pub size: Size,
     pub rounds: usize,
-    pub report: &'a mut Report,
+    pub report: &'a mut BenchmarkReport,
 }
 
 fn check(job: &mut dyn Job, problem: &Problem) -> Result<()> {
@@ -25,8 +25,13 @@ fn check(job: &mut dyn Job, problem: &Problem) -> Result<()> {
 }
 
 impl Contest<'_> {
-    fn table(&self, title: &str, unit: &str) -> Table {
-        Table::new(title, self.device.id(), unit, self.runners.iter().map(|runner| runner.name()))
+    fn table(&self, title: &str, unit: &str) -> FigureTable {
+        FigureTable::new(
+            title,
+            self.device.id(),
+            unit,
+            self.runners.iter().map(|runner| runner.name()),
+        )
     }
 
     /// Calls `turn` with each runner's index and each round. A runner drops out when `turn` returns
@@ -35,7 +40,7 @@ impl Contest<'_> {
         &mut self,
         name: &str,
         mut turn: impl FnMut(usize, usize) -> Result<Option<f64>>,
-    ) -> Vec<Option<Cell>> {
+    ) -> Vec<Option<Figure>> {
         let mut columns = vec![Some(Vec::new()); self.runners.len()];
         for round in 0..=self.rounds {
             for (column, figures) in columns.iter_mut().enumerate() {
@@ -53,7 +58,7 @@ impl Contest<'_> {
                 }
             }
         }
-        columns.into_iter().map(|figures| Cell::of(figures?)).collect()
+        columns.into_iter().map(|figures| Figure::of(figures?)).collect()
     }
 
     /// Prepares a job for each runner, and checks its output after the first round and the last.
@@ -62,14 +67,14 @@ impl Contest<'_> {
         workload: &Workload,
         problem: &Problem,
         mut measure: impl FnMut(&mut dyn Job) -> Result<f64>,
-    ) -> Vec<Option<Cell>> {
+    ) -> Vec<Option<Figure>> {
         let runners = self.runners;
         let last = self.rounds;
         let mut jobs = Vec::from_iter(runners.iter().map(|_| None));
         self.rounds(workload.name, |column, round| {
             if round == 0 {
                 jobs[column] =
-                    runners[column].prepare(Task { workload, problem, kernel: "measured" })?;
+                    runners[column].prepare(JobSpec { workload, problem, kernel: "measured" })?;
             }
             let Some(job) = jobs[column].as_deref_mut() else { return Ok(None) };
             if problem.reads_output {
@@ -91,11 +96,13 @@ impl Contest<'_> {
             table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
             works.push(problem.work);
         }
-        let bytes = |work| if let Work::Bytes(amount) = work { Some(amount) } else { None };
+        let bytes = |work| if let WorkAmount::Bytes(amount) = work { Some(amount) } else { None };
         let operations =
-            |work| if let Work::FloatOperations(amount) = work { Some(amount) } else { None };
-        let peaks =
-            [("copy", "GB/s", bytes as fn(Work) -> Option<f64>), ("fma", "GFLOP/s", operations)];
+            |work| if let WorkAmount::FloatOperations(amount) = work { Some(amount) } else { None };
+        let peaks = [
+            ("copy", "GB/s", bytes as fn(WorkAmount) -> Option<f64>),
+            ("fma", "GFLOP/s", operations),
+        ];
         for (_, unit, amount) in
             peaks.into_iter().filter(|peak| self.workloads.iter().any(|it| it.name == peak.0))
         {
@@ -144,7 +151,8 @@ impl Contest<'_> {
                     return Ok(None);
                 }
                 let (time, done) = seconds(|| {
-                    let Some(mut job) = runner.prepare(Task { workload, problem, kernel })? else {
+                    let Some(mut job) = runner.prepare(JobSpec { workload, problem, kernel })?
+                    else {
                         return Ok(None);
                     };
                     job.run(1)?;
@@ -174,7 +182,7 @@ impl Contest<'_> {
                 |job: &mut dyn Job| run(job).and_then(|()| Ok(seconds(|| run(job))?.0 * 1e6 / all));
             times.push(name, self.race(&SMALLEST, &problem, time));
             let runners = self.runners;
-            let own = &self.runners[..Own::NAMES.len()];
+            let own = &self.runners[..PetraryRunner::NAMES.len()];
             self.runners = own;
             let mut cells = self.race(&SMALLEST, &problem, |job| {
                 let before = allocations::so_far();
@@ -203,7 +211,8 @@ impl Contest<'_> {
     /// A process has one lane width, so each width is measured by a process of its own.
     pub fn lanes(&mut self) -> Result<()> {
         let file = tempfile::NamedTempFile::new()?;
-        let mut table = Table::new("SIMD lanes", self.device.id(), "ms", ["Petrary", "one lane"]);
+        let mut table =
+            FigureTable::new("SIMD lanes", self.device.id(), "ms", ["Petrary", "one lane"]);
         for workload in self.workloads {
             let measure = |lanes: &str| -> Result<_> {
                 let mut command = Command::new(std::env::current_exe()?);
@@ -226,7 +235,7 @@ impl Contest<'_> {
                     ])
                     .arg(file.path());
                 compilers::output_of(command.env("PETRARY_CPU_LANES", lanes))?;
-                Ok(Report::read(file.path())?.tables[0].rows[0].cells[0])
+                Ok(BenchmarkReport::read(file.path())?.tables[0].rows[0].cells[0])
             };
             table.push(workload.name, vec![measure("")?, measure("1")?]);
         }

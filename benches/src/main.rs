@@ -22,8 +22,8 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use contest::Contest;
 use petrary::{Device, DeviceKind};
-use report::Report;
-use runners::{Field, Own, Peer};
+use report::BenchmarkReport;
+use runners::{Peer, PetraryRunner, RunnerSet};
 use workloads::{Size, WORKLOADS, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -48,7 +48,7 @@ struct Options {
     workload: Vec<String>,
     /// Only these measurements [default: all but lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
-    measure: Vec<Measure>,
+    measure: Vec<Measurement>,
     /// The size of the inputs [default: what suits each device]
     #[arg(long)]
     size: Option<Size>,
@@ -81,7 +81,7 @@ struct Options {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Measure {
+enum Measurement {
     /// Kernel speed
     Kernels,
     /// From source to the first result
@@ -142,8 +142,8 @@ impl Options {
         if let Some(folder) = &self.save_peer_code {
             return compilers::save(folder);
         }
-        let old = self.compare.as_deref().map(Report::read).transpose()?;
-        let mut report = Report::default();
+        let old = self.compare.as_deref().map(BenchmarkReport::read).transpose()?;
+        let mut report = BenchmarkReport::default();
         let measured = self.measure_all(&mut report);
         if measured.is_ok() || !report.tables.is_empty() {
             save(self.json.as_deref(), report.json())
@@ -168,28 +168,29 @@ impl Options {
         }
     }
 
-    fn wants(&self, measure: Measure) -> bool {
+    fn wants(&self, measure: Measurement) -> bool {
         self.measure.contains(&measure)
-            || self.measure.is_empty() && !matches!(measure, Measure::Lanes | Measure::Checks)
+            || self.measure.is_empty()
+                && !matches!(measure, Measurement::Lanes | Measurement::Checks)
     }
 
-    fn measure_all(&self, report: &mut Report) -> Result<()> {
+    fn measure_all(&self, report: &mut BenchmarkReport) -> Result<()> {
         let is_chosen = |it: &&Workload| {
             self.workload.is_empty() || self.workload.iter().any(|name| name == it.name)
         };
         let workloads = Vec::from_iter(WORKLOADS.iter().filter(is_chosen));
         let rounds = self.rounds.into();
         let on_devices = [
-            Measure::Kernels,
-            Measure::FirstResult,
-            Measure::Warmed,
-            Measure::Launches,
-            Measure::Copies,
-            Measure::Lanes,
-            Measure::Checks,
+            Measurement::Kernels,
+            Measurement::FirstResult,
+            Measurement::Warmed,
+            Measurement::Launches,
+            Measurement::Copies,
+            Measurement::Lanes,
+            Measurement::Checks,
         ];
         let has_contests = on_devices.into_iter().any(|measure| self.wants(measure));
-        if has_contests || self.wants(Measure::Children) {
+        if has_contests || self.wants(Measurement::Children) {
             // In this order, since lavapipe crashes if it is loaded after Intel's OpenCL.
             let devices = self.devices()?;
             let platforms = if self.without_peers { Vec::new() } else { runners::peers()? };
@@ -200,24 +201,24 @@ impl Options {
                     }
                 }
             }
-            if self.wants(Measure::Children) {
+            if self.wants(Measurement::Children) {
                 children::compare(&devices, &platforms, self.size == Some(Size::Tiny))?;
             }
         }
-        if self.wants(Measure::WarmStart) {
+        if self.wants(Measurement::WarmStart) {
             warm_start::compare(&workloads, rounds, !self.without_peers, report)?;
         }
-        if self.wants(Measure::Ptx) {
+        if self.wants(Measurement::Ptx) {
             compile_times::to_ptx(&workloads, rounds, report)?;
         }
-        if self.wants(Measure::FrontEnd) {
+        if self.wants(Measurement::FrontEnd) {
             compile_times::front_end(
                 if self.size == Some(Size::Tiny) { 200 } else { 40_000 },
                 rounds,
                 report,
             )?;
         }
-        if self.wants(Measure::Sass) {
+        if self.wants(Measurement::Sass) {
             sass::compare(&workloads, report)?;
         }
         Ok(())
@@ -235,11 +236,11 @@ impl Options {
         device: &Device,
         platforms: &[Peer],
         workloads: &[&'static Workload],
-        report: &mut Report,
+        report: &mut BenchmarkReport,
     ) -> Result<()> {
-        let mut field = Field::of(device, platforms)?;
+        let mut field = RunnerSet::of(device, platforms)?;
         if self.without_peers {
-            field.runners.truncate(Own::NAMES.len());
+            field.runners.truncate(PetraryRunner::NAMES.len());
             field.absent.clear();
         }
         let kind = device.kind();
@@ -265,28 +266,32 @@ impl Options {
             rounds: self.rounds.into(),
             report,
         };
-        if self.wants(Measure::Kernels) {
+        if self.wants(Measurement::Kernels) {
             contest.kernels();
         }
-        if self.wants(Measure::FirstResult) {
+        if self.wants(Measurement::FirstResult) {
             contest.first_results();
         }
-        if self.wants(Measure::Warmed) {
+        if self.wants(Measurement::Warmed) {
             warmed::compare(device, workloads, size, contest.rounds, contest.report)?;
         }
-        if self.wants(Measure::Launches) {
+        if self.wants(Measurement::Launches) {
             contest.launches();
         }
-        if self.wants(Measure::Copies) {
+        if self.wants(Measurement::Copies) {
             contest.copies();
         }
-        if self.wants(Measure::Checks) {
-            let Field { runners, absent } = &Field::of_checks(device, platforms)?;
+        if self.wants(Measurement::Checks) {
+            let RunnerSet { runners, absent } = &RunnerSet::of_checks(device, platforms)?;
             for peer in absent {
                 contest.report.absent(peer);
             }
             Contest { runners, report: &mut *contest.report, ..contest }.checks();
         }
-        if self.wants(Measure::Lanes) && device.id() == "cpu" { contest.lanes() } else { Ok(()) }
+        if self.wants(Measurement::Lanes) && device.id() == "cpu" {
+            contest.lanes()
+        } else {
+            Ok(())
+        }
     }
 }

@@ -7,8 +7,8 @@ use petrary::Source;
 
 use crate::Result;
 use crate::compilers::{Nvrtc, cuda_tool, output_of};
-use crate::report::Report;
-use crate::table::{Cell, Table};
+use crate::report::BenchmarkReport;
+use crate::table::{Figure, FigureTable};
 use crate::workloads::{Size, Workload};
 
 const FIGURES: [(&str, &str); 4] = [
@@ -18,7 +18,7 @@ const FIGURES: [(&str, &str); 4] = [
     ("Main loop", "instructions for each unit of work"),
 ];
 
-pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
+pub fn compare(workloads: &[&Workload], report: &mut BenchmarkReport) -> Result<()> {
     let tools = ["ptxas", "nvdisasm"]
         .iter()
         .try_for_each(|name| output_of(cuda_tool(name).arg("--version")).map(drop));
@@ -30,7 +30,7 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
         }
     };
     let mut tables = FIGURES.map(|(title, unit)| {
-        Table::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"])
+        FigureTable::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"])
     });
     for (workload, ports) in
         workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
@@ -50,7 +50,7 @@ pub fn compare(workloads: &[&Workload], report: &mut Report) -> Result<()> {
         {
             table.push(
                 workload.name,
-                all.iter().map(|figures| Cell::of(vec![figures[index]?])).collect(),
+                all.iter().map(|figures| Figure::of(vec![figures[index]?])).collect(),
             );
         }
     }
@@ -77,7 +77,7 @@ fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
             .ok_or_else(|| format!("ptxas did not report `{words}`"))
     };
     let listing = run("nvdisasm", &["--print-code", "kernel.cubin"])?;
-    let code = Code::read(&listing);
+    let code = SassListing::read(&listing);
     Ok([
         Some(sum_before(" registers")?),
         Some(sum_before("bytes stack frame")? + sum_before("bytes spill stores")?),
@@ -87,13 +87,13 @@ fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
 }
 
 /// A disassembled kernel, without the `NOP`s that pad it.
-struct Code<'a> {
+struct SassListing<'a> {
     instructions: Vec<&'a str>,
     /// The instructions of each loop: from a label to a jump back to it.
     loops: Vec<std::ops::Range<usize>>,
 }
 
-impl<'a> Code<'a> {
+impl<'a> SassListing<'a> {
     fn read(listing: &'a str) -> Self {
         let mut code = Self { instructions: Vec::new(), loops: Vec::new() };
         let mut labels = HashMap::new();
@@ -135,7 +135,7 @@ impl<'a> Code<'a> {
 mod tests {
     #[test]
     fn a_loop_is_counted_from_its_label_to_its_jump() {
-        let code = super::Code::read(
+        let code = super::SassListing::read(
             "/*0000*/ @P0 BRA `(.L_x_1) ;
             .L_x_0:
             /*0010*/ FFMA R0, R1, R2, R0 ;

@@ -10,7 +10,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Table {
+pub struct FigureTable {
     pub title: String,
     /// The id of a device, or the target of a compiler.
     pub subject: String,
@@ -23,11 +23,11 @@ pub struct Table {
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub name: String,
-    pub cells: Vec<Option<Cell>>,
+    pub cells: Vec<Option<Figure>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Cell {
+pub struct Figure {
     pub median: f64,
     /// The lower and the upper quartile of the rounds.
     pub quartiles: [f64; 2],
@@ -36,7 +36,7 @@ pub struct Cell {
     pub share_of_peak: Option<f64>,
 }
 
-impl Cell {
+impl Figure {
     pub fn of(mut values: Vec<f64>) -> Option<Self> {
         values.sort_by(f64::total_cmp);
         let quarter = values.len() / 4;
@@ -53,7 +53,7 @@ impl Row {
     }
 }
 
-impl Table {
+impl FigureTable {
     pub fn new(
         title: &str,
         subject: &str,
@@ -70,7 +70,7 @@ impl Table {
         }
     }
 
-    pub fn push(&mut self, name: &str, cells: Vec<Option<Cell>>) {
+    pub fn push(&mut self, name: &str, cells: Vec<Option<Figure>>) {
         self.rows.push(Row { name: name.into(), cells });
     }
 
@@ -104,7 +104,7 @@ pub fn figure(value: f64) -> String {
     format!("{value:.*}", decimals as usize)
 }
 
-impl fmt::Display for Table {
+impl fmt::Display for FigureTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cells = || self.rows.iter().flat_map(|row| &row.cells).flatten();
         let has_spread = cells().any(|cell| cell.quartiles[0] != cell.quartiles[1]);
@@ -133,7 +133,7 @@ impl fmt::Display for Table {
         for row in &self.rows {
             line(f, &row.name, &|column| match row.cells[column] {
                 None => ["-", "", "", ""].map(String::from),
-                Some(Cell { median, quartiles: [low, high], share_of_peak }) => [
+                Some(Figure { median, quartiles: [low, high], share_of_peak }) => [
                     figure(median),
                     if median > 0.0 {
                         format!("±{:.0}%", 50.0 * (high - low) / median)

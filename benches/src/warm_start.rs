@@ -6,9 +6,9 @@ use std::process::Command;
 
 use petrary::Device;
 
-use crate::report::Report;
-use crate::runners::{self, Own, Runner, Task};
-use crate::table::{Cell, Table};
+use crate::report::BenchmarkReport;
+use crate::runners::{self, JobSpec, PetraryRunner, Runner};
+use crate::table::{Figure, FigureTable};
 use crate::workloads::{Size, WORKLOADS, Workload};
 use crate::{Result, compilers, seconds};
 
@@ -20,11 +20,11 @@ pub fn compare(
     workloads: &[&Workload],
     rounds: usize,
     with_peer: bool,
-    report: &mut Report,
+    report: &mut BenchmarkReport,
 ) -> Result<()> {
     let caches = tempfile::tempdir()?;
     let mut tables = ["Warm cache, source to first result", "The same, with opening the device"]
-        .map(|title| Table::new(title, "cpu", "ms", RUNNERS));
+        .map(|title| FigureTable::new(title, "cpu", "ms", RUNNERS));
     // PoCL has no device-side enqueue.
     for workload in workloads.iter().filter(|workload| !workload.enqueues()) {
         let mut times: [[Vec<f64>; 2]; 2] = Default::default();
@@ -42,7 +42,7 @@ pub fn compare(
             }
         }
         for (table, times) in tables.iter_mut().zip(times) {
-            table.push(workload.name, times.map(Cell::of).into());
+            table.push(workload.name, times.map(Figure::of).into());
         }
     }
     if with_peer && tables[0].rows.iter().any(|row| row.cells[1].is_none()) {
@@ -88,9 +88,9 @@ fn measure(order: &str) -> Result<()> {
         .iter()
         .find(|workload| workload.name == name)
         .ok_or("there is no such workload")?;
-    let task = Task { workload, problem: &workload.problem(Size::Tiny), kernel: "warm" };
+    let task = JobSpec { workload, problem: &workload.problem(Size::Tiny), kernel: "warm" };
     if runner == RUNNERS[0] {
-        let (opening, own) = seconds(|| Own::opencl_c(&Device::open("cpu")?))?;
+        let (opening, own) = seconds(|| PetraryRunner::opencl_c(&Device::open("cpu")?))?;
         return print_times(&own, task, opening);
     }
     let (opening, peers) = seconds(runners::peers)?;
@@ -98,7 +98,7 @@ fn measure(order: &str) -> Result<()> {
     peer.map_or(Ok(()), |peer| print_times(&peer, task, opening))
 }
 
-fn print_times(runner: &dyn Runner, task: Task<'_>, opening: f64) -> Result<()> {
+fn print_times(runner: &dyn Runner, task: JobSpec<'_>, opening: f64) -> Result<()> {
     let (time, (output, _job)) = seconds(|| {
         let mut job = runner.prepare(task)?.ok_or("the workload is not one of its own")?;
         job.run(1)?;

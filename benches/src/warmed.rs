@@ -13,9 +13,9 @@ use clap::ValueEnum;
 use petrary::Device;
 use petrary::cache::{Status, Warmup};
 
-use crate::report::Report;
-use crate::runners::{Own, Runner, Task};
-use crate::table::{Cell, Table};
+use crate::report::BenchmarkReport;
+use crate::runners::{JobSpec, PetraryRunner, Runner};
+use crate::table::{Figure, FigureTable};
 use crate::workloads::{Size, WORKLOADS, Workload};
 use crate::{Result, compilers};
 
@@ -30,9 +30,9 @@ pub fn compare(
     workloads: &[&Workload],
     size: Size,
     rounds: usize,
-    report: &mut Report,
+    report: &mut BenchmarkReport,
 ) -> Result<()> {
-    let mut table = Table::new(
+    let mut table = FigureTable::new(
         &format!("Blocks of {size} size by where their code is from"),
         device.id(),
         "ms",
@@ -63,7 +63,7 @@ pub fn compare(
         }
         compiling.finish()?;
         warmed.finish()?;
-        table.push(workload.name, columns.map(Cell::of).into());
+        table.push(workload.name, columns.map(Figure::of).into());
     }
     report.add(table);
     Ok(())
@@ -137,12 +137,12 @@ fn work(order: &str) -> Result<()> {
         .ok_or("there is no such workload")?;
     let problem = &workload.problem(Size::from_str(size, false)?);
     let device = Device::open(device)?;
-    let runners = [Own::rust(&device)?, Own::rust_in_sequence(&device)?];
+    let runners = [PetraryRunner::rust(&device)?, PetraryRunner::rust_in_sequence(&device)?];
     let mut jobs = Vec::new();
     for runner in &runners {
         jobs.push(
             runner
-                .prepare(Task { workload, problem, kernel: "block" })?
+                .prepare(JobSpec { workload, problem, kernel: "block" })?
                 .ok_or("the workload has no block")?,
         );
     }

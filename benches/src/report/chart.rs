@@ -1,8 +1,8 @@
 //! A chart in SVG: for each table, a bar for each ratio to Petrary's figure, on a logarithmic
 //! scale.
 
-use super::Report;
-use crate::table::Table;
+use super::BenchmarkReport;
+use crate::table::FigureTable;
 
 const WIDTH: f64 = 760.0;
 /// The x coordinate of a ratio of 1. A bar to its right is a peer that is slower.
@@ -34,7 +34,7 @@ impl Chart {
         );
     }
 
-    fn table(&mut self, table: &Table) {
+    fn table(&mut self, table: &FigureTable) {
         let peers = 1..table.columns.len();
         let ratios =
             table.rows.iter().flat_map(|row| peers.clone().filter_map(|column| row.ratio(column)));
@@ -72,7 +72,7 @@ impl Chart {
     }
 }
 
-impl Report {
+impl BenchmarkReport {
     pub fn svg(&self) -> String {
         let mut chart = Chart { elements: String::new(), y: 10.0 };
         for table in &self.tables {
@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_drivers_words_stay_text() {
-        let report = Report { notes: vec!["<b>R&D\0".into()], ..Report::default() };
+        let report =
+            BenchmarkReport { notes: vec!["<b>R&D\0".into()], ..BenchmarkReport::default() };
         assert!(report.svg().contains(">&lt;b>R&amp;D </text>"));
     }
 }

@@ -8,18 +8,18 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::table::Table;
+use crate::table::FigureTable;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct BenchmarkReport {
     /// Descriptions of the hardware, the drivers and the peers, absent ones included.
     pub notes: Vec<String>,
-    pub tables: Vec<Table>,
+    pub tables: Vec<FigureTable>,
     /// The measurements that gave an error or a wrong result, and so have no figure.
     pub failures: Vec<String>,
 }
 
-impl Report {
+impl BenchmarkReport {
     pub fn read(path: &Path) -> Result<Self> {
         let parse = || -> Result<Self> { Ok(serde_json::from_slice(&std::fs::read(path)?)?) };
         Ok(parse()
@@ -44,7 +44,7 @@ impl Report {
         self.failures.push(failure);
     }
 
-    pub fn add(&mut self, mut table: Table) {
+    pub fn add(&mut self, mut table: FigureTable) {
         if !table.rows.is_empty() {
             table.drop_empty_columns();
             println!("\n{table}");

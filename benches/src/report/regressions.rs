@@ -1,27 +1,27 @@
 //! Compares Petrary's figures with those of an earlier run.
 
-use super::Report;
-use crate::runners::Own;
-use crate::table::{Cell, Table, figure};
+use super::BenchmarkReport;
+use crate::runners::PetraryRunner;
+use crate::table::{Figure, FigureTable, figure};
 
 /// A figure has regressed if its lower quartile exceeds the earlier upper quartile by this factor.
 const MARGIN: f64 = 1.05;
 
 /// Returns each of Petrary's figures in the table, with a name that is unique in the report.
-fn own_figures(table: &Table) -> impl Iterator<Item = (String, Cell)> {
+fn own_figures(table: &FigureTable) -> impl Iterator<Item = (String, Figure)> {
     table.rows.iter().flat_map(move |row| {
         let own = table
             .columns
             .iter()
             .zip(&row.cells)
-            .filter(|(column, _)| Own::NAMES.contains(&column.as_str()));
+            .filter(|(column, _)| PetraryRunner::NAMES.contains(&column.as_str()));
         own.filter_map(move |(column, cell)| {
             Some((format!("{}, {}, {column}", table.heading(), row.name), (*cell)?))
         })
     })
 }
 
-impl Report {
+impl BenchmarkReport {
     /// Returns how many figures both reports have, and a line for each figure that has regressed.
     pub fn regressions_from(&self, old: &Self) -> (usize, Vec<String>) {
         let before: std::collections::HashMap<_, _> =
@@ -34,7 +34,7 @@ impl Report {
         let both = Vec::from_iter(both);
         let worse =
             both.iter().filter(|(before, now, _)| now.quartiles[0] > MARGIN * before.quartiles[1]);
-        let line = |(before, now, name): &(Cell, Cell, _)| {
+        let line = |(before, now, name): &(Figure, Figure, _)| {
             format!("{name}: {} to {}", figure(before.median), figure(now.median))
         };
         (both.len(), worse.map(line).collect())
@@ -45,12 +45,12 @@ impl Report {
 mod tests {
     use super::*;
 
-    fn report(rows: &[(&str, [f64; 3], f64)]) -> Report {
-        let mut table = Table::new("Kernels", "cpu", "ms", ["Petrary", "PoCL"]);
+    fn report(rows: &[(&str, [f64; 3], f64)]) -> BenchmarkReport {
+        let mut table = FigureTable::new("Kernels", "cpu", "ms", ["Petrary", "PoCL"]);
         for &(name, own, peer) in rows {
-            table.push(name, vec![Cell::of(own.into()), Cell::of(vec![peer])]);
+            table.push(name, vec![Figure::of(own.into()), Figure::of(vec![peer])]);
         }
-        Report { tables: vec![table], ..Report::default() }
+        BenchmarkReport { tables: vec![table], ..BenchmarkReport::default() }
     }
 
     #[test]

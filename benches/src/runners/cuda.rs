@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null_mut;
 
-use super::{Job, Runner, Task};
+use super::{Job, JobSpec, Runner};
 use crate::Result;
 use crate::compilers::{self, Nvrtc};
 use crate::library::{self, functions};
@@ -50,7 +50,7 @@ functions!(Blas {
 });
 
 /// A stream in the device's primary context, which stays current on this thread.
-struct Stream {
+struct PeerStream {
     api: Driver,
     device: i32,
     handle: usize,
@@ -58,7 +58,7 @@ struct Stream {
     sm: u32,
 }
 
-impl Stream {
+impl PeerStream {
     fn open(ordinal: i32) -> Result<Self> {
         let api = Driver::find(library::open(&["libcuda.so", "libcuda.so.1", "nvcuda.dll"])?)?;
         let mut device = 0;
@@ -93,7 +93,7 @@ impl Stream {
     fn job<'a>(
         &'a self,
         problem: &'a Problem,
-        code: Code<'a>,
+        code: CudaCode<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let mut job =
             CudaJob { stream: self, problem, code, buffers: Vec::new(), pinned: null_mut() };
@@ -111,7 +111,7 @@ impl Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for PeerStream {
     fn drop(&mut self) {
         // SAFETY: this struct owns the handles, and no job is left.
         unsafe {
@@ -125,23 +125,23 @@ impl Drop for Stream {
     }
 }
 
-pub struct Cuda {
-    stream: Stream,
+pub struct NvrtcRunner {
+    stream: PeerStream,
     /// `None` if NVRTC is not installed. The runner then loads saved PTX.
     nvrtc: Option<&'static Nvrtc>,
 }
 
-impl Cuda {
+impl NvrtcRunner {
     pub fn open(ordinal: i32) -> Result<Self> {
         let nvrtc = match Nvrtc::get() {
             Err(_) if compilers::saved(&SMALLEST, "ptx").is_some() => None,
             nvrtc => Some(nvrtc?),
         };
-        Ok(Self { stream: Stream::open(ordinal)?, nvrtc })
+        Ok(Self { stream: PeerStream::open(ordinal)?, nvrtc })
     }
 }
 
-impl Runner for Cuda {
+impl Runner for NvrtcRunner {
     fn name(&self) -> String {
         "NVRTC".into()
     }
@@ -158,7 +158,7 @@ impl Runner for Cuda {
 
     fn prepare<'a>(
         &'a self,
-        Task { workload, problem, kernel }: Task<'a>,
+        JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
         let (ptx, kernel) = match self.nvrtc {
@@ -173,17 +173,17 @@ impl Runner for Cuda {
             api.cuModuleLoadData(&mut module, CString::new(ptx)?.as_ptr())?;
             api.cuModuleGetFunction(&mut function, module, CString::new(kernel)?.as_ptr())?;
         }
-        self.stream.job(problem, Code::Kernel { module, function })
+        self.stream.job(problem, CudaCode::Kernel { module, function })
     }
 }
 
-pub struct Cublas {
+pub struct CublasRunner {
     api: Blas,
     handle: usize,
-    stream: Stream,
+    stream: PeerStream,
 }
 
-impl Cublas {
+impl CublasRunner {
     pub fn open(ordinal: i32) -> Result<Self> {
         let names = [
             "libcublas.so",
@@ -193,7 +193,7 @@ impl Cublas {
             "cublas64_12.dll",
         ];
         let api = Blas::find(library::open(&names)?)?;
-        let stream = Stream::open(ordinal)?;
+        let stream = PeerStream::open(ordinal)?;
         let mut handle = 0;
         // SAFETY: the stream's context is current, and the stream outlives the handle.
         unsafe {
@@ -204,7 +204,7 @@ impl Cublas {
     }
 }
 
-impl Runner for Cublas {
+impl Runner for CublasRunner {
     fn name(&self) -> String {
         "cuBLAS".into()
     }
@@ -217,31 +217,31 @@ impl Runner for Cublas {
         false
     }
 
-    fn prepare<'a>(&'a self, task: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
+    fn prepare<'a>(&'a self, task: JobSpec<'a>) -> Result<Option<Box<dyn Job + 'a>>> {
         if task.workload.name.starts_with("matrix") {
-            self.stream.job(task.problem, Code::Product(self))
+            self.stream.job(task.problem, CudaCode::Product(self))
         } else {
             Ok(None)
         }
     }
 }
 
-impl Drop for Cublas {
+impl Drop for CublasRunner {
     fn drop(&mut self) {
         // SAFETY: this struct owns the handle, and no job is left.
         _ = unsafe { self.api.cublasDestroy_v2(self.handle) };
     }
 }
 
-enum Code<'a> {
+enum CudaCode<'a> {
     Kernel { module: usize, function: usize },
-    Product(&'a Cublas),
+    Product(&'a CublasRunner),
 }
 
 struct CudaJob<'a> {
-    stream: &'a Stream,
+    stream: &'a PeerStream,
     problem: &'a Problem,
-    code: Code<'a>,
+    code: CudaCode<'a>,
     buffers: Vec<u64>,
     /// Pinned memory with the output's initial values, or null before the first `reset`.
     pinned: *mut u8,
@@ -249,7 +249,7 @@ struct CudaJob<'a> {
 
 impl CudaJob<'_> {
     fn launch(&self, launches: usize) -> Result<()> {
-        let Stream { api, handle: stream, .. } = self.stream;
+        let PeerStream { api, handle: stream, .. } = self.stream;
         let Problem { n, group, .. } = self.problem;
         let addresses = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
         let parameters: smallvec::SmallVec<[_; 8]> =
@@ -261,7 +261,7 @@ impl CudaJob<'_> {
         // its problem.
         (0..launches).try_for_each(|_| unsafe {
             match self.code {
-                Code::Kernel { function, .. } => api.cuLaunchKernel(
+                CudaCode::Kernel { function, .. } => api.cuLaunchKernel(
                     function,
                     grid_x,
                     grid_y,
@@ -276,7 +276,7 @@ impl CudaJob<'_> {
                 ),
                 // cuBLAS is column-major, so it sees the transposed matrices and multiplies them in
                 // the other order.
-                Code::Product(blas) => {
+                CudaCode::Product(blas) => {
                     let [a, b, out] = [0, 1, 2].map(|index| self.buffers[index]);
                     blas.api.cublasSgemm_v2(
                         blas.handle,
@@ -306,7 +306,7 @@ impl Job for CudaJob<'_> {
     }
 
     fn timed(&mut self) -> Result<f64> {
-        let &Stream { api, handle, events: [start, end], .. } = self.stream;
+        let &PeerStream { api, handle, events: [start, end], .. } = self.stream;
         let mut milliseconds = 0.0;
         // SAFETY: the events and the stream are alive.
         unsafe {
@@ -320,7 +320,7 @@ impl Job for CudaJob<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        let Stream { api, handle, .. } = self.stream;
+        let PeerStream { api, handle, .. } = self.stream;
         let bytes = self.problem.output.bytes();
         // SAFETY: both allocations have that length, and live until the job has waited.
         unsafe {
@@ -338,7 +338,7 @@ impl Job for CudaJob<'_> {
     }
 
     fn output(&mut self) -> Result<Vec<u32>> {
-        let Stream { api, handle, .. } = self.stream;
+        let PeerStream { api, handle, .. } = self.stream;
         let mut words = vec![0; self.problem.output.words().len()];
         let output = self.buffers[self.problem.inputs.len()];
         // SAFETY: the buffer is that long, and the copy is waited for.
@@ -359,7 +359,7 @@ impl Drop for CudaJob<'_> {
             if !self.pinned.is_null() {
                 _ = api.cuMemFreeHost(self.pinned);
             }
-            if let Code::Kernel { module, .. } = self.code {
+            if let CudaCode::Kernel { module, .. } = self.code {
                 _ = api.cuModuleUnload(module);
             }
         }

@@ -7,7 +7,7 @@ mod vulkan;
 mod wgpu;
 
 pub use opencl::{Peer, peers};
-pub use own::Own;
+pub use own::PetraryRunner;
 use petrary::Device;
 
 use crate::Result;
@@ -19,7 +19,7 @@ pub trait Runner {
     fn description(&self) -> String;
     /// Compiles the task's kernel and uploads its buffers. Returns `None` if this runner has no
     /// version of the workload.
-    fn prepare<'a>(&'a self, task: Task<'a>) -> Result<Option<Box<dyn Job + 'a>>>;
+    fn prepare<'a>(&'a self, task: JobSpec<'a>) -> Result<Option<Box<dyn Job + 'a>>>;
 
     /// Whether `prepare` starts from source, in this process.
     fn compiles(&self) -> bool {
@@ -29,7 +29,7 @@ pub trait Runner {
 
 /// A problem to prepare, and the name that its kernel gets.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
+pub struct JobSpec<'a> {
     pub workload: &'a Workload,
     pub problem: &'a Problem,
     pub kernel: &'a str,
@@ -47,26 +47,28 @@ pub trait Job {
 }
 
 /// The runners that are compared on one device.
-pub struct Field<'a> {
+pub struct RunnerSet<'a> {
     /// Petrary's runners come first: OpenCL C, and then Rust blocks.
     pub runners: Vec<Box<dyn Runner + 'a>>,
     /// Each peer that is missing, with the reason.
     pub absent: Vec<String>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> RunnerSet<'a> {
     pub fn of(device: &Device, platforms: &'a [Peer]) -> Result<Self> {
-        let runners: Vec<Box<dyn Runner>> =
-            vec![Box::new(Own::opencl_c(device)?), Box::new(Own::rust(device)?)];
+        let runners: Vec<Box<dyn Runner>> = vec![
+            Box::new(PetraryRunner::opencl_c(device)?),
+            Box::new(PetraryRunner::rust(device)?),
+        ];
         let mut field = Self { runners, absent: Vec::new() };
         let (driver, index) = device.id().split_once(':').unwrap_or((device.id(), "0"));
         match driver {
             "cuda" => {
-                field.add("NVRTC", cuda::Cuda::open(index.parse()?));
-                field.add("cuBLAS", cuda::Cublas::open(index.parse()?));
+                field.add("NVRTC", cuda::NvrtcRunner::open(index.parse()?));
+                field.add("cuBLAS", cuda::CublasRunner::open(index.parse()?));
             }
-            "vulkan" => field.add("GLSL", vulkan::Vulkan::open(device.name())),
-            "wgpu" => field.add("WGSL", wgpu::Wgpu::open(device.name())),
+            "vulkan" => field.add("GLSL", vulkan::GlslRunner::open(device.name())),
+            "wgpu" => field.add("WGSL", wgpu::WgslRunner::open(device.name())),
             "opencl" => {
                 let same = platforms.iter().find(|peer| peer.drives(device));
                 field.add("OpenCL", same.ok_or_else(|| "no platform has this device".into()));
@@ -92,7 +94,7 @@ impl<'a> Field<'a> {
         let mut field = Self { runners: Vec::new(), absent: Vec::new() };
         let levels = [["checked", "-check"], ["unchecked", ""], ["races", "-check=races"]];
         for [name, option] in levels.into_iter().take(if device.id() == "cpu" { 3 } else { 2 }) {
-            field.runners.push(Box::new(Own::with_checks(device, name, option)?));
+            field.runners.push(Box::new(PetraryRunner::with_checks(device, name, option)?));
         }
         let checker = platforms.iter().find(|peer| peer.is_checker());
         field.add("Oclgrind", checker.ok_or_else(|| "its OpenCL platform is not installed".into()));

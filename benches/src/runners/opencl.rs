@@ -17,8 +17,8 @@ use opencl3::memory::{
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use super::{Job, Runner, Task};
-use crate::workloads::{Array, Problem};
+use super::{Job, JobSpec, Runner};
+use crate::workloads::{HostArray, Problem};
 use crate::{Result, seconds};
 
 pub struct Peer {
@@ -73,7 +73,7 @@ impl Peer {
                 .is_ok_and(|version| device.driver_version().contains(&version))
     }
 
-    fn holding(&self, array: &Array, flags: u64) -> Result<Buffer<u32>> {
+    fn holding(&self, array: &HostArray, flags: u64) -> Result<Buffer<u32>> {
         let words = array.words();
         let flags = flags | CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
         // SAFETY: the words are only copied.
@@ -94,7 +94,7 @@ impl Runner for &Peer {
 
     fn prepare<'a>(
         &'a self,
-        Task { workload, problem, kernel }: Task<'a>,
+        JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let mut options = format!("-DNAME={kernel}");
         let mut children = None;

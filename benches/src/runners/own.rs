@@ -2,11 +2,11 @@
 
 use petrary::{Argument, Block, Buffer, Device, Event, Kernel, Queue, Range, Sequence, Source};
 
-use super::{Job, Runner, Task};
-use crate::workloads::{Array, Problem, blocks};
+use super::{Job, JobSpec, Runner};
+use crate::workloads::{HostArray, Problem, blocks};
 use crate::{Result, seconds};
 
-pub struct Own {
+pub struct PetraryRunner {
     queue: Queue,
     is_rust: bool,
     /// Whether a block is recorded once, and replayed.
@@ -15,7 +15,7 @@ pub struct Own {
     checks: Option<[&'static str; 2]>,
 }
 
-impl Own {
+impl PetraryRunner {
     pub const NAMES: [&str; 2] = ["Petrary", "Rust block"];
 
     pub fn opencl_c(device: &Device) -> Result<Self> {
@@ -43,7 +43,7 @@ impl Own {
     }
 }
 
-impl Runner for Own {
+impl Runner for PetraryRunner {
     fn name(&self) -> String {
         self.checks.map_or(Self::NAMES[usize::from(self.is_rust)], |[name, _]| name).into()
     }
@@ -62,7 +62,7 @@ impl Runner for Own {
 
     fn prepare<'a>(
         &'a self,
-        Task { workload, problem, kernel }: Task<'a>,
+        JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let device = self.queue.device();
         let queue = &self.queue;
@@ -85,9 +85,9 @@ impl Runner for Own {
                     &buffers,
                     problem.n as usize,
                 )?;
-                Code::Sequence(sequence)
+                PetraryCode::Sequence(sequence)
             }
-            Some(block) if self.is_rust => Code::Block(block),
+            Some(block) if self.is_rust => PetraryCode::Block(block),
             _ => {
                 let source = Source::new(workload.name, workload.opencl)
                     .options(self.options())
@@ -95,15 +95,17 @@ impl Runner for Own {
                 let source = source.options(if workload.enqueues() { "-cl-std=CL2.0" } else { "" });
                 let source = source.options(self.checks.map_or("", |[_, option]| option));
                 let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
-                    Array::Floats(_) => Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>),
-                    Array::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
+                    HostArray::Floats(_) => {
+                        Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>)
+                    }
+                    HostArray::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
                 });
                 let arguments =
                     typed.chain([Ok(Box::new(problem.n) as _)]).collect::<petrary::Result<_>>()?;
-                Code::Kernel(device.build(&source)?.kernel(kernel)?, arguments)
+                PetraryCode::Kernel(device.build(&source)?.kernel(kernel)?, arguments)
             }
         };
-        Ok(Some(Box::new(OwnJob {
+        Ok(Some(Box::new(PetraryJob {
             queue,
             problem,
             code,
@@ -114,26 +116,26 @@ impl Runner for Own {
     }
 }
 
-enum Code {
+enum PetraryCode {
     Kernel(Kernel, Vec<Box<dyn Argument>>),
-    Block(blocks::Launch),
+    Block(blocks::SubmitBlock),
     /// A sequence that was recorded on a timed queue.
     Sequence(Sequence),
 }
 
-struct OwnJob<'a> {
+struct PetraryJob<'a> {
     queue: &'a Queue,
     problem: &'a Problem,
-    code: Code,
+    code: PetraryCode,
     range: Range,
     buffers: Vec<Buffer<u32>>,
     has_children: bool,
 }
 
-impl OwnJob<'_> {
+impl PetraryJob<'_> {
     fn launch(&mut self, queue: &Queue) -> petrary::Result<Event> {
         match &mut self.code {
-            Code::Block(launch) => {
+            PetraryCode::Block(launch) => {
                 let mut event = None;
                 let mut submit = |block: Block<'_>| {
                     queue.enqueue(self.range, block).map(|own| event = Some(own))
@@ -141,8 +143,8 @@ impl OwnJob<'_> {
                 launch(&mut submit, &self.buffers, self.problem.n as usize)?;
                 Ok(event.expect("each workload submits its block"))
             }
-            Code::Sequence(sequence) => sequence.replay(),
-            Code::Kernel(kernel, arguments) => {
+            PetraryCode::Sequence(sequence) => sequence.replay(),
+            PetraryCode::Kernel(kernel, arguments) => {
                 let arguments: smallvec::SmallVec<[_; 8]> =
                     arguments.iter().map(|argument| &**argument).collect();
                 // SAFETY: each kernel keeps to the sizes of its problem.
@@ -152,7 +154,7 @@ impl OwnJob<'_> {
     }
 }
 
-impl Job for OwnJob<'_> {
+impl Job for PetraryJob<'_> {
     fn run(&mut self, launches: usize) -> Result<()> {
         (1..launches).try_for_each(|_| self.launch(self.queue).map(drop))?;
         Ok(self.launch(self.queue)?.wait()?)

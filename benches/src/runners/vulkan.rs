@@ -4,11 +4,11 @@ use ash::vk::{
     self, AccessFlags as Access, MemoryPropertyFlags as Kind, PipelineStageFlags as Stage,
 };
 
-use super::{Job, Runner, Task};
+use super::{Job, JobSpec, Runner};
 use crate::workloads::{Problem, SMALLEST};
 use crate::{Result, compilers};
 
-pub struct Vulkan {
+pub struct GlslRunner {
     instance: ash::Instance,
     device: ash::Device,
     memory: vk::PhysicalDeviceMemoryProperties,
@@ -21,7 +21,7 @@ pub struct Vulkan {
     _loader: ash::Entry,
 }
 
-impl Vulkan {
+impl GlslRunner {
     /// Opens the first device of that name.
     pub fn open(name: &str) -> Result<Self> {
         SMALLEST
@@ -128,7 +128,7 @@ impl Vulkan {
         }
     }
 
-    fn buffer(&self, bytes: usize, kind: Kind) -> Result<Buffer<'_>> {
+    fn buffer(&self, bytes: usize, kind: Kind) -> Result<GlslBuffer<'_>> {
         use vk::BufferUsageFlags as Usage;
         let device = &self.device;
         let usage = Usage::STORAGE_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
@@ -139,7 +139,7 @@ impl Vulkan {
                 None,
             )?;
             let mut buffer =
-                Buffer { vulkan: self, handle, memory: vk::DeviceMemory::null(), bytes };
+                GlslBuffer { vulkan: self, handle, memory: vk::DeviceMemory::null(), bytes };
             let needs = device.get_buffer_memory_requirements(handle);
             let (index, _) = ((0..).zip(self.memory.memory_types_as_slice()))
                 .find(|(index, found)| {
@@ -155,13 +155,13 @@ impl Vulkan {
         }
     }
 
-    fn staging(&self, bytes: &[u8]) -> Result<Buffer<'_>> {
+    fn staging(&self, bytes: &[u8]) -> Result<GlslBuffer<'_>> {
         let mut buffer = self.buffer(bytes.len(), Kind::HOST_VISIBLE | Kind::HOST_COHERENT)?;
         buffer.mapped(|mapped| mapped.copy_from_slice(bytes)).map(|()| buffer)
     }
 }
 
-impl Drop for Vulkan {
+impl Drop for GlslRunner {
     fn drop(&mut self) {
         // SAFETY: nothing is pending, and no job is left.
         unsafe {
@@ -174,14 +174,14 @@ impl Drop for Vulkan {
     }
 }
 
-struct Buffer<'a> {
-    vulkan: &'a Vulkan,
+struct GlslBuffer<'a> {
+    vulkan: &'a GlslRunner,
     handle: vk::Buffer,
     memory: vk::DeviceMemory,
     bytes: usize,
 }
 
-impl Buffer<'_> {
+impl GlslBuffer<'_> {
     /// Maps a staging buffer for the duration of `work`.
     fn mapped<T>(&mut self, work: impl FnOnce(&mut [u8]) -> T) -> Result<T> {
         let device = &self.vulkan.device;
@@ -205,7 +205,7 @@ impl Buffer<'_> {
     }
 }
 
-impl Drop for Buffer<'_> {
+impl Drop for GlslBuffer<'_> {
     fn drop(&mut self) {
         // SAFETY: nothing is pending.
         unsafe {
@@ -215,7 +215,7 @@ impl Drop for Buffer<'_> {
     }
 }
 
-impl Runner for Vulkan {
+impl Runner for GlslRunner {
     fn name(&self) -> String {
         "GLSL".into()
     }
@@ -230,7 +230,7 @@ impl Runner for Vulkan {
 
     fn prepare<'a>(
         &'a self,
-        Task { workload, problem, .. }: Task<'a>,
+        JobSpec { workload, problem, .. }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
         let code = ash::util::read_spv(&mut std::io::Cursor::new(compilers::spirv(
@@ -242,7 +242,7 @@ impl Runner for Vulkan {
         };
         let buffers =
             problem.arrays().map(|array| upload(array.bytes())).collect::<Result<Vec<_>>>()?;
-        let pipeline = Pipeline::new(&self.device, &code, &buffers)?;
+        let pipeline = GlslPipeline::new(&self.device, &code, &buffers)?;
         let staging = self.staging(problem.output.bytes())?;
         Ok(Some(Box::new(VulkanJob { vulkan: self, problem, pipeline, buffers, staging })))
     }
@@ -251,7 +251,7 @@ impl Runner for Vulkan {
 /// A compute pipeline with its buffers bound. Destroying a null handle does nothing, so a partly
 /// built one can be dropped.
 #[derive(Default)]
-struct Pipeline<'a> {
+struct GlslPipeline<'a> {
     device: Option<&'a ash::Device>,
     module: vk::ShaderModule,
     set_layout: vk::DescriptorSetLayout,
@@ -261,9 +261,9 @@ struct Pipeline<'a> {
     set: vk::DescriptorSet,
 }
 
-impl<'a> Pipeline<'a> {
+impl<'a> GlslPipeline<'a> {
     #[expect(clippy::field_reassign_with_default, reason = "a type with `Drop` cannot use `..`")]
-    fn new(device: &'a ash::Device, code: &[u32], buffers: &[Buffer<'_>]) -> Result<Self> {
+    fn new(device: &'a ash::Device, code: &[u32], buffers: &[GlslBuffer<'_>]) -> Result<Self> {
         let ty = vk::DescriptorType::STORAGE_BUFFER;
         let stage = vk::ShaderStageFlags::COMPUTE;
         let count = buffers.len() as u32;
@@ -272,7 +272,7 @@ impl<'a> Pipeline<'a> {
             .descriptor_count(1)
             .stage_flags(stage);
         let bindings = Vec::from_iter((0..count).map(|index| one.binding(index)));
-        let whole = |buffer: &Buffer<'_>| {
+        let whole = |buffer: &GlslBuffer<'_>| {
             vk::DescriptorBufferInfo::default().buffer(buffer.handle).range(vk::WHOLE_SIZE)
         };
         let ranges = Vec::from_iter(buffers.iter().map(whole));
@@ -315,7 +315,7 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-impl Drop for Pipeline<'_> {
+impl Drop for GlslPipeline<'_> {
     fn drop(&mut self) {
         let Some(device) = self.device else { return };
         // SAFETY: nothing is pending.
@@ -330,17 +330,17 @@ impl Drop for Pipeline<'_> {
 }
 
 struct VulkanJob<'a> {
-    vulkan: &'a Vulkan,
+    vulkan: &'a GlslRunner,
     problem: &'a Problem,
-    pipeline: Pipeline<'a>,
-    buffers: Vec<Buffer<'a>>,
+    pipeline: GlslPipeline<'a>,
+    buffers: Vec<GlslBuffer<'a>>,
     /// A staging buffer with the output's initial values.
-    staging: Buffer<'a>,
+    staging: GlslBuffer<'a>,
 }
 
 impl VulkanJob<'_> {
     fn record(&self, device: &ash::Device, commands: vk::CommandBuffer, launches: usize) {
-        let Pipeline { handle, layout, set, .. } = &self.pipeline;
+        let GlslPipeline { handle, layout, set, .. } = &self.pipeline;
         let [x, y] = self.problem.groups_for_shaders();
         // SAFETY: the command buffer is being recorded, and each kernel keeps to the sizes of its
         // problem.
@@ -370,7 +370,7 @@ impl Job for VulkanJob<'_> {
     }
 
     fn timed(&mut self) -> Result<f64> {
-        let Vulkan { device, timestamps, seconds_per_tick, .. } = self.vulkan;
+        let GlslRunner { device, timestamps, seconds_per_tick, .. } = self.vulkan;
         let mut ticks = [0u64; 2];
         // SAFETY: the queue has timestamps, and both are reset, written and waited for.
         unsafe {

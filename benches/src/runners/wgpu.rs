@@ -3,16 +3,16 @@
 use wgpu::BufferUsages as Usage;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
-use super::{Job, Runner, Task};
+use super::{Job, JobSpec, Runner};
 use crate::workloads::Problem;
 use crate::{Result, seconds};
 
-pub struct Wgpu {
+pub struct WgslRunner {
     device: wgpu::Device,
     queue: wgpu::Queue,
 }
 
-impl Wgpu {
+impl WgslRunner {
     /// Opens the first adapter of that name.
     pub fn open(name: &str) -> Result<Self> {
         let plain = wgpu::InstanceDescriptor::new_without_display_handle();
@@ -63,7 +63,7 @@ impl Wgpu {
     }
 }
 
-impl Runner for Wgpu {
+impl Runner for WgslRunner {
     fn name(&self) -> String {
         "WGSL".into()
     }
@@ -74,7 +74,7 @@ impl Runner for Wgpu {
 
     fn prepare<'a>(
         &'a self,
-        Task { workload, problem, kernel }: Task<'a>,
+        JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
         let errors = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
@@ -120,7 +120,7 @@ impl Runner for Wgpu {
 }
 
 struct WgpuJob<'a> {
-    wgpu: &'a Wgpu,
+    wgpu: &'a WgslRunner,
     problem: &'a Problem,
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
@@ -156,7 +156,7 @@ impl Job for WgpuJob<'_> {
     }
 
     fn timed(&mut self) -> Result<f64> {
-        let Wgpu { device, queue } = self.wgpu;
+        let WgslRunner { device, queue } = self.wgpu;
         if !device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
             return Ok(seconds(|| self.run(1))?.0);
         }

@@ -8,7 +8,7 @@ pub type Submit<'a> = &'a mut dyn FnMut(Block<'_>) -> Result<()>;
 
 /// Builds a workload's block and submits it. The other arguments are the buffers, as words, and
 /// `n`.
-pub type Launch = fn(Submit<'_>, &[Buffer<u32>], usize) -> Result<()>;
+pub type SubmitBlock = fn(Submit<'_>, &[Buffer<u32>], usize) -> Result<()>;
 
 fn floats<const N: usize>(buffers: &[Buffer<u32>]) -> [Buffer<f32>; N] {
     std::array::from_fn(|index| buffers[index].cast().expect("a float is a word"))

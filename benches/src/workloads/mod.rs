@@ -6,7 +6,7 @@ pub mod blocks;
 mod problem;
 mod problems;
 
-pub use problem::{Array, Problem, Work};
+pub use problem::{HostArray, Problem, WorkAmount};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Size {
@@ -31,7 +31,7 @@ pub struct Workload {
     pub opencl: &'static str,
     /// `None` if the kernel enqueues children.
     pub ports: Option<Ports>,
-    pub block: Option<blocks::Launch>,
+    pub block: Option<blocks::SubmitBlock>,
     /// The problem's size for each [`Size`].
     sizes: [usize; 4],
     make: fn(usize, &mut fastrand::Rng) -> Problem,
@@ -61,7 +61,7 @@ impl Workload {
         self.ports.is_none()
     }
 
-    const fn with_block(self, block: blocks::Launch) -> Self {
+    const fn with_block(self, block: blocks::SubmitBlock) -> Self {
         Self { block: Some(block), ..self }
     }
 

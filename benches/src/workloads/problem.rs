@@ -8,12 +8,12 @@ const REFERENCE_OPERATIONS: f64 = 5e7;
 /// of this many.
 const GROUPS_IN_A_ROW: usize = 1 << 15;
 
-pub enum Array {
+pub enum HostArray {
     Floats(Vec<f32>),
     Words(Vec<u32>),
 }
 
-impl Array {
+impl HostArray {
     pub fn words(&self) -> &[u32] {
         match self {
             Self::Floats(floats) => bytemuck::cast_slice(floats),
@@ -32,22 +32,22 @@ impl Array {
 
 /// The resource that limits a kernel's speed, and the least amount of it that one launch needs.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Work {
+pub enum WorkAmount {
     Bytes(f64),
     FloatOperations(f64),
     Other,
 }
 
 pub struct Problem {
-    pub inputs: Vec<Array>,
+    pub inputs: Vec<HostArray>,
     /// The output buffer's contents before a launch.
-    pub output: Array,
+    pub output: HostArray,
     /// Whether the kernel reads those contents, so that they must be restored between launches.
     pub reads_output: bool,
     pub n: i32,
     pub range: [usize; 2],
     pub group: [usize; 2],
-    pub work: Work,
+    pub work: WorkAmount,
     /// The sampled indices of the output, in order, with their expected values.
     pub(super) expected: Vec<(usize, f64)>,
     /// The error that is allowed, as a share of `1 + |expected|`.
@@ -61,17 +61,17 @@ impl Problem {
     /// Creates a problem without inputs. `expected` gives the output's value at an index.
     pub(super) fn new(
         n: usize,
-        output: Array,
-        work: Work,
+        output: HostArray,
+        work: WorkAmount,
         expected: impl Fn(usize) -> f64,
     ) -> Self {
         let len = output.words().len();
-        let cost = if let Work::FloatOperations(all) = work { all / len as f64 } else { 1.0 };
+        let cost = if let WorkAmount::FloatOperations(all) = work { all / len as f64 } else { 1.0 };
         let samples = SAMPLES.min((REFERENCE_OPERATIONS / cost) as usize).max(64);
         let places = (0..len).step_by((len / samples) | 1).chain([len - 1]);
         Self {
             inputs: Vec::new(),
-            tolerance: if matches!(output, Array::Floats(_)) { 1e-5 } else { 0.0 },
+            tolerance: if matches!(output, HostArray::Floats(_)) { 1e-5 } else { 0.0 },
             output,
             reads_output: false,
             n: n as i32,
@@ -84,7 +84,7 @@ impl Problem {
     }
 
     /// Returns the inputs, and then the output.
-    pub fn arrays(&self) -> impl Iterator<Item = &Array> {
+    pub fn arrays(&self) -> impl Iterator<Item = &HostArray> {
         self.inputs.iter().chain([&self.output])
     }
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::Array::{Floats, Words};
 use super::Work::{Bytes, FloatOperations, Other};
-use super::{Array, Problem};
+use super::{HostArray, Problem};
 
 fn floats(len: usize, random: &mut Rng) -> Vec<f32> {
     (0..len).map(|_| random.f32()).collect()
@@ -16,11 +16,11 @@ fn words(len: usize, random: &mut Rng) -> Vec<u32> {
     (0..len).map(|_| random.u32(..)).collect()
 }
 
-fn no_floats(len: usize) -> Array {
+fn no_floats(len: usize) -> HostArray {
     Floats(vec![0.0; len])
 }
 
-fn no_words(len: usize) -> Array {
+fn no_words(len: usize) -> HostArray {
     Words(vec![0; len])
 }
 

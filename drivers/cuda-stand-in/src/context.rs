@@ -7,32 +7,32 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use crate::api::Node;
+use crate::api::CuGraphNode;
 use crate::error::{Code, Error, Result};
 use crate::machine::Heap;
-use crate::ptx::Module;
-use crate::streams::{Point, Streams};
+use crate::ptx::DecodedModule;
+use crate::streams::{CuStreams, StreamPoint};
 
 /// Any of the API's opaque pointers.
 pub type Handle = usize;
 
 #[derive(Default)]
-pub struct Context {
+pub struct CuContext {
     pub heap: Heap,
-    pub streams: Streams,
-    pub events: Table<Event>,
-    pub modules: Table<Arc<Module>>,
-    pub kernels: Table<Kernel>,
-    pub graphs: Table<Vec<Node>>,
-    pub instances: Table<Vec<Node>>,
+    pub streams: CuStreams,
+    pub events: HandleTable<CuEvent>,
+    pub modules: HandleTable<Arc<DecodedModule>>,
+    pub kernels: HandleTable<CuFunction>,
+    pub graphs: HandleTable<Vec<CuGraphNode>>,
+    pub instances: HandleTable<Vec<CuGraphNode>>,
     /// The fault that ended all work.
     pub fault: Option<Error>,
 }
 
 #[derive(Default)]
-pub struct Event {
+pub struct CuEvent {
     /// The point in a stream at which the event was last recorded.
-    pub recorded: Option<Point>,
+    pub recorded: Option<StreamPoint>,
     /// How often the event has been queried since it was recorded.
     pub queries: u32,
     /// Whether a wait for the event sleeps, as opposed to spinning.
@@ -41,22 +41,22 @@ pub struct Event {
     pub time: Option<Arc<OnceLock<Instant>>>,
 }
 
-pub struct Kernel {
+pub struct CuFunction {
     pub module: Handle,
     pub function: usize,
     pub max_dynamic_shared_bytes: u64,
 }
 
 /// Objects by handle. No handle is ever used twice, not even for another kind of object.
-pub struct Table<T>(FxHashMap<Handle, T>);
+pub struct HandleTable<T>(FxHashMap<Handle, T>);
 
-impl<T> Default for Table<T> {
+impl<T> Default for HandleTable<T> {
     fn default() -> Self {
         Self(FxHashMap::default())
     }
 }
 
-impl<T> Table<T> {
+impl<T> HandleTable<T> {
     pub fn insert(&mut self, object: T) -> Handle {
         static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
         let handle = NEXT.fetch_add(16, Ordering::Relaxed);
@@ -78,9 +78,9 @@ impl<T> Table<T> {
     }
 }
 
-impl Context {
+impl CuContext {
     /// Runs a stream's work up to `point`, with all the work that it waits for.
-    pub fn reach(&mut self, point: Point) -> Result<()> {
+    pub fn reach(&mut self, point: StreamPoint) -> Result<()> {
         let Err(mut fault) = self.streams.run_to(point, &mut self.heap) else { return Ok(()) };
         fault.code = crate::options::fault_code().unwrap_or(fault.code);
         self.fault = Some(fault.clone());

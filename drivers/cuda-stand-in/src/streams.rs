@@ -2,49 +2,49 @@
 
 use std::collections::VecDeque;
 
-use crate::context::{Handle, Table};
+use crate::context::{Handle, HandleTable};
 use crate::error::Result;
 use crate::machine::Heap;
 
 /// The moment at which a stream has done its first `count` pieces of work.
 #[derive(Clone, Copy)]
-pub struct Point {
+pub struct StreamPoint {
     stream: usize,
     count: u64,
 }
 
-type Work = Box<dyn FnOnce(&mut Heap) -> Result<()> + Send>;
+type StreamWork = Box<dyn FnOnce(&mut Heap) -> Result<()> + Send>;
 
-enum Step {
-    Wait(Point),
-    Run(Work),
+enum StreamStep {
+    Wait(StreamPoint),
+    Run(StreamWork),
 }
 
 #[derive(Default)]
-struct Stream {
+struct CuStream {
     non_blocking: bool,
     done: u64,
-    pending: VecDeque<Step>,
+    pending: VecDeque<StreamStep>,
 }
 
 /// The stream that the null handle names.
 const LEGACY: usize = 0;
 
-pub struct Streams {
+pub struct CuStreams {
     /// Destroyed streams stay here, since their work still completes.
-    streams: Vec<Stream>,
-    handles: Table<usize>,
+    streams: Vec<CuStream>,
+    handles: HandleTable<usize>,
 }
 
-impl Default for Streams {
+impl Default for CuStreams {
     fn default() -> Self {
-        Self { streams: vec![Stream::default()], handles: Table::default() }
+        Self { streams: vec![CuStream::default()], handles: HandleTable::default() }
     }
 }
 
-impl Streams {
+impl CuStreams {
     pub fn create(&mut self, non_blocking: bool) -> Handle {
-        self.streams.push(Stream { non_blocking, ..Stream::default() });
+        self.streams.push(CuStream { non_blocking, ..CuStream::default() });
         self.handles.insert(self.streams.len() - 1)
     }
 
@@ -57,21 +57,21 @@ impl Streams {
         to: Handle,
         work: impl FnOnce(&mut Heap) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.push(to, Step::Run(Box::new(work)))
+        self.push(to, StreamStep::Run(Box::new(work)))
     }
 
-    pub fn enqueue_wait(&mut self, to: Handle, point: Point) -> Result<()> {
-        self.push(to, Step::Wait(point))
+    pub fn enqueue_wait(&mut self, to: Handle, point: StreamPoint) -> Result<()> {
+        self.push(to, StreamStep::Wait(point))
     }
 
-    fn push(&mut self, handle: Handle, step: Step) -> Result<()> {
+    fn push(&mut self, handle: Handle, step: StreamStep) -> Result<()> {
         let index = self.end(handle)?.stream;
         self.streams[index].pending.push_back(step);
         Ok(())
     }
 
     /// Returns the point after all the work that the stream's next piece of work would follow.
-    pub fn end(&mut self, handle: Handle) -> Result<Point> {
+    pub fn end(&mut self, handle: Handle) -> Result<StreamPoint> {
         let index = if handle == 0 { LEGACY } else { *self.handles.get(handle)? };
         // The legacy stream and the blocking streams take turns.
         for other in 0..self.streams.len() {
@@ -80,7 +80,7 @@ impl Streams {
                 && (index == LEGACY) != (other == LEGACY)
                 && !self.streams[other].pending.is_empty()
             {
-                let wait = Step::Wait(self.end_of(other));
+                let wait = StreamStep::Wait(self.end_of(other));
                 self.streams[index].pending.push_back(wait);
             }
         }
@@ -88,30 +88,30 @@ impl Streams {
     }
 
     /// The end of every stream, the newest first.
-    pub fn ends(&self) -> Vec<Point> {
+    pub fn ends(&self) -> Vec<StreamPoint> {
         (0..self.streams.len()).rev().map(|index| self.end_of(index)).collect()
     }
 
-    fn end_of(&self, stream: usize) -> Point {
-        Point {
+    fn end_of(&self, stream: usize) -> StreamPoint {
+        StreamPoint {
             stream,
             count: self.streams[stream].done + self.streams[stream].pending.len() as u64,
         }
     }
 
-    pub fn reached(&self, point: Point) -> bool {
+    pub fn reached(&self, point: StreamPoint) -> bool {
         self.streams[point.stream].done >= point.count
     }
 
-    pub fn run_to(&mut self, point: Point, heap: &mut Heap) -> Result<()> {
+    pub fn run_to(&mut self, point: StreamPoint, heap: &mut Heap) -> Result<()> {
         while !self.reached(point) {
             match self.streams[point.stream]
                 .pending
                 .pop_front()
                 .expect("a point lies within its stream's work")
             {
-                Step::Wait(earlier) => self.run_to(earlier, heap)?,
-                Step::Run(work) => work(heap)?,
+                StreamStep::Wait(earlier) => self.run_to(earlier, heap)?,
+                StreamStep::Run(work) => work(heap)?,
             }
             self.streams[point.stream].done += 1;
         }

@@ -6,11 +6,11 @@ use petrary::{
     Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue,
 };
 
-use crate::npy::{Array, Form, Item};
-use crate::output::Refusal;
+use crate::npy::{Dtype, NpyArray, NpyHeader};
+use crate::output::CommandError;
 
 /// An argument from the command line. A buffer is kept apart, so that `--save` can read it.
-pub enum Given {
+pub enum ParsedArgument {
     Buffer(Rc<dyn DeviceArray>),
     Other(Box<dyn Argument>),
 }
@@ -18,10 +18,10 @@ pub enum Given {
 /// A buffer of any element type, with the type and shape that it is saved in.
 pub trait DeviceArray {
     fn argument(&self) -> &dyn Argument;
-    fn read(&self, queue: &Queue) -> petrary::Result<Array>;
+    fn read(&self, queue: &Queue) -> petrary::Result<NpyArray>;
 }
 
-impl Given {
+impl ParsedArgument {
     pub fn argument(&self) -> &dyn Argument {
         match self {
             Self::Buffer(buffer) => buffer.argument(),
@@ -30,13 +30,13 @@ impl Given {
     }
 }
 
-impl<T: Plain> DeviceArray for (Buffer<T>, Form) {
+impl<T: Plain> DeviceArray for (Buffer<T>, NpyHeader) {
     fn argument(&self) -> &dyn Argument {
         &self.0
     }
 
-    fn read(&self, queue: &Queue) -> petrary::Result<Array> {
-        Ok(Array { form: self.1.clone(), bytes: queue.read(&self.0.cast::<u8>()?)? })
+    fn read(&self, queue: &Queue) -> petrary::Result<NpyArray> {
+        Ok(NpyArray { form: self.1.clone(), bytes: queue.read(&self.0.cast::<u8>()?)? })
     }
 }
 
@@ -61,23 +61,25 @@ pub fn gather(
     device: &Device,
     kernel: &Kernel,
     texts: &[(String, String)],
-) -> Result<Vec<Given>, Refusal> {
+) -> Result<Vec<ParsedArgument>, CommandError> {
     let params = kernel.params();
     let kernel = kernel.name();
     for (index, (name, _)) in texts.iter().enumerate() {
         if !params.iter().any(|param| param.name == *name) {
             let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-            return Err(Refusal::new(format!(
+            return Err(CommandError::new(format!(
                 "kernel `{kernel}` has no parameter `{name}`; it has {names}"
             )));
         }
         if texts[..index].iter().any(|(earlier, _)| earlier == name) {
-            return Err(Refusal::new(format!("parameter `{name}` is given twice")));
+            return Err(CommandError::new(format!("parameter `{name}` is given twice")));
         }
     }
     let refuse = |Param { name, type_name, .. }: &Param, reason: &str| {
-        Refusal::new(format!("parameter `{name}` of kernel `{kernel}` is `{type_name}`: {reason}"))
+        CommandError::new(format!(
+            "parameter `{name}` of kernel `{kernel}` is `{type_name}`: {reason}"
+        ))
     };
     let mut given = Vec::new();
     let mut aliases = Vec::new();
@@ -88,7 +90,7 @@ pub fn gather(
         if let Some(other) = text.strip_prefix("same:") {
             aliases.push((index, other));
             // This is a placeholder, until all other buffers have been made.
-            given.push(Given::Other(Box::new(0u8)));
+            given.push(ParsedArgument::Other(Box::new(0u8)));
         } else {
             given.push(make(device, param, text).map_err(|reason| refuse(param, &reason))?);
         }
@@ -100,7 +102,9 @@ pub fn gather(
     for &(index, other) in &aliases {
         let last = std::iter::successors(position(other), follow).take(params.len()).last();
         match last.map(|other| &given[other]) {
-            Some(Given::Buffer(buffer)) => given[index] = Given::Buffer(buffer.clone()),
+            Some(ParsedArgument::Buffer(buffer)) => {
+                given[index] = ParsedArgument::Buffer(buffer.clone())
+            }
             _ => {
                 return Err(refuse(
                     &params[index],
@@ -113,7 +117,7 @@ pub fn gather(
 }
 
 /// Makes one parameter's argument from its text.
-fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
+fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, String> {
     let is_file =
         text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
     match param.kind {
@@ -121,19 +125,19 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
             zeros(device, param, count)
         }
         ParamKind::Buffer if is_file => {
-            let (Array { form, bytes }, number) = read(param, text)?;
+            let (NpyArray { form, bytes }, number) = read(param, text)?;
             with_type!(number, {
                 let buffer = device
                     .buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes))
                     .map_err(|error| error.to_string())?;
-                Ok(Given::Buffer(Rc::new((buffer, form))))
+                Ok(ParsedArgument::Buffer(Rc::new((buffer, form))))
             })
         }
         ParamKind::Buffer => Err(format!("it takes FILE.npy or zeros:COUNT, and got `{text}`")),
         ParamKind::Local => {
             let bytes =
                 text.parse().map_err(|_| format!("it takes a size in bytes, and got `{text}`"))?;
-            Ok(Given::Other(Box::new(Local::<u8>::new(bytes))))
+            Ok(ParsedArgument::Other(Box::new(Local::<u8>::new(bytes))))
         }
         _ => match (param.number, numbers(param, text)) {
             (number, Ok(bytes)) => Ok(value(number, &bytes)),
@@ -146,14 +150,17 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<Given, String> {
     }
 }
 
-fn value(number: Option<NumberType>, bytes: &[u8]) -> Given {
-    with_type!(number, Given::Other(Box::new(bytemuck::pod_collect_to_vec::<u8, T>(bytes))))
+fn value(number: Option<NumberType>, bytes: &[u8]) -> ParsedArgument {
+    with_type!(
+        number,
+        ParsedArgument::Other(Box::new(bytemuck::pod_collect_to_vec::<u8, T>(bytes)))
+    )
 }
 
 /// Reads a `.npy` file and checks it against the parameter. Also returns the number type as which
 /// its contents are passed.
-fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String> {
-    let array = Array::read(path.as_ref())?;
+fn read(param: &Param, path: &str) -> Result<(NpyArray, Option<NumberType>), String> {
+    let array = NpyArray::read(path.as_ref())?;
     match param.number {
         Some(wanted) => check_numbers(param, wanted, &array),
         None => check_structs(param, &array),
@@ -167,12 +174,12 @@ fn read(param: &Param, path: &str) -> Result<(Array, Option<NumberType>), String
 fn check_numbers(
     param: &Param,
     wanted: NumberType,
-    Array { form, bytes }: &Array,
+    NpyArray { form, bytes }: &NpyArray,
 ) -> Result<(), String> {
     let item = &form.item;
-    let wanted_item = Item::of_number(wanted);
+    let wanted_item = Dtype::of_number(wanted);
     let is_other =
-        |leaf: &&Item| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
+        |leaf: &&Dtype| !leaf.is_raw() && leaf.number().map(unsigned) != Some(unsigned(wanted));
     if let Some(other) = item.leaves().into_iter().find(is_other) {
         let within = if item.code().is_none() { "records with " } else { "" };
         return Err(format!(
@@ -181,7 +188,7 @@ fn check_numbers(
             wanted_item.name()
         ));
     }
-    let has_padding = item.code().is_none() && item.leaves().into_iter().any(Item::is_raw);
+    let has_padding = item.code().is_none() && item.leaves().into_iter().any(Dtype::is_raw);
     if item.number().is_none()
         && (!item.bytes.is_multiple_of(param.bytes) || has_padding && item.bytes != param.bytes)
     {
@@ -206,7 +213,7 @@ fn check_numbers(
 /// size, and takes anything.
 fn check_structs(
     param: &Param,
-    Array { form: Form { item, shape, .. }, bytes }: &Array,
+    NpyArray { form: NpyHeader { item, shape, .. }, bytes }: &NpyArray,
 ) -> Result<(), String> {
     let size = param.bytes;
     if size == 0 {
@@ -247,7 +254,7 @@ fn unsigned(number: NumberType) -> NumberType {
     }
 }
 
-fn zeros(device: &Device, param: &Param, count: &str) -> Result<Given, String> {
+fn zeros(device: &Device, param: &Param, count: &str) -> Result<ParsedArgument, String> {
     let count: usize = count.parse().map_err(|_| format!("`{count}` is no count of values"))?;
     with_type!(param.number, {
         let per_value = param.bytes.max(1) / size_of::<T>();
@@ -255,9 +262,9 @@ fn zeros(device: &Device, param: &Param, count: &str) -> Result<Given, String> {
             .zeros::<T>(count.saturating_mul(per_value))
             .map_err(|error| error.to_string())?;
         let shape = if per_value == 1 { vec![count] } else { vec![count, per_value] };
-        Ok(Given::Buffer(Rc::new((
+        Ok(ParsedArgument::Buffer(Rc::new((
             buffer,
-            Form::of_numbers(param.number.unwrap_or(NumberType::U8), shape),
+            NpyHeader::of_numbers(param.number.unwrap_or(NumberType::U8), shape),
         ))))
     })
 }

@@ -6,10 +6,10 @@ use bytesize::ByteSize;
 use petrary::cache::{self, Amount, Folder, Settings};
 use serde_json::json;
 
-use crate::output::{self, Refusal};
+use crate::output::{self, CommandError};
 
 #[derive(clap::Subcommand)]
-pub enum Cache {
+pub enum CacheCommand {
     /// Shows where the cache is, and what it holds
     Stats {
         /// Prints JSON
@@ -38,8 +38,8 @@ pub enum Cache {
     },
 }
 
-impl Cache {
-    pub fn run(self) -> Result<(), Refusal> {
+impl CacheCommand {
+    pub fn run(self) -> Result<(), CommandError> {
         let settings = Settings::from_environment()?;
         let folder = settings.own_folder()?;
         match self {
@@ -55,11 +55,11 @@ impl Cache {
     }
 }
 
-fn report(action: &str, Amount { files, bytes, .. }: Amount) -> Result<(), Refusal> {
+fn report(action: &str, Amount { files, bytes, .. }: Amount) -> Result<(), CommandError> {
     output::print(format!("entries {action}: {files} ({})\n", ByteSize(bytes)))
 }
 
-fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refusal> {
+fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), CommandError> {
     let usage = folder.usage()?;
     let kinds = [
         ("code", usage.code),
@@ -90,7 +90,7 @@ fn stats(settings: &Settings, folder: &Folder, as_json: bool) -> Result<(), Refu
     ))
 }
 
-fn verify(folder: &Folder) -> Result<(), Refusal> {
+fn verify(folder: &Folder) -> Result<(), CommandError> {
     let verdict = folder.verify()?;
     for (path, reason) in &verdict.faults {
         output::note(&format!("{}: {reason}", path.display()));
@@ -102,11 +102,13 @@ fn verify(folder: &Folder) -> Result<(), Refusal> {
     if bad == 0 {
         Ok(())
     } else {
-        Err(Refusal::new("no bad entry is ever loaded; `petrary cache prune` deletes the damaged"))
+        Err(CommandError::new(
+            "no bad entry is ever loaded; `petrary cache prune` deletes the damaged",
+        ))
     }
 }
 
-fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), Refusal> {
+fn import(settings: &Settings, folder: &Folder, file: &Path) -> Result<(), CommandError> {
     let imported = folder.import(file)?;
     if imported.of_other_builds > 0 {
         output::note(&format!(

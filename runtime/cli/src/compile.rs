@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use petrary::Target;
 
-use crate::log::Passes;
-use crate::output::{self, Refusal};
-use crate::{BuildOptions, overwrite};
+use crate::log::PassLog;
+use crate::output::{self, CommandError};
+use crate::{BuildFlags, overwrite};
 
 #[derive(clap::Args)]
-pub struct Compile {
+pub struct CompileCommand {
     /// OpenCL C, or the text form of the IR
     file: PathBuf,
     /// ir, ptx:sm_90 and the like, spirv, wgsl or opencl-c
@@ -20,7 +20,7 @@ pub struct Compile {
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     #[command(flatten)]
-    build: BuildOptions,
+    build: BuildFlags,
     /// What to write
     #[arg(long, value_name = "WHAT", default_value = "code")]
     emit: Emit,
@@ -28,7 +28,7 @@ pub struct Compile {
     #[arg(short, value_name = "OUT")]
     output: Option<PathBuf>,
     #[arg(skip)]
-    passes: Passes,
+    passes: PassLog,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -41,13 +41,13 @@ enum Emit {
     Resources,
 }
 
-impl Compile {
+impl CompileCommand {
     /// Returns the collector that must listen to the compiler, if the passes are wanted.
-    pub fn passes(&self) -> Option<Passes> {
+    pub fn passes(&self) -> Option<PassLog> {
         (self.emit == Emit::Passes).then(|| self.passes.clone())
     }
 
-    pub fn run(self) -> Result<(), Refusal> {
+    pub fn run(self) -> Result<(), CommandError> {
         let source = self.build.source(&self.file)?;
         let kernel = self.kernel.as_deref();
         overwrite::check(self.output_file().as_slice(), &self.file, || {
@@ -72,14 +72,14 @@ impl Compile {
         self.output.as_deref().filter(|path| path.as_os_str() != "-")
     }
 
-    fn write(&self, bytes: &[u8]) -> Result<(), Refusal> {
+    fn write(&self, bytes: &[u8]) -> Result<(), CommandError> {
         match self.output_file() {
             Some(path) => output::save(path, bytes),
             None if self.emit == Emit::Code
                 && !self.target.is_text()
                 && std::io::stdout().is_terminal() =>
             {
-                Err(Refusal::new("this target's code is not text: name a file with -o"))
+                Err(CommandError::new("this target's code is not text: name a file with -o"))
             }
             None => output::print(bytes),
         }

@@ -3,17 +3,17 @@
 use petrary::Device;
 use serde_json::json;
 
-use crate::output::{self, Refusal};
+use crate::output::{self, CommandError};
 
 #[derive(clap::Args)]
-pub struct Devices {
+pub struct DevicesCommand {
     /// Prints a JSON array; notes on drivers go to standard error
     #[arg(long)]
     json: bool,
 }
 
-impl Devices {
-    pub fn run(self) -> Result<(), Refusal> {
+impl DevicesCommand {
+    pub fn run(self) -> Result<(), CommandError> {
         let devices = Device::all();
         let default = Device::best();
         let is_default = |device: &Device| default.as_ref().is_ok_and(|default| default == device);

@@ -12,7 +12,7 @@ use tracing_subscriber::fmt::time::uptime;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Detail {
+pub enum LogLevel {
     /// Devices, cache misses and compilations
     Info,
     /// Also cache hits, the compiler's stages, and commands
@@ -21,16 +21,16 @@ pub enum Detail {
 
 /// Gathers the IR after each pass, as text.
 #[derive(Clone, Default)]
-pub struct Passes(Arc<Mutex<String>>);
+pub struct PassLog(Arc<Mutex<String>>);
 
 /// Installs the subscriber, if a log or the passes are wanted.
-pub fn start(detail: Option<Detail>, passes: Option<Passes>) {
+pub fn start(detail: Option<LogLevel>, passes: Option<PassLog>) {
     if detail.is_none() && passes.is_none() {
         return;
     }
     let log = detail.map(|detail| {
         let level =
-            if matches!(detail, Detail::Info) { LevelFilter::INFO } else { LevelFilter::DEBUG };
+            if matches!(detail, LogLevel::Info) { LevelFilter::INFO } else { LevelFilter::DEBUG };
         let lines =
             tracing_subscriber::fmt::layer().with_timer(uptime()).with_span_events(FmtSpan::CLOSE);
         // The layer would report a closed error stream on that same stream, and panic.
@@ -44,19 +44,19 @@ pub fn start(detail: Option<Detail>, passes: Option<Passes>) {
         .expect("the command sets one subscriber");
 }
 
-impl Passes {
+impl PassLog {
     pub fn take(&self) -> String {
         std::mem::take(&mut self.0.lock().expect("adding text does not panic"))
     }
 }
 
-impl<S: Subscriber> Layer<S> for Passes {
+impl<S: Subscriber> Layer<S> for PassLog {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         event.record(&mut self.clone());
     }
 }
 
-impl Visit for Passes {
+impl Visit for PassLog {
     fn record_str(&mut self, field: &Field, text: &str) {
         let parts =
             if field.name() == "pass" { ["// after ", text, "\n"] } else { ["", text, "\n"] };

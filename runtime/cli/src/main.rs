@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use output::Refusal;
+use output::CommandError;
 use petrary::{Device, Source};
 
 /// Compiles and runs kernels on CUDA, Vulkan, OpenCL, wgpu and the CPU.
@@ -27,32 +27,32 @@ use petrary::{Device, Source};
 struct CommandLine {
     /// Logs what Petrary does to standard error
     #[arg(long, global = true, value_name = "LEVEL", display_order = 100)]
-    log: Option<log::Detail>,
+    log: Option<log::LogLevel>,
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Lists the devices, and says why a driver shows none
-    Devices(devices::Devices),
+    Devices(devices::DevicesCommand),
     /// Compiles OpenCL C for a target, with no device
-    Compile(compile::Compile),
+    Compile(compile::CompileCommand),
     /// Runs one kernel, with its buffers in .npy files
-    Run(run::Run),
+    Run(run::RunCommand),
     /// Runs an OpenCL program with Petrary as its only platform
-    Opencl(opencl::OpenCl),
+    Opencl(opencl::OpenClCommand),
     /// Compiles kernels into the kernel cache, so that no program has to compile them
-    Warm(warm::Warm),
+    Warm(warm::WarmCommand),
     /// Manages the kernel cache, and moves it between machines
     #[command(subcommand)]
-    Cache(cache::Cache),
+    Cache(cache::CacheCommand),
     /// Prints a shell's completion script for this command
     Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
-struct BuildOptions {
+struct BuildFlags {
     /// OpenCL build options
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     options: Vec<String>,
@@ -64,8 +64,8 @@ struct BuildOptions {
     folders: Vec<PathBuf>,
 }
 
-impl BuildOptions {
-    fn source(&self, path: &Path) -> Result<Source, Refusal> {
+impl BuildFlags {
+    fn source(&self, path: &Path) -> Result<Source, CommandError> {
         Ok(self.add_to(Source::from_file(path)?))
     }
 
@@ -80,11 +80,11 @@ impl BuildOptions {
 }
 
 /// Opens the device with this id, or the default one.
-fn open(id: Option<&str>) -> Result<Device, Refusal> {
+fn open(id: Option<&str>) -> Result<Device, CommandError> {
     Ok(id.map_or_else(Device::best, Device::open)?)
 }
 
-fn print_completions(shell: clap_complete::Shell) -> Result<(), Refusal> {
+fn print_completions(shell: clap_complete::Shell) -> Result<(), CommandError> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut CommandLine::command(), "petrary", &mut script);
     output::print(script)
@@ -92,20 +92,23 @@ fn print_completions(shell: clap_complete::Shell) -> Result<(), Refusal> {
 
 fn main() -> ExitCode {
     let CommandLine { log, command } = CommandLine::parse();
-    log::start(log, if let Command::Compile(compile) = &command { compile.passes() } else { None });
+    log::start(
+        log,
+        if let CliCommand::Compile(compile) = &command { compile.passes() } else { None },
+    );
     let outcome = match command {
-        Command::Devices(command) => command.run(),
-        Command::Compile(command) => command.run(),
-        Command::Run(command) => command.run(),
-        Command::Opencl(_) if log.is_some() => {
+        CliCommand::Devices(command) => command.run(),
+        CliCommand::Compile(command) => command.run(),
+        CliCommand::Run(command) => command.run(),
+        CliCommand::Opencl(_) if log.is_some() => {
             let reason =
                 "--log cannot see into another program; set PETRARY_TRACE=FILE for its timeline";
             CommandLine::command().error(ErrorKind::ArgumentConflict, reason).exit()
         }
-        Command::Opencl(command) => return command.run(),
-        Command::Warm(command) => command.run(),
-        Command::Cache(command) => command.run(),
-        Command::Completions { shell } => print_completions(shell),
+        CliCommand::Opencl(command) => return command.run(),
+        CliCommand::Warm(command) => command.run(),
+        CliCommand::Cache(command) => command.run(),
+        CliCommand::Completions { shell } => print_completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,10 +7,10 @@ use std::process::{Command, ExitCode};
 
 use clap::Args;
 
-use crate::output::Refusal;
+use crate::output::CommandError;
 
 #[derive(Args)]
-pub struct OpenCl {
+pub struct OpenClCommand {
     /// The only device to show; by default each piece of hardware once
     #[arg(long, value_name = "ID")]
     device: Option<String>,
@@ -21,7 +21,7 @@ pub struct OpenCl {
 
 /// Finds the OpenCL library: beside this program, where cargo builds it, or in the `lib` of the
 /// prefix that the program is installed under.
-fn library() -> Result<PathBuf, Refusal> {
+fn library() -> Result<PathBuf, CommandError> {
     let name = format!("{DLL_PREFIX}petrary_opencl{DLL_SUFFIX}");
     let own = std::env::current_exe().unwrap_or_default();
     let found = ["", "../lib", "deps"]
@@ -29,11 +29,11 @@ fn library() -> Result<PathBuf, Refusal> {
         .find_map(|folder| own.with_file_name(folder).join(&name).canonicalize().ok());
     found.ok_or_else(|| {
         let help = "`cargo build --release` makes it, and `runtime/icd/install` installs it";
-        Refusal::new(format!("{name} is not beside {}; {help}", own.display()))
+        CommandError::new(format!("{name} is not beside {}; {help}", own.display()))
     })
 }
 
-impl OpenCl {
+impl OpenClCommand {
     pub fn run(self) -> ExitCode {
         self.start().unwrap_or_else(|refusal| {
             refusal.print();
@@ -41,7 +41,7 @@ impl OpenCl {
         })
     }
 
-    fn start(&self) -> Result<ExitCode, Refusal> {
+    fn start(&self) -> Result<ExitCode, CommandError> {
         let library = library()?;
         let mut command = Command::new(&self.command[0]);
         command
@@ -54,7 +54,7 @@ impl OpenCl {
         // there, and reads `OCL_ICD_FILENAMES`.
         command.env("OCL_ICD_VENDORS", &library).env("OCL_ICD_FILENAMES", &library);
         become_program(command).map_err(|error| {
-            Refusal::new(format!("cannot run {}: {error}", self.command[0].display()))
+            CommandError::new(format!("cannot run {}: {error}", self.command[0].display()))
         })
     }
 }

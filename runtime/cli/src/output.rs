@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// The error with which the command ends, as the whole text to print.
-pub struct Refusal(String);
+pub struct CommandError(String);
 
-impl Refusal {
+impl CommandError {
     pub fn new(reason: impl std::fmt::Display) -> Self {
         Self(format!("error: {reason}"))
     }
@@ -21,7 +21,7 @@ impl Refusal {
     }
 }
 
-impl From<petrary::Error> for Refusal {
+impl From<petrary::Error> for CommandError {
     fn from(error: petrary::Error) -> Self {
         match error {
             petrary::Error::Build { message, .. } => Self(message),
@@ -38,11 +38,11 @@ pub fn note(text: &str) {
 }
 
 /// Writes to standard output. A reader that closes the pipe early, such as `head`, is no failure.
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), CommandError> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Refusal::new(format!("cannot print: {error}")))
+            Err(CommandError::new(format!("cannot print: {error}")))
         }
         _ => Ok(()),
     }
@@ -50,9 +50,9 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Refusal> {
 
 /// Writes a file whole or not at all. Half a file might pass for a result, and the old file may be
 /// the only copy of an input.
-pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Refusal> {
+pub fn save(path: &Path, bytes: &[u8]) -> Result<(), CommandError> {
     try_save(path, bytes)
-        .map_err(|error| Refusal::new(format!("cannot write {}: {error}", path.display())))
+        .map_err(|error| CommandError::new(format!("cannot write {}: {error}", path.display())))
 }
 
 fn try_save(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::output::{Refusal, follow_links};
+use crate::output::{CommandError, follow_links};
 
 /// The variables that name a file to which every command may add. The library itself adds to no
 /// other kind of file.
@@ -14,7 +14,7 @@ pub fn check(
     outputs: &[&Path],
     source: &Path,
     included: impl FnOnce() -> Vec<PathBuf>,
-) -> Result<(), Refusal> {
+) -> Result<(), CommandError> {
     let mut protected = vec![(source.to_owned(), "the source".to_owned())];
     if outputs.iter().any(|output| output.is_file()) {
         protected.extend(included().into_iter().map(|path| (path, "the included file".into())));
@@ -34,9 +34,9 @@ fn variables() -> impl Iterator<Item = (PathBuf, String)> {
     })
 }
 
-fn check_against(output: &Path, protected: &[(PathBuf, String)]) -> Result<(), Refusal> {
+fn check_against(output: &Path, protected: &[(PathBuf, String)]) -> Result<(), CommandError> {
     match protected.iter().find(|(path, _)| are_one_file(output, path)) {
-        Some((path, role)) => Err(Refusal::new(format!(
+        Some((path, role)) => Err(CommandError::new(format!(
             "writing {} would overwrite {role} {}; choose another name",
             output.display(),
             path.display()

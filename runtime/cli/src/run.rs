@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use petrary::{Error, Kernel, ParamKind, Program, Range};
 
-use crate::arguments::{self, Given};
-use crate::output::{self, Refusal};
-use crate::{BuildOptions, crash, overwrite};
+use crate::arguments::{self, ParsedArgument};
+use crate::output::{self, CommandError};
+use crate::{BuildFlags, crash, overwrite};
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunCommand {
     /// OpenCL C, or the text form of the IR
     file: PathBuf,
     /// The kernel to run [default: the only one]
@@ -19,7 +19,7 @@ pub struct Run {
     #[arg(long, value_name = "ID")]
     device: Option<String>,
     #[command(flatten)]
-    build: BuildOptions,
+    build: BuildFlags,
     /// The global size, in work-items
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global: Range,
@@ -67,8 +67,8 @@ fn assignment(text: &str) -> Result<(String, String), String> {
         .ok_or_else(|| "expected NAME=VALUE".into())
 }
 
-impl Run {
-    pub fn run(self) -> Result<(), Refusal> {
+impl RunCommand {
+    pub fn run(self) -> Result<(), CommandError> {
         let check = self
             .check
             .iter()
@@ -91,7 +91,7 @@ impl Run {
 
         let queue = device.queue()?;
         let range = self.local.map_or(self.global, |local| self.global.in_groups_of(local));
-        let arguments: Vec<_> = given.iter().map(Given::argument).collect();
+        let arguments: Vec<_> = given.iter().map(ParsedArgument::argument).collect();
         let is_checked = kernel.info().is_checked;
         if !is_checked {
             crash::blame_the_kernel();
@@ -101,28 +101,28 @@ impl Run {
         let event = unsafe { queue.launch(range, &kernel, &arguments) }?;
         event.wait().map_err(|error| match error {
             Error::DeviceLost { .. } | Error::Driver { .. } if !is_checked => {
-                Refusal::new(format!("{error}\n{}", crash::ADVICE))
+                CommandError::new(format!("{error}\n{}", crash::ADVICE))
             }
             _ => error.into(),
         })?;
         for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
-            if let Given::Buffer(buffer) = &given[index] {
+            if let ParsedArgument::Buffer(buffer) = &given[index] {
                 output::save(
                     path.as_ref(),
-                    &buffer.read(&queue)?.into_file().map_err(Refusal::new)?,
+                    &buffer.read(&queue)?.into_file().map_err(CommandError::new)?,
                 )?;
             }
         }
         Ok(())
     }
 
-    fn kernel(&self, program: &Program) -> Result<Kernel, Refusal> {
+    fn kernel(&self, program: &Program) -> Result<Kernel, CommandError> {
         let names: Vec<_> = program.kernel_names().collect();
         let file = self.file.display();
         match (self.kernel.as_deref(), &names[..]) {
             (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
-            (None, []) => Err(Refusal::new(format!("{file} has no kernel"))),
-            (None, _) => Err(Refusal::new(format!(
+            (None, []) => Err(CommandError::new(format!("{file} has no kernel"))),
+            (None, _) => Err(CommandError::new(format!(
                 "{file} has several kernels; name one with --kernel: {}",
                 names.join(", ")
             ))),
@@ -130,12 +130,15 @@ impl Run {
     }
 }
 
-fn buffer_index(kernel: &Kernel, name: &str) -> Result<usize, Refusal> {
+fn buffer_index(kernel: &Kernel, name: &str) -> Result<usize, CommandError> {
     let index = kernel
         .params()
         .iter()
         .position(|param| param.name == name && param.kind == ParamKind::Buffer);
     index.ok_or_else(|| {
-        Refusal::new(format!("cannot save `{name}`: kernel `{}` has no such buffer", kernel.name()))
+        CommandError::new(format!(
+            "cannot save `{name}`: kernel `{}` has no such buffer",
+            kernel.name()
+        ))
     })
 }

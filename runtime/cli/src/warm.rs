@@ -10,13 +10,13 @@ use petrary::cache::{Mode, Outcome, Settings, Status, Warming, Warmup};
 use petrary::{Source, Target};
 use serde_json::json;
 
-use crate::BuildOptions;
-use crate::output::{self, Refusal};
+use crate::BuildFlags;
+use crate::output::{self, CommandError};
 
 const STATUSES: [&str; 4] = ["built", "cached", "failed", "skipped"];
 
 #[derive(clap::Args)]
-pub struct Warm {
+pub struct WarmCommand {
     /// Source files, folders of them, TOML manifests, recordings and bundles
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Warm {
     #[arg(long, conflicts_with = "device")]
     target: Vec<Target>,
     #[command(flatten)]
-    build: BuildOptions,
+    build: BuildFlags,
     /// How many kernels to compile at once [default: one for each core]
     #[arg(short, long, value_name = "COUNT")]
     jobs: Option<NonZeroUsize>,
@@ -36,8 +36,8 @@ pub struct Warm {
     json: bool,
 }
 
-impl Warm {
-    pub fn run(self) -> Result<(), Refusal> {
+impl WarmCommand {
+    pub fn run(self) -> Result<(), CommandError> {
         let settings = Settings::from_environment()?;
         settings.apply()?;
         if matches!(settings.mode, Mode::Off | Mode::ReadOnly) {
@@ -76,7 +76,7 @@ impl Warm {
         match counts(&outcomes) {
             [_, _, 0, _] => Ok(()),
             [_, _, failed, _] => {
-                Err(Refusal::new(format!("{failed} of {} failed", outcomes.len())))
+                Err(CommandError::new(format!("{failed} of {} failed", outcomes.len())))
             }
         }
     }
@@ -127,7 +127,7 @@ fn counts(outcomes: &[Outcome]) -> [usize; 4] {
 
 fn message(outcome: &Outcome) -> Option<String> {
     match &outcome.status {
-        Status::Failed(error) => Some(Refusal::from(error.clone()).into_text()),
+        Status::Failed(error) => Some(CommandError::from(error.clone()).into_text()),
         Status::Skipped(reason) => Some(format!("note: {reason}")),
         _ => None,
     }

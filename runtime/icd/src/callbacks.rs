@@ -16,7 +16,7 @@ use crate::later;
 /// this very thread.
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
-static RUNNER: PerProcess<Runner> = PerProcess::new();
+static RUNNER: PerProcess<CallbackRunner> = PerProcess::new();
 
 thread_local! {
     static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -24,14 +24,14 @@ thread_local! {
 
 /// The queue of callbacks, and the thread that runs them.
 #[derive(Default)]
-struct Runner {
-    state: Mutex<State>,
+struct CallbackRunner {
+    state: Mutex<CallbackState>,
     has_changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    due: VecDeque<(Box<dyn FnOnce() + Send>, Ticket)>,
+struct CallbackState {
+    due: VecDeque<(Box<dyn FnOnce() + Send>, CallbackTicket)>,
     has_thread: bool,
     is_running: bool,
     /// Once the program exits, no further callback starts.
@@ -40,12 +40,12 @@ struct State {
 
 /// Tells whether one callback has run.
 #[derive(Clone, Default)]
-pub struct Ticket {
+pub struct CallbackTicket {
     has_run: Arc<AtomicBool>,
     made_in: Process,
 }
 
-impl Ticket {
+impl CallbackTicket {
     /// Whether there is no need to wait for the callback. A parent's callbacks never run in its
     /// forked child.
     fn is_over(&self) -> bool {
@@ -55,10 +55,10 @@ impl Ticket {
 
 /// The callbacks of an event, a queue or a context that may not have run yet.
 #[derive(Default)]
-pub struct Pending(Mutex<Vec<Ticket>>);
+pub struct PendingCallbacks(Mutex<Vec<CallbackTicket>>);
 
-impl Pending {
-    pub fn add(&self, ticket: Ticket) {
+impl PendingCallbacks {
+    pub fn add(&self, ticket: CallbackTicket) {
         let mut tickets = self.0.lock();
         if tickets.len() == tickets.capacity() {
             tickets.retain(|ticket| !ticket.is_over());
@@ -68,7 +68,7 @@ impl Pending {
         tickets.push(ticket);
     }
 
-    pub fn tickets(&self) -> Vec<Ticket> {
+    pub fn tickets(&self) -> Vec<CallbackTicket> {
         let mut tickets = self.0.lock();
         tickets.retain(|ticket| !ticket.is_over());
         tickets.clone()
@@ -76,16 +76,19 @@ impl Pending {
 }
 
 /// Queues a callback.
-pub fn call(callback: impl FnOnce() + Send + 'static) -> Ticket {
-    let ticket = Ticket::default();
+pub fn call(callback: impl FnOnce() + Send + 'static) -> CallbackTicket {
+    let ticket = CallbackTicket::default();
     crate::exit::prepare();
     runner().add(Box::new(callback), ticket.clone());
     ticket
 }
 
 /// Queues a callback once the event is done.
-pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + 'static) -> Ticket {
-    let ticket = Ticket::default();
+pub fn call_when_done(
+    event: &petrary::Event,
+    callback: impl FnOnce() + Send + 'static,
+) -> CallbackTicket {
+    let ticket = CallbackTicket::default();
     let own = ticket.clone();
     crate::exit::prepare();
     later::when_done(event, move || runner().add(Box::new(callback), own));
@@ -94,12 +97,12 @@ pub fn call_when_done(event: &petrary::Event, callback: impl FnOnce() + Send + '
 
 /// Waits until these callbacks have run. A caller that is itself a callback does not wait, since
 /// they would have to run after it.
-pub fn wait_for(mut tickets: Vec<Ticket>, limit: Duration) {
+pub fn wait_for(mut tickets: Vec<CallbackTicket>, limit: Duration) {
     if tickets.is_empty() || IS_CALLBACK_THREAD.get() {
         return;
     }
-    let must_wait = |state: &mut State| {
-        while tickets.last().is_some_and(Ticket::is_over) {
+    let must_wait = |state: &mut CallbackState| {
+        while tickets.last().is_some_and(CallbackTicket::is_over) {
             tickets.pop();
         }
         !tickets.is_empty() && !state.is_stopped
@@ -117,12 +120,12 @@ pub fn stop() {
     }
 }
 
-fn runner() -> &'static Runner {
-    RUNNER.get_or_init(Runner::default)
+fn runner() -> &'static CallbackRunner {
+    RUNNER.get_or_init(CallbackRunner::default)
 }
 
-impl Runner {
-    fn add(&'static self, callback: Box<dyn FnOnce() + Send>, ticket: Ticket) {
+impl CallbackRunner {
+    fn add(&'static self, callback: Box<dyn FnOnce() + Send>, ticket: CallbackTicket) {
         let mut state = self.state.lock();
         // After the stop a callback is kept for ever, since dropping what it holds could call the
         // program's destructors.
@@ -159,7 +162,7 @@ impl Runner {
 /// Parks the thread for ever if a callback unwinds, since unwinding out of the thread would abort
 /// the program. Python unwinds, with `pthread_exit`, any callback that comes while it shuts down,
 /// which is before any `atexit` handler runs.
-struct StopOnUnwind(&'static Runner);
+struct StopOnUnwind(&'static CallbackRunner);
 
 impl Drop for StopOnUnwind {
     fn drop(&mut self) {

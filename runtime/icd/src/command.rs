@@ -7,41 +7,41 @@ use std::time::Instant;
 
 use opencl_sys::*;
 
-use crate::c::{Id, In, Object, Out};
-use crate::event::Event;
-use crate::memory::Memory;
-use crate::queue::Queue;
+use crate::c::{ClId, ClObject, InPointer, OutPointer};
+use crate::event::ClEvent;
+use crate::memory::ClMemory;
+use crate::queue::ClQueue;
 use crate::{Result, require};
 
 /// A command that is being enqueued.
-pub struct Command {
-    pub queue: Arc<Queue>,
+pub struct ClCommand {
+    pub queue: Arc<ClQueue>,
     waits: Vec<petrary::Event>,
-    event: Out<Id<Event>>,
+    event: OutPointer<ClId<ClEvent>>,
 }
 
 /// The first and the last of the runtime's commands that one OpenCL command became. The last is
 /// done only when all are.
-pub struct Steps {
+pub struct CommandSteps {
     pub first: petrary::Event,
     pub last: petrary::Event,
 }
 
-impl From<petrary::Event> for Steps {
+impl From<petrary::Event> for CommandSteps {
     fn from(only: petrary::Event) -> Self {
         Self { first: only.clone(), last: only }
     }
 }
 
-impl Command {
+impl ClCommand {
     pub fn new(
-        queue: Id<Queue>,
+        queue: ClId<ClQueue>,
         count: cl_uint,
-        waits: In<Id<Event>>,
-        event: Out<Id<Event>>,
+        waits: InPointer<ClId<ClEvent>>,
+        event: OutPointer<ClId<ClEvent>>,
     ) -> Result<Self> {
-        let queue = Queue::on_host(queue)?;
-        let own = |id: &Id<Event>| {
+        let queue = ClQueue::on_host(queue)?;
+        let own = |id: &ClId<ClEvent>| {
             let event = id.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?;
             queue.context.is(&event.context).map(|()| event.steps.last.clone())
         };
@@ -55,14 +55,14 @@ impl Command {
     }
 
     /// Returns a buffer, which must belong to the queue's context.
-    pub fn memory(&self, id: Id<Memory>) -> Result<Arc<Memory>> {
+    pub fn memory(&self, id: ClId<ClMemory>) -> Result<Arc<ClMemory>> {
         id.get().and_then(|memory| self.queue.context.is(&memory.context).map(|()| memory))
     }
 
     /// Returns a range of a buffer, which is allocated if this is its first use.
     pub fn bytes(
         &self,
-        memory: &Memory,
+        memory: &ClMemory,
         range: std::ops::Range<usize>,
     ) -> Result<petrary::Buffer<u8>> {
         memory
@@ -72,7 +72,7 @@ impl Command {
 
     /// Enqueues the command, and returns its last event. `start` is given a queue whose commands
     /// wait for all that this one must follow.
-    pub fn run<S: Into<Steps>>(
+    pub fn run<S: Into<CommandSteps>>(
         &self,
         kind: cl_command_type,
         start: impl FnOnce(petrary::Queue) -> petrary::Result<S>,
@@ -94,7 +94,7 @@ impl Command {
         }
         let open: &[petrary::Event] = if follows_all { &order.open } else { &[] };
         let own = queue.own.after(self.waits.iter().chain(&order.gate).chain(open));
-        let steps: Steps = start(if queued.is_some() { own.timed() } else { own })
+        let steps: CommandSteps = start(if queued.is_some() { own.timed() } else { own })
             .map_err(|error| context.report(error))?
             .into();
         let last = steps.last.clone();
@@ -109,7 +109,7 @@ impl Command {
         drop(order);
 
         if !self.event.is_null() {
-            self.event.set(Event::of_command(queue, kind, queued, steps).retained());
+            self.event.set(ClEvent::of_command(queue, kind, queued, steps).retained());
         }
         Ok(last)
     }
@@ -134,30 +134,34 @@ impl Command {
     }
 }
 
-pub fn marker(command: Command) -> Result {
+pub fn marker(command: ClCommand) -> Result {
     command.mark(CL_COMMAND_MARKER)
 }
 
-pub fn barrier(command: Command) -> Result {
+pub fn barrier(command: ClCommand) -> Result {
     command.mark(CL_COMMAND_BARRIER)
 }
 
 /// `clEnqueueMarker` of OpenCL 1.1.
-pub fn old_marker(queue: Id<Queue>, event: Out<Id<Event>>) -> Result {
-    let queue = Queue::on_host(queue)?;
+pub fn old_marker(queue: ClId<ClQueue>, event: OutPointer<ClId<ClEvent>>) -> Result {
+    let queue = ClQueue::on_host(queue)?;
     require(!event.is_null(), CL_INVALID_VALUE)?;
-    marker(Command { queue, waits: Vec::new(), event })
+    marker(ClCommand { queue, waits: Vec::new(), event })
 }
 
 /// `clEnqueueBarrier` of OpenCL 1.1.
-pub fn old_barrier(queue: Id<Queue>) -> Result {
-    barrier(Command { queue: Queue::on_host(queue)?, waits: Vec::new(), event: Out::none() })
+pub fn old_barrier(queue: ClId<ClQueue>) -> Result {
+    barrier(ClCommand {
+        queue: ClQueue::on_host(queue)?,
+        waits: Vec::new(),
+        event: OutPointer::none(),
+    })
 }
 
 /// `clEnqueueWaitForEvents` of OpenCL 1.1.
-pub fn old_wait(queue: Id<Queue>, count: cl_uint, waits: In<Id<Event>>) -> Result {
-    Queue::on_host(queue)?;
+pub fn old_wait(queue: ClId<ClQueue>, count: cl_uint, waits: InPointer<ClId<ClEvent>>) -> Result {
+    ClQueue::on_host(queue)?;
     require(count > 0 && !waits.is_null(), CL_INVALID_VALUE)?;
     let older = |code| if code == CL_INVALID_EVENT_WAIT_LIST { CL_INVALID_EVENT } else { code };
-    barrier(Command::new(queue, count, waits, Out::none()).map_err(older)?)
+    barrier(ClCommand::new(queue, count, waits, OutPointer::none()).map_err(older)?)
 }

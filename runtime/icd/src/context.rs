@@ -8,39 +8,39 @@ use opencl_sys::*;
 use petrary::Error;
 use petrary::sync::Mutex;
 
-use crate::c::{Answer, Handle, Id, In, Object, UserData, create, pairs};
-use crate::device::{self, Device};
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OwnedHandle, UserData, create, pairs};
+use crate::device::{self, ClDevice};
 use crate::later::{Destructor, Destructors};
 use crate::platform::PLATFORM;
-use crate::queue::Queue;
+use crate::queue::ClQueue;
 use crate::{Result, callbacks, require};
 
-type Notify = extern "C-unwind" fn(*const c_char, *const c_void, usize, UserData);
+type ContextCallback = extern "C-unwind" fn(*const c_char, *const c_void, usize, UserData);
 
-pub struct Context {
-    handle: Handle,
-    pub devices: Vec<Arc<Device>>,
+pub struct ClContext {
+    handle: OwnedHandle,
+    pub devices: Vec<Arc<ClDevice>>,
     properties: Vec<u64>,
-    notify: Option<(Notify, UserData)>,
+    notify: Option<(ContextCallback, UserData)>,
     /// The default device queue of each device.
-    default_queues: Vec<Mutex<Weak<Queue>>>,
+    default_queues: Vec<Mutex<Weak<ClQueue>>>,
     /// Whether the program knows of a command or a user event that failed.
     pub has_failures: AtomicBool,
     /// The callbacks that are due and belong to no queue.
-    pub callbacks: callbacks::Pending,
+    pub callbacks: callbacks::PendingCallbacks,
     last_message: Mutex<String>,
     destructors: Destructors<Self>,
 }
 
-impl Object for Context {
+impl ClObject for ClContext {
     const INVALID: cl_int = CL_INVALID_CONTEXT;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl Drop for Context {
+impl Drop for ClContext {
     fn drop(&mut self) {
         self.destructors.call(self.id());
     }
@@ -55,7 +55,7 @@ pub fn code_of(error: &Error) -> cl_int {
     }
 }
 
-impl Context {
+impl ClContext {
     /// Tells the program of an error, and returns its code. No code says as much as the message, so
     /// that goes to the context's callback, or else to standard error.
     pub fn report(&self, error: Error) -> cl_int {
@@ -76,7 +76,7 @@ impl Context {
         code_of(&error)
     }
 
-    pub fn default_queue(&self, device: &Arc<Device>) -> &Mutex<Weak<Queue>> {
+    pub fn default_queue(&self, device: &Arc<ClDevice>) -> &Mutex<Weak<ClQueue>> {
         &self.default_queues[self
             .devices
             .iter()
@@ -91,11 +91,11 @@ impl Context {
 }
 
 fn make(
-    properties: In<u64>,
-    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
-    notify: Option<Notify>,
+    properties: InPointer<u64>,
+    devices: impl FnOnce() -> Result<Vec<Arc<ClDevice>>>,
+    notify: Option<ContextCallback>,
     data: UserData,
-) -> Result<Id<Context>> {
+) -> Result<ClId<ClContext>> {
     let properties = properties.properties();
     for &[name, value] in pairs(&properties).ok_or(CL_INVALID_PROPERTY)? {
         match name as cl_context_properties {
@@ -108,14 +108,14 @@ fn make(
     }
     data.check_for(&notify)?;
     let devices = devices()?;
-    let context = create(|handle| Context {
+    let context = create(|handle| ClContext {
         handle,
         default_queues: devices.iter().map(|_| Mutex::default()).collect(),
         devices,
         properties,
         notify: notify.map(|notify| (notify, data)),
         has_failures: AtomicBool::new(false),
-        callbacks: callbacks::Pending::default(),
+        callbacks: callbacks::PendingCallbacks::default(),
         last_message: Mutex::default(),
         destructors: Destructors::default(),
     });
@@ -123,12 +123,12 @@ fn make(
 }
 
 pub fn create_with_devices(
-    properties: In<u64>,
+    properties: InPointer<u64>,
     count: cl_uint,
-    ids: In<Id<Device>>,
-    notify: Option<Notify>,
+    ids: InPointer<ClId<ClDevice>>,
+    notify: Option<ContextCallback>,
     data: UserData,
-) -> Result<Id<Context>> {
+) -> Result<ClId<ClContext>> {
     let devices = || {
         let mut devices = Vec::new();
         for id in ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)? {
@@ -143,29 +143,29 @@ pub fn create_with_devices(
 }
 
 pub fn create_from_type(
-    properties: In<u64>,
+    properties: InPointer<u64>,
     kind: cl_device_type,
-    notify: Option<Notify>,
+    notify: Option<ContextCallback>,
     data: UserData,
-) -> Result<Id<Context>> {
+) -> Result<ClId<ClContext>> {
     make(properties, || device::of_type(kind), notify, data)
 }
 
 pub fn on_destruction(
-    context: Id<Context>,
-    callback: Option<Destructor<Context>>,
+    context: ClId<ClContext>,
+    callback: Option<Destructor<ClContext>>,
     data: UserData,
 ) -> Result {
     context.get()?.destructors.add(callback, data)
 }
 
-pub fn info(context: Id<Context>, name: cl_uint) -> Result<Answer> {
+pub fn info(context: ClId<ClContext>, name: cl_uint) -> Result<InfoValue> {
     let context = context.get()?;
     Ok(match name {
         CL_CONTEXT_REFERENCE_COUNT => context.references().into(),
         CL_CONTEXT_NUM_DEVICES => (context.devices.len() as cl_uint).into(),
-        CL_CONTEXT_DEVICES => Answer::ids(context.devices.iter().map(|device| device.id())),
-        CL_CONTEXT_PROPERTIES => Answer::list(&context.properties),
+        CL_CONTEXT_DEVICES => InfoValue::ids(context.devices.iter().map(|device| device.id())),
+        CL_CONTEXT_PROPERTIES => InfoValue::list(&context.properties),
         _ => return Err(CL_INVALID_VALUE),
     })
 }

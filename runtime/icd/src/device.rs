@@ -8,8 +8,11 @@ use opencl_sys::*;
 use petrary::fork::PerProcess;
 use petrary::{DeviceKind, Limits};
 
-use crate::c::{Answer, Handle, Id, In, Object, Out, create_for_good, named_versions, version};
-use crate::platform::{self, PLATFORM, Platform};
+use crate::c::{
+    ClId, ClObject, InPointer, InfoValue, OutPointer, OwnedHandle, create_for_good, named_versions,
+    version,
+};
+use crate::platform::{self, ClPlatform, PLATFORM};
 use crate::{Result, event, require};
 
 /// The alignment of a sub-buffer's origin.
@@ -19,40 +22,40 @@ pub const MAX_QUEUE_BYTES: u32 = 64 << 20;
 pub const HOST_QUEUE_FLAGS: u64 =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-pub struct Device {
-    handle: Handle,
+pub struct ClDevice {
+    handle: OwnedHandle,
     pub own: petrary::Device,
-    opened: PerProcess<petrary::Result<Opened>>,
+    opened: PerProcess<petrary::Result<OpenedClDevice>>,
 }
 
 /// The parts of a device that exist once it has been opened.
-pub struct Opened {
+pub struct OpenedClDevice {
     /// The queue of which all of OpenCL's queues are handles.
     pub queue: petrary::Queue,
     /// An empty buffer, which is passed for a null pointer.
     pub nothing: petrary::Buffer<u8>,
 }
 
-static ALL: OnceLock<Vec<Arc<Device>>> = OnceLock::new();
+static ALL: OnceLock<Vec<Arc<ClDevice>>> = OnceLock::new();
 
-impl Object for Device {
+impl ClObject for ClDevice {
     const INVALID: cl_int = CL_INVALID_DEVICE;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl PartialEq for Device {
+impl PartialEq for ClDevice {
     fn eq(&self, other: &Self) -> bool {
         self.own == other.own
     }
 }
 
-impl Device {
-    pub fn open(&self) -> petrary::Result<&Opened> {
+impl ClDevice {
+    pub fn open(&self) -> petrary::Result<&OpenedClDevice> {
         let open = || {
-            let opened = Opened {
+            let opened = OpenedClDevice {
                 queue: self.own.queue()?.ordered_by_events(),
                 nothing: self.own.zeros(0)?,
             };
@@ -74,7 +77,7 @@ impl Device {
 }
 
 /// Returns the platform's devices, and looks for them on the first call.
-fn all() -> &'static [Arc<Device>] {
+fn all() -> &'static [Arc<ClDevice>] {
     thread_local! {
         static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
     }
@@ -96,7 +99,9 @@ fn all() -> &'static [Arc<Device>] {
         });
         found
             .into_iter()
-            .map(|own| create_for_good(|handle| Device { handle, own, opened: PerProcess::new() }))
+            .map(|own| {
+                create_for_good(|handle| ClDevice { handle, own, opened: PerProcess::new() })
+            })
             .collect()
     };
     // Threads wait here and not on `ALL`, where a forked child would wait for ever for a search of
@@ -110,17 +115,17 @@ fn all() -> &'static [Arc<Device>] {
 }
 
 /// Returns the devices that have been opened.
-pub fn opened() -> impl Iterator<Item = &'static Opened> {
+pub fn opened() -> impl Iterator<Item = &'static OpenedClDevice> {
     ALL.get().into_iter().flatten().filter_map(|device| device.opened.get()?.as_ref().ok())
 }
 
-pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
+pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<ClDevice>>> {
     let known = (CL_DEVICE_TYPE_CUSTOM << 1) - 1;
     require(
         wanted == CL_DEVICE_TYPE_ALL || wanted != 0 && wanted & !known == 0,
         CL_INVALID_DEVICE_TYPE,
     )?;
-    let kind = |index: usize, device: &Device| {
+    let kind = |index: usize, device: &ClDevice| {
         device.kind() | if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 }
     };
     let matching =
@@ -131,26 +136,26 @@ pub fn of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
 
 /// Returns the devices of a caller's list, which must be in `among`. No list means all of `among`.
 pub fn chosen(
-    among: &[Arc<Device>],
+    among: &[Arc<ClDevice>],
     count: cl_uint,
-    list: In<Id<Device>>,
-) -> Result<Vec<Arc<Device>>> {
+    list: InPointer<ClId<ClDevice>>,
+) -> Result<Vec<Arc<ClDevice>>> {
     match list.list(count).ok_or(CL_INVALID_VALUE)? {
         [] => Ok(among.into()),
         list => list.iter().map(|&id| one_of(among, id)).collect(),
     }
 }
 
-pub fn one_of(among: &[Arc<Device>], id: Id<Device>) -> Result<Arc<Device>> {
+pub fn one_of(among: &[Arc<ClDevice>], id: ClId<ClDevice>) -> Result<Arc<ClDevice>> {
     id.get().ok().filter(|device| among.contains(device)).ok_or(CL_INVALID_DEVICE)
 }
 
 pub fn list(
-    platform: Id<Platform>,
+    platform: ClId<ClPlatform>,
     kind: cl_device_type,
     room: cl_uint,
-    ids: Out<Id<Device>>,
-    count: Out<cl_uint>,
+    ids: OutPointer<ClId<ClDevice>>,
+    count: OutPointer<cl_uint>,
 ) -> Result {
     if !platform.is_null() {
         platform.get()?;
@@ -163,11 +168,11 @@ pub fn list(
     )
 }
 
-pub fn check(device: Id<Device>) -> Result {
+pub fn check(device: ClId<ClDevice>) -> Result {
     device.get().map(drop)
 }
 
-pub fn timer(device: Id<Device>, time: Out<u64>) -> Result {
+pub fn timer(device: ClId<ClDevice>, time: OutPointer<u64>) -> Result {
     check(device)?;
     require(!time.is_null(), CL_INVALID_VALUE)?;
     time.set(event::nanoseconds(Instant::now()));
@@ -176,7 +181,11 @@ pub fn timer(device: Id<Device>, time: Out<u64>) -> Result {
 
 /// `clGetDeviceAndHostTimer`. Both times are the same, because events are timed by the host's
 /// clock.
-pub fn both_timers(device: Id<Device>, on_device: Out<u64>, on_host: Out<u64>) -> Result {
+pub fn both_timers(
+    device: ClId<ClDevice>,
+    on_device: OutPointer<u64>,
+    on_host: OutPointer<u64>,
+) -> Result {
     check(device)?;
     require(!on_device.is_null() && !on_host.is_null(), CL_INVALID_VALUE)?;
     let now = event::nanoseconds(Instant::now());
@@ -219,7 +228,7 @@ fn features(limits: &Limits) -> Vec<&'static str> {
     ])
 }
 
-pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
+pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
     let device = device.get()?;
     let own = &device.own;
     let limits = device.own.limits();
@@ -263,7 +272,9 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         // OpenCL leaves the frequency's meaning open, and programs multiply and divide by it.
         CL_DEVICE_MAX_CLOCK_FREQUENCY => 1000u32.into(),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => 3u32.into(),
-        CL_DEVICE_MAX_WORK_ITEM_SIZES => Answer::list(&limits.group_size.map(|size| size as usize)),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => {
+            InfoValue::list(&limits.group_size.map(|size| size as usize))
+        }
         CL_DEVICE_MAX_WORK_GROUP_SIZE => (limits.group_items as usize).into(),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => limits.group_items.into(),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (limits.group_multiple as usize).into(),
@@ -365,7 +376,7 @@ pub fn info(device: Id<Device>, name: cl_uint) -> Result<Answer> {
         CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => "".into(),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
         | CL_DEVICE_ILS_WITH_VERSION
-        | CL_DEVICE_PARTITION_TYPE => Answer::list::<u8>(&[]),
+        | CL_DEVICE_PARTITION_TYPE => InfoValue::list::<u8>(&[]),
         _ => return Err(CL_INVALID_VALUE),
     })
 }

@@ -9,52 +9,52 @@ use petrary::Signal;
 use petrary::fork::PerProcess;
 use petrary::sync::Mutex;
 
-use crate::c::{Answer, Handle, Id, In, Object, UserData, create};
-use crate::command::Steps;
-use crate::context::{Context, code_of};
-use crate::queue::Queue;
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OwnedHandle, UserData, create};
+use crate::command::CommandSteps;
+use crate::context::{ClContext, code_of};
+use crate::queue::ClQueue;
 use crate::{Result, callbacks, later, require};
 
-pub struct Event {
-    handle: Handle,
-    pub context: Arc<Context>,
+pub struct ClEvent {
+    handle: OwnedHandle,
+    pub context: Arc<ClContext>,
     kind: cl_command_type,
-    pub steps: Steps,
-    origin: Origin,
-    callbacks: callbacks::Pending,
+    pub steps: CommandSteps,
+    origin: EventOrigin,
+    callbacks: callbacks::PendingCallbacks,
 }
 
-enum Origin {
+enum EventOrigin {
     /// A command on this queue, with the time at which it was enqueued if it is profiled.
-    Command(Arc<Queue>, Option<Instant>),
+    Command(Arc<ClQueue>, Option<Instant>),
     User {
         signal: Mutex<Option<Signal>>,
         status: AtomicI32,
     },
 }
 
-fn user_events() -> &'static Mutex<Vec<Weak<Event>>> {
-    static ALL: PerProcess<Mutex<Vec<Weak<Event>>>> = PerProcess::new();
+fn user_events() -> &'static Mutex<Vec<Weak<ClEvent>>> {
+    static ALL: PerProcess<Mutex<Vec<Weak<ClEvent>>>> = PerProcess::new();
     ALL.get_or_init(Mutex::default)
 }
 
-impl Object for Event {
+impl ClObject for ClEvent {
     const INVALID: cl_int = CL_INVALID_EVENT;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl Event {
+impl ClEvent {
     pub fn of_command(
-        queue: &Arc<Queue>,
+        queue: &Arc<ClQueue>,
         kind: cl_command_type,
         queued: Option<Instant>,
-        steps: Steps,
+        steps: CommandSteps,
     ) -> Arc<Self> {
         let context = queue.context.clone();
-        let origin = Origin::Command(queue.clone(), queued);
+        let origin = EventOrigin::Command(queue.clone(), queued);
         create(|handle| Self {
             handle,
             context,
@@ -67,9 +67,9 @@ impl Event {
 
     fn status(&self) -> cl_int {
         match &self.origin {
-            Origin::User { status, .. } => status.load(SeqCst),
-            Origin::Command(..) if !self.steps.last.is_done() => CL_SUBMITTED,
-            Origin::Command(..) => self
+            EventOrigin::User { status, .. } => status.load(SeqCst),
+            EventOrigin::Command(..) if !self.steps.last.is_done() => CL_SUBMITTED,
+            EventOrigin::Command(..) => self
                 .steps
                 .last
                 .wait()
@@ -78,7 +78,9 @@ impl Event {
     }
 
     fn take_signal(&self) -> Result<(Signal, &AtomicI32)> {
-        let Origin::User { signal, status } = &self.origin else { return Err(CL_INVALID_EVENT) };
+        let EventOrigin::User { signal, status } = &self.origin else {
+            return Err(CL_INVALID_EVENT);
+        };
         Ok((signal.lock().take().ok_or(CL_INVALID_OPERATION)?, status))
     }
 }
@@ -92,13 +94,15 @@ pub fn nanoseconds(time: Instant) -> u64 {
     (MIDDLE + after).saturating_sub(before)
 }
 
-pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
+pub fn create_for_user(context: ClId<ClContext>) -> Result<ClId<ClEvent>> {
     let context = context.get()?;
     let signal = Signal::new();
     let steps = signal.event().clone().into();
-    let origin =
-        Origin::User { signal: Mutex::new(Some(signal)), status: AtomicI32::new(CL_SUBMITTED) };
-    let event = create(|handle| Event {
+    let origin = EventOrigin::User {
+        signal: Mutex::new(Some(signal)),
+        status: AtomicI32::new(CL_SUBMITTED),
+    };
+    let event = create(|handle| ClEvent {
         handle,
         context,
         kind: CL_COMMAND_USER,
@@ -116,7 +120,7 @@ pub fn create_for_user(context: Id<Context>) -> Result<Id<Event>> {
     Ok(event.retained())
 }
 
-pub fn set_status(event: Id<Event>, value: cl_int) -> Result {
+pub fn set_status(event: ClId<ClEvent>, value: cl_int) -> Result {
     let event = event.get()?;
     require(event.kind == CL_COMMAND_USER, CL_INVALID_EVENT)?;
     require(value <= CL_COMPLETE, CL_INVALID_VALUE)?;
@@ -138,7 +142,7 @@ pub fn cancel_user_events() {
     }
 }
 
-pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
+pub fn wait_for_all(count: cl_uint, ids: InPointer<ClId<ClEvent>>) -> Result {
     let ids = ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)?;
     let events = ids.iter().map(|id| id.get()).collect::<Result<Vec<_>>>()?;
     events.iter().try_for_each(|event| event.context.is(&events[0].context))?;
@@ -152,9 +156,9 @@ pub fn wait_for_all(count: cl_uint, ids: In<Id<Event>>) -> Result {
 }
 
 pub fn set_callback(
-    event: Id<Event>,
+    event: ClId<ClEvent>,
     awaited: cl_int,
-    callback: Option<extern "C-unwind" fn(Id<Event>, cl_int, UserData)>,
+    callback: Option<extern "C-unwind" fn(ClId<ClEvent>, cl_int, UserData)>,
     data: UserData,
 ) -> Result {
     let event = event.get()?;
@@ -173,8 +177,8 @@ pub fn set_callback(
     };
     event.callbacks.add(ticket.clone());
     match &event.origin {
-        Origin::Command(queue, _) => queue.callbacks.add(ticket),
-        Origin::User { .. } => {
+        EventOrigin::Command(queue, _) => queue.callbacks.add(ticket),
+        EventOrigin::User { .. } => {
             // `clFinish` must not wait for the callback of a user event that has yet to be set.
             let context = event.context.clone();
             later::when_done(last, move || context.callbacks.add(ticket));
@@ -183,11 +187,11 @@ pub fn set_callback(
     Ok(())
 }
 
-pub fn info(event: Id<Event>, name: cl_uint) -> Result<Answer> {
+pub fn info(event: ClId<ClEvent>, name: cl_uint) -> Result<InfoValue> {
     let event = event.get()?;
     Ok(match (name, &event.origin) {
-        (CL_EVENT_COMMAND_QUEUE, Origin::Command(queue, _)) => queue.id().into(),
-        (CL_EVENT_COMMAND_QUEUE, Origin::User { .. }) => Id::<Queue>::NULL.into(),
+        (CL_EVENT_COMMAND_QUEUE, EventOrigin::Command(queue, _)) => queue.id().into(),
+        (CL_EVENT_COMMAND_QUEUE, EventOrigin::User { .. }) => ClId::<ClQueue>::NULL.into(),
         (CL_EVENT_CONTEXT, _) => event.context.id().into(),
         (CL_EVENT_COMMAND_TYPE, _) => event.kind.into(),
         (CL_EVENT_COMMAND_EXECUTION_STATUS, _) => event.status().into(),
@@ -196,9 +200,10 @@ pub fn info(event: Id<Event>, name: cl_uint) -> Result<Answer> {
     })
 }
 
-pub fn profile(event: Id<Event>, name: cl_uint) -> Result<Answer> {
+pub fn profile(event: ClId<ClEvent>, name: cl_uint) -> Result<InfoValue> {
     let event = event.get()?;
-    let (Origin::Command(_, Some(queued)), CL_COMPLETE) = (&event.origin, event.status()) else {
+    let (EventOrigin::Command(_, Some(queued)), CL_COMPLETE) = (&event.origin, event.status())
+    else {
         return Err(CL_PROFILING_INFO_NOT_AVAILABLE);
     };
     let times = |step: &petrary::Event| step.times().map_err(|error| code_of(&error));

@@ -8,33 +8,33 @@ use opencl_sys::*;
 use petrary::sync::Mutex;
 use petrary::{KernelInfo, Param, ParamKind};
 
-use crate::c::{Answer, Handle, Id, In, Object, Out, create};
-use crate::device::Device;
-use crate::memory::Memory;
-use crate::program::{Executable, Program};
-use crate::queue::Queue;
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OutPointer, OwnedHandle, create};
+use crate::device::ClDevice;
+use crate::memory::ClMemory;
+use crate::program::{ClProgram, Executable};
+use crate::queue::ClQueue;
 use crate::{Result, require};
 
-pub struct Kernel {
-    handle: Handle,
-    pub program: Arc<Program>,
-    forms: Arc<[Form]>,
+pub struct ClKernel {
+    handle: OwnedHandle,
+    pub program: Arc<ClProgram>,
+    forms: Arc<[KernelForDevice]>,
     params: Arc<[Param]>,
-    pub arguments: Mutex<Vec<Option<Argument>>>,
+    pub arguments: Mutex<Vec<Option<ClArgument>>>,
 }
 
 /// The kernel as it is built for one device.
-pub struct Form {
-    device: Arc<Device>,
+pub struct KernelForDevice {
+    device: Arc<ClDevice>,
     pub own: petrary::Kernel,
     pub info: KernelInfo,
 }
 
 /// A value that `clSetKernelArg` has set.
 #[derive(Clone)]
-pub enum Argument {
+pub enum ClArgument {
     /// A buffer, which the kernel does not keep alive.
-    Buffer(Weak<Memory>),
+    Buffer(Weak<ClMemory>),
     Null,
     Local(usize),
     Value(Vec<u8>),
@@ -42,22 +42,26 @@ pub enum Argument {
     Queue(usize, u32),
 }
 
-impl Object for Kernel {
+impl ClObject for ClKernel {
     const INVALID: cl_int = CL_INVALID_KERNEL;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl Drop for Kernel {
+impl Drop for ClKernel {
     fn drop(&mut self) {
         self.program.kernel_count.fetch_sub(1, SeqCst);
     }
 }
 
-impl Kernel {
-    fn new(program: &Arc<Program>, forms: Arc<[Form]>, params: Arc<[Param]>) -> Arc<Self> {
+impl ClKernel {
+    fn new(
+        program: &Arc<ClProgram>,
+        forms: Arc<[KernelForDevice]>,
+        params: Arc<[Param]>,
+    ) -> Arc<Self> {
         program.kernel_count.fetch_add(1, SeqCst);
         let arguments = Mutex::new(vec![None; params.len()]);
         create(|handle| Self { handle, program: program.clone(), forms, params, arguments })
@@ -65,8 +69,8 @@ impl Kernel {
 
     /// Creates the kernel with this name, from the program's executable for each device.
     fn named(
-        program: &Arc<Program>,
-        executables: &[(Arc<Device>, Arc<Executable>)],
+        program: &Arc<ClProgram>,
+        executables: &[(Arc<ClDevice>, Arc<Executable>)],
         name: &str,
     ) -> Result<Arc<Self>> {
         let mut forms = Vec::new();
@@ -76,9 +80,11 @@ impl Kernel {
             let Some(kernel) = executable.kernel(name) else { continue };
             defined_on += 1;
             match kernel {
-                Ok(own) => {
-                    forms.push(Form { device: device.clone(), info: own.info(), own: own.clone() })
-                }
+                Ok(own) => forms.push(KernelForDevice {
+                    device: device.clone(),
+                    info: own.info(),
+                    own: own.clone(),
+                }),
                 Err(error) => refusal = Some(error),
             }
         }
@@ -94,12 +100,12 @@ impl Kernel {
         Ok(Self::new(program, forms.into(), params.into()))
     }
 
-    pub fn on(&self, device: &Arc<Device>) -> Option<&Form> {
+    pub fn on(&self, device: &Arc<ClDevice>) -> Option<&KernelForDevice> {
         self.forms.iter().find(|form| form.device == *device)
     }
 
     /// Returns the error code for a launch on a device that the kernel is not built for.
-    pub fn refuse(&self, device: &Arc<Device>) -> cl_int {
+    pub fn refuse(&self, device: &Arc<ClDevice>) -> cl_int {
         let executables = self.program.executables().unwrap_or_default();
         let executable = executables.iter().find(|(own, _)| own == device);
         match executable.and_then(|(_, executable)| executable.kernel(self.forms[0].own.name())) {
@@ -109,7 +115,7 @@ impl Kernel {
     }
 
     /// Returns the kernel for the device of a query, which may be null if there is only one.
-    fn asked_on(&self, device: Id<Device>) -> Result<&Form> {
+    fn asked_on(&self, device: ClId<ClDevice>) -> Result<&KernelForDevice> {
         match &*self.forms {
             [only] if device.is_null() => Ok(only),
             _ => self.on(&device.get()?).ok_or(CL_INVALID_DEVICE),
@@ -117,73 +123,78 @@ impl Kernel {
     }
 }
 
-pub fn create_one(program: Id<Program>, name: In<c_char>) -> Result<Id<Kernel>> {
+pub fn create_one(program: ClId<ClProgram>, name: InPointer<c_char>) -> Result<ClId<ClKernel>> {
     let program = program.get()?;
     program.build_if_executable()?;
-    Kernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?)
-        .map(Kernel::retained)
+    ClKernel::named(&program, &program.executables()?, &name.text().ok_or(CL_INVALID_VALUE)?)
+        .map(ClKernel::retained)
 }
 
 pub fn create_all(
-    program: Id<Program>,
+    program: ClId<ClProgram>,
     room: cl_uint,
-    ids: Out<Id<Kernel>>,
-    count: Out<cl_uint>,
+    ids: OutPointer<ClId<ClKernel>>,
+    count: OutPointer<cl_uint>,
 ) -> Result {
     let program = program.get()?;
     let executables = program.executables()?;
     let names = executables[0].1.kernels.iter().map(|(name, _)| name);
     let all: Vec<_> =
-        names.filter_map(|name| Kernel::named(&program, &executables, name).ok()).collect();
+        names.filter_map(|name| ClKernel::named(&program, &executables, name).ok()).collect();
     require(ids.is_null() || room as usize >= all.len(), CL_INVALID_VALUE)?;
     count.set(all.len() as cl_uint);
     if !ids.is_null() {
-        ids.set_all(all.into_iter().map(Kernel::retained));
+        ids.set_all(all.into_iter().map(ClKernel::retained));
     }
     Ok(())
 }
 
-pub fn duplicate(kernel: Id<Kernel>) -> Result<Id<Kernel>> {
+pub fn duplicate(kernel: ClId<ClKernel>) -> Result<ClId<ClKernel>> {
     let kernel = kernel.get()?;
-    let copy = Kernel::new(&kernel.program, kernel.forms.clone(), kernel.params.clone());
+    let copy = ClKernel::new(&kernel.program, kernel.forms.clone(), kernel.params.clone());
     copy.arguments.lock().clone_from(&kernel.arguments.lock());
     Ok(copy.retained())
 }
 
-pub fn set_argument(kernel: Id<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result {
+pub fn set_argument(
+    kernel: ClId<ClKernel>,
+    index: cl_uint,
+    size: usize,
+    value: InPointer<u8>,
+) -> Result {
     let kernel = kernel.get()?;
     let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
     let argument = match param.kind {
         ParamKind::Buffer => {
             require(
-                size == size_of::<Id<Memory>>() || size == 0 && value.is_null(),
+                size == size_of::<ClId<ClMemory>>() || size == 0 && value.is_null(),
                 CL_INVALID_ARG_SIZE,
             )?;
-            match value.cast::<Id<Memory>>().first().filter(|id| !id.is_null()) {
+            match value.cast::<ClId<ClMemory>>().first().filter(|id| !id.is_null()) {
                 Some(id) => {
                     let memory = id.get()?;
                     kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
-                    Argument::Buffer(Arc::downgrade(&memory))
+                    ClArgument::Buffer(Arc::downgrade(&memory))
                 }
-                None => Argument::Null,
+                None => ClArgument::Null,
             }
         }
         ParamKind::Local => {
             require(value.is_null(), CL_INVALID_ARG_VALUE)?;
             require(size > 0, CL_INVALID_ARG_SIZE)?;
-            Argument::Local(size)
+            ClArgument::Local(size)
         }
         _ => {
             require(!value.is_null(), CL_INVALID_ARG_VALUE)?;
             require(size == param.bytes, CL_INVALID_ARG_SIZE)?;
             if param.type_name == "queue_t" {
-                let id = value.cast::<Id<Queue>>().first().unwrap_or(Id::NULL);
-                Argument::Queue(
+                let id = value.cast::<ClId<ClQueue>>().first().unwrap_or(ClId::NULL);
+                ClArgument::Queue(
                     id.address(),
                     id.get().ok().and_then(|queue| queue.bytes).ok_or(CL_INVALID_DEVICE_QUEUE)?,
                 )
             } else {
-                Argument::Value(value.slice(size).unwrap_or_default().into())
+                ClArgument::Value(value.slice(size).unwrap_or_default().into())
             }
         }
     };
@@ -191,9 +202,9 @@ pub fn set_argument(kernel: Id<Kernel>, index: cl_uint, size: usize, value: In<u
     Ok(())
 }
 
-pub fn info(kernel: Id<Kernel>, name: cl_uint) -> Result<Answer> {
+pub fn info(kernel: ClId<ClKernel>, name: cl_uint) -> Result<InfoValue> {
     let kernel = kernel.get()?;
-    let Form { own, info, .. } = &kernel.forms[0];
+    let KernelForDevice { own, info, .. } = &kernel.forms[0];
     Ok(match name {
         CL_KERNEL_FUNCTION_NAME => own.name().into(),
         CL_KERNEL_NUM_ARGS => (kernel.params.len() as cl_uint).into(),
@@ -210,7 +221,7 @@ pub fn info(kernel: Id<Kernel>, name: cl_uint) -> Result<Answer> {
     })
 }
 
-pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Result<Answer> {
+pub fn argument_info(kernel: ClId<ClKernel>, index: cl_uint, name: cl_uint) -> Result<InfoValue> {
     const QUALIFIERS: [&str; 6] = ["global", "constant", "local", "const", "volatile", "restrict"];
     let kernel = kernel.get()?;
     let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
@@ -248,17 +259,21 @@ pub fn argument_info(kernel: Id<Kernel>, index: cl_uint, name: cl_uint) -> Resul
     })
 }
 
-pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
+pub fn group_info(
+    kernel: ClId<ClKernel>,
+    device: ClId<ClDevice>,
+    name: cl_uint,
+) -> Result<InfoValue> {
     let kernel = kernel.get()?;
-    let Form { info, device, .. } = kernel.asked_on(device)?;
+    let KernelForDevice { info, device, .. } = kernel.asked_on(device)?;
     Ok(match name {
         CL_KERNEL_WORK_GROUP_SIZE => (info.group_items as usize).into(),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
-            Answer::list(&info.required_group_size.unwrap_or_default().map(|size| size as usize))
+            InfoValue::list(&info.required_group_size.unwrap_or_default().map(|size| size as usize))
         }
         CL_KERNEL_LOCAL_MEM_SIZE => {
-            let size = |argument: &Argument| {
-                if let Argument::Local(bytes) = argument { *bytes as u64 } else { 0 }
+            let size = |argument: &ClArgument| {
+                if let ClArgument::Local(bytes) = argument { *bytes as u64 } else { 0 }
             };
             kernel
                 .arguments
@@ -280,14 +295,14 @@ pub fn group_info(kernel: Id<Kernel>, device: Id<Device>, name: cl_uint) -> Resu
 
 /// `clGetKernelSubGroupInfo`. A sub-group is one work-item.
 pub fn sub_group_info(
-    kernel: Id<Kernel>,
-    device: Id<Device>,
+    kernel: ClId<ClKernel>,
+    device: ClId<ClDevice>,
     name: cl_uint,
     input_bytes: usize,
-    input: In<usize>,
+    input: InPointer<usize>,
     room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
+    value: OutPointer<u8>,
+    size: OutPointer<usize>,
 ) -> Result {
     let kernel = kernel.get()?;
     let KernelInfo { group_items, required_group_size, .. } = kernel.asked_on(device)?.info;
@@ -296,7 +311,7 @@ pub fn sub_group_info(
         if matches!(bytes, 8 | 16 | 24) { Ok(bytes / 8) } else { Err(CL_INVALID_VALUE) }
     };
     let input = || input.slice(dimensions(input_bytes)?).ok_or(CL_INVALID_VALUE);
-    let answer: Answer = match name {
+    let answer: InfoValue = match name {
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input().map(|_| 1usize)?.into(),
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => {
             input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into()
@@ -310,7 +325,7 @@ pub fn sub_group_info(
             } else {
                 [0; 3]
             };
-            Answer::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])
+            InfoValue::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => most.into(),
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),

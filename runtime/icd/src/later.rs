@@ -10,14 +10,14 @@ use petrary::Event;
 use petrary::sync::Mutex;
 
 use crate::Result;
-use crate::c::{Id, UserData};
+use crate::c::{ClId, UserData};
 
-type Job = Box<dyn FnOnce() + Send>;
+type DeferredJob = Box<dyn FnOnce() + Send>;
 
 /// A waker that runs a job when it is first woken.
-struct Once(Mutex<Option<Job>>);
+struct RunOnWake(Mutex<Option<DeferredJob>>);
 
-impl Wake for Once {
+impl Wake for RunOnWake {
     fn wake(self: Arc<Self>) {
         let job = self.0.lock().take();
         if let Some(job) = job {
@@ -28,7 +28,7 @@ impl Wake for Once {
 
 /// Runs a short step of ours when the event is done, on the thread that first finds it done.
 pub fn when_done(event: &Event, step: impl FnOnce() + Send + 'static) {
-    let waker = Waker::from(Arc::new(Once(Mutex::new(Some(Box::new(step))))));
+    let waker = Waker::from(Arc::new(RunOnWake(Mutex::new(Some(Box::new(step))))));
     let poll = Pin::new(&mut event.clone()).poll(&mut task::Context::from_waker(&waker));
     if poll.is_ready() {
         waker.wake();
@@ -50,7 +50,7 @@ pub fn step_after(earlier: &Event, step: impl FnOnce() + Send + 'static) -> Even
     event
 }
 
-pub type Destructor<T> = extern "C-unwind" fn(Id<T>, UserData);
+pub type Destructor<T> = extern "C-unwind" fn(ClId<T>, UserData);
 
 pub struct Destructors<T>(Mutex<Vec<(Destructor<T>, UserData)>>);
 
@@ -67,7 +67,7 @@ impl<T> Destructors<T> {
     }
 
     /// Calls the destructors, the last that was added first.
-    pub fn call(&self, id: Id<T>) {
+    pub fn call(&self, id: ClId<T>) {
         let all = std::mem::take(&mut *self.0.lock());
         for (callback, data) in all.into_iter().rev() {
             callback(id, data);

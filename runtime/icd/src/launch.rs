@@ -3,29 +3,29 @@
 use opencl_sys::*;
 use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
 
-use crate::c::{Id, In};
-use crate::command::Command;
-use crate::kernel::{Argument, Kernel};
+use crate::c::{ClId, InPointer};
+use crate::command::ClCommand;
+use crate::kernel::{ClArgument, ClKernel};
 use crate::{Result, require};
 
 /// An argument, in the form that the runtime takes.
-enum Ready<'a> {
+enum RuntimeArgument<'a> {
     Buffer(Buffer<u8>),
     Local(Local<u8>),
     Kept(&'a dyn petrary::Argument),
 }
 
-pub fn once(command: Command, kernel: Id<Kernel>) -> Result {
+pub fn once(command: ClCommand, kernel: ClId<ClKernel>) -> Result {
     launch(&command, CL_COMMAND_TASK, kernel, None, &[1], Some(&[1]))
 }
 
 pub fn over_range(
-    command: Command,
-    kernel: Id<Kernel>,
+    command: ClCommand,
+    kernel: ClId<ClKernel>,
     dimensions: cl_uint,
-    offset: In<usize>,
-    size: In<usize>,
-    group: In<usize>,
+    offset: InPointer<usize>,
+    size: InPointer<usize>,
+    group: InPointer<usize>,
 ) -> Result {
     kernel.get()?;
     require((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
@@ -73,9 +73,9 @@ fn check_group(
 }
 
 fn launch(
-    command: &Command,
+    command: &ClCommand,
     kind: cl_command_type,
-    kernel: Id<Kernel>,
+    kernel: ClId<ClKernel>,
     offset: Option<&[usize]>,
     size: &[usize],
     group: Option<&[usize]>,
@@ -93,21 +93,21 @@ fn launch(
     let mut ready = Vec::with_capacity(arguments.len());
     for argument in arguments.iter() {
         ready.push(match argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)? {
-            Argument::Buffer(memory) => {
+            ClArgument::Buffer(memory) => {
                 let memory = memory.upgrade().ok_or(CL_INVALID_KERNEL_ARGS)?;
-                Ready::Buffer(command.bytes(&memory, 0..memory.size)?)
+                RuntimeArgument::Buffer(command.bytes(&memory, 0..memory.size)?)
             }
-            Argument::Null => Ready::Kept(nothing),
-            Argument::Local(bytes) => Ready::Local(Local::new(*bytes)),
-            Argument::Value(bytes) => Ready::Kept(bytes),
-            Argument::Queue(handle, bytes) => {
+            ClArgument::Null => RuntimeArgument::Kept(nothing),
+            ClArgument::Local(bytes) => RuntimeArgument::Local(Local::new(*bytes)),
+            ClArgument::Value(bytes) => RuntimeArgument::Kept(bytes),
+            ClArgument::Queue(handle, bytes) => {
                 child_bytes = Some(
                     child_bytes
                         .unwrap_or(0)
                         .saturating_add(*bytes)
                         .min(crate::device::MAX_QUEUE_BYTES),
                 );
-                Ready::Kept(handle)
+                RuntimeArgument::Kept(handle)
             }
         });
     }
@@ -123,9 +123,9 @@ fn launch(
     let range = group.map_or(range, |group| range.in_groups_of(extent(group)));
 
     let untyped = Vec::from_iter(ready.iter().map(|ready| match ready {
-        Ready::Buffer(buffer) => Untyped(buffer),
-        Ready::Local(local) => Untyped(local),
-        Ready::Kept(argument) => Untyped(*argument),
+        RuntimeArgument::Buffer(buffer) => Untyped(buffer),
+        RuntimeArgument::Local(local) => Untyped(local),
+        RuntimeArgument::Kept(argument) => Untyped(*argument),
     }));
     let passed = Vec::from_iter(untyped.iter().map(|argument| argument as &dyn petrary::Argument));
     let start = |queue: petrary::Queue| {

@@ -4,31 +4,33 @@ use std::sync::{Arc, LazyLock};
 
 use opencl_sys::*;
 
-use crate::c::{Answer, Handle, Id, Object, Out, create_for_good, named_versions, version};
+use crate::c::{
+    ClId, ClObject, InfoValue, OutPointer, OwnedHandle, create_for_good, named_versions, version,
+};
 use crate::{Result, require};
 
 pub const NAME: &str = "Petrary";
 pub const VERSION: &str = concat!("OpenCL 3.0 Petrary ", env!("CARGO_PKG_VERSION"));
 pub const EXTENSION: &str = "cl_khr_icd";
 
-pub struct Platform(Handle);
+pub struct ClPlatform(OwnedHandle);
 
-pub static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| create_for_good(Platform));
+pub static PLATFORM: LazyLock<Arc<ClPlatform>> = LazyLock::new(|| create_for_good(ClPlatform));
 
-impl Object for Platform {
+impl ClObject for ClPlatform {
     const INVALID: cl_int = CL_INVALID_PLATFORM;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.0
     }
 }
 
 /// Answers a call that lists objects.
 pub fn give<T>(
-    all: impl FnOnce() -> Result<Vec<Id<T>>>,
+    all: impl FnOnce() -> Result<Vec<ClId<T>>>,
     room: cl_uint,
-    ids: Out<Id<T>>,
-    count: Out<cl_uint>,
+    ids: OutPointer<ClId<T>>,
+    count: OutPointer<cl_uint>,
 ) -> Result {
     require(if ids.is_null() { !count.is_null() } else { room > 0 }, CL_INVALID_VALUE)?;
     count.set(0);
@@ -38,15 +40,19 @@ pub fn give<T>(
     Ok(())
 }
 
-pub fn list(room: cl_uint, ids: Out<Id<Platform>>, count: Out<cl_uint>) -> Result {
+pub fn list(
+    room: cl_uint,
+    ids: OutPointer<ClId<ClPlatform>>,
+    count: OutPointer<cl_uint>,
+) -> Result {
     give(|| Ok(vec![PLATFORM.id()]), room, ids, count)
 }
 
-pub fn check(platform: Id<Platform>) -> Result {
+pub fn check(platform: ClId<ClPlatform>) -> Result {
     platform.get().map(drop)
 }
 
-pub fn info(platform: Id<Platform>, name: cl_uint) -> Result<Answer> {
+pub fn info(platform: ClId<ClPlatform>, name: cl_uint) -> Result<InfoValue> {
     if !platform.is_null() {
         check(platform)?;
     }

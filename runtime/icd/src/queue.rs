@@ -7,28 +7,28 @@ use std::time::Duration;
 use opencl_sys::*;
 use petrary::sync::Mutex;
 
-use crate::c::{Answer, Handle, Id, In, Object, Out, create, pairs};
-use crate::context::Context;
-use crate::device::{self, Device, HOST_QUEUE_FLAGS, MAX_QUEUE_BYTES, USUAL_QUEUE_BYTES};
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OutPointer, OwnedHandle, create, pairs};
+use crate::context::ClContext;
+use crate::device::{self, ClDevice, HOST_QUEUE_FLAGS, MAX_QUEUE_BYTES, USUAL_QUEUE_BYTES};
 use crate::{Result, callbacks, require};
 
-pub struct Queue {
-    handle: Handle,
-    pub context: Arc<Context>,
-    pub device: Arc<Device>,
+pub struct ClQueue {
+    handle: OwnedHandle,
+    pub context: Arc<ClContext>,
+    pub device: Arc<ClDevice>,
     pub own: petrary::Queue,
     flags: AtomicU64,
     /// The size of a device queue; `None` for a host queue.
     pub bytes: Option<u32>,
     properties: Vec<u64>,
-    pub order: Mutex<Order>,
+    pub order: Mutex<QueueOrdering>,
     /// The callbacks of the queue's commands.
-    pub callbacks: callbacks::Pending,
+    pub callbacks: callbacks::PendingCallbacks,
 }
 
 /// The commands that later ones may have to wait for.
 #[derive(Default)]
-pub struct Order {
+pub struct QueueOrdering {
     /// The last barrier, which every later command waits for. In an in-order queue, each command
     /// counts as a barrier.
     pub gate: Option<petrary::Event>,
@@ -38,17 +38,17 @@ pub struct Order {
     has_failed: bool,
 }
 
-impl Object for Queue {
+impl ClObject for ClQueue {
     const INVALID: cl_int = CL_INVALID_COMMAND_QUEUE;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl Queue {
+impl ClQueue {
     /// Returns the queue of a handle, which must be a host queue.
-    pub fn on_host(id: Id<Self>) -> Result<Arc<Self>> {
+    pub fn on_host(id: ClId<Self>) -> Result<Arc<Self>> {
         id.get().ok().filter(|queue| queue.bytes.is_none()).ok_or(CL_INVALID_COMMAND_QUEUE)
     }
 
@@ -57,8 +57,8 @@ impl Queue {
     }
 }
 
-impl Order {
-    pub fn add_open(&mut self, context: &Context, event: petrary::Event) {
+impl QueueOrdering {
+    pub fn add_open(&mut self, context: &ClContext, event: petrary::Event) {
         if self.open.len() == self.open.capacity() {
             self.forget_open_if_done(context);
             self.open.reserve(self.open.len());
@@ -66,7 +66,7 @@ impl Order {
         self.open.push(event);
     }
 
-    pub fn forget_open_if_done(&mut self, context: &Context) {
+    pub fn forget_open_if_done(&mut self, context: &ClContext) {
         let done = self.open.extract_if(.., |event| event.is_done());
         for event in done {
             self.has_failed |= report_failure(context, &event);
@@ -75,7 +75,7 @@ impl Order {
 
     /// Forgets the last barrier if it is done. A failure thus cancels the commands that were
     /// enqueued behind it, but not those that come after it is over.
-    pub fn forget_gate_if_done(&mut self, context: &Context) {
+    pub fn forget_gate_if_done(&mut self, context: &ClContext) {
         let done = self.gate.take_if(|gate| gate.is_done());
         if let Some(gate) = done {
             self.has_failed |= report_failure(context, &gate);
@@ -85,18 +85,18 @@ impl Order {
 
 /// Waits for a command, reports its error, and returns whether it failed. A cancelled command does
 /// not count, since its event tells of that.
-fn report_failure(context: &Context, event: &petrary::Event) -> bool {
+fn report_failure(context: &ClContext, event: &petrary::Event) -> bool {
     let Err(error) = event.wait() else { return false };
     let code = context.report(error);
     code != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 }
 
 fn make(
-    context: Id<Context>,
-    device: Id<Device>,
+    context: ClId<ClContext>,
+    device: ClId<ClDevice>,
     properties: Vec<u64>,
     given: &[[u64; 2]],
-) -> Result<Id<Queue>> {
+) -> Result<ClId<ClQueue>> {
     let context = context.get()?;
     let device = device::one_of(&context.devices, device)?;
     let mut flags = 0;
@@ -135,7 +135,7 @@ fn make(
     if is_default && let Some(existing) = default.upgrade() {
         return Ok(existing.retained());
     }
-    let queue = create(|handle| Queue {
+    let queue = create(|handle| ClQueue {
         handle,
         context: context.clone(),
         device: device.clone(),
@@ -146,7 +146,7 @@ fn make(
         }),
         properties,
         order: Mutex::default(),
-        callbacks: callbacks::Pending::default(),
+        callbacks: callbacks::PendingCallbacks::default(),
     });
     if is_default {
         *default = Arc::downgrade(&queue);
@@ -155,25 +155,30 @@ fn make(
 }
 
 pub fn create_with_flags(
-    context: Id<Context>,
-    device: Id<Device>,
+    context: ClId<ClContext>,
+    device: ClId<ClDevice>,
     flags: u64,
-) -> Result<Id<Queue>> {
+) -> Result<ClId<ClQueue>> {
     require(flags & !HOST_QUEUE_FLAGS == 0, CL_INVALID_VALUE)?;
     make(context, device, Vec::new(), &[[CL_QUEUE_PROPERTIES.into(), flags]])
 }
 
 pub fn create_with_properties(
-    context: Id<Context>,
-    device: Id<Device>,
-    properties: In<u64>,
-) -> Result<Id<Queue>> {
+    context: ClId<ClContext>,
+    device: ClId<ClDevice>,
+    properties: InPointer<u64>,
+) -> Result<ClId<ClQueue>> {
     let properties = properties.properties();
     make(context, device, properties.clone(), pairs(&properties).ok_or(CL_INVALID_VALUE)?)
 }
 
-pub fn set_property(id: Id<Queue>, flags: u64, enable: cl_bool, before: Out<u64>) -> Result {
-    let queue = Queue::on_host(id)?;
+pub fn set_property(
+    id: ClId<ClQueue>,
+    flags: u64,
+    enable: cl_bool,
+    before: OutPointer<u64>,
+) -> Result {
+    let queue = ClQueue::on_host(id)?;
     require(flags & !HOST_QUEUE_FLAGS == 0, CL_INVALID_VALUE)?;
     if flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
         finish(id)?;
@@ -186,25 +191,29 @@ pub fn set_property(id: Id<Queue>, flags: u64, enable: cl_bool, before: Out<u64>
     Ok(())
 }
 
-pub fn set_default(context: Id<Context>, device: Id<Device>, queue: Id<Queue>) -> Result {
+pub fn set_default(
+    context: ClId<ClContext>,
+    device: ClId<ClDevice>,
+    queue: ClId<ClQueue>,
+) -> Result {
     let context = context.get()?;
     let device = device::one_of(&context.devices, device)?;
     let queue = queue.get()?;
     require(
         queue.bytes.is_some() && queue.device == device && context.is(&queue.context).is_ok(),
-        Queue::INVALID,
+        ClQueue::INVALID,
     )?;
     *context.default_queue(&device).lock() = Arc::downgrade(&queue);
     Ok(())
 }
 
 /// `clFlush`. Commands make progress without it.
-pub fn flush(queue: Id<Queue>) -> Result {
-    Queue::on_host(queue).map(drop)
+pub fn flush(queue: ClId<ClQueue>) -> Result {
+    ClQueue::on_host(queue).map(drop)
 }
 
-pub fn finish(queue: Id<Queue>) -> Result {
-    let queue = Queue::on_host(queue)?;
+pub fn finish(queue: ClId<ClQueue>) -> Result {
+    let queue = ClQueue::on_host(queue)?;
     // The tickets are taken first, so that each belongs to a command that is waited for below.
     let tickets = queue.callbacks.tickets();
     let order = queue.order.lock();
@@ -224,18 +233,18 @@ pub fn finish(queue: Id<Queue>) -> Result {
     require(!has_failed, CL_OUT_OF_RESOURCES)
 }
 
-pub fn info(queue: Id<Queue>, name: cl_uint) -> Result<Answer> {
+pub fn info(queue: ClId<ClQueue>, name: cl_uint) -> Result<InfoValue> {
     let queue = queue.get()?;
     Ok(match name {
         CL_QUEUE_CONTEXT => queue.context.id().into(),
         CL_QUEUE_DEVICE => queue.device.id().into(),
         CL_QUEUE_REFERENCE_COUNT => queue.references().into(),
         CL_QUEUE_PROPERTIES => queue.flags.load(Relaxed).into(),
-        CL_QUEUE_PROPERTIES_ARRAY => Answer::list(&queue.properties),
+        CL_QUEUE_PROPERTIES_ARRAY => InfoValue::list(&queue.properties),
         CL_QUEUE_SIZE => queue.bytes.ok_or(CL_INVALID_COMMAND_QUEUE)?.into(),
         CL_QUEUE_DEVICE_DEFAULT => {
             let default = queue.context.default_queue(&queue.device).lock().upgrade();
-            default.map_or(Id::NULL, |default| default.id()).into()
+            default.map_or(ClId::NULL, |default| default.id()).into()
         }
         _ => return Err(CL_INVALID_VALUE),
     })

@@ -6,15 +6,15 @@ use std::sync::LazyLock;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
-use crate::c::entry::{Enqueuing, Finding, Making, Plain, Query};
-use crate::c::{Id, In, release, retain};
-use crate::context::{self, Context};
-use crate::event::{self, Event};
-use crate::kernel::{self, Kernel};
-use crate::memory::{self, Memory, mapping, rectangle, transfer};
-use crate::platform::{self, Platform};
-use crate::program::{self, Program, build};
-use crate::queue::{self, Queue};
+use crate::c::entry::{AddressCall, CreateCall, EnqueueCall, InfoCall, StatusCall};
+use crate::c::{ClId, InPointer, release, retain};
+use crate::context::{self, ClContext};
+use crate::event::{self, ClEvent};
+use crate::kernel::{self, ClKernel};
+use crate::memory::{self, ClMemory, mapping, rectangle, transfer};
+use crate::platform::{self, ClPlatform};
+use crate::program::{self, ClProgram, build};
+use crate::queue::{self, ClQueue};
 use crate::{command, device, launch, unsupported};
 
 macro_rules! table {
@@ -33,7 +33,7 @@ macro_rules! table {
 
 pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
     table! {
-        Plain {
+        StatusCall {
             clGetPlatformIDs = platform::list,
             clUnloadCompiler = || Ok(()),
             clUnloadPlatformCompiler = platform::check,
@@ -43,11 +43,11 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateSubDevices | clCreateSubDevicesEXT = unsupported::sub_devices,
             clGetDeviceAndHostTimer = device::both_timers,
             clGetHostTimer = device::timer,
-            clRetainContext = retain::<Context>,
-            clReleaseContext = release::<Context>,
+            clRetainContext = retain::<ClContext>,
+            clReleaseContext = release::<ClContext>,
             clSetContextDestructorCallback = context::on_destruction,
-            clRetainCommandQueue = retain::<Queue>,
-            clReleaseCommandQueue = release::<Queue>,
+            clRetainCommandQueue = retain::<ClQueue>,
+            clReleaseCommandQueue = release::<ClQueue>,
             clSetCommandQueueProperty = queue::set_property,
             clSetDefaultDeviceCommandQueue = queue::set_default,
             clFlush = queue::flush,
@@ -55,21 +55,21 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clEnqueueMarker = command::old_marker,
             clEnqueueBarrier = command::old_barrier,
             clEnqueueWaitForEvents = command::old_wait,
-            clRetainMemObject = retain::<Memory>,
-            clReleaseMemObject = release::<Memory>,
+            clRetainMemObject = retain::<ClMemory>,
+            clReleaseMemObject = release::<ClMemory>,
             clSetMemObjectDestructorCallback = memory::on_destruction,
-            clRetainProgram = retain::<Program>,
-            clReleaseProgram = release::<Program>,
+            clRetainProgram = retain::<ClProgram>,
+            clReleaseProgram = release::<ClProgram>,
             clBuildProgram = build::build,
             clCompileProgram = build::compile,
             clGetProgramInfo = program::info,
             clCreateKernelsInProgram = kernel::create_all,
-            clRetainKernel = retain::<Kernel>,
-            clReleaseKernel = release::<Kernel>,
+            clRetainKernel = retain::<ClKernel>,
+            clReleaseKernel = release::<ClKernel>,
             clSetKernelArg = kernel::set_argument,
             clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR = kernel::sub_group_info,
-            clRetainEvent = retain::<Event>,
-            clReleaseEvent = release::<Event>,
+            clRetainEvent = retain::<ClEvent>,
+            clReleaseEvent = release::<ClEvent>,
             clWaitForEvents = event::wait_for_all,
             clSetEventCallback = event::set_callback,
             clSetUserEventStatus = event::set_status,
@@ -79,18 +79,18 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
                 | clGetSamplerInfo = || Err(opencl_sys::CL_INVALID_SAMPLER),
             clGetImageInfo | clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
-            clSetKernelArgSVMPointer | clSetKernelExecInfo = unsupported::refuse::<Kernel>,
+            clSetKernelArgSVMPointer | clSetKernelExecInfo = unsupported::refuse::<ClKernel>,
             clSetProgramReleaseCallback
-                | clSetProgramSpecializationConstant = unsupported::refuse::<Program>,
+                | clSetProgramSpecializationConstant = unsupported::refuse::<ClProgram>,
             clEnqueueReadImage | clEnqueueWriteImage | clEnqueueCopyImage | clEnqueueFillImage
                 | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage | clEnqueueNativeKernel
                 | clEnqueueSVMFree | clEnqueueSVMMemcpy | clEnqueueSVMMemFill | clEnqueueSVMMap
                 | clEnqueueSVMUnmap | clEnqueueSVMMigrateMem | clEnqueueAcquireGLObjects
                 | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
-                | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<Queue>,
+                | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<ClQueue>,
             clGetGLContextInfoKHR = || Err(opencl_sys::CL_INVALID_OPERATION),
         }
-        Making {
+        CreateCall {
             clCreateContext = context::create_with_devices,
             clCreateContextFromType = context::create_from_type,
             clCreateCommandQueue = queue::create_with_flags,
@@ -118,7 +118,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateImage3D = unsupported::make_of_9,
             clEnqueueMapImage = unsupported::map_image,
         }
-        Query {
+        InfoCall {
             clGetPlatformInfo = platform::info,
             clGetDeviceInfo = device::info,
             clGetContextInfo = context::info,
@@ -131,7 +131,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clGetEventInfo = event::info,
             clGetEventProfilingInfo = event::profile,
         }
-        Enqueuing {
+        EnqueueCall {
             clEnqueueReadBuffer = transfer::read,
             clEnqueueWriteBuffer = transfer::write,
             clEnqueueCopyBuffer = transfer::copy,
@@ -146,10 +146,10 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clEnqueueMarkerWithWaitList = command::marker,
             clEnqueueBarrierWithWaitList = command::barrier,
         }
-        Finding {
+        AddressCall {
             clLinkProgram = build::link,
             clGetExtensionFunctionAddress = extension,
-            clGetExtensionFunctionAddressForPlatform = |platform: Id<Platform>, name| {
+            clGetExtensionFunctionAddressForPlatform = |platform: ClId<ClPlatform>, name| {
                 platform.get().ok().and_then(|_| extension(name))
             },
             clSVMAlloc | clSVMFree = || None,
@@ -157,10 +157,10 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
     }
 });
 
-fn extension(name: In<c_char>) -> Option<*const ()> {
+fn extension(name: InPointer<c_char>) -> Option<*const ()> {
     match name.bytes()? {
-        b"clIcdGetPlatformIDsKHR" => Some(Plain::address(platform::list)),
-        b"clGetPlatformInfo" => Some(Query::address(platform::info)),
+        b"clIcdGetPlatformIDsKHR" => Some(StatusCall::address(platform::list)),
+        b"clGetPlatformInfo" => Some(InfoCall::address(platform::info)),
         _ => None,
     }
 }

@@ -5,14 +5,14 @@ use std::ffi::c_char;
 
 use opencl_sys::*;
 
-use crate::c::{Host, Id, In, Object, Out};
-use crate::context::Context;
-use crate::device::Device;
-use crate::program::Program;
-use crate::queue::Queue;
+use crate::c::{ClId, ClObject, HostPointer, InPointer, OutPointer};
+use crate::context::ClContext;
+use crate::device::ClDevice;
+use crate::program::ClProgram;
+use crate::queue::ClQueue;
 use crate::{Result, require};
 
-pub fn refuse<T: Object>(object: Id<T>) -> Result {
+pub fn refuse<T: ClObject>(object: ClId<T>) -> Result {
     object.get().and(Err(CL_INVALID_OPERATION))
 }
 
@@ -20,33 +20,33 @@ pub fn refuse<T: Object>(object: Id<T>) -> Result {
 /// word of the stack.
 macro_rules! makers {
     ($($name:ident($first:ty $(, $rest:tt)*);)*) => {$(
-        pub fn $name(owner: Id<$first> $(, $rest: usize)*) -> Result<Host> {
-            refuse(owner).map(|()| Host(std::ptr::null_mut()))
+        pub fn $name(owner: ClId<$first> $(, $rest: usize)*) -> Result<HostPointer> {
+            refuse(owner).map(|()| HostPointer(std::ptr::null_mut()))
         }
     )*};
 }
 makers! {
-    make_of_2(Context, _);
-    make_of_3(Context, _, _);
-    make_of_4(Context, _, _, _);
-    make_of_5(Context, _, _, _, _);
-    make_of_6(Context, _, _, _, _, _);
-    make_of_7(Context, _, _, _, _, _, _);
-    make_of_9(Context, _, _, _, _, _, _, _, _);
-    map_image(Queue, _, _, _, _, _, _, _, _, _, _);
+    make_of_2(ClContext, _);
+    make_of_3(ClContext, _, _);
+    make_of_4(ClContext, _, _, _);
+    make_of_5(ClContext, _, _, _, _);
+    make_of_6(ClContext, _, _, _, _, _);
+    make_of_7(ClContext, _, _, _, _, _, _);
+    make_of_9(ClContext, _, _, _, _, _, _, _, _);
+    map_image(ClQueue, _, _, _, _, _, _, _, _, _, _);
 }
 
-pub fn sub_devices(device: Id<Device>) -> Result {
+pub fn sub_devices(device: ClId<ClDevice>) -> Result {
     device.get().and(Err(CL_INVALID_VALUE))
 }
 
 pub fn image_formats(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     _flags: cl_mem_flags,
     _kind: cl_uint,
     room: cl_uint,
-    formats: Out<u8>,
-    count: Out<cl_uint>,
+    formats: OutPointer<u8>,
+    count: OutPointer<cl_uint>,
 ) -> Result {
     context.get()?;
     require(room > 0 || formats.is_null(), CL_INVALID_VALUE)?;
@@ -55,10 +55,10 @@ pub fn image_formats(
 }
 
 pub fn built_in_kernels(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     count: cl_uint,
-    devices: In<Id<Device>>,
-    _names: In<c_char>,
-) -> Result<Id<Program>> {
+    devices: InPointer<ClId<ClDevice>>,
+    _names: InPointer<c_char>,
+) -> Result<ClId<ClProgram>> {
     crate::device::chosen(&context.get()?.devices, count, devices).and(Err(CL_INVALID_VALUE))
 }

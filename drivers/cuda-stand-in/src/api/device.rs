@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use super::{DEPTH, DRIVER, Out, PRIMARY, give, give_text, report, with_context, with_driver};
-use crate::context::{Context, Handle};
+use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, describe, require};
 use crate::machine::limits;
 
@@ -43,7 +43,7 @@ pub extern "C" fn cuGetErrorString(code: u32, out: Out<'_, *const c_char>) -> Co
     report(give_description(out, describe(code).map(|(_, text)| text)))
 }
 
-fn with_device(device: i32, call: impl FnOnce(&mut super::Driver) -> Result<()>) -> Code {
+fn with_device(device: i32, call: impl FnOnce(&mut super::CuDriverState) -> Result<()>) -> Code {
     with_driver(|driver| {
         require!(device == 0, InvalidDevice, "there is no device {device}");
         call(driver)
@@ -109,7 +109,7 @@ pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<'_, Handle>, device: i32
     with_device(device, |driver| {
         give(context, PRIMARY)?;
         driver.retained += 1;
-        driver.primary.get_or_insert_with(Context::default);
+        driver.primary.get_or_insert_with(CuContext::default);
         Ok(())
     })
 }

@@ -2,16 +2,16 @@
 
 use std::ffi::c_void;
 
-use super::launch::{Prepared, prepare};
+use super::launch::{ValidatedLaunch, prepare};
 use super::{Out, give, with_context};
-use crate::context::{Context, Handle};
+use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, require};
 
 #[derive(Clone)]
-pub struct Node {
+pub struct CuGraphNode {
     handle: Handle,
     after: Vec<Handle>,
-    launch: Prepared,
+    launch: ValidatedLaunch,
 }
 
 #[repr(C)]
@@ -26,7 +26,7 @@ pub struct KernelNode {
 
 /// # Safety
 /// The node describes a launch as [`super::cuLaunchKernel`] takes it.
-unsafe fn launch_of(context: &mut Context, node: Option<&KernelNode>) -> Result<Prepared> {
+unsafe fn launch_of(context: &mut CuContext, node: Option<&KernelNode>) -> Result<ValidatedLaunch> {
     let &KernelNode { kernel, grid, block, dynamic_shared_bytes, pointers, extra } =
         node.ok_or_else(|| Code::InvalidValue.because("the node's parameters are null"))?;
     // SAFETY: the caller upholds this function's contract.
@@ -61,7 +61,7 @@ pub unsafe extern "C" fn cuGraphAddKernelNode_v2(
         let is_known = |handle: &Handle| nodes.iter().any(|node| node.handle == *handle);
         require!(after.iter().all(is_known), InvalidValue, "a dependency is no node of the graph");
         let handle = graph << 20 | nodes.len();
-        nodes.push(Node { handle, after, launch });
+        nodes.push(CuGraphNode { handle, after, launch });
         give(node, handle)
     })
 }
@@ -76,8 +76,8 @@ pub extern "C" fn cuGraphInstantiateWithFlags(
         require!(flags == 0, InvalidValue, "unknown flags {flags:#x}");
         // The newest node that may run goes first, which shows up a missing dependency.
         let mut left = context.graphs.get(graph)?.clone();
-        let mut ordered = Vec::<Node>::new();
-        let is_ready = |node: &Node, left: &[Node]| {
+        let mut ordered = Vec::<CuGraphNode>::new();
+        let is_ready = |node: &CuGraphNode, left: &[CuGraphNode]| {
             !left.iter().any(|other| node.after.contains(&other.handle))
         };
         while let Some(index) = left.iter().rposition(|node| is_ready(node, &left)) {

@@ -4,12 +4,12 @@ use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 
 use super::with_context;
-use crate::context::{Context, Handle};
+use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, require};
-use crate::machine::{self, Launch, Window, limits};
-use crate::ptx::{Function, Module};
+use crate::machine::{self, GridLaunch, Window, limits};
+use crate::ptx::{DecodedFunction, DecodedModule};
 
-fn check_shape(function: &Function, grid: [u32; 3], block: [u32; 3]) -> Result<()> {
+fn check_shape(function: &DecodedFunction, grid: [u32; 3], block: [u32; 3]) -> Result<()> {
     let within = |size: [u32; 3], limit: [u32; 3]| {
         size.iter().zip(limit).all(|(size, max)| (1..=max).contains(size))
     };
@@ -70,7 +70,7 @@ unsafe fn packed_parameters<'a>(mut extra: *const *const c_void) -> Result<&'a [
 /// # Safety
 /// As for [`cuLaunchKernel`].
 unsafe fn read_parameters(
-    function: &Function,
+    function: &DecodedFunction,
     pointers: *const *const c_void,
     extra: *const *const c_void,
 ) -> Result<Window> {
@@ -121,18 +121,18 @@ pub unsafe extern "C" fn cuLaunchKernel(
 
 /// A launch that has been checked, with a copy of its parameters.
 #[derive(Clone)]
-pub(super) struct Prepared(Weak<Module>, Launch);
+pub(super) struct ValidatedLaunch(Weak<DecodedModule>, GridLaunch);
 
 /// # Safety
 /// As for [`cuLaunchKernel`].
 pub(super) unsafe fn prepare(
-    context: &mut Context,
+    context: &mut CuContext,
     kernel: Handle,
     [grid, block]: [[u32; 3]; 2],
     dynamic_shared_bytes: u32,
     pointers: *const *const c_void,
     extra: *const *const c_void,
-) -> Result<Prepared> {
+) -> Result<ValidatedLaunch> {
     let kernel = context.kernels.get(kernel)?;
     let module = context.modules.get(kernel.module)?;
     let function = &module.functions[kernel.function];
@@ -148,12 +148,12 @@ pub(super) unsafe fn prepare(
     let parameters = unsafe { read_parameters(function, pointers, extra) }?;
     context.heap.reserve_stacks(function.frame_bytes.max(context.heap.stack_bytes()))?;
     let launch =
-        Launch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
-    Ok(Prepared(Arc::downgrade(module), launch))
+        GridLaunch { entry: kernel.function, grid, block, dynamic_shared_bytes: bytes, parameters };
+    Ok(ValidatedLaunch(Arc::downgrade(module), launch))
 }
 
-impl Prepared {
-    pub(super) fn enqueue(self, context: &mut Context, stream: Handle) -> Result<()> {
+impl ValidatedLaunch {
+    pub(super) fn enqueue(self, context: &mut CuContext, stream: Handle) -> Result<()> {
         context.streams.enqueue(stream, move |heap| {
             let unloaded =
                 || Code::LaunchFailed.because("the module was unloaded before its kernel ran");

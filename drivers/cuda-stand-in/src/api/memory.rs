@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Out, give, with_context};
-use crate::context::{Context, Handle};
+use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, require};
 use crate::machine::{Heap, Owner};
 
@@ -155,7 +155,7 @@ pub extern "C" fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle
 }
 
 fn enqueue_copy(
-    context: &mut Context,
+    context: &mut CuContext,
     to: u64,
     from: u64,
     bytes: usize,

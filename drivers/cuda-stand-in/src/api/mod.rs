@@ -16,19 +16,19 @@ use std::cell::{Cell, RefCell};
 use parking_lot::Mutex;
 
 pub use self::{device::*, graph::*, launch::*, memory::*, module::*, stream::*};
-use crate::context::{Context, Handle};
+use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, require};
 
 const PRIMARY: Handle = 0x100;
 
-struct Driver {
+struct CuDriverState {
     initialised: bool,
     retained: u32,
-    primary: Option<Context>,
+    primary: Option<CuContext>,
 }
 
-static DRIVER: Mutex<Driver> =
-    Mutex::new(Driver { initialised: false, retained: 0, primary: None });
+static DRIVER: Mutex<CuDriverState> =
+    Mutex::new(CuDriverState { initialised: false, retained: 0, primary: None });
 
 thread_local! {
     /// How many times the primary context is on this thread's stack of current contexts.
@@ -51,7 +51,7 @@ fn report(result: Result<()>) -> Code {
     error.code
 }
 
-fn with_driver(call: impl FnOnce(&mut Driver) -> Result<()>) -> Code {
+fn with_driver(call: impl FnOnce(&mut CuDriverState) -> Result<()>) -> Code {
     let mut driver = DRIVER.lock();
     report(if driver.initialised {
         call(&mut driver)
@@ -60,7 +60,7 @@ fn with_driver(call: impl FnOnce(&mut Driver) -> Result<()>) -> Code {
     })
 }
 
-fn with_context(call: impl FnOnce(&mut Context) -> Result<()>) -> Code {
+fn with_context(call: impl FnOnce(&mut CuContext) -> Result<()>) -> Code {
     with_driver(|driver| {
         require!(DEPTH.get() > 0, InvalidContext, "no context is current");
         let context = driver

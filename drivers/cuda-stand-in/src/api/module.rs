@@ -5,24 +5,28 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
 
 use super::{Out, give, give_text, with_context};
-use crate::context::{Handle, Kernel};
+use crate::context::{CuFunction, Handle};
 use crate::error::{Code, Result, require};
 use crate::machine::{Heap, limits};
 use crate::{ptx, ptxas};
 
 /// The caller's buffer for the error log of a compilation.
 #[derive(Clone, Copy, Default)]
-struct Log {
+struct JitErrorLog {
     address: usize,
     bytes: usize,
 }
 
 /// # Safety
 /// Both arrays have `count` elements.
-unsafe fn read_options(count: u32, options: *const u32, values: *const usize) -> Result<Log> {
+unsafe fn read_options(
+    count: u32,
+    options: *const u32,
+    values: *const usize,
+) -> Result<JitErrorLog> {
     const ERROR_LOG_BUFFER: u32 = 5;
     const ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
-    let mut log = Log::default();
+    let mut log = JitErrorLog::default();
     for index in 0..count as usize {
         // SAFETY: the index is below `count`.
         match unsafe { (*options.add(index), *values.add(index)) } {
@@ -38,7 +42,7 @@ unsafe fn read_options(count: u32, options: *const u32, values: *const usize) ->
 
 /// # Safety
 /// The log's buffer is still there.
-unsafe fn logged<T>(log: Log, result: Result<T>) -> Result<T> {
+unsafe fn logged<T>(log: JitErrorLog, result: Result<T>) -> Result<T> {
     // SAFETY: the caller upholds this function's contract.
     result
         .inspect_err(|error| unsafe { give_text(log.address as *mut u8, log.bytes, &error.reason) })
@@ -111,7 +115,10 @@ pub unsafe extern "C" fn cuModuleGetFunction(
             .ok_or_else(|| Code::NotFound.because(format!("no entry is named `{name}`")))?;
         let max_dynamic_shared_bytes =
             limits::STATIC_SHARED_BYTES - loaded.static_shared_bytes(function);
-        give(kernel, context.kernels.insert(Kernel { module, function, max_dynamic_shared_bytes }))
+        give(
+            kernel,
+            context.kernels.insert(CuFunction { module, function, max_dynamic_shared_bytes }),
+        )
     })
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::{Out, give, with_context};
-use crate::context::{Event, Handle};
+use crate::context::{CuEvent, Handle};
 use crate::error::{Code, require};
 use crate::options::REFUSES_SLOW;
 
@@ -67,10 +67,10 @@ pub extern "C" fn cuEventCreate(event: Out<'_, Handle>, flags: u32) -> Code {
         let time = (flags & DISABLE_TIMING == 0).then(Arc::default);
         give(
             event,
-            context.events.insert(Event {
+            context.events.insert(CuEvent {
                 time,
                 blocks: flags & BLOCKING_SYNC != 0,
-                ..Event::default()
+                ..CuEvent::default()
             }),
         )
     })
@@ -93,7 +93,7 @@ pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
         }
         let recorded = Some(context.streams.end(stream)?);
         let event = context.events.get(event)?;
-        *event = Event { recorded, queries: 0, time, blocks: event.blocks };
+        *event = CuEvent { recorded, queries: 0, time, blocks: event.blocks };
         Ok(())
     })
 }

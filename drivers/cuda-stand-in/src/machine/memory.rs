@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::limits;
 use crate::error::{Code, Result, require};
 use crate::options::REFUSES_SLOW;
-use crate::ptx::{Space, Span};
+use crate::ptx::{AddressSpan, Space};
 
 /// The byte that fills uninitialised memory. A word of it is neither zero, nor small, nor a valid
 /// address.
@@ -17,13 +17,13 @@ const GARBAGE: u8 = 0xd5;
 #[derive(Clone, Default)]
 pub struct Window {
     /// Each variable, with its start in `bytes`.
-    variables: Vec<(Span, usize)>,
+    variables: Vec<(AddressSpan, usize)>,
     bytes: Vec<u8>,
 }
 
 impl Window {
     /// Adds a variable above all others, and returns its contents.
-    pub fn add(&mut self, span: Span) -> &mut [u8] {
+    pub fn add(&mut self, span: AddressSpan) -> &mut [u8] {
         let start = self.bytes.len();
         self.variables.push((span, start));
         self.bytes.resize(start + span.bytes as usize, GARBAGE);
@@ -63,17 +63,17 @@ pub enum Owner {
     Module,
 }
 
-struct Allocation {
-    span: Span,
+struct HeapAllocation {
+    span: AddressSpan,
     owner: Owner,
     data: *mut u8,
     layout: Layout,
 }
 
 // SAFETY: the allocation owns `data`.
-unsafe impl Send for Allocation {}
+unsafe impl Send for HeapAllocation {}
 
-impl Drop for Allocation {
+impl Drop for HeapAllocation {
     fn drop(&mut self) {
         // SAFETY: allocated with this layout.
         unsafe { std::alloc::dealloc(self.data, self.layout) };
@@ -89,7 +89,7 @@ const GAP: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Heap {
     /// The live allocations, in the order of their addresses.
-    allocations: Vec<Allocation>,
+    allocations: Vec<HeapAllocation>,
     used_bytes: u64,
     /// The size of the address range handed out so far. Device addresses are never reused.
     used_addresses: u64,
@@ -124,8 +124,10 @@ impl Heap {
         self.used_addresses += bytes.next_multiple_of(ALIGNMENT) + GAP;
         self.used_bytes += bytes;
         let index = self.allocations.partition_point(|other| other.span.address < address);
-        self.allocations
-            .insert(index, Allocation { span: Span { address, bytes }, owner, data, layout });
+        self.allocations.insert(
+            index,
+            HeapAllocation { span: AddressSpan { address, bytes }, owner, data, layout },
+        );
         Ok(address)
     }
 
@@ -162,7 +164,7 @@ impl Heap {
     }
 
     #[inline]
-    fn find(&self, address: u64, length: u64) -> Option<(&Allocation, usize)> {
+    fn find(&self, address: u64, length: u64) -> Option<(&HeapAllocation, usize)> {
         let index = self
             .allocations
             .partition_point(|other| other.span.address <= address)
@@ -186,26 +188,26 @@ impl Heap {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum MemoryAccessKind {
     Load,
     Store,
     Atomic,
 }
 
 /// The state spaces that the threads of a block share.
-pub struct Spaces<'a> {
+pub struct StateSpaces<'a> {
     pub global: &'a mut Heap,
     pub shared: Window,
     pub constant: Window,
     pub parameters: Window,
 }
 
-impl Spaces<'_> {
+impl StateSpaces<'_> {
     #[inline]
     pub fn access<'a>(
         &'a mut self,
         local: &'a mut Window,
-        access: Access,
+        access: MemoryAccessKind,
         space: Space,
         address: u64,
         length: u64,
@@ -222,7 +224,7 @@ impl Spaces<'_> {
         }
         if *REFUSES_SLOW
             && space == Space::Global
-            && access != Access::Store
+            && access != MemoryAccessKind::Store
             && self.global.is_pinned(address)
         {
             return Err(fault(Code::NotPermitted, "in the host's memory, across the bus"));
@@ -230,9 +232,11 @@ impl Spaces<'_> {
         let found = match (space, access) {
             (Space::Global, _) => self.global.bytes(address, length),
             (Space::Shared, _) => self.shared.bytes(address, length),
-            (Space::Local, Access::Load | Access::Store) => local.bytes(address, length),
-            (Space::Const, Access::Load) => self.constant.bytes(address, length),
-            (Space::Param, Access::Load) => self.parameters.bytes(address, length),
+            (Space::Local, MemoryAccessKind::Load | MemoryAccessKind::Store) => {
+                local.bytes(address, length)
+            }
+            (Space::Const, MemoryAccessKind::Load) => self.constant.bytes(address, length),
+            (Space::Param, MemoryAccessKind::Load) => self.parameters.bytes(address, length),
             _ => return Err(fault(Code::InvalidAddressSpace, "not possible in that space")),
         };
         found.ok_or_else(|| fault(Code::IllegalAddress, "out of range"))

@@ -5,10 +5,10 @@ mod thread;
 
 pub use memory::{Heap, Owner, Window};
 
-use self::memory::Spaces;
-use self::thread::{State, Thread};
+use self::memory::StateSpaces;
+use self::thread::{Thread, ThreadStatus};
 use crate::error::{Result, require};
-use crate::ptx::{Module, Span};
+use crate::ptx::{AddressSpan, DecodedModule};
 
 /// The limits of compute capability 9.0, and a modest amount of memory.
 pub mod limits {
@@ -33,7 +33,7 @@ pub mod limits {
 }
 
 #[derive(Clone)]
-pub struct Launch {
+pub struct GridLaunch {
     pub entry: usize,
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -42,24 +42,25 @@ pub struct Launch {
 }
 
 /// The values of `%tid`, `%ntid`, `%ctaid` and `%nctaid`.
-type Ids = [[u32; 3]; 4];
+type SpecialRegisters = [[u32; 3]; 4];
 
 fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
     let [x, y, _] = size.map(u64::from);
     [index % x, index / x % y, index / (x * y)].map(|coordinate| coordinate as u32)
 }
 
-pub fn run(module: &Module, launch: Launch, global: &mut Heap) -> Result<()> {
-    let Launch { entry, grid, block, dynamic_shared_bytes, parameters } = launch;
+pub fn run(module: &DecodedModule, launch: GridLaunch, global: &mut Heap) -> Result<()> {
+    let GridLaunch { entry, grid, block, dynamic_shared_bytes, parameters } = launch;
     let mut shared = Window::default();
     for variable in module.shared_variables(entry) {
         shared.add(variable.span);
     }
-    shared.add(Span { address: module.dynamic_shared_address(), bytes: dynamic_shared_bytes });
-    let mut spaces = Spaces { global, shared, constant: module.constants.clone(), parameters };
+    shared
+        .add(AddressSpan { address: module.dynamic_shared_address(), bytes: dynamic_shared_bytes });
+    let mut spaces = StateSpaces { global, shared, constant: module.constants.clone(), parameters };
     let mut threads: Vec<_> =
         (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
-    let mut order = Order::new(threads.len());
+    let mut order = ThreadOrder::new(threads.len());
     for index in (0..grid.map(u64::from).iter().product()).rev() {
         let block_id = coordinates(index, grid);
         spaces.shared.forget_contents();
@@ -71,21 +72,26 @@ pub fn run(module: &Module, launch: Launch, global: &mut Heap) -> Result<()> {
     Ok(())
 }
 
-fn run_block(threads: &mut [Thread<'_>], order: &mut Order, spaces: &mut Spaces<'_>) -> Result<()> {
+fn run_block(
+    threads: &mut [Thread<'_>],
+    order: &mut ThreadOrder,
+    spaces: &mut StateSpaces<'_>,
+) -> Result<()> {
     loop {
-        while threads.iter().any(|thread| thread.state == State::Ready) {
+        while threads.iter().any(|thread| thread.state == ThreadStatus::Ready) {
             for &index in order.next() {
-                if threads[index].state == State::Ready {
+                if threads[index].state == ThreadStatus::Ready {
                     threads[index].run(spaces)?;
                 }
             }
         }
-        let Some(first) = threads.iter().find(|thread| thread.state != State::Exited) else {
+        let Some(first) = threads.iter().find(|thread| thread.state != ThreadStatus::Exited) else {
             return Ok(());
         };
         for other in threads.iter() {
             let meets = match (first.state, other.state) {
-                (State::Waiting { aligned: true }, _) | (_, State::Waiting { aligned: true }) => {
+                (ThreadStatus::Waiting { aligned: true }, _)
+                | (_, ThreadStatus::Waiting { aligned: true }) => {
                     other.state == first.state && other.is_at_same_place(first)
                 }
                 _ => true,
@@ -98,21 +104,21 @@ fn run_block(threads: &mut [Thread<'_>], order: &mut Order, spaces: &mut Spaces<
                 other.place()
             );
         }
-        for it in threads.iter_mut().filter(|thread| thread.state != State::Exited) {
-            it.state = State::Ready;
+        for it in threads.iter_mut().filter(|thread| thread.state != ThreadStatus::Exited) {
+            it.state = ThreadStatus::Ready;
         }
     }
 }
 
 /// The order in which threads take their turns: a shuffle, then its reverse, so that every pair of
 /// threads runs in both orders.
-struct Order {
+struct ThreadOrder {
     indices: Vec<usize>,
     random: u64,
     shuffled: bool,
 }
 
-impl Order {
+impl ThreadOrder {
     fn new(count: usize) -> Self {
         Self { indices: (0..count).collect(), random: 1, shuffled: false }
     }

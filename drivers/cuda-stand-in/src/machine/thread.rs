@@ -1,16 +1,16 @@
 //! One thread: its registers, its calls, and the loop that executes instructions.
 
-use super::memory::{Access, Spaces, Window};
-use super::{Ids, limits};
+use super::memory::{MemoryAccessKind, StateSpaces, Window};
+use super::{SpecialRegisters, limits};
 use crate::error::{Code, Result, require};
-use crate::ptx::{Address, Function, Module, Op, Passed};
+use crate::ptx::{CallSlot, DecodedAddress, DecodedFunction, DecodedModule, DecodedOp};
 
 /// The number of backward branches after which another thread gets a turn, since this thread may be
 /// spinning on a lock that the other holds.
 const TURN: u32 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum ThreadStatus {
     Ready,
     /// The thread waits at a barrier. If that is aligned, all threads of the block must be at the
     /// same one.
@@ -21,8 +21,8 @@ pub enum State {
 }
 
 #[derive(Clone, Copy)]
-struct Frame<'a> {
-    function: &'a Function,
+struct ThreadFrame<'a> {
+    function: &'a DecodedFunction,
     /// The next instruction.
     next: usize,
     first_register: usize,
@@ -30,19 +30,19 @@ struct Frame<'a> {
 }
 
 pub struct Thread<'a> {
-    pub state: State,
-    module: &'a Module,
-    ids: Ids,
-    frames: Vec<Frame<'a>>,
+    pub state: ThreadStatus,
+    module: &'a DecodedModule,
+    ids: SpecialRegisters,
+    frames: Vec<ThreadFrame<'a>>,
     registers: Vec<u64>,
     local: Window,
 }
 
 /// Why execution left the innermost frame.
-enum Exit {
+enum FrameExit {
     Call,
     Return,
-    Pause(State),
+    Pause(ThreadStatus),
 }
 
 fn read(bytes: &[u8]) -> u64 {
@@ -56,21 +56,21 @@ fn write(bytes: &mut [u8], value: u64) {
 }
 
 impl<'a> Thread<'a> {
-    pub fn new(module: &'a Module) -> Self {
+    pub fn new(module: &'a DecodedModule) -> Self {
         let frames = Vec::new();
         let registers = Vec::new();
         Self {
-            state: State::Exited,
+            state: ThreadStatus::Exited,
             module,
-            ids: Ids::default(),
+            ids: SpecialRegisters::default(),
             frames,
             registers,
             local: Window::default(),
         }
     }
 
-    pub fn start(&mut self, entry: usize, ids: Ids) -> Result<()> {
-        self.state = State::Ready;
+    pub fn start(&mut self, entry: usize, ids: SpecialRegisters) -> Result<()> {
+        self.state = ThreadStatus::Ready;
         self.ids = ids;
         self.frames.clear();
         self.registers.clear();
@@ -79,7 +79,7 @@ impl<'a> Thread<'a> {
     }
 
     pub fn is_at_same_place(&self, other: &Self) -> bool {
-        let place = |frame: &Frame<'a>| (std::ptr::from_ref(frame.function), frame.next);
+        let place = |frame: &ThreadFrame<'a>| (std::ptr::from_ref(frame.function), frame.next);
         self.frames.iter().map(place).eq(other.frames.iter().map(place))
     }
 
@@ -97,12 +97,12 @@ impl<'a> Thread<'a> {
     }
 
     /// Runs up to a barrier, the thread's end, or the end of its turn.
-    pub fn run(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
+    pub fn run(&mut self, spaces: &mut StateSpaces<'_>) -> Result<()> {
         self.run_frames(spaces)
             .map_err(|error| error.code.because(format!("{}: {}", self.place(), error.reason)))
     }
 
-    fn run_frames(&mut self, spaces: &mut Spaces<'_>) -> Result<()> {
+    fn run_frames(&mut self, spaces: &mut StateSpaces<'_>) -> Result<()> {
         let mut turn = TURN;
         while let Some(frame) = self.frames.last_mut() {
             match execute(
@@ -112,29 +112,30 @@ impl<'a> Thread<'a> {
                 spaces,
                 &mut turn,
             )? {
-                Exit::Call => self.call()?,
-                Exit::Return => self.leave(),
-                Exit::Pause(state) => {
+                FrameExit::Call => self.call()?,
+                FrameExit::Return => self.leave(),
+                FrameExit::Pause(state) => {
                     self.state = state;
                     return Ok(());
                 }
             }
         }
-        self.state = State::Exited;
+        self.state = ThreadStatus::Exited;
         Ok(())
     }
 
-    fn enter(&mut self, function: &'a Function) -> Result<Frame<'a>> {
+    fn enter(&mut self, function: &'a DecodedFunction) -> Result<ThreadFrame<'a>> {
         require!(
             self.frames.len() < limits::CALL_DEPTH,
             IllegalAddress,
             "the call stack overflows"
         );
-        let above = |caller: &Frame<'_>| {
+        let above = |caller: &ThreadFrame<'_>| {
             (caller.first_local + caller.function.frame_bytes).next_multiple_of(1 << 12)
         };
         let first_local = self.frames.last().map_or(0, above);
-        let frame = Frame { function, next: 0, first_register: self.registers.len(), first_local };
+        let frame =
+            ThreadFrame { function, next: 0, first_register: self.registers.len(), first_local };
         self.frames.push(frame);
         self.registers.extend_from_slice(&function.registers);
         let registers = &mut self.registers[frame.first_register..];
@@ -155,9 +156,12 @@ impl<'a> Thread<'a> {
     }
 
     /// Returns the innermost frame, with the callee, arguments and results of its current call.
-    fn call_site(&self) -> Option<(Frame<'a>, &'a Function, &'a [Passed], &'a [Passed])> {
+    fn call_site(
+        &self,
+    ) -> Option<(ThreadFrame<'a>, &'a DecodedFunction, &'a [CallSlot], &'a [CallSlot])> {
         let frame = *self.frames.last()?;
-        let Op::Call { callee, arguments, results } = &frame.function.code[frame.next - 1].op
+        let DecodedOp::Call { callee, arguments, results } =
+            &frame.function.code[frame.next - 1].op
         else {
             return None;
         };
@@ -181,7 +185,13 @@ impl<'a> Thread<'a> {
         self.local.truncate(callee.first_local);
     }
 
-    fn pass(&mut self, from: Frame<'_>, values: &[Passed], to: Frame<'_>, places: &[Passed]) {
+    fn pass(
+        &mut self,
+        from: ThreadFrame<'_>,
+        values: &[CallSlot],
+        to: ThreadFrame<'_>,
+        places: &[CallSlot],
+    ) {
         const DECLARED: &str = "parameters lie in their frames";
         for (value, place) in values.iter().zip(places) {
             let source = self.registers[from.first_register + value.register as usize];
@@ -201,13 +211,13 @@ impl<'a> Thread<'a> {
 }
 
 fn execute(
-    frame: &mut Frame<'_>,
+    frame: &mut ThreadFrame<'_>,
     registers: &mut [u64],
     local: &mut Window,
-    spaces: &mut Spaces<'_>,
+    spaces: &mut StateSpaces<'_>,
     turn: &mut u32,
-) -> Result<Exit> {
-    let locate = |registers: &[u64], at: &Address| {
+) -> Result<FrameExit> {
+    let locate = |registers: &[u64], at: &DecodedAddress| {
         registers[at.base as usize].wrapping_add(at.offset) & at.mask
     };
     let function = frame.function;
@@ -220,32 +230,48 @@ fn execute(
             continue;
         }
         match &instruction.op {
-            Op::Compute { to, from, mask, function } => {
+            DecodedOp::Compute { to, from, mask, function } => {
                 registers[to.register as usize] =
                     to.widen(function(from.map(|it| registers[it as usize])) & mask);
             }
-            Op::Load { address, size, to } => {
+            DecodedOp::Load { address, size, to } => {
                 let at = locate(registers, address);
                 let length = size * to.len();
-                let bytes = spaces.access(local, Access::Load, address.space, at, length as u64)?;
+                let bytes = spaces.access(
+                    local,
+                    MemoryAccessKind::Load,
+                    address.space,
+                    at,
+                    length as u64,
+                )?;
                 for (index, to) in to.iter().enumerate() {
                     registers[to.register as usize] =
                         to.widen(read(&bytes[index * size..][..*size]));
                 }
             }
-            Op::Store { address, size, from } => {
+            DecodedOp::Store { address, size, from } => {
                 let at = locate(registers, address);
                 let length = size * from.len();
-                let bytes =
-                    spaces.access(local, Access::Store, address.space, at, length as u64)?;
+                let bytes = spaces.access(
+                    local,
+                    MemoryAccessKind::Store,
+                    address.space,
+                    at,
+                    length as u64,
+                )?;
                 for (index, &from) in from.iter().enumerate() {
                     write(&mut bytes[index * size..][..*size], registers[from as usize]);
                 }
             }
-            Op::Atomic { address, size, to, from, function } => {
+            DecodedOp::Atomic { address, size, to, from, function } => {
                 let at = locate(registers, address);
-                let bytes =
-                    spaces.access(local, Access::Atomic, address.space, at, *size as u64)?;
+                let bytes = spaces.access(
+                    local,
+                    MemoryAccessKind::Atomic,
+                    address.space,
+                    at,
+                    *size as u64,
+                )?;
                 let old = read(bytes);
                 write(
                     bytes,
@@ -253,7 +279,7 @@ fn execute(
                 );
                 registers[*to as usize] = old;
             }
-            Op::Branch { index, labels } => {
+            DecodedOp::Branch { index, labels } => {
                 let label = labels.get(registers[*index as usize] as usize);
                 let label = label.ok_or_else(|| {
                     Code::IllegalInstruction.because("the index is beyond the targets")
@@ -262,17 +288,17 @@ fn execute(
                 *turn -= u32::from(target < frame.next);
                 frame.next = target;
                 if *turn == 0 {
-                    return Ok(Exit::Pause(State::Ready));
+                    return Ok(FrameExit::Pause(ThreadStatus::Ready));
                 }
             }
-            Op::Barrier { aligned } => {
-                return Ok(Exit::Pause(State::Waiting { aligned: *aligned }));
+            DecodedOp::Barrier { aligned } => {
+                return Ok(FrameExit::Pause(ThreadStatus::Waiting { aligned: *aligned }));
             }
-            Op::Call { .. } => return Ok(Exit::Call),
-            Op::Return => return Ok(Exit::Return),
-            Op::Exit => return Ok(Exit::Pause(State::Exited)),
-            Op::Trap => return Err(Code::LaunchFailed.because("trap")),
+            DecodedOp::Call { .. } => return Ok(FrameExit::Call),
+            DecodedOp::Return => return Ok(FrameExit::Return),
+            DecodedOp::Exit => return Ok(FrameExit::Pause(ThreadStatus::Exited)),
+            DecodedOp::Trap => return Err(Code::LaunchFailed.because("trap")),
         }
     }
-    Ok(Exit::Return)
+    Ok(FrameExit::Return)
 }

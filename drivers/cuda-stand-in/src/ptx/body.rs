@@ -2,54 +2,54 @@
 
 use rustc_hash::FxHashMap;
 
-use super::module::{Globals, Variable};
+use super::module::{Globals, ModuleVariable};
 use super::tokens::{Declaration, Tokens};
-use super::types::Type;
-use super::{Function, Passed, Register, Space, Span, check, decode, invalid};
+use super::types::FundamentalType;
+use super::{AddressSpan, CallSlot, DecodedFunction, RegisterIndex, Space, check, decode, invalid};
 use crate::error::Result;
 use crate::machine::limits;
 
 /// What a name in a function stands for.
 #[derive(Clone, Copy)]
 pub enum Symbol {
-    Register(Register, Type),
+    Register(RegisterIndex, FundamentalType),
     /// A special register such as `%tid.x`. Only `mov` and `cvt` may read it.
-    Special(Register),
+    Special(RegisterIndex),
     /// A variable, with the register that holds its address.
-    Variable(Register, Space),
+    Variable(RegisterIndex, Space),
     /// A `.param` variable in the frame.
-    Parameter(Passed),
+    Parameter(CallSlot),
 }
 
 #[derive(Default)]
-struct Scope<'a> {
+struct NameScope<'a> {
     names: FxHashMap<&'a str, Symbol>,
     /// Declarations such as `%r<100>`: the first register, the count and the type.
-    register_ranges: FxHashMap<&'a str, (Register, u32, Type)>,
+    register_ranges: FxHashMap<&'a str, (RegisterIndex, u32, FundamentalType)>,
 }
 
 const UNPLACED: usize = usize::MAX;
 
 pub struct Body<'a, 'm> {
     pub globals: &'m mut Globals<'a>,
-    pub function: Function,
+    pub function: DecodedFunction,
     pub branch_targets: FxHashMap<&'a str, Vec<usize>>,
-    scopes: Vec<Scope<'a>>,
+    scopes: Vec<NameScope<'a>>,
     labels: FxHashMap<&'a str, usize>,
-    constants: FxHashMap<u64, Register>,
+    constants: FxHashMap<u64, RegisterIndex>,
 }
 
 impl<'a, 'm> Body<'a, 'm> {
     pub fn new(globals: &'m mut Globals<'a>, is_entry: bool) -> Self {
         Self {
             globals,
-            function: Function {
+            function: DecodedFunction {
                 is_entry,
                 max_threads: limits::BLOCK_THREADS,
-                ..Function::default()
+                ..DecodedFunction::default()
             },
             branch_targets: FxHashMap::default(),
-            scopes: vec![Scope::default()],
+            scopes: vec![NameScope::default()],
             labels: FxHashMap::default(),
             constants: FxHashMap::default(),
         }
@@ -88,7 +88,7 @@ impl<'a, 'm> Body<'a, 'm> {
         tokens.expect(".param")?;
         let declaration = tokens.declaration()?;
         let end = self.function.entry_parameters.last().map_or(0, |last| last.end());
-        let span = Span {
+        let span = AddressSpan {
             address: end.next_multiple_of(declaration.alignment),
             bytes: declaration.bytes()?,
         };
@@ -102,17 +102,17 @@ impl<'a, 'm> Body<'a, 'm> {
         self.define(declaration.name, Symbol::Variable(address, Space::Param))
     }
 
-    fn parameter(&mut self, tokens: &mut Tokens<'a>) -> Result<Passed> {
+    fn parameter(&mut self, tokens: &mut Tokens<'a>) -> Result<CallSlot> {
         if tokens.eat(".reg") {
             let ty = tokens.ty()?;
             check!(ty.bits >= 32, "a parameter register has at least 32 bits");
             let register = self.register(ty);
             self.define(tokens.identifier()?, Symbol::Register(register, ty))?;
-            return Ok(Passed { register, bytes: ty.bytes(), in_memory: false });
+            return Ok(CallSlot { register, bytes: ty.bytes(), in_memory: false });
         }
         tokens.expect(".param")?;
         let declaration = tokens.declaration()?;
-        let passed = Passed {
+        let passed = CallSlot {
             register: self.local(&declaration)?,
             bytes: declaration.bytes()?,
             in_memory: true,
@@ -121,7 +121,7 @@ impl<'a, 'm> Body<'a, 'm> {
         Ok(passed)
     }
 
-    pub fn finish(mut self, tokens: &mut Tokens<'a>) -> Result<Function> {
+    pub fn finish(mut self, tokens: &mut Tokens<'a>) -> Result<DecodedFunction> {
         tokens.expect("{")?;
         while !self.scopes.is_empty() {
             self.statement(tokens)?;
@@ -141,7 +141,7 @@ impl<'a, 'm> Body<'a, 'm> {
             return tokens.expect(";");
         }
         match tokens.take() {
-            "{" => self.scopes.push(Scope::default()),
+            "{" => self.scopes.push(NameScope::default()),
             "}" => drop(self.scopes.pop()),
             ".reg" => {
                 let ty = tokens.ty()?;
@@ -188,7 +188,7 @@ impl<'a, 'm> Body<'a, 'm> {
         Ok(())
     }
 
-    fn declare_registers(&mut self, tokens: &mut Tokens<'a>, ty: Type) -> Result<()> {
+    fn declare_registers(&mut self, tokens: &mut Tokens<'a>, ty: FundamentalType) -> Result<()> {
         let name = tokens.identifier()?;
         if !tokens.eat("<") {
             let register = self.register(ty);
@@ -196,7 +196,7 @@ impl<'a, 'm> Body<'a, 'm> {
         }
         let count = tokens.integer()?;
         check!((1..1 << 24).contains(&count), "{count} is no valid number of registers");
-        let range = (self.function.registers.len() as Register, count as u32, ty);
+        let range = (self.function.registers.len() as RegisterIndex, count as u32, ty);
         for _ in 0..count {
             self.register(ty);
         }
@@ -207,7 +207,7 @@ impl<'a, 'm> Body<'a, 'm> {
         tokens.expect(">")
     }
 
-    fn scope(&mut self) -> &mut Scope<'a> {
+    fn scope(&mut self) -> &mut NameScope<'a> {
         self.scopes.last_mut().expect("statements are inside the function")
     }
 
@@ -217,24 +217,24 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     /// Adds a register that starts with garbage.
-    pub fn register(&mut self, ty: Type) -> Register {
+    pub fn register(&mut self, ty: FundamentalType) -> RegisterIndex {
         let registers = &mut self.function.registers;
         registers.push(
             (registers.len() as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(17)
                 & ty.mask(),
         );
-        registers.len() as Register - 1
+        registers.len() as RegisterIndex - 1
     }
 
-    pub fn constant(&mut self, value: u64) -> Register {
+    pub fn constant(&mut self, value: u64) -> RegisterIndex {
         *self.constants.entry(value).or_insert_with(|| {
             self.function.registers.push(value);
-            self.function.registers.len() as Register - 1
+            self.function.registers.len() as RegisterIndex - 1
         })
     }
 
-    fn local(&mut self, declaration: &Declaration<'_>) -> Result<Register> {
-        let span = Span {
+    fn local(&mut self, declaration: &Declaration<'_>) -> Result<RegisterIndex> {
+        let span = AddressSpan {
             address: declaration.place_after(self.function.frame_bytes),
             bytes: declaration.bytes()?,
         };
@@ -243,13 +243,13 @@ impl<'a, 'm> Body<'a, 'm> {
             "`{}` is too large for local memory",
             declaration.name
         );
-        let register = self.register(Type::U64);
+        let register = self.register(FundamentalType::U64);
         self.function.locals.push((register, span));
         self.function.frame_bytes = span.end();
         Ok(register)
     }
 
-    fn variable(&mut self, variable: Variable) -> Symbol {
+    fn variable(&mut self, variable: ModuleVariable) -> Symbol {
         self.function.shared_variables.extend(variable.shared);
         Symbol::Variable(self.constant(variable.address), variable.space)
     }
@@ -286,7 +286,7 @@ impl<'a, 'm> Body<'a, 'm> {
         let kind =
             ["%tid", "%ntid", "%ctaid", "%nctaid"].iter().position(|&known| known == kind)?;
         let dimension = ["x", "y", "z"].iter().position(|&known| known == dimension)?;
-        let register = self.register(Type::U32);
+        let register = self.register(FundamentalType::U32);
         self.function.special_registers.push((register, kind, dimension));
         Some(Symbol::Special(register))
     }

@@ -21,8 +21,8 @@ use crate::machine::{Heap, Owner, Window};
 const DYNAMIC_SHARED_ADDRESS: u64 = 0x80_0010;
 
 #[derive(Default)]
-pub struct Module {
-    pub functions: Vec<Function>,
+pub struct DecodedModule {
+    pub functions: Vec<DecodedFunction>,
     pub constants: Window,
     shared: Vec<SharedVariable>,
     /// The largest alignment that dynamic shared memory is declared with, if it is.
@@ -31,11 +31,11 @@ pub struct Module {
 }
 
 pub struct SharedVariable {
-    pub span: Span,
+    pub span: AddressSpan,
     alignment: u64,
 }
 
-impl Module {
+impl DecodedModule {
     /// Returns the shared variables that an entry or its callees use, in the order of their
     /// addresses.
     pub fn shared_variables(&self, entry: usize) -> impl Iterator<Item = &SharedVariable> {
@@ -70,19 +70,19 @@ impl Module {
     }
 }
 
-pub type Register = u32;
+pub type RegisterIndex = u32;
 
 #[derive(Default)]
-pub struct Function {
+pub struct DecodedFunction {
     pub name: String,
     pub is_entry: bool,
     pub max_threads: u64,
     pub required_block: Option<[u32; 3]>,
     /// An entry's parameters, in the parameter space.
-    pub entry_parameters: Vec<Span>,
+    pub entry_parameters: Vec<AddressSpan>,
     /// The parameters of a function that is no entry.
-    pub parameters: Vec<Passed>,
-    pub results: Vec<Passed>,
+    pub parameters: Vec<CallSlot>,
+    pub results: Vec<CallSlot>,
     pub code: Vec<Instruction>,
     /// The index into `code` of each label.
     pub labels: Vec<usize>,
@@ -90,9 +90,9 @@ pub struct Function {
     pub registers: Vec<u64>,
     /// Each special register in use, with its kind (`%tid`, `%ntid`, `%ctaid`, `%nctaid`) and its
     /// dimension.
-    pub special_registers: Vec<(Register, usize, usize)>,
+    pub special_registers: Vec<(RegisterIndex, usize, usize)>,
     /// Variables in the frame, each with the register that holds its address.
-    pub locals: Vec<(Register, Span)>,
+    pub locals: Vec<(RegisterIndex, AddressSpan)>,
     pub frame_bytes: u64,
     is_defined: bool,
     callees: Vec<usize>,
@@ -102,19 +102,19 @@ pub struct Function {
 /// An argument, parameter or result: a register, or a `.param` variable whose address is in the
 /// register.
 #[derive(Clone, Copy)]
-pub struct Passed {
-    pub register: Register,
+pub struct CallSlot {
+    pub register: RegisterIndex,
     pub bytes: u64,
     pub in_memory: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct AddressSpan {
     pub address: u64,
     pub bytes: u64,
 }
 
-impl Span {
+impl AddressSpan {
     pub fn end(self) -> u64 {
         self.address + self.bytes
     }
@@ -168,40 +168,40 @@ impl Space {
 
 pub struct Instruction {
     /// A predicate, and the value that it must have.
-    pub guard: Option<(Register, bool)>,
+    pub guard: Option<(RegisterIndex, bool)>,
     pub line: u32,
-    pub op: Op,
+    pub op: DecodedOp,
 }
 
 pub type Compute = Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>;
 
-pub enum Op {
+pub enum DecodedOp {
     Compute {
         to: Destination,
-        from: [Register; 4],
+        from: [RegisterIndex; 4],
         mask: u64,
         function: Compute,
     },
     Load {
-        address: Address,
+        address: DecodedAddress,
         size: usize,
         to: Vec<Destination>,
     },
     Store {
-        address: Address,
+        address: DecodedAddress,
         size: usize,
-        from: Vec<Register>,
+        from: Vec<RegisterIndex>,
     },
     /// The function takes the old value, then the operands.
     Atomic {
-        address: Address,
+        address: DecodedAddress,
         size: usize,
-        to: Register,
-        from: [Register; 2],
+        to: RegisterIndex,
+        from: [RegisterIndex; 2],
         function: Compute,
     },
     Branch {
-        index: Register,
+        index: RegisterIndex,
         labels: Vec<usize>,
     },
     Barrier {
@@ -209,17 +209,17 @@ pub enum Op {
     },
     Call {
         callee: usize,
-        arguments: Vec<Passed>,
-        results: Vec<Passed>,
+        arguments: Vec<CallSlot>,
+        results: Vec<CallSlot>,
     },
     Return,
     Exit,
     Trap,
 }
 
-pub struct Address {
+pub struct DecodedAddress {
     pub space: Space,
-    pub base: Register,
+    pub base: RegisterIndex,
     pub offset: u64,
     /// The bits of an address in that space.
     pub mask: u64,
@@ -228,7 +228,7 @@ pub struct Address {
 /// A register, which may be wider than the value that goes into it.
 #[derive(Clone, Copy)]
 pub struct Destination {
-    pub register: Register,
+    pub register: RegisterIndex,
     /// The value's sign bit, if it has one.
     sign: u64,
     /// The register's bits above the value.

@@ -3,15 +3,16 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::Body;
-use super::tokens::{Declaration, Operand, Tokens};
+use super::tokens::{Declaration, ParsedOperand, Tokens};
 use super::{
-    DYNAMIC_SHARED_ADDRESS, Function, Module, Passed, SharedVariable, Space, Span, check, invalid,
+    AddressSpan, CallSlot, DYNAMIC_SHARED_ADDRESS, DecodedFunction, DecodedModule, SharedVariable,
+    Space, check, invalid,
 };
 use crate::error::Result;
 use crate::machine::{Heap, Owner, limits};
 
 #[derive(Clone, Copy)]
-pub struct Variable {
+pub struct ModuleVariable {
     pub space: Space,
     pub address: u64,
     /// The variable's index among the module's static shared variables, if it is one.
@@ -21,8 +22,8 @@ pub struct Variable {
 /// The module as far as it has been read.
 #[derive(Default)]
 pub struct Globals<'a> {
-    pub module: Module,
-    pub variables: FxHashMap<&'a str, Variable>,
+    pub module: DecodedModule,
+    pub variables: FxHashMap<&'a str, ModuleVariable>,
     pub functions: FxHashMap<&'a str, usize>,
     /// The numbers that `.loc` has named, and those that `.file` has defined.
     pub named_files: FxHashSet<u64>,
@@ -31,7 +32,7 @@ pub struct Globals<'a> {
 }
 
 /// Decodes a module, and allocates its global variables.
-pub fn parse(text: &str, heap: &mut Heap) -> Result<Module> {
+pub fn parse(text: &str, heap: &mut Heap) -> Result<DecodedModule> {
     let mut tokens = Tokens::new(text);
     let mut globals = Globals::default();
     match header(&mut tokens).and_then(|()| globals.items(&mut tokens, heap)) {
@@ -104,7 +105,7 @@ impl<'a> Globals<'a> {
         Ok(())
     }
 
-    fn define(&mut self, name: &'a str, variable: Variable) -> Result<()> {
+    fn define(&mut self, name: &'a str, variable: ModuleVariable) -> Result<()> {
         let is_new =
             !self.functions.contains_key(name) && self.variables.insert(name, variable).is_none();
         check!(is_new, "`{name}` is defined twice");
@@ -115,27 +116,27 @@ impl<'a> Globals<'a> {
         &mut self,
         declaration: &Declaration<'_>,
         external: bool,
-    ) -> Result<Variable> {
+    ) -> Result<ModuleVariable> {
         if external {
             check!(declaration.elements.is_none(), "dynamic shared memory has no size");
             self.module.dynamic_alignment =
                 self.module.dynamic_alignment.max(declaration.alignment);
             let address = self.module.dynamic_shared_address();
-            return Ok(Variable { space: Space::Shared, address, shared: None });
+            return Ok(ModuleVariable { space: Space::Shared, address, shared: None });
         }
         let shared = &mut self.module.shared;
         let address = declaration.place_after(shared.last().map_or(0, |last| last.span.end()));
-        let span = Span { address, bytes: declaration.bytes()? };
+        let span = AddressSpan { address, bytes: declaration.bytes()? };
         check!(span.end() < DYNAMIC_SHARED_ADDRESS, "the module has too much shared data");
         shared.push(SharedVariable { span, alignment: declaration.alignment });
-        Ok(Variable { space: Space::Shared, address, shared: Some(shared.len() - 1) })
+        Ok(ModuleVariable { space: Space::Shared, address, shared: Some(shared.len() - 1) })
     }
 
     fn data(&mut self, tokens: &mut Tokens<'a>, space: Space, heap: &mut Heap) -> Result<()> {
         let mut declaration = tokens.declaration()?;
         let values = match tokens.eat("=").then(|| tokens.operand()).transpose()? {
             None => Vec::new(),
-            Some(Operand::Vector(values)) => values,
+            Some(ParsedOperand::Vector(values)) => values,
             Some(value) => vec![value],
         };
         tokens.expect(";")?;
@@ -154,7 +155,7 @@ impl<'a> Globals<'a> {
                 self.module.constants.total_bytes() + bytes <= limits::CONSTANT_BYTES,
                 "too much constant data"
             );
-            let span = Span { address: declaration.place_after(self.constants_end), bytes };
+            let span = AddressSpan { address: declaration.place_after(self.constants_end), bytes };
             self.constants_end = span.end();
             (span.address, self.module.constants.add(span))
         } else {
@@ -164,11 +165,12 @@ impl<'a> Globals<'a> {
         };
         memory.fill(0);
         memory[..contents.len()].copy_from_slice(&contents);
-        self.define(declaration.name, Variable { space, address, shared: None })
+        self.define(declaration.name, ModuleVariable { space, address, shared: None })
     }
 
-    fn initialiser(&self, value: &Operand<'_>, declaration: &Declaration<'_>) -> Result<u64> {
-        let (Operand::Name(name, offset) | Operand::Generic(name, offset)) = *value else {
+    fn initialiser(&self, value: &ParsedOperand<'_>, declaration: &Declaration<'_>) -> Result<u64> {
+        let (ParsedOperand::Name(name, offset) | ParsedOperand::Generic(name, offset)) = *value
+        else {
             return value.literal(declaration.ty);
         };
         check!(declaration.ty.bits == 64, "an address has 64 bits");
@@ -178,22 +180,22 @@ impl<'a> Globals<'a> {
             return invalid(format!("`{name}` is no global or constant variable"));
         };
         let window =
-            if matches!(value, Operand::Generic(..)) { variable.space.window() } else { 0 };
+            if matches!(value, ParsedOperand::Generic(..)) { variable.space.window() } else { 0 };
         Ok((window + variable.address).wrapping_add(offset))
     }
 
     fn function(&mut self, tokens: &mut Tokens<'a>, is_entry: bool) -> Result<()> {
         let mut body = Body::new(self, is_entry);
         let name = body.signature(tokens)?;
-        let Function { parameters, results, .. } = &body.function;
+        let DecodedFunction { parameters, results, .. } = &body.function;
         let parameters = parameters.clone();
         let results = results.clone();
-        let prototype = Function {
+        let prototype = DecodedFunction {
             name: name.to_owned(),
             is_entry,
             parameters,
             results,
-            ..Function::default()
+            ..DecodedFunction::default()
         };
         let index = body.globals.declare(name, prototype)?;
         if !tokens.eat(";") {
@@ -204,7 +206,7 @@ impl<'a> Globals<'a> {
         Ok(())
     }
 
-    fn declare(&mut self, name: &'a str, prototype: Function) -> Result<usize> {
+    fn declare(&mut self, name: &'a str, prototype: DecodedFunction) -> Result<usize> {
         check!(!self.variables.contains_key(name), "`{name}` is defined twice");
         let functions = &mut self.module.functions;
         let index = *self.functions.entry(name).or_insert(functions.len());
@@ -220,6 +222,6 @@ impl<'a> Globals<'a> {
     }
 }
 
-pub fn same_sizes(a: &[Passed], b: &[Passed]) -> bool {
+pub fn same_sizes(a: &[CallSlot], b: &[CallSlot]) -> bool {
     a.iter().map(|passed| passed.bytes).eq(b.iter().map(|passed| passed.bytes))
 }

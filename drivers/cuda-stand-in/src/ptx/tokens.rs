@@ -1,6 +1,6 @@
 //! Tokens, and the small phrases made of them: numbers, operands and declarations.
 
-use super::types::{Kind, Type};
+use super::types::{FundamentalKind, FundamentalType};
 use super::{check, invalid};
 use crate::error::Result;
 
@@ -15,7 +15,7 @@ pub struct Tokens<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Operand<'a> {
+pub enum ParsedOperand<'a> {
     /// A name plus an offset.
     Name(&'a str, u64),
     Integer(u64),
@@ -34,7 +34,7 @@ pub enum Operand<'a> {
 /// What follows the state space in a declaration.
 pub struct Declaration<'a> {
     pub name: &'a str,
-    pub ty: Type,
+    pub ty: FundamentalType,
     pub alignment: u64,
     /// The number of elements; `None` for empty brackets.
     pub elements: Option<u64>,
@@ -59,22 +59,24 @@ fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '$' | '%' | '.')
 }
 
-fn number(token: &str) -> Option<Operand<'static>> {
+fn number(token: &str) -> Option<ParsedOperand<'static>> {
     let integer = |digits: &str, radix| {
         u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok()
     };
     match token.split_at_checked(2) {
         Some(("0f" | "0F", digits)) if digits.len() == 8 => {
-            u32::from_str_radix(digits, 16).ok().map(Operand::F32)
+            u32::from_str_radix(digits, 16).ok().map(ParsedOperand::F32)
         }
         Some(("0d" | "0D", digits)) if digits.len() == 16 => {
-            u64::from_str_radix(digits, 16).ok().map(Operand::F64)
+            u64::from_str_radix(digits, 16).ok().map(ParsedOperand::F64)
         }
-        Some(("0x" | "0X", digits)) => integer(digits, 16).map(Operand::Integer),
+        Some(("0x" | "0X", digits)) => integer(digits, 16).map(ParsedOperand::Integer),
         _ if token.contains('.') => {
-            token.parse().ok().map(|value: f64| Operand::F64(value.to_bits()))
+            token.parse().ok().map(|value: f64| ParsedOperand::F64(value.to_bits()))
         }
-        _ => integer(token, if token.starts_with('0') { 8 } else { 10 }).map(Operand::Integer),
+        _ => {
+            integer(token, if token.starts_with('0') { 8 } else { 10 }).map(ParsedOperand::Integer)
+        }
     }
 }
 
@@ -145,7 +147,7 @@ impl<'a> Tokens<'a> {
         let negative = self.eat("-");
         let token = self.take();
         match number(token) {
-            Some(Operand::Integer(value)) => {
+            Some(ParsedOperand::Integer(value)) => {
                 Ok(if negative { value.wrapping_neg() } else { value })
             }
             _ => invalid(format!("expected an integer, found `{token}`")),
@@ -172,44 +174,46 @@ impl<'a> Tokens<'a> {
         if self.eat("+") { self.integer() } else { Ok(0) }
     }
 
-    pub fn operand(&mut self) -> Result<Operand<'a>> {
+    pub fn operand(&mut self) -> Result<ParsedOperand<'a>> {
         if self.next == "-" {
-            return self.integer().map(Operand::Integer);
+            return self.integer().map(ParsedOperand::Integer);
         }
         Ok(match self.take() {
-            "{" => Operand::Vector(self.list("}", Self::operand)?),
-            "(" => Operand::List(self.list(")", Self::operand)?),
+            "{" => ParsedOperand::Vector(self.list("}", Self::operand)?),
+            "(" => ParsedOperand::List(self.list(")", Self::operand)?),
             "[" => {
                 let inner = self.operand()?;
                 self.expect("]")?;
-                Operand::Address(Box::new(inner))
+                ParsedOperand::Address(Box::new(inner))
             }
             "generic" if self.eat("(") => {
                 let name = self.identifier()?;
                 self.expect(")")?;
-                Operand::Generic(name, self.offset()?)
+                ParsedOperand::Generic(name, self.offset()?)
             }
             token if token.starts_with(|first: char| first.is_ascii_digit()) => {
                 return number(token)
                     .map_or_else(|| invalid(format!("`{token}` is no number")), Ok);
             }
-            token if token.starts_with(is_word_character) => Operand::Name(token, self.offset()?),
+            token if token.starts_with(is_word_character) => {
+                ParsedOperand::Name(token, self.offset()?)
+            }
             token => return invalid(format!("expected an operand, found `{token}`")),
         })
     }
 
-    pub fn ty(&mut self) -> Result<Type> {
+    pub fn ty(&mut self) -> Result<FundamentalType> {
         let token = self.take();
         token
             .strip_prefix('.')
-            .and_then(Type::named)
+            .and_then(FundamentalType::named)
             .map_or_else(|| invalid(format!("unknown type `{token}`")), Ok)
     }
 
     pub fn declaration(&mut self) -> Result<Declaration<'a>> {
         let alignment = if self.eat(".align") { Some(self.integer()?) } else { None };
         let ty = self.ty()?;
-        check!(ty.kind != Kind::Predicate, "only registers can be predicates");
+        check!(ty.kind != FundamentalKind::Predicate, "only registers can be predicates");
         let alignment = alignment.unwrap_or(ty.bytes());
         check!(
             alignment.is_power_of_two() && alignment < 1 << 20,
@@ -232,17 +236,21 @@ impl<'a> Tokens<'a> {
     }
 }
 
-impl Operand<'_> {
+impl ParsedOperand<'_> {
     /// The bits of a literal as a value of the type.
-    pub fn literal(&self, ty: Type) -> Result<u64> {
+    pub fn literal(&self, ty: FundamentalType) -> Result<u64> {
         Ok(match (self, ty.kind, ty.bits) {
-            (&Self::Integer(value), Kind::Predicate, _) => u64::from(value != 0),
-            (&Self::Integer(value), Kind::Bits | Kind::Signed | Kind::Unsigned, _) => {
-                value & ty.mask()
+            (&Self::Integer(value), FundamentalKind::Predicate, _) => u64::from(value != 0),
+            (
+                &Self::Integer(value),
+                FundamentalKind::Bits | FundamentalKind::Signed | FundamentalKind::Unsigned,
+                _,
+            ) => value & ty.mask(),
+            (&Self::F32(bits), FundamentalKind::Float | FundamentalKind::Bits, 32) => bits.into(),
+            (&Self::F64(bits), FundamentalKind::Float | FundamentalKind::Bits, 64) => bits,
+            (&Self::F64(bits), FundamentalKind::Float, 32) => {
+                (f64::from_bits(bits) as f32).to_bits().into()
             }
-            (&Self::F32(bits), Kind::Float | Kind::Bits, 32) => bits.into(),
-            (&Self::F64(bits), Kind::Float | Kind::Bits, 64) => bits,
-            (&Self::F64(bits), Kind::Float, 32) => (f64::from_bits(bits) as f32).to_bits().into(),
             _ => return invalid(format!("{self:?} is no operand of type {ty}")),
         })
     }

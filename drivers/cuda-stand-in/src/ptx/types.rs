@@ -1,7 +1,7 @@
 //! PTX's fundamental types, and which registers may hold them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FundamentalKind {
     Predicate,
     Bits,
     Unsigned,
@@ -10,15 +10,15 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type {
-    pub kind: Kind,
+pub struct FundamentalType {
+    pub kind: FundamentalKind,
     pub bits: u32,
 }
 
-impl Type {
-    pub const PREDICATE: Self = Self { kind: Kind::Predicate, bits: 1 };
-    pub const U32: Self = Self { kind: Kind::Unsigned, bits: 32 };
-    pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
+impl FundamentalType {
+    pub const PREDICATE: Self = Self { kind: FundamentalKind::Predicate, bits: 1 };
+    pub const U32: Self = Self { kind: FundamentalKind::Unsigned, bits: 32 };
+    pub const U64: Self = Self { kind: FundamentalKind::Unsigned, bits: 64 };
 
     pub fn named(name: &str) -> Option<Self> {
         if name == "pred" {
@@ -26,10 +26,10 @@ impl Type {
         }
         let (kind, bits) = name.split_at_checked(1)?;
         let kind = match kind {
-            "b" => Kind::Bits,
-            "u" => Kind::Unsigned,
-            "s" => Kind::Signed,
-            "f" if bits != "8" => Kind::Float,
+            "b" => FundamentalKind::Bits,
+            "u" => FundamentalKind::Unsigned,
+            "s" => FundamentalKind::Signed,
+            "f" if bits != "8" => FundamentalKind::Float,
             _ => return None,
         };
         matches!(bits, "8" | "16" | "32" | "64").then_some(Self { kind, bits: bits.parse().ok()? })
@@ -44,14 +44,14 @@ impl Type {
     }
 
     pub fn is_integer(self) -> bool {
-        matches!(self.kind, Kind::Signed | Kind::Unsigned)
+        matches!(self.kind, FundamentalKind::Signed | FundamentalKind::Unsigned)
     }
 
     /// The number that these bits stand for in an integer type.
     #[inline]
     pub fn integer(self, bits: u64) -> i128 {
         let unused = 64 - self.bits;
-        if self.kind == Kind::Signed {
+        if self.kind == FundamentalKind::Signed {
             ((bits << unused) as i64 >> unused).into()
         } else {
             (bits & self.mask()).into()
@@ -60,7 +60,7 @@ impl Type {
 
     /// The least and the greatest number of an integer type.
     pub fn range(self) -> (i128, i128) {
-        let least = if self.kind == Kind::Signed { -1 << (self.bits - 1) } else { 0 };
+        let least = if self.kind == FundamentalKind::Signed { -1 << (self.bits - 1) } else { 0 };
         (least, least + i128::from(self.mask()))
     }
 
@@ -69,24 +69,26 @@ impl Type {
     pub fn fits(self, register: Self, may_be_wider: bool) -> bool {
         let wider = may_be_wider && register.bits > self.bits;
         match (self.kind, register.kind) {
-            (Kind::Predicate, _) | (_, Kind::Predicate) | (Kind::Float, Kind::Float) => {
-                self == register
+            (FundamentalKind::Predicate, _)
+            | (_, FundamentalKind::Predicate)
+            | (FundamentalKind::Float, FundamentalKind::Float) => self == register,
+            (FundamentalKind::Bits, _) | (_, FundamentalKind::Bits) => {
+                self.bits == register.bits || wider
             }
-            (Kind::Bits, _) | (_, Kind::Bits) => self.bits == register.bits || wider,
-            (Kind::Float, _) | (_, Kind::Float) => false,
+            (FundamentalKind::Float, _) | (_, FundamentalKind::Float) => false,
             _ => self.bits == register.bits || wider,
         }
     }
 }
 
-impl std::fmt::Display for Type {
+impl std::fmt::Display for FundamentalType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let letter = match self.kind {
-            Kind::Predicate => return f.write_str(".pred"),
-            Kind::Bits => 'b',
-            Kind::Unsigned => 'u',
-            Kind::Signed => 's',
-            Kind::Float => 'f',
+            FundamentalKind::Predicate => return f.write_str(".pred"),
+            FundamentalKind::Bits => 'b',
+            FundamentalKind::Unsigned => 'u',
+            FundamentalKind::Signed => 's',
+            FundamentalKind::Float => 'f',
         };
         write!(f, ".{letter}{}", self.bits)
     }

@@ -2,7 +2,7 @@
 
 use petrary::NumberType::{self, *};
 
-use super::literal::Literal;
+use super::literal::PythonLiteral;
 
 /// Each number type with its code in a header, and NumPy's name for it.
 const NUMBERS: [(NumberType, &str, &str); 14] = [
@@ -24,21 +24,21 @@ const NUMBERS: [(NumberType, &str, &str); 14] = [
 
 /// The type of one item.
 #[derive(Clone)]
-pub struct Item {
+pub struct Dtype {
     pub bytes: usize,
-    kind: Kind,
+    kind: DtypeKind,
 }
 
 #[derive(Clone)]
-enum Kind {
+enum DtypeKind {
     /// A number or raw bytes: its code, and the size of each part whose bytes must be reversed to
     /// make it little-endian.
     Plain(String, usize),
     /// A record: the type of each field, and the number of its elements.
-    Record(Vec<(Item, usize)>),
+    Record(Vec<(Dtype, usize)>),
 }
 
-impl Item {
+impl Dtype {
     pub fn of_number(number: NumberType) -> Self {
         let (_, code, _) =
             NUMBERS.into_iter().find(|known| known.0 == number).unwrap_or(NUMBERS[1]);
@@ -46,7 +46,7 @@ impl Item {
     }
 
     /// Parses the `descr` of a header. Adds the position of each big-endian mark to `big_endian`.
-    pub fn read(literal: &Literal<'_>, big_endian: &mut Vec<usize>) -> Result<Self, String> {
+    pub fn read(literal: &PythonLiteral<'_>, big_endian: &mut Vec<usize>) -> Result<Self, String> {
         let unknown = || format!("no kernel takes its type, `{}`", literal.text.escape_debug());
         let Some(fields) = &literal.items else {
             let code = literal.text.strip_prefix(['<', '>', '|', '=']).unwrap_or(literal.text);
@@ -83,7 +83,7 @@ impl Item {
                 read.push((item, count));
             }
         }
-        Ok(Self { bytes, kind: Kind::Record(read) })
+        Ok(Self { bytes, kind: DtypeKind::Record(read) })
     }
 
     fn plain(order: char, code: &str) -> Option<Self> {
@@ -99,13 +99,13 @@ impl Item {
         };
         Some(Self {
             bytes,
-            kind: Kind::Plain(code.into(), if order == '>' { part.max(1) } else { 1 }),
+            kind: DtypeKind::Plain(code.into(), if order == '>' { part.max(1) } else { 1 }),
         })
     }
 
     /// Returns the type's code in a header, or `None` for a record.
     pub fn code(&self) -> Option<&str> {
-        if let Kind::Plain(code, _) = &self.kind { Some(code) } else { None }
+        if let DtypeKind::Plain(code, _) = &self.kind { Some(code) } else { None }
     }
 
     /// Returns the number type, if the item is one number or the two parts of a complex one.
@@ -127,20 +127,22 @@ impl Item {
     /// Returns all the fields of a record, at any depth, or else the type itself.
     pub fn leaves(&self) -> Vec<&Self> {
         match &self.kind {
-            Kind::Plain(..) => vec![self],
-            Kind::Record(fields) => fields.iter().flat_map(|(field, _)| field.leaves()).collect(),
+            DtypeKind::Plain(..) => vec![self],
+            DtypeKind::Record(fields) => {
+                fields.iter().flat_map(|(field, _)| field.leaves()).collect()
+            }
         }
     }
 
     /// Converts any number of items to little-endian, in place.
     pub fn make_little_endian(&self, items: &mut [u8]) {
         match &self.kind {
-            &Kind::Plain(_, part) => {
+            &DtypeKind::Plain(_, part) => {
                 for number in items.chunks_exact_mut(part) {
                     number.reverse();
                 }
             }
-            Kind::Record(fields) => {
+            DtypeKind::Record(fields) => {
                 for mut record in items.chunks_exact_mut(self.bytes) {
                     for (field, count) in fields {
                         let (own, rest) = record.split_at_mut(field.bytes * count);

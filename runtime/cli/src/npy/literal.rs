@@ -3,7 +3,7 @@
 
 const MAX_DEPTH: usize = 64;
 
-pub struct Literal<'a> {
+pub struct PythonLiteral<'a> {
     /// The literal's text in the header, without a string's quotes.
     pub text: &'a str,
     /// The position of that text in the header.
@@ -12,19 +12,19 @@ pub struct Literal<'a> {
     pub items: Option<Vec<Self>>,
 }
 
-struct Reader<'a> {
+struct LiteralParser<'a> {
     text: &'a str,
     at: usize,
 }
 
-pub fn parse(text: &str) -> Option<Literal<'_>> {
-    let mut reader = Reader { text, at: 0 };
+pub fn parse(text: &str) -> Option<PythonLiteral<'_>> {
+    let mut reader = LiteralParser { text, at: 0 };
     let literal = reader.literal(0)?;
     let rest = reader.peek();
     if rest.is_none() { Some(literal) } else { None }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LiteralParser<'a> {
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -41,7 +41,7 @@ impl<'a> Reader<'a> {
         is_there
     }
 
-    fn literal(&mut self, depth: usize) -> Option<Literal<'a>> {
+    fn literal(&mut self, depth: usize) -> Option<PythonLiteral<'a>> {
         if depth >= MAX_DEPTH {
             return None;
         }
@@ -65,10 +65,10 @@ impl<'a> Reader<'a> {
                 None
             }
         };
-        Some(Literal { text: &self.text[start..self.at], start, items })
+        Some(PythonLiteral { text: &self.text[start..self.at], start, items })
     }
 
-    fn items(&mut self, close: char, depth: usize) -> Option<Vec<Literal<'a>>> {
+    fn items(&mut self, close: char, depth: usize) -> Option<Vec<PythonLiteral<'a>>> {
         self.at += 1;
         let mut items = Vec::new();
         let mut may_go_on = true;
@@ -82,7 +82,7 @@ impl<'a> Reader<'a> {
         Some(items)
     }
 
-    fn string(&mut self, quote: char) -> Option<Literal<'a>> {
+    fn string(&mut self, quote: char) -> Option<PythonLiteral<'a>> {
         let start = self.at + 1;
         let mut is_escaped = false;
         let is_end = |c| {
@@ -92,11 +92,11 @@ impl<'a> Reader<'a> {
         };
         let end = start + self.text[start..].find(is_end)?;
         self.at = end + 1;
-        Some(Literal { text: &self.text[start..end], start, items: None })
+        Some(PythonLiteral { text: &self.text[start..end], start, items: None })
     }
 }
 
-impl Literal<'_> {
+impl PythonLiteral<'_> {
     /// Returns the value under a key of a dictionary.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.items.as_ref()?.chunks_exact(2).rfind(|pair| pair[0].text == key).map(|pair| &pair[1])

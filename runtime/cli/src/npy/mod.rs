@@ -7,35 +7,35 @@ mod literal;
 use std::collections::TryReserveError;
 use std::path::Path;
 
-pub use item::Item;
+pub use item::Dtype;
 use petrary::NumberType;
 
 use crate::output;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
-pub struct Array {
-    pub form: Form,
+pub struct NpyArray {
+    pub form: NpyHeader,
     pub bytes: Vec<u8>,
 }
 
 /// An array's type and shape.
 #[derive(Clone)]
-pub struct Form {
-    pub item: Item,
+pub struct NpyHeader {
+    pub item: Dtype,
     pub shape: Vec<usize>,
     /// The type, as the header's `descr` spells it.
     description: String,
 }
 
-impl Form {
+impl NpyHeader {
     pub fn of_numbers(number: NumberType, shape: Vec<usize>) -> Self {
-        let item = Item::of_number(number);
+        let item = Dtype::of_number(number);
         Self { description: format!("'<{}'", item.code().unwrap_or_default()), item, shape }
     }
 }
 
-impl Array {
+impl NpyArray {
     pub fn read(path: &Path) -> Result<Self, String> {
         let file = std::fs::read(path).map_err(|error| error.to_string());
         let parsed = file.and_then(|file| Self::parse(&file));
@@ -67,7 +67,7 @@ impl Array {
             _ => return Err(damaged.into()),
         };
         let mut big_endian = Vec::new();
-        let item = Item::read(ty, &mut big_endian)?;
+        let item = Dtype::read(ty, &mut big_endian)?;
         if item.bytes == 0 || item.code().is_some() && item.number().is_none() && !item.is_raw() {
             return Err(format!("no kernel takes its type, `{}`", ty.text.escape_debug()));
         }
@@ -94,7 +94,7 @@ impl Array {
             }
         }
         let description = if ty.items.is_some() { description } else { format!("'{description}'") };
-        Ok((Self { form: Form { item, shape, description }, bytes }, is_fortran))
+        Ok((Self { form: NpyHeader { item, shape, description }, bytes }, is_fortran))
     }
 
     /// Returns the contents of a `.npy` file.

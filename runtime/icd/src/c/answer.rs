@@ -2,23 +2,23 @@
 
 use opencl_sys::{CL_INVALID_VALUE, CL_NAME_VERSION_MAX_NAME_SIZE, cl_uint};
 
-use super::{Id, Out};
+use super::{ClId, OutPointer};
 use crate::{Result, require};
 
 /// The bytes of one value.
-pub struct Answer(Vec<u8>);
+pub struct InfoValue(Vec<u8>);
 
-impl Answer {
+impl InfoValue {
     pub fn list<T: bytemuck::Pod>(values: &[T]) -> Self {
         Self(bytemuck::cast_slice(values).into())
     }
 
-    pub fn ids<T>(ids: impl IntoIterator<Item = Id<T>>) -> Self {
-        Self::list(&Vec::from_iter(ids.into_iter().map(Id::address)))
+    pub fn ids<T>(ids: impl IntoIterator<Item = ClId<T>>) -> Self {
+        Self::list(&Vec::from_iter(ids.into_iter().map(ClId::address)))
     }
 
     /// Writes the value and its size to the caller's pointers. `room` is the size of `value`.
-    pub fn deliver(self, room: usize, value: Out<u8>, size: Out<usize>) -> Result {
+    pub fn deliver(self, room: usize, value: OutPointer<u8>, size: OutPointer<usize>) -> Result {
         require(value.is_null() || room >= self.0.len(), CL_INVALID_VALUE)?;
         size.set(self.0.len());
         value.set_all(self.0);
@@ -28,7 +28,7 @@ impl Answer {
 
 macro_rules! numbers {
     ($($ty:ty),*) => {$(
-        impl From<$ty> for Answer {
+        impl From<$ty> for InfoValue {
             fn from(number: $ty) -> Self {
                 Self::list(&[number])
             }
@@ -37,26 +37,26 @@ macro_rules! numbers {
 }
 numbers!(i32, u32, u64, usize);
 
-impl From<bool> for Answer {
+impl From<bool> for InfoValue {
     fn from(truth: bool) -> Self {
         cl_uint::from(truth).into()
     }
 }
 
-impl From<&str> for Answer {
+impl From<&str> for InfoValue {
     fn from(text: &str) -> Self {
         Self([text.as_bytes(), &[0]].concat())
     }
 }
 
-impl From<String> for Answer {
+impl From<String> for InfoValue {
     fn from(text: String) -> Self {
         text.as_str().into()
     }
 }
 
-impl<T> From<Id<T>> for Answer {
-    fn from(id: Id<T>) -> Self {
+impl<T> From<ClId<T>> for InfoValue {
+    fn from(id: ClId<T>) -> Self {
         id.address().into()
     }
 }
@@ -66,10 +66,10 @@ pub const fn version(major: u32, minor: u32) -> u32 {
 }
 
 /// Returns an array of `cl_name_version`.
-pub fn named_versions<'a>(all: impl IntoIterator<Item = (&'a str, u32)>) -> Answer {
+pub fn named_versions<'a>(all: impl IntoIterator<Item = (&'a str, u32)>) -> InfoValue {
     let entry = |(name, version): (&'a str, u32)| {
         let name = name.bytes().chain(std::iter::repeat(0)).take(CL_NAME_VERSION_MAX_NAME_SIZE);
         version.to_ne_bytes().into_iter().chain(name)
     };
-    Answer(all.into_iter().flat_map(entry).collect())
+    InfoValue(all.into_iter().flat_map(entry).collect())
 }

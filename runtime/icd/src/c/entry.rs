@@ -6,17 +6,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int, cl_uint};
 
-use super::floats::UsualMode;
-use super::{Answer, Host, Id, In, Out};
+use super::floats::DefaultFloatMode;
+use super::{ClId, HostPointer, InPointer, InfoValue, OutPointer};
 use crate::Result;
-use crate::command::Command;
-use crate::event::Event;
-use crate::queue::Queue;
+use crate::command::ClCommand;
+use crate::event::ClEvent;
+use crate::queue::ClQueue;
 
 /// Runs a call in the default floating-point mode, and turns a panic into an error code. The panic
 /// has printed its message by then.
 fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _mode = UsualMode::enter();
+    let _mode = DefaultFloatMode::enter();
     catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(CL_OUT_OF_RESOURCES))
 }
 
@@ -32,50 +32,50 @@ fn the<F: Copy>() -> F {
 }
 
 /// A result that C gets as a pointer.
-pub trait Pointer {
+pub trait IntoCPointer {
     fn pointer(self) -> *mut c_void;
 }
 
-impl<T> Pointer for Id<T> {
+impl<T> IntoCPointer for ClId<T> {
     fn pointer(self) -> *mut c_void {
         std::ptr::with_exposed_provenance_mut(self.address())
     }
 }
 
-impl Pointer for Host {
+impl IntoCPointer for HostPointer {
     fn pointer(self) -> *mut c_void {
         self.0.cast()
     }
 }
 
 /// A call that returns its error code.
-pub trait Plain<Args> {
+pub trait StatusCall<Args> {
     fn address(self) -> *const ();
 }
 
 /// A call that returns an object, and its error code through a last parameter.
-pub trait Making<Args> {
+pub trait CreateCall<Args> {
     fn address(self) -> *const ();
 }
 
 /// A call whose last parameters are the room for a value, the value's pointer, and its size's.
-pub trait Query<Args> {
+pub trait InfoCall<Args> {
     fn address(self) -> *const ();
 }
 
 /// A call that starts with a queue, and ends with a wait list and a pointer for its own event.
-pub trait Enqueuing<Args> {
+pub trait EnqueueCall<Args> {
     fn address(self) -> *const ();
 }
 
 /// A call that returns an address, or null.
-pub trait Finding<Args> {
+pub trait AddressCall<Args> {
     fn address(self) -> *const ();
 }
 
 macro_rules! forms {
     ($($arg:ident: $ty:ident),*) => {
-        impl<F: Copy + Fn($($ty),*) -> Result, $($ty),*> Plain<($($ty,)*)> for F {
+        impl<F: Copy + Fn($($ty),*) -> Result, $($ty),*> StatusCall<($($ty,)*)> for F {
             fn address(self) -> *const () {
                 extern "C" fn call<F: Copy + Fn($($ty),*) -> Result, $($ty),*>(
                     $($arg: $ty),*
@@ -86,11 +86,11 @@ macro_rules! forms {
             }
         }
 
-        impl<F: Copy + Fn($($ty),*) -> Result<P>, P: Pointer, $($ty),*> Making<($($ty,)*)> for F {
+        impl<F: Copy + Fn($($ty),*) -> Result<P>, P: IntoCPointer, $($ty),*> CreateCall<($($ty,)*)> for F {
             fn address(self) -> *const () {
-                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result<P>, P: Pointer, $($ty),*>(
+                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result<P>, P: IntoCPointer, $($ty),*>(
                     $($arg: $ty,)*
-                    code: Out<cl_int>,
+                    code: OutPointer<cl_int>,
                 ) -> *mut c_void {
                     let outcome = guard(|| the::<F>()($($arg),*));
                     code.set(outcome.as_ref().err().copied().unwrap_or(CL_SUCCESS));
@@ -100,13 +100,13 @@ macro_rules! forms {
             }
         }
 
-        impl<F: Copy + Fn($($ty),*) -> Result<Answer>, $($ty),*> Query<($($ty,)*)> for F {
+        impl<F: Copy + Fn($($ty),*) -> Result<InfoValue>, $($ty),*> InfoCall<($($ty,)*)> for F {
             fn address(self) -> *const () {
-                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result<Answer>, $($ty),*>(
+                extern "C" fn call<F: Copy + Fn($($ty),*) -> Result<InfoValue>, $($ty),*>(
                     $($arg: $ty,)*
                     room: usize,
-                    value: Out<u8>,
-                    size: Out<usize>,
+                    value: OutPointer<u8>,
+                    size: OutPointer<usize>,
                 ) -> cl_int {
                     status(|| the::<F>()($($arg),*)?.deliver(room, value, size))
                 }
@@ -114,22 +114,22 @@ macro_rules! forms {
             }
         }
 
-        impl<F: Copy + Fn(Command, $($ty),*) -> Result, $($ty),*> Enqueuing<($($ty,)*)> for F {
+        impl<F: Copy + Fn(ClCommand, $($ty),*) -> Result, $($ty),*> EnqueueCall<($($ty,)*)> for F {
             fn address(self) -> *const () {
-                extern "C" fn call<F: Copy + Fn(Command, $($ty),*) -> Result, $($ty),*>(
-                    queue: Id<Queue>,
+                extern "C" fn call<F: Copy + Fn(ClCommand, $($ty),*) -> Result, $($ty),*>(
+                    queue: ClId<ClQueue>,
                     $($arg: $ty,)*
                     count: cl_uint,
-                    waits: In<Id<Event>>,
-                    event: Out<Id<Event>>,
+                    waits: InPointer<ClId<ClEvent>>,
+                    event: OutPointer<ClId<ClEvent>>,
                 ) -> cl_int {
-                    status(|| the::<F>()(Command::new(queue, count, waits, event)?, $($arg),*))
+                    status(|| the::<F>()(ClCommand::new(queue, count, waits, event)?, $($arg),*))
                 }
                 call::<F, $($ty),*> as _
             }
         }
 
-        impl<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*> Finding<($($ty,)*)> for F {
+        impl<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*> AddressCall<($($ty,)*)> for F {
             fn address(self) -> *const () {
                 extern "C" fn call<F: Copy + Fn($($ty),*) -> Option<*const ()>, $($ty),*>(
                     $($arg: $ty),*

@@ -3,9 +3,9 @@
 //! reach the compiler, whose results are cached, nor kernels, nor the threads that a call starts.
 
 /// Gives the thread the default floating-point mode, and restores the program's when dropped.
-pub struct UsualMode(Option<register::Bits>);
+pub struct DefaultFloatMode(Option<register::Bits>);
 
-impl UsualMode {
+impl DefaultFloatMode {
     pub fn enter() -> Self {
         let own = register::get();
         if own & register::MODE == register::USUAL {
@@ -16,7 +16,7 @@ impl UsualMode {
     }
 }
 
-impl Drop for UsualMode {
+impl Drop for DefaultFloatMode {
     fn drop(&mut self) {
         if let Some(own) = self.0 {
             register::set(own);

@@ -19,24 +19,24 @@ use crate::table::TABLE;
 /// The number of free slots that must be waiting before the oldest is used again.
 const RESTING_SLOTS: usize = 1024;
 
-fn free_slots() -> &'static Mutex<VecDeque<&'static Slot>> {
-    static FREE: PerProcess<Mutex<VecDeque<&'static Slot>>> = PerProcess::new();
+fn free_slots() -> &'static Mutex<VecDeque<&'static HandleSlot>> {
+    static FREE: PerProcess<Mutex<VecDeque<&'static HandleSlot>>> = PerProcess::new();
     FREE.get_or_init(Mutex::default)
 }
 
 /// The memory that a handle points to.
 #[repr(C)]
-struct Slot {
+struct HandleSlot {
     /// The dispatch table, through which the loader calls.
     table: &'static cl_icd_dispatch,
-    state: Mutex<State>,
+    state: Mutex<SlotState>,
     /// The object, if it is the platform or a device. Those are found without the lock, which a
     /// fork could leave locked for the child.
     lasting: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 #[derive(Default)]
-struct State {
+struct SlotState {
     object: Option<Weak<dyn Any + Send + Sync>>,
     /// The number of the program's references, which together hold `held`.
     count: cl_uint,
@@ -44,21 +44,21 @@ struct State {
 }
 
 /// An object's ownership of its slot.
-pub struct Handle(&'static Slot);
+pub struct OwnedHandle(&'static HandleSlot);
 
 /// A handle as the program has it, such as a `cl_mem`. It may be null, stale or of another type.
 #[repr(transparent)]
-pub struct Id<T>(*const Slot, PhantomData<T>);
+pub struct ClId<T>(*const HandleSlot, PhantomData<T>);
 
 /// An OpenCL object, which the program knows by a handle.
-pub trait Object: Any + Send + Sync + Sized {
+pub trait ClObject: Any + Send + Sync + Sized {
     /// The error for a handle that is not of this type.
     const INVALID: cl_int;
 
-    fn handle(&self) -> &Handle;
+    fn handle(&self) -> &OwnedHandle;
 
-    fn id(&self) -> Id<Self> {
-        Id(self.handle().0, PhantomData)
+    fn id(&self) -> ClId<Self> {
+        ClId(self.handle().0, PhantomData)
     }
 
     fn references(&self) -> cl_uint {
@@ -66,7 +66,7 @@ pub trait Object: Any + Send + Sync + Sized {
     }
 
     /// Adds a reference for the program, and returns the handle.
-    fn retained(self: Arc<Self>) -> Id<Self> {
+    fn retained(self: Arc<Self>) -> ClId<Self> {
         let id = self.id();
         let mut state = self.handle().0.state.lock();
         state.count += 1;
@@ -76,35 +76,35 @@ pub trait Object: Any + Send + Sync + Sized {
 }
 
 /// Creates an object with a new handle, to which the program has no reference yet.
-pub fn create<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
+pub fn create<T: ClObject>(make: impl FnOnce(OwnedHandle) -> T) -> Arc<T> {
     let mut free = free_slots().lock();
     let rested = if free.len() > RESTING_SLOTS { free.pop_front() } else { None };
     drop(free);
     let slot = rested.unwrap_or_else(|| {
-        Box::leak(Box::new(Slot {
+        Box::leak(Box::new(HandleSlot {
             table: &TABLE,
             state: Mutex::default(),
             lasting: OnceLock::new(),
         }))
     });
-    let object = Arc::new(make(Handle(slot)));
+    let object = Arc::new(make(OwnedHandle(slot)));
     slot.state.lock().object = Some(Arc::downgrade(&object) as _);
     object
 }
 
 /// Creates an object that lasts as long as the process.
-pub fn create_for_good<T: Object>(make: impl FnOnce(Handle) -> T) -> Arc<T> {
+pub fn create_for_good<T: ClObject>(make: impl FnOnce(OwnedHandle) -> T) -> Arc<T> {
     let object = create(make);
     _ = object.handle().0.lasting.set(object.clone());
     object
 }
 
-pub fn retain<T: Object>(id: Id<T>) -> Result {
+pub fn retain<T: ClObject>(id: ClId<T>) -> Result {
     id.get()?.retained();
     Ok(())
 }
 
-pub fn release<T: Object>(id: Id<T>) -> Result {
+pub fn release<T: ClObject>(id: ClId<T>) -> Result {
     let object = id.get()?;
     let mut state = object.handle().0.state.lock();
     state.count = state.count.checked_sub(1).ok_or(T::INVALID)?;
@@ -114,14 +114,14 @@ pub fn release<T: Object>(id: Id<T>) -> Result {
     Ok(())
 }
 
-impl Drop for Handle {
+impl Drop for OwnedHandle {
     fn drop(&mut self) {
         self.0.state.lock().object = None;
         free_slots().lock().push_back(self.0);
     }
 }
 
-impl<T> Id<T> {
+impl<T> ClId<T> {
     pub const NULL: Self = Self(std::ptr::null(), PhantomData);
 
     pub fn is_null(self) -> bool {
@@ -133,7 +133,7 @@ impl<T> Id<T> {
     }
 }
 
-impl<T: Object> Id<T> {
+impl<T: ClObject> ClId<T> {
     /// Returns the handle's object, or the type's error code.
     pub fn get(self) -> Result<Arc<T>> {
         // SAFETY: the objects of every platform start with a pointer to their table.
@@ -149,13 +149,13 @@ impl<T: Object> Id<T> {
     }
 }
 
-impl<T> Clone for Id<T> {
+impl<T> Clone for ClId<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Id<T> {}
+impl<T> Copy for ClId<T> {}
 
 // SAFETY: a slot lives for ever, and locks its state.
-unsafe impl<T> Send for Id<T> {}
+unsafe impl<T> Send for ClId<T> {}

@@ -12,8 +12,8 @@ mod handle;
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 
-pub use answer::{Answer, named_versions, version};
-pub use handle::{Handle, Id, Object, create, create_for_good, release, retain};
+pub use answer::{InfoValue, named_versions, version};
+pub use handle::{ClId, ClObject, OwnedHandle, create, create_for_good, release, retain};
 use opencl_sys::{CL_INVALID_VALUE, cl_uint};
 
 use crate::{Result, require};
@@ -21,12 +21,12 @@ use crate::{Result, require};
 /// A pointer to values that the caller passes in. It may be null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct In<T>(*const T);
+pub struct InPointer<T>(*const T);
 
 /// A pointer for results. The caller may pass null, and then nothing is written.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Out<T>(*mut T);
+pub struct OutPointer<T>(*mut T);
 
 /// The pointer that the caller wants passed back to its callback.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl UserData {
     }
 }
 
-impl<T: Copy> In<T> {
+impl<T: Copy> InPointer<T> {
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -67,12 +67,12 @@ impl<T: Copy> In<T> {
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
-    pub fn cast<U>(self) -> In<U> {
-        In(self.0.cast())
+    pub fn cast<U>(self) -> InPointer<U> {
+        InPointer(self.0.cast())
     }
 }
 
-impl In<u64> {
+impl InPointer<u64> {
     /// Returns a list of properties, with the zero that ends it. It is empty for a null pointer.
     pub fn properties(self) -> Vec<u64> {
         let mut ends = (0..).step_by(2).map_while(|index| self.slice(index + 1));
@@ -88,7 +88,7 @@ pub fn pairs(properties: &[u64]) -> Option<&[[u64; 2]]> {
         .then_some(pairs)
 }
 
-impl In<c_char> {
+impl InPointer<c_char> {
     pub fn bytes<'a>(self) -> Option<&'a [u8]> {
         // SAFETY: OpenCL demands that the pointer leads to a C string.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
@@ -99,7 +99,7 @@ impl In<c_char> {
     }
 }
 
-impl<T> Out<T> {
+impl<T> OutPointer<T> {
     pub fn none() -> Self {
         Self(std::ptr::null_mut())
     }
@@ -124,22 +124,22 @@ impl<T> Out<T> {
 
     /// Returns the pointer as an input, for a parameter through which the caller also passes values
     /// in.
-    pub fn given(&self) -> In<T> {
-        In(self.0)
+    pub fn given(&self) -> InPointer<T> {
+        InPointer(self.0)
     }
 }
 
 /// A pointer into the program's own memory, or into ours that the program has mapped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Host(pub *mut u8);
+pub struct HostPointer(pub *mut u8);
 
 // SAFETY: the value is only an address, and each use says why it is valid.
-unsafe impl Send for Host {}
+unsafe impl Send for HostPointer {}
 // SAFETY: the value is only an address.
-unsafe impl Sync for Host {}
+unsafe impl Sync for HostPointer {}
 
-impl Host {
+impl HostPointer {
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

@@ -5,44 +5,44 @@ use std::ops::Range;
 
 use opencl_sys::*;
 
-use super::Memory;
-use crate::c::{Host, Id, In, Out};
-use crate::command::Command;
-use crate::event::Event;
-use crate::queue::Queue;
+use super::ClMemory;
+use crate::c::{ClId, HostPointer, InPointer, OutPointer};
+use crate::command::ClCommand;
+use crate::event::ClEvent;
+use crate::queue::ClQueue;
 use crate::{Result, require};
 
 pub struct Mapping {
-    host: Host,
+    host: HostPointer,
     range: Range<usize>,
     writes: bool,
 }
 
-impl Memory {
+impl ClMemory {
     /// Returns the host memory in which the buffer is mapped, and allocates that if need be.
-    fn on_host(&self) -> Result<Host> {
+    fn on_host(&self) -> Result<HostPointer> {
         let (root, origin) = self.root();
         if root.lent.is_none() && root.shadow.get().is_none() {
             let pages =
                 memmap2::MmapOptions::new().len(root.size).map_anon().or(Err(CL_MAP_FAILURE))?;
             _ = root.shadow.set(pages.into());
         }
-        Ok(root.lent.unwrap_or_else(|| Host(root.shadow.wait().as_mut_ptr())).at(origin))
+        Ok(root.lent.unwrap_or_else(|| HostPointer(root.shadow.wait().as_mut_ptr())).at(origin))
     }
 }
 
 pub fn map(
-    queue: Id<Queue>,
-    memory: Id<Memory>,
+    queue: ClId<ClQueue>,
+    memory: ClId<ClMemory>,
     is_blocking: cl_bool,
     flags: cl_map_flags,
     offset: usize,
     size: usize,
     count: cl_uint,
-    waits: In<Id<Event>>,
-    event: Out<Id<Event>>,
-) -> Result<Host> {
-    let command = Command::new(queue, count, waits, event)?;
+    waits: InPointer<ClId<ClEvent>>,
+    event: OutPointer<ClId<ClEvent>>,
+) -> Result<HostPointer> {
+    let command = ClCommand::new(queue, count, waits, event)?;
     let memory = command.memory(memory)?;
     let range = memory.range(offset, size)?;
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
@@ -65,7 +65,7 @@ pub fn map(
     Ok(host)
 }
 
-pub fn unmap(command: Command, memory: Id<Memory>, host: Host) -> Result {
+pub fn unmap(command: ClCommand, memory: ClId<ClMemory>, host: HostPointer) -> Result {
     let memory = command.memory(memory)?;
     let mut mappings = memory.mappings.lock();
     let index =

@@ -14,26 +14,26 @@ use opencl_sys::*;
 use petrary::Buffer;
 use petrary::sync::Mutex;
 
-use crate::c::{Answer, Handle, Host, Id, In, Object, UserData, create};
-use crate::context::Context;
+use crate::c::{ClId, ClObject, HostPointer, InPointer, InfoValue, OwnedHandle, UserData, create};
+use crate::context::ClContext;
 use crate::device::BUFFER_ALIGN;
 use crate::later::{Destructor, Destructors};
-use crate::queue::Queue;
+use crate::queue::ClQueue;
 use crate::{Result, callbacks, require};
 
 const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
-pub struct Memory {
-    handle: Handle,
-    pub context: Arc<Context>,
+pub struct ClMemory {
+    handle: OwnedHandle,
+    pub context: Arc<ClContext>,
     flags: cl_mem_flags,
     pub size: usize,
     /// For a sub-buffer, its parent and its origin in that.
     parent: Option<(Arc<Self>, usize)>,
     /// The program's memory, under `CL_MEM_USE_HOST_PTR`.
-    lent: Option<Host>,
+    lent: Option<HostPointer>,
     properties: Vec<u64>,
     /// The contents, which are allocated on the device that first needs them.
     bytes: OnceLock<Buffer<u8>>,
@@ -43,22 +43,22 @@ pub struct Memory {
     destructors: Destructors<Self>,
 }
 
-impl Object for Memory {
+impl ClObject for ClMemory {
     const INVALID: cl_int = CL_INVALID_MEM_OBJECT;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
 
-impl Drop for Memory {
+impl Drop for ClMemory {
     fn drop(&mut self) {
         self.destructors.call(self.id());
     }
 }
 
-impl Memory {
-    fn new(handle: Handle, context: Arc<Context>, flags: cl_mem_flags, size: usize) -> Self {
+impl ClMemory {
+    fn new(handle: OwnedHandle, context: Arc<ClContext>, flags: cl_mem_flags, size: usize) -> Self {
         Self {
             handle,
             context,
@@ -93,7 +93,7 @@ impl Memory {
 
     /// Keeps the buffer alive until a command that uses host memory is done. That memory may be the
     /// buffer's own, or be freed by its destructor callbacks.
-    fn keep_until(self: Arc<Self>, queue: &Queue, event: &petrary::Event) {
+    fn keep_until(self: Arc<Self>, queue: &ClQueue, event: &petrary::Event) {
         if !event.is_done() {
             queue.callbacks.add(callbacks::call_when_done(event, || drop(self)));
         }
@@ -135,31 +135,31 @@ fn check_flags(flags: cl_mem_flags, known: cl_mem_flags) -> Result {
 }
 
 pub fn create_buffer(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     flags: cl_mem_flags,
     size: usize,
-    host: Host,
-) -> Result<Id<Memory>> {
+    host: HostPointer,
+) -> Result<ClId<ClMemory>> {
     make(context, Vec::new(), flags, size, host)
 }
 
 pub fn create_with_properties(
-    context: Id<Context>,
-    properties: In<u64>,
+    context: ClId<ClContext>,
+    properties: InPointer<u64>,
     flags: cl_mem_flags,
     size: usize,
-    host: Host,
-) -> Result<Id<Memory>> {
+    host: HostPointer,
+) -> Result<ClId<ClMemory>> {
     make(context, properties.properties(), flags, size, host)
 }
 
 fn make(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     properties: Vec<u64>,
     flags: cl_mem_flags,
     size: usize,
-    host: Host,
-) -> Result<Id<Memory>> {
+    host: HostPointer,
+) -> Result<ClId<ClMemory>> {
     let context = context.get()?;
     require(properties.len() <= 1, CL_INVALID_PROPERTY)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER)?;
@@ -179,7 +179,7 @@ fn make(
         bytes = filled.map_err(|error| context.report(error))?.into();
     }
     let memory = create(|handle| {
-        let mut memory = Memory::new(handle, context.clone(), flags, size);
+        let mut memory = ClMemory::new(handle, context.clone(), flags, size);
         memory.lent = (flags & CL_MEM_USE_HOST_PTR != 0).then_some(host);
         memory.bytes = bytes;
         memory.properties = properties;
@@ -190,11 +190,11 @@ fn make(
 
 /// `clCreateSubBuffer`
 pub fn create_part(
-    parent: Id<Memory>,
+    parent: ClId<ClMemory>,
     flags: cl_mem_flags,
     kind: cl_uint,
-    region: In<[usize; 2]>,
-) -> Result<Id<Memory>> {
+    region: InPointer<[usize; 2]>,
+) -> Result<ClId<ClMemory>> {
     let parent = parent.get()?;
     require(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
@@ -218,7 +218,7 @@ pub fn create_part(
     parent.range(origin, size)?;
     require(origin.is_multiple_of(BUFFER_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
     let part = create(|handle| {
-        let mut part = Memory::new(handle, parent.context.clone(), all, size);
+        let mut part = ClMemory::new(handle, parent.context.clone(), all, size);
         part.lent = parent.lent.map(|host| host.at(origin));
         part.parent = Some((parent, origin));
         part
@@ -227,14 +227,14 @@ pub fn create_part(
 }
 
 pub fn on_destruction(
-    memory: Id<Memory>,
-    callback: Option<Destructor<Memory>>,
+    memory: ClId<ClMemory>,
+    callback: Option<Destructor<ClMemory>>,
     data: UserData,
 ) -> Result {
     memory.get()?.destructors.add(callback, data)
 }
 
-pub fn info(memory: Id<Memory>, name: cl_uint) -> Result<Answer> {
+pub fn info(memory: ClId<ClMemory>, name: cl_uint) -> Result<InfoValue> {
     let memory = memory.get()?;
     Ok(match name {
         CL_MEM_TYPE => CL_MEM_OBJECT_BUFFER.into(),
@@ -245,11 +245,11 @@ pub fn info(memory: Id<Memory>, name: cl_uint) -> Result<Answer> {
         CL_MEM_REFERENCE_COUNT => memory.references().into(),
         CL_MEM_CONTEXT => memory.context.id().into(),
         CL_MEM_ASSOCIATED_MEMOBJECT => {
-            memory.parent.as_ref().map_or(Id::NULL, |(parent, _)| parent.id()).into()
+            memory.parent.as_ref().map_or(ClId::NULL, |(parent, _)| parent.id()).into()
         }
         CL_MEM_OFFSET => memory.root().1.into(),
         CL_MEM_USES_SVM_POINTER => false.into(),
-        CL_MEM_PROPERTIES => Answer::list(&memory.properties),
+        CL_MEM_PROPERTIES => InfoValue::list(&memory.properties),
         _ => return Err(CL_INVALID_VALUE),
     })
 }

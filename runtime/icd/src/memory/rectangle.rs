@@ -8,16 +8,16 @@ use opencl_sys::*;
 use petrary::sync::Mutex;
 use petrary::{Buffer, Data, Event, Plain, Queue, block};
 
-use super::Memory;
+use super::ClMemory;
 use super::transfer::overlap;
-use crate::c::{Host, Id, In};
-use crate::command::{Command, Steps};
+use crate::c::{ClId, HostPointer, InPointer};
+use crate::command::{ClCommand, CommandSteps};
 use crate::{Result, later, require};
 
 const FEW_ROWS: usize = 16;
 
 /// The bytes of a row, the rows of a slice, and the slices.
-type Region = [usize; 3];
+type RectangleSize = [usize; 3];
 
 /// The bytes of a region within a buffer or within host memory.
 #[derive(Clone, Copy)]
@@ -25,14 +25,14 @@ struct Rectangle {
     start: usize,
     row_pitch: usize,
     slice_pitch: usize,
-    region: Region,
+    region: RectangleSize,
     end: usize,
 }
 
 impl Rectangle {
     fn new(
-        origin: In<Region>,
-        region: In<Region>,
+        origin: InPointer<RectangleSize>,
+        region: InPointer<RectangleSize>,
         row_pitch: usize,
         slice_pitch: usize,
     ) -> Result<Self> {
@@ -42,7 +42,7 @@ impl Rectangle {
             let row_pitch = if row_pitch == 0 { region[0] } else { row_pitch };
             let least = row_pitch.checked_mul(region[1])?;
             let slice_pitch = if slice_pitch == 0 { least } else { slice_pitch };
-            let offset = |[x, y, z]: Region| {
+            let offset = |[x, y, z]: RectangleSize| {
                 x.checked_add(y.checked_mul(row_pitch)?)?.checked_add(z.checked_mul(slice_pitch)?)
             };
             let start = offset(origin)?;
@@ -112,12 +112,14 @@ fn in_turn(
     queue: &Queue,
     ranges: Vec<[Range<usize>; 2]>,
     mut start: impl FnMut(&Queue, [Range<usize>; 2]) -> petrary::Result<Event>,
-) -> petrary::Result<Steps> {
-    let mut steps: Option<Steps> = None;
+) -> petrary::Result<CommandSteps> {
+    let mut steps: Option<CommandSteps> = None;
     for pair in ranges {
         let last = start(&queue.after(steps.as_ref().map(|steps| &steps.last)), pair)?;
-        steps =
-            Some(Steps { first: steps.map_or_else(|| last.clone(), |steps| steps.first), last });
+        steps = Some(CommandSteps {
+            first: steps.map_or_else(|| last.clone(), |steps| steps.first),
+            last,
+        });
     }
     Ok(steps.expect("a rectangle has a row"))
 }
@@ -151,24 +153,24 @@ fn copy_by_kernel(
 }
 
 /// Returns the whole buffer, after checking that the rectangle lies within it.
-fn whole(command: &Command, memory: &Memory, rectangle: Rectangle) -> Result<Buffer<u8>> {
+fn whole(command: &ClCommand, memory: &ClMemory, rectangle: Rectangle) -> Result<Buffer<u8>> {
     require(rectangle.end <= memory.size, CL_INVALID_VALUE)?;
     command.bytes(memory, 0..memory.size)
 }
 
 /// Packed rows on the host, which steps use one after another.
-type Staging = Arc<Mutex<Vec<u8>>>;
+type StagingRows = Arc<Mutex<Vec<u8>>>;
 
-struct Transfer {
+struct RectangleTransfer {
     on_device: Rectangle,
     on_host: Rectangle,
-    host: Host,
+    host: HostPointer,
     /// The packed rows; empty if the rows are few.
-    staging: Staging,
+    staging: StagingRows,
 }
 
-impl Transfer {
-    fn new(on_device: Rectangle, on_host: Rectangle, host: Host) -> Result<Self> {
+impl RectangleTransfer {
+    fn new(on_device: Rectangle, on_host: Rectangle, host: HostPointer) -> Result<Self> {
         let size = if on_device.few_ranges(on_host).is_some() { 0 } else { on_device.packed().end };
         let mut staging = Vec::new();
         require(staging.try_reserve_exact(size).is_ok(), CL_OUT_OF_HOST_MEMORY)?;
@@ -178,7 +180,7 @@ impl Transfer {
 
     /// # Safety
     /// The host's rectangle is valid, and the program leaves it alone until the last step is done.
-    unsafe fn read(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
+    unsafe fn read(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<CommandSteps> {
         let Self { on_device, on_host, host, staging } = self;
         // SAFETY: the caller vouches for the host's rectangle.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes_mut(range.len()) };
@@ -190,7 +192,7 @@ impl Transfer {
         }
         let packed = on_device.packed();
         let middle = queue.device().zeros(packed.end)?;
-        let address = Host(staging.lock().as_mut_ptr());
+        let address = HostPointer(staging.lock().as_mut_ptr());
         let first = copy_by_kernel(queue, (bytes, on_device), (&middle, packed))?;
         // SAFETY: the next step holds the staging memory, and follows this one.
         let read =
@@ -200,12 +202,12 @@ impl Transfer {
                 row(to).copy_from_slice(from);
             }
         });
-        Ok(Steps { first, last: queue.after([&read, &spread]).marker()? })
+        Ok(CommandSteps { first, last: queue.after([&read, &spread]).marker()? })
     }
 
     /// # Safety
     /// The host's rectangle is valid, and stays as it is until the last step is done.
-    unsafe fn write(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<Steps> {
+    unsafe fn write(self, queue: &Queue, bytes: &Buffer<u8>) -> petrary::Result<CommandSteps> {
         let Self { on_device, on_host, host, staging } = self;
         // SAFETY: the caller vouches for the host's rectangle.
         let row = move |range: Range<usize>| unsafe { host.at(range.start).bytes(range.len()) };
@@ -218,7 +220,7 @@ impl Transfer {
         }
         let packed = on_device.packed();
         let mut middle = queue.device().zeros(packed.end)?;
-        let address = Host(staging.lock().as_mut_ptr());
+        let address = HostPointer(staging.lock().as_mut_ptr());
         let first = queue.marker()?;
         let kept = staging.clone();
         let gathered = later::step_after(&first, move || {
@@ -231,7 +233,7 @@ impl Transfer {
             queue.after([&gathered]).start_write(&mut middle, address.bytes(packed.end))
         }?;
         later::when_done(&written, || drop(kept));
-        Ok(Steps {
+        Ok(CommandSteps {
             first,
             last: copy_by_kernel(&queue.after([&written]), (&middle, packed), (bytes, on_device))?,
         })
@@ -241,24 +243,24 @@ impl Transfer {
 macro_rules! transfers {
     ($($name:ident = $kind:ident, $writes:literal;)*) => {$(
         pub fn $name(
-            command: Command,
-            memory: Id<Memory>,
+            command: ClCommand,
+            memory: ClId<ClMemory>,
             is_blocking: cl_bool,
-            origin: In<Region>,
-            host_origin: In<Region>,
-            region: In<Region>,
+            origin: InPointer<RectangleSize>,
+            host_origin: InPointer<RectangleSize>,
+            region: InPointer<RectangleSize>,
             row_pitch: usize,
             slice_pitch: usize,
             host_row_pitch: usize,
             host_slice_pitch: usize,
-            host: Host,
+            host: HostPointer,
         ) -> Result {
             let memory = command.memory(memory)?;
             let on_device = Rectangle::new(origin, region, row_pitch, slice_pitch)?;
             let on_host = Rectangle::new(host_origin, region, host_row_pitch, host_slice_pitch)?;
             require(!host.is_null(), CL_INVALID_VALUE)?;
             memory.allow_host(!$writes, $writes)?;
-            let transfer = Transfer::new(on_device, on_host, host)?;
+            let transfer = RectangleTransfer::new(on_device, on_host, host)?;
             let bytes = whole(&command, &memory, on_device)?;
             // SAFETY: OpenCL demands that the program keeps the host's rectangle valid.
             let event = command.run($kind, |queue| unsafe { transfer.$name(&queue, &bytes) })?;
@@ -274,12 +276,12 @@ transfers! {
 }
 
 pub fn copy(
-    command: Command,
-    from: Id<Memory>,
-    to: Id<Memory>,
-    from_origin: In<Region>,
-    to_origin: In<Region>,
-    region: In<Region>,
+    command: ClCommand,
+    from: ClId<ClMemory>,
+    to: ClId<ClMemory>,
+    from_origin: InPointer<RectangleSize>,
+    to_origin: InPointer<RectangleSize>,
+    region: InPointer<RectangleSize>,
     from_row_pitch: usize,
     from_slice_pitch: usize,
     to_row_pitch: usize,
@@ -304,7 +306,7 @@ pub fn copy(
         Some(ranges) => {
             in_turn(&queue, ranges, |queue, [a, b]| queue.copy(&from.slice(a)?, &mut to.slice(b)?))
         }
-        None => copy_by_kernel(&queue, (&from, source), (&to, target)).map(Steps::from),
+        None => copy_by_kernel(&queue, (&from, source), (&to, target)).map(CommandSteps::from),
     };
     command.run(CL_COMMAND_COPY_BUFFER_RECT, start).map(drop)
 }

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use opencl_sys::*;
 use petrary::{Buffer, Event, Queue};
 
-use super::Memory;
-use crate::c::{Host, Id, In};
-use crate::command::Command;
+use super::ClMemory;
+use crate::c::{ClId, HostPointer, InPointer};
+use crate::command::ClCommand;
 use crate::{Result, require};
 
 pub fn read(
-    command: Command,
-    memory: Id<Memory>,
+    command: ClCommand,
+    memory: ClId<ClMemory>,
     is_blocking: cl_bool,
     offset: usize,
     size: usize,
-    to: Host,
+    to: HostPointer,
 ) -> Result {
     let (memory, from) = for_host(&command, memory, offset, size, to, false)?;
     // SAFETY: the program leaves so many bytes alone until the command is done.
@@ -30,12 +30,12 @@ pub fn read(
 }
 
 pub fn write(
-    command: Command,
-    memory: Id<Memory>,
+    command: ClCommand,
+    memory: ClId<ClMemory>,
     is_blocking: cl_bool,
     offset: usize,
     size: usize,
-    from: Host,
+    from: HostPointer,
 ) -> Result {
     let (memory, mut to) = for_host(&command, memory, offset, size, from, true)?;
     // SAFETY: the program keeps so many bytes as they are until the command is done.
@@ -49,13 +49,13 @@ pub fn write(
 
 /// Checks a read or a write by the host, and returns the buffer and the range of it.
 fn for_host(
-    command: &Command,
-    id: Id<Memory>,
+    command: &ClCommand,
+    id: ClId<ClMemory>,
     offset: usize,
     size: usize,
-    host: Host,
+    host: HostPointer,
     writes: bool,
-) -> Result<(Arc<Memory>, Buffer<u8>)> {
+) -> Result<(Arc<ClMemory>, Buffer<u8>)> {
     let memory = command.memory(id)?;
     let range = memory.range(offset, size)?;
     require(!host.is_null(), CL_INVALID_VALUE)?;
@@ -68,9 +68,9 @@ pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 pub fn copy(
-    command: Command,
-    from: Id<Memory>,
-    to: Id<Memory>,
+    command: ClCommand,
+    from: ClId<ClMemory>,
+    to: ClId<ClMemory>,
     source: usize,
     target: usize,
     size: usize,
@@ -89,9 +89,9 @@ pub fn copy(
 }
 
 pub fn fill(
-    command: Command,
-    memory: Id<Memory>,
-    pattern: In<u8>,
+    command: ClCommand,
+    memory: ClId<ClMemory>,
+    pattern: InPointer<u8>,
     width: usize,
     offset: usize,
     size: usize,
@@ -125,9 +125,9 @@ pub fn fill(
 /// `clEnqueueMigrateMemObjects`. A buffer moves when a command needs it, so this only keeps its
 /// place in the queue.
 pub fn migrate(
-    command: Command,
+    command: ClCommand,
     count: cl_uint,
-    all: In<Id<Memory>>,
+    all: InPointer<ClId<ClMemory>>,
     flags: cl_mem_migration_flags,
 ) -> Result {
     let all = all.list(count).filter(|all| !all.is_empty()).ok_or(CL_INVALID_VALUE)?;

@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use opencl_sys::*;
 use petrary::{Error, Source};
 
-use super::{Build, Executable, Origin, Product, Program};
-use crate::c::{Answer, Id, In, Object, Out, UserData};
-use crate::context::Context;
-use crate::device::{self, Device};
+use super::{BuildProduct, ClProgram, DeviceBuild, Executable, ProgramOrigin};
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OutPointer, UserData};
+use crate::context::ClContext;
+use crate::device::{self, ClDevice};
 use crate::{Result, require};
 
 /// The source's name in messages. With it, quoted includes are looked up in the current folder
@@ -34,14 +34,14 @@ const LINK_OPTIONS: [&str; 9] = [
     "-cl-unsafe-math-optimizations",
 ];
 
-type Notify = extern "C" fn(Id<Program>, UserData);
+type BuildCallback = extern "C" fn(ClId<ClProgram>, UserData);
 
 /// The product of a build, and its warnings.
-type Made = petrary::Result<(Product, String)>;
+type BuildResult = petrary::Result<(BuildProduct, String)>;
 
 /// Builds an executable. Every kernel is compiled now, so that the log has every error. A kernel
 /// that the device cannot run fails the build only if no other is left.
-fn executable(device: &Device, source: &Source) -> Made {
+fn executable(device: &ClDevice, source: &Source) -> BuildResult {
     device.open()?;
     let program = device.own.build(source)?;
     let kernels =
@@ -59,26 +59,29 @@ fn executable(device: &Device, source: &Source) -> Made {
             Err(error) => return Err(error.clone()),
         }
     }
-    Ok((Product::Executable(Arc::new(Executable { program, kernels })), log.trim_start().into()))
+    Ok((
+        BuildProduct::Executable(Arc::new(Executable { program, kernels })),
+        log.trim_start().into(),
+    ))
 }
 
 fn objects(
     kind: cl_program_binary_type,
-    device: &Device,
+    device: &ClDevice,
     source: &Source,
     headers: &[(&str, &[u8])],
-) -> Made {
+) -> BuildResult {
     source
         .object(&device.own, headers)
-        .map(|made| (Product::Objects(kind, made.code.into()), made.warnings))
+        .map(|made| (BuildProduct::Objects(kind, made.code.into()), made.warnings))
 }
 
-impl Program {
+impl ClProgram {
     /// Builds a program that was created from executable binaries. OpenCL demands `clBuildProgram`
     /// for that, but other platforms let programs leave it out.
     pub fn build_if_executable(&self) -> Result {
-        let is_unbuilt = |build: &Build| {
-            matches!(build.product, Product::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _))
+        let is_unbuilt = |build: &DeviceBuild| {
+            matches!(build.product, BuildProduct::Objects(CL_PROGRAM_BINARY_TYPE_EXECUTABLE, _))
         };
         if self.builds.lock().iter().all(is_unbuilt) {
             self.make(&self.devices, "", |device, binary| {
@@ -92,9 +95,9 @@ impl Program {
     /// device's previous product.
     fn make(
         &self,
-        devices: &[Arc<Device>],
+        devices: &[Arc<ClDevice>],
         options: &str,
-        make: impl Fn(&Arc<Device>, &Product) -> Made,
+        make: impl Fn(&Arc<ClDevice>, &BuildProduct) -> BuildResult,
     ) -> Result<bool> {
         let indices = Vec::from_iter(devices.iter().filter_map(|device| self.index_of(device)));
         let mut builds = self.builds.lock();
@@ -116,13 +119,14 @@ impl Program {
             );
             let (status, (product, log)) = match made {
                 Ok(made) => (CL_BUILD_SUCCESS, made),
-                Err(error) if matches!(self.origin, Origin::Binaries) => {
+                Err(error) if matches!(self.origin, ProgramOrigin::Binaries) => {
                     (CL_BUILD_ERROR, (earlier.clone(), error))
                 }
-                Err(error) => (CL_BUILD_ERROR, (Product::Nothing, error)),
+                Err(error) => (CL_BUILD_ERROR, (BuildProduct::Nothing, error)),
             };
             has_succeeded &= status == CL_BUILD_SUCCESS;
-            self.builds.lock()[index] = Build { status, options: options.into(), log, product };
+            self.builds.lock()[index] =
+                DeviceBuild { status, options: options.into(), log, product };
         }
         Ok(has_succeeded)
     }
@@ -130,31 +134,37 @@ impl Program {
 
 /// Returns the code of a failed build: the first if the options are at fault, and otherwise the
 /// second.
-fn failure(devices: &[Arc<Device>], options: &str, [of_options, of_source]: [cl_int; 2]) -> cl_int {
+fn failure(
+    devices: &[Arc<ClDevice>],
+    options: &str,
+    [of_options, of_source]: [cl_int; 2],
+) -> cl_int {
     if are_valid(devices, options) { of_source } else { of_options }
 }
 
-fn are_valid(devices: &[Arc<Device>], options: &str) -> bool {
+fn are_valid(devices: &[Arc<ClDevice>], options: &str) -> bool {
     let empty = Source::new(NAME, "").options(options);
     devices.iter().all(|device| empty.object(&device.own, &[]).is_ok())
 }
 
 pub fn build(
-    id: Id<Program>,
+    id: ClId<ClProgram>,
     count: cl_uint,
-    devices: In<Id<Device>>,
-    options: In<c_char>,
-    notify: Option<Notify>,
+    devices: InPointer<ClId<ClDevice>>,
+    options: InPointer<c_char>,
+    notify: Option<BuildCallback>,
     data: UserData,
 ) -> Result {
     let program = id.get()?;
     let options = options.text().unwrap_or_default();
     let devices = device::chosen(&program.devices, count, devices)?;
     data.check_for(&notify)?;
-    require(!matches!(program.origin, Origin::Link), CL_INVALID_OPERATION)?;
+    require(!matches!(program.origin, ProgramOrigin::Link), CL_INVALID_OPERATION)?;
     let has_succeeded =
         program.make(&devices, &options, |device, earlier| match &program.origin {
-            Origin::Source(text) => executable(device, &Source::new(NAME, text).options(&options)),
+            ProgramOrigin::Source(text) => {
+                executable(device, &Source::new(NAME, text).options(&options))
+            }
             _ => executable(device, &Source::new(NAME, earlier.objects())),
         })?;
     if let Some(notify) = notify {
@@ -168,14 +178,14 @@ pub fn build(
 }
 
 pub fn compile(
-    id: Id<Program>,
+    id: ClId<ClProgram>,
     count: cl_uint,
-    devices: In<Id<Device>>,
-    options: In<c_char>,
+    devices: InPointer<ClId<ClDevice>>,
+    options: InPointer<c_char>,
     header_count: cl_uint,
-    headers: In<Id<Program>>,
-    names: In<In<c_char>>,
-    notify: Option<Notify>,
+    headers: InPointer<ClId<ClProgram>>,
+    names: InPointer<InPointer<c_char>>,
+    notify: Option<BuildCallback>,
     data: UserData,
 ) -> Result {
     let program = id.get()?;
@@ -187,8 +197,8 @@ pub fn compile(
     let headers = headers.iter().map(|header| header.get()).collect::<Result<Vec<_>>>()?;
     let names =
         names.iter().map(|name| name.text()).collect::<Option<Vec<_>>>().ok_or(CL_INVALID_VALUE)?;
-    fn text(program: &Program) -> Result<&[u8]> {
-        if let Origin::Source(text) = &program.origin {
+    fn text(program: &ClProgram) -> Result<&[u8]> {
+        if let ProgramOrigin::Source(text) = &program.origin {
             Ok(text)
         } else {
             Err(CL_INVALID_OPERATION)
@@ -197,7 +207,7 @@ pub fn compile(
     let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
     let headers = headers.collect::<Result<Vec<_>>>()?;
     let source = Source::new(NAME, text(&program)?).options(&options);
-    let compile = |device: &Arc<Device>, _: &Product| {
+    let compile = |device: &Arc<ClDevice>, _: &BuildProduct| {
         objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers)
     };
     let has_succeeded = program.make(&devices, &options, compile)?;
@@ -210,15 +220,15 @@ pub fn compile(
 
 /// `clLinkProgram`. A link that fails still gives a program, for its log.
 pub fn link(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     count: cl_uint,
-    devices: In<Id<Device>>,
-    options: In<c_char>,
+    devices: InPointer<ClId<ClDevice>>,
+    options: InPointer<c_char>,
     input_count: cl_uint,
-    inputs: In<Id<Program>>,
-    notify: Option<Notify>,
+    inputs: InPointer<ClId<ClProgram>>,
+    notify: Option<BuildCallback>,
     data: UserData,
-    code: Out<cl_int>,
+    code: OutPointer<cl_int>,
 ) -> Option<*const ()> {
     let link = || {
         let context = context.get()?;
@@ -251,17 +261,17 @@ pub fn link(
 }
 
 /// Whether this is a build option that programs pass to the linker too, where it has no effect.
-fn is_hint(devices: &[Arc<Device>], option: &str) -> bool {
+fn is_hint(devices: &[Arc<ClDevice>], option: &str) -> bool {
     ["-cl-", "-W", "-w", "-O", "-g"].iter().any(|start| option.starts_with(start))
         && are_valid(devices, option)
 }
 
 fn link_for(
-    context: Arc<Context>,
-    devices: Vec<Arc<Device>>,
+    context: Arc<ClContext>,
+    devices: Vec<Arc<ClDevice>>,
     options: &str,
-    inputs: &[Arc<Program>],
-) -> Result<(Arc<Program>, bool)> {
+    inputs: &[Arc<ClProgram>],
+) -> Result<(Arc<ClProgram>, bool)> {
     let has = |option| options.split_whitespace().any(|word| word == option);
     let is_known = options
         .split_whitespace()
@@ -270,22 +280,23 @@ fn link_for(
     require(is_known && (is_library || !has(LINK_OPTIONS[1])), CL_INVALID_LINKER_OPTIONS)?;
     let mut products = Vec::new();
     for device in devices {
-        let part =
-            |input: &Arc<Program>| match &input.builds.lock()[input.index_of(&device)?].product {
-                Product::Objects(kind, objects) if *kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE => {
-                    Some(objects.clone())
-                }
-                _ => None,
-            };
+        let part = |input: &Arc<ClProgram>| match &input.builds.lock()[input.index_of(&device)?]
+            .product
+        {
+            BuildProduct::Objects(kind, objects) if *kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE => {
+                Some(objects.clone())
+            }
+            _ => None,
+        };
         let parts: Vec<_> = inputs.iter().filter_map(part).collect();
         require(parts.is_empty() || parts.len() == inputs.len(), CL_INVALID_OPERATION)?;
-        let joined = Product::Objects(CL_PROGRAM_BINARY_TYPE_LIBRARY, parts.concat().into());
-        products.push((device, if parts.is_empty() { Product::Nothing } else { joined }));
+        let joined = BuildProduct::Objects(CL_PROGRAM_BINARY_TYPE_LIBRARY, parts.concat().into());
+        products.push((device, if parts.is_empty() { BuildProduct::Nothing } else { joined }));
     }
-    let linked = products.iter().filter(|(_, product)| !matches!(product, Product::Nothing));
+    let linked = products.iter().filter(|(_, product)| !matches!(product, BuildProduct::Nothing));
     let linked: Vec<_> = linked.map(|(device, _)| device.clone()).collect();
     require(!linked.is_empty(), CL_INVALID_OPERATION)?;
-    let program = Program::new(context, Origin::Link, products);
+    let program = ClProgram::new(context, ProgramOrigin::Link, products);
     let has_succeeded = program.make(&linked, options, |device, joined| {
         let source = Source::new(NAME, joined.objects());
         if is_library {
@@ -297,7 +308,7 @@ fn link_for(
     Ok((program, has_succeeded))
 }
 
-pub fn info(program: Id<Program>, device: Id<Device>, name: cl_uint) -> Result<Answer> {
+pub fn info(program: ClId<ClProgram>, device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
     let program = program.get()?;
     let build =
         &program.builds.lock()[program.index_of(&device.get()?).ok_or(CL_INVALID_DEVICE)?];
@@ -306,7 +317,7 @@ pub fn info(program: Id<Program>, device: Id<Device>, name: cl_uint) -> Result<A
         (CL_PROGRAM_BUILD_OPTIONS, _) => build.options.as_str().into(),
         (CL_PROGRAM_BUILD_LOG, _) => build.log.replace('\0', " ").into(),
         (CL_PROGRAM_BINARY_TYPE, product) => product.kind().into(),
-        (CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, Product::Executable(made)) => {
+        (CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, BuildProduct::Executable(made)) => {
             made.program.variable_bytes().into()
         }
         (CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, _) => 0usize.into(),

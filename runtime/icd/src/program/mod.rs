@@ -10,39 +10,39 @@ use std::sync::atomic::AtomicUsize;
 use opencl_sys::*;
 use petrary::sync::Mutex;
 
-use crate::c::{Answer, Handle, Id, In, Object, Out, create};
-use crate::context::Context;
-use crate::device::{self, Device};
+use crate::c::{ClId, ClObject, InPointer, InfoValue, OutPointer, OwnedHandle, create};
+use crate::context::ClContext;
+use crate::device::{self, ClDevice};
 use crate::{Result, require};
 
-pub struct Program {
-    handle: Handle,
-    pub context: Arc<Context>,
-    pub devices: Vec<Arc<Device>>,
-    origin: Origin,
+pub struct ClProgram {
+    handle: OwnedHandle,
+    pub context: Arc<ClContext>,
+    pub devices: Vec<Arc<ClDevice>>,
+    origin: ProgramOrigin,
     /// The build for each of `devices`.
-    builds: Mutex<Vec<Build>>,
+    builds: Mutex<Vec<DeviceBuild>>,
     /// The number of its kernel objects. While it has any, the program cannot be built again.
     pub kernel_count: AtomicUsize,
 }
 
-enum Origin {
+enum ProgramOrigin {
     Source(Vec<u8>),
     Binaries,
     Link,
 }
 
 #[derive(Clone)]
-struct Build {
+struct DeviceBuild {
     status: cl_build_status,
     options: String,
     log: String,
-    product: Product,
+    product: BuildProduct,
 }
 
 /// What a build has made.
 #[derive(Clone)]
-enum Product {
+enum BuildProduct {
     Nothing,
     /// Compiled objects, and the type of binary that they count as.
     Objects(cl_program_binary_type, Arc<[u8]>),
@@ -55,10 +55,10 @@ pub struct Executable {
     pub kernels: Vec<(String, petrary::Result<petrary::Kernel>)>,
 }
 
-impl Object for Program {
+impl ClObject for ClProgram {
     const INVALID: cl_int = CL_INVALID_PROGRAM;
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &OwnedHandle {
         &self.handle
     }
 }
@@ -69,7 +69,7 @@ impl Executable {
     }
 }
 
-impl Product {
+impl BuildProduct {
     fn kind(&self) -> cl_program_binary_type {
         match self {
             Self::Nothing => CL_PROGRAM_BINARY_TYPE_NONE,
@@ -87,13 +87,13 @@ impl Product {
     }
 }
 
-impl Program {
+impl ClProgram {
     fn new(
-        context: Arc<Context>,
-        origin: Origin,
-        products: Vec<(Arc<Device>, Product)>,
+        context: Arc<ClContext>,
+        origin: ProgramOrigin,
+        products: Vec<(Arc<ClDevice>, BuildProduct)>,
     ) -> Arc<Self> {
-        let unbuilt = |product| Build {
+        let unbuilt = |product| DeviceBuild {
             status: CL_BUILD_NONE,
             options: String::new(),
             log: String::new(),
@@ -106,14 +106,14 @@ impl Program {
         create(|handle| Self { handle, context, devices, origin, builds, kernel_count })
     }
 
-    fn index_of(&self, device: &Arc<Device>) -> Option<usize> {
+    fn index_of(&self, device: &Arc<ClDevice>) -> Option<usize> {
         self.devices.iter().position(|own| own == device)
     }
 
     /// Returns the executable of each device that has one, or an error if none has.
-    pub fn executables(&self) -> Result<Vec<(Arc<Device>, Arc<Executable>)>> {
-        let built = |(device, build): (&Arc<Device>, &Build)| match &build.product {
-            Product::Executable(executable) => Some((device.clone(), executable.clone())),
+    pub fn executables(&self) -> Result<Vec<(Arc<ClDevice>, Arc<Executable>)>> {
+        let built = |(device, build): (&Arc<ClDevice>, &DeviceBuild)| match &build.product {
+            BuildProduct::Executable(executable) => Some((device.clone(), executable.clone())),
             _ => None,
         };
         let all: Vec<_> = self.devices.iter().zip(&*self.builds.lock()).filter_map(built).collect();
@@ -130,11 +130,11 @@ impl Program {
 }
 
 pub fn create_from_source(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     count: cl_uint,
-    strings: In<In<c_char>>,
-    lengths: In<usize>,
-) -> Result<Id<Program>> {
+    strings: InPointer<InPointer<c_char>>,
+    lengths: InPointer<usize>,
+) -> Result<ClId<ClProgram>> {
     let context = context.get()?;
     let mut source = Vec::new();
     let strings =
@@ -149,28 +149,28 @@ pub fn create_from_source(
         }
     }
     let products =
-        context.devices.iter().map(|device| (device.clone(), Product::Nothing)).collect();
-    Ok(Program::new(context, Origin::Source(source), products).retained())
+        context.devices.iter().map(|device| (device.clone(), BuildProduct::Nothing)).collect();
+    Ok(ClProgram::new(context, ProgramOrigin::Source(source), products).retained())
 }
 
 pub fn create_from_binaries(
-    context: Id<Context>,
+    context: ClId<ClContext>,
     count: cl_uint,
-    devices: In<Id<Device>>,
-    lengths: In<usize>,
-    binaries: In<In<u8>>,
-    statuses: Out<cl_int>,
-) -> Result<Id<Program>> {
+    devices: InPointer<ClId<ClDevice>>,
+    lengths: InPointer<usize>,
+    binaries: InPointer<InPointer<u8>>,
+    statuses: OutPointer<cl_int>,
+) -> Result<ClId<ClProgram>> {
     let context = context.get()?;
     require(count > 0, CL_INVALID_VALUE)?;
     let devices = device::chosen(&context.devices, count, devices)?;
     let (lengths, binaries) =
         lengths.list(count).zip(binaries.list(count)).ok_or(CL_INVALID_VALUE)?;
-    let read = |(&length, bytes): (&usize, &In<u8>)| {
+    let read = |(&length, bytes): (&usize, &InPointer<u8>)| {
         require(length > 0, CL_INVALID_VALUE)?;
         let bytes = bytes.slice(length).ok_or(CL_INVALID_VALUE)?;
         binary::decode(bytes)
-            .map(|(kind, objects)| Product::Objects(kind, objects.into()))
+            .map(|(kind, objects)| BuildProduct::Objects(kind, objects.into()))
             .ok_or(CL_INVALID_BINARY)
     };
     let products: Vec<_> = lengths.iter().zip(binaries).map(read).collect();
@@ -179,35 +179,38 @@ pub fn create_from_binaries(
     );
     let products =
         devices.into_iter().zip(products).map(|(device, product)| Ok((device, product?)));
-    Ok(Program::new(context, Origin::Binaries, products.collect::<Result<_>>()?).retained())
+    Ok(ClProgram::new(context, ProgramOrigin::Binaries, products.collect::<Result<_>>()?)
+        .retained())
 }
 
 pub fn info(
-    program: Id<Program>,
+    program: ClId<ClProgram>,
     name: cl_uint,
     room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
+    value: OutPointer<u8>,
+    size: OutPointer<usize>,
 ) -> Result {
     let program = program.get()?;
     let first = || program.executables().map(|mut all| all.swap_remove(0).1);
-    let answer: Answer = match name {
+    let answer: InfoValue = match name {
         CL_PROGRAM_REFERENCE_COUNT => program.references().into(),
         CL_PROGRAM_CONTEXT => program.context.id().into(),
         CL_PROGRAM_NUM_DEVICES => (program.devices.len() as cl_uint).into(),
-        CL_PROGRAM_DEVICES => Answer::ids(program.devices.iter().map(|device| device.id())),
+        CL_PROGRAM_DEVICES => InfoValue::ids(program.devices.iter().map(|device| device.id())),
         CL_PROGRAM_SOURCE => match &program.origin {
-            Origin::Source(source) => Answer::list(&[source, &[0][..]].concat()),
+            ProgramOrigin::Source(source) => InfoValue::list(&[source, &[0][..]].concat()),
             _ => "".into(),
         },
-        CL_PROGRAM_IL => Answer::list::<u8>(&[]),
+        CL_PROGRAM_IL => InfoValue::list::<u8>(&[]),
         CL_PROGRAM_BINARY_SIZES => {
-            Answer::list(&Vec::from_iter(program.binaries().iter().map(Vec::len)))
+            InfoValue::list(&Vec::from_iter(program.binaries().iter().map(Vec::len)))
         }
         CL_PROGRAM_BINARIES => {
             let bytes = program.devices.len() * size_of::<usize>();
             require(value.is_null() || room >= bytes, CL_INVALID_VALUE)?;
-            if let Some(places) = value.given().cast::<Out<u8>>().slice(program.devices.len()) {
+            if let Some(places) =
+                value.given().cast::<OutPointer<u8>>().slice(program.devices.len())
+            {
                 for (place, binary) in places.iter().zip(program.binaries()) {
                     place.set_all(binary);
                 }

@@ -5,38 +5,38 @@ use super::memory::SCOPES;
 use crate::error::Result;
 use crate::ptx::body::Symbol;
 use crate::ptx::module::same_sizes;
-use crate::ptx::tokens::Operand;
-use crate::ptx::types::Type;
-use crate::ptx::{Op, Passed, check, invalid};
+use crate::ptx::tokens::ParsedOperand;
+use crate::ptx::types::FundamentalType;
+use crate::ptx::{CallSlot, DecodedOp, check, invalid};
 
 impl Decoder<'_, '_, '_> {
     pub(super) fn branch(&mut self) -> Result<()> {
         self.flag("uni");
         let (index, labels) = if self.name == "bra" {
-            let [Operand::Name(label, 0)] = self.operands()? else {
+            let [ParsedOperand::Name(label, 0)] = self.operands()? else {
                 return invalid("expected a label");
             };
             (self.body.constant(0), vec![self.body.label(label)])
         } else {
             self.required(&["idx"])?;
-            let [index, Operand::Name(list, 0)] = self.operands()? else {
+            let [index, ParsedOperand::Name(list, 0)] = self.operands()? else {
                 return invalid("expected branch targets");
             };
             let Some(labels) = self.body.branch_targets.get(list).cloned() else {
                 return invalid(format!("`{list}` is no list of branch targets"));
             };
-            (self.source(&index, Type::U32)?, labels)
+            (self.source(&index, FundamentalType::U32)?, labels)
         };
-        self.emit(Op::Branch { index, labels })
+        self.emit(DecodedOp::Branch { index, labels })
     }
 
-    fn passed(&mut self, list: Option<Operand<'_>>) -> Result<Vec<Passed>> {
-        let Some(Operand::List(operands)) = list else { return Ok(Vec::new()) };
-        let passed = |operand: &Operand<'_>| match *operand {
-            Operand::Name(name, 0) => match self.body.symbol(name)? {
+    fn passed(&mut self, list: Option<ParsedOperand<'_>>) -> Result<Vec<CallSlot>> {
+        let Some(ParsedOperand::List(operands)) = list else { return Ok(Vec::new()) };
+        let passed = |operand: &ParsedOperand<'_>| match *operand {
+            ParsedOperand::Name(name, 0) => match self.body.symbol(name)? {
                 Symbol::Parameter(passed) => Ok(passed),
                 Symbol::Register(register, ty) => {
-                    Ok(Passed { register, bytes: ty.bytes(), in_memory: false })
+                    Ok(CallSlot { register, bytes: ty.bytes(), in_memory: false })
                 }
                 _ => invalid(format!("`{name}` cannot be passed")),
             },
@@ -48,9 +48,9 @@ impl Decoder<'_, '_, '_> {
     pub(super) fn call(&mut self) -> Result<()> {
         self.flag("uni");
         let mut operands = std::mem::take(&mut self.operands).into_iter().peekable();
-        let is_list = |operand: &Operand<'_>| matches!(operand, Operand::List(_));
+        let is_list = |operand: &ParsedOperand<'_>| matches!(operand, ParsedOperand::List(_));
         let results = self.passed(operands.next_if(is_list))?;
-        let Some(Operand::Name(name, 0)) = operands.next() else {
+        let Some(ParsedOperand::Name(name, 0)) = operands.next() else {
             return invalid("expected a function");
         };
         let arguments = self.passed(operands.next_if(is_list))?;
@@ -64,7 +64,7 @@ impl Decoder<'_, '_, '_> {
             same_sizes(&arguments, &function.parameters) && same_sizes(&results, &function.results);
         check!(matches, "the call does not match the parameters of `{name}`");
         self.body.function.callees.push(callee);
-        self.emit(Op::Call { callee, arguments, results })
+        self.emit(DecodedOp::Call { callee, arguments, results })
     }
 
     pub(super) fn barrier(&mut self) -> Result<()> {
@@ -72,10 +72,10 @@ impl Decoder<'_, '_, '_> {
         self.required(&["sync"])?;
         let aligned = self.name == "bar" || self.flag("aligned");
         check!(
-            matches!(self.operands()?, [Operand::Integer(0)]),
+            matches!(self.operands()?, [ParsedOperand::Integer(0)]),
             "only barrier 0, of the whole block, is known"
         );
-        self.emit(Op::Barrier { aligned })
+        self.emit(DecodedOp::Barrier { aligned })
     }
 
     /// One thread runs at a time, so a fence has nothing to do.
@@ -92,9 +92,9 @@ impl Decoder<'_, '_, '_> {
     pub(super) fn stop(&mut self) -> Result<()> {
         let [] = self.operands()?;
         self.emit(match self.name {
-            "ret" => Op::Return,
-            "exit" => Op::Exit,
-            _ => Op::Trap,
+            "ret" => DecodedOp::Return,
+            "exit" => DecodedOp::Exit,
+            _ => DecodedOp::Trap,
         })
     }
 }

@@ -4,7 +4,7 @@ use super::Decoder;
 use super::soft_float::{Format, INTEGER_ROUNDINGS, ROUNDINGS, rounding};
 use crate::error::Result;
 use crate::ptx::check;
-use crate::ptx::types::Type;
+use crate::ptx::types::FundamentalType;
 
 const TYPES: &str = "u8 u16 u32 u64 s8 s16 s32 s64 f16 f32 f64";
 
@@ -22,7 +22,7 @@ impl Decoder<'_, '_, '_> {
         let from = self.ty(TYPES)?;
         let to = self.ty(TYPES)?;
         let saturate = self.flag("sat");
-        let is_single = |ty: Type| !ty.is_integer() && ty.bits == 32;
+        let is_single = |ty: FundamentalType| !ty.is_integer() && ty.bits == 32;
         let flush = (is_single(from) || is_single(to)) && self.flag("ftz");
         let source = Format { flush: flush && is_single(from), ..Format::plain(from.bits) };
         let mut result =

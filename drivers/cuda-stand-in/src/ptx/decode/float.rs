@@ -3,7 +3,7 @@
 use super::Decoder;
 use super::soft_float::{Arithmetic, Format, ROUNDINGS, rounding};
 use crate::error::Result;
-use crate::ptx::types::Type;
+use crate::ptx::types::FundamentalType;
 use crate::ptx::{check, invalid};
 
 /// Rounds to a multiple of 2⁻²¹, for functions whose promised error is absolute.
@@ -73,7 +73,12 @@ impl Decoder<'_, '_, '_> {
         }
     }
 
-    fn arithmetic(&mut self, ty: Type, mut format: Format, operation: Arithmetic) -> Result<()> {
+    fn arithmetic(
+        &mut self,
+        ty: FundamentalType,
+        mut format: Format,
+        operation: Arithmetic,
+    ) -> Result<()> {
         let roundings = if ty.bits == 16 { &ROUNDINGS[..1] } else { &ROUNDINGS };
         format.round = rounding(match operation {
             Arithmetic::Divide | Arithmetic::MultiplyAdd => self.required(roundings)?,
@@ -86,7 +91,7 @@ impl Decoder<'_, '_, '_> {
         })
     }
 
-    fn approximate(&mut self, ty: Type, format: Format, is_full: bool) -> Result<()> {
+    fn approximate(&mut self, ty: FundamentalType, format: Format, is_full: bool) -> Result<()> {
         let takes_double = self.name == "rsqrt" || (self.name == "rcp" && format.flush);
         check!(ty.bits == 32 || takes_double, "there is no such approximation for {ty}");
         let function: fn(f64, f64) -> f64 = match self.name {
@@ -114,7 +119,7 @@ impl Decoder<'_, '_, '_> {
         })
     }
 
-    fn test(&mut self, ty: Type) -> Result<()> {
+    fn test(&mut self, ty: FundamentalType) -> Result<()> {
         let format = Format::plain(ty.bits);
         let test: fn(f64) -> bool =
             match self.required(&["finite", "infinite", "number", "notanumber"])? {
@@ -123,6 +128,6 @@ impl Decoder<'_, '_, '_> {
                 "number" => |value| !value.is_nan(),
                 _ => f64::is_nan,
             };
-        self.compute(Type::PREDICATE, &[ty], move |[a, ..]| test(format.read(a)).into())
+        self.compute(FundamentalType::PREDICATE, &[ty], move |[a, ..]| test(format.read(a)).into())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Decoder;
 use crate::error::Result;
-use crate::ptx::types::{Kind, Type};
+use crate::ptx::types::{FundamentalKind, FundamentalType};
 use crate::ptx::{check, invalid};
 
 const INTEGERS: &str = "u16 u32 u64 s16 s32 s64";
@@ -38,22 +38,24 @@ impl Decoder<'_, '_, '_> {
             // Shift counts are clamped to the width.
             "shl" => {
                 let ty = self.ty(BITS)?;
-                self.compute(ty, &[ty, Type::U32], |[a, count, ..]| a.unbounded_shl(count as u32))
+                self.compute(ty, &[ty, FundamentalType::U32], |[a, count, ..]| {
+                    a.unbounded_shl(count as u32)
+                })
             }
             "shr" => {
                 let ty = self.ty("b16 b32 b64 u16 u32 u64 s16 s32 s64")?;
-                self.compute(ty, &[ty, Type::U32], move |[a, count, ..]| {
+                self.compute(ty, &[ty, FundamentalType::U32], move |[a, count, ..]| {
                     (ty.integer(a) >> count.min(64)) as u64
                 })
             }
             "shf" => self.funnel_shift(),
             "popc" => {
                 let ty = self.ty("b32 b64")?;
-                self.compute(Type::U32, &[ty], |[a, ..]| a.count_ones().into())
+                self.compute(FundamentalType::U32, &[ty], |[a, ..]| a.count_ones().into())
             }
             "clz" => {
                 let ty = self.ty("b32 b64")?;
-                self.compute(Type::U32, &[ty], move |[a, ..]| {
+                self.compute(FundamentalType::U32, &[ty], move |[a, ..]| {
                     (a.leading_zeros() - (64 - ty.bits)).into()
                 })
             }
@@ -65,11 +67,15 @@ impl Decoder<'_, '_, '_> {
             "bfe" => self.extract_field(),
             "bfi" => {
                 let ty = self.ty("b32 b64")?;
-                self.compute(ty, &[ty, ty, Type::U32, Type::U32], |[field, base, start, length]| {
-                    let start = start as u32 & 0xff;
-                    let mask = low_bits(length & 0xff).unbounded_shl(start);
-                    base & !mask | field.unbounded_shl(start) & mask
-                })
+                self.compute(
+                    ty,
+                    &[ty, ty, FundamentalType::U32, FundamentalType::U32],
+                    |[field, base, start, length]| {
+                        let start = start as u32 & 0xff;
+                        let mask = low_bits(length & 0xff).unbounded_shl(start);
+                        base & !mask | field.unbounded_shl(start) & mask
+                    },
+                )
             }
             "prmt" => {
                 let ty = self.ty("b32")?;
@@ -108,7 +114,7 @@ impl Decoder<'_, '_, '_> {
         let (result, shift) = match self.required(&["lo", "hi", "wide"])? {
             "lo" => (ty, 0),
             "hi" => (ty, ty.bits),
-            _ => (Type { bits: 2 * ty.bits, ..ty }, 0),
+            _ => (FundamentalType { bits: 2 * ty.bits, ..ty }, 0),
         };
         check!(result.bits <= 64, "there is no wider type");
         let product = move |a, b| (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64;
@@ -125,7 +131,7 @@ impl Decoder<'_, '_, '_> {
         let ty = self.ty("b32")?;
         let left = self.required(&["l", "r"])? == "l";
         let clamp = self.required(&["clamp", "wrap"])? == "clamp";
-        self.compute(ty, &[ty, ty, Type::U32], move |[low, high, count, _]| {
+        self.compute(ty, &[ty, ty, FundamentalType::U32], move |[low, high, count, _]| {
             let both = high << 32 | low;
             let count = if clamp { count.min(32) } else { count & 31 };
             if left { both << count >> 32 } else { both >> count }
@@ -135,7 +141,7 @@ impl Decoder<'_, '_, '_> {
     fn find_bit(&mut self) -> Result<()> {
         let ty = self.ty("u32 u64 s32 s64")?;
         let as_shift = self.flag("shiftamt");
-        self.compute(Type::U32, &[ty], move |[a, ..]| {
+        self.compute(FundamentalType::U32, &[ty], move |[a, ..]| {
             let value = ty.integer(a);
             let highest = (if value < 0 { !value } else { value }).checked_ilog2();
             highest.map_or(u32::MAX, |bit| if as_shift { ty.bits - 1 - bit } else { bit }).into()
@@ -144,12 +150,17 @@ impl Decoder<'_, '_, '_> {
 
     fn extract_field(&mut self) -> Result<()> {
         let ty = self.ty("u32 u64 s32 s64")?;
-        self.compute(ty, &[ty, Type::U32, Type::U32], move |[a, start, length, _]| {
-            let shifted = (ty.integer(a) >> (start & 0xff).min(64)) as u64;
-            let length = (length & 0xff).min(64);
-            let negative =
-                ty.kind == Kind::Signed && length > 0 && shifted >> (length - 1) & 1 != 0;
-            if negative { shifted | !low_bits(length) } else { shifted & low_bits(length) }
-        })
+        self.compute(
+            ty,
+            &[ty, FundamentalType::U32, FundamentalType::U32],
+            move |[a, start, length, _]| {
+                let shifted = (ty.integer(a) >> (start & 0xff).min(64)) as u64;
+                let length = (length & 0xff).min(64);
+                let negative = ty.kind == FundamentalKind::Signed
+                    && length > 0
+                    && shifted >> (length - 1) & 1 != 0;
+                if negative { shifted | !low_bits(length) } else { shifted & low_bits(length) }
+            },
+        )
     }
 }

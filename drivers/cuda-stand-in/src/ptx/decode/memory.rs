@@ -4,9 +4,9 @@ use super::Decoder;
 use super::soft_float::{Arithmetic, Format};
 use crate::error::Result;
 use crate::ptx::body::Symbol;
-use crate::ptx::tokens::Operand;
-use crate::ptx::types::{Kind, Type};
-use crate::ptx::{Address, Compute, Op, Space, Span, check, invalid};
+use crate::ptx::tokens::ParsedOperand;
+use crate::ptx::types::{FundamentalKind, FundamentalType};
+use crate::ptx::{AddressSpan, Compute, DecodedAddress, DecodedOp, Space, check, invalid};
 
 const STORED: &str = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
 pub const SCOPES: [&str; 3] = ["cta", "gpu", "sys"];
@@ -28,31 +28,37 @@ impl<'a> Decoder<'a, '_, '_> {
         Ok(space)
     }
 
-    fn address(&mut self, operand: &Operand<'_>, mut space: Space, bytes: u64) -> Result<Address> {
-        let Operand::Address(inner) = operand else {
+    fn address(
+        &mut self,
+        operand: &ParsedOperand<'_>,
+        mut space: Space,
+        bytes: u64,
+    ) -> Result<DecodedAddress> {
+        let ParsedOperand::Address(inner) = operand else {
             return invalid("expected an address in brackets");
         };
-        let Operand::Name(name, offset) = **inner else {
+        let ParsedOperand::Name(name, offset) = **inner else {
             return invalid("an address starts with a name");
         };
         check!(i32::try_from(offset as i64).is_ok(), "an offset has 32 bits");
         let is_wide = matches!(space, Space::Global | Space::Generic);
         let (base, mask) = match self.body.symbol(name)? {
             Symbol::Register(register, ty) => {
-                let fits = ty.kind != Kind::Float && (ty.bits == 64 || (ty.bits == 32 && !is_wide));
+                let fits = ty.kind != FundamentalKind::Float
+                    && (ty.bits == 64 || (ty.bits == 32 && !is_wide));
                 check!(fits, "`{name}` has type {ty}, which is no {space:?} address");
                 (register, ty.mask())
             }
             Symbol::Variable(register, declared) if declared == space => (register, u64::MAX),
             Symbol::Parameter(parameter) if space == Space::Param => {
-                let span = Span { address: 0, bytes: parameter.bytes };
+                let span = AddressSpan { address: 0, bytes: parameter.bytes };
                 check!(span.offset_of(offset, bytes).is_some(), "the access leaves `{name}`");
                 space = Space::Local;
                 (parameter.register, u64::MAX)
             }
             _ => return invalid(format!("`{name}` is not in the {space:?} space")),
         };
-        Ok(Address { space, base, offset, mask })
+        Ok(DecodedAddress { space, base, offset, mask })
     }
 
     /// Takes the modifiers that order an access. One thread runs at a time, so all accesses are in
@@ -70,10 +76,14 @@ impl<'a> Decoder<'a, '_, '_> {
         Ok(ordered)
     }
 
-    fn elements(&mut self, operand: Operand<'a>, ty: Type) -> Result<Vec<Operand<'a>>> {
+    fn elements(
+        &mut self,
+        operand: ParsedOperand<'a>,
+        ty: FundamentalType,
+    ) -> Result<Vec<ParsedOperand<'a>>> {
         let count = self.one_of(&["v2", "v4"]).map_or(1, |width| if width == "v2" { 2 } else { 4 });
         let elements =
-            if let Operand::Vector(elements) = operand { elements } else { vec![operand] };
+            if let ParsedOperand::Vector(elements) = operand { elements } else { vec![operand] };
         check!(elements.len() == count, "expected {count} elements");
         check!(count as u32 * ty.bits <= 128, "a vector has at most 128 bits");
         Ok(elements)
@@ -92,7 +102,7 @@ impl<'a> Decoder<'a, '_, '_> {
             .map(|to| self.destination(to, ty))
             .collect::<Result<Vec<_>>>()?;
         let address = self.address(&address, space, ty.bytes() * to.len() as u64)?;
-        self.emit(Op::Load { address, size: ty.bytes() as usize, to })
+        self.emit(DecodedOp::Load { address, size: ty.bytes() as usize, to })
     }
 
     pub(super) fn store(&mut self) -> Result<()> {
@@ -110,10 +120,10 @@ impl<'a> Decoder<'a, '_, '_> {
             !matches!(address.space, Space::Const | Space::Param),
             "the {space:?} space is read-only"
         );
-        self.emit(Op::Store { address, size: ty.bytes() as usize, from })
+        self.emit(DecodedOp::Store { address, size: ty.bytes() as usize, from })
     }
 
-    fn atomic_function(&mut self, name: &str, space: Space) -> Result<(Type, Compute)> {
+    fn atomic_function(&mut self, name: &str, space: Space) -> Result<(FundamentalType, Compute)> {
         let ty = self.ty(match name {
             "add" => "u32 s32 u64 f32 f64",
             "min" | "max" => "u32 s32 u64 s64",
@@ -123,7 +133,7 @@ impl<'a> Decoder<'a, '_, '_> {
         let format =
             Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
         let function: Compute = match name {
-            "add" if ty.kind == Kind::Float => {
+            "add" if ty.kind == FundamentalKind::Float => {
                 Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0]))
             }
             "add" => Box::new(|[old, b, ..]| old.wrapping_add(b)),
@@ -154,7 +164,7 @@ impl<'a> Decoder<'a, '_, '_> {
         // `red` is `atom` without a result, and so without the orders and operations that need one.
         let left_out = if self.name == "red" { 2 } else { 0 };
         if self.name == "red" {
-            self.operands.insert(0, Operand::Name("_", 0));
+            self.operands.insert(0, ParsedOperand::Name("_", 0));
         }
         self.one_of(&ORDERS[..ORDERS.len() - left_out]);
         self.one_of(&SCOPES);
@@ -167,7 +177,7 @@ impl<'a> Decoder<'a, '_, '_> {
         let to = self.destination(&to, ty)?.register;
         let from = [self.source(&first, ty)?, self.source(&second, ty)?];
         let address = self.address(&address, space, ty.bytes())?;
-        self.emit(Op::Atomic { address, size: ty.bytes() as usize, to, from, function })
+        self.emit(DecodedOp::Atomic { address, size: ty.bytes() as usize, to, from, function })
     }
 
     pub(super) fn convert_address(&mut self) -> Result<()> {
@@ -181,7 +191,7 @@ impl<'a> Decoder<'a, '_, '_> {
         }
         let [to, from] = self.operands()?;
         let (from, offset) = match from {
-            Operand::Name(name, offset)
+            ParsedOperand::Name(name, offset)
                 if let Symbol::Variable(address, declared) = self.body.symbol(name)? =>
             {
                 check!(declared == space, "`{name}` is not in the {space:?} space");
@@ -196,7 +206,7 @@ impl<'a> Decoder<'a, '_, '_> {
 
     pub(super) fn is_in_space(&mut self) -> Result<()> {
         let space = self.named_space()?;
-        self.compute(Type::PREDICATE, &[Type::U64], move |[generic, ..]| {
+        self.compute(FundamentalType::PREDICATE, &[FundamentalType::U64], move |[generic, ..]| {
             (Space::resolve(generic).0 == space).into()
         })
     }

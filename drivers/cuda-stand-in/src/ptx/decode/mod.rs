@@ -10,17 +10,17 @@ mod moves;
 mod soft_float;
 
 use super::body::{Body, Symbol};
-use super::tokens::{Operand, Tokens};
-use super::types::{Kind, Type};
-use super::{Destination, Instruction, Op, Register, check, invalid};
+use super::tokens::{ParsedOperand, Tokens};
+use super::types::{FundamentalKind, FundamentalType};
+use super::{DecodedOp, Destination, Instruction, RegisterIndex, check, invalid};
 use crate::error::Result;
 
 struct Decoder<'a, 'm, 'b> {
     body: &'b mut Body<'a, 'm>,
     name: &'a str,
     modifiers: Vec<&'a str>,
-    operands: Vec<Operand<'a>>,
-    guard: Option<(Register, bool)>,
+    operands: Vec<ParsedOperand<'a>>,
+    guard: Option<(RegisterIndex, bool)>,
     line: u32,
 }
 
@@ -45,13 +45,16 @@ pub fn instruction<'a>(
 impl<'a> Decoder<'a, '_, '_> {
     fn decode(&mut self, guard: Option<(&'a str, bool)>) -> Result<()> {
         if let Some((name, wanted)) = guard {
-            self.guard = Some((self.source(&Operand::Name(name, 0), Type::PREDICATE)?, wanted));
+            self.guard = Some((
+                self.source(&ParsedOperand::Name(name, 0), FundamentalType::PREDICATE)?,
+                wanted,
+            ));
         }
         let is_float = self
             .modifiers
             .last()
-            .and_then(|last| Type::named(last))
-            .is_some_and(|it| it.kind == Kind::Float);
+            .and_then(|last| FundamentalType::named(last))
+            .is_some_and(|it| it.kind == FundamentalKind::Float);
         match self.name {
             "ld" => self.load(),
             "st" => self.store(),
@@ -90,20 +93,25 @@ impl<'a> Decoder<'a, '_, '_> {
     }
 
     /// Takes the last modifier, which must be one of the types in the list.
-    fn ty(&mut self, allowed: &str) -> Result<Type> {
+    fn ty(&mut self, allowed: &str) -> Result<FundamentalType> {
         let name =
             self.modifiers.pop().filter(|name| allowed.split(' ').any(|known| known == *name));
-        name.and_then(Type::named)
+        name.and_then(FundamentalType::named)
             .map_or_else(|| invalid(format!("the type must be one of {allowed}")), Ok)
     }
 
-    fn operands<const N: usize>(&mut self) -> Result<[Operand<'a>; N]> {
+    fn operands<const N: usize>(&mut self) -> Result<[ParsedOperand<'a>; N]> {
         std::mem::take(&mut self.operands)
             .try_into()
             .or_else(|_| invalid(format!("expected {N} operands")))
     }
 
-    fn register(&mut self, name: &str, ty: Type, may_be_wider: bool) -> Result<(Register, Type)> {
+    fn register(
+        &mut self,
+        name: &str,
+        ty: FundamentalType,
+        may_be_wider: bool,
+    ) -> Result<(RegisterIndex, FundamentalType)> {
         let Symbol::Register(register, declared) = self.body.symbol(name)? else {
             return invalid(format!("`{name}` is not an ordinary register"));
         };
@@ -119,13 +127,17 @@ impl<'a> Decoder<'a, '_, '_> {
         matches!(self.name, "ld" | "st" | "cvt")
     }
 
-    fn source(&mut self, operand: &Operand<'_>, ty: Type) -> Result<Register> {
-        let Operand::Name(name, 0) = *operand else {
+    fn source(
+        &mut self,
+        operand: &ParsedOperand<'_>,
+        ty: FundamentalType,
+    ) -> Result<RegisterIndex> {
+        let ParsedOperand::Name(name, 0) = *operand else {
             return Ok(self.body.constant(operand.literal(ty)?));
         };
         match self.body.symbol(name)? {
             Symbol::Special(register)
-                if matches!(self.name, "mov" | "cvt") && ty.fits(Type::U32, false) =>
+                if matches!(self.name, "mov" | "cvt") && ty.fits(FundamentalType::U32, false) =>
             {
                 Ok(register)
             }
@@ -133,23 +145,32 @@ impl<'a> Decoder<'a, '_, '_> {
         }
     }
 
-    fn destination(&mut self, operand: &Operand<'_>, ty: Type) -> Result<Destination> {
+    fn destination(
+        &mut self,
+        operand: &ParsedOperand<'_>,
+        ty: FundamentalType,
+    ) -> Result<Destination> {
         let (register, declared) = match *operand {
-            Operand::Name("_", 0) => (self.body.register(ty), ty),
-            Operand::Name(name, 0) => self.register(name, ty, self.is_relaxed())?,
+            ParsedOperand::Name("_", 0) => (self.body.register(ty), ty),
+            ParsedOperand::Name(name, 0) => self.register(name, ty, self.is_relaxed())?,
             _ => return invalid("the destination must be a register"),
         };
-        let sign = u64::from(ty.kind == Kind::Signed) << (ty.bits - 1);
+        let sign = u64::from(ty.kind == FundamentalKind::Signed) << (ty.bits - 1);
         Ok(Destination { register, sign, above: declared.mask() & !ty.mask() })
     }
 
-    fn emit(&mut self, op: Op) -> Result<()> {
+    fn emit(&mut self, op: DecodedOp) -> Result<()> {
         self.body.function.code.push(Instruction { guard: self.guard, line: self.line, op });
         Ok(())
     }
 
     /// Decodes an instruction whose operands are a destination and sources of these types.
-    fn compute(&mut self, to: Type, from: &[Type], function: impl Function) -> Result<()> {
+    fn compute(
+        &mut self,
+        to: FundamentalType,
+        from: &[FundamentalType],
+        function: impl ComputeFn,
+    ) -> Result<()> {
         let operands = std::mem::take(&mut self.operands);
         check!(operands.len() == from.len() + 1, "expected {} operands", from.len() + 1);
         let sources = operands[1..].iter().zip(from).map(|(operand, &ty)| self.source(operand, ty));
@@ -159,16 +180,16 @@ impl<'a> Decoder<'a, '_, '_> {
 
     fn assign(
         &mut self,
-        to: &Operand<'_>,
-        ty: Type,
-        sources: &[Register],
-        function: impl Function,
+        to: &ParsedOperand<'_>,
+        ty: FundamentalType,
+        sources: &[RegisterIndex],
+        function: impl ComputeFn,
     ) -> Result<()> {
         let to = self.destination(to, ty)?;
         let from = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(to.register));
-        self.emit(Op::Compute { to, from, mask: ty.mask(), function: Box::new(function) })
+        self.emit(DecodedOp::Compute { to, from, mask: ty.mask(), function: Box::new(function) })
     }
 }
 
-trait Function: Fn([u64; 4]) -> u64 + Send + Sync + 'static {}
-impl<F: Fn([u64; 4]) -> u64 + Send + Sync + 'static> Function for F {}
+trait ComputeFn: Fn([u64; 4]) -> u64 + Send + Sync + 'static {}
+impl<F: Fn([u64; 4]) -> u64 + Send + Sync + 'static> ComputeFn for F {}

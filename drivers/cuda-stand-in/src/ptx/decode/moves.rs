@@ -6,34 +6,34 @@ use super::Decoder;
 use super::soft_float::Format;
 use crate::error::Result;
 use crate::ptx::body::Symbol;
-use crate::ptx::tokens::Operand;
-use crate::ptx::types::{Kind, Type};
-use crate::ptx::{Passed, Space, check};
+use crate::ptx::tokens::ParsedOperand;
+use crate::ptx::types::{FundamentalKind, FundamentalType};
+use crate::ptx::{CallSlot, Space, check};
 
 const VALUES: &str = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64";
 
 /// The type of each part of a packed value.
-fn part_type(whole: Type, parts: usize) -> Result<Type> {
+fn part_type(whole: FundamentalType, parts: usize) -> Result<FundamentalType> {
     check!(
-        whole.kind == Kind::Bits && matches!(parts, 2 | 4),
+        whole.kind == FundamentalKind::Bits && matches!(parts, 2 | 4),
         "only bits can be packed, in two or four parts"
     );
     check!(whole.bits / parts as u32 >= 8, "a part has at least 8 bits");
-    Ok(Type { kind: Kind::Bits, bits: whole.bits / parts as u32 })
+    Ok(FundamentalType { kind: FundamentalKind::Bits, bits: whole.bits / parts as u32 })
 }
 
 impl Decoder<'_, '_, '_> {
     pub(super) fn mov(&mut self) -> Result<()> {
-        let ty = if self.flag("pred") { Type::PREDICATE } else { self.ty(VALUES)? };
+        let ty = if self.flag("pred") { FundamentalType::PREDICATE } else { self.ty(VALUES)? };
         match self.operands()? {
-            [Operand::Vector(parts), from] => {
+            [ParsedOperand::Vector(parts), from] => {
                 let part = part_type(ty, parts.len())?;
                 let from = self.source(&from, ty)?;
                 parts.iter().zip(0..).try_for_each(|(to, index)| {
                     self.assign(to, part, &[from], move |[whole, ..]| whole >> (index * part.bits))
                 })
             }
-            [to, Operand::Vector(parts)] => {
+            [to, ParsedOperand::Vector(parts)] => {
                 let part = part_type(ty, parts.len())?;
                 let count = parts.len();
                 let parts =
@@ -43,10 +43,10 @@ impl Decoder<'_, '_, '_> {
                 })
             }
             [to, from] => {
-                if let Operand::Name(name, offset) = from {
+                if let ParsedOperand::Name(name, offset) = from {
                     let variable = match self.body.symbol(name)? {
                         Symbol::Variable(address, space) => Some((address, space)),
-                        Symbol::Parameter(Passed { register, .. }) => {
+                        Symbol::Parameter(CallSlot { register, .. }) => {
                             Some((register, Space::Local))
                         }
                         _ => None,
@@ -54,7 +54,7 @@ impl Decoder<'_, '_, '_> {
                     if let Some((address, space)) = variable {
                         let bits = if space == Space::Global { 64 } else { 32 };
                         check!(
-                            ty.kind != Kind::Float && ty.bits >= bits,
+                            ty.kind != FundamentalKind::Float && ty.bits >= bits,
                             "the address of `{name}` is no {ty}"
                         );
                         return self.assign(&to, ty, &[address], move |[address, ..]| {
@@ -72,7 +72,7 @@ impl Decoder<'_, '_, '_> {
         let ty = self.ty(VALUES)?;
         self.compute(
             ty,
-            &[ty, ty, Type::PREDICATE],
+            &[ty, ty, FundamentalType::PREDICATE],
             |[a, b, condition, _]| if condition != 0 { a } else { b },
         )
     }
@@ -80,12 +80,14 @@ impl Decoder<'_, '_, '_> {
     pub(super) fn compare(&mut self) -> Result<()> {
         let ty = self.ty(&format!("{VALUES} f16"))?;
         let name = self.required(match ty.kind {
-            Kind::Float => &[
+            FundamentalKind::Float => &[
                 "eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu",
                 "num", "nan",
             ],
-            Kind::Unsigned => &["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"],
-            Kind::Signed => &["eq", "ne", "lt", "le", "gt", "ge"],
+            FundamentalKind::Unsigned => {
+                &["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"]
+            }
+            FundamentalKind::Signed => &["eq", "ne", "lt", "le", "gt", "ge"],
             _ => &["eq", "ne"],
         })?;
         let ordered: fn(Ordering) -> bool = match &name[..2] {
@@ -98,14 +100,14 @@ impl Decoder<'_, '_, '_> {
             "nu" => |_| true,
             _ => |_| false,
         };
-        if ty.kind != Kind::Float {
+        if ty.kind != FundamentalKind::Float {
             let compare =
                 move |[a, b, ..]: [u64; 4]| ordered(ty.integer(a).cmp(&ty.integer(b))).into();
-            return self.compute(Type::PREDICATE, &[ty; 2], compare);
+            return self.compute(FundamentalType::PREDICATE, &[ty; 2], compare);
         }
         let format = Format { flush: ty.bits < 64 && self.flag("ftz"), ..Format::plain(ty.bits) };
         let unordered = name.ends_with('u') || name == "nan";
-        self.compute(Type::PREDICATE, &[ty; 2], move |[a, b, ..]| {
+        self.compute(FundamentalType::PREDICATE, &[ty; 2], move |[a, b, ..]| {
             format.read(a).partial_cmp(&format.read(b)).map_or(unordered, ordered).into()
         })
     }
