@@ -45,6 +45,7 @@ impl CpuTask {
     /// Appends the tasks of a command. `scratch` returns memory with at least the given number of
     /// bytes for each slot.
     ///
+    /// # Safety
     /// The requirements of [`crate::DriverDevice::submit`] hold for as long as the tasks run.
     pub unsafe fn add(
         tasks: &mut SmallVec<[Self; 1]>,
@@ -92,6 +93,7 @@ impl CpuTask {
     /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads
     /// finish together.
     ///
+    /// # Safety
     /// No other thread has this slot, and all the commands that the task follows have ended.
     pub unsafe fn run(&self, slot: usize, slots: usize) {
         let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * slots as u64);

@@ -58,6 +58,7 @@ macro_rules! functions {
             }
 
             $(
+                /// # Safety
                 /// The arguments are as NVIDIA's manual demands for this function.
                 pub unsafe fn $name(&self, $($argument: $ty),*) -> CallStatus<'_> {
                     const _: unsafe fn($($ty),*) -> CUresult = sys::$name;
@@ -203,6 +204,7 @@ impl CallStatus<'_> {
 
 /// Makes a call that has an output parameter, and returns the value that it writes there.
 ///
+/// # Safety
 /// The call writes the value whenever it succeeds.
 #[inline]
 pub unsafe fn output<'a, T>(call: impl FnOnce(*mut T) -> CallStatus<'a>) -> Result<T> {

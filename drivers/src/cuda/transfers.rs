@@ -34,6 +34,7 @@ struct StagingBuffer {
 /// Copies to the device, and waits. CUDA's synchronous copies would also wait for the program's
 /// default stream, and may return before the bytes have reached the device.
 ///
+/// # Safety
 /// The range of device memory is valid, and nothing else uses it.
 unsafe fn upload(stream: &CudaStream, to: u64, from: *const c_void, bytes: usize) -> Result<()> {
     // SAFETY: the caller vouches for the range, and the copy ends before this returns.

@@ -67,6 +67,7 @@ impl SetLayouts {
 
     /// Allocates the descriptor sets of one dispatch, fills them and binds them.
     ///
+    /// # Safety
     /// There is a binding in bounds for each descriptor, and `layout` was made from these set
     /// layouts.
     pub unsafe fn bind(

@@ -20,6 +20,7 @@ pub(super) struct WgpuPipeline {
 }
 
 impl WgpuPipeline {
+    /// # Safety
     /// The code never accesses memory outside its arrays and buffers.
     pub unsafe fn new(context: &WgpuContext, code: &KernelCode<'_>) -> Result<Self> {
         let invalid =

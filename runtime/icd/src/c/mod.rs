@@ -148,12 +148,14 @@ impl HostPointer {
         Self(self.0.wrapping_add(offset))
     }
 
+    /// # Safety
     /// The pointer leads to `count` bytes, and nothing changes them while the slice is used.
     pub unsafe fn bytes<'a>(self, count: usize) -> &'a [u8] {
         // SAFETY: the caller vouches for the bytes.
         unsafe { std::slice::from_raw_parts(self.0, count) }
     }
 
+    /// # Safety
     /// The pointer leads to `count` bytes, and nothing else uses them while the slice is used.
     pub unsafe fn bytes_mut<'a>(self, count: usize) -> &'a mut [u8] {
         // SAFETY: the caller vouches for the bytes.
