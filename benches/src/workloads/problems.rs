@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
-use super::Array::{Floats, Words};
-use super::Work::{Bytes, FloatOperations, Other};
+use super::HostArray::{Floats, Words};
+use super::WorkAmount::{Bytes, FloatOperations, Other};
 use super::{HostArray, Problem};
 
 fn floats(len: usize, random: &mut Rng) -> Vec<f32> {
