@@ -31,7 +31,7 @@ impl CpuKernel {
     pub fn load(image: &[u8], name: &str) -> Result<Self> {
         let malformed = || Error::Failed(format!("the code holds no kernel `{name}` for the CPU"));
         let refused =
-            |error| Error::Failed(format!("the system refuses memory for machine code: {error}"));
+            |error| Error::Failed(format!("the system refuses to map executable memory: {error}"));
         let image = CodeImage::parse(image).ok_or_else(malformed)?;
         let symbol =
             image.kernels.iter().find(|kernel| kernel.name == name).ok_or_else(malformed)?;

@@ -87,7 +87,7 @@ impl CpuBuffer {
             _ => None,
         };
         let (start, backing) = memory.ok_or_else(|| {
-            Error::OutOfMemory(format!("the host cannot spare a buffer of {bytes} bytes"))
+            Error::OutOfMemory(format!("the host has no memory for a buffer of {bytes} bytes"))
         })?;
         Ok(Self { start, backing, _reservation: reservation })
     }

@@ -37,7 +37,7 @@ pub fn discover() -> Result<Discovery> {
     // SAFETY: the call writes its output.
     let count = unsafe { output(|count| api.cuDeviceGetCount(count)) }?;
     if count == 0 {
-        return Err(Error::Failed("the CUDA driver shows no device".into()));
+        return Err(Error::Failed("the CUDA driver reports no device".into()));
     }
     let mut found = Discovery::default();
     for ordinal in 0..count {

@@ -56,7 +56,7 @@ impl DriverKernel for CudaKernel {
 /// As for [`crate::DriverDevice::load`].
 pub unsafe fn load(context: &Arc<CudaContext>, code: &KernelCode<'_>) -> Result<LoadOutput> {
     let text = |bytes: &[u8]| {
-        CString::new(bytes).map_err(|_| Error::Failed("PTX cannot hold a NUL".into()))
+        CString::new(bytes).map_err(|_| Error::Failed("PTX cannot contain a NUL byte".into()))
     };
     let entry = text(code.entry.as_bytes())?;
     // SAFETY: the caller vouches for the code, and the context is current.

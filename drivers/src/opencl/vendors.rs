@@ -49,7 +49,7 @@ fn load(file: &Path) -> Result<Vec<Platform>, Box<dyn std::error::Error>> {
         let library = Box::leak(Box::new(Library::new(text.trim())?));
         let lookup = library.get::<GetFunctionAddress>(b"clGetExtensionFunctionAddress\0")?;
         let list = lookup(c"clIcdGetPlatformIDsKHR".as_ptr())
-            .ok_or("it is no installable client driver")?;
+            .ok_or("it is not an installable client driver")?;
         let status = list(ids.len() as u32, ids.as_mut_ptr(), &raw mut count);
         if status != 0 {
             return Ok(Vec::new());

@@ -130,7 +130,7 @@ impl WgpuContext {
         }
         // A lost device refuses commands without an error, and only its owner hears of the loss.
         let index = self.queue.submit([encoder.commands.finish()]);
-        let index = index.ok_or_else(|| Error::Lost("it takes no more commands".into()))?;
+        let index = index.ok_or_else(|| Error::Lost("it accepts no more commands".into()))?;
         if let Some(abort_detector) = &self.abort_detector {
             abort_detector.expect(encoder.counted_passes);
         }

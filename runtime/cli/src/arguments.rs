@@ -108,7 +108,7 @@ pub fn gather(
             _ => {
                 return Err(refuse(
                     &params[index],
-                    &format!("`{other}` is no buffer that was given"),
+                    &format!("`{other}` is not a buffer that an --arg gives"),
                 ));
             }
         }
@@ -255,7 +255,8 @@ fn unsigned(number: NumberType) -> NumberType {
 }
 
 fn zeros(device: &Device, param: &Param, count: &str) -> Result<ParsedArgument, String> {
-    let count: usize = count.parse().map_err(|_| format!("`{count}` is no count of values"))?;
+    let count: usize =
+        count.parse().map_err(|_| format!("`{count}` is not a number of elements"))?;
     with_type!(param.number, {
         let per_value = param.bytes.max(1) / size_of::<T>();
         let buffer = device
@@ -278,8 +279,9 @@ fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
             if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
         return Err(format!("it takes {wanted}, and got `{text}`"));
     }
-    let parse =
-        |word: &&str| parse(number, word).ok_or_else(|| format!("`{word}` is no such number"));
+    let parse = |word: &&str| {
+        parse(number, word).ok_or_else(|| format!("`{word}` is not a number of that type"))
+    };
     Ok(words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat())
 }
 

@@ -11,7 +11,7 @@ pub fn blame_the_kernel() {
         // SAFETY: both functions may be called in a handler, and the texts are static.
         unsafe {
             for text in [
-                "error: the kernel crashed, most likely on memory that is not its own\n",
+                "error: the kernel crashed, most likely on an access that is out of bounds\n",
                 ADVICE,
                 "\n",
             ] {

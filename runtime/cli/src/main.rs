@@ -23,7 +23,11 @@ use petrary::{Device, Source};
 
 /// Compiles and runs kernels on CUDA, Vulkan, OpenCL, wgpu and the CPU.
 #[derive(Parser)]
-#[command(name = "petrary", version, after_help = "Exit status: 0 done, 1 refused, 2 wrong usage.")]
+#[command(
+    name = "petrary",
+    version,
+    after_help = "Exit status: 0 for success, 1 for an error, 2 for wrong usage."
+)]
 struct CommandLine {
     /// Logs what Petrary does to standard error
     #[arg(long, global = true, value_name = "LEVEL", display_order = 100)]

@@ -102,8 +102,8 @@ fn watch(warming: Warming) -> Vec<Outcome> {
 fn remark_on(goal: &str) -> Option<String> {
     let remark = || {
         format!(
-            "warning: no device has just the limits of `{goal}`; to spare one compiling, use \
-             --device"
+            "warning: no device has exactly the limits of `{goal}`; to warm the cache for a \
+             real device, use --device"
         )
     };
     ["spirv", "wgsl", "opencl-c"].contains(&goal).then(remark)

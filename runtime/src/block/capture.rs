@@ -167,7 +167,10 @@ pub trait OnDevice {}
 )]
 pub trait Changeable {}
 
-#[diagnostic::on_unimplemented(message = "a device has no text", label = "this is a `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "device code has no strings",
+    label = "this is a `{Self}`"
+)]
 pub trait NoText {}
 
 /// Catches the capture of a `Vec` or a slice, to report `OnDevice`'s error.

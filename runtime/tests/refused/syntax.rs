@@ -8,9 +8,9 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| -> u32 { y[i] }); //~ returns nothing
     _ = block!(|a, b, c, d| y[a] = 1); //~ at most three dimensions
     _ = block!(|i| n += 1); //~ each work-item has its own copy
-    _ = block!(|i| _ = "text"); //~ a device has no text
-    _ = block!(|i| _ = format!("{i}")); //~ a device has no text
-    _ = block!(|i| if let 'a' = y[i] {}); //~ a device has no text
+    _ = block!(|i| _ = "text"); //~ device code has no strings
+    _ = block!(|i| _ = format!("{i}")); //~ device code has no strings
+    _ = block!(|i| if let 'a' = y[i] {}); //~ device code has no strings
     _ = block!(|i| _ = vec![i]); //~ a device has no heap
     _ = block!(|i| _ = Box::new(i)); //~ a device has no heap
     _ = block!(|i| eprintln!("{i}")); //~ no files or streams
@@ -23,7 +23,7 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| _ = line!()); //~ cannot use this macro
     _ = block!(|i| println!(concat!("a"))); //~ is a string literal
     _ = block!(|i| assert_eq!(i)); //~ lacks an operand
-    _ = block!(|i| { #[cfg(any())] let a = 1; }); //~ `cfg` cannot stand within device code
+    _ = block!(|i| { #[cfg(any())] let a = 1; }); //~ `cfg` cannot be used inside device code
     _ = block!(|i| { fn inner() {} }); //~ only `const` items
     _ = block!(|i| if let some!() = i {}); //~ cannot match this kind of pattern
     _ = block!(|i| match (i, i) { (a, 0) | (_, a) if a > 1 => {} _ => {} }); //~ an arm of its own
@@ -47,20 +47,20 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| y[i](1)); //~ by their names
 }
 
-#[device] unsafe fn a() {} //~ neither `async` nor `unsafe`
+#[device] unsafe fn a() {} //~ cannot be `async` or `unsafe`
 #[device] fn b(_: &dyn Send) {} //~ a device has no `dyn`
 #[device] fn c(_: impl Copy) {} //~ name a type parameter
 #[device] fn d(_: *const u8) {} //~ without raw pointers
 #[device] fn e(_: fn()) {} //~ cannot hold a value of this type
 #[device] fn again(n: u32) { again(n) } //~ a device has no recursion
 #[device] const F: u8 = 1; //~ goes on a function, a trait
-#[device] enum G { A(u8) } //~ enums without fields
+#[device] enum G { A(u8) } //~ no enums with fields
 #[device] enum H {} //~ needs a variant
 #[derive(Clone, Copy, Plain)] struct I(u8); //~ needs `#[repr(C)]`
 #[derive(Clone, Copy, Plain)] enum J { A } //~ only a struct can be `Plain`
 #[device] impl PartialEq for I {
     fn eq(&self, _: &I) -> bool { true }
-    fn ne(&self, _: &I) -> bool { true } //~ its one method alone
+    fn ne(&self, _: &I) -> bool { true } //~ only the operator's method
 }
 macro_rules! overriding { () => { fn provided() {} } }
 #[device] trait Provided { fn provided() {} }

@@ -14,7 +14,7 @@ fn a(y: &mut Buffer<u32>, v: Vec<u32>) {
     _ = block!(|i| y[i] = v[i]); //~ cannot reach the host's memory
 }
 fn b(mut v: Vec<u32>) { _ = block!(|i| v[i] = 1); } //~ cannot reach the host's memory
-fn c(text: String) { _ = block!(|i| _ = text.len()); } //~ a device has no text
+fn c(text: String) { _ = block!(|i| _ = text.len()); } //~ device code has no strings
 fn d(settings: Settings) {
     _ = block!(|i| _ = settings); //~ a device cannot take a `Settings` from the host
 }

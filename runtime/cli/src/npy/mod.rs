@@ -138,7 +138,7 @@ fn split(file: &[u8]) -> Result<(String, &[u8]), String> {
         None if file.starts_with(b"PK") => {
             return Err("it is an .npz archive; save each array with `numpy.save`".into());
         }
-        None => return Err("it is no .npy file".into()),
+        None => return Err("it is not a .npy file".into()),
     };
     let (header, data) = rest.split_at_checked(u32::from_le_bytes(length) as usize).ok_or(short)?;
     // Versions 1 and 2 are in Latin-1.

@@ -102,7 +102,7 @@ fn a_bad_launch_is_refused_and_leaves_the_files() {
         ("--arg y=ints.npy", &["`y`", "global float *", "ints.npy holds `int32`", "`float32`"]),
         ("--arg y=5", &["`y`", "FILE.npy"]),
         ("--arg y=gone.npy", &["`y`", "gone.npy"]),
-        ("--arg y=k.cl", &["`y`", "no .npy file"]),
+        ("--arg y=k.cl", &["`y`", "not a .npy file"]),
         ("--arg y=short.npy", &["short.npy", "cut short", "23 bytes"]),
         ("--arg y=huge.npy", &["huge.npy"]),
         ("--arg y=text.npy", &["text.npy", "U1"]),

@@ -86,7 +86,10 @@ macro_rules! forms {
             }
         }
 
-        impl<F: Copy + Fn($($ty),*) -> Result<P>, P: IntoCPointer, $($ty),*> CreateCall<($($ty,)*)> for F {
+        impl<F, P: IntoCPointer, $($ty),*> CreateCall<($($ty,)*)> for F
+        where
+            F: Copy + Fn($($ty),*) -> Result<P>,
+        {
             fn address(self) -> *const () {
                 extern "C" fn call<F: Copy + Fn($($ty),*) -> Result<P>, P: IntoCPointer, $($ty),*>(
                     $($arg: $ty,)*

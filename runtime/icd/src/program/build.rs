@@ -19,7 +19,7 @@ use crate::{Result, require};
 const NAME: &str = "program.cl";
 
 const PANICKED: &str =
-    "error: the compiler failed, which is a fault of Petrary's; standard error has its message";
+    "error: the compiler failed, which is a bug in Petrary; standard error has its message";
 
 /// The options of the linker. All but the first only permit optimisations, and are ignored.
 const LINK_OPTIONS: [&str; 9] = [

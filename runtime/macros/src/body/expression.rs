@@ -9,7 +9,7 @@ use super::names::{as_name, is_variant, strip_parens, strip_parens_mut};
 use super::place::member_name;
 use super::{BodyTranslator, OPERATORS, TranslatedExpr, context_at, infer_type, type_or_new};
 
-pub const NO_TEXT: &str = "a device has no text: a literal is a number or a `bool`";
+pub const NO_TEXT: &str = "device code has no strings: a literal is a number or a `bool`";
 const NO_POINTERS: &str = "device code is safe code, without raw pointers";
 
 impl BodyTranslator {
@@ -347,7 +347,7 @@ fn error_message(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
         Expr::Closure(_) => {
-            "device code has no closures, but for `enqueue`'s; use a loop, or a `#[device]` \
+            "device code has no closures, except as the argument of `enqueue`; use a loop, or a `#[device]` \
              function"
         }
         Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,

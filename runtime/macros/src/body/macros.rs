@@ -65,7 +65,7 @@ impl BodyTranslator {
             "block" => "within device code, `enqueue` takes a closure: `enqueue(n, |i| ...)`",
             _ => {
                 "device code cannot use this macro; it has `println!`, `print!`, `matches!`, \
-                 `assert!`, `panic!` and their kin"
+                 `assert!`, `panic!` and the related macros"
             }
         };
         Err(Error::new_spanned(&call.path, error_message))

@@ -141,7 +141,7 @@ fn reject_cfg_attributes(tokens: TokenStream) -> Result<()> {
             {
                 return Err(Error::new(
                     group.span(),
-                    "`cfg` cannot stand within device code; put it on the whole item",
+                    "`cfg` cannot be used inside device code; put it on the whole item",
                 ));
             }
             reject_cfg_attributes(group.stream())?;

@@ -42,7 +42,7 @@ impl BodyTranslator {
                 Stmt::Item(item) => {
                     return Err(Error::new_spanned(
                         item,
-                        "only `const` items can stand within device code",
+                        "only `const` items can be declared inside device code",
                     ));
                 }
                 Stmt::Macro(call) => {

@@ -179,7 +179,7 @@ fn enum_impls(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
     {
         return Err(Error::new_spanned(
             variant,
-            "a device has enums without fields alone, and `Option`; use a struct",
+            "device code has no enums with fields, except `Option`; use a struct",
         ));
     }
     let variants: Vec<_> = choice.variants.iter().map(|variant| &variant.ident).collect();

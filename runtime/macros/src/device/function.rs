@@ -40,7 +40,7 @@ impl<'a> FunctionExpander<'a> {
         if let Some(span) =
             host.asyncness.map(|token| token.span).or(host.unsafety.map(|token| token.span))
         {
-            return Err(Error::new(span, "a device function is neither `async` nor `unsafe`"));
+            return Err(Error::new(span, "a `#[device]` function cannot be `async` or `unsafe`"));
         }
         let mut scope = outer.clone().with(&host.generics);
         let params = host.inputs.iter().map(|input| match input {

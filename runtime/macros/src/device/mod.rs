@@ -140,7 +140,7 @@ fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<
             other => {
                 return Err(Error::new_spanned(
                     other,
-                    "an operator's impl for a device has its one method alone",
+                    "a `#[device]` impl of an operator can contain only the operator's method",
                 ));
             }
         }
