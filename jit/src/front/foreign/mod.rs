@@ -22,6 +22,24 @@ pub struct Interface {
     pub group_size: Option<[(u32, Option<u32>); 3]>,
 }
 
+/// A language that other compilers emit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForeignLanguage {
+    Ptx,
+    SpirV,
+}
+
+/// Recognises foreign code by its start, without reading its kernels.
+pub fn language(code: &[u8]) -> Option<ForeignLanguage> {
+    if ptx::is_ptx(code) {
+        Some(ForeignLanguage::Ptx)
+    } else if spirv::is_spirv(code) {
+        Some(ForeignLanguage::SpirV)
+    } else {
+        None
+    }
+}
+
 /// The result of reading foreign code.
 struct ForeignCode {
     language: &'static str,

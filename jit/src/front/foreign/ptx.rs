@@ -24,11 +24,15 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Returns the interface of each entry, or `None` if the code is not PTX.
-pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
+pub fn is_ptx(code: &[u8]) -> bool {
     let start = String::from_utf8_lossy(&code[..code.len().min(1 << 16)]);
     let first_token = tokens(start.trim_start_matches('\u{feff}')).next();
-    if first_token != Some(".version") {
+    first_token == Some(".version")
+}
+
+/// Returns the interface of each entry, or `None` if the code is not PTX.
+pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
+    if !is_ptx(code) {
         return None;
     }
     Some(entries(&String::from_utf8_lossy(code)))

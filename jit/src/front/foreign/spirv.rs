@@ -28,12 +28,16 @@ struct ParsedSpirv<'a> {
     modes: Vec<&'a [u32]>,
 }
 
+pub fn is_spirv(code: &[u8]) -> bool {
+    code.starts_with(&MAGIC_NUMBER.to_le_bytes())
+}
+
 /// Returns the interface of each compute shader, or `None` if the code is not SPIR-V.
 pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
-    let (words, rest) = code.as_chunks();
-    if u32::from_le_bytes(*words.first()?) != MAGIC_NUMBER {
+    if !is_spirv(code) {
         return None;
     }
+    let (words, rest) = code.as_chunks();
     let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
     let interfaces = || {
         if !rest.is_empty() {
