@@ -1,16 +1,20 @@
 //! Device memory with a type and a length.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use crate::device::Device;
+use crate::device_handle::Device;
 use crate::error::{Error, Result};
+use crate::launch::{Argument, ArgumentKind, ErasedArgument};
 use crate::plain::{Plain, as_bytes};
-use crate::scheduler::{Access, Accesses, Allocation, Engine, Mode, Ordering, Storage, Work};
+use crate::scheduler::{
+    AccessMode, BufferAccess, BufferAccesses, CommandOrdering, CommandWork, DeviceAllocation,
+    DeviceJob, RawBuffer,
+};
 use crate::trace::Label;
-use crate::transfer;
 
 /// An array of values in a device's memory. The memory stays allocated until the device is done
 /// with it, even if the buffer is dropped.
@@ -23,31 +27,15 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-/// A buffer without its element type: a range of bytes in a storage.
-#[derive(Clone)]
-pub struct RawBuffer {
-    pub(crate) storage: Arc<Storage>,
-    pub(crate) range: Range<u64>,
-}
-
-impl RawBuffer {
-    pub(crate) fn whole(allocation: Arc<Allocation>, bytes: u64) -> Self {
-        Self { storage: Storage::new(allocation, bytes, true), range: 0..bytes }
+impl Device {
+    /// Creates a buffer that holds a copy of the values.
+    pub fn buffer<T: Plain>(&self, values: &[T]) -> Result<Buffer<T>> {
+        Buffer::from_values(self, values)
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
-        self.range.end - self.range.start
-    }
-
-    /// Records that a command accesses the buffer. Returns the allocation, in which the buffer
-    /// starts at `range.start`.
-    pub(crate) fn access(
-        &self,
-        engine: &Arc<Engine>,
-        accesses: &mut Accesses,
-        mode: Mode,
-    ) -> Result<Arc<Allocation>> {
-        accesses.add(engine, &self.storage, self.range.clone(), mode).cloned()
+    /// Creates a buffer of `len` values whose bytes are all zero.
+    pub fn zeros<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::zeros(self, len)
     }
 }
 
@@ -99,10 +87,10 @@ impl<T> Buffer<T> {
         let offset = |index: usize| self.raw.range.start + (index * size_of::<T>()) as u64;
         let raw =
             RawBuffer { storage: self.raw.storage.clone(), range: offset(start)..offset(end) };
-        Ok(Self::around(&self.device, raw, end - start))
+        Ok(Self::from_raw(&self.device, raw, end - start))
     }
 
-    pub(crate) fn around(device: &Device, raw: RawBuffer, len: usize) -> Self {
+    pub(crate) fn from_raw(device: &Device, raw: RawBuffer, len: usize) -> Self {
         Self { raw, device: device.clone(), len, element: PhantomData }
     }
 
@@ -131,18 +119,18 @@ impl<T: Plain> Buffer<T> {
                 self.raw.range.start
             )));
         }
-        Ok(Buffer::around(&self.device, self.raw.clone(), (bytes / size) as usize))
+        Ok(Buffer::from_raw(&self.device, self.raw.clone(), (bytes / size) as usize))
     }
 
     /// Allocates a buffer, and copies the values into it.
-    pub(crate) fn holding(device: &Device, values: &[T]) -> Result<Self> {
+    pub(crate) fn from_values(device: &Device, values: &[T]) -> Result<Self> {
         let (buffer, allocation) = Self::allocate(device, values.len())?;
         if buffer.raw.bytes() > 0 {
-            let label = transfer::label(device.id(), "write", buffer.raw.bytes());
+            let label = Label::for_transfer(device.id(), "write", buffer.raw.bytes());
             // SAFETY: the allocation is new, so nothing else uses it, and it has room for the
             // values.
             let write = || unsafe { allocation.memory.write(0, as_bytes(values)) };
-            Label::around(label, || write().map_err(|error| allocation.error(error)))?;
+            Label::run_on_host(label, || write().map_err(|error| allocation.error(error)))?;
         }
         Ok(buffer)
     }
@@ -152,23 +140,28 @@ impl<T: Plain> Buffer<T> {
         let (buffer, allocation) = Self::allocate(device, len)?;
         let RawBuffer { storage, range } = buffer.raw.clone();
         if !range.is_empty() {
-            let job = transfer::fill_words(&allocation, 0..padded(range.end), 0);
-            let label = transfer::label(device.id(), "fill", range.end);
-            let accesses = Accesses(smallvec::smallvec![Access {
+            let job = DeviceJob::fill(&allocation, 0..padded(range.end), 0);
+            let label = Label::for_transfer(device.id(), "fill", range.end);
+            let accesses = BufferAccesses(smallvec::smallvec![BufferAccess {
                 storage,
                 allocation,
                 range,
-                mode: Mode::Initialise
+                mode: AccessMode::Initialise
             }]);
             // SAFETY: the filled words lie within the allocation, which is padded to whole words.
             unsafe {
-                device.scheduler()?.start(&Ordering::default(), accesses, Work::Device(job), label)
+                device.scheduler()?.start(
+                    &CommandOrdering::default(),
+                    accesses,
+                    CommandWork::Device(job),
+                    label,
+                )
             }?;
         }
         Ok(buffer)
     }
 
-    fn allocate(device: &Device, len: usize) -> Result<(Self, Arc<Allocation>)> {
+    fn allocate(device: &Device, len: usize) -> Result<(Self, Arc<DeviceAllocation>)> {
         let bytes = len as u128 * size_of::<T>() as u128;
         let limit = device.limits().buffer_bytes;
         if bytes > limit.into() {
@@ -180,7 +173,7 @@ impl<T: Plain> Buffer<T> {
         }
         let allocation = device.engine()?.allocate(padded(bytes as u64))?;
         let raw = RawBuffer::whole(allocation.clone(), bytes as u64);
-        Ok((Self::around(device, raw, len), allocation))
+        Ok((Self::from_raw(device, raw, len), allocation))
     }
 }
 
@@ -188,6 +181,25 @@ impl<T: Plain> Buffer<T> {
 /// its word.
 pub(crate) fn padded(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of(4)
+}
+
+impl<T: Plain> Argument for Buffer<T> {
+    fn erase(&self) -> ErasedArgument<'_> {
+        ErasedArgument::new::<T>(ArgumentKind::Buffer(Cow::Borrowed(&self.raw)))
+    }
+}
+
+/// Lets `&x` be an argument whether `x` is a buffer or a reference to one.
+impl<T: Plain> Argument for &Buffer<T> {
+    fn erase(&self) -> ErasedArgument<'_> {
+        Buffer::erase(self)
+    }
+}
+
+impl<T: Plain> Argument for &mut Buffer<T> {
+    fn erase(&self) -> ErasedArgument<'_> {
+        Buffer::erase(self)
+    }
 }
 
 impl<T> fmt::Debug for Buffer<T> {

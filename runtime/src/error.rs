@@ -1,21 +1,21 @@
-//! The one error type.
+//! The error type of the whole crate.
 
 use std::fmt;
 
 use petrary_jit::diagnostic::Diagnostic;
 
-/// A result whose error is Petrary's.
+/// A result whose error type defaults to [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. Both `Display` and `Debug` give the message, which is meant for the person who
-/// wrote the kernel.
+/// An error from Petrary. Both `Display` and `Debug` print the message, which is meant for the
+/// person who wrote the kernel.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Error {
-    /// There is no such device.
+    /// The requested device does not exist.
     #[non_exhaustive]
     NoDevice {
-        /// The id, and why there is none.
+        /// The device's id, and why it was not found.
         message: String,
     },
     /// A file cannot be read or written.
@@ -34,49 +34,50 @@ pub enum Error {
     /// `PETRARY_CACHE` is `required`, and a kernel is not in the cache.
     #[non_exhaustive]
     NotCached {
-        /// The kernel, and why it was missed.
+        /// The kernel's name, and the reason for the cache miss.
         message: String,
     },
-    /// A name, an argument, a size or a setting is wrong. Nothing was done.
+    /// A name, an argument, a size or a setting is invalid. The call had no effect.
     #[non_exhaustive]
     Invalid {
         /// What is wrong.
         message: String,
     },
-    /// A block did what would panic on the host, such as an index out of range, or a checked kernel
-    /// failed a check. That step was skipped, and the rest ran but for long loops and later
-    /// children. Or a launch ran past its time limit.
+    /// A kernel faulted. Either a block did something that would panic on the host, such as
+    /// indexing out of range, or a checked kernel failed a check, or a launch ran past its time
+    /// limit. The faulting operation was skipped. The rest of the launch ran, except for long loops
+    /// and later child kernels.
     #[non_exhaustive]
     Fault {
-        /// What the step did.
+        /// A description of the faulting operation.
         message: String,
-        /// The source file that has the step.
+        /// The source file of the faulting operation.
         file: String,
-        /// Its line, counting from 1.
+        /// The line in that file, counting from 1.
         line: u32,
-        /// Its column, counting from 1.
+        /// The column in that line, counting from 1.
         column: u32,
     },
-    /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped;
-    /// or a kernel's children did not, because of their events.
+    /// A command did not run, because a [`Signal`](crate::Signal) that it waited for was dropped.
+    /// Or child kernels did not run, because of the events that they waited for.
     #[non_exhaustive]
     Cancelled {
-        /// What it waited for.
+        /// What the command waited for.
         message: String,
     },
     /// The device or the host has too little memory.
     #[non_exhaustive]
     OutOfMemory {
-        /// What was asked for.
+        /// The allocation that failed.
         message: String,
     },
-    /// The device can do no more work.
+    /// The device is lost, and can run no more work.
     #[non_exhaustive]
     DeviceLost {
         /// The device, and its driver's reason.
         message: String,
     },
-    /// The vendor's driver refused something else.
+    /// The vendor's driver reported some other error.
     #[non_exhaustive]
     Driver {
         /// The device, and its driver's reason.
@@ -107,7 +108,7 @@ impl Error {
         Self::Build { message: render(diagnostics) }
     }
 
-    pub(crate) fn of_driver(device: &str, error: petrary_drivers::Error) -> Self {
+    pub(crate) fn from_driver(device: &str, error: petrary_drivers::Error) -> Self {
         let message = format!("{device}: {error}");
         match error {
             petrary_drivers::Error::OutOfMemory(_) => Self::OutOfMemory { message },
@@ -117,6 +118,7 @@ impl Error {
     }
 }
 
+/// Formats diagnostics as a compiler prints them.
 pub(crate) fn render(diagnostics: &[Diagnostic]) -> String {
     diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n")
 }
@@ -140,7 +142,8 @@ impl fmt::Display for Error {
     }
 }
 
-/// `unwrap` and a failing `main` print this, and diagnostics are unreadable once escaped.
+/// Prints the plain message, because `unwrap` and a failing `main` use `Debug`, and escaped
+/// diagnostics are unreadable.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

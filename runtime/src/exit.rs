@@ -1,8 +1,8 @@
-//! Brings Petrary to rest when the process exits with devices still open.
+//! Shuts Petrary down safely when the process exits with devices still open.
 //!
-//! Vendors' libraries take themselves apart in exit handlers, while all other threads still run. A
-//! thread that is inside such a library then crashes the process. So our handler runs first, and
-//! waits for devices' work and for our threads.
+//! Vendors' libraries tear themselves down in exit handlers, while all other threads still run. A
+//! thread that is inside such a library then crashes the process. So Petrary's handler runs first,
+//! and waits for the devices' work and for Petrary's threads.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -13,45 +13,45 @@ use petrary_drivers::fork::PerProcess;
 use petrary_drivers::sync::{Condvar, Mutex};
 
 /// How long the exit waits, since a kernel may never end.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 static FIRST_STEP: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
-    /// How many [`Busy`] guards this thread has.
+    /// How many [`BusyGuard`] guards this thread has.
     static OWN_GUARDS: Cell<usize> = const { Cell::new(0) };
 }
 
-/// A device whose work runs in a vendor's library.
+/// A device whose work runs in a vendor's library, and must end before the process exits.
 pub(crate) trait Drain: Send + Sync {
     /// Waits for all work that can end without the program's help.
     fn drain(&self);
 }
 
 #[derive(Default)]
-struct Exit {
+struct ExitCoordinator {
     has_begun: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<ExitState>,
     has_changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct ExitState {
     devices: Vec<Weak<dyn Drain>>,
     busy_guards: usize,
     is_draining: bool,
 }
 
-fn shared() -> &'static Exit {
-    static EXIT: PerProcess<Exit> = PerProcess::new();
-    EXIT.get_or_init(Exit::default)
+fn shared() -> &'static ExitCoordinator {
+    static EXIT: PerProcess<ExitCoordinator> = PerProcess::new();
+    EXIT.get_or_init(ExitCoordinator::default)
 }
 
-/// Held by one of our threads while it may call a vendor's library. The exit waits until it is
-/// dropped.
-pub(crate) struct Busy(&'static Exit);
+/// A guard that one of Petrary's threads holds while it may call a vendor's library. The exit
+/// handler waits until the guard is dropped.
+pub(crate) struct BusyGuard(&'static ExitCoordinator);
 
-impl Busy {
+impl BusyGuard {
     pub fn new() -> Self {
         let exit = shared();
         exit.state.lock().busy_guards += 1;
@@ -60,7 +60,7 @@ impl Busy {
     }
 }
 
-impl Drop for Busy {
+impl Drop for BusyGuard {
     fn drop(&mut self) {
         OWN_GUARDS.set(OWN_GUARDS.get() - 1);
         self.0.state.lock().busy_guards -= 1;
@@ -68,13 +68,13 @@ impl Drop for Busy {
     }
 }
 
-/// Whether the process is exiting. A thread that asks under a [`Busy`] guard and hears no is waited
-/// for.
+/// Returns whether the process is exiting. If a thread gets `false` while it holds a [`BusyGuard`]
+/// guard, the exit handler waits for that thread.
 pub(crate) fn has_begun() -> bool {
     shared().has_begun.load(SeqCst)
 }
 
-/// Has the exit wait for a device's work, if the device is still open then.
+/// Makes the exit handler wait for a device's work, if the device is still open by then.
 pub(crate) fn add_device(device: Weak<dyn Drain>) {
     prepare();
     let mut state = shared().state.lock();
@@ -82,17 +82,18 @@ pub(crate) fn add_device(device: Weak<dyn Drain>) {
     state.devices.push(device);
 }
 
-/// Sets what the exit does before it waits. Only the first call counts.
+/// Sets a function that the exit handler calls before it waits. Only the first call has an effect.
 pub fn set_first_step(step: fn()) {
     _ = FIRST_STEP.set(step);
 }
 
-/// Puts our handler in front of the vendors', should this thread be the one that exits.
+/// Makes Petrary's exit handler run before the vendors', if the calling thread is the one that
+/// exits.
 #[inline]
 pub fn prepare() {
-    /// The last handler to be registered runs first, and vendors' compilers register theirs as they
-    /// go. A thread's variables end before any handler runs, so the thread that calls `exit` can
-    /// still put ours in front.
+    /// The last handler to be registered runs first, and vendors' compilers register theirs at any
+    /// time. Thread-locals are dropped before any handler runs, so the thread that calls `exit` can
+    /// still register Petrary's handler last.
     struct RegisterAtEndOfThread;
 
     impl Drop for RegisterAtEndOfThread {
@@ -114,7 +115,7 @@ pub fn prepare() {
 fn register() {
     use std::sync::atomic::AtomicUsize;
 
-    /// Each handler takes memory for good.
+    /// Bounds the registrations, since the C library never frees one.
     const MAX_HANDLERS: usize = 1 << 16;
     static HANDLERS: AtomicUsize = AtomicUsize::new(0);
 
@@ -125,7 +126,7 @@ fn register() {
     }
 }
 
-/// Windows ends all other threads before it takes libraries apart.
+/// Does nothing, because Windows ends all other threads before it unloads libraries.
 #[cfg(not(unix))]
 fn register() {}
 
@@ -137,18 +138,19 @@ extern "C" fn handler() {
         return;
     }
     if let Some(step) = FIRST_STEP.get() {
-        // No panic may reach C, and one has printed its message.
+        // A panic must not unwind into C, and the panic hook has already printed the message.
         _ = std::panic::catch_unwind(step);
     }
-    exit.wait_for_rest();
+    exit.wait_until_idle();
 }
 
-impl Exit {
-    fn wait_for_rest(&'static self) {
+impl ExitCoordinator {
+    /// Waits until all devices are drained and no other thread is busy, or until the timeout.
+    fn wait_until_idle(&'static self) {
         let mut state = self.state.lock();
         let devices: Vec<Arc<dyn Drain>> = state.devices.iter().filter_map(Weak::upgrade).collect();
         if !devices.is_empty() {
-            // A wait for a device has no time limit, so another thread does it.
+            // A wait for a device has no timeout, so it runs on another thread.
             let drain = move || {
                 for device in devices {
                     device.drain();
@@ -156,12 +158,12 @@ impl Exit {
                 self.state.lock().is_draining = false;
                 self.has_changed.notify_all();
             };
-            state.is_draining =
-                std::thread::Builder::new().name("petrary-exit".into()).spawn(drain).is_ok();
+            let thread = std::thread::Builder::new().name("petrary-exit".into()).spawn(drain);
+            state.is_draining = thread.is_ok();
         }
-        // A waker may call `exit` on one of our own threads.
+        // A waker may call `exit` on one of Petrary's own threads, which must not wait for itself.
         let own_guards = OWN_GUARDS.get();
-        let must_wait = |state: &mut State| state.is_draining || state.busy_guards > own_guards;
-        self.has_changed.wait_while_for(&mut state, must_wait, PATIENCE);
+        let must_wait = |state: &mut ExitState| state.is_draining || state.busy_guards > own_guards;
+        self.has_changed.wait_while_for(&mut state, must_wait, TIMEOUT);
     }
 }

@@ -22,17 +22,34 @@
 //! Everything that this reference shows stays in later releases. Hidden items serve Petrary's own
 //! macros and programs, and may change, so implement Petrary's traits only through its macros.
 
+// The modules form layers, listed here from the bottom up. Each uses only those before it, so a
+// type's methods may be defined in a higher module: `Device::queue` is in `queue.rs`.
+//
+// - Helpers: `error`, `variables`, `plain`, `range`, `part_file`, `exit`, `formatters`, `trace`.
+// - `cache_store`: the kernel cache's entries, in memory and on disk, and recordings.
+// - `device`: finds and describes devices.
+// - `scheduler`: device memory, the order of commands, and their submission to a driver.
+// - `program`: compiles and loads kernels.
+// - `launch`: turns a kernel, a range and arguments into a command.
+// - The public handles: `device_handle`, `event`, `buffer`, `kernel`, `block`, `queue`,
+//   `transfer`, `sequence`.
+// - `warmup`, `interop`, and `cache`, which only re-exports.
+
 #![deny(missing_docs)]
 
 mod block;
 mod buffer;
 pub mod cache;
+mod cache_store;
 mod device;
+mod device_handle;
 mod error;
+mod event;
 #[doc(hidden)]
 pub mod exit;
 mod formatters;
 mod interop;
+mod kernel;
 mod launch;
 mod part_file;
 mod plain;
@@ -44,14 +61,18 @@ mod sequence;
 mod trace;
 mod transfer;
 mod variables;
+mod warmup;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
 pub use block::library::{atomic, group, sub_group};
 pub use block::{Block, Constant};
 pub use buffer::Buffer;
-pub use device::{Device, DeviceKind, DriverNote, Limits, Target};
+pub use device::{DeviceKind, DriverNote, Limits, Target};
+pub use device_handle::Device;
 pub use error::{Error, Result};
+pub use event::{Event, Signal};
+pub use kernel::{Kernel, Program};
 pub use launch::{Argument, Local, Named, Untyped};
 #[doc(hidden)]
 pub use part_file::part_file;
@@ -198,8 +219,8 @@ pub use petrary_rust_front::library::enqueue::enqueue_in_groups;
 #[doc(inline)]
 pub use petrary_rust_front::{Index, Scalar};
 pub use plain::Plain;
-pub use program::{Compilation, Kernel, KernelInfo, NumberType, Param, ParamKind, Program, Source};
+pub use program::{Compilation, KernelInfo, NumberType, Param, ParamKind, Source};
 pub use queue::Queue;
 pub use range::Range;
-pub use scheduler::{Event, Signal, Times};
 pub use sequence::{Sequence, Step};
+pub use trace::Times;

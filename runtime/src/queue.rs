@@ -1,67 +1,74 @@
-//! Where work is handed to a device.
+//! The queue, through which a program submits commands to a device.
 
 use std::fmt;
 use std::sync::Arc;
 
-use petrary_jit::checks::CheckLevel;
+use petrary_target::fault::CheckLevel;
 
 use crate::block::Block;
-use crate::device::Device;
+use crate::device_handle::Device;
 use crate::error::{Error, Result};
-use crate::launch::{self, Argument, Passed};
-use crate::program::Kernel;
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::launch::{self, Argument, ArgumentList, LaunchContext, LaunchRequest};
+use crate::program::Loader;
 use crate::range::Range;
-use crate::scheduler::{Accesses, Engine, Event, Ordering, QueueState, Work};
-use crate::sequence::Sequence;
+use crate::scheduler::{BufferAccesses, CommandOrdering, CommandWork, Engine, QueueState};
 use crate::trace::Label;
 
 const DEFAULT_CHILD_BYTES: u64 = 16 << 20;
 
-/// Starts work on a device.
+/// A command queue, which starts work on a device. It corresponds to a CUDA stream or an OpenCL
+/// command queue.
 ///
 /// Commands are ordered by the bytes that they read and write, whichever queue, thread or device
-/// they come through: the outcome is that of running them one by one, in the order in which they
-/// were started. Those that share nothing overlap.
+/// they come from. The result is the same as if they ran one at a time, in the order in which they
+/// were started. Commands that share no bytes may run concurrently.
 ///
-/// A failure reaches every command that depends on it, and every buffer that those write. Reading
-/// such a buffer returns the error once; after that the buffer can be read and used as the device
-/// left it.
+/// A command's failure spreads to every command that depends on it, and to every buffer that those
+/// commands write. Reading such a buffer returns the error once. After that, the buffer can be read
+/// and used as the device left it.
 ///
-/// [`after`](Self::after), [`timed`](Self::timed) and their like return another handle to the same
-/// queue.
+/// Methods such as [`after`](Self::after) and [`timed`](Self::timed) return another handle to the
+/// same queue.
 #[derive(Clone)]
 pub struct Queue {
     device: Device,
-    engine: Arc<Engine>,
+    loader: Arc<Loader>,
     state: Arc<QueueState>,
-    pub(crate) ordering: Ordering,
-    pub(crate) child_bytes: u64,
-    /// Keeps the stream in `ordering` alive.
+    pub(crate) ordering: CommandOrdering,
+    /// The size of each launch's queue of child kernels.
+    child_bytes: u64,
+    /// Keeps the other library's stream in `ordering` alive.
     #[allow(dead_code)]
     pub(crate) peer_owner: Option<Arc<dyn Send + Sync>>,
 }
 
-impl Queue {
-    pub(crate) fn new(device: &Device) -> Result<Self> {
-        let engine = device.engine()?.clone();
+impl Device {
+    /// Creates a queue on this device.
+    pub fn queue(&self) -> Result<Queue> {
+        let loader = self.loader()?.clone();
         let state = Arc::<QueueState>::default();
-        let ordering = Ordering { queue: Some(state.clone()), ..Ordering::default() };
-        Ok(Self {
-            device: device.clone(),
-            engine,
+        let ordering = CommandOrdering { queue: Some(state.clone()), ..CommandOrdering::default() };
+        Ok(Queue {
+            device: self.clone(),
+            loader,
             state,
             ordering,
             child_bytes: DEFAULT_CHILD_BYTES,
             peer_owner: None,
         })
     }
+}
 
-    /// The device that it works on.
+impl Queue {
+    /// Returns the queue's device.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// A handle whose commands also wait for these events, of any device, and fail if they do.
+    /// Returns a handle whose commands also wait for these events, and fail if any of them fails.
+    /// The events may be from any device.
     ///
     /// ```
     /// # use petrary::{block, Device, Signal};
@@ -81,9 +88,10 @@ impl Queue {
         queue
     }
 
-    /// A handle whose commands wait for nothing but the events given to [`Queue::after`]. Those
-    /// that share bytes and have no event between them race. Only a move between devices, and a
-    /// write that outdates a copy, wait for more.
+    /// Returns a handle whose commands wait only for the events given to [`Queue::after`], as on an
+    /// out-of-order queue in OpenCL. Commands that share bytes race unless an event orders them.
+    /// Only a move between devices, and a write that invalidates another device's copy, wait for
+    /// more.
     #[must_use]
     pub fn ordered_by_events(&self) -> Self {
         let mut queue = self.clone();
@@ -91,8 +99,8 @@ impl Queue {
         queue
     }
 
-    /// As [`Queue::ordered_by_events`], but a command that waits for a [`Signal`](crate::Signal)
-    /// holds back no move or write on another device, as OpenCL demands. Nor does it hold back
+    /// Like [`Queue::ordered_by_events`], but a command that waits for a [`Signal`](crate::Signal)
+    /// does not block moves or writes on other devices, as OpenCL demands. Nor does it block
     /// ordinary queues.
     #[doc(hidden)]
     #[must_use]
@@ -102,7 +110,8 @@ impl Queue {
         queue
     }
 
-    /// A handle whose events have [times](Event::times). Its commands are never batched.
+    /// Returns a handle whose events have profiling [times](Event::times). Its commands are never
+    /// batched.
     #[must_use]
     pub fn timed(&self) -> Self {
         let mut queue = self.clone();
@@ -110,26 +119,27 @@ impl Queue {
         queue
     }
 
-    /// A handle whose launches each have this many bytes, in place of 16 MiB, for children that
-    /// have been enqueued and have not started. A child takes 8 bytes, and at most 8 more for each
-    /// thing that it is told. The limit is 1 GiB.
+    /// Returns a handle whose launches each have this many bytes, in place of 16 MiB, for child
+    /// kernels that have been enqueued and have not started. A child takes 8 bytes, and at most 8
+    /// more for each value that it receives. The limit is 1 GiB.
     #[must_use]
     pub fn with_room_for_children(&self, bytes: usize) -> Self {
         Self { child_bytes: bytes.min(1 << 30) as u64, ..self.clone() }
     }
 
-    /// Starts a block for each work-item of the range, and returns without waiting for it. The
-    /// first launch of a block on a device compiles it, or finds it in the cache; other captured
-    /// values never do.
+    /// Launches a block for each work-item of the range, and returns without waiting. A block's
+    /// first launch on a device compiles it, or finds it in the cache. Changing a captured value
+    /// never recompiles.
     pub fn enqueue(&self, range: impl Into<Range>, block: Block<'_>) -> Result<Event> {
         let range = range.into();
         let kernel = block.kernel(&self.device, range)?;
-        // SAFETY: a block tests every index, and all of its group reach each barrier.
-        unsafe { launch::start(self, &kernel, range, block.arguments()) }
+        let request = LaunchRequest { kernel: &kernel, range, arguments: block.arguments() };
+        // SAFETY: a block checks every index, and its whole group reaches each barrier.
+        unsafe { self.start_launch(request) }
     }
 
-    /// Starts a kernel of a [`Program`](crate::Program), and returns without waiting for it.
-    /// Arguments go by position, and then by [name](crate::Named).
+    /// Launches a kernel of a [`Program`](crate::Program), and returns without waiting. Positional
+    /// arguments come first, and [named](crate::Named) ones follow.
     ///
     /// ```
     /// # use petrary::{Device, Named, Source};
@@ -153,12 +163,14 @@ impl Queue {
         kernel: &Kernel,
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
-        // SAFETY: the caller answers for the kernel.
-        unsafe { launch::start(self, &kernel.built, range.into(), &self.pass(kernel, arguments)?) }
+        let arguments = &self.erase_arguments(kernel, arguments)?;
+        let request = LaunchRequest { kernel: &kernel.loaded, range: range.into(), arguments };
+        // SAFETY: the caller guarantees that the kernel is safe to run.
+        unsafe { self.start_launch(request) }
     }
 
-    /// As [`Queue::launch`], for a kernel that was built with the option `-check`; any other is
-    /// refused. An access that is out of range or misaligned is skipped, and comes back as an
+    /// Like [`Queue::launch`], but safe. The kernel must have been built with the option `-check`.
+    /// An access that is out of range or misaligned is skipped, and is reported as an
     /// [`Error::Fault`].
     ///
     /// ```
@@ -166,8 +178,10 @@ impl Queue {
     /// # let device = Device::open("cpu")?;
     /// # let queue = device.queue()?;
     /// let text = "kernel void count(global int *x) { x[get_global_id(0)] += 1; }";
-    /// let count = device.build(&Source::new("count.cl", text).options("-check"))?.kernel("count")?;
-    /// let fault = queue.launch_checked(5, &count, &[&device.zeros::<i32>(4)?])?.wait().unwrap_err();
+    /// let source = Source::new("count.cl", text).options("-check");
+    /// let count = device.build(&source)?.kernel("count")?;
+    /// let x = device.zeros::<i32>(4)?;
+    /// let fault = queue.launch_checked(5, &count, &[&x])?.wait().unwrap_err();
     /// assert!(fault.to_string().contains("at offset 16 of global `x`, which has 16 bytes"));
     /// # Ok::<(), petrary::Error>(())
     /// ```
@@ -177,54 +191,76 @@ impl Queue {
         kernel: &Kernel,
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
-        if kernel.built.checks().level == CheckLevel::Off {
+        if kernel.loaded.checks().level == CheckLevel::Off {
             return Err(Error::invalid(format!(
                 "kernel `{}` was not built with the option `-check`",
                 kernel.name()
             )));
         }
-        // SAFETY: it tests every access. A barrier that only some reach can hang a GPU, but reaches
+        // SAFETY: the kernel checks every access. A divergent barrier can hang a GPU, but touches
         // no memory.
         unsafe { self.launch(range, kernel, arguments) }
     }
 
-    /// An empty sequence of launches, to be replayed on this queue.
-    pub fn sequence(&self) -> Sequence {
-        Sequence::new(self)
-    }
-
-    /// A command that does nothing. Its event is done when those given to [`Queue::after`] are.
+    /// Starts a command that does nothing. Its event completes when the events given to
+    /// [`Queue::after`] have.
     pub fn marker(&self) -> Result<Event> {
-        // SAFETY: it has no commands.
-        unsafe { self.start(Accesses::default(), Work::nothing(), None) }
+        // SAFETY: a marker does no work.
+        unsafe { self.start(BufferAccesses::default(), CommandWork::nothing(), None) }
     }
 
-    /// Waits for all of this queue's commands. Returns the first failure among them that nothing
-    /// has returned yet.
+    /// Waits for all of this queue's commands. Returns the first of their errors that has not been
+    /// returned before.
     pub fn finish(&self) -> Result<()> {
         self.device.scheduler()?.finish(&self.state)
     }
 
-    pub(crate) fn engine(&self) -> &Arc<Engine> {
-        // A forked child opens the device anew. If it cannot, the parent's engine refuses all work.
+    /// Returns the loader of the queue's device in this process.
+    pub(crate) fn loader(&self) -> &Arc<Loader> {
+        // A forked child reopens the device. If that fails, the parent's engine refuses all work.
         if self.is_inherited() {
-            self.device.engine().unwrap_or(&self.engine)
+            self.device.loader().unwrap_or(&self.loader)
         } else {
-            &self.engine
+            &self.loader
         }
     }
 
-    /// Whether it was made before this process was forked.
-    pub(crate) fn is_inherited(&self) -> bool {
-        self.engine.opened_in.is_ancestor()
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.loader().engine
     }
 
+    /// Returns whether the queue was created before this process was forked.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.loader.engine.opened_in.is_ancestor()
+    }
+
+    pub(crate) fn launch_context(&self) -> LaunchContext<'_> {
+        LaunchContext {
+            loader: self.loader(),
+            ordering: &self.ordering,
+            child_bytes: self.child_bytes,
+        }
+    }
+
+    /// Starts a launch with this queue's ordering.
+    ///
+    /// # Safety
+    /// As for [`launch::start`].
+    pub(crate) unsafe fn start_launch(&self, request: LaunchRequest<'_>) -> Result<Event> {
+        let scheduler = self.device.scheduler()?;
+        // SAFETY: the caller upholds the same contract.
+        let node = unsafe { launch::start(scheduler, self.launch_context(), request) }?;
+        Ok(Event::new(&self.device, node))
+    }
+
+    /// Starts a command with this queue's ordering.
+    ///
     /// # Safety
     /// As for [`crate::scheduler::Scheduler::start`].
     pub(crate) unsafe fn start(
         &self,
-        accesses: Accesses,
-        work: Work,
+        accesses: BufferAccesses,
+        work: CommandWork,
         label: Option<Box<Label>>,
     ) -> Result<Event> {
         // SAFETY: the caller's.
@@ -233,12 +269,13 @@ impl Queue {
         Ok(Event::new(&self.device, node))
     }
 
-    /// The arguments in the order of the parameters.
-    pub(crate) fn pass<'a>(
+    /// Checks that the kernel belongs to this queue's device, and returns the arguments in the
+    /// order of its parameters.
+    pub(crate) fn erase_arguments<'a>(
         &self,
         kernel: &Kernel,
         arguments: &[&'a dyn Argument],
-    ) -> Result<Passed<'a>> {
+    ) -> Result<ArgumentList<'a>> {
         if kernel.device != self.device {
             let name = kernel.name();
             let owner = kernel.device.id();
@@ -247,7 +284,7 @@ impl Queue {
                 "kernel `{name}` belongs to {owner}, and the queue to {id}"
             )));
         }
-        launch::in_order(kernel.built.signature(), arguments)
+        launch::in_order(kernel.loaded.signature(), arguments)
     }
 }
 

@@ -1,34 +1,35 @@
-//! The work-items of a launch.
+//! The index space of a launch.
 
-/// The work-items of a launch, in one to three dimensions. A number, an array or a tuple converts
-/// to one.
+/// The work-items of a launch, in one to three dimensions: OpenCL's NDRange, or a CUDA grid counted
+/// in threads. A number, an array or a tuple converts into a `Range`.
 ///
 /// ```
 /// let tiles = petrary::Range::from([1920, 1080]).in_groups_of([16, 8]);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
-    pub(crate) size: Extent,
-    pub(crate) group: Option<Extent>,
-    pub(crate) offset: Option<Extent>,
+    pub(crate) size: RangeExtent,
+    pub(crate) group: Option<RangeExtent>,
+    pub(crate) offset: Option<RangeExtent>,
 }
 
+/// A size or an offset in one to three dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Extent {
+pub(crate) struct RangeExtent {
     pub dimensions: usize,
-    /// One, beyond the dimensions.
+    /// The value for each dimension. Unused dimensions hold 1.
     pub sizes: [u64; 3],
 }
 
 impl Range {
-    /// Sets the size of a group, which is otherwise chosen to suit the device. In OpenCL C 1.2 it
-    /// must divide the range.
+    /// Sets the size of a work-group (a CUDA thread block). By default Petrary chooses a size for
+    /// the device. In OpenCL C 1.2 the size must divide the range.
     #[must_use]
     pub fn in_groups_of(self, size: impl Into<Self>) -> Self {
         Self { group: Some(size.into().size), ..self }
     }
 
-    /// Sets the id of the first work-item, which is otherwise zero.
+    /// Sets the global offset, which is the id of the first work-item. The default is zero.
     #[must_use]
     pub fn starting_at(self, first: impl Into<Self>) -> Self {
         Self { offset: Some(first.into().size), ..self }
@@ -36,11 +37,11 @@ impl Range {
 
     fn of(given: &[usize]) -> Self {
         let sizes = [0, 1, 2].map(|dimension| given.get(dimension).map_or(1, |&size| size as u64));
-        Self { size: Extent { dimensions: given.len(), sizes }, group: None, offset: None }
+        Self { size: RangeExtent { dimensions: given.len(), sizes }, group: None, offset: None }
     }
 }
 
-impl std::fmt::Display for Extent {
+impl std::fmt::Display for RangeExtent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let sizes: Vec<_> = self.sizes[..self.dimensions].iter().map(u64::to_string).collect();
         f.write_str(&sizes.join("x"))

@@ -1,4 +1,4 @@
-//! Reads environment variables. An empty one is not set.
+//! Reads environment variables. An empty variable counts as not set.
 
 use std::ffi::OsString;
 
@@ -8,15 +8,17 @@ pub fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// Parses a variable, if it is set. `expected` describes the valid values in the error message.
 pub fn parsed<T>(
     name: &str,
     expected: &str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>> {
-    let check = |value: OsString| {
-        let refusal =
-            || Error::invalid(format!("{name} is `{}`, and must be {expected}", value.display()));
-        value.to_str().and_then(&parse).ok_or_else(refusal)
-    };
-    variable(name).map(check).transpose()
+    let Some(value) = variable(name) else { return Ok(None) };
+    match value.to_str().and_then(parse) {
+        Some(parsed) => Ok(Some(parsed)),
+        None => {
+            Err(Error::invalid(format!("{name} is `{}`, and must be {expected}", value.display())))
+        }
+    }
 }

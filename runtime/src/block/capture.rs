@@ -11,8 +11,10 @@ use petrary_rust_front::{
 };
 use smallvec::SmallVec;
 
+use std::hash::Hash;
+
 use crate::buffer::Buffer;
-use crate::launch::{Argument, Pass, Passed};
+use crate::launch::{Argument, ArgumentList, ErasedArgument};
 use crate::plain::Plain;
 
 /// A value that is compiled into each block that captures it. The block sees the `T` itself.
@@ -51,7 +53,7 @@ pub type Slice<T> = &'static [T];
 pub type SliceMut<T> = &'static mut [T];
 
 enum CaptureSource<'a> {
-    Buffer(Pass<'a>, CaptureParam),
+    Buffer(ErasedArgument<'a>, CaptureParam),
     Value {
         scalars: ScalarBits,
         layout: fn() -> TypeLayout,
@@ -62,7 +64,7 @@ enum CaptureSource<'a> {
 
 impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
     /// Captures a buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
-    pub(crate) fn buffer(argument: Pass<'a>) -> Self {
+    pub(crate) fn buffer(argument: ErasedArgument<'a>) -> Self {
         let param = CaptureParam::Buffer(|cx, name| declare_buffer::<T>(cx, name, T::NUMBER));
         Self(CaptureSource::Buffer(argument, param), PhantomData)
     }
@@ -140,7 +142,7 @@ impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
     type Reference = Slice<T>;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
-        Captured::buffer(Buffer::pass(self))
+        Captured::buffer(Buffer::erase(self))
     }
 }
 
@@ -148,7 +150,7 @@ impl<'a, T: Data + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
     type Reference = SliceMut<T>;
 
     fn capture_buffer_to_write(self) -> Captured<'a, SliceMut<T>> {
-        Captured::buffer(Buffer::pass(self))
+        Captured::buffer(Buffer::erase(self))
     }
 }
 
@@ -269,15 +271,15 @@ pub fn check<'a, C: CaptureList<'a>>(_: TypeToken<C>, _: impl FnOnce(C::Referenc
 
 /// The captures of a block, with their types erased.
 #[derive(Default)]
-pub struct BlockCaptures<'a> {
+pub struct ErasedCaptures<'a> {
     /// The launch's arguments, one for each parameter of the kernel.
-    pub(crate) arguments: Passed<'a>,
+    pub(crate) arguments: ArgumentList<'a>,
     /// The scalars of the captures that are compiled in.
     pub(crate) constants: ScalarBits,
     pub(crate) params: SmallVec<[CaptureParam; 8]>,
 }
 
-impl<'a> BlockCaptures<'a> {
+impl<'a> ErasedCaptures<'a> {
     fn add(&mut self, source: CaptureSource<'a>) {
         let param = match source {
             CaptureSource::Buffer(argument, param) => {
@@ -291,10 +293,10 @@ impl<'a> BlockCaptures<'a> {
             CaptureSource::Value { scalars, layout, type_name, .. } => {
                 match ValueArgument::encode(&layout(), &scalars) {
                     Some(ValueArgument::Scalar(number, bits)) => {
-                        self.arguments.push(Pass::number(number, bits, type_name))
+                        self.arguments.push(ErasedArgument::number(number, bits, type_name))
                     }
                     Some(ValueArgument::Bytes(bytes)) => {
-                        self.arguments.push(Pass::bytes(&bytes, type_name))
+                        self.arguments.push(ErasedArgument::bytes(&bytes, type_name))
                     }
                     None => {}
                 }
@@ -312,7 +314,7 @@ pub trait CaptureList<'a> {
     /// The places through which the builder reaches the captures.
     type Places;
 
-    fn add_to(self, captures: &mut BlockCaptures<'a>);
+    fn add_to(self, captures: &mut ErasedCaptures<'a>);
     fn places(places: &mut dyn Iterator<Item = RawPlace>) -> Self::Places;
 }
 
@@ -320,7 +322,7 @@ impl<'a> CaptureList<'a> for () {
     type References = ();
     type Places = ();
 
-    fn add_to(self, _: &mut BlockCaptures<'a>) {}
+    fn add_to(self, _: &mut ErasedCaptures<'a>) {}
 
     fn places(_: &mut dyn Iterator<Item = RawPlace>) {}
 }
@@ -329,7 +331,7 @@ impl<'a, R: Deref, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, 
     type References = (R, Rest::References);
     type Places = (TypedPlace<R::Target>, Rest::Places);
 
-    fn add_to(self, captures: &mut BlockCaptures<'a>) {
+    fn add_to(self, captures: &mut ErasedCaptures<'a>) {
         captures.add(self.0.0);
         self.1.add_to(captures);
     }

@@ -14,7 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use capture::Constant;
-use capture::{BlockCaptures, CaptureList};
+use capture::{CaptureList, ErasedCaptures};
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{self, Module, Number};
 use petrary_rust_front::expansion::DeviceFunction;
@@ -23,12 +23,12 @@ use petrary_rust_front::{
     PrintFormatter, StagingContext, TypeToken, TypedValue, lower_block, lower_function,
 };
 
-use crate::device::Device;
+use crate::device_handle::Device;
 use crate::error::{Error, Result};
 use crate::formatters;
-use crate::launch::Passed;
+use crate::launch::ArgumentList;
 use crate::plain::Plain;
-use crate::program::{Built, Source};
+use crate::program::{CompilationUnit, LoadedKernel, ProgramInstance, Source};
 use crate::range::Range;
 
 /// The items that the macros' expansions name. They are no part of the public API.
@@ -58,7 +58,7 @@ pub struct Block<'a> {
     id: TypeId,
     info: &'static BlockInfo,
     builder: Box<BlockBuilder<'a>>,
-    captures: BlockCaptures<'a>,
+    captures: ErasedCaptures<'a>,
 }
 
 impl<'a> Block<'a> {
@@ -72,7 +72,7 @@ impl<'a> Block<'a> {
     where
         F: Fn(&StagingContext, C::Places, [TypedValue<usize>; 3]) -> TypedValue<()> + 'a,
     {
-        let mut captures = BlockCaptures::default();
+        let mut captures = ErasedCaptures::default();
         list.add_to(&mut captures);
         let builder: Box<BlockBuilder<'a>> = Box::new(move |cx, places, global_id| {
             body(cx, C::places(&mut places.into_iter()), global_id);
@@ -80,13 +80,13 @@ impl<'a> Block<'a> {
         Self { id: typeid::of::<F>(), info, builder, captures }
     }
 
-    pub(crate) fn arguments(&self) -> &Passed<'a> {
+    pub(crate) fn arguments(&self) -> &ArgumentList<'a> {
         &self.captures.arguments
     }
 
     /// Checks that the block fits the range, and returns its kernel for the device. The first call
     /// for a device lowers the block.
-    pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<Built>> {
+    pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<LoadedKernel>> {
         let indices = self.info.indices;
         let dimensions = range.size.dimensions;
         if indices != 0 && indices != dimensions {
@@ -96,14 +96,15 @@ impl<'a> Block<'a> {
                 "{block} is for a {indices}-D range, and {range} is {dimensions}-D"
             )));
         }
-        device.blocks().block((self.id, self.captures.constants.clone()), || {
+        device.blocks().get_or_build((self.id, self.captures.constants.clone()), || {
             let name = self.info.to_string();
             let _span = crate::trace::step!("build", &name);
-            let BlockCaptures { params, constants, .. } = &self.captures;
+            let ErasedCaptures { params, constants, .. } = &self.captures;
             let lowered = petrary_jit::observe::stage("write IR", || {
                 lower_block(self.info, params, constants, &self.builder)
             });
-            Built::of_block(device, name, finish_lowering(lowered)?)
+            let unit = CompilationUnit::of_block(name, finish_lowering(lowered)?, device.target())?;
+            device.load_kernel(&ProgramInstance::new(unit), 0)
         })
     }
 }

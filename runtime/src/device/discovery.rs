@@ -1,53 +1,62 @@
-//! Finds devices. Each driver is asked once in a process, and only when one of its devices may be
-//! wanted.
+//! Finds devices. Each driver is queried once in a process, and only when one of its devices may be
+//! needed.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock, Weak};
 
-use petrary_drivers::fork::{PerProcess, Process, block_forks};
+use petrary_drivers::fork::{PerProcess, Process};
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{Adapter, DRIVERS, Discovery};
-use petrary_target::DeviceInfo;
+use petrary_drivers::{Adapter, DRIVERS, Discovery, DriverDevice};
+use petrary_target::{DeviceInfo, DeviceKind};
 
-use super::{Device, DeviceKind, Shared, fork, processor};
+use super::{fork, processor};
 use crate::error::{Error, Result};
-use crate::scheduler::Engine;
+use crate::trace::TraceSpan;
 
-/// Why a driver shows no device, or leaves one out.
+/// A driver's reason for listing no device, or for leaving one out.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DriverNote {
-    /// Such as `cuda`.
+    /// The driver's name, such as `cuda`.
     pub driver: &'static str,
-    /// Such as that its library is missing.
+    /// The reason, such as a missing library.
     pub message: String,
 }
 
-pub(super) struct Found {
+/// A device that a driver has listed, whether or not it is open.
+pub struct DiscoveredDevice {
     pub id: String,
     adapter: Arc<dyn Adapter>,
     pub info: DeviceInfo,
     /// The error that keeps the device from opening, if a variable asks for what it cannot do.
     bad_setting: Option<Error>,
     pub is_borrowed: bool,
-    found_in: Process,
-    shared: Mutex<Weak<Shared>>,
+    pub found_in: Process,
+    /// The state that all handles of this device share, while any exists. Only the layer that
+    /// defines the handle knows its type.
+    pub handle_state: Mutex<Option<Weak<dyn Any + Send + Sync>>>,
 }
 
-struct Findings {
-    devices: Vec<Arc<Found>>,
+/// The result of querying one driver.
+struct DriverDevices {
+    devices: Vec<Arc<DiscoveredDevice>>,
     notes: Vec<String>,
-    /// Whether the driver has seen a device that it cannot use, and that another may.
+    /// Whether the driver has seen a device that it cannot use, but that another driver might.
     has_refused: bool,
 }
 
-/// A forked child keeps its parent's findings, so that ids and handles mean the same in both.
-fn findings(driver: usize) -> &'static Findings {
-    static ALL: [OnceLock<Findings>; DRIVERS.len()] = [const { OnceLock::new() }; DRIVERS.len()];
-    // Threads wait here and not on `ALL`, where a child would wait for ever for a search that the
-    // fork cut off.
+/// Returns a driver's devices, querying it on the first call. A forked child keeps its parent's
+/// result, so that ids and handles mean the same in both.
+fn driver_devices(driver: usize) -> &'static DriverDevices {
+    static ALL: [OnceLock<DriverDevices>; DRIVERS.len()] =
+        [const { OnceLock::new() }; DRIVERS.len()];
+    // Threads wait here and not on `ALL`, where a forked child would wait for ever for a search
+    // that the fork interrupted.
     static SEARCHES: [PerProcess<()>; DRIVERS.len()] = [const { PerProcess::new() }; DRIVERS.len()];
     if ALL[driver].get().is_none() {
-        SEARCHES[driver].get_or_init(|| _ = ALL[driver].set(search(driver)));
+        SEARCHES[driver].get_or_init(|| {
+            _ = ALL[driver].set(search(driver));
+        });
     }
     ALL[driver].wait()
 }
@@ -65,10 +74,10 @@ fn discover(driver: usize) -> petrary_drivers::Result<Discovery> {
     fork::call_vendor(DRIVERS[driver].discover)
 }
 
-fn search(driver: usize) -> Findings {
+fn search(driver: usize) -> DriverDevices {
     let name = DRIVERS[driver].name;
     let span = tracing::info_span!(target: "petrary::device", "discover", driver = name);
-    let _span = crate::trace::Span::begin("device", format_args!("discover {name}"), span);
+    let _span = TraceSpan::begin("device", format_args!("discover {name}"), span);
     let discovery = discover(driver);
     let has_refused = discovery.as_ref().is_ok_and(|found| !found.refused.is_empty());
     let (adapters, mut notes) = match discovery {
@@ -78,18 +87,21 @@ fn search(driver: usize) -> Findings {
     if adapters.is_empty() && notes.is_empty() {
         notes.push("the driver lists no device".into());
     }
-    notes.iter().for_each(|note| tracing::info!(target: "petrary::device", note));
+    for note in &notes {
+        tracing::info!(target: "petrary::device", note);
+    }
     let found = |(index, adapter)| {
-        Found::new(
-            if name == "cpu" { name.into() } else { format!("{name}:{index}") },
-            adapter,
-            false,
-        )
+        let id = if name == "cpu" { name.into() } else { format!("{name}:{index}") };
+        DiscoveredDevice::new(id, adapter, false)
     };
-    Findings { devices: adapters.into_iter().enumerate().map(found).collect(), notes, has_refused }
+    DriverDevices {
+        devices: adapters.into_iter().enumerate().map(found).collect(),
+        notes,
+        has_refused,
+    }
 }
 
-impl Found {
+impl DiscoveredDevice {
     pub fn new(id: String, adapter: Box<dyn Adapter>, is_borrowed: bool) -> Arc<Self> {
         let mut info = adapter.info().clone();
         let bad_setting = processor::complete(&mut info.target).err();
@@ -100,7 +112,7 @@ impl Found {
             bad_setting,
             is_borrowed,
             found_in: Process::current(),
-            shared: Mutex::default(),
+            handle_state: Mutex::default(),
         })
     }
 
@@ -113,17 +125,23 @@ impl Found {
             adapter: self.adapter.clone(),
             info,
             bad_setting: self.bad_setting.clone(),
-            shared: Mutex::default(),
+            handle_state: Mutex::default(),
             ..*self
         })
     }
 
-    pub fn open(&self) -> Result<Arc<Engine>> {
+    /// Opens the device in its driver.
+    pub fn open_driver(&self) -> Result<Box<dyn DriverDevice>> {
         if let Some(error) = &self.bad_setting {
             return Err(error.clone());
         }
-        let open =
-            |adapter: &dyn Adapter| Engine::open(&self.id, adapter, &self.info, self.is_borrowed);
+        let id = self.id.as_str();
+        let open = |adapter: &dyn Adapter| {
+            let span =
+                tracing::info_span!(target: "petrary::device", "open", id, name = self.info.name);
+            let _span = TraceSpan::begin("device", format_args!("open {id}"), span);
+            adapter.open(&self.info).map_err(|error| Error::from_driver(id, error))
+        };
         if self.info.capabilities.is_in_process {
             return open(&*self.adapter);
         }
@@ -134,15 +152,16 @@ impl Found {
         fork::call_vendor(|| open(&*restarted))
     }
 
-    /// The same device, from a new start of its driver in a forked child, if that is safe.
+    /// Restarts the driver in a forked child, if that is safe, and returns the same device's new
+    /// adapter.
     fn restart(&self) -> Option<Box<dyn Adapter>> {
         let (name, _) = self.id.split_once(':')?;
         let driver = DRIVERS.iter().position(|driver| driver.name == name)?;
         if self.is_borrowed || !fork::were_vendors_idle() {
             return None;
         }
-        // Listing the devices runs the code of every vendor that has one.
-        let Findings { devices, has_refused, .. } = findings(driver);
+        // Listing the devices runs the code of every vendor that has a device.
+        let DriverDevices { devices, has_refused, .. } = driver_devices(driver);
         if *has_refused || !devices.iter().all(|found| found.adapter.restarts_after_fork()) {
             return None;
         }
@@ -151,28 +170,16 @@ impl Found {
             fork::call_vendor(DRIVERS[driver].discover).ok()?.adapters.into_iter().nth(index)?;
         (adapter.info().name == self.adapter.info().name).then_some(adapter)
     }
-
-    pub fn device(self: &Arc<Self>) -> Device {
-        let _no_fork = block_forks();
-        let mut weak = self.shared.lock();
-        Device(weak.upgrade().unwrap_or_else(|| {
-            let shared = Arc::new(Shared {
-                found: self.clone(),
-                scheduler: PerProcess::new(),
-                blocks: PerProcess::new(),
-            });
-            *weak = Arc::downgrade(&shared);
-            shared
-        }))
-    }
 }
 
-fn candidates() -> impl Iterator<Item = &'static Arc<Found>> {
-    let drivers = drivers_to_ask(std::env::consts::OS, |driver| findings(driver).has_refused);
-    drivers.flat_map(|driver| &findings(driver).devices)
+/// Returns the devices of all drivers that may have hardware of their own to offer.
+fn candidates() -> impl Iterator<Item = &'static Arc<DiscoveredDevice>> {
+    let drivers = drivers_to_ask(std::env::consts::OS, |driver| driver_devices(driver).has_refused);
+    drivers.flat_map(|driver| &driver_devices(driver).devices)
 }
 
-/// Leaves a driver unloaded if it could only find again what a better one has.
+/// Returns the drivers to query. A driver stays unloaded if it could only find the devices of a
+/// better one.
 fn drivers_to_ask(os: &str, has_refused: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
     (0..DRIVERS.len()).filter(move |&driver| {
         let covered_by = (DRIVERS[driver].covered_by)(os);
@@ -180,21 +187,18 @@ fn drivers_to_ask(os: &str, has_refused: impl Fn(usize) -> bool) -> impl Iterato
     })
 }
 
-pub fn all() -> Vec<Device> {
-    (0..DRIVERS.len()).flat_map(|driver| &findings(driver).devices).map(Found::device).collect()
+pub fn all() -> impl Iterator<Item = &'static Arc<DiscoveredDevice>> {
+    (0..DRIVERS.len()).flat_map(|driver| &driver_devices(driver).devices)
 }
 
-pub fn distinct() -> Vec<Device> {
+pub fn distinct() -> Vec<&'static Arc<DiscoveredDevice>> {
     let all: Vec<_> = candidates().collect();
     let described: Vec<_> = all.iter().map(|found| &found.info).collect();
-    (0..all.len())
-        .filter(|&index| is_distinct(&described, index))
-        .map(|index| all[index].device())
-        .collect()
+    (0..all.len()).filter(|&index| is_distinct(&described, index)).map(|index| all[index]).collect()
 }
 
-/// Drivers name one card differently, so its maker is all that they can be compared by. Better
-/// drivers come first.
+/// Returns whether a device is listed under the best driver for its vendor. Drivers name one card
+/// differently, so the vendor id is all that can be compared. Better drivers come first in `all`.
 fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
     let is_hardware =
         |info: &DeviceInfo| !matches!(info.kind, DeviceKind::Cpu | DeviceKind::SoftwareGpu);
@@ -207,16 +211,16 @@ fn is_distinct(all: &[&DeviceInfo], index: usize) -> bool {
 }
 
 pub fn notes() -> Vec<DriverNote> {
-    let of_driver = |driver: usize| {
-        findings(driver)
+    let from_driver = |driver: usize| {
+        driver_devices(driver)
             .notes
             .iter()
             .map(move |note| DriverNote { driver: DRIVERS[driver].name, message: note.clone() })
     };
-    (0..DRIVERS.len()).flat_map(of_driver).collect()
+    (0..DRIVERS.len()).flat_map(from_driver).collect()
 }
 
-pub fn by_id(id: &str) -> Result<Device> {
+pub fn by_id(id: &str) -> Result<&'static Arc<DiscoveredDevice>> {
     let missing =
         |why: String| Error::NoDevice { message: format!("there is no device `{id}`: {why}") };
     let (name, index) = id.split_once(':').unwrap_or((id, "0"));
@@ -226,41 +230,22 @@ pub fn by_id(id: &str) -> Result<Device> {
     };
     let index: usize =
         index.parse().map_err(|_| missing(format!("an id looks like `{name}:0`")))?;
-    let Findings { devices, notes, .. } = findings(driver);
-    devices.get(index).map(Found::device).ok_or_else(|| {
+    let DriverDevices { devices, notes, .. } = driver_devices(driver);
+    devices.get(index).ok_or_else(|| {
         let others = devices.iter().map(|other| format!("there is `{}`", other.id));
         missing(others.chain(notes.iter().cloned()).collect::<Vec<_>>().join("; "))
     })
 }
 
-pub fn best() -> Result<Device> {
-    if let Some(id) = std::env::var_os("PETRARY_DEVICE").filter(|id| !id.is_empty()) {
-        return Device::open(&id.to_string_lossy()).map_err(|error| match error {
-            Error::NoDevice { message } => {
-                Error::NoDevice { message: format!("PETRARY_DEVICE is set, and {message}") }
-            }
-            other => other,
-        });
-    }
-    let ranked = (0..RANKS)
-        .flat_map(|wanted| candidates().filter(move |found| rank(&found.info) == Some(wanted)));
-    for found in ranked {
-        let device = found.device();
-        match device.engine() {
-            Ok(_) => return Ok(device),
-            // A child must not silently get a slower device than its parent would.
-            Err(error) if found.found_in.is_ancestor() => return Err(error),
-            Err(_) => {}
-        }
-    }
-    Err(Error::NoDevice {
-        message: "no GPU was found, and this build has no `cpu` device that works here".into(),
-    })
+/// Returns the devices that may be chosen by default, best first. Drivers are queried lazily.
+pub fn ranked() -> impl Iterator<Item = &'static Arc<DiscoveredDevice>> {
+    (0..RANKS)
+        .flat_map(|wanted| candidates().filter(move |found| rank(&found.info) == Some(wanted)))
 }
 
 const RANKS: u8 = 3;
 
-/// Lower is better; `None` is never chosen.
+/// Returns a device's rank, where lower is better, or `None` if it is never chosen by default.
 fn rank(info: &DeviceInfo) -> Option<u8> {
     match info.kind {
         DeviceKind::DiscreteGpu => Some(0),
@@ -279,7 +264,7 @@ mod tests {
 
     #[test]
     fn gpus_rank_before_the_cpu_and_emulations_not_at_all() {
-        let cpu = by_id("cpu").unwrap().info().clone();
+        let cpu = by_id("cpu").unwrap().info.clone();
         let other =
             |kind| DeviceInfo { kind, capabilities: Capabilities::default(), ..cpu.clone() };
         let ranks =
@@ -302,7 +287,7 @@ mod tests {
 
     #[test]
     fn a_card_is_distinct_under_its_best_driver_alone() {
-        let cpu = by_id("cpu").unwrap().info().clone();
+        let cpu = by_id("cpu").unwrap().info.clone();
         let all = [
             ("cuda", DiscreteGpu, 1, true),
             ("cuda", DiscreteGpu, 1, true),

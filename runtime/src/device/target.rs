@@ -1,4 +1,4 @@
-//! Targets that users name in place of a device.
+//! Compilation targets that users name in place of a device.
 
 use std::str::FromStr;
 
@@ -6,8 +6,8 @@ use petrary_target::{self as spec, Atomics64, CodeFormat, FloatFeatures, SpirVTa
 
 use crate::error::{Error, Result};
 
-/// A kind of code, for compiling with no device at hand. It parses from `ir`, `ptx:sm_90` and the
-/// like, `spirv`, `wgsl` or `opencl-c`.
+/// A compilation target, for compiling with no device present. It parses from `ir`, `ptx:sm_90` and
+/// the like, `spirv`, `wgsl` or `opencl-c`.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) description: spec::TargetSpec,
@@ -17,10 +17,32 @@ pub struct Target {
 }
 
 impl Target {
-    /// Whether its code is text.
+    /// Returns whether the target's code is text.
     pub fn is_text(&self) -> bool {
         self.is_ir || self.description.has_text_code()
     }
+}
+
+/// Returns the target against which build options are checked when no device is known.
+pub fn spec_for_checking_options() -> spec::TargetSpec {
+    spec::TargetSpec::modest(CodeFormat::Ptx { sm: 90 })
+}
+
+/// Returns a target for each combination of the features that the preprocessor can test for.
+pub fn specs_for_all_features() -> Vec<spec::TargetSpec> {
+    let mut specs = Vec::new();
+    for format in [CodeFormat::Ptx { sm: 90 }, CodeFormat::OpenClC] {
+        for f64 in [true, false] {
+            for atomics64 in [Atomics64::ALL, Atomics64::default()] {
+                specs.push(spec::TargetSpec {
+                    f64,
+                    atomics64,
+                    ..spec::TargetSpec::modest(format.clone())
+                });
+            }
+        }
+    }
+    specs
 }
 
 impl FromStr for Target {
@@ -71,7 +93,8 @@ impl std::fmt::Display for Target {
     }
 }
 
-/// The limits that devices of this compute capability report, so that both share cache entries.
+/// Returns the PTX target with the limits that real devices of this compute capability report, so
+/// that both share cache entries.
 fn ptx(sm: u32) -> Option<spec::TargetSpec> {
     let local_kib = match sm {
         50 | 52 | 53 | 60..=62 => 48,

@@ -1,4 +1,4 @@
-//! Other libraries' memory, used where it is.
+//! Interoperation: uses other libraries' memory in place.
 
 #[cfg(feature = "cust")]
 mod cust;

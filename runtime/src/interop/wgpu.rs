@@ -1,33 +1,34 @@
-//! A program's own `wgpu` device, and its buffers.
+//! Interoperation with a program's own `wgpu` device and buffers.
 
 use petrary_drivers::ForeignMemory;
 
-use crate::buffer::{Buffer, RawBuffer};
-use crate::device::Device;
+use crate::buffer::Buffer;
+use crate::device_handle::Device;
 use crate::error::{Error, Result};
 use crate::plain::Plain;
+use crate::scheduler::RawBuffer;
 
 impl Device {
-    /// A device that works through the program's own. Its commands are on that queue by the time
-    /// that starting them returns, and so are in order with the program's.
+    /// Wraps the program's own `wgpu` device. Each command is on `queue` by the time that the call
+    /// which starts it returns, so it is ordered with the program's own submissions.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
         Self::borrowed("wgpu", petrary_drivers::borrow_wgpu_device(device, queue))
     }
 
-    /// A buffer that is the same memory as one of the device given to [`Device::from_wgpu`]. It
-    /// needs the usage `STORAGE`; reading and writing it from the host need `COPY_SRC` and
+    /// Wraps a buffer of the device given to [`Device::from_wgpu`], without a copy. The buffer
+    /// needs the usage `STORAGE`. Reading and writing it from the host need `COPY_SRC` and
     /// `COPY_DST`.
     pub fn share_wgpu<T: Plain>(&self, buffer: &wgpu::Buffer) -> Result<Buffer<T>> {
         let engine = self.engine()?;
         let bytes = buffer.size();
         let limit = self.limits().buffer_bytes;
-        let memory = engine
-            .driver
-            .import(&ForeignMemory::Wgpu(buffer.clone()))
-            .filter(|_| engine.is_borrowed);
-        let memory = memory.ok_or_else(|| {
-            Error::invalid(format!("{} was not made by `Device::from_wgpu`", self.id()))
-        })?;
+        let imported = engine.driver.import(&ForeignMemory::Wgpu(buffer.clone()));
+        let (Some(memory), true) = (imported, engine.is_borrowed) else {
+            return Err(Error::invalid(format!(
+                "{} was not made by `Device::from_wgpu`",
+                self.id()
+            )));
+        };
         if !buffer.usage().contains(wgpu::BufferUsages::STORAGE) {
             return Err(Error::invalid("a shared `wgpu::Buffer` needs the usage `STORAGE`"));
         } else if bytes == 0 || !bytes.is_multiple_of(4) || bytes > limit {
@@ -35,11 +36,7 @@ impl Device {
                 "a shared `wgpu::Buffer` is whole words, up to {limit} bytes, and this has {bytes}"
             )));
         }
-        Buffer::<u8>::around(
-            self,
-            RawBuffer::whole(engine.holding(memory, 0), bytes),
-            bytes as usize,
-        )
-        .cast()
+        let raw = RawBuffer::whole(engine.wrap_memory(memory, 0), bytes);
+        Buffer::<u8>::from_raw(self, raw, bytes as usize).cast()
     }
 }

@@ -1,45 +1,53 @@
-//! WGSL lets no two bindings share a buffer, and has few. So memories share a binding if they are
-//! parts of one buffer, and those that find no binding are copied into one for the launch.
+//! Fits a kernel's memories into a device's bindings. WGSL has few bindings, and forbids two of
+//! them to share a buffer. So sub-buffers of one buffer share a binding, and the buffers that are
+//! left without one are packed into a single buffer for the launch. A list of "slots" gives the
+//! binding of each memory, and is empty if every memory has its own.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::{Command, MemoryBinding};
-use petrary_jit::layout::{Layout, MemoryRole};
+use petrary_drivers::{Command, DeviceMemory, MemoryBinding};
+use petrary_target::layout::{Layout, MemoryRole};
 
-use super::Memories;
-use super::argument::{Pass, What};
+use super::argument::ErasedArgument;
+use super::encoder::LaunchMemories;
 use crate::error::{Error, Result};
-use crate::program::Built;
-use crate::scheduler::{Accesses, Engine, Mode, Storage};
+use crate::program::LoadedKernel;
+use crate::scheduler::{AccessMode, BufferAccesses, BufferStorage, Engine};
 
-/// As buffers are aligned.
+/// The alignment of each buffer within a packed binding, which is that of a buffer on its own.
 const ALIGN: u64 = 128;
 
-type DeviceMemory = Arc<dyn petrary_drivers::DeviceMemory>;
-
-/// Whether two arguments are parts of one buffer.
-pub fn are_one(arguments: &[Pass<'_>], a: usize, b: usize) -> bool {
-    matches!((&arguments[a].what, &arguments[b].what), (What::Buffer(a), What::Buffer(b)) if Arc::ptr_eq(&a.storage, &b.storage))
+/// Returns whether two arguments are sub-buffers of the same buffer.
+pub fn share_buffer(arguments: &[ErasedArgument<'_>], a: usize, b: usize) -> bool {
+    match (arguments[a].buffer(), arguments[b].buffer()) {
+        (Some(a), Some(b)) => Arc::ptr_eq(&a.storage, &b.storage),
+        _ => false,
+    }
 }
 
-/// The binding of each of the layout's memories; empty if each keeps its own. It takes which
-/// parameters are one buffer.
+/// Returns the slots for a launch, given which parameters share a buffer. If code for those slots
+/// is not cached and may not be compiled, returns the general slots.
 pub fn usable_slots(
     engine: &Engine,
-    kernel: &Built,
-    are_one: impl Fn(usize, usize) -> bool,
+    kernel: &LoadedKernel,
+    share_buffer: impl Fn(usize, usize) -> bool,
 ) -> Vec<u32> {
-    let slots = slots(engine, kernel.layout(), are_one);
-    if kernel.lacks_sharing(&slots) { general_slots(engine, kernel.layout()) } else { slots }
+    let slots = slots(engine, kernel.layout(), share_buffer);
+    if kernel.lacks_code_for_slots(&slots) { general_slots(engine, kernel.layout()) } else { slots }
 }
 
-/// All parameters in one binding. That variant serves any launch, at the price of copies.
+/// Returns the slots that put all parameters in one binding. That code serves any launch, at the
+/// price of copies.
 pub fn general_slots(engine: &Engine, layout: &Layout) -> Vec<u32> {
     slots(engine, layout, |_, _| true)
 }
 
-fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> bool) -> Vec<u32> {
+fn slots(
+    engine: &Engine,
+    layout: &Layout,
+    share_buffer: impl Fn(usize, usize) -> bool,
+) -> Vec<u32> {
     let Some(limit) = engine.info.limits.bindings else {
         return Vec::new();
     };
@@ -50,9 +58,12 @@ fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> boo
     let mut slots = Vec::<u32>::new();
     let mut next = 0;
     for memory in &layout.bindings {
-        let is_same = |other: &MemoryRole| matches!((memory, other), (&MemoryRole::Param(a), &MemoryRole::Param(b)) if are_one(a as usize, b as usize));
-        // Parameters stand together, so the last binding that was given out is a parameter's.
-        slots.push(match layout.bindings[..slots.len()].iter().position(is_same) {
+        let is_same = |other: &MemoryRole| match (memory, other) {
+            (&MemoryRole::Param(a), &MemoryRole::Param(b)) => share_buffer(a as usize, b as usize),
+            _ => false,
+        };
+        // Parameters are adjacent, so the last binding that was given out is a parameter's.
+        let slot = match layout.bindings[..slots.len()].iter().position(is_same) {
             Some(earlier) => slots[earlier],
             None if is_param(memory) && free == 0 => next - 1,
             None => {
@@ -60,33 +71,36 @@ fn slots(engine: &Engine, layout: &Layout, are_one: impl Fn(usize, usize) -> boo
                 next += 1;
                 next - 1
             }
-        });
+        };
+        slots.push(slot);
     }
     if next as usize == slots.len() { Vec::new() } else { slots }
 }
 
-/// The memory of a binding that several buffers share.
-pub struct Shared {
-    memory: DeviceMemory,
-    parts: Vec<Part>,
+/// A temporary buffer that holds copies of several buffers, so that they need only one binding.
+pub struct PackedBinding {
+    memory: Arc<dyn DeviceMemory>,
+    parts: Vec<PackedBuffer>,
 }
 
-struct Part {
-    memory: DeviceMemory,
-    /// All that the launch has of that memory, out to where it is aligned.
+struct PackedBuffer {
+    memory: Arc<dyn DeviceMemory>,
+    /// The range of `memory` that the launch uses, widened to its alignment.
     range: Range<u64>,
+    /// The offset of the copy in the packed binding.
     offset: u64,
     is_written: bool,
 }
 
-impl Shared {
-    /// Moves the memories of the last parameters' binding into one, if they are several.
-    pub fn of(
+impl PackedBinding {
+    /// Packs the buffers of the last parameter binding, if it has several, and points `memories`
+    /// at the copies.
+    pub fn pack(
         engine: &Arc<Engine>,
         layout: &Layout,
         slots: &[u32],
-        memories: &mut Memories,
-        accesses: &mut Accesses,
+        memories: &mut LaunchMemories,
+        accesses: &mut BufferAccesses,
     ) -> Result<Option<Self>> {
         let params = || {
             layout
@@ -97,7 +111,7 @@ impl Shared {
         };
         let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
         let is_in_last = |name: &MemoryRole| params().any(|bound| bound == (name, last));
-        let mut parts = Vec::<Part>::new();
+        let mut parts = Vec::<PackedBuffer>::new();
         for (name, MemoryBinding { memory, range }) in
             memories.0.iter().filter(|(name, _)| is_in_last(name))
         {
@@ -108,16 +122,22 @@ impl Shared {
                     part.range = part.range.start.min(range.start)..part.range.end.max(range.end);
                     part.is_written |= is_written;
                 }
-                None => parts.push(Part { memory: memory.clone(), range, offset: 0, is_written }),
+                None => parts.push(PackedBuffer {
+                    memory: memory.clone(),
+                    range,
+                    offset: 0,
+                    is_written,
+                }),
             }
         }
         if parts.len() < 2 {
             return Ok(None);
         }
-        let bytes = parts.iter_mut().fold(0, |end: u64, part| {
-            part.offset = end.next_multiple_of(ALIGN);
-            part.offset + part.range.end - part.range.start
-        });
+        let mut bytes = 0u64;
+        for part in &mut parts {
+            part.offset = bytes.next_multiple_of(ALIGN);
+            bytes = part.offset + part.range.end - part.range.start;
+        }
         let count = parts.len();
         let limit = engine.info.limits.allocation_bytes;
         if bytes > limit {
@@ -127,8 +147,8 @@ impl Shared {
                 engine.id
             )));
         }
-        let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
-        let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
+        let storage = BufferStorage::new(engine.allocate(bytes)?, bytes, false);
+        let memory = accesses.add(engine, &storage, 0..bytes, AccessMode::Update)?.memory.clone();
         for (_, binding) in memories.0.iter_mut().filter(|(name, _)| is_in_last(name)) {
             let Some(part) = parts.iter().find(|part| Arc::ptr_eq(&part.memory, &binding.memory))
             else {
@@ -143,19 +163,25 @@ impl Shared {
         Ok(Some(Self { memory, parts }))
     }
 
-    /// The commands before a launch, or those after it.
-    pub fn copies(&self, back: bool) -> impl Iterator<Item = Command> {
-        let moves = move |part: &&Part| (!back || part.is_written) && !part.range.is_empty();
-        self.parts.iter().filter(moves).map(move |part| {
-            let mut ends =
-                [(part.memory.clone(), part.range.start), (self.memory.clone(), part.offset)];
-            ends.swap(0, usize::from(back));
-            let [(from, from_offset), (to, to_offset)] = ends;
+    /// Returns the commands that copy the buffers in, before the launch.
+    pub fn copies_in(&self) -> impl Iterator<Item = Command> {
+        self.parts.iter().filter(|part| !part.range.is_empty()).map(|part| Command::Copy {
+            from: part.memory.clone(),
+            from_offset: part.range.start,
+            to: self.memory.clone(),
+            to_offset: part.offset,
+            bytes: part.range.end - part.range.start,
+        })
+    }
+
+    /// Returns the commands that copy the written buffers back, after the launch.
+    pub fn copies_back(&self) -> impl Iterator<Item = Command> {
+        self.parts.iter().filter(|part| part.is_written && !part.range.is_empty()).map(|part| {
             Command::Copy {
-                from,
-                from_offset,
-                to,
-                to_offset,
+                from: self.memory.clone(),
+                from_offset: part.offset,
+                to: part.memory.clone(),
+                to_offset: part.range.start,
                 bytes: part.range.end - part.range.start,
             }
         })

@@ -1,129 +1,146 @@
-//! Drains the queue of a kernel that enqueues children: each round runs those that the last one
-//! left ready.
+//! Device-side enqueue. A kernel writes a record for each child into a queue in device memory. The
+//! host then drains the queue in rounds: each round runs the children that the previous one left
+//! ready.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use petrary_drivers::Command;
-use petrary_jit::family::{
-    HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, Order, PROFILE, QueueHeader, RECORDS_START,
+use petrary_jit::family::Order;
+use petrary_target::device_enqueue::{
+    HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
     RecordField, TIMES_BYTES, TIMES_START, UNIT,
 };
-use petrary_jit::layout::MemoryRole;
+use petrary_target::layout::MemoryRole;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::merge::{Merger, ROUND_UNITS};
-use super::{Encoder, Memories, Pass};
+use super::LaunchContext;
+use super::argument::ErasedArgument;
+use super::encoder::{DispatchEncoder, LaunchMemories};
+use super::merge::{ChildBatcher, ROUND_UNITS};
+use crate::device::Limits;
 use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes, as_bytes_mut};
-use crate::program::Built;
-use crate::queue::Queue;
-use crate::scheduler::{Allocation, Engine, Job, Rounds};
+use crate::program::{LoadedKernel, Loader};
+use crate::scheduler::{DeviceAllocation, DeviceJob, Rounds};
 use crate::trace::Label;
 
-pub struct Family {
-    engine: Arc<Engine>,
-    kernel: Arc<Built>,
-    arguments: Vec<Pass<'static>>,
+/// The rounds of one launch: the kernel itself, and then its descendants.
+pub struct ChildRounds {
+    loader: Arc<Loader>,
+    kernel: Arc<LoadedKernel>,
+    arguments: Vec<ErasedArgument<'static>>,
     slots: Vec<u32>,
-    memories: Memories,
-    queue: Arc<Allocation>,
-    /// In units.
-    room: u32,
-    /// The kernel itself, and what follows all its descendants.
-    first: Option<Job>,
-    last: Option<Job>,
-    /// Whether a round has run that has not been looked at.
-    has_news: bool,
+    memories: LaunchMemories,
+    /// The device memory that holds the queue of children.
+    queue: Arc<DeviceAllocation>,
+    /// The queue's capacity, in units.
+    capacity: u32,
+    /// The job of the kernel itself.
+    first: Option<DeviceJob>,
+    /// The job that runs after all descendants, if any.
+    last: Option<DeviceJob>,
+    /// Whether a round has run whose results have not been collected.
+    has_uncollected_round: bool,
     header: [u32; HEADER_WORDS],
-    /// The records of the children that have not run, among others.
+    /// The host's copy of the children's records, including some that have already run.
     records: Vec<u64>,
-    /// The units of those.
+    /// The units of `records` that belong to children which have not run.
     backlog: u32,
-    order: Order<Child>,
+    order: Order<PendingChildren>,
     /// The scopes of the children of this round.
     running: Vec<u64>,
     profiles: Profiles,
-    /// The rounds since the kernel itself, and the children of the last.
+    /// The number of the current round. The kernel itself is round 0.
     round: u64,
+    /// The number of children in the current round.
     children: usize,
 }
 
-/// Or several of one block, if they have nothing to do with events.
+/// One enqueued child, or several adjacent children of the same block that use no events.
 #[derive(Clone, Copy)]
-struct Child {
-    /// Its records within [`Family::records`].
+struct PendingChildren {
+    /// The first unit of the children's records in [`ChildRounds::records`].
     start: u32,
     units: u32,
     scope: u64,
 }
 
-/// An event's child is taken to last as long as its round, as the host sees it.
+/// The profiling times of device events. An event's child is taken to last as long as its round, by
+/// the host's clock.
 #[derive(Default)]
 struct Profiles {
+    /// The start of each round.
     rounds: Vec<Instant>,
-    /// The round in which each event's child ran, and that in which the event completed.
+    /// For each event, the round in which its child ran, and the round in which it completed.
     spans: FxHashMap<u64, (usize, Option<usize>)>,
-    /// Each event with the pointer that its times go to.
+    /// The events whose times a kernel has asked for, each with the pointer to write them to.
     wanted: Vec<(u64, u64)>,
-    /// As the queue's memory has it.
+    /// The host's copy of the table of times in the queue's memory.
     table: Vec<[u64; 2]>,
 }
 
+/// Returns the nanoseconds from an event's start until its child ended, and until it completed.
 fn times(rounds: &[Instant], started: usize, completed: usize) -> [u64; 2] {
     [(started + 1).min(completed), completed]
         .map(|end| ((rounds[end] - rounds[started]).as_nanos() as u64).max(1))
 }
 
-fn room(queue: &Queue) -> u32 {
-    (queue.child_bytes / u64::from(UNIT)) as u32
+fn queue_capacity(context: LaunchContext<'_>) -> u32 {
+    (context.child_bytes / u64::from(UNIT)) as u32
 }
 
-pub fn allocate(queue: &Queue, memories: &mut Memories) -> Result<Arc<Allocation>> {
-    let bytes = u64::from(RECORDS_START) + u64::from(room(queue) + ROUND_UNITS) * u64::from(UNIT);
-    let id = &queue.engine().id;
-    let limit = queue.device().limits().buffer_bytes;
+/// Allocates a launch's queue of children, and adds it to `memories`.
+pub fn allocate_queue(
+    context: LaunchContext<'_>,
+    memories: &mut LaunchMemories,
+) -> Result<Arc<DeviceAllocation>> {
+    let engine = context.engine();
+    let units = queue_capacity(context) + ROUND_UNITS;
+    let bytes = u64::from(RECORDS_START) + u64::from(units) * u64::from(UNIT);
+    let id = &engine.id;
+    let limit = Limits::of(&engine.info).buffer_bytes;
     if bytes > limit {
         return Err(Error::OutOfMemory {
             message: format!("the queue of children takes {bytes} bytes, and {id} allows {limit}"),
         });
     }
-    let allocation = queue.engine().allocate(bytes)?;
+    let allocation = engine.allocate(bytes)?;
     memories.set(MemoryRole::Queue, &allocation.memory, 0..bytes);
     Ok(allocation)
 }
 
-impl Family {
+impl ChildRounds {
     pub fn new(
-        queue: &Queue,
-        encoder: Encoder<'_>,
-        memory: Arc<Allocation>,
-        [first, last]: [Job; 2],
-    ) -> Result<Self> {
-        let Encoder { engine, kernel, arguments, slots, memories } = encoder;
+        context: LaunchContext<'_>,
+        encoder: DispatchEncoder<'_>,
+        queue: Arc<DeviceAllocation>,
+        first: DeviceJob,
+        last: DeviceJob,
+    ) -> Self {
+        let DispatchEncoder { engine, kernel, arguments, slots, memories } = encoder;
         let mut header = [0; HEADER_WORDS];
-        // CUDA gives a child's fixed size as its limit, which must not bind the others.
+        // CUDA reports a child's fixed group size as its limit, which must not bind the others.
         let limits = (0..kernel.layout().children.len()).filter_map(|child| {
-            let fixed = kernel
-                .layout_of(Some(child))
-                .required_group_size
-                .map(|size| size.iter().product::<u32>());
-            Some(kernel.max_group_items(engine, Some(child))).filter(|&limit| fixed != Some(limit))
+            let required_size = kernel.layout_of(Some(child)).required_group_size;
+            let required_items = required_size.map(|size| size.iter().product::<u32>());
+            let limit = kernel.max_group_items(engine, Some(child));
+            (required_items != Some(limit)).then_some(limit)
         });
         header[QueueHeader::GroupItems as usize] =
             limits.min().unwrap_or(engine.info.limits.group_items);
-        Ok(Self {
-            engine: engine.clone(),
+        Self {
+            loader: context.loader.clone(),
             kernel: kernel.clone(),
-            arguments: arguments.iter().map(Pass::to_owned).collect(),
+            arguments: arguments.iter().map(ErasedArgument::to_owned).collect(),
             slots: slots.into(),
             memories,
-            queue: memory,
-            room: room(queue),
+            queue,
+            capacity: queue_capacity(context),
             first: Some(first),
-            last: Some(last).filter(|job| !job.commands.is_empty()),
-            has_news: false,
+            last: (!last.commands.is_empty()).then_some(last),
+            has_uncollected_round: false,
             header,
             records: Vec::new(),
             backlog: 0,
@@ -132,14 +149,31 @@ impl Family {
             profiles: Profiles::default(),
             round: 0,
             children: 0,
-        })
+        }
     }
 
-    fn read<T: Plain>(queue: &Allocation, offset: u32, to: &mut [T]) -> Result<()> {
+    fn encoder(&self) -> DispatchEncoder<'_> {
+        DispatchEncoder::new(
+            &self.loader.engine,
+            &self.kernel,
+            &self.arguments,
+            &self.slots,
+            self.memories.clone(),
+        )
+    }
+
+    /// Tells the event graph that the children of the last round have ended.
+    fn end_running(&mut self) {
+        for scope in self.running.drain(..) {
+            self.order.end(scope);
+        }
+    }
+
+    fn read<T: Plain>(queue: &DeviceAllocation, offset: u32, to: &mut [T]) -> Result<()> {
         if to.is_empty() {
             return Ok(());
         }
-        // SAFETY: callers keep within the parts of the memory, which no kernel uses between rounds.
+        // SAFETY: callers stay within the queue's memory, which no kernel uses between rounds.
         unsafe { queue.memory.read(offset.into(), as_bytes_mut(to)) }
             .map_err(|error| queue.error(error))
     }
@@ -159,7 +193,7 @@ impl Family {
         }
     }
 
-    /// Takes in what the last round left.
+    /// Reads the children and the event operations that the last round left in the queue.
     fn collect(&mut self) -> Result<()> {
         let limit = self.header[QueueHeader::Limit as usize];
         Self::read(&self.queue, 0, &mut self.header)?;
@@ -183,18 +217,24 @@ impl Family {
         self.backlog += (self.records.len() - at) as u32;
         let children = &self.kernel.layout().children;
         while let Some(&head) = self.records.get(at) {
-            let form =
-                &children.get(usize::from(head as u16)).ok_or_else(|| self.damaged())?.record;
-            let mut units = form.units + (head as u32 >> 16);
-            if units == form.units && [form.event, form.scope] == [RecordField::Known(0); 2] {
+            let Some(child) = children.get(usize::from(head as u16)) else {
+                return Err(self.damaged());
+            };
+            let layout = &child.record;
+            let wait_count = head as u32 >> 16;
+            let mut units = layout.units + wait_count;
+            let uses_events =
+                wait_count > 0 || [layout.event, layout.scope] != [RecordField::Known(0); 2];
+            if !uses_events {
+                // Adjacent records of the same block are handled as one.
                 let records = self.records[at..].chunks_exact(units as usize);
-                units *= records.take_while(|record| record[0] as u32 == head as u32).count().max(1)
-                    as u32;
+                let alike = records.take_while(|record| record[0] as u32 == head as u32).count();
+                units *= alike.max(1) as u32;
             }
             let record = self.records.get(at..at + units as usize).ok_or_else(|| self.damaged())?;
-            let make = |scope| Child { start: at as u32, units, scope };
-            let waits = &record[form.units as usize..][..(head as u32 >> 16) as usize];
-            self.order.add(form.event.read(record), form.scope.read(record), waits, make);
+            let make = |scope| PendingChildren { start: at as u32, units, scope };
+            let waits = &record[layout.units as usize..][..wait_count as usize];
+            self.order.add(layout.event.read(record), layout.scope.read(record), waits, make);
             at += units as usize;
         }
 
@@ -206,39 +246,46 @@ impl Family {
                 (event, status) => self.order.set_status(event, status),
             }
         }
-        self.running.drain(..).for_each(|scope| self.order.end(scope));
+        self.end_running();
         Ok(())
     }
 
+    /// Compacts `records`, once at least half of it belongs to children that have run.
     fn drop_old_records(&mut self) {
         if self.records.len() < 2 * self.backlog as usize {
             return;
         }
         let old = &self.records;
         let mut kept = Vec::new();
-        let mut keep = |child: &mut Child| {
+        let mut keep = |child: &mut PendingChildren| {
             let start = std::mem::replace(&mut child.start, kept.len() as u32);
             kept.extend_from_slice(&old[start as usize..][..child.units as usize]);
         };
-        self.order.ready().iter_mut().for_each(&mut keep);
-        self.order.waiting().for_each(&mut keep);
+        for child in self.order.ready() {
+            keep(child);
+        }
+        for child in self.order.waiting() {
+            keep(child);
+        }
         self.backlog = kept.len() as u32;
         self.records.clear();
         self.records.extend(kept);
     }
 
-    /// Makes dispatches of as many ready children as one round holds.
-    fn dispatch(&mut self, job: &mut Job) -> Result<()> {
-        let start = RECORDS_START / UNIT + self.room;
-        let mut merger = Merger::new(&self.engine, &self.kernel, start);
+    /// Adds dispatches to the job for as many ready children as fit one round.
+    fn dispatch(&mut self, job: &mut DeviceJob) -> Result<()> {
+        let start = RECORDS_START / UNIT + self.capacity;
+        let mut batcher = ChildBatcher::new(&self.loader, &self.kernel, start);
         let ready = self.order.ready();
         let mut taken = 0;
-        while let Some(Child { start, units, scope }) =
-            ready.get_mut(taken).filter(|_| merger.has_room())
+        while batcher.has_room()
+            && let Some(PendingChildren { start, units, scope }) = ready.get_mut(taken)
         {
-            let added = merger.add(&self.records[*start as usize..][..*units as usize])? as u32;
+            let added = batcher.add(&self.records[*start as usize..][..*units as usize])? as u32;
             let scope = *scope;
-            (*start, *units, self.backlog) = (*start + added, *units - added, self.backlog - added);
+            *start += added;
+            *units -= added;
+            self.backlog -= added;
             taken += usize::from(*units == 0);
             if scope != 0 {
                 self.running.push(scope);
@@ -246,23 +293,17 @@ impl Family {
             }
         }
         ready.drain(..taken);
-        self.children += merger.children;
-        let mut encoder = Encoder::new(
-            &self.engine,
-            &self.kernel,
-            &self.arguments,
-            &self.slots,
-            self.memories.clone(),
-        );
+        self.children += batcher.children;
+        let parts = batcher.finish(&mut self.encoder(), job)?;
         let mut offset = u64::from(start) * u64::from(UNIT);
-        for part in merger.finish(&mut encoder, job)?.iter().filter(|part| !part.is_empty()) {
+        for part in parts.iter().filter(|part| !part.is_empty()) {
             self.write(offset, part)?;
             offset += size_of_val(&part[..]) as u64;
         }
         Ok(())
     }
 
-    /// Lists the times of the events that have completed.
+    /// Writes the times of newly completed events into the queue's table.
     fn note_times(&mut self) -> Result<()> {
         let Profiles { rounds, spans, table, .. } = &mut self.profiles;
         let now = rounds.len() - 1;
@@ -272,8 +313,8 @@ impl Family {
             span.1 = Some(now);
             if event < MAX_TIMES.into() {
                 table.resize(table.len().max(event as usize + 1), [0; 2]);
-                (table[event as usize], changed) =
-                    (times(rounds, span.0, now), changed.min(event as usize));
+                table[event as usize] = times(rounds, span.0, now);
+                changed = changed.min(event as usize);
             }
         }
         self.header[QueueHeader::Times as usize] = table.len() as u32;
@@ -283,68 +324,59 @@ impl Family {
         }
     }
 
-    /// Has the device write the times that are wanted and known.
-    fn write_profiles(&mut self, job: &mut Job) {
-        let Profiles { rounds, spans, wanted, .. } = &mut self.profiles;
-        if wanted.is_empty() {
-            return;
-        }
-        let encoder = Encoder::new(
-            &self.engine,
-            &self.kernel,
-            &self.arguments,
-            &self.slots,
-            self.memories.clone(),
-        );
-        wanted.retain(|&(event, pointer)| {
-            let Some(&(started, Some(completed))) = spans.get(&event) else { return true };
-            let words = times(rounds, started, completed)
-                .into_iter()
-                .flat_map(|time| [time as u32, (time >> 32) as u32]);
-            if let Some((memory, offset)) =
-                encoder.resolve(pointer, 16).filter(|(_, offset)| offset % 4 == 0)
-            {
-                let fill = |(offset, word)| Command::Fill {
-                    memory: memory.clone(),
-                    offset,
-                    bytes: 4,
-                    word,
-                };
-                job.commands.extend((offset..).step_by(4).zip(words).map(fill));
+    /// Adds commands that write the requested times of all events that have completed.
+    fn write_profiles(&mut self, job: &mut DeviceJob) {
+        for (event, pointer) in std::mem::take(&mut self.profiles.wanted) {
+            let Some(&(started, Some(completed))) = self.profiles.spans.get(&event) else {
+                self.profiles.wanted.push((event, pointer));
+                continue;
+            };
+            let Some((memory, offset)) = self.encoder().resolve(pointer, 16) else { continue };
+            if offset % 4 != 0 {
+                continue;
             }
-            false
-        });
+            let times = times(&self.profiles.rounds, started, completed);
+            let words = times.into_iter().flat_map(|time| [time as u32, (time >> 32) as u32]);
+            for (offset, word) in (offset..).step_by(4).zip(words) {
+                job.commands.push(Command::Fill { memory: memory.clone(), offset, bytes: 4, word });
+            }
+        }
     }
 
+    /// Empties the device's queue for the next round.
     fn reset_header(&mut self) -> Result<()> {
         let words = [
             (QueueHeader::Claimed, 0),
             (QueueHeader::End, u32::MAX),
             (QueueHeader::Notes, 0),
-            (QueueHeader::Limit, self.room.saturating_sub(self.backlog)),
+            (QueueHeader::Limit, self.capacity.saturating_sub(self.backlog)),
         ];
-        words.into_iter().for_each(|(word, value)| self.header[word as usize] = value);
-        self.has_news = true;
+        for (word, value) in words {
+            self.header[word as usize] = value;
+        }
+        self.has_uncollected_round = true;
         self.write(0, &self.header)
     }
 }
 
-impl Rounds for Family {
-    fn next(&mut self) -> Result<Option<Job>> {
+impl Rounds for ChildRounds {
+    fn next(&mut self) -> Result<Option<DeviceJob>> {
         if let Some(first) = self.first.take() {
             return self.reset_header().map(|()| Some(first));
         }
-        if std::mem::take(&mut self.has_news) {
+        if self.has_uncollected_round {
+            self.has_uncollected_round = false;
             self.collect()?;
         }
         if self.header[QueueHeader::Events as usize] > 0 || self.profiles.rounds.is_empty() {
             self.profiles.rounds.push(Instant::now());
         }
-        let mut job = Job::default();
-        (self.round, self.children) = (self.round + 1, 0);
-        // Markers and empty ranges take no dispatch, and may release others.
+        let mut job = DeviceJob::default();
+        self.round += 1;
+        self.children = 0;
+        // Markers and empty ranges need no dispatch, but may make other children ready.
         while job.commands.is_empty() {
-            self.running.drain(..).for_each(|scope| self.order.end(scope));
+            self.end_running();
             self.note_times()?;
             self.write_profiles(&mut job);
             if self.order.ready().is_empty() {
@@ -365,16 +397,17 @@ impl Rounds for Family {
             .map_err(|stuck| Error::Cancelled { message: format!("in kernel `{name}`, {stuck}") })
     }
 
-    fn call_off(&mut self) -> Option<Job> {
-        (self.round, self.children) = (self.round + 1, 0);
+    fn cancel(&mut self) -> Option<DeviceJob> {
+        self.round += 1;
+        self.children = 0;
         self.last.take()
     }
 
-    fn label(&self, job: &Job) -> Option<Box<Label>> {
+    fn label(&self, job: &DeviceJob) -> Option<Box<Label>> {
         let name = self.kernel.title();
         let round = self.round;
         let children = self.children;
-        Label::start(&self.engine.id, "launch", || match (round, children) {
+        Label::start(&self.loader.engine.id, "launch", || match (round, children) {
             (0, _) => (name.into(), json!({"round": round})),
             (_, 0) => (format!("copies for {name}"), json!({"round": round})),
             _ => {

@@ -1,23 +1,23 @@
-//! Checks a range, and chooses the size of its groups if it has none.
+//! Checks a range against a kernel and a device, and chooses its group size if it has none.
 
 use petrary_jit::ir::Signature;
-use petrary_jit::layout::Layout;
 use petrary_target::DeviceLimits;
+use petrary_target::layout::Layout;
 
 use crate::error::{Error, Result};
-use crate::program::Built;
-use crate::range::{Extent, Range};
+use crate::program::LoadedKernel;
+use crate::range::{Range, RangeExtent};
 use crate::scheduler::Engine;
 
 /// A group size that fills any GPU, and that kernels are written to expect.
 pub const USUAL_ITEMS: u64 = 256;
-/// The widest group of a picture: whole cache lines in each row, and some rows for neighbours to
-/// share.
+/// The widest default group for a 2-D range. It gives whole cache lines in each row, and several
+/// rows for neighbours to share.
 const USUAL_WIDTH: u64 = 64;
-/// The most work-items that `cpu` runs side by side, all from one row of a group.
+/// The most work-items that `cpu` runs as SIMD lanes, all from one row of a group.
 const CPU_LANES: u64 = 32;
 
-/// A range in full.
+/// A range with its offset and its group size filled in.
 pub struct Grid {
     pub dimensions: usize,
     pub offset: [u64; 3],
@@ -31,19 +31,19 @@ impl Grid {
     }
 }
 
-/// The limits on groups that every NVIDIA GPU has, which stand in for a device's where only a
-/// target is known.
+/// The group limits that every NVIDIA GPU has. They stand in for a device's when only a target is
+/// known.
 const USUAL_GPU: GroupLimits =
     GroupLimits { size: [1024, 1024, 64], count: [i32::MAX as u32, 65_535, 65_535], cores: None };
 const USUAL_GPU_ITEMS: u32 = 1024;
 
-/// What a device allows of groups.
+/// A device's limits on groups.
 #[derive(Clone, Copy)]
 pub struct GroupLimits {
     size: [u32; 3],
-    /// The groups in one dispatch.
+    /// The most groups in one dispatch.
     pub count: [u32; 3],
-    /// The cores of `cpu`; `None` for any other device.
+    /// The number of cores on `cpu`, and `None` on any other device.
     cores: Option<u32>,
 }
 
@@ -58,7 +58,8 @@ impl GroupLimits {
     }
 }
 
-pub struct Grouping<'a> {
+/// Checks or chooses the group size for one kernel on one device.
+pub struct GroupChooser<'a> {
     pub limits: GroupLimits,
     pub signature: &'a Signature,
     pub layout: &'a Layout,
@@ -66,17 +67,17 @@ pub struct Grouping<'a> {
     pub max_items: u32,
 }
 
-/// Another compiler's SPIR-V states its group size, which a launch can change only where that is a
-/// specialisation.
-pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
+/// Gives a range the group size that another compiler's SPIR-V declares. A launch can override a
+/// dimension only if that is a specialisation constant.
+pub fn with_declared_group(kernel: &LoadedKernel, range: Range) -> Result<Range> {
     let Some(declared) = kernel.foreign().and_then(|interface| interface.group_size) else {
         return Ok(range);
     };
-    let usual = Extent { sizes: declared.map(|(size, _)| size.into()), ..range.size };
+    let usual = RangeExtent { sizes: declared.map(|(size, _)| size.into()), ..range.size };
     let group = range.group.unwrap_or(usual);
     if (0..3).any(|d| declared[d].1.is_none() && group.sizes[d] != usual.sizes[d]) {
         let name = &kernel.signature().name;
-        let usual = Extent { dimensions: 3, ..usual };
+        let usual = RangeExtent { dimensions: 3, ..usual };
         return Err(Error::invalid(format!(
             "cannot launch kernel `{name}`: its code has groups of {usual}, and they are {group}"
         )));
@@ -84,8 +85,8 @@ pub fn with_declared_group(kernel: &Built, range: Range) -> Result<Range> {
     Ok(Range { group: Some(group), ..range })
 }
 
-/// Reshapes a GPU's tile, such as 8 by 8, so that its rows fill the lanes. It gains no work-items,
-/// since whoever chose small groups may want them spread over the cores.
+/// Reshapes a GPU's tile, such as 8 by 8, so that its rows fill the SIMD lanes. The group gains no
+/// work-items, since whoever chose small groups may want them spread over the cores.
 fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
     let x = group[0].next_multiple_of(CPU_LANES).min(range_width).max(group[0]);
     let rows = group.iter().product::<u64>() / x;
@@ -93,8 +94,8 @@ fn in_long_rows(group: [u64; 3], range_width: u64) -> [u64; 3] {
     if rows == 0 { group } else { [x, y, rows / y] }
 }
 
-impl<'a> Grouping<'a> {
-    pub fn of(engine: &Engine, kernel: &'a Built) -> Self {
+impl<'a> GroupChooser<'a> {
+    pub fn of(engine: &Engine, kernel: &'a LoadedKernel) -> Self {
         let max_items = kernel.max_group_items(engine, None);
         Self {
             limits: GroupLimits::of(engine),
@@ -108,18 +109,23 @@ impl<'a> Grouping<'a> {
         Self { limits: USUAL_GPU, signature, layout, max_items: USUAL_GPU_ITEMS }
     }
 
+    /// Checks a range, and returns it with its offset and its group size.
     pub fn grid(&self, range: Range) -> Result<Grid> {
-        let Extent { dimensions, sizes: size } = range.size;
+        let RangeExtent { dimensions, sizes: size } = range.size;
         for (what, extent) in [("group size", range.group), ("offset", range.offset)] {
-            if let Some(extent) = extent.filter(|extent| extent.dimensions != dimensions) {
+            if let Some(extent) = extent
+                && extent.dimensions != dimensions
+            {
                 return Err(self.error(format!(
                     "the range {} and its {what} {extent} differ in dimensions",
                     range.size
                 )));
             }
         }
-        let offset = [0, 1, 2]
-            .map(|d| range.offset.filter(|_| d < dimensions).map_or(0, |offset| offset.sizes[d]));
+        let mut offset = [0; 3];
+        if let Some(given) = range.offset {
+            offset[..dimensions].copy_from_slice(&given.sizes[..dimensions]);
+        }
         if (0..3).any(|d| offset[d].checked_add(size[d]).is_none()) {
             return Err(
                 self.error(format!("the ids of the range {} do not fit 64 bits", range.size))
@@ -128,7 +134,7 @@ impl<'a> Grouping<'a> {
         let required = self.signature.required_group_size.map(|size| size.map(u64::from));
         let group = match (range.group, required) {
             (Some(given), Some(sizes)) if given.sizes != sizes => {
-                let required = Extent { dimensions: 3, sizes };
+                let required = RangeExtent { dimensions: 3, sizes };
                 return Err(self.error(format!(
                     "the source requires groups of {required}, and they are {given}"
                 )));
@@ -137,12 +143,15 @@ impl<'a> Grouping<'a> {
                 in_long_rows(self.checked(given, range.size)?, size[0])
             }
             (Some(given), _) => self.checked(given, range.size)?,
-            (None, Some(sizes)) => self.checked(Extent { dimensions: 3, sizes }, range.size)?,
+            (None, Some(sizes)) => {
+                self.checked(RangeExtent { dimensions: 3, sizes }, range.size)?
+            }
             (None, None) => self.choose(size.map(|size| size.max(1))),
         };
         Ok(Grid { dimensions, offset, size, group: group.map(|size| size as u32) })
     }
 
+    /// Returns whether the group size may be changed: on `cpu`, if the kernel cannot observe it.
     fn is_free_to_regroup(&self) -> bool {
         self.limits.cores.is_some() && !self.layout.observes_groups
     }
@@ -151,9 +160,10 @@ impl<'a> Grouping<'a> {
         Error::invalid(format!("cannot launch kernel `{}`: {message}", self.signature.name))
     }
 
-    fn checked(&self, group: Extent, range: Extent) -> Result<[u64; 3]> {
+    /// Checks a group size against the limits and the range, and returns it.
+    fn checked(&self, group: RangeExtent, range: RangeExtent) -> Result<[u64; 3]> {
         let items = group.sizes.iter().fold(1u64, |items, &size| items.saturating_mul(size));
-        let limits = Extent { dimensions: 3, sizes: self.limits.size.map(u64::from) };
+        let limits = RangeExtent { dimensions: 3, sizes: self.limits.size.map(u64::from) };
         let divides = || (0..3).all(|d| range.sizes[d].is_multiple_of(group.sizes[d]));
         let fault = if items == 0 {
             "is empty".into()
@@ -171,14 +181,14 @@ impl<'a> Grouping<'a> {
         Err(self.error(format!("the group size {group} {fault}")))
     }
 
-    /// Few sizes come out of this, because some drivers compile anew for each.
+    /// Chooses a group size. It picks from few sizes, because some drivers compile anew for each.
     fn choose(&self, size: [u64; 3]) -> [u64; 3] {
         let is_cpu = self.limits.cores.is_some();
         let mut items = USUAL_ITEMS;
         if let Some(cores) = self.limits.cores
             && self.is_free_to_regroup()
         {
-            // Enough groups to even out the cores, each long enough to forget its start.
+            // Make enough groups to balance the cores, each long enough to hide its start-up cost.
             let all = size.iter().fold(1u64, |all, &size| all.saturating_mul(size));
             items = (all / (16 * u64::from(cores))).clamp(32, 4096);
         }

@@ -1,92 +1,100 @@
-//! Puts children that agree in their block, group size and local memory into one dispatch.
+//! Batches the children of one round. Children that have the same block, group size and local
+//! memory share a dispatch, in which a table maps each group to its child's record.
 
-use petrary_drivers::Command;
-use petrary_jit::family::{GROUP_BITS, RecordField, RecordLayout, UNIT, table_entry};
+use std::hash::Hash;
+use std::sync::Arc;
+
+use petrary_drivers::{Command, DriverKernel};
 use petrary_jit::ir::Signature;
+use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT, table_entry};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::encoder::Target;
-use super::groups::{Grid, GroupLimits, Grouping};
-use super::split::{self, Span};
-use super::{Encoder, LocalMemory};
+use super::encoder::{DispatchEncoder, DispatchSpec};
+use super::groups::{Grid, GroupChooser, GroupLimits};
+use super::plan::{LaunchPlan, LocalMemory};
+use super::record;
+use super::split::DispatchSpan;
 use crate::error::{Error, Result};
-use crate::program::Built;
-use crate::range::{Extent, Range};
-use crate::scheduler::{Engine, Job};
+use crate::program::{LoadedKernel, Loader};
+use crate::range::{Range, RangeExtent};
+use crate::scheduler::DeviceJob;
 
-/// The room for one round's records and tables.
+/// The units of queue memory for one round's records and tables.
 pub const ROUND_UNITS: u32 = 1 << 19;
 /// A child with more groups has dispatches of its own.
 const MAX_MERGED_GROUPS: u64 = 1 << GROUP_BITS;
-/// The most that one child adds to a round.
+/// The most units that one child adds to a round.
 const CHILD_UNITS: usize = (1 << 13) + MAX_MERGED_GROUPS as usize;
 
-/// The groups of children that cannot tell, by whether they are small. Two sizes keep the
-/// dispatches few.
+/// The group sizes for children that do not observe their groups, each with the largest range that
+/// gets it. Having only two sizes keeps the dispatches few.
 pub const FREE_GROUPS: [(u64, u32); 2] = [(256, 32), (u64::MAX, 256)];
 
-pub struct Merger<'a> {
-    engine: &'a Engine,
-    kernel: &'a Built,
-    /// The unit of the queue's memory that the records will start at.
+pub struct ChildBatcher<'a> {
+    loader: &'a Loader,
+    kernel: &'a LoadedKernel,
+    /// The unit of the queue's memory at which the records will start.
     start: u32,
     records: Vec<u64>,
     table_units: usize,
-    /// How many it has taken.
+    /// The number of children that have been added.
     pub children: usize,
-    batches: Vec<Batch>,
-    merged: FxHashMap<Likeness, usize>,
-    /// The last child's, which most others share.
-    last: Option<(Request, Cut)>,
+    batches: Vec<ChildBatch>,
+    /// The index in `batches` for each key, except those of large children.
+    merged: FxHashMap<BatchKey, usize>,
+    /// The last child's request and its groups. Most children repeat the previous request.
+    last: Option<(ChildRequest, ChildGroups)>,
 }
 
+/// What the children of one dispatch must have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Likeness {
+struct BatchKey {
     child: usize,
     enqueued_group: [u32; 3],
-    /// Less, at the end of a range.
+    /// The actual group size, which is smaller than the enqueued one at the end of a range.
     group: [u32; 3],
     local: LocalMemory,
 }
 
-struct Batch {
-    likeness: Likeness,
+struct ChildBatch {
+    key: BatchKey,
     table: Vec<u64>,
-    /// For a part of one large child.
-    spans: Option<[Span; 3]>,
+    /// The spans, if the batch is one dispatch of a single large child.
+    spans: Option<[DispatchSpan; 3]>,
 }
 
-/// What decides how a child is cut into groups.
+/// The fields of a child's record that decide how it is split into groups.
 #[derive(PartialEq, Eq)]
-struct Request {
+struct ChildRequest {
     child: usize,
     size: [u64; 3],
     group: [u64; 3],
     local_bytes: SmallVec<[u64; 2]>,
 }
 
+/// How the groups of one child are spread over batches.
 #[derive(Default)]
-struct Cut {
-    /// Each group's batch, and its entry there for a record at unit 0.
+struct ChildGroups {
+    /// For each group, its batch and its table entry for a record at unit 0.
     entries: Vec<(usize, u64)>,
-    large: Vec<(Likeness, [Span; 3])>,
+    /// The dispatches of a child that is too large to share any.
+    large: Vec<(BatchKey, [DispatchSpan; 3])>,
     /// Whether every record of this child has the same request.
     is_fixed: bool,
 }
 
-impl<'a> Merger<'a> {
-    pub fn new(engine: &'a Engine, kernel: &'a Built, start: u32) -> Self {
-        let (records, batches, merged) = Default::default();
+impl<'a> ChildBatcher<'a> {
+    pub fn new(loader: &'a Loader, kernel: &'a LoadedKernel, start: u32) -> Self {
         Self {
-            engine,
+            loader,
             kernel,
             start,
-            records,
+            records: Vec::new(),
             table_units: 0,
             children: 0,
-            batches,
-            merged,
+            batches: Vec::new(),
+            merged: FxHashMap::default(),
             last: None,
         }
     }
@@ -96,30 +104,38 @@ impl<'a> Merger<'a> {
         self.records.len() + self.table_units + CHILD_UNITS <= ROUND_UNITS as usize
     }
 
-    /// Takes the first of some records of one block, and perhaps more. Returns the units that those
-    /// had.
+    /// Adds one or more children from the start of `record`, which holds records of one block.
+    /// Returns the number of units that it consumed.
     #[inline]
     pub fn add(&mut self, record: &[u64]) -> Result<usize> {
         let child = usize::from(record[0] as u16);
-        let form = &self.kernel.layout().children[child].record;
-        if !self.last.as_ref().is_some_and(|(request, cut)| request.child == child && cut.is_fixed)
-        {
-            let [size, group] =
-                [form.size, form.group].map(|slots| slots.map(|slot| slot.read(record)));
-            let request = Request {
+        let record_layout = &self.kernel.layout().children[child].record;
+        let is_known = self
+            .last
+            .as_ref()
+            .is_some_and(|(request, split)| request.child == child && split.is_fixed);
+        if !is_known {
+            let [size, group] = [record_layout.size, record_layout.group]
+                .map(|slots| slots.map(|slot| slot.read(record)));
+            let request = ChildRequest {
                 child,
                 size,
                 group,
-                local_bytes: form.local_bytes.iter().map(|slot| slot.read(record)).collect(),
+                local_bytes: record_layout
+                    .local_bytes
+                    .iter()
+                    .map(|slot| slot.read(record))
+                    .collect(),
             };
             if self.last.as_ref().is_none_or(|(last, _)| *last != request) {
-                let cut = self.cut(form, &request)?;
-                self.last = Some((request, cut));
+                let split = self.split(record_layout, &request)?;
+                self.last = Some((request, split));
             }
         }
-        let (_, Cut { entries, large, is_fixed }) = self.last.as_ref().expect("it was set above");
+        let (_, ChildGroups { entries, large, is_fixed }) =
+            self.last.as_ref().expect("it was set above");
         let unit = self.start + self.records.len() as u32;
-        let units = form.units as usize;
+        let units = record_layout.units as usize;
         let waits = (record[0] as u32 >> 16) as usize;
         let mut count = 1;
         if *is_fixed && large.is_empty() && waits == 0 {
@@ -134,9 +150,9 @@ impl<'a> Merger<'a> {
                 .table
                 .extend((0..count).map(|index| first + (index * units) as u64));
         }
-        for (likeness, spans) in large {
-            self.batches.push(Batch {
-                likeness: likeness.clone(),
+        for (key, spans) in large {
+            self.batches.push(ChildBatch {
+                key: key.clone(),
                 table: vec![table_entry(unit, [0; 3])],
                 spans: Some(*spans),
             });
@@ -146,65 +162,75 @@ impl<'a> Merger<'a> {
         Ok(count * units + waits)
     }
 
-    fn cut(&mut self, form: &RecordLayout, request: &Request) -> Result<Cut> {
-        let &Request { child, size, .. } = request;
+    /// Checks a child's launch, and assigns its groups to batches.
+    fn split(
+        &mut self,
+        record_layout: &RecordLayout,
+        request: &ChildRequest,
+    ) -> Result<ChildGroups> {
+        let &ChildRequest { child, size, .. } = request;
         let name = &self.kernel.signature().name;
-        let mut slots = form.size.iter().chain(&form.group).chain(&form.local_bytes);
-        let mut cut = Cut {
+        let mut slots =
+            record_layout.size.iter().chain(&record_layout.group).chain(&record_layout.local_bytes);
+        let mut split = ChildGroups {
             is_fixed: slots.all(|slot| matches!(slot, RecordField::Known(_))),
-            ..Cut::default()
+            ..ChildGroups::default()
         };
         if size.contains(&0) {
-            return Ok(cut);
+            return Ok(split);
         }
-        let layout = self.kernel.layout_of(Some(child));
+        let engine = &self.loader.engine;
         let inherited = self.kernel.signature().params.len();
-        let sizes = std::iter::repeat_n(0, inherited).chain(request.local_bytes.iter().copied());
-        let local = LocalMemory::place(self.engine, name, layout, sizes)?;
-        let grid = Grid { dimensions: 3, offset: [0; 3], size, group: self.group(form, request)? };
-        let dispatches = split::dispatches(&grid, self.engine.info.limits.groups, layout.guarded);
-        let dispatches =
-            dispatches.filter(|all| all.len() as u64 <= MAX_MERGED_GROUPS).ok_or_else(|| {
-                Error::invalid(format!(
-                    "kernel `{name}` enqueued a range of {size:?}, which is more than {} can run",
-                    self.engine.id
-                ))
-            })?;
+        let local_bytes =
+            std::iter::repeat_n(0, inherited).chain(request.local_bytes.iter().copied());
+        let grid = Grid {
+            dimensions: 3,
+            offset: [0; 3],
+            size,
+            group: self.group(record_layout, request)?,
+        };
+        let plan = LaunchPlan::for_grid(engine, self.kernel, Some(child), grid, local_bytes)?;
+        let Some(LaunchPlan { grid, local, dispatches }) =
+            plan.filter(|plan| plan.dispatches.len() as u64 <= MAX_MERGED_GROUPS)
+        else {
+            return Err(Error::invalid(format!(
+                "kernel `{name}` enqueued a range of {size:?}, which is more than {} can run",
+                engine.id
+            )));
+        };
         let groups = (0..3)
             .fold(1, |groups, d| size[d].div_ceil(grid.group[d].into()).saturating_mul(groups));
         for spans in dispatches {
-            let likeness = Likeness {
+            let key = BatchKey {
                 child,
                 enqueued_group: grid.group,
                 group: spans.map(|span| span.group_size),
                 local: local.clone(),
             };
             if groups > MAX_MERGED_GROUPS {
-                cut.large.push((likeness, spans));
+                split.large.push((key, spans));
                 continue;
             }
-            let batch = *self.merged.entry(likeness).or_insert_with_key(|likeness| {
-                self.batches.push(Batch {
-                    likeness: likeness.clone(),
-                    table: Vec::new(),
-                    spans: None,
-                });
+            let batch = *self.merged.entry(key).or_insert_with_key(|key| {
+                self.batches.push(ChildBatch { key: key.clone(), table: Vec::new(), spans: None });
                 self.batches.len() - 1
             });
             let ids = |d: usize| (spans[d].first_group as u32..).take(spans[d].groups as usize);
             let all = ids(2).flat_map(|z| ids(1).flat_map(move |y| ids(0).map(move |x| [x, y, z])));
-            cut.entries.extend(all.map(|group| (batch, table_entry(0, group))));
+            split.entries.extend(all.map(|group| (batch, table_entry(0, group))));
         }
-        Ok(cut)
+        Ok(split)
     }
 
+    /// Returns the group size for a child.
     fn group(
         &self,
-        form: &RecordLayout,
-        &Request { child, size, group, .. }: &Request,
+        record_layout: &RecordLayout,
+        &ChildRequest { child, size, group, .. }: &ChildRequest,
     ) -> Result<[u32; 3]> {
         let layout = self.kernel.layout_of(Some(child));
-        let max_items = self.kernel.max_group_items(self.engine, Some(child));
+        let engine = &self.loader.engine;
+        let max_items = self.kernel.max_group_items(engine, Some(child));
         if let Some(fixed) = layout.required_group_size {
             return Ok(fixed);
         } else if layout.guarded {
@@ -217,35 +243,51 @@ impl<'a> Merger<'a> {
         let name = format!("{}'s child", self.kernel.signature().name);
         let signature = &Signature {
             name,
-            non_uniform_groups: form.non_uniform_groups,
+            non_uniform_groups: record_layout.non_uniform_groups,
             ..Signature::default()
         };
-        let extent = |sizes| Extent { dimensions: 3, sizes };
+        let extent = |sizes| RangeExtent { dimensions: 3, sizes };
         let range = Range {
             size: extent(size),
             group: (group[0] != 0).then_some(extent(group)),
             offset: None,
         };
-        Ok(Grouping { limits: GroupLimits::of(self.engine), signature, layout, max_items }
-            .grid(range)?
-            .group)
+        let chooser =
+            GroupChooser { limits: GroupLimits::of(engine), signature, layout, max_items };
+        Ok(chooser.grid(range)?.group)
     }
 
-    /// Adds the dispatches to a job, and returns what the queue's memory must hold for them: the
-    /// records, and the tables.
-    pub fn finish(self, encoder: &mut Encoder<'_>, job: &mut Job) -> Result<[Vec<u64>; 2]> {
+    /// Chooses the code for each batch.
+    fn load_batches(&self, slots: &[u32]) -> Result<Vec<Arc<dyn DriverKernel>>> {
+        let mut entries = Vec::new();
+        for ChildBatch { key: BatchKey { child, group, local, .. }, .. } in &self.batches {
+            let shape = self.kernel.shape(&self.loader.engine, *group, local.bytes);
+            record::child(self.kernel, *child, shape)?;
+            entries.push(self.kernel.entry_point(self.loader, Some(*child), shape, slots)?);
+        }
+        Ok(entries)
+    }
+
+    /// Adds the dispatches to a job. Returns the records and the tables, which the caller must
+    /// write to the queue's memory.
+    pub fn finish(
+        self,
+        encoder: &mut DispatchEncoder<'_>,
+        job: &mut DeviceJob,
+    ) -> Result<[Vec<u64>; 2]> {
+        let entry_points = self.load_batches(encoder.slots)?;
         let mut end = u64::from(self.start) + self.records.len() as u64;
         let first_command = job.commands.len();
-        for Batch { likeness: Likeness { child, enqueued_group, group, local }, table, spans } in
-            &self.batches
-        {
+        for (batch, entry_point) in self.batches.iter().zip(entry_points) {
+            let ChildBatch { key: BatchKey { child, enqueued_group, group, local }, table, spans } =
+                batch;
             let grid =
                 &Grid { dimensions: 3, offset: [0; 3], size: [0; 3], group: *enqueued_group };
-            let most = u64::from(self.engine.info.limits.groups[0])
+            let most = u64::from(self.loader.engine.info.limits.groups[0])
                 .min(i32::MAX as u64 / u64::from(group[0]));
             for entries in table.chunks(most as usize) {
                 let counts = [entries.len() as u32, 1, 1];
-                let merged = [0, 1, 2].map(|d| Span {
+                let merged = [0, 1, 2].map(|d| DispatchSpan {
                     first_group: 0,
                     groups: counts[d],
                     group_size: group[d],
@@ -254,7 +296,8 @@ impl<'a> Merger<'a> {
                 let table = end * u64::from(UNIT);
                 let (spans, mask) = spans.as_ref().map_or((&merged, u64::MAX), |spans| (spans, 0));
                 let mut dispatch = encoder.dispatch(
-                    &Target { child: Some(*child), grid, spans, local, table, mask },
+                    entry_point.clone(),
+                    &DispatchSpec { child: Some(*child), grid, spans, local, table, mask },
                     &mut job.records,
                 )?;
                 dispatch.is_independent = job.commands.len() > first_command;
@@ -265,7 +308,9 @@ impl<'a> Merger<'a> {
         job.upload_arguments();
         let mut tables = self.batches.into_iter().map(|batch| batch.table);
         let mut all = tables.next().unwrap_or_default();
-        tables.for_each(|table| all.extend(table));
+        for table in tables {
+            all.extend(table);
+        }
         Ok([self.records, all])
     }
 }

@@ -1,4 +1,4 @@
-//! The memory in which a kernel that looks for races notes its accesses: see
+//! Shadow memory, in which a kernel that checks for data races records its accesses. See
 //! [`petrary_jit::checks::races`].
 
 use std::sync::Arc;
@@ -7,30 +7,32 @@ use petrary_drivers::Command;
 use petrary_jit::checks::races::{LOCAL, POSITION_ALIGN, UNWATCHED};
 use petrary_jit::checks::{Home, Object};
 use petrary_jit::ir::Space;
-use petrary_jit::layout::MemoryRole;
+use petrary_target::layout::MemoryRole;
 
-use super::{Memories, Pass, What};
+use super::argument::{ArgumentKind, ErasedArgument};
+use super::encoder::LaunchMemories;
 use crate::error::{Error, Result};
 use crate::plain::as_bytes;
-use crate::program::Built;
-use crate::scheduler::{Accesses, Engine, Job, Mode, Storage};
+use crate::program::LoadedKernel;
+use crate::scheduler::{AccessMode, BufferAccesses, BufferStorage, DeviceJob, Engine};
 
-/// Adds the commands that prepare it to the job, if the kernel needs it.
+/// Allocates the shadow memory, if the kernel needs it, and adds the commands that initialise it.
 pub(super) fn provide(
     engine: &Arc<Engine>,
-    kernel: &Built,
-    arguments: &[Pass<'_>],
-    memories: &mut Memories,
-    accesses: &mut Accesses,
-    job: &mut Job,
+    kernel: &LoadedKernel,
+    arguments: &[ErasedArgument<'_>],
+    memories: &mut LaunchMemories,
+    accesses: &mut BufferAccesses,
+    job: &mut DeviceJob,
 ) -> Result<()> {
-    let Some((legend, shadow)) = kernel.legend().and_then(|it| Some((it, it.shadow?))) else {
-        return Ok(());
-    };
-    let mut positions = Positions::default();
+    let Some(legend) = kernel.legend() else { return Ok(()) };
+    let Some(shadow) = legend.shadow else { return Ok(()) };
+    let mut positions = ShadowLayout::default();
     let name = &kernel.signature().name;
     let mut header = vec![0];
-    header.extend(legend.objects.iter().map(|object| positions.of(object, arguments)));
+    for object in &legend.objects {
+        header.push(positions.assign(object, arguments));
+    }
     header[0] = positions.local_end;
     let bytes = shadow.bytes(positions.global_end);
     let limit = engine.info.limits.allocation_bytes;
@@ -48,12 +50,12 @@ pub(super) fn provide(
              {room}"
         )));
     }
-    let storage = Storage::new(engine.allocate(bytes)?, bytes, false);
-    let memory = accesses.add(engine, &storage, 0..bytes, Mode::Update)?.memory.clone();
+    let storage = BufferStorage::new(engine.allocate(bytes)?, bytes, false);
+    let memory = accesses.add(engine, &storage, 0..bytes, AccessMode::Update)?.memory.clone();
     memories.set(MemoryRole::Shadow, &memory, 0..bytes);
-    let piece = job.records.spill(engine, as_bytes(&header))?;
-    let from = piece.memory.clone();
-    let from_offset = piece.offset;
+    let slice = job.records.stage(engine, as_bytes(&header))?;
+    let from = slice.memory.clone();
+    let from_offset = slice.offset;
     job.commands.push(Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });
     job.commands.push(Command::Copy {
         from,
@@ -65,16 +67,19 @@ pub(super) fn provide(
     Ok(())
 }
 
+/// Lays out a kernel's memory objects in the shadow's address space.
 #[derive(Default)]
-struct Positions {
+struct ShadowLayout {
     global_end: u64,
     local_end: u64,
-    /// Where byte 0 of each buffer would be. All parts of one share that, since they may overlap.
-    buffers: Vec<(Arc<Storage>, u64)>,
+    /// The position of byte 0 of each buffer. Sub-buffers of one buffer share it, since they may
+    /// overlap.
+    buffers: Vec<(Arc<BufferStorage>, u64)>,
 }
 
-impl Positions {
-    fn of(&mut self, object: &Object, arguments: &[Pass<'_>]) -> u64 {
+impl ShadowLayout {
+    /// Assigns a position to an object, and returns it.
+    fn assign(&mut self, object: &Object, arguments: &[ErasedArgument<'_>]) -> u64 {
         let take = |end: &mut u64, bytes: u64| {
             std::mem::replace(end, *end + bytes.next_multiple_of(POSITION_ALIGN))
         };
@@ -84,9 +89,11 @@ impl Positions {
             (_, Home::Param(index)) => index as usize,
             _ => return UNWATCHED,
         };
-        let buffer = match arguments.get(index).map(|argument| &argument.what) {
-            Some(What::Buffer(buffer)) => buffer,
-            Some(&What::Local { bytes }) => return LOCAL | take(&mut self.local_end, bytes),
+        let buffer = match arguments.get(index).map(|argument| &argument.kind) {
+            Some(ArgumentKind::Buffer(buffer)) => buffer,
+            Some(&ArgumentKind::Local { bytes }) => {
+                return LOCAL | take(&mut self.local_end, bytes);
+            }
             _ => return UNWATCHED,
         };
         let known = self
@@ -95,8 +102,8 @@ impl Positions {
             .find(|known| Arc::ptr_eq(&known.0, &buffer.storage))
             .map(|known| known.1);
         let zero = known.unwrap_or_else(|| {
-            let parts = arguments.iter().filter_map(|argument| match &argument.what {
-                What::Buffer(other) if Arc::ptr_eq(&other.storage, &buffer.storage) => {
+            let parts = arguments.iter().filter_map(|argument| match &argument.kind {
+                ArgumentKind::Buffer(other) if Arc::ptr_eq(&other.storage, &buffer.storage) => {
                     Some(&other.range)
                 }
                 _ => None,

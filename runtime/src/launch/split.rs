@@ -1,5 +1,5 @@
-//! Cuts a launch into dispatches, each with groups of one size and no more of them than the device
-//! takes.
+//! Splits a launch into dispatches. Each has groups of one size, and no more groups than the device
+//! allows.
 
 use smallvec::SmallVec;
 
@@ -11,17 +11,18 @@ const MAX_DISPATCHES: u64 = 1 << 20;
 
 /// One dimension of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct DispatchSpan {
     pub first_group: u64,
     pub groups: u32,
     pub group_size: u32,
-    /// Fewer than its groups hold, if the kernel is guarded.
+    /// The number of work-items. It may be less than the groups hold, if the kernel is guarded.
     pub items: u64,
 }
 
-pub type Dispatches = SmallVec<[[Span; 3]; 1]>;
+pub type Dispatches = SmallVec<[[DispatchSpan; 3]; 1]>;
 
-/// `None` if there would be too many.
+/// Returns the dispatches of a grid, or `None` if there would be too many. A `guarded` kernel
+/// ignores surplus work-items, so its first dimension is rounded up to whole groups.
 pub fn dispatches(grid: &Grid, max_groups: [u32; 3], guarded: bool) -> Option<Dispatches> {
     let [xs, ys, zs] =
         [0, 1, 2].map(|d| spans(grid.size[d], grid.group[d], max_groups[d], guarded && d == 0));
@@ -33,17 +34,20 @@ pub fn dispatches(grid: &Grid, max_groups: [u32; 3], guarded: bool) -> Option<Di
     }
     let mut all = Dispatches::new();
     for &z in &zs {
-        ys.iter().for_each(|&y| all.extend(xs.iter().map(|&x| [x, y, z])));
+        for &y in &ys {
+            all.extend(xs.iter().map(|&x| [x, y, z]));
+        }
     }
     Some(all)
 }
 
+/// Splits one dimension, or returns `None` if there would be too many spans.
 fn spans(
     items: u64,
     group_size: u32,
     max_groups: u32,
     rounds_up: bool,
-) -> Option<SmallVec<[Span; 2]>> {
+) -> Option<SmallVec<[DispatchSpan; 2]>> {
     let size = u64::from(group_size);
     let groups = if rounds_up { items.div_ceil(size) } else { items / size };
     let step = u64::from(max_groups).min(MAX_ITEMS / size);
@@ -52,7 +56,7 @@ fn spans(
     }
     let span = |first_group: u64| {
         let count = step.min(groups - first_group);
-        Span {
+        DispatchSpan {
             first_group,
             groups: count as u32,
             group_size,
@@ -61,7 +65,7 @@ fn spans(
     };
     let mut spans: SmallVec<_> = (0..groups).step_by(step as usize).map(span).collect();
     if !rounds_up && !items.is_multiple_of(size) {
-        spans.push(Span {
+        spans.push(DispatchSpan {
             first_group: groups,
             groups: 1,
             group_size: (items % size) as u32,

@@ -1,96 +1,84 @@
-//! What a large launch can promise the compiler.
+//! Chooses a variant for a large launch: code that is specialised to facts about the launch, such
+//! as its group size, or that its buffers do not overlap.
 
 use std::sync::Arc;
 
-use petrary_jit::checks::CheckLevel;
-use petrary_jit::layout::{Layout, MemoryRole};
-use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
-use serde::{Deserialize, Serialize};
+use petrary_target::fault::CheckLevel;
+use petrary_target::layout::{Layout, MemoryRole};
+use petrary_target::{TargetSpec, VariantGains};
+use serde::Serialize;
 
+use super::argument::{ArgumentKind, ErasedArgument};
+use super::groups::Grid;
+use super::plan::LaunchPlan;
 use super::split::Dispatches;
-use super::{Form, Grid, Pass, Plan, What};
+use super::{LaunchContext, LaunchRequest};
+use crate::cache_store::VariantBlockers;
 use crate::error::Result;
-use crate::program::Built;
-use crate::queue::Queue;
-use crate::range::Range;
+use crate::program::LoadedKernel;
 
-/// Shorter rows of a group leave most lanes of `cpu`'s general code idle.
+/// On `cpu`, a group with shorter rows leaves most lanes of the general code idle.
 const SHORT_ROW: u32 = 16;
 
-/// What keeps a launch from the quickest variant, on any device. Recordings hold this.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Obstacles {
-    /// Whether the ids start above zero.
-    offset: bool,
-    /// Whether a buffer that is written may overlap another.
-    overlap: bool,
-    /// Whether a buffer may start between two multiples of [`ALIGN`].
-    misalignment: bool,
-}
-
-impl Obstacles {
-    fn of(queue: &Queue, kernel: &Built, grid: &Grid, arguments: &[Pass<'_>]) -> Self {
-        // Another library's buffers may start anywhere, and overlap unseen.
-        let has_foreign_buffers = queue.ordering.peer.is_some();
-        Self {
-            offset: grid.offset != [0; 3],
-            overlap: has_foreign_buffers || !are_apart(kernel, arguments),
-            misalignment: has_foreign_buffers || !arguments.iter().all(is_aligned),
-        }
-    }
-
-    pub fn are_none(&self) -> bool {
-        *self == Self::default()
+impl VariantBlockers {
+    /// Examines a launch. Only the facts in `wanted` are looked at, and the others count as
+    /// blocked.
+    pub(super) fn find(
+        context: LaunchContext<'_>,
+        request: LaunchRequest<'_>,
+        grid: &Grid,
+        wanted: VariantGains,
+    ) -> Self {
+        let LaunchRequest { kernel, arguments, .. } = request;
+        // Another library's buffers may start anywhere, and may overlap unseen.
+        let owns_buffers = context.ordering.peer.is_none();
+        let is_apart = wanted.no_aliasing && owns_buffers && are_apart(kernel, arguments);
+        let is_aligned = wanted.alignment && owns_buffers && arguments.iter().all(is_aligned);
+        Self { offset: grid.offset != [0; 3], overlap: !is_apart, misalignment: !is_aligned }
     }
 }
 
-/// Quicker code that can follow the same plan, if there is any. The launch also goes into the
-/// recording, if there is one.
-pub fn choose(
-    queue: &Queue,
-    kernel: &Built,
-    range: Range,
-    plan: &Plan,
-    arguments: &[Pass<'_>],
-) -> Result<Option<Arc<Built>>> {
-    let engine = queue.engine();
-    let grid = &plan.grid;
+/// Returns whether a variant could pay for this launch on some kind of device.
+pub(super) fn may_pay(kernel: &LoadedKernel, grid: &Grid) -> bool {
     let layout = kernel.layout();
-    let pays_anywhere = is_large(kernel.target(), layout, grid) || has_groups_of_one(grid);
-    if !pays_anywhere || kernel.foreign().is_some() || !layout.children.is_empty() {
-        kernel.record_launch(|| Ok(Form::of(range, arguments)))?;
+    let has_enough_work = is_large(kernel.target(), layout, grid) || has_groups_of_one(grid);
+    has_enough_work && kernel.foreign().is_none() && layout.children.is_empty()
+}
+
+/// Returns faster code that can follow the same plan, if there is any.
+pub(super) fn choose(
+    context: LaunchContext<'_>,
+    request: LaunchRequest<'_>,
+    plan: &LaunchPlan,
+) -> Result<Option<Arc<LoadedKernel>>> {
+    let LaunchRequest { kernel, arguments, .. } = request;
+    let grid = &plan.grid;
+    if !may_pay(kernel, grid) {
         return Ok(None);
     }
-    let obstacles = Obstacles::of(queue, kernel, grid, arguments);
-    let integers = Integers { grid, arguments };
-    kernel.record_launch(|| {
-        Ok(Form {
-            obstacles,
-            proofs: kernel.proofs_to_record(&integers)?,
-            ..Form::of(range, arguments)
-        })
-    })?;
-    if !plan.slots.is_empty() {
-        return Ok(None);
-    }
-    let Some(kind) = kind(kernel.target(), layout, grid, &plan.dispatches, obstacles) else {
+    let layout = kernel.layout();
+    let blockers = VariantBlockers::find(context, request, grid, kernel.target().variant_gains());
+    let Some(kind) = kind(kernel.target(), layout, grid, &plan.dispatches, blockers) else {
         return Ok(None);
     };
-    let found = kernel.variant(engine, kind, &integers)?;
-    let found = found.filter(|found| found.layout().dynamic_local == layout.dynamic_local);
-    Ok(found.filter(|found| found.max_group_items(engine, None) >= grid.group.iter().product()))
+    let Some(found) = kernel.variant(context.loader, kind, &LaunchValues { grid, arguments })?
+    else {
+        return Ok(None);
+    };
+    let fits_plan = found.layout().dynamic_local == layout.dynamic_local
+        && found.max_group_items(context.engine(), None) >= grid.group.iter().product();
+    Ok(fits_plan.then_some(found))
 }
 
-/// The variant for a launch, less its proofs. It counts only on what the target gains by. `None` if
-/// none would pay.
+/// Returns the variant for a launch, without its proofs, or `None` if no variant would pay. The
+/// variant assumes only the facts that the target gains from.
 pub(super) fn kind(
     target: &TargetSpec,
     layout: &Layout,
     grid: &Grid,
     dispatches: &Dispatches,
-    obstacles: Obstacles,
+    blockers: VariantBlockers,
 ) -> Option<Variant> {
     let is_cpu = target.runs_groups_on_threads();
     let pays = is_large(target, layout, grid) || is_cpu && has_groups_of_one(grid);
@@ -101,7 +89,7 @@ pub(super) fn kind(
     let dispatch = match dispatches[..] {
         [spans]
             if gains_by_group
-                && !obstacles.offset
+                && !blockers.offset
                 && spans.map(|span| span.group_size) == grid.group =>
         {
             Some(OneDispatch {
@@ -113,8 +101,8 @@ pub(super) fn kind(
     };
     Some(Variant {
         dispatch,
-        is_apart: !obstacles.overlap && target.variant_gains().no_aliasing,
-        is_aligned: !obstacles.misalignment && target.variant_gains().alignment,
+        is_apart: !blockers.overlap && target.variant_gains().no_aliasing,
+        is_aligned: !blockers.misalignment && target.variant_gains().alignment,
         proofs: Vec::new(),
     })
 }
@@ -125,11 +113,11 @@ fn is_large(target: &TargetSpec, layout: &Layout, grid: &Grid) -> bool {
         >= if is_checked { Magnitude::Medium } else { Magnitude::Large }
 }
 
-/// Whether a launch has enough work-items to pay for a variant.
+/// A launch's size, as a measure of whether it pays for a variant.
 #[derive(PartialEq, PartialOrd, Serialize)]
 pub(super) enum Magnitude {
     Small,
-    /// Enough for a checked kernel, which gains far more, from its proofs.
+    /// Large enough only for a checked kernel, which gains far more, through its proofs.
     Medium,
     Large,
 }
@@ -144,26 +132,22 @@ pub(super) fn magnitude(items: u64, min_items: u64) -> Magnitude {
     }
 }
 
-/// A group to each work-item is how programs that are written for processors share out long pieces
-/// of work.
+/// Returns whether each group has one work-item. That is how programs written for CPUs share out
+/// long pieces of work.
 fn has_groups_of_one(grid: &Grid) -> bool {
     grid.group == [1; 3] && grid.items() > 1
 }
 
-fn is_aligned(argument: &Pass<'_>) -> bool {
-    !matches!(&argument.what, What::Buffer(buffer) if buffer.range.start % u64::from(ALIGN) != 0)
+fn is_aligned(argument: &ErasedArgument<'_>) -> bool {
+    argument.buffer().is_none_or(|buffer| buffer.range.start % u64::from(ALIGN) == 0)
 }
 
-/// Whether no buffer that is written overlaps another.
-fn are_apart(kernel: &Built, arguments: &[Pass<'_>]) -> bool {
+/// Returns whether no buffer that is written overlaps another.
+fn are_apart(kernel: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> bool {
     let buffers = || {
-        kernel.layout().uses.iter().filter_map(|&(memory, how)| match memory {
-            MemoryRole::Param(index)
-                if let What::Buffer(buffer) = &arguments[index as usize].what =>
-            {
-                Some((index, how, buffer))
-            }
-            _ => None,
+        kernel.layout().uses.iter().filter_map(|&(memory, how)| {
+            let MemoryRole::Param(index) = memory else { return None };
+            Some((index, how, arguments[index as usize].buffer()?))
         })
     };
     buffers().filter(|(_, how, _)| how.writes).all(|(index, _, written)| {
@@ -175,12 +159,13 @@ fn are_apart(kernel: &Built, arguments: &[Pass<'_>]) -> bool {
     })
 }
 
-struct Integers<'a> {
-    grid: &'a Grid,
-    arguments: &'a [Pass<'a>],
+/// The numbers of a launch, from which the prover finds the checks that cannot fail.
+pub(super) struct LaunchValues<'a> {
+    pub grid: &'a Grid,
+    pub arguments: &'a [ErasedArgument<'a>],
 }
 
-impl Launch for Integers<'_> {
+impl Launch for LaunchValues<'_> {
     fn offset(&self) -> [u64; 3] {
         self.grid.offset
     }
@@ -194,14 +179,18 @@ impl Launch for Integers<'_> {
     }
 
     fn buffer_bytes(&self, param: u32) -> u64 {
-        match &self.arguments[param as usize].what {
-            What::Buffer(buffer) => buffer.bytes(),
-            &What::Local { bytes } => bytes,
+        match &self.arguments[param as usize].kind {
+            ArgumentKind::Buffer(buffer) => buffer.bytes(),
+            &ArgumentKind::Local { bytes } => bytes,
             _ => 0,
         }
     }
 
     fn value(&self, param: u32) -> &[u8] {
-        if let What::Value(bytes) = &self.arguments[param as usize].what { bytes } else { &[] }
+        if let ArgumentKind::Value(bytes) = &self.arguments[param as usize].kind {
+            bytes
+        } else {
+            &[]
+        }
     }
 }

@@ -1,9 +1,9 @@
-//! The checks that the environment asks of every kernel.
+//! The run-time checks that environment variables turn on for every kernel.
 
 use std::sync::LazyLock;
 
-use petrary_jit::checks::{CheckLevel, Checks};
-use petrary_jit::target::TargetSpec;
+use petrary_target::TargetSpec;
+use petrary_target::fault::{CheckLevel, Checks};
 
 use crate::error::Result;
 use crate::variables::parsed;
@@ -25,15 +25,15 @@ static WANTED: LazyLock<Result<Checks>> = LazyLock::new(|| {
     })
 });
 
+/// Returns the checks for kernels that are built from source.
 pub fn for_sources(target: &TargetSpec) -> Result<Checks> {
     let wanted = WANTED.clone()?;
-    Ok(Checks {
-        time_limit_ms: wanted.time_limit_ms.filter(|_| target.can_watch_kernels()),
-        ..wanted
-    })
+    let time_limit_ms = if target.can_watch_kernels() { wanted.time_limit_ms } else { None };
+    Ok(Checks { time_limit_ms, ..wanted })
 }
 
-/// A block tests its indices anyway, and is refused if only some may reach a barrier.
+/// Returns the checks for blocks. They need no checks of accesses or barriers: a block always
+/// checks its indices, and does not compile with a divergent barrier.
 pub fn for_blocks(target: &TargetSpec) -> Result<Checks> {
     let wanted = for_sources(target)?;
     Ok(Checks {

@@ -1,5 +1,5 @@
 //! The files that one build includes. Each is read once, so that the cache's check and the compiler
-//! see the same.
+//! see the same contents.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, ErrorKind};
@@ -11,51 +11,52 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::includes::{self, Includes};
 use serde::{Deserialize, Serialize};
 
-use super::Source;
-use crate::cache::{Key, Miss};
+use super::source::Source;
+use crate::cache_store::{CacheMiss, Key};
+use crate::error::Result;
 
-/// Each path that was tried, and what was there.
+/// The contents of each path that a build tried, or `None` if there was no file.
 #[derive(Clone, Default)]
-pub struct Files(pub(super) BTreeMap<PathBuf, Option<Arc<[u8]>>>);
+pub struct IncludedFiles(pub(super) BTreeMap<PathBuf, Option<Arc<[u8]>>>);
 
-/// Serves the front end, and notes what it looks for.
-pub struct Reader<'a> {
-    files: &'a mut Files,
-    /// Each name, and the file beside which it was looked for.
+/// Reads includes for the front end, and records each search.
+pub struct IncludeReader<'a> {
+    files: &'a mut IncludedFiles,
+    /// Each name that was searched for, with the file beside which the search began.
     searches: IndexSet<(String, Option<PathBuf>)>,
     uses_names: bool,
 }
 
-/// What a build looked for and found, with no path in it. A build in which the same searches find
-/// the same contents gives the same program, wherever its files are.
+/// The includes that a build searched for, and the hashes of what it found. A build whose searches
+/// find the same contents gives the same program, wherever its files are.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Trail {
-    searches: Vec<Search>,
-    /// Whether the program holds the files' names.
+pub struct IncludeTrace {
+    searches: Vec<IncludeSearch>,
+    /// Whether the files' names are compiled into the program.
     uses_names: bool,
-    /// The source's name, and then that of what each search found; for messages.
+    /// The source's name, and then the path that each search found, for diagnostics.
     pub names: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Search {
+struct IncludeSearch {
     name: String,
-    /// An index into [`Trail::names`].
+    /// The including file, as an index into [`IncludeTrace::names`].
     beside: Option<usize>,
-    found: Option<Found>,
+    found: Option<FoundInclude>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Found {
+struct FoundInclude {
     contents: Key,
-    /// The first of the names that is the same path, and the first that `#pragma once` takes for
-    /// the same file.
+    /// Two indices into the names: the first with the same path, and the first that `#pragma once`
+    /// regards as the same file.
     same_as: [usize; 2],
 }
 
-/// Makes the front end's searches again.
-struct Seeker<'a> {
-    files: &'a mut Files,
+/// Repeats the front end's include searches.
+struct IncludeResolver<'a> {
+    files: &'a mut IncludedFiles,
     folders: &'a [PathBuf],
     names: Vec<String>,
     paths: HashMap<PathBuf, usize>,
@@ -67,7 +68,7 @@ fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match std::fs::metadata(path) {
         Ok(found) if found.is_file() => std::fs::read(path).map(Some),
         Ok(found) if found.is_dir() => Ok(None),
-        // A device or a pipe may never end.
+        // Reading a device or a pipe may never end.
         Ok(_) => Err(io::Error::other("it is no regular file")),
         Err(error)
             if matches!(
@@ -81,7 +82,7 @@ fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-impl Files {
+impl IncludedFiles {
     fn get(&mut self, path: &Path) -> io::Result<Option<&[u8]>> {
         if !self.0.contains_key(path) {
             self.0.insert(path.into(), read_if_there(path)?.map(Into::into));
@@ -93,20 +94,21 @@ impl Files {
         self.0.iter().filter_map(|(path, contents)| Some((path.as_path(), contents.as_deref()?)))
     }
 
-    pub fn reader(&mut self) -> Reader<'_> {
-        Reader { files: self, searches: IndexSet::new(), uses_names: false }
+    pub fn reader(&mut self) -> IncludeReader<'_> {
+        IncludeReader { files: self, searches: IndexSet::new(), uses_names: false }
     }
 
-    /// Adds the line of source to a diagnostic from after the front end.
+    /// Adds the source line to a diagnostic from a stage after the front end.
     pub fn add_excerpt(&self, source: &Source, diagnostic: &mut Diagnostic) {
-        let Some(location) =
-            diagnostic.location.as_mut().filter(|location| location.excerpt.is_none())
-        else {
+        let Some(location) = &mut diagnostic.location else { return };
+        if location.excerpt.is_some() {
             return;
-        };
-        let included = || self.0.get(Path::new(&location.file))?.as_deref();
-        let Some(text) = (location.file == source.name).then_some(&*source.text).or_else(included)
-        else {
+        }
+        let text = if location.file == source.name {
+            &source.text
+        } else if let Some(Some(included)) = self.0.get(Path::new(&location.file)) {
+            included
+        } else {
             return;
         };
         let text = String::from_utf8_lossy(text);
@@ -116,7 +118,7 @@ impl Files {
     }
 }
 
-impl Includes for Reader<'_> {
+impl Includes for IncludeReader<'_> {
     fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(self.files.get(path)?.map(Into::into))
     }
@@ -130,53 +132,56 @@ impl Includes for Reader<'_> {
     }
 }
 
-impl Reader<'_> {
-    pub fn trail(self, source: &str, folders: &[PathBuf]) -> Trail {
-        let mut seeker = Seeker::new(self.files, source, folders);
-        let search = |(name, beside): (String, Option<PathBuf>)| {
+impl IncludeReader<'_> {
+    pub fn trace(self, source: &str, folders: &[PathBuf]) -> IncludeTrace {
+        let mut resolver = IncludeResolver::new(self.files, source, folders);
+        let mut searches = Vec::new();
+        for (name, beside) in self.searches {
             // An including file is the source, or was found by an earlier search.
-            let beside = beside.map(|file| seeker.paths[&file]);
-            Search { found: seeker.seek(&name, beside), name, beside }
-        };
-        let searches = self.searches.into_iter().map(search).collect();
-        Trail { searches, uses_names: self.uses_names, names: seeker.names }
+            let beside = beside.map(|file| resolver.paths[&file]);
+            let found = resolver.resolve(&name, beside);
+            searches.push(IncludeSearch { name, beside, found });
+        }
+        IncludeTrace { searches, uses_names: self.uses_names, names: resolver.names }
     }
 }
 
-impl Trail {
-    /// The names as they are now, if all else is as it was.
-    pub fn follow(
+impl IncludeTrace {
+    /// Repeats the searches. Returns the files' current names if nothing else has changed, and
+    /// otherwise the reason for the cache miss.
+    pub fn revalidate(
         &self,
-        files: &mut Files,
+        files: &mut IncludedFiles,
         source: &str,
         folders: &[PathBuf],
-    ) -> Result<Vec<String>, Miss> {
-        let mut seeker = Seeker::new(files, source, folders);
-        match self
-            .searches
-            .iter()
-            .find(|search| seeker.seek(&search.name, search.beside) != search.found)
-        {
-            Some(search) => Err(Miss::IncludeChanged(search.name.clone())),
-            None if self.uses_names && seeker.names != self.names => Err(Miss::Moved),
-            None => Ok(seeker.names),
+    ) -> Result<Vec<String>, CacheMiss> {
+        let mut resolver = IncludeResolver::new(files, source, folders);
+        for search in &self.searches {
+            let found = resolver.resolve(&search.name, search.beside);
+            if found != search.found {
+                return Err(CacheMiss::IncludeChanged(search.name.clone()));
+            }
         }
+        if self.uses_names && resolver.names != self.names {
+            return Err(CacheMiss::Moved);
+        }
+        Ok(resolver.names)
     }
 
-    /// It is the same for trails that follow each other.
+    /// Returns a hash that is the same for all traces that give the same program.
     pub fn key(&self) -> Key {
         Key::of(&(&self.searches, self.uses_names.then_some(&self.names)))
     }
 }
 
-impl<'a> Seeker<'a> {
-    fn new(files: &'a mut Files, source: &str, folders: &'a [PathBuf]) -> Self {
+impl<'a> IncludeResolver<'a> {
+    fn new(files: &'a mut IncludedFiles, source: &str, folders: &'a [PathBuf]) -> Self {
         let [paths, identities] =
             [source.into(), includes::identity(source.as_ref())].map(|path| [(path, 0)].into());
         Self { files, folders, names: vec![source.into()], paths, identities }
     }
 
-    fn seek(&mut self, name: &str, beside: Option<usize>) -> Option<Found> {
+    fn resolve(&mut self, name: &str, beside: Option<usize>) -> Option<FoundInclude> {
         let candidates = includes::candidates(
             name,
             beside.map(|index| self.names[index].as_ref()),
@@ -184,7 +189,7 @@ impl<'a> Seeker<'a> {
         );
         let found = candidates.into_iter().find_map(|path| match self.files.get(&path) {
             Ok(contents) => Some((Key::of_bytes(contents?), path)),
-            // No earlier build has found this, so the front end runs, and reports the error.
+            // No earlier build can have this hash, so the front end runs and reports the error.
             Err(_) => Some((Key::of(&("unreadable", &path)), path)),
         });
         let index = self.names.len();
@@ -193,6 +198,9 @@ impl<'a> Seeker<'a> {
         );
         let (contents, path) = found?;
         let identity = *self.identities.entry(includes::identity(&path)).or_insert(index);
-        Some(Found { contents, same_as: [*self.paths.entry(path).or_insert(index), identity] })
+        Some(FoundInclude {
+            contents,
+            same_as: [*self.paths.entry(path).or_insert(index), identity],
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! Hands code to a driver, through the cache's second tier, and keeps what one device has loaded.
+//! Loads code in a driver, caches the driver's binaries on disk, and keeps each device's loaded
+//! kernels and blocks in memory.
 
 use std::any::TypeId;
 use std::sync::Arc;
@@ -7,41 +8,48 @@ use petrary_drivers::{Descriptor, DriverKernel, ForeignInterface, GroupShape, Lo
 use petrary_jit::front::foreign::Interface;
 use petrary_rust_front::ScalarBits;
 
-use super::Built;
-use super::unit::Code;
-use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Recent};
+use super::loaded::LoadedKernel;
+use super::unit::CompiledCode;
+use crate::cache_store::{
+    BoundedLru, CacheCounter, CacheMiss, EntryId, EntryKind, KernelCache, Key, count,
+};
 use crate::error::Result;
 use crate::scheduler::Engine;
 use crate::trace;
 
-/// A guess at what a driver keeps for a kernel besides its code.
-const DRIVERS_BYTES: u64 = 32 << 10;
+/// An estimate of the memory that a driver keeps for a kernel, besides its code.
+const DRIVER_OVERHEAD_BYTES: u64 = 32 << 10;
 
-#[derive(Default)]
+/// Loads kernels on one open device.
 pub struct Loader {
-    kernels: Recent<(Key, Option<usize>, Option<GroupShape>), dyn DriverKernel>,
+    /// The loaded kernels, by their code's key, their child index and their group shape.
+    kernels: BoundedLru<(Key, Option<usize>, Option<GroupShape>), dyn DriverKernel>,
+    /// Comes last, so that the kernels are dropped before the driver closes.
+    pub engine: Arc<Engine>,
 }
 
+/// The kernels of the blocks that have run on one device.
 #[derive(Default)]
-pub struct Blocks {
-    blocks: Recent<(TypeId, ScalarBits), Built>,
+pub struct BlockCache {
+    blocks: BoundedLru<(TypeId, ScalarBits), LoadedKernel>,
 }
 
-/// One kernel of some code, as a driver is to load it.
-pub struct Request<'a> {
-    pub code: &'a Code,
+/// A request for a driver to load one kernel of some code.
+pub struct LoadRequest<'a> {
+    pub code: &'a CompiledCode,
     pub child: Option<usize>,
     pub bindings: usize,
-    /// As in [`petrary_drivers::Code`].
+    /// The group shape, if the driver is to compile the kernel for just that one.
     pub shape: Option<GroupShape>,
-    /// For another compiler's code.
+    /// The kernel's interface, if it is another compiler's code.
     pub interface: Option<&'a Interface>,
     /// A kernel that was loaded from the same bytes.
     pub sibling: Option<&'a dyn DriverKernel>,
 }
 
-impl Request<'_> {
-    /// `binary` is what the driver made of the same request before.
+impl LoadRequest<'_> {
+    /// Sends the request to the driver. `binary` is the driver's earlier output for the same
+    /// request.
     fn send(
         &self,
         engine: &Engine,
@@ -71,43 +79,51 @@ impl Request<'_> {
             sibling: self.sibling,
             foreign: foreign.as_ref(),
         };
-        // SAFETY: the code was compiled for this device's target, and the binary's key holds the
-        // code and the device. Another compiler's PTX is checked by the driver, and its SPIR-V is
-        // loaded only for a launch, which is unsafe, or for the recording of one.
+        // SAFETY: the code was compiled for this device's target, and the binary's key covers the
+        // code and the device. The driver checks another compiler's PTX. Another compiler's SPIR-V
+        // is loaded only for a launch, which is unsafe, or for the recording of one.
         unsafe { engine.driver.load(&code) }.map_err(|error| engine.error(error))
     }
 }
 
 impl Loader {
-    /// A kernel that no other program gets, for code that has its variables within itself.
-    pub fn load_unshared(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn DriverKernel>> {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { kernels: BoundedLru::default(), engine }
+    }
+
+    /// Loads a kernel that no other program shares, for code that contains its own variables.
+    pub fn load_unshared(
+        engine: &Engine,
+        request: &LoadRequest<'_>,
+    ) -> Result<Arc<dyn DriverKernel>> {
         engine.check_process()?;
         engine.note_use();
         let _span = trace::step!("load", &request.code.layout.entry);
         let loaded = request.send(engine, None, false)?;
-        cache::count(Count::DriverCompiled);
+        count(CacheCounter::DriverCompiled);
         Ok(loaded.kernel)
     }
 
-    pub fn load(engine: &Engine, request: &Request<'_>) -> Result<Arc<dyn DriverKernel>> {
-        let &Request { code, child, shape, .. } = request;
+    /// Returns a loaded kernel from memory, or else loads it, from a cached binary if there is one.
+    pub fn load(&self, request: &LoadRequest<'_>) -> Result<Arc<dyn DriverKernel>> {
+        let &LoadRequest { code, child, shape, .. } = request;
+        let Self { kernels, engine } = self;
         engine.check_process()?;
-        let kernels = &engine.loader.kernels;
         let key = (code.key, child, shape);
         if let Some(kernel) = kernels.get(&key) {
             return Ok(kernel);
         }
-        let cache = Cache::get()?;
+        let cache = KernelCache::get()?;
         let info = &engine.info;
         let layout = code.layout_of(child);
         // A driver that loads once for all shapes makes one binary of all the kernels in the code.
         let part = shape.map(|shape| (code.key, child, shape.size, shape.dynamic_local_bytes));
-        let id = Id::new(
-            Kind::Binary,
+        let id = EntryId::new(
+            EntryKind::Binary,
             &(Key::of_bytes(&code.bytes), &info.name, &info.driver_version, part),
         );
         let has_binaries = info.capabilities.has_binaries;
-        let read = || if has_binaries { cache.read(id) } else { Err(Miss::Absent) };
+        let read = || if has_binaries { cache.read(id) } else { Err(CacheMiss::Absent) };
         let mut binary = read();
         let _claim = if has_binaries && binary.is_err() {
             cache.claim(id)
@@ -131,35 +147,42 @@ impl Loader {
             _ if info.capabilities.is_in_process => {}
             Ok((_, origin)) if is_first_try && loaded.binary.is_none() => {
                 id.report_hit(&layout.entry, *origin);
-                cache::count(Count::DriverFromDisk);
+                count(CacheCounter::DriverFromDisk);
             }
             _ => {
-                id.report_miss(&layout.entry, binary.as_ref().err().unwrap_or(&Miss::Refused));
-                cache::count(Count::DriverCompiled);
+                id.report_miss(&layout.entry, binary.as_ref().err().unwrap_or(&CacheMiss::Refused));
+                count(CacheCounter::DriverCompiled);
             }
         }
-        loaded.binary.iter().for_each(|binary| cache.write(id, binary));
+        if let Some(binary) = &loaded.binary {
+            cache.write(id, binary);
+        }
         let bytes = code.bytes.len().max(loaded.binary.as_deref().or(bytes).map_or(0, <[u8]>::len));
-        kernels.put(key, loaded.kernel.clone(), bytes as u64 + DRIVERS_BYTES, cache.store_bytes);
+        kernels.put(
+            key,
+            loaded.kernel.clone(),
+            bytes as u64 + DRIVER_OVERHEAD_BYTES,
+            cache.store_bytes,
+        );
         Ok(loaded.kernel)
     }
 }
 
-impl Blocks {
-    /// The kernel of the block that has this type, and these values compiled in.
-    pub fn block(
+impl BlockCache {
+    /// Returns the kernel of the block with this type and these compiled-in values.
+    pub fn get_or_build(
         &self,
         id: (TypeId, ScalarBits),
-        build: impl FnOnce() -> Result<Arc<Built>>,
-    ) -> Result<Arc<Built>> {
-        if let Some(built) = self.blocks.get(&id) {
-            return Ok(built);
+        build: impl FnOnce() -> Result<Arc<LoadedKernel>>,
+    ) -> Result<Arc<LoadedKernel>> {
+        if let Some(kernel) = self.blocks.get(&id) {
+            return Ok(kernel);
         }
-        let built = build()?;
-        let code = built.code.bytes.len() as u64;
-        let loads = built.loaded.len() as u64;
-        let bytes = built.outline().module_bytes + code + loads * (code + DRIVERS_BYTES);
-        self.blocks.put(id, built.clone(), bytes, Cache::get()?.store_bytes);
-        Ok(built)
+        let kernel = build()?;
+        let code = kernel.code.bytes.len() as u64;
+        let loads = kernel.loaded.len() as u64;
+        let bytes = kernel.outline().module_bytes + code + loads * (code + DRIVER_OVERHEAD_BYTES);
+        self.blocks.put(id, kernel.clone(), bytes, KernelCache::get()?.store_bytes);
+        Ok(kernel)
     }
 }

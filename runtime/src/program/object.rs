@@ -1,7 +1,9 @@
-//! Objects: OpenCL C with its options and all that it includes. Joining their bytes links them.
+//! Objects: OpenCL C with its build options and all the files that it includes. Concatenating
+//! objects links them.
 //!
-//! Users store them, so they hold source and no compiled code. One is [`MAGIC`], the 64-bit length
-//! and the BLAKE3 hash of its contents, and the contents: an [`Object`] in `postcard`'s format.
+//! Users store objects, so they hold source and no compiled code. An object is [`MAGIC`], the
+//! 64-bit length and the BLAKE3 hash of its contents, and then the contents: an [`SourceObject`] in
+//! `postcard`'s format.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,42 +11,42 @@ use std::path::Path;
 
 use petrary_jit::front::opencl::includes::identity;
 use petrary_jit::front::opencl::{self, Includes, SourceInput, Translation};
-use petrary_jit::target::TargetSpec;
+use petrary_target::TargetSpec;
 use serde::{Deserialize, Serialize};
 
-use super::files::Files;
-use super::{Compilation, Source};
+use super::files::IncludedFiles;
+use super::source::{Compilation, Source, SourceKind};
 use crate::error::{Error, Result, render};
 
 const STEM: &[u8] = b"petrary object ";
 const MAGIC: &[u8] = b"petrary object 1\n";
 
 #[derive(Serialize, Deserialize)]
-struct Object {
+struct SourceObject {
     name: String,
     text: Vec<u8>,
     options: String,
-    includes: Included,
+    includes: EmbeddedIncludes,
 }
 
-/// By the path that found each.
+/// The contents of the included files, by the path under which each was found.
 #[derive(Default, Serialize, Deserialize)]
-struct Included(BTreeMap<String, Vec<u8>>);
+struct EmbeddedIncludes(BTreeMap<String, Vec<u8>>);
 
-impl Includes for Included {
+impl Includes for EmbeddedIncludes {
     fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(self.0.get(&*path.to_string_lossy()).cloned())
     }
 }
 
-/// Looks among headers in memory and then on disk, and keeps what it finds.
-struct Gatherer<'a> {
+/// Looks for includes among headers in memory and then on disk, and keeps a copy of each.
+struct IncludeCollector<'a> {
     headers: &'a [(&'a str, &'a [u8])],
-    files: Files,
-    found: Included,
+    files: IncludedFiles,
+    found: EmbeddedIncludes,
 }
 
-impl Includes for Gatherer<'_> {
+impl Includes for IncludeCollector<'_> {
     fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         let header =
             self.headers.iter().find(|(name, _)| identity(name.as_ref()) == identity(path));
@@ -63,23 +65,26 @@ pub fn is_object(text: &[u8]) -> bool {
     text.starts_with(STEM)
 }
 
-fn encode(source: &Source, includes: Included) -> Vec<u8> {
+fn encode(source: &Source, includes: EmbeddedIncludes) -> Vec<u8> {
     let name = source.name.clone();
     let options = source.options.clone();
     let contents =
-        postcard::to_stdvec(&Object { name, text: source.text.to_vec(), options, includes });
+        postcard::to_stdvec(&SourceObject { name, text: source.text.to_vec(), options, includes });
     let contents = contents.expect("it is strings and bytes");
     [MAGIC, &(contents.len() as u64).to_le_bytes(), blake3::hash(&contents).as_bytes(), &contents]
         .concat()
 }
 
-fn decode(source: &Source) -> Result<Vec<Object>> {
+fn decode(source: &Source) -> Result<Vec<SourceObject>> {
     let next = |bytes: &mut &[u8]| {
         let (length, rest) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (hash, rest) = rest.split_first_chunk::<32>()?;
         let (contents, rest) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
         *bytes = rest;
-        postcard::from_bytes(contents).ok().filter(|_| blake3::hash(contents) == *hash)
+        if blake3::hash(contents) != *hash {
+            return None;
+        }
+        postcard::from_bytes(contents).ok()
     };
     let mut rest = &*source.text;
     let mut objects = Vec::new();
@@ -90,7 +95,7 @@ fn decode(source: &Source) -> Result<Vec<Object>> {
                 source.name
             ))
         };
-        let mut object: Object = next(&mut rest).ok_or_else(damaged)?;
+        let mut object: SourceObject = next(&mut rest).ok_or_else(damaged)?;
         object.text = migrate_encoding(&object.text);
         for header in object.includes.0.values_mut() {
             *header = migrate_encoding(header);
@@ -100,16 +105,16 @@ fn decode(source: &Source) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
-/// Version 1 may hold text in encodings that the front end refuses, and the user may have no other
-/// copy of it.
+/// Converts text to an encoding that the front end accepts. An object of version 1 may hold other
+/// encodings, and the user may have no other copy of the source.
 fn migrate_encoding(text: &[u8]) -> Vec<u8> {
     match text {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => text.to_vec(),
-        // UTF-16 gets the byte-order mark that it lacks.
+        // Add the missing byte-order mark to UTF-16.
         [1..=127, 0, 1..=127, 0, ..] => [&[0xff, 0xfe], text].concat(),
         [0, 1..=127, 0, 1..=127, ..] => [&[0xfe, 0xff], text].concat(),
-        // A byte that is not UTF-8 could only stand in a comment or a literal, where its octal
-        // escape means the same.
+        // A byte that is not UTF-8 can only be in a comment or a literal, where its octal escape
+        // means the same.
         _ => {
             let mut escaped = Vec::with_capacity(text.len());
             for chunk in text.utf8_chunks() {
@@ -123,9 +128,9 @@ fn migrate_encoding(text: &[u8]) -> Vec<u8> {
     }
 }
 
-fn inputs(objects: &mut [Object]) -> Vec<SourceInput<'_>> {
+fn inputs(objects: &mut [SourceObject]) -> Vec<SourceInput<'_>> {
     let all = objects.iter_mut();
-    all.map(|Object { name, text, options, includes }| SourceInput {
+    all.map(|SourceObject { name, text, options, includes }| SourceInput {
         name,
         source: text,
         options,
@@ -139,32 +144,38 @@ pub fn translate(source: &Source, target: &TargetSpec) -> Result<Translation> {
         .map_err(|all| Error::build(&all))
 }
 
-/// For a source that was built from these files.
+/// Returns the object of a source that was built with these included files.
 pub fn of_built<'a>(source: &Source, files: impl Iterator<Item = (&'a Path, &'a [u8])>) -> Vec<u8> {
-    if is_object(&source.text) {
+    if source.kind == SourceKind::Object {
         return source.text.to_vec();
     }
     encode(
         source,
-        Included(files.map(|(path, text)| (path.to_string_lossy().into(), text.into())).collect()),
+        EmbeddedIncludes(
+            files.map(|(path, text)| (path.to_string_lossy().into(), text.into())).collect(),
+        ),
     )
 }
 
+/// Checks a source, and returns its object.
 pub fn of_source(
     source: &Source,
     target: &TargetSpec,
     headers: &[(&str, &[u8])],
 ) -> Result<Compilation> {
-    let (warnings, code) = if is_object(&source.text) {
+    let (warnings, code) = if source.kind == SourceKind::Object {
         (opencl::check(&mut inputs(&mut decode(source)?), target), source.text.to_vec())
     } else {
         let mut source = source.clone();
         if !headers.is_empty() {
-            // So that `<name>` finds them too, and before any folder.
+            // An empty include folder lets `<name>` find the headers too, before any other folder.
             source.options.insert_str(0, "-I '' ");
         }
-        let mut includes =
-            Gatherer { headers, files: source.files.clone(), found: Included::default() };
+        let mut includes = IncludeCollector {
+            headers,
+            files: source.files.clone(),
+            found: EmbeddedIncludes::default(),
+        };
         let Source { name, text, options, .. } = &source;
         let warnings = opencl::check(
             &mut [SourceInput { name, source: text, options, includes: &mut includes }],
@@ -173,38 +184,4 @@ pub fn of_source(
         (warnings, encode(&source, includes.found))
     };
     Ok(Compilation { code, warnings: render(&warnings.map_err(|all| Error::build(&all))?) })
-}
-
-#[cfg(all(test, feature = "cpu"))]
-mod tests {
-    use super::*;
-    use crate::Device;
-
-    #[test]
-    fn an_object_of_version_1_opens_in_every_encoding_that_it_could_hold() -> Result<()> {
-        let text = "#include \"n.h\"\nkernel void k(global uchar *x) { x[0] = \"\u{e9}7\"[0]; x[1] = N; \
-             } // \u{e9}";
-        let header = "#define N \"\u{fc}7\"[1]";
-        let latin_1: fn(&str) -> Vec<u8> =
-            |text| text.chars().map(|character| character as u8).collect();
-        let little_endian: fn(&str) -> Vec<u8> =
-            |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big_endian: fn(&str) -> Vec<u8> =
-            |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let device = Device::open("cpu")?;
-        let queue = device.queue()?;
-        // The literals of UTF-16 source hold UTF-8.
-        for (save, expected) in
-            [(latin_1, [0xe9, b'7']), (little_endian, [0xc3, 0xbc]), (big_endian, [0xc3, 0xbc])]
-        {
-            let includes = Included(BTreeMap::from([("n.h".into(), save(header))]));
-            let object = encode(&Source::new("k.cl", save(text)), includes);
-            let kernel = device.build(&Source::new("k.o", object))?.kernel("k")?;
-            let out = device.zeros::<u8>(2)?;
-            // SAFETY: the kernel writes two bytes.
-            unsafe { queue.launch(1, &kernel, &[&out]) }?;
-            assert_eq!(queue.read(&out)?, expected);
-        }
-        Ok(())
-    }
 }

@@ -1,8 +1,9 @@
-//! What the front end makes of a source, and the entry that spares it.
+//! Runs the front end on a source, and caches the result as an outline, so that later builds need
+//! not parse.
 //!
-//! The entry is keyed by the source's text and options, and holds the last few [`Reading`]s of
-//! them: they differ in what was included. No path is in the key, so a project that has moved is
-//! not parsed again.
+//! The cache entry is keyed by the source's text and options. It holds the last few
+//! [`CachedParse`]s, which differ in the files that were included. No path is in the key, so a
+//! project that has moved is not parsed again.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,85 +12,91 @@ use petrary_jit::data::Data;
 use petrary_jit::diagnostic::{Diagnostic, Location};
 use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
-use petrary_jit::target::TargetSpec;
 use petrary_jit::with_stack_for;
+use petrary_target::TargetSpec;
 use serde::{Deserialize, Serialize};
 
-use super::files::{Files, Trail};
-use super::{Source, checks, object};
-use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss};
+use super::files::{IncludeTrace, IncludedFiles};
+use super::source::{Source, SourceKind};
+use super::{checks, object};
+use crate::cache_store::{CacheCounter, CacheMiss, EntryId, EntryKind, KernelCache, Key, count};
 use crate::error::{Error, Result, render};
 use crate::trace;
 
-const MAX_READINGS: usize = 8;
+const MAX_CACHED_PARSES: usize = 8;
 
-/// All that is needed of a program besides its kernels' code.
+/// Everything that the runtime needs to know of a program, besides its kernels' code.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outline {
+    /// A hash of the IR without its source positions.
     pub(super) fingerprint: Key,
-    /// About what its IR takes in memory.
+    /// An estimate of the IR's size in memory.
     pub(super) module_bytes: u64,
     pub warnings: String,
     pub signatures: Vec<Signature>,
     pub data: Data,
-    /// Where each `fault` instruction stands.
+    /// The source location of each `fault` instruction, by its site number.
     pub sites: Vec<(u32, Location)>,
-    /// The names of the files, by the numbers that positions have.
+    /// The names of the source files, indexed by the file numbers in positions.
     pub files: Vec<String>,
 }
 
+/// The result of one parse, with the includes that it depended on.
 #[derive(Clone, Serialize, Deserialize)]
-struct Reading {
-    trail: Trail,
+struct CachedParse {
+    trace: IncludeTrace,
     warnings: Vec<Diagnostic>,
-    /// Without its warnings.
+    /// The outline, without its warnings.
     outline: Outline,
 }
 
-/// A source that has been through the front end, now or earlier.
-pub struct Read {
+/// The front end's result for a source, from a parse or from the cache.
+pub struct FrontEndResult {
     pub outline: Outline,
-    pub files: Files,
-    /// Stands for the text, the options and all that was included.
+    pub files: IncludedFiles,
+    /// A hash of the text, the options and all included files.
     pub key: Key,
-    /// If it was parsed now.
+    /// The IR, if the source had to be parsed.
     pub module: Option<Module>,
-    /// Why it was.
-    pub miss: Option<Miss>,
+    /// Why the source had to be parsed.
+    pub miss: Option<CacheMiss>,
 }
 
-impl Read {
+impl FrontEndResult {
     pub fn through_cache(source: &Source, target: &TargetSpec) -> Result<Self> {
         let Ok(options) = BuildOptions::parse(&source.options, target) else {
-            return Self::anew(source, target);
+            return Self::uncached(source, target);
         };
-        let cache = Cache::get()?;
+        let cache = KernelCache::get()?;
         let key = Key::of(&(Key::of_bytes(&source.text), &options, checks::for_sources(target)?));
-        let id = Id::new(Kind::Outline, &(key, target));
+        let id = EntryId::new(EntryKind::Outline, &(key, target));
         let folders = &options.include_folders;
         let mut others = None;
         let mut find = || {
-            cache.find(id, |readings: &Arc<Vec<Reading>>| {
-                others = Some(readings.clone());
+            cache.find(id, |parses: &Arc<Vec<CachedParse>>| {
+                others = Some(parses.clone());
                 let mut miss = None;
-                for reading in readings.iter() {
+                for cached in parses.iter() {
                     let mut files = source.files.clone();
-                    match reading.trail.follow(&mut files, &source.name, folders) {
+                    match cached.trace.revalidate(&mut files, &source.name, folders) {
                         Ok(names) => {
-                            return Ok((reading.outline(&names), reading.trail.key(), files));
+                            return Ok((cached.outline(&names), cached.trace.key(), files));
                         }
-                        Err(why) => _ = miss.get_or_insert(why),
+                        Err(why) => {
+                            miss.get_or_insert(why);
+                        }
                     }
                 }
-                Err(miss.unwrap_or(Miss::Absent))
+                Err(miss.unwrap_or(CacheMiss::Absent))
             })
         };
-        let mut claim = None;
-        let found = find().or_else(|_| {
-            claim = Some(cache.claim(id));
-            find()
-        });
-        let ((outline, trail, files), module, miss) = match found {
+        let mut found = find();
+        let mut _claim = None;
+        if found.is_err() {
+            _claim = Some(cache.claim(id));
+            found = find();
+        }
+        let ((outline, trace, files), module, miss) = match found {
             Ok((found, origin)) => {
                 id.report_hit(&source.name, origin);
                 (found, None, None)
@@ -97,18 +104,19 @@ impl Read {
             Err(miss) => {
                 id.report_miss(&source.name, &miss);
                 let mut files = source.files.clone();
-                let (reading, module) = Reading::of(source, target, folders, &mut files)?;
-                let found = (reading.outline(&reading.trail.names), reading.trail.key(), files);
-                let others =
-                    others.iter().flat_map(|others| others.iter().take(MAX_READINGS - 1).cloned());
-                cache.insert(id, Vec::from_iter(std::iter::once(reading).chain(others)));
+                let (cached, module) = CachedParse::of(source, target, folders, &mut files)?;
+                let found = (cached.outline(&cached.trace.names), cached.trace.key(), files);
+                let others = others
+                    .iter()
+                    .flat_map(|others| others.iter().take(MAX_CACHED_PARSES - 1).cloned());
+                cache.insert(id, Vec::from_iter(std::iter::once(cached).chain(others)));
                 (found, Some(module), Some(miss))
             }
         };
-        Ok(Self { outline, files, key: Key::of(&(key, trail)), module, miss })
+        Ok(Self { outline, files, key: Key::of(&(key, trace)), module, miss })
     }
 
-    pub fn anew(source: &Source, target: &TargetSpec) -> Result<Self> {
+    pub fn uncached(source: &Source, target: &TargetSpec) -> Result<Self> {
         let mut files = source.files.clone();
         let Translation { module, warnings } = parse(source, target, &mut files.reader())?;
         let read = Self::of_module(module)?;
@@ -120,25 +128,25 @@ impl Read {
         Ok(Self {
             key: outline.fingerprint,
             outline,
-            files: Files::default(),
+            files: IncludedFiles::default(),
             module: Some(module),
             miss: None,
         })
     }
 }
 
-impl Reading {
+impl CachedParse {
     fn of(
         source: &Source,
         target: &TargetSpec,
         folders: &[PathBuf],
-        files: &mut Files,
+        files: &mut IncludedFiles,
     ) -> Result<(Self, Module)> {
         let mut reader = files.reader();
         let Translation { module, warnings } = parse(source, target, &mut reader)?;
         Ok((
             Self {
-                trail: reader.trail(&source.name, folders),
+                trace: reader.trace(&source.name, folders),
                 warnings,
                 outline: Outline::of(&module)?,
             },
@@ -146,7 +154,8 @@ impl Reading {
         ))
     }
 
-    /// For files that have these names now.
+    /// Returns the outline, with the files' current names in place of those at the time of the
+    /// parse.
     fn outline(&self, names: &[String]) -> Outline {
         let mut outline = self.outline.clone();
         let mut warnings = self.warnings.clone();
@@ -154,7 +163,7 @@ impl Reading {
         let locations =
             warnings.iter_mut().filter_map(|warning| warning.location.as_mut()).chain(sites);
         for file in locations.map(|location| &mut location.file).chain(&mut outline.files) {
-            if let Some(index) = self.trail.names.iter().position(|name| name == file) {
+            if let Some(index) = self.trace.names.iter().position(|name| name == file) {
                 file.clone_from(&names[index]);
             }
         }
@@ -195,15 +204,17 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
     })
 }
 
+/// Translates a source to IR, with the checks that its options and the environment ask for.
 pub fn parse(
     source: &Source,
     target: &TargetSpec,
     includes: &mut dyn Includes,
 ) -> Result<Translation> {
+    let translate = front_end(source)?;
     let _span = trace::step!("parse", &source.name);
-    cache::count(Count::Parsed);
-    let mut translation = translate_any(source, target, includes)?;
-    // Objects and IR have no other use for these options.
+    count(CacheCounter::Parsed);
+    let mut translation = translate(source, target, includes)?;
+    // The options that turn checks on also apply to objects and IR, which ignore most others.
     let own = BuildOptions::parse(&source.options, target)
         .map_err(|error| Error::build(&[error]))?
         .checks;
@@ -212,24 +223,35 @@ pub fn parse(
     Ok(translation)
 }
 
-fn translate_any(
+type FrontEnd = fn(&Source, &TargetSpec, &mut dyn Includes) -> Result<Translation>;
+
+/// Returns the front end for the source's kind.
+fn front_end(source: &Source) -> Result<FrontEnd> {
+    match source.kind {
+        SourceKind::OpenClC => Ok(translate_opencl_c),
+        SourceKind::Object => Ok(|source, target, _| object::translate(source, target)),
+        SourceKind::Ir => {
+            Ok(|source, target, _| parse_ir(source, target).map_err(|error| Error::build(&[error])))
+        }
+        SourceKind::Ptx | SourceKind::SpirV => {
+            Err(Error::invalid(format!("{} is compiled already", source.name)))
+        }
+    }
+}
+
+fn translate_opencl_c(
     source: &Source,
     target: &TargetSpec,
     includes: &mut dyn Includes,
 ) -> Result<Translation> {
-    if object::is_object(&source.text) {
-        return object::translate(source, target);
-    } else if !ir::text::is_ir(&source.text) {
-        let translated = translate(&source.name, &source.text, &source.options, target, includes);
-        return translated.map_err(|all| Error::build(&all));
-    }
-    let parsed = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text)).and_then(
-        |mut module| {
-            module.keeps_lines = BuildOptions::parse(&source.options, target)
-                .is_ok_and(|it| keeps_lines(&it, target));
-            with_stack_for(&module, || verify(&module).map(drop))?;
-            Ok(Translation { module, warnings: Vec::new() })
-        },
-    );
-    parsed.map_err(|error| Error::build(&[error]))
+    translate(&source.name, &source.text, &source.options, target, includes)
+        .map_err(|all| Error::build(&all))
+}
+
+fn parse_ir(source: &Source, target: &TargetSpec) -> Result<Translation, Diagnostic> {
+    let mut module = ir::text::parse(&source.name, &String::from_utf8_lossy(&source.text))?;
+    module.keeps_lines = BuildOptions::parse(&source.options, target)
+        .is_ok_and(|options| keeps_lines(&options, target));
+    with_stack_for(&module, || verify(&module).map(drop))?;
+    Ok(Translation { module, warnings: Vec::new() })
 }

@@ -1,23 +1,22 @@
-//! What a kernel says of its parameters, for programs that pass arguments which they did not know
-//! when they were built.
+//! Reflection on a kernel and its parameters, for programs that learn their arguments at run time.
 
 use petrary_jit::ir::{self, Element, Number};
 
-/// What a kernel asks of a launch.
+/// A kernel's attributes, and the limits on its launches.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct KernelInfo {
-    /// The most work-items in one of its groups.
+    /// The most work-items in one work-group of this kernel.
     pub group_items: u32,
-    /// From `reqd_work_group_size`.
+    /// The size that `reqd_work_group_size` demands.
     pub required_group_size: Option<[u32; 3]>,
-    /// Whether the size of a group need not divide the range.
+    /// Whether the group size need not divide the range.
     pub non_uniform_groups: bool,
-    /// The local memory that it declares.
+    /// The bytes of local memory that the kernel declares.
     pub local_bytes: u64,
-    /// Its attributes `work_group_size_hint` and `vec_type_hint`, without spaces.
+    /// The attributes `work_group_size_hint` and `vec_type_hint`, without spaces.
     pub hints: Vec<String>,
-    /// Whether it was built checked, by an option or by `PETRARY_CHECK`.
+    /// Whether the kernel was built with checks, through an option or `PETRARY_CHECK`.
     pub is_checked: bool,
 }
 
@@ -25,22 +24,22 @@ pub struct KernelInfo {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Param {
-    /// Its name in the source.
+    /// The parameter's name in the source.
     pub name: String,
-    /// Its type as the source writes it, such as `global const float *`.
+    /// The type as the source writes it, such as `global const float *`.
     pub type_name: String,
-    /// What it takes.
+    /// The kind of argument that the parameter takes.
     pub kind: ParamKind,
-    /// What its value, or each value behind its pointer, consists of; `None` for a struct, a union
-    /// or `void`.
+    /// The scalar type of the value, or of each element behind the pointer. It is `None` for a
+    /// struct, a union or `void`.
     pub number: Option<NumberType>,
-    /// The numbers in one value: more than 1 for a vector.
+    /// The number of scalars in one value, which is more than 1 for a vector.
     pub lanes: usize,
     /// The size of one value.
     pub bytes: usize,
 }
 
-/// What a parameter takes.
+/// The kind of argument that a parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ParamKind {
@@ -52,7 +51,7 @@ pub enum ParamKind {
     Value,
 }
 
-/// A type of number, by its name in Rust.
+/// A scalar type, by its name in Rust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NumberType {
@@ -81,7 +80,7 @@ pub enum NumberType {
 }
 
 impl Param {
-    pub(super) fn of(param: &ir::Param) -> Self {
+    pub(crate) fn of(param: &ir::Param) -> Self {
         let (kind, element) = match param.kind {
             ir::ParamKind::Buffer(_, element) => (ParamKind::Buffer, element),
             ir::ParamKind::Local(element) => (ParamKind::Local, element),

@@ -1,20 +1,8 @@
-//! A launch's proofs as a recording holds them: which checks could not fail, and not the values
-//! that showed it.
+//! Converts a launch's proofs to and from the form that recordings hold.
 
 use petrary_jit::variant::Prover;
-use serde::{Deserialize, Serialize};
 
-use crate::cache::Key;
-
-/// Code that is compiled from wrong proofs does no harm, since a launch only takes the variant of
-/// its own proofs.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RecordedProofs {
-    /// A hash of what could be proved. Another device or release may optimise the kernel otherwise.
-    of: String,
-    /// A digit for each value about which a fact is wanted.
-    facts: String,
-}
+use crate::cache_store::{Key, RecordedProofs};
 
 impl RecordedProofs {
     pub fn new(prover: &Prover, proofs: &[u8]) -> Self {
@@ -25,7 +13,7 @@ impl RecordedProofs {
         }
     }
 
-    /// `None` if the proofs are about other code than the prover's.
+    /// Returns the proofs, or `None` if they are about other code than the prover's.
     pub fn restore(&self, prover: &Prover) -> Option<Vec<u8>> {
         if self.of != hash(prover) {
             return None;

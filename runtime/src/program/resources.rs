@@ -1,12 +1,12 @@
-//! What a kernel takes of a device, in words.
+//! The report on the resources that a kernel uses.
 
 use std::fmt::Write;
 
 use petrary_jit::ir::{ParamKind, Signature};
-use petrary_jit::layout::{Layout, MemoryRole, MemoryUse};
-use petrary_jit::target::TargetSpec;
+use petrary_target::TargetSpec;
+use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 
-/// `code` holds this kernel alone, with its children.
+/// Returns the report for one kernel. `code` holds only that kernel and its children.
 pub fn describe(
     signature: &Signature,
     layout: &Layout,
@@ -16,7 +16,9 @@ pub fn describe(
 ) -> String {
     let use_of = |memory| layout.uses.iter().find(|(used, _)| *used == memory).map(|&(_, how)| how);
     let mut text = format!("kernel {}\n", signature.name);
-    let mut row = |name: &str, value: String| _ = writeln!(text, "  {name:<16} {value}");
+    let mut row = |name: &str, value: String| {
+        _ = writeln!(text, "  {name:<16} {value}");
+    };
     row("code", format!("{} bytes", code.len()));
     memory_rows(layout, target, &mut row);
     if use_of(MemoryRole::Data).is_some() {
@@ -49,7 +51,7 @@ pub fn describe(
     for (index, child) in layout.children.iter().enumerate() {
         _ = writeln!(text, "  child {index}");
         memory_rows(&child.layout, target, &mut |name, value| {
-            _ = writeln!(text, "    {name:<14} {value}")
+            _ = writeln!(text, "    {name:<14} {value}");
         });
     }
     text

@@ -1,53 +1,82 @@
-//! Kernels' text, and compiling it with no device.
+//! A program's source, and offline compilation, which needs no device.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use petrary_jit::Compiled;
+use petrary_jit::front::foreign::{self, ForeignLanguage};
 use petrary_jit::front::opencl::preprocess;
-use petrary_jit::target::{self as jit, Atomics64, CodeFormat};
 use petrary_jit::variant::{OneDispatch, Variant};
+use petrary_target::TargetSpec;
 
-use super::files::Files;
-use super::resources;
-use super::unit::Unit;
-use crate::cache::Recipe;
-use crate::device::{Device, Target};
+use super::files::IncludedFiles;
+use super::unit::CompilationUnit;
+use super::{object, resources};
+use crate::cache_store::Recipe;
+use crate::device::{Target, specs_for_all_features};
 use crate::error::{Error, Result};
 
-/// OpenCL C with its build options. Petrary's IR, in its text form, is taken too.
+/// OpenCL C source code with its build options. Petrary's IR, in its text form, is accepted too.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: Arc<[u8]>,
+    pub(crate) kind: SourceKind,
     pub(super) options: String,
-    /// Those that stand in for the disk's, if it comes from a recording or a bundle.
-    pub(super) files: Files,
+    /// The included files to use in place of the disk's, if the source comes from a recording or a
+    /// bundle.
+    pub(super) files: IncludedFiles,
 }
 
-/// What [`Source::compile`], [`Source::resources`] or [`Source::object`] made.
+/// The language of a source, which is recognised once, from the start of its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SourceKind {
+    OpenClC,
+    /// One or more objects, which hold OpenCL C with its options and includes.
+    Object,
+    /// The text form of Petrary's IR.
+    Ir,
+    Ptx,
+    SpirV,
+}
+
+impl SourceKind {
+    fn of(text: &[u8]) -> Self {
+        match foreign::language(text) {
+            Some(ForeignLanguage::Ptx) => Self::Ptx,
+            Some(ForeignLanguage::SpirV) => Self::SpirV,
+            None if object::is_object(text) => Self::Object,
+            None if petrary_jit::ir::text::is_ir(text) => Self::Ir,
+            None => Self::OpenClC,
+        }
+    }
+}
+
+/// The output of [`Source::compile`], [`Source::resources`] or [`Source::object`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Compilation {
-    /// Text, unless it is SPIR-V or an object.
+    /// The output, which is text unless it is SPIR-V or an object.
     pub code: Vec<u8>,
-    /// As a compiler prints them; empty if there are none.
+    /// The warnings, as a compiler prints them. The text is empty if there are none.
     pub warnings: String,
 }
 
 impl Source {
-    /// The name stands in messages, and quoted includes are looked up beside it first.
+    /// Creates a source from its text. The name appears in diagnostics, and quoted includes are
+    /// looked up beside it first.
     pub fn new(name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
         Self {
             name: name.into(),
             text: text.as_ref().into(),
+            kind: SourceKind::of(text.as_ref()),
             options: String::new(),
-            files: Files::default(),
+            files: IncludedFiles::default(),
         }
     }
 
-    /// Reads a file.
+    /// Reads a source from a file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let unreadable = |error| Error::file("read", path, &error);
@@ -71,13 +100,13 @@ impl Source {
         self.quoted_option("-D", &format!("{name}={value}"))
     }
 
-    /// Adds a folder to look for includes in.
+    /// Adds a folder to the include path, as `-I` does.
     #[must_use]
     pub fn include_folder(self, folder: impl AsRef<Path>) -> Self {
         self.quoted_option("-I", &folder.as_ref().to_string_lossy())
     }
 
-    /// All its build options, as [`Source::options`] takes them.
+    /// Returns all the build options, in the form that [`Source::options`] takes.
     #[doc(hidden)]
     pub fn options_text(&self) -> &str {
         self.options.trim_end()
@@ -89,7 +118,7 @@ impl Source {
 
     /// Compiles one kernel, or all of them into one piece of code, without the cache.
     pub fn compile(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
-        let unit = Unit::uncached(self, &target.description)?;
+        let unit = CompilationUnit::uncached(self, &target.description)?;
         let kernels = unit.one_or_all(kernel)?;
         let code = if target.is_ir {
             unit.optimised_text(&kernels)?.into()
@@ -99,15 +128,15 @@ impl Source {
         Ok(Compilation { code, warnings: unit.outline.warnings.clone() })
     }
 
-    /// As [`Source::compile`], but in place of code it gives a text about each kernel: its memory,
-    /// its arguments and the size of its code. That is for people, and its wording may change.
+    /// Like [`Source::compile`], but returns a report on each kernel in place of code: its memory
+    /// use, its arguments and its code size. The report is for people, and its wording may change.
     pub fn resources(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
         if target.is_ir {
             return Err(Error::invalid(
                 "resources depend on a device, and the target `ir` stands for none",
             ));
         }
-        let unit = Unit::uncached(self, &target.description)?;
+        let unit = CompilationUnit::uncached(self, &target.description)?;
         let describe = |index: usize| {
             let Compiled { code, layouts, .. } = unit.compile(&[index], &Variant::default())?;
             let signature = &unit.outline.signatures[index];
@@ -125,27 +154,16 @@ impl Source {
         Ok(Compilation { code: texts.join("\n").into(), warnings: unit.outline.warnings.clone() })
     }
 
-    /// Checks OpenCL C that others may complete, and gives an object: the source with its options
-    /// and all that it includes, which every later release takes as the text of a `Source`. Joining
-    /// the bytes of objects links them.
-    ///
-    /// An include is looked up among `headers`, which are names and texts, before the disk.
-    ///
-    /// ```
-    /// # use petrary::{Device, Source};
-    /// # let device = Device::open("cpu")?;
-    /// let library = Source::new("twice.cl", "int twice(int x) { return 2 * x; }").object(&device, &[])?;
-    /// let main = Source::new("main.cl", "#include <twice.h>\n kernel void k(global int *x) { *x = twice(*x); }")
-    ///     .object(&device, &[("twice.h", b"int twice(int);")])?;
-    /// device.build(&Source::new("linked", [main.code, library.code].concat()))?.kernel("k")?;
-    /// # Ok::<(), petrary::Error>(())
-    /// ```
-    pub fn object(&self, device: &Device, headers: &[(&str, &[u8])]) -> Result<Compilation> {
-        super::object::of_source(self, device.target(), headers)
+    pub(crate) fn object_for(
+        &self,
+        target: &TargetSpec,
+        headers: &[(&str, &[u8])],
+    ) -> Result<Compilation> {
+        object::of_source(self, target, headers)
     }
 
-    /// The code that a GPU runs for a large launch of one kernel, in whole groups of this size, on
-    /// separate buffers.
+    /// Returns the variant of one kernel that a GPU runs for a large launch, in whole groups of
+    /// this size, on buffers that do not overlap.
     #[doc(hidden)]
     pub fn compile_for_groups(
         &self,
@@ -153,7 +171,7 @@ impl Source {
         kernel: &str,
         group: [u32; 3],
     ) -> Result<Compilation> {
-        let unit = Unit::uncached(self, &target.description)?;
+        let unit = CompilationUnit::uncached(self, &target.description)?;
         if target.is_ir || group.iter().any(|size| !(1..=1024).contains(size)) {
             return Err(Error::invalid(format!(
                 "there is no code for {target} in groups of {group:?}"
@@ -167,7 +185,7 @@ impl Source {
         })
     }
 
-    /// The files that it includes for a target, up to any error.
+    /// Returns the files that the source includes for a target, up to the first error.
     #[doc(hidden)]
     pub fn included_files(&self, target: &Target) -> Vec<PathBuf> {
         let mut files = self.files.clone();
@@ -183,10 +201,17 @@ impl Source {
 
     pub(crate) fn of_recipe(Recipe { name, options, text, includes }: Recipe) -> Self {
         let files = includes.into_iter().map(|(path, contents)| (path, contents.map(Into::into)));
-        Self { name, text: text.into(), options, files: Files(files.collect()) }
+        let text: Arc<[u8]> = text.into();
+        Self {
+            name,
+            kind: SourceKind::of(&text),
+            text,
+            options,
+            files: IncludedFiles(files.collect()),
+        }
     }
 
-    pub(super) fn recipe(&self, files: &Files) -> Recipe {
+    pub(super) fn recipe(&self, files: &IncludedFiles) -> Recipe {
         let includes = files
             .0
             .iter()
@@ -196,22 +221,37 @@ impl Source {
         Recipe { name, options, text: (*self.text).into(), includes: includes.collect() }
     }
 
-    /// Those of one device, and those that devices with other features would include.
-    pub(super) fn files_for_any_device(&self, own: &Files) -> Files {
+    /// Returns the files that one device included, plus those that devices with other features
+    /// would.
+    pub(super) fn files_for_any_device(&self, own: &IncludedFiles) -> IncludedFiles {
         let mut files = own.clone();
-        if petrary_jit::ir::text::is_ir(&self.text) || super::object::is_object(&self.text) {
-            return files;
-        }
-        for format in [CodeFormat::Ptx { sm: 90 }, CodeFormat::OpenClC] {
-            for (f64, has_atomics) in [(true, true), (true, false), (false, true), (false, false)] {
-                let atomics64 = if has_atomics { Atomics64::ALL } else { Atomics64::default() };
-                let target =
-                    jit::TargetSpec { f64, atomics64, ..jit::TargetSpec::modest(format.clone()) };
-                // What it refuses there is for that device to say.
-                _ = preprocess(&self.name, &self.text, &self.options, &target, &mut files.reader());
+        match self.kind {
+            SourceKind::OpenClC => {
+                for target in specs_for_all_features() {
+                    // An error is for a device with those features to report.
+                    _ = preprocess(
+                        &self.name,
+                        &self.text,
+                        &self.options,
+                        &target,
+                        &mut files.reader(),
+                    );
+                }
             }
+            SourceKind::Object | SourceKind::Ir | SourceKind::Ptx | SourceKind::SpirV => {}
         }
         files
+    }
+
+    /// Returns why a target cannot run the source, if it is another compiler's code for another
+    /// kind of device.
+    pub(crate) fn wrong_target_error(&self, target: &TargetSpec) -> Option<String> {
+        match self.kind {
+            SourceKind::Ptx | SourceKind::SpirV => {
+                foreign::wrong_target_error(&self.name, &self.text, target)
+            }
+            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir => None,
+        }
     }
 }
 

@@ -1,45 +1,52 @@
-//! A source or a block for one target: the way through the cache and the compiler to each kernel's
-//! code.
+//! A compilation unit: a source or a block for one target. It finds each kernel's code in the
+//! cache, or compiles it.
 //!
-//! Code is keyed by the IR less its positions, so it serves the same kernel from any file, line,
-//! program or recording. PTX with line information is the exception.
+//! Code is keyed by the IR without its source positions, so it serves the same kernel from any
+//! file, line, program or recording. PTX with line information is the exception.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Once, OnceLock};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::opencl::BuildOptions;
 use petrary_jit::ir::{self, Module, Verified};
-use petrary_jit::layout::Layout;
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::target::TargetSpec;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
+use petrary_target::TargetSpec;
+use petrary_target::layout::Layout;
 use serde::{Deserialize, Serialize};
 
-use super::files::Files;
-use super::outline::{self, Outline, Read};
-use super::{Source, checks};
-use crate::cache::{self, Cache, Count, Id, Key, Kind, Miss, Origin, Recipe, Recorded};
+use super::files::IncludedFiles;
+use super::outline::{self, FrontEndResult, Outline};
+use super::source::{Source, SourceKind};
+use super::{checks, object};
+use crate::cache_store::{
+    CacheCounter, CacheMiss, EntryId, EntryKind, EntryOrigin, KernelCache, Key, Recipe,
+    RecordedSource, count,
+};
 use crate::error::{Error, Result};
 use crate::trace;
 
+/// The compiled code of one kernel and its children, as the cache stores it.
 #[derive(Serialize, Deserialize)]
-pub struct Code {
-    /// Of all that follows.
+pub struct CompiledCode {
+    /// A hash of the code, its layout, its legend and its target.
     pub key: Key,
     pub bytes: Vec<u8>,
     pub layout: Layout,
     pub legend: Option<Box<petrary_jit::checks::Legend>>,
-    /// What it was compiled for, which may be a variant of its unit's target.
+    /// The target that the code was compiled for. It differs from the unit's if bindings are
+    /// shared.
     target: TargetSpec,
     variant: Variant,
-    /// Whether this process compiled it, so that doing that again would change nothing.
+    /// Whether this process compiled the code, so that compiling it again would change nothing.
     #[serde(skip)]
     is_fresh: bool,
 }
 
-impl Code {
+impl CompiledCode {
     fn new(
         bytes: Vec<u8>,
         layout: Layout,
@@ -64,73 +71,92 @@ impl Code {
     }
 }
 
-pub struct Unit {
+pub struct CompilationUnit {
     pub outline: Arc<Outline>,
-    /// For each kernel, if the source is another compiler's code.
-    pub interfaces: Vec<Interface>,
-    /// If the program is being recorded.
-    pub recorded: Option<Recorded>,
+    /// The unit's entry in the recording, if `PETRARY_RECORD` is set.
+    pub recorded: Option<RecordedSource>,
     pub(super) name: String,
-    pub(super) target: TargetSpec,
-    /// A block has none.
-    pub(super) source: Option<(Source, Files)>,
-    /// After a hit, the source is parsed only if some kernel's code is missing.
+    pub target: TargetSpec,
+    input: UnitInput,
+    /// The IR. After a cache hit, the source is parsed only if some kernel's code is missing.
     module: OnceLock<Result<Module>>,
-    /// Why the source had to be parsed, which may be why its code is missing too.
-    miss: Option<Miss>,
+    /// Why the source had to be parsed, which may also be why its code is missing.
+    miss: Option<CacheMiss>,
     recipe_key: Key,
     has_kept_recipe: Once,
 }
 
-impl Unit {
+/// Where a unit's kernels come from.
+enum UnitInput {
+    /// A Rust block, whose IR is there from the start.
+    Block,
+    /// A source that one of Petrary's front ends translates, with the files that it includes.
+    Translated { source: Source, files: IncludedFiles },
+    /// Another compiler's code, which goes to the driver unchanged, with each kernel's interface.
+    Foreign { source: Source, interfaces: Vec<Interface> },
+}
+
+impl CompilationUnit {
+    /// Builds a source through the cache.
     pub fn of_source(source: &Source, target: &TargetSpec) -> Result<Self> {
-        let Some(interfaces) = foreign::read(&source.name, &source.text, target) else {
-            return Self::new(
-                &source.name,
-                Some(source),
-                target,
-                Read::through_cache(source, target)?,
-            )
-            .record();
+        let unit = match source.kind {
+            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir => {
+                Self::translated(source, target, FrontEndResult::through_cache(source, target)?)
+            }
+            SourceKind::Ptx | SourceKind::SpirV => Self::foreign(source, target)?,
         };
-        let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
-        let mut read = Read::of_module(Module::default())?;
-        if BuildOptions::parse(&source.options, target).is_ok_and(|options| options.checks.are_on())
-        {
-            return Err(Error::invalid(format!(
-                "{} is compiled already, so it cannot be checked",
-                source.name
-            )));
-        } else if checks::for_sources(target)?.are_on() {
-            read.outline.warnings =
-                format!("warning: {} is compiled already, so it runs unchecked", source.name);
-        }
-        read.key = Key::of_bytes(&source.text);
-        read.outline.signatures =
-            interfaces.iter().map(|interface| interface.signature.clone()).collect();
-        Self { interfaces, ..Self::new(&source.name, Some(source), target, read) }.record()
+        unit.record()
     }
 
+    /// Builds a source without the cache, and without recording it.
     pub fn uncached(source: &Source, target: &TargetSpec) -> Result<Self> {
-        if foreign::read(&source.name, &source.text, target).is_some() {
-            return Err(Error::invalid(format!("{} is compiled already", source.name)));
-        }
-        Ok(Self::new(&source.name, Some(source), target, Read::anew(source, target)?))
+        Ok(Self::translated(source, target, FrontEndResult::uncached(source, target)?))
     }
 
     pub fn of_block(name: String, module: Module, target: &TargetSpec) -> Result<Self> {
         let module = Module { checks: checks::for_blocks(target)?, ..module };
-        Self::new(&name, None, target, Read::of_module(module)?).record()
+        Self::new(&name, UnitInput::Block, target, FrontEndResult::of_module(module)?).record()
     }
 
-    fn new(name: &str, source: Option<&Source>, target: &TargetSpec, read: Read) -> Self {
+    fn translated(source: &Source, target: &TargetSpec, mut read: FrontEndResult) -> Self {
+        let files = std::mem::take(&mut read.files);
+        Self::new(
+            &source.name,
+            UnitInput::Translated { source: source.clone(), files },
+            target,
+            read,
+        )
+    }
+
+    fn foreign(source: &Source, target: &TargetSpec) -> Result<Self> {
+        let name = &source.name;
+        let interfaces =
+            foreign::read(name, &source.text, target).expect("the source is PTX or SPIR-V");
+        let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
+        if BuildOptions::parse(&source.options, target).is_ok_and(|options| options.checks.are_on())
+        {
+            return Err(Error::invalid(format!(
+                "{name} is compiled already, so it cannot be checked"
+            )));
+        }
+        let mut read = FrontEndResult::of_module(Module::default())?;
+        if checks::for_sources(target)?.are_on() {
+            read.outline.warnings =
+                format!("warning: {name} is compiled already, so it runs unchecked");
+        }
+        read.key = Key::of_bytes(&source.text);
+        read.outline.signatures =
+            interfaces.iter().map(|interface| interface.signature.clone()).collect();
+        Ok(Self::new(name, UnitInput::Foreign { source: source.clone(), interfaces }, target, read))
+    }
+
+    fn new(name: &str, input: UnitInput, target: &TargetSpec, read: FrontEndResult) -> Self {
         Self {
             outline: Arc::new(read.outline),
-            interfaces: Vec::new(),
             recorded: None,
             name: name.into(),
             target: target.clone(),
-            source: source.map(|source| (source.clone(), read.files)),
+            input,
             module: read.module.map_or_else(OnceLock::new, |module| Ok(module).into()),
             miss: read.miss,
             recipe_key: read.key,
@@ -138,13 +164,49 @@ impl Unit {
         }
     }
 
+    pub fn is_block(&self) -> bool {
+        matches!(self.input, UnitInput::Block)
+    }
+
+    /// Returns whether the unit is another compiler's code, which only a driver has to compile.
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.input, UnitInput::Foreign { .. })
+    }
+
+    /// Returns a kernel's interface, if the unit is another compiler's code.
+    pub fn interface(&self, kernel: usize) -> Option<&Interface> {
+        match &self.input {
+            UnitInput::Foreign { interfaces, .. } => interfaces.get(kernel),
+            UnitInput::Block | UnitInput::Translated { .. } => None,
+        }
+    }
+
+    /// Returns the source as an object, with the files that it included.
+    pub fn object(&self) -> Vec<u8> {
+        match &self.input {
+            UnitInput::Translated { source, files } => object::of_built(source, files.found()),
+            UnitInput::Foreign { source, .. } => object::of_built(source, std::iter::empty()),
+            UnitInput::Block => unreachable!("a block belongs to no `Program`"),
+        }
+    }
+
+    pub fn included_files(&self) -> Vec<PathBuf> {
+        match &self.input {
+            UnitInput::Translated { files, .. } => {
+                files.found().map(|(path, _)| path.into()).collect()
+            }
+            UnitInput::Block | UnitInput::Foreign { .. } => Vec::new(),
+        }
+    }
+
+    /// Adds the unit to the recording, if there is one.
     fn record(mut self) -> Result<Self> {
-        if let Some(recorder) = &Cache::get()?.recorder {
-            let recipe = match &self.source {
-                Some((source, files)) if self.interfaces.is_empty() => {
+        if let Some(recorder) = &KernelCache::get()?.recorder {
+            let recipe = match &self.input {
+                UnitInput::Translated { source, files } => {
                     source.recipe(&source.files_for_any_device(files))
                 }
-                _ => self.recipe(),
+                UnitInput::Block | UnitInput::Foreign { .. } => self.recipe(),
             };
             self.recorded = Some(recorder.source(recipe)?);
         }
@@ -152,13 +214,13 @@ impl Unit {
     }
 
     fn recipe(&self) -> Recipe {
-        match (&self.source, self.module.get()) {
-            (Some((source, files)), _) => source.recipe(files),
-            (None, module) => {
-                let module =
-                    module.and_then(|module| module.as_ref().ok()).expect("a block has its module");
-                Source::new(&self.name, with_stack_for(module, || ir::text::print(module)))
-                    .recipe(&Files::default())
+        match &self.input {
+            UnitInput::Translated { source, files } => source.recipe(files),
+            UnitInput::Foreign { source, .. } => source.recipe(&IncludedFiles::default()),
+            UnitInput::Block => {
+                let module = self.module().expect("a block has its module");
+                let text = with_stack_for(module, || ir::text::print(module));
+                Source::new(&self.name, text).recipe(&IncludedFiles::default())
             }
         }
     }
@@ -183,29 +245,31 @@ impl Unit {
         }
     }
 
+    /// Returns the index of the named kernel, or of every kernel if there is no name.
     pub fn one_or_all(&self, kernel: Option<&str>) -> Result<Vec<usize>> {
-        kernel.map_or_else(
-            || Ok(self.all_kernels()?.collect()),
-            |name| Ok(vec![self.kernel_index(name)?]),
-        )
+        match kernel {
+            Some(name) => Ok(vec![self.kernel_index(name)?]),
+            None => Ok(self.all_kernels()?.collect()),
+        }
     }
 
-    pub fn code(&self, kernel: usize) -> Result<Arc<Code>> {
+    /// Returns a kernel's general code, which serves any launch.
+    pub fn code(&self, kernel: usize) -> Result<Arc<CompiledCode>> {
         let code = self.code_for(kernel, &self.target, &Variant::default());
-        // A run under `required` records what it lacks.
+        // Under `PETRARY_CACHE=required`, a kernel that is missing is recorded too.
         if let (Some(recorded), Ok(_) | Err(Error::NotCached { .. })) = (&self.recorded, &code) {
-            recorded.kernel(&self.outline.signatures[kernel].name, None, None)?;
+            recorded.add_kernel(&self.outline.signatures[kernel].name)?;
         }
         code
     }
 
-    /// The variant in which memories share WGSL's bindings like this.
-    pub fn code_sharing(&self, kernel: usize, slots: &[u32]) -> Result<Arc<Code>> {
+    /// Returns a kernel's code in which memories share WGSL's bindings as `slots` says.
+    pub fn code_for_slots(&self, kernel: usize, slots: &[u32]) -> Result<Arc<CompiledCode>> {
         let target = self.target.with_shared_bindings(slots);
         self.code_for(kernel, &target, &Variant::default())
     }
 
-    pub fn variant(&self, kernel: usize, variant: &Variant) -> Result<Arc<Code>> {
+    pub fn variant(&self, kernel: usize, variant: &Variant) -> Result<Arc<CompiledCode>> {
         self.code_for(kernel, &self.target, variant)
     }
 
@@ -213,9 +277,9 @@ impl Unit {
         self.with_module(|module| Prover::new(&module, kernel, &self.target))
     }
 
-    fn code_id(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> Id {
-        Id::new(
-            Kind::Code,
+    fn code_id(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> EntryId {
+        EntryId::new(
+            EntryKind::Code,
             &(
                 self.outline.fingerprint,
                 kernel,
@@ -226,53 +290,74 @@ impl Unit {
         )
     }
 
-    fn code_for(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> Result<Arc<Code>> {
-        let cache = Cache::get()?;
-        if let (Some(interface), Some((source, _))) = (self.interfaces.get(kernel), &self.source) {
-            let is_text = target.has_text_code();
-            let mut bytes =
-                source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text).to_vec();
-            while bytes.pop_if(|last| is_text && *last == 0).is_some() {}
+    fn code_for(
+        &self,
+        kernel: usize,
+        target: &TargetSpec,
+        variant: &Variant,
+    ) -> Result<Arc<CompiledCode>> {
+        let cache = KernelCache::get()?;
+        if let UnitInput::Foreign { source, interfaces } = &self.input {
+            let mut bytes = source.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.text);
+            while target.has_text_code()
+                && let Some(rest) = bytes.strip_suffix(&[0])
+            {
+                bytes = rest;
+            }
             self.keep_recipe(cache);
-            return Ok(Arc::new(Code::new(bytes, interface.layout.clone(), None, target, variant)));
+            let layout = interfaces[kernel].layout.clone();
+            return Ok(Arc::new(CompiledCode::new(bytes.into(), layout, None, target, variant)));
         }
         let id = self.code_id(kernel, target, variant);
-        let find = || cache.find(id, |code: &Arc<Code>| Ok(code.clone()));
-        let (code, origin) = find().or_else(|_| {
-            let _claim = (!cache.is_required()).then(|| cache.claim(id));
-            find().or_else(|miss| {
-                Ok::<_, Error>((
-                    self.compile_missing(kernel, target, variant, &miss)?,
-                    Origin::Made,
-                ))
-            })
-        })?;
-        if origin != Origin::Made {
+        let find = || cache.find(id, |code: &Arc<CompiledCode>| Ok(code.clone()));
+        let (code, origin) = match find() {
+            Ok(found) => found,
+            Err(_) => {
+                let _claim = if cache.is_required() { None } else { Some(cache.claim(id)) };
+                // Another thread or process may have compiled the code during the wait for the
+                // claim.
+                match find() {
+                    Ok(found) => found,
+                    Err(miss) => {
+                        (self.compile_missing(kernel, target, variant, &miss)?, EntryOrigin::Made)
+                    }
+                }
+            }
+        };
+        if origin != EntryOrigin::Made {
             self.note_hit(id, kernel, origin);
         }
-        if matches!(origin, Origin::Made | Origin::Folder) {
+        if matches!(origin, EntryOrigin::Made | EntryOrigin::Folder) {
             self.keep_recipe(cache);
         }
         Ok(code)
     }
 
-    fn note_hit(&self, id: Id, kernel: usize, origin: Origin) {
+    fn note_hit(&self, id: EntryId, kernel: usize, origin: EntryOrigin) {
         id.report_hit(&self.outline.signatures[kernel].name, origin);
-        cache::count(if origin == Origin::Memory { Count::FromMemory } else { Count::FromDisk });
+        count(if origin == EntryOrigin::Memory {
+            CacheCounter::FromMemory
+        } else {
+            CacheCounter::FromDisk
+        });
     }
 
+    /// Compiles and caches a kernel after a cache miss, unless compiling is forbidden.
     fn compile_missing(
         &self,
         kernel: usize,
         target: &TargetSpec,
         variant: &Variant,
-        miss: &Miss,
-    ) -> Result<Arc<Code>> {
-        let cache = Cache::get()?;
+        miss: &CacheMiss,
+    ) -> Result<Arc<CompiledCode>> {
+        let cache = KernelCache::get()?;
         let id = self.code_id(kernel, target, variant);
         let name = &self.outline.signatures[kernel].name;
         let miss = match (miss, &self.miss) {
-            (Miss::Absent, Some(cause @ (Miss::IncludeChanged(_) | Miss::Moved))) => cause,
+            (
+                CacheMiss::Absent,
+                Some(cause @ (CacheMiss::IncludeChanged(_) | CacheMiss::Moved)),
+            ) => cause,
             _ => miss,
         };
         id.report_miss(name, miss);
@@ -288,24 +373,30 @@ impl Unit {
         let Compiled { code, mut layouts, legend } = self.with_module(|module| {
             petrary_jit::compile_variant(module, &[kernel], target, variant)
         })?;
-        cache::count(Count::Compiled);
-        Ok(cache.insert(id, Code::new(code, layouts.swap_remove(0), legend, target, variant)))
+        count(CacheCounter::Compiled);
+        Ok(cache
+            .insert(id, CompiledCode::new(code, layouts.swap_remove(0), legend, target, variant)))
     }
 
-    /// Other code in place of what a driver has refused, if that came from the disk. Otherwise the
-    /// refusal stands.
-    pub fn renew(&self, kernel: usize, refused: &Code, refusal: Error) -> Result<Arc<Code>> {
+    /// Returns freshly compiled code in place of code from the disk that a driver has refused. In
+    /// any other case, returns the driver's error.
+    pub fn recompile_refused(
+        &self,
+        kernel: usize,
+        refused: &CompiledCode,
+        refusal: Error,
+    ) -> Result<Arc<CompiledCode>> {
         if refused.is_fresh || !matches!(refusal, Error::Driver { .. }) {
             return Err(refusal);
         }
-        let known = Cache::get()?
-            .find(self.code_id(kernel, &refused.target, &refused.variant), |code: &Arc<Code>| {
-                Ok(code.clone())
-            });
+        let known = KernelCache::get()?.find(
+            self.code_id(kernel, &refused.target, &refused.variant),
+            |code: &Arc<CompiledCode>| Ok(code.clone()),
+        );
         let code = match known {
             Ok((code, _)) if code.is_fresh => code,
             _ => self
-                .compile_missing(kernel, &refused.target, &refused.variant, &Miss::Refused)
+                .compile_missing(kernel, &refused.target, &refused.variant, &CacheMiss::Refused)
                 .map_err(|error| match error {
                     Error::NotCached { message } => {
                         Error::NotCached { message: format!("{message}: {refusal}") }
@@ -316,9 +407,9 @@ impl Unit {
         if code.key == refused.key { Err(refusal) } else { Ok(code) }
     }
 
-    fn keep_recipe(&self, cache: &Cache) {
+    fn keep_recipe(&self, cache: &KernelCache) {
         self.has_kept_recipe.call_once(|| {
-            cache.keep_recipe(Id::new(Kind::Source, &self.recipe_key), || self.recipe())
+            cache.keep_recipe(EntryId::new(EntryKind::Source, &self.recipe_key), || self.recipe())
         });
     }
 
@@ -339,20 +430,30 @@ impl Unit {
         })
     }
 
+    /// Returns the IR, parsing the source if that has not been needed so far.
+    fn module(&self) -> Result<&Module> {
+        let module = self.module.get_or_init(|| match &self.input {
+            UnitInput::Translated { source, files } => {
+                Ok(outline::parse(source, &self.target, &mut files.clone().reader())?.module)
+            }
+            UnitInput::Block | UnitInput::Foreign { .. } => {
+                unreachable!("the module is there from the start")
+            }
+        });
+        module.as_ref().map_err(Clone::clone)
+    }
+
+    /// Runs the compiler on the verified IR, with enough stack, and adds the source line to any
+    /// error.
     fn with_module<T>(
         &self,
         work: impl FnOnce(Verified<'_>) -> Result<T, Diagnostic>,
     ) -> Result<T> {
-        let module = self.module.get_or_init(|| {
-            let (source, files) =
-                self.source.as_ref().expect("a block's module is there from the start");
-            Ok(outline::parse(source, &self.target, &mut files.clone().reader())?.module)
-        });
-        let module = module.as_ref().map_err(Clone::clone)?;
+        let module = self.module()?;
         with_stack_for(module, || work(outline::verify(module)?)).map_err(|mut diagnostic| {
-            self.source
-                .iter()
-                .for_each(|(source, files)| files.add_excerpt(source, &mut diagnostic));
+            if let UnitInput::Translated { source, files } = &self.input {
+                files.add_excerpt(source, &mut diagnostic);
+            }
             Error::build(&[diagnostic])
         })
     }
@@ -375,7 +476,8 @@ mod tests {
             }))
         };
         let usual = target("x86_64-linux", &["has_avx2"]);
-        let unit = Unit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
+        let unit =
+            CompilationUnit::uncached(&Source::new("k.cl", "kernel void k() {}"), &usual).unwrap();
         let id = |target: &TargetSpec| unit.code_id(0, target, &Variant::default());
         let others = [
             usual.clone(),
@@ -386,15 +488,15 @@ mod tests {
         assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false, false]);
     }
 
-    /// They share their cache entries, in which proofs name values by number.
+    /// The two share their cache entries, in which proofs name values by number.
     #[test]
     fn a_module_and_its_text_form_number_their_values_alike_once_optimised() {
-        let text = "kernel void k(global int *x, int n) { for (long i = 0; i < n; i++) x[n + i * 3] = *x \
-             ? 1 : n; }";
+        let text = "kernel void k(global int *x, int n) { \
+                            for (long i = 0; i < n; i++) x[n + i * 3] = *x ? 1 : n; }";
         let target = TargetSpec::modest(CodeFormat::OpenClC);
-        let first = Unit::uncached(&Source::new("k.cl", text), &target).unwrap();
+        let first = CompilationUnit::uncached(&Source::new("k.cl", text), &target).unwrap();
         let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();
-        let second = Unit::uncached(&Source::new("k.ir", printed), &target).unwrap();
+        let second = CompilationUnit::uncached(&Source::new("k.ir", printed), &target).unwrap();
         assert_eq!(first.outline.fingerprint, second.outline.fingerprint);
         let wanted = [first, second].map(|unit| unit.prover(0).unwrap().wanted().to_vec());
         assert!(wanted[0].iter().any(|&facts| facts != 0));

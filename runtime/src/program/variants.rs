@@ -1,65 +1,67 @@
-//! The variants that one kernel has for its large launches.
+//! The variants that one kernel has loaded for its large launches.
 
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
 use petrary_jit::variant::{Launch, Premises, Prover, Variant};
 
-use super::{Built, RecordedProofs};
+use super::loaded::LoadedKernel;
+use super::loader::Loader;
+use crate::cache_store::RecordedProofs;
 use crate::error::{Error, Result};
-use crate::scheduler::Engine;
 
-/// Launches of yet other kinds run the general code.
-const MOST_VARIANTS: usize = 4;
-/// Under `PETRARY_CACHE=required`, the cache is asked for no more variants once it has lacked this
-/// many.
-const MOST_MISSING: usize = 32;
+/// The most variants of one kernel. Launches of further kinds run the general code.
+const MAX_VARIANTS: usize = 4;
+/// Under `PETRARY_CACHE=required`, the cache is asked for no more variants after this many misses.
+const MAX_MISSING: usize = 32;
 
 #[derive(Default)]
-pub struct Variants(Mutex<State>);
+pub struct Variants(Mutex<VariantsState>);
 
 #[derive(Default)]
-struct State {
-    /// No two differ in their proofs alone, so that a changed value never compiles.
-    loaded: Vec<(Variant, Arc<Built>)>,
-    /// The variants that the cache lacks, and that may not be compiled.
+struct VariantsState {
+    /// The loaded variants. No two differ only in their proofs, so a changed value never compiles.
+    loaded: Vec<(Variant, Arc<LoadedKernel>)>,
+    /// The variants that are not cached, and that may not be compiled.
     missing: Vec<Variant>,
-    proving: Option<Proving>,
+    last_proofs: Option<LastProofs>,
 }
 
-/// A prover, with what it found for the last launch.
-struct Proving {
+/// A prover, with its result for the last launch.
+struct LastProofs {
     prover: Prover,
     premises: Premises,
     proofs: Vec<u8>,
 }
 
-impl Built {
-    /// Code for a launch of this kind, which has no proofs yet. `None` if the general code is to
-    /// run.
+impl LoadedKernel {
+    /// Returns the variant for a launch, or `None` if the general code is to run. `kind` describes
+    /// the variant, except for its proofs.
     pub fn variant(
         &self,
-        engine: &Engine,
+        loader: &Loader,
         kind: Variant,
         launch: &impl Launch,
     ) -> Result<Option<Arc<Self>>> {
-        let State { loaded, missing, proving } = &mut *self.variants.0.lock();
-        let proofs = self.prove(proving, launch)?.map_or(&[][..], |proving| &proving.proofs);
-        if let Some((variant, built)) = loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind))
+        let VariantsState { loaded, missing, last_proofs } = &mut *self.variants.0.lock();
+        let proofs =
+            self.prove(last_proofs, launch)?.map_or(&[][..], |last_proofs| &last_proofs.proofs);
+        if let Some((variant, kernel)) =
+            loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind))
         {
-            return Ok(variant.follows_from(proofs).then(|| built.clone()));
+            return Ok(variant.follows_from(proofs).then(|| kernel.clone()));
         }
         let is_missing =
             missing.iter().any(|variant| variant.is_of_kind(&kind) && variant.proofs == proofs);
-        let is_full = loaded.len() == MOST_VARIANTS || missing.len() == MOST_MISSING;
+        let is_full = loaded.len() == MAX_VARIANTS || missing.len() == MAX_MISSING;
         if is_missing || is_full || kind.gains_nothing_with(proofs) {
             return Ok(None);
         }
         let variant = Variant { proofs: proofs.into(), ..kind };
-        match self.load_variant(engine, &variant) {
-            Ok(built) => {
-                loaded.push((variant, built.clone()));
-                Ok(Some(built))
+        match self.load_variant(loader, &variant) {
+            Ok(kernel) => {
+                loaded.push((variant, kernel.clone()));
+                Ok(Some(kernel))
             }
             Err(Error::NotCached { .. }) => {
                 missing.push(variant);
@@ -69,42 +71,39 @@ impl Built {
         }
     }
 
-    pub fn load_variant(&self, engine: &Engine, variant: &Variant) -> Result<Arc<Self>> {
-        Self::of_code(
-            engine,
-            &self.instance,
-            self.index,
-            self.instance.unit.variant(self.index, variant)?,
-        )
+    fn load_variant(&self, loader: &Loader, variant: &Variant) -> Result<Arc<Self>> {
+        let code = self.instance.unit.variant(self.index, variant)?;
+        Self::new(loader, &self.instance, self.index, code)
     }
 
-    /// What a recording holds of this launch's proofs. `None` if the kernel has no checks.
+    /// Returns a launch's proofs for the recording, or `None` if the kernel has no checks.
     pub fn proofs_to_record(&self, launch: &impl Launch) -> Result<Option<RecordedProofs>> {
         let mut state = self.variants.0.lock();
-        let proving = self.prove(&mut state.proving, launch)?;
-        Ok(proving.map(|proving| RecordedProofs::new(&proving.prover, &proving.proofs)))
+        let last_proofs = self.prove(&mut state.last_proofs, launch)?;
+        Ok(last_proofs
+            .map(|last_proofs| RecordedProofs::new(&last_proofs.prover, &last_proofs.proofs)))
     }
 
-    /// Finds which checks cannot fail in this launch. `None` if the kernel has no checks.
+    /// Finds the checks that cannot fail in a launch. Returns `None` if the kernel has no checks.
     fn prove<'a>(
         &self,
-        last: &'a mut Option<Proving>,
+        last: &'a mut Option<LastProofs>,
         launch: &impl Launch,
-    ) -> Result<Option<&'a Proving>> {
+    ) -> Result<Option<&'a LastProofs>> {
         if !self.layout().can_fault() {
             return Ok(None);
         }
-        let Some(proving) = last else {
+        let Some(last_proofs) = last else {
             let prover = self.instance.unit.prover(self.index)?;
             let premises = prover.premises(launch);
             let proofs = prover.proofs(&premises);
-            return Ok(Some(last.insert(Proving { prover, premises, proofs })));
+            return Ok(Some(last.insert(LastProofs { prover, premises, proofs })));
         };
-        let premises = proving.prover.premises(launch);
-        if premises != proving.premises {
-            proving.proofs = proving.prover.proofs(&premises);
-            proving.premises = premises;
+        let premises = last_proofs.prover.premises(launch);
+        if premises != last_proofs.premises {
+            last_proofs.proofs = last_proofs.prover.proofs(&premises);
+            last_proofs.premises = premises;
         }
-        Ok(Some(proving))
+        Ok(Some(last_proofs))
     }
 }

@@ -1,36 +1,35 @@
 //! Writes to the process's standard streams, even while the program holds their locks.
 //!
-//! The thread that holds a lock may be waiting for the very launch whose text this is. The standard
-//! library cannot try a lock, so a thread of its own waits for it. If that takes long, the text
-//! goes straight to the stream's descriptor.
+//! The thread that holds a lock may be waiting for the very launch that is printing. The standard
+//! library has no `try_lock` for these streams, so a helper thread waits for the lock. If that
+//! takes too long, the text goes straight to the stream's file descriptor.
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use petrary_drivers::fork::PerProcess;
 use petrary_drivers::sync::Mutex;
 
-/// How long the program may hold a lock before text goes past it.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long the program may hold a lock before the text bypasses it.
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 pub static STDOUT: Console =
     Console::new(|| Box::new(io::stdout().lock()), || duplicate(&io::stdout()));
 pub static STDERR: Console =
     Console::new(|| Box::new(io::stderr().lock()), || duplicate(&io::stderr()));
 
+/// Standard output or standard error.
 pub struct Console {
     lock: fn() -> Box<dyn Write>,
     unlocked: fn() -> io::Result<File>,
-    /// Whether a thread is waiting for the lock. Text then goes past it at once, so that only one
-    /// launch is delayed.
+    /// Whether a helper thread is waiting for the lock. Text then bypasses the lock at once, so
+    /// that only one launch is delayed.
     is_held: AtomicBool,
-    /// Taken while a text is written, so that two do not mix.
+    /// Held while a text is written, so that two texts do not interleave.
     turn: PerProcess<Mutex<()>>,
 }
 
@@ -39,7 +38,7 @@ impl Console {
         Self { lock, unlocked, is_held: AtomicBool::new(false), turn: PerProcess::new() }
     }
 
-    /// As in C, a closed stream is no error of the kernel's.
+    /// Writes text. As in C, a closed stream is not an error for the kernel.
     pub fn write(&'static self, text: Vec<u8>) {
         let _turn = self.turn.get_or_init(Mutex::default).lock();
         let unwritten =
@@ -49,8 +48,8 @@ impl Console {
         }
     }
 
-    /// This keeps the text behind an unfinished line of the program's. Gives it back if the lock
-    /// was not to be had.
+    /// Writes under the stream's lock, which keeps the text after any unfinished line of the
+    /// program's. Returns the text if the lock was not free in time.
     fn write_under_lock(&'static self, text: Vec<u8>) -> Option<Vec<u8>> {
         let text = Arc::new(Mutex::new(Some(text)));
         let offered = text.clone();
@@ -65,10 +64,12 @@ impl Console {
                 _ = stream.write_all(&text).and_then(|()| stream.flush());
             }
         });
-        _ = has_lock.recv_timeout(PATIENCE);
+        _ = has_lock.recv_timeout(TIMEOUT);
         let unwritten = text.lock().take();
         match writer {
-            Ok(writer) if unwritten.is_none() => _ = writer.join(),
+            Ok(writer) if unwritten.is_none() => {
+                _ = writer.join();
+            }
             Ok(_) => {}
             Err(_) => self.is_held.store(false, Relaxed),
         }

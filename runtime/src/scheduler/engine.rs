@@ -1,102 +1,99 @@
-//! An open device: its driver, its streams, and the threads that watch those when nobody waits.
+//! The engine of an open device: its driver, its streams, and the threads that watch the streams
+//! when no other thread waits.
 
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use petrary_drivers::Adapter;
 use petrary_drivers::fork::Process;
 use petrary_drivers::sync::{Condvar, Mutex, MutexGuard};
 use petrary_target::{Batching, DeviceInfo};
 
-use super::pool::Pool;
-use super::records::Spares;
-use super::streams::{Driver, Place, Stream, Streams};
-use super::task::{self, Job, Task, Tasks};
-use crate::device::fork;
+use super::pool::MemoryPool;
+use super::records::ScratchPools;
+use super::streams::{DriverRef, StreamPosition, StreamSet, StreamState};
+use super::task::{self, CommandTask, DeviceJob, JobSize};
+use super::tasks::TaskList;
+use crate::device::{DiscoveredDevice, fork};
 use crate::error::{Error, Result};
-use crate::exit::Busy;
-use crate::program::Loader;
-use crate::trace::{self, Ran, Span};
+use crate::exit::BusyGuard;
+use crate::trace::{self, ExecutionSite};
 
-/// A watcher lets this long pass first, since a thread that comes to wait gets there sooner on its
-/// own.
+/// How long a watcher sleeps before it waits for a job. A thread that comes to wait for the job
+/// itself hears of its end sooner than through a watcher.
 const GRACE: Duration = Duration::from_micros(200);
-/// Asking a driver what has completed takes time, so it is done once in this many jobs.
+/// Polling a driver takes time, so it is done once in this many jobs.
 const POLL_INTERVAL: u64 = 8;
 
+/// An open device: submits jobs to the driver, and finds out when they complete.
 pub(crate) struct Engine {
     pub id: String,
     pub info: DeviceInfo,
     pub binds_memory: bool,
-    /// Whether the program submits to the same queue itself, so that no job may be left for later.
+    /// Whether the program also submits to the driver's queue, so that no job may be held back.
     pub is_borrowed: bool,
     pub opened_in: Process,
-    pub loader: Loader,
-    pub(super) pool: Pool,
-    pub(super) spares: Spares,
+    pub(super) pool: MemoryPool,
+    pub(super) scratch: ScratchPools,
     pub driver: Box<dyn petrary_drivers::DriverDevice>,
+    /// The error with which the device was lost.
     lost: OnceLock<Error>,
-    state: Mutex<State>,
-    has_news: Condvar,
+    state: Mutex<EngineState>,
+    /// Wakes the watchers when a job needs watching, or the engine closes.
+    watcher_wakeup: Condvar,
 }
 
-struct State {
-    streams: Streams,
+struct EngineState {
+    streams: StreamSet,
     watchers: Vec<JoinHandle<()>>,
     is_closing: bool,
 }
 
 impl Engine {
-    pub fn open(
-        id: &str,
-        adapter: &dyn Adapter,
-        info: &DeviceInfo,
-        is_borrowed: bool,
-    ) -> Result<Arc<Self>> {
-        let span = tracing::info_span!(target: "petrary::device", "open", id, name = info.name);
-        let _span = Span::begin("device", format_args!("open {id}"), span);
-        let driver = adapter.open(info).map_err(|error| Error::of_driver(id, error))?;
-        let state = State {
-            streams: Streams::new(driver.streams()),
+    pub fn open(device: &DiscoveredDevice) -> Result<Arc<Self>> {
+        let driver = device.open_driver()?;
+        let info = &device.info;
+        let state = EngineState {
+            streams: StreamSet::new(driver.streams()),
             watchers: Vec::new(),
             is_closing: false,
         };
         Ok(Arc::new(Self {
-            id: id.into(),
+            id: device.id.clone(),
             binds_memory: info.target.binds_memory(),
-            is_borrowed,
+            is_borrowed: device.is_borrowed,
             opened_in: Process::current(),
-            loader: Loader::default(),
-            pool: Pool::default(),
-            spares: Spares::default(),
+            pool: MemoryPool::default(),
+            scratch: ScratchPools::default(),
             info: info.clone(),
             driver,
             lost: OnceLock::new(),
             state: Mutex::new(state),
-            has_news: Condvar::new(),
+            watcher_wakeup: Condvar::new(),
         }))
     }
 
+    /// Converts a driver's error, and remembers it if the device is lost.
     pub fn error(&self, error: petrary_drivers::Error) -> Error {
-        let error = Error::of_driver(&self.id, error);
+        let error = Error::from_driver(&self.id, error);
         if let Error::DeviceLost { .. } = error {
             _ = self.lost.set(error.clone());
         }
         error
     }
 
-    /// Fails in a forked child, which must leave its parent's driver and locks alone.
+    /// Returns an error in a forked child, which must not touch its parent's driver and locks.
     pub fn check_process(&self) -> Result<()> {
         fork::check(self.opened_in, &self.id)
     }
 
-    /// Whether its driver is a vendor's library, which needs care at `fork()` and at the exit.
+    /// Returns whether the driver is a vendor's library, which needs care at `fork()` and at exit.
     pub fn has_vendor_driver(&self) -> bool {
         !self.info.capabilities.is_in_process
     }
 
-    /// To be called before the driver loads a kernel or closes.
+    /// Records that a vendor's driver is in use. Call this before the driver loads a kernel or
+    /// closes.
     pub fn note_use(&self) {
         if self.has_vendor_driver() {
             fork::note_vendor_use();
@@ -107,49 +104,72 @@ impl Engine {
         self.lost.get().cloned().map_or(Ok(()), Err)
     }
 
-    fn with_driver<T>(&self, work: impl FnOnce(&Driver<'_>) -> T) -> T {
-        work(&Driver { device: &*self.driver, error: &|error| self.error(error) })
+    fn with_driver<T>(&self, work: impl FnOnce(&DriverRef<'_>) -> T) -> T {
+        work(&DriverRef { device: &*self.driver, error: &|error| self.error(error) })
     }
 
-    pub(super) fn place(self: Arc<Self>, mut task: Box<Task>, mut job: Job, released: &mut Tasks) {
-        job.is_small &= self.info.capabilities.batching != Batching::Never;
+    /// Returns whether a job may wait, to share a submission with later jobs.
+    fn may_batch(&self, task: &CommandTask, job: &DeviceJob) -> bool {
+        let is_small_enough = match self.info.capabilities.batching {
+            Batching::Never => false,
+            Batching::WithoutLoops => job.size == JobSize::Small,
+            Batching::Always => job.size != JobSize::Large,
+        };
+        // A timer covers a whole submission. Another library must find the job on the stream.
+        is_small_enough && task.clock.is_none() && task.peer.is_none() && !self.is_borrowed
+    }
+
+    /// Puts a job on a stream. The tasks that can advance as a result are added to `released`.
+    pub(super) fn enqueue(
+        self: Arc<Self>,
+        mut task: Box<CommandTask>,
+        job: DeviceJob,
+        released: &mut TaskList,
+    ) {
+        let may_batch = self.may_batch(&task, &job);
         let node = task.node.clone();
-        let prints = job.records.output.is_some();
+        let prints = job.records.prints();
         let mut state = self.state.lock();
         let streams = &mut state.streams;
-        let is_crowded = streams.followed(&task).iter().all(|&serial| serial == 0)
-            && !streams.all.iter().any(Stream::is_idle);
-        let must_ask = streams.placed.is_multiple_of(POLL_INTERVAL) || is_crowded && !job.is_small;
-        if must_ask {
-            self.ask(streams);
+        let wants_idle_stream = !may_batch
+            && streams.dependencies(&task).iter().all(|&serial| serial == 0)
+            && !streams.all.iter().any(StreamState::is_idle);
+        if streams.job_count.is_multiple_of(POLL_INTERVAL) || wants_idle_stream {
+            self.poll_streams(streams);
         }
         let done = streams.retire();
-        let stream = streams.choose(streams.followed(&task));
-        // The timeline must hear of a job that completes, even if the program exits without waiting
-        // for it.
+        let stream = streams.choose(streams.dependencies(&task));
+        // The timeline must show a completed job, even if the program exits without waiting.
         let is_traced = task.clock.as_ref().is_some_and(|clock| clock.label.is_some());
-        task.clock.iter_mut().for_each(|clock| clock.ran = Ran::OnStream(stream));
-        let place = self.with_driver(|driver| streams.add(driver, stream, task, job));
-        if node.note_placed(place, released)
-            || prints
-            || is_traced
-            || streams.all[stream].has_batch()
-        {
-            self.watch_locked(&mut state, place);
+        if let Some(clock) = &mut task.clock {
+            clock.site = ExecutionSite::OnStream(stream);
+        }
+        let position = self.with_driver(|driver| streams.add(driver, stream, task, job, may_batch));
+        let has_wakers = node.set_position(position, released);
+        if has_wakers || prints || is_traced || streams.all[stream].has_batch() {
+            self.watch_locked(&mut state, position);
         }
         drop(state);
-        self.release(done, released);
+        release_retired(done, released);
     }
 
-    fn ask(&self, streams: &mut Streams) {
+    /// Asks the driver how far each running stream has got.
+    fn poll_streams(&self, streams: &mut StreamSet) {
         for index in 0..streams.all.len() {
             if streams.all[index].is_running() {
-                self.note(streams, index, self.driver.completed(index));
+                self.update_stream(streams, index, self.driver.completed(index));
             }
         }
     }
 
-    fn note(&self, streams: &mut Streams, index: usize, completed: petrary_drivers::Result<u64>) {
+    /// Records the last fence that a stream has completed, and submits its batch if the stream has
+    /// room. An error means that the device is lost.
+    fn update_stream(
+        &self,
+        streams: &mut StreamSet,
+        index: usize,
+        completed: petrary_drivers::Result<u64>,
+    ) {
         match completed {
             Ok(fence) => {
                 streams.all[index].completed = streams.all[index].completed.max(fence);
@@ -157,130 +177,148 @@ impl Engine {
                     self.with_driver(|driver| streams.flush(driver, index));
                 }
             }
-            Err(error) => streams
-                .abandon(self.lost.get_or_init(|| Error::DeviceLost {
-                    message: format!("{}: {error}", self.id),
-                })),
-        }
-    }
-
-    fn release(&self, mut done: Tasks, released: &mut Tasks) {
-        while let Some(mut task) = done.pop_front() {
-            if let (Some(timer), Some(clock)) = (task.timer.take(), &mut task.clock) {
-                clock.elapsed = timer.elapsed().ok();
+            Err(error) => {
+                let message = format!("{}: {error}", self.id);
+                streams.abandon(self.lost.get_or_init(|| Error::DeviceLost { message }));
             }
-            released.push_back(task);
         }
     }
 
-    fn settle(&self, mut state: MutexGuard<'_, State>) {
+    /// Unlocks the state, and finishes the commands whose jobs have completed.
+    fn finish_completed(&self, mut state: MutexGuard<'_, EngineState>) {
         let done = state.streams.retire();
-        let mut tasks = Tasks::new();
+        let mut tasks = TaskList::new();
         drop(state);
-        self.release(done, &mut tasks);
+        release_retired(done, &mut tasks);
         task::advance(tasks);
     }
 
-    /// Settles the jobs that have completed.
+    /// Polls the driver, and finishes the commands whose jobs have completed.
     pub(super) fn poll(&self) {
         let mut state = self.state.lock();
-        self.ask(&mut state.streams);
-        self.settle(state);
+        self.poll_streams(&mut state.streams);
+        self.finish_completed(state);
     }
 
-    /// Waits for a job to complete. It then settles, on this thread or another.
-    pub(super) fn wait(&self, place: Place) {
+    /// Waits for a job to complete. Its command then finishes, on this thread or another.
+    pub(super) fn wait(&self, position: StreamPosition) {
         let mut state = self.state.lock();
-        if let Some(fence) = self.with_driver(|driver| state.streams.fence(driver, place)) {
-            state.streams.all[place.stream].waiters += 1;
+        let fence = self.with_driver(|driver| state.streams.fence(driver, position));
+        if let Some(fence) = fence {
+            state.streams.all[position.stream].waiters += 1;
             let outcome =
-                MutexGuard::unlocked(&mut state, || self.driver.wait(place.stream, fence));
-            state.streams.all[place.stream].waiters -= 1;
-            self.note(&mut state.streams, place.stream, outcome.map(|()| fence));
+                MutexGuard::unlocked(&mut state, || self.driver.wait(position.stream, fence));
+            state.streams.all[position.stream].waiters -= 1;
+            self.update_stream(&mut state.streams, position.stream, outcome.map(|()| fence));
         }
-        self.settle(state);
+        self.finish_completed(state);
     }
 
     /// Waits for every job that is on a stream.
     pub(super) fn drain(&self) {
-        let ends: Vec<_> = self.state.lock().streams.all.iter().map(Stream::last_serial).collect();
-        ends.into_iter()
-            .enumerate()
-            .for_each(|(stream, serial)| self.wait(Place { stream, serial }));
+        let ends: Vec<_> =
+            self.state.lock().streams.all.iter().map(StreamState::last_serial).collect();
+        for (stream, serial) in ends.into_iter().enumerate() {
+            self.wait(StreamPosition { stream, serial });
+        }
     }
 
-    /// Sees to it that a job settles soon after it completes.
-    pub(super) fn watch(self: &Arc<Self>, place: Place) {
-        self.watch_locked(&mut self.state.lock(), place);
+    /// Makes a watcher thread finish the job's command soon after the job completes.
+    pub(super) fn watch(self: &Arc<Self>, position: StreamPosition) {
+        self.watch_locked(&mut self.state.lock(), position);
     }
 
-    fn watch_locked(self: &Arc<Self>, state: &mut State, Place { stream: index, serial }: Place) {
+    fn watch_locked(
+        self: &Arc<Self>,
+        state: &mut EngineState,
+        StreamPosition { stream: index, serial }: StreamPosition,
+    ) {
         let stream = &mut state.streams.all[index];
         stream.watched = stream.watched.max(serial);
         if stream.has_watcher {
-            self.has_news.notify_all();
+            self.watcher_wakeup.notify_all();
             return;
         }
         let engine = self.clone();
         let builder = thread::Builder::new().name(format!("petrary-{}", self.id));
         let watch = move || {
             let mut busy = engine.mark_busy();
-            engine.keep_watch(index, &mut busy);
-            // This may be the last handle, which closes the driver.
+            engine.run_watcher(index, &mut busy);
+            // This may be the last handle, whose drop closes the driver. `busy` must outlive that.
             drop(engine);
         };
-        // Without the thread, the job still settles once something waits.
+        // If the thread cannot start, the command still finishes once something waits for it.
         let watcher = builder.spawn(watch).ok();
         stream.has_watcher = watcher.is_some();
         state.watchers.extend(watcher);
     }
 
-    /// Keeps the exit from taking a vendor's driver apart under this thread.
-    fn mark_busy(&self) -> Option<Busy> {
-        self.has_vendor_driver().then(Busy::new)
+    /// Keeps the process's exit from tearing down a vendor's driver while this thread uses it.
+    fn mark_busy(&self) -> Option<BusyGuard> {
+        self.has_vendor_driver().then(BusyGuard::new)
     }
 
-    /// The thread is `busy`, except while it has nothing to watch.
-    fn keep_watch(&self, index: usize, busy: &mut Option<Busy>) {
+    /// Runs the watcher of one stream. The thread holds `busy`, except while it has nothing to
+    /// watch.
+    fn run_watcher(&self, index: usize, busy: &mut Option<BusyGuard>) {
         let mut state = self.state.lock();
-        let mut is_alert = false;
+        // Whether the grace period has passed with no other thread waiting.
+        let mut has_slept_alone = false;
         loop {
             let stream = &state.streams.all[index];
-            let next = Place { stream: index, serial: stream.retired + 1 };
+            let next = StreamPosition { stream: index, serial: stream.retired + 1 };
             let is_wanted = stream.watched >= next.serial;
             if !is_wanted && state.is_closing {
                 state.streams.all[index].has_watcher = false;
                 return;
-            } else if !is_wanted {
-                is_alert = false;
+            }
+            if !is_wanted {
+                has_slept_alone = false;
                 *busy = None;
-                self.has_news.wait(&mut state);
+                self.watcher_wakeup.wait(&mut state);
                 *busy = self.mark_busy();
-            } else if std::mem::replace(&mut is_alert, stream.waiters == 0) && is_alert {
+                continue;
+            }
+            let is_alone = stream.waiters == 0;
+            if is_alone && has_slept_alone {
                 MutexGuard::unlocked(&mut state, || self.wait(next));
-            } else {
-                MutexGuard::unlocked(&mut state, || thread::sleep(GRACE));
-                // Another thread may be waiting for a later job, which may never end.
-                if trace::is_on() {
-                    MutexGuard::unlocked(&mut state, || self.poll());
-                }
+                continue;
+            }
+            has_slept_alone = is_alone;
+            MutexGuard::unlocked(&mut state, || thread::sleep(GRACE));
+            // Another thread may be waiting for a later job, which may never end.
+            if trace::is_on() {
+                MutexGuard::unlocked(&mut state, || self.poll());
             }
         }
     }
 
-    /// Waits for the streams, and ends the threads.
+    /// Waits for the streams, and ends the watcher threads.
     pub(super) fn close(&self) {
         self.note_use();
         self.drain();
         let mut state = self.state.lock();
         state.is_closing = true;
-        self.has_news.notify_all();
+        self.watcher_wakeup.notify_all();
         let watchers = std::mem::take(&mut state.watchers);
         drop(state);
-        // A waker may have dropped the device. A watcher that panicked has said so already.
-        watchers
-            .into_iter()
-            .filter(|watcher| watcher.thread().id() != thread::current().id())
-            .for_each(|watcher| _ = watcher.join());
+        for watcher in watchers {
+            // A waker may have dropped the device on a watcher's own thread.
+            if watcher.thread().id() != thread::current().id() {
+                // A watcher that panicked has already printed its message.
+                _ = watcher.join();
+            }
+        }
+    }
+}
+
+/// Reads the timers of retired tasks, and moves the tasks to `released`.
+fn release_retired(mut retired: TaskList, released: &mut TaskList) {
+    while let Some(mut task) = retired.pop_front() {
+        let timer = task.timer.take();
+        if let (Some(timer), Some(clock)) = (timer, &mut task.clock) {
+            clock.elapsed = timer.elapsed().ok();
+        }
+        released.push_back(task);
     }
 }

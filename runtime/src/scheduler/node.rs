@@ -1,4 +1,4 @@
-//! How a command is getting on, and the ways to wait for it.
+//! A command's progress, and the ways to wait for it.
 
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
@@ -10,57 +10,65 @@ use petrary_drivers::fork::{PerProcess, Process};
 use petrary_drivers::sync::{Condvar, Mutex};
 use smallvec::{SmallVec, smallvec};
 
-use super::streams::Place;
-use super::task::{Task, Tasks};
-use super::{Engine, QueueState, Times};
+use super::QueueState;
+use super::engine::Engine;
+use super::streams::StreamPosition;
+use super::task::{self, CommandTask};
+use super::tasks::TaskList;
 use crate::error::{Error, Result};
+use crate::trace::Times;
 
-pub(crate) struct Node {
-    /// A signal has none, and nor has a move between devices.
+/// The half of a command that events, buffers and later commands hold, and can wait for.
+pub(crate) struct CommandNode {
+    /// The command's device. Signals and moves between devices have none.
     engine: Option<Arc<Engine>>,
-    /// With its number there.
+    /// The command's queue, and its number in that queue.
     queue: Option<(Arc<QueueState>, u64)>,
-    place: OnceLock<Place>,
-    outcome: OnceLock<Outcome>,
+    /// The position of the command's job, once that is on a stream.
+    position: OnceLock<StreamPosition>,
+    outcome: OnceLock<CommandOutcome>,
     started_in: Process,
-    /// Whether it is a signal, or follows one and has yet to take its turn on its buffers.
+    /// Whether this is a signal, or a command that waits for one and is not yet ordered on its
+    /// buffers.
     awaits_signal: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<NodeState>,
     has_changed: Condvar,
 }
 
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct CommandOutcome {
     pub failure: Option<Arc<Failure>>,
     pub times: Option<Times>,
-    /// Not so if they were taken for the timeline alone.
+    /// Whether the user asked for the times. They may have been taken for the timeline alone.
     pub shows_times: bool,
 }
 
 #[derive(Default)]
-struct State {
-    stage: Stage,
+struct NodeState {
+    stage: CommandStage,
     /// Counts the changes of stage.
     version: u64,
-    /// They are held until the next change.
-    followers: Tasks,
+    /// The tasks that are parked until the next change of stage.
+    parked: TaskList,
     wakers: Vec<Waker>,
-    /// Where its task was, for that of the command which takes its place.
-    room: Option<Box<MaybeUninit<Task>>>,
+    /// The memory of the finished task, for the next command that reuses this node.
+    task_memory: Option<Box<MaybeUninit<CommandTask>>>,
 }
 
 #[derive(Clone, Default)]
-enum Stage {
-    /// Some thread has the task in hand, or it is over.
+enum CommandStage {
+    /// A thread is advancing the task, or the command has finished.
     #[default]
-    Busy,
-    Held(Arc<Node>),
-    Placed,
-    /// Only the user can end it.
+    Active,
+    /// The task is parked on this dependency.
+    Parked(Arc<CommandNode>),
+    /// The command's job is on a stream.
+    Enqueued,
+    /// The node is a signal, which only the user can finish.
     Unsignalled,
 }
 
-/// Shared by the command that failed and all that depend on it.
+/// An error, shared by the command that failed and all commands that depend on it.
 pub(super) struct Failure {
     error: Error,
     is_reported: AtomicBool,
@@ -71,40 +79,51 @@ fn numbered(queue: Arc<QueueState>) -> (Arc<QueueState>, u64) {
     (queue, number)
 }
 
-impl Node {
+impl CommandNode {
     pub(super) fn new(engine: Option<Arc<Engine>>, queue: Option<Arc<QueueState>>) -> Arc<Self> {
-        let (place, outcome, started_in, awaits_signal, state, has_changed) = Default::default();
         Arc::new(Self {
             engine,
             queue: queue.map(numbered),
-            place,
-            outcome,
-            started_in,
-            awaits_signal,
-            state,
-            has_changed,
+            position: OnceLock::new(),
+            outcome: OnceLock::new(),
+            started_in: Process::current(),
+            awaits_signal: AtomicBool::new(false),
+            state: Mutex::default(),
+            has_changed: Condvar::new(),
         })
     }
 
-    /// Makes it a new command's, on the same engine.
-    pub(super) fn renew(&mut self, queue: Option<Arc<QueueState>>) {
-        (self.queue, self.place, self.outcome) =
-            (queue.map(numbered), OnceLock::new(), OnceLock::new());
+    /// Resets a finished node for a new command on the same engine.
+    pub(super) fn reset(&mut self, queue: Option<Arc<QueueState>>) {
+        self.queue = queue.map(numbered);
+        self.position = OnceLock::new();
+        self.outcome = OnceLock::new();
     }
 
-    pub(super) fn take_room(&self) -> Option<Box<MaybeUninit<Task>>> {
-        self.state.lock().room.take()
+    pub(super) fn take_task_memory(&self) -> Option<Box<MaybeUninit<CommandTask>>> {
+        self.state.lock().task_memory.take()
     }
 
-    pub(super) fn signal() -> Arc<Self> {
+    /// Returns the node of a new signal.
+    pub fn signal() -> Arc<Self> {
         let node = Self::new(None, None);
-        node.state.lock().stage = Stage::Unsignalled;
+        node.state.lock().stage = CommandStage::Unsignalled;
         node.set_awaits_signal(true);
         node
     }
 
+    /// Finishes a signal, with an error if it is cancelled, and advances the commands that wait for
+    /// it.
+    pub fn finish_signal(&self, error: Option<Error>) {
+        let outcome =
+            CommandOutcome { failure: error.map(Failure::new), ..CommandOutcome::default() };
+        let mut released = TaskList::new();
+        self.finish(outcome, None, &mut released);
+        task::advance(released);
+    }
+
     pub(super) fn awaits_signal(&self) -> bool {
-        self.awaits_signal.load(Relaxed) && !self.is_settled()
+        self.awaits_signal.load(Relaxed) && !self.is_finished()
     }
 
     pub(super) fn set_awaits_signal(&self, awaits: bool) {
@@ -119,35 +138,36 @@ impl Node {
         self.queue.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, queue))
     }
 
-    pub(super) fn place(&self) -> Option<Place> {
-        self.place.get().copied()
+    pub(super) fn position(&self) -> Option<StreamPosition> {
+        self.position.get().copied()
     }
 
-    /// Whether the driver can have a job of this engine follow it.
-    pub(super) fn is_placed_on(&self, engine: &Arc<Engine>) -> bool {
-        self.place.get().is_some() && Arc::ptr_eq(self.engine(), engine)
+    /// Returns whether the job is on one of this engine's streams, so that the driver can order
+    /// later jobs after it.
+    pub(super) fn is_enqueued_on(&self, engine: &Arc<Engine>) -> bool {
+        self.position.get().is_some() && Arc::ptr_eq(self.engine(), engine)
     }
 
-    /// Whether this process was forked while the command was under way, so that it will never end
+    /// Returns whether this process was forked while the command ran, so that it never finishes
     /// here.
-    pub(super) fn was_cut_off(&self) -> bool {
+    pub(super) fn was_interrupted_by_fork(&self) -> bool {
         self.started_in.is_ancestor() && self.outcome.get().is_none()
     }
 
-    fn outcome(&self) -> Option<&Outcome> {
-        static CUT_OFF: PerProcess<Outcome> = PerProcess::new();
-        if !self.was_cut_off() {
+    fn outcome(&self) -> Option<&CommandOutcome> {
+        static CUT_OFF: PerProcess<CommandOutcome> = PerProcess::new();
+        if !self.was_interrupted_by_fork() {
             return self.outcome.get();
         }
         Some(CUT_OFF.get_or_init(|| {
             let message = "the parent process had not waited for a command when it called fork(), \
                 so the child lacks that command's results";
             let failure = Failure::new(Error::DeviceLost { message: message.into() });
-            Outcome { failure: Some(failure), ..Outcome::default() }
+            CommandOutcome { failure: Some(failure), ..CommandOutcome::default() }
         }))
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         self.outcome.get().is_some() || self.started_in.is_ancestor()
     }
 
@@ -163,123 +183,137 @@ impl Node {
         self.outcome.get()?.times
     }
 
-    pub(super) fn shown_times(&self) -> Option<Times> {
+    /// Returns the command's times, if the user asked for them.
+    pub fn shown_times(&self) -> Option<Times> {
         self.outcome.get().filter(|outcome| outcome.shows_times)?.times
     }
 
-    /// For the user, once it has settled.
+    /// Returns a finished command's result, and marks any failure as reported.
     pub fn result(&self) -> Result<()> {
         self.failure().map_or(Ok(()), |failure| Err(failure.report()))
     }
 
-    fn enter(&self, state: &mut State, stage: Stage) {
-        (state.stage, state.version) = (stage, state.version + 1);
+    fn set_stage(&self, state: &mut NodeState, stage: CommandStage) {
+        state.stage = stage;
+        state.version += 1;
         self.has_changed.notify_all();
     }
 
-    /// Holds a task back until this has moved on. Gives it back if it has already.
-    pub(super) fn hold(self: &Arc<Self>, task: Box<Task>) -> Option<Box<Task>> {
-        task.node.enter(&mut task.node.state.lock(), Stage::Held(self.clone()));
+    /// Parks a task until this node's next change of stage. Returns the task if it need not wait
+    /// any more.
+    pub(super) fn park(self: &Arc<Self>, task: Box<CommandTask>) -> Option<Box<CommandTask>> {
+        task.node.set_stage(&mut task.node.state.lock(), CommandStage::Parked(self.clone()));
         let mut state = self.state.lock();
-        if task.may_pass(self) {
+        if task.is_free_of(self) {
             return Some(task);
         }
-        state.followers.push_back(task);
+        state.parked.push_back(task);
         drop(state);
-        self.call_for_watch();
+        self.request_watcher();
         None
     }
 
-    /// Returns whether a future waits for it.
-    pub(super) fn note_placed(&self, place: Place, released: &mut Tasks) -> bool {
+    /// Records that the job is on a stream, and releases the parked tasks. Returns whether a future
+    /// waits for the command.
+    pub(super) fn set_position(&self, position: StreamPosition, released: &mut TaskList) -> bool {
         let mut state = self.state.lock();
-        _ = self.place.set(place);
-        self.enter(&mut state, Stage::Placed);
-        released.append(&mut state.followers);
+        _ = self.position.set(position);
+        self.set_stage(&mut state, CommandStage::Enqueued);
+        released.append(&mut state.parked);
         !state.wakers.is_empty()
     }
 
-    pub(super) fn settle(
+    /// Finishes the command: stores its outcome, releases the parked tasks, and wakes the futures.
+    pub(super) fn finish(
         &self,
-        outcome: Outcome,
-        room: Option<Box<MaybeUninit<Task>>>,
-        released: &mut Tasks,
+        outcome: CommandOutcome,
+        task_memory: Option<Box<MaybeUninit<CommandTask>>>,
+        released: &mut TaskList,
     ) {
-        // What follows an inherited signal is the parent's to run.
+        // The commands that wait for an inherited signal are the parent process's to run.
         if self.started_in.is_ancestor() {
             return;
         }
         if let (Some(failure), Some((queue, number))) = (&outcome.failure, &self.queue) {
-            queue.note(*number, failure);
+            queue.add_failure(*number, failure);
         }
         let mut state = self.state.lock();
-        (_, state.room) = (self.outcome.set(outcome), room);
-        self.enter(&mut state, Stage::Busy);
-        released.append(&mut state.followers);
+        _ = self.outcome.set(outcome);
+        state.task_memory = task_memory;
+        self.set_stage(&mut state, CommandStage::Active);
+        released.append(&mut state.parked);
         let wakers = std::mem::take(&mut state.wakers);
         drop(state);
         for waker in wakers {
-            // This thread has other commands to settle and other tasks to wake. The panic hook has
-            // told the user.
+            // A panic must not keep this thread from its other commands and wakers. The panic hook
+            // has printed the message.
             _ = panic::catch_unwind(AssertUnwindSafe(|| waker.wake()));
         }
     }
 
-    fn call_for_watch(&self) {
-        self.place.get().inspect(|&&place| self.engine().watch(place));
+    fn request_watcher(&self) {
+        if let Some(position) = self.position() {
+            self.engine().watch(position);
+        }
     }
 
-    /// Returns whether it has settled. If not, the waker will be woken when it has.
-    pub(super) fn poll(&self, waker: Option<&Waker>) -> bool {
+    /// Returns whether the command has finished. If not, the waker is woken when it does.
+    pub fn poll(&self, waker: Option<&Waker>) -> bool {
         if self.started_in.is_ancestor() {
             return true;
         }
-        if !self.is_settled() && self.place.get().is_some() {
+        if !self.is_finished() && self.position.get().is_some() {
             self.engine().poll();
         }
         let mut state = self.state.lock();
-        if let Some(waker) = waker.filter(|_| !self.is_settled()) {
+        if let Some(waker) = waker
+            && !self.is_finished()
+        {
             if !state.wakers.iter().any(|known| known.will_wake(waker)) {
                 state.wakers.push(waker.clone());
             }
             drop(state);
-            self.call_for_watch();
+            self.request_watcher();
         }
-        self.is_settled()
+        self.is_finished()
     }
 
     pub fn wait(self: &Arc<Self>) {
-        self.drive(true);
+        self.wait_through_dependencies(true);
     }
 
-    /// Gives up on meeting a signal, which this very thread may be going to give.
+    /// Like [`Self::wait`], but gives up at a signal, which this very thread may be about to give.
     pub(super) fn wait_unless_signalled(self: &Arc<Self>) {
-        self.drive(false);
+        self.wait_through_dependencies(false);
     }
 
-    /// Waits for whatever holds it back, and then for itself.
-    fn drive(self: &Arc<Self>, waits_for_signals: bool) {
+    /// Waits for the command, by first waiting for whichever dependency it is parked on.
+    fn wait_through_dependencies(self: &Arc<Self>, waits_for_signals: bool) {
         if self.started_in.is_ancestor() {
             return;
         }
-        // Each with the version at which this thread has done what it could for it.
+        // The chain of nodes being waited for, each with the version at which this thread last
+        // acted on it.
         let mut path: SmallVec<[_; 2]> = smallvec![(self.clone(), None)];
-        while let Some((node, helped)) = path.last_mut() {
+        while let Some((node, seen_version)) = path.last_mut() {
             let mut state = node.state.lock();
-            let is_new = helped.replace(state.version) != Some(state.version);
+            let is_new = *seen_version != Some(state.version);
+            *seen_version = Some(state.version);
             match state.stage.clone() {
-                _ if node.is_settled() => {
+                _ if node.is_finished() => {
                     drop(state);
                     path.pop();
                 }
-                Stage::Unsignalled if !waits_for_signals => return,
-                Stage::Held(blocker) if is_new => {
+                CommandStage::Unsignalled if !waits_for_signals => return,
+                CommandStage::Parked(blocker) if is_new => {
                     drop(state);
                     path.push((blocker, None));
                 }
-                Stage::Placed if is_new => {
+                CommandStage::Enqueued if is_new => {
                     drop(state);
-                    node.place.get().inspect(|&&place| node.engine().wait(place));
+                    if let Some(position) = node.position() {
+                        node.engine().wait(position);
+                    }
                 }
                 _ => node.has_changed.wait(&mut state),
             }
@@ -292,12 +326,13 @@ impl Failure {
         Arc::new(Self { error, is_reported: AtomicBool::new(false) })
     }
 
-    /// A block's fault skips one step and no more, so what follows it can still run.
+    /// Returns whether the failure cancels dependent commands. A fault only skips one operation, so
+    /// they can still run after it.
     pub fn cancels(&self) -> bool {
         !matches!(self.error, Error::Fault { .. })
     }
 
-    /// Unlike [`Failure::report`], it does not count as telling the user.
+    /// Returns the error without marking it as reported.
     pub fn error(&self) -> &Error {
         &self.error
     }
@@ -306,6 +341,7 @@ impl Failure {
         self.is_reported.load(Relaxed)
     }
 
+    /// Returns the error for the user, and marks it as reported.
     pub fn report(&self) -> Error {
         self.is_reported.store(true, Relaxed);
         self.error.clone()

@@ -1,5 +1,5 @@
-//! A device's memory, kept for the next buffer of about the same size: drivers are slow to
-//! allocate, and to free.
+//! Allocates the memory of buffers. Freed memory is pooled for the next buffer of about the same
+//! size, because drivers are slow to allocate and to free.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -9,43 +9,46 @@ use petrary_drivers::sync::Mutex;
 use petrary_drivers::{DeviceMemory, Placement};
 use rustc_hash::FxHashMap;
 
-use super::Engine;
+use super::engine::Engine;
 use crate::error::{Error, Result};
 
-/// The most that is kept, unless a sixteenth of the device's memory is less.
+/// The most that the pool keeps, unless a sixteenth of the device's memory is less.
 const MAX_SPARE_BYTES: u64 = 1 << 30;
 /// Beyond this many bytes of dropped buffers that commands still hold, an allocation waits for
 /// those commands.
 const MAX_DROPPED_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
-pub(super) struct Pool {
-    spare: Mutex<Spare>,
+pub(super) struct MemoryPool {
+    spare: Mutex<FreeMemory>,
+    /// The bytes of dropped buffers that commands still hold.
     dropped_bytes: AtomicU64,
 }
 
 #[derive(Default)]
-struct Spare {
+struct FreeMemory {
     by_size: FxHashMap<u64, Vec<Arc<dyn DeviceMemory>>>,
     bytes: u64,
 }
 
-/// It returns to the pool when neither a buffer nor a command holds it.
-pub(crate) struct Allocation {
+/// A block of device memory. It returns to the pool when no buffer and no command holds it.
+pub(crate) struct DeviceAllocation {
     pub memory: Arc<dyn DeviceMemory>,
     engine: Weak<Engine>,
     made_in: Process,
-    /// Such memory is the process's own, so a forked child has a copy.
+    /// Whether the memory is the process's own, so that a forked child has a copy.
     is_on_cpu: bool,
-    /// Zero for another library's memory.
+    /// The size, or zero for another library's memory.
     bytes: u64,
+    /// The bytes that this allocation has added to the pool's `dropped_bytes`.
     dropped_bytes: AtomicU64,
 }
 
 impl Engine {
-    pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Arc<Allocation>> {
+    /// Allocates at least `bytes`, from the pool if possible.
+    pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Arc<DeviceAllocation>> {
         self.check_process()?;
-        // At most an eighth is wasted.
+        // Sizes are rounded up so that they can be reused, which wastes at most an eighth.
         let step = (bytes.max(1).next_power_of_two() / 16).max(256);
         let rounded = bytes
             .max(1)
@@ -53,17 +56,25 @@ impl Engine {
             .min(self.info.limits.allocation_bytes / 4 * 4)
             .max(bytes);
         let mut memory = self.pool.take(rounded);
-        // Where memory is overcommitted, no allocation fails before the process is killed.
+        // If memory is overcommitted, the process is killed before any allocation fails.
         if memory.is_none() && self.pool.dropped_bytes.load(Relaxed) > MAX_DROPPED_BYTES {
             self.drain();
             memory = self.pool.take(rounded);
         }
-        let memory = memory.map_or_else(|| self.allocate_anew(rounded, Placement::Device), Ok)?;
-        Ok(self.holding(memory, rounded))
+        let memory = match memory {
+            Some(memory) => memory,
+            None => self.allocate_from_driver(rounded, Placement::Device)?,
+        };
+        Ok(self.wrap_memory(memory, rounded))
     }
 
-    pub fn holding(self: &Arc<Self>, memory: Arc<dyn DeviceMemory>, bytes: u64) -> Arc<Allocation> {
-        Arc::new(Allocation {
+    /// Wraps a driver's memory as an allocation. `bytes` is zero for another library's memory.
+    pub fn wrap_memory(
+        self: &Arc<Self>,
+        memory: Arc<dyn DeviceMemory>,
+        bytes: u64,
+    ) -> Arc<DeviceAllocation> {
+        Arc::new(DeviceAllocation {
             memory,
             engine: Arc::downgrade(self),
             made_in: self.opened_in,
@@ -76,10 +87,10 @@ impl Engine {
     /// Frees all memory that is kept for reuse, and returns its size in bytes.
     pub fn release_pools(&self) -> u64 {
         let buffers = std::mem::take(&mut *self.pool.spare.lock());
-        buffers.bytes + self.spares.release()
+        buffers.bytes + self.scratch.release()
     }
 
-    pub(super) fn allocate_anew(
+    pub(super) fn allocate_from_driver(
         &self,
         bytes: u64,
         placement: Placement,
@@ -95,7 +106,7 @@ impl Engine {
     }
 }
 
-impl Pool {
+impl MemoryPool {
     fn take(&self, bytes: u64) -> Option<Arc<dyn DeviceMemory>> {
         let mut spare = self.spare.lock();
         let memory = spare.by_size.get_mut(&bytes)?.pop()?;
@@ -104,8 +115,8 @@ impl Pool {
     }
 }
 
-impl Allocation {
-    /// The id of its device, unless that has been closed.
+impl DeviceAllocation {
+    /// Returns the id of the allocation's device, unless that has been closed.
     pub(super) fn device(&self) -> Option<String> {
         self.engine.upgrade().map(|engine| engine.id.clone())
     }
@@ -115,7 +126,7 @@ impl Allocation {
             || self.is_on_cpu && engine.info.capabilities.is_in_process
     }
 
-    /// Fails in a forked child, unless the memory has come along.
+    /// Returns an error in a forked child, unless the child has a copy of the memory.
     pub(super) fn check_process(&self) -> Result<()> {
         if self.made_in.is_ancestor() && !self.is_on_cpu {
             let message =
@@ -133,22 +144,22 @@ impl Allocation {
     pub fn error(&self, error: petrary_drivers::Error) -> Error {
         match self.engine.upgrade() {
             Some(engine) => engine.error(error),
-            None => Error::of_driver("a device that has been closed", error),
+            None => Error::from_driver("a device that has been closed", error),
         }
     }
 
-    /// The buffer has let go of it.
+    /// Records that the allocation's buffer was dropped, if commands still hold the memory.
     pub(super) fn note_dropped(self: Arc<Self>) {
-        if let Some(engine) = self.engine.upgrade().filter(|_| Arc::strong_count(&self) > 1) {
-            engine
-                .pool
-                .dropped_bytes
-                .fetch_add(self.bytes - self.dropped_bytes.swap(self.bytes, Relaxed), Relaxed);
+        if let Some(engine) = self.engine.upgrade()
+            && Arc::strong_count(&self) > 1
+        {
+            let counted = self.dropped_bytes.swap(self.bytes, Relaxed);
+            engine.pool.dropped_bytes.fetch_add(self.bytes - counted, Relaxed);
         }
     }
 }
 
-impl Drop for Allocation {
+impl Drop for DeviceAllocation {
     fn drop(&mut self) {
         if self.made_in.is_ancestor() {
             // Freeing a device's memory in a forked child could free the parent's.
@@ -157,13 +168,18 @@ impl Drop for Allocation {
             }
             return;
         }
-        let Some(engine) = self.engine.upgrade().filter(|_| !self.is_borrowed()) else { return };
+        if self.is_borrowed() {
+            return;
+        }
+        let Some(engine) = self.engine.upgrade() else { return };
         engine.pool.dropped_bytes.fetch_sub(*self.dropped_bytes.get_mut(), Relaxed);
         let limit = MAX_SPARE_BYTES.min(engine.info.limits.memory_bytes / 16);
         if self.bytes <= limit {
             let mut spare = engine.pool.spare.lock();
-            // Sizes that are no longer asked for must not keep out those that are.
-            let _stale = (spare.bytes + self.bytes > limit).then(|| std::mem::take(&mut *spare));
+            // Empty a full pool, so that sizes which are no longer used cannot keep others out.
+            if spare.bytes + self.bytes > limit {
+                *spare = FreeMemory::default();
+            }
             spare.bytes += self.bytes;
             spare.by_size.entry(self.bytes).or_default().push(self.memory.clone());
         }

@@ -1,4 +1,4 @@
-//! A buffer's bytes: which devices have them, and what a new command must follow.
+//! A buffer's bytes: which devices have a copy, and which commands a new command depends on.
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -8,110 +8,133 @@ use petrary_drivers::sync::Mutex;
 use serde_json::json;
 use smallvec::{SmallVec, smallvec};
 
-use super::task::{Dependency, Task, Tasks};
-use super::uses::Uses;
-use super::{Allocation, Engine, Node, Ordering, Work};
+use super::CommandOrdering;
+use super::engine::Engine;
+use super::node::CommandNode;
+use super::pool::DeviceAllocation;
+use super::task::{CommandTask, CommandWork, Dependency};
+use super::tasks::TaskList;
+use super::uses::{BufferUses, NodeList};
 use crate::error::{Error, Result};
 use crate::trace::Label;
 
-/// The most that the host holds of a buffer that moves.
+/// The size of the host's staging memory when a buffer moves between devices.
 const MOVE_BYTES: u64 = 16 << 20;
 
-pub(crate) struct Storage {
-    bytes: u64,
-    /// Not so for a program's variables, from which no read would ever clear one.
-    carries_failures: bool,
-    state: Mutex<State>,
+/// A buffer without its element type: a range of bytes in a [`BufferStorage`].
+#[derive(Clone)]
+pub struct RawBuffer {
+    pub(crate) storage: Arc<BufferStorage>,
+    pub(crate) range: Range<u64>,
 }
 
-struct State {
-    /// Each is up to date, once it has arrived. There is at least one.
+impl RawBuffer {
+    /// Returns a buffer that covers the first `bytes` of an allocation.
+    pub(crate) fn whole(allocation: Arc<DeviceAllocation>, bytes: u64) -> Self {
+        Self { storage: BufferStorage::new(allocation, bytes, true), range: 0..bytes }
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// Records that a command accesses the buffer. Returns the allocation, in which the buffer
+    /// starts at `range.start`.
+    pub(crate) fn access(
+        &self,
+        engine: &Arc<Engine>,
+        accesses: &mut BufferAccesses,
+        mode: AccessMode,
+    ) -> Result<Arc<DeviceAllocation>> {
+        accesses.add(engine, &self.storage, self.range.clone(), mode).cloned()
+    }
+}
+
+/// The bytes of a buffer, which all its sub-buffers share.
+pub(crate) struct BufferStorage {
+    bytes: u64,
+    /// Whether a writer's failure is passed on to later readers. This is false for a program's
+    /// variables, since no read by the host would ever clear the failure.
+    carries_failures: bool,
+    state: Mutex<StorageState>,
+}
+
+struct StorageState {
+    /// The copies on each device, of which there is at least one. Each is current once it has
+    /// arrived.
     copies: SmallVec<[Replica; 1]>,
-    /// Memory that deferred commands have been given. It serves again if it is outdated before they
-    /// run.
-    reserved: Vec<Weak<Allocation>>,
+    /// Memory that deferred commands will use. If it is invalidated before they run, the contents
+    /// move back into it.
+    reserved: Vec<Weak<DeviceAllocation>>,
     /// Whether the first copy arrives by being filled with zeros.
     starts_as_zeros: bool,
-    uses: Uses,
+    uses: BufferUses,
 }
 
+/// One device's copy of a storage.
 struct Replica {
-    allocation: Arc<Allocation>,
-    /// What first fills it. Every command follows that, whatever its queue.
-    arrival: Option<Arc<Node>>,
+    allocation: Arc<DeviceAllocation>,
+    /// The command that first fills the copy. Every command waits for it, whatever its queue.
+    arrival: Option<Arc<CommandNode>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum AccessMode {
     Read,
-    /// Writes some of the bytes, and perhaps reads.
+    /// Writes some of the bytes, and may read them.
     Update,
+    /// Overwrites all the bytes, and reads none.
     Replace,
     /// Gives a new buffer its first contents.
     Initialise,
 }
 
+/// A command's access to a range of a storage.
 #[derive(Clone)]
-pub(crate) struct Access {
-    pub storage: Arc<Storage>,
-    pub allocation: Arc<Allocation>,
+pub(crate) struct BufferAccess {
+    pub storage: Arc<BufferStorage>,
+    pub allocation: Arc<DeviceAllocation>,
     pub range: Range<u64>,
-    pub mode: Mode,
+    pub mode: AccessMode,
 }
 
-/// What one command uses.
+/// All the accesses of one command.
 #[derive(Clone, Default)]
-pub(crate) struct Accesses(pub SmallVec<[Access; 4]>);
+pub(crate) struct BufferAccesses(pub SmallVec<[BufferAccess; 4]>);
 
-impl Accesses {
-    /// Returns the memory that the command will find the storage in.
+impl BufferAccesses {
+    /// Adds an access, and returns the allocation in which the command will find the storage.
     pub fn add(
         &mut self,
         engine: &Arc<Engine>,
-        storage: &Arc<Storage>,
+        storage: &Arc<BufferStorage>,
         range: Range<u64>,
-        mode: Mode,
-    ) -> Result<&Arc<Allocation>> {
+        mode: AccessMode,
+    ) -> Result<&Arc<DeviceAllocation>> {
         let known = self.0.iter().find(|access| Arc::ptr_eq(&access.storage, storage));
-        let allocation = known.map_or_else(
-            || storage.allocation_on(engine),
-            |access| Ok(access.allocation.clone()),
-        )?;
-        self.0.push(Access { storage: storage.clone(), allocation, range, mode });
+        let allocation = match known {
+            Some(access) => access.allocation.clone(),
+            None => storage.allocation_on(engine)?,
+        };
+        self.0.push(BufferAccess { storage: storage.clone(), allocation, range, mode });
         Ok(&self.0[self.0.len() - 1].allocation)
     }
-
-    /// Makes one of those that have the same bytes.
-    pub fn merge_equal(&mut self) {
-        let bytes =
-            |access: &Access| (Arc::as_ptr(&access.storage), access.range.start, access.range.end);
-        self.0.sort_by_key(|access| (bytes(access), access.mode == Mode::Read));
-        self.0.dedup_by_key(|access| bytes(access));
-    }
 }
 
-impl Access {
-    pub fn conflicts_with(&self, other: &Self) -> bool {
-        let overlaps = self.range.start < other.range.end && other.range.start < self.range.end;
-        Arc::ptr_eq(&self.storage, &other.storage)
-            && overlaps
-            && (self.mode != Mode::Read || other.mode != Mode::Read)
-    }
-}
-
-impl Storage {
-    pub fn new(allocation: Arc<Allocation>, bytes: u64, carries_failures: bool) -> Arc<Self> {
-        let state = State {
+impl BufferStorage {
+    pub fn new(allocation: Arc<DeviceAllocation>, bytes: u64, carries_failures: bool) -> Arc<Self> {
+        let state = StorageState {
             copies: smallvec![Replica { allocation, arrival: None }],
             reserved: Vec::new(),
             starts_as_zeros: false,
-            uses: Uses::default(),
+            uses: BufferUses::default(),
         };
         Arc::new(Self { bytes, carries_failures, state: Mutex::new(state) })
     }
 
-    /// New memory, if the device has no copy. Starting a command with that moves the bytes there.
-    pub fn allocation_on(&self, engine: &Arc<Engine>) -> Result<Arc<Allocation>> {
+    /// Returns the storage's memory on a device, or new memory if the device has no copy. Starting
+    /// a command with the new memory moves the bytes there.
+    pub fn allocation_on(&self, engine: &Arc<Engine>) -> Result<Arc<DeviceAllocation>> {
         let mut state = self.state.lock();
         state.copies[0].allocation.check_process()?;
         self.zero_after_fork(&mut state)?;
@@ -140,17 +163,19 @@ impl Storage {
         engine.allocate(self.bytes.next_multiple_of(4))
     }
 
-    /// Nobody waits for a new buffer's zeros before forking, so a child writes them itself.
-    fn zero_after_fork(&self, state: &mut State) -> Result<()> {
-        let is_lost = |node: &mut Arc<Node>| state.starts_as_zeros && node.was_cut_off();
+    /// Writes a new buffer's zeros in a forked child, if the fork interrupted the fill. Programs do
+    /// not wait for that fill before they fork.
+    fn zero_after_fork(&self, state: &mut StorageState) -> Result<()> {
+        let is_lost =
+            |node: &mut Arc<CommandNode>| state.starts_as_zeros && node.was_interrupted_by_fork();
         let Some(zeroing) = state.copies[0].arrival.take_if(is_lost) else { return Ok(()) };
         let allocation = &state.copies[0].allocation;
         let zeros = vec![0; self.bytes.min(MOVE_BYTES) as usize];
         for offset in (0..self.bytes).step_by(zeros.len()) {
-            let piece = &zeros[..(self.bytes - offset).min(MOVE_BYTES) as usize];
-            // SAFETY: the range is the buffer's, and no command of this process has been given the
+            let slice = &zeros[..(self.bytes - offset).min(MOVE_BYTES) as usize];
+            // SAFETY: the range lies within the buffer, and no command of this process uses the
             // memory yet.
-            unsafe { allocation.memory.write(offset, piece) }
+            unsafe { allocation.memory.write(offset, slice) }
                 .map_err(|error| allocation.error(error))?;
         }
         for segment in state.uses.cover(0..self.bytes) {
@@ -159,85 +184,99 @@ impl Storage {
         Ok(())
     }
 
-    pub fn is_in(&self, allocation: &Arc<Allocation>) -> bool {
+    /// Returns whether the allocation holds a current copy of the storage.
+    pub fn is_in(&self, allocation: &Arc<DeviceAllocation>) -> bool {
         self.state.lock().copies.iter().any(|copy| Arc::ptr_eq(&copy.allocation, allocation))
     }
 
-    /// The user has been told of what failed to write these bytes.
+    /// Forgets the failed writers of these bytes, once their error has been reported to the user.
     pub fn forget_failures(&self, range: Range<u64>) {
         let mut state = self.state.lock();
-        state.copies.iter_mut().for_each(|copy| _ = copy.arrival.take_if(|node| node.is_settled()));
-        state
-            .uses
-            .cover(range)
-            .iter_mut()
-            .for_each(|segment| segment.writers.0.retain(|node| !node.is_settled()));
+        for copy in &mut state.copies {
+            copy.arrival.take_if(|node| node.is_finished());
+        }
+        for segment in state.uses.cover(range) {
+            segment.writers.0.retain(|node| !node.is_finished());
+        }
     }
 
-    /// Returns the move that the memory needs first, if any.
-    fn bring(
+    /// Makes `to` a copy of the storage, unless it is one already. Returns the task that moves the
+    /// bytes there, which is not needed if the next command replaces them all.
+    fn add_replica(
         &self,
-        state: &mut State,
-        to: &Arc<Allocation>,
+        state: &mut StorageState,
+        to: &Arc<DeviceAllocation>,
         is_replaced: bool,
-    ) -> Option<Box<Task>> {
+    ) -> Option<Box<CommandTask>> {
         if state.copies.iter().any(|copy| Arc::ptr_eq(&copy.allocation, to)) {
+            return None;
+        }
+        if is_replaced {
+            state.copies.push(Replica { allocation: to.clone(), arrival: None });
             return None;
         }
         let from = state.copies[0].allocation.clone();
         let target = to.clone();
         let bytes = self.bytes;
-        let task = (!is_replaced).then(|| {
-            let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
-            let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
-            // SAFETY: both memories are that large. The task follows all writes of the one, and
-            // precedes uses of the other.
-            let work = Work::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
-            let mut task = Task::new(Node::new(None, None), work, &Ordering::default(), label);
-            self.follow(state, &mut task, 0..bytes, Mode::Read);
-            if state.has_reserved(to) {
-                // Commands may still be reading what the memory held before it was outdated.
-                for segment in state.uses.cover(0..bytes) {
-                    segment.readers.0.iter().for_each(|reader| task.follow(reader, false));
-                }
+        let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
+        let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
+        // SAFETY: both allocations hold `bytes`. The task runs after all writes of `from`, and
+        // before all uses of `target`.
+        let work =
+            CommandWork::Move(Box::new(move || unsafe { move_bytes(&from, &target, bytes) }));
+        let mut task = CommandTask::new(
+            CommandNode::new(None, None),
+            work,
+            &CommandOrdering::default(),
+            label,
+        );
+        self.add_dependencies(state, &mut task, 0..bytes, AccessMode::Read);
+        // Commands may still be reading what reserved memory held before it was invalidated.
+        let may_have_readers = state.has_reserved(to);
+        for segment in state.uses.cover(0..bytes) {
+            if may_have_readers {
+                task.depend_on_all(&segment.readers, false);
             }
-            state
-                .uses
-                .cover(0..bytes)
-                .iter_mut()
-                .for_each(|part| part.writers.add(&task.node, Node::is_settled));
-            task
-        });
-        state.copies.push(Replica {
-            allocation: to.clone(),
-            arrival: task.as_ref().map(|task| task.node.clone()),
-        });
-        task
+            segment.writers.add(&task.node);
+        }
+        state.copies.push(Replica { allocation: to.clone(), arrival: Some(task.node.clone()) });
+        Some(task)
     }
 
-    fn follow(&self, state: &mut State, task: &mut Task, range: Range<u64>, mode: Mode) {
-        let inherits = self.carries_failures && matches!(mode, Mode::Read | Mode::Update);
+    /// Makes a task depend on the range's writers, and on its readers too if the task writes.
+    fn add_dependencies(
+        &self,
+        state: &mut StorageState,
+        task: &mut CommandTask,
+        range: Range<u64>,
+        mode: AccessMode,
+    ) {
+        let inherits =
+            self.carries_failures && matches!(mode, AccessMode::Read | AccessMode::Update);
         for segment in state.uses.cover(range) {
-            segment.writers.0.iter().for_each(|writer| task.follow(writer, inherits));
-            segment
-                .readers
-                .0
-                .iter()
-                .filter(|_| mode != Mode::Read)
-                .for_each(|reader| task.follow(reader, false));
+            task.depend_on_all(&segment.writers, inherits);
+            if mode != AccessMode::Read {
+                task.depend_on_all(&segment.readers, false);
+            }
         }
     }
 }
 
-impl State {
-    fn has_reserved(&self, allocation: &Arc<Allocation>) -> bool {
+impl StorageState {
+    fn has_reserved(&self, allocation: &Arc<DeviceAllocation>) -> bool {
         self.reserved.iter().any(|reserved| reserved.as_ptr() == Arc::as_ptr(allocation))
     }
 }
 
-impl Task {
-    fn follow(&mut self, node: &Arc<Node>, inherits: bool) {
-        let matters = if inherits { !node.has_succeeded() } else { !node.is_settled() };
+impl CommandTask {
+    fn depend_on_all(&mut self, nodes: &NodeList, inherits: bool) {
+        for node in &nodes.0 {
+            self.depend_on(node, inherits);
+        }
+    }
+
+    fn depend_on(&mut self, node: &Arc<CommandNode>, inherits: bool) {
+        let matters = if inherits { !node.has_succeeded() } else { !node.is_finished() };
         let is_known = self
             .after
             .last()
@@ -248,10 +287,10 @@ impl Task {
     }
 }
 
-/// Leaves [`order`] until the task's events have let it go. Until then no command on another device
-/// waits for it.
-pub(super) fn defer(task: &mut Task, accesses: Accesses) -> Tasks {
-    for Access { storage, allocation, .. } in &accesses.0 {
+/// Postpones [`order`] until the task's events have completed. Until then, no command on another
+/// device waits for the task.
+pub(super) fn defer(task: &mut CommandTask, accesses: BufferAccesses) -> TaskList {
+    for BufferAccess { storage, allocation, .. } in &accesses.0 {
         let mut state = storage.state.lock();
         if !state.has_reserved(allocation) {
             state.reserved.retain(|reserved| reserved.strong_count() > 0);
@@ -260,77 +299,83 @@ pub(super) fn defer(task: &mut Task, accesses: Accesses) -> Tasks {
     }
     task.node.set_awaits_signal(true);
     task.deferred = Some(Box::new(accesses));
-    Tasks::new()
+    TaskList::new()
 }
 
-/// Has a task follow what it must, and notes it for those to come. Returns the moves that it needs.
+/// Adds the dependencies that a task's accesses imply, and records the accesses for later commands.
+/// Returns the moves between devices that the task needs. With `binds_whole_buffers`, the driver
+/// treats a use of a sub-buffer as a use of the whole buffer.
 pub(super) fn order(
-    task: &mut Task,
-    Accesses(mut accesses): Accesses,
+    task: &mut CommandTask,
+    BufferAccesses(mut accesses): BufferAccesses,
     by_events_alone: bool,
-    uses_whole: bool,
-) -> Tasks {
-    // Two commands must come in the same order on all the buffers that they share, and no fork may
-    // come between.
-    let _turn = fork::block_forks();
-    let mut moves = Tasks::new();
+    binds_whole_buffers: bool,
+) -> TaskList {
+    // Two commands must be in the same order on all the buffers that they share, and no fork may
+    // come in between.
+    let _no_fork = fork::block_forks();
+    let mut moves = TaskList::new();
     accesses.retain(|access| !access.range.is_empty());
-    // A command that is cancelled leaves the old bytes, so those must have come.
+    // A cancelled command leaves the old bytes in place, so they must have been moved.
     let may_skip_move =
         accesses.len() == 1 && task.after.iter().all(|earlier| earlier.node.has_succeeded());
-    for Access { storage, allocation, range, mode } in &mut accesses {
+    let mut last_whole_access = None;
+    for BufferAccess { storage, allocation, range, mode } in &accesses {
         let mut state = storage.state.lock();
+        let writes = *mode != AccessMode::Read;
         let is_whole = *range == (0..storage.bytes);
-        let is_replaced = *mode == Mode::Replace && is_whole && may_skip_move;
-        storage
-            .bring(&mut state, allocation, is_replaced)
-            .into_iter()
-            .for_each(|task| moves.push_back(task));
+        let is_replaced = *mode == AccessMode::Replace && is_whole && may_skip_move;
+        if let Some(move_task) = storage.add_replica(&mut state, allocation, is_replaced) {
+            moves.push_back(move_task);
+        }
         if let Some(copy) =
             state.copies.iter_mut().find(|copy| Arc::ptr_eq(&copy.allocation, allocation))
         {
-            copy.arrival.take_if(|arrival| arrival.is_settled());
-            copy.arrival.iter().for_each(|arrival| task.follow(arrival, *mode != Mode::Replace));
+            copy.arrival.take_if(|arrival| arrival.is_finished());
+            if let Some(arrival) = &copy.arrival {
+                task.depend_on(arrival, *mode != AccessMode::Replace);
+            }
         }
         if !by_events_alone {
-            storage.follow(&mut state, task, range.clone(), *mode);
+            storage.add_dependencies(&mut state, task, range.clone(), *mode);
         }
-        let follows_whole = match by_events_alone {
+        let depends_on_whole = if by_events_alone {
             // An earlier command has its copy already, and would miss this write if it ran later.
-            true => *mode != Mode::Read && state.copies.len() > 1,
-            false => uses_whole && !is_whole,
+            writes && state.copies.len() > 1
+        } else {
+            binds_whole_buffers && !is_whole
         };
-        if follows_whole {
-            // For order alone: failures keep to the bytes that they concern.
+        // A sequence lists its many sub-buffers of one storage in a row. One pass serves them all.
+        let whole_access = Some((Arc::as_ptr(storage), writes));
+        if depends_on_whole && whole_access != last_whole_access {
+            last_whole_access = whole_access;
+            // These dependencies only give order. Failures stay with the bytes that they concern.
             for segment in state.uses.cover(0..storage.bytes) {
-                let readers = segment.readers.0.iter().filter(|_| *mode != Mode::Read);
-                segment.writers.0.iter().chain(readers).for_each(|node| task.follow(node, false));
+                task.depend_on_all(&segment.writers, false);
+                if writes {
+                    task.depend_on_all(&segment.readers, false);
+                }
             }
         }
     }
-    for Access { storage, allocation, range, mode } in accesses {
+    for BufferAccess { storage, allocation, range, mode } in accesses {
         let state = &mut *storage.state.lock();
-        match mode {
-            Mode::Read => state
-                .uses
-                .cover(range)
-                .iter_mut()
-                .for_each(|part| part.readers.add(&task.node, Node::is_settled)),
-            _ if by_events_alone => state
-                .uses
-                .cover(range)
-                .iter_mut()
-                .for_each(|part| part.writers.add(&task.node, Node::is_settled)),
-            _ => {
-                state.uses.cover(range.clone());
-                state.uses.overwrite(range, &task.node);
+        if mode == AccessMode::Read {
+            for segment in state.uses.cover(range) {
+                segment.readers.add(&task.node);
             }
+        } else if by_events_alone {
+            for segment in state.uses.cover(range) {
+                segment.writers.add(&task.node);
+            }
+        } else {
+            state.uses.overwrite(range, &task.node);
         }
-        if mode != Mode::Read && state.copies.len() > 1 {
+        if mode != AccessMode::Read && state.copies.len() > 1 {
             state.copies.retain(|copy| Arc::ptr_eq(&copy.allocation, &allocation));
             state.starts_as_zeros = false;
         }
-        if mode == Mode::Initialise {
+        if mode == AccessMode::Initialise {
             state.copies[0].arrival = Some(task.node.clone());
             state.starts_as_zeros = true;
         }
@@ -339,22 +384,27 @@ pub(super) fn order(
     moves
 }
 
+/// Copies bytes between two devices, by way of the host.
+///
 /// # Safety
-/// Both have so many bytes, nothing writes `from`, and nothing uses `to`.
-unsafe fn move_bytes(from: &Allocation, to: &Allocation, bytes: u64) -> Result<()> {
+/// Both allocations hold `bytes`, nothing writes `from`, and nothing uses `to`.
+unsafe fn move_bytes(from: &DeviceAllocation, to: &DeviceAllocation, bytes: u64) -> Result<()> {
     let mut staging = vec![0; bytes.min(MOVE_BYTES) as usize];
-    (0..bytes).step_by(MOVE_BYTES as usize).try_for_each(|offset| {
-        let piece = &mut staging[..(bytes - offset).min(MOVE_BYTES) as usize];
+    for offset in (0..bytes).step_by(MOVE_BYTES as usize) {
+        let slice = &mut staging[..(bytes - offset).min(MOVE_BYTES) as usize];
         // SAFETY: the caller's.
         unsafe {
-            from.memory.read(offset, piece).map_err(|error| from.error(error))?;
-            to.memory.write(offset, piece).map_err(|error| to.error(error))
+            from.memory.read(offset, slice).map_err(|error| from.error(error))?;
+            to.memory.write(offset, slice).map_err(|error| to.error(error))?;
         }
-    })
+    }
+    Ok(())
 }
 
-impl Drop for Storage {
+impl Drop for BufferStorage {
     fn drop(&mut self) {
-        self.state.get_mut().copies.drain(..).for_each(|copy| copy.allocation.note_dropped());
+        for copy in self.state.get_mut().copies.drain(..) {
+            copy.allocation.note_dropped();
+        }
     }
 }

@@ -1,31 +1,73 @@
-//! A command's work, which belongs to whatever it waits for, and is taken on by the thread that
-//! ends the wait.
+//! A command's work. A task is owned by whatever it waits for, and the thread that ends the wait
+//! advances it.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use petrary_drivers::{Command, Timer};
 use smallvec::SmallVec;
 
-use super::node::{Failure, Node, Outcome};
-pub(super) use super::tasks::Tasks;
-use super::{Accesses, Allocation, Ordering, Records, Times, storage};
+use super::CommandOrdering;
+use super::node::{CommandNode, CommandOutcome, Failure};
+use super::pool::DeviceAllocation;
+use super::records::HostRecords;
+use super::storage::{self, BufferAccesses};
+use super::tasks::TaskList;
 use crate::error::{Error, Result};
-use crate::trace::{Label, Ran};
+use crate::trace::{ExecutionSite, Label, Times};
 
-/// Commands for a device.
+/// Driver commands that go to one stream together.
 #[derive(Default)]
-pub(crate) struct Job {
+pub(crate) struct DeviceJob {
     pub commands: SmallVec<[Command; 1]>,
-    pub records: Records,
-    /// Whether it may wait to share a submission with others.
-    pub is_small: bool,
+    pub records: HostRecords,
+    pub size: JobSize,
 }
 
-impl Job {
-    /// For when all dispatches have been encoded: has their arguments brought to the device before
-    /// anything else.
+/// How long a job may run, which decides whether the engine may batch it with others.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum JobSize {
+    /// The job is known to be short.
+    Small,
+    /// A launch of few work-items, whose kernel has loops and so may still run long.
+    SmallWithLoops,
+    #[default]
+    Large,
+}
+
+impl JobSize {
+    pub fn of_transfer(bytes: u64) -> Self {
+        if bytes <= 1 << 18 { Self::Small } else { Self::Large }
+    }
+
+    pub fn of_launch(items: u64, is_loop_free: bool) -> Self {
+        if items > 1 << 16 {
+            Self::Large
+        } else if is_loop_free {
+            Self::Small
+        } else {
+            Self::SmallWithLoops
+        }
+    }
+}
+
+impl DeviceJob {
+    /// Returns a job that fills a range of whole words.
+    pub fn fill(allocation: &DeviceAllocation, range: Range<u64>, word: u32) -> Self {
+        let bytes = range.end - range.start;
+        let fill =
+            Command::Fill { memory: allocation.memory.clone(), offset: range.start, bytes, word };
+        Self {
+            commands: smallvec::smallvec![fill],
+            size: JobSize::of_transfer(bytes),
+            ..Self::default()
+        }
+    }
+
+    /// Puts the uploads of spilled arguments in front of the other commands. Call this once all
+    /// dispatches are encoded.
     pub fn upload_arguments(&mut self) {
         let uploads = self.records.take_uploads();
         if !uploads.is_empty() {
@@ -34,126 +76,135 @@ impl Job {
     }
 }
 
-/// Jobs that run one after another, each chosen once the last has ended.
+/// Jobs that run one after another, each decided once the previous one has completed.
 pub(crate) trait Rounds: Send {
-    fn next(&mut self) -> Result<Option<Job>>;
+    /// Returns the next round's job, or `None` when the work is done.
+    fn next(&mut self) -> Result<Option<DeviceJob>>;
 
-    /// Gives up the rounds that remain. Returns the job that must still end the work, if there is
-    /// one.
-    fn call_off(&mut self) -> Option<Job>;
+    /// Cancels the remaining rounds. Returns a last job, if one must still run.
+    fn cancel(&mut self) -> Option<DeviceJob>;
 
-    /// For the job that was given last.
-    fn label(&self, job: &Job) -> Option<Box<Label>>;
+    /// Returns the label for the job that was returned last.
+    fn label(&self, job: &DeviceJob) -> Option<Box<Label>>;
 }
 
+/// What a command does.
 #[expect(
     clippy::large_enum_variant,
     reason = "nearly all work is for a device, and that must not allocate"
 )]
-pub(crate) enum Work {
-    Device(Job),
-    Rounds(Box<dyn Rounds>, Records),
+pub(crate) enum CommandWork {
+    /// One job for the device.
+    Device(DeviceJob),
+    /// Several jobs in turn, with the records that they share.
+    Rounds(Box<dyn Rounds>, HostRecords),
+    /// A function that runs on the host.
     Host(Box<dyn FnOnce() -> Result<()> + Send>),
-    /// As `Host`, but no failure cancels it.
+    /// A move between devices. It runs like `Host`, but no failure cancels it.
     Move(Box<dyn FnOnce() -> Result<()> + Send>),
-    /// Nothing is left but to collect what a job wrote for the host.
-    Ended(Records),
+    /// No work remains, except to collect the faults and output that a job left.
+    Ended(HostRecords),
 }
 
-impl Work {
+impl CommandWork {
     pub fn nothing() -> Self {
-        Self::Ended(Records::default())
+        Self::Ended(HostRecords::default())
     }
 
     pub(super) fn prints(&self) -> bool {
-        matches!(self, Self::Device(Job { records, .. }) | Self::Rounds(_, records) if records.output.is_some())
+        match self {
+            Self::Device(DeviceJob { records, .. }) | Self::Rounds(_, records) => records.prints(),
+            Self::Host(_) | Self::Move(_) | Self::Ended(_) => false,
+        }
     }
 }
 
 pub(super) struct Dependency {
-    pub node: Arc<Node>,
-    /// Whether its failure is this command's too.
+    pub node: Arc<CommandNode>,
+    /// Whether the dependency's failure is passed on to this command.
     pub inherits: bool,
 }
 
-pub(super) struct Task {
-    pub node: Arc<Node>,
-    pub work: Work,
+/// The half of a command that holds its work.
+pub(super) struct CommandTask {
+    pub node: Arc<CommandNode>,
+    pub work: CommandWork,
     pub after: SmallVec<[Dependency; 4]>,
-    /// How many of `after` no longer hold it back.
-    pub passed: usize,
-    /// Its buffers, if it takes its turn on them only once its events have let it go.
-    pub deferred: Option<Box<Accesses>>,
-    /// The memory of its buffers, which must not return to the pool before it ends.
-    pub allocations: SmallVec<[Arc<Allocation>; 4]>,
-    /// While it is on a stream: its place among the jobs of all streams, its commands, and their
-    /// timer.
+    /// How many of `after` no longer block the task.
+    pub dependencies_passed: usize,
+    /// The task's accesses, if it is ordered on its buffers only once its events have completed.
+    pub deferred: Option<Box<BufferAccesses>>,
+    /// The buffers' memory, which must not return to the pool before the command finishes.
+    pub allocations: SmallVec<[Arc<DeviceAllocation>; 4]>,
+    /// The job's number among the jobs of all streams.
     pub order: u64,
+    /// The submitted commands, which keep their memory and kernels alive.
     pub commands: SmallVec<[Command; 1]>,
     pub timer: Option<Box<dyn Timer>>,
     pub peer: Option<usize>,
-    pub clock: Option<Clock>,
-    /// Its own.
+    pub clock: Option<CommandTiming>,
+    /// The error that this command raised, as opposed to one that it inherited.
     pub error: Option<Error>,
+    /// The most important failure among the dependencies.
     inherited: Option<Arc<Failure>>,
 }
 
+/// The timing of a command that is profiled or traced.
 #[derive(Default)]
-pub(super) struct Clock {
+pub(super) struct CommandTiming {
     pub started: Option<Instant>,
-    /// On the device's own clock.
+    /// The duration by the device's own clock.
     pub elapsed: Option<Duration>,
-    pub ran: Ran,
+    pub site: ExecutionSite,
     /// Whether the user wants the times, and not only the timeline.
     is_asked_for: bool,
     pub label: Option<Box<Label>>,
 }
 
-/// Takes tasks, and those that they release, as far as they can go.
-pub(super) fn advance(mut tasks: Tasks) {
+/// Advances tasks, and the tasks that they release, until each has finished or must wait.
+pub(super) fn advance(mut tasks: TaskList) {
     while let Some(task) = tasks.pop_front() {
         task.step(&mut tasks);
     }
 }
 
-impl Task {
+impl CommandTask {
     pub fn new(
-        node: Arc<Node>,
-        work: Work,
-        ordering: &Ordering,
+        node: Arc<CommandNode>,
+        work: CommandWork,
+        ordering: &CommandOrdering,
         label: Option<Box<Label>>,
     ) -> Box<Self> {
-        let (after, allocations, commands, timer, error, inherited) = Default::default();
         let peer = ordering.peer;
         let is_asked_for = ordering.is_timed;
-        let clock = (is_asked_for || label.is_some()).then(|| Clock {
+        let clock = (is_asked_for || label.is_some()).then(|| CommandTiming {
             is_asked_for,
             label,
-            ..Clock::default()
+            ..CommandTiming::default()
         });
-        let room = node.take_room().unwrap_or_else(Box::new_uninit);
+        let task_memory = node.take_task_memory().unwrap_or_else(Box::new_uninit);
         Box::write(
-            room,
+            task_memory,
             Self {
                 node,
                 work,
-                after,
-                passed: 0,
+                after: SmallVec::new(),
+                dependencies_passed: 0,
                 deferred: None,
-                allocations,
+                allocations: SmallVec::new(),
                 order: 0,
-                commands,
-                timer,
+                commands: SmallVec::new(),
+                timer: None,
                 peer,
                 clock,
-                error,
-                inherited,
+                error: None,
+                inherited: None,
             },
         )
     }
 
-    /// Drops it, and keeps its memory.
-    fn vacate(self: Box<Self>) -> Box<MaybeUninit<Self>> {
+    /// Drops the task, and returns its memory for reuse.
+    fn into_uninit(self: Box<Self>) -> Box<MaybeUninit<Self>> {
         let task = Box::into_raw(self);
         // SAFETY: the task is dropped once, and its memory stays in a box of the same layout.
         unsafe {
@@ -162,60 +213,68 @@ impl Task {
         }
     }
 
-    pub fn may_pass(&self, earlier: &Node) -> bool {
-        earlier.is_settled()
-            || matches!(self.work, Work::Device(_)) && earlier.is_placed_on(self.node.engine())
+    /// Returns whether the host need not hold the task back for this dependency: it has finished,
+    /// or the driver can keep the order.
+    pub fn is_free_of(&self, earlier: &CommandNode) -> bool {
+        earlier.is_finished()
+            || matches!(self.work, CommandWork::Device(_))
+                && earlier.is_enqueued_on(self.node.engine())
     }
 
-    fn step(mut self: Box<Self>, released: &mut Tasks) {
-        while let Some(Dependency { node, .. }) = self.after.get(self.passed) {
-            if !self.may_pass(node) {
-                let Some(unheld) = node.clone().hold(self) else { return };
-                self = unheld;
+    /// Takes the task's next step: parks it on a dependency, runs or enqueues its work, or finishes
+    /// it.
+    fn step(mut self: Box<Self>, released: &mut TaskList) {
+        while let Some(Dependency { node, .. }) = self.after.get(self.dependencies_passed) {
+            if !self.is_free_of(node) {
+                let Some(not_parked) = node.clone().park(self) else { return };
+                self = not_parked;
             }
-            self.passed += 1;
+            self.dependencies_passed += 1;
         }
         if let Some(accesses) = self.deferred.take() {
             let binds_memory = self.node.engine().binds_memory;
             released.append(&mut storage::order(&mut self, *accesses, true, binds_memory));
             self.node.set_awaits_signal(false);
-            return released.push_back(self);
+            released.push_back(self);
+            return;
         }
         let is_cancelled = self.inherit_failures();
         if let Some(clock) = &mut self.clock {
             clock.started.get_or_insert_with(Instant::now);
         }
-        match std::mem::replace(&mut self.work, Work::nothing()) {
-            Work::Device(job) if !is_cancelled => {
-                self.node.engine().clone().place(self, job, released)
+        match std::mem::replace(&mut self.work, CommandWork::nothing()) {
+            CommandWork::Device(job) if !is_cancelled => {
+                self.node.engine().clone().enqueue(self, job, released)
             }
-            Work::Rounds(rounds, records) if !is_cancelled => {
+            CommandWork::Rounds(rounds, records) if !is_cancelled => {
                 self.next_round(rounds, records, released)
             }
-            Work::Host(_) if is_cancelled => self.end(released),
-            Work::Host(run) | Work::Move(run) => {
+            CommandWork::Host(_) if is_cancelled => self.end(released),
+            CommandWork::Host(run) | CommandWork::Move(run) => {
                 self.error = run().err();
                 self.end(released);
             }
-            Work::Ended(records) => {
+            CommandWork::Ended(records) => {
                 self.error = self.error.take().or(records.collect(&self.node));
                 self.end(released);
             }
-            Work::Device(Job { records, .. }) | Work::Rounds(_, records) => {
-                (self.work, self.passed) = (Work::Ended(records), 0);
+            CommandWork::Device(DeviceJob { records, .. }) | CommandWork::Rounds(_, records) => {
+                self.work = CommandWork::Ended(records);
+                self.dependencies_passed = 0;
                 released.push_back(self);
             }
         }
     }
 
-    /// Returns whether one of them cancels the work.
+    /// Inherits the most important failure of the dependencies. Returns whether it cancels the
+    /// work.
     fn inherit_failures(&mut self) -> bool {
         let earlier = self
             .after
             .iter()
             .filter(|earlier| earlier.inherits)
             .filter_map(|earlier| earlier.node.failure());
-        // One that the user has heard of must not hide a new one.
+        // A failure that has been reported must not hide a new one.
         let rank = |failure: &&Arc<Failure>| (!failure.cancels(), failure.is_reported());
         self.inherited = self.inherited.iter().chain(earlier).min_by_key(rank).cloned();
         self.inherited.as_ref().is_some_and(|failure| failure.cancels())
@@ -224,58 +283,72 @@ impl Task {
     fn next_round(
         mut self: Box<Self>,
         mut rounds: Box<dyn Rounds>,
-        mut records: Records,
-        released: &mut Tasks,
+        mut records: HostRecords,
+        released: &mut TaskList,
     ) {
-        self.clock.iter_mut().for_each(|clock| clock.ran = Ran::InRounds);
+        if let Some(clock) = &mut self.clock {
+            clock.site = ExecutionSite::InRounds;
+        }
         // SAFETY: this task waits for each round before it starts the next.
-        let is_called_off = unsafe { records.calls_off_children(self.node.engine()) };
-        let next = is_called_off.and_then(|is_called_off| {
-            if is_called_off { Ok(rounds.call_off()) } else { rounds.next() }
-        });
+        let next = match unsafe { records.must_cancel_children(self.node.engine()) } {
+            Ok(true) => Ok(rounds.cancel()),
+            Ok(false) => rounds.next(),
+            Err(error) => Err(error),
+        };
         self.work = match next {
             Ok(Some(job)) => {
-                let node = Node::new(Some(self.node.engine().clone()), None);
+                let node = CommandNode::new(Some(self.node.engine().clone()), None);
                 let label = rounds.label(&job);
-                let ordering = Ordering { peer: self.peer, ..Ordering::default() };
-                released.push_back(Self::new(node.clone(), Work::Device(job), &ordering, label));
-                (self.after, self.passed) =
-                    (smallvec::smallvec![Dependency { node, inherits: true }], 0);
-                Work::Rounds(rounds, records)
+                let ordering = CommandOrdering { peer: self.peer, ..CommandOrdering::default() };
+                released.push_back(Self::new(
+                    node.clone(),
+                    CommandWork::Device(job),
+                    &ordering,
+                    label,
+                ));
+                self.after = smallvec::smallvec![Dependency { node, inherits: true }];
+                self.dependencies_passed = 0;
+                CommandWork::Rounds(rounds, records)
             }
             outcome => {
                 self.error = outcome.err();
-                Work::Ended(records)
+                CommandWork::Ended(records)
             }
         };
         released.push_back(self);
     }
 
-    fn end(mut self: Box<Self>, released: &mut Tasks) {
-        // The cause comes first, unless the user has heard of it and would then miss a new failure.
+    fn end(mut self: Box<Self>, released: &mut TaskList) {
+        // The inherited failure is the cause, so it wins, unless it has been reported and would
+        // hide a new one.
         let failures = self.inherited.take().into_iter().chain(self.error.take().map(Failure::new));
         let failure = failures.min_by_key(|failure| failure.is_reported());
         let shows_times = self.clock.as_ref().is_some_and(|clock| clock.is_asked_for);
-        let times = self.clock.take().map(|clock| {
-            let times = self.times(&clock);
+        let mut times = None;
+        if let Some(clock) = self.clock.take() {
+            let measured = self.times(&clock);
             let error = failure.as_deref().map(Failure::error);
-            clock
-                .label
-                .map_or(times, |label| label.end(clock.ran, times, clock.elapsed.is_some(), error))
-        });
-        self.node.clone().settle(
-            Outcome { failure, times, shows_times },
-            Some(self.vacate()),
+            times = Some(match clock.label {
+                Some(label) => label.end(clock.site, measured, clock.elapsed.is_some(), error),
+                None => measured,
+            });
+        }
+        let node = self.node.clone();
+        node.finish(
+            CommandOutcome { failure, times, shows_times },
+            Some(self.into_uninit()),
             released,
         );
     }
 
-    /// A device tells only how long a job took. It is taken to have started as soon as it could.
-    fn times(&self, clock: &Clock) -> Times {
+    /// Returns when the command ran. A device reports only a duration, so the job is taken to have
+    /// started as early as it could.
+    fn times(&self, clock: &CommandTiming) -> Times {
         let now = Instant::now();
-        // What rounds follow in the end is the last of their own.
-        let before = self.after.iter().filter(|_| clock.ran != Ran::InRounds);
-        let earliest = before.filter_map(|earlier| earlier.node.times()).map(|times| times.ended);
+        // After rounds, the only dependency left is the command's own last round.
+        let before = if clock.site == ExecutionSite::InRounds { &[] } else { &self.after[..] };
+        let earliest =
+            before.iter().filter_map(|earlier| earlier.node.times()).map(|times| times.ended);
         let started = earliest.chain(clock.started).max().unwrap_or(now);
         Times { started, ended: clock.elapsed.map_or(now, |elapsed| started + elapsed) }
     }

@@ -1,60 +1,60 @@
-//! A queue of tasks, whose memory each thread keeps for its next, since every command passes
-//! through several.
+//! A FIFO of tasks. Every command passes through several of these, so each thread reuses their
+//! memory.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use super::task::Task;
+use super::task::CommandTask;
 
-type Room = VecDeque<Box<Task>>;
-
-const MOST_ROOMS: usize = 4;
+const MAX_SPARE_DEQUES: usize = 4;
 
 thread_local! {
-    /// All are empty.
-    static ROOMS: RefCell<Vec<Room>> = const { RefCell::new(Vec::new()) };
+    /// Empty deques that still have their capacity.
+    static SPARE_DEQUES: RefCell<Vec<VecDeque<Box<CommandTask>>>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Default)]
-pub(super) struct Tasks(Room);
+pub(super) struct TaskList(VecDeque<Box<CommandTask>>);
 
-impl Tasks {
+impl TaskList {
     pub fn new() -> Self {
         Self::default()
     }
 
-    pub fn push_back(&mut self, task: Box<Task>) {
+    pub fn push_back(&mut self, task: Box<CommandTask>) {
         if self.0.capacity() == 0 {
-            self.0 =
-                ROOMS.try_with(|rooms| rooms.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+            let spare = SPARE_DEQUES.try_with(|scratch| scratch.borrow_mut().pop());
+            self.0 = spare.ok().flatten().unwrap_or_default();
         }
         self.0.push_back(task);
     }
 
-    pub fn pop_front(&mut self) -> Option<Box<Task>> {
+    pub fn pop_front(&mut self) -> Option<Box<CommandTask>> {
         self.0.pop_front()
     }
 
-    /// Takes all of another's.
+    /// Moves all tasks of `other` to the end of this list.
     pub fn append(&mut self, other: &mut Self) {
-        other.0.drain(..).for_each(|task| self.push_back(task));
+        for task in other.0.drain(..) {
+            self.push_back(task);
+        }
     }
 
-    /// Into the order in which they joined their streams.
+    /// Sorts the tasks into the order in which they joined their streams.
     pub fn sort(&mut self) {
         self.0.make_contiguous().sort_unstable_by_key(|task| task.order);
     }
 }
 
-impl Drop for Tasks {
+impl Drop for TaskList {
     fn drop(&mut self) {
         if self.0.capacity() > 0 {
             self.0.clear();
-            // A thread that is ending has no more use for it.
-            _ = ROOMS.try_with(|rooms| {
-                let mut rooms = rooms.borrow_mut();
-                if rooms.len() < MOST_ROOMS {
-                    rooms.push(std::mem::take(&mut self.0));
+            // This fails only on a thread that is ending, which needs no spares.
+            _ = SPARE_DEQUES.try_with(|scratch| {
+                let mut scratch = scratch.borrow_mut();
+                if scratch.len() < MAX_SPARE_DEQUES {
+                    scratch.push(std::mem::take(&mut self.0));
                 }
             });
         }

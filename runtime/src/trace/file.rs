@@ -1,26 +1,27 @@
-//! The timeline's file: Chrome's trace format, as an array that is never closed, which that format
-//! allows.
+//! The timeline's file, in Chrome's trace format. It is a JSON array that is never closed, which
+//! that format allows.
 //!
-//! Each event is a line, appended in one write. So the file is whole at any time, and processes can
-//! share it.
+//! Each event is one line, appended in one write. So the file is valid at any time, and processes
+//! can share it.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// The file's times count from the microsecond of Unix time that follows this.
+/// The start of the file. The Unix time in microseconds follows, from which all timestamps count.
 const START: &str = r#"[{"ph":"M","name":"petrary_timeline","pid":1,"tid":1,"args":{"origin":"#;
 
 pub struct SharedFile {
     file: File,
-    /// No other process in the file has it, not even one with the same id on another machine.
+    /// This process's number in the file. It is unique even among processes on several machines.
     pub process: u64,
     origin: SystemTime,
 }
 
 impl SharedFile {
-    /// `introduce` gives the first line of the process with this number.
+    /// Opens or creates the file. `introduce` returns the first line for the process with a given
+    /// number.
     pub fn open(path: &Path, introduce: impl FnOnce(u64) -> String) -> io::Result<Self> {
         let file = File::options().read(true).append(true).create(true).open(path)?;
         // Without locks, as on some network file systems, appending still keeps lines apart.
@@ -42,14 +43,16 @@ impl SharedFile {
         Ok(shared)
     }
 
-    /// The file's time now.
+    /// Returns the current time, counted from the file's origin.
     pub fn age(&self) -> Duration {
         self.origin.elapsed().unwrap_or_default()
     }
 
     pub fn append(&self, lines: &str) -> io::Result<()> {
-        // NFS appends at the end that this machine knows of, which only a lock brings up to date.
-        self.write_and_unlock(lines, self.file.lock().is_ok())
+        // NFS appends at the end of the file as this machine last saw it, and only a lock refreshes
+        // that.
+        let is_locked = self.file.lock().is_ok();
+        self.write_and_unlock(lines, is_locked)
     }
 
     fn write_and_unlock(&self, lines: &str, is_locked: bool) -> io::Result<()> {

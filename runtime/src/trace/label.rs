@@ -1,16 +1,16 @@
-//! What a command is called in the timeline and the log.
+//! A command's name and details in the timeline and the log.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use serde_json::Value;
 
-use super::timeline::{Overlap, Timeline};
+use super::timeline::{Overlap, Timeline, Times};
 use crate::error::{Error, Result};
-use crate::scheduler::Times;
 
 const TARGET: &str = "petrary::queue";
 
+/// A command that has been started, and is to be drawn in the timeline once it ends.
 pub struct Label {
     timeline: &'static Timeline,
     device: String,
@@ -21,17 +21,17 @@ pub struct Label {
 
 /// Where a command ran.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Ran {
+pub enum ExecutionSite {
     #[default]
     OnHost,
     OnStream(usize),
-    /// As several jobs, each with a label of its own.
+    /// The command ran as several jobs, each with a label of its own.
     InRounds,
 }
 
 impl Label {
-    /// Tells that a command is being started. `describe` gives its name and an object of details,
-    /// and is called only if something listens. There is a label only for a timeline.
+    /// Logs the start of a command. `describe` returns its name and a JSON object of details, and
+    /// is called only if the log or the timeline is on. Returns a label only if the timeline is on.
     #[inline]
     pub fn start(
         device: &str,
@@ -40,7 +40,12 @@ impl Label {
     ) -> Option<Box<Self>> {
         let is_wanted =
             Timeline::get().is_some() || tracing::enabled!(target: TARGET, tracing::Level::DEBUG);
-        is_wanted.then(|| Self::announce(device, category, describe())).flatten()
+        if is_wanted { Self::announce(device, category, describe()) } else { None }
+    }
+
+    /// Like [`Self::start`], for a read, write, copy or fill.
+    pub fn for_transfer(device: &str, name: &str, bytes: u64) -> Option<Box<Self>> {
+        Self::start(device, "copy", || (name.into(), serde_json::json!({"bytes": bytes})))
     }
 
     #[cold]
@@ -53,18 +58,18 @@ impl Label {
         tracing::debug!(target: TARGET, device, name, %details, "{category}");
         let timeline = Timeline::get()?;
         details["command"] = (STARTED.fetch_add(1, Relaxed) + 1).into();
-        // A command that crashes or never ends leaves only this.
+        // This mark is all that remains of a command that crashes or never ends.
         timeline.mark(category, &format!("start {name}"), &details);
         Some(Box::new(Self { timeline, device: device.into(), category, name, details }))
     }
 
-    /// For a command that is no task, since this thread does it at once.
-    pub fn around(label: Option<Box<Self>>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Runs work on this thread, without the scheduler, and draws it under the label.
+    pub fn run_on_host(label: Option<Box<Self>>, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let Some(label) = label else { return work() };
         let started = Instant::now();
         let outcome = work();
         label.end(
-            Ran::OnHost,
+            ExecutionSite::OnHost,
             Times { started, ended: Instant::now() },
             false,
             outcome.as_ref().err(),
@@ -72,29 +77,30 @@ impl Label {
         outcome
     }
 
-    /// Puts the command on its track. Returns its times, as they must have been behind others of
-    /// its stream.
+    /// Draws the command on its track. Returns its times, delayed if they overlap an earlier
+    /// command of the same stream.
     pub fn end(
         mut self,
-        ran: Ran,
+        site: ExecutionSite,
         times: Times,
         has_device_time: bool,
         error: Option<&Error>,
     ) -> Times {
-        let (track, overlap) = match ran {
-            Ran::OnHost => ("transfers".into(), Overlap::NeedsOwnLane),
-            Ran::InRounds => ("families".into(), Overlap::NeedsOwnLane),
-            // By the host's clock, the time in the stream's queue would be counted twice.
-            Ran::OnStream(stream) if !has_device_time => {
+        let (track, overlap) = match site {
+            ExecutionSite::OnHost => ("transfers".into(), Overlap::NeedsOwnLane),
+            ExecutionSite::InRounds => ("families".into(), Overlap::NeedsOwnLane),
+            // Times from the host's clock include the wait in the stream, so they may overlap.
+            ExecutionSite::OnStream(stream) if !has_device_time => {
                 (format!("stream {stream}, untimed"), Overlap::NeedsOwnLane)
             }
-            Ran::OnStream(stream) => (format!("stream {stream}"), Overlap::Impossible),
+            ExecutionSite::OnStream(stream) => (format!("stream {stream}"), Overlap::Impossible),
         };
         self.details["clock"] = if has_device_time { "device" } else { "host" }.into();
         if let Some(error) = error {
             self.details["error"] = error.to_string().into();
         }
-        let (lane, times) = self.timeline.place(format!("{} {track}", self.device), times, overlap);
+        let (lane, times) =
+            self.timeline.assign_lane(format!("{} {track}", self.device), times, overlap);
         self.timeline.slice(lane, self.category, &self.name, times, &self.details);
         times
     }

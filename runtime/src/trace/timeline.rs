@@ -1,4 +1,4 @@
-//! The events of this process in the timeline, and the tracks that they lie on.
+//! This process's events in the timeline, and the tracks that they are drawn on.
 
 use std::cell::Cell;
 use std::io::{self, Write};
@@ -12,39 +12,60 @@ use petrary_jit::observe::{self, Listener};
 use serde_json::{Value, json};
 
 use super::file::SharedFile;
-use crate::scheduler::Times;
 
-/// Viewers round times, and drop a slice that then overlaps the one before it.
+/// The gap between slices. Viewers round times, and drop a slice that then overlaps the one before.
 const GAP: Duration = Duration::from_nanos(4);
+
+/// When a command ran. The duration is from the device's own clock, if it has one and the command
+/// is one submission. The start is the earliest time at which, as far as the host knows, it could
+/// have run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Times {
+    /// When the command started.
+    pub started: Instant,
+    /// When the command ended.
+    pub ended: Instant,
+}
+
+impl Times {
+    /// Returns how long the command ran.
+    pub fn duration(&self) -> Duration {
+        self.ended - self.started
+    }
+}
 
 pub struct Timeline {
     path: PathBuf,
     file: Mutex<SharedFile>,
     has_failed: AtomicBool,
-    /// A moment, and the file's time then.
-    opened: (Instant, Duration),
-    /// The threads and lanes that have a number.
-    numbered: AtomicU32,
+    /// The instant at which the file was opened.
+    opened_at: Instant,
+    /// The file's time at `opened_at`.
+    age_when_opened: Duration,
+    /// The number of tracks so far, for threads and for lanes.
+    track_count: AtomicU32,
     lanes: Mutex<Vec<Lane>>,
 }
 
-/// A track for commands, none of which overlap.
+/// A track of commands that do not overlap.
 struct Lane {
     name: String,
     number: u32,
     free_at: Instant,
 }
 
-/// What to do with a command that starts before the last on its track has ended.
+/// How to draw a command that starts before the previous one on its track has ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overlap {
-    /// It cannot have, so it started later.
+    /// The commands cannot have overlapped, so the later one is delayed.
     Impossible,
+    /// The commands ran concurrently, so the later one goes to another lane.
     NeedsOwnLane,
 }
 
 impl Timeline {
-    /// `None` if none is wanted, or it cannot be written.
+    /// Returns the timeline, or `None` if it is off or its file cannot be written.
     #[inline]
     pub fn get() -> Option<&'static Self> {
         static TIMELINE: PerProcess<Option<Timeline>> = PerProcess::new();
@@ -67,16 +88,29 @@ impl Timeline {
             SharedFile::open(&path, introduce).inspect_err(|error| warn(&path, error)).ok()?;
         observe::listen(Listener {
             begin: |stage| {
-                Self::get().into_iter().for_each(|timeline| timeline.begin("compile", stage))
+                if let Some(timeline) = Self::get() {
+                    timeline.begin("compile", stage);
+                }
             },
-            end: || Self::get().into_iter().for_each(Self::end),
+            end: || {
+                if let Some(timeline) = Self::get() {
+                    timeline.end();
+                }
+            },
         });
-        let opened = (Instant::now(), file.age());
-        let (has_failed, numbered, lanes) = Default::default();
-        Some(Self { path, file: Mutex::new(file), has_failed, opened, numbered, lanes })
+        Some(Self {
+            path,
+            opened_at: Instant::now(),
+            age_when_opened: file.age(),
+            file: Mutex::new(file),
+            has_failed: AtomicBool::new(false),
+            track_count: AtomicU32::new(0),
+            lanes: Mutex::default(),
+        })
     }
 
-    /// The two ends are written apart, so that work which never ends is shown too.
+    /// Begins a span on this thread's track. The end is a separate event, so that a span which
+    /// never ends is shown too.
     pub fn begin(&self, category: &str, name: &str) {
         self.write(
             self.thread(),
@@ -96,13 +130,13 @@ impl Timeline {
         );
     }
 
-    /// Finds room for a command on a track. Returns its lane's number, and when it ran.
-    pub fn place(&self, track: String, mut times: Times, overlap: Overlap) -> (u32, Times) {
+    /// Finds a lane of the track for a command. Returns the lane's number, and the command's times.
+    pub fn assign_lane(&self, track: String, mut times: Times, overlap: Overlap) -> (u32, Times) {
         let mut lanes = self.lanes.lock();
-        let suits = |lane: &Lane| {
+        let fits = |lane: &Lane| {
             lane.name == track && (overlap == Overlap::Impossible || lane.free_at <= times.started)
         };
-        let lane = match lanes.iter().position(suits) {
+        let lane = match lanes.iter().position(fits) {
             Some(index) => &mut lanes[index],
             None => lanes.push_mut(Lane {
                 number: self.new_track(&track),
@@ -111,7 +145,8 @@ impl Timeline {
             }),
         };
         let delay = lane.free_at.saturating_duration_since(times.started);
-        (times.started, times.ended) = (times.started + delay, times.ended + delay);
+        times.started += delay;
+        times.ended += delay;
         lane.free_at = times.ended + GAP;
         (lane.number, times)
     }
@@ -121,14 +156,18 @@ impl Timeline {
         let length = microseconds(times.duration());
         self.write(
             lane,
-            json!({"ph": "X", "ts": start, "dur": length, "cat": category, "name": name, "args": details}),
+            json!({
+                "ph": "X", "ts": start, "dur": length,
+                "cat": category, "name": name, "args": details,
+            }),
         );
     }
 
     fn time(&self, moment: Instant) -> f64 {
-        microseconds(self.opened.1 + moment.saturating_duration_since(self.opened.0))
+        microseconds(self.age_when_opened + moment.saturating_duration_since(self.opened_at))
     }
 
+    /// Returns the number of this thread's track.
     fn thread(&self) -> u32 {
         thread_local!(static TRACK: Cell<Option<(u32, Process)>> = const { Cell::new(None) });
         if let Some((number, process)) = TRACK.get()
@@ -145,16 +184,17 @@ impl Timeline {
     }
 
     fn new_track(&self, name: &str) -> u32 {
-        let number = self.numbered.fetch_add(1, Relaxed) + 1;
+        let number = self.track_count.fetch_add(1, Relaxed) + 1;
         self.write(number, json!({"ph": "M", "name": "thread_name", "args": {"name": name}}));
         number
     }
 
     fn write(&self, track: u32, event: Value) {
         let file = self.file.lock();
-        if !self.has_failed.load(Relaxed)
-            && let Err(error) = file.append(&line(file.process, track, event))
-        {
+        if self.has_failed.load(Relaxed) {
+            return;
+        }
+        if let Err(error) = file.append(&line(file.process, track, event)) {
             self.has_failed.store(true, Relaxed);
             warn(&self.path, &error);
         }
@@ -162,7 +202,8 @@ impl Timeline {
 }
 
 fn line(process: u64, track: u32, mut event: Value) -> String {
-    (event["pid"], event["tid"]) = (process.into(), track.into());
+    event["pid"] = process.into();
+    event["tid"] = track.into();
     format!("{event},\n")
 }
 
@@ -170,7 +211,7 @@ fn microseconds(duration: Duration) -> f64 {
     duration.as_nanos() as f64 / 1e3
 }
 
-/// The program's own work goes on.
+/// Reports a failure to write the timeline. It is only a warning, so the program carries on.
 fn warn(path: &Path, error: &io::Error) {
     _ = writeln!(
         io::stderr(),

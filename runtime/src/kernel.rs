@@ -1,0 +1,188 @@
+//! The public [`Program`] and [`Kernel`] handles, which keep their device open.
+
+use std::fmt;
+use std::sync::Arc;
+
+use petrary_jit::ir::Signature;
+use petrary_target::fault::CheckLevel;
+
+use crate::device_handle::Device;
+use crate::error::Result;
+use crate::program::{
+    Compilation, CompilationUnit, KernelInfo, LoadedKernel, Param, ProgramInstance, Source,
+};
+
+/// A source that has been built for a device, like an OpenCL program or a CUDA module. Its kernels
+/// share its program-scope variables.
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) device: Device,
+    pub(crate) instance: Arc<ProgramInstance>,
+}
+
+/// A kernel that is ready to launch on its device.
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) device: Device,
+    pub(crate) loaded: Arc<LoadedKernel>,
+}
+
+impl Device {
+    /// Builds a source for this device, or finds it in the cache. This runs the front end, and
+    /// reports errors in the source. Each kernel is compiled when it is first asked for.
+    pub fn build(&self, source: &Source) -> Result<Program> {
+        let instance = ProgramInstance::new(CompilationUnit::of_source(source, self.target())?);
+        Ok(Program { device: self.clone(), instance })
+    }
+
+    /// Compiles one kernel of a program, or finds it in the cache, and loads it.
+    pub(crate) fn load_kernel(
+        &self,
+        instance: &Arc<ProgramInstance>,
+        index: usize,
+    ) -> Result<Arc<LoadedKernel>> {
+        let code = instance.unit.code(index)?;
+        LoadedKernel::new(self.loader()?, instance, index, code)
+    }
+}
+
+impl Source {
+    /// Checks OpenCL C that may call functions defined elsewhere, and returns an object, as
+    /// `clCompileProgram` does. The object holds the source, its options and all included files,
+    /// and every later release accepts it as the text of a `Source`. Concatenating objects links
+    /// them.
+    ///
+    /// Includes are looked up in `headers`, which are pairs of a name and a text, before the disk.
+    ///
+    /// ```
+    /// # use petrary::{Device, Source};
+    /// # let device = Device::open("cpu")?;
+    /// let library = Source::new("twice.cl", "int twice(int x) { return 2 * x; }");
+    /// let library = library.object(&device, &[])?;
+    /// let text = "#include <twice.h>\n kernel void k(global int *x) { *x = twice(*x); }";
+    /// let main = Source::new("main.cl", text).object(&device, &[("twice.h", b"int twice(int);")])?;
+    /// device.build(&Source::new("linked", [main.code, library.code].concat()))?.kernel("k")?;
+    /// # Ok::<(), petrary::Error>(())
+    /// ```
+    pub fn object(&self, device: &Device, headers: &[(&str, &[u8])]) -> Result<Compilation> {
+        self.object_for(device.target(), headers)
+    }
+}
+
+impl Program {
+    /// Returns the build warnings, as a compiler prints them. The text is empty if there are none.
+    pub fn warnings(&self) -> &str {
+        &self.instance.unit.outline.warnings
+    }
+
+    /// Returns the names of the kernels, in source order.
+    pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.instance.unit.outline.signatures.iter().map(|signature| signature.name.as_str())
+    }
+
+    /// Returns the size in bytes of the program's constants and program-scope variables.
+    pub fn variable_bytes(&self) -> u64 {
+        self.instance.unit.outline.data.size
+    }
+
+    /// Returns an OpenCL C program as an object, like [`Source::object`]. It holds the included
+    /// files as they were when the program was built.
+    pub fn object(&self) -> Vec<u8> {
+        self.instance.unit.object()
+    }
+
+    /// Returns the files that the source included.
+    #[doc(hidden)]
+    pub fn included_files(&self) -> Vec<std::path::PathBuf> {
+        self.instance.unit.included_files()
+    }
+
+    /// Returns the kernel with this name, which it compiles or finds in the cache.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let index = self.instance.unit.kernel_index(name)?;
+        let loaded = self.device.load_kernel(&self.instance, index)?;
+        Ok(Kernel { device: self.device.clone(), loaded })
+    }
+}
+
+impl Kernel {
+    /// Returns the kernel's name in the source.
+    pub fn name(&self) -> &str {
+        &self.loaded.signature().name
+    }
+
+    /// Returns the kernel's parameters, in order.
+    pub fn params(&self) -> Vec<Param> {
+        self.loaded.signature().params.iter().map(Param::of).collect()
+    }
+
+    /// Returns the kernel's attributes, and the limits that its launches must respect.
+    pub fn info(&self) -> KernelInfo {
+        let Signature { required_group_size, non_uniform_groups, hints, .. } =
+            self.loaded.signature().clone();
+        let group_items = match self.device.engine() {
+            Ok(engine) => self.loaded.max_group_items(engine, None),
+            // A forked child has lost the device, and no launch will succeed.
+            Err(_) => self.device.limits().group_items,
+        };
+        let local_bytes = self.loaded.layout().local_bytes;
+        let is_checked = self.loaded.checks().level != CheckLevel::Off;
+        KernelInfo {
+            group_items,
+            required_group_size,
+            non_uniform_groups,
+            local_bytes,
+            hints,
+            is_checked,
+        }
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({:?} on {})", self.kernel_names().collect::<Vec<_>>(), self.device.id())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({} on {})", self.name(), self.device.id())
+    }
+}
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::program::object_of_built;
+
+    #[test]
+    fn an_object_of_version_1_opens_in_every_encoding_that_it_could_hold() -> Result<()> {
+        let text = "#include \"n.h\"\n\
+                    kernel void k(global uchar *x) { x[0] = \"\u{e9}7\"[0]; x[1] = N; } // \u{e9}";
+        let header = "#define N \"\u{fc}7\"[1]";
+        let latin_1: fn(&str) -> Vec<u8> =
+            |text| text.chars().map(|character| character as u8).collect();
+        let little_endian: fn(&str) -> Vec<u8> =
+            |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big_endian: fn(&str) -> Vec<u8> =
+            |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        // The literals of UTF-16 source hold UTF-8.
+        for (save, expected) in
+            [(latin_1, [0xe9, b'7']), (little_endian, [0xc3, 0xbc]), (big_endian, [0xc3, 0xbc])]
+        {
+            let header = save(header);
+            let includes = [(Path::new("n.h"), &header[..])];
+            let object = object_of_built(&Source::new("k.cl", save(text)), includes.into_iter());
+            let kernel = device.build(&Source::new("k.o", object))?.kernel("k")?;
+            let out = device.zeros::<u8>(2)?;
+            // SAFETY: the kernel writes two bytes.
+            unsafe { queue.launch(1, &kernel, &[&out]) }?;
+            assert_eq!(queue.read(&out)?, expected);
+        }
+        Ok(())
+    }
+}

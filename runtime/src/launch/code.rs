@@ -1,0 +1,59 @@
+//! Step 2 of a launch: chooses its code, and compiles and loads whatever is missing.
+
+use std::sync::Arc;
+
+use petrary_drivers::DriverKernel;
+use smallvec::SmallVec;
+
+use super::plan::LaunchPlan;
+use super::{LaunchContext, LaunchRequest, bindings, variant};
+use crate::error::Result;
+use crate::program::{LoadedKernel, Loader};
+
+/// The driver's kernel for each dispatch of a launch. Partial groups at the end of all three
+/// dimensions make eight dispatches.
+pub(crate) type EntryPoints = SmallVec<[Arc<dyn DriverKernel>; 8]>;
+
+/// The code that runs one launch.
+pub(crate) struct LaunchCode {
+    /// The variant that runs in place of the kernel's general code, if any.
+    pub variant: Option<Arc<LoadedKernel>>,
+    /// The binding of each memory, or nothing if no memories share one.
+    pub slots: Vec<u32>,
+    pub entry_points: EntryPoints,
+}
+
+impl LaunchCode {
+    pub fn choose(
+        context: LaunchContext<'_>,
+        request: LaunchRequest<'_>,
+        plan: &LaunchPlan,
+    ) -> Result<Self> {
+        let LaunchRequest { kernel, arguments, .. } = request;
+        let share_buffer = |a, b| bindings::share_buffer(arguments, a, b);
+        let slots = bindings::usable_slots(context.engine(), kernel, share_buffer);
+        // Code with shared bindings has no variants.
+        let variant =
+            if slots.is_empty() { variant::choose(context, request, plan)? } else { None };
+        let chosen = variant.as_ref().unwrap_or(kernel);
+        let entry_points = load_entry_points(context.loader, chosen, None, plan, &slots)?;
+        Ok(Self { variant, slots, entry_points })
+    }
+}
+
+/// Loads the code for each dispatch of a plan, for the kernel or for one of its children.
+pub(super) fn load_entry_points(
+    loader: &Loader,
+    kernel: &LoadedKernel,
+    child: Option<usize>,
+    plan: &LaunchPlan,
+    slots: &[u32],
+) -> Result<EntryPoints> {
+    let mut entry_points = EntryPoints::new();
+    for spans in &plan.dispatches {
+        let shape =
+            kernel.shape(&loader.engine, spans.map(|span| span.group_size), plan.local.bytes);
+        entry_points.push(kernel.entry_point(loader, child, shape, slots)?);
+    }
+    Ok(entry_points)
+}

@@ -1,0 +1,318 @@
+//! A kernel that is loaded on a device, and the program instance that it belongs to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use petrary_drivers::sync::Mutex;
+use petrary_drivers::{DriverKernel, GroupShape};
+use petrary_jit::diagnostic::Diagnostic;
+use petrary_jit::front::foreign::Interface;
+use petrary_jit::ir::Signature;
+use petrary_target::TargetSpec;
+use petrary_target::fault::Checks;
+use petrary_target::layout::Layout;
+
+use super::decoder::ProgramDecoder;
+use super::loader::{LoadRequest, Loader};
+use super::outline::Outline;
+use super::unit::{CompilationUnit, CompiledCode};
+use super::variants::Variants;
+use crate::cache_store::{KernelCache, RecordedSource};
+use crate::error::{Error, Result};
+use crate::scheduler::{BufferStorage, Engine, KernelDecoder, RawBuffer};
+
+/// A compilation unit with the state that its kernels share on one device. It does not hold the
+/// device, because a device holds the instances of its blocks.
+pub struct ProgramInstance {
+    pub unit: CompilationUnit,
+    /// The program's variables, once a launch has needed them.
+    data: Mutex<Option<ProgramData>>,
+    /// The kernels of another compiler's PTX, by index. They share one module, which holds the
+    /// program's variables.
+    module_kernels: Mutex<BTreeMap<usize, Arc<dyn DriverKernel>>>,
+}
+
+/// A program's constants and program-scope variables in device memory.
+#[derive(Clone)]
+pub struct ProgramData {
+    pub buffer: RawBuffer,
+    /// The value of a kernel's pointer to the data.
+    pub address: u64,
+}
+
+/// A kernel with its compiled code, ready to launch on one device.
+pub struct LoadedKernel {
+    pub(super) instance: Arc<ProgramInstance>,
+    pub(super) index: usize,
+    pub(super) code: Arc<CompiledCode>,
+    /// The driver's kernel, and then those of its children. It is empty if the driver loads code
+    /// for each group shape.
+    pub(super) loaded: Vec<Arc<dyn DriverKernel>>,
+    pub(super) variants: Variants,
+    decoder: Arc<ProgramDecoder>,
+}
+
+impl ProgramInstance {
+    pub fn new(unit: CompilationUnit) -> Arc<Self> {
+        Arc::new(Self { unit, data: Mutex::default(), module_kernels: Mutex::default() })
+    }
+
+    /// Loads a kernel of another compiler's code, from the module of any kernel loaded before.
+    fn load_from_module(
+        &self,
+        engine: &Engine,
+        index: usize,
+        code: &CompiledCode,
+    ) -> Result<Arc<dyn DriverKernel>> {
+        let mut kernels = self.module_kernels.lock();
+        if let Some(kernel) = kernels.get(&index) {
+            return Ok(kernel.clone());
+        }
+        let interface = self.unit.interface(index);
+        let sibling = kernels.values().next().map(|kernel| &**kernel);
+        let request =
+            LoadRequest { code, child: None, bindings: 0, shape: None, interface, sibling };
+        let kernel = Loader::load_unshared(engine, &request)?;
+        kernels.insert(index, kernel.clone());
+        Ok(kernel)
+    }
+}
+
+impl LoadedKernel {
+    /// Loads a kernel's code, unless the driver loads code only for a known group shape.
+    pub fn new(
+        loader: &Loader,
+        instance: &Arc<ProgramInstance>,
+        index: usize,
+        code: Arc<CompiledCode>,
+    ) -> Result<Arc<Self>> {
+        let engine = &loader.engine;
+        let outline = instance.unit.outline.clone();
+        let legend = code.legend.clone();
+        let decoder = Arc::new(ProgramDecoder { outline, kernel: index, legend });
+        let mut this = Self {
+            instance: instance.clone(),
+            index,
+            code,
+            loaded: Vec::new(),
+            variants: Variants::default(),
+            decoder,
+        };
+        this.check_private_memory(engine)?;
+        if engine.info.capabilities.loads_per_shape {
+            return Ok(Arc::new(this));
+        }
+        if this.foreign().is_some() {
+            this.loaded.push(instance.load_from_module(engine, index, &this.code)?);
+            return Ok(Arc::new(this));
+        }
+        for child in this.entries() {
+            let kernel =
+                this.load(loader, &this.code, child, this.layout().bindings.len(), None)?;
+            this.loaded.push(kernel);
+        }
+        Ok(Arc::new(this))
+    }
+
+    /// Returns `None` for the kernel itself, and then the index of each child.
+    fn entries(&self) -> impl Iterator<Item = Option<usize>> + use<> {
+        std::iter::once(None).chain((0..self.layout().children.len()).map(Some))
+    }
+
+    /// Checks the kernel's private memory. A GPU may have less than its target, whose code serves
+    /// GPUs of every size.
+    fn check_private_memory(&self, engine: &Engine) -> Result<()> {
+        let need =
+            self.entries().map(|child| self.layout_of(child).private_bytes).max().unwrap_or(0);
+        let limit = engine.info.limits.private_bytes;
+        if need <= limit {
+            return Ok(());
+        }
+        let name = &self.signature().name;
+        let message = format!(
+            "kernel `{name}` needs {need} bytes of private memory, and the device has {limit}"
+        );
+        Err(Error::build(
+            &[Diagnostic::error(message).with_help("use smaller arrays, or a buffer")],
+        ))
+    }
+
+    pub fn outline(&self) -> &Arc<Outline> {
+        &self.instance.unit.outline
+    }
+
+    pub fn signature(&self) -> &Signature {
+        &self.outline().signatures[self.index]
+    }
+
+    /// Returns the name to show for the kernel. A block goes by its position in the source.
+    pub fn title(&self) -> &str {
+        let unit = &self.instance.unit;
+        if unit.is_block() { &unit.name } else { &self.signature().name }
+    }
+
+    pub fn decoder(&self) -> Arc<dyn KernelDecoder> {
+        self.decoder.clone()
+    }
+
+    /// Returns the source's entry in the recording, if `PETRARY_RECORD` is set.
+    pub fn recording(&self) -> Option<&RecordedSource> {
+        self.instance.unit.recorded.as_ref()
+    }
+
+    pub fn target(&self) -> &TargetSpec {
+        &self.instance.unit.target
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.code.layout
+    }
+
+    pub fn layout_of(&self, child: Option<usize>) -> &Layout {
+        self.code.layout_of(child)
+    }
+
+    pub fn checks(&self) -> Checks {
+        self.layout().checks
+    }
+
+    pub fn legend(&self) -> Option<&petrary_jit::checks::Legend> {
+        self.code.legend.as_deref()
+    }
+
+    /// Returns the kernel's interface, if it is another compiler's code.
+    pub fn foreign(&self) -> Option<&Interface> {
+        self.instance.unit.interface(self.index)
+    }
+
+    fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn DriverKernel>> {
+        self.loaded.get(child.map_or(0, |child| child + 1))
+    }
+
+    pub fn max_group_items(&self, engine: &Engine, child: Option<usize>) -> u32 {
+        let limit = engine.info.limits.group_items;
+        self.loaded_once(child).map_or(limit, |kernel| kernel.max_group_items().min(limit))
+    }
+
+    /// Returns the shape of a group of this size, as the driver needs it.
+    pub fn shape(&self, engine: &Engine, size: [u32; 3], dynamic_local_bytes: u32) -> GroupShape {
+        // A driver that loads for each shape compiles the size into the code. An array there cannot
+        // be empty, even if only another kernel of that code uses it.
+        let has_array = || {
+            self.layout().dynamic_local
+                || self.layout().children.iter().any(|child| child.layout.dynamic_local)
+        };
+        let least = if engine.info.capabilities.loads_per_shape && has_array() { 4 } else { 0 };
+        GroupShape { size, dynamic_local_bytes: dynamic_local_bytes.max(least) }
+    }
+
+    /// Compiles the code in which memories share bindings as `slots` says.
+    pub fn compile_for_slots(&self, slots: &[u32]) -> Result<()> {
+        if !slots.is_empty() {
+            self.instance.unit.code_for_slots(self.index, slots)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the code for `slots` is not cached, and may not be compiled.
+    pub fn lacks_code_for_slots(&self, slots: &[u32]) -> bool {
+        if slots.is_empty() || !KernelCache::get().is_ok_and(KernelCache::is_required) {
+            return false;
+        }
+        matches!(self.compile_for_slots(slots), Err(Error::NotCached { .. }))
+    }
+
+    /// Returns the driver's kernel for a dispatch of this kernel or of a child, compiling and
+    /// loading it if necessary. `slots` says which memories share a binding, and is empty if none
+    /// do.
+    pub fn entry_point(
+        &self,
+        loader: &Loader,
+        child: Option<usize>,
+        shape: GroupShape,
+        slots: &[u32],
+    ) -> Result<Arc<dyn DriverKernel>> {
+        // OpenCL enforces a kernel's required size, so the smaller groups that end a range need a
+        // build of their own.
+        let is_smaller =
+            self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
+        let bindings = self.layout().bindings.len();
+        if is_smaller && loader.engine.info.capabilities.enforces_group_size {
+            let any = GroupShape { size: [1; 3], dynamic_local_bytes: 0 };
+            return self.load(loader, &self.code, child, bindings, Some(any));
+        }
+        if let Some(loaded) = self.loaded_once(child) {
+            return Ok(loaded.clone());
+        }
+        let Some(&last_slot) = slots.iter().max() else {
+            return self.load(loader, &self.code, child, bindings, Some(shape));
+        };
+        let code = self.instance.unit.code_for_slots(self.index, slots)?;
+        self.load(loader, &code, child, last_slot as usize + 1, Some(shape))
+    }
+
+    /// Loads code. If the driver refuses cached code, compiles it again and retries.
+    fn load(
+        &self,
+        loader: &Loader,
+        code: &CompiledCode,
+        child: Option<usize>,
+        bindings: usize,
+        shape: Option<GroupShape>,
+    ) -> Result<Arc<dyn DriverKernel>> {
+        let load = |code: &CompiledCode| {
+            if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
+                let name = &self.signature().name;
+                return Err(Error::invalid(format!(
+                    "the cached code of `{name}` does not fit; build it again"
+                )));
+            }
+            let sibling = self.loaded.first().map(|kernel| &**kernel);
+            loader.load(&LoadRequest {
+                code,
+                child,
+                bindings,
+                shape,
+                interface: self.foreign(),
+                sibling,
+            })
+        };
+        load(code).or_else(|refusal| {
+            load(&*self.instance.unit.recompile_refused(self.index, code, refusal)?)
+        })
+    }
+
+    /// Returns the program's variables, which the first call allocates and initialises.
+    pub fn data(&self, engine: &Arc<Engine>) -> Result<ProgramData> {
+        let mut cached = self.instance.data.lock();
+        if let Some(data) = &*cached {
+            return Ok(data.clone());
+        }
+        let data = &self.outline().data;
+        let bytes = data.size + u64::from(data.align.next_multiple_of(4));
+        let limit = engine.info.limits.allocation_bytes;
+        if bytes > limit {
+            let message = format!(
+                "the program's variables need {bytes} bytes, and {} allows {limit}",
+                engine.id
+            );
+            return Err(Error::OutOfMemory { message });
+        }
+        let allocation = engine.allocate(bytes)?;
+        let address =
+            allocation.memory.address().unwrap_or(1 << petrary_target::layout::BINDING_SHIFT);
+        let start = address.next_multiple_of(data.align.into()) - address;
+        let image = data.image(address + start);
+        if !image.is_empty() {
+            // SAFETY: the memory is new, and has room for the image at any start below its
+            // alignment.
+            unsafe { allocation.memory.write(start, &image) }
+                .map_err(|error| engine.error(error))?;
+        }
+        let buffer = RawBuffer {
+            storage: BufferStorage::new(allocation, bytes, false),
+            range: start..bytes,
+        };
+        Ok(cached.insert(ProgramData { buffer, address: address + start }).clone())
+    }
+}
