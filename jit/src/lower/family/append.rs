@@ -1,5 +1,6 @@
 //! The code that appends records and notes to the queue.
 
+use super::late_loads::RepeatableLoads;
 use super::{Form, Held, held_type};
 use crate::family::{
     MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
@@ -43,7 +44,13 @@ fn fail_if(builder: &mut Builder, condition: Value, exit: Label, status: i64) {
     builder.end(&[]);
 }
 
-pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> Values {
+pub fn child(
+    builder: &mut Builder,
+    child: u32,
+    form: &Form,
+    args: &[Value],
+    loads: Option<&RepeatableLoads>,
+) -> Values {
     let exit = builder.begin_block();
     let record = &form.record;
     let is_local = |held: &(&Value, &Held)| matches!(held.1, Held::LocalSize);
@@ -73,6 +80,7 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
     }
     for (&capture, held) in args[operand::ARGUMENTS..].iter().zip(&form.params) {
         if let Held::At(offset) = *held {
+            let capture = loads.map_or(capture, |loads| loads.repeat(builder, capture));
             let capture = builder.resize(capture, held_type(builder.ty(capture)), false);
             store_at(builder, start, offset, capture);
         }

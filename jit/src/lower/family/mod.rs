@@ -2,20 +2,25 @@
 
 mod agreement;
 mod append;
+mod late_loads;
 mod ranges;
 
 use std::ops::Range;
 
 use agreement::Agreed;
+use late_loads::{LARGE_RECORD_UNITS, RepeatableLoads};
 pub use ranges::ChildRanges;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::family::{MAX_CHILDREN, RecordField, RecordLayout, UNIT, operand};
 use crate::ir::{
-    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap,
+    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, Value,
+    ValueMap,
 };
+use crate::passes::dead_code;
 use crate::passes::extract::extract;
 
 const MAX_RECORD_BYTES: u32 = 1 << 16;
@@ -119,11 +124,24 @@ fn lower(module: &mut Module) -> Result<Vec<RecordLayout>, Diagnostic> {
         agreed.iter().any(|agreed| agreed[operand::EVENT] != Some(Agreed::Constant(0)));
     let form = |(child, agreed): (&Kernel, &Vec<_>)| Form::of(module, child, agreed, has_events);
     let forms = module.children.iter().zip(&agreed).map(form).collect::<Result<Vec<_>, _>>()?;
+    let has_large_record = forms.iter().any(|form| form.record.units > LARGE_RECORD_UNITS);
     for function in &mut module.functions {
+        let mut loads = has_large_record.then(|| RepeatableLoads::new(function));
         Builder::rewrite(function, &mut |builder, inst| {
-            let Op::Enqueue(child) = inst.op else { return None };
-            Some(append::child(builder, child, &forms[child as usize], &inst.args))
+            let mut status = None;
+            if let Op::Enqueue(child) = inst.op {
+                let form = &forms[child as usize];
+                status = Some(append::child(builder, child, form, &inst.args, loads.as_ref()));
+            }
+            if let Some(loads) = &mut loads {
+                loads.advance(&builder.function, inst);
+            }
+            status
         });
+        if has_large_record {
+            // Otherwise the repeated loads would be merged with the first ones again.
+            dead_code::run(function);
+        }
     }
     forms.iter().enumerate().for_each(|(index, form)| receive(module, index, form));
     Ok(forms.into_iter().map(|form| form.record).collect())
@@ -260,10 +278,15 @@ fn receive(module: &mut Module, index: usize, form: &Form) {
         signature.params.iter().map(|param| function.new_value(param.kind.ty())).collect();
     let captures = std::mem::replace(&mut function.body.params, inherited);
     let mut pending = Vec::new();
+    let mut late_offsets = FxHashMap::default();
     for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&form.params) {
         if let ParamKind::Local(_) = param.kind {
             signature.params.push(param);
             function.body.params.push(value);
+        } else if let Held::At(offset) = held
+            && form.record.units > LARGE_RECORD_UNITS
+        {
+            late_offsets.insert(value, offset);
         } else {
             pending.push((value, held));
         }
@@ -276,17 +299,24 @@ fn receive(module: &mut Module, index: usize, form: &Form) {
                 Held::Agreed(Agreed::Constant(bits)) => builder.constant(ty, bits),
                 Held::Agreed(Agreed::Param(index)) => builder.param(index),
                 Held::LocalSize => capture,
-                Held::At(offset) => {
-                    let record =
-                        builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
-                    let place = builder.offset_imm(record, offset.into());
-                    let loaded = builder.load(place, held_type(ty));
-                    builder.resize(loaded, ty, false)
-                }
+                Held::At(offset) => load_capture(builder, offset, ty),
             };
             values.insert(capture, value);
+        }
+        for arg in &mut inst.args {
+            if let Some(&offset) = late_offsets.get(arg) {
+                *arg = load_capture(builder, offset, builder.ty(*arg));
+            }
         }
         values.apply(&mut inst.args);
         None
     });
+}
+
+/// Loads a capture from the running child's record.
+fn load_capture(builder: &mut Builder, offset: u32, ty: Type) -> Value {
+    let record = builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
+    let place = builder.offset_imm(record, offset.into());
+    let loaded = builder.load(place, held_type(ty));
+    builder.resize(loaded, ty, false)
 }
