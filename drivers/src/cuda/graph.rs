@@ -9,6 +9,11 @@ use super::context::CudaContext;
 use super::kernel::CudaKernel;
 use crate::{Dispatch, Result, downcast};
 
+/// After a longer run of independent dispatches, only the next dispatch depends on all of them, and
+/// the rest of its run depend on that one. Two long runs would otherwise need a quadratic number of
+/// edges.
+const MAX_SHARED_DEPENDENCIES: usize = 64;
+
 /// An instantiated CUDA graph, whose kernel arguments can be updated between launches.
 pub struct CudaGraph {
     context: Arc<CudaContext>,
@@ -57,6 +62,9 @@ impl CudaGraph {
                         })
                     },
                 )?;
+                if earlier.len() > MAX_SHARED_DEPENDENCIES {
+                    earlier = vec![node];
+                }
                 beside.push(node);
                 graph.nodes.push(CudaHandle(node));
             }
