@@ -80,7 +80,7 @@ impl<T> Buffer<T> {
         };
         if start > end || end > self.len {
             return Err(Error::invalid(format!(
-                "{start}..{end} is no part of a buffer of {} values",
+                "{start}..{end} is out of range for a buffer of {} values",
                 self.len
             )));
         }
@@ -115,7 +115,7 @@ impl<T: Plain> Buffer<T> {
             || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64)
         {
             return Err(Error::invalid(format!(
-                "{bytes} bytes from byte {} on are no whole, aligned values of `{name}`",
+                "{bytes} bytes at offset {} are not a whole number of aligned values of `{name}`",
                 self.raw.range.start
             )));
         }

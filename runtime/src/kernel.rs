@@ -60,7 +60,8 @@ impl Source {
     /// let library = Source::new("twice.cl", "int twice(int x) { return 2 * x; }");
     /// let library = library.object(&device, &[])?;
     /// let text = "#include <twice.h>\n kernel void k(global int *x) { *x = twice(*x); }";
-    /// let main = Source::new("main.cl", text).object(&device, &[("twice.h", b"int twice(int);")])?;
+    /// let main = Source::new("main.cl", text);
+    /// let main = main.object(&device, &[("twice.h", b"int twice(int);")])?;
     /// device.build(&Source::new("linked", [main.code, library.code].concat()))?.kernel("k")?;
     /// # Ok::<(), petrary::Error>(())
     /// ```

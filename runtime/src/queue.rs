@@ -263,7 +263,7 @@ impl Queue {
         work: CommandWork,
         label: Option<Box<Label>>,
     ) -> Result<Event> {
-        // SAFETY: the caller's.
+        // SAFETY: the caller upholds the same contract.
         let node =
             unsafe { self.device.scheduler()?.start(&self.ordering, accesses, work, label) }?;
         Ok(Event::new(&self.device, node))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use petrary_drivers::Command;
+use petrary_drivers::{Command, Result as DriverResult};
 
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
@@ -132,7 +132,7 @@ impl Queue {
         &self,
         buffer: &RawBuffer,
         mode: AccessMode,
-        transfer: impl FnOnce(&DeviceAllocation, u64) -> petrary_drivers::Result<()> + Send + 'static,
+        transfer: impl FnOnce(&DeviceAllocation, u64) -> DriverResult<()> + Send + 'static,
     ) -> Result<Event> {
         if buffer.range.is_empty() {
             return self.marker();
@@ -149,7 +149,7 @@ impl Queue {
 
     /// Starts a copy between two buffers, which must have the same length and must not overlap.
     pub fn copy<T: Plain>(&self, from: &Buffer<T>, to: &mut Buffer<T>) -> Result<Event> {
-        to.check_len(from.len(), "the one to copy")?;
+        to.check_len(from.len(), "the source")?;
         let from = &from.raw;
         let to = &to.raw;
         let mut accesses = BufferAccesses::default();

@@ -90,7 +90,7 @@ impl KernelCache {
             warning: Once::new(),
         };
         if let Some(layer) = cache.layers.iter().find(|layer| !layer.path().is_dir()) {
-            cache.warn(format_args!("the cache layer {} is no folder", layer.path().display()));
+            cache.warn(format_args!("the cache layer {} is not a folder", layer.path().display()));
         }
         Ok(cache)
     }

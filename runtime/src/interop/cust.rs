@@ -75,7 +75,7 @@ impl Queue {
     pub fn in_order_with(&self, stream: Arc<Stream>) -> Result<Self> {
         if self.engine().info.capabilities.default_peer_stream.is_none() {
             return Err(Error::invalid(format!(
-                "a CUDA stream cannot be in order with {}",
+                "cannot use a CUDA stream with {}, which is not a CUDA device",
                 self.device().id()
             )));
         }

@@ -179,7 +179,7 @@ impl ChildRounds {
     }
 
     fn write<T: Plain>(&self, offset: u64, from: &[T]) -> Result<()> {
-        // SAFETY: as in `read`.
+        // SAFETY: callers stay within the queue's memory, which no kernel uses between rounds.
         unsafe { self.queue.memory.write(offset, as_bytes(from)) }
             .map_err(|error| self.queue.error(error))
     }

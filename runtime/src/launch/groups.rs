@@ -79,7 +79,7 @@ pub fn with_declared_group(kernel: &LoadedKernel, range: Range) -> Result<Range>
         let name = &kernel.signature().name;
         let usual = RangeExtent { dimensions: 3, ..usual };
         return Err(Error::invalid(format!(
-            "cannot launch kernel `{name}`: its code has groups of {usual}, and they are {group}"
+            "cannot launch kernel `{name}`: its code has groups of {usual}, but got {group}"
         )));
     }
     Ok(Range { group: Some(group), ..range })
@@ -135,9 +135,8 @@ impl<'a> GroupChooser<'a> {
         let group = match (range.group, required) {
             (Some(given), Some(sizes)) if given.sizes != sizes => {
                 let required = RangeExtent { dimensions: 3, sizes };
-                return Err(self.error(format!(
-                    "the source requires groups of {required}, and they are {given}"
-                )));
+                return Err(self
+                    .error(format!("the source requires groups of {required}, but got {given}")));
             }
             (Some(given), None) if self.is_free_to_regroup() => {
                 in_long_rows(self.checked(given, range.size)?, size[0])

@@ -38,7 +38,7 @@ pub(super) fn provide(
     let limit = engine.info.limits.allocation_bytes;
     if bytes > limit {
         let message = format!(
-            "to look for races, kernel `{name}` needs {bytes} bytes, and {} allows {limit}",
+            "to check for races, kernel `{name}` needs {bytes} bytes, and {} allows {limit}",
             engine.id
         );
         return Err(Error::OutOfMemory { message });
@@ -46,7 +46,7 @@ pub(super) fn provide(
         let need = positions.local_end;
         let room = shadow.local_room;
         return Err(Error::invalid(format!(
-            "kernel `{name}` has {need} bytes of local memory, and races can be looked for in \
+            "kernel `{name}` has {need} bytes of local memory, and the limit for race checks is \
              {room}"
         )));
     }

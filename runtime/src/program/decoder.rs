@@ -67,7 +67,9 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
             format!("index out of range: the length is {second} and the index is {first}")
         }
         Some(FaultKind::DivisionByZero) => "division by zero".into(),
-        Some(FaultKind::DivisionOverflow) => "division of the lowest value by -1".into(),
+        Some(FaultKind::DivisionOverflow) => {
+            "division with overflow: the minimum value divided by -1".into()
+        }
         Some(FaultKind::ZeroStep) => "`step_by`, `chunks` or `windows` with a size of zero".into(),
         Some(FaultKind::RangeTooLong) => {
             format!("a range ends at {first}, and the length is {second}")
@@ -79,7 +81,7 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
             format!("a slice of length {second} is copied to one of length {first}")
         }
         Some(FaultKind::OutOfDomain) => {
-            "an integer's logarithm or root of a number that has none".into()
+            "integer logarithm or square root of an invalid argument".into()
         }
         Some(FaultKind::NoValue) => "`unwrap` of `None`".into(),
         Some(FaultKind::Panic) => "device code panicked, or an assertion failed".into(),
@@ -90,7 +92,7 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
             "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
         }
         Some(FaultKind::NotEnqueued) => {
-            "the child's groups do not suit its range or the device".into()
+            "the child's group size is invalid for its range or the device".into()
         }
         Some(FaultKind::Check | FaultKind::Race) | None => {
             "the kernel overwrote its fault record".into()

@@ -69,7 +69,7 @@ fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(found) if found.is_file() => std::fs::read(path).map(Some),
         Ok(found) if found.is_dir() => Ok(None),
         // Reading a device or a pipe may never end.
-        Ok(_) => Err(io::Error::other("it is no regular file")),
+        Ok(_) => Err(io::Error::other("it is not a regular file")),
         Err(error)
             if matches!(
                 error.kind(),

@@ -47,7 +47,7 @@ pub struct LoadedKernel {
     pub(super) code: Arc<CompiledCode>,
     /// The driver's kernel, and then those of its children. It is empty if the driver loads code
     /// for each group shape.
-    pub(super) loaded: Vec<Arc<dyn DriverKernel>>,
+    pub(super) entry_points: Vec<Arc<dyn DriverKernel>>,
     pub(super) variants: Variants,
     decoder: Arc<ProgramDecoder>,
 }
@@ -90,28 +90,28 @@ impl LoadedKernel {
         let outline = instance.unit.outline.clone();
         let legend = code.legend.clone();
         let decoder = Arc::new(ProgramDecoder { outline, kernel: index, legend });
-        let mut this = Self {
+        let mut kernel = Self {
             instance: instance.clone(),
             index,
             code,
-            loaded: Vec::new(),
+            entry_points: Vec::new(),
             variants: Variants::default(),
             decoder,
         };
-        this.check_private_memory(engine)?;
+        kernel.check_private_memory(engine)?;
         if engine.info.capabilities.loads_per_shape {
-            return Ok(Arc::new(this));
+            return Ok(Arc::new(kernel));
         }
-        if this.foreign().is_some() {
-            this.loaded.push(instance.load_from_module(engine, index, &this.code)?);
-            return Ok(Arc::new(this));
+        if kernel.foreign().is_some() {
+            kernel.entry_points.push(instance.load_from_module(engine, index, &kernel.code)?);
+            return Ok(Arc::new(kernel));
         }
-        for child in this.entries() {
-            let kernel =
-                this.load(loader, &this.code, child, this.layout().bindings.len(), None)?;
-            this.loaded.push(kernel);
+        for child in kernel.entries() {
+            let entry_point =
+                kernel.load(loader, &kernel.code, child, kernel.layout().bindings.len(), None)?;
+            kernel.entry_points.push(entry_point);
         }
-        Ok(Arc::new(this))
+        Ok(Arc::new(kernel))
     }
 
     /// Returns `None` for the kernel itself, and then the index of each child.
@@ -186,7 +186,7 @@ impl LoadedKernel {
     }
 
     fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn DriverKernel>> {
-        self.loaded.get(child.map_or(0, |child| child + 1))
+        self.entry_points.get(child.map_or(0, |child| child + 1))
     }
 
     pub fn max_group_items(&self, engine: &Engine, child: Option<usize>) -> u32 {
@@ -264,10 +264,10 @@ impl LoadedKernel {
             if !std::ptr::eq(code, &*self.code) && code.layout != self.code.layout {
                 let name = &self.signature().name;
                 return Err(Error::invalid(format!(
-                    "the cached code of `{name}` does not fit; build it again"
+                    "the cached code of `{name}` has a different layout; build the kernel again"
                 )));
             }
-            let sibling = self.loaded.first().map(|kernel| &**kernel);
+            let sibling = self.entry_points.first().map(|kernel| &**kernel);
             loader.load(&LoadRequest {
                 code,
                 child,

@@ -180,7 +180,7 @@ impl BlockCache {
         }
         let kernel = build()?;
         let code = kernel.code.bytes.len() as u64;
-        let loads = kernel.loaded.len() as u64;
+        let loads = kernel.entry_points.len() as u64;
         let bytes = kernel.outline().module_bytes + code + loads * (code + DRIVER_OVERHEAD_BYTES);
         self.blocks.put(id, kernel.clone(), bytes, KernelCache::get()?.store_bytes);
         Ok(kernel)

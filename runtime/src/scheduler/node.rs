@@ -155,11 +155,11 @@ impl CommandNode {
     }
 
     fn outcome(&self) -> Option<&CommandOutcome> {
-        static CUT_OFF: PerProcess<CommandOutcome> = PerProcess::new();
+        static INTERRUPTED: PerProcess<CommandOutcome> = PerProcess::new();
         if !self.was_interrupted_by_fork() {
             return self.outcome.get();
         }
-        Some(CUT_OFF.get_or_init(|| {
+        Some(INTERRUPTED.get_or_init(|| {
             let message = "the parent process had not waited for a command when it called fork(), \
                 so the child lacks that command's results";
             let failure = Failure::new(Error::DeviceLost { message: message.into() });

@@ -70,7 +70,7 @@ pub(super) struct ScratchPools {
 }
 
 impl ScratchPools {
-    /// Frees the unused pieces of every kind, and returns their size in bytes.
+    /// Frees the unused slices of every kind, and returns their size in bytes.
     pub fn release(&self) -> u64 {
         let Self { faults, outputs, staging, arguments } = self;
         faults.release() + outputs.release() + staging.release() + arguments.release()
@@ -225,7 +225,7 @@ fn first_fault(
 fn clear_device_copy(engine: &Engine, slice: &ScratchSlice) -> Result<()> {
     let Some(device_copy) = &slice.device_copy else { return Ok(()) };
     let [host, device] = [&slice.memory, device_copy]
-        .map(|memory| memory.address().expect("bound memory has no twin"));
+        .map(|memory| memory.address().expect("bound memory has no device copy"));
     let mut record = [0; FAULT_STRIDE];
     record[fault::RELAY_OFFSET..][..8].copy_from_slice(&host.wrapping_sub(device).to_le_bytes());
     // SAFETY: the device copy is as large as the slice, and nothing else uses it.

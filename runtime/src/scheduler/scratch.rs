@@ -78,7 +78,7 @@ impl ScratchPool {
         // uses it. So slices cannot share it.
         let chunk_bytes = if engine.binds_memory { bytes } else { bytes.max(CHUNK_BYTES) };
         let memory = engine.allocate_from_driver(chunk_bytes as u64, Placement::Host)?;
-        // SAFETY: the memory is new, and that large.
+        // SAFETY: the memory is new, and holds `chunk_bytes`.
         unsafe { memory.write(0, &vec![0; chunk_bytes]) }.map_err(|error| engine.error(error))?;
         let mut chunk = ScratchSlice { memory, device_copy: None, offset: 0, bytes: chunk_bytes };
         finish(&mut chunk)?;
@@ -91,7 +91,7 @@ impl ScratchPool {
         Ok(slice(0))
     }
 
-    /// Frees the unused pieces, and returns their size in bytes.
+    /// Frees the unused slices, and returns their size in bytes.
     pub fn release(&self) -> u64 {
         let unused = std::mem::take(&mut *self.0.lock());
         unused.values().flatten().map(|slice| slice.bytes as u64).sum()

@@ -150,7 +150,7 @@ impl BufferStorage {
         let limit = engine.info.limits.allocation_bytes;
         if state.copies[0].allocation.is_borrowed() {
             return Err(Error::invalid(format!(
-                "another library's buffer cannot move to {id}; copy it to one of ours first"
+                "another library's buffer cannot move to {id}; copy it to a Petrary buffer first"
             )));
         } else if self.bytes > limit {
             let message = format!(
@@ -392,7 +392,7 @@ unsafe fn move_bytes(from: &DeviceAllocation, to: &DeviceAllocation, bytes: u64)
     let mut staging = vec![0; bytes.min(MOVE_BYTES) as usize];
     for offset in (0..bytes).step_by(MOVE_BYTES as usize) {
         let slice = &mut staging[..(bytes - offset).min(MOVE_BYTES) as usize];
-        // SAFETY: the caller's.
+        // SAFETY: the caller guarantees the sizes, and that nothing else uses the bytes.
         unsafe {
             from.memory.read(offset, slice).map_err(|error| from.error(error))?;
             to.memory.write(offset, slice).map_err(|error| to.error(error))?;

@@ -6,15 +6,17 @@ use std::collections::VecDeque;
 
 use super::task::CommandTask;
 
+type TaskDeque = VecDeque<Box<CommandTask>>;
+
 const MAX_SPARE_DEQUES: usize = 4;
 
 thread_local! {
     /// Empty deques that still have their capacity.
-    static SPARE_DEQUES: RefCell<Vec<VecDeque<Box<CommandTask>>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_DEQUES: RefCell<Vec<TaskDeque>> = const { RefCell::new(Vec::new()) };
 }
 
 #[derive(Default)]
-pub(super) struct TaskList(VecDeque<Box<CommandTask>>);
+pub(super) struct TaskList(TaskDeque);
 
 impl TaskList {
     pub fn new() -> Self {

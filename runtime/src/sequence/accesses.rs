@@ -130,9 +130,63 @@ impl ByteSet {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cpu"))]
 mod tests {
     use super::*;
+    use crate::device_handle::Device;
+    use crate::scheduler::{CommandOrdering, CommandWork};
+
+    /// Quadratic work on this many steps would take hours.
+    const STEPS: u64 = 300_000;
+
+    /// Collects independent steps, which each update one buffer and read a shared one, and
+    /// schedules two replays. `buffer_for` gets a step's number and the storage of an arena.
+    fn schedule_long_sequence(
+        device: &Device,
+        buffer_for: impl Fn(u64, &Arc<BufferStorage>) -> RawBuffer,
+    ) -> Result<()> {
+        let engine = device.engine()?;
+        let arena = RawBuffer::whole(engine.allocate(2 * STEPS)?, 2 * STEPS);
+        let shared = RawBuffer::whole(engine.allocate(4)?, 4);
+        let mut accesses = SequenceAccesses::default();
+        for step in 0..STEPS {
+            accesses.add(engine, &buffer_for(step, &arena.storage), AccessMode::Update)?;
+            accesses.add(engine, &shared, AccessMode::Read)?;
+            assert!(accesses.end_step());
+        }
+        let accesses = accesses.finish();
+        assert_eq!(accesses.0.len() as u64, STEPS + 1);
+        let scheduler = device.scheduler()?;
+        for _ in 0..2 {
+            let work = CommandWork::nothing();
+            // SAFETY: the command does no work.
+            let node = unsafe {
+                scheduler.start(&CommandOrdering::default(), accesses.clone(), work, None)
+            }?;
+            node.wait();
+            node.result()?;
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn steps_on_separate_buffers_take_linear_work() -> Result<()> {
+        let device = Device::open("cpu")?;
+        let allocation = device.engine()?.allocate(4)?;
+        schedule_long_sequence(&device, |_, _| RawBuffer::whole(allocation.clone(), 4))
+    }
+
+    #[test]
+    fn steps_on_slices_take_linear_work_even_if_the_device_binds_whole_buffers() -> Result<()> {
+        let device = Device::open("cpu")?.restricted(|info| {
+            info.target = "opencl-c".parse::<crate::device::Target>().unwrap().description;
+        });
+        assert!(device.engine()?.binds_memory);
+        schedule_long_sequence(&device, |step, arena| {
+            let start = 2 * (STEPS - 1 - step);
+            RawBuffer { storage: arena.clone(), range: start..start + 1 }
+        })
+    }
 
     #[test]
     fn a_byte_set_agrees_with_a_list_of_bytes() {

@@ -127,7 +127,7 @@ impl Sequence {
     /// needs checks which had been proved unnecessary.
     pub fn set(&mut self, step: Step, name: &str, value: &dyn Argument) -> Result<()> {
         if step.sequence != self.number {
-            return Err(Error::invalid("the step is of another sequence"));
+            return Err(Error::invalid("the step belongs to another sequence"));
         }
         let step = &mut self.steps[step.index];
         let index = launch::index_of(step.kernel.signature(), name)?;

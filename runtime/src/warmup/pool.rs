@@ -29,7 +29,7 @@ pub struct Warming {
 
 #[derive(Default)]
 struct WarmupPool {
-    state: Mutex<PoolState>,
+    state: Mutex<WarmupState>,
     has_changed: Condvar,
 }
 
@@ -38,7 +38,7 @@ struct WarmupPool {
 type TaskPath = Vec<usize>;
 
 #[derive(Default)]
-struct PoolState {
+struct WarmupState {
     waiting: BTreeMap<TaskPath, WarmupTask>,
     running: usize,
     outcomes: BTreeMap<TaskPath, Outcome>,
@@ -68,8 +68,9 @@ impl Warming {
         if !self.started_in.is_ancestor() {
             return self.shared.clone();
         }
-        let error =
-            Error::invalid("it was started before fork(), and goes on in the parent process alone");
+        let error = Error::invalid(
+            "it was started before fork(), and continues only in the parent process",
+        );
         let failed = WarmupPool::default();
         failed.state.lock().add(&[], std::iter::once(WarmupTask::failed("the warm-up", error)));
         Arc::new(failed)
@@ -138,7 +139,7 @@ impl Drop for Warming {
     }
 }
 
-impl PoolState {
+impl WarmupState {
     fn is_done(&self) -> bool {
         self.is_given_up || self.running == 0 && self.waiting.is_empty()
     }

@@ -1,0 +1,107 @@
+//! Long sequences and large captures give the right results, and take linear work.
+//!
+//! The scheduler's share of a sequence is tested at a far larger size in `src/sequence`.
+
+use petrary::{Buffer, Device, Result, Source, block, enqueue};
+
+const STEPS: usize = 2_000;
+const CAPTURED: usize = 1_000;
+
+/// Returns the device that `PETRARY_DEVICE` names, or else every device.
+fn devices() -> Result<Vec<Device>> {
+    if std::env::var_os("PETRARY_DEVICE").is_some() {
+        return Ok(vec![Device::best()?]);
+    }
+    let all = Device::all();
+    assert!(!all.is_empty());
+    Ok(all)
+}
+
+/// Replays two runs of independent steps twice. The second run depends on the first, so each buffer
+/// goes from 0 to 1, 3, 4 and 12.
+fn replay_two_runs(device: &Device, buffers: &mut [Buffer<u32>]) -> Result<()> {
+    let shared = device.buffer(&[1u32])?;
+    let mut sequence = device.queue()?.sequence();
+    for x in buffers.iter_mut() {
+        sequence.enqueue(1, block!(|i| x[i] += shared[0]))?;
+    }
+    for x in buffers.iter_mut() {
+        sequence.enqueue(1, block!(|i| x[i] *= 3))?;
+    }
+    sequence.replay()?;
+    sequence.replay()?.wait()
+}
+
+#[test]
+fn long_runs_of_steps_on_separate_buffers_keep_their_order() -> Result<()> {
+    for device in devices()? {
+        let mut buffers = (0..STEPS).map(|_| device.buffer(&[0])).collect::<Result<Vec<_>>>()?;
+        replay_two_runs(&device, &mut buffers)?;
+        let queue = device.queue()?;
+        for buffer in &buffers {
+            assert_eq!(queue.read(buffer)?, [12], "on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn long_runs_of_steps_on_slices_keep_their_order() -> Result<()> {
+    for device in devices()? {
+        let all = device.zeros::<u32>(2 * STEPS)?;
+        let even_slices = (0..STEPS).rev().map(|step| all.slice(2 * step..2 * step + 1));
+        replay_two_runs(&device, &mut even_slices.collect::<Result<Vec<_>>>()?)?;
+        assert_eq!(device.queue()?.read(&all)?, [12, 0].repeat(STEPS), "on {device}");
+    }
+    Ok(())
+}
+
+#[petrary::device]
+fn copy_in_child(_: usize, values: [u32; CAPTURED], out: &mut [u32]) {
+    enqueue(CAPTURED, |i| out[i] = values[i]);
+}
+
+/// Returns a kernel whose child captures an array. The parent changes the array after the capture.
+fn opencl_parent() -> Source {
+    let text = "
+        typedef struct { uint v[N]; } Values;
+        kernel void copy_in_child(global uint *out) {
+            Values values;
+            for (int i = 0; i < N; i++) values.v[i] = i + out[0];
+            void (^child)(void) = ^{ out[get_global_id(0)] = values.v[get_global_id(0)]; };
+            for (int i = 0; i < N; i++) values.v[i] = 0;
+            enqueue_kernel(get_default_queue(), 0, ndrange_1D(N), child);
+        }";
+    Source::new("parent.cl", text).options("-cl-std=CL2.0").define("N", CAPTURED)
+}
+
+#[test]
+fn a_child_gets_every_value_of_a_large_capture() -> Result<()> {
+    let device = Device::open("cpu")?;
+    let queue = device.queue()?;
+    let values: [u32; CAPTURED] = std::array::from_fn(|index| index as u32);
+
+    let mut out = device.zeros::<u32>(CAPTURED)?;
+    queue.enqueue(1, block!(|| copy_in_child(0, values, &mut out)))?;
+    assert_eq!(queue.read(&out)?, values);
+
+    let out = device.zeros::<u32>(CAPTURED)?;
+    let kernel = device.build(&opencl_parent())?.kernel("copy_in_child")?;
+    // SAFETY: the child writes one value for each element of `out`.
+    unsafe { queue.launch(1, &kernel, &[&out]) }?;
+    assert_eq!(queue.read(&out)?, values);
+    Ok(())
+}
+
+/// Register allocation takes quadratic time if all the captures are live at once.
+#[test]
+fn a_large_capture_is_copied_a_few_values_at_a_time() -> Result<()> {
+    for source in [petrary::kernel!(copy_in_child)?, opencl_parent()] {
+        let ptx = source.compile(&"ptx:sm_90".parse()?, None)?.code;
+        let ptx = String::from_utf8(ptx).unwrap();
+        let loads_between_stores = ptx.split("st.").map(|text| text.matches("ld.").count());
+        assert!(ptx.matches("ld.").count() >= CAPTURED / 4, "{source:?}");
+        assert!(loads_between_stores.max() < Some(32), "{source:?}");
+    }
+    Ok(())
+}
