@@ -11,8 +11,6 @@ use petrary_rust_front::{
 };
 use smallvec::SmallVec;
 
-use std::hash::Hash;
-
 use crate::buffer::Buffer;
 use crate::launch::{Argument, ArgumentList, ErasedArgument};
 use crate::plain::Plain;

@@ -1,6 +1,5 @@
 //! The keys of cache entries.
 
-use std::hash::Hash;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};

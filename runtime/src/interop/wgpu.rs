@@ -33,7 +33,8 @@ impl Device {
             return Err(Error::invalid("a shared `wgpu::Buffer` needs the usage `STORAGE`"));
         } else if bytes == 0 || !bytes.is_multiple_of(4) || bytes > limit {
             return Err(Error::invalid(format!(
-                "a shared `wgpu::Buffer` needs a multiple of 4 bytes, up to {limit}, but has {bytes}"
+                "a shared `wgpu::Buffer` needs a multiple of 4 bytes, up to {limit}, \
+                 but has {bytes}"
             )));
         }
         let raw = RawBuffer::whole(engine.wrap_memory(memory, 0), bytes);

@@ -1,7 +1,6 @@
 //! Batches the children of one round. Children that have the same block, group size and local
 //! memory share a dispatch, in which a table maps each group to its child's record.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
 use petrary_drivers::{Command, DriverKernel};

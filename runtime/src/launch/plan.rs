@@ -1,7 +1,5 @@
 //! Step 1 of a launch: checks it, and plans its dispatches.
 
-use std::hash::Hash;
-
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 use smallvec::SmallVec;
 

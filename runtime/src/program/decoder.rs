@@ -92,7 +92,7 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
             "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
         }
         Some(FaultKind::NotEnqueued) => {
-            "the child's group size is invalid for its range or the device".into()
+            "the child's groups are invalid for its range or the device".into()
         }
         Some(FaultKind::Check | FaultKind::Race) | None => {
             "the kernel overwrote its fault record".into()

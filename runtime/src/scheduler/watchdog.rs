@@ -83,8 +83,8 @@ fn watch() {
             return;
         }
         for TimedLaunch { clock, limit, start, has_expired } in &mut state.launches {
-            // SAFETY: a `TimeLimitGuard` keeps the aligned word alive while it is listed, and only the
-            // kernel uses it meanwhile.
+            // SAFETY: a `TimeLimitGuard` keeps the aligned word alive while it is listed, and only
+            // the kernel uses it meanwhile.
             let clock =
                 unsafe { AtomicU32::from_ptr(std::ptr::with_exposed_provenance_mut(*clock)) };
             if clock.load(Relaxed) != ClockState::Running as u32 {
