@@ -10,7 +10,7 @@ use petrary_drivers::ForeignMemory;
 use petrary_rust_front::Data;
 use petrary_rust_front::expansion::never;
 
-use crate::block::{AllElements, CaptureForeign, CaptureMut, Captured, Slice, SliceMut};
+use crate::block::capture::{AllElements, CaptureForeign, CaptureMut, Captured, Slice, SliceMut};
 use crate::error::{Error, Result};
 use crate::launch::{Argument, ArgumentKind, ErasedArgument};
 use crate::plain::Plain;
