@@ -140,7 +140,7 @@ fn records<'a>(file: &Path, bytes: &'a [u8]) -> Result<Vec<BundleRecord<'a>>> {
     let name = file.display();
     let Some(rest) = bytes.strip_prefix(MAGIC.as_bytes()) else {
         return Err(Error::invalid(format!(
-            "{name} is not a bundle; `petrary cache export` makes one"
+            "{name} is no bundle; `petrary cache export` makes one"
         )));
     };
     let version = rest.split(|&byte| byte == b'\n').next().unwrap_or_default();
