@@ -27,7 +27,7 @@ pub struct Statistics {
     pub displaced: u64,
 }
 
-/// One of the counts, in the order of the fields of [`Statistics`].
+/// One of the fields of [`Statistics`].
 #[derive(Clone, Copy)]
 pub enum CacheCounter {
     Parsed,
@@ -65,25 +65,16 @@ pub fn take_thread_statistics() -> Statistics {
 
 impl Statistics {
     fn of(counts: [u64; COUNTS]) -> Self {
-        let [
-            parsed,
-            compiled,
-            from_memory,
-            from_disk,
-            driver_compiled,
-            driver_from_disk,
-            not_stored,
-            displaced,
-        ] = counts;
+        let get = |counter: CacheCounter| counts[counter as usize];
         Self {
-            parsed,
-            compiled,
-            from_memory,
-            from_disk,
-            driver_compiled,
-            driver_from_disk,
-            not_stored,
-            displaced,
+            parsed: get(CacheCounter::Parsed),
+            compiled: get(CacheCounter::Compiled),
+            from_memory: get(CacheCounter::FromMemory),
+            from_disk: get(CacheCounter::FromDisk),
+            driver_compiled: get(CacheCounter::DriverCompiled),
+            driver_from_disk: get(CacheCounter::DriverFromDisk),
+            not_stored: get(CacheCounter::NotStored),
+            displaced: get(CacheCounter::Displaced),
         }
     }
 }
