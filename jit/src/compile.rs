@@ -1,25 +1,34 @@
-//! The way from a verified module to device code.
+//! The pipeline from a verified module to device code.
+//!
+//! [`Compilation::run_stage`] lists every pass in order, with its condition. To add a pass, write
+//! its file and add its line there.
 
-use crate::checks::{self, CheckLevel, Legend, runaway};
+use petrary_target::fault::CheckLevel;
+use petrary_target::layout::Layout;
+use petrary_target::target::{CodeFormat, TargetSpec};
+
+use crate::back;
+use crate::checks::{self, Legend, fault_exits};
+use crate::data::Data;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
-use crate::layout::Layout;
-use crate::observe::{module_pass, stage};
+use crate::lower::{self, legalize, workarounds};
+use crate::observe::{self, function_pass, module_pass, pass};
 use crate::passes::inline::{Barriers, MAX_DEPTH};
-use crate::passes::tuning::Tuning;
-use crate::target::{CodeFormat, TargetSpec};
-use crate::variant::Variant;
-use crate::{back, lower, passes};
+use crate::passes::{self, debug_verify, tidy};
+use crate::variant::{Prover, Variant};
 
+/// The result of a compilation.
 pub struct Compiled {
     pub code: Vec<u8>,
-    /// One for each kernel that was asked for.
+    /// The layout of each kernel that was asked for.
     pub layouts: Vec<Layout>,
     /// What the numbers in a fault record stand for, if the kernels were built with checks.
     pub legend: Option<Box<Legend>>,
 }
 
-/// Compiles the kernels with these indices. Their code expects the module's [`crate::data::Data`].
+/// Compiles the general code of the kernels with these indices. The code expects the module's
+/// [`Data`].
 pub fn compile(
     module: Verified<'_>,
     kernels: &[usize],
@@ -28,7 +37,7 @@ pub fn compile(
     compile_variant(module, kernels, target, &Variant::default())
 }
 
-/// Any variant but the default is for one kernel.
+/// Compiles a variant. Any variant but the default is for exactly one kernel.
 pub fn compile_variant(
     module: Verified<'_>,
     kernels: &[usize],
@@ -36,81 +45,269 @@ pub fn compile_variant(
     variant: &Variant,
 ) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
-        let (lowered, mut layouts) = lower_variant(module, kernels, target, variant)?;
-        let legend = lowered.checks.are_on().then(|| Box::new(lowered.legend.clone()));
-        let code = stage("generate", || back::generate(lowered, &layouts, target))?;
-        layouts.truncate(kernels.len());
-        Ok(Compiled { code, layouts, legend })
+        let mut compilation = Compilation::new(&module, kernels, target, variant);
+        compilation.run(&CompileStage::ALL)?;
+        Ok(compilation.finish())
     })
 }
 
-/// What [`compile`] hands to the back end. The children follow the kernels.
-pub fn lower_for(
-    module: Verified<'_>,
-    kernels: &[usize],
-    target: &TargetSpec,
-) -> Result<(Module, Vec<Layout>), Diagnostic> {
-    lower_variant(module, kernels, target, &Variant::default())
+/// A group of passes, which a timeline shows by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompileStage {
+    /// The passes that all variants share. A variant's proofs name the values of their result.
+    Optimise,
+    /// Applies what the variant knows, and unrolls short loops.
+    Specialise,
+    /// Lowers what no back end takes, and applies the launch ABI.
+    Lower,
+    /// Optimises loops and addresses.
+    Tune,
+    /// Legalises for the target, and runs its back end.
+    Generate,
 }
 
-/// What all variants start from.
-pub(crate) fn optimise_for(
-    module: &Module,
-    kernels: &[usize],
-    target: &TargetSpec,
-) -> Result<Module, Diagnostic> {
-    let checks_accesses = module.checks.level != CheckLevel::Off;
-    let may_fault = checks_accesses || checks::has_faults(module);
-    // After a fault, a group can only return together from the kernel's own function.
-    let inlines_barriers = may_fault || matches!(target.format, CodeFormat::Cpu(_));
-    let barriers = if inlines_barriers { Barriers::Inlined } else { Barriers::MayBeCalled };
-    checks::validate(module.checks, target)?;
-    let mut module = stage("optimise", || passes::optimise(module, kernels, barriers))?;
-    if may_fault {
-        module_pass("inline_loops", &mut module, runaway::inline_deciding_calls);
+impl CompileStage {
+    pub const ALL: [Self; 5] =
+        [Self::Optimise, Self::Specialise, Self::Lower, Self::Tune, Self::Generate];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Optimise => "optimise",
+            Self::Specialise => "specialise",
+            Self::Lower => "lower",
+            Self::Tune => "tune",
+            Self::Generate => "generate",
+        }
     }
-    if may_fault && !checks_accesses {
-        module_pass("runaway", &mut module, |module| {
-            runaway::end_loops(module, target).write(module, target)
-        });
-    }
-    // Families get theirs while they are lowered.
-    if module.checks.are_on() && !lower::uses_queue(&module) {
-        stage("check", || {
-            module_pass("checks", &mut module, |module| checks::add(module, target, kernels.len()))
-        });
-    }
-    Ok(module)
 }
 
-fn lower_variant(
-    module: Verified<'_>,
-    kernels: &[usize],
-    target: &TargetSpec,
-    variant: &Variant,
-) -> Result<(Module, Vec<Layout>), Diagnostic> {
-    let mut module = optimise_for(&module, kernels, target)?;
-    let tuning = Tuning::of(&target.format);
-    if *variant != Variant::default() && (kernels.len() != 1 || !module.children.is_empty()) {
-        return Err(Diagnostic::error("a kernel that enqueues children has only its general code"));
-    }
-    if !kernels.is_empty() {
-        stage("specialise", || {
-            variant.fold_into(&mut module);
-            passes::drop_needless_checks(&mut module);
-            runaway::drop_if_needless(&mut module);
-            tuning.unroll(&mut module);
-            runaway::settle(&mut module);
-            module_pass("align", &mut module, |module| variant.mark_accesses(module));
-        });
-    }
-    let layouts = stage("lower", || lower::run(&mut module, target, variant.dispatch))?;
-    stage("tune", || tuning.finish(&mut module));
-    Ok((module, layouts))
+/// A module on its way through the pipeline, with the state that the stages share. Tests use it to
+/// run some of the stages. Only [`CompileStage::Generate`] needs another, [`CompileStage::Lower`].
+pub struct Compilation<'a> {
+    pub module: Module,
+    target: &'a TargetSpec,
+    variant: &'a Variant,
+    /// The number of kernels that were asked for. Lowering appends their children.
+    kernel_count: usize,
+    /// Whether the code may report a fault, through its own `fault`s or through checks.
+    may_fault: bool,
+    /// The checks' sites and objects, once the checks have been added.
+    legend: Option<Legend>,
+    layouts: Vec<Layout>,
+    code: Vec<u8>,
 }
 
-/// Passes recurse over nested constructs, so this runs them on a larger stack if the thread's may
-/// not do.
+impl<'a> Compilation<'a> {
+    /// Starts with a copy of the functions that the kernels with these indices need.
+    pub fn new(
+        source: &Module,
+        kernels: &[usize],
+        target: &'a TargetSpec,
+        variant: &'a Variant,
+    ) -> Self {
+        Self {
+            module: passes::extract::extract(source, kernels),
+            target,
+            variant,
+            kernel_count: kernels.len(),
+            may_fault: source.checks.level != CheckLevel::Off || source.has_faults(),
+            legend: None,
+            layouts: Vec::new(),
+            code: Vec::new(),
+        }
+    }
+
+    /// Runs these stages in order.
+    pub fn run(&mut self, stages: &[CompileStage]) -> Result<(), Diagnostic> {
+        for &stage in stages {
+            observe::stage(stage.name(), || self.run_stage(stage))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the code and the layouts that the stages have made.
+    pub fn finish(mut self) -> Compiled {
+        self.layouts.truncate(self.kernel_count);
+        Compiled { code: self.code, layouts: self.layouts, legend: self.legend.map(Box::new) }
+    }
+
+    /// The pipeline: every stage and every pass, in order.
+    fn run_stage(&mut self, stage: CompileStage) -> Result<(), Diagnostic> {
+        let Self { target, variant, kernel_count, may_fault, .. } = *self;
+        let Self { module, legend, layouts, code, .. } = self;
+        let requested_checks = module.checks;
+        match stage {
+            CompileStage::Optimise => {
+                checks::validate(requested_checks, target)?;
+                // After a fault, a group can only return together from the kernel's own function.
+                let barriers = if may_fault || target.runs_groups_on_threads() {
+                    Barriers::Inlined
+                } else {
+                    Barriers::MayBeCalled
+                };
+                passes::optimise_extracted(module, barriers)?;
+                if may_fault {
+                    module_pass("inline_loops", module, fault_exits::inline_deciding_calls);
+                }
+                // Checks add these exits themselves, once they have added their faults.
+                if may_fault && requested_checks.level == CheckLevel::Off {
+                    module_pass("fault_exits", module, |m| fault_exits::run(m, target));
+                }
+                // A kernel with children gets its checks in the stage `Lower`.
+                if requested_checks.are_on() && !lower::device_enqueue::uses_queue(module) {
+                    *legend = Some(module_pass("checks", module, |m| {
+                        checks::add(m, target, kernel_count)
+                    }));
+                }
+            }
+
+            CompileStage::Specialise => {
+                variant.validate(module)?;
+                if kernel_count == 0 {
+                    return Ok(());
+                }
+                module_pass("variant", module, |m| variant.fold_into(m));
+                passes::drop_needless_checks(module);
+                fault_exits::drop_if_needless(module);
+                passes::unroll::short_loops(module, target);
+                fault_exits::settle(module);
+                module_pass("align", module, |m| variant.mark_accesses(m));
+            }
+
+            CompileStage::Lower => {
+                let trees = module_pass("device_enqueue", module, lower::device_enqueue::run)?;
+                // Only now can a child see the buffers that its pointers point into.
+                if requested_checks.are_on() && legend.is_none() {
+                    *legend = Some(module_pass("checks", module, |m| {
+                        checks::add(m, target, kernel_count)
+                    }));
+                }
+                if let Some(legend) = legend {
+                    fault_exits::settle(module);
+                    if requested_checks.time_limit_ms.is_some() {
+                        module_pass("time_limit", module, |m| checks::watch_the_clock(m, legend));
+                    }
+                    module_pass("reports", module, checks::share_reports);
+                }
+                let offsets = Data::offsets(module)?;
+                *layouts = lower::uses::layouts(module, &trees);
+                lower::limits::check(module, layouts, target)?;
+                if !trees.is_empty() {
+                    module_pass("queue_requests", module, lower::device_enqueue::lower_requests);
+                }
+                lower::memory(module);
+                let inputs = module_pass("inputs", module, |m| {
+                    lower::inputs::pass_down(m, &offsets, target)
+                });
+                let arguments = module_pass("launch", module, |m| {
+                    lower::launch::write_prologues(
+                        m,
+                        &inputs,
+                        &trees,
+                        layouts,
+                        target,
+                        variant.dispatch,
+                    )
+                });
+                passes::tidy_module(module);
+                module_pass("arguments", module, |m| {
+                    lower::arguments::place(m, &arguments, &trees, layouts, target)
+                })?;
+                lower::launch::keep_used_variables(module, layouts);
+                for tree in &trees {
+                    tree.attach_children(layouts);
+                }
+                debug_verify(module, "lowering launches");
+            }
+
+            CompileStage::Tune => {
+                let mut unroll_budget = passes::unroll::BUDGET;
+                for function in &mut module.functions {
+                    pass("hoist", function, passes::hoist::run);
+                    pass("carry", function, passes::carry::run);
+                    if target.needs_loop_tuning() {
+                        let has_changed = pass("unroll", function, |f| {
+                            passes::unroll::partly(f, &mut unroll_budget)
+                        });
+                        if has_changed {
+                            tidy(function, &module.variables);
+                        }
+                    }
+                    let has_changed =
+                        pass("addresses", function, |f| passes::addresses::run(f, target));
+                    if has_changed {
+                        tidy(function, &module.variables);
+                        pass("hoist", function, passes::hoist::run);
+                    }
+                }
+                debug_verify(module, "tuning");
+            }
+
+            CompileStage::Generate => {
+                legalize::check_atomics(module, target)?;
+                module_pass("quick_operations", module, |m| {
+                    legalize::expand_quick_operations(m, target)
+                });
+                if !target.exact_division {
+                    module_pass("exact_division", module, |m| legalize::expand_division(m, target));
+                }
+                // The CPU's back end knows which of its emitters convert halves.
+                if !target.runs_groups_on_threads() {
+                    module_pass("half_conversions", module, legalize::expand_half_conversions);
+                }
+                if target.runs_on_lavapipe() && target.f64 {
+                    function_pass("lavapipe_rounding", module, workarounds::round_in_integers);
+                }
+                if target.is_shading_language() {
+                    module_pass("parameters", module, legalize::limit_parameters);
+                }
+                if !target.runs_groups_on_threads() {
+                    function_pass("narrow_types", module, legalize::widen_narrow_types);
+                }
+                if target.has_slow_integer_division() {
+                    function_pass("division", module, legalize::shorten_divisions);
+                }
+                if target.is_shading_language() {
+                    function_pass("fma", module, |f| legalize::fuse_in_software(f, target));
+                    if let CodeFormat::SpirV(spirv) = &target.format {
+                        if spirv.lavapipe {
+                            function_pass(
+                                "lavapipe_division",
+                                module,
+                                workarounds::hide_zeros_from_division,
+                            );
+                        }
+                        function_pass("mesa", module, workarounds::avoid_mesa_bugs);
+                    }
+                    function_pass("undefined", module, legalize::avoid_undefined_results);
+                    if let CodeFormat::Wgsl(wgsl) = &target.format {
+                        function_pass("wgsl", module, |f| legalize::adapt_to_wgsl(f, wgsl));
+                    }
+                    function_pass("else_if_chains", module, legalize::flatten_else_if_chains);
+                }
+                if target.runs_on_lavapipe() {
+                    function_pass("lavapipe_exits", module, workarounds::keep_exits_flat);
+                    workarounds::check_nesting(module)?;
+                }
+                *code = back::write_code(std::mem::take(module), layouts, target)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Prover {
+    /// Returns the prover for the kernel with this index.
+    pub fn new(module: &Module, kernel: usize, target: &TargetSpec) -> Result<Self, Diagnostic> {
+        let general = Variant::default();
+        let mut compilation = Compilation::new(module, &[kernel], target, &general);
+        compilation.run(&[CompileStage::Optimise])?;
+        Ok(Self::for_optimised(compilation.module))
+    }
+}
+
+/// Runs `work` on a larger stack if the thread's may be too small for this module. Passes recurse
+/// over nested constructs.
 pub fn with_stack_for<T>(module: &Module, work: impl FnOnce() -> T) -> T {
     const BYTES_PER_LEVEL: usize = if cfg!(debug_assertions) { 32 << 10 } else { 8 << 10 };
     let depths = module.functions.iter().map(|function| function.body.depth() + 1);

@@ -1,20 +1,22 @@
-//! A program's constant and global variables, as the one image that all its kernels share.
+//! Lays out a program's constant and global variables in one image, which all its kernels share.
 
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Space, Variable};
 
-/// More than any device holds, and less than an offset within a binding can say.
+/// The limit for the image. It is more than any device holds, and less than the range of an offset
+/// within a binding.
 const MAX_BYTES: u64 = 1 << 40;
 
+/// The initial contents of a program's constant and global variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Data {
     pub size: u64,
     pub align: u32,
-    /// The bytes at these offsets; the rest are zero.
+    /// The initial bytes, each run with its offset. All other bytes are zero.
     pub pieces: Vec<(u64, Vec<u8>)>,
-    /// At each first offset stands the pointer to the second.
+    /// The stored pointers: the offset of each, and the offset that it points to.
     pub pointers: Vec<(u64, i64)>,
 }
 
@@ -38,7 +40,7 @@ impl Data {
         Ok(data)
     }
 
-    /// Where each variable starts; zero for a local one.
+    /// Returns the offset of each variable in the image, or zero for a local one.
     pub fn offsets(module: &Module) -> Result<Vec<u64>, Diagnostic> {
         let mut end = 0u64;
         let place = |variable: &Variable| {
@@ -58,14 +60,15 @@ impl Data {
         module.variables.iter().map(place).collect()
     }
 
-    /// The rest of the variable at an offset, less any zeros at its end.
+    /// Returns the bytes of a variable from `offset` on, without any trailing zeros. Returns `None`
+    /// beyond the image.
     pub fn bytes_at(&self, offset: u64) -> Option<&[u8]> {
         let piece = self.pieces[..self.pieces.partition_point(|piece| piece.0 <= offset)].last();
         let bytes = piece.and_then(|(start, bytes)| bytes.get((offset - start) as usize..));
         (offset < self.size).then(|| bytes.unwrap_or_default())
     }
 
-    /// The image, where a pointer to its first byte is the integer `base`.
+    /// Returns the image, for the case that its first byte has the address `base`.
     pub fn image(&self, base: u64) -> Vec<u8> {
         let mut image = vec![0; self.size as usize];
         let mut put = |offset: u64, bytes: &[u8]| {
@@ -83,7 +86,8 @@ fn is_data(variable: &Variable) -> bool {
     variable.space != Space::Local
 }
 
-/// Whole words, so that a store into one variable never shares a word with another.
+/// Returns a variable's size in whole words, so that a store never touches a word of another
+/// variable.
 fn bytes(variable: &Variable) -> u64 {
     variable.size.unwrap_or(0).clamp(1, MAX_BYTES + 1).next_multiple_of(4)
 }

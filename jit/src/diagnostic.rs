@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 pub enum Severity {
     Error,
     Warning,
-    /// More about the diagnostic before it.
+    /// Adds information to the previous diagnostic.
     Note,
 }
 
@@ -19,7 +19,7 @@ pub struct Location {
     pub file: String,
     pub line: u32,
     pub column: u32,
-    /// The text of the line, where the source is at hand.
+    /// The text of the line, if the source is available.
     pub excerpt: Option<String>,
     /// How many characters to underline.
     pub width: u32,
@@ -30,7 +30,7 @@ pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
     pub location: Option<Location>,
-    /// What to do about it.
+    /// Advice on how to fix the problem.
     pub help: Option<String>,
 }
 
@@ -74,7 +74,8 @@ impl fmt::Display for Diagnostic {
 }
 
 impl Location {
-    /// The part of the excerpt around the column, and the line of carets that goes under it.
+    /// Returns the part of the excerpt around the column, and the line of carets that goes under
+    /// it.
     fn underlined(&self) -> Option<(String, String)> {
         const BEFORE: usize = 100;
         const AFTER: usize = 60;
@@ -92,7 +93,7 @@ impl Location {
     }
 }
 
-/// Users' text, without the characters that would command a terminal.
+/// Displays users' text with terminal control characters replaced.
 struct Printable<'a>(&'a str);
 
 impl fmt::Display for Printable<'_> {

@@ -1,6 +1,6 @@
 //! What the CPU back end can do on a processor. Without the feature `cpu`, it can do nothing.
 
-use crate::target::CpuTarget;
+use petrary_target::target::CpuTarget;
 
 /// Returns the target of the processor that this program runs on.
 pub fn cpu_target() -> CpuTarget {

@@ -3,6 +3,13 @@
 //!
 //! This crate is internal to Petrary and has no stable interface. It knows no device, cache or file
 //! system.
+//!
+//! Start with [`ir`] for the IR's rules, and with `compile.rs` for the pipeline. Each layer uses
+//! only those to its right:
+//!
+//! ```text
+//! compile -> front | back -> lower -> checks, variant, builtins -> passes -> analysis -> ir
+//! ```
 
 pub mod analysis;
 pub mod back;
@@ -10,8 +17,8 @@ pub mod builtins;
 pub mod checks;
 mod compile;
 pub mod data;
+pub mod device_enqueue;
 pub mod diagnostic;
-pub mod family;
 pub mod front;
 pub mod host;
 pub mod interp;
@@ -20,20 +27,29 @@ pub mod lower;
 pub mod observe;
 pub mod passes;
 pub mod print;
+mod transition; // TRANSITION
 pub mod variant;
 
-pub use compile::{Compiled, compile, compile_variant, lower_for, with_stack_for};
-pub use petrary_target::{layout, target};
+pub use compile::{Compilation, CompileStage, Compiled, compile, compile_variant, with_stack_for};
+use petrary_target::target::TargetSpec;
+pub use petrary_target::{layout, target}; // TRANSITION
 
-/// Changes with any of this crate's source, and with nothing else.
+// TRANSITION
+pub mod family {
+    pub use crate::device_enqueue::ChildScheduler as Order;
+    pub use crate::ir::enqueue::status;
+    pub use petrary_target::device_enqueue::*;
+}
+
+/// A hash of this crate's source, for the cache's keys.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");
 
-/// The version of the other compiler that writes this target's code, if there is one. [`BUILD`]
-/// does not cover it.
-pub fn emitter_version(target: &target::TargetSpec) -> &'static str {
+/// Returns the version of the third-party code generator that this target uses, or an empty string.
+/// [`BUILD`] does not cover it.
+pub fn emitter_version(target: &TargetSpec) -> &'static str {
     match target.format {
         #[cfg(feature = "cpu")]
-        target::CodeFormat::Cpu(_) => cranelift_codegen::VERSION,
+        petrary_target::target::CodeFormat::Cpu(_) => cranelift_codegen::VERSION,
         _ => "",
     }
 }

@@ -1,13 +1,13 @@
-//! Tells whoever watches which stage the compiler is in, and what each pass has made.
+//! Reports the compiler's stages to a timeline, and the IR after each pass to `tracing`.
 
 use std::sync::OnceLock;
 
 use crate::ir::{Function, Module, text};
 
-/// The target of the events that hold IR. Each has the fields `pass` and `ir`.
+/// The `tracing` target of the events that hold IR. Each has the fields `pass` and `ir`.
 const PASSES: &str = "petrary::passes";
 
-/// Hears of stages on the thread that runs them. They nest.
+/// Callbacks for the begin and end of each stage, which run on the compiling thread. Stages nest.
 pub struct Listener {
     pub begin: fn(&'static str),
     pub end: fn(),
@@ -15,21 +15,22 @@ pub struct Listener {
 
 static LISTENER: OnceLock<Listener> = OnceLock::new();
 
-/// A process has one listener: the first.
+/// Sets the process's listener. Only the first call has an effect.
 pub fn listen(listener: Listener) {
     _ = LISTENER.set(listener);
 }
 
+/// Runs `work` as a named stage of a compilation.
 pub fn stage<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
     let _span = tracing::debug_span!(target: "petrary::compiler", "stage", name).entered();
     let Some(Listener { begin, end }) = LISTENER.get() else { return work() };
     begin(name);
-    let made = work();
+    let result = work();
     end();
-    made
+    result
 }
 
-/// Runs a pass over a function, and shows the function if it has changed.
+/// Runs a pass over a function, and logs the function if it has changed.
 pub(crate) fn pass<T>(
     name: &str,
     function: &mut Function,
@@ -38,7 +39,14 @@ pub(crate) fn pass<T>(
     watch(name, function, text::print_function, run)
 }
 
-/// As [`pass`], for one that may change any function, or what they share.
+/// Runs a pass over each function of a module, as [`pass`] does.
+pub(crate) fn function_pass(name: &str, module: &mut Module, run: impl Fn(&mut Function)) {
+    for function in &mut module.functions {
+        pass(name, function, &run);
+    }
+}
+
+/// Runs a pass over a whole module, and logs the module if it has changed.
 pub(crate) fn module_pass<T>(
     name: &str,
     module: &mut Module,
@@ -47,7 +55,8 @@ pub(crate) fn module_pass<T>(
     watch(name, module, text::print, run)
 }
 
-/// `print` gives the part of the IR that the pass may change.
+/// Runs a pass, and logs the IR if it has changed. `print` prints the part that the pass may
+/// change.
 pub(crate) fn watch<Ir, T>(
     pass: &str,
     ir: &mut Ir,
@@ -56,13 +65,16 @@ pub(crate) fn watch<Ir, T>(
 ) -> T {
     let before = tracing::enabled!(target: PASSES, tracing::Level::TRACE).then(|| print(ir));
     let outcome = run(ir);
-    if let Some(after) = before.and_then(|before| Some(print(ir)).filter(|after| *after != before))
-    {
-        tracing::trace!(target: PASSES, pass, ir = after);
+    if let Some(before) = before {
+        let after = print(ir);
+        if after != before {
+            tracing::trace!(target: PASSES, pass, ir = after);
+        }
     }
     outcome
 }
 
+/// Logs the module as it is after the named pass.
 pub(crate) fn show(pass: &str, module: &Module) {
     tracing::trace!(target: PASSES, pass, ir = text::print(module));
 }

@@ -1,4 +1,4 @@
-//! Code for some launches alone, which is quicker than the code that serves all.
+//! Variants: code that is specialised for some launches, and faster than the general code.
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -10,41 +10,44 @@ use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FuncId, Function, Module, Op, ParamKind, Range, Space, Type, Value};
 use crate::passes::{align, proved, tidy};
-use crate::target::TargetSpec;
 
-/// What the code may count on. The default is nothing. It is for one kernel, which has no children.
+/// The facts that a variant's code may rely on. The default, with none, is the general code. Any
+/// other variant is for one kernel without children.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub dispatch: Option<OneDispatch>,
-    /// Whether no buffer that the kernel writes to overlaps another.
+    /// Whether no buffer that the kernel writes overlaps another.
     pub is_apart: bool,
     /// Whether all buffers start at multiples of [`ALIGN`].
     pub is_aligned: bool,
-    /// From a [`Prover`], or empty.
+    /// The proofs from a [`Prover`], or none.
     pub proofs: Vec<Facts>,
 }
 
+/// The alignment that [`Variant::is_aligned`] promises.
 pub const ALIGN: u32 = align::WIDEST;
 
-/// The launch is a single dispatch, whose ids start at zero.
+/// The fact that a launch is a single dispatch, whose ids start at zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OneDispatch {
     pub group: [u32; 3],
-    /// If not, the kernel is [guarded](crate::layout::Layout::guarded).
+    /// Whether the group size divides the range. If not, the kernel is
+    /// [guarded](petrary_target::layout::Layout::guarded).
     pub has_whole_groups: bool,
 }
 
-/// A launch, as far as its integers go.
+/// The integers of a launch that proofs may depend on.
 pub trait Launch {
     fn offset(&self) -> [u64; 3];
     fn size(&self) -> [u64; 3];
     fn group(&self) -> [u32; 3];
-    /// Of a buffer or of local memory.
+    /// Returns the size of a buffer or of local memory.
     fn buffer_bytes(&self, param: u32) -> u64;
-    /// The bytes of an argument that is passed by value.
+    /// Returns the bytes of an argument that is passed by value.
     fn value(&self, param: u32) -> &[u8];
 }
 
+/// The part of a launch that gives a value of the kernel.
 #[derive(Clone, Copy)]
 enum Input {
     Range(Range, u8),
@@ -60,13 +63,14 @@ pub struct Prover {
     wanted: Vec<Facts>,
 }
 
-/// All that the proofs for one launch depend on.
+/// The intervals of a launch's inputs, which are all that its proofs depend on.
 #[derive(PartialEq)]
 pub struct Premises(smallvec::SmallVec<[(Value, Interval); 12]>);
 
 impl Prover {
-    pub fn new(module: &Module, kernel: usize, target: &TargetSpec) -> Result<Self, Diagnostic> {
-        let mut module = crate::compile::optimise_for(module, &[kernel], target)?;
+    /// Returns the prover for the only kernel of a module that has been through the first stage of
+    /// compilation.
+    pub(crate) fn for_optimised(mut module: Module) -> Self {
         let kernel = module.kernels.swap_remove(0);
         let function = module.functions.swap_remove(kernel.function.index());
         let definitions = Definitions::of(&function);
@@ -83,30 +87,34 @@ impl Prover {
             let input = match inst.op {
                 Op::Range(range, dimension) => Some(Input::Range(range, dimension)),
                 Op::BufferSize(param) => Some(Input::BufferSize(param)),
-                Op::Load(_) => match definitions.get(inst.args[0]) {
-                    Some(&Definition { op: Op::Offset, args: [base, offset, _] }) => {
-                        by_value(base).zip(function.as_constant(offset))
-                    }
-                    _ => by_value(inst.args[0]).zip(Some(0)),
+                Op::Load(_) => {
+                    let param_and_offset = match definitions.get(inst.args[0]) {
+                        Some(&Definition { op: Op::Offset, args: [base, offset, _] }) => {
+                            by_value(base).zip(function.as_constant(offset))
+                        }
+                        _ => by_value(inst.args[0]).zip(Some(0)),
+                    };
+                    param_and_offset
+                        .map(|(param, offset)| Input::Bytes { param, offset: offset as usize })
                 }
-                .map(|(param, offset)| Input::Bytes { param, offset: offset as usize }),
                 _ => None,
             };
             inputs.extend(input.map(|input| (inst.result(), input)));
         });
-        // Otherwise a count of steps would have each launch proved anew.
+        // Irrelevant inputs are dropped, or a time step's number would force new proofs for every
+        // launch.
         let wanted = proved::wanted(&function, &definitions);
         let is_relevant = proved::relevant(&function, &wanted);
         inputs.retain(|&(value, _)| function.ty(value).is_int() && is_relevant[value.index()]);
-        Ok(Self { wanted, function, definitions, inputs })
+        Self { wanted, function, definitions, inputs }
     }
 
-    /// For each value, the facts that would be of use. Any proofs are a part of these.
+    /// Returns for each value the facts that would be useful. All proofs are a subset of these.
     pub fn wanted(&self) -> &[Facts] {
         &self.wanted
     }
 
-    /// The launch has at least one work-item.
+    /// Returns the premises of a launch, which must have at least one work-item.
     pub fn premises(&self, launch: &impl Launch) -> Premises {
         let interval = |&(value, input): &(Value, Input)| {
             let interval = match input {
@@ -127,6 +135,7 @@ impl Prover {
         Premises(self.inputs.iter().filter_map(interval).collect())
     }
 
+    /// Returns for each value the useful facts that follow from the premises.
     pub fn proofs(&self, premises: &Premises) -> Vec<Facts> {
         let mut facts = bounds::facts(&self.function, &self.definitions, &premises.0);
         facts.iter_mut().zip(&self.wanted).for_each(|(facts, wanted)| *facts &= wanted);
@@ -134,6 +143,7 @@ impl Prover {
     }
 }
 
+/// Returns the interval of a range query's results in dimension `d`.
 fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
     let offset = i128::from(launch.offset()[d]);
     let size = i128::from(launch.size()[d]);
@@ -153,24 +163,35 @@ fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
 }
 
 impl Variant {
-    /// Whether the two differ in their proofs at the most.
+    /// Refuses to specialise anything but one kernel without children.
+    pub(crate) fn validate(&self, module: &Module) -> Result<(), Diagnostic> {
+        if *self != Self::default() && (module.kernels.len() != 1 || !module.children.is_empty()) {
+            return Err(Diagnostic::error(
+                "a kernel that enqueues children has only its general code",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Returns whether the two variants differ in nothing but their proofs.
     pub fn is_of_kind(&self, other: &Self) -> bool {
         (self.dispatch, self.is_apart, self.is_aligned)
             == (other.dispatch, other.is_apart, other.is_aligned)
     }
 
-    /// Whether a variant of this kind, with these proofs, would only be the general code again.
+    /// Returns whether a variant of this kind with these proofs would equal the general code.
     pub fn gains_nothing_with(&self, proofs: &[Facts]) -> bool {
         self.is_of_kind(&Self::default()) && proofs.iter().all(|&facts| facts == 0)
     }
 
-    /// Whether code that counts on these proofs can serve a launch that has those.
+    /// Returns whether `proofs` include all of this variant's, so that its code can serve that
+    /// launch.
     pub fn follows_from(&self, proofs: &[Facts]) -> bool {
         self.proofs.len() <= proofs.len()
             && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
     }
 
-    /// The first step, on what the passes for all launches gave.
+    /// Applies the proofs, and replaces the range queries that the variant fixes with constants.
     pub(crate) fn fold_into(&self, module: &mut Module) {
         let entry = module.kernels[0].function.index();
         if !self.proofs.is_empty() {
@@ -197,7 +218,8 @@ impl Variant {
         }
     }
 
-    /// The second, once loops have been unrolled.
+    /// Raises the alignment of accesses, and marks loads from unwritten buffers as unchanging. It
+    /// runs after unrolling.
     pub(crate) fn mark_accesses(&self, module: &mut Module) {
         let kernel = &module.kernels[0];
         let entry = kernel.function;
@@ -210,7 +232,8 @@ impl Variant {
         for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
             align::run(function, &module.variables, if id == entry { &aligned } else { &[] });
             let (Some(pointers), Some(written)) = (&pointers, &written) else { continue };
-            // Such a pointer came from memory or from an integer, and may lead anywhere.
+            // The kernel writes through a pointer from memory or from an integer, which may point
+            // anywhere.
             if written.contains(&(Root::Escaped, Space::Global)) {
                 continue;
             }
@@ -230,15 +253,16 @@ impl Variant {
     }
 }
 
+/// Returns the objects that the module may write, or accesses atomically.
 fn written(module: &Module, pointers: &Pointers) -> FxHashSet<pointers::Target> {
     let mut written = FxHashSet::default();
     for (id, function) in (0..).map(FuncId).zip(&module.functions) {
         function.body.walk(&mut |inst| {
-            if matches!(
-                inst.op,
-                Op::Store(_) | Op::Atomic { .. } | Op::Copy { .. } | Op::Zero { .. }
-            ) {
-                written.extend(pointers.targets(id, inst.args[0]));
+            let is_atomic = matches!(inst.op, Op::Atomic { .. });
+            for (&pointer, usage) in inst.args.iter().zip(inst.op.properties().memory) {
+                if usage.writes || is_atomic {
+                    written.extend(pointers.targets(id, pointer));
+                }
             }
         });
     }

@@ -1,7 +1,7 @@
 //! What the targets share.
 
 use petrary_jit::ir::{Module, text, verify};
-use petrary_jit::target::{Format, SpirVTarget, Target, WgslTarget};
+use petrary_target::target::{Format, SpirVTarget, Target, WgslTarget};
 use petrary_jit::{compile, with_stack_for};
 
 /// The input's length chooses among the back ends.

@@ -1,17 +1,19 @@
-//! The operation behind each value, in a form that outlives changes to the function.
+//! The defining operation of each value, in a side table that stays valid while the function is
+//! rewritten.
 
 use crate::ir::{Binary, Effect, Function, Op, Value};
 
 #[derive(Clone)]
 pub struct Definition {
     pub op: Op,
-    /// Those that it lacks repeat its result.
+    /// The operands. Unused entries hold the instruction's own result.
     pub args: [Value; 3],
 }
 
 pub struct Definitions {
-    /// Of pure instructions and slots.
+    /// By value, the defining operation, if it is pure or a `slot`.
     operations: Vec<Option<Definition>>,
+    /// By value, its [`Definitions::rank`].
     ranks: Vec<u32>,
 }
 
@@ -40,7 +42,7 @@ impl Definitions {
         self.operations.get(value.index())?.as_ref()
     }
 
-    /// The operands of a value that this operation gives.
+    /// Returns the operands of `value`, if the operation `wanted` defines it.
     pub fn binary(&self, value: Value, wanted: Binary) -> Option<[Value; 2]> {
         let &Definition { op: Op::Binary { op, .. }, args: [a, b, _] } = self.get(value)? else {
             return None;
@@ -48,7 +50,8 @@ impl Definitions {
         (op == wanted).then_some([a, b])
     }
 
-    /// A pointer as another, and the constant offset that an access can add to that.
+    /// Splits a pointer into a base pointer and a constant offset, which an access can add for
+    /// free.
     pub fn base_and_offset(&self, function: &Function, pointer: Value) -> (Value, i32) {
         let step = |&(base, offset): &(Value, i32)| {
             let [base, bytes, _] =
@@ -61,8 +64,8 @@ impl Definitions {
         std::iter::successors(Some((pointer, 0)), step).last().unwrap_or((pointer, 0))
     }
 
-    /// The place of its instruction in the text. A loop's parameters have the loop's; constants and
-    /// the function's have 0.
+    /// Returns the position of the value's instruction in program order. A loop's parameters have
+    /// the loop's rank. Constants and the function's parameters have rank 0.
     pub fn rank(&self, value: Value) -> u32 {
         self.ranks.get(value.index()).copied().unwrap_or(0)
     }

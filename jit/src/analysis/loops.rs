@@ -1,9 +1,9 @@
-//! The forms of loops.
+//! Recognises the exit tests of loops.
 
 use crate::ir::{Inst, Label, Op, Region};
 
-/// If the instruction is an `if` that either leaves this loop or does nothing, the condition under
-/// which the loop goes on.
+/// If `inst` is an `if` that either breaks from this loop or does nothing, returns the value of its
+/// condition for which the loop continues.
 pub fn exit_test(inst: &Inst, of_loop: Label) -> Option<bool> {
     let (&Op::If(own), [first, second], []) = (&inst.op, &inst.regions[..], &inst.results[..])
     else {

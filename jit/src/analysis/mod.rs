@@ -1,8 +1,9 @@
-//! Facts about a module, in side tables. An analysis changes nothing.
+//! Analyses, which compute facts about a module into side tables and change nothing.
 
 pub mod bounds;
 pub mod calls;
 pub mod definitions;
+pub mod jumps;
 pub mod loops;
 pub mod pointers;
 pub mod polynomials;

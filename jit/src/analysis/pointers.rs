@@ -1,15 +1,15 @@
-//! Which objects, and so which address spaces, each pointer may lead to.
+//! Points-to analysis: which objects, and so which address spaces, each pointer may point into.
 //!
-//! The analysis follows values through the whole module, whatever the path or the caller. It does
-//! not follow them through memory or integers: an object whose pointer is stored or turned into an
-//! integer has *escaped*, and a pointer that is loaded or made from an integer may lead to any
-//! escaped object of its space.
+//! The analysis covers the whole module, and is insensitive to control flow and to the caller. It
+//! does not follow pointers through memory or integers. An object whose pointer is stored or
+//! converted to an integer has *escaped*, and a pointer that is loaded or converted from an integer
+//! may point into any escaped object of its space.
 
 use smallvec::SmallVec;
 
 use crate::ir::{Conversion, FuncId, Inst, Module, Op, Request, Space, Type, Value, VarId};
 
-/// Where a pointer comes from.
+/// The object that a pointer is derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Root {
     /// The result of a `slot` instruction.
@@ -19,22 +19,24 @@ pub enum Root {
     Param(FuncId, u32),
     /// The memory behind a `binding`.
     Binding(u32),
-    /// The queue of children, or a record.
+    /// The device-side queue, or the memory of a checked launch.
     Runtime,
-    /// Any escaped object of the space; for global and constant pointers, also memory that the
-    /// module knows nothing of.
+    /// Any escaped object of the space. For global and constant pointers, this includes memory that
+    /// the module does not know.
     Escaped,
 }
 
-/// A root, and the space in which it lies, which is never generic.
+/// An object and its address space, which is never generic.
 pub type Target = (Root, Space);
 
 type Targets = SmallVec<[Target; 2]>;
 
+/// The result of the analysis. Each value and each function result is a node of one graph.
 pub struct Pointers {
-    /// Where each function's values start among the nodes. Its results follow them.
+    /// For each function, the node of its first value. The nodes of its results follow those of its
+    /// values.
     first_node: Vec<usize>,
-    /// Sorted. The last node holds what has escaped.
+    /// For each node, its sorted targets. The last node holds the escaped objects.
     targets: Vec<Targets>,
 }
 
@@ -52,17 +54,17 @@ impl Pointers {
         graph.solve()
     }
 
-    /// Empty for a pointer that can only be null.
+    /// Returns what the pointer may point into. The list is empty if it can only be null.
     pub fn targets(&self, function: FuncId, pointer: Value) -> &[Target] {
         &self.targets[self.first_node[function.index()] + pointer.index()]
     }
 
-    /// The same for a function's result.
+    /// Returns what one of a function's results may point into.
     pub fn result_targets(&self, module: &Module, function: FuncId, result: usize) -> &[Target] {
         self.targets(function, Value::new(module[function].value_count() + result))
     }
 
-    /// What [`Root::Escaped`] stands for.
+    /// Returns the objects that [`Root::Escaped`] stands for.
     pub fn escaped(&self) -> impl Iterator<Item = Target> {
         self.targets
             .last()
@@ -72,7 +74,7 @@ impl Pointers {
             .filter(|&(root, _)| root != Root::Escaped)
     }
 
-    /// The objects behind a pointer, with the escaped ones in place of [`Root::Escaped`].
+    /// Returns the objects that a pointer may point into, with [`Root::Escaped`] expanded.
     pub fn objects(&self, function: FuncId, pointer: Value) -> impl Iterator<Item = Root> {
         let targets = self.targets(function, pointer);
         let loaded = targets.iter().filter(|(root, _)| *root == Root::Escaped);
@@ -87,7 +89,7 @@ impl Pointers {
     }
 }
 
-/// Targets pass from one node to another; only those of one space, if that is given.
+/// An edge along which targets pass between nodes. `only` restricts it to one address space.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Flow {
     from: usize,
@@ -99,6 +101,7 @@ struct Graph<'a> {
     module: &'a Module,
     pointers: Pointers,
     flows: Vec<Flow>,
+    /// The node that collects the escaped objects.
     escaped: usize,
 }
 
@@ -169,7 +172,32 @@ impl Graph<'_> {
                     self.flow(id, value, self.result_node(id, index), None);
                 }
             }
-            _ => {}
+            // These neither make a pointer nor let one escape.
+            Op::Unary(_)
+            | Op::Binary { .. }
+            | Op::Compare(_)
+            | Op::Convert(_)
+            | Op::Fma
+            | Op::MulAdd
+            | Op::Quick(_)
+            | Op::Copy { .. }
+            | Op::Zero { .. }
+            | Op::Atomic { .. }
+            | Op::Fence(_)
+            | Op::Barrier(_)
+            | Op::Range(..)
+            | Op::BufferSize(_)
+            | Op::Fault { .. }
+            | Op::Print
+            | Op::Queue(_)
+            | Op::Hardware(..)
+            | Op::MayFault
+            | Op::If(_)
+            | Op::Switch { .. }
+            | Op::Block(_)
+            | Op::Unreachable => {}
+            // A child's captures are followed once the `enqueue` has been lowered to stores.
+            Op::Enqueue(_) => {}
         }
     }
 
@@ -181,6 +209,7 @@ impl Graph<'_> {
         self.pointers.first_node[function.index()] + self.module[function].value_count() + index
     }
 
+    /// Records that the value, if it is a pointer, points into `root`.
     fn seed(&mut self, function: FuncId, value: Value, root: Root) {
         let spaces = match self.module[function].ty(value) {
             Type::Ptr(Space::Generic) => &[Space::Private, Space::Local, Space::Global][..],
@@ -188,9 +217,9 @@ impl Graph<'_> {
             _ => return,
         };
         let node = self.node(function, value);
-        spaces
-            .iter()
-            .for_each(|&space| _ = insert(&mut self.pointers.targets[node], (root, space)));
+        for &space in spaces {
+            insert(&mut self.pointers.targets[node], (root, space));
+        }
     }
 
     fn flow(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
@@ -199,12 +228,14 @@ impl Graph<'_> {
         }
     }
 
+    /// Adds an edge from each of `values` to the receiver in the same position.
     fn pass(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
         for (&value, &receiver) in values.iter().zip(receivers) {
             self.flow(from, value, self.node(to, receiver), None);
         }
     }
 
+    /// Propagates targets along the edges until nothing changes.
     fn solve(mut self) -> Pointers {
         self.flows.sort_unstable();
         let targets = &mut self.pointers.targets;
@@ -216,9 +247,11 @@ impl Graph<'_> {
         while let Some((node, target)) = work.pop() {
             let first = self.flows.partition_point(|flow| flow.from < node);
             for flow in self.flows[first..].iter().take_while(|flow| flow.from == node) {
-                if flow.only.is_none_or(|space| space == target.1)
-                    && insert(&mut targets[flow.to], target)
-                {
+                if flow.only.is_some_and(|space| space != target.1) {
+                    continue;
+                }
+                let is_new = insert(&mut targets[flow.to], target);
+                if is_new {
                     work.push((flow.to, target));
                 }
             }
@@ -227,7 +260,9 @@ impl Graph<'_> {
     }
 }
 
-/// Whether the target is new.
+/// Inserts a target in order, and returns whether it was new.
 fn insert(targets: &mut Targets, target: Target) -> bool {
-    targets.binary_search(&target).map_err(|index| targets.insert(index, target)).is_err()
+    let Err(index) = targets.binary_search(&target) else { return false };
+    targets.insert(index, target);
+    true
 }

@@ -1,4 +1,4 @@
-//! Addresses as a base and a sum of products, so that two of them can be subtracted.
+//! Expresses addresses as a base pointer plus a polynomial, so that two can be subtracted.
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -6,11 +6,11 @@ use smallvec::{SmallVec, smallvec};
 use super::definitions::{Definition, Definitions};
 use crate::ir::{Binary, Conversion, Function, Op, Type, Value};
 
-/// How far an address is taken apart.
+/// How many definitions deep an address is expanded.
 const MOST_LEVELS: u32 = 12;
 const MOST_TERMS: usize = 8;
 
-/// One value or two, sorted, and a factor. An i32 stands for its sign extension.
+/// A constant factor times one value, or two in sorted order. An i32 stands for its sign extension.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Term {
     pub values: (Value, Option<Value>),
@@ -19,16 +19,17 @@ pub struct Term {
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Polynomial {
-    /// Sorted by their values.
+    /// The terms, sorted by their values.
     pub terms: SmallVec<[Term; 3]>,
     pub constant: i64,
 }
 
-/// How much of a number a polynomial must get right.
+/// Which bits of a number a polynomial must get right.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Precision {
-    /// All, wherever the operations that are marked `no_wrap` do not wrap.
+    /// All bits, provided that no operation marked `no_wrap` wraps.
     Exact,
+    /// The low 32 bits.
     LowWord,
 }
 
@@ -37,7 +38,7 @@ impl Polynomial {
         Self { terms: smallvec![Term { values: (value, None), factor: 1 }], constant: 0 }
     }
 
-    /// Adds a multiple of another.
+    /// Returns `self + other * by`.
     pub fn plus(mut self, other: &Self, by: i64) -> Self {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(by));
         other.terms.iter().for_each(|term| self.add(term.values, term.factor.wrapping_mul(by)));
@@ -56,7 +57,7 @@ impl Polynomial {
         }
     }
 
-    /// `None` if a term would have three values.
+    /// Returns the product, or `None` if a term would have three values.
     fn times(&self, other: &Self) -> Option<Self> {
         let mut product = Self::default().plus(self, other.constant);
         for theirs in &other.terms {
@@ -69,12 +70,13 @@ impl Polynomial {
         Some(product)
     }
 
-    /// How many of the lowest bits are always zero.
+    /// Returns how many of the lowest bits are always zero.
     pub fn trailing_zeros(&self) -> u32 {
         self.terms.iter().fold(self.constant, |bits, term| bits | term.factor).trailing_zeros()
     }
 }
 
+/// Computes and caches the polynomials of one function's values.
 pub struct Polynomials {
     pub definitions: Definitions,
     known: FxHashMap<(Value, Precision), Polynomial>,
@@ -85,7 +87,7 @@ impl Polynomials {
         Self { definitions: Definitions::of(function), known: FxHashMap::default() }
     }
 
-    /// The pointer that this one is moved from, and by how many bytes.
+    /// Returns the base of a pointer, and the pointer's offset from it in bytes.
     pub fn address(
         &mut self,
         function: &Function,
@@ -99,13 +101,13 @@ impl Polynomials {
             else {
                 break;
             };
-            (pointer, sum) =
-                (base, sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1));
+            pointer = base;
+            sum = sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1);
         }
         (pointer, sum)
     }
 
-    /// Of an i32 or an i64.
+    /// Returns the polynomial of an i32 or an i64, expanded to at most `levels` definitions.
     pub fn number(
         &mut self,
         function: &Function,

@@ -1,26 +1,28 @@
-//! Which slots are only ever loaded, stored and copied at constant offsets, and so need no memory.
+//! Finds the promotable slots: those that are only loaded, stored and copied at constant offsets,
+//! and so need no memory.
 
 use crate::ir::{Function, Inst, Op, Type, Value};
 
-/// A larger slot stays in memory: it would not fit any device's registers.
+/// A slot larger than this stays in memory, since it would not fit in any device's registers.
 const MAX_BYTES: u64 = 2048;
 
-/// A byte of a slot.
+/// A byte offset within a slot.
 #[derive(Clone, Copy)]
 pub struct Place {
-    /// Counts the function's slots that are small enough.
+    /// The slot's index among those of the function that are small enough.
     pub slot: usize,
     pub offset: i64,
 }
 
 pub struct Slots {
+    /// By value, the byte that a pointer is known to point to.
     places: Vec<Option<Place>>,
-    /// The size of each slot; `None` once its address is needed.
+    /// The size of each slot, or `None` if it must stay in memory.
     sizes: Vec<Option<u64>>,
-    /// Where each slot starts among the words.
+    /// For each slot, the index of its first entry in `words`.
     first_words: Vec<usize>,
-    /// For each eight bytes, by [`Direction`], the pointer type of all accesses; i64 if there is no
-    /// such type.
+    /// For each eight bytes and each [`Direction`], the one pointer type of all accesses, or i64 if
+    /// there is none.
     words: Vec<[Option<Type>; 2]>,
 }
 
@@ -39,7 +41,7 @@ impl Slots {
         slots
     }
 
-    /// Where a pointer leads, if that is into a slot which needs no memory.
+    /// Returns the byte that a pointer points to, if that is in a promotable slot.
     pub fn place(&self, pointer: Value) -> Option<Place> {
         self.places
             .get(pointer.index())
@@ -48,7 +50,7 @@ impl Slots {
             .filter(|place| self.sizes[place.slot].is_some())
     }
 
-    /// For each slot its size, or zero if it needs memory.
+    /// Returns the size of each slot, or zero if it must stay in memory.
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
         self.sizes.iter().map(|size| size.unwrap_or(0) as usize)
     }
@@ -57,8 +59,8 @@ impl Slots {
         self.sizes.iter().all(Option::is_none)
     }
 
-    /// Whether all accesses to the place in that direction have this pointer type. Other bits, such
-    /// as another member of a union, may not survive as a pointer.
+    /// Returns whether all accesses to the byte in that direction have this pointer type. Other
+    /// bits, such as another member of a union, may not survive being held as a pointer.
     pub fn is_only_pointer(&self, place: Place, direction: Direction, ty: Type) -> bool {
         let word = self.words[self.first_words[place.slot] + place.offset as usize / 8];
         place.offset % 8 == 0 && word[direction as usize].is_none_or(|only| only == ty)
@@ -89,8 +91,10 @@ impl Slots {
                 self.bytes(inst.args[0], Direction::Write, size, Type::I64);
                 self.bytes(inst.args[1], Direction::Read, size, Type::I64);
             }
-            // Zeros are a pointer of any type.
-            Op::Zero { size, .. } => _ = self.access(inst.args[0], size),
+            // Zeros are a valid pointer of any type, so no type is recorded.
+            Op::Zero { size, .. } => {
+                self.access(inst.args[0], size);
+            }
             _ => inst.args.iter().for_each(|&arg| self.pin(arg)),
         }
     }
@@ -110,7 +114,8 @@ impl Slots {
         }
     }
 
-    /// The place, unless the access leaves its slot.
+    /// Returns the first byte of an access. An access that leaves its slot keeps the slot in
+    /// memory, and gives `None`.
     fn access(&mut self, pointer: Value, bytes: u64) -> Option<Place> {
         let place = self.place(pointer)?;
         let end = u64::try_from(place.offset).ok().and_then(|offset| offset.checked_add(bytes));
@@ -127,7 +132,7 @@ impl Slots {
     }
 }
 
-/// The alignment that remains at an offset from an aligned address.
+/// Returns the alignment of the address at `offset` from one that is aligned to `align`.
 pub fn align_at(align: u32, offset: u64) -> u32 {
     1 << (offset | u64::from(align)).trailing_zeros()
 }

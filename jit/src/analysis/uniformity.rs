@@ -1,40 +1,40 @@
-//! Which barriers only some work-items of a group may reach.
+//! Uniformity analysis: finds the barriers that only some work-items of a group may reach.
 //!
-//! It works on the optimised module, where variables are values and every barrier stands in its
-//! kernel's own function. A value is *varying* unless it is certain to be the same for the whole
-//! group; code is *apart* unless it is certain that the whole group runs it together.
+//! It needs an optimised module, in which variables are SSA values and every barrier is in its
+//! kernel's own function. A value is *varying* unless it is certainly the same for the whole group.
+//! Code is *divergent* unless the whole group certainly runs it together.
 
 use super::pointers::{Pointers, Root};
-use crate::ir::{Effect, FuncId, Inst, Label, Module, Op, Pos, Range, Region, Space, Value};
+use crate::ir::{FuncId, Inst, Label, Module, Op, Pos, Region, Space, Value, Variance};
 
-/// How the names start of local variables that are read only between barriers at which nobody
-/// writes them.
+/// The name prefix of local variables that are read only between two barriers with no write in
+/// between. Loading from a uniform address in one gives a uniform value.
 pub const EXCHANGE: &str = "builtin.scratch";
 
 pub struct Uniformity<'a> {
     module: &'a Module,
     pointers: Pointers,
-    /// For each function, whether it has a source.
+    /// For each function, whether it holds a source of varying values.
     varies: Vec<bool>,
 }
 
+/// The divergent parts of one kernel's function.
 pub struct Divergence {
-    /// For each barrier in order, its position if it is apart.
+    /// For each barrier in program order, its position if it is divergent.
     pub barriers: Vec<Option<Pos>>,
-    /// By label: whether the rounds of this loop are apart.
+    /// By label, whether the loop's iterations are divergent.
     pub loops_apart: Vec<bool>,
-    /// The first result of each call that the whole group makes together, and that gives all of it
-    /// the same.
+    /// The first result of each call that the whole group makes together, with uniform results.
     pub uniform_calls: Vec<Value>,
 }
 
 impl<'a> Uniformity<'a> {
-    /// Callees come first in the module.
+    /// Analyses a module in which callees come before their callers.
     pub fn of(module: &'a Module) -> Self {
         Self::with_varying(module, &vec![false; module.functions.len()])
     }
 
-    /// Takes the results of the marked functions as varying, whatever they compute.
+    /// Analyses a module, and treats the results of the marked functions as varying.
     pub fn with_varying(module: &'a Module, is_marked: &[bool]) -> Self {
         let mut facts = Self { module, pointers: Pointers::of(module), varies: Vec::new() };
         for id in (0..module.functions.len()).map(FuncId::new) {
@@ -45,17 +45,18 @@ impl<'a> Uniformity<'a> {
         facts
     }
 
-    /// For each barrier of a kernel's function, in order, its position if it is apart.
+    /// Returns for each barrier of a kernel's function, in order, its position if it is divergent.
     pub fn barriers_apart(&self, function: FuncId) -> Vec<Option<Pos>> {
         self.divergence(function, &[]).barriers
     }
 
-    /// Whether a call of the function may give varying results for operands that are not.
+    /// Returns whether the function may give varying results for uniform arguments.
     pub fn varies(&self, function: FuncId) -> bool {
         self.varies[function.index()]
     }
 
-    /// What is apart in a kernel's function, if work-items may leave these loops at any time.
+    /// Finds the divergent parts of a kernel's function, assuming that a work-item may leave the
+    /// loops in `left_alone` at any time.
     pub fn divergence(&self, function: FuncId, left_alone: &[Label]) -> Divergence {
         let values = self.module[function].value_count();
         let labels = self.module[function].label_count();
@@ -86,20 +87,22 @@ impl<'a> Uniformity<'a> {
         }
     }
 
-    /// Whether its results may be varying though its operands are not.
+    /// Returns whether an instruction's results may be varying although its operands are uniform.
     fn is_source(&self, function: FuncId, inst: &Inst) -> bool {
         let is_steady = |&(root, space): &(Root, Space)| match root {
             Root::Variable(id) if space == Space::Local => {
                 self.module[id].name.starts_with(EXCHANGE)
             }
-            // A buffer may be changing, through another name or in another launch.
+            // A buffer may change at any time, through an alias or in another launch.
             _ => space == Space::Constant,
         };
-        match inst.op {
-            Op::Range(range, _) => matches!(range, Range::GlobalId | Range::LocalId),
-            Op::Load(_) => !self.pointers.targets(function, inst.args[0]).iter().all(is_steady),
-            Op::Call(callee) => self.varies[callee.index()],
-            _ => inst.op.effect() == Effect::Acts && !inst.results.is_empty(),
+        match inst.op.properties().variance {
+            Variance::Operands => false,
+            Variance::Memory => {
+                !self.pointers.targets(function, inst.args[0]).iter().all(is_steady)
+            }
+            Variance::Callee => matches!(inst.op, Op::Call(callee) if self.varies[callee.index()]),
+            Variance::WorkItemId | Variance::Varying => !inst.results.is_empty(),
         }
     }
 }
@@ -108,11 +111,12 @@ struct Walk<'a> {
     facts: &'a Uniformity<'a>,
     function: FuncId,
     varying: Vec<bool>,
-    /// By label: some may `break` out of it without the others.
+    /// By label, whether some work-items may `break` from the construct without the others.
     left_apart: Vec<bool>,
-    /// By label: some may jump from within it to beyond its end.
+    /// By label, whether only some work-items may jump from within the construct to beyond its end.
     crossed: Vec<bool>,
     loops_apart: Vec<bool>,
+    /// The constructs around the current instruction.
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
     uniform_calls: Vec<Value>,
@@ -128,8 +132,10 @@ impl<'a> Walk<'a> {
                 Op::Break(label) => {
                     let construct = self.jump(Some(label), is_apart);
                     self.pass(&inst.args, construct.map_or(&[], |it| &it.results), is_apart);
-                    self.has_changed |=
-                        is_apart && !std::mem::replace(&mut self.left_apart[label.index()], true);
+                    if is_apart && !self.left_apart[label.index()] {
+                        self.left_apart[label.index()] = true;
+                        self.has_changed = true;
+                    }
                 }
                 Op::Continue(label) => {
                     let construct = self.jump(Some(label), is_apart);
@@ -139,7 +145,9 @@ impl<'a> Walk<'a> {
                         is_apart,
                     );
                 }
-                Op::Return => _ = self.jump(None, is_apart),
+                Op::Return => {
+                    self.jump(None, is_apart);
+                }
                 _ if let Some(label) = inst.op.label() => {
                     let splits = if let Op::Loop(_) = inst.op {
                         self.pass(&inst.args, &inst.regions[0].params, false);
@@ -162,25 +170,30 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The built-in library has no positions, but the calls into it do.
+    /// Returns the nearest source position. Built-in functions have none, but their inlined calls
+    /// do.
     fn position(&self, inst: &Inst) -> Pos {
         let outwards = self.open.iter().rev().map(|construct| construct.pos);
         std::iter::once(inst.pos).chain(outwards).find(|pos| pos.line != 0).unwrap_or_default()
     }
 
-    /// Returns the construct that it leads to.
+    /// Marks the constructs that a divergent jump crosses, and returns the jump's target. `None` is
+    /// a return.
     fn jump(&mut self, to: Option<Label>, is_apart: bool) -> Option<&'a Inst> {
         for &construct in self.open.iter().rev() {
             let label = construct.op.label()?;
             if Some(label) == to {
                 return Some(construct);
             }
-            self.has_changed |=
-                is_apart && !std::mem::replace(&mut self.crossed[label.index()], true);
+            if is_apart && !self.crossed[label.index()] {
+                self.crossed[label.index()] = true;
+                self.has_changed = true;
+            }
         }
         None
     }
 
+    /// Marks the receivers of varying values as varying, and all receivers of a divergent jump.
     fn pass(&mut self, from: &[Value], to: &[Value], is_apart: bool) {
         for (from, &to) in from.iter().zip(to) {
             if is_apart || self.varying[from.index()] {
@@ -190,6 +203,7 @@ impl<'a> Walk<'a> {
     }
 
     fn vary(&mut self, value: Value) {
-        self.has_changed |= !std::mem::replace(&mut self.varying[value.index()], true);
+        self.has_changed |= !self.varying[value.index()];
+        self.varying[value.index()] = true;
     }
 }

@@ -1,8 +1,8 @@
-//! Local and private memory as typed arrays, for targets that have no pointers to it.
+//! Represents local and private memory as typed arrays, for targets that have no pointers to it.
 //!
-//! Objects share an array if any one pointer may lead to more than one of them, so each access
-//! knows its array. An array's elements have the type of all its accesses where those agree, and
-//! else are words. Those have 64 bits if an atomic needs that.
+//! Objects share an array if any one pointer may point into more than one of them, so each access
+//! knows its array. An array's elements have the type of all its accesses if those agree, and are
+//! words otherwise. Words have 64 bits if an atomic needs that.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,23 +10,24 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::analysis::pointers::{Pointers, Root, Target};
 use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
 
-/// Bases are multiples of this, which keeps the alignment of any object.
+/// Arrays' bases are multiples of this, which preserves the alignment of any object.
 const BASE_ALIGN: u64 = 1 << 16;
 
 #[derive(Clone)]
 pub struct Array {
     pub space: Space,
-    /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into
-    /// integers.
+    /// The pointer to the first byte. It is zero, unless pointers into the array are compared or
+    /// converted to integers.
     pub base: u32,
     pub has_atomics: bool,
     pub has_volatile_accesses: bool,
-    /// Less the dynamic local memory, which follows them if it `is_dynamic`.
+    /// The size, without the dynamic local memory that follows if `is_dynamic` is set.
     pub bytes: u64,
     pub is_dynamic: bool,
     element: Option<Type>,
     narrowest_store: Option<u32>,
     has_long_atomics: bool,
+    /// Whether pointers into the array are compared or converted to integers.
     is_observed: bool,
     users: Users,
 }
@@ -41,9 +42,9 @@ enum Users {
 pub struct Arrays {
     pointers: Pointers,
     targets: IndexSet<Target, FxBuildHasher>,
-    /// For each target another that shares its array, or itself.
+    /// A union-find forest: for each target, another that shares its array, or itself.
     leaders: Vec<usize>,
-    /// By leader.
+    /// The arrays, by the index of their leader.
     arrays: Vec<Array>,
     offsets: FxHashMap<Root, u64>,
 }
@@ -54,8 +55,13 @@ fn in_array(ty: Type) -> bool {
 
 impl Arrays {
     pub fn of(module: &Module) -> Self {
-        let (targets, leaders, arrays, offsets) = Default::default();
-        let mut all = Self { pointers: Pointers::of(module), targets, leaders, arrays, offsets };
+        let mut all = Self {
+            pointers: Pointers::of(module),
+            targets: IndexSet::default(),
+            leaders: Vec::new(),
+            arrays: Vec::new(),
+            offsets: FxHashMap::default(),
+        };
         each_inst(module, |id, inst| {
             for &pointer in inst
                 .args
@@ -72,19 +78,24 @@ impl Arrays {
         each_inst(module, |id, inst| all.note(module, id, inst));
         for (index, variable) in module.variables.iter().enumerate() {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
-            variable.size.iter().for_each(|&size| all.place(root, size, variable.align));
+            if let Some(size) = variable.size {
+                all.place(root, size, variable.align);
+            }
         }
         for (index, variable) in
             module.variables.iter().enumerate().filter(|(_, variable)| variable.size.is_none())
         {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
             all.place(root, 0, variable.align);
-            all.index_of(root).iter().for_each(|&array| all.arrays[array].is_dynamic = true);
+            if let Some(array) = all.index_of(root) {
+                all.arrays[array].is_dynamic = true;
+            }
         }
         all.choose_bases();
         all
     }
 
+    /// Puts all objects that a pointer may point into in one array.
     fn unite(&mut self, function: FuncId, pointer: Value) {
         let own = self.pointers.targets(function, pointer);
         let mut targets: smallvec::SmallVec<[Target; 4]> = own.into();
@@ -117,7 +128,7 @@ impl Arrays {
         self.targets.get_index_of(&target).map(|index| self.leaders[index])
     }
 
-    /// The number of the array behind a pointer; `None` if that can only be null.
+    /// Returns the number of a pointer's array, or `None` if the pointer can only be null.
     pub fn behind(&self, function: FuncId, pointer: Value) -> Option<usize> {
         self.index_of(*self.pointers.targets(function, pointer).first()?)
     }
@@ -127,9 +138,9 @@ impl Arrays {
         match inst.op {
             Op::Slot { size, align } => {
                 self.place((Root::Slot(id, inst.result()), Space::Private), size.max(1), align);
-                self.behind(id, inst.result())
-                    .iter()
-                    .for_each(|&index| self.arrays[index].add_user(id));
+                if let Some(index) = self.behind(id, inst.result()) {
+                    self.arrays[index].add_user(id);
+                }
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. }
                 if let Some(index) = self.behind(id, inst.args[0]) =>
@@ -145,8 +156,8 @@ impl Arrays {
                         array.has_volatile_accesses |= access.volatile
                     }
                     _ => {
-                        (array.has_atomics, array.has_long_atomics) =
-                            (true, array.has_long_atomics || ty == Type::I64)
+                        array.has_atomics = true;
+                        array.has_long_atomics |= ty == Type::I64;
                     }
                 }
                 array.element = Some(match array.element.unwrap_or(ty) {
@@ -158,9 +169,9 @@ impl Arrays {
             }
             Op::Compare(_) | Op::Convert(Conversion::PtrToInt) => {
                 for &pointer in &inst.args {
-                    self.behind(id, pointer)
-                        .iter()
-                        .for_each(|&index| self.arrays[index].is_observed = true);
+                    if let Some(index) = self.behind(id, pointer) {
+                        self.arrays[index].is_observed = true;
+                    }
                 }
             }
             _ => {}
@@ -175,18 +186,20 @@ impl Arrays {
         }
     }
 
-    /// Keeps the arrays whose addresses can be told apart away from each other, and from null.
+    /// Gives the arrays whose addresses are observed bases that differ from each other and from
+    /// null.
     fn choose_bases(&mut self) {
         let mut observed: Vec<_> =
             self.arrays.iter_mut().filter(|array| array.is_observed).collect();
         observed.sort_by_key(|array| array.is_dynamic);
-        observed.into_iter().fold(BASE_ALIGN, |base, array| {
+        let mut base = BASE_ALIGN;
+        for array in observed {
             array.base = base as u32;
-            (base + array.bytes + 1).next_multiple_of(BASE_ALIGN)
-        });
+            base = (base + array.bytes + 1).next_multiple_of(BASE_ALIGN);
+        }
     }
 
-    /// The pointer to an object.
+    /// Returns the pointer to an object.
     pub fn address(&self, root: Root, space: Space) -> u32 {
         self.index_of((root, space))
             .map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
@@ -196,17 +209,18 @@ impl Arrays {
         &self.arrays[index]
     }
 
-    /// Those that need declaring, with their numbers.
+    /// Returns the arrays that are accessed and so need a declaration, with their numbers.
     pub fn accessed(&self) -> impl Iterator<Item = (usize, &Array)> {
         self.arrays.iter().enumerate().filter(|(_, array)| array.element.is_some())
     }
 
-    /// Makes atomic words of the local arrays that are chosen.
+    /// Gives the chosen local arrays atomic words as their elements.
     pub fn make_atomic(&mut self, is_chosen: impl Fn(&Array) -> bool) {
         for array in
             self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array))
         {
-            (array.has_atomics, array.element) = (true, array.element.and(Some(Type::I32)));
+            array.has_atomics = true;
+            array.element = array.element.and(Some(Type::I32));
         }
     }
 
@@ -238,7 +252,7 @@ impl Array {
         }
     }
 
-    /// A function that owns or accesses any of it.
+    /// Records a function that owns or accesses part of the array.
     fn add_user(&mut self, function: FuncId) {
         let is_alone = self.users == Users::None || self.users == Users::One(function);
         self.users = if is_alone { Users::One(function) } else { Users::Several };
@@ -248,12 +262,13 @@ impl Array {
         if self.has_long_atomics { Type::I64 } else { self.element.unwrap_or(Type::I32) }
     }
 
-    /// Whether part of an element is ever stored.
+    /// Returns whether any store writes only part of an element.
     pub fn has_narrow_stores(&self) -> bool {
         self.narrowest_store.is_some_and(|bytes| bytes < self.element().bytes())
     }
 
-    /// The function that can declare it, if it is private and no other uses it.
+    /// Returns the function that can declare the array, if it is private and no other function uses
+    /// it.
     pub fn owner(&self) -> Option<FuncId> {
         if let (Space::Private, Users::One(function)) = (self.space, self.users) {
             Some(function)

@@ -1,97 +1,90 @@
-//! Back ends: lowered IR in, device code out.
-//!
-//! Each is a folder with one entry, `generate`, which first runs the lowerings that only it needs,
-//! and then hands the verified result to its writer.
+//! Back ends: lowered and legalised IR in, device code out. Each is a folder, with one line in
+//! [`write_code`].
 //!
 //! # What a back end is given
 //!
-//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. Its function has
-//!   no parameters, and nothing calls it. Every other function is reachable from a kernel, and
+//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. A kernel's function
+//!   has no parameters, and nothing calls it. Every other function is reachable from a kernel, and
 //!   comes before its callers.
-//! - `argument`, `binding`, `hardware.*` and `address` stand only in kernels' functions, which pass
-//!   on what callees need. `binding` is used exactly if [`TargetSpec::binds_memory`], and then no
-//!   `argument` is a pointer.
+//! - There is no operation of [`Stages::BeforeLowering`], and only kernels' functions hold those
+//!   that are [kernel-only](crate::ir::OpProperties::is_kernel_only). They pass on what callees
+//!   need. `binding` is used exactly if [`TargetSpec::binds_memory`], and then no `argument` is a
+//!   pointer.
 //! - All variables are local. At most one has a dynamic size, aligned to
-//!   [`crate::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`]. Constant
+//!   [`petrary_target::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`]. Constant
 //!   memory is global memory that does not change during the launch.
-//! - There is no generic pointer, `space_cast`, `copy`, `zero`, `buffer_size`, `fault`, `print`,
-//!   `enqueue`, `queue.*` or [`crate::ir::Op::Range`]; no atomic on private memory; no access that
-//!   is aligned to less than its size; and no f64 unless the target has it.
-//! - The integer of a local or private pointer may be anything below 2^56 but zero.
+//! - There is no generic pointer, no atomic on private memory, no access that is aligned to less
+//!   than its size, and no f64 unless the target has it.
+//! - A back end may represent a local or private pointer as any nonzero integer below 2^56.
 //! - Local and private memory are within the target's limits. For the CPU, only kernels' functions
 //!   hold barriers.
-//! - `fdiv` and `sqrt` may be as rough as the target's own. `lacking.rs` has replaced the others,
-//!   and asks for inverse square roots from 1 to 4 alone.
-//! - 64-bit atomics and [`crate::ir::Op::Quick`] are only where the target has them. Of the latter,
-//!   the CPU gets only inverse square roots. It alone gets `from_half` and `to_half`.
+//! - `fdiv` and `sqrt` may be as inexact as the target's own. Legalisation has replaced those that
+//!   must be exact, with code that takes inverse square roots only of numbers from 1 to 4.
+//! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
+//!   the CPU gets only inverse square roots. Only the CPU gets `from_half` and `to_half`.
 
 mod arrays;
 #[cfg(feature = "cpu")]
 pub(crate) mod cpu;
 mod jumps;
-mod lacking;
-mod lavapipe;
-mod nesting;
 mod opencl;
-mod parameters;
-mod plain;
 mod ptx;
-mod rounding;
-mod shallow;
 mod spirv;
-mod undefined;
 mod vectors;
 mod wgsl;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Module, Verified, verify};
-use crate::layout::Layout;
-use crate::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
+use crate::ir::{Module, Stages, Verified, verify};
+pub use crate::transition::generate;
+use petrary_target::layout::Layout;
+use petrary_target::target::{CodeFormat, TargetSpec}; // TRANSITION
 
-/// Takes the module, to lower it further.
-pub fn generate(
-    mut module: Module,
+/// Runs the target's back end. It takes the module, which the CPU's may lower further.
+pub(crate) fn write_code(
+    module: Module,
     layouts: &[Layout],
     target: &TargetSpec,
 ) -> Result<Vec<u8>, Diagnostic> {
-    lacking::check_atomics(&module, target)?;
-    lacking::expand_quick_operations(&mut module, target);
-    lacking::expand_division(&mut module, target);
-    if !matches!(target.format, CodeFormat::Cpu(_)) {
-        lacking::expand_half_conversions(&mut module);
-    }
-    if target.f64
-        && matches!(
-            target.format,
-            CodeFormat::SpirV(SpirVTarget { lavapipe: true, .. })
-                | CodeFormat::Wgsl(WgslTarget { lavapipe: true, .. })
-        )
-    {
-        module.functions.iter_mut().for_each(rounding::in_integers);
-    }
-    match &target.format {
+    Ok(match &target.format {
         #[cfg(feature = "cpu")]
-        CodeFormat::Cpu(cpu) => cpu::generate(module, layouts, cpu),
+        CodeFormat::Cpu(cpu) => cpu::generate(module, layouts, cpu)?,
         #[cfg(not(feature = "cpu"))]
         CodeFormat::Cpu(_) => {
-            Err(Diagnostic::error("this build of Petrary has no back end for the CPU"))
+            return Err(Diagnostic::error("this build of Petrary has no back end for the CPU"));
         }
-        CodeFormat::OpenClC => opencl::generate(module, layouts),
-        &CodeFormat::Ptx { sm } => ptx::generate(module, layouts, sm),
-        CodeFormat::SpirV(features) => spirv::generate(module, layouts, features),
-        CodeFormat::Wgsl(wgsl) => wgsl::generate(module, layouts, wgsl),
-    }
+        CodeFormat::OpenClC => opencl::write(verified(&module)?, layouts).into_bytes(),
+        &CodeFormat::Ptx { sm } => ptx::write(verified(&module)?, layouts, sm)?.into_bytes(),
+        CodeFormat::SpirV(features) => spirv::write(verified(&module)?, layouts, features)?,
+        CodeFormat::Wgsl(_) => wgsl::write(verified(&module)?, layouts)?.into_bytes(),
+    })
 }
 
+/// Verifies and logs the module that a back end writes its code from.
 fn verified(module: &Module) -> Result<Verified<'_>, Diagnostic> {
     crate::observe::show("the back end's rewrites", module);
+    if cfg!(debug_assertions) {
+        assert_lowered(module);
+    }
     verify(module).map_err(|invalid| {
         Diagnostic::error(format!("internal error: lowering made invalid IR: {invalid}"))
             .at(module.location(invalid.pos))
     })
 }
 
-/// For each function, the layout of its kernel.
+/// Panics at an operation that the table of properties does not allow after lowering.
+fn assert_lowered(module: &Module) {
+    for (index, function) in module.functions.iter().enumerate() {
+        let is_kernel = module.kernels.iter().any(|kernel| kernel.function.index() == index);
+        function.body.walk(&mut |inst| {
+            let properties = inst.op.properties();
+            let is_allowed = properties.stages != Stages::BeforeLowering
+                && (is_kernel || !properties.is_kernel_only);
+            assert!(is_allowed, "lowering has left `{}` in `{}`", inst.op.name(), function.name);
+        });
+    }
+}
+
+/// Returns for each function its layout, if it is a kernel's.
 fn entries<'a>(module: &Module, layouts: &'a [Layout]) -> Vec<Option<&'a Layout>> {
     let mut entries = vec![None; module.functions.len()];
     for (kernel, layout) in module.kernels.iter().zip(layouts) {

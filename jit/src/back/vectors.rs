@@ -1,7 +1,7 @@
-//! Finds adjacent loads and stores that one aligned vector access can do.
+//! Finds adjacent loads and stores that can be merged into one aligned vector access.
 //!
-//! Loads move up to the first of them, and stores down to the last, but never past an access that
-//! may touch the same bytes and writes them, or reads what they write.
+//! Loads move up to the first of them, and stores down to the last. Neither moves past a
+//! conflicting access to what may be the same bytes.
 
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Effect, Function, Inst, Op, Region, Space, Value};
@@ -11,19 +11,20 @@ const VECTOR_BYTES: u32 = 16;
 /// Bounds the search for overlapping stores.
 const MOST_PENDING_STORES: usize = 64;
 
-/// What to write for one instruction.
+/// What a back end writes for one instruction.
 #[derive(Clone)]
 pub enum Step<'a> {
+    /// The instruction itself.
     Alone,
-    /// Nothing, since it is part of a vector elsewhere.
+    /// Nothing, since the instruction is part of a vector access elsewhere.
     Merged,
-    /// These accesses, lowest first.
+    /// One vector access for these instructions, lowest address first.
     Vector(Vec<&'a Inst>),
 }
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
-    /// Of the instruction in its region.
+    /// The index of the instruction in its region.
     pub index: usize,
     pub space: Space,
     base: Value,
@@ -47,7 +48,8 @@ impl Candidate {
     }
 }
 
-/// One step for each instruction of the region. Only accesses to the given spaces merge.
+/// Returns what to write for each instruction of the region. Only accesses to the given spaces are
+/// merged.
 pub fn steps<'a>(
     function: &Function,
     definitions: &Definitions,
@@ -62,7 +64,7 @@ pub fn steps<'a>(
     steps_where(function, definitions, region, &fits)
 }
 
-/// Whether so many accesses may merge, from this one on.
+/// Says whether this many accesses may be merged, starting with the given one.
 pub type Fits<'a> = &'a dyn Fn(&Candidate, u32) -> bool;
 
 pub fn steps_where<'a>(
@@ -117,7 +119,8 @@ pub fn steps_where<'a>(
     steps
 }
 
-/// The candidates are all loads or all stores, and free to move past each other.
+/// Merges runs among the candidates, which are all loads or all stores, and may be reordered
+/// freely.
 fn merge<'a>(
     mut candidates: Vec<Candidate>,
     region: &'a Region,

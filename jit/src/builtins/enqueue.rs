@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use super::Implementation::Whole;
 use super::TypePattern::{AnyPointer, Reads, ScalarOf, Vector16Of, Void};
 use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
-use crate::family::operand::{DIMENSIONS, GROUP, OFFSET, SIZE};
+use crate::ir::enqueue::operand::{DIMENSIONS, GROUP, OFFSET, SIZE};
 use crate::ir::{Conversion, Op, Request, Space, Type};
 
 const NONE: TypeSet = TypeSet::NONE;

@@ -1,8 +1,9 @@
-//! Counts the work-items that arrive at each barrier which not all are certain to reach.
+//! Checks for barrier divergence, by counting the work-items that arrive at each barrier which may
+//! be divergent.
 //!
-//! This counts on the CPU device, where work-items that wait at different barriers all go on.
+//! It relies on the CPU device, where work-items that wait at different barriers all continue.
 
-use super::legend::Site;
+use super::report::{Legend, Site};
 use super::{is_barrier, ranges, when};
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::{
@@ -10,9 +11,11 @@ use crate::ir::{
     Space, Type, Value, Values, VarId, Variable,
 };
 
+/// The fence of a barrier that orders the group's local memory.
 pub const MEETING: Fence =
     Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
 
+/// Adds a local variable to the module.
 pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
     let name = name.into();
     let bytes = Vec::new();
@@ -35,7 +38,8 @@ pub fn is_first_of_group(b: &mut Builder) -> Value {
     b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0)
 }
 
-pub fn count_arrivals(module: &mut Module) {
+/// Adds the count and its test to each barrier that may be divergent.
+pub fn count_arrivals(module: &mut Module, legend: &mut Legend) {
     if !module.functions.iter().any(|function| function.body.any(&mut is_barrier)) {
         return;
     }
@@ -57,13 +61,14 @@ pub fn count_arrivals(module: &mut Module) {
             let pos = barriers.next().flatten()?;
             let counts = counts.map(|counts| b.offset_imm(counts, next));
             next += 4;
-            meet(b, fence, counts, module.legend.add_site(pos, Site::Barrier));
+            meet(b, fence, counts, legend.add_site(pos, Site::Barrier));
             Some(Values::new())
         });
     }
 }
 
-/// The arrivals so far at each barrier, and those that this work-item expects.
+/// Emits the counters' initialisation. Returns the group's counts of arrivals at each barrier, and
+/// this work-item's copy of them.
 fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     let counts = [b.value(Op::Address(counters), &[], Type::Ptr(Space::Local)), b.slot(size, 4)];
     b.effect(Op::Zero { size, align: 4 }, &[counts[1]]);
@@ -73,6 +78,7 @@ fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     counts
 }
 
+/// Emits a barrier that counts its arrivals, and faults unless the whole group has come.
 fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
     let one = b.constant(Type::I32, 1);
     b.value(
@@ -95,6 +101,6 @@ fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u3
     when(b, differs, |b| {
         b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items])
     });
-    // Nobody counts again before all have read.
+    // No work-item may count again before all have read the count.
     b.effect(Op::Barrier(MEETING), &[]);
 }

@@ -1,8 +1,9 @@
-//! Follows each pointer's place within its object, and tests that at each guard.
+//! Tracks each pointer's offset within its object, and tests it at each guard.
 //!
-//! A pointer is accompanied by its offset, and also by its object and that one's size if it may
-//! lead to several. So an overrun is found even where it lands in a neighbour. A pointer that has
-//! been in memory or an integer has lost that company, and is left to [`super::search`].
+//! A pointer gets *companions*: its offset, and also its object and that object's size if it may
+//! point into several. An overrun is therefore found even where it lands in a neighbouring object.
+//! A pointer that has been through memory or an integer is *untracked*, and [`super::object_table`] finds
+//! its object.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -10,18 +11,18 @@ use smallvec::smallvec;
 
 use super::CheckLevel;
 use super::guards::{Guard, Guards};
-use super::legend::{DANGLING_OFFSET, Home, NO_OBJECT, NULL_OFFSET, Object};
+use super::object_table::Table;
 use super::races::{self, Watcher};
-use super::search::Table;
+use super::report::{DANGLING_OFFSET, Home, Legend, NO_OBJECT, NULL_OFFSET, Object};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{Pointers, Root, Target};
 use crate::ir::{
     Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, ParamKind,
     Space, Type, Value, Values,
 };
-use crate::layout::DYNAMIC_LOCAL_ALIGN;
+use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 
-/// All three are i64s.
+/// A pointer's offset, its object's size and its object's number. All three are i64s.
 #[derive(Clone, Copy)]
 pub struct Extent {
     pub offset: Value,
@@ -29,7 +30,7 @@ pub struct Extent {
     pub object: Value,
 }
 
-/// Every parameter, variable and slot, by its number in the legend.
+/// Every parameter, variable and slot, indexed by its number in reports.
 #[derive(Default)]
 pub struct Objects {
     pub roots: IndexSet<Root>,
@@ -84,7 +85,8 @@ impl Objects {
         self.roots.get_index_of(&root).expect("every object is listed")
     }
 
-    /// The size of a parameter is known only in its kernel's own function.
+    /// Returns the extent of a pointer to an object's start. A parameter's size is known only in
+    /// its kernel's own function.
     pub fn start_of(&self, b: &mut Builder, root: Root) -> Extent {
         let number = self.number(root);
         let size = match self.described[number].home {
@@ -103,7 +105,7 @@ pub fn is_lost(targets: &[Target]) -> bool {
     targets.iter().any(|target| target.0 == Root::Escaped)
 }
 
-/// How many of an extent's values accompany a pointer with these targets.
+/// Returns the number of companions that a pointer with these targets needs.
 fn width(function: FuncId, targets: &[Target]) -> usize {
     match *targets {
         [] | [(Root::Runtime, _)] => 0,
@@ -114,17 +116,18 @@ fn width(function: FuncId, targets: &[Target]) -> usize {
     }
 }
 
-/// What all functions share.
+/// The state that all functions share.
 struct Plan {
     pointers: Pointers,
     objects: Objects,
     table: Option<Table>,
     watcher: Option<Watcher>,
-    /// For each function, the widths of its parameters and of its results.
+    /// For each function, the number of companions of each parameter and of each result.
     interfaces: Vec<[Vec<usize>; 2]>,
 }
 
-pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
+/// Gives each guard its condition. The kernels from `first_child` on are children.
+pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize, legend: &mut Legend) {
     let pointers = Pointers::of(module);
     let objects = Objects::of(module);
     let interface = |(id, function): (FuncId, &Function)| {
@@ -137,24 +140,24 @@ pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize) {
     let table = Table::new(module, &pointers, &objects, guards);
     let watcher =
         (module.checks.level == CheckLevel::Races).then(|| Watcher::new(module, &objects, guards));
+    legend.shadow = watcher.as_ref().map(|watcher| watcher.shadow);
     let plan = Plan { pointers, objects, table, watcher, interfaces };
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);
-        let (company, receivers, context) = Default::default();
         let definitions = Definitions::of(&module[id]);
         let mut follower = Follower {
             plan: &plan,
             id,
             guards,
             definitions,
-            company,
-            receivers,
-            context,
+            company: FxHashMap::default(),
+            receivers: FxHashMap::default(),
+            context: None,
             open: Vec::new(),
         };
         follower.function(&mut module[id], kernel.map(|index| index >= first_child));
     }
-    module.legend.objects = plan.objects.described;
+    legend.objects = plan.objects.described;
 }
 
 struct Follower<'a> {
@@ -163,15 +166,15 @@ struct Follower<'a> {
     guards: &'a Guards,
     definitions: Definitions,
     company: FxHashMap<Value, Values>,
-    /// By label, the widths of a loop's parameters and of a construct's results.
+    /// By label, the number of companions of each loop parameter and of each result.
     receivers: FxHashMap<crate::ir::Label, [Vec<usize>; 2]>,
-    /// Private memory for the watcher and the table, which kernels hand down.
+    /// The private memory of the race detector and the object table, which kernels pass down.
     context: Option<Value>,
-    /// The guards whose faults are still to come.
+    /// The extents of the guards whose `fault` has not been visited yet.
     open: Vec<Extent>,
 }
 
-/// What must follow an instruction.
+/// The code that must be inserted after an instruction.
 enum Sequel<'a> {
     Start { is_child: bool },
     Slot(Value),
@@ -180,7 +183,7 @@ enum Sequel<'a> {
 }
 
 impl<'a> Follower<'a> {
-    /// `is_child` is `None` unless the function is a kernel's.
+    /// Rewrites one function. `is_child` is `None` unless it is a kernel's function.
     fn function(&mut self, function: &mut Function, is_child: Option<bool>) {
         let plan = self.plan;
         let [params, results] = &self.plan.interfaces[self.id.index()];
@@ -194,7 +197,9 @@ impl<'a> Follower<'a> {
         }
         let mut sequel = is_child.map(|is_child| Sequel::Start { is_child });
         Builder::rewrite(function, &mut |b, inst| {
-            sequel.take().into_iter().for_each(|sequel| self.conclude(b, sequel));
+            if let Some(sequel) = sequel.take() {
+                self.conclude(b, sequel);
+            }
             sequel = self.inst(b, inst);
             None
         });
@@ -209,22 +214,28 @@ impl<'a> Follower<'a> {
         let Some(context) = self.context else { return };
         match sequel {
             Sequel::Start { is_child } => {
-                table.iter().for_each(|table| table.enter_kernel(b, context, objects, self.id));
-                watcher.iter().filter(|_| !is_child).for_each(|watcher| watcher.start(b, context));
+                if let Some(table) = table {
+                    table.enter_kernel(b, context, objects, self.id);
+                }
+                if !is_child && let Some(watcher) = watcher {
+                    watcher.start(b, context);
+                }
             }
             Sequel::Slot(slot) => {
-                table.iter().for_each(|table| {
-                    table.enter(b, context, objects, Root::Slot(self.id, slot), slot)
-                });
+                if let Some(table) = table {
+                    table.enter(b, context, objects, Root::Slot(self.id, slot), slot);
+                }
             }
             Sequel::Barrier(fence) => {
-                watcher.iter().for_each(|_| races::pass_barrier(b, context, fence))
+                if watcher.is_some() {
+                    races::pass_barrier(b, context, fence);
+                }
             }
             Sequel::Access(guard, extent) => {
                 let place_of = |b: &mut Builder, pointer| self.place_of(b, pointer);
-                watcher
-                    .iter()
-                    .for_each(|watcher| watcher.note(b, context, guard, extent, place_of));
+                if let Some(watcher) = watcher {
+                    watcher.note(b, context, guard, extent, place_of);
+                }
             }
         }
     }
@@ -248,10 +259,9 @@ impl<'a> Follower<'a> {
             }
             Op::Return => {
                 self.hand_back(b, &mut inst.args);
-                plan.table
-                    .iter()
-                    .zip(self.context)
-                    .for_each(|(table, context)| table.leave(b, context, self.id));
+                if let (Some(table), Some(context)) = (&plan.table, self.context) {
+                    table.leave(b, context, self.id);
+                }
             }
             Op::Continue(label) => self.pass(b, &mut inst.args, &self.receivers[&label][0]),
             Op::Break(label) => self.pass(b, &mut inst.args, &self.receivers[&label][1]),
@@ -288,7 +298,7 @@ impl<'a> Follower<'a> {
         width(self.id, self.targets(value))
     }
 
-    /// Adds definitions for the company of those that are there.
+    /// Appends new values to a list of definitions, as the companions of those that it has.
     fn accompany(&mut self, function: &mut Function, values: &mut Values, widths: &[usize]) {
         for (index, &width) in widths.iter().enumerate().filter(|(_, width)| **width > 0) {
             let company: Values = (0..width).map(|_| function.new_value(Type::I64)).collect();
@@ -297,6 +307,7 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// Appends the companions of the operands to them.
     fn pass(&self, b: &mut Builder, args: &mut Values, widths: &[usize]) {
         for (index, &width) in widths.iter().enumerate() {
             let company = self.company_of(b, args[index], width);
@@ -326,8 +337,8 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Its integer would not serve: taking that makes its object one that may be reached through
-    /// any other.
+    /// Returns an integer that identifies where a pointer points. `ptr_to_int` would not do,
+    /// because it makes the object escape.
     fn place_of(&self, b: &mut Builder, pointer: Value) -> Value {
         if self.width(pointer) == 0 {
             return b.constant(Type::I64, 0);
@@ -337,7 +348,8 @@ impl<'a> Follower<'a> {
         b.binary(Binary::Add, high, offset)
     }
 
-    /// Adds the company of a function's results. Its own slots end with it.
+    /// Appends the companions of a function's results. Pointers to its own slots are marked as
+    /// dangling.
     fn hand_back(&self, b: &mut Builder, results: &mut Values) {
         for (index, &width) in
             self.plan.interfaces[self.id.index()][1].iter().enumerate().filter(|(_, it)| **it > 0)
@@ -355,8 +367,13 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// Computes the companions of the result of an `offset`, a `select` or a `space_cast`.
     fn derive(&mut self, b: &mut Builder, inst: &Inst) {
-        let (result, width @ 1..) = (inst.result(), self.width(inst.result())) else { return };
+        let result = inst.result();
+        let width = self.width(result);
+        if width == 0 {
+            return;
+        }
         let company = if inst.op == Op::Select {
             let [first, second] = [1, 2].map(|index| self.company_of(b, inst.args[index], width));
             first
@@ -379,7 +396,8 @@ impl<'a> Follower<'a> {
         self.company.insert(result, company);
     }
 
-    /// Whether the access is in range and aligned.
+    /// Emits the test of whether an access is in range and aligned. Returns it with the pointer's
+    /// extent.
     fn test(&self, b: &mut Builder, guard: &Guard) -> (Value, Extent) {
         let Plan { objects, table, .. } = self.plan;
         let targets = self.targets(guard.pointer);
@@ -414,8 +432,8 @@ impl<'a> Follower<'a> {
         )
     }
 
-    /// Whether the offset is below `limit`, in 32 bits, if the pointer is `&object[index]` or a
-    /// member of that.
+    /// If the pointer is `&object[index]` or a member of that, emits a 32-bit test of whether its
+    /// offset is below `limit`.
     fn test_index(&self, b: &mut Builder, pointer: Value, limit: Value) -> Option<Value> {
         let (element, member) = self.definitions.base_and_offset(&b.function, pointer);
         let &Definition { op: Op::Offset, args: [start, bytes, _] } =
@@ -435,12 +453,12 @@ impl<'a> Follower<'a> {
             return None;
         };
         let member = u64::try_from(member).ok().filter(|member| member >> shift == 0)?;
-        let is_plain = self.width(start) == 1
+        let is_simple = self.width(start) == 1
             && !self.company.contains_key(&start)
             && b.ty(index) == Type::I32;
         let most = match extension {
-            Conversion::SignExtend if is_plain => 1 << 31,
-            Conversion::ZeroExtend if is_plain => u32::MAX.into(),
+            Conversion::SignExtend if is_simple => 1 << 31,
+            Conversion::ZeroExtend if is_simple => u32::MAX.into(),
             _ => return None,
         };
         let rounded = b.binary_imm(Binary::Add, limit, (1 << shift) - 1 - member);
@@ -458,10 +476,10 @@ impl<'a> Follower<'a> {
 
 impl Plan {
     fn context_bytes(&self) -> u64 {
-        self.table
-            .as_ref()
-            .map(Table::end)
-            .or(self.watcher.as_ref().map(|_| races::CONTEXT_BYTES))
-            .unwrap_or(0)
+        match (&self.table, &self.watcher) {
+            (Some(table), _) => table.end(),
+            (None, Some(_)) => races::CONTEXT_BYTES,
+            (None, None) => 0,
+        }
     }
 }

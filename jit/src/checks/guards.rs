@@ -1,20 +1,20 @@
-//! Puts each access into an `if` that otherwise reports it, and leaves the condition to
-//! [`super::extents`].
+//! Wraps each access in a *guard*: an `if` whose other branch reports a fault. [`super::extents`]
+//! then supplies the condition.
 
 use rustc_hash::FxHashMap;
 
-use super::legend::{Legend, Site, Verb};
+use super::report::{Legend, Site, Verb};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
     AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request,
-    Space, Type, Value, Values,
+    Space, Type, Value, Values, arithmetic_ops, control_flow_ops, launch_query_ops,
 };
 
-/// By the label of the `if`.
+/// A function's guards, by the label of their `if`.
 pub type Guards = FxHashMap<Label, Guard>;
 
-/// One access of the source. The lanes of a vector are its parts, and are skipped together.
+/// One access in the source. The lanes of a vector are its parts, and are skipped together.
 pub struct Guard {
     pub site: u32,
     pub pointer: Value,
@@ -26,14 +26,14 @@ pub struct Guard {
 
 #[derive(Clone, Copy)]
 pub struct Part {
-    /// From the guard's pointer.
+    /// The offset from the guard's pointer.
     pub offset: u64,
     pub bytes: u64,
     pub kind: Kind,
     pub stored: Stored,
 }
 
-/// What tells one store's value from another's.
+/// The stored value, by which the race detector tells stores apart.
 #[derive(Clone, Copy)]
 pub enum Stored {
     Unknown,
@@ -49,9 +49,9 @@ pub enum Kind {
     Atomic,
 }
 
-pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
+/// Wraps every access, and returns each function's guards.
+pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
     let pointers = Pointers::of(module);
-    let legend = &mut module.legend;
     let wrap = |(id, function): (FuncId, &mut Function)| {
         let definitions = Definitions::of(function);
         let pos = function.pos;
@@ -79,7 +79,7 @@ struct Wrapper<'a> {
     definitions: Definitions,
     legend: &'a mut Legend,
     guards: Guards,
-    /// The last that was seen, since the built-in library has none.
+    /// The last position that was seen. Built-in functions have none of their own.
     pos: Pos,
 }
 
@@ -99,11 +99,13 @@ impl Wrapper<'_> {
                 let is_needed_first = |arg| run.iter().any(|access| access.results.contains(arg));
                 if next.op.effect() == Effect::Pure && !next.args.iter().any(is_needed_first) {
                     region.insts.extend(rest.next());
-                } else if self.extends(guard, &run[0], next) {
-                    run.extend(rest.next());
-                } else {
+                    continue;
+                }
+                let is_next_lane = self.extends(guard, &run[0], next);
+                if !is_next_lane {
                     break;
                 }
+                run.extend(rest.next());
             }
             region
                 .insts
@@ -111,6 +113,7 @@ impl Wrapper<'_> {
         }
     }
 
+    /// Returns a guard for each access that an instruction makes.
     fn guards_of(&self, inst: &Inst) -> Vec<Guard> {
         let guard = |operand: usize, verb, bytes, align, kind, stored| {
             let parts = vec![Part { offset: 0, bytes, kind, stored }];
@@ -120,7 +123,7 @@ impl Wrapper<'_> {
         let mut guards = match inst.op {
             Op::Load(access) | Op::Store(access) => {
                 let stored = inst.args.get(1).copied();
-                let kind = [Kind::Plain, Kind::Volatile][access.volatile as usize];
+                let kind = if access.volatile { Kind::Volatile } else { Kind::Plain };
                 let (verb, stored) = stored
                     .map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
                 vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
@@ -150,7 +153,19 @@ impl Wrapper<'_> {
             Op::Queue(Request::Profile) => {
                 vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)]
             }
-            _ => Vec::new(),
+            arithmetic_ops!()
+            | control_flow_ops!()
+            | launch_query_ops!()
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Address(_)
+            | Op::Fence(_)
+            | Op::Barrier(_)
+            | Op::Fault { .. }
+            | Op::Print
+            | Op::Enqueue(_)
+            | Op::Queue(_)
+            | Op::Call(_) => Vec::new(),
         };
         guards.retain(|guard| {
             guard.bytes > 0
@@ -159,15 +174,17 @@ impl Wrapper<'_> {
         guards
     }
 
-    /// Takes in the next lane of a vector.
+    /// Adds `next` to the guard if it accesses the next lane of the same vector, and returns
+    /// whether it did.
     fn extends(&self, guard: &mut Guard, first: &Inst, next: &Inst) -> bool {
         let ((Op::Load(_), Op::Load(_)) | (Op::Store(_), Op::Store(_))) = (&first.op, &next.op)
         else {
             return false;
         };
-        let Some(own) = self.guards_of(next).pop().filter(|_| next.pos == first.pos) else {
+        if next.pos != first.pos {
             return false;
-        };
+        }
+        let Some(own) = self.guards_of(next).pop() else { return false };
         let [(base, start), (own_base, own_start)] = [guard.pointer, own.pointer]
             .map(|pointer| self.definitions.base_and_offset(self.function, pointer));
         let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else {
@@ -182,7 +199,7 @@ impl Wrapper<'_> {
         fits
     }
 
-    /// What is skipped gives zeros.
+    /// Returns the `if` that holds the accesses in `run`. Skipped loads give zeros.
     fn wrap(&mut self, mut run: Vec<Inst>, guard: Guard) -> Inst {
         let function = &mut *self.function;
         let pos = self.pos;

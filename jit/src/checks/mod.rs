@@ -1,24 +1,25 @@
-//! Checked kernels: code that reports what it does wrong, in the launch's fault record.
+//! Checked kernels: code that reports its own errors in the launch's fault record.
 //!
 //! The checks are ordinary IR, added to the optimised module. So they run on every target, and
-//! those that intervals prove are dropped like a Rust block's.
+//! those that interval analysis proves are dropped, like a Rust block's.
 
 mod barriers;
-mod clock;
 mod extents;
+pub(crate) mod fault_exits;
 mod guards;
-mod legend;
+mod object_table;
 pub mod races;
-pub(crate) mod runaway;
-mod search;
+mod report;
+mod time_limit;
 
-pub use legend::{Home, Legend, Object, Report};
-pub use petrary_target::fault::{CheckLevel, Checks};
+pub use petrary_target::fault::{CheckLevel, Checks}; // TRANSITION: remove `pub`
+use petrary_target::target::TargetSpec;
+pub use report::{Home, Legend, Object, Report};
+pub(crate) use time_limit::watch_the_clock;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
 use crate::passes::{self, extract::drop_unreachable};
-use crate::target::{CodeFormat, TargetSpec};
 
 /// Refuses checks that the target cannot make.
 pub(crate) fn validate(checks: Checks, target: &TargetSpec) -> Result<(), Diagnostic> {
@@ -34,14 +35,14 @@ pub(crate) fn validate(checks: Checks, target: &TargetSpec) -> Result<(), Diagno
     Ok(())
 }
 
-/// Adds what the module's level asks for, unless that has been done. Its kernels from `first_child`
-/// on were children, and it has no others.
-pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) {
-    if std::mem::replace(&mut module.legend.checks, module.checks).are_on()
-        || module.checks.level == CheckLevel::Off
-    {
-        return;
+/// Adds the checks that the module's level asks for, and returns their sites and objects. The
+/// kernels from `first_child` on are lowered children, and the module must have no others.
+pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) -> Legend {
+    let mut legend = Legend::new(module.checks);
+    if module.checks.level == CheckLevel::Off {
+        return legend;
     }
+    // A checked kernel may overflow, and must still compute the addresses that it checks.
     for function in &mut module.functions {
         function.body.walk_mut(&mut |inst| {
             if let Op::Binary { no_wrap, .. } = &mut inst.op {
@@ -49,31 +50,23 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
             }
         });
     }
-    let guards = guards::wrap_accesses(module);
-    let barrier_looks = runaway::end_loops(module, target);
-    extents::test_in(module, &guards, first_child);
-    barrier_looks.write(module, target);
+    let guards = guards::wrap_accesses(module, &mut legend);
+    let barrier_polls = fault_exits::end_loops(module, target);
+    extents::test_in(module, &guards, first_child, &mut legend);
+    barrier_polls.write(module, target);
     drop_unreachable(module);
-    if matches!(target.format, CodeFormat::Cpu(_)) {
-        barriers::count_arrivals(module);
+    if target.runs_groups_on_threads() {
+        barriers::count_arrivals(module, &mut legend);
     }
-    module.functions.iter_mut().for_each(|function| passes::tidy(function, &module.variables));
+    passes::tidy_module(module);
     passes::drop_needless_checks(module);
-    passes::check(module, "adding checks");
+    passes::debug_verify(module, "adding checks");
+    legend
 }
 
-/// The last step, once loops have been unrolled and proofs have been used.
-pub(crate) fn finish(module: &mut Module) {
-    runaway::settle(module);
-    if module.checks.time_limit_ms.is_some() {
-        clock::watch_the_clock(module);
-    }
-    share_reports(module);
-    passes::check(module, "finishing checks");
-}
-
-/// One function fills the record, so that a check adds little code.
-fn share_reports(module: &mut Module) {
+/// Replaces each failed check's `fault` with a call of one function, so that a check adds little
+/// code. It is the last step, after unrolling and proofs.
+pub(crate) fn share_reports(module: &mut Module) {
     let mut b = Builder::new("checks.report", &[Type::I64; 4], &[]);
     let mut operands: Values = (0..4).map(|index| b.param(index)).collect();
     operands.extend(work_item(&mut b));
@@ -89,6 +82,7 @@ fn share_reports(module: &mut Module) {
         });
     }
     drop_unreachable(module);
+    passes::debug_verify(module, "finishing checks");
 }
 
 fn work_item(b: &mut Builder) -> [Value; 3] {
@@ -107,15 +101,11 @@ fn is_fault(inst: &Inst) -> bool {
     matches!(inst.op, Op::Fault { .. })
 }
 
-pub(crate) fn has_faults(module: &Module) -> bool {
-    module.functions.iter().any(|function| function.body.any(&mut is_fault))
-}
-
 fn fault_record(b: &mut Builder) -> Value {
     b.value(Op::Record(Record::Faults), &[], Type::Ptr(Space::Global))
 }
 
-/// Runs `then` where the condition holds.
+/// Emits an `if` whose true branch `then` writes.
 fn when(b: &mut Builder, condition: Value, then: impl FnOnce(&mut Builder)) {
     b.begin_if(condition);
     then(b);

@@ -1,43 +1,45 @@
-//! Finds data races, by noting who last wrote and read each granule of global and local memory.
+//! Detects data races, by recording who last wrote and read each granule of global and local
+//! memory.
 //!
-//! A granule has a cell of four marks: its last write, its last read, an earlier read by another of
-//! that reader's group, and one by another group. The last two also take earlier writes that a
-//! later access may still race with. A mark holds the access's site, a hash of what it stored,
-//! whether it was atomic, how many barriers its work-item had passed, and that one's number. Two
-//! accesses are ordered if they are of one work-item, or of one group with a barrier between them.
+//! Each granule has a cell of four marks: its last write, its last read, an earlier read by another
+//! work-item of that reader's group, and an earlier read by another group. The last two also keep
+//! earlier writes that a later access may still race with. A mark holds the access's site, a hash
+//! of the stored value, whether the access was atomic, the number of barriers that its work-item
+//! had passed, and the work-item's number. Two accesses are ordered if one work-item makes both, or
+//! if one group makes both with a barrier in between.
 //!
-//! The cells of global memory follow a header in [`crate::layout::MemoryRole::Shadow`]; those of
-//! local memory are local.
+//! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`]. The cells
+//! for local memory are in local memory.
 
 use serde::{Deserialize, Serialize};
 
 use super::barriers::{MEETING, add_local};
 use super::extents::{Extent, Objects};
 use super::guards::{Guard, Guards, Kind, Stored};
-use super::legend::{Home, Verb};
+use super::report::{Home, Verb};
 use super::{ranges, when, work_item};
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module,
     Op, Order, Range, Record, Space, Type, Unary, Value, VarId,
 };
 
-/// What the host needs to write the header: 64-bit words, of which the first says where the
-/// positions in local memory end. Then each object has the position of its first byte, with
-/// [`LOCAL`] added if it is local, or else [`UNWATCHED`]. Positions are in bytes, and objects that
-/// overlap in memory do so in them.
+/// The layout of the shadow memory, whose header the host writes. The header consists of 64-bit
+/// words. The first is the end of the positions in local memory. Each object then has the position
+/// of its first byte, plus [`LOCAL`] if it is local, or else [`UNWATCHED`]. Positions are in bytes,
+/// and objects that overlap in memory overlap in their positions too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shadow {
     granule: u64,
     header_bytes: u64,
-    /// Where the positions in local memory end at the latest.
+    /// The upper limit for the positions in local memory.
     pub local_room: u64,
 }
 
 pub const LOCAL: u64 = 1 << 62;
 pub const UNWATCHED: u64 = u64::MAX;
-/// Objects start at multiples of this, or keep their distance from one.
+/// An object's position is a multiple of this, or keeps its address's distance from one.
 pub const POSITION_ALIGN: u64 = 16;
-/// For the local memory whose size the launch chooses.
+/// The positions reserved for local memory whose size the launch chooses.
 const DYNAMIC_ROOM: u64 = 256 << 10;
 const CELL_BYTES: u64 = 32;
 
@@ -48,14 +50,14 @@ const HASH: u64 = 127 << HASH_SHIFT;
 const ATOMIC: u64 = 1 << 44;
 const STAMP: u64 = ATOMIC - 1;
 
-/// The words at the start of a work-item's context. They stay zero in a child, which is not
-/// watched.
+/// The words at the start of a work-item's context. They stay zero in a child, which is not checked
+/// for races.
 #[derive(Clone, Copy)]
 enum Word {
     GroupItems,
     FirstOfGroup,
     Item,
-    /// The bits of a work-item's number.
+    /// The number of bits in a work-item's number.
     ItemBits,
     LocalEpoch,
     GlobalEpoch,
@@ -64,7 +66,7 @@ enum Word {
 pub(super) const CONTEXT_BYTES: u64 = 48;
 
 impl Shadow {
-    /// The size of the memory, if the positions in global memory end here.
+    /// Returns the size of the shadow memory, if the positions in global memory end at `end`.
     pub fn bytes(self, end: u64) -> u64 {
         self.header_bytes.saturating_add(self.cell_bytes(end))
     }
@@ -75,12 +77,14 @@ impl Shadow {
 }
 
 pub(super) struct Watcher {
-    shadow: Shadow,
-    /// A cell's room for whether the group has synchronised, and then the cells of local memory.
+    pub shadow: Shadow,
+    /// The local variable that holds the cells for local memory. Its first cell only records
+    /// whether the group has synchronised through an atomic.
     local: VarId,
-    /// Whether atomics may order other accesses. That is not followed: a group that has read one is
-    /// watched no further.
+    /// Whether atomics may order other accesses. The detector does not model that, and stops
+    /// checking a group once it has read such an atomic.
     synchronises: bool,
+    /// The function that records one access.
     note: FuncId,
 }
 
@@ -126,11 +130,10 @@ impl Watcher {
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
-        module.legend.shadow = Some(shadow);
         Self { shadow, local, synchronises, note: module.add_function(noter(shadow, local)) }
     }
 
-    /// Numbers the work-item, and clears the local cells.
+    /// Emits a kernel's prologue, which numbers the work-item and clears the local cells.
     pub fn start(&self, b: &mut Builder, context: Value) {
         let (group_items, in_group) = linear(b, Range::EnqueuedLocalSize, Range::LocalId);
         let (groups, group) = linear(b, Range::GroupCount, Range::GroupId);
@@ -156,7 +159,8 @@ impl Watcher {
         b.effect(Op::Barrier(MEETING), &[]);
     }
 
-    /// `place_of` gives an integer that tells a pointer from others.
+    /// Emits the calls that record an access. `place_of` gives an integer that identifies a
+    /// pointer.
     pub fn note(
         &self,
         b: &mut Builder,
@@ -166,7 +170,7 @@ impl Watcher {
         place_of: impl Fn(&mut Builder, Value) -> Value,
     ) {
         for part in &guard.parts {
-            // A volatile read is how OpenCL C 1.2 begins a loop of `atomic_cmpxchg`.
+            // In OpenCL C 1.2, a loop of `atomic_cmpxchg` begins with a volatile read.
             let is_atomic = part.kind == Kind::Atomic
                 || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
             let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT
@@ -194,6 +198,7 @@ impl Watcher {
     }
 }
 
+/// Advances the work-item's epochs for the spaces that a barrier orders.
 pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
     for (epoch, is_fenced) in [(Word::LocalEpoch, fence.local), (Word::GlobalEpoch, fence.global)] {
         let place = b.offset_imm(context, 8 * epoch as i64);
@@ -216,7 +221,7 @@ fn local_cells(b: &mut Builder, variable: VarId) -> Value {
     b.value(Op::Address(variable), &[], Type::Ptr(Space::Local))
 }
 
-/// The product of the sizes, and the number that the ids give among them.
+/// Returns the product of the sizes, and the linear index that the ids give within them.
 fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
     let sizes = ranges(b, sizes);
     let ids = ranges(b, ids);
@@ -226,7 +231,7 @@ fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
     })
 }
 
-/// In its place within a mark. Zero is left to reads.
+/// Returns a value's hash, shifted to its place in a mark. It is never zero, which reads have.
 fn hash(b: &mut Builder, value: Value) -> Value {
     let bits = b.reinterpret(value, b.ty(value).as_int());
     let bits = b.resize(bits, Type::I64, false);
@@ -252,7 +257,8 @@ fn each_cell(
     b.end_loop(&[next]);
 }
 
-/// `(context, object, offset, bytes, site, mark without its stamp, whether it writes)`
+/// Builds the function that records one access: `(context, object, offset, bytes, site, mark
+/// without its stamp, whether it writes)`.
 fn noter(shadow: Shadow, local: VarId) -> Function {
     use Type::I64;
     let mut builder = Builder::new(
@@ -327,7 +333,7 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     builder.finish()
 }
 
-/// The work-item that makes an access, with the mark for that.
+/// The work-item that makes an access, and the access's mark.
 struct Accessor {
     mark: Value,
     item: Value,
@@ -337,17 +343,17 @@ struct Accessor {
 }
 
 impl Accessor {
-    /// Leaves the mark in the cell, and gives one that it races with, or zero.
+    /// Puts the mark in the cell. Returns an earlier mark that it races with, or zero.
     fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
-        // Of two threads that each leave a mark and then look for the other's, one must see it.
+        // If two threads each leave a mark and then read the other's, one of them must see it.
         let atomic = |op| Op::Atomic { op, order: Order::Sequential, scope: MemoryScope::Device };
         let [written, read, read_within, read_beyond] =
             [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
         let none = b.constant(Type::I64, 0);
         b.begin_if(writes);
         let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
-        // A plain store must stay known behind the same work-item's atomic, since others' atomics
-        // race with it alone.
+        // A non-atomic store must stay on record after the same work-item's atomic, since other
+        // work-items' atomics race only with the store.
         let plain = b.unary(Unary::Not, before);
         let covers = b.binary(Binary::And, plain, self.mark);
         let covers = b.binary_imm(Binary::And, covers, ATOMIC);
@@ -358,12 +364,12 @@ impl Accessor {
             [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
         let mut found = none;
         for other in [before, last, within, beyond] {
-            // It does no harm that several store the same.
+            // Several work-items may store the same value without harm.
             let is_same = self.stores_the_same(b, other);
             let other = b.select(is_same, none, other);
             found = self.racing(b, other, found);
         }
-        // But that one races with another value from this work-item.
+        // Such a store is kept, since it races with a later, different value from this work-item.
         let is_same = self.stores_the_same(b, before);
         let (is_unordered, is_beyond) = self.relation(b, before);
         let is_kept = b.binary(Binary::And, is_same, is_unordered);
@@ -392,7 +398,8 @@ impl Accessor {
         b.binary(Binary::And, mark, below)
     }
 
-    /// Whether a mark is there and not ordered with this one, and whether it is another group's.
+    /// Returns whether a mark exists and is unordered with this one, and whether it is another
+    /// group's.
     fn relation(&self, b: &mut Builder, mark: Value) -> (Value, Value) {
         let item = self.item_of(b, mark);
         let in_group = b.binary(Binary::Sub, item, self.first_of_group);
@@ -412,7 +419,7 @@ impl Accessor {
         )
     }
 
-    /// The mark if it races with this one.
+    /// Returns the mark if it races with this one, and `otherwise` if not.
     fn racing(&self, b: &mut Builder, mark: Value, otherwise: Value) -> Value {
         let (is_unordered, _) = self.relation(b, mark);
         let common = b.binary(Binary::And, mark, self.mark);
@@ -432,10 +439,8 @@ impl Accessor {
         [0, 1, 2].map(|d| {
             let group_id = b.binary(Binary::URem, group, counts[d]);
             let local_id = b.binary(Binary::URem, in_group, sizes[d]);
-            (group, in_group) = (
-                b.binary(Binary::UDiv, group, counts[d]),
-                b.binary(Binary::UDiv, in_group, sizes[d]),
-            );
+            group = b.binary(Binary::UDiv, group, counts[d]);
+            in_group = b.binary(Binary::UDiv, in_group, sizes[d]);
             let before = b.binary(Binary::Mul, group_id, sizes[d]);
             [offsets[d], local_id]
                 .into_iter()

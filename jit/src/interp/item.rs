@@ -1,4 +1,4 @@
-//! One work-item, which runs from barrier to barrier on a stack of its own.
+//! One work-item, which runs from barrier to barrier on its own call stack.
 
 use smallvec::SmallVec;
 
@@ -6,9 +6,10 @@ use super::memory::from_bytes;
 use super::{Fault, Machine};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    AtomicOp, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value, eval,
+    AtomicOp, Conversion, Function, Inst, Label, Op, Pos, PrintKind, Region, Space, Type, Value,
+    arithmetic_ops, control_flow_ops, eval,
 };
-use crate::print::{self, Kind};
+use crate::print;
 
 type Bits = SmallVec<[u64; 8]>;
 
@@ -21,8 +22,9 @@ pub struct Item<'a> {
     group: [u64; 3],
     local_id: [u64; 3],
     calls: Vec<Call<'a>>,
-    /// The regions that are running, of all calls.
+    /// The open regions of all calls, innermost last.
     places: Vec<Place<'a>>,
+    /// The addresses of the live slots.
     slots: Vec<u64>,
 }
 
@@ -32,10 +34,12 @@ struct Call<'a> {
 }
 
 struct Place<'a> {
-    /// The construct or call that entered the region; `None` for the kernel's body.
+    /// The construct or call that entered the region, or `None` for the kernel's body.
     owner: Option<&'a Inst>,
     region: &'a Region,
+    /// The index of the next instruction.
     next: usize,
+    /// The number of slots that were live when the region was entered.
     first_slot: usize,
 }
 
@@ -47,12 +51,13 @@ impl<'a> Item<'a> {
         item
     }
 
-    /// Whether both wait at the same instruction, through the same calls.
+    /// Returns whether both work-items wait at the same instruction, through the same calls.
     pub fn stands_with(&self, other: &Self) -> bool {
-        let spot = |place: &Place<'_>| (std::ptr::from_ref(place.region), place.next);
-        self.places.iter().map(spot).eq(other.places.iter().map(spot))
+        let position = |place: &Place<'_>| (std::ptr::from_ref(place.region), place.next);
+        self.places.iter().map(position).eq(other.places.iter().map(position))
     }
 
+    /// Runs the work-item to its next barrier or to its end.
     pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<Stop, Diagnostic> {
         while let Some(place) = self.places.last_mut() {
             let inst = &place.region.insts[place.next];
@@ -102,7 +107,9 @@ impl<'a> Item<'a> {
             Op::Return => {
                 let call = self.leave(machine, None);
                 self.calls.pop();
-                call.inspect(|call| self.assign(&call.results, &args));
+                if let Some(call) = call {
+                    self.assign(&call.results, &args);
+                }
             }
             Op::Unreachable => return Err("`unreachable` was reached".into()),
             _ => {
@@ -113,7 +120,7 @@ impl<'a> Item<'a> {
         Ok(())
     }
 
-    /// Runs an instruction that is no control flow, and gives its result, if it has one.
+    /// Runs an instruction that is not control flow. Returns its result, or 0 if it has none.
     fn compute(
         &mut self,
         machine: &mut Machine<'a>,
@@ -131,7 +138,11 @@ impl<'a> Item<'a> {
                 let to = result_type().space();
                 if to == Some(Space::Generic) || to == memory.space(args[0]) { args[0] } else { 0 }
             }
-            Op::Slot { size, .. } => *self.slots.push_mut(memory.allocate(Space::Private, size)?),
+            Op::Slot { size, .. } => {
+                let slot = memory.allocate(Space::Private, size)?;
+                self.slots.push(slot);
+                slot
+            }
             Op::Address(variable) => machine.variables[variable.index()],
             Op::Load(access) => from_bytes(memory.access(
                 args[0],
@@ -179,7 +190,8 @@ impl<'a> Item<'a> {
                 number
             }
             Op::Print => {
-                let kind = |index| Kind::of(arg_type(index)).expect("verified to be printable");
+                let kind =
+                    |index| PrintKind::of(arg_type(index)).expect("verified to be printable");
                 let read = |(index, &bits)| {
                     kind(index).read(bits, |pointer| memory.constant_bytes(pointer))
                 };
@@ -188,14 +200,17 @@ impl<'a> Item<'a> {
                 0
             }
             Op::Enqueue(child) => {
-                machine.enqueue(child, args, space(crate::family::operand::WAIT_LIST))?
+                machine.enqueue(child, args, space(crate::ir::enqueue::operand::WAIT_LIST))?
             }
             Op::Queue(request) => machine.request(request, args)?,
             Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) | Op::Record(_) | Op::MayFault => {
                 return Err("lowered code cannot be interpreted".into());
             }
-            ref op => eval::evaluate(op, arg_type(0), result_type(), args)
-                .expect("what remains is arithmetic"),
+            arithmetic_ops!() => eval::evaluate(&inst.op, arg_type(0), result_type(), args)
+                .expect("arithmetic evaluates"),
+            control_flow_ops!() | Op::Call(_) | Op::Barrier(_) => {
+                unreachable!("`step` and `resume` run `{}`", inst.op.name())
+            }
         })
     }
 
@@ -213,8 +228,8 @@ impl<'a> Item<'a> {
         self.leave(machine, Some(label)).expect("verified to be enclosed")
     }
 
-    /// Leaves regions up to the one with this label, or else the function's body, and returns its
-    /// owner.
+    /// Leaves regions up to and including the one with this label, or the function's body for
+    /// `None`. Returns that region's owner.
     fn leave(&mut self, machine: &mut Machine<'a>, label: Option<Label>) -> Option<&'a Inst> {
         loop {
             let place = self.places.pop()?;
@@ -231,15 +246,15 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Fills the bytes with the value, then zeros, and gives the result of an instruction that has
-/// none.
+/// Fills the bytes with the value followed by zeros. Returns 0, the result of an instruction that
+/// has none.
 fn write(bytes: &mut [u8], bits: u64) -> u64 {
     let value = bits.to_le_bytes().into_iter().chain(std::iter::repeat(0));
     bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
     0
 }
 
-/// What memory holds after an atomic operation.
+/// Returns what memory holds after an atomic operation.
 fn atomic(op: AtomicOp, ty: Type, before: u64, operands: &[u64]) -> u64 {
     match (op.binary(), operands) {
         (Some(binary), _) => eval::binary(binary, ty, before, operands[0]),

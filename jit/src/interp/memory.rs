@@ -1,17 +1,19 @@
-//! The interpreter's memory: separate objects, so that no access can stray from one into another.
+//! The interpreter's memory. Objects are separate, so no access can stray from one into another.
 
 use crate::ir::Space;
 
-/// A pointer is its object's number above this many bits of offset.
+/// A pointer holds an offset in this many low bits, and its object's number above them.
 const OFFSET_BITS: u32 = 36;
 /// The offset of an object's first byte, which leaves room to point before it.
 const START: u64 = 1 << (OFFSET_BITS - 1);
 const MAX_OBJECT_BYTES: u64 = 1 << 28;
+/// The byte that fills uninitialised memory.
 const UNSPECIFIED: u8 = 0xcd;
 
 pub struct Memory {
-    /// `None` for null and for freed objects.
+    /// The objects by number. The entries of null and of freed objects are `None`.
     objects: Vec<Option<(Space, Vec<u8>)>>,
+    /// The numbers that can be reused.
     free: Vec<usize>,
 }
 
@@ -42,6 +44,7 @@ impl Memory {
         Ok((index as u64) << OFFSET_BITS | START)
     }
 
+    /// Allocates an object with these contents.
     pub fn holding(&mut self, space: Space, bytes: &[u8]) -> Result<u64, String> {
         let pointer = self.allocate(space, bytes.len() as u64)?;
         self.object(pointer).copy_from_slice(bytes);
@@ -66,7 +69,7 @@ impl Memory {
         self.objects.get(number(pointer))?.as_ref().map(|&(space, _)| space)
     }
 
-    /// All of the object that a pointer leads into, or nothing.
+    /// Returns the whole object that a pointer points into, or an empty slice if there is none.
     pub fn object(&mut self, pointer: u64) -> &mut [u8] {
         self.objects
             .get_mut(number(pointer))
@@ -74,7 +77,7 @@ impl Memory {
             .map_or(&mut [], |(_, bytes)| bytes)
     }
 
-    /// The rest of the constant object that a pointer leads into.
+    /// Returns the bytes from a pointer to the end of its object, if that is constant.
     pub fn constant_bytes(&self, pointer: u64) -> Option<&[u8]> {
         let (_, bytes) = self
             .objects
@@ -84,7 +87,8 @@ impl Memory {
         bytes.get((pointer % (1 << OFFSET_BITS)).checked_sub(START)? as usize..)
     }
 
-    /// The bytes behind a pointer whose type names the space `typed`.
+    /// Returns the bytes of an access through a pointer whose type has the space `typed`, or the
+    /// reason why the access is invalid.
     pub fn access(
         &mut self,
         pointer: u64,

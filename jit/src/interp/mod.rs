@@ -1,10 +1,10 @@
-//! The interpreter: the reference for what IR means, before the lowering of launches.
+//! The interpreter, which is the reference for the meaning of IR before the launch ABI is applied.
 //!
-//! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong
-//! space is an error, as is a barrier that not all of a group reach. Memory that starts unspecified
-//! holds a pattern, and never zeros.
+//! It is strict where devices are lenient. An access that is out of range, misaligned or in the
+//! wrong space is an error, as is a barrier that only part of a group reaches. Uninitialised memory
+//! holds a pattern, never zeros.
 
-mod family;
+mod device_enqueue;
 mod item;
 mod memory;
 
@@ -15,9 +15,9 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, FaultKind, Kernel, Module, ParamKind, Range, Space, Verified};
 
 pub enum Argument {
-    /// Holds what the kernel left there, once it has run.
+    /// A buffer's contents, which the launch updates.
     Buffer(Vec<u8>),
-    /// The buffer of an earlier argument, again.
+    /// The same buffer as the earlier argument with this index.
     SameAs(usize),
     Value(Vec<u8>),
     /// This many bytes of local memory.
@@ -29,14 +29,14 @@ pub struct Launch {
     pub dimensions: u8,
     pub offset: [u64; 3],
     pub global: [u64; 3],
-    /// The last group of a dimension is smaller if this does not divide `global`.
+    /// The group size. The last group of a dimension is smaller if this does not divide `global`.
     pub local: [u64; 3],
-    /// The instructions that may run before the launch counts as endless.
+    /// The number of instructions that may run before the launch counts as endless.
     pub fuel: u64,
 }
 
 impl Launch {
-    /// From one to three sizes each.
+    /// Returns a launch with these global and local sizes, in one to three dimensions.
     pub fn new(global: &[u64], local: &[u64]) -> Self {
         let pad =
             |sizes: &[u64]| [0, 1, 2].map(|dimension| sizes.get(dimension).copied().unwrap_or(1));
@@ -72,7 +72,7 @@ impl Launch {
     }
 }
 
-/// What the first `fault` instruction of a launch reported.
+/// The report of a launch's first `fault` instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -80,14 +80,14 @@ pub struct Fault {
     pub operands: [u64; 2],
 }
 
-/// What a launch tells the host, besides its buffers.
+/// The results of a launch, other than its buffers.
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub fault: Option<Fault>,
     pub printed: Vec<u8>,
 }
 
-/// What the work-items of a launch share.
+/// The state that the work-items of a launch share.
 struct Machine<'a> {
     module: &'a Module,
     launch: Launch,
@@ -98,7 +98,7 @@ struct Machine<'a> {
     params: Vec<u64>,
     outcome: Outcome,
     string_pieces: crate::print::Pieces,
-    family: family::Family,
+    queue: device_enqueue::ChildQueue,
 }
 
 /// Runs a launch to its end, with the program's variables at their initial values.
@@ -120,7 +120,7 @@ pub fn run(
         params: Vec::new(),
         outcome: Outcome::default(),
         string_pieces: Default::default(),
-        family: Default::default(),
+        queue: Default::default(),
     };
     machine
         .place_variables()
@@ -136,6 +136,7 @@ pub fn run(
     Ok(machine.outcome)
 }
 
+/// Returns all coordinates within these sizes, with x changing fastest.
 fn points([x, y, z]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
     (0..x * y * z).map(move |index| [index % x, index / x % y, index / x / y])
 }

@@ -1,24 +1,25 @@
-//! Writes instructions through flat begin and end calls, for front ends and for lowerings.
+//! The IR builder, for front ends and lowerings. Constructs are written with flat begin and end
+//! calls.
 
 use std::mem::take;
 
 use super::{
-    Access, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label, Op, Pos, Region,
-    Space, Type, Unary, Value, ValueMap, Values,
+    Access, AtomicOp, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label,
+    MemoryScope, Op, Order, Pos, Region, Space, Type, Unary, Value, ValueMap, Values,
 };
 
-/// Code after a terminator is dropped until its region ends, so a caller need not know what is
-/// reachable.
+/// Appends instructions to a function. Code after a terminator is dropped until its region ends, so
+/// callers need not track what is reachable.
 pub struct Builder {
     pub function: Function,
-    /// Given to the instructions that follow.
+    /// The source position that new instructions get.
     pub pos: Pos,
     /// The function's body, then the current region of each open construct.
     regions: Vec<OpenRegion>,
     constructs: Vec<OpenConstruct>,
 }
 
-/// A region that is still open, to put slots in.
+/// Names a region that is still open, so that slots can be added to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Scope(usize);
 
@@ -29,10 +30,13 @@ struct OpenRegion {
 
 struct OpenConstruct {
     inst: Inst,
-    /// Taken from the first `break`, reachable or not.
+    /// The types that the first `break` passes, whether it is reachable or not.
     result_types: Option<Vec<Type>>,
+    /// Whether a reachable `break` leaves the construct.
     is_left: bool,
+    /// For a switch, each case value with the index of its region.
     cases: Vec<(u64, u32)>,
+    /// For a switch, the index of the default region.
     default: Option<usize>,
 }
 
@@ -59,10 +63,10 @@ impl Builder {
         self.function
     }
 
-    /// The frame of a lowering: offers every instruction, in order and with its operands already
-    /// replaced, to `lower`. That may write code, which lands before the instruction, and change
-    /// the instruction. If it returns values, they replace the results, and the instruction goes. A
-    /// construct is offered before its contents.
+    /// Rewrites a function by calling `lower` on every instruction in order, with its operands
+    /// already replaced. `lower` may write code, which goes before the instruction, and may change
+    /// the instruction. If it returns values, they replace the results and the instruction is
+    /// deleted. A construct is visited before its contents.
     pub fn rewrite(
         function: &mut Function,
         lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>,
@@ -103,7 +107,7 @@ impl Builder {
         self.regions[0].region.params[index]
     }
 
-    /// Gives the function one more parameter.
+    /// Appends a parameter to the function, and returns it.
     pub fn add_param(&mut self, ty: Type) -> Value {
         let value = self.function.new_value(ty);
         self.regions[0].region.params.push(value);
@@ -118,7 +122,7 @@ impl Builder {
         self.regions.last().is_some_and(|open| open.reachable)
     }
 
-    /// How many constructs are open.
+    /// Returns the number of open constructs.
     pub fn depth(&self) -> usize {
         self.constructs.len()
     }
@@ -127,7 +131,7 @@ impl Builder {
         &mut self.regions.last_mut().expect("the body is open").region
     }
 
-    /// Appends a whole instruction.
+    /// Appends an instruction, unless the current position is unreachable.
     pub fn push(&mut self, inst: Inst) {
         let open = self.regions.last_mut().expect("the body is open");
         if open.reachable {
@@ -156,12 +160,9 @@ impl Builder {
         self.constant(ty, value as u64)
     }
 
-    /// The nearest f32 or f64.
+    /// Returns the constant of the float type `ty` that is nearest to `value`.
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
-        self.constant(
-            ty,
-            if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() },
-        )
+        self.constant(ty, ty.expect_float().encode(value))
     }
 
     pub fn bool(&mut self, value: bool) -> Value {
@@ -176,7 +177,7 @@ impl Builder {
         self.value(Op::binary(op), &[a, b], self.ty(a))
     }
 
-    /// With a constant of `a`'s type on the right.
+    /// Appends `op(a, bits)`, where the constant has the type of `a`.
     pub fn binary_imm(&mut self, op: Binary, a: Value, bits: u64) -> Value {
         let b = self.constant(self.ty(a), bits);
         self.binary(op, a, b)
@@ -186,7 +187,7 @@ impl Builder {
         self.value(Op::Compare(op), &[a, b], Type::Bool)
     }
 
-    /// With a constant of `a`'s type on the right.
+    /// Appends a comparison of `a` with a constant of its type.
     pub fn compare_imm(&mut self, op: Compare, a: Value, bits: u64) -> Value {
         let b = self.constant(self.ty(a), bits);
         self.compare(op, a, b)
@@ -196,7 +197,7 @@ impl Builder {
         self.value(Op::Select, &[condition, if_true, if_false], self.ty(if_true))
     }
 
-    /// Nothing, if the value has that type already.
+    /// Converts a value, unless it has the type `to` already.
     pub fn convert(&mut self, conversion: Conversion, value: Value, to: Type) -> Value {
         if self.ty(value) == to { value } else { self.value(Op::Convert(conversion), &[value], to) }
     }
@@ -211,7 +212,7 @@ impl Builder {
         self.convert(conversion, value, to)
     }
 
-    /// What storing the value and loading another type of the same size would give.
+    /// Reinterprets a value's bits as another type of the same size, as a store and a load would.
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
         let from = self.ty(value);
         if from == to {
@@ -237,17 +238,23 @@ impl Builder {
         self.offset(pointer, bytes)
     }
 
-    /// A naturally aligned load.
+    /// Appends a naturally aligned load.
     pub fn load(&mut self, pointer: Value, ty: Type) -> Value {
         self.value(Op::Load(Access::aligned(ty.bytes())), &[pointer], ty)
     }
 
-    /// A naturally aligned store.
+    /// Appends a naturally aligned store.
     pub fn store(&mut self, pointer: Value, value: Value) {
         self.effect(Op::Store(Access::aligned(self.ty(value).bytes())), &[pointer, value]);
     }
 
-    /// The current region.
+    /// Appends a relaxed atomic on an i32, with the scope of the device.
+    pub fn relaxed_atomic(&mut self, op: AtomicOp, args: &[Value]) -> Value {
+        let op = Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device };
+        self.value(op, args, Type::I32)
+    }
+
+    /// Returns a handle to the current region.
     pub fn scope(&self) -> Scope {
         Scope(self.regions.len() - 1)
     }
@@ -256,7 +263,7 @@ impl Builder {
         self.slot_in(self.scope(), size, align)
     }
 
-    /// A slot that lives as long as an enclosing region. The narrower the region, the less work for
+    /// Adds a slot that lives as long as an enclosing region. A narrower region makes less work for
     /// the passes.
     pub fn slot_in(&mut self, scope: Scope, size: u64, align: u32) -> Value {
         let result = self.function.new_value(Type::Ptr(Space::Private));
@@ -277,14 +284,15 @@ impl Builder {
         self.effect(Op::Return, values);
     }
 
-    /// Leaves a construct that this builder has open.
+    /// Appends a `break` from a construct that this builder has open.
     pub fn break_to(&mut self, label: Label, values: &[Value]) {
         let reachable = self.is_reachable();
         let construct =
             self.constructs.iter_mut().rfind(|open| open.inst.op.label() == Some(label));
         let construct = construct.expect("the label is open");
         construct.is_left |= reachable;
-        // An unreachable end of a region often has no values to give.
+        // An unreachable end of a region often passes no values, so a later break may set the
+        // types.
         if construct.result_types.as_ref().is_none_or(Vec::is_empty) {
             construct.result_types =
                 Some(values.iter().map(|&value| self.function.ty(value)).collect());
@@ -296,7 +304,8 @@ impl Builder {
         self.effect(Op::Continue(label), values);
     }
 
-    /// Closed by [`Builder::end`], after a [`Builder::begin_else`] if it has results.
+    /// Opens an `if`. [`Builder::end`] closes it, after a [`Builder::begin_else`] if it has
+    /// results.
     pub fn begin_if(&mut self, condition: Value) -> Label {
         let label = self.begin(Op::If, &[condition]);
         self.open(Values::new(), self.is_reachable());
@@ -309,14 +318,14 @@ impl Builder {
         self.open(Values::new(), self.is_reachable());
     }
 
-    /// Closed by [`Builder::end`].
+    /// Opens a block, which [`Builder::end`] closes.
     pub fn begin_block(&mut self) -> Label {
         let label = self.begin(Op::Block, &[]);
         self.open(Values::new(), self.is_reachable());
         label
     }
 
-    /// Returns the loop's parameters too. Closed by [`Builder::end_loop`].
+    /// Opens a loop, and returns its label and its parameters. [`Builder::end_loop`] closes it.
     pub fn begin_loop(&mut self, first: &[Value]) -> (Label, Values) {
         let label = self.begin(Op::Loop, first);
         let params: Values =
@@ -325,15 +334,15 @@ impl Builder {
         (label, params)
     }
 
-    /// Goes round again with `next`, and returns the loop's results.
+    /// Closes a loop with a `continue` that passes `next`, and returns the loop's results.
     pub fn end_loop(&mut self, next: &[Value]) -> Values {
         let label = self.innermost_label();
         self.continue_to(label, next);
         self.end(&[])
     }
 
-    /// Opens a switch and its first region; `None` makes that the default one. Closed by
-    /// [`Builder::end`].
+    /// Opens a switch and its first region, which is the default region if `first` is `None`.
+    /// [`Builder::end`] closes the switch.
     pub fn begin_switch(&mut self, selector: Value, first: Option<&[u64]>) -> Label {
         let label = self.begin(|label| Op::Switch { label, cases: Box::default() }, &[selector]);
         self.open_case(first);

@@ -1,23 +1,17 @@
-//! The meaning of arithmetic, on bits. The interpreter and constant folding share it, so they
-//! cannot disagree.
+//! Evaluates arithmetic on bits. The interpreter and constant folding both use it, so they cannot
+//! disagree.
 
-use super::{Binary, Compare, Conversion, Op, Quick, Type, Unary};
+use super::{Binary, Compare, Conversion, FloatFormat, Op, Quick, Type, Unary};
 
-/// The result of an arithmetic instruction whose first operand has type `from`; `None` for any
-/// other instruction, and for conversions between spaces. Pointers count as their integers.
+/// Returns the result of an arithmetic instruction whose first operand has the type `from`. Returns
+/// `None` for any other instruction, and for `space_cast`. Pointers count as integers.
 pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
     let bits = match (op, args) {
         (&Op::Unary(op), &[a]) => unary(op, from, a),
         (&Op::Binary { op, .. }, &[a, b]) => binary(op, from, a, b),
         (&Op::Compare(op), &[a, b]) => u64::from(compare(op, from, a, b)),
         (&Op::Convert(conversion), &[a]) => convert(conversion, from, to, a)?,
-        (Op::Fma | Op::MulAdd, &[a, b, c]) if from == Type::F32 => {
-            let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
-            u64::from(a.mul_add(b, c).to_bits())
-        }
-        (Op::Fma | Op::MulAdd, &[a, b, c]) => {
-            float(from, a).mul_add(float(from, b), float(from, c)).to_bits()
-        }
+        (Op::Fma | Op::MulAdd, &[a, b, c]) => fma(from.expect_float(), [a, b, c]),
         (&Op::Quick(op), &[a, ref more @ ..]) => quick(op, a, more.first().copied().unwrap_or(0)),
         (Op::Select, &[condition, a, b]) => [b, a][condition as usize],
         _ => return None,
@@ -25,15 +19,40 @@ pub fn evaluate(op: &Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
     Some(bits & to.mask())
 }
 
-/// An f32 or f64 constant as a number.
+/// Returns the number that a constant of a float type stands for.
 pub fn float(ty: Type, bits: u64) -> f64 {
-    if ty == Type::F32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits) }
+    ty.expect_float().decode(bits)
 }
 
-/// An f64 has more than twice the digits of an f32, so one basic operation rounded through it is
-/// rounded correctly.
+/// Rounds the result of one basic operation, which was computed in f64, to the type.
 fn float_bits(ty: Type, value: f64) -> u64 {
-    if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
+    let format = ty.expect_float();
+    match format {
+        // An f64 has more than twice the digits of an f32, so rounding twice does no harm.
+        FloatFormat::F32 | FloatFormat::F64 => format.encode(value),
+    }
+}
+
+/// Computes `a * b + c` in the format itself, since going through f64 would round twice.
+fn fma(format: FloatFormat, operands: [u64; 3]) -> u64 {
+    match format {
+        FloatFormat::F32 => {
+            let [a, b, c] = operands.map(|bits| f32::from_bits(bits as u32));
+            a.mul_add(b, c).to_bits().into()
+        }
+        FloatFormat::F64 => {
+            let [a, b, c] = operands.map(f64::from_bits);
+            a.mul_add(b, c).to_bits()
+        }
+    }
+}
+
+/// Rounds an integer straight to the format, since going through f64 would round twice.
+fn int_to_float(format: FloatFormat, value: i128) -> u64 {
+    match format {
+        FloatFormat::F32 => (value as f32).to_bits().into(),
+        FloatFormat::F64 => (value as f64).to_bits(),
+    }
 }
 
 fn unary(op: Unary, ty: Type, a: u64) -> u64 {
@@ -68,7 +87,7 @@ fn quick(op: Quick, a: u64, b: u64) -> u64 {
     float_bits(Type::F32, exact)
 }
 
-/// The result may have bits beyond the type's.
+/// Evaluates a binary operation. The result may have bits set beyond the type's width.
 pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
     let signed_a = ty.signed(a);
     let signed_b = ty.signed(b);
@@ -100,7 +119,7 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::FSub => through(|a, b| a - b),
         Binary::FMul => through(|a, b| a * b),
         Binary::FDiv => through(|a, b| a / b),
-        // Spelled out, because `f64::min` may differ by platform on signalling NaNs.
+        // `f64::min` is not used, because its result for signalling NaNs differs by platform.
         Binary::FMin => through(|a, b| if b < a || a.is_nan() { b } else { a }),
         Binary::FMax => through(|a, b| if b > a || a.is_nan() { b } else { a }),
     }
@@ -129,11 +148,8 @@ fn convert(conversion: Conversion, from: Type, to: Type, a: u64) -> Option<u64> 
         SignExtend => from.signed(a) as u64,
         FloatToSigned => (float(from, a) as i64).clamp(-highest - 1, highest) as u64,
         FloatToUnsigned => (float(from, a) as u64).min(to.mask()),
-        // Straight to f32: through an f64, 64-bit integers would round twice.
-        SignedToFloat if to == Type::F32 => u64::from((from.signed(a) as f32).to_bits()),
-        UnsignedToFloat if to == Type::F32 => u64::from((a as f32).to_bits()),
-        SignedToFloat => (from.signed(a) as f64).to_bits(),
-        UnsignedToFloat => (a as f64).to_bits(),
+        SignedToFloat => int_to_float(to.expect_float(), from.signed(a).into()),
+        UnsignedToFloat => int_to_float(to.expect_float(), a.into()),
         FloatResize => float_bits(to, float(from, a)),
         FromHalf => float_bits(to, half_value(a as u16)),
         ToHalf => half_bits(float(from, a)).into(),
@@ -141,7 +157,7 @@ fn convert(conversion: Conversion, from: Type, to: Type, a: u64) -> Option<u64> 
     })
 }
 
-/// The nearest `half`.
+/// Returns the bits of the 16-bit float that is nearest to `value`.
 pub fn half_bits(value: f64) -> u16 {
     let sign = u16::from(value.is_sign_negative()) << 15;
     if value.is_nan() {
@@ -153,6 +169,7 @@ pub fn half_bits(value: f64) -> u16 {
     sign | (((exponent + 14) as u16) * 1024 + steps)
 }
 
+/// Returns the number that the bits of a 16-bit float stand for.
 pub fn half_value(bits: u16) -> f64 {
     let fraction = f64::from(bits & 1023);
     let size = match i32::from(bits >> 10 & 31) {

@@ -1,13 +1,13 @@
-//! The bytes that a cache key is made from.
+//! Serialises a module for the cache's keys.
 
 use std::hash::{Hash, Hasher};
 
 use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
 
-/// It differs between any two modules that differ in more than their positions, the numbers of
-/// their values and labels, and the names of their files and of their parameters' types. So the
-/// text form has its module's. Positions and files count too where the module [keeps its
-/// lines](Module::keeps_lines). It is the same only within one build of the compiler.
+/// Returns bytes that identify a module within one build of the compiler. They leave out source
+/// positions, the numbering of values and labels, file names and the names of parameter types, so a
+/// module and its parsed text have the same fingerprint. Positions and files do count if the module
+/// [keeps its lines](Module::keeps_lines) or is checked.
 pub fn fingerprint(module: &Module) -> Vec<u8> {
     let mut bytes = Bytes(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
@@ -30,10 +30,10 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
             &kernel.signature;
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
             .hash(&mut bytes);
-        // A Rust type's name holds that of its crate, and changes with rustc.
+        // A Rust type's name includes its crate's, and changes between versions of rustc.
         params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
     }
-    // Such code comes with positions, for a profiler or for its own reports.
+    // Such code includes source positions, for a profiler or for its own reports.
     if module.keeps_lines || module.checks.are_on() {
         (module.keeps_lines.then_some(&module.files), module.checks, &module.slot_names)
             .hash(&mut bytes);
@@ -78,7 +78,9 @@ impl Writer<'_> {
         region.insts.len().hash(self.bytes);
         for inst in &region.insts {
             let mut op = inst.op.clone();
-            op.label_mut().into_iter().for_each(|label| label.0 = self.labels.of(label.index()));
+            if let Some(label) = op.label_mut() {
+                label.0 = self.labels.of(label.index());
+            }
             (op, inst.regions.len()).hash(self.bytes);
             self.values(&inst.args);
             self.values(&inst.results);
@@ -96,6 +98,7 @@ impl Writer<'_> {
     }
 }
 
+/// A hasher that only collects its input.
 struct Bytes(Vec<u8>);
 
 impl Hasher for Bytes {
@@ -103,7 +106,7 @@ impl Hasher for Bytes {
         self.0.extend_from_slice(bytes);
     }
 
-    /// Lengths and variants are nearly always small.
+    /// Writes one byte where it can, since lengths and discriminants are nearly always small.
     fn write_usize(&mut self, number: usize) {
         if number < 255 {
             self.0.push(number as u8);

@@ -3,6 +3,9 @@
 //! Code that depends on a format either computes from these facts or matches on [`FloatFormat`]
 //! without a wildcard. A new format then fails to compile wherever it needs a decision.
 
+use petrary_target::FloatFeatures;
+use petrary_target::target::SpirVTarget;
+
 use super::Type;
 
 /// A binary floating-point format: a sign bit, a biased exponent and a mantissa, as in IEEE 754.
@@ -21,6 +24,9 @@ struct FloatFacts {
 }
 
 impl FloatFormat {
+    /// Every format. Add a new one here when you give it its facts.
+    pub const ALL: &[Self] = &[Self::F32, Self::F64];
+
     #[inline]
     const fn facts(self) -> FloatFacts {
         match self {
@@ -85,6 +91,14 @@ impl FloatFormat {
             && self.mantissa_bits() >= other.mantissa_bits()
     }
 
+    /// Returns what a Vulkan device offers for this format.
+    pub fn spirv_features(self, target: &SpirVTarget) -> FloatFeatures {
+        match self {
+            Self::F32 => target.f32,
+            Self::F64 => target.f64,
+        }
+    }
+
     /// Returns the bits of the number in this format that is nearest to `value`.
     pub fn encode(self, value: f64) -> u64 {
         match self {
@@ -130,7 +144,7 @@ mod tests {
 
     #[test]
     fn the_facts_agree_with_the_encodings() {
-        for format in [FloatFormat::F32, FloatFormat::F64] {
+        for &format in FloatFormat::ALL {
             assert_eq!(format.ty().expect_float(), format);
             assert_eq!([format.ty().bits(), format.int_type().bits()], [format.bits(); 2]);
             let one = (format.exponent_bias() as u64) << format.mantissa_bits();

@@ -1,9 +1,9 @@
-//! Functions: a tree of regions and instructions, beside a table of values.
+//! Functions: a tree of regions and instructions, with a table of values.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Op, Pos, Type, handle, named};
+use super::{FloatFormat, Op, Pos, Type, handle, named};
 
 handle! {
     /// A constant, a parameter or a result, within one function.
@@ -17,26 +17,28 @@ handle! {
 
 pub type Values = SmallVec<[Value; 4]>;
 
+/// An instruction.
 #[derive(Clone, Debug)]
 pub struct Inst {
     pub op: Op,
     pub args: Values,
     pub results: Values,
-    /// Empty but for constructs.
+    /// The regions of a construct. Other instructions have none.
     pub regions: Vec<Region>,
     pub pos: Pos,
 }
 
+/// A list of instructions that ends in a terminator.
 #[derive(Clone, Debug, Default)]
 pub struct Region {
-    /// Empty but for the body of a loop or function.
+    /// The parameters of a loop's or a function's body. Other regions have none.
     pub params: Values,
     pub insts: Vec<Inst>,
 }
 
 named! {
-    /// The source's wish.
-    Inlining {
+    /// The inlining that the source asks for.
+    pub enum Inlining {
         Auto = "auto",
         Always = "inline",
         Never = "noinline",
@@ -45,19 +47,21 @@ named! {
 
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// For people; it need not be unique, nor valid in any language.
+    /// The name for messages and listings. It need not be unique, nor valid in any language.
     pub name: String,
     pub results: Vec<Type>,
     pub body: Region,
     pub inlining: Inlining,
     pub pos: Pos,
+    /// By value, its type, and its bits if it is a constant.
     values: Vec<(Type, Option<u64>)>,
     constants: FxHashMap<(Type, u64), Value>,
+    /// The number of labels.
     labels: u32,
 }
 
 impl Function {
-    /// A function with no parameters, no results and, so far, no body.
+    /// Returns a function with no parameters, no results and an empty body.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -75,7 +79,7 @@ impl Function {
         &self.body.params
     }
 
-    /// A value that the caller is about to define.
+    /// Creates a value, which the caller must then define.
     pub fn new_value(&mut self, ty: Type) -> Value {
         self.values.push((ty, None));
         Value::new(self.values.len() - 1)
@@ -86,7 +90,8 @@ impl Function {
         Label(self.labels - 1)
     }
 
-    /// The one value for these bits, cut to the type's width. The only constant pointer is null.
+    /// Returns the unique value for these bits, truncated to the type's width. The only valid
+    /// constant pointer is null.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
         *self.constants.entry((ty, bits)).or_insert_with(|| {
@@ -100,12 +105,30 @@ impl Function {
         self.values[value.index()].0
     }
 
-    /// What a load, a store or an atomic moves.
+    /// Returns the type that a load, a store or an atomic accesses.
     pub fn accessed_type(&self, inst: &Inst) -> Type {
         self.ty(inst.args.get(1).copied().unwrap_or_else(|| inst.result()))
     }
 
-    /// Changes the type of a value that is no constant.
+    /// Calls `visit` with the format of each float that the function takes, returns or computes
+    /// with.
+    pub fn visit_float_formats(&self, mut visit: impl FnMut(FloatFormat)) {
+        let mut visit_type = |ty: Type| {
+            if let Some(format) = ty.float_format() {
+                visit(format);
+            }
+        };
+        for ty in self.params().iter().map(|&param| self.ty(param)).chain(self.results.clone()) {
+            visit_type(ty);
+        }
+        self.body.walk(&mut |inst| {
+            for &value in inst.args.iter().chain(&inst.results) {
+                visit_type(self.ty(value));
+            }
+        });
+    }
+
+    /// Changes the type of a value that is not a constant.
     pub fn retype(&mut self, value: Value, ty: Type) {
         debug_assert!(self.as_constant(value).is_none());
         self.values[value.index()].0 = ty;
@@ -116,12 +139,12 @@ impl Function {
         self.values[value.index()].1
     }
 
-    /// The size of a side table for values. Not all of them are still in use.
+    /// Returns the size of a side table for values. Some of the values may no longer be in use.
     pub fn value_count(&self) -> usize {
         self.values.len()
     }
 
-    /// The size of a side table for labels.
+    /// Returns the size of a side table for labels.
     pub fn label_count(&self) -> usize {
         self.labels as usize
     }
@@ -138,7 +161,7 @@ impl Inst {
         }
     }
 
-    /// The first result.
+    /// Returns the first result.
     #[inline]
     pub fn result(&self) -> Value {
         self.results[0]
@@ -169,7 +192,7 @@ impl Region {
         }
     }
 
-    /// How deep its constructs nest.
+    /// Returns how deeply the region's constructs nest.
     pub fn depth(&self) -> usize {
         self.insts
             .iter()
@@ -179,7 +202,7 @@ impl Region {
             .unwrap_or(0)
     }
 
-    /// Whether any instruction, at any depth, passes the test.
+    /// Returns whether any instruction, at any depth, passes the test.
     pub fn any(&self, test: &mut impl FnMut(&Inst) -> bool) -> bool {
         self.insts
             .iter()
@@ -187,7 +210,7 @@ impl Region {
     }
 }
 
-/// Replacements for values; any other stands for itself.
+/// A substitution of values. A value without an entry maps to itself.
 #[derive(Default)]
 pub struct ValueMap(Vec<Option<Value>>);
 

@@ -1,4 +1,5 @@
-//! Kernels: the functions that a host launches, and what it must know to pass them arguments.
+//! Kernels: the functions that a host launches, and the signatures that tell it how to pass
+//! arguments.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +8,8 @@ use super::{FuncId, Space, Type, named};
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub signature: Signature,
-    /// It has one parameter of [`ParamKind::ty`] for each of the signature's, and no results.
+    /// The kernel's function. It has a parameter of type [`ParamKind::ty`] for each of the
+    /// signature's, and no results.
     pub function: FuncId,
 }
 
@@ -18,7 +20,7 @@ pub struct Signature {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the last group in a dimension may be smaller than the others.
     pub non_uniform_groups: bool,
-    /// Attributes that have no effect and that a host can ask about. The text form leaves them out.
+    /// Attributes that have no effect, but that a host can query. The text form omits them.
     pub hints: Vec<String>,
 }
 
@@ -40,8 +42,8 @@ pub enum ParamKind {
 }
 
 impl ParamKind {
-    /// The type of the function's parameter. A vector or struct arrives as a constant pointer to
-    /// its bytes.
+    /// Returns the type of the function's parameter. A vector or struct arrives as a constant
+    /// pointer to its bytes.
     pub fn ty(self) -> Type {
         match self {
             Self::Buffer(space, _) => Type::Ptr(space),
@@ -64,7 +66,7 @@ pub enum Element {
 impl Element {
     pub fn size(self) -> u64 {
         match self {
-            // A vector of three takes the room of four.
+            // A vector of three lanes has the size of one of four.
             Self::Numbers(number, lanes) => {
                 u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two())
             }
@@ -81,8 +83,8 @@ impl Element {
 }
 
 named! {
-    /// A scalar type with its sign.
-    Number {
+    /// A scalar type as a host sees it, with its signedness.
+    pub enum Number {
         I8 = "i8",
         U8 = "u8",
         I16 = "i16",
@@ -91,7 +93,7 @@ named! {
         U32 = "u32",
         I64 = "i64",
         U64 = "u64",
-        /// Held as its 16 bits.
+        /// A 16-bit float, which the IR holds as an i16.
         F16 = "f16",
         F32 = "f32",
         F64 = "f64",

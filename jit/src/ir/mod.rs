@@ -17,19 +17,24 @@
 //!   An offset never leads to another object.
 //! - **Arithmetic is fully defined**, and never traps: see each operation. Memory is little-endian.
 //! - **Calls** are real, and never recursive.
-//! - **Work-items meet** at a barrier when all of a group reach it in the same round of every
-//!   enclosing loop and through the same calls. No pass changes who meets.
+//! - **Work-items synchronise** at a barrier when the whole group reaches it in the same iteration
+//!   of every enclosing loop and through the same calls. No pass changes which work-items do.
 //!
-//! [`verify`] checks these rules, [`text`] is the form to read and write, and [`crate::interp`] is
-//! the reference for what they mean.
+//! [`verify`] checks these rules, [`text`] reads and prints the IR, and [`crate::interp`] is the
+//! reference for its meaning. [`Op`] documents each operation, and [`Op::properties`] is the table
+//! of what passes may do with it.
 
 mod builder;
+pub mod call_graph;
+pub mod enqueue;
 pub mod eval;
 mod fingerprint;
 mod float_format;
 mod function;
 mod kernel;
 mod op;
+mod print_kind;
+mod properties;
 mod renumber;
 pub mod text;
 mod types;
@@ -41,14 +46,19 @@ pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
-    Access, AtomicOp, Binary, Compare, Conversion, Effect, FaultKind, Fence, Hardware, MemoryScope,
-    Op, Order, Quick, Range, Record, Request, Unary,
+    Access, AtomicOp, Binary, Compare, Conversion, FaultKind, Fence, Hardware, MemoryScope, Op,
+    Order, Quick, Range, Record, Request, Unary,
+};
+use petrary_target::fault::Checks;
+pub use print_kind::PrintKind;
+pub use properties::{Effect, Motion, OpProperties, Stages, Variance};
+pub(crate) use properties::{
+    arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops, memory_ops,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};
 pub use verify::{Invalid, Verified, verify};
 
-use crate::checks::{Checks, Legend};
 use crate::diagnostic::Location;
 
 /// Defines a 32-bit index into a table.
@@ -75,9 +85,13 @@ use handle;
 
 /// Defines an enum whose variants have names in the text form.
 macro_rules! named {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+    (
+        $(#[$doc:meta])*
+        pub enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }
+    ) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum $name { $($(#[$variant_doc])* $variant,)* }
 
         impl $name {
@@ -115,24 +129,22 @@ handle! {
 pub struct Module {
     /// The names of the source files, for [`Pos::file`].
     pub files: Vec<String>,
-    /// Whether the code names the positions of its instructions. It comes from a build option, and
-    /// has no text form.
+    /// Whether the generated code carries source positions. A build option sets this, and the text
+    /// form omits it.
     pub keeps_lines: bool,
     /// Whether `fdiv` of f32 may err by 2.5 ulp and `sqrt` by 3, as OpenCL C allows.
     pub loose_division: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,
-    /// What [`Op::Enqueue`] launches. A child's parameters are scalars, pointers to global or
-    /// constant memory, which stay within the arguments and variables that the host's launch has,
-    /// and local memory.
+    /// The kernels that [`Op::Enqueue`] launches. A child's parameters are scalars, local memory,
+    /// and global or constant pointers into the arguments and variables of the root's launch.
     pub children: Vec<Kernel>,
-    /// The text form leaves out these and what follows.
+    /// The checks that are requested. The text form omits them.
     pub checks: Checks,
-    /// For reports: the names of the arrays and structs whose slots stand at these places.
+    /// The names of the arrays and structs whose slots have these positions, for the reports of
+    /// checks. The text form omits them.
     pub slot_names: Vec<(Pos, String)>,
-    /// Grows as checks are added.
-    pub legend: Legend,
 }
 
 /// Memory outside any function: one object per group if `local`, one per program if `constant` or
@@ -141,13 +153,14 @@ pub struct Module {
 pub struct Variable {
     pub name: String,
     pub space: Space,
-    /// `None` is for the one local variable, made by lowering, whose size each launch chooses.
+    /// The size in bytes. `None` marks the one local variable, made by lowering, whose size each
+    /// launch chooses.
     pub size: Option<u64>,
     pub align: u32,
-    /// The first bytes; the rest are zero. Local variables have none, and start with unspecified
-    /// contents.
+    /// The initial value's first bytes; the rest are zero. Local variables have none, and start
+    /// with unspecified contents.
     pub bytes: Vec<u8>,
-    /// Pointers that stand in place of eight of the bytes.
+    /// The pointers in the initial value, each of which replaces eight bytes.
     pub pointers: Vec<StoredPointer>,
     pub pos: Pos,
 }
@@ -161,7 +174,7 @@ pub struct StoredPointer {
     pub addend: i64,
 }
 
-/// A place in the source. Line 0, the default, is no place.
+/// A position in the source. Line 0, the default, means that there is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pos {
     pub file: u32,
@@ -170,13 +183,19 @@ pub struct Pos {
 }
 
 impl Module {
-    /// The kernels, and then the children.
+    /// Returns the kernels, followed by the children.
     pub fn entries(&self) -> impl Iterator<Item = &Kernel> {
         self.kernels.iter().chain(&self.children)
     }
 
     pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
         self.kernels.iter_mut().chain(&mut self.children)
+    }
+
+    /// Returns whether any function has a `fault` instruction.
+    pub fn has_faults(&self) -> bool {
+        let mut is_fault = |inst: &Inst| matches!(inst.op, Op::Fault { .. });
+        self.functions.iter().any(|function| function.body.any(&mut is_fault))
     }
 
     pub fn add_function(&mut self, function: Function) -> FuncId {
@@ -189,7 +208,7 @@ impl Module {
         VarId::new(self.variables.len() - 1)
     }
 
-    /// The number of a source file, which is added if it is new.
+    /// Returns the number of a source file, and adds the file if it is new.
     pub fn file(&mut self, name: &str) -> u32 {
         let index = self.files.iter().position(|file| file == name).unwrap_or_else(|| {
             self.files.push(name.to_owned());
@@ -198,8 +217,12 @@ impl Module {
         index as u32
     }
 
+    /// Returns the location for a diagnostic, or `None` if there is no position.
     pub fn location(&self, pos: Pos) -> Option<Location> {
-        let file = self.files.get(pos.file as usize).filter(|_| pos.line != 0)?;
+        if pos.line == 0 {
+            return None;
+        }
+        let file = self.files.get(pos.file as usize)?;
         Some(Location {
             file: file.clone(),
             line: pos.line,

@@ -1,4 +1,4 @@
-//! What instructions do. Operands are written `(a, b)`, and results after `->`.
+//! The operations and their meanings. Operands are written `(a, b)`, and results follow `->`.
 
 use super::{FuncId, Label, VarId, named};
 
@@ -6,9 +6,9 @@ use super::{FuncId, Label, VarId, named};
 pub enum Op {
     /// `(a) -> a's type`
     Unary(Unary),
-    /// `(a, b) -> their type`. `no_wrap` records that the source leaves a signed overflow of this
-    /// `add`, `sub`, `mul` or `shl` undefined. The result wraps all the same; the fact serves only
-    /// to reason about addresses.
+    /// `(a, b) -> their type`. `no_wrap` records that the source leaves signed overflow of this
+    /// `add`, `sub`, `mul` or `shl` undefined. The result still wraps; the flag is only used to
+    /// reason about addresses.
     Binary { op: Binary, no_wrap: bool },
     /// `(a, b) -> bool`
     Compare(Compare),
@@ -16,10 +16,10 @@ pub enum Op {
     Convert(Conversion),
     /// `(a, b, c) -> a * b + c`, rounded once.
     Fma,
-    /// `(a, b, c) -> a * b + c`, rounded once or twice, whichever is quicker. Nothing else is ever
-    /// contracted.
+    /// `(a, b, c) -> a * b + c`, rounded once or twice, whichever is faster. No other operations
+    /// are ever contracted.
     MulAdd,
-    /// On f32 alone.
+    /// A fast approximation, on f32 only.
     Quick(Quick),
     /// `(bool, a, b) -> a if true, else b`
     Select,
@@ -34,39 +34,40 @@ pub enum Op {
     Load(Access),
     /// `(pointer, value)`
     Store(Access),
-    /// `(to, from)`: two pointers with that alignment, in any spaces, to ranges that are the same
-    /// or apart.
+    /// `(to, from)`: copies `size` bytes. The pointers have that alignment and may be in any
+    /// spaces. The two ranges are identical or disjoint.
     Copy { size: u64, align: u32 },
-    /// `(to)`
+    /// `(to)`: fills `size` bytes with zeros.
     Zero { size: u64, align: u32 },
-    /// On an aligned i32 or i64; see [`AtomicOp`] for the operands.
+    /// An atomic on an aligned i32 or i64. [`AtomicOp`] gives the operands.
     Atomic { op: AtomicOp, order: Order, scope: MemoryScope },
-    /// Orders this work-item's accesses, and waits for nobody.
+    /// Orders this work-item's accesses, without waiting for others.
     Fence(Fence),
-    /// Waits for the whole group, with a fence.
+    /// Waits for the whole group, and acts as a fence.
     Barrier(Fence),
 
     /// `() -> i64`, for dimension 0, 1 or 2.
     Range(Range, u8),
-    /// `() -> i64`: the bytes of the buffer or local memory that was passed for this parameter of
-    /// the kernel.
+    /// `() -> i64`: the size in bytes of the buffer or local memory that was passed for this
+    /// parameter of the kernel.
     BufferSize(u32),
-    /// `(two to ten i64s)`: makes the launch end in an error, and carries on. Only one fault of a
-    /// launch is kept. `site` tells the host where it was, as positions are no part of a block's
-    /// cache key.
+    /// `(two to ten i64s)`: makes the launch end in an error, and continues. Only one fault of a
+    /// launch is kept. `site` tells the host where the fault was, since source positions are not
+    /// part of a block's cache key.
     Fault { kind: FaultKind, site: u32 },
-    /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer; each value
-    /// is that too, or an i64, f32 or f64. It gives 0, or -1 if there is no more room for output.
+    /// `(format, values) -> i32`: OpenCL C's `printf`. The format is a constant pointer. Each value
+    /// is a constant pointer, an i64, an f32 or an f64. The result is 0, or -1 if the output is
+    /// full.
     ///
-    /// `(previous piece: i64, bytes: i64) -> i32` sends a piece of a string, and gives its number
-    /// or -1. See [`crate::print`].
+    /// `(previous piece: i64, bytes: i64) -> i32` sends a piece of a string, and gives the piece's
+    /// number or -1. See [`crate::print`].
     Print,
-    /// `(operands) -> i32`: has the child with this index in [`super::Module::children`] run over a
-    /// range, after this dispatch. It is no call. See [`crate::family::operand`], and
-    /// [`crate::family::status`] for the result. The operand for a pointer to global memory may
-    /// have another space but constant; compiling fails if it leads elsewhere.
+    /// `(operands) -> i32`: enqueues the child with this index in [`super::Module::children`],
+    /// which runs after this dispatch. [`super::enqueue`] lists the operands and results. An
+    /// operand for a global pointer may have any space but constant; compilation fails if it can
+    /// point to other than global memory.
     Enqueue(u32),
-    /// See [`Request`].
+    /// Any other operation on the device-side queue.
     Queue(Request),
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
@@ -79,8 +80,8 @@ pub enum Op {
     Binding(u32),
     /// `() -> ptr.global`. Made by [`crate::checks`].
     Record(Record),
-    /// `() -> bool`: whether the module still has a fault once its checks have been proved. Made by
-    /// [`crate::checks`], which also replaces it before the back end.
+    /// `() -> bool`: whether the module still has a `fault` after all proofs have been applied.
+    /// [`crate::checks`] makes it, and replaces it with a constant before the back end.
     MayFault,
 
     /// `(arguments) -> results`
@@ -106,17 +107,17 @@ pub enum Op {
 }
 
 named! {
-    Unary {
-        /// Of an integer or bool.
+    pub enum Unary {
+        /// The complement of an integer or a bool.
         Not = "not",
-        /// The width, for zero.
+        /// Gives the type's width for zero.
         LeadingZeros = "clz",
-        /// The width, for zero.
+        /// Gives the type's width for zero.
         TrailingZeros = "ctz",
         CountOnes = "popcount",
-        /// Changes the sign bit alone, but may quieten a NaN.
+        /// Changes only the sign bit, but may quieten a NaN.
         FNeg = "fneg",
-        /// Changes the sign bit alone, but may quieten a NaN.
+        /// Changes only the sign bit, but may quieten a NaN.
         FAbs = "fabs",
         /// Correctly rounded, but see [`super::Module::loose_division`].
         Sqrt = "sqrt",
@@ -128,28 +129,27 @@ named! {
 }
 
 named! {
-    /// Integers wrap. Floats round to nearest even, and a target may flush f32 denormals to zero.
-    /// Which NaN results is unspecified.
-    Binary {
+    /// Integers wrap. Floats round to nearest even, and a target may flush f32 subnormals to zero.
+    /// The bits of a NaN result are unspecified.
+    pub enum Binary {
         Add = "add",
         Sub = "sub",
         Mul = "mul",
-        /// The upper half of the product of twice the width.
+        /// The upper half of the double-width product.
         UMulHigh = "umul_high",
         SMulHigh = "smul_high",
-        /// A zero divisor gives some value, here and in the next three.
+        /// For all divisions and remainders, a zero divisor gives an unspecified value.
         UDiv = "udiv",
         /// Rounds towards zero. The lowest value divided by -1 is itself.
         SDiv = "sdiv",
         URem = "urem",
         /// Takes the sign of the dividend. Any value modulo -1 is zero.
         SRem = "srem",
-        /// Also of bools, as are the next two.
+        /// `and`, `or` and `xor` take bools too.
         And = "and",
         Or = "or",
         Xor = "xor",
-        /// The count has the type of the value, and is taken modulo its width, here and in the next
-        /// two.
+        /// For all shifts, the count has the type of the value, and is taken modulo its width.
         Shl = "shl",
         UShr = "ushr",
         SShr = "sshr",
@@ -162,19 +162,19 @@ named! {
         FMul = "fmul",
         /// Correctly rounded, but see [`super::Module::loose_division`].
         FDiv = "fdiv",
-        /// If one operand is NaN, the other. Either zero, of two zeros.
+        /// If one operand is NaN, `fmin` and `fmax` give the other. For two zeros they give either.
         FMin = "fmin",
         FMax = "fmax",
     }
 }
 
 named! {
-    /// What GPUs have an instruction for, as exact as Vulkan and WGSL promise. Subnormal numbers
-    /// may be flushed. What comes of infinity, NaN and other operands outside a function's domain
-    /// is up to the device.
-    Quick {
-        /// `(a, b)`, within 2.5 ulp if the size of `b` is from 2^-126 to 2^126. The others take one
-        /// operand.
+    /// The approximations that GPUs have instructions for, with the accuracy that Vulkan and WGSL
+    /// promise. Subnormal numbers may be flushed. The results for infinity, NaN and other operands
+    /// outside a function's domain depend on the device.
+    pub enum Quick {
+        /// `(a, b)`, within 2.5 ulp if the magnitude of `b` is from 2^-126 to 2^126. The other
+        /// approximations take one operand.
         Divide = "quick_divide",
         /// Within 3 ulp.
         Sqrt = "quick_sqrt",
@@ -184,21 +184,21 @@ named! {
         Exp2 = "quick_exp2",
         /// Within 2^-21 from 0.5 to 2, and within 3 ulp elsewhere.
         Log2 = "quick_log2",
-        /// Within 2^-11 from -pi to pi, and rougher beyond, as is the next.
+        /// Sine and cosine are within 2^-11 from -pi to pi, and less accurate beyond.
         Sin = "quick_sin",
         Cos = "quick_cos",
-        /// Within 2 ulp, and unlike the others right for subnormal numbers, zeros, infinity and
-        /// NaN.
+        /// Within 2 ulp. Unlike the others, it is correct for subnormal numbers, zeros, infinity
+        /// and NaN.
         FullInverseSqrt = "full_inverse_sqrt",
     }
 }
 
 named! {
-    Compare {
-        /// Of integers, bools or pointers.
+    pub enum Compare {
+        /// `eq` and `ne` compare integers, bools or pointers.
         Eq = "eq",
         Ne = "ne",
-        /// Of integers, or of pointers into one object.
+        /// `ult` and `ule` compare integers, or pointers into one object.
         ULt = "ult",
         ULe = "ule",
         SLt = "slt",
@@ -213,7 +213,7 @@ named! {
 }
 
 named! {
-    Conversion {
+    pub enum Conversion {
         /// To a narrower integer.
         Truncate = "trunc",
         /// From a bool or integer to a wider integer.
@@ -226,15 +226,16 @@ named! {
         /// Rounds to nearest even.
         SignedToFloat = "signed_to_float",
         UnsignedToFloat = "unsigned_to_float",
-        /// Between f32 and f64, to nearest even.
+        /// Between two float formats, to nearest even.
         FloatResize = "float_resize",
         /// To f32, from an i16 that holds the bits of a 16-bit float.
         FromHalf = "from_half",
-        /// The other way, to nearest even.
+        /// From f32 to the bits of a 16-bit float, to nearest even.
         ToHalf = "to_half",
         /// Between an integer and a float of its width.
         Bits = "bitcast",
-        /// To i64: the form in memory. It keeps the alignment, and distances within an object.
+        /// To the i64 that represents the pointer in memory. It preserves alignment, and distances
+        /// within an object.
         PtrToInt = "ptr_to_int",
         /// From i64.
         IntToPtr = "int_to_ptr",
@@ -249,9 +250,9 @@ named! {
 pub struct Access {
     /// A power of two that divides the address. It may be less or more than the size of the value.
     pub align: u32,
-    /// Never merged, moved or deleted, unless the memory is private.
+    /// Whether the access must never be merged, moved or deleted, unless the memory is private.
     pub volatile: bool,
-    /// Of a load: nothing writes these bytes during the launch.
+    /// For a load, whether nothing writes these bytes during the launch.
     pub unchanging: bool,
 }
 
@@ -263,7 +264,7 @@ impl Access {
 
 named! {
     /// Unless noted, `(pointer, operand) -> the value before`.
-    AtomicOp {
+    pub enum AtomicOp {
         /// `(pointer) -> value`
         Load = "load",
         /// `(pointer, value)`
@@ -283,7 +284,7 @@ named! {
 }
 
 named! {
-    Order {
+    pub enum Order {
         Relaxed = "relaxed",
         Acquire = "acquire",
         Release = "release",
@@ -293,8 +294,8 @@ named! {
 }
 
 named! {
-    /// Whom an atomic or fence is ordered with.
-    MemoryScope {
+    /// The work-items with which an atomic or a fence is ordered.
+    pub enum MemoryScope {
         Group = "group",
         Device = "device",
     }
@@ -304,16 +305,16 @@ named! {
 pub struct Fence {
     pub order: Order,
     pub scope: MemoryScope,
-    /// Whether it orders local memory.
+    /// Whether the fence orders local memory.
     pub local: bool,
-    /// Whether it orders global memory.
+    /// Whether the fence orders global memory.
     pub global: bool,
 }
 
 named! {
-    /// What a work-item can ask about its launch, with OpenCL's meanings. A launch may be several
+    /// A work-item's query about its launch, with OpenCL's meaning. A launch may consist of several
     /// dispatches.
-    Range {
+    pub enum Range {
         GlobalId = "global_id",
         LocalId = "local_id",
         GroupId = "group_id",
@@ -328,8 +329,8 @@ named! {
 }
 
 named! {
-    /// What a device knows about one dispatch.
-    Hardware {
+    /// A query about one dispatch, which the hardware answers.
+    pub enum Hardware {
         LocalId = "hardware.local_id",
         GroupId = "hardware.group_id",
         GroupSize = "hardware.group_size",
@@ -337,39 +338,41 @@ named! {
 }
 
 named! {
-    /// What else a kernel asks of the queue of its children. An event is an i64, and 0 is none.
-    Request {
+    /// An operation on the device-side queue, other than `enqueue`. An event is an i64, and 0 means
+    /// none.
+    pub enum Request {
         /// `() -> event`
         NewEvent = "queue.new_event",
-        /// `(event, i32)`: completes an event that is no child's. A status below 0 cancels those
-        /// that wait for it.
+        /// `(event, i32)`: completes a user event. A negative status cancels the children that wait
+        /// for it.
         SetStatus = "queue.set_status",
-        /// `(event, ptr.global)`: once the event has completed, two i64s there hold the nanoseconds
-        /// that its child took alone, and with its descendants.
+        /// `(event, ptr.global)`: once the event has completed, the two i64s at the pointer hold
+        /// the nanoseconds that its child took, without and with its descendants.
         Profile = "queue.profile",
         /// `() -> i64`: the most work-items in a group of a child.
         GroupItems = "queue.group_items",
-        /// `() -> ptr.global`. Made by lowering, as are the next two.
+        /// `() -> ptr.global` to the queue's memory. Made by lowering.
         Memory = "queue.memory",
-        /// `() -> ptr.global` to the record of this child.
+        /// `() -> ptr.global` to the record of the running child. Made by lowering.
         Record = "queue.record",
-        /// `() -> event`: see [`crate::family::Order`].
+        /// `() -> event`: the running child's scope, as [`crate::device_enqueue`] defines it. Made
+        /// by lowering.
         Scope = "queue.scope",
     }
 }
 
 named! {
     /// Memory that the host gives a checked launch.
-    Record {
+    pub enum Record {
         Faults = "record.faults",
         Shadow = "record.shadow",
     }
 }
 
 named! {
-    FaultKind {
-        /// A child could not be enqueued. The first operand is what `enqueue` gave, extended with
-        /// its sign.
+    pub enum FaultKind {
+        /// A child could not be enqueued. The first operand is the sign-extended result of
+        /// `enqueue`.
         NotEnqueued = "not_enqueued",
         /// The operands are the index and the length.
         IndexOutOfRange = "index_out_of_range",
@@ -381,33 +384,18 @@ named! {
         CrossedBounds = "crossed_bounds",
         /// The operands are the range's end and the length.
         RangeTooLong = "range_too_long",
-        /// The operands are its start and its end.
+        /// The operands are the range's start and end.
         RangeReversed = "range_reversed",
         /// The operands are the lengths of the destination and the source.
         LengthsDiffer = "lengths_differ",
         OutOfDomain = "out_of_domain",
         NoValue = "no_value",
         Panic = "panic",
-        /// See [`crate::checks::Legend::report`], also for the next.
+        /// A failed check. [`crate::checks::Legend::report`] lists the operands.
         Check = "check",
+        /// A data race, with the operands of a failed check.
         Race = "race",
     }
-}
-
-/// What a pass must respect about an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    /// The result depends on the operands and the work-item alone: it may be merged, moved or
-    /// deleted.
-    Pure,
-    /// It may be deleted if its result is unused.
-    Removable,
-    /// It stays where it is.
-    Acts,
-    /// It holds regions.
-    Construct,
-    /// It ends a region.
-    Terminator,
 }
 
 impl Op {
@@ -415,33 +403,7 @@ impl Op {
         Self::Binary { op, no_wrap: false }
     }
 
-    pub fn effect(&self) -> Effect {
-        use Op::*;
-        match self {
-            Unary(_)
-            | Binary { .. }
-            | Compare(_)
-            | Convert(_)
-            | Fma
-            | MulAdd
-            | Quick(_)
-            | Select
-            | Offset => Effect::Pure,
-            Address(_) | Range(..) | BufferSize(_) | Hardware(..) | Argument(_) | Binding(_)
-            | Record(_) | MayFault => Effect::Pure,
-            Queue(Request::GroupItems | Request::Memory | Request::Record | Request::Scope) => {
-                Effect::Pure
-            }
-            Enqueue(_) | Queue(_) => Effect::Acts,
-            Slot { .. } | Load(Access { volatile: false, .. }) => Effect::Removable,
-            Load(_) | Store(_) | Copy { .. } | Zero { .. } | Atomic { .. } => Effect::Acts,
-            Fence(_) | Barrier(_) | Fault { .. } | Print | Call(_) => Effect::Acts,
-            If(_) | Switch { .. } | Loop(_) | Block(_) => Effect::Construct,
-            Break(_) | Continue(_) | Return | Unreachable => Effect::Terminator,
-        }
-    }
-
-    /// The label that a construct carries.
+    /// Returns the label of a construct.
     pub fn label(&self) -> Option<Label> {
         match *self {
             Self::If(label)
@@ -452,7 +414,7 @@ impl Op {
         }
     }
 
-    /// The label that a construct carries, or that a jump names.
+    /// Returns the label of a construct, or the label that a jump names.
     pub fn label_mut(&mut self) -> Option<&mut Label> {
         match self {
             Self::If(label)
@@ -467,29 +429,37 @@ impl Op {
 
 impl Unary {
     pub fn is_float(self) -> bool {
-        !matches!(self, Self::Not | Self::LeadingZeros | Self::TrailingZeros | Self::CountOnes)
+        use Unary::*;
+        match self {
+            Not | LeadingZeros | TrailingZeros | CountOnes => false,
+            FNeg | FAbs | Sqrt | Floor | Ceil | RoundToZero | RoundToEven => true,
+        }
     }
 }
 
 impl Binary {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::FMin | Self::FMax)
-    }
-
-    pub fn is_commutative(self) -> bool {
         use Binary::*;
-        !matches!(self, Sub | UDiv | SDiv | URem | SRem | Shl | UShr | SShr | FSub | FDiv)
+        match self {
+            Add | Sub | Mul | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => false,
+            And | Or | Xor | Shl | UShr | SShr | UMin | UMax | SMin | SMax => false,
+            FAdd | FSub | FMul | FDiv | FMin | FMax => true,
+        }
     }
 }
 
 impl Compare {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe)
+        use Compare::*;
+        match self {
+            Eq | Ne | ULt | ULe | SLt | SLe => false,
+            FEq | FNe | FLt | FLe => true,
+        }
     }
 }
 
 impl AtomicOp {
-    /// The arithmetic that it applies, if any.
+    /// Returns the arithmetic that the atomic applies, if any.
     pub fn binary(self) -> Option<Binary> {
         Some(match self {
             Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,

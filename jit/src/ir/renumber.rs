@@ -1,13 +1,13 @@
-//! Gives a function's values and labels numbers that follow from its instructions alone.
+//! Renumbers a function's values and labels, so that the numbers depend only on its instructions.
 //!
-//! Passes break ties by these numbers. Two functions that differ only in them, as a Rust block and
-//! its text form do, must be optimised alike: they share their cache entries, and a variant's
+//! Passes break ties by these numbers. Two functions that differ only in their numbering, as a Rust
+//! block and its text form do, must be optimised alike: they share cache entries, and a variant's
 //! proofs name values by number.
 
 use super::{Function, Inst, Label, Region, Value, Values};
 
 impl Function {
-    /// A copy whose values and labels are numbered in the order in which they first appear.
+    /// Returns a copy whose values and labels are numbered in order of first appearance.
     pub fn renumbered(&self) -> Self {
         let mut renumberer = Renumberer {
             old: self,

@@ -5,8 +5,8 @@ use std::fmt;
 use super::named;
 
 named! {
-    /// Where a pointer leads.
-    Space {
+    /// An address space.
+    pub enum Space {
         Private = "private",
         Local = "local",
         Global = "global",
@@ -20,7 +20,7 @@ named! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
-    /// Has no form in memory.
+    /// A truth value, which cannot be stored in memory.
     Bool,
     I8,
     I16,
@@ -48,18 +48,18 @@ impl Type {
         self.bits().div_ceil(8)
     }
 
-    /// The integer type of 1, 2, 4 or 8 bytes.
+    /// Returns the integer type of 1, 2, 4 or 8 bytes.
     pub fn int_of_bytes(bytes: u32) -> Option<Self> {
         [Self::I8, Self::I16, Self::I32, Self::I64].into_iter().find(|ty| ty.bytes() == bytes)
     }
 
-    /// The integer type that takes as much memory.
+    /// Returns the integer type of the same size in memory.
     pub fn as_int(self) -> Self {
         match self {
             Self::Bool => Self::I8,
             Self::F32 => Self::I32,
             Self::F64 | Self::Ptr(_) => Self::I64,
-            int => int,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => self,
         }
     }
 
@@ -68,7 +68,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        self.float_format().is_some()
     }
 
     pub fn is_ptr(self) -> bool {
@@ -82,12 +82,12 @@ impl Type {
         }
     }
 
-    /// All of the type's bits set. A constant has no others.
+    /// Returns a mask of all the type's bits. A constant has no other bits set.
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
-    /// A constant's bits, read as a signed number.
+    /// Reads a constant's bits as a signed number.
     pub fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.bits();
         (bits << unused) as i64 >> unused
@@ -111,9 +111,10 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bool => f.write_str("bool"),
-            Self::F32 | Self::F64 => write!(f, "f{}", self.bits()),
+            Self::F32 => f.write_str("f32"),
+            Self::F64 => f.write_str("f64"),
             Self::Ptr(space) => write!(f, "ptr.{space}"),
-            _ => write!(f, "i{}", self.bits()),
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => write!(f, "i{}", self.bits()),
         }
     }
 }

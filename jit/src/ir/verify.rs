@@ -1,18 +1,17 @@
-//! Checks the rules of the IR, on any module that can be built or parsed.
+//! The verifier, which checks the IR's rules on any module that can be built or parsed.
 
 use std::fmt;
 
 use rustc_hash::FxHashSet;
 
+use super::call_graph::callees_first;
+use super::enqueue::operand;
 use super::{
     AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind,
-    Pos, Region, Request, Space, Type, Unary, Value, Variable,
+    Pos, PrintKind, Region, Request, Space, Type, Unary, Value, Variable,
 };
-use crate::analysis::calls::callees_first;
-use crate::family::operand;
-use crate::print::Kind;
 
-/// A module that keeps the rules.
+/// A module that has passed the verifier.
 #[derive(Clone, Copy)]
 pub struct Verified<'a>(&'a Module);
 
@@ -30,6 +29,7 @@ impl<'a> Verified<'a> {
     }
 }
 
+/// A broken rule, and where it was found.
 #[derive(Clone, Debug)]
 pub struct Invalid {
     pub message: String,
@@ -166,7 +166,7 @@ impl<'a> Checker<'a> {
         require!(!region.insts.is_empty(), "a region is empty");
         for (index, inst) in region.insts.iter().enumerate() {
             self.pos = inst.pos;
-            let name = || super::text::mnemonic(&inst.op);
+            let name = || inst.op.name();
             let ends = inst.op.effect() == Effect::Terminator;
             require!(
                 ends == (index + 1 == region.insts.len()),
@@ -232,6 +232,7 @@ impl<'a> Checker<'a> {
         values.iter().map(|&value| self.function.ty(value)).collect()
     }
 
+    /// Returns the enclosing construct with this label.
     fn construct(&self, label: Label) -> Result<&'a Inst, &'static str> {
         self.labels
             .get(label.index())
@@ -239,6 +240,7 @@ impl<'a> Checker<'a> {
             .ok_or("the label does not enclose it")
     }
 
+    /// Checks the types of an instruction's operands and results, and its regions.
     fn types(&self, inst: &Inst) -> Result<(), String> {
         use Type::{Bool, F32, F64, I32, I64, Ptr};
         let args = self.types_of(&inst.args);
@@ -302,7 +304,7 @@ impl<'a> Checker<'a> {
             }
             (Op::Print, [I64, I64], [I32]) => true,
             (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => {
-                values.iter().all(|&ty| Kind::of(ty).is_some())
+                values.iter().all(|&ty| PrintKind::of(ty).is_some())
             }
             (&Op::Enqueue(child), args, [I32]) => self
                 .module
@@ -363,6 +365,7 @@ impl<'a> Checker<'a> {
     }
 }
 
+/// Returns whether `args` are valid operand types for an `enqueue` of this child.
 fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
     let Some(([range @ .., Type::I32, Type::Ptr(_)], captures)) =
         args.split_at_checked(operand::ARGUMENTS)

@@ -1,33 +1,36 @@
-//! Gives a kernel's arguments their places: in the argument block while there is room, and then in
-//! the spill memory.
+//! Assigns each of a kernel's arguments a location: in the argument block while there is room, and
+//! then in the spill buffer.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::family::Family;
+use super::device_enqueue::KernelTree;
 use super::launch::{STRIDE, Wanted};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
-use crate::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
-use crate::target::TargetSpec;
+use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
+use petrary_target::target::TargetSpec;
 
-/// What a binding takes of [`TargetSpec::argument_bytes`].
+/// The share of [`TargetSpec::argument_bytes`] that each binding takes.
 const BINDING_BYTES: u64 = 8;
 const MAX_SPILLED_BYTES: u64 = 1 << 24;
 const SPILL: FieldSource = FieldSource::Address(MemoryRole::Spill);
 
+/// An argument's offset in the argument block or in the spill buffer.
 #[derive(Clone, Copy)]
 enum Place {
     Block(u32),
     Spill(u32),
 }
 
+/// Places the arguments that are still used, records them in the layouts, and rewrites each
+/// `argument` instruction to read its location.
 pub fn place(
     module: &mut Module,
     wanted: &[IndexSet<Wanted>],
-    families: &[Family],
+    trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
@@ -42,13 +45,13 @@ pub fn place(
     };
     let mut used: Vec<_> = module.kernels.iter().zip(wanted).map(used).collect();
     if target.binds_memory() {
-        families.iter().for_each(|family| share_memories(family, &mut used));
+        trees.iter().for_each(|tree| share_memories(tree, &mut used));
     }
     let mut places = Vec::new();
     for ((kernel, used), layout) in module.kernels.iter().zip(&used).zip(&mut *layouts) {
         places.push(plan(used, &kernel.signature, layout, target)?);
     }
-    families.iter().for_each(|family| share_uses(family, layouts, target));
+    trees.iter().for_each(|tree| share_uses(tree, layouts, target));
     for (index, kernel) in module.kernels.iter().enumerate() {
         Builder::rewrite(&mut module.functions[kernel.function.index()], &mut |builder, inst| {
             let Op::Argument(offset) = inst.op else { return None };
@@ -63,18 +66,19 @@ pub fn place(
             )]))
         });
     }
+    for kernel in &mut module.kernels {
+        kernel.signature.params.clear();
+    }
     Ok(())
 }
 
-/// A captured pointer holds the number of its binding, so each of a family leaves room for the
-/// bindings of all.
-fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
+/// Gives a root and its children the same memories. A captured pointer holds the number of its
+/// binding, so each of them must leave room for the bindings of all.
+fn share_memories(tree: &KernelTree, used: &mut [Vec<Wanted>]) {
     let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(FieldSource::Address(_)));
-    let all: IndexSet<_> = family
-        .members()
-        .flat_map(|member| used[member].iter().filter(is_address).copied())
-        .collect();
-    for member in family.members() {
+    let all: IndexSet<_> =
+        tree.members().flat_map(|member| used[member].iter().filter(is_address).copied()).collect();
+    for member in tree.members() {
         used[member] = all
             .iter()
             .chain(used[member].iter().filter(|wanted| !is_address(wanted)))
@@ -83,10 +87,11 @@ fn share_memories(family: &Family, used: &mut [Vec<Wanted>]) {
     }
 }
 
-fn share_uses(family: &Family, layouts: &mut [Layout], target: &TargetSpec) {
+/// Gives a root and its children the union of their memory uses and bindings.
+fn share_uses(tree: &KernelTree, layouts: &mut [Layout], target: &TargetSpec) {
     let mut uses = BTreeMap::<MemoryRole, MemoryUse>::new();
     let mut bindings = BTreeSet::new();
-    for member in family.members() {
+    for member in tree.members() {
         bindings.extend(
             layouts[member].bindings.iter().map(|&memory| (memory != MemoryRole::Data, memory)),
         );
@@ -97,8 +102,8 @@ fn share_uses(family: &Family, layouts: &mut [Layout], target: &TargetSpec) {
     }
     // WGSL declares one argument block for a whole module.
     let argument_bytes =
-        family.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
-    for member in family.members() {
+        tree.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
+    for member in tree.members() {
         layouts[member].uses = uses.clone().into_iter().collect();
         if target.binds_memory() {
             layouts[member].argument_bytes = argument_bytes;
@@ -116,6 +121,7 @@ fn field_bytes(source: FieldSource) -> u32 {
     }
 }
 
+/// Chooses the locations of one kernel's arguments, and fills in its layout.
 fn plan(
     used: &[Wanted],
     signature: &Signature,
@@ -130,7 +136,8 @@ fn plan(
             Wanted::Whole(param) => wholes.push(param),
         }
     }
-    // Wide fields first leave no gaps, and addresses are the dearest to fetch from memory.
+    // Wide fields go first, which leaves no gaps. Addresses precede other fields, since they cost
+    // the most to fetch from memory.
     sources.sort_by_key(|&source| {
         (Reverse(field_bytes(source)), !matches!(source, FieldSource::Address(_)))
     });
@@ -207,6 +214,7 @@ fn memories(sources: &[FieldSource]) -> impl Iterator<Item = MemoryRole> {
     })
 }
 
+/// Emits the code that reads an argument from its location.
 fn fetch(
     builder: &mut Builder,
     wanted: Wanted,

@@ -1,10 +1,12 @@
-//! Writes `copy` and `zero` as loads and stores: in a row if they are few, and else in a loop.
+//! Expands `copy` and `zero` into loads and stores: straight-line code if they are few, and
+//! otherwise a loop.
 
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Op, Type, Values};
 use crate::passes::split_copies::{copy_pieces, pieces};
 
+/// The most pieces that are copied without a loop.
 const MAX_UNROLLED: u64 = 32;
-/// The pieces of one round of a loop.
+/// The number of pieces that one iteration of the loop copies.
 const ROUND: u64 = 4;
 
 pub fn run(function: &mut Function) {

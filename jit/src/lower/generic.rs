@@ -1,7 +1,8 @@
-//! Turns the generic pointers that inference left into integers, whose top byte tells the space.
+//! Lowers the generic pointers that inference has left to integers, whose top byte is a tag for the
+//! address space.
 //!
 //! An access branches over the spaces that its pointer may have. Local and private pointers carry
-//! the same tag in memory and as integers, so that all views of one pointer agree.
+//! the same tag in memory and as integers, so that all representations of one pointer agree.
 
 use smallvec::SmallVec;
 
@@ -14,7 +15,7 @@ use crate::passes::infer_spaces::has_generic;
 
 const TAG_SHIFT: u64 = 56;
 
-/// No device has global addresses that start like these.
+/// Returns the tag of a space. No device has global addresses with these top bytes.
 fn tag(space: Space) -> Option<u64> {
     match space {
         Space::Local => Some(0x71),
@@ -23,7 +24,7 @@ fn tag(space: Space) -> Option<u64> {
     }
 }
 
-/// Global comes last, as it has no tag to test for.
+/// The spaces that a pointer may have. Global comes last, since it has no tag to test for.
 type Spaces = SmallVec<[Space; 3]>;
 
 pub fn run(module: &mut Module) {
@@ -50,6 +51,7 @@ pub fn run(module: &mut Module) {
     }
 }
 
+/// Changes the type of every generic pointer to i64.
 fn retype(function: &mut Function) {
     let null = function.constant(Type::GENERIC, 0);
     let zero = function.constant(Type::I64, 0);
@@ -64,7 +66,7 @@ fn retype(function: &mut Function) {
     });
 }
 
-/// Where the instruction had a generic pointer, it now has an i64.
+/// Lowers one instruction, whose generic pointers have already been retyped to i64.
 fn lower(builder: &mut Builder, inst: &mut Inst, spaces: &[Space]) -> Option<Values> {
     let &first = inst.args.first()?;
     let result_space = inst.results.first().and_then(|&result| builder.ty(result).space());
@@ -102,6 +104,7 @@ fn lower(builder: &mut Builder, inst: &mut Inst, spaces: &[Space]) -> Option<Val
     Some(Values::from_slice(&[value]))
 }
 
+/// Emits an access, with a branch for each space that its pointer may have.
 fn access(builder: &mut Builder, inst: &Inst, result: Option<Type>, spaces: &[Space]) -> Values {
     let through = |builder: &mut Builder, pointer: Value| {
         let results: Values = result.iter().map(|&ty| builder.function.new_value(ty)).collect();
@@ -153,7 +156,7 @@ fn untagged(builder: &mut Builder, bits: Value, space: Space) -> Value {
     builder.convert(Conversion::IntToPtr, bits, Type::Ptr(space))
 }
 
-/// For a pointer that is not null.
+/// As [`untagged`], for a pointer that is known not to be null.
 fn known_untagged(builder: &mut Builder, bits: Value, space: Space) -> Value {
     let bits = builder.binary_imm(Binary::Sub, bits, tag(space).unwrap_or(0) << TAG_SHIFT);
     builder.convert(Conversion::IntToPtr, bits, Type::Ptr(space))

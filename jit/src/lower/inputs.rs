@@ -1,12 +1,16 @@
-//! Makes parameters of all that a function takes from its launch, and has callers pass them down.
-//! Only kernels' functions are then left to know the launch ABI.
+//! Turns everything that a function takes from its launch into parameters, which callers pass down.
+//! Only kernels' functions then need to know the launch ABI.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
-use crate::ir::{Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId};
-use crate::target::TargetSpec;
+use crate::ir::{
+    Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId, arithmetic_ops,
+    control_flow_ops, memory_ops,
+};
+use petrary_target::target::TargetSpec;
 
+/// A value that a function takes from its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
     Range(Range, u8),
@@ -31,7 +35,19 @@ impl Input {
             Op::Record(Record::Shadow) => Self::Shadow,
             Op::Print => Self::Output,
             Op::Queue(request) => Self::Queue(request),
-            _ => return None,
+            Op::Enqueue(_)
+            | Op::MayFault
+            | Op::Hardware(..)
+            | Op::Argument(_)
+            | Op::Binding(_)
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Call(_)
+            | Op::Copy { .. }
+            | Op::Zero { .. }
+            | arithmetic_ops!()
+            | memory_ops!()
+            | control_flow_ops!() => return None,
         })
     }
 
@@ -45,8 +61,8 @@ impl Input {
     }
 }
 
-/// Returns each function's new parameters, which follow its old ones. `offsets` places each
-/// variable in the data.
+/// Returns each function's new parameters, which follow its old ones. `offsets` gives each
+/// variable's offset in the program's data.
 pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> Vec<Vec<Input>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
     let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());

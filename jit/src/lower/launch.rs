@@ -1,23 +1,24 @@
-//! Gives each kernel's function a prologue that computes its parameters from the hardware's ids and
-//! from arguments.
+//! Applies the launch ABI: gives each kernel's function a prologue that computes its parameters
+//! from the hardware's ids and from arguments.
 //!
-//! Arguments have no place yet: `argument` names an entry of a list of [`Wanted`], and
-//! [`super::arguments`] places those that are still there once dead code has gone.
+//! Arguments have no location yet. An `argument` instruction names an entry in a list of
+//! [`Wanted`], and [`super::arguments`] places those that survive dead code elimination.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::family::{ChildRanges, Family};
+use super::device_enqueue::{ChildRanges, KernelTree};
 use super::inputs::Input;
-use crate::family::{RecordField, RecordLayout};
 use crate::ir::{
     Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
     Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
-use crate::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
-use crate::target::{CodeFormat, TargetSpec};
 use crate::variant::OneDispatch;
+use petrary_target::device_enqueue::{RecordField, RecordLayout};
+use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
+use petrary_target::target::TargetSpec;
 
+/// An argument that has no location yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wanted {
     Field(FieldSource),
@@ -25,13 +26,14 @@ pub enum Wanted {
     Whole(u32),
 }
 
-/// What the offsets of unplaced arguments count in.
+/// The `argument` offset of an unplaced argument is its index times this.
 pub const STRIDE: u32 = 8;
 
+/// Writes every kernel's prologue, and returns the arguments that each needs.
 pub fn write_prologues(
     module: &mut Module,
     needs: &[Vec<Input>],
-    families: &[Family],
+    trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
     dispatch: Option<OneDispatch>,
@@ -45,31 +47,32 @@ pub fn write_prologues(
         pointers: Vec::new(),
         pos: Default::default(),
     });
-    let is_cpu = matches!(target.format, CodeFormat::Cpu(_));
+    let runs_on_threads = target.runs_groups_on_threads();
     let kernels =
         module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
-            let record = families
+            let record = trees
                 .iter()
-                .find_map(|family| family.records.get(index.checked_sub(family.children.start)?));
+                .find_map(|tree| tree.records.get(index.checked_sub(tree.children.start)?));
             // The CPU device masks the lanes of a group of any size, and a guard would hide that
-            // the rest are all live. But children of different sizes merge only with one.
-            layout.guarded = !layout.observes_groups && (!is_cpu || record.is_some());
-            if let Some(size) = record.and_then(one_group).filter(|_| layout.guarded) {
-                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
-                    (Some(size), false);
-                (layout.required_group_size, layout.guarded) = (Some(size), false);
+            // the other lanes are all live. Children of different sizes can only be merged with a
+            // guard, though.
+            layout.guarded = !layout.observes_groups && (!runs_on_threads || record.is_some());
+            if layout.guarded
+                && let Some(size) = record.and_then(one_group)
+            {
+                fix_group_size(&mut kernel.signature, layout, size);
+                layout.guarded = false;
             }
             if let Some(OneDispatch { group, has_whole_groups }) = dispatch {
-                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
-                    (Some(group), false);
-                (layout.required_group_size, layout.guarded) = (Some(group), !has_whole_groups);
+                fix_group_size(&mut kernel.signature, layout, group);
+                layout.guarded = !has_whole_groups;
             }
             let function = &mut module.functions[kernel.function.index()];
             let mut params = Some(std::mem::take(&mut function.body.params));
             let mut prologue = Prologue {
                 signature: &kernel.signature,
                 dynamic_local,
-                is_cpu,
+                extends_ids_with_sign: runs_on_threads,
                 starts_at_zero: dispatch.is_some(),
                 child: None,
                 wanted: IndexSet::new(),
@@ -78,7 +81,9 @@ pub fn write_prologues(
             };
             Builder::rewrite(function, &mut |builder, inst| {
                 if let Some(params) = params.take() {
-                    record.inspect(|record| prologue.find_record(builder, record));
+                    if let Some(record) = record {
+                        prologue.find_record(builder, record);
+                    }
                     prologue.write(
                         builder,
                         &params,
@@ -94,7 +99,13 @@ pub fn write_prologues(
     kernels.collect()
 }
 
-/// The size of a child, if it is known and fits a group of every device.
+fn fix_group_size(signature: &mut Signature, layout: &mut Layout, size: [u32; 3]) {
+    signature.required_group_size = Some(size);
+    signature.non_uniform_groups = false;
+    layout.required_group_size = Some(size);
+}
+
+/// Returns a child's size, if it is constant and fits in one group on every device.
 fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
     let [RecordField::Known(items @ 1..=128), RecordField::Known(1), RecordField::Known(1)] =
         record.size
@@ -107,13 +118,15 @@ fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
 struct Prologue<'a> {
     signature: &'a Signature,
     dynamic_local: VarId,
-    is_cpu: bool,
+    extends_ids_with_sign: bool,
+    /// Whether the launch is one dispatch, whose ids need no offset.
     starts_at_zero: bool,
     child: Option<ChildRanges<'a>>,
     wanted: IndexSet<Wanted>,
-    /// What stands for each parameter.
+    /// The replacement of each parameter.
     values: ValueMap,
-    /// Pointers into vectors and structs that are passed by value: the parameter, and the offset.
+    /// The pointers into vectors and structs that are passed by value, each with its parameter and
+    /// offset.
     within_values: FxHashMap<Value, (u32, u64)>,
 }
 
@@ -156,6 +169,7 @@ impl<'a> Prologue<'a> {
         }
     }
 
+    /// Emits the test of whether the work-item lies beyond the range.
     fn is_beyond(&mut self, builder: &mut Builder) -> Value {
         if self.child.is_none() {
             let item = self.item(builder, 0);
@@ -163,7 +177,7 @@ impl<'a> Prologue<'a> {
             let items = builder.resize(items, Type::I32, false);
             return builder.compare(Compare::ULe, items, item);
         }
-        // All but the last comparison is the same for a whole group.
+        // Everything but the last comparison is uniform for the group.
         let size = self.range(builder, Range::GlobalSize, 0);
         let before = self.items_before_group(builder, 0);
         let left = builder.binary(Binary::Sub, size, before);
@@ -187,7 +201,7 @@ impl<'a> Prologue<'a> {
         builder.binary(Binary::Mul, group, size)
     }
 
-    /// `None` where a child is like any kernel.
+    /// Emits a range query of a child. Returns `None` where a child answers it like any kernel.
     fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
         let child = self.child.as_ref()?;
         let index = usize::from(d);
@@ -241,7 +255,7 @@ impl<'a> Prologue<'a> {
         }
     }
 
-    /// Makes an argument of its own of each scalar that is loaded from a fixed place in a value.
+    /// Replaces a load from a fixed offset in a by-value parameter with an argument of its own.
     fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
         let &(param, offset) = self.within_values.get(inst.args.first()?)?;
         let ParamKind::Value(element) = self.signature.params[param as usize].kind else {
@@ -267,7 +281,8 @@ impl<'a> Prologue<'a> {
         let source = FieldSource::Bytes { param, offset, size: ty.bytes() };
         if ty.bytes() < 4 {
             let word = self.field(builder, source, Type::I32);
-            return builder.resize(word, ty, false);
+            let bits = builder.resize(word, ty.as_int(), false);
+            return builder.reinterpret(bits, ty);
         }
         let value = self.field(builder, source, if ty.is_ptr() { Type::I64 } else { ty });
         builder.reinterpret(value, ty)
@@ -295,15 +310,20 @@ impl<'a> Prologue<'a> {
             Range::GlobalOffset => return self.number(builder, FieldSource::GlobalOffset(d)),
             Range::Dimensions => return self.number(builder, FieldSource::Dimensions),
         };
-        // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into
-        // addresses.
-        let wide = builder.resize(within_dispatch, Type::I64, self.is_cpu);
-        let Some(first) = first.filter(|_| !self.starts_at_zero) else { return wide };
-        let first = self.number(builder, first);
-        builder.binary(Binary::Add, first, wide)
+        // Both extensions are correct. Only the signed one lets the CPU back end carry `no_wrap`
+        // into addresses.
+        let wide = builder.resize(within_dispatch, Type::I64, self.extends_ids_with_sign);
+        match first {
+            Some(first) if !self.starts_at_zero => {
+                let first = self.number(builder, first);
+                builder.binary(Binary::Add, first, wide)
+            }
+            _ => wide,
+        }
     }
 
-    /// The work-item's number within the dispatch, which has fewer than 2^31 in each dimension.
+    /// Emits the work-item's index within the dispatch, which has fewer than 2^31 in each
+    /// dimension.
     fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
         let group = hardware(builder, Hardware::GroupId, d);
         let size = self.group_size(builder, d);
@@ -350,7 +370,8 @@ fn hardware(builder: &mut Builder, what: Hardware, dimension: u8) -> Value {
     builder.value(Op::Hardware(what, dimension), &[], Type::I32)
 }
 
-/// Deletes the variables whose address nothing takes, which are all that lie in the data.
+/// Deletes the variables whose address is no longer taken, which include all those in the program's
+/// data.
 pub fn keep_used_variables(module: &mut Module, layouts: &mut [Layout]) {
     let all = std::mem::take(&mut module.variables);
     let mut used = IndexSet::new();

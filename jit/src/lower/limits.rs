@@ -1,14 +1,17 @@
-//! Refuses what a target cannot hold, naming the resource, the need and the limit.
+//! Refuses kernels that exceed the target's limits, with a diagnostic that names the resource, the
+//! need and the limit.
 
 use std::collections::BTreeSet;
 
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Record, Space, Type};
-use crate::layout::Layout;
-use crate::target::{CodeFormat, TargetSpec};
+use crate::ir::{
+    FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Record, Space, Stages,
+};
+use petrary_target::layout::Layout;
+use petrary_target::target::TargetSpec;
 
-/// Also notes each kernel's local and private memory in its layout.
+/// Checks every kernel, and records its local and private memory in its layout.
 pub fn check(
     module: &Module,
     layouts: &mut [Layout],
@@ -24,11 +27,10 @@ pub fn check(
         for id in reached_from(module, [kernel.function]) {
             let mut refusal = None;
             module[id].body.walk(&mut |inst| {
-                match inst.op {
-                    Op::Address(variable) if module[variable].space == Space::Local => {
-                        _ = locals.insert(variable)
-                    }
-                    _ => {}
+                if let Op::Address(variable) = inst.op
+                    && module[variable].space == Space::Local
+                {
+                    locals.insert(variable);
                 }
                 if refusal.is_none() {
                     refusal = refuse(module, kernel, &module[id], inst, target)
@@ -49,18 +51,12 @@ pub fn check(
                 .with_help("use smaller arrays, or a buffer"))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
-        // SPIR-V keeps bytes in arrays of words, and WebGPU rounds each such array up to 16 bytes.
-        let unit = match target.format {
-            CodeFormat::SpirV(_) => 4,
-            CodeFormat::Wgsl(_) => 16,
-            _ => 1,
-        };
+        let unit = target.local_array_unit();
         let end = locals()
             .fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
         layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
-        if let Some(largest) = locals()
-            .max_by_key(|local| local.size)
-            .filter(|_| layout.local_bytes > target.local_bytes)
+        if layout.local_bytes > target.local_bytes
+            && let Some(largest) = locals().max_by_key(|local| local.size)
         {
             return too_much("local", layout.local_bytes, target.local_bytes, largest.pos);
         }
@@ -73,6 +69,7 @@ pub fn check(
     Ok(())
 }
 
+/// Returns why the target cannot take this instruction, if it cannot.
 fn refuse(
     module: &Module,
     kernel: &Kernel,
@@ -80,9 +77,12 @@ fn refuse(
     inst: &Inst,
     target: &TargetSpec,
 ) -> Option<&'static str> {
-    let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
+    let is_buffer = |index: u32| {
+        let param = kernel.signature.params.get(index as usize);
+        param.is_some_and(|param| !matches!(param.kind, ParamKind::Value(_)))
+    };
     match inst.op {
-        Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {
+        _ if inst.op.properties().stages == Stages::AfterLowering => {
             Some("has an instruction that only lowering may make")
         }
         Op::Record(Record::Shadow) if !module.checks.are_on() => {
@@ -92,20 +92,24 @@ fn refuse(
         Op::BufferSize(index) if !is_buffer(index) => {
             Some("asks for the size of a parameter that is no buffer")
         }
-        _ if !target.f64
-            && inst
-                .args
-                .iter()
-                .chain(&inst.results)
-                .any(|&value| function.ty(value) == Type::F64) =>
-        {
-            Some("computes with 64-bit floats (`double`), which the device lacks")
+        _ => {
+            let types = inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
+            types
+                .filter_map(|ty| ty.float_format())
+                .find_map(|format| refuse_format(format, target))
         }
-        _ => None,
     }
 }
 
-/// Where an object ends that is put after `bytes`.
+fn refuse_format(format: FloatFormat, target: &TargetSpec) -> Option<&'static str> {
+    match format {
+        FloatFormat::F32 => None,
+        FloatFormat::F64 if target.f64 => None,
+        FloatFormat::F64 => Some("computes with 64-bit floats (`double`), which the device lacks"),
+    }
+}
+
+/// Returns the end of an object that is placed after the first `bytes` bytes.
 fn after(bytes: u64, size: u64, align: u32) -> u64 {
     bytes.checked_next_multiple_of(align.into()).unwrap_or(u64::MAX).saturating_add(size.max(1))
 }
@@ -114,7 +118,7 @@ fn after(bytes: u64, size: u64, align: u32) -> u64 {
 #[derive(Clone, Copy, Default)]
 struct Frame {
     bytes: u64,
-    /// The size and place of the largest slot.
+    /// The size and the position of the largest slot.
     largest: (u64, Pos),
 }
 

@@ -1,5 +1,5 @@
-//! Atomics on private memory, which generic pointers bring about, become plain accesses: nobody
-//! else can see it.
+//! Turns atomics on private memory into ordinary accesses, since no other work-item can see it.
+//! Generic pointers give rise to them.
 
 use crate::ir::{AtomicOp, Builder, Compare, Function, Inst, Op, Space, Type, Values};
 

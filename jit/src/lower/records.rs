@@ -1,21 +1,14 @@
-//! How a kernel writes to the host: its one fault, and its printed values.
+//! Emits the code by which a kernel reports to the host: its fault record, and its printed values.
 
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, Type, Value, Values,
+    AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, PrintKind, Type, Value,
+    Values,
 };
-use crate::print::{CAPACITY, KINDS_PER_WORD, Kind};
-use crate::target::TargetSpec;
+use crate::print::{CAPACITY, KINDS_PER_WORD};
 use petrary_target::fault;
+use petrary_target::target::TargetSpec;
 
-pub fn atomic(builder: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
-    builder.value(
-        Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device },
-        args,
-        Type::I32,
-    )
-}
-
-/// The first work-item to claim the record fills it; see [`crate::layout::fault::RECORD_BYTES`].
+/// Emits a `fault`. The first work-item to claim the record fills it; see [`fault::RECORD_BYTES`].
 pub fn fault(
     builder: &mut Builder,
     mut record: Value,
@@ -26,7 +19,7 @@ pub fn fault(
 ) -> Values {
     let free = builder.int(Type::I32, 0);
     let claimed = builder.int(Type::I32, i64::from(site) + 1);
-    let before = atomic(builder, AtomicOp::CompareExchange, &[record, free, claimed]);
+    let before = builder.relaxed_atomic(AtomicOp::CompareExchange, &[record, free, claimed]);
     let is_first = builder.compare(Compare::Eq, before, free);
     builder.begin_if(is_first);
     if target.relays_faults() {
@@ -49,12 +42,13 @@ pub fn fault(
     builder.end(&[])
 }
 
-/// Appends a record as [`crate::print`] describes it, and gives what `printf` returns, or the
-/// number of a piece.
+/// Emits a `print`, which appends a record as [`crate::print`] describes. Returns `printf`'s
+/// result, or the number of a piece.
 pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
     let mut words = vec![builder.int(Type::I64, values.len() as i64)];
     for values in values.chunks(KINDS_PER_WORD) {
-        let kind = |&value| Kind::of(builder.ty(value)).expect("verified to be printable") as u64;
+        let kind =
+            |&value| PrintKind::of(builder.ty(value)).expect("verified to be printable") as u64;
         let kinds = values.iter().map(kind).rfold(0, |later, kind| later << 2 | kind);
         words.push(builder.constant(Type::I64, kinds));
     }
@@ -72,10 +66,10 @@ pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
         builder.break_to(exit, &[dropped]);
         builder.end(&[]);
     };
-    // Looking first keeps the count from wrapping.
-    let claimed = atomic(builder, AtomicOp::Load, &[output]);
+    // Testing the count before adding to it keeps it from wrapping.
+    let claimed = builder.relaxed_atomic(AtomicOp::Load, &[output]);
     drop_if_beyond(builder, claimed);
-    let start = atomic(builder, AtomicOp::Add, &[output, count]);
+    let start = builder.relaxed_atomic(AtomicOp::Add, &[output, count]);
     drop_if_beyond(builder, start);
     let index = builder.resize(start, Type::I64, false);
     let bytes = builder.binary_imm(Binary::Mul, index, 8);

@@ -37,5 +37,6 @@ fn unaligned_type(function: &Function, inst: &Inst) -> Option<Type> {
         Op::Store(access) => (access, inst.args[1]),
         _ => return None,
     };
-    Some(function.ty(value)).filter(|ty| access.align < ty.bytes())
+    let ty = function.ty(value);
+    (access.align < ty.bytes()).then_some(ty)
 }

@@ -1,40 +1,34 @@
 //! Rewrites addresses so that neighbouring accesses share a register, and differ by a constant that
-//! an access adds for free. A vendor's compiler cannot do this for us: it does not know that a
+//! the access adds for free. A vendor's compiler cannot do this, because it does not know that a
 //! 32-bit index never wraps.
 //!
-//! - A local or private address is computed anew, in 32 bits, with its constant last.
-//! - A global one is taken from an earlier access, if they differ by a constant and at most one
-//!   multiple of a value.
-//! - In an innermost loop, one that moves by a constant each round can become a *cursor*, a
-//!   parameter of the loop.
+//! - A local or private address is recomputed in 32 bits, with its constant added last.
+//! - A global address is derived from an earlier access's, if they differ by a constant and at most
+//!   one multiple of a value.
+//! - In an innermost loop, an address that advances by a constant in each iteration can become a
+//!   *cursor*: a pointer that is a parameter of the loop.
 
+use petrary_target::target::TargetSpec;
 use smallvec::SmallVec;
 
 use crate::analysis::definitions::Definition;
 use crate::analysis::polynomials::{Polynomial, Polynomials, Precision, Term};
 use crate::ir::{Binary, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value};
 
-/// Each takes two registers.
+/// The most cursors in one loop. Each takes two registers.
 const MOST_CURSORS: usize = 8;
-/// How many earlier accesses are looked at.
+/// The most earlier accesses that are searched for a nearby address.
 const MOST_ANCHORS: usize = 32;
 
-#[derive(Clone, Copy)]
-pub struct Wishes {
-    /// If not, local and private addresses are treated as global ones.
-    pub short_addresses: bool,
-    pub cursors: bool,
-}
-
-/// Returns whether anything changed. It leaves repeated and dead instructions behind.
-pub fn run(function: &mut Function, wishes: Wishes) -> bool {
+/// Returns whether anything changed. Duplicate and dead instructions are left for later passes.
+pub fn run(function: &mut Function, target: &TargetSpec) -> bool {
     let sums = Polynomials::of(function);
     let values_before = function.value_count();
     let mut body = std::mem::take(&mut function.body);
     Rewriter {
         function,
         sums,
-        wishes,
+        target,
         anchors: Vec::new(),
         floor: 0,
         innermost: None,
@@ -48,16 +42,17 @@ pub fn run(function: &mut Function, wishes: Wishes) -> bool {
 struct Rewriter<'a> {
     function: &'a mut Function,
     sums: Polynomials,
-    wishes: Wishes,
-    /// Those in scope.
+    target: &'a TargetSpec,
+    /// The addresses of the earlier accesses that are in scope.
     anchors: Vec<Anchor>,
-    /// How many of them stand before the start of a loop.
+    /// The number of anchors from before the latest loop, which are not reused.
     floor: usize,
+    /// The current loop, if it may get cursors.
     innermost: Option<Loop>,
     pos: Pos,
 }
 
-/// A pointer that is `base`, moved by `sum`.
+/// A pointer that other addresses can be derived from. It equals `base` plus `sum`.
 struct Anchor {
     pointer: Value,
     base: Value,
@@ -65,16 +60,16 @@ struct Anchor {
 }
 
 struct Loop {
-    /// Values of a lower rank come from outside.
+    /// The loop's rank. Values of a lower rank are defined outside it.
     rank: u32,
     counters: Vec<Counter>,
-    /// What is to stand before the loop.
+    /// The instructions to insert before the loop.
     before: Vec<Inst>,
-    /// Each with its first value and its stride.
+    /// Each cursor, with its first value and its stride.
     cursors: Vec<(Anchor, Value, i64)>,
 }
 
-/// A parameter that grows by a constant.
+/// A loop parameter that grows by a constant in each iteration.
 struct Counter {
     param: Value,
     first: Value,
@@ -91,14 +86,16 @@ impl Rewriter<'_> {
             match inst.op {
                 Op::Load(_) | Op::Store(_) | Op::Atomic { .. } => {
                     inst.args[0] = match self.function.ty(inst.args[0]) {
-                        Type::Ptr(Space::Local | Space::Private) if self.wishes.short_addresses => {
+                        Type::Ptr(Space::Local | Space::Private)
+                            if self.target.has_short_addresses() =>
+                        {
                             self.short_address(inst.args[0], &mut region.insts)
                         }
                         _ => self.long_address(inst.args[0], &mut region.insts),
                     }
                 }
                 Op::Loop(label) => {
-                    // Nothing is kept alive across a loop.
+                    // No anchor is kept live across a loop.
                     self.floor = self.anchors.len();
                     self.repeat(label, &mut inst, &mut region.insts);
                 }
@@ -112,8 +109,11 @@ impl Rewriter<'_> {
 
     fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
         let is_innermost = || !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_)));
-        self.innermost =
-            if self.wishes.cursors && is_innermost() { self.survey(label, inst) } else { None };
+        self.innermost = if self.target.needs_loop_tuning() && is_innermost() {
+            self.survey(label, inst)
+        } else {
+            None
+        };
         self.region(&mut inst.regions[0]);
         let Some(Loop { before, cursors, .. }) = self.innermost.take() else { return };
         out.extend(before);
@@ -122,32 +122,41 @@ impl Rewriter<'_> {
         self.advance(&mut inst.regions[0], label, &cursors);
     }
 
+    /// Finds a loop's counters. Returns `None` if it has none.
     fn survey(&mut self, label: Label, construct: &Inst) -> Option<Loop> {
         let body = &construct.regions[0];
         let mut jumps = Vec::new();
         let mut counters = Vec::new();
-        body.walk(&mut |inst| jumps.extend((inst.op == Op::Continue(label)).then_some(inst)));
+        body.walk(&mut |inst| {
+            if inst.op == Op::Continue(label) {
+                jumps.push(inst);
+            }
+        });
         for (index, (&param, &first)) in body.params.iter().zip(&construct.args).enumerate() {
             let ty = self.function.ty(param);
-            let mut steps =
-                jumps.iter().map(|jump| match self.sums.definitions.get(jump.args[index])? {
-                    &Definition {
-                        op: Op::Binary { op: Binary::Add, no_wrap },
-                        args: [a, b, _],
-                    } if a == param => Some(ty.signed(
-                        self.function.as_constant(b).filter(|_| no_wrap || ty == Type::I64)?,
-                    )),
-                    _ => None,
-                });
-            let step =
-                steps.next().flatten().filter(|&step| steps.all(|other| other == Some(step)));
-            counters.extend(step.map(|step| Counter { param, first, step }));
+            let step_at = |jump: &&Inst| {
+                let definition = self.sums.definitions.get(jump.args[index])?;
+                let &Definition { op: Op::Binary { op: Binary::Add, no_wrap }, args: [a, b, _] } =
+                    definition
+                else {
+                    return None;
+                };
+                let is_exact = no_wrap || ty == Type::I64;
+                if a != param || !is_exact {
+                    return None;
+                }
+                Some(ty.signed(self.function.as_constant(b)?))
+            };
+            let Some(step) = jumps.first().and_then(step_at) else { continue };
+            if jumps[1..].iter().all(|jump| step_at(jump) == Some(step)) {
+                counters.push(Counter { param, first, step });
+            }
         }
         let rank = self.sums.definitions.rank(counters.first()?.param);
         Some(Loop { rank, counters, before: Vec::new(), cursors: Vec::new() })
     }
 
-    /// Gives each `continue` the next values of the cursors.
+    /// Passes the cursors' next values to each `continue` of the loop.
     fn advance(&mut self, region: &mut Region, label: Label, cursors: &[(Anchor, Value, i64)]) {
         let inner = region.insts.iter_mut().flat_map(|inst| &mut inst.regions);
         inner.for_each(|inner| self.advance(inner, label, cursors));
@@ -164,7 +173,7 @@ impl Rewriter<'_> {
     fn short_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
         let (base, Polynomial { mut terms, constant }) =
             self.sums.address(self.function, pointer, Precision::LowWord);
-        // With a small constant, the rest is small too, and so its low word says all.
+        // If the constant is small, the rest is small too, and so fits in its low word.
         if terms.is_empty() || (constant as i32).unsigned_abs() >= 1 << 30 {
             return pointer;
         }
@@ -210,6 +219,7 @@ impl Rewriter<'_> {
         pointer
     }
 
+    /// Makes a cursor for the address, if it advances by a constant in each iteration.
     fn cursor(&mut self, base: Value, sum: &Polynomial) -> Option<Value> {
         let open = self.innermost.as_ref().filter(|open| open.cursors.len() < MOST_CURSORS)?;
         let is_fixed = |value| self.sums.definitions.rank(value) < open.rank;
@@ -219,8 +229,8 @@ impl Rewriter<'_> {
             match (term.values, open.counters.iter().find(|counter| counter.param == term.values.0))
             {
                 ((_, None), Some(counter)) => {
-                    (term.values.0, stride) =
-                        (counter.first, stride.wrapping_add(counter.step.wrapping_mul(term.factor)))
+                    term.values.0 = counter.first;
+                    stride = stride.wrapping_add(counter.step.wrapping_mul(term.factor));
                 }
                 ((a, b), _) if is_fixed(a) && b.is_none_or(is_fixed) => {}
                 _ => return None,
@@ -237,6 +247,7 @@ impl Rewriter<'_> {
         Some(pointer)
     }
 
+    /// Emits the pointer `base + sum`.
     fn build(&mut self, base: Value, sum: &Polynomial, out: &mut Vec<Inst>) -> Value {
         let pointer = sum.terms.iter().fold(base, |pointer, term| {
             let bytes = self.product(term, Type::I64, out);

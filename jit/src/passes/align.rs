@@ -1,13 +1,13 @@
-//! Tells loads and stores the alignment that their addresses prove, so that back ends can merge
-//! neighbours.
+//! Raises the alignment of loads and stores to what their addresses prove, so that back ends can
+//! merge neighbouring accesses.
 
 use crate::analysis::polynomials::{Polynomials, Precision};
 use crate::ir::{Function, Op, Space, Type, Value, Variable};
 
-/// No device has wider accesses.
+/// The greatest useful alignment. No device has wider accesses.
 pub const WIDEST: u32 = 16;
 
-/// `aligned` are pointers that are known to be multiples of [`WIDEST`].
+/// `aligned` lists the pointers that are known to be multiples of [`WIDEST`].
 pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     let may_gain = |function: &Function, pointer| match function.ty(pointer) {
         Type::Ptr(Space::Local | Space::Private) => true,

@@ -1,6 +1,6 @@
-//! A loop that updates one place in memory, as in `out[i] += ...`, hands its value from round to
-//! round, and loads it only before the first. The stores stay, so other pointers to that place
-//! still read what they did.
+//! Carries a memory location that a loop updates, as in `out[i] += ...`, in a loop parameter, and
+//! loads it only before the first iteration. The stores stay, so reads through other pointers are
+//! unaffected.
 
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
@@ -8,15 +8,16 @@ use crate::ir::{
     Access, Builder, Compare, Effect, Function, Inst, Label, Op, Region, Type, Value, ValueMap,
 };
 
-/// Where the load and the store stand in the loop's body.
+/// The indices of an update's load and store in the loop's body.
 struct Update {
     load: usize,
     store: usize,
-    /// The comparison that comes before the load, and what it gives if the round goes on.
+    /// The exit test before the load: its comparison, its operands, and the result for which the
+    /// loop continues.
     test: Option<(Op, [Value; 2], bool)>,
 }
 
-/// Takes a function without generic pointers, whose addresses have been hoisted.
+/// The function must have no generic pointers, and its addresses must have been hoisted.
 pub fn run(function: &mut Function) {
     let has_store = |body: &Region| body.insts.iter().any(|inst| matches!(inst.op, Op::Store(_)));
     if !function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_)) && has_store(&inst.regions[0]))
@@ -62,6 +63,7 @@ pub fn run(function: &mut Function) {
     });
 }
 
+/// Finds a load and a store of one invariant address, in a loop where nothing else may write it.
 fn update(
     function: &Function,
     definitions: &Definitions,
@@ -85,13 +87,13 @@ fn update(
     body.walk(&mut |inst| {
         let is_elsewhere =
             matches!(inst.op, Op::Store(_)) && function.ty(inst.args[0]) != function.ty(pointer);
-        writers += usize::from(inst.op.effect() == Effect::Acts && !is_elsewhere);
+        writers += usize::from(inst.op.effect() == Effect::SideEffect && !is_elsewhere);
         continues += usize::from(inst.op == Op::Continue(label));
     });
     if writers > 1 || continues > 1 || body.insts.last()?.op != Op::Continue(label) {
         return None;
     }
-    // A load that the first round would not reach may be out of bounds.
+    // A load that the first iteration would not reach may be out of bounds.
     let mut before = body.insts[..load].iter().filter(|inst| !inst.regions.is_empty());
     let test = match (before.next(), before.next()) {
         (None, _) => None,
@@ -99,9 +101,10 @@ fn update(
             let test = definitions
                 .get(*exit.args.first()?)
                 .filter(|test| matches!(test.op, Op::Compare(_)))?;
-            let operands = Some([test.args[0], test.args[1]]).filter(|all| {
-                all.iter().all(|value| is_outer(*value) || body.params.contains(value))
-            })?;
+            let operands = [test.args[0], test.args[1]];
+            if !operands.iter().all(|value| is_outer(*value) || body.params.contains(value)) {
+                return None;
+            }
             Some((test.op.clone(), operands, exit_test(exit, label)?))
         }
         _ => return None,

@@ -1,5 +1,5 @@
-//! Deletes instructions, results and loop parameters on which nothing observable depends. Loops
-//! stay, as they may not end.
+//! Deletes the instructions, results and loop parameters that nothing observable depends on. Loops
+//! stay, since they may not end.
 
 use crate::ir::{Effect, Function, Inst, Label, Op, Region, Value, Values};
 
@@ -7,7 +7,7 @@ pub fn run(function: &mut Function) {
     run_keeping_loads_if(false, function);
 }
 
-/// A load that is yet to be checked may fault, whether its value is used or not.
+/// As [`run`], but can keep unused loads, which may still fault once checks are added.
 pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
     let mut marker = Marker {
         keeps_loads,
@@ -25,6 +25,7 @@ pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
         .region(&mut function.body);
 }
 
+/// The definition of a value.
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     /// A constant, or a parameter of the function.
@@ -36,11 +37,11 @@ enum Origin<'a> {
 
 #[derive(Default)]
 struct Construct<'a> {
-    /// The value that chooses among its regions.
+    /// The value that selects one of the construct's regions.
     selector: Option<Value>,
     parent: Option<Label>,
     breaks: Vec<&'a [Value]>,
-    /// The first parameters, and those of each `continue`.
+    /// The loop's first arguments, and those of each `continue`.
     rounds: Vec<&'a [Value]>,
 }
 
@@ -104,7 +105,7 @@ impl<'a> Marker<'a> {
         }
     }
 
-    /// Keeps a construct and those around it.
+    /// Marks a construct and those around it as live.
     fn keep(&mut self, mut label: Option<Label>) {
         while let Some(index) = label.map(Label::index).filter(|&index| !self.live.labels[index]) {
             self.live.labels[index] = true;
@@ -144,7 +145,7 @@ fn is_removable(inst: &Inst) -> bool {
 
 struct Sweeper {
     live: Live,
-    /// The results and the parameters that each construct had.
+    /// By label, the construct's results and parameters from before the sweep.
     receivers: Vec<(Values, Values)>,
 }
 
@@ -153,6 +154,7 @@ impl Sweeper {
         region.insts.retain_mut(|inst| self.keeps(inst));
     }
 
+    /// Removes the dead parts of an instruction, and returns whether the instruction stays.
     fn keeps(&mut self, inst: &mut Inst) -> bool {
         if let Some(label) = inst.op.label() {
             if !self.live.labels[label.index()] {

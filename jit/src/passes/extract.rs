@@ -1,13 +1,13 @@
-//! Cuts a module down to what some kernels need.
+//! Extracts the functions that some kernels need from a module.
 
 use indexmap::IndexSet;
 
 use crate::analysis::calls::reached_from;
 use crate::ir::{FuncId, Function, Kernel, Module, Op};
 
-/// A module with these kernels and their children, in which callees come before their callers, and
-/// nothing calls the function of either. All variables stay, since their places in memory are the
-/// same for every kernel.
+/// Returns a module with these kernels and their children. In it, callees come before their
+/// callers, and nothing calls the function of a kernel or a child. All variables stay, since their
+/// addresses are the same for every kernel.
 pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let kernels: Vec<_> = kernels.iter().map(|&index| module.kernels[index].clone()).collect();
     let (order, reached) = needed(module, &kernels);
@@ -15,19 +15,20 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let files = module.files.clone();
     let variables = module.variables.clone();
     let children = module.children.clone();
-    let legend = module.legend.clone();
     let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };
     let mut extracted =
-        Module { files, variables, functions, kernels, children, slot_names, legend, ..*module };
+        Module { files, variables, functions, kernels, children, slot_names, ..*module };
     renumber(&mut extracted, &order, module.functions.len(), &reached);
 
+    // An entry whose function is also called, or serves another entry, gets a copy.
     let mut is_taken = vec![false; order.len()];
-    for callee in extracted.functions.iter().flat_map(crate::analysis::calls::callees) {
+    for callee in extracted.functions.iter().flat_map(crate::ir::call_graph::callees) {
         is_taken[callee.index()] = true;
     }
     let Module { functions, kernels, children, .. } = &mut extracted;
     for entry in kernels.iter_mut().chain(children) {
-        if std::mem::replace(&mut is_taken[entry.function.index()], true) {
+        let is_shared = std::mem::replace(&mut is_taken[entry.function.index()], true);
+        if is_shared {
             functions.push(functions[entry.function.index()].clone());
             entry.function = FuncId::new(functions.len() - 1);
         }
@@ -44,20 +45,26 @@ pub fn drop_unreachable(module: &mut Module) {
     renumber(module, &order, old.len(), &children);
 }
 
-/// The functions, and the indices of the children.
+/// Returns the functions that the kernels need, callees first, and the indices of their children.
 fn needed(module: &Module, kernels: &[Kernel]) -> (Vec<FuncId>, IndexSet<u32>) {
     let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.function).collect();
     let mut children = IndexSet::new();
     let mut unread = if module.children.is_empty() { Vec::new() } else { roots.clone() };
     let mut is_read = vec![false; module.functions.len()];
     while let Some(id) = unread.pop() {
-        if std::mem::replace(&mut is_read[id.index()], true) {
+        if is_read[id.index()] {
             continue;
         }
+        is_read[id.index()] = true;
         module[id].body.walk(&mut |inst| match inst.op {
             Op::Call(callee) => unread.push(callee),
-            Op::Enqueue(child) if children.insert(child) => {
-                unread.push(*roots.push_mut(module.children[child as usize].function));
+            Op::Enqueue(child) => {
+                let is_new = children.insert(child);
+                if is_new {
+                    let function = module.children[child as usize].function;
+                    roots.push(function);
+                    unread.push(function);
+                }
             }
             _ => {}
         });
@@ -65,7 +72,8 @@ fn needed(module: &Module, kernels: &[Kernel]) -> (Vec<FuncId>, IndexSet<u32>) {
     (reached_from(module, roots), children)
 }
 
-/// `order` gives the old number of each function, and `children` that of each child that stays.
+/// Updates all references to functions and children. `order` gives the old number of each function,
+/// and `children` that of each remaining child.
 fn renumber(module: &mut Module, order: &[FuncId], old_count: usize, children: &IndexSet<u32>) {
     let mut numbers = vec![FuncId(0); old_count];
     order.iter().enumerate().for_each(|(new, old)| numbers[old.index()] = FuncId::new(new));

@@ -1,8 +1,8 @@
-//! Computes before a loop what is the same in all its rounds.
+//! Loop-invariant code motion: computes before a loop what is the same in all its iterations.
 
-use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Unary};
+use crate::ir::{Function, Inst, Motion, Op, Region};
 
-/// What one loop may give up. Each may take a register for as long as the loop runs.
+/// The most instructions hoisted from one loop. Each may take a register for the whole loop.
 const MOST_HOISTED: usize = 32;
 
 pub fn run(function: &mut Function) {
@@ -16,11 +16,12 @@ pub fn run(function: &mut Function) {
 
 struct Hoister<'a> {
     function: &'a Function,
-    /// How many loops are around each value.
+    /// By value, the number of loops around its definition.
     levels: Vec<usize>,
-    /// For each open loop, what is to stand before it.
+    /// For each open loop, the instructions to insert before it.
     before: Vec<Vec<Inst>>,
-    /// Nothing leaves a loop that has a barrier: the CPU would save and restore it at each.
+    /// The lowest level to hoist to. Nothing leaves a loop with a barrier, since the CPU would save
+    /// and restore the value at each barrier.
     floor: usize,
 }
 
@@ -60,14 +61,14 @@ impl Hoister<'_> {
     }
 
     fn is_worthwhile(&self, inst: &Inst, is_conditional: bool) -> bool {
-        use Binary::{FDiv, SDiv, SRem, UDiv, URem};
-        match inst.op {
-            Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => {
-                !is_conditional
-            }
-            // An access adds that for free.
-            Op::Offset => self.function.as_constant(inst.args[1]).is_none(),
-            ref op => op.effect() == Effect::Pure,
+        // An access adds a constant offset for free.
+        if inst.op == Op::Offset && self.function.as_constant(inst.args[1]).is_some() {
+            return false;
+        }
+        match inst.op.properties().motion {
+            Motion::Speculate | Motion::Hoist => true,
+            Motion::HoistIfUnconditional => !is_conditional,
+            Motion::Pinned => false,
         }
     }
 }

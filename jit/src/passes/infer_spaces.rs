@@ -1,9 +1,10 @@
-//! Gives each generic pointer that can lead into only one space the type of that space.
+//! Infers address spaces: a generic pointer that can point into only one space gets that space's
+//! type.
 
 use crate::analysis::pointers::{Pointers, Target};
 use crate::ir::{Builder, Conversion, FuncId, Function, Module, Op, Space, Type, Value};
 
-/// Returns whether the module has any generic pointer.
+/// Returns whether the module had any generic pointer.
 pub fn run(module: &mut Module) -> bool {
     if !module.functions.iter().any(has_generic) {
         return false;
@@ -36,7 +37,7 @@ pub fn run(module: &mut Module) -> bool {
     true
 }
 
-/// Whether a value that is in use is a generic pointer.
+/// Returns whether the function uses any generic pointer.
 pub fn has_generic(function: &Function) -> bool {
     let any = |values: &[Value]| values.iter().any(|&value| function.ty(value) == Type::GENERIC);
     any(function.params())
@@ -57,7 +58,7 @@ fn only_space(targets: &[Target]) -> Option<Space> {
     targets.iter().all(|target| target.1 == space).then_some(space)
 }
 
-/// Mends the function where a pointer with a new type meets one without.
+/// Inserts casts wherever a retyped pointer meets an operand or receiver of another type.
 fn add_casts(function: &mut Function, was_generic: &[bool], params: &[Vec<Type>]) {
     let mut receivers = vec![(Vec::new(), Vec::new()); function.label_count()];
     Builder::rewrite(function, &mut |builder, inst| {
@@ -75,14 +76,14 @@ fn add_casts(function: &mut Function, was_generic: &[bool], params: &[Vec<Type>]
             Op::Loop(label) | Op::Continue(label) => wanted.clone_from(&receivers[label.index()].1),
             Op::Call(callee) => wanted.clone_from(&params[callee.index()]),
             Op::Return => wanted.clone_from(&function.results),
-            // The form in memory does not change.
+            // A pointer that was generic keeps its generic representation in memory.
             Op::Store(_) | Op::Convert(Conversion::PtrToInt) => {
                 let last = inst.args.len() - 1;
                 if was_generic.get(inst.args[last].index()) == Some(&true) {
                     wanted[last] = Type::GENERIC;
                 }
             }
-            // Through generic, which folding takes out again.
+            // The cast goes through generic, which folding removes again.
             Op::Convert(Conversion::Space) if function.ty(inst.result()) != Type::GENERIC => {
                 wanted[0] = Type::GENERIC
             }

@@ -1,24 +1,25 @@
-//! Puts callees' bodies in place of calls, as far as the code stays linear in its source.
+//! Inlines calls, within limits that keep the code's size linear in the source's.
 
-use crate::analysis::calls::{callees, reaches};
+use crate::analysis::calls::reaches;
 use crate::diagnostic::Diagnostic;
+use crate::ir::call_graph::callees;
 use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values};
 
-/// A body of this many instructions costs little more than its call.
+/// A body of up to this many instructions costs little more than its call.
 const SMALL: usize = 24;
-/// The instructions that all copies of one function may add.
+/// The most instructions that all copies of one function may add.
 const GROWTH: usize = 3000;
-/// The largest body that is copied more than once, unasked.
+/// The largest body that is copied more than once, unless the source asks for it.
 const LARGE: usize = 600;
 /// The largest body that is inlined at all, unless it must be.
 const HUGE: usize = 20_000;
-/// Output languages limit nesting, so a call in code this deep stays a call.
+/// Output languages limit nesting, so a call is not inlined if that would nest this deeply.
 const DEEP: usize = 64;
-/// Where inlining that is not optional gives up.
+/// The limits on size and depth for inlining that is mandatory.
 const MAX_SIZE: usize = 1 << 20;
 pub const MAX_DEPTH: usize = 1100;
 
-/// What becomes of functions that hold a barrier.
+/// Whether functions that hold a barrier must be inlined.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Barriers {
     MayBeCalled,
@@ -55,14 +56,14 @@ impl Inliner {
         Self { facts }
     }
 
-    /// Takes note of a function in its final form, before its callers are offered.
+    /// Records the size of a function in its final form. Call it before inlining into its callers.
     pub fn measure(&mut self, module: &Module, id: FuncId) {
         let facts = &mut self.facts[id.index()];
         facts.depth = module[id].body.depth();
         module[id].body.walk(&mut |_| facts.size += 1);
     }
 
-    /// The function's callees come before it in the module.
+    /// Inlines the worthwhile calls in a function, whose callees must precede it in the module.
     pub fn inline_into(&self, module: &mut Module, id: FuncId) -> Result<(), Diagnostic> {
         let (callees, rest) = module.functions.split_at_mut(id.index());
         let caller = &mut rest[0];
@@ -81,7 +82,7 @@ impl Inliner {
         })
     }
 
-    /// Fails with a callee that must be inlined and cannot be.
+    /// Inlines the calls in a region. The error is a callee that must be inlined and does not fit.
     fn region(
         &self,
         region: &mut Region,
@@ -110,8 +111,8 @@ impl Inliner {
     }
 }
 
-/// Inlines the function's calls of the chosen ones, and theirs in turn. If size or nesting do not
-/// allow all of that, it changes nothing and returns false.
+/// Inlines all of a function's calls to the chosen functions, transitively. If that would exceed
+/// the limits on size or nesting, changes nothing and returns false.
 pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> bool {
     let mut inliner = Inliner::new(module, Barriers::MayBeCalled);
     for callee in (0..id.index()).map(FuncId::new) {
@@ -141,10 +142,10 @@ pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> boo
     true
 }
 
-fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
+fn is_worthwhile(inlining: Inlining, facts: Facts, depth: usize) -> bool {
     let is_shallow = facts.depth == 0 || depth + facts.depth < DEEP;
     is_shallow
-        && match wish {
+        && match inlining {
             Inlining::Never => false,
             Inlining::Always => facts.size <= HUGE / facts.calls.clamp(1, 8),
             Inlining::Auto if facts.calls == 1 => facts.size <= HUGE,
@@ -155,7 +156,7 @@ fn is_worthwhile(wish: Inlining, facts: Facts, depth: usize) -> bool {
         }
 }
 
-/// Turns the call into a block, which returns leave.
+/// Replaces the call with a block that holds the callee's body. Returns become breaks from it.
 fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
     let exit = caller.new_label();
     let mut values = vec![None; callee.value_count()];
@@ -183,7 +184,7 @@ struct Copier<'a> {
     values: Vec<Option<Value>>,
     labels: Vec<Option<Label>>,
     exit: Label,
-    /// The call's, for a built-in function's instructions, which have none.
+    /// The call's position, which instructions without one, such as a built-in function's, inherit.
     pos: Pos,
 }
 

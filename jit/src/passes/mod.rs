@@ -1,4 +1,4 @@
-//! Passes that keep a module's meaning and make it smaller or quicker, on every target.
+//! Optimisation passes, which preserve a module's meaning. `compile.rs` says when each runs.
 
 pub mod addresses;
 pub mod align;
@@ -12,27 +12,33 @@ pub mod promote;
 pub mod proved;
 pub mod simplify;
 pub mod split_copies;
-pub mod tuning;
 pub mod unroll;
+
+// TRANSITION
+pub mod tuning {
+    pub use crate::transition::Tuning;
+}
 
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
-use crate::checks::{CheckLevel, has_faults};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
 use inline::{Barriers, Inliner};
+use petrary_target::fault::CheckLevel;
 
-/// A slot that holds a pointer to another hides it until the next round.
+/// The most rounds of promotion. A slot that holds a pointer to another blocks that one's promotion
+/// until the next round.
 const PROMOTION_ROUNDS: usize = 6;
 
-/// What the first passes must leave as it is, for the checks that are added after them.
+/// What the first passes must preserve for the checks that are added after them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Keep {
-    /// A load whose result is unused is checked too.
+    /// Whether unused loads stay, since they are checked too.
     loads: bool,
-    /// After a fault, a kernel with barriers may take a loop's exit though its condition does not
-    /// hold. A reference that it passes must then still say whether it is good.
+    /// Whether loops' exits are not simplified by their conditions. After a fault, a kernel with
+    /// barriers may take an exit whose condition does not hold, and a reference that the exit passes
+    /// must still say whether it is valid.
     exits: bool,
 }
 
@@ -42,12 +48,12 @@ impl Keep {
             |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
         Self {
             loads: module.checks.level != CheckLevel::Off,
-            exits: has_faults(module) && module.functions.iter().any(has_barrier),
+            exits: module.has_faults() && module.functions.iter().any(has_barrier),
         }
     }
 }
 
-/// Returns a module with these kernels alone, by their indices, in the order of
+/// Returns an optimised module with only the kernels that have these indices, ordered as by
 /// [`extract::extract`].
 pub fn optimise(
     module: &Module,
@@ -55,29 +61,40 @@ pub fn optimise(
     barriers: Barriers,
 ) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
-    observe::show("extract", &module);
-    let mut inliner = Inliner::new(&module, barriers);
-    let keep = Keep::for_checks(&module);
-    for id in (0..module.functions.len()).map(FuncId::new) {
-        let print = |module: &Module| text::print_function(&module[id]);
-        observe::watch("inline", &mut module, print, |module| inliner.inline_into(module, id))?;
-        check(&module, "inlining");
-        optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
-        check(&module, "simplifying");
-        inliner.measure(&module, id);
-    }
-    module_pass("drop_unreachable", &mut module, extract::drop_unreachable);
-    if module_pass("infer_spaces", &mut module, infer_spaces::run) {
-        check(&module, "inferring spaces");
-        module
-            .functions
-            .iter_mut()
-            .for_each(|function| optimise_function(function, &module.variables, 0, keep));
-    }
+    optimise_extracted(&mut module, barriers)?;
     Ok(module)
 }
 
-/// Round 0 tidies even if there is no slot to promote.
+/// Runs the optimisations that need no target. Each function, callees first, is inlined into and
+/// simplified. Then address spaces are inferred.
+pub(crate) fn optimise_extracted(
+    module: &mut Module,
+    barriers: Barriers,
+) -> Result<(), Diagnostic> {
+    observe::show("extract", module);
+    let mut inliner = Inliner::new(module, barriers);
+    let keep = Keep::for_checks(module);
+    for id in (0..module.functions.len()).map(FuncId::new) {
+        let print = |module: &Module| text::print_function(&module[id]);
+        observe::watch("inline", module, print, |module| inliner.inline_into(module, id))?;
+        debug_verify(module, "inlining");
+        optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
+        debug_verify(module, "simplifying");
+        inliner.measure(module, id);
+    }
+    module_pass("drop_unreachable", module, extract::drop_unreachable);
+    let had_generic_pointers = module_pass("infer_spaces", module, infer_spaces::run);
+    if had_generic_pointers {
+        debug_verify(module, "inferring spaces");
+        for function in &mut module.functions {
+            optimise_function(function, &module.variables, 0, keep);
+        }
+    }
+    Ok(())
+}
+
+/// Promotes slots and simplifies, in rounds until no slot is left to promote. Round 0 simplifies
+/// even if it promotes none.
 pub(crate) fn optimise_function(
     function: &mut Function,
     variables: &[Variable],
@@ -87,7 +104,8 @@ pub(crate) fn optimise_function(
     let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keep.loads, function);
     for round in first_round..PROMOTION_ROUNDS {
         pass("split_copies", function, split_copies::run);
-        if !pass("promote", function, promote::run) && round > 0 {
+        let has_promoted = pass("promote", function, promote::run);
+        if !has_promoted && round > 0 {
             break;
         }
         pass("dead_code", function, delete);
@@ -116,15 +134,21 @@ pub fn drop_needless_checks(module: &mut Module) {
     }
 }
 
-/// Folds, merges and deletes.
+/// Runs [`tidy`] on every function.
+pub fn tidy_module(module: &mut Module) {
+    for function in &mut module.functions {
+        tidy(function, &module.variables);
+    }
+}
+
+/// Folds constants, merges equal values and deletes dead code.
 pub fn tidy(function: &mut Function, variables: &[Variable]) {
     pass("simplify", function, |function| simplify::run(function, variables));
     pass("dead_code", function, dead_code::run);
 }
 
-/// Verifies between passes in debug builds, where the module is small enough for that to stay
-/// quick.
-pub fn check(module: &Module, after: &str) {
+/// In debug builds, panics if a pass has left invalid IR. Large modules are skipped for speed.
+pub fn debug_verify(module: &Module, after: &str) {
     if cfg!(debug_assertions)
         && module.functions.len() < 32
         && let Err(invalid) = crate::ir::verify(module)

@@ -1,8 +1,8 @@
-//! Turns slots into SSA values.
+//! Promotes slots to SSA values.
 //!
 //! A slot is cut into *cells* at the edges of all its accesses. An access that spans several cells,
-//! as in a union, is put together from their bits. A construct gains a result, and a loop a
-//! parameter too, for each outer cell that it writes.
+//! as in a union, is assembled from their bits. For each outer cell that a construct writes, it
+//! gains a result, and a loop gains a parameter too.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::ir::{
     Binary, Builder, Function, Inst, Label, Op, Region, Type, Value, ValueMap, Values,
 };
 
-/// Returns whether any slot went. Slots that are copied must have been through
+/// Returns whether any slot was promoted. Copies of slots must have been through
 /// [`super::split_copies`].
 pub fn run(function: &mut Function) -> bool {
     let slots = Slots::of(function);
@@ -40,14 +40,15 @@ struct Cell {
 
 struct Cells {
     slots: Slots,
-    /// By slot, then by offset.
+    /// All cells, sorted by slot and then by offset.
     cells: Vec<Cell>,
+    /// For each slot, the range of its cells.
     of_slot: Vec<Range<usize>>,
-    /// Whether some access is not exactly one cell with its type.
+    /// Whether some access does not match exactly one cell and its type.
     has_mixed_accesses: bool,
 }
 
-/// The place and type of a load or store.
+/// Returns the slot byte and the type of a load or store, if its slot is promotable.
 fn access(function: &Function, slots: &Slots, inst: &Inst) -> Option<(Place, Type)> {
     let scalar = match inst.op {
         Op::Load(_) => inst.result(),
@@ -84,14 +85,14 @@ impl Cells {
         Self { slots, cells, of_slot, has_mixed_accesses }
     }
 
-    /// The cell that starts at the place.
+    /// Returns the index of the cell that starts at this byte.
     fn at(&self, place: Place) -> usize {
         let range = self.of_slot[place.slot].clone();
         range.start + self.cells[range].partition_point(|cell| cell.offset < place.offset as usize)
     }
 }
 
-/// The accesses are those of one slot, in order.
+/// Cuts one slot into cells, given its sorted accesses, some of which overlap.
 fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut Vec<Cell>) {
     let edges = accesses.iter().flat_map(|&(_, offset, ty)| [offset, offset + ty.bytes() as usize]);
     let mut edges: Vec<_> = edges.collect();
@@ -109,7 +110,8 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
             .iter()
             .map(|access| offset + access.2.bytes() as usize)
             .fold(covered, usize::max);
-        // Types sort with pointers last and floats before them: the kinds that are best kept.
+        // The last match wins. Types sort with pointers last and floats before them, and those are
+        // the best to keep.
         let fits = |&&(slot, _, ty): &&(usize, usize, Type)| {
             let is_only = |direction| {
                 slots.is_only_pointer(Place { slot, offset: offset as i64 }, direction, ty)
@@ -131,8 +133,7 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
 
 /// Rewrites every access as accesses of whole cells, each with the cell's type.
 fn access_whole_cells(function: &mut Function, cells: &Cells) {
-    // The pointers that this adds are unknown to `cells`, and so are the operands that they
-    // replace: look them up first.
+    // The rewrite adds pointers that `cells` does not know, so all accesses are looked up first.
     let mut accesses = Vec::new();
     function.body.walk(&mut |inst| accesses.push(access(function, &cells.slots, inst)));
     let mut accesses = accesses.into_iter();
@@ -174,8 +175,8 @@ struct Writes<'a> {
     written: Vec<Vec<usize>>,
     /// The open constructs, each with the time at which it began.
     open: Vec<(Label, u32)>,
-    /// When each cell was last declared or written. Constructs that began before then need no
-    /// further note of it.
+    /// When each cell was last declared or written. Constructs that began before then already list
+    /// it, or need not.
     touched: Vec<u32>,
     clock: u32,
 }
@@ -220,7 +221,7 @@ struct Promoter<'a> {
     function: &'a mut Function,
     cells: &'a Cells,
     written: &'a [Vec<usize>],
-    /// The value in each cell.
+    /// The current value of each cell.
     current: Vec<Value>,
     map: ValueMap,
 }
@@ -230,6 +231,7 @@ impl Promoter<'_> {
         region.insts.retain_mut(|inst| self.keeps(inst));
     }
 
+    /// Rewrites an instruction, and returns whether it stays.
     fn keeps(&mut self, inst: &mut Inst) -> bool {
         let cells = self.cells;
         // Only a pointer that was stored can be replaced, and its slot is not being promoted.
@@ -279,7 +281,8 @@ impl Promoter<'_> {
         self.written[label.index()].iter().map(|&cell| self.current[cell]).collect()
     }
 
-    /// Gives each cell that the construct writes a new value, which joins the definitions.
+    /// Creates a new value for each cell that the construct writes, and appends it to
+    /// `definitions`.
     fn redefine(&mut self, label: Label, definitions: &mut Values) {
         for &cell in &self.written[label.index()] {
             self.current[cell] = self.function.new_value(self.cells.cells[cell].ty);

@@ -1,4 +1,4 @@
-//! Uses what [`crate::analysis::bounds`] has proved: drops the checks that cannot fail, and
+//! Applies the proofs of [`crate::analysis::bounds`]: drops the checks that cannot fail, and
 //! computes indices in 32 bits.
 
 use smallvec::smallvec;
@@ -9,8 +9,8 @@ use crate::ir::{
     Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Type, Unary, Value, ValueMap,
 };
 
-/// The facts that would be of use: those of checks and of indices. Others may hold for one launch
-/// by chance.
+/// Returns for each value the facts that would be useful, which are those of checks and indices.
+/// Other facts may hold for one launch only by chance.
 pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     let mut wanted = vec![0; function.value_count()];
     let mut checks = Vec::new();
@@ -18,16 +18,8 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     let mut loops = vec![None; function.label_count()];
     let mut feeds = Vec::new();
     function.body.walk(&mut |inst| match inst.op {
-        Op::If(_)
-            if inst
-                .regions
-                .iter()
-                .flat_map(|region| &region.insts)
-                .any(|it| matches!(it.op, Op::Fault { .. })) =>
-        {
-            checks.push(inst.args[0]);
-        }
-        // Whether a sum has overflowed.
+        Op::If(_) if has_faulting_branch(inst) => checks.push(inst.args[0]),
+        // This comparison tests whether a sum has overflowed.
         Op::Compare(Compare::ULt)
             if definitions
                 .binary(inst.args[1], Binary::Add)
@@ -35,7 +27,7 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
         {
             checks.push(inst.result());
         }
-        // Bytes stay wide, since devices scale an index as they widen it.
+        // Byte offsets stay in 64 bits, since devices scale an index while they widen it.
         Op::Offset => {
             let scaled = [Binary::Mul, Binary::Shl]
                 .into_iter()
@@ -53,21 +45,24 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
         _ => {}
     });
     while let Some(check) = checks.pop() {
-        match definitions.get(check).filter(|_| wanted[check.index()] == 0) {
-            Some(&Definition {
-                op: Op::Binary { .. } | Op::Unary(Unary::Not),
-                args: [a, b, _],
-            }) => checks.extend([a, b]),
-            Some(_) => {}
-            None => continue,
+        if wanted[check.index()] != 0 {
+            continue;
+        }
+        let Some(&Definition { ref op, args: [a, b, _] }) = definitions.get(check) else {
+            continue;
+        };
+        if matches!(op, Op::Binary { .. } | Op::Unary(Unary::Not)) {
+            checks.extend([a, b]);
         }
         wanted[check.index()] = TRUE | FALSE;
     }
     feeds.sort_unstable();
     while let Some(index) = indices.pop() {
-        if function.ty(index) == Type::I64
-            && std::mem::replace(&mut wanted[index.index()], NARROW) == 0
-        {
+        if function.ty(index) != Type::I64 {
+            continue;
+        }
+        let before = std::mem::replace(&mut wanted[index.index()], NARROW);
+        if before == 0 {
             indices
                 .extend(definitions.get(index).into_iter().flat_map(|definition| definition.args));
             let from = feeds.partition_point(|&(param, _)| param < index);
@@ -89,12 +84,19 @@ pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
     wanted
 }
 
-/// The values that the wanted facts may depend on. Memory is not followed.
+fn has_faulting_branch(construct: &Inst) -> bool {
+    let mut insts = construct.regions.iter().flat_map(|region| &region.insts);
+    insts.any(|inst| matches!(inst.op, Op::Fault { .. }))
+}
+
+/// Returns for each value whether the wanted facts may depend on it. Memory is not followed.
 pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
     let mut constructs = vec![None; function.label_count()];
     let mut sources = vec![Vec::new(); function.value_count()];
     function.body.walk(&mut |inst| {
-        inst.op.label().into_iter().for_each(|label| constructs[label.index()] = Some(inst));
+        if let Some(label) = inst.op.label() {
+            constructs[label.index()] = Some(inst);
+        }
         let construct =
             |label: Label| constructs[label.index()].expect("labels enclose their jumps");
         let receivers = match inst.op {
@@ -105,9 +107,10 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
                 let compared = inst.args.iter().filter(|&&arg| {
                     matches!(inst.op, Op::Compare(_)) && function.as_constant(arg).is_none()
                 });
-                return compared
-                    .chain(&inst.results)
-                    .for_each(|value| sources[value.index()].extend_from_slice(&inst.args));
+                for value in compared.chain(&inst.results) {
+                    sources[value.index()].extend_from_slice(&inst.args);
+                }
+                return;
             }
             _ => return,
         };
@@ -126,11 +129,13 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
     is_relevant
 }
 
-/// Leaves conversions and dead code behind.
+/// Rewrites the function according to its facts. Redundant conversions and dead code are left for
+/// later passes.
 pub fn apply(function: &mut Function, facts: &[Facts]) {
     let mut loops = vec![Vec::new(); function.label_count()];
     let mut widened = ValueMap::default();
-    // The parameters that have been narrowed, until the first instruction of their loop.
+    // The loop parameters that were just narrowed. They are widened again before the loop's first
+    // instruction.
     let mut narrowed = Vec::new();
     Builder::rewrite(function, &mut |b, inst| {
         narrowed
@@ -145,7 +150,8 @@ pub fn apply(function: &mut Function, facts: &[Facts]) {
                 .filter(|(_, param)| facts[param.index()] & NARROW != 0)
             {
                 let narrow = b.function.new_value(Type::I32);
-                narrowed.push((std::mem::replace(param, narrow), narrow));
+                narrowed.push((*param, narrow));
+                *param = narrow;
                 loops[label.index()].push(index);
             }
         }
@@ -158,6 +164,7 @@ pub fn apply(function: &mut Function, facts: &[Facts]) {
     });
 }
 
+/// Returns the constant or the 32-bit computation that replaces an instruction, if any.
 fn replacement(b: &mut Builder, inst: &Inst, facts: Facts) -> Option<Value> {
     use Binary::*;
     if facts & (TRUE | FALSE) != 0 {

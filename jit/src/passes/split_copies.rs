@@ -28,8 +28,8 @@ pub fn run(function: &mut Function) {
     });
 }
 
-/// Whether the bytes at the offset can only have been written as such a pointer, or will only be
-/// read as one.
+/// Returns whether the bytes at the offset can only have been written as this pointer type, or will
+/// only be read as it.
 fn moves_pointer(slots: &Slots, inst: &Inst, offset: u64, ty: Type) -> bool {
     let is_only = |pointer, direction| {
         let at = |place: Place| Place { offset: place.offset + offset as i64, ..place };
@@ -57,7 +57,7 @@ pub fn copy_pieces(builder: &mut Builder, inst: &Inst, align: u32, pieces: &[(u6
     }
 }
 
-/// Covers the bytes with the scalars that are known, and integers between them.
+/// Returns scalars that cover all bytes: those in `shape`, and integers for the gaps.
 pub fn pieces(shape: &[Option<Type>], align: u32) -> Vec<(u64, Type)> {
     let mut pieces = Vec::new();
     let mut offset = 0;
@@ -74,6 +74,7 @@ pub fn pieces(shape: &[Option<Type>], align: u32) -> Vec<(u64, Type)> {
     pieces
 }
 
+/// Finds the scalars that each promotable slot holds.
 fn shapes(function: &Function, slots: &Slots) -> Shapes {
     let mut shapes: Shapes = slots.sizes().map(|size| vec![None; size]).collect();
     let mut copies = Vec::new();
@@ -91,14 +92,15 @@ fn shapes(function: &Function, slots: &Slots) -> Shapes {
         };
         shapes[place.slot][place.offset as usize].get_or_insert(function.ty(scalar));
     });
-    // Values flow forwards through a chain of copies, and their uses backwards. What two sweeps
-    // miss is only slower.
+    // Values flow forwards through a chain of copies, and their uses backwards. Whatever the two
+    // sweeps miss only costs speed.
     for &(to, from, size) in copies.iter().chain(copies.iter().rev()) {
         let at = |place: Place, byte: usize| (place.slot, place.offset as usize + byte);
         for (to, from) in (0..size as usize).map(|byte| (at(to, byte), at(from, byte))) {
             let here = shapes[to.0][to.1];
             let there = shapes[from.0][from.1];
-            (shapes[to.0][to.1], shapes[from.0][from.1]) = (here.or(there), there.or(here));
+            shapes[to.0][to.1] = here.or(there);
+            shapes[from.0][from.1] = there.or(here);
         }
     }
     shapes

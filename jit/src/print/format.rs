@@ -1,4 +1,4 @@
-//! The formats of OpenCL C's `printf`.
+//! Interprets the format strings of OpenCL C's `printf`.
 
 use std::slice::Iter;
 
@@ -6,11 +6,11 @@ use fish_printf::{Arg, printf_c_locale};
 
 use super::Printed;
 
-/// C promises this many characters from one conversion.
+/// The most characters that one conversion may give. C promises this many.
 const MAX_WIDTH: u64 = 4095;
 
-/// Appends the text of a format, the first of the values, for the others. A conversion that is
-/// unknown, or whose value is missing or of another kind, stands as it was written.
+/// Appends the text of one `printf`, whose format is the first of the values. A conversion that is
+/// unknown, or whose value is missing or of the wrong kind, is copied as it was written.
 pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     let mut values = values.iter();
     let Some(&Printed::Pointer(_, Some(mut rest))) = values.next() else {
@@ -27,9 +27,9 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     out.extend(rest);
 }
 
-/// A `%s` of a format.
+/// A `%s` in a format.
 pub struct StringConversion {
-    /// The index of its value, among those after the format.
+    /// The index of the conversion's value, among those after the format.
     pub value: usize,
     pub precision: Precision,
 }
@@ -39,11 +39,11 @@ pub struct StringConversion {
 pub enum Precision {
     Unlimited,
     Fixed(usize),
-    /// `%.*s`
+    /// The previous value gives the limit, as for `%.*s`.
     PreviousValue,
 }
 
-/// The `%s`s of a format that is given `count` values.
+/// Returns the `%s` conversions of a format that is given `count` values.
 pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion> {
     let placeholders = vec![Printed::Integer(0); count];
     let mut values = placeholders.iter();
@@ -64,7 +64,11 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
             };
             strings.push(StringConversion { value: count - values.len(), precision });
         }
-        values.by_ref().take(conversion.lanes).for_each(drop);
+        for _ in 0..conversion.lanes {
+            if values.next().is_none() {
+                break;
+            }
+        }
     }
     strings
 }
@@ -72,20 +76,28 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
+    /// Consumes and returns the longest prefix that consists of these bytes.
     fn run_of(&mut self, bytes: &[u8]) -> &'a str {
-        let run;
-        (run, self.0) =
-            self.0.split_at(self.0.iter().take_while(|byte| bytes.contains(byte)).count());
+        let length = self.0.iter().take_while(|byte| bytes.contains(byte)).count();
+        let (run, rest) = self.0.split_at(length);
+        self.0 = rest;
         str::from_utf8(run).unwrap_or_default()
     }
 
+    /// Consumes the next byte if it is `byte`, and returns whether it was.
     fn eat(&mut self, byte: u8) -> bool {
-        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.0.strip_prefix(&[byte]) else { return false };
+        self.0 = rest;
+        true
     }
 
-    /// Zero, if there are no digits.
+    /// Reads a width or a precision: digits, or `*` for the next value. Gives zero if there is
+    /// neither.
     fn number(&mut self, values: &mut Iter<'_, Printed<'_>>) -> Option<i64> {
-        let number = match (self.eat(b'*').then(|| values.next()), self.run_of(b"0123456789")) {
+        let has_star = self.eat(b'*');
+        let starred = if has_star { Some(values.next()) } else { None };
+        let digits = self.run_of(b"0123456789");
+        let number = match (starred, digits) {
             (None, "") => 0,
             (None, digits) => digits.parse().ok()?,
             (Some(Some(&Printed::Integer(bits))), "") => i64::from(bits as i32),
@@ -95,12 +107,13 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// One conversion specification, such as `%-8.3v4hlf`.
 struct Conversion {
     flags: String,
     width: usize,
     precision: Option<usize>,
     lanes: usize,
-    /// Of an integer.
+    /// The width of an integer value, from the length modifier.
     bits: u32,
     letter: u8,
 }

@@ -1,14 +1,15 @@
-//! `printf`: a kernel appends records to [`crate::layout::MemoryRole::Output`], and the host makes
-//! text of them.
+//! The host's side of `printf`. A kernel appends records to [`petrary_target::layout::MemoryRole::Output`],
+//! and the host formats them.
 //!
-//! That memory is 64-bit words. The low half of the first counts the words that have been claimed
-//! after it. A record is the count of its values, their [`Kind`]s at two bits each, and the values,
-//! of which the format is the first. Where a record does not fit, a zero ends the list.
+//! That memory consists of 64-bit words. The low half of the first counts the words that have been
+//! claimed after it. A record holds the number of its values, their [`PrintKind`]s at two bits
+//! each, and the values, starting with the format. Where a record does not fit, a zero ends the
+//! list.
 //!
-//! The host looks a string up among the program's constants. Any other is sent ahead in pieces,
-//! each a record of two integers: the number of the piece before it or 0, and up to eight bytes. A
-//! piece's number is its place among the words, counting from 1. The number of the last piece then
-//! stands for the string.
+//! The host looks a string up among the program's constants. Any other string is sent ahead in
+//! pieces. Each piece is a record of two integers: the number of the previous piece or 0, and up to
+//! eight bytes. A piece's number is its index among the words, counting from 1. The number of the
+//! last piece then stands for the string.
 
 mod format;
 
@@ -16,32 +17,16 @@ pub use format::{Precision, StringConversion, format, string_conversions};
 use rustc_hash::FxHashMap;
 
 use crate::data::Data;
-use crate::ir::{Space, Type, eval};
+use crate::ir::{FloatFormat, PrintKind};
 
 pub const OUTPUT_BYTES: usize = 4 << 20;
-/// The words that records may take: all but the count, and the zero after the last.
+/// The number of words that records may take: all but the counter and the final zero.
 pub const CAPACITY: u64 = OUTPUT_BYTES as u64 / 8 - 2;
 pub const KINDS_PER_WORD: usize = 32;
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Integer,
-    F32,
-    F64,
-    /// A constant pointer, which may lead to a string.
-    Pointer,
-}
-
-impl Kind {
-    const ALL: [Self; 4] = [Self::Integer, Self::F32, Self::F64, Self::Pointer];
-
-    /// `None` for a type that cannot be printed.
-    pub fn of(ty: Type) -> Option<Self> {
-        let types = [Type::I64, Type::F32, Type::F64, Type::Ptr(Space::Constant)];
-        types.into_iter().position(|known| known == ty).map(|index| Self::ALL[index])
-    }
-
-    /// `bytes_at` gives the rest of the object that a pointer leads into.
+impl PrintKind {
+    /// Decodes a value of this kind. `bytes_at` returns the bytes from a pointer to the end of its
+    /// object.
     pub fn read<'a>(
         self,
         bits: u64,
@@ -49,8 +34,8 @@ impl Kind {
     ) -> Printed<'a> {
         match self {
             Self::Integer => Printed::Integer(bits),
-            Self::F32 => Printed::Float(eval::float(Type::F32, bits)),
-            Self::F64 => Printed::Float(eval::float(Type::F64, bits)),
+            Self::F32 => Printed::Float(FloatFormat::F32.decode(bits)),
+            Self::F64 => Printed::Float(FloatFormat::F64.decode(bits)),
             Self::Pointer => Printed::Pointer(
                 bits,
                 bytes_at(bits).and_then(|bytes| bytes.split(|&byte| byte == 0).next()),
@@ -59,15 +44,17 @@ impl Kind {
     }
 }
 
+/// One value that a kernel has printed.
 #[derive(Clone, Copy)]
 pub enum Printed<'a> {
     Integer(u64),
     Float(f64),
-    /// With its string, if it leads into the program's constants.
+    /// A pointer, with its string if it points into the program's constants.
     Pointer(u64, Option<&'a [u8]>),
 }
 
-/// The pieces of strings that a launch has sent: by number, the previous number and the bytes.
+/// The pieces of strings that a launch has sent. Each number maps to the previous piece's number
+/// and the bytes.
 #[derive(Default)]
 pub struct Pieces(FxHashMap<u64, (u64, u64)>);
 
@@ -80,7 +67,7 @@ impl Pieces {
         self.0.insert(number, (previous, bytes));
     }
 
-    /// Formats a record, with its strings in place of the numbers of their last pieces.
+    /// Formats a record, after replacing the number of each string's last piece with the string.
     pub fn format(
         &self,
         values: &[Printed<'_>],
@@ -107,11 +94,12 @@ impl Pieces {
         format(&values, out);
     }
 
+    /// Returns the string whose last piece has this number.
     fn join(&self, last: u64) -> Option<Vec<u8>> {
         let mut words = Vec::new();
         let mut number = last;
         loop {
-            // A kernel that writes out of bounds could have made a circle.
+            // A kernel that writes out of bounds could have made a cycle.
             let &(previous, bytes) =
                 self.0.get(&number).filter(|(previous, _)| *previous < number)?;
             words.push(bytes);
@@ -130,8 +118,8 @@ impl Pieces {
     }
 }
 
-/// The text of the records, in a program whose data is at the integer `base`. `format` is
-/// [`format()`], or its like.
+/// Returns the text of the records, for a program whose data has the address `base`. `format`
+/// formats one record, as [`format()`] does.
 pub fn decode(
     mut words: &[u64],
     data: &Data,
@@ -148,7 +136,8 @@ pub fn decode(
     {
         let read = |(index, &bits): (usize, &u64)| {
             let kind = kinds[index / KINDS_PER_WORD] >> (2 * (index % KINDS_PER_WORD)) & 3;
-            Kind::ALL[kind as usize].read(bits, |pointer| data.bytes_at(pointer.wrapping_sub(base)))
+            PrintKind::ALL[kind as usize]
+                .read(bits, |pointer| data.bytes_at(pointer.wrapping_sub(base)))
         };
         match values.iter().enumerate().map(read).collect::<Vec<_>>()[..] {
             [Printed::Integer(previous), Printed::Integer(bytes)] => {

@@ -97,6 +97,63 @@ impl TargetSpec {
         matches!(self.format, CodeFormat::Cpu(_))
     }
 
+    /// Whether the code is in a shading language. Those leave much arithmetic undefined, and limit
+    /// nesting and parameters.
+    pub fn is_shading_language(&self) -> bool {
+        matches!(self.format, CodeFormat::SpirV(_) | CodeFormat::Wgsl(_))
+    }
+
+    /// Whether the driver is lavapipe, whose bugs the code must work around.
+    pub fn runs_on_lavapipe(&self) -> bool {
+        match &self.format {
+            CodeFormat::SpirV(spirv) => spirv.lavapipe,
+            CodeFormat::Wgsl(wgsl) => wgsl.lavapipe,
+            CodeFormat::Cpu(_) | CodeFormat::OpenClC | CodeFormat::Ptx { .. } => false,
+        }
+    }
+
+    /// Whether the target has instructions for all the IR's `quick_*` operations.
+    pub fn has_quick_operations(&self) -> bool {
+        self.quick_maths && !matches!(self.format, CodeFormat::Cpu(_))
+    }
+
+    /// Whether the target has an instruction for `quick_inverse_sqrt`.
+    pub fn has_quick_inverse_sqrt(&self) -> bool {
+        self.quick_maths || matches!(self.format, CodeFormat::Cpu(_))
+    }
+
+    /// Whether the division and square root of f64 are correctly rounded.
+    pub fn has_exact_f64_division(&self) -> bool {
+        self.exact_division || self.format == CodeFormat::OpenClC
+    }
+
+    /// Whether integer division is a long routine, even for a constant divisor.
+    pub fn has_slow_integer_division(&self) -> bool {
+        matches!(self.format, CodeFormat::Ptx { .. })
+    }
+
+    /// Whether loops gain from partial unrolling, and from pointers that advance with them. Most
+    /// drivers do both themselves.
+    pub fn needs_loop_tuning(&self) -> bool {
+        matches!(self.format, CodeFormat::Ptx { .. })
+    }
+
+    /// Whether local and private addresses are known to have 32 bits.
+    pub fn has_short_addresses(&self) -> bool {
+        self.format != CodeFormat::OpenClC
+    }
+
+    /// Returns the number of bytes to which each local variable is padded.
+    pub fn local_array_unit(&self) -> u32 {
+        match self.format {
+            // Bytes are kept in arrays of words.
+            CodeFormat::SpirV(_) => 4,
+            // WebGPU rounds each array up to 16 bytes.
+            CodeFormat::Wgsl(_) => 16,
+            CodeFormat::Cpu(_) | CodeFormat::OpenClC | CodeFormat::Ptx { .. } => 1,
+        }
+    }
+
     /// Returns the facts about a launch that make this target's code faster.
     pub fn variant_gains(&self) -> VariantGains {
         VariantGains {

@@ -1,6 +1,6 @@
 //! Large but ordinary inputs, and a target of each kind. The example `scale` times the same inputs.
 
-use petrary_jit::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
+use petrary_target::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 
 pub struct Input {
     pub name: &'static str,

@@ -1,7 +1,7 @@
 //! Source encodings, includes and build options.
 
 use petrary_jit::front::opencl;
-use petrary_jit::target::TargetSpec;
+use petrary_target::target::TargetSpec;
 
 use crate::support::*;
 

@@ -6,7 +6,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::{self, Includes, Translation};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module};
-use petrary_jit::target::{Atomics64, CodeFormat, TargetSpec};
+use petrary_target::target::{Atomics64, CodeFormat, TargetSpec};
 
 /// A file system of paths and their contents.
 pub struct Files<'a>(pub &'a [(&'a str, &'a str)]);

@@ -1,10 +1,10 @@
 //! That each pass does its work. The runtime's random kernels show that they keep the results.
 
 use petrary_jit::ir::{Module, text, verify};
-use petrary_jit::layout::{MemoryRole, MemoryUse};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
-use petrary_jit::target::{Atomics64, CodeFormat, TargetSpec};
+use petrary_target::layout::{MemoryRole, MemoryUse};
+use petrary_target::target::{Atomics64, CodeFormat, TargetSpec};
 
 use crate::module;
 

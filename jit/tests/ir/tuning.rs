@@ -3,8 +3,8 @@
 
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::{Module, verify};
-use petrary_jit::target::{CodeFormat, TargetSpec};
 use petrary_jit::variant::{Launch, OneDispatch, Prover, Variant};
+use petrary_target::target::{CodeFormat, TargetSpec};
 
 fn target() -> TargetSpec {
     TargetSpec::modest(CodeFormat::Ptx { sm: 90 })

@@ -1,4 +1,4 @@
-//! Sets of integers that wrap, and what arithmetic makes of them.
+//! Interval arithmetic on integers that wrap.
 
 use crate::ir::{Binary, Compare, Conversion, Type, eval};
 
@@ -12,6 +12,7 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// Returns the interval from `low` to `high`, both included.
     pub fn between(low: i128, high: i128) -> Self {
         Self { low, high, zeros: if low == high { low.trailing_zeros().min(64) } else { 0 } }
     }
@@ -28,7 +29,8 @@ impl Interval {
         self.high - self.low
     }
 
-    /// As numbers without a sign, or with one. If they would wrap as those, it is all of them.
+    /// Returns the interval with its members read as unsigned or as signed numbers of the type. If
+    /// it wraps in that reading, the result is the type's whole range.
     pub fn read(self, ty: Type, is_signed: bool) -> Self {
         let lowest = -i128::from(is_signed) << (ty.bits() - 1);
         let shift = (self.low - lowest) >> ty.bits() << ty.bits();
@@ -39,7 +41,7 @@ impl Interval {
         Self { low: lowest, high: highest, zeros: self.zeros.min(ty.bits()) }
     }
 
-    /// The same set, in numbers that are not much larger than the type's.
+    /// Returns the same set, with its bounds moved into or near the type's range.
     fn wrapped(self, ty: Type) -> Self {
         let zeros = self.zeros.min(ty.bits());
         let shift = self.low >> ty.bits() << ty.bits();
@@ -49,10 +51,12 @@ impl Interval {
         Self { low: self.low - shift, high: self.high - shift, zeros }
     }
 
+    /// Returns the bits of the only member, if there is exactly one.
     pub fn single(self, ty: Type) -> Option<u64> {
         (self.low == self.high).then_some(self.low as u64 & ty.mask())
     }
 
+    /// Returns whether `other` contains every member of this interval.
     pub fn is_within(self, other: Self, ty: Type) -> bool {
         let from_start = (self.low - other.low) & i128::from(ty.mask());
         let is_inside =
@@ -60,11 +64,12 @@ impl Interval {
         is_inside && self.zeros.min(ty.bits()) >= other.zeros.min(ty.bits())
     }
 
-    /// Applies `combine` to both ways of reading two intervals, and takes the smaller outcome.
+    /// Applies `combine` to the unsigned and to the signed reading of two intervals, and returns
+    /// the narrower result.
     fn best(self, other: Self, ty: Type, combine: impl Fn(Self, Self) -> Self) -> Self {
-        let [plain, signed] = [false, true]
+        let [unsigned, signed] = [false, true]
             .map(|is_signed| combine(self.read(ty, is_signed), other.read(ty, is_signed)));
-        if signed.width() < plain.width() { signed } else { plain }
+        if signed.width() < unsigned.width() { signed } else { unsigned }
     }
 
     pub fn union(self, other: Self, ty: Type) -> Self {
@@ -75,7 +80,7 @@ impl Interval {
         })
     }
 
-    /// It holds all that both hold, and is no larger than `self`.
+    /// Returns an interval that contains all common members, and is no larger than `self`.
     pub fn intersection(self, other: Self, ty: Type) -> Self {
         let common = self.best(other, ty, |a, b| {
             let zeros = a.zeros.max(b.zeros).min(ty.bits());
@@ -98,14 +103,16 @@ impl Interval {
         }
     }
 
+    /// Returns an interval that contains the result of `op` for any two members.
     pub fn binary(self, op: Binary, other: Self, ty: Type) -> Self {
         match (self.single(ty), other.single(ty)) {
-            // A quotient by zero is some value, and not the same on each device.
+            // Division by zero gives an unspecified value, which differs between devices.
             (Some(a), Some(b @ 1..)) => Self::exactly(eval::binary(op, ty, a, b) & ty.mask()),
             _ => self.arithmetic(op, other, ty).map_or(Self::all(ty), |result| result.wrapped(ty)),
         }
     }
 
+    /// Returns `None` if nothing is known about the result.
     fn arithmetic(self, op: Binary, other: Self, ty: Type) -> Option<Self> {
         use Binary::*;
         let is_signed = matches!(op, SMin | SMax | SShr | SDiv | SRem);
@@ -118,9 +125,8 @@ impl Interval {
             Add => Self { low: self.low + other.low, high: self.high + other.high, zeros },
             Sub => Self { low: self.low - other.high, high: self.high - other.low, zeros },
             Mul => {
-                let small = |it: Self| it.read_near_zero(ty);
-                let a = small(self);
-                let b = small(other);
+                let a = self.read_near_zero(ty);
+                let b = other.read_near_zero(ty);
                 let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
                 let products = corners
                     .map(|(a, b)| a.checked_mul(b).filter(|product| product.abs() < 1 << 120));
@@ -153,12 +159,13 @@ impl Interval {
         })
     }
 
-    /// With a sign, if that loses nothing.
+    /// Returns the signed reading if that is no wider, and otherwise the interval as it is.
     fn read_near_zero(self, ty: Type) -> Self {
-        Some(self.read(ty, true)).filter(|signed| signed.width() == self.width()).unwrap_or(self)
+        let signed = self.read(ty, true);
+        if signed.width() == self.width() { signed } else { self }
     }
 
-    /// `None` if it depends.
+    /// Returns the result of the comparison, if it is the same for all members.
     pub fn compare(self, op: Compare, other: Self, ty: Type) -> Option<bool> {
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let a = self.read(ty, is_signed);
@@ -173,7 +180,8 @@ impl Interval {
         (always || never).then_some(always)
     }
 
-    /// What is left of both operands where a comparison gives this.
+    /// Returns both operands' intervals, narrowed by the knowledge that the comparison gives
+    /// `truth`.
     pub fn given(self, op: Compare, other: Self, truth: bool, ty: Type) -> [Self; 2] {
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let a = self.read(ty, is_signed);
@@ -213,7 +221,7 @@ mod tests {
     use super::*;
     use crate::ir::Op;
 
-    /// Each with a few of its members, which are what the type makes of them.
+    /// Returns some intervals, each with a few of its members as bits of the type.
     fn samples(ty: Type) -> Vec<(Interval, Vec<u64>)> {
         let half = 1i128 << (ty.bits() - 1);
         let mut samples = Vec::new();

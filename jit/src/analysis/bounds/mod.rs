@@ -1,5 +1,5 @@
-//! Which comparisons always give the same, and which 64-bit arithmetic fits 31 bits, from the
-//! intervals of a function's integers. It trusts no `no_wrap`, so what it finds is proved.
+//! Interval analysis of a function's integers. It finds the comparisons whose result is constant,
+//! and the 64-bit arithmetic that fits in 31 bits. It ignores `no_wrap`, so its results are proofs.
 
 mod interval;
 
@@ -9,23 +9,28 @@ use smallvec::SmallVec;
 use super::definitions::{Definition, Definitions};
 use crate::ir::{Binary, Compare, Effect, Function, Inst, Label, Op, Region, Type, Unary, Value};
 
-/// What holds for a value wherever it is computed: a set of the following.
+/// The facts that hold for a value wherever it is computed: a bit set of [`TRUE`], [`FALSE`] and
+/// [`NARROW`].
 pub type Facts = u8;
+/// The bool is always true.
 pub const TRUE: Facts = 1;
+/// The bool is always false.
 pub const FALSE: Facts = 2;
-/// It and its operands lie from 0 to `i32::MAX`, so 32 bits would give the same.
+/// The i64 and its operands lie from 0 to `i32::MAX`, so 32-bit arithmetic gives the same result.
 pub const NARROW: Facts = 4;
 
-/// How far back a value is computed anew under the conditions that hold at its use.
+/// How many definitions back a value is recomputed under the conditions that hold at its use.
 const MOST_LEVELS: u32 = 3;
-/// How deep a condition is taken apart.
+/// How many levels of `and`, `or` and `not` in a condition are analysed.
 const MOST_CONDITIONS: u32 = 8;
-/// A loop is walked several times, so those that lie deeper are not followed from round to round.
+/// Each loop's body is walked several times, so loops nested deeper than this get no fixed-point
+/// iteration.
 const MOST_LOOPS: usize = 4;
-/// The instructions that are visited, after which no loop is followed either.
+/// After this many instructions have been visited, no loop gets a fixed-point iteration.
 const PATIENCE: usize = 50_000;
 
-/// The facts of each value, if these parameters, loads and ids lie within their intervals.
+/// Returns the facts of each value, assuming that the `given` parameters, loads and ids lie within
+/// their intervals.
 pub fn facts(
     function: &Function,
     definitions: &Definitions,
@@ -52,18 +57,18 @@ pub fn facts(
 
 type Intervals = SmallVec<[Interval; 2]>;
 
-/// What the jumps to one place have brought so far.
+/// The union of the values that the jumps to one destination have passed so far.
 #[derive(Clone, Default)]
 struct Jumps {
     count: usize,
     intervals: Intervals,
 }
 
-/// A condition has shown that the first value is at most the second.
+/// A relation that a condition has established: the first value is at most the second.
 struct Order {
     values: [Value; 2],
     is_signed: bool,
-    /// How many assumptions came before it.
+    /// The number of assumptions that were made before this relation.
     place: usize,
 }
 
@@ -72,12 +77,14 @@ struct Walker<'a> {
     definitions: &'a Definitions,
     intervals: Vec<Interval>,
     facts: Vec<Facts>,
-    /// For each label, its breaks and then its continues.
+    /// For each label, the entry for its breaks, followed by the entry for its continues.
     jumps: Vec<Jumps>,
-    /// The values that conditions have narrowed, with what they were before.
+    /// The values that conditions have narrowed, each with its previous interval.
     assumed: Vec<(Value, Interval)>,
     orders: Vec<Order>,
+    /// The number of loops around the current instruction.
     loops: usize,
+    /// The number of instructions visited so far.
     visited: usize,
 }
 
@@ -103,6 +110,7 @@ impl Walker<'_> {
         self.forget(assumed);
     }
 
+    /// Undoes all assumptions but the first `assumed`.
     fn forget(&mut self, assumed: usize) {
         self.assumed
             .drain(assumed..)
@@ -111,6 +119,7 @@ impl Walker<'_> {
         while self.orders.pop_if(|order| order.place >= assumed).is_some() {}
     }
 
+    /// Records the interval and the facts of a pure instruction's result.
     fn compute(&mut self, inst: &Inst) {
         let result = inst.result();
         let ty = self.function.ty(inst.result());
@@ -135,12 +144,13 @@ impl Walker<'_> {
         let fits = is_wide
             && is_narrow(interval.read(ty, false))
             && operands[..inst.args.len()].iter().all(|&it| is_narrow(it));
-        let truth = interval
-            .single(ty)
-            .filter(|_| ty == Type::Bool)
-            .map_or(0, |bit| if bit == 1 { TRUE } else { FALSE });
-        (self.intervals[result.index()], self.facts[result.index()]) =
-            (interval, truth | if fits { NARROW } else { 0 });
+        let truth = match (ty, interval.single(ty)) {
+            (Type::Bool, Some(1)) => TRUE,
+            (Type::Bool, Some(_)) => FALSE,
+            _ => 0,
+        };
+        self.intervals[result.index()] = interval;
+        self.facts[result.index()] = truth | if fits { NARROW } else { 0 };
     }
 
     fn apply(&self, op: &Op, first: Value, [a, b, c]: [Interval; 3], ty: Type) -> Interval {
@@ -161,7 +171,8 @@ impl Walker<'_> {
         }
     }
 
-    /// A condition may have narrowed an operand since the value was computed.
+    /// Returns a value's interval at the current point. The value is recomputed, because a
+    /// condition may have narrowed an operand since its definition.
     fn interval(&self, value: Value, levels: u32) -> Interval {
         let known = self.intervals[value.index()];
         let ty = self.function.ty(value);
@@ -187,10 +198,12 @@ impl Walker<'_> {
         }
     }
 
+    /// Narrows the values that `condition` compares, given that it is `truth`.
     fn assume(&mut self, condition: Value, truth: bool, levels: u32) {
-        let Some(&Definition { ref op, args: [a, b, _] }) =
-            self.definitions.get(condition).filter(|_| levels > 0)
-        else {
+        if levels == 0 {
+            return;
+        }
+        let Some(&Definition { ref op, args: [a, b, _] }) = self.definitions.get(condition) else {
             return;
         };
         match *op {
@@ -211,16 +224,15 @@ impl Walker<'_> {
                     self.function.ty(a),
                 );
                 for (value, interval) in [a, b].into_iter().zip(narrowed) {
-                    self.assumed.push((
-                        value,
-                        std::mem::replace(&mut self.intervals[value.index()], interval),
-                    ));
+                    let before = std::mem::replace(&mut self.intervals[value.index()], interval);
+                    self.assumed.push((value, before));
                 }
             }
             _ => {}
         }
     }
 
+    /// Joins a jump's operands into the entry of `jumps` with this index.
     fn jump(&mut self, place: usize, args: &[Value]) {
         let so_far = &self.jumps[place].intervals;
         let joined = args.iter().enumerate().map(|(index, &arg)| {
@@ -244,7 +256,9 @@ impl Walker<'_> {
                     self.assume(inst.args[0], truth, MOST_CONDITIONS);
                     self.region(region);
                     self.forget(assumed);
-                    reaching.extend((self.jumps[end].count > breaks).then_some(truth));
+                    if self.jumps[end].count > breaks {
+                        reaching.push(truth);
+                    }
                 }
             }
             _ => inst.regions.iter().for_each(|region| self.region(region)),
@@ -254,13 +268,14 @@ impl Walker<'_> {
             self.intervals[result.index()] =
                 brought.unwrap_or(Interval::all(self.function.ty(result)));
         }
+        // If only one branch reaches the end, its condition holds afterwards.
         if let [truth] = reaching[..] {
             self.assume(inst.args[0], truth, MOST_CONDITIONS);
         }
     }
 
-    /// Widens the parameters until no round leaves their intervals, and then takes what the rounds
-    /// really give.
+    /// Widens the intervals of a loop's parameters to a fixed point, and then narrows them to what
+    /// one iteration really gives.
     fn repeat(&mut self, label: Label, inst: &Inst) {
         let params = &inst.regions[0].params;
         let first: Intervals =
@@ -294,8 +309,8 @@ impl Walker<'_> {
         self.loops -= 1;
     }
 
-    /// Walks the body with these parameters, and returns what they may be at first or in the next
-    /// round.
+    /// Walks the body with the given parameters. Returns the union of the first iteration's
+    /// parameters and the next one's.
     fn round(
         &mut self,
         label: Label,
@@ -306,8 +321,8 @@ impl Walker<'_> {
         let body = &inst.regions[0];
         for (&param, &interval) in body.params.iter().zip(params) {
             let fits = self.function.ty(param) == Type::I64 && is_narrow(interval);
-            (self.intervals[param.index()], self.facts[param.index()]) =
-                (interval, if fits { NARROW } else { 0 });
+            self.intervals[param.index()] = interval;
+            self.facts[param.index()] = if fits { NARROW } else { 0 };
         }
         self.jumps[2 * label.index()] = Jumps::default();
         self.jumps[2 * label.index() + 1] = Jumps { count: 0, intervals: first.into() };
@@ -316,7 +331,7 @@ impl Walker<'_> {
     }
 }
 
-/// Whether the parameter may take turns between two values, as with `p ^ 1` or `1 - p`.
+/// Returns whether the parameter may alternate between two values, as with `p ^ 1` or `1 - p`.
 fn alternates(repeat: &Inst, param: Value) -> bool {
     repeat.regions[0].insts.iter().any(|inst| match inst.op {
         Op::Binary { op: Binary::Xor, .. } => inst.args.contains(&param),
@@ -325,7 +340,7 @@ fn alternates(repeat: &Inst, param: Value) -> bool {
     })
 }
 
-/// Each end that has moved goes to zero or to the end of the signed numbers.
+/// Moves each bound that has grown to zero or to the limit of the signed range.
 fn widened(before: Interval, now: Interval, ty: Type) -> Interval {
     let [before, now] = [before, now].map(|it| it.read(ty, true));
     let highest = i128::from(ty.mask() >> 1);

@@ -8,7 +8,7 @@ use super::lane::LaneFunction;
 use super::width::{LaneDemand, VectorProfile};
 use super::x86::{self, SimdLevel};
 use crate::diagnostic::Diagnostic;
-use crate::target::CpuTarget;
+use petrary_target::target::CpuTarget;
 
 /// One way of turning the lane IR into machine code.
 pub struct EmitterInfo {

@@ -20,8 +20,8 @@ pub(crate) use emitter::{emitter_widths, widest};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};
-use crate::layout::Layout;
-use crate::target::CpuTarget;
+use petrary_target::layout::Layout;
+use petrary_target::target::CpuTarget;
 
 /// Returns the image with the machine code of all the module's kernels.
 pub fn generate(
@@ -36,7 +36,7 @@ pub fn generate(
     let (emitter, lanes) =
         emitter::choose(&width::LaneDemand::of(&module, &shapes, layouts), target)?;
     if !emitter.converts_halves {
-        let has_changed = super::lacking::expand_half_conversions(&mut module);
+        let has_changed = crate::lower::legalize::expand_half_conversions(&mut module);
         if has_changed {
             shapes = shapes::analyse(&*super::verified(&module)?);
         }

@@ -4,7 +4,7 @@
 
 use super::image::MARGIN;
 use crate::ir::{Module, Op, Region};
-use crate::layout::DYNAMIC_LOCAL_ALIGN;
+use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 
 /// Private memory starts at this offset, so that no pointer is null. A lane group keeps the point
 /// at which it resumes in the bytes before it.

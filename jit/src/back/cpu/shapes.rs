@@ -7,6 +7,7 @@
 
 use crate::ir::{
     Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value,
+    Variance,
 };
 
 /// How a value differs from lane to lane.
@@ -352,7 +353,9 @@ impl<'a> ShapeAnalysis<'a> {
         self.note_id(inst);
         match inst.op {
             Op::Hardware(Hardware::LocalId, 0) => LaneShape::Strided(1),
-            Op::Atomic { .. } | Op::Call(_) => LaneShape::Varying,
+            _ if matches!(inst.op.properties().variance, Variance::Varying | Variance::Callee) => {
+                LaneShape::Varying
+            }
             Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => LaneShape::Varying,
             _ if args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) => {
                 LaneShape::Uniform

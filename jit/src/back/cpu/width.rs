@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::shapes::{LaneShape, LaneShapes, register_type};
 use crate::ir::{Function, Hardware, Inst, Module, Op, Value};
-use crate::layout::Layout;
+use petrary_target::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 

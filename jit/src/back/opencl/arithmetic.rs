@@ -1,4 +1,4 @@
-//! Instructions that neither branch nor touch memory.
+//! Writes the instructions that neither branch nor access memory.
 
 use super::function::{Writer, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
@@ -7,20 +7,23 @@ use crate::ir::{
     Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick, Type, Unary, Value,
 };
 
-/// Finds the 32-bit arithmetic that is written with signs. Only then can a compiler tell that
-/// neighbouring work-items have neighbouring addresses.
+/// Returns for each value whether it is 32-bit index arithmetic, which is written as signed. Only
+/// then can a compiler tell that neighbouring work-items have neighbouring addresses.
 pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
     let mut is_index = vec![false; function.value_count()];
     let mut is_seen = vec![false; function.value_count()];
     let mut work = Vec::new();
-    function.body.walk(&mut |inst| work.extend((inst.op == Op::Offset).then(|| inst.args[1])));
+    function.body.walk(&mut |inst| {
+        if inst.op == Op::Offset {
+            work.push(inst.args[1]);
+        }
+    });
     while let Some(value) = work.pop() {
-        let Some(definition) = definitions
-            .get(value)
-            .filter(|_| !std::mem::replace(&mut is_seen[value.index()], true))
-        else {
+        let Some(definition) = definitions.get(value) else { continue };
+        if is_seen[value.index()] {
             continue;
-        };
+        }
+        is_seen[value.index()] = true;
         let [a, b, _] = definition.args;
         match definition.op {
             Op::Convert(Conversion::SignExtend) => work.push(a),
@@ -39,7 +42,7 @@ pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
 }
 
 impl Writer<'_> {
-    /// Any instruction that is not control flow.
+    /// Writes any instruction that is not control flow.
     pub fn simple(&mut self, inst: &Inst) {
         let arg = |index: usize| self.name(inst.args[index]);
         let expression = match inst.op {
@@ -107,7 +110,8 @@ impl Writer<'_> {
         format!("{function}({a})")
     }
 
-    /// In elements where it can. Intel's compiler for processors sees no rows in bytes.
+    /// Returns a pointer plus an offset, counted in elements where possible. Intel's CPU compiler
+    /// does not vectorise byte offsets.
     fn offset(&self, pointer: Value, bytes: Value) -> String {
         let scaled = self.definitions.binary(bytes, Binary::Shl).and_then(|[index, count]| {
             Some((
@@ -138,7 +142,8 @@ impl Writer<'_> {
         }
     }
 
-    /// OpenCL C takes the count of a shift modulo the width, as the IR does.
+    /// Returns a binary expression. OpenCL C takes a shift's count modulo the width, as the IR
+    /// does.
     fn binary(&self, op: Binary, left: Value, right: Value) -> String {
         use Binary::*;
         let ty = self.ty(left);
@@ -151,7 +156,7 @@ impl Writer<'_> {
         match op {
             Add | FAdd => infix("+"),
             Sub | FSub => infix("-"),
-            // It would be promoted to `int`, and could overflow.
+            // A `ushort` would be promoted to `int`, and the product could overflow.
             Mul if ty == Type::I16 => format!("(uint){a} * {b}"),
             Mul | FMul => infix("*"),
             FDiv => infix("/"),
@@ -173,7 +178,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Never by zero, nor a signed number by -1: both can trap.
+    /// Returns a division that never divides by zero, nor a signed number by -1, since both can
+    /// trap.
     fn divide(&self, op: Binary, left: Value, right: Value) -> String {
         let ty = self.ty(left);
         let a = self.name(left);

@@ -1,25 +1,26 @@
-//! Regions and constructs, as C's statements.
+//! Writes regions and constructs as C statements.
 //!
-//! `goto` is left for jumps that go very far, and for constructs that are nested too deeply for a C
-//! compiler.
+//! `goto` is used only for jumps that go very far, and for constructs that are nested too deeply
+//! for a C compiler.
 
 use super::function::Writer;
-use crate::back::jumps::{Facts, Jump, Statements, facts};
+use crate::analysis::jumps::{Facts, facts};
+use crate::back::jumps::{Jump, Statements};
 use crate::back::vectors::{Step, steps};
 use crate::ir::{Function, Inst, Label, Op, Region, Space, Value};
 
-/// C promises 127 levels of blocks. A construct opens up to three.
+/// The most open braces. C promises 127 levels of blocks, and a construct opens up to three.
 const MOST_BRACES: usize = 120;
 
-/// The statements that a jump may break from on its way. Each adds a test, which the compiler must
-/// see through.
+/// The most statements that a jump may break from on its way. Each adds a test, which the compiler
+/// must see through.
 const MOST_PASSED: usize = 3;
 
 pub struct Flow<'a> {
     facts: Vec<Facts>,
     constructs: Vec<Option<&'a Inst>>,
     statements: Statements,
-    /// Whether a `goto` leads to the end of each construct.
+    /// By label, whether any `goto` leads to the construct.
     has_goto: Vec<bool>,
 }
 
@@ -47,13 +48,16 @@ impl<'a> Writer<'a> {
         self.region(&self.function.body, None, false);
     }
 
-    /// `falls_to` is the jump that reaching the end of the region's code makes. `is_flat` asks for
-    /// `goto`.
+    /// Writes a region. `falls_to` is the jump that falling off its end makes. With `is_flat`,
+    /// every jump is a `goto`.
     fn region(&mut self, region: &'a Region, falls_to: Option<Jump>, is_flat: bool) {
-        // PoCL does not align private arrays as they ask. Where groups pass values, global accesses
-        // are volatile.
-        let spaces = &[Space::Local, Space::Global, Space::Constant]
-            [..if self.needs.orders_device { 1 } else { 3 }];
+        // Private accesses are never merged, since PoCL ignores the alignment of private arrays.
+        // Where groups communicate, global accesses are volatile and are not merged either.
+        let spaces: &[Space] = if self.needs.orders_device {
+            &[Space::Local]
+        } else {
+            &[Space::Local, Space::Global, Space::Constant]
+        };
         let steps = steps(self.function, &self.definitions, region, spaces);
         for (inst, step) in region.insts.iter().zip(steps) {
             match inst.op {
@@ -96,13 +100,15 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Assigns all values at once.
+    /// Writes a parallel assignment.
     fn assign(&mut self, to: &[Value], from: &[Value]) {
         let overlap = from.iter().enumerate().any(|(index, source)| to[..index].contains(source));
         let moves = to.iter().zip(from).filter(|(to, from)| to != from);
         if !overlap {
-            return moves
-                .for_each(|(&to, &from)| emit!(self, "{} = {};", self.name(to), self.name(from)));
+            for (&to, &from) in moves {
+                emit!(self, "{} = {};", self.name(to), self.name(from));
+            }
+            return;
         }
         let saved = |(&to, &from): (&Value, &Value)| {
             format!("{} t{} = {}; ", self.type_name(self.ty(to)), to.0, self.name(from))
@@ -151,7 +157,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// An `if`, or a block.
+    /// Writes an `if` or a block.
     fn choose(&mut self, end: Jump, inst: &'a Inst) {
         let [then, otherwise] = &inst.regions[..] else {
             return self.region(&inst.regions[0], Some(end), false);
@@ -175,8 +181,8 @@ impl<'a> Writer<'a> {
 
     fn repeat(&mut self, label: Label, body: &'a Region, is_endless: bool) {
         let again = Jump { label, continues: true };
-        // Compilers delete a loop that has no exit, or crash on it, so it gets one that they cannot
-        // see through.
+        // Compilers delete a loop that has no exit, or crash on it, so it gets an exit that they
+        // cannot see through.
         if is_endless {
             self.open(format_args!("while (forever)"));
         } else {
@@ -211,6 +217,7 @@ impl<'a> Writer<'a> {
         self.close();
     }
 
+    /// Writes a construct with labels and `goto`, and without braces.
     fn flat(&mut self, end: Jump, inst: &'a Inst) {
         let label = end.label.0;
         match &inst.op {

@@ -1,4 +1,4 @@
-//! One function: its signature, the names and types of its values, and calls.
+//! Writes one function: its signature, the names and types of its values, and its calls.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
@@ -7,7 +7,7 @@ use super::flow::Flow;
 use super::prelude::{Needs, SHORT_NULL, is_global};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
-use crate::layout::Layout;
+use petrary_target::layout::Layout;
 
 pub struct Writer<'a> {
     pub module: &'a Module,
@@ -15,16 +15,16 @@ pub struct Writer<'a> {
     pub needs: Needs,
     pub flow: Flow<'a>,
     pub definitions: Definitions,
-    /// Whether each value is arithmetic that never wraps, and is part of an address.
+    /// By value, whether it is part of an address and never wraps.
     pub is_index: Vec<bool>,
-    /// The braces that are open.
+    /// The number of open braces.
     pub depth: usize,
     id: FuncId,
     is_kernel: bool,
     out: &'a mut String,
 }
 
-/// A value as an operand.
+/// Displays a value as an operand.
 #[derive(Clone, Copy)]
 pub struct Name {
     value: Value,
@@ -42,9 +42,11 @@ impl fmt::Display for Name {
             Type::I64 => write!(f, "{bits}UL"),
             Type::F32 => write!(f, "as_float({bits:#x}U)"),
             Type::F64 => write!(f, "as_double({bits:#x}UL)"),
-            ty if is_global(ty) && self.pointer_integers => f.write_str("_point(0, 0)"),
-            ty if is_global(ty) => f.write_str("((global uchar *)0)"),
-            ty => write!(f, "(({})(size_t){SHORT_NULL})", native_type(ty)),
+            ty @ Type::Ptr(_) if !is_global(ty) => {
+                write!(f, "(({})(size_t){SHORT_NULL})", native_type(ty))
+            }
+            Type::Ptr(_) if self.pointer_integers => f.write_str("_point(0, 0)"),
+            Type::Ptr(_) => f.write_str("((global uchar *)0)"),
         }
     }
 }
@@ -73,12 +75,12 @@ pub fn native_type(ty: Type) -> &'static str {
     }
 }
 
-/// The signed type of an integer's width.
+/// Returns the signed type of an integer's width.
 pub fn signed_type(ty: Type) -> &'static str {
     &native_type(ty)[1..]
 }
 
-/// `layout` is there for a kernel's function.
+/// Writes a function. `layout` is given if it is a kernel's.
 pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, needs: Needs) {
     let function = &module[id];
     out.push('\n');
@@ -126,7 +128,7 @@ impl Writer<'_> {
         self.function.ty(value)
     }
 
-    /// Whether values of the type are `_pointer`s.
+    /// Returns whether values of the type are `_pointer` structs.
     pub fn carries_bits(&self, ty: Type) -> bool {
         self.needs.pointer_integers && is_global(ty)
     }
@@ -145,8 +147,8 @@ impl Writer<'_> {
         emit!(self, "{} = {expression};", self.name(value));
     }
 
-    /// All variables are declared at the top. Clang leads a jump out of a block that has its own
-    /// through a switch, and a nest of those costs minutes to compile.
+    /// Declares an instruction's variables at the top of the function. Clang routes a jump out of a
+    /// block with variables through a switch, and a nest of those takes minutes to compile.
     pub fn declare(&mut self, inst: &Inst) {
         let params = inst.regions.iter().flat_map(|region| &region.params);
         for &value in inst.results.iter().chain(params) {
@@ -163,7 +165,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The table of bindings, as an argument.
+    /// Returns the expression for the table of bindings.
     pub fn bindings(&self) -> &'static str {
         if self.is_kernel { "&bindings" } else { "bindings" }
     }
@@ -180,8 +182,8 @@ impl Writer<'_> {
             // Drivers align local memory for the type that it is declared with.
             params.push("local ulong16 *dynamic".into());
         }
-        // Without it, compilers may use more registers than such a group can have, and AMD's allows
-        // only 256 work-items.
+        // Without this attribute, compilers may use more registers than such a group can have, and
+        // AMD's allows only 256 work-items.
         if let Some([x, y, z]) = layout.required_group_size {
             emit!(
                 self,
@@ -206,8 +208,8 @@ impl Writer<'_> {
                 );
             }
         }
-        // PoCL carries what a work-item stored in a local variable past barriers, unless the
-        // address seems to escape.
+        // PoCL forwards a work-item's store to a local variable past barriers, unless the address
+        // seems to escape.
         for id in variables.into_iter().filter(|&id| self.module[id].size.is_some()) {
             emit!(
                 self,
@@ -230,7 +232,9 @@ impl Writer<'_> {
         }
         let declared = |&param| format!("{} {}", self.type_name(self.ty(param)), self.name(param));
         let mut params: Vec<_> = self.function.params().iter().map(declared).collect();
-        params.extend(self.needs.pointer_integers.then(|| "const _bindings *bindings".into()));
+        if self.needs.pointer_integers {
+            params.push("const _bindings *bindings".into());
+        }
         let result = self.result_type(self.id);
         let number = self.id.0;
         // Clang moves the address of a local variable into a static function, where PoCL shares it
@@ -253,7 +257,9 @@ impl Writer<'_> {
 
     pub fn call(&mut self, callee: FuncId, inst: &Inst) {
         let mut args = self.names(&inst.args);
-        args.extend(self.needs.pointer_integers.then(|| self.bindings().into()));
+        if self.needs.pointer_integers {
+            args.push(self.bindings().into());
+        }
         let call = format!("_function{}({})", callee.0, args.join(", "));
         match inst.results[..] {
             [] => emit!(self, "{call};"),
@@ -279,7 +285,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Leaves the function from a place that nothing reaches.
+    /// Writes a `return` at an unreachable position.
     pub fn abandon(&mut self) {
         if self.function.results.is_empty() {
             return self.ret(&[]);

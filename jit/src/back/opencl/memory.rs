@@ -1,9 +1,12 @@
-//! Objects, arguments, loads, stores, atomics and fences.
+//! Writes objects, arguments, loads, stores, atomics and fences.
 
 use super::function::{Writer, native_type, qualifier, signed_type};
 use super::prelude::orders_device;
-use crate::ir::{AtomicOp, Fence, Inst, Op, Order, Space, Type, Value};
-use crate::layout::BINDING_SHIFT;
+use crate::ir::{
+    AtomicOp, Fence, Inst, Op, Order, Space, Type, Value, arithmetic_ops, control_flow_ops,
+    lowered_ops,
+};
+use petrary_target::layout::BINDING_SHIFT;
 
 const ALL_MEMORY: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
 
@@ -40,13 +43,20 @@ impl Writer<'_> {
             Op::Atomic { op, order, .. } => return self.atomic(op, order, inst),
             Op::Fence(fence) => return self.fence(flags(fence), inst),
             Op::Barrier(fence) => return emit!(self, "barrier({});", flags(fence)),
-            _ => unreachable!("{:?} has been lowered", inst.op),
+            arithmetic_ops!()
+            | control_flow_ops!()
+            | lowered_ops!()
+            | Op::Offset
+            | Op::Hardware(..)
+            | Op::Call(_) => {
+                unreachable!("`{}` is written elsewhere, or has been lowered", inst.op.name())
+            }
         };
         self.define(inst.result(), format_args!("{expression}"));
     }
 
-    /// Adjacent loads or stores, lowest first. A compiler could not merge them, since it is told no
-    /// alignment.
+    /// Writes adjacent loads or stores, lowest first, as one vector access. The driver's compiler
+    /// could not merge them, since it is not told their alignment.
     pub fn vector(&mut self, members: &[&Inst]) {
         let (base, offset) = self.definitions.base_and_offset(self.function, members[0].args[0]);
         let element = native_type(self.function.accessed_type(members[0]).as_int());
@@ -75,7 +85,7 @@ impl Writer<'_> {
         self.ty(pointer).space().expect("an access has a pointer")
     }
 
-    /// Drivers differ in which of the three fences reach beyond the group.
+    /// Writes a fence. Drivers differ in which of the three functions reach beyond the group.
     fn fence(&mut self, flags: &str, inst: &Inst) {
         emit!(self, "mem_fence({flags});");
         if orders_device(&inst.op) {
@@ -83,7 +93,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The pointer, cast to lead to `target`.
+    /// Returns the pointer, cast to point to the type `target`.
     pub fn cast(&self, pointer: Value, target: std::fmt::Arguments<'_>) -> String {
         let ty = self.ty(pointer);
         let space = qualifier(self.space(pointer));
@@ -100,7 +110,8 @@ impl Writer<'_> {
         format!("*{}", self.cast(pointer, format_args!("{volatile}_{}", native_type(ty))))
     }
 
-    /// The atomics of OpenCL 1.2 are relaxed, reach the whole device, and all read and write.
+    /// Writes an atomic. OpenCL 1.2's atomics are relaxed, have the device's scope, and all both
+    /// read and write.
     fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) {
         let name = match op {
             AtomicOp::Load | AtomicOp::Add => "add",
@@ -113,7 +124,7 @@ impl Writer<'_> {
             AtomicOp::UMax | AtomicOp::SMax => "max",
         };
         let ty = self.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[1]));
-        let family = if ty == Type::I64 { "atom" } else { "atomic" };
+        let prefix = if ty == Type::I64 { "atom" } else { "atomic" };
         let ty = if matches!(op, AtomicOp::SMin | AtomicOp::SMax) {
             signed_type(ty)
         } else {
@@ -124,7 +135,7 @@ impl Writer<'_> {
             _ => inst.args[1..].iter().map(|&arg| format!(", ({ty}){}", self.name(arg))).collect(),
         };
         let call = format!(
-            "{family}_{name}({}{operands})",
+            "{prefix}_{name}({}{operands})",
             self.cast(inst.args[0], format_args!("volatile {ty}"))
         );
         if !matches!(order, Order::Relaxed | Order::Acquire) {

@@ -1,18 +1,20 @@
-//! The pragmas, types and helpers that stand before a module's functions.
+//! The pragmas, types and helpers that precede a module's functions.
 
 use std::fmt::Write;
 
-use crate::ir::{AtomicOp, Conversion, MemoryScope, Module, Op, Order, Space, Type, Unary};
-use crate::layout::{BINDING_SHIFT, Layout};
+use crate::ir::{
+    AtomicOp, Conversion, FloatFormat, MemoryScope, Module, Op, Order, Space, Type, Unary,
+};
+use petrary_target::layout::{BINDING_SHIFT, Layout};
 
-/// The address that stands for null in local and private memory, where zero is a valid one on some
-/// devices. A pointer's integer is its distance from here, cut to [`SHORT_MASK`].
+/// The address that represents null in local and private memory, where zero is valid on some
+/// devices. A pointer's integer is its distance from this address, masked by [`SHORT_MASK`].
 pub const SHORT_NULL: &str = "0xc0000000UL";
 pub const SHORT_MASK: &str = "0xffffffffffffffUL";
 
-/// Intel's driver for processors, which alone has this extension, forgets a negation's result at a
-/// barrier. There, it is a product with a -1 that only the launch knows, which always has three
-/// dimensions.
+/// The macro for negation. Intel's CPU driver, which alone has this extension, loses a negation's
+/// result at a barrier. There, negation is a product with a -1 that only the launch knows: launches
+/// always have three dimensions.
 const NEGATED: &str = "\
 #ifdef cl_intel_vec_len_hint
 #define _negated(x) ((x) * ((int)get_work_dim() - 4))
@@ -21,21 +23,22 @@ const NEGATED: &str = "\
 #endif
 ";
 
+/// The features that a module uses, and that its prelude must provide.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
     f64: bool,
     long_atomics: bool,
     extended_long_atomics: bool,
-    /// Whether a global pointer meets its integer anywhere. If so, each is a `_pointer` that
-    /// carries both, since an address does not tell its binding, and every function is given the
-    /// table of bindings.
+    /// Whether any global pointer is converted to or from an integer. If so, each is a `_pointer`
+    /// struct that carries both forms, since an address does not reveal its binding, and every
+    /// function gets the table of bindings.
     pub pointer_integers: bool,
-    /// Whether groups may pass values to each other. OpenCL 1.2's fences need not reach that far,
-    /// so global accesses are then volatile, which takes them past private caches.
+    /// Whether groups may communicate. OpenCL 1.2's fences need not reach that far, so global
+    /// accesses are then volatile, which bypasses private caches.
     pub orders_device: bool,
-    /// Whether there are barriers and negated floats. See [`NEGATED`].
+    /// Whether the module has both barriers and negated floats. See [`NEGATED`].
     pub hides_negation: bool,
-    /// The most of any kernel.
+    /// The most bindings of any kernel.
     pub bindings: usize,
 }
 
@@ -58,12 +61,13 @@ impl Needs {
         let mut has_barrier = false;
         let mut negates = false;
         for function in &module.functions {
-            let params = function.params().iter().map(|&param| function.ty(param));
-            needs.f64 |= params.chain(function.results.iter().copied()).any(|ty| ty == Type::F64);
+            function.visit_float_formats(|format| match format {
+                FloatFormat::F32 => {}
+                FloatFormat::F64 => needs.f64 = true,
+            });
             function.body.walk(&mut |inst| {
                 let types =
                     || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
-                needs.f64 |= types().any(|ty| ty == Type::F64);
                 needs.orders_device |= orders_device(&inst.op);
                 match inst.op {
                     Op::Barrier(_) => has_barrier = true,
@@ -102,7 +106,7 @@ impl Needs {
             );
             _ = writeln!(out, "#pragma OPENCL EXTENSION {name} : enable");
         }
-        let floats = &["float", "double"][..1 + usize::from(self.f64)];
+        let floats: &[&str] = if self.f64 { &["float", "double"] } else { &["float"] };
         for ty in ["uchar", "ushort", "uint", "ulong"].iter().chain(floats) {
             _ = writeln!(out, "typedef {ty} __attribute__((may_alias)) _{ty};");
         }
@@ -135,7 +139,8 @@ impl Needs {
         out
     }
 
-    /// The nearest binding is taken, so that a pointer to just before one comes back as it was.
+    /// Writes the `_pointer` type and its functions. `_from_bits` takes the nearest binding, so a
+    /// pointer to just before a binding survives the round trip.
     fn write_pointer_helpers(self, out: &mut String) {
         let bindings = self.bindings;
         let half = 1u64 << (BINDING_SHIFT - 1);

@@ -1,14 +1,16 @@
-//! Instructions that neither branch nor touch memory.
+//! Writes the instructions that neither branch nor access memory.
 //!
 //! Floating-point instructions name their rounding, which keeps the assembler from contracting
 //! them.
 
 use super::function::Writer;
-use super::registers::{Class, Operand, Register, SHORT_NULL, moved_as};
-use crate::ir::{Binary, Compare, Conversion, Hardware, Inst, Op, Quick, Type, Unary, Value};
+use super::registers::{Class, Operand, Register, SHORT_NULL, float_bits, moved_as};
+use crate::ir::{
+    Binary, Compare, Conversion, FloatFormat, Hardware, Inst, Op, Quick, Type, Unary, Value,
+};
 
 impl Writer<'_> {
-    /// Any instruction that is not control flow.
+    /// Writes any instruction that is not control flow.
     pub fn simple(&mut self, inst: &Inst) {
         match inst.op {
             Op::Unary(op) => self.unary(op, inst),
@@ -43,10 +45,10 @@ impl Writer<'_> {
         Class::of(self.ty(value))
     }
 
-    /// Writes an instruction with the operands of `inst`. Its name ends in their width.
+    /// Writes an instruction with the operands of `inst`, and appends their width to its name.
     fn apply(&mut self, name: &str, inst: &Inst) {
         let to = self.register(inst.result());
-        let bits = self.class(inst.args[0]).bits();
+        let bits = self.operand_bits(inst.args[0]);
         let a = self.operand(inst.args[0]);
         match [1, 2].map(|index| inst.args.get(index).map(|&arg| self.operand(arg))) {
             [Some(b), Some(c)] => emit!(self, "{name}{bits} {to}, {a}, {b}, {c}"),
@@ -55,10 +57,15 @@ impl Writer<'_> {
         }
     }
 
+    /// Returns the width that instructions name for a value: a float's own, or else its register's.
+    fn operand_bits(&self, value: Value) -> u32 {
+        self.ty(value).float_format().map_or(self.class(value).bits(), float_bits)
+    }
+
     fn unary(&mut self, op: Unary, inst: &Inst) {
         let to = self.register(inst.result());
         let a = self.register(inst.args[0]);
-        let bits = a.class.bits();
+        let bits = self.operand_bits(inst.args[0]);
         let sign = 1u64 << (bits - 1);
         let shows_bits = self.shows_bits[inst.result().index()];
         match op {
@@ -70,8 +77,7 @@ impl Writer<'_> {
                 emit!(self, "brev.b{bits} {reversed}, {a}");
                 self.count("clz", to, reversed);
             }
-            // `neg` and `abs` cost nothing as the operands of arithmetic, but turn a NaN into any
-            // other.
+            // `neg` and `abs` are free on the operands of arithmetic, but may change a NaN's bits.
             Unary::FNeg if shows_bits => emit!(self, "xor.b{bits} {to}, {a}, {sign:#x}"),
             Unary::FAbs if shows_bits => emit!(self, "and.b{bits} {to}, {a}, {:#x}", sign - 1),
             Unary::FNeg => emit!(self, "neg.f{bits} {to}, {a}"),
@@ -84,7 +90,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Counts are words, whatever was counted.
+    /// Writes a bit count, whose result has 32 bits for any operand.
     fn count(&mut self, name: &str, to: Register, a: Register) {
         if a.class == Class::Word {
             return emit!(self, "{name}.b32 {to}, {a}");
@@ -136,7 +142,8 @@ impl Writer<'_> {
         self.apply(name, inst);
     }
 
-    /// The factors of a 64-bit product, if both are words.
+    /// If `inst` is a 64-bit product of two extended words, returns the letter for their signedness
+    /// and the two words.
     fn wide_product(
         &mut self,
         op: Binary,
@@ -162,10 +169,11 @@ impl Writer<'_> {
         Some((if signed { 's' } else { 'u' }, self.operand(a), b))
     }
 
-    /// The i32 of which a value is this extension.
+    /// Returns the i32 that a value extends, if it is such an extension.
     fn extended_word(&self, value: Value, extension: Conversion) -> Option<Value> {
         let inst = self.definitions.get(value).filter(|inst| inst.op == Op::Convert(extension))?;
-        Some(inst.args[0]).filter(|&word| self.ty(word) == Type::I32)
+        let word = inst.args[0];
+        (self.ty(word) == Type::I32).then_some(word)
     }
 
     fn low_word(&mut self, value: Value) -> Operand {
@@ -180,7 +188,7 @@ impl Writer<'_> {
         }
     }
 
-    /// PTX clamps the count, and the IR wraps it.
+    /// Writes a shift. PTX clamps the count, whereas the IR wraps it.
     fn shift(&mut self, name: &str, inst: &Inst) {
         let to = self.register(inst.result());
         let a = self.operand(inst.args[0]);
@@ -207,7 +215,7 @@ impl Writer<'_> {
             }
             return;
         }
-        // Signed addresses are in the order of their integers, even just before an object at
+        // Short addresses compare as signed, which keeps their order even just before an object at
         // address zero.
         let is_short_pointer = ty.is_ptr() && Class::of(ty) == Class::Word;
         let name = match op {
@@ -247,7 +255,7 @@ impl Writer<'_> {
         }
         let to = self.register(result);
         let a = self.register(value);
-        let wide = to.class.bits();
+        let wide = self.operand_bits(result);
         let from = self.ty(value).bits();
         match conversion {
             Truncate => emit!(self, "cvt.u32.u64 {to}, {a}"),
@@ -258,13 +266,20 @@ impl Writer<'_> {
             SignExtend => emit!(self, "cvt.s{wide}.s{from} {to}, {a}"),
             SignedToFloat => emit!(self, "cvt.rn.f{wide}.s{from} {to}, {a}"),
             UnsignedToFloat => emit!(self, "cvt.rn.f{wide}.u{from} {to}, {a}"),
-            FloatResize if wide == 64 => emit!(self, "cvt.f64.f32 {to}, {a}"),
-            FloatResize => emit!(self, "cvt.rn.f32.f64 {to}, {a}"),
+            FloatResize => {
+                let is_exact =
+                    self.ty(result).expect_float().contains(self.ty(value).expect_float());
+                let rounding = if is_exact { "" } else { ".rn" };
+                emit!(self, "cvt{rounding}.f{wide}.f{from} {to}, {a}");
+            }
             FloatToSigned | FloatToUnsigned => {
                 let kind = if conversion == FloatToSigned { 's' } else { 'u' };
                 emit!(self, "cvt.rzi.{kind}{wide}.f{from} {to}, {a}");
-                // NaN becomes zero only between 32-bit types.
-                if wide == 64 || from == 64 {
+                let converts_nan_to_zero = match self.ty(value).expect_float() {
+                    FloatFormat::F32 => wide == 32,
+                    FloatFormat::F64 => false,
+                };
+                if !converts_nan_to_zero {
                     let is_nan = self.temporary(Class::Predicate);
                     emit!(self, "setp.nan.f{from} {is_nan}, {a}, {a}");
                     emit!(self, "selp.b{wide} {to}, 0, {to}, {is_nan}");

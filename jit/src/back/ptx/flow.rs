@@ -1,4 +1,4 @@
-//! Regions and constructs, as branches.
+//! Writes regions and constructs as branches.
 
 use std::fmt::{self, Write};
 
@@ -13,7 +13,7 @@ const FEW_CASES: usize = 4;
 /// The first architecture whose version of PTX has tables of branch targets.
 const SM_WITH_TABLES: u32 = 70;
 
-/// A place in the code.
+/// A label in the PTX code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Place(usize);
 
@@ -33,7 +33,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// Where a region leads, if it is no more than a jump without values.
+/// Returns a region's target, if the region is only a jump without values.
 fn bare_jump(region: &Region) -> Option<Place> {
     match &region.insts[..] {
         [Inst { op: Op::Break(label), args, .. }] if args.is_empty() => Some(Place::end_of(*label)),
@@ -45,7 +45,7 @@ fn bare_jump(region: &Region) -> Option<Place> {
 }
 
 impl<'a> Writer<'a> {
-    /// `next` is the place that follows the region's code.
+    /// Writes a region. `next` is the label that directly follows its code.
     pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
         for (inst, step) in
             region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL))
@@ -118,12 +118,15 @@ impl<'a> Writer<'a> {
             emit!(self, "@{condition} bra {target}");
             return self.region(otherwise, Some(end));
         }
-        // Results that are set beforehand spare the other way its code.
-        let gives_results = matches!(&otherwise.insts[..], [only] if Some(only.op.clone()) == inst.op.label().map(Op::Break));
+        // If the `else` branch only passes results, they are set beforehand, and it needs no code.
+        let own_break = inst.op.label().map(Op::Break);
+        let gives_results =
+            matches!(&otherwise.insts[..], [only] if Some(&only.op) == own_break.as_ref());
         if gives_results {
             self.assign(&inst.results, &otherwise.insts[0].args);
         }
-        if let Some(target) = gives_results.then_some(end).or(bare_jump(otherwise)) {
+        let else_target = if gives_results { Some(end) } else { bare_jump(otherwise) };
+        if let Some(target) = else_target {
             emit!(self, "@!{condition} bra {target}");
             return self.region(then, Some(end));
         }
@@ -148,7 +151,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Branches to the right one of the sorted cases.
+    /// Writes the dispatch of a switch over its sorted cases: tests, a jump table or a binary
+    /// search.
     fn search(&mut self, selector: Register, cases: &[(u64, Place)], default: Place) {
         let bits = selector.class.bits();
         let literal =
@@ -185,7 +189,7 @@ impl<'a> Writer<'a> {
         self.search(selector, high, default);
     }
 
-    /// Moves all values at once.
+    /// Writes a parallel move.
     fn assign(&mut self, to: &[Value], from: &[Value]) {
         let targets: Vec<_> = to.iter().map(|&value| self.register(value)).collect();
         let mut sources: Vec<_> = from.iter().map(|&value| self.operand(value)).collect();

@@ -1,4 +1,4 @@
-//! One function: its signature, its registers, and calls.
+//! Writes one function: its signature, its registers and its calls.
 
 use std::fmt::{self, Write};
 
@@ -7,11 +7,12 @@ use super::registers::{Class, Operand, Register, moved_as};
 use super::shared::SharedMemory;
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
-use crate::layout::Layout;
+use petrary_target::layout::Layout;
 
 const MAX_BLOCK_THREADS: u64 = 1024;
 
-/// A function has at most one result, so all of ours go into one array, this far apart.
+/// The distance between results in the array that returns them. A PTX function has at most one
+/// result.
 const RESULT_STRIDE: usize = 8;
 
 pub struct Writer<'a> {
@@ -22,18 +23,18 @@ pub struct Writer<'a> {
     pub code: String,
     pub lines: Lines,
     pub definitions: Definitions,
-    /// Whether anything but floating-point arithmetic uses the value, and so could tell one NaN
+    /// By value, whether anything but floating-point arithmetic uses it, and so could tell one NaN
     /// from another.
     pub shows_bits: Vec<bool>,
     /// The construct of each label that has been opened.
     pub constructs: Vec<Option<&'a Inst>>,
-    /// How many places in the code have been given a name.
+    /// The number of PTX labels so far.
     pub places: usize,
     registers: Vec<Option<Register>>,
     register_counts: [u32; 3],
 }
 
-/// `layout` is there for a kernel's function.
+/// Writes a function. `layout` is given if it is a kernel's.
 pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, sm: u32) {
     let function = &module[id];
     let mut writer = Writer::new(module, function, sm);
@@ -63,7 +64,7 @@ fn only_computes_with_floats(op: &Op) -> bool {
     }
 }
 
-/// The type of a parameter. A bool is passed as a word.
+/// Returns the PTX type of a parameter. A bool is passed as a word.
 fn passed_as(ty: Type) -> &'static str {
     if Class::of(ty) == Class::Double { "b64" } else { "b32" }
 }
@@ -103,7 +104,7 @@ impl<'a> Writer<'a> {
             _ = write!(text, ".param .align 8 .b8 $arguments[{}]", layout.argument_bytes);
         }
         text.push(')');
-        // Not `.reqntid`, since a last group may be smaller.
+        // `.reqntid` is not used, since the last group may be smaller.
         if let Some([x, y, z]) = layout.required_group_size
             && (u64::from(x) * u64::from(y)).saturating_mul(z.into()) <= MAX_BLOCK_THREADS
         {
@@ -140,7 +141,7 @@ impl<'a> Writer<'a> {
         Register { class, number: *count - 1 }
     }
 
-    /// The register that holds a value. A constant is put into a new one.
+    /// Returns the register that holds a value. A constant is moved into a new one.
     pub fn register(&mut self, value: Value) -> Register {
         if let Some(register) = self.registers[value.index()] {
             return register;
@@ -163,11 +164,12 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Defines a value by the register of another.
+    /// Defines a value as sharing another's register.
     pub fn alias(&mut self, value: Value, of: Value) {
         self.registers[value.index()] = Some(self.register(of));
     }
 
+    /// Returns a register that can be passed to or from a function, which a predicate cannot.
     fn passable(&mut self, value: Value) -> Register {
         let register = self.register(value);
         if register.class != Class::Predicate {
@@ -178,14 +180,15 @@ impl<'a> Writer<'a> {
         word
     }
 
-    /// Loads parameters or results. All the loads come first, as they must after a call.
+    /// Loads parameters or results. All loads come first, as PTX requires after a call.
     fn receive(&mut self, values: &[Value], place: impl Fn(usize) -> String) {
         let mut bools = Vec::new();
         for (index, &value) in values.iter().enumerate() {
             let mut register = self.register(value);
             if register.class == Class::Predicate {
                 let word = self.temporary(Class::Word);
-                bools.push((std::mem::replace(&mut register, word), word));
+                bools.push((register, word));
+                register = word;
             }
             emit!(self, "ld.param.{} {register}, [{}]", register.class.type_name(), place(index));
         }
@@ -195,7 +198,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn call(&mut self, callee: FuncId, inst: &Inst) {
-        // Nothing but the stores of the arguments may stand between the first of them and the call.
+        // Only the arguments' stores may come between the first of them and the call.
         let args: Vec<_> = inst.args.iter().map(|&arg| self.passable(arg)).collect();
         self.code.push_str("\t{\n");
         let mut names = Vec::new();

@@ -1,12 +1,17 @@
-//! `.file` and `.loc`, by which NVIDIA's profilers show the source beside its instructions.
+//! Writes `.file` and `.loc`, with which NVIDIA's profilers show the source beside its
+//! instructions.
 
 use std::fmt::Write;
 
 use crate::ir::{Module, Pos};
 
-/// Files count from 1. PTX is ASCII, and `ptxas` knows no escapes in its strings.
+/// Writes the `.file` directives, numbered from 1. PTX is ASCII, and `ptxas` has no escapes in its
+/// strings.
 pub fn write_files(out: &mut String, module: &Module) {
-    for (number, name) in (1..).zip(module.files.iter().filter(|_| module.keeps_lines)) {
+    if !module.keeps_lines {
+        return;
+    }
+    for (number, name) in (1..).zip(&module.files) {
         _ = writeln!(
             out,
             ".file {number} \"{}\"",
@@ -17,7 +22,7 @@ pub fn write_files(out: &mut String, module: &Module) {
 
 /// Writes a position before the first statement that has it.
 pub struct Lines {
-    /// None, if no position is to be written.
+    /// The number of files, or zero if no positions are written.
     files: usize,
     wanted: Pos,
     written: Pos,
@@ -29,7 +34,7 @@ impl Lines {
         Self { files, wanted: Pos::default(), written: Pos::default() }
     }
 
-    /// What has no position of its own keeps the last.
+    /// Sets the position of the next statement. Code without a position keeps the previous one.
     pub fn move_to(&mut self, pos: Pos) {
         if pos.line != 0 && (pos.file as usize) < self.files {
             self.wanted = pos;
@@ -37,7 +42,8 @@ impl Lines {
     }
 
     pub fn write(&mut self, code: &mut String) {
-        if std::mem::replace(&mut self.written, self.wanted) != self.wanted {
+        if self.written != self.wanted {
+            self.written = self.wanted;
             let Pos { file, line, column } = self.wanted;
             _ = writeln!(code, "\t.loc {} {line} {column}", file + 1);
         }

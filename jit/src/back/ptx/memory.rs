@@ -1,4 +1,4 @@
-//! Loads, stores, atomics and fences.
+//! Writes loads, stores, atomics and fences.
 
 use std::fmt::{self, Write};
 
@@ -6,7 +6,10 @@ use smallvec::SmallVec;
 
 use super::function::Writer;
 use super::registers::{Elements, Register};
-use crate::ir::{AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value};
+use crate::ir::{
+    AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value, arithmetic_ops, control_flow_ops,
+    lowered_ops,
+};
 
 /// The first architecture whose accesses state their order and scope. Earlier ones have only
 /// `membar` and `volatile`.
@@ -75,7 +78,15 @@ impl Writer<'_> {
                 emit!(self, "bar.sync 0");
                 self.fence(beyond_group, scope);
             }
-            _ => unreachable!("{:?} has been lowered", inst.op),
+            arithmetic_ops!()
+            | control_flow_ops!()
+            | lowered_ops!()
+            | Op::Offset
+            | Op::Hardware(..)
+            | Op::Binding(_)
+            | Op::Call(_) => {
+                unreachable!("`{}` is written elsewhere, or has been lowered", inst.op.name())
+            }
         }
     }
 
@@ -88,7 +99,7 @@ impl Writer<'_> {
         Address { base: self.register(base), offset }
     }
 
-    /// One load or store, or the adjacent ones that make a vector, lowest first.
+    /// Writes one load or store, or adjacent ones, lowest first, as a vector access.
     pub fn access(&mut self, members: &[&Inst]) {
         let moved = |inst: &Inst| inst.results.first().copied().unwrap_or_else(|| inst.args[1]);
         let first = members[0];
@@ -132,11 +143,15 @@ impl Writer<'_> {
         let releases = op != AtomicOp::Load && !matches!(order, Order::Relaxed | Order::Acquire);
         let has_orders = self.sm >= SM_WITH_ORDERS;
         let space = self.space(inst.args[0]);
-        // Nobody beyond the group can see local memory.
+        // Local memory is invisible beyond the group.
         let scope = if space == Space::Local { MemoryScope::Group } else { scope };
         let ordering = if has_orders {
-            let name = [["relaxed", "release"], ["acquire", "acq_rel"]][usize::from(acquires)]
-                [usize::from(releases)];
+            let name = match (acquires, releases) {
+                (false, false) => "relaxed",
+                (false, true) => "release",
+                (true, false) => "acquire",
+                (true, true) => "acq_rel",
+            };
             format!(".{name}.{}", scope_name(scope))
         } else {
             if matches!(op, AtomicOp::Load | AtomicOp::Store) { ".volatile" } else { "" }.to_owned()

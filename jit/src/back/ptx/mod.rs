@@ -1,10 +1,10 @@
-//! PTX, for NVIDIA's driver, which schedules it and allocates its registers.
+//! The back end for PTX. NVIDIA's driver schedules the code and allocates its registers.
 //!
-//! - An i8 or i16 lives in a 32-bit register whose upper bits mean nothing.
+//! - An i8 or i16 is held in a 32-bit register, whose upper bits are unspecified.
 //! - Local and private pointers are 32-bit addresses in `.shared` and `.local`. Zero is a valid
-//!   one, so null is not zero.
+//!   address, so null is not zero.
 //! - The argument block is the entry's one parameter.
-//! - Every name that is made up starts with `$` or `%`, so none meets an entry's.
+//! - Every generated name starts with `$` or `%`, so none collides with an entry's.
 
 /// Writes one instruction.
 macro_rules! emit {
@@ -14,7 +14,6 @@ macro_rules! emit {
 }
 
 mod arithmetic;
-mod divide;
 mod flow;
 mod function;
 mod lines;
@@ -22,13 +21,12 @@ mod memory;
 mod registers;
 mod shared;
 
-use super::plain::make_plain;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Module, Verified};
-use crate::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
+use crate::ir::{FuncId, Verified};
+use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 
-/// Each architecture with the first version of PTX that knows it, both times ten. Code for one runs
-/// on all later ones.
+/// Each architecture with the first version of PTX that supports it, both times ten. Code for one
+/// runs on all later ones.
 const ARCHITECTURES: [(u32, u32); 16] = [
     (50, 40),
     (52, 41),
@@ -48,21 +46,13 @@ const ARCHITECTURES: [(u32, u32); 16] = [
     (120, 87),
 ];
 
-pub fn generate(mut module: Module, layouts: &[Layout], sm: u32) -> Result<Vec<u8>, Diagnostic> {
+pub fn write(module: Verified<'_>, layouts: &[Layout], sm: u32) -> Result<String, Diagnostic> {
     let Some(&(sm, version)) = ARCHITECTURES.iter().rfind(|&&(known, _)| known <= sm) else {
         return Err(Diagnostic::error(format!(
             "PTX is written for sm_{} and later, not sm_{sm}",
             ARCHITECTURES[0].0
         )));
     };
-    for function in &mut module.functions {
-        make_plain(function);
-        divide::shorten_divisions(function);
-    }
-    Ok(write(super::verified(&module)?, layouts, sm, version).into_bytes())
-}
-
-fn write(module: Verified<'_>, layouts: &[Layout], sm: u32, version: u32) -> String {
     let mut out =
         format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
     lines::write_files(&mut out, module.module());
@@ -74,5 +64,5 @@ fn write(module: Verified<'_>, layouts: &[Layout], sm: u32, version: u32) -> Str
     for (index, layout) in super::entries(&module, layouts).into_iter().enumerate() {
         function::write(&mut out, module.module(), FuncId::new(index), layout, sm);
     }
-    out
+    Ok(out)
 }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::ir::{Space, Type};
+use crate::ir::{FloatFormat, Space, Type};
 
-/// Null as a 32-bit address. With this bit flipped, such an address is the pointer's integer.
+/// Null as a 32-bit address. Flipping this bit of such an address gives the pointer's integer.
 pub const SHORT_NULL: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,21 +71,32 @@ impl fmt::Display for Operand {
                 write!(f, "{SHORT_NULL:#x}")
             }
             Self::Literal(Type::Bool, bits) => bits.fmt(f),
-            Self::Literal(ty, bits) => ty.signed(bits).fmt(f),
+            Self::Literal(
+                ty @ (Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_)),
+                bits,
+            ) => ty.signed(bits).fmt(f),
         }
     }
 }
 
-/// The type for an instruction that only moves a value.
+/// Returns the PTX type for an instruction that only moves a value.
 pub fn moved_as(ty: Type) -> &'static str {
-    match ty {
-        Type::F32 => "f32",
-        Type::F64 => "f64",
-        _ => Class::of(ty).type_name(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => "f32",
+        Some(FloatFormat::F64) => "f64",
+        None => Class::of(ty).type_name(),
     }
 }
 
-/// A vector operand, or its one element.
+/// Returns the number after the `f` in PTX's name for a float format.
+pub fn float_bits(format: FloatFormat) -> u32 {
+    match format {
+        FloatFormat::F32 => 32,
+        FloatFormat::F64 => 64,
+    }
+}
+
+/// Displays registers as a vector operand, or a single register as itself.
 pub struct Elements<'a>(pub &'a [Register]);
 
 impl fmt::Display for Elements<'_> {

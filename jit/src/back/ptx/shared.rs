@@ -1,6 +1,6 @@
-//! Where a kernel's local variables lie.
+//! Lays out a kernel's local variables in shared memory.
 //!
-//! PTX can declare only 48 KiB of them, though devices have more. Beyond that they move to the
+//! PTX can declare only 48 KiB of them, although devices have more. Beyond that, they move to the
 //! start of the launch's dynamic shared memory, and a comment before the entry tells the driver how
 //! much to add.
 
@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use crate::ir::{Function, Module, Op, VarId};
 
-/// The name of the launch's shared memory.
+/// The symbol of the launch's dynamic shared memory.
 pub const DYNAMIC: &str = "$dynamic";
 
 const DECLARABLE_BYTES: u64 = 48 << 10;
@@ -52,7 +52,7 @@ impl SharedMemory {
         Self { declarations: String::new(), offsets, added_bytes: end }
     }
 
-    /// The operand for a variable's address.
+    /// Returns the operand for a variable's address.
     pub fn address(&self, id: VarId) -> String {
         match self.offsets.get(&id) {
             Some(offset) => format!("{DYNAMIC}+{offset}"),
@@ -60,7 +60,7 @@ impl SharedMemory {
         }
     }
 
-    /// The line that the `cuda` driver looks for, if one is needed.
+    /// Returns the comment that asks the `cuda` driver for more shared memory, if any is needed.
     pub fn request(&self, entry: &str) -> String {
         match self.added_bytes {
             0 => String::new(),

@@ -1,4 +1,4 @@
-//! Instructions that only compute.
+//! Writes the instructions that only compute.
 
 use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as S};
 
@@ -7,7 +7,8 @@ use super::function::{Ids, Writer};
 use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 
 impl Writer<'_> {
-    /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
+    /// Writes an arithmetic instruction. Returns `None` for any other, and for those that
+    /// legalisation removes.
     pub fn arithmetic(&mut self, inst: &Inst) -> Option<Id> {
         let from = self.function.ty(*inst.args.first()?);
         let ty = self.function.ty(inst.result());
@@ -17,13 +18,13 @@ impl Writer<'_> {
             Op::Binary { op, .. } => self.binary(op, ty, &args)?,
             Op::Compare(op) => self.op(comparison(op, from), ty, &args),
             Op::Convert(conversion) => self.convert(conversion, from, ty, args[0])?,
-            Op::Fma if super::float_features(self.shared.target, ty).khr_fma => {
+            Op::Fma if ty.expect_float().spirv_features(self.shared.target).khr_fma => {
                 self.out.require(Capability::FMAKHR);
                 let id = self.op(S::FmaKHR, ty, &args);
                 self.exactly(id)
             }
-            // Unless told not to, a driver may split it and reorder the parts, which spoils range
-            // reductions.
+            // Without the decoration, a driver may split the operation and reorder its parts, which
+            // spoils range reductions.
             Op::Fma | Op::MulAdd => {
                 let id = self.extended(Glsl::Fma, ty, &args);
                 self.exactly(id)
@@ -43,13 +44,14 @@ impl Writer<'_> {
         self.op(S::ExtInst, ty, &operands)
     }
 
-    /// Forbids contracting and reordering it.
+    /// Forbids the driver to contract or reorder the instruction with this result.
     fn exactly(&mut self, id: Id) -> Id {
         self.out.decorate(id, Decoration::NoContraction, &[]);
         id
     }
 
-    /// Unless told not to, Mesa drops a conversion together with the one that leads back.
+    /// Writes a conversion that rounds. Without the decoration, Mesa drops it together with the
+    /// inverse conversion.
     fn rounding(&mut self, op: S, to: Type, a: Id) -> Id {
         let id = self.op(op, to, &[a]);
         self.exactly(id)
@@ -64,7 +66,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Between the types that hold two integers or pointers.
+    /// Converts between the SPIR-V types that hold two integers or pointers.
     pub fn resize(&mut self, id: Id, from: Type, to: Type) -> Id {
         if held(from) == held(to) { id } else { self.op(S::UConvert, to, &[id]) }
     }

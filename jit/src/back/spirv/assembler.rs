@@ -1,4 +1,4 @@
-//! The words of a module, by section, with each type and constant declared once.
+//! Assembles a module's words by section, and declares each type and constant once.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub enum Section {
     Modes,
     Decorations,
     Declarations,
-    /// The finished functions, and the start of the current one up to its variables.
+    /// The finished functions, and the current function up to its variables.
     Functions,
     /// The rest of the current function.
     Body,
@@ -71,7 +71,7 @@ impl Assembler {
         encode(&mut self.sections[section as usize], op, head, operands);
     }
 
-    /// An instruction with a type and a result.
+    /// Emits an instruction with a type and a result, and returns the result.
     pub fn define(&mut self, section: Section, op: S, ty: Id, operands: &[u32]) -> Id {
         let id = self.id();
         self.emit_parts(section, op, &[ty, id], operands);
@@ -82,7 +82,7 @@ impl Assembler {
         self.emit_parts(Section::Decorations, S::Decorate, &[id, decoration as u32], operands);
     }
 
-    /// Puts the current function's body after its variables.
+    /// Ends the current function, and appends its body after its variables.
     pub fn end_function(&mut self) {
         let [.., functions, body] = &mut self.sections;
         functions.append(body);
@@ -93,7 +93,7 @@ impl Assembler {
         self.once(op, operands, |out| out.new_type(op, operands))
     }
 
-    /// One of its own, to be decorated.
+    /// Declares a type that is not shared, so that it can be decorated.
     pub fn new_type(&mut self, op: S, operands: &[u32]) -> Id {
         let id = self.id();
         self.emit_parts(Section::Declarations, op, &[id], operands);
@@ -109,7 +109,7 @@ impl Assembler {
         })
     }
 
-    /// The type that holds a value.
+    /// Returns the SPIR-V type that holds values of an IR type.
     pub fn scalar(&mut self, ty: Type) -> Id {
         match held(ty) {
             Type::Bool => self.declare_type(S::TypeBool, &[]),
@@ -118,7 +118,9 @@ impl Assembler {
                 self.require(Capability::Float64);
                 self.declare_type(S::TypeFloat, &[64])
             }
-            int => self.declare_type(S::TypeInt, &[int.bits(), 0]),
+            int @ (Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_)) => {
+                self.declare_type(S::TypeInt, &[int.bits(), 0])
+            }
         }
     }
 
@@ -132,7 +134,7 @@ impl Assembler {
             Type::Bool => {
                 (if bits == 0 { S::ConstantFalse } else { S::ConstantTrue }, &operands[..1])
             }
-            ty => (S::Constant, &operands[..=ty.bytes() as usize / 4]),
+            ty => (S::Constant, &operands[..=ty.bytes().div_ceil(4) as usize]),
         };
         self.once(op, operands, |out| {
             out.define(Section::Declarations, op, operands[0], &operands[1..])
@@ -184,18 +186,18 @@ fn encode(words: &mut Vec<u32>, op: S, head: &[u32], operands: &[u32]) {
     words.extend_from_slice(operands);
 }
 
-/// With its terminating zero.
+/// Encodes a string with its terminating zero.
 pub fn string(text: &str) -> Vec<u32> {
     let mut bytes = text.as_bytes().to_vec();
     bytes.resize(text.len() / 4 * 4 + 4, 0);
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
-/// The type of number in which a value is held.
+/// Returns the type of the number that holds a value.
 pub fn held(ty: Type) -> Type {
     match ty {
         Type::I8 | Type::I16 | Type::Ptr(Space::Local | Space::Private) => Type::I32,
         Type::Ptr(_) => Type::I64,
-        other => other,
+        Type::Bool | Type::I32 | Type::I64 | Type::F32 | Type::F64 => ty,
     }
 }

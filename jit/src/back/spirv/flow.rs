@@ -1,19 +1,21 @@
-//! Constructs and jumps, as SPIR-V's structured control flow.
+//! Writes constructs and jumps as SPIR-V's structured control flow.
 //!
-//! SPIR-V jumps only to the end of the innermost switch or loop, or to that loop's next round. A
-//! jump that goes further notes its target in a variable and leaves one construct, after which a
-//! test sends it on. A block is a switch with no cases. Results and loop parameters pass through
-//! variables, which drivers promote.
+//! SPIR-V can only jump to the end of the innermost switch or loop, or to that loop's next
+//! iteration. A jump that goes further stores its target in a variable and leaves one construct,
+//! after which a test sends it on. A block is a switch with no cases. Results and loop parameters
+//! pass through variables, which drivers promote.
 
 use spirv::{LoopControl, Op as S, SelectionControl, StorageClass};
 
 use super::assembler::{Id, Section};
 use super::function::{Ids, Writer};
-use crate::back::jumps::{Facts, Jump, facts};
+use crate::analysis::jumps::{Facts, facts};
+use crate::back::jumps::Jump;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Type, Value};
 
-/// The specification allows 1,023 levels, and the tests after a construct take two.
+/// The deepest nesting. The specification allows 1,023 levels, and the tests after a construct take
+/// two.
 const MAX_DEPTH: usize = 1021;
 const MAX_CASES: usize = 16_383;
 
@@ -22,7 +24,7 @@ struct Breakable {
     label: Label,
     merge: Id,
     next_round: Option<Id>,
-    /// The jumps that leave it in order to go further.
+    /// The jumps that leave this construct in order to go further.
     passing: Vec<Jump>,
 }
 
@@ -30,7 +32,7 @@ struct Breakable {
 struct Construct {
     results: Ids,
     params: Ids,
-    /// Of an `if` that only its own regions leave.
+    /// The merge block of an `if` that only the ends of its own regions break from.
     merge: Option<Id>,
 }
 
@@ -54,7 +56,7 @@ impl Flow {
         }
     }
 
-    /// The block that a jump leads to, if SPIR-V allows going there from here.
+    /// Returns a jump's target block, if SPIR-V allows branching there from here.
     fn direct(&self, jump: Jump) -> Option<Id> {
         let innermost_loop =
             self.breakables.iter().rfind(|breakable| breakable.next_round.is_some());
@@ -130,11 +132,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// `label` is given if breaks lead to this selection's own end.
+    /// Writes a selection. `label` is given if breaks lead to the selection's own merge block.
     fn branch(&mut self, inst: &'a Inst, label: Option<Label>) -> Result<(), Diagnostic> {
         let condition = self.get(inst.args[0]);
         let [if_true, if_false, merge] = [(); 3].map(|()| self.out.id());
-        label.iter().for_each(|label| self.flow.constructs[label.index()].merge = Some(merge));
+        if let Some(label) = label {
+            self.flow.constructs[label.index()].merge = Some(merge);
+        }
         self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
         self.act(S::BranchConditional, &[condition, if_true, if_false]);
         for (start, region) in [if_true, if_false].into_iter().zip(&inst.regions) {
@@ -184,7 +188,7 @@ impl<'a> Writer<'a> {
         let default = *starts[inst.regions.len() - 1].insert(self.out.id());
         let mut operands = vec![self.get(inst.args[0]), default];
         let words = self.function.ty(inst.args[0]).bytes() as usize / 4;
-        // The cases of one region must stand together, and those of the default need not be listed.
+        // The cases of one region must be adjacent, and those of the default need not be listed.
         let mut cases: Vec<_> =
             cases.iter().filter(|case| case.1 as usize + 1 != inst.regions.len()).collect();
         cases.sort_by_key(|case| case.1);
@@ -215,8 +219,8 @@ impl<'a> Writer<'a> {
         });
     }
 
-    /// Starts the block after the innermost switch or loop, and sends on the jumps that are
-    /// passing.
+    /// Starts the block after the innermost switch or loop, and sends on the jumps that are passing
+    /// through.
     fn end_breakable(&mut self) {
         let Breakable { merge, passing, .. } =
             self.flow.breakables.pop().expect("a breakable is open");
@@ -263,7 +267,7 @@ impl<'a> Writer<'a> {
         self.act(S::Branch, &[target]);
     }
 
-    /// Notes that the jumps leave the innermost breakable, and returns its end.
+    /// Records that the jumps leave the innermost switch or loop, and returns its merge block.
     fn pass(&mut self, jumps: &[Jump]) -> Id {
         let innermost = self.flow.breakables.last_mut().expect("a jump's target encloses it");
         for jump in jumps {

@@ -1,4 +1,4 @@
-//! One function: its values, its calls and what it takes from its launch.
+//! Writes one function: its values, its calls and its inputs from the launch.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,8 +9,11 @@ use super::assembler::{Assembler, Id, Section};
 use super::flow::Flow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Effect, FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value};
-use crate::layout::{FieldSource, Layout};
+use crate::ir::{
+    FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value, arithmetic_ops,
+    control_flow_ops, lowered_ops, memory_ops,
+};
+use petrary_target::layout::{FieldSource, Layout};
 
 pub type Ids = SmallVec<[Id; 8]>;
 
@@ -20,16 +23,17 @@ pub struct Writer<'a> {
     pub id: FuncId,
     pub function: &'a Function,
     pub flow: Flow,
-    /// The arrays that are this function's alone, by their numbers.
+    /// The variables of the arrays that only this function uses, by array number.
     pub own_arrays: FxHashMap<usize, Id>,
-    /// Whether all work-items may have returned by now, or none may have called the function.
+    /// Whether the current code may run with no active work-item, because all have returned or none
+    /// has called the function.
     pub may_be_deserted: bool,
     values: Vec<Id>,
-    /// The push constants, and the offset of each member.
+    /// The variable of the push constants, and the offset of each member.
     arguments: Option<(Id, Vec<u32>)>,
 }
 
-/// Returns the variable of a kernel's argument block, if it has one.
+/// Writes a function. Returns the variable of a kernel's argument block, if it has one.
 pub fn write(
     out: &mut Assembler,
     shared: &Shared<'_>,
@@ -104,7 +108,7 @@ impl<'a> Writer<'a> {
         self.out.emit(Section::Functions, S::Label, &[entry]);
     }
 
-    /// Several results are a struct.
+    /// Returns the function's result type, which is a struct for several results.
     fn result_type(&mut self, results: &[Type]) -> Id {
         let types: Ids = results.iter().map(|&ty| self.out.scalar(ty)).collect();
         match types[..] {
@@ -129,23 +133,24 @@ impl<'a> Writer<'a> {
         self.values[value.index()] = id;
     }
 
-    /// An instruction with a scalar result.
+    /// Emits an instruction with a scalar result.
     pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> Id {
         let ty = self.out.scalar(ty);
         self.out.define(Section::Body, op, ty, operands)
     }
 
-    /// With a constant of the result's type on the right.
+    /// Emits an instruction whose right operand is a constant of the result's type.
     pub fn op_imm(&mut self, op: S, ty: Type, a: Id, bits: u64) -> Id {
         let b = self.out.constant(ty, bits);
         self.op(op, ty, &[a, b])
     }
 
+    /// Emits an instruction without a result.
     pub fn act(&mut self, op: S, operands: &[u32]) {
         self.out.emit(Section::Body, op, operands);
     }
 
-    /// A pointer to a member or element.
+    /// Emits a pointer to a member or an element.
     pub fn access(&mut self, class: StorageClass, ty: Type, composite: Id, index: Id) -> Id {
         let ty = self.out.scalar(ty);
         let pointer = self.out.pointer(class, ty);
@@ -162,14 +167,20 @@ impl<'a> Writer<'a> {
                 self.may_be_deserted = true;
                 self.ret(inst);
             }
-            _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => {
-                return self.control(inst);
-            }
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
+            #[allow(unreachable_patterns, reason = "the list includes `return`")]
+            control_flow_ops!() => return self.control(inst),
+            memory_ops!() => {
                 return self.memory(inst);
             }
             Op::Call(callee) => self.call(callee, inst),
-            _ => {
+            arithmetic_ops!()
+            | lowered_ops!()
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Address(_)
+            | Op::Hardware(..)
+            | Op::Argument(_)
+            | Op::Binding(_) => {
                 let id = self.input(inst).or_else(|| self.arithmetic(inst));
                 let unknown = || {
                     self.refuse(

@@ -1,4 +1,4 @@
-//! Loads, stores, atomics and barriers.
+//! Writes loads, stores, atomics and barriers.
 
 use smallvec::smallvec;
 use spirv::{Capability, MemoryAccess, MemorySemantics as Semantics, Op as S, Scope, StorageClass};
@@ -50,7 +50,7 @@ pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
     )
 }
 
-/// Where an access goes.
+/// The location that an access goes to.
 #[derive(Clone, Copy)]
 struct Place {
     space: Space,
@@ -58,8 +58,8 @@ struct Place {
     bytes: Id,
     /// The array's variable and class.
     array: Option<(Id, StorageClass)>,
-    /// What one load or store there moves. Narrower values are parts of it, and wider ones take
-    /// two.
+    /// The type that one load or store moves there. Narrower values are parts of a unit, and wider
+    /// ones take two.
     unit: Type,
     /// Whether other work-items may be storing to other parts of the same unit.
     is_contended: bool,
@@ -78,7 +78,7 @@ impl Writer<'_> {
         };
         let ty = self.function.accessed_type(inst);
         let result = match (self.place(inst, ty, access), &inst.op) {
-            // Only null leads nowhere.
+            // Only a null pointer has no location.
             (None, _) => self.out.constant(ty, 0),
             (Some(place), &Op::Atomic { op, order, scope }) => {
                 self.atomic(inst, place, ty, op, order, scope)?
@@ -127,7 +127,7 @@ impl Writer<'_> {
         })
     }
 
-    /// The pointer to the unit that holds the place's first byte.
+    /// Returns the pointer to the unit that holds the location's first byte.
     fn unit_pointer(&mut self, place: Place, ty: Type) -> Id {
         if let Some((variable, class)) = place.array {
             let index = self.op_imm(
@@ -157,7 +157,7 @@ impl Writer<'_> {
         self.out.declare_type(S::TypeInt, &[unit.bits(), 0])
     }
 
-    /// What follows the pointer, or the value, of a load or store.
+    /// Returns the memory operands of a load or a store.
     fn access_operands(&mut self, place: Place, ty: Type, publishing: MemoryAccess) -> Ids {
         let mut operands: Ids = smallvec![0];
         let mut flags = MemoryAccess::empty();
@@ -181,17 +181,15 @@ impl Writer<'_> {
         operands
     }
 
-    /// The same place, in a way that seems to differ between work-items. Lavapipe 26 loads from an
-    /// address that they all share even in code that none of them runs, such as the round of a loop
-    /// in which a list has ended.
+    /// Returns the same location with an address that seems to vary between work-items. Lavapipe 26
+    /// loads from a uniform address even in code that no work-item runs, such as the iteration of a
+    /// loop in which a list has ended.
     fn seemingly_varying(&mut self, place: Place) -> Place {
-        let Some(lane) = self
-            .shared
-            .lane
-            .filter(|_| place.array.is_none() && (self.may_be_deserted || self.flow.depth > 0))
-        else {
+        let Some(lane) = self.shared.lane else { return place };
+        let may_run_empty = self.may_be_deserted || self.flow.depth > 0;
+        if place.array.is_some() || !may_run_empty {
             return place;
-        };
+        }
         let lane = self.op(S::Load, Type::I32, &[lane]);
         let lane = self.resize(lane, Type::I32, Type::I64);
         // No address on such a device has its top bit set.
@@ -221,7 +219,7 @@ impl Writer<'_> {
         self.act(S::Store, &operands);
     }
 
-    /// A relaxed atomic on the word that holds the place.
+    /// Emits a relaxed atomic on the word that holds the location.
     fn on_word(&mut self, op: S, place: Place, ty: Type, operand: Option<Id>) -> Id {
         let mut operands: Ids = smallvec![
             self.unit_pointer(place, ty),
@@ -232,7 +230,7 @@ impl Writer<'_> {
         self.op(op, place.unit, &operands)
     }
 
-    /// Where in its word a narrow value starts, in bits.
+    /// Returns the bit at which a narrow value starts in its word.
     fn shift(&mut self, place: Place) -> Id {
         let low = self.resize(place.bytes, Type::Ptr(place.space), Type::I32);
         let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, u64::from(place.unit.bytes() - 1));
@@ -289,8 +287,8 @@ impl Writer<'_> {
                         self.op(S::ShiftLeftLogical, place.unit, &[bits, shift])
                     },
                 );
-            // Only bits that change are cleared, so that setting a flag again never hides it from
-            // those who read it.
+            // Only the bits that change are cleared, so that setting a flag again never hides it
+            // from readers.
             let others = self.op(S::Not, place.unit, &[mask]);
             let kept = self.op(S::BitwiseOr, place.unit, &[others, bits]);
             self.on_word(S::AtomicAnd, place, ty, Some(kept));
@@ -354,7 +352,8 @@ impl Writer<'_> {
     fn fence(&mut self, fence: Fence, waits: bool) {
         let mut classes =
             if fence.local { Semantics::WORKGROUP_MEMORY } else { Semantics::empty() };
-        // Kernels count on a barrier for local memory whatever its flags, as GPUs forgive that.
+        // Kernels rely on a barrier to order local memory whatever its flags say, since GPUs allow
+        // that.
         if waits {
             classes |= Semantics::WORKGROUP_MEMORY;
         }
@@ -372,15 +371,15 @@ impl Writer<'_> {
         }
     }
 
-    /// All of a device's work goes through one queue, so its family is as wide as the device, and
-    /// needs no feature.
+    /// Returns the SPIR-V scope. All of a device's work goes through one queue, so the queue
+    /// family's scope covers the device, and needs no feature.
     fn scope(&mut self, scope: MemoryScope, space: Space) -> Id {
         let is_group = scope == MemoryScope::Group || space == Space::Local;
         self.out.word(if is_group { Scope::Workgroup } else { Scope::QueueFamily } as u32)
     }
 }
 
-/// Vulkan's strongest order is to acquire and release.
+/// Returns the memory semantics for an order. Vulkan's strongest order is acquire-release.
 fn semantics(order: Order, can_acquire: bool, can_release: bool, classes: Semantics) -> Semantics {
     let acquires = can_acquire && !matches!(order, Order::Relaxed | Order::Release);
     let releases = can_release && !matches!(order, Order::Relaxed | Order::Acquire);

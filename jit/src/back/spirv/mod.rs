@@ -1,4 +1,4 @@
-//! SPIR-V 1.5 for Vulkan 1.2, under the Vulkan memory model.
+//! The back end for SPIR-V 1.5, for Vulkan 1.2 with the Vulkan memory model.
 //!
 //! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets
 //!   into [`Arrays`].
@@ -8,7 +8,6 @@
 
 mod arithmetic;
 mod assembler;
-mod distrust;
 mod flow;
 mod function;
 mod memory;
@@ -21,50 +20,26 @@ use spirv::{
 };
 
 use super::arrays::Arrays;
-use super::plain::make_plain;
-use super::{lavapipe, nesting, shallow, undefined};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Module, Op, Order, Type, Verified};
-use crate::layout::Layout;
-use crate::target::SpirVTarget;
+use crate::ir::{FloatFormat, FuncId, Module, Op, Order, Type, Verified};
+use petrary_target::layout::Layout;
+use petrary_target::target::SpirVTarget;
 
-pub fn generate(
-    mut module: Module,
-    layouts: &[Layout],
-    target: &SpirVTarget,
-) -> Result<Vec<u8>, Diagnostic> {
-    super::parameters::limit(&mut module);
-    for function in &mut module.functions {
-        make_plain(function);
-        distrust::rewrite(function, target);
-        undefined::avoid(function);
-        shallow::make_shallow(function);
-        if target.lavapipe {
-            lavapipe::keep_flat(function);
-        }
-    }
-    if target.lavapipe {
-        nesting::check(&module)?;
-    }
-    let words = write(super::verified(&module)?, layouts, target)?;
-    Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
-}
-
-/// What all functions of a module share.
+/// The state that all functions of a module share.
 struct Shared<'a> {
     module: &'a Module,
     target: &'a SpirVTarget,
     arrays: Arrays,
-    /// Of the arrays that live outside functions, by their numbers.
+    /// The variables of the arrays that are declared outside functions, by array number.
     array_variables: BTreeMap<usize, Id>,
     functions: Vec<Id>,
     local_id: Id,
     group_id: Id,
-    /// The work-item's number in its subgroup, on lavapipe.
+    /// On lavapipe, the variable that holds the work-item's index in its subgroup.
     lane: Option<Id>,
     group_size: [Id; 3],
-    /// Whether work-items may pass values to each other through global memory. If not, the driver
-    /// may cache it freely.
+    /// Whether work-items may communicate through global memory. If not, the driver may cache it
+    /// freely.
     orders_global: bool,
 }
 
@@ -74,11 +49,11 @@ fn input(out: &mut Assembler, built_in: BuiltIn, ty: Id) -> Id {
     variable
 }
 
-fn write(
+pub fn write(
     module: Verified<'_>,
     layouts: &[Layout],
     target: &SpirVTarget,
-) -> Result<Vec<u32>, Diagnostic> {
+) -> Result<Vec<u8>, Diagnostic> {
     let module = module.module();
     let mut out = Assembler::new();
     let usual_size =
@@ -91,10 +66,11 @@ fn write(
     out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
     let [local_id, group_id] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId]
         .map(|built_in| input(&mut out, built_in, triple));
-    let lane = target.lavapipe.then(|| {
+    let mut lane = None;
+    if target.lavapipe {
         out.require(Capability::GroupNonUniform);
-        input(&mut out, BuiltIn::SubgroupLocalInvocationId, word)
-    });
+        lane = Some(input(&mut out, BuiltIn::SubgroupLocalInvocationId, word));
+    }
     let arrays = Arrays::of(module);
     let outside = arrays.accessed().filter(|(_, array)| array.owner().is_none());
     let array_variables: BTreeMap<_, _> =
@@ -141,17 +117,22 @@ fn write(
         out.emit(Section::EntryPoints, S::EntryPoint, &operands);
         let [x, y, z] = layout.required_group_size.unwrap_or([1; 3]);
         out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
-        ask_for_ieee_modes(&mut out, id, Type::F32, target);
-        if out.has(Capability::Float64) {
-            ask_for_ieee_modes(&mut out, id, Type::F64, target);
+        for &format in FloatFormat::ALL {
+            let is_used = match format {
+                FloatFormat::F32 => true,
+                FloatFormat::F64 => out.has(Capability::Float64),
+            };
+            if is_used {
+                ask_for_ieee_modes(&mut out, id, format, target);
+            }
         }
     }
-    out.finish()
+    Ok(out.finish()?.into_iter().flat_map(u32::to_le_bytes).collect())
 }
 
-/// Asks for all of IEEE 754's behaviour that the device offers for this type.
-fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTarget) {
-    let offered = float_features(target, ty);
+/// Requests all of IEEE 754's behaviour that the device offers for this format.
+fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, format: FloatFormat, target: &SpirVTarget) {
+    let offered = format.spirv_features(target);
     let modes = [
         (
             offered.preserve_specials,
@@ -164,12 +145,7 @@ fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, ty: Type, target: &SpirVTa
     for (is_offered, capability, mode) in modes {
         if is_offered {
             out.require(capability);
-            out.emit(Section::Modes, S::ExecutionMode, &[entry, mode as u32, ty.bits()]);
+            out.emit(Section::Modes, S::ExecutionMode, &[entry, mode as u32, format.bits()]);
         }
     }
-}
-
-/// Returns what the device offers for floats of this type.
-fn float_features(target: &SpirVTarget, ty: Type) -> petrary_target::FloatFeatures {
-    if ty == Type::F64 { target.f64 } else { target.f32 }
 }

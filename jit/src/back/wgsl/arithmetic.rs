@@ -1,12 +1,13 @@
-//! Instructions that only compute, as expressions.
+//! Writes the instructions that only compute, as expressions.
 
 use super::function::{Writer, name};
 use super::is_wide;
 use super::memory::{from_words, to_words};
-use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, FloatFormat, Inst, Op, Quick, Type, Unary};
 
 impl Writer<'_> {
-    /// `None` for any other instruction, and for those that [`crate::back::undefined`] removes.
+    /// Returns the expression for an arithmetic instruction. Returns `None` for any other, and for
+    /// those that legalisation removes.
     pub fn arithmetic(&self, inst: &Inst) -> Option<String> {
         let from = self.function.ty(*inst.args.first()?);
         let ty = self.function.ty(inst.result());
@@ -14,8 +15,8 @@ impl Writer<'_> {
             [0, 1, 2].map(|index| inst.args.get(index).copied().map(name).unwrap_or_default());
         Some(match inst.op {
             Op::Unary(op) => unary(op, ty, &a),
-            // A driver that found both operands to be one value would give 0 or 1, for infinity and
-            // NaN too.
+            // A driver that found both operands to be the same value would give 0 or 1, even for
+            // infinity and NaN.
             Op::Binary { op: op @ (Binary::FSub | Binary::FDiv), .. }
                 if self.has_no_constant(inst) =>
             {
@@ -51,10 +52,9 @@ fn wrapped(ty: Type, word: String) -> String {
 
 fn unary(op: Unary, ty: Type, a: &str) -> String {
     let with_top_word = |operator: &str, low: u32, top: u32| {
-        let mask = if ty == Type::F32 {
-            format!("{top:#x}u")
-        } else {
-            format!("vec2u({low:#x}u, {top:#x}u)")
+        let mask = match ty.expect_float() {
+            FloatFormat::F32 => format!("{top:#x}u"),
+            FloatFormat::F64 => format!("vec2u({low:#x}u, {top:#x}u)"),
         };
         from_words(ty, &format!("{} {operator} {mask}", to_words(ty, a)))
     };

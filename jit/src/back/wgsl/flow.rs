@@ -1,14 +1,15 @@
-//! Regions and constructs, as WGSL's statements. Results and loop parameters pass through
+//! Writes regions and constructs as WGSL statements. Results and loop parameters pass through
 //! variables.
 
 use super::function::{Writer, name};
 use super::type_name;
-use crate::back::jumps::{Facts, Jump, Statements, facts};
+use crate::analysis::jumps::{Facts, facts};
+use crate::back::jumps::{Jump, Statements};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
-/// WGSL promises 127 levels of braces. A construct opens up to three, and an access to memory three
-/// more.
+/// The most open braces. WGSL promises 127 levels. A construct opens up to three, and a memory
+/// access three more.
 const MOST_BRACES: usize = 121;
 
 pub struct Flow<'a> {
@@ -28,7 +29,7 @@ impl Flow<'_> {
 }
 
 impl<'a> Writer<'a> {
-    /// `falls_to` is the jump that reaching the end of the region's code makes.
+    /// Writes a region. `falls_to` is the jump that falling off its end makes.
     pub fn region(&mut self, region: &'a Region, falls_to: Option<Jump>) -> Result<(), Diagnostic> {
         for inst in &region.insts {
             match inst.op {
@@ -105,7 +106,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// An `if`, or a block.
+    /// Writes an `if` or a block.
     fn choose(&mut self, end: Jump, inst: &'a Inst) -> Result<(), Diagnostic> {
         let [then, otherwise] = &inst.regions[..] else {
             return self.region(&inst.regions[0], Some(end));
@@ -126,8 +127,8 @@ impl<'a> Writer<'a> {
         let body = &inst.regions[0];
         self.declare(&body.params);
         self.assign(&body.params, &inst.args);
-        // WGSL refuses a loop that has no exit, so it gets one that is never taken. It tests a zero
-        // of its own, as the driver knows that one within the loop.
+        // WGSL refuses a loop that has no exit, so it gets one that is never taken. The exit tests
+        // a zero of its own, because the driver knows that zero's value within the loop.
         self.open(if is_endless { "while arguments[0].w == 0u" } else { "loop" });
         self.receive(&body.params);
         self.region(body, Some(Jump { label, continues: true }))?;

@@ -1,4 +1,4 @@
-//! One function: its values, its calls and what it takes from its launch.
+//! Writes one function: its values, its calls and its inputs from the launch.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -8,8 +8,11 @@ use super::memory::{Storage, from_words};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Effect, FuncId, Function, Hardware, Inst, Module, Op, Space, Type, Value};
-use crate::layout::{BINDING_SHIFT, Layout};
+use crate::ir::{
+    FloatFormat, FuncId, Function, Hardware, Inst, Module, Op, Space, Type, Value, arithmetic_ops,
+    control_flow_ops, lowered_ops, memory_ops,
+};
+use petrary_target::layout::{BINDING_SHIFT, Layout};
 
 pub struct Writer<'a> {
     pub module: &'a Module,
@@ -17,7 +20,7 @@ pub struct Writer<'a> {
     pub id: FuncId,
     pub function: &'a Function,
     pub flow: Flow<'a>,
-    /// The braces that are open.
+    /// The number of open braces.
     pub depth: usize,
     text: String,
 }
@@ -69,7 +72,7 @@ impl<'a> Writer<'a> {
         Diagnostic::error(message).at(self.module.location(inst.pos))
     }
 
-    /// Several results are a struct.
+    /// Returns the function's result type, which is a struct for several results.
     fn result_type(&self) -> String {
         if let [only] = self.function.results[..] {
             type_name(only).into()
@@ -115,7 +118,8 @@ impl<'a> Writer<'a> {
         if function.label_count() > 0 {
             self.line("var jump = 0u;");
         }
-        // As literals they would be evaluated early, where overflow and infinity are errors.
+        // Constants get a `let` each. As literals they would be evaluated at compile time, where
+        // overflow and infinity are errors.
         let mut constants = BTreeSet::new();
         function.body.walk(&mut |inst| {
             constants
@@ -132,16 +136,23 @@ impl<'a> Writer<'a> {
 
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
-                self.memory(inst)
-            }
+            memory_ops!() => self.memory(inst),
             Op::Call(callee) => self.call(callee, inst),
             Op::Return if inst.args.len() > 1 => {
                 emit!(self, "return {}({});", self.result_type(), list(&inst.args))
             }
             Op::Return => emit!(self, "return {};", list(&inst.args)),
-            _ if inst.op.effect() == Effect::Terminator => {}
-            _ => {
+            // `region` writes constructs and jumps, and `unreachable` needs no code.
+            #[allow(unreachable_patterns, reason = "the list includes `return`")]
+            control_flow_ops!() => {}
+            arithmetic_ops!()
+            | lowered_ops!()
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Address(_)
+            | Op::Hardware(..)
+            | Op::Argument(_)
+            | Op::Binding(_) => {
                 let unknown = || {
                     self.refuse(
                         inst,
@@ -203,16 +214,22 @@ fn list(values: &[Value]) -> String {
 }
 
 fn constant(ty: Type, bits: u64) -> String {
-    let number = crate::ir::eval::float(ty, bits);
-    match ty {
-        Type::Bool => (bits != 0).to_string(),
-        Type::F32 if (number as f32).is_normal() => format!("{number:e}f"),
-        Type::F64 if number.is_normal() => format!("{number:e}lf"),
-        // A driver that saw a zero or an infinity would simplify as if they were numbers like any
-        // other.
-        Type::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),
-        Type::F64 => format!("bits_to_f64({} | arguments[0].xy)", constant(Type::I64, bits)),
-        _ if is_wide(ty) => format!("vec2u({}u, {}u)", bits as u32, bits >> 32),
-        _ => format!("{bits}u"),
+    match ty.float_format() {
+        Some(format) => float_constant(format, bits),
+        None if ty == Type::Bool => (bits != 0).to_string(),
+        None if is_wide(ty) => format!("vec2u({}u, {}u)", bits as u32, bits >> 32),
+        None => format!("{bits}u"),
+    }
+}
+
+/// Returns the expression for a float. Only normal numbers are literals: a driver that saw a zero
+/// or an infinity would simplify it like any other number.
+fn float_constant(format: FloatFormat, bits: u64) -> String {
+    let number = format.decode(bits);
+    match format {
+        FloatFormat::F32 if (number as f32).is_normal() => format!("{number:e}f"),
+        FloatFormat::F64 if number.is_normal() => format!("{number:e}lf"),
+        FloatFormat::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),
+        FloatFormat::F64 => format!("bits_to_f64({} | arguments[0].xy)", constant(Type::I64, bits)),
     }
 }

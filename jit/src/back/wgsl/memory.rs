@@ -1,4 +1,4 @@
-//! Bindings and arrays, and the accesses to them.
+//! Declares bindings and arrays, and writes the accesses to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,8 +7,8 @@ use super::order::{self, Ordered};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::back::arrays::{Array, Arrays};
-use crate::ir::{AtomicOp, FuncId, Inst, Module, Op, Order, Space, Type, Value};
-use crate::layout::BINDING_SHIFT;
+use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, Module, Op, Order, Space, Type, Value};
+use petrary_target::layout::BINDING_SHIFT;
 
 pub struct Storage {
     pub arrays: Arrays,
@@ -20,28 +20,28 @@ pub struct Storage {
 /// One array that an access may go to.
 struct Place {
     variable: String,
-    /// The offset within it.
+    /// The expression for the byte offset within the array.
     bytes: String,
     unit: Type,
     is_atomic: bool,
-    /// Whether it takes part in [`order`].
+    /// Whether accesses to the array are kept in [`order`].
     is_ordered: bool,
 }
 
-/// A value as one word, or as two.
+/// Returns the expression for a value's bits, as one word or two.
 pub fn to_words(ty: Type, value: &str) -> String {
-    match ty {
-        Type::F32 => format!("bitcast<u32>({value})"),
-        Type::F64 => format!("bits_of_f64({value})"),
-        _ => value.into(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => format!("bitcast<u32>({value})"),
+        Some(FloatFormat::F64) => format!("bits_of_f64({value})"),
+        None => value.into(),
     }
 }
 
 pub fn from_words(ty: Type, words: &str) -> String {
-    match ty {
-        Type::F32 => format!("bitcast<f32>({words})"),
-        Type::F64 => format!("bits_to_f64({words})"),
-        _ => words.into(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => format!("bitcast<f32>({words})"),
+        Some(FloatFormat::F64) => format!("bits_to_f64({words})"),
+        None => words.into(),
     }
 }
 
@@ -97,7 +97,7 @@ impl Storage {
             .collect()
     }
 
-    /// Of all that lives outside functions.
+    /// Returns the declarations of all memory outside functions.
     pub fn declarations(&self) -> String {
         let binding = |(number, &is_atomic): (&u32, &bool)| {
             let word = if is_atomic { "atomic<u32>" } else { "u32" };
@@ -116,8 +116,9 @@ impl Storage {
             .collect()
     }
 
-    /// Others may pass on what a work-item did before a barrier, so its ordered accesses must have
-    /// ended by then. The branch, which is never taken, waits for them.
+    /// Returns the statements of a barrier. Other work-items may pass on what this one did before
+    /// it, so its ordered accesses must have completed. The branch, which is never taken, waits for
+    /// them.
     fn barrier(&self, orders_global: bool) -> String {
         let written =
             self.bindings.iter().find(|&(_, &is_atomic)| is_atomic && self.ordered.global);
@@ -154,7 +155,7 @@ fn declaration((number, array): (usize, &Array)) -> String {
 }
 
 impl Place {
-    /// The unit that holds the first byte, or one after it.
+    /// Returns the element that holds the first byte, or the one `further` elements after it.
     fn unit(&self, further: u32) -> String {
         let step = if further == 0 { String::new() } else { format!(" + {further}u") };
         let delay = if self.is_ordered { " + delay" } else { "" };
@@ -166,7 +167,7 @@ impl Place {
         )
     }
 
-    /// Lets fences wait for the result of an atomic.
+    /// Wraps an atomic's result so that fences can wait for it.
     fn noted(&self, result: String) -> String {
         if self.is_ordered { format!("noted({result})") } else { result }
     }
@@ -188,7 +189,7 @@ impl Place {
         }
     }
 
-    /// Where in its word a narrow value starts.
+    /// Returns the bit at which a narrow value starts in its word.
     fn shift(&self) -> String {
         format!("(({} & 3u) * 8u)", self.bytes)
     }
@@ -209,7 +210,7 @@ impl Place {
         let others = format!("~({:#x}u << {shift})", ty.mask());
         match ty.bytes() {
             _ if ty == self.unit => self.store_unit(0, value),
-            // Only bits that change are cleared, so that setting a flag again never hides it.
+            // Only the bits that change are cleared, so that setting a flag again never hides it.
             ..4 if self.is_atomic => {
                 let set = self.noted(format!("atomicOr(&{unit}, {value} << {shift})"));
                 format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); {set};")
@@ -224,7 +225,8 @@ impl Place {
         }
     }
 
-    /// Statements that leave the value before in the variable `result`.
+    /// Returns the statements of an atomic, which leave the previous value in the variable
+    /// `result`.
     fn atomic(&self, op: AtomicOp, operands: &[String], result: &str) -> String {
         let word = format!("&{}", self.unit(0));
         let exchange = |expected: &str, new: &str| {
@@ -245,7 +247,7 @@ impl Place {
                      }} }}"
                 );
             }
-            // The words are unsigned.
+            // The words are unsigned, so a signed minimum or maximum needs a loop.
             AtomicOp::SMin | AtomicOp::SMax => {
                 let new = format!(
                     "bitcast<u32>({}(bitcast<i32>({result}), bitcast<i32>({})))",
@@ -332,7 +334,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Each with its binding's number. A pointer that can only be null has none.
+    /// Returns the locations that a pointer may point to, each with its binding's number. A pointer
+    /// that can only be null has none.
     fn places(&self, pointer: Value) -> Vec<(u32, Place)> {
         let storage = self.storage;
         if is_wide(self.function.ty(pointer)) {

@@ -1,17 +1,17 @@
-//! Fences and ordered atomics, which WGSL lacks.
+//! Emulates fences and ordered atomics, which WGSL lacks.
 //!
-//! Where a kernel has them, all memory that it shares is accessed atomically, which passes by
-//! private caches, and each store is an exchange. So every access gives a result once it has taken
-//! effect. A fence makes a zero out of all results so far, in a way that the driver cannot see
-//! through, and later accesses add that to their addresses. They therefore cannot start before the
-//! earlier ones have ended.
+//! In a kernel that has them, all shared memory is accessed atomically, which bypasses private
+//! caches, and each store is an exchange. So every access gives a result once it has taken effect.
+//! A fence computes a zero from all results so far, in a way that the driver cannot see through,
+//! and later accesses add that zero to their addresses. They therefore cannot start before the
+//! earlier ones have completed.
 
 use crate::ir::{MemoryScope, Module, Op, Order, Space, Type};
 
 pub const DECLARATIONS: &str = "var<private> results: u32;\nvar<private> delay: u32;\n";
 pub const FENCE: &str = "delay = results & arguments[0].z;";
 
-/// The memory whose accesses are kept in order.
+/// The address spaces whose accesses are kept in order.
 #[derive(Clone, Copy, Default)]
 pub struct Ordered {
     pub global: bool,
@@ -26,10 +26,8 @@ impl Ordered {
             function.body.walk(&mut |inst| {
                 let signals = match inst.op {
                     Op::Fence(fence) => {
-                        ordered = Self {
-                            global: ordered.global || fence.global,
-                            local: ordered.local || fence.local,
-                        };
+                        ordered.global |= fence.global;
+                        ordered.local |= fence.local;
                         false
                     }
                     Op::Barrier(fence) => {
@@ -48,7 +46,8 @@ impl Ordered {
                 signals_locally |= signals && function.ty(inst.args[0]) == Type::Ptr(Space::Local);
             });
         }
-        // Otherwise only barriers can tell a work-item that local memory is ready.
+        // Without atomic or volatile local accesses, only barriers can signal that local memory is
+        // ready.
         Self { local: ordered.local && signals_locally, ..ordered }
     }
 

@@ -1,8 +1,9 @@
 //! The helper functions that a module calls.
 
-/// Each calls only those before it.
+/// All helper functions. Each calls only those before it.
 const HELPERS: &str = include_str!("helpers.wgsl");
 
+/// Returns the helpers that the functions call, directly or not.
 pub fn helpers_for(functions: &str) -> String {
     let mut needed = Vec::new();
     for helper in HELPERS.rsplit("\nfn ").filter(|text| !text.starts_with("//")) {

@@ -6,8 +6,8 @@ mod spirv;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, Number, Param, ParamKind, Signature};
-use crate::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
-use crate::target::{CodeFormat, TargetSpec};
+use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
+use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use crate::layout::{MemoryRole, MemoryUse};
+use petrary_target::layout::{MemoryRole, MemoryUse};
 
 /// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {

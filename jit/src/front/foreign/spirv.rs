@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use crate::layout::MemoryRole;
+use petrary_target::layout::MemoryRole;
 
 /// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;

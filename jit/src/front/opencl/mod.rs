@@ -30,7 +30,7 @@ use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::observe::stage;
-use crate::target::{CodeFormat, TargetSpec};
+use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The result of a successful translation.
 pub struct Translation {

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::option_words::split;
 use super::warning::WarningLevels;
-use crate::checks::{CheckLevel, Checks};
 use crate::diagnostic::Diagnostic;
-use crate::target::{CodeFormat, TargetSpec};
+use petrary_target::fault::{CheckLevel, Checks};
+use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The parsed build options. Their serialised form is part of a cache key.
 #[derive(Serialize)]

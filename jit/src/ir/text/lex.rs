@@ -1,4 +1,4 @@
-//! Cuts the text form into words, quoted text and punctuation.
+//! The lexer of the text form: words, quoted strings and punctuation.
 
 use std::str::FromStr;
 
@@ -10,7 +10,7 @@ pub type Parsed<T> = Result<T, Diagnostic>;
 pub struct Lexer<'a> {
     name: &'a str,
     text: &'a str,
-    /// The current token, which is empty at the end of the text.
+    /// The byte range of the current token, which is empty at the end of the text.
     start: usize,
     end: usize,
 }
@@ -26,7 +26,7 @@ impl<'a> Lexer<'a> {
         &self.text[self.start..self.end]
     }
 
-    /// Moves on, and returns the token that it passed.
+    /// Consumes and returns the current token.
     pub fn advance(&mut self) -> &'a str {
         let passed = self.peek();
         let mut rest = self.text[self.end..].trim_start();
@@ -51,6 +51,7 @@ impl<'a> Lexer<'a> {
         passed
     }
 
+    /// Consumes the current token if it is `token`, and returns whether it was.
     pub fn accept(&mut self, token: &str) -> bool {
         let found = self.peek() == token;
         if found {
@@ -63,7 +64,8 @@ impl<'a> Lexer<'a> {
         if self.accept(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    /// The current token as `read` understands it; `what` names it for the error.
+    /// Consumes the current token, and returns what `read` makes of it. If that fails, the error
+    /// says that `what` was expected.
     pub fn take<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
         let value = read(self.peek()).ok_or_else(|| self.expected(what))?;
         self.advance();
@@ -78,6 +80,7 @@ impl<'a> Lexer<'a> {
         self.peek().starts_with('"')
     }
 
+    /// Consumes a quoted string, and returns its unescaped contents.
     pub fn text(&mut self) -> Parsed<String> {
         let quoted =
             self.take("text in quotes", |token| token.strip_prefix('"')?.strip_suffix('"'))?;

@@ -32,16 +32,15 @@ mod parse;
 mod print;
 
 pub use parse::parse;
-pub(super) use print::mnemonic;
 pub use print::{print, print_function};
 
 /// The first word of the text form.
 pub const MAGIC: &str = "petrary-ir";
 
-/// The version that is printed. Older ones must go on parsing, since users keep this text.
+/// The version that is printed. Older versions must continue to parse, since users store this text.
 const VERSION: u32 = 1;
 
-/// Whether the first word, after any lines of comment, is [`MAGIC`].
+/// Returns whether the first word, after any comment lines, is [`MAGIC`].
 pub fn is_ir(text: &[u8]) -> bool {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);

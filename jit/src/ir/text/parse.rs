@@ -1,4 +1,4 @@
-//! Reads the text form. The result still has to pass the verifier.
+//! The parser of the text form. Its result must still pass the verifier.
 
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ use crate::ir::{
     Values, VarId, Variable,
 };
 
-/// Passes recurse over regions, so their depth is bounded where untrusted text comes in.
+/// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
 const MAX_DEPTH: usize = 1024;
 
 pub fn parse(name: &str, text: &str) -> Result<Module, Diagnostic> {
@@ -27,7 +27,7 @@ pub fn parse(name: &str, text: &str) -> Result<Module, Diagnostic> {
     parser.module()
 }
 
-/// Numbers the variables and functions, which may be named before they are defined.
+/// Numbers the variables and functions in advance, since they may be used before they are defined.
 fn symbols(mut lexer: Lexer<'_>) -> Parsed<FxHashMap<&str, u32>> {
     let mut symbols = FxHashMap::default();
     let mut variables = 0;
@@ -39,7 +39,8 @@ fn symbols(mut lexer: Lexer<'_>) -> Parsed<FxHashMap<&str, u32>> {
             "function" => &mut functions,
             _ => continue,
         };
-        if symbols.insert(lexer.peek(), *count).is_some() {
+        let previous = symbols.insert(lexer.peek(), *count);
+        if previous.is_some() {
             return Err(lexer.error(format!("`{}` is defined twice", lexer.peek())));
         }
         *count += 1;
@@ -51,7 +52,7 @@ struct Parser<'a> {
     symbols: FxHashMap<&'a str, u32>,
     function: Function,
     values: FxHashMap<&'a str, Value>,
-    /// Those of the enclosing constructs.
+    /// The labels of the enclosing constructs.
     labels: Vec<(&'a str, Label)>,
 }
 
@@ -83,7 +84,8 @@ impl<'a> Parser<'a> {
         Ok(module)
     }
 
-    /// A symbol that is being defined, and its name for people, which defaults to the symbol.
+    /// Parses the symbol of a definition, and returns its display name, which defaults to the
+    /// symbol.
     fn name(&mut self, sigil: char) -> Parsed<String> {
         let symbol = self
             .lexer
@@ -93,7 +95,7 @@ impl<'a> Parser<'a> {
 
     fn symbol(&mut self, sigil: char, what: &str) -> Parsed<u32> {
         self.lexer.take(what, |token| {
-            self.symbols.get(token).copied().filter(|_| token.starts_with(sigil))
+            if token.starts_with(sigil) { self.symbols.get(token).copied() } else { None }
         })
     }
 
@@ -181,7 +183,7 @@ impl<'a> Parser<'a> {
         Ok(std::mem::replace(&mut self.function, Function::new("")))
     }
 
-    /// Up to and with the closing brace.
+    /// Parses instructions up to and including the closing brace.
     fn insts(&mut self) -> Parsed<Vec<Inst>> {
         let mut insts = Vec::new();
         while !self.lexer.accept("}") {
@@ -199,8 +201,8 @@ impl<'a> Parser<'a> {
         Ok(insts)
     }
 
-    /// An instruction less its regions; apart from [`Self::insts`] to keep the recursive frame
-    /// small.
+    /// Parses an instruction without its regions. It is separate from [`Self::insts`] to keep the
+    /// recursive stack frame small.
     #[inline(never)]
     fn head(&mut self, insts: &mut Vec<Inst>) -> Parsed<()> {
         let results =
@@ -397,7 +399,7 @@ fn constant(literal: &str, ty: Type) -> Option<u64> {
         Type::Ptr(_) => (literal == "null").then_some(0),
         Type::F32 => literal.parse::<f32>().ok().map(|value| u64::from(value.to_bits())),
         Type::F64 => literal.parse::<f64>().ok().map(f64::to_bits),
-        _ => {
+        Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 => {
             let either_sign = -(1_i128 << (ty.bits() - 1))..=i128::from(ty.mask());
             literal
                 .parse::<i128>()

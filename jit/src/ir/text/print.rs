@@ -1,18 +1,18 @@
-//! Writes the text form.
+//! The printer of the text form.
 
 use std::fmt::{self, Write};
 
 use super::{MAGIC, VERSION};
 use crate::ir::{
-    Element, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos, Region, Type,
-    Value, Variable, eval,
+    Element, FloatFormat, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos,
+    Region, Type, Value, Variable, arithmetic_ops,
 };
 
 pub fn print(module: &Module) -> String {
     Printer::run(|printer| printer.module(module))
 }
 
-/// For reading only: it lacks the number by which a module knows the function.
+/// Prints one function for people to read. The text has no function number, so it does not parse.
 pub fn print_function(function: &Function) -> String {
     Printer::run(|printer| {
         printer.out.push_str("function ");
@@ -20,50 +20,7 @@ pub fn print_function(function: &Function) -> String {
     })
 }
 
-pub fn mnemonic(op: &Op) -> &'static str {
-    match op {
-        Op::Unary(op) => op.name(),
-        Op::Binary { op, .. } => op.name(),
-        Op::Compare(op) => op.name(),
-        Op::Quick(op) => op.name(),
-        Op::Convert(conversion) => conversion.name(),
-        Op::Range(range, _) => range.name(),
-        Op::Hardware(hardware, _) => hardware.name(),
-        Op::Fma => "fma",
-        Op::MulAdd => "mul_add",
-        Op::Select => "select",
-        Op::Offset => "offset",
-        Op::Slot { .. } => "slot",
-        Op::Address(_) => "address",
-        Op::Load(_) => "load",
-        Op::Store(_) => "store",
-        Op::Copy { .. } => "copy",
-        Op::Zero { .. } => "zero",
-        Op::Atomic { .. } => "atomic",
-        Op::Fence(_) => "fence",
-        Op::Barrier(_) => "barrier",
-        Op::BufferSize(_) => "buffer_size",
-        Op::Fault { .. } => "fault",
-        Op::MayFault => "may_fault",
-        Op::Print => "print",
-        Op::Enqueue(_) => "enqueue",
-        Op::Queue(request) => request.name(),
-        Op::Record(record) => record.name(),
-        Op::Argument(_) => "argument",
-        Op::Binding(_) => "binding",
-        Op::Call(_) => "call",
-        Op::If(_) => "if",
-        Op::Switch { .. } => "switch",
-        Op::Loop(_) => "loop",
-        Op::Block(_) => "block",
-        Op::Break(_) => "break",
-        Op::Continue(_) => "continue",
-        Op::Return => "return",
-        Op::Unreachable => "unreachable",
-    }
-}
-
-/// Text in quotes, with `\` before a quote or backslash and `\n` for a newline.
+/// Displays text in quotes, with `\` before a quote or a backslash, and `\n` for a newline.
 struct Quoted<'a>(&'a str);
 
 impl fmt::Display for Quoted<'_> {
@@ -72,7 +29,7 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// Numbers things in the order in which they first appear.
+/// Numbers handles in order of first appearance.
 #[derive(Default)]
 struct Numbering {
     numbers: rustc_hash::FxHashMap<u32, usize>,
@@ -161,7 +118,8 @@ impl Printer {
     }
 
     fn function(&mut self, function: &Function) -> fmt::Result {
-        (self.values, self.labels) = Default::default();
+        self.values = Numbering::default();
+        self.labels = Numbering::default();
         write!(self.out, "{}(", Quoted(&function.name))?;
         self.definitions(function, function.params())?;
         self.out.push(')');
@@ -205,7 +163,7 @@ impl Printer {
             self.definitions(function, &inst.results)?;
             self.out.push_str(" = ");
         }
-        self.out.push_str(mnemonic(&inst.op));
+        self.out.push_str(inst.op.name());
         self.attributes(&inst.op)?;
         self.out.push('(');
         self.list(&inst.args, |this, &arg| this.operand(function, arg))?;
@@ -263,24 +221,30 @@ impl Printer {
                 cases.iter().try_for_each(|(value, arm)| write!(out, " {value}:{arm}"))?;
                 out.write_char(']')
             }
-            _ => Ok(()),
+            arithmetic_ops!()
+            | Op::Offset
+            | Op::Print
+            | Op::Queue(_)
+            | Op::Record(_)
+            | Op::MayFault
+            | Op::Return
+            | Op::Unreachable => Ok(()),
         }
     }
 
     fn operand(&mut self, function: &Function, value: Value) -> fmt::Result {
         let ty = function.ty(value);
-        match function.as_constant(value) {
-            None => write!(self.out, "%{}", self.values.of(value.0)),
-            Some(bits) if ty == Type::Bool => write!(self.out, "{}", bits != 0),
-            Some(0) if ty.is_ptr() => write!(self.out, "null:{ty}"),
-            Some(bits) if ty.is_int() => write!(self.out, "{}:{ty}", ty.signed(bits)),
-            Some(bits) if ty.is_ptr() || !eval::float(ty, bits).is_finite() => {
-                write!(self.out, "{bits:#x}:{ty}")
-            }
-            Some(bits) if ty == Type::F32 => {
-                write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32))
-            }
-            Some(bits) => write!(self.out, "{:?}:{ty}", f64::from_bits(bits)),
+        let Some(bits) = function.as_constant(value) else {
+            return write!(self.out, "%{}", self.values.of(value.0));
+        };
+        match ty.float_format() {
+            None if ty == Type::Bool => write!(self.out, "{}", bits != 0),
+            None if ty.is_int() => write!(self.out, "{}:{ty}", ty.signed(bits)),
+            None if bits == 0 => write!(self.out, "null:{ty}"),
+            None => write!(self.out, "{bits:#x}:{ty}"),
+            Some(format) if !format.decode(bits).is_finite() => write!(self.out, "{bits:#x}:{ty}"),
+            Some(FloatFormat::F32) => write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32)),
+            Some(FloatFormat::F64) => write!(self.out, "{:?}:{ty}", f64::from_bits(bits)),
         }
     }
 

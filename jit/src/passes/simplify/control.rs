@@ -1,21 +1,22 @@
-//! Constructs that choose nothing, repeat nothing or do little become blocks, plain instructions or
-//! selects.
+//! Simplifies constructs. One with a known path becomes a block or is dissolved, and a small `if`
+//! becomes selects.
 
 use smallvec::SmallVec;
 
 use super::Simplifier;
-use crate::ir::{Binary, Effect, Inst, Label, Op, Region, Unary, Value};
+use crate::ir::{Effect, Inst, Label, Motion, Op, Region, Unary, Value};
 
-/// The most instructions, and the most results, of an `if` that is computed both ways.
+/// The most instructions, and the most results, of an `if` whose branches are both computed.
 const MAX_SPECULATED: usize = 6;
 
-/// How a construct ends.
+/// The jumps that leave or repeat one construct.
 #[derive(Clone, Default)]
 pub struct Exits {
+    /// Whether any `continue` names the construct.
     repeats: bool,
-    /// The reachable breaks so far.
+    /// The number of reachable breaks so far.
     breaks: usize,
-    /// For each result, the value that all of them give.
+    /// For each result, the value that all those breaks pass, if they agree.
     common: SmallVec<[Option<Value>; 2]>,
 }
 
@@ -34,10 +35,11 @@ impl Exits {
         if self.breaks == 0 {
             self.common = values.iter().copied().map(Some).collect();
         }
-        self.common
-            .iter_mut()
-            .zip(values)
-            .for_each(|(common, &value)| *common = common.filter(|&old| old == value));
+        for (common, &value) in self.common.iter_mut().zip(values) {
+            if *common != Some(value) {
+                *common = None;
+            }
+        }
         self.breaks += 1;
     }
 }
@@ -74,7 +76,7 @@ impl Simplifier<'_> {
         self.finish_construct(inst, label, began, first_region_breaks);
     }
 
-    /// Makes a block of a construct whose path is known.
+    /// Turns a construct into a block if its path is known, and removes a negation from an `if`.
     #[inline(never)]
     fn settle_choice(&mut self, inst: &mut Inst, label: Label) {
         if let (Op::If(_), Some((Op::Unary(Unary::Not), [opposite, ..]))) =
@@ -132,7 +134,7 @@ impl Simplifier<'_> {
             Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => {
                 return self.speculate(inst);
             }
-            // What follows is reached through one region alone.
+            // Only one branch reaches the code that follows, so the condition is known there.
             Op::If(_)
                 if !self.is_in_kept_block
                     && (first_region_breaks == 0 || first_region_breaks == exits.breaks) =>
@@ -153,7 +155,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Computes both regions of an `if`, and selects.
+    /// Replaces an `if` with both its branches and a `select` for each result.
     fn speculate(&mut self, mut inst: Inst) {
         let [if_true, if_false] = [0, 1].map(|index| {
             self.out.append(&mut inst.regions[index].insts);
@@ -167,13 +169,11 @@ impl Simplifier<'_> {
     }
 }
 
+/// Returns whether an `if` is small and cheap enough to speculate.
 fn is_cheap(construct: &Inst) -> bool {
-    use Binary::{FDiv, SDiv, SRem, UDiv, URem};
-    let is_cheap = |inst: &Inst| match inst.op {
-        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. }
-        | Op::Unary(Unary::Sqrt)
-        | Op::Quick(_) => false,
-        ref op => matches!(op.effect(), Effect::Pure | Effect::Terminator),
+    let is_cheap = |inst: &Inst| {
+        let properties = inst.op.properties();
+        properties.motion == Motion::Speculate || properties.effect == Effect::Terminator
     };
     let insts = || construct.regions.iter().flat_map(|region| &region.insts);
     construct.results.len() <= MAX_SPECULATED

@@ -1,11 +1,14 @@
-//! The algebraic rules. Each gives the same bits as the instruction that it replaces, for all
-//! operands.
+//! The algebraic rules. For all operands, each rule gives the same bits as the instruction that it
+//! replaces.
 
 use super::Simplifier;
-use crate::ir::{Binary, Compare, Conversion, Inst, Op, Space, Type, Unary, Value, eval};
+use crate::ir::{
+    Binary, Compare, Conversion, FloatFormat, Inst, Op, Space, Type, Unary, Value, eval,
+};
 
 impl Simplifier<'_> {
-    /// A constant operand of a commutative operation is on the right.
+    /// Returns a simpler value for a pure instruction, if a rule applies. A commutative operation's
+    /// constant operand must be on the right.
     pub(super) fn fold(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
         if let Some(value) = self.evaluate(op, args, ty) {
             return Some(value);
@@ -14,7 +17,8 @@ impl Simplifier<'_> {
             (&Op::Unary(op), &[a]) => self.fold_unary(op, a),
             (&Op::Binary { op, no_wrap }, &[a, b]) => match self.function.as_constant(b) {
                 Some(bits) => self.fold_with_constant(op, no_wrap, a, bits),
-                None => self.fold_with_itself(op, a).filter(|_| a == b),
+                None if a == b => self.fold_with_itself(op, a),
+                None => None,
             },
             (&Op::Compare(op), &[a, b]) => self.fold_compare(op, a, b),
             (&Op::Convert(conversion), &[a]) => self.fold_conversion(conversion, a, ty),
@@ -33,10 +37,14 @@ impl Simplifier<'_> {
             Op::Convert(Conversion::Space) => 0,
             _ => eval::evaluate(op, self.function.ty(*args.first()?), ty, &bits[..args.len()])?,
         };
-        (result == 0 || !ty.is_ptr()).then(|| self.function.constant(ty, result))
+        // The only constant pointer is null.
+        if ty.is_ptr() && result != 0 {
+            return None;
+        }
+        Some(self.function.constant(ty, result))
     }
 
-    /// What a load from a constant variable gives.
+    /// Returns the result of a load from a known offset in a constant variable.
     pub(super) fn constant_load(&mut self, load: &Inst) -> Option<Value> {
         let (base, offset) =
             self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
@@ -44,15 +52,17 @@ impl Simplifier<'_> {
         let variable = &self.variables[id.index()];
         let ty = self.function.ty(load.result());
         let end = offset.checked_add(ty.bytes().into())?;
-        let is_plain =
-            variable.space == Space::Constant && variable.pointers.is_empty() && !ty.is_ptr();
-        (is_plain && Some(end) <= variable.size).then(|| {
-            let byte = |at: u64| u64::from(variable.bytes.get(at as usize).copied().unwrap_or(0));
-            self.function.constant(ty, (offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at)))
-        })
+        let has_known_bytes = variable.space == Space::Constant && variable.pointers.is_empty();
+        if !has_known_bytes || ty.is_ptr() || end > variable.size? {
+            return None;
+        }
+        let byte = |at: u64| u64::from(variable.bytes.get(at as usize).copied().unwrap_or(0));
+        let bits = (offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at));
+        Some(self.function.constant(ty, bits))
     }
 
-    /// The left operand and the constant right one of a value whose operation passes the test.
+    /// If a value's operation passes the test and has a constant right operand, returns the left
+    /// operand and the constant.
     fn with_constant(&self, value: Value, test: impl Fn(&Op) -> bool) -> Option<(Value, u64)> {
         let (_, [left, right, _]) = self.expression(value).filter(|(op, _)| test(op))?;
         Some((left, self.function.as_constant(right)?))
@@ -127,7 +137,7 @@ impl Simplifier<'_> {
                 self.emit_imm(op, false, a, bits % u64::from(ty.bits()))
             }
             (FMul | FDiv, _) if eval::float(ty, bits) == 1.0 => a,
-            (FDiv, _) => self.emit_imm(FMul, false, a, exact_reciprocal(ty, bits)?),
+            (FDiv, _) => self.emit_imm(FMul, false, a, exact_reciprocal(ty.expect_float(), bits)?),
             (Add | And | Or | Xor, _) => {
                 let (x, first) = self.with_constant(
                     a,
@@ -154,8 +164,8 @@ impl Simplifier<'_> {
         self.compare_with_constant(op, a, b).or_else(|| self.compare_narrow(op, a, b))
     }
 
-    /// Compares 64-bit values that both fit 32 bits in those. GPUs take two steps for the wide
-    /// kind.
+    /// Compares two 64-bit values in 32 bits if both fit. GPUs need two instructions for a 64-bit
+    /// comparison.
     fn compare_narrow(&mut self, op: Compare, a: Value, b: Value) -> Option<Value> {
         let is_within = |value: Value, extension: Conversion| match self.function.as_constant(value)
         {
@@ -167,7 +177,7 @@ impl Simplifier<'_> {
             self.function.ty(a) == Type::I64 && is_within(a, extension) && is_within(b, extension)
         };
         let op = match op {
-            // Extending the sign keeps the unsigned order too.
+            // Sign extension preserves the unsigned order too.
             _ if both(Conversion::SignExtend) => op,
             _ if !both(Conversion::ZeroExtend) => return None,
             Compare::SLt => Compare::ULt,
@@ -202,8 +212,8 @@ impl Simplifier<'_> {
         Some(self.emit(Op::Select, &[condition, if_true, if_false], Type::Bool))
     }
 
-    /// A value that is one of two constants: the bool that chooses, and the constants for true and
-    /// false.
+    /// If a value is one of two constants, returns the bool that selects it, and the constants for
+    /// true and for false.
     fn as_choice(&self, value: Value) -> Option<(Value, [u64; 2])> {
         if self.function.ty(value) == Type::Bool {
             return Some((value, [1, 0]));
@@ -271,8 +281,8 @@ impl Simplifier<'_> {
         Some(self.emit(Op::Convert(direct), &[x], to))
     }
 
-    /// Does 64-bit arithmetic on a widened value in the 32 bits that are wanted: GPUs take two
-    /// steps for the wide kind.
+    /// Computes truncated 64-bit arithmetic on an extended value in 32 bits. GPUs need two
+    /// instructions for 64-bit arithmetic.
     fn narrow(&mut self, op: Binary, x: Value, y: Value, to: Type) -> Option<Value> {
         use Binary::*;
         let is_widened = |value| {
@@ -283,14 +293,15 @@ impl Simplifier<'_> {
         };
         let keeps_low_bits = matches!(op, Add | Sub | Mul | And | Or | Xor)
             || (op == Shl && self.function.as_constant(y).is_some_and(|count| count < 32));
-        (to == Type::I32 && keeps_low_bits && (is_widened(x) || is_widened(y))).then(|| {
-            let args =
-                [x, y].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], to));
-            self.emit(Op::binary(op), &args, to)
-        })
+        let is_worthwhile = to == Type::I32 && keeps_low_bits && (is_widened(x) || is_widened(y));
+        if !is_worthwhile {
+            return None;
+        }
+        let args = [x, y].map(|value| self.emit(Op::Convert(Conversion::Truncate), &[value], to));
+        Some(self.emit(Op::binary(op), &args, to))
     }
 
-    /// Moves constants to the outside, where loads and stores can take them in, and casts to
+    /// Moves constant offsets outwards, where loads and stores can absorb them, and casts to
     /// generic further out still.
     fn fold_offset(&mut self, pointer: Value, bytes: Value) -> Option<Value> {
         let ty = self.function.ty(pointer);
@@ -317,15 +328,13 @@ impl Simplifier<'_> {
     }
 }
 
-/// Of a power of two whose reciprocal is normal.
-fn exact_reciprocal(ty: Type, bits: u64) -> Option<u64> {
-    let value = eval::float(ty, bits);
-    let is_power_of_two = value.to_bits() << 12 == 0 && (1e-30..1e30).contains(&value.abs());
-    is_power_of_two.then(|| {
-        if ty == Type::F32 {
-            u64::from((value.recip() as f32).to_bits())
-        } else {
-            value.recip().to_bits()
-        }
-    })
+/// Returns the bits of a constant's reciprocal, if the constant is a power of two whose reciprocal
+/// is normal.
+fn exact_reciprocal(format: FloatFormat, bits: u64) -> Option<u64> {
+    let safe_range = match format {
+        FloatFormat::F32 | FloatFormat::F64 => 1e-30..1e30,
+    };
+    let value = format.decode(bits);
+    let is_power_of_two = bits & ((1 << format.mantissa_bits()) - 1) == 0;
+    (is_power_of_two && safe_range.contains(&value.abs())).then(|| format.encode(value.recip()))
 }

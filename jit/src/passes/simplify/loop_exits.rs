@@ -7,14 +7,14 @@ use crate::ir::{Label, Op, Region};
 /// A construct, and the index of one of its regions.
 pub type Branch = (Label, usize);
 
-/// The branches that lie between a jump out of a loop and that loop.
+/// Returns the branches that lie between a loop and a jump out of it.
 pub fn branches(body: &Region) -> FxHashSet<Branch> {
     let mut found = FxHashSet::default();
     visit(body, &mut Vec::new(), &mut found);
     found
 }
 
-/// `open` has the constructs around the region, each with whether it is a loop.
+/// `open` lists the branches around the region, each with whether it is a loop's body.
 fn visit(region: &Region, open: &mut Vec<(Branch, bool)>, found: &mut FxHashSet<Branch>) {
     for inst in &region.insts {
         let position = |to| {

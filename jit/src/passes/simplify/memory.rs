@@ -1,5 +1,5 @@
-//! A load takes the value that an earlier access to the same address had, if nothing since may have
-//! changed its space.
+//! Forwards values to loads. A load takes the value of an earlier access to the same address, if
+//! nothing since may have written to its address space.
 
 use rustc_hash::FxHashMap;
 
@@ -8,27 +8,28 @@ use crate::ir::{Access, Effect, Inst, Op, Space, Type, Value};
 
 #[derive(Default)]
 pub struct Contents {
-    /// By pointer and type: where that was learnt, in which epoch, and the value.
+    /// By pointer and type, the scope and the epoch of the last access, and its value.
     known: FxHashMap<(Value, Type), (Scope, u32, Value)>,
-    /// For each [`Space`], counts what may have written to it.
+    /// For each [`Space`], the number of instructions so far that may have written to it.
     epochs: [u32; 5],
 }
 
 impl Contents {
-    /// At the start of a loop too, so that one which waits for memory goes on reading it.
+    /// Forgets all known contents. This also happens at the start of a loop, so that a loop which
+    /// waits for memory keeps reading it.
     pub fn forget_all(&mut self) {
         self.epochs.iter_mut().for_each(|epoch| *epoch += 1);
     }
 }
 
 impl Simplifier<'_> {
-    /// Takes note of an instruction that is neither pure nor a construct. Returns the value of a
-    /// load that is not needed.
+    /// Records the effect of an instruction that is neither pure nor a construct. For a redundant
+    /// load, returns its value.
     pub(super) fn note_memory(&mut self, inst: &Inst) -> Option<Value> {
         let (Op::Load(Access { volatile: false, .. }) | Op::Store(Access { volatile: false, .. })) =
             inst.op
         else {
-            if inst.op.effect() == Effect::Acts && !matches!(inst.op, Op::Fault { .. }) {
+            if inst.op.effect() == Effect::SideEffect && !matches!(inst.op, Op::Fault { .. }) {
                 self.contents.forget_all();
             }
             return None;

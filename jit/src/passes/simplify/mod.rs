@@ -1,5 +1,4 @@
-//! Constant folding and value numbering, in one walk, and the shrinking of constructs that they
-//! allow.
+//! Constant folding and value numbering in one walk, which also simplifies constructs.
 
 mod control;
 mod fold;
@@ -15,7 +14,7 @@ use control::Exits;
 use loop_exits::Branch;
 use memory::Contents;
 
-/// How far one rule may lead to the next, so that a long chain of instructions costs no deep
+/// How many rules may trigger one another, so that a long chain of instructions causes no deep
 /// recursion.
 const MAX_FOLD_DEPTH: u32 = 8;
 
@@ -23,7 +22,8 @@ pub fn run(function: &mut Function, variables: &[Variable]) {
     run_keeping_exits_if(false, function, variables);
 }
 
-/// If `keeps_exits`, a branch that leaves a loop does not come to rely on its condition.
+/// As [`run`]. If `keeps_exits` is set, a branch that leaves a loop is not simplified by its
+/// condition.
 pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variables: &[Variable]) {
     let mut body = std::mem::take(&mut function.body);
     let mut simplifier = Simplifier {
@@ -47,7 +47,7 @@ pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variable
     function.body = body;
 }
 
-/// A pure instruction. Operands that it lacks are [`ABSENT`].
+/// A pure instruction, as the key for value numbering. Unused operands are [`ABSENT`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Expression {
     op: Op,
@@ -57,15 +57,16 @@ struct Expression {
 
 const ABSENT: Value = Value(u32::MAX);
 
-/// Counts regions in the order in which they open.
+/// The number of a region, in the order in which regions open.
 type Scope = usize;
 
 #[derive(Clone, Default)]
 struct Facts {
     expression: Option<Expression>,
-    /// When it was defined; zero for constants and the function's parameters.
+    /// The clock's time at the value's definition, or zero for constants and the function's
+    /// parameters.
     born: u32,
-    /// What a bool is known to be while that scope is open.
+    /// The value that a bool is known to have while that scope is open.
     truth: Option<(Scope, bool)>,
 }
 
@@ -74,30 +75,35 @@ struct Simplifier<'a> {
     variables: &'a [Variable],
     map: ValueMap,
     facts: Vec<Facts>,
+    /// The value of each expression, and the scope in which it is available.
     numbers: FxHashMap<Expression, (Scope, Value)>,
     contents: Contents,
     exits: Vec<Exits>,
     /// The branches that may later be taken whatever their condition is.
     kept_exits: FxHashSet<Branch>,
-    /// Whether the current region is a block that holds such an exit, which may then follow an `if`
-    /// there.
+    /// Whether the current region is a block with such an exit, which may then follow an `if` in
+    /// it.
     is_in_kept_block: bool,
+    /// By scope, whether the region encloses the current instruction.
     is_open: Vec<bool>,
     scope: Scope,
-    /// The current region so far.
+    /// The instructions of the current region so far.
     out: Vec<Inst>,
     pos: Pos,
+    /// Counts definitions, to tell which of two values is older.
     clock: u32,
     fold_depth: u32,
 }
 
 impl Simplifier<'_> {
-    /// `given` is a bool, and what it is within the region.
+    /// Simplifies a region. `given` is a bool with the value that it has within the region.
     fn region(&mut self, region: &mut Region, given: Option<(Value, bool)>) {
         let outer_insts = std::mem::replace(&mut self.out, Vec::with_capacity(region.insts.len()));
         let outer_scope = std::mem::replace(&mut self.scope, self.is_open.len());
         self.is_open.push(true);
-        given.inspect(|&(value, truth)| self.learn(value, truth));
+        if let Some((value, truth)) = given {
+            self.learn(value, truth);
+        }
         for mut inst in std::mem::take(&mut region.insts) {
             self.pos = inst.pos;
             inst.args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
@@ -115,6 +121,7 @@ impl Simplifier<'_> {
         region.insts = std::mem::replace(&mut self.out, outer_insts);
     }
 
+    /// Simplifies an instruction that is not a construct.
     #[inline(never)]
     fn plain(&mut self, mut inst: Inst) {
         match inst.op {
@@ -141,12 +148,15 @@ impl Simplifier<'_> {
         self.out.push(inst);
     }
 
-    /// The pointer behind a cast to generic.
+    /// Returns the operand of a cast to generic, or else the pointer itself.
     fn specific(&self, pointer: Value) -> Value {
-        let is_generic = self.function.ty(pointer) == Type::GENERIC;
-        self.converted(pointer, Conversion::Space).filter(|_| is_generic).unwrap_or(pointer)
+        if self.function.ty(pointer) != Type::GENERIC {
+            return pointer;
+        }
+        self.converted(pointer, Conversion::Space).unwrap_or(pointer)
     }
 
+    /// Returns the replacement of a value, which is a constant for a bool that is known here.
     fn resolve(&mut self, value: Value) -> Value {
         let value = self.map.get(value);
         match self.facts.get(value.index()).and_then(|facts| facts.truth) {
@@ -173,7 +183,7 @@ impl Simplifier<'_> {
         values.iter().for_each(|&value| self.facts_mut(value).born = self.clock);
     }
 
-    /// The operation and operands that give a value, if it is pure.
+    /// Returns the operation and the operands that define a value, if it is pure.
     fn expression(&self, value: Value) -> Option<(&Op, [Value; 3])> {
         self.facts
             .get(value.index())?
@@ -188,7 +198,8 @@ impl Simplifier<'_> {
             .map(|(_, args)| args[0])
     }
 
-    /// The value of a pure instruction, which is written only if nothing simpler or older serves.
+    /// Returns the value of a pure instruction. The instruction is emitted only if no simpler or
+    /// earlier value serves.
     fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         self.number(op, args, ty, None)
     }
@@ -220,14 +231,10 @@ impl Simplifier<'_> {
         result
     }
 
-    /// Puts a constant on the right, and else the older value on the left, where the order is free.
+    /// Orders the operands of a commutative operation: a constant on the right, or else the older
+    /// value on the left.
     fn order_operands(&self, expression: &mut Expression) {
-        use crate::ir::Compare::{Eq, FEq, FNe, Ne};
-        let commutes = match expression.op {
-            Op::Binary { op, .. } => op.is_commutative(),
-            Op::Compare(Eq | Ne | FEq | FNe) | Op::Fma | Op::MulAdd => true,
-            _ => false,
-        };
+        let commutes = expression.op.properties().is_commutative;
         let rank =
             |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
         if commutes && rank(expression.args[0]) > rank(expression.args[1]) {

@@ -1,15 +1,51 @@
-//! Repeats the bodies of loops. Both kinds leave the copies for [`super::simplify`] to fold.
+//! Loop unrolling, full and partial. Both leave the copies for [`super::simplify`] to fold.
 
-mod partly;
-mod wholly;
+mod full;
+mod partial;
 
-pub use partly::partly;
+use full::{Limits, wholly};
+pub use partial::partly;
+use petrary_target::fault::CheckLevel;
+use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
-pub use wholly::{Limits, wholly};
 
-use crate::ir::{Function, Inst, Label, Op, Region, Value, ValueMap, Values};
+use super::{Keep, debug_verify, optimise_function, tidy};
+use crate::ir::{Function, Inst, Label, Module, Op, Region, Value, ValueMap, Values};
+use crate::observe::pass;
 
-/// The instructions of a loop, if its one `continue` ends its body and all else can be copied.
+/// The deepest nest of loops that is unrolled fully.
+const MAX_LEVELS: usize = 4;
+/// The most instructions that each kind of unrolling may add to a module.
+pub const BUDGET: usize = 6000;
+
+/// Unrolls short loops fully, and simplifies the result. It must run before lowering, since it can
+/// make private arrays promotable.
+pub fn short_loops(module: &mut Module, target: &TargetSpec) {
+    // Checks make a loop about three times as long.
+    let scale = if module.checks.level == CheckLevel::Off { 1 } else { 3 };
+    let limits = if target.runs_groups_on_threads() {
+        // There, all compile time is ours, each instruction becomes several, and each barrier is a
+        // point to resume at.
+        Limits { usually: 160, for_arrays: scale * 800, with_barriers: false }
+    } else {
+        Limits { usually: 1200, for_arrays: scale * 2400, with_barriers: true }
+    };
+    let mut budget = scale * BUDGET;
+    for function in &mut module.functions {
+        for _ in 0..MAX_LEVELS {
+            let has_changed = pass("unroll", function, |f| wholly(f, limits, &mut budget));
+            if !has_changed {
+                break;
+            }
+            tidy(function, &module.variables);
+            optimise_function(function, &module.variables, 1, Keep::default());
+        }
+    }
+    debug_verify(module, "unrolling");
+}
+
+/// Returns the number of instructions in a loop's body, if its only `continue` is at its end and
+/// every instruction can be copied.
 fn size_if_plain(label: Label, body: &Region) -> Option<usize> {
     let mut size = 0;
     let mut continues = 0;
@@ -17,11 +53,7 @@ fn size_if_plain(label: Label, body: &Region) -> Option<usize> {
     body.walk(&mut |inst| {
         size += 1;
         continues += usize::from(inst.op == Op::Continue(label));
-        // Each copy of a slot would take memory of its own, and a child has one record.
-        can_be_copied &= !matches!(
-            inst.op,
-            Op::Slot { .. } | Op::Enqueue(_) | Op::Queue(_) | Op::Print | Op::Call(_)
-        );
+        can_be_copied &= inst.op.properties().can_be_unrolled;
     });
     (can_be_copied && continues == 1 && body.insts.last()?.op == Op::Continue(label))
         .then_some(size)
@@ -31,7 +63,7 @@ fn has_loop(body: &Region) -> bool {
     body.any(&mut |inst| matches!(inst.op, Op::Loop(_)))
 }
 
-/// Copies rounds of a plain loop within its function.
+/// Copies the iterations of a loop within its function.
 #[derive(Default)]
 struct Copier {
     values: ValueMap,
@@ -39,8 +71,8 @@ struct Copier {
 }
 
 impl Copier {
-    /// Appends one round with these parameters, and returns those of the next. The construct
-    /// `skipped` is left out.
+    /// Appends one iteration with these parameters, and returns the parameters of the next. The
+    /// construct with the label `skipped` is left out.
     fn round(
         &mut self,
         function: &mut Function,
@@ -61,7 +93,9 @@ impl Copier {
 
     fn inst(&mut self, function: &mut Function, inst: &Inst) -> Inst {
         let mut op = inst.op.clone();
-        self.labels.extend(op.label().map(|label| (label, function.new_label())));
+        if let Some(label) = op.label() {
+            self.labels.insert(label, function.new_label());
+        }
         if let Some(label) = op.label_mut() {
             *label = self.labels.get(label).copied().unwrap_or(*label);
         }

@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use petrary_jit::family::{operand, status};
+use petrary_jit::ir::enqueue::{operand, status};
 use petrary_jit::ir::{
     Compare, Element, FaultKind, Number, Op, ParamKind, Range, Space, Type, Value, Values,
 };

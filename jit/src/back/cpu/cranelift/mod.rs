@@ -21,7 +21,7 @@ use super::image::TextSection;
 use super::lane::{LaneFunction, LaneOp};
 use super::{failure, x86};
 use crate::diagnostic::Diagnostic;
-use crate::target::CpuTarget;
+use petrary_target::target::CpuTarget;
 
 /// The stack that a function takes beyond its frame: the return address, the frame pointer and a
 /// call into the C library.

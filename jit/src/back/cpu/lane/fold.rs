@@ -8,8 +8,9 @@ impl LaneBuilder {
     /// Applies a binary operation, folded and strength-reduced where an operand is constant.
     pub fn binary(&mut self, op: Binary, a: LaneReg, b: LaneReg) -> LaneReg {
         let ty = self.kind(a).ty;
-        let is_reversed =
-            op.is_commutative() && !op.is_float() && self.function.as_constant(a).is_some();
+        let is_reversed = crate::ir::Op::binary(op).properties().is_commutative
+            && !op.is_float()
+            && self.function.as_constant(a).is_some();
         let (a, b) = if is_reversed { (b, a) } else { (a, b) };
         let a = if self.kind(b).wide { self.splat(a) } else { a };
         let folded =

@@ -4,11 +4,11 @@
 use smallvec::smallvec;
 
 use super::{CFunctionLowering, CModuleLowering};
-use crate::family::{operand, status};
 use crate::front::opencl::ast::{ExprId, FunctionId};
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::types::{CType, TypeTable};
+use crate::ir::enqueue::{operand, status};
 use crate::ir::{
     Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind,
     Request, Signature, Space, Type, Value, Values,

@@ -1,0 +1,167 @@
+//! Turns a checked kernel's fault record into a message.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ir::{FaultKind, Pos, Space};
+use petrary_target::fault::Checks;
+
+/// The offset that a null pointer gets. No object's size comes near it.
+pub const NULL_OFFSET: u64 = 1 << 62;
+/// The offset that is added to a pointer into a variable whose function has returned.
+pub const DANGLING_OFFSET: u64 = 1 << 61;
+pub const NO_OBJECT: u64 = u64::MAX;
+
+/// The sites and objects that the numbers in a checked kernel's fault record stand for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Legend {
+    pub checks: Checks,
+    sites: Vec<(Pos, Site)>,
+    pub objects: Vec<Object>,
+    /// The layout of the shadow memory, if the kernel checks for races.
+    pub shadow: Option<super::races::Shadow>,
+}
+
+/// The kind of check at one position in the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Site {
+    Access { verb: Verb, bytes: u64, align: u32 },
+    Barrier,
+    Clock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Read,
+    Write,
+    Update,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    /// The object's name, which is empty if the source gave it none.
+    pub name: String,
+    pub space: Space,
+    pub home: Home,
+}
+
+/// Where an object's size comes from: a kernel's parameter, or a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Home {
+    Param(u32),
+    Bytes(u64),
+}
+
+pub struct Report {
+    pub message: String,
+    pub pos: Pos,
+}
+
+impl Legend {
+    /// Returns a table for these checks, with no sites or objects yet.
+    pub(crate) fn new(checks: Checks) -> Self {
+        Self { checks, ..Self::default() }
+    }
+
+    pub(super) fn add_site(&mut self, pos: Pos, site: Site) -> u32 {
+        self.sites.push((pos, site));
+        self.sites.len() as u32 - 1
+    }
+
+    /// Describes a fault. Its operands are the site, the object, the offset, the object's size or a
+    /// race's other site, the work-item's three ids, and those of a race's other work-item.
+    pub fn report(
+        &self,
+        kernel: &str,
+        files: &[String],
+        kind: FaultKind,
+        operands: &[u64],
+    ) -> Option<Report> {
+        let &[site, object, offset, detail, x, y, z, other_x, other_y, other_z] =
+            operands.first_chunk()?;
+        let &(pos, site) = self.sites.get(site as usize)?;
+        let item = format!("work-item {:?} of kernel `{kernel}`", [x, y, z]);
+        let message = match (site, self.objects.get(object as usize)) {
+            (Site::Barrier, _) => {
+                format!(
+                    "{item} waits at a barrier that only {offset} of the {detail} work-items of \
+                     its group reach"
+                )
+            }
+            (Site::Clock, _) => {
+                let seconds = f64::from(self.checks.time_limit_ms?) / 1000.0;
+                format!("kernel `{kernel}` ran past its time limit of {seconds} s, and was stopped")
+            }
+            (Site::Access { verb, .. }, Some(object)) if kind == FaultKind::Race => {
+                let is_known = detail < super::races::UNKNOWN_SITE;
+                let known = if is_known { self.sites.get(detail as usize) } else { None };
+                let deed = match known {
+                    Some(&(pos, Site::Access { verb, .. }))
+                        if let Some(file) = files.get(pos.file as usize) =>
+                    {
+                        format!("{verb} it at {file}:{}:{}", pos.line, pos.column)
+                    }
+                    _ => "uses it".into(),
+                };
+                let other = [other_x, other_y, other_z];
+                format!(
+                    "data race on byte {offset} of {object}: work-item {other:?} {deed}, and \
+                     {item} {verb} it"
+                )
+            }
+            (Site::Access { verb, bytes, align }, object) => {
+                let deed = format!("{item} {verb} {}", count(bytes));
+                let from = |mark| {
+                    Some(offset.wrapping_sub(mark) as i64).filter(|it| it.unsigned_abs() < 1 << 48)
+                };
+                match object {
+                    _ if let Some(offset) = from(NULL_OFFSET) => {
+                        format!("null pointer: {deed} at offset {offset} from it")
+                    }
+                    Some(object) if let Some(offset) = from(DANGLING_OFFSET) => {
+                        format!(
+                            "dangling pointer: {deed} at offset {offset} of {object}, whose \
+                             function has returned"
+                        )
+                    }
+                    None => format!(
+                        "out of range: {deed} through a pointer into none of its buffers and \
+                         variables"
+                    ),
+                    Some(object) if offset.checked_add(bytes).is_some_and(|end| end <= detail) => {
+                        format!(
+                            "misaligned: {deed} at offset {offset} of {object}, and needs an \
+                             alignment of {align}"
+                        )
+                    }
+                    Some(object) => {
+                        format!(
+                            "out of range: {deed} at offset {} of {object}, which has {}",
+                            offset as i64,
+                            count(detail)
+                        )
+                    }
+                }
+            }
+        };
+        Some(Report { message, pos })
+    }
+}
+
+fn count(bytes: u64) -> String {
+    format!("{bytes} byte{}", if bytes == 1 { "" } else { "s" })
+}
+
+impl std::fmt::Display for Verb {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(["reads", "writes", "updates"][*self as usize])
+    }
+}
+
+impl std::fmt::Display for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.name[..] {
+            "" => write!(f, "a {} variable", self.space),
+            name => write!(f, "{} `{name}`", self.space),
+        }
+    }
+}

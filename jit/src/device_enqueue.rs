@@ -1,0 +1,197 @@
+//! Schedules the children of device-side enqueue, for the runtime and the interpreter: each is held
+//! back until the events that it waits for have completed.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+/// Orders children by their events. Events are numbers, and 0 means none. A child's *scope* is its
+/// own event, or else its parent's scope. That event cannot complete before the child has.
+pub struct ChildScheduler<T> {
+    events: FxHashMap<u64, Event>,
+    /// The children that wait for events, by ticket.
+    waiting: FxHashMap<u64, Waiting<T>>,
+    /// The number of tickets given out so far.
+    tickets: u64,
+    ready: Vec<T>,
+    completed: Vec<u64>,
+    /// The error status that first cancelled a child.
+    cancelled: Option<i32>,
+}
+
+#[derive(Default)]
+struct Event {
+    /// Once the event has completed: 0 for success, or a negative error.
+    status: Option<i32>,
+    /// The number of children and events in this event's scope that have not completed.
+    open: u64,
+    /// The scope that this event belongs to.
+    scope: u64,
+    /// The tickets of the children that wait for this event.
+    waiters: Vec<u64>,
+}
+
+struct Waiting<T> {
+    child: T,
+    scope: u64,
+    event: u64,
+    events_left: usize,
+}
+
+/// Why some children never ran.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stuck {
+    Cancelled(i32),
+    Waiting(usize),
+}
+
+impl<T> Default for ChildScheduler<T> {
+    fn default() -> Self {
+        let (events, waiting, ready, completed) = Default::default();
+        Self { events, waiting, tickets: 0, ready, completed, cancelled: None }
+    }
+}
+
+impl<T> ChildScheduler<T> {
+    /// Adds a child with its own `event`, which starts once all of `waits` have completed. `make`
+    /// builds the child from its scope.
+    #[inline]
+    pub fn add(
+        &mut self,
+        event: u64,
+        parents_scope: u64,
+        waits: &[u64],
+        make: impl FnOnce(u64) -> T,
+    ) {
+        if parents_scope != 0 {
+            self.events.entry(parents_scope).or_default().open += 1;
+        }
+        if event != 0 {
+            let own = self.events.entry(event).or_default();
+            own.open = 1;
+            own.scope = parents_scope;
+        }
+        let scope = if event == 0 { parents_scope } else { event };
+        if waits.is_empty() {
+            self.ready.push(make(scope));
+        } else {
+            self.hold(
+                Waiting { child: make(scope), scope, event, events_left: waits.len() },
+                waits,
+            );
+        }
+    }
+
+    fn hold(&mut self, child: Waiting<T>, waits: &[u64]) {
+        self.tickets += 1;
+        self.waiting.insert(self.tickets, child);
+        for &awaited in waits {
+            let event = self.events.entry(awaited).or_default();
+            event.waiters.push(self.tickets);
+            if event.status.is_some() {
+                self.spread(awaited);
+            }
+        }
+    }
+
+    /// Returns the children that may start, in the order in which they became ready.
+    pub fn ready(&mut self) -> &mut Vec<T> {
+        &mut self.ready
+    }
+
+    /// Returns the events that have completed since the last call.
+    pub fn take_completed(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.completed)
+    }
+
+    /// Returns the children that still wait for events.
+    pub fn waiting(&mut self) -> impl Iterator<Item = &mut T> {
+        self.waiting.values_mut().map(|waiting| &mut waiting.child)
+    }
+
+    /// Records that a child with this scope has ended. Its own children must have been added.
+    #[inline]
+    pub fn end(&mut self, scope: u64) {
+        if scope != 0 {
+            self.close(scope).into_iter().for_each(|event| self.spread(event));
+        }
+    }
+
+    /// Completes a user event, if the status is 0 or an error.
+    pub fn set_status(&mut self, event: u64, status: i32) {
+        if status <= 0 {
+            self.complete(event, status);
+            self.spread(event);
+        }
+    }
+
+    /// Returns whether all children have run. Call it when none is ready or running.
+    pub fn outcome(&self) -> Result<(), Stuck> {
+        match (self.cancelled, self.waiting.len()) {
+            (Some(status), _) => Err(Stuck::Cancelled(status)),
+            (None, 0) => Ok(()),
+            (None, count) => Err(Stuck::Waiting(count)),
+        }
+    }
+
+    fn complete(&mut self, event: u64, status: i32) {
+        self.events.entry(event).or_default().status.get_or_insert(status);
+        self.completed.push(event);
+    }
+
+    /// Counts one member of a scope as done, and returns the events that complete as a result.
+    fn close(&mut self, mut scope: u64) -> Vec<u64> {
+        let mut completed = Vec::new();
+        while let Some(event) = self.events.get_mut(&scope).filter(|event| event.open > 0) {
+            event.open -= 1;
+            if event.open > 0 {
+                break;
+            }
+            completed.push(scope);
+            scope = event.scope;
+        }
+        completed.iter().for_each(|&event| self.complete(event, 0));
+        completed
+    }
+
+    /// Releases or cancels the children that wait for a completed event.
+    fn spread(&mut self, event: u64) {
+        let mut work = vec![event];
+        while let Some(event) = work.pop().and_then(|event| self.events.get_mut(&event)) {
+            let status = event.status.unwrap_or(0);
+            for ticket in std::mem::take(&mut event.waiters) {
+                let Some(waiting) = self.waiting.get_mut(&ticket) else { continue };
+                waiting.events_left -= 1;
+                if status == 0 && waiting.events_left > 0 {
+                    continue;
+                }
+                let Some(Waiting { child, scope, event, .. }) = self.waiting.remove(&ticket) else {
+                    continue;
+                };
+                if status == 0 {
+                    self.ready.push(child);
+                    continue;
+                }
+                self.cancelled.get_or_insert(status);
+                if event != 0 {
+                    self.complete(event, status);
+                }
+                work.extend(self.close(scope));
+            }
+        }
+    }
+}
+
+impl fmt::Display for Stuck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cancelled(status) => {
+                write!(f, "a child was cancelled: it waited for an event that was set to {status}")
+            }
+            Self::Waiting(1) => f.write_str("a child waits for an event that nothing completes"),
+            Self::Waiting(count) => {
+                write!(f, "{count} children wait for events that nothing completes")
+            }
+        }
+    }
+}
