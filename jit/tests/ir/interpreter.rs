@@ -1,4 +1,4 @@
-//! The interpreter refuses what devices forgive.
+//! The interpreter refuses undefined behaviour that devices tolerate.
 
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::verify;
@@ -30,7 +30,7 @@ fn undefined_behaviour_is_an_error() {
 }
 
 #[test]
-fn it_prints_and_reports_the_first_fault() {
+fn a_launch_prints_and_reports_the_first_fault() {
     let module = module(
         "variable @f constant size 4 align 1 bytes \"25642c\"",
         "%f: ptr.constant = address[@f]() %i: i64 = global_id[0]() %r: i32 = print(%f, %i) \

@@ -1,14 +1,17 @@
-//! The IR by itself: its text, its verifier, its interpreter, and what each pass makes of it.
+//! Tests of the IR: its text, verifier, interpreter, layouts and proofs. The file tests in
+//! `../files` show what each pass makes of it.
 
+mod inlining;
 mod interpreter;
-mod passes;
+mod launch;
+mod layouts;
+mod proofs;
 mod rules;
-mod tuning;
 
 use petrary_jit::ir::{Module, text};
 
-/// A module whose kernel `k` has this body, and the parameter `%out`. `others` are variables and
-/// functions.
+/// Returns the text of a module whose kernel `k` has this body and the parameter `%out`. `others`
+/// holds any variables and other functions.
 fn source(others: &str, body: &str) -> String {
     format!(
         "petrary-ir 1\nfile \"test.cl\"\n{others}\nfunction $k(%out: ptr.global) \

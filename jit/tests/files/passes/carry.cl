@@ -1,0 +1,10 @@
+// The load moves to before the loop, which carries the value in a new parameter.
+//
+// targets: ptx
+// pass: carry
+
+kernel void k(global const float *a, global float *out, int n) {
+    int i = get_global_id(0);
+    for (int k = 1; k < n; k *= 2) out[i] += k;
+    out[n] = 0;
+}

@@ -1,0 +1,10 @@
+// A loop whose counter falls is unrolled four times, which gives five loads.
+//
+// targets: ptx
+
+kernel void k(global const float *a, global float *out, int n) {
+    int i = get_global_id(0);
+    float s = 0;
+    for (int k = n; k >= 0; k--) if (k != i) s += a[k];
+    out[i] = s;
+}
