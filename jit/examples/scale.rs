@@ -76,7 +76,7 @@ fn measure(input: usize, size: usize, target: usize) -> Result<()> {
 }
 
 fn processor_milliseconds() -> Result<u64> {
-    // The count is brought up to date when the thread yields.
+    // Linux updates the count when the thread yields.
     std::thread::yield_now();
     Ok(first_number(&fs::read_to_string("/proc/self/schedstat")?)? / 1_000_000)
 }

@@ -1,7 +1,7 @@
 //! The pipeline from a verified module to device code.
 //!
-//! [`Compilation::run_stage`] lists every pass in order, with its condition. To add a pass, write
-//! its file and add its line there.
+//! [`CompilerPipeline::run_stage`] lists every pass in order, with its condition. To add a pass,
+//! write its file and add its line there.
 
 use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
@@ -45,9 +45,9 @@ pub fn compile_variant(
     variant: &Variant,
 ) -> Result<Compiled, Diagnostic> {
     with_stack_for(&module, || {
-        let mut compilation = Compilation::new(&module, kernels, target, variant);
-        compilation.run(&CompileStage::ALL)?;
-        Ok(compilation.finish())
+        let mut pipeline = CompilerPipeline::new(&module, kernels, target, variant);
+        pipeline.run(&CompileStage::ALL)?;
+        Ok(pipeline.finish())
     })
 }
 
@@ -83,7 +83,7 @@ impl CompileStage {
 
 /// A module on its way through the pipeline, with the state that the stages share. Tests use it to
 /// run some of the stages. Only [`CompileStage::Generate`] needs another, [`CompileStage::Lower`].
-pub struct Compilation<'a> {
+pub struct CompilerPipeline<'a> {
     pub module: Module,
     target: &'a TargetSpec,
     variant: &'a Variant,
@@ -97,7 +97,7 @@ pub struct Compilation<'a> {
     code: Vec<u8>,
 }
 
-impl<'a> Compilation<'a> {
+impl<'a> CompilerPipeline<'a> {
     /// Starts with a copy of the functions that the kernels with these indices need.
     pub fn new(
         source: &Module,
@@ -170,7 +170,7 @@ impl<'a> Compilation<'a> {
                 passes::drop_needless_checks(module);
                 fault_exits::drop_if_needless(module);
                 passes::unroll::short_loops(module, target);
-                fault_exits::settle(module);
+                fault_exits::resolve_may_fault(module);
                 module_pass("align", module, |m| variant.mark_accesses(m));
             }
 
@@ -183,9 +183,9 @@ impl<'a> Compilation<'a> {
                     }));
                 }
                 if let Some(legend) = legend {
-                    fault_exits::settle(module);
+                    fault_exits::resolve_may_fault(module);
                     if requested_checks.time_limit_ms.is_some() {
-                        module_pass("time_limit", module, |m| checks::watch_the_clock(m, legend));
+                        module_pass("time_limit", module, |m| checks::add_time_limit(m, legend));
                     }
                     module_pass("reports", module, checks::share_reports);
                 }
@@ -227,7 +227,7 @@ impl<'a> Compilation<'a> {
                     pass("carry", function, passes::carry::run);
                     if target.needs_loop_tuning() {
                         let has_changed = pass("unroll", function, |f| {
-                            passes::unroll::partly(f, &mut unroll_budget)
+                            passes::unroll::unroll_partially(f, &mut unroll_budget)
                         });
                         if has_changed {
                             tidy(function, &module.variables);
@@ -300,9 +300,9 @@ impl Prover {
     /// Returns the prover for the kernel with this index.
     pub fn new(module: &Module, kernel: usize, target: &TargetSpec) -> Result<Self, Diagnostic> {
         let general = Variant::default();
-        let mut compilation = Compilation::new(module, &[kernel], target, &general);
-        compilation.run(&[CompileStage::Optimise])?;
-        Ok(Self::for_optimised(compilation.module))
+        let mut pipeline = CompilerPipeline::new(module, &[kernel], target, &general);
+        pipeline.run(&[CompileStage::Optimise])?;
+        Ok(Self::for_optimised(pipeline.module))
     }
 }
 

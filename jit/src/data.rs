@@ -74,10 +74,12 @@ impl Data {
         let mut put = |offset: u64, bytes: &[u8]| {
             image[offset as usize..][..bytes.len()].copy_from_slice(bytes)
         };
-        self.pieces.iter().for_each(|(offset, bytes)| put(*offset, bytes));
-        self.pointers.iter().for_each(|&(offset, target)| {
-            put(offset, &base.wrapping_add_signed(target).to_le_bytes())
-        });
+        for (offset, bytes) in &self.pieces {
+            put(*offset, bytes);
+        }
+        for &(offset, target) in &self.pointers {
+            put(offset, &base.wrapping_add_signed(target).to_le_bytes());
+        }
         image
     }
 }

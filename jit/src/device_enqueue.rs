@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 /// Orders children by their events. Events are numbers, and 0 means none. A child's *scope* is its
 /// own event, or else its parent's scope. That event cannot complete before the child has.
 pub struct ChildScheduler<T> {
-    events: FxHashMap<u64, Event>,
+    events: FxHashMap<u64, EventState>,
     /// The children that wait for events, by ticket.
-    waiting: FxHashMap<u64, Waiting<T>>,
+    waiting: FxHashMap<u64, WaitingChild<T>>,
     /// The number of tickets given out so far.
     tickets: u64,
     ready: Vec<T>,
@@ -20,7 +20,7 @@ pub struct ChildScheduler<T> {
 }
 
 #[derive(Default)]
-struct Event {
+struct EventState {
     /// Once the event has completed: 0 for success, or a negative error.
     status: Option<i32>,
     /// The number of children and events in this event's scope that have not completed.
@@ -31,7 +31,7 @@ struct Event {
     waiters: Vec<u64>,
 }
 
-struct Waiting<T> {
+struct WaitingChild<T> {
     child: T,
     scope: u64,
     event: u64,
@@ -40,15 +40,21 @@ struct Waiting<T> {
 
 /// Why some children never ran.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Stuck {
+pub enum ChildrenNotRun {
     Cancelled(i32),
     Waiting(usize),
 }
 
 impl<T> Default for ChildScheduler<T> {
     fn default() -> Self {
-        let (events, waiting, ready, completed) = Default::default();
-        Self { events, waiting, tickets: 0, ready, completed, cancelled: None }
+        Self {
+            events: FxHashMap::default(),
+            waiting: FxHashMap::default(),
+            tickets: 0,
+            ready: Vec::new(),
+            completed: Vec::new(),
+            cancelled: None,
+        }
     }
 }
 
@@ -76,20 +82,20 @@ impl<T> ChildScheduler<T> {
             self.ready.push(make(scope));
         } else {
             self.hold(
-                Waiting { child: make(scope), scope, event, events_left: waits.len() },
+                WaitingChild { child: make(scope), scope, event, events_left: waits.len() },
                 waits,
             );
         }
     }
 
-    fn hold(&mut self, child: Waiting<T>, waits: &[u64]) {
+    fn hold(&mut self, child: WaitingChild<T>, waits: &[u64]) {
         self.tickets += 1;
         self.waiting.insert(self.tickets, child);
         for &awaited in waits {
             let event = self.events.entry(awaited).or_default();
             event.waiters.push(self.tickets);
             if event.status.is_some() {
-                self.spread(awaited);
+                self.notify_waiters(awaited);
             }
         }
     }
@@ -113,7 +119,9 @@ impl<T> ChildScheduler<T> {
     #[inline]
     pub fn end(&mut self, scope: u64) {
         if scope != 0 {
-            self.close(scope).into_iter().for_each(|event| self.spread(event));
+            for event in self.close(scope) {
+                self.notify_waiters(event);
+            }
         }
     }
 
@@ -121,16 +129,16 @@ impl<T> ChildScheduler<T> {
     pub fn set_status(&mut self, event: u64, status: i32) {
         if status <= 0 {
             self.complete(event, status);
-            self.spread(event);
+            self.notify_waiters(event);
         }
     }
 
     /// Returns whether all children have run. Call it when none is ready or running.
-    pub fn outcome(&self) -> Result<(), Stuck> {
+    pub fn outcome(&self) -> Result<(), ChildrenNotRun> {
         match (self.cancelled, self.waiting.len()) {
-            (Some(status), _) => Err(Stuck::Cancelled(status)),
+            (Some(status), _) => Err(ChildrenNotRun::Cancelled(status)),
             (None, 0) => Ok(()),
-            (None, count) => Err(Stuck::Waiting(count)),
+            (None, count) => Err(ChildrenNotRun::Waiting(count)),
         }
     }
 
@@ -150,12 +158,14 @@ impl<T> ChildScheduler<T> {
             completed.push(scope);
             scope = event.scope;
         }
-        completed.iter().for_each(|&event| self.complete(event, 0));
+        for &event in completed.iter() {
+            self.complete(event, 0);
+        }
         completed
     }
 
     /// Releases or cancels the children that wait for a completed event.
-    fn spread(&mut self, event: u64) {
+    fn notify_waiters(&mut self, event: u64) {
         let mut work = vec![event];
         while let Some(event) = work.pop().and_then(|event| self.events.get_mut(&event)) {
             let status = event.status.unwrap_or(0);
@@ -165,7 +175,8 @@ impl<T> ChildScheduler<T> {
                 if status == 0 && waiting.events_left > 0 {
                     continue;
                 }
-                let Some(Waiting { child, scope, event, .. }) = self.waiting.remove(&ticket) else {
+                let Some(WaitingChild { child, scope, event, .. }) = self.waiting.remove(&ticket)
+                else {
                     continue;
                 };
                 if status == 0 {
@@ -182,7 +193,7 @@ impl<T> ChildScheduler<T> {
     }
 }
 
-impl fmt::Display for Stuck {
+impl fmt::Display for ChildrenNotRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled(status) => {

@@ -30,7 +30,9 @@ pub mod print;
 mod transition; // TRANSITION
 pub mod variant;
 
-pub use compile::{Compilation, CompileStage, Compiled, compile, compile_variant, with_stack_for};
+pub use compile::{
+    CompileStage, Compiled, CompilerPipeline, compile, compile_variant, with_stack_for,
+};
 use petrary_target::target::TargetSpec;
 pub use petrary_target::{layout, target}; // TRANSITION
 

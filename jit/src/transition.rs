@@ -6,14 +6,14 @@ use petrary_target::target::{CodeFormat, TargetSpec};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Module;
 use crate::variant::{OneDispatch, Variant};
-use crate::{Compilation, CompileStage};
+use crate::{CompileStage, CompilerPipeline};
 
 fn run_stage(module: &mut Module, target: &TargetSpec, stage: CompileStage) -> Vec<Layout> {
     let general = Variant::default();
-    let mut compilation = Compilation::new(module, &[0], target, &general);
-    compilation.run(&[stage]).unwrap();
-    *module = std::mem::take(&mut compilation.module);
-    compilation.finish().layouts
+    let mut pipeline = CompilerPipeline::new(module, &[0], target, &general);
+    pipeline.run(&[stage]).unwrap();
+    *module = std::mem::take(&mut pipeline.module);
+    pipeline.finish().layouts
 }
 
 pub fn run(

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 
-use crate::analysis::bounds::{self, Facts, Interval};
+use crate::analysis::bounds::{self, Interval, ValueFacts};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
@@ -21,7 +21,7 @@ pub struct Variant {
     /// Whether all buffers start at multiples of [`ALIGN`].
     pub is_aligned: bool,
     /// The proofs from a [`Prover`], or none.
-    pub proofs: Vec<Facts>,
+    pub proofs: Vec<ValueFacts>,
 }
 
 /// The alignment that [`Variant::is_aligned`] promises.
@@ -49,7 +49,7 @@ pub trait Launch {
 
 /// The part of a launch that gives a value of the kernel.
 #[derive(Clone, Copy)]
-enum Input {
+enum ProofInput {
     Range(Range, u8),
     BufferSize(u32),
     Bytes { param: u32, offset: usize },
@@ -59,8 +59,8 @@ enum Input {
 pub struct Prover {
     function: Function,
     definitions: Definitions,
-    inputs: Vec<(Value, Input)>,
-    wanted: Vec<Facts>,
+    inputs: Vec<(Value, ProofInput)>,
+    wanted: Vec<ValueFacts>,
 }
 
 /// The intervals of a launch's inputs, which are all that its proofs depend on.
@@ -80,13 +80,13 @@ impl Prover {
                 .then_some(param as u32)
         };
         let scalars = function.params().iter().filter_map(|&value| {
-            Some((value, Input::Bytes { param: by_value(value)?, offset: 0 }))
+            Some((value, ProofInput::Bytes { param: by_value(value)?, offset: 0 }))
         });
         let mut inputs: Vec<_> = scalars.collect();
         function.body.walk(&mut |inst| {
             let input = match inst.op {
-                Op::Range(range, dimension) => Some(Input::Range(range, dimension)),
-                Op::BufferSize(param) => Some(Input::BufferSize(param)),
+                Op::Range(range, dimension) => Some(ProofInput::Range(range, dimension)),
+                Op::BufferSize(param) => Some(ProofInput::BufferSize(param)),
                 Op::Load(_) => {
                     let param_and_offset = match definitions.get(inst.args[0]) {
                         Some(&Definition { op: Op::Offset, args: [base, offset, _] }) => {
@@ -95,7 +95,7 @@ impl Prover {
                         _ => by_value(inst.args[0]).zip(Some(0)),
                     };
                     param_and_offset
-                        .map(|(param, offset)| Input::Bytes { param, offset: offset as usize })
+                        .map(|(param, offset)| ProofInput::Bytes { param, offset: offset as usize })
                 }
                 _ => None,
             };
@@ -110,17 +110,17 @@ impl Prover {
     }
 
     /// Returns for each value the facts that would be useful. All proofs are a subset of these.
-    pub fn wanted(&self) -> &[Facts] {
+    pub fn wanted(&self) -> &[ValueFacts] {
         &self.wanted
     }
 
     /// Returns the premises of a launch, which must have at least one work-item.
     pub fn premises(&self, launch: &impl Launch) -> Premises {
-        let interval = |&(value, input): &(Value, Input)| {
+        let interval = |&(value, input): &(Value, ProofInput)| {
             let interval = match input {
-                Input::Range(range, dimension) => range_of(launch, range, dimension.into()),
-                Input::BufferSize(param) => Interval::exactly(launch.buffer_bytes(param)),
-                Input::Bytes { param, offset } => {
+                ProofInput::Range(range, dimension) => range_of(launch, range, dimension.into()),
+                ProofInput::BufferSize(param) => Interval::exactly(launch.buffer_bytes(param)),
+                ProofInput::Bytes { param, offset } => {
                     let bytes = launch
                         .value(param)
                         .get(offset..)?
@@ -136,9 +136,11 @@ impl Prover {
     }
 
     /// Returns for each value the useful facts that follow from the premises.
-    pub fn proofs(&self, premises: &Premises) -> Vec<Facts> {
+    pub fn proofs(&self, premises: &Premises) -> Vec<ValueFacts> {
         let mut facts = bounds::facts(&self.function, &self.definitions, &premises.0);
-        facts.iter_mut().zip(&self.wanted).for_each(|(facts, wanted)| *facts &= wanted);
+        for (facts, wanted) in facts.iter_mut().zip(&self.wanted) {
+            *facts &= wanted;
+        }
         facts
     }
 }
@@ -180,13 +182,13 @@ impl Variant {
     }
 
     /// Returns whether a variant of this kind with these proofs would equal the general code.
-    pub fn gains_nothing_with(&self, proofs: &[Facts]) -> bool {
+    pub fn gains_nothing_with(&self, proofs: &[ValueFacts]) -> bool {
         self.is_of_kind(&Self::default()) && proofs.iter().all(|&facts| facts == 0)
     }
 
     /// Returns whether `proofs` include all of this variant's, so that its code can serve that
     /// launch.
-    pub fn follows_from(&self, proofs: &[Facts]) -> bool {
+    pub fn follows_from(&self, proofs: &[ValueFacts]) -> bool {
         self.proofs.len() <= proofs.len()
             && self.proofs.iter().zip(proofs).all(|(needed, found)| needed & !found == 0)
     }
@@ -239,7 +241,7 @@ impl Variant {
             }
             function.body.walk_mut(&mut |inst| {
                 if let Op::Load(access) = &mut inst.op {
-                    let is_unchanging = |target: &pointers::Target| {
+                    let is_unchanging = |target: &pointers::PointerTarget| {
                         matches!(target, (Root::Param(..), Space::Global))
                             && !written.contains(target)
                     };
@@ -254,7 +256,7 @@ impl Variant {
 }
 
 /// Returns the objects that the module may write, or accesses atomically.
-fn written(module: &Module, pointers: &Pointers) -> FxHashSet<pointers::Target> {
+fn written(module: &Module, pointers: &Pointers) -> FxHashSet<pointers::PointerTarget> {
     let mut written = FxHashSet::default();
     for (id, function) in (0..).map(FuncId).zip(&module.functions) {
         function.body.walk(&mut |inst| {

@@ -1,4 +1,4 @@
-//! The IR's reader and its verifier. Whatever they accept must compile, or be refused.
+//! Fuzzes the IR's parser and verifier. Whatever they accept must compile or give a diagnostic.
 
 #![no_main]
 

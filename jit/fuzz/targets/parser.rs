@@ -1,4 +1,4 @@
-//! The whole front end. Whatever it accepts must be valid IR.
+//! Fuzzes the whole OpenCL C front end. Whatever it accepts must be valid IR.
 
 #![no_main]
 
@@ -7,7 +7,7 @@ use std::path::Path;
 use petrary_fuzz::{check_valid, mutate, target};
 use petrary_jit::front::opencl::{Includes, translate};
 
-/// So that the front end's own cases can be the first inputs.
+/// Serves the header of the front end's test cases, so that they can be the first inputs.
 struct Header;
 
 impl Includes for Header {

@@ -1,5 +1,5 @@
-//! The preprocessor and the build options. An input is the source, a header and options, with a
-//! form feed between them.
+//! Fuzzes the preprocessor and the build options. An input is the source, a header and the options,
+//! separated by form feeds.
 
 #![no_main]
 
@@ -8,7 +8,7 @@ use std::path::Path;
 use petrary_fuzz::{mutate, target};
 use petrary_jit::front::opencl::{Includes, preprocess};
 
-/// It is every file that ends in `.h`.
+/// Serves these bytes for every file whose name ends in `.h`.
 struct Header<'a>(&'a [u8]);
 
 impl Includes for Header<'_> {

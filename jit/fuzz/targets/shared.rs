@@ -1,22 +1,23 @@
-//! What the targets share.
+//! Code that the fuzz targets share.
 
 use petrary_jit::ir::{Module, text, verify};
-use petrary_target::target::{Format, SpirVTarget, Target, WgslTarget};
+use petrary_target::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 use petrary_jit::{compile, with_stack_for};
 
-/// The input's length chooses among the back ends.
-pub fn target(input: &[u8]) -> Target {
+/// Returns a target that depends on the input's length, so that all back ends are used.
+pub fn target(input: &[u8]) -> TargetSpec {
     let format = match input.len() % 4 {
-        0 => Format::Ptx { sm: 90 },
-        1 => Format::SpirV(SpirVTarget::default()),
-        2 => Format::Wgsl(WgslTarget::default()),
-        _ => Format::OpenClC,
+        0 => CodeFormat::Ptx { sm: 90 },
+        1 => CodeFormat::SpirV(SpirVTarget::default()),
+        2 => CodeFormat::Wgsl(WgslTarget::default()),
+        _ => CodeFormat::OpenClC,
     };
-    Target::modest(format)
+    TargetSpec::modest(format)
 }
 
-/// A valid module's text reads back as the same, and it compiles or is refused.
-pub fn check_valid(module: &Module, target: &Target) {
+/// Checks that a valid module's text parses back to the same module, and that compiling it does not
+/// panic.
+pub fn check_valid(module: &Module, target: &TargetSpec) {
     with_stack_for(module, || {
         let verified = verify(module).unwrap();
         let printed = text::print(module);
@@ -30,8 +31,8 @@ pub fn check_valid(module: &Module, target: &Target) {
     });
 }
 
-/// Half of the time, copies a word or a line to another place, which damages text less than
-/// changing its bytes does.
+/// Mutates the input. Half of the time it deletes or copies a word or a line, which damages text
+/// less than changing bytes does.
 pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
     let mut rng = fastrand::Rng::with_seed(seed.into());
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_%^$@".contains(byte);
@@ -50,7 +51,9 @@ pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
         pieces.iter().copied().filter(|piece| kind(piece) == kind(pieces[to])).collect();
     let piece = alike[rng.usize(..alike.len())];
     match rng.u32(..6) {
-        0 => _ = pieces.remove(to),
+        0 => {
+pieces.remove(to);
+}
         1 => pieces.insert(to, piece),
         _ => pieces[to] = piece,
     }

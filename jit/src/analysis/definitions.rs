@@ -27,7 +27,9 @@ impl Definitions {
         function.body.walk(&mut |inst| {
             rank += 1;
             let params = inst.regions.iter().flat_map(|region| &region.params);
-            inst.results.iter().chain(params).for_each(|value| all.ranks[value.index()] = rank);
+            for value in inst.results.iter().chain(params) {
+                all.ranks[value.index()] = rank;
+            }
             if inst.op.effect() == Effect::Pure || matches!(inst.op, Op::Slot { .. }) {
                 let args =
                     [0, 1, 2].map(|index| inst.args.get(index).copied().unwrap_or(inst.result()));

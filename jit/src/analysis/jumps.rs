@@ -3,7 +3,7 @@
 use crate::ir::{Function, Inst, Label, Op, Region};
 
 #[derive(Clone, Copy, Default)]
-pub struct Facts {
+pub struct JumpFacts {
     /// Whether a `break` leaves the construct from anywhere but the end of one of its own regions.
     /// It must then be written as something that can be broken from.
     pub is_broken_from_within: bool,
@@ -12,22 +12,22 @@ pub struct Facts {
 }
 
 /// Returns the facts of each construct, by label.
-pub fn facts(function: &Function) -> Vec<Facts> {
-    let mut finder = Finder {
-        facts: vec![Facts::default(); function.label_count()],
+pub fn facts(function: &Function) -> Vec<JumpFacts> {
+    let mut finder = JumpFinder {
+        facts: vec![JumpFacts::default(); function.label_count()],
         depths: vec![0; function.label_count()],
     };
     finder.region(&function.body, None, 0);
     finder.facts
 }
 
-struct Finder {
-    facts: Vec<Facts>,
+struct JumpFinder {
+    facts: Vec<JumpFacts>,
     /// By label, the construct's depth. The function's body has depth 0.
     depths: Vec<usize>,
 }
 
-impl Finder {
+impl JumpFinder {
     /// Returns the least depth at which a jump from the region continues.
     fn region(&mut self, region: &Region, owner: Option<Label>, depth: usize) -> usize {
         region.insts.iter().map(|inst| self.inst(inst, owner, depth)).min().unwrap_or(depth)

@@ -27,9 +27,9 @@ pub enum Root {
 }
 
 /// An object and its address space, which is never generic.
-pub type Target = (Root, Space);
+pub type PointerTarget = (Root, Space);
 
-type Targets = SmallVec<[Target; 2]>;
+type PointerTargets = SmallVec<[PointerTarget; 2]>;
 
 /// The result of the analysis. Each value and each function result is a node of one graph.
 pub struct Pointers {
@@ -37,7 +37,7 @@ pub struct Pointers {
     /// values.
     first_node: Vec<usize>,
     /// For each node, its sorted targets. The last node holds the escaped objects.
-    targets: Vec<Targets>,
+    targets: Vec<PointerTargets>,
 }
 
 impl Pointers {
@@ -48,24 +48,29 @@ impl Pointers {
             first_node.push(nodes);
             nodes += function.value_count() + function.results.len();
         }
-        let pointers = Self { first_node, targets: vec![Targets::new(); nodes + 1] };
-        let mut graph = Graph { module, pointers, flows: Vec::new(), escaped: nodes };
+        let pointers = Self { first_node, targets: vec![PointerTargets::new(); nodes + 1] };
+        let mut graph = PointerGraph { module, pointers, edges: Vec::new(), escaped: nodes };
         graph.collect();
         graph.solve()
     }
 
     /// Returns what the pointer may point into. The list is empty if it can only be null.
-    pub fn targets(&self, function: FuncId, pointer: Value) -> &[Target] {
+    pub fn targets(&self, function: FuncId, pointer: Value) -> &[PointerTarget] {
         &self.targets[self.first_node[function.index()] + pointer.index()]
     }
 
     /// Returns what one of a function's results may point into.
-    pub fn result_targets(&self, module: &Module, function: FuncId, result: usize) -> &[Target] {
+    pub fn result_targets(
+        &self,
+        module: &Module,
+        function: FuncId,
+        result: usize,
+    ) -> &[PointerTarget] {
         self.targets(function, Value::new(module[function].value_count() + result))
     }
 
     /// Returns the objects that [`Root::Escaped`] stands for.
-    pub fn escaped(&self) -> impl Iterator<Item = Target> {
+    pub fn escaped(&self) -> impl Iterator<Item = PointerTarget> {
         self.targets
             .last()
             .into_iter()
@@ -91,21 +96,21 @@ impl Pointers {
 
 /// An edge along which targets pass between nodes. `only` restricts it to one address space.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Flow {
+struct PointerEdge {
     from: usize,
     to: usize,
     only: Option<Space>,
 }
 
-struct Graph<'a> {
+struct PointerGraph<'a> {
     module: &'a Module,
     pointers: Pointers,
-    flows: Vec<Flow>,
+    edges: Vec<PointerEdge>,
     /// The node that collects the escaped objects.
     escaped: usize,
 }
 
-impl Graph<'_> {
+impl PointerGraph<'_> {
     fn collect(&mut self) {
         let module = self.module;
         for (index, function) in module.functions.iter().enumerate() {
@@ -139,37 +144,41 @@ impl Graph<'_> {
             Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) => {
                 self.seed(id, inst.result(), Root::Escaped);
             }
-            Op::Store(_) => self.flow(id, inst.args[1], self.escaped, None),
-            Op::Convert(Conversion::PtrToInt) => self.flow(id, inst.args[0], self.escaped, None),
+            Op::Store(_) => self.add_edge(id, inst.args[1], self.escaped, None),
+            Op::Convert(Conversion::PtrToInt) => {
+                self.add_edge(id, inst.args[0], self.escaped, None)
+            }
             Op::Convert(Conversion::Space) => {
                 let only = self.module[id]
                     .ty(inst.result())
                     .space()
                     .filter(|&space| space != Space::Generic);
-                self.flow(id, inst.args[0], self.node(id, inst.result()), only);
+                self.add_edge(id, inst.args[0], self.node(id, inst.result()), only);
             }
             Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => {
                 self.seed(id, inst.result(), Root::Runtime)
             }
-            Op::Offset => self.pass(id, &inst.args, id, &inst.results),
+            Op::Offset => self.add_edges(id, &inst.args, id, &inst.results),
             Op::Select => {
-                (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results))
+                for index in 1..3 {
+                    self.add_edges(id, &inst.args[index..], id, &inst.results);
+                }
             }
             Op::Loop(label) | Op::Continue(label) => {
-                self.pass(id, &inst.args, id, &construct(label).regions[0].params)
+                self.add_edges(id, &inst.args, id, &construct(label).regions[0].params)
             }
-            Op::Break(label) => self.pass(id, &inst.args, id, &construct(label).results),
+            Op::Break(label) => self.add_edges(id, &inst.args, id, &construct(label).results),
             Op::Call(callee) => {
-                self.pass(id, &inst.args, callee, self.module[callee].params());
+                self.add_edges(id, &inst.args, callee, self.module[callee].params());
                 for (index, &result) in inst.results.iter().enumerate() {
                     let from = self.result_node(callee, index);
                     let to = self.node(id, result);
-                    self.flows.push(Flow { from, to, only: None });
+                    self.edges.push(PointerEdge { from, to, only: None });
                 }
             }
             Op::Return => {
                 for (index, &value) in inst.args.iter().enumerate() {
-                    self.flow(id, value, self.result_node(id, index), None);
+                    self.add_edge(id, value, self.result_node(id, index), None);
                 }
             }
             // These neither make a pointer nor let one escape.
@@ -222,22 +231,22 @@ impl Graph<'_> {
         }
     }
 
-    fn flow(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
+    fn add_edge(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
         if self.module[function].ty(value).is_ptr() {
-            self.flows.push(Flow { from: self.node(function, value), to, only });
+            self.edges.push(PointerEdge { from: self.node(function, value), to, only });
         }
     }
 
     /// Adds an edge from each of `values` to the receiver in the same position.
-    fn pass(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
+    fn add_edges(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
         for (&value, &receiver) in values.iter().zip(receivers) {
-            self.flow(from, value, self.node(to, receiver), None);
+            self.add_edge(from, value, self.node(to, receiver), None);
         }
     }
 
     /// Propagates targets along the edges until nothing changes.
     fn solve(mut self) -> Pointers {
-        self.flows.sort_unstable();
+        self.edges.sort_unstable();
         let targets = &mut self.pointers.targets;
         let seeds = targets
             .iter()
@@ -245,14 +254,14 @@ impl Graph<'_> {
             .flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
         let mut work: Vec<_> = seeds.rev().collect();
         while let Some((node, target)) = work.pop() {
-            let first = self.flows.partition_point(|flow| flow.from < node);
-            for flow in self.flows[first..].iter().take_while(|flow| flow.from == node) {
-                if flow.only.is_some_and(|space| space != target.1) {
+            let first = self.edges.partition_point(|edge| edge.from < node);
+            for edge in self.edges[first..].iter().take_while(|edge| edge.from == node) {
+                if edge.only.is_some_and(|space| space != target.1) {
                     continue;
                 }
-                let is_new = insert(&mut targets[flow.to], target);
+                let is_new = insert(&mut targets[edge.to], target);
                 if is_new {
-                    work.push((flow.to, target));
+                    work.push((edge.to, target));
                 }
             }
         }
@@ -261,7 +270,7 @@ impl Graph<'_> {
 }
 
 /// Inserts a target in order, and returns whether it was new.
-fn insert(targets: &mut Targets, target: Target) -> bool {
+fn insert(targets: &mut PointerTargets, target: PointerTarget) -> bool {
     let Err(index) = targets.binary_search(&target) else { return false };
     targets.insert(index, target);
     true

@@ -7,8 +7,8 @@ use super::definitions::{Definition, Definitions};
 use crate::ir::{Binary, Conversion, Function, Op, Type, Value};
 
 /// How many definitions deep an address is expanded.
-const MOST_LEVELS: u32 = 12;
-const MOST_TERMS: usize = 8;
+const MAX_LEVELS: u32 = 12;
+const MAX_TERMS: usize = 8;
 
 /// A constant factor times one value, or two in sorted order. An i32 stands for its sign extension.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub struct Polynomial {
 
 /// Which bits of a number a polynomial must get right.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Precision {
+pub enum AddressPrecision {
     /// All bits, provided that no operation marked `no_wrap` wraps.
     Exact,
     /// The low 32 bits.
@@ -41,7 +41,9 @@ impl Polynomial {
     /// Returns `self + other * by`.
     pub fn plus(mut self, other: &Self, by: i64) -> Self {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(by));
-        other.terms.iter().for_each(|term| self.add(term.values, term.factor.wrapping_mul(by)));
+        for term in other.terms.iter() {
+            self.add(term.values, term.factor.wrapping_mul(by));
+        }
         self
     }
 
@@ -79,7 +81,7 @@ impl Polynomial {
 /// Computes and caches the polynomials of one function's values.
 pub struct Polynomials {
     pub definitions: Definitions,
-    known: FxHashMap<(Value, Precision), Polynomial>,
+    known: FxHashMap<(Value, AddressPrecision), Polynomial>,
 }
 
 impl Polynomials {
@@ -92,17 +94,17 @@ impl Polynomials {
         &mut self,
         function: &Function,
         mut pointer: Value,
-        precision: Precision,
+        precision: AddressPrecision,
     ) -> (Value, Polynomial) {
         let mut sum = Polynomial::default();
-        for _ in 0..MOST_LEVELS {
+        for _ in 0..MAX_LEVELS {
             let Some(&Definition { op: Op::Offset, args: [base, bytes, _] }) =
                 self.definitions.get(pointer)
             else {
                 break;
             };
             pointer = base;
-            sum = sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1);
+            sum = sum.plus(&self.number(function, bytes, precision, MAX_LEVELS), 1);
         }
         (pointer, sum)
     }
@@ -112,7 +114,7 @@ impl Polynomials {
         &mut self,
         function: &Function,
         value: Value,
-        precision: Precision,
+        precision: AddressPrecision,
         levels: u32,
     ) -> Polynomial {
         if let Some(bits) = function.as_constant(value) {
@@ -127,7 +129,7 @@ impl Polynomials {
             .checked_sub(1)
             .and_then(|levels| self.expand(function, value, precision, levels));
         let sum = expanded
-            .filter(|sum| sum.terms.len() <= MOST_TERMS)
+            .filter(|sum| sum.terms.len() <= MAX_TERMS)
             .unwrap_or_else(|| Polynomial::of(value));
         self.known.insert((value, precision), sum.clone());
         sum
@@ -137,12 +139,12 @@ impl Polynomials {
         &mut self,
         function: &Function,
         value: Value,
-        precision: Precision,
+        precision: AddressPrecision,
         levels: u32,
     ) -> Option<Polynomial> {
         let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
         let ty = function.ty(value);
-        let may_wrap = precision == Precision::LowWord;
+        let may_wrap = precision == AddressPrecision::LowWord;
         let mut of = |value| self.number(function, value, precision, levels);
         match op {
             Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),

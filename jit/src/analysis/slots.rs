@@ -8,7 +8,7 @@ const MAX_BYTES: u64 = 2048;
 
 /// A byte offset within a slot.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct SlotByte {
     /// The slot's index among those of the function that are small enough.
     pub slot: usize,
     pub offset: i64,
@@ -16,33 +16,36 @@ pub struct Place {
 
 pub struct Slots {
     /// By value, the byte that a pointer is known to point to.
-    places: Vec<Option<Place>>,
+    places: Vec<Option<SlotByte>>,
     /// The size of each slot, or `None` if it must stay in memory.
     sizes: Vec<Option<u64>>,
     /// For each slot, the index of its first entry in `words`.
     first_words: Vec<usize>,
-    /// For each eight bytes and each [`Direction`], the one pointer type of all accesses, or i64 if
-    /// there is none.
+    /// For each eight bytes and each [`AccessDirection`], the one pointer type of all accesses, or
+    /// i64 if there is none.
     words: Vec<[Option<Type>; 2]>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Direction {
+pub enum AccessDirection {
     Read,
     Write,
 }
 
 impl Slots {
     pub fn of(function: &Function) -> Self {
-        let (sizes, first_words, words) = Default::default();
-        let mut slots =
-            Self { places: vec![None; function.value_count()], sizes, first_words, words };
+        let mut slots = Self {
+            places: vec![None; function.value_count()],
+            sizes: Vec::new(),
+            first_words: Vec::new(),
+            words: Vec::new(),
+        };
         function.body.walk(&mut |inst| slots.note(function, inst));
         slots
     }
 
     /// Returns the byte that a pointer points to, if that is in a promotable slot.
-    pub fn place(&self, pointer: Value) -> Option<Place> {
+    pub fn byte_at(&self, pointer: Value) -> Option<SlotByte> {
         self.places
             .get(pointer.index())
             .copied()
@@ -61,7 +64,7 @@ impl Slots {
 
     /// Returns whether all accesses to the byte in that direction have this pointer type. Other
     /// bits, such as another member of a union, may not survive being held as a pointer.
-    pub fn is_only_pointer(&self, place: Place, direction: Direction, ty: Type) -> bool {
+    pub fn is_only_pointer(&self, place: SlotByte, direction: AccessDirection, ty: Type) -> bool {
         let word = self.words[self.first_words[place.slot] + place.offset as usize / 8];
         place.offset % 8 == 0 && word[direction as usize].is_none_or(|only| only == ty)
     }
@@ -70,41 +73,47 @@ impl Slots {
         match inst.op {
             Op::Slot { size, .. } if size <= MAX_BYTES => {
                 self.places[inst.result().index()] =
-                    Some(Place { slot: self.sizes.len(), offset: 0 });
+                    Some(SlotByte { slot: self.sizes.len(), offset: 0 });
                 self.sizes.push(Some(size));
                 self.first_words.push(self.words.len());
                 self.words.resize(self.words.len() + size.div_ceil(8) as usize, [None; 2]);
             }
             Op::Offset if let Some(bits) = function.as_constant(inst.args[1]) => {
-                let moved = |place: Place| Place {
+                let moved = |place: SlotByte| SlotByte {
                     offset: place.offset.wrapping_add(bits as i64),
                     ..place
                 };
                 self.places[inst.result().index()] = self.places[inst.args[0].index()].map(moved);
             }
-            Op::Load(_) => self.scalar(inst.args[0], Direction::Read, function.ty(inst.result())),
+            Op::Load(_) => {
+                self.scalar(inst.args[0], AccessDirection::Read, function.ty(inst.result()))
+            }
             Op::Store(_) => {
-                self.scalar(inst.args[0], Direction::Write, function.ty(inst.args[1]));
-                self.pin(inst.args[1]);
+                self.scalar(inst.args[0], AccessDirection::Write, function.ty(inst.args[1]));
+                self.keep_in_memory(inst.args[1]);
             }
             Op::Copy { size, .. } => {
-                self.bytes(inst.args[0], Direction::Write, size, Type::I64);
-                self.bytes(inst.args[1], Direction::Read, size, Type::I64);
+                self.bytes(inst.args[0], AccessDirection::Write, size, Type::I64);
+                self.bytes(inst.args[1], AccessDirection::Read, size, Type::I64);
             }
             // Zeros are a valid pointer of any type, so no type is recorded.
             Op::Zero { size, .. } => {
                 self.access(inst.args[0], size);
             }
-            _ => inst.args.iter().for_each(|&arg| self.pin(arg)),
+            _ => {
+                for &arg in &inst.args {
+                    self.keep_in_memory(arg);
+                }
+            }
         }
     }
 
-    fn scalar(&mut self, pointer: Value, direction: Direction, ty: Type) {
+    fn scalar(&mut self, pointer: Value, direction: AccessDirection, ty: Type) {
         self.bytes(pointer, direction, ty.bytes().into(), ty);
     }
 
-    fn bytes(&mut self, pointer: Value, direction: Direction, bytes: u64, ty: Type) {
-        let Some(Place { slot, offset }) = self.access(pointer, bytes) else { return };
+    fn bytes(&mut self, pointer: Value, direction: AccessDirection, bytes: u64, ty: Type) {
+        let Some(SlotByte { slot, offset }) = self.access(pointer, bytes) else { return };
         let start = offset as usize;
         let end = offset as usize + bytes as usize;
         let ty = if ty.is_ptr() && start.is_multiple_of(8) { ty } else { Type::I64 };
@@ -116,16 +125,16 @@ impl Slots {
 
     /// Returns the first byte of an access. An access that leaves its slot keeps the slot in
     /// memory, and gives `None`.
-    fn access(&mut self, pointer: Value, bytes: u64) -> Option<Place> {
-        let place = self.place(pointer)?;
+    fn access(&mut self, pointer: Value, bytes: u64) -> Option<SlotByte> {
+        let place = self.byte_at(pointer)?;
         let end = u64::try_from(place.offset).ok().and_then(|offset| offset.checked_add(bytes));
         if end.is_none() || end > self.sizes[place.slot] {
-            self.pin(pointer);
+            self.keep_in_memory(pointer);
         }
-        self.place(pointer)
+        self.byte_at(pointer)
     }
 
-    fn pin(&mut self, pointer: Value) {
+    fn keep_in_memory(&mut self, pointer: Value) {
         if let Some(place) = self.places[pointer.index()] {
             self.sizes[place.slot] = None;
         }

@@ -9,7 +9,7 @@ use crate::ir::{FuncId, Inst, Label, Module, Op, Pos, Region, Space, Value, Vari
 
 /// The name prefix of local variables that are read only between two barriers with no write in
 /// between. Loading from a uniform address in one gives a uniform value.
-pub const EXCHANGE: &str = "builtin.scratch";
+pub const GROUP_SCRATCH: &str = "builtin.scratch";
 
 pub struct Uniformity<'a> {
     module: &'a Module,
@@ -19,11 +19,11 @@ pub struct Uniformity<'a> {
 }
 
 /// The divergent parts of one kernel's function.
-pub struct Divergence {
+pub struct GroupDivergence {
     /// For each barrier in program order, its position if it is divergent.
     pub barriers: Vec<Option<Pos>>,
     /// By label, whether the loop's iterations are divergent.
-    pub loops_apart: Vec<bool>,
+    pub divergent_loops: Vec<bool>,
     /// The first result of each call that the whole group makes together, with uniform results.
     pub uniform_calls: Vec<Value>,
 }
@@ -46,7 +46,7 @@ impl<'a> Uniformity<'a> {
     }
 
     /// Returns for each barrier of a kernel's function, in order, its position if it is divergent.
-    pub fn barriers_apart(&self, function: FuncId) -> Vec<Option<Pos>> {
+    pub fn divergent_barriers(&self, function: FuncId) -> Vec<Option<Pos>> {
         self.divergence(function, &[]).barriers
     }
 
@@ -56,42 +56,43 @@ impl<'a> Uniformity<'a> {
     }
 
     /// Finds the divergent parts of a kernel's function, assuming that a work-item may leave the
-    /// loops in `left_alone` at any time.
-    pub fn divergence(&self, function: FuncId, left_alone: &[Label]) -> Divergence {
+    /// loops in `early_exit_loops` at any time.
+    pub fn divergence(&self, function: FuncId, early_exit_loops: &[Label]) -> GroupDivergence {
         let values = self.module[function].value_count();
         let labels = self.module[function].label_count();
-        let mut walk = Walk {
+        let mut walk = DivergenceWalker {
             facts: self,
             function,
             varying: vec![false; values],
-            left_apart: vec![false; labels],
-            crossed: vec![false; labels],
-            loops_apart: vec![false; labels],
+            has_divergent_break: vec![false; labels],
+            is_crossed: vec![false; labels],
+            divergent_loops: vec![false; labels],
             open: Vec::new(),
             barriers: Vec::new(),
             uniform_calls: Vec::new(),
             has_changed: true,
         };
-        for label in left_alone {
-            walk.left_apart[label.index()] = true;
+        for label in early_exit_loops {
+            walk.has_divergent_break[label.index()] = true;
         }
-        while std::mem::take(&mut walk.has_changed) {
+        while walk.has_changed {
+            walk.has_changed = false;
             walk.barriers.clear();
             walk.uniform_calls.clear();
             walk.region(&self.module[function].body, false);
         }
-        Divergence {
+        GroupDivergence {
             barriers: walk.barriers,
-            loops_apart: walk.loops_apart,
+            divergent_loops: walk.divergent_loops,
             uniform_calls: walk.uniform_calls,
         }
     }
 
     /// Returns whether an instruction's results may be varying although its operands are uniform.
     fn is_source(&self, function: FuncId, inst: &Inst) -> bool {
-        let is_steady = |&(root, space): &(Root, Space)| match root {
+        let is_unchanging = |&(root, space): &(Root, Space)| match root {
             Root::Variable(id) if space == Space::Local => {
-                self.module[id].name.starts_with(EXCHANGE)
+                self.module[id].name.starts_with(GROUP_SCRATCH)
             }
             // A buffer may change at any time, through an alias or in another launch.
             _ => space == Space::Constant,
@@ -99,7 +100,7 @@ impl<'a> Uniformity<'a> {
         match inst.op.properties().variance {
             Variance::Operands => false,
             Variance::Memory => {
-                !self.pointers.targets(function, inst.args[0]).iter().all(is_steady)
+                !self.pointers.targets(function, inst.args[0]).iter().all(is_unchanging)
             }
             Variance::Callee => matches!(inst.op, Op::Call(callee) if self.varies[callee.index()]),
             Variance::WorkItemId | Variance::Varying => !inst.results.is_empty(),
@@ -107,15 +108,15 @@ impl<'a> Uniformity<'a> {
     }
 }
 
-struct Walk<'a> {
+struct DivergenceWalker<'a> {
     facts: &'a Uniformity<'a>,
     function: FuncId,
     varying: Vec<bool>,
     /// By label, whether some work-items may `break` from the construct without the others.
-    left_apart: Vec<bool>,
+    has_divergent_break: Vec<bool>,
     /// By label, whether only some work-items may jump from within the construct to beyond its end.
-    crossed: Vec<bool>,
-    loops_apart: Vec<bool>,
+    is_crossed: Vec<bool>,
+    divergent_loops: Vec<bool>,
     /// The constructs around the current instruction.
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
@@ -123,48 +124,52 @@ struct Walk<'a> {
     has_changed: bool,
 }
 
-impl<'a> Walk<'a> {
-    fn region(&mut self, region: &'a Region, mut is_apart: bool) {
+impl<'a> DivergenceWalker<'a> {
+    fn region(&mut self, region: &'a Region, mut is_divergent: bool) {
         for inst in &region.insts {
             let has_varying = inst.args.iter().any(|arg| self.varying[arg.index()]);
             match inst.op {
-                Op::Barrier(_) => self.barriers.push(is_apart.then(|| self.position(inst))),
+                Op::Barrier(_) => self.barriers.push(is_divergent.then(|| self.position(inst))),
                 Op::Break(label) => {
-                    let construct = self.jump(Some(label), is_apart);
-                    self.pass(&inst.args, construct.map_or(&[], |it| &it.results), is_apart);
-                    if is_apart && !self.left_apart[label.index()] {
-                        self.left_apart[label.index()] = true;
+                    let construct = self.jump(Some(label), is_divergent);
+                    self.pass(&inst.args, construct.map_or(&[], |it| &it.results), is_divergent);
+                    if is_divergent && !self.has_divergent_break[label.index()] {
+                        self.has_divergent_break[label.index()] = true;
                         self.has_changed = true;
                     }
                 }
                 Op::Continue(label) => {
-                    let construct = self.jump(Some(label), is_apart);
+                    let construct = self.jump(Some(label), is_divergent);
                     self.pass(
                         &inst.args,
                         construct.map_or(&[], |it| &it.regions[0].params),
-                        is_apart,
+                        is_divergent,
                     );
                 }
                 Op::Return => {
-                    self.jump(None, is_apart);
+                    self.jump(None, is_divergent);
                 }
                 _ if let Some(label) = inst.op.label() => {
                     let splits = if let Op::Loop(_) = inst.op {
                         self.pass(&inst.args, &inst.regions[0].params, false);
-                        self.left_apart[label.index()] || self.crossed[label.index()]
+                        self.has_divergent_break[label.index()] || self.is_crossed[label.index()]
                     } else {
                         has_varying
                     };
-                    self.loops_apart[label.index()] = is_apart || splits;
+                    self.divergent_loops[label.index()] = is_divergent || splits;
                     self.open.push(inst);
-                    inst.regions.iter().for_each(|inner| self.region(inner, is_apart || splits));
+                    for inner in &inst.regions {
+                        self.region(inner, is_divergent || splits);
+                    }
                     self.open.pop();
-                    is_apart |= self.crossed[label.index()];
+                    is_divergent |= self.is_crossed[label.index()];
                 }
                 _ if has_varying || self.facts.is_source(self.function, inst) => {
-                    inst.results.iter().for_each(|&result| self.vary(result));
+                    for &result in &inst.results {
+                        self.mark_varying(result);
+                    }
                 }
-                Op::Call(_) if !is_apart => self.uniform_calls.extend(inst.results.first()),
+                Op::Call(_) if !is_divergent => self.uniform_calls.extend(inst.results.first()),
                 _ => {}
             }
         }
@@ -179,14 +184,14 @@ impl<'a> Walk<'a> {
 
     /// Marks the constructs that a divergent jump crosses, and returns the jump's target. `None` is
     /// a return.
-    fn jump(&mut self, to: Option<Label>, is_apart: bool) -> Option<&'a Inst> {
+    fn jump(&mut self, to: Option<Label>, is_divergent: bool) -> Option<&'a Inst> {
         for &construct in self.open.iter().rev() {
             let label = construct.op.label()?;
             if Some(label) == to {
                 return Some(construct);
             }
-            if is_apart && !self.crossed[label.index()] {
-                self.crossed[label.index()] = true;
+            if is_divergent && !self.is_crossed[label.index()] {
+                self.is_crossed[label.index()] = true;
                 self.has_changed = true;
             }
         }
@@ -194,15 +199,15 @@ impl<'a> Walk<'a> {
     }
 
     /// Marks the receivers of varying values as varying, and all receivers of a divergent jump.
-    fn pass(&mut self, from: &[Value], to: &[Value], is_apart: bool) {
+    fn pass(&mut self, from: &[Value], to: &[Value], is_divergent: bool) {
         for (from, &to) in from.iter().zip(to) {
-            if is_apart || self.varying[from.index()] {
-                self.vary(to);
+            if is_divergent || self.varying[from.index()] {
+                self.mark_varying(to);
             }
         }
     }
 
-    fn vary(&mut self, value: Value) {
+    fn mark_varying(&mut self, value: Value) {
         self.has_changed |= !self.varying[value.index()];
         self.varying[value.index()] = true;
     }

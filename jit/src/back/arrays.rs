@@ -7,14 +7,14 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::analysis::pointers::{Pointers, Root, Target};
+use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
 
 /// Arrays' bases are multiples of this, which preserves the alignment of any object.
 const BASE_ALIGN: u64 = 1 << 16;
 
 #[derive(Clone)]
-pub struct Array {
+pub struct TypedArray {
     pub space: Space,
     /// The pointer to the first byte. It is zero, unless pointers into the array are compared or
     /// converted to integers.
@@ -29,23 +29,23 @@ pub struct Array {
     has_long_atomics: bool,
     /// Whether pointers into the array are compared or converted to integers.
     is_observed: bool,
-    users: Users,
+    users: ArrayUsers,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Users {
+enum ArrayUsers {
     None,
     One(FuncId),
     Several,
 }
 
-pub struct Arrays {
+pub struct TypedArrays {
     pointers: Pointers,
-    targets: IndexSet<Target, FxBuildHasher>,
+    targets: IndexSet<PointerTarget, FxBuildHasher>,
     /// A union-find forest: for each target, another that shares its array, or itself.
     leaders: Vec<usize>,
     /// The arrays, by the index of their leader.
-    arrays: Vec<Array>,
+    arrays: Vec<TypedArray>,
     offsets: FxHashMap<Root, u64>,
 }
 
@@ -53,7 +53,7 @@ fn in_array(ty: Type) -> bool {
     matches!(ty, Type::Ptr(Space::Local | Space::Private))
 }
 
-impl Arrays {
+impl TypedArrays {
     pub fn of(module: &Module) -> Self {
         let mut all = Self {
             pointers: Pointers::of(module),
@@ -98,7 +98,7 @@ impl Arrays {
     /// Puts all objects that a pointer may point into in one array.
     fn unite(&mut self, function: FuncId, pointer: Value) {
         let own = self.pointers.targets(function, pointer);
-        let mut targets: smallvec::SmallVec<[Target; 4]> = own.into();
+        let mut targets: smallvec::SmallVec<[PointerTarget; 4]> = own.into();
         if let Some(&escaped) = own.iter().find(|target| target.0 == Root::Escaped)
             && !self.targets.contains(&escaped)
         {
@@ -109,7 +109,7 @@ impl Arrays {
             let (index, is_new) = self.targets.insert_full(target);
             if is_new {
                 self.leaders.push(index);
-                self.arrays.push(Array::new(target.1));
+                self.arrays.push(TypedArray::new(target.1));
             }
             let leader = self.leader(index);
             self.leaders[leader] = *first.get_or_insert(leader);
@@ -124,12 +124,12 @@ impl Arrays {
         index
     }
 
-    fn index_of(&self, target: Target) -> Option<usize> {
+    fn index_of(&self, target: PointerTarget) -> Option<usize> {
         self.targets.get_index_of(&target).map(|index| self.leaders[index])
     }
 
     /// Returns the number of a pointer's array, or `None` if the pointer can only be null.
-    pub fn behind(&self, function: FuncId, pointer: Value) -> Option<usize> {
+    pub fn array_of(&self, function: FuncId, pointer: Value) -> Option<usize> {
         self.index_of(*self.pointers.targets(function, pointer).first()?)
     }
 
@@ -138,12 +138,12 @@ impl Arrays {
         match inst.op {
             Op::Slot { size, align } => {
                 self.place((Root::Slot(id, inst.result()), Space::Private), size.max(1), align);
-                if let Some(index) = self.behind(id, inst.result()) {
+                if let Some(index) = self.array_of(id, inst.result()) {
                     self.arrays[index].add_user(id);
                 }
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. }
-                if let Some(index) = self.behind(id, inst.args[0]) =>
+                if let Some(index) = self.array_of(id, inst.args[0]) =>
             {
                 let array = &mut self.arrays[index];
                 let ty = function.accessed_type(inst);
@@ -169,7 +169,7 @@ impl Arrays {
             }
             Op::Compare(_) | Op::Convert(Conversion::PtrToInt) => {
                 for &pointer in &inst.args {
-                    if let Some(index) = self.behind(id, pointer) {
+                    if let Some(index) = self.array_of(id, pointer) {
                         self.arrays[index].is_observed = true;
                     }
                 }
@@ -178,7 +178,7 @@ impl Arrays {
         }
     }
 
-    fn place(&mut self, target: Target, size: u64, align: u32) {
+    fn place(&mut self, target: PointerTarget, size: u64, align: u32) {
         if let Some(index) = self.index_of(target) {
             let offset = self.arrays[index].bytes.next_multiple_of(align.into());
             self.arrays[index].bytes = offset + size;
@@ -205,17 +205,17 @@ impl Arrays {
             .map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
     }
 
-    pub fn get(&self, index: usize) -> &Array {
+    pub fn get(&self, index: usize) -> &TypedArray {
         &self.arrays[index]
     }
 
     /// Returns the arrays that are accessed and so need a declaration, with their numbers.
-    pub fn accessed(&self) -> impl Iterator<Item = (usize, &Array)> {
+    pub fn accessed(&self) -> impl Iterator<Item = (usize, &TypedArray)> {
         self.arrays.iter().enumerate().filter(|(_, array)| array.element.is_some())
     }
 
     /// Gives the chosen local arrays atomic words as their elements.
-    pub fn make_atomic(&mut self, is_chosen: impl Fn(&Array) -> bool) {
+    pub fn make_atomic(&mut self, is_chosen: impl Fn(&TypedArray) -> bool) {
         for array in
             self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array))
         {
@@ -235,7 +235,7 @@ fn each_inst(module: &Module, mut visit: impl FnMut(FuncId, &Inst)) {
     }
 }
 
-impl Array {
+impl TypedArray {
     fn new(space: Space) -> Self {
         Self {
             space,
@@ -248,14 +248,14 @@ impl Array {
             narrowest_store: None,
             has_long_atomics: false,
             is_observed: false,
-            users: Users::None,
+            users: ArrayUsers::None,
         }
     }
 
     /// Records a function that owns or accesses part of the array.
     fn add_user(&mut self, function: FuncId) {
-        let is_alone = self.users == Users::None || self.users == Users::One(function);
-        self.users = if is_alone { Users::One(function) } else { Users::Several };
+        let is_alone = self.users == ArrayUsers::None || self.users == ArrayUsers::One(function);
+        self.users = if is_alone { ArrayUsers::One(function) } else { ArrayUsers::Several };
     }
 
     pub fn element(&self) -> Type {
@@ -270,7 +270,7 @@ impl Array {
     /// Returns the function that can declare the array, if it is private and no other function uses
     /// it.
     pub fn owner(&self) -> Option<FuncId> {
-        if let (Space::Private, Users::One(function)) = (self.space, self.users) {
+        if let (Space::Private, ArrayUsers::One(function)) = (self.space, self.users) {
             Some(function)
         } else {
             None

@@ -20,18 +20,18 @@ impl Jump {
 /// further stores its number in the variable `jump` and breaks, and a test follows each statement
 /// on its way.
 #[derive(Default)]
-pub struct Statements(Vec<Statement>);
+pub struct OpenStatements(Vec<OpenStatement>);
 
-struct Statement {
+struct OpenStatement {
     label: Label,
     is_loop: bool,
     /// The jumps that break from this statement in order to go further.
     passing: Vec<Jump>,
 }
 
-impl Statements {
+impl OpenStatements {
     pub fn open(&mut self, label: Label, is_loop: bool) {
-        self.0.push(Statement { label, is_loop, passing: Vec::new() });
+        self.0.push(OpenStatement { label, is_loop, passing: Vec::new() });
     }
 
     /// Closes the innermost statement, and returns the lines that continue the jumps which broke

@@ -3,16 +3,16 @@
 //!
 //! # What a back end is given
 //!
-//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. A kernel's function
-//!   has no parameters, and nothing calls it. Every other function is reachable from a kernel, and
-//!   comes before its callers.
+//! - `module.kernels[i]` is launched by `layouts[i]`, and there are no children. A kernel's
+//!   function has no parameters, and nothing calls it. Every other function is reachable from a
+//!   kernel, and comes before its callers.
 //! - There is no operation of [`Stages::BeforeLowering`], and only kernels' functions hold those
 //!   that are [kernel-only](crate::ir::OpProperties::is_kernel_only). They pass on what callees
 //!   need. `binding` is used exactly if [`TargetSpec::binds_memory`], and then no `argument` is a
 //!   pointer.
 //! - All variables are local. At most one has a dynamic size, aligned to
-//!   [`petrary_target::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`]. Constant
-//!   memory is global memory that does not change during the launch.
+//!   [`petrary_target::layout::DYNAMIC_LOCAL_ALIGN`]; its kernels have [`Layout::dynamic_local`].
+//!   Constant memory is global memory that does not change during the launch.
 //! - There is no generic pointer, no atomic on private memory, no access that is aligned to less
 //!   than its size, and no f64 unless the target has it.
 //! - A back end may represent a local or private pointer as any nonzero integer below 2^56.

@@ -9,11 +9,11 @@ use crate::ir::{Effect, Function, Inst, Op, Region, Space, Value};
 const VECTOR_BYTES: u32 = 16;
 
 /// Bounds the search for overlapping stores.
-const MOST_PENDING_STORES: usize = 64;
+const MAX_PENDING_STORES: usize = 64;
 
 /// What a back end writes for one instruction.
 #[derive(Clone)]
-pub enum Step<'a> {
+pub enum MergedAccess<'a> {
     /// The instruction itself.
     Alone,
     /// Nothing, since the instruction is part of a vector access elsewhere.
@@ -23,7 +23,7 @@ pub enum Step<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Candidate {
+pub struct VectorCandidate {
     /// The index of the instruction in its region.
     pub index: usize,
     pub space: Space,
@@ -33,7 +33,7 @@ pub struct Candidate {
     align: u32,
 }
 
-impl Candidate {
+impl VectorCandidate {
     fn end(&self) -> i64 {
         self.offset + i64::from(self.bytes)
     }
@@ -42,7 +42,7 @@ impl Candidate {
         (self.base, self.bytes, self.end()) == (next.base, next.bytes, next.offset)
     }
 
-    fn is_apart_from(&self, other: &Self) -> bool {
+    fn is_disjoint_from(&self, other: &Self) -> bool {
         self.space != other.space
             || self.base == other.base && (self.end() <= other.offset || other.end() <= self.offset)
     }
@@ -50,36 +50,36 @@ impl Candidate {
 
 /// Returns what to write for each instruction of the region. Only accesses to the given spaces are
 /// merged.
-pub fn steps<'a>(
+pub fn merge_accesses<'a>(
     function: &Function,
     definitions: &Definitions,
     region: &'a Region,
     spaces: &[Space],
-) -> Vec<Step<'a>> {
-    let fits = |first: &Candidate, count: u32| {
+) -> Vec<MergedAccess<'a>> {
+    let fits = |first: &VectorCandidate, count: u32| {
         spaces.contains(&first.space)
             && count <= 4
             && count * first.bytes <= first.align.min(VECTOR_BYTES)
     };
-    steps_where(function, definitions, region, &fits)
+    merge_accesses_where(function, definitions, region, &fits)
 }
 
 /// Says whether this many accesses may be merged, starting with the given one.
-pub type Fits<'a> = &'a dyn Fn(&Candidate, u32) -> bool;
+pub type VectorFits<'a> = &'a dyn Fn(&VectorCandidate, u32) -> bool;
 
-pub fn steps_where<'a>(
+pub fn merge_accesses_where<'a>(
     function: &Function,
     definitions: &Definitions,
     region: &'a Region,
-    fits: Fits<'_>,
-) -> Vec<Step<'a>> {
-    let mut steps = vec![Step::Alone; region.insts.len()];
+    fits: VectorFits<'_>,
+) -> Vec<MergedAccess<'a>> {
+    let mut steps = vec![MergedAccess::Alone; region.insts.len()];
     let mut loads = Vec::new();
-    let mut stores = Vec::<Candidate>::new();
+    let mut stores = Vec::<VectorCandidate>::new();
     for (index, inst) in region.insts.iter().enumerate() {
         let candidate = |value: Value, align| {
             let (base, offset) = definitions.base_and_offset(function, inst.args[0]);
-            Candidate {
+            VectorCandidate {
                 index,
                 space: function.ty(base).space().expect("an access has a pointer"),
                 base,
@@ -88,31 +88,31 @@ pub fn steps_where<'a>(
                 align,
             }
         };
-        let mut settle = |pending: &mut Vec<Candidate>, space: Option<Space>| {
-            let settled =
+        let mut flush = |pending: &mut Vec<VectorCandidate>, space: Option<Space>| {
+            let flushed =
                 pending.extract_if(.., |other| space.is_none_or(|space| space == other.space));
-            merge(settled.collect(), region, fits, &mut steps);
+            merge(flushed.collect(), region, fits, &mut steps);
         };
         match inst.op {
             Op::Load(access) if !access.volatile => {
                 let load = candidate(inst.result(), access.align);
-                settle(&mut stores, Some(load.space));
+                flush(&mut stores, Some(load.space));
                 loads.push(load);
             }
             Op::Store(access) if !access.volatile => {
                 let store = candidate(inst.args[1], access.align);
-                settle(&mut loads, Some(store.space));
-                if stores.len() >= MOST_PENDING_STORES {
-                    settle(&mut stores, None);
-                } else if !stores.iter().all(|other| other.is_apart_from(&store)) {
-                    settle(&mut stores, Some(store.space));
+                flush(&mut loads, Some(store.space));
+                if stores.len() >= MAX_PENDING_STORES {
+                    flush(&mut stores, None);
+                } else if !stores.iter().all(|other| other.is_disjoint_from(&store)) {
+                    flush(&mut stores, Some(store.space));
                 }
                 stores.push(store);
             }
             _ if matches!(inst.op.effect(), Effect::Pure | Effect::Removable) => {}
             _ => {
-                settle(&mut loads, None);
-                settle(&mut stores, None);
+                flush(&mut loads, None);
+                flush(&mut stores, None);
             }
         }
     }
@@ -122,10 +122,10 @@ pub fn steps_where<'a>(
 /// Merges runs among the candidates, which are all loads or all stores, and may be reordered
 /// freely.
 fn merge<'a>(
-    mut candidates: Vec<Candidate>,
+    mut candidates: Vec<VectorCandidate>,
     region: &'a Region,
-    fits: Fits<'_>,
-    steps: &mut [Step<'a>],
+    fits: VectorFits<'_>,
+    steps: &mut [MergedAccess<'a>],
 ) {
     candidates.sort_by_key(|candidate| (candidate.base, candidate.bytes, candidate.offset));
     let mut rest = &candidates[..];
@@ -140,11 +140,14 @@ fn merge<'a>(
         rest = after;
         if run.len() > 1 {
             let indices = run.iter().map(|member| member.index);
-            indices.clone().for_each(|index| steps[index] = Step::Merged);
+            for index in indices.clone() {
+                steps[index] = MergedAccess::Merged;
+            }
             let is_load = matches!(region.insts[first.index].op, Op::Load(_));
             let place =
                 indices.clone().fold(first.index, if is_load { usize::min } else { usize::max });
-            steps[place] = Step::Vector(indices.map(|index| &region.insts[index]).collect());
+            steps[place] =
+                MergedAccess::Vector(indices.map(|index| &region.insts[index]).collect());
         }
     }
 }

@@ -6,7 +6,7 @@ use super::Implementation::Whole;
 use super::TypePattern::{ScalarOf, T};
 use super::work_item::{group_barrier, group_size, linear_index, local_linear_id};
 use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
-use crate::analysis::uniformity::EXCHANGE;
+use crate::analysis::uniformity::GROUP_SCRATCH;
 use crate::ir::Binary::{self, Add, SMax, SMin};
 use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
 
@@ -56,7 +56,7 @@ fn predicate_as_int<'a>(call: &BuiltinCall<'a>) -> Num<'a> {
 /// Returns a pointer to the local array through which work-items exchange values of type `ty`. The
 /// array holds nothing between calls.
 fn scratch(writer: &BuiltinWriter, ty: CScalar) -> Num<'_> {
-    let name = format!("{EXCHANGE}.{}", ty.ty());
+    let name = format!("{GROUP_SCRATCH}.{}", ty.ty());
     let mut module = writer.module();
     let existing = module.variables.iter().position(|variable| variable.name == name);
     let id = match existing {

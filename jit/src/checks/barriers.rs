@@ -3,7 +3,7 @@
 //!
 //! It relies on the CPU device, where work-items that wait at different barriers all continue.
 
-use super::report::{Legend, Site};
+use super::report::{CheckSite, Legend};
 use super::{is_barrier, ranges, when};
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::{
@@ -12,7 +12,7 @@ use crate::ir::{
 };
 
 /// The fence of a barrier that orders the group's local memory.
-pub const MEETING: Fence =
+pub const GROUP_BARRIER: Fence =
     Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
 
 /// Adds a local variable to the module.
@@ -47,7 +47,7 @@ pub fn count_arrivals(module: &mut Module, legend: &mut Legend) {
     let kernels: Vec<_> = module
         .kernels
         .iter()
-        .map(|it| (it.function, uniformity.barriers_apart(it.function)))
+        .map(|it| (it.function, uniformity.divergent_barriers(it.function)))
         .collect();
     for (id, barriers) in kernels {
         let size @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
@@ -61,7 +61,7 @@ pub fn count_arrivals(module: &mut Module, legend: &mut Legend) {
             let pos = barriers.next().flatten()?;
             let counts = counts.map(|counts| b.offset_imm(counts, next));
             next += 4;
-            meet(b, fence, counts, legend.add_site(pos, Site::Barrier));
+            counted_barrier(b, fence, counts, legend.add_site(pos, CheckSite::Barrier));
             Some(Values::new())
         });
     }
@@ -74,12 +74,12 @@ fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     b.effect(Op::Zero { size, align: 4 }, &[counts[1]]);
     let is_first = is_first_of_group(b);
     when(b, is_first, |b| b.effect(Op::Zero { size, align: 4 }, &[counts[0]]));
-    b.effect(Op::Barrier(MEETING), &[]);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     counts
 }
 
 /// Emits a barrier that counts its arrivals, and faults unless the whole group has come.
-fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
+fn counted_barrier(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
     let one = b.constant(Type::I32, 1);
     b.value(
         Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope: MemoryScope::Group },
@@ -102,5 +102,5 @@ fn meet(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u3
         b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items])
     });
     // No work-item may count again before all have read the count.
-    b.effect(Op::Barrier(MEETING), &[]);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
 }

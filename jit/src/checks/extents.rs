@@ -2,8 +2,8 @@
 //!
 //! A pointer gets *companions*: its offset, and also its object and that object's size if it may
 //! point into several. An overrun is therefore found even where it lands in a neighbouring object.
-//! A pointer that has been through memory or an integer is *untracked*, and [`super::object_table`] finds
-//! its object.
+//! A pointer that has been through memory or an integer is *untracked*, and [`super::object_table`]
+//! finds its object.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -11,11 +11,11 @@ use smallvec::smallvec;
 
 use super::CheckLevel;
 use super::guards::{Guard, Guards};
-use super::object_table::Table;
-use super::races::{self, Watcher};
+use super::object_table::ObjectTable;
+use super::races::{self, RaceDetector};
 use super::report::{DANGLING_OFFSET, Home, Legend, NO_OBJECT, NULL_OFFSET, Object};
 use crate::analysis::definitions::{Definition, Definitions};
-use crate::analysis::pointers::{Pointers, Root, Target};
+use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{
     Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, ParamKind,
     Space, Type, Value, Values,
@@ -24,7 +24,7 @@ use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 
 /// A pointer's offset, its object's size and its object's number. All three are i64s.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub struct PointerExtent {
     pub offset: Value,
     pub size: Value,
     pub object: Value,
@@ -32,13 +32,13 @@ pub struct Extent {
 
 /// Every parameter, variable and slot, indexed by its number in reports.
 #[derive(Default)]
-pub struct Objects {
+pub struct CheckedObjects {
     pub roots: IndexSet<Root>,
     pub described: Vec<Object>,
     aligns: Vec<u32>,
 }
 
-impl Objects {
+impl CheckedObjects {
     fn of(module: &Module) -> Self {
         let mut all = Self::default();
         let mut add = |root, name: &str, space, home, align| {
@@ -87,13 +87,13 @@ impl Objects {
 
     /// Returns the extent of a pointer to an object's start. A parameter's size is known only in
     /// its kernel's own function.
-    pub fn start_of(&self, b: &mut Builder, root: Root) -> Extent {
+    pub fn start_of(&self, b: &mut Builder, root: Root) -> PointerExtent {
         let number = self.number(root);
         let size = match self.described[number].home {
             Home::Param(index) => b.value(Op::BufferSize(index), &[], Type::I64),
             Home::Bytes(bytes) => b.constant(Type::I64, bytes),
         };
-        Extent {
+        PointerExtent {
             offset: b.constant(Type::I64, 0),
             size,
             object: b.constant(Type::I64, number as u64),
@@ -101,15 +101,15 @@ impl Objects {
     }
 }
 
-pub fn is_lost(targets: &[Target]) -> bool {
+pub fn is_untracked(targets: &[PointerTarget]) -> bool {
     targets.iter().any(|target| target.0 == Root::Escaped)
 }
 
 /// Returns the number of companions that a pointer with these targets needs.
-fn width(function: FuncId, targets: &[Target]) -> usize {
+fn companion_count(function: FuncId, targets: &[PointerTarget]) -> usize {
     match *targets {
         [] | [(Root::Runtime, _)] => 0,
-        _ if is_lost(targets) => 0,
+        _ if is_untracked(targets) => 0,
         [(Root::Param(kernel, _), _)] if kernel != function => 3,
         [_] => 1,
         _ => 3,
@@ -117,149 +117,156 @@ fn width(function: FuncId, targets: &[Target]) -> usize {
 }
 
 /// The state that all functions share.
-struct Plan {
+struct TrackingContext {
     pointers: Pointers,
-    objects: Objects,
-    table: Option<Table>,
-    watcher: Option<Watcher>,
+    objects: CheckedObjects,
+    table: Option<ObjectTable>,
+    detector: Option<RaceDetector>,
     /// For each function, the number of companions of each parameter and of each result.
     interfaces: Vec<[Vec<usize>; 2]>,
 }
 
 /// Gives each guard its condition. The kernels from `first_child` on are children.
-pub fn test_in(module: &mut Module, guards: &[Guards], first_child: usize, legend: &mut Legend) {
+pub fn add_conditions(
+    module: &mut Module,
+    guards: &[Guards],
+    first_child: usize,
+    legend: &mut Legend,
+) {
     let pointers = Pointers::of(module);
-    let objects = Objects::of(module);
+    let objects = CheckedObjects::of(module);
     let interface = |(id, function): (FuncId, &Function)| {
-        let params = function.params().iter().map(|&param| width(id, pointers.targets(id, param)));
+        let params =
+            function.params().iter().map(|&param| companion_count(id, pointers.targets(id, param)));
         let results = (0..function.results.len())
-            .map(|index| width(id, pointers.result_targets(module, id, index)));
+            .map(|index| companion_count(id, pointers.result_targets(module, id, index)));
         [params.collect(), results.collect()]
     };
     let interfaces = (0..).map(FuncId).zip(&module.functions).map(interface).collect();
-    let table = Table::new(module, &pointers, &objects, guards);
-    let watcher =
-        (module.checks.level == CheckLevel::Races).then(|| Watcher::new(module, &objects, guards));
-    legend.shadow = watcher.as_ref().map(|watcher| watcher.shadow);
-    let plan = Plan { pointers, objects, table, watcher, interfaces };
+    let table = ObjectTable::new(module, &pointers, &objects, guards);
+    let detector = (module.checks.level == CheckLevel::Races)
+        .then(|| RaceDetector::new(module, &objects, guards));
+    legend.shadow = detector.as_ref().map(|detector| detector.shadow);
+    let tracking = TrackingContext { pointers, objects, table, detector, interfaces };
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);
         let definitions = Definitions::of(&module[id]);
-        let mut follower = Follower {
-            plan: &plan,
+        let mut tracker = ExtentTracker {
+            tracking: &tracking,
             id,
             guards,
             definitions,
-            company: FxHashMap::default(),
+            companions: FxHashMap::default(),
             receivers: FxHashMap::default(),
             context: None,
             open: Vec::new(),
         };
-        follower.function(&mut module[id], kernel.map(|index| index >= first_child));
+        tracker.function(&mut module[id], kernel.map(|index| index >= first_child));
     }
-    legend.objects = plan.objects.described;
+    legend.objects = tracking.objects.described;
 }
 
-struct Follower<'a> {
-    plan: &'a Plan,
+struct ExtentTracker<'a> {
+    tracking: &'a TrackingContext,
     id: FuncId,
     guards: &'a Guards,
     definitions: Definitions,
-    company: FxHashMap<Value, Values>,
+    companions: FxHashMap<Value, Values>,
     /// By label, the number of companions of each loop parameter and of each result.
     receivers: FxHashMap<crate::ir::Label, [Vec<usize>; 2]>,
     /// The private memory of the race detector and the object table, which kernels pass down.
     context: Option<Value>,
     /// The extents of the guards whose `fault` has not been visited yet.
-    open: Vec<Extent>,
+    open: Vec<PointerExtent>,
 }
 
 /// The code that must be inserted after an instruction.
-enum Sequel<'a> {
+enum PendingCode<'a> {
     Start { is_child: bool },
     Slot(Value),
     Barrier(crate::ir::Fence),
-    Access(&'a Guard, Extent),
+    Access(&'a Guard, PointerExtent),
 }
 
-impl<'a> Follower<'a> {
+impl<'a> ExtentTracker<'a> {
     /// Rewrites one function. `is_child` is `None` unless it is a kernel's function.
     fn function(&mut self, function: &mut Function, is_child: Option<bool>) {
-        let plan = self.plan;
-        let [params, results] = &self.plan.interfaces[self.id.index()];
+        let tracking = self.tracking;
+        let [params, results] = &self.tracking.interfaces[self.id.index()];
         if is_child.is_none() {
             let mut all = std::mem::take(&mut function.body.params);
-            self.accompany(function, &mut all, params);
-            self.context =
-                (plan.context_bytes() > 0).then(|| function.new_value(Type::Ptr(Space::Private)));
+            self.define_companions(function, &mut all, params);
+            self.context = (tracking.context_bytes() > 0)
+                .then(|| function.new_value(Type::Ptr(Space::Private)));
             function.body.params = all.into_iter().chain(self.context).collect();
             function.results.extend(std::iter::repeat_n(Type::I64, results.iter().sum()));
         }
-        let mut sequel = is_child.map(|is_child| Sequel::Start { is_child });
+        let mut pending = is_child.map(|is_child| PendingCode::Start { is_child });
         Builder::rewrite(function, &mut |b, inst| {
-            if let Some(sequel) = sequel.take() {
-                self.conclude(b, sequel);
+            if let Some(pending) = pending.take() {
+                self.write_pending(b, pending);
             }
-            sequel = self.inst(b, inst);
+            pending = self.inst(b, inst);
             None
         });
     }
 
-    fn conclude(&mut self, b: &mut Builder, sequel: Sequel<'_>) {
-        let Plan { objects, table, watcher, .. } = self.plan;
-        if let (Sequel::Start { .. }, size @ 1..) = (&sequel, self.plan.context_bytes()) {
+    fn write_pending(&mut self, b: &mut Builder, pending: PendingCode<'_>) {
+        let TrackingContext { objects, table, detector, .. } = self.tracking;
+        if let (PendingCode::Start { .. }, size @ 1..) = (&pending, self.tracking.context_bytes()) {
             let context = *self.context.insert(b.slot(size, 8));
             b.effect(Op::Zero { size, align: 8 }, &[context]);
         }
         let Some(context) = self.context else { return };
-        match sequel {
-            Sequel::Start { is_child } => {
+        match pending {
+            PendingCode::Start { is_child } => {
                 if let Some(table) = table {
                     table.enter_kernel(b, context, objects, self.id);
                 }
-                if !is_child && let Some(watcher) = watcher {
-                    watcher.start(b, context);
+                if !is_child && let Some(detector) = detector {
+                    detector.start(b, context);
                 }
             }
-            Sequel::Slot(slot) => {
+            PendingCode::Slot(slot) => {
                 if let Some(table) = table {
                     table.enter(b, context, objects, Root::Slot(self.id, slot), slot);
                 }
             }
-            Sequel::Barrier(fence) => {
-                if watcher.is_some() {
+            PendingCode::Barrier(fence) => {
+                if detector.is_some() {
                     races::pass_barrier(b, context, fence);
                 }
             }
-            Sequel::Access(guard, extent) => {
+            PendingCode::Access(guard, extent) => {
                 let place_of = |b: &mut Builder, pointer| self.place_of(b, pointer);
-                if let Some(watcher) = watcher {
-                    watcher.note(b, context, guard, extent, place_of);
+                if let Some(detector) = detector {
+                    detector.note(b, context, guard, extent, place_of);
                 }
             }
         }
     }
 
-    fn inst(&mut self, b: &mut Builder, inst: &mut Inst) -> Option<Sequel<'a>> {
-        let plan = self.plan;
-        let mut sequel = None;
+    fn inst(&mut self, b: &mut Builder, inst: &mut Inst) -> Option<PendingCode<'a>> {
+        let tracking = self.tracking;
+        let mut pending = None;
         match inst.op {
-            Op::Slot { .. } => return Some(Sequel::Slot(inst.result())),
-            Op::Barrier(fence) => return Some(Sequel::Barrier(fence)),
+            Op::Slot { .. } => return Some(PendingCode::Slot(inst.result())),
+            Op::Barrier(fence) => return Some(PendingCode::Barrier(fence)),
             Op::Offset | Op::Select | Op::Convert(Conversion::Space) => self.derive(b, inst),
             Op::Fault { kind: FaultKind::Check, .. } if inst.args.is_empty() => {
-                let Extent { offset, size, object } = self.open.pop().expect("it is a guard's");
+                let PointerExtent { offset, size, object } =
+                    self.open.pop().expect("it is a guard's");
                 inst.args.extend([object, offset, size]);
             }
             Op::Call(callee) => {
-                let [params, results] = &plan.interfaces[callee.index()];
+                let [params, results] = &tracking.interfaces[callee.index()];
                 self.pass(b, &mut inst.args, params);
                 inst.args.extend(self.context);
-                self.accompany(&mut b.function, &mut inst.results, results);
+                self.define_companions(&mut b.function, &mut inst.results, results);
             }
             Op::Return => {
-                self.hand_back(b, &mut inst.args);
-                if let (Some(table), Some(context)) = (&plan.table, self.context) {
+                self.return_companions(b, &mut inst.args);
+                if let (Some(table), Some(context)) = (&tracking.table, self.context) {
                     table.leave(b, context, self.id);
                 }
             }
@@ -272,67 +279,81 @@ impl<'a> Follower<'a> {
             let (holds, extent) = self.test(b, guard);
             inst.args[0] = holds;
             self.open.push(extent);
-            let is_shared = |target: &Target| matches!(target.1, Space::Global | Space::Local);
-            sequel = self
+            let is_shared =
+                |target: &PointerTarget| matches!(target.1, Space::Global | Space::Local);
+            pending = self
                 .targets(guard.pointer)
                 .iter()
                 .any(is_shared)
-                .then_some(Sequel::Access(guard, extent));
+                .then_some(PendingCode::Access(guard, extent));
         }
-        let widths =
-            |values: &Values| values.iter().map(|&value| self.width(value)).collect::<Vec<_>>();
-        let params = widths(&inst.regions[0].params);
-        let results = widths(&inst.results);
+        let companion_counts = |values: &Values| {
+            values.iter().map(|&value| self.companion_count(value)).collect::<Vec<_>>()
+        };
+        let params = companion_counts(&inst.regions[0].params);
+        let results = companion_counts(&inst.results);
         self.pass(b, &mut inst.args, &params);
-        self.accompany(&mut b.function, &mut inst.regions[0].params, &params);
-        self.accompany(&mut b.function, &mut inst.results, &results);
+        self.define_companions(&mut b.function, &mut inst.regions[0].params, &params);
+        self.define_companions(&mut b.function, &mut inst.results, &results);
         self.receivers.insert(label, [params, results]);
-        sequel
+        pending
     }
 
-    fn targets(&self, value: Value) -> &'a [Target] {
-        self.plan.pointers.targets(self.id, value)
+    fn targets(&self, value: Value) -> &'a [PointerTarget] {
+        self.tracking.pointers.targets(self.id, value)
     }
 
-    fn width(&self, value: Value) -> usize {
-        width(self.id, self.targets(value))
+    fn companion_count(&self, value: Value) -> usize {
+        companion_count(self.id, self.targets(value))
     }
 
     /// Appends new values to a list of definitions, as the companions of those that it has.
-    fn accompany(&mut self, function: &mut Function, values: &mut Values, widths: &[usize]) {
-        for (index, &width) in widths.iter().enumerate().filter(|(_, width)| **width > 0) {
-            let company: Values = (0..width).map(|_| function.new_value(Type::I64)).collect();
-            values.extend_from_slice(&company);
-            self.company.insert(values[index], company);
+    fn define_companions(
+        &mut self,
+        function: &mut Function,
+        values: &mut Values,
+        companion_counts: &[usize],
+    ) {
+        for (index, &companion_count) in
+            companion_counts.iter().enumerate().filter(|(_, companion_count)| **companion_count > 0)
+        {
+            let companions: Values =
+                (0..companion_count).map(|_| function.new_value(Type::I64)).collect();
+            values.extend_from_slice(&companions);
+            self.companions.insert(values[index], companions);
         }
     }
 
     /// Appends the companions of the operands to them.
-    fn pass(&self, b: &mut Builder, args: &mut Values, widths: &[usize]) {
-        for (index, &width) in widths.iter().enumerate() {
-            let company = self.company_of(b, args[index], width);
-            args.extend(company);
+    fn pass(&self, b: &mut Builder, args: &mut Values, companion_counts: &[usize]) {
+        for (index, &companion_count) in companion_counts.iter().enumerate() {
+            let companions = self.companions_of(b, args[index], companion_count);
+            args.extend(companions);
         }
     }
 
-    fn company_of(&self, b: &mut Builder, pointer: Value, width: usize) -> Values {
-        if width == 0 {
+    fn companions_of(&self, b: &mut Builder, pointer: Value, companion_count: usize) -> Values {
+        if companion_count == 0 {
             return Values::new();
         }
-        let Extent { offset, size, object } = self.extent(b, pointer);
-        Values::from_slice(&[offset, size, object][..width])
+        let PointerExtent { offset, size, object } = self.extent(b, pointer);
+        Values::from_slice(&[offset, size, object][..companion_count])
     }
 
-    fn extent(&self, b: &mut Builder, pointer: Value) -> Extent {
-        match (self.company.get(&pointer).map_or(&[][..], |company| company), self.targets(pointer))
-        {
-            (&[offset, size, object], _) => Extent { offset, size, object },
-            (&[offset], &[(root, _)]) => Extent { offset, ..self.plan.objects.start_of(b, root) },
-            (_, &[(root, _)]) => self.plan.objects.start_of(b, root),
+    fn extent(&self, b: &mut Builder, pointer: Value) -> PointerExtent {
+        match (
+            self.companions.get(&pointer).map_or(&[][..], |companions| companions),
+            self.targets(pointer),
+        ) {
+            (&[offset, size, object], _) => PointerExtent { offset, size, object },
+            (&[offset], &[(root, _)]) => {
+                PointerExtent { offset, ..self.tracking.objects.start_of(b, root) }
+            }
+            (_, &[(root, _)]) => self.tracking.objects.start_of(b, root),
             _ => {
                 let [offset, size, object] =
                     [NULL_OFFSET, 0, NO_OBJECT].map(|bits| b.constant(Type::I64, bits));
-                Extent { offset, size, object }
+                PointerExtent { offset, size, object }
             }
         }
     }
@@ -340,69 +361,75 @@ impl<'a> Follower<'a> {
     /// Returns an integer that identifies where a pointer points. `ptr_to_int` would not do,
     /// because it makes the object escape.
     fn place_of(&self, b: &mut Builder, pointer: Value) -> Value {
-        if self.width(pointer) == 0 {
+        if self.companion_count(pointer) == 0 {
             return b.constant(Type::I64, 0);
         }
-        let Extent { offset, object, .. } = self.extent(b, pointer);
+        let PointerExtent { offset, object, .. } = self.extent(b, pointer);
         let high = b.binary_imm(Binary::Shl, object, 40);
         b.binary(Binary::Add, high, offset)
     }
 
     /// Appends the companions of a function's results. Pointers to its own slots are marked as
     /// dangling.
-    fn hand_back(&self, b: &mut Builder, results: &mut Values) {
-        for (index, &width) in
-            self.plan.interfaces[self.id.index()][1].iter().enumerate().filter(|(_, it)| **it > 0)
+    fn return_companions(&self, b: &mut Builder, results: &mut Values) {
+        for (index, &companion_count) in self.tracking.interfaces[self.id.index()][1]
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| **it > 0)
         {
-            let Extent { mut offset, size, object } = self.extent(b, results[index]);
+            let PointerExtent { mut offset, size, object } = self.extent(b, results[index]);
             for &(root, _) in self.targets(results[index]) {
                 if matches!(root, Root::Slot(owner, _) if owner == self.id) {
-                    let is_own =
-                        b.compare_imm(Compare::Eq, object, self.plan.objects.number(root) as u64);
+                    let is_own = b.compare_imm(
+                        Compare::Eq,
+                        object,
+                        self.tracking.objects.number(root) as u64,
+                    );
                     let moved = b.binary_imm(Binary::Add, offset, DANGLING_OFFSET);
                     offset = b.select(is_own, moved, offset);
                 }
             }
-            results.extend_from_slice(&[offset, size, object][..width]);
+            results.extend_from_slice(&[offset, size, object][..companion_count]);
         }
     }
 
     /// Computes the companions of the result of an `offset`, a `select` or a `space_cast`.
     fn derive(&mut self, b: &mut Builder, inst: &Inst) {
         let result = inst.result();
-        let width = self.width(result);
-        if width == 0 {
+        let companion_count = self.companion_count(result);
+        if companion_count == 0 {
             return;
         }
-        let company = if inst.op == Op::Select {
-            let [first, second] = [1, 2].map(|index| self.company_of(b, inst.args[index], width));
+        let companions = if inst.op == Op::Select {
+            let [first, second] =
+                [1, 2].map(|index| self.companions_of(b, inst.args[index], companion_count));
             first
                 .into_iter()
                 .zip(second)
                 .map(|(first, second)| b.select(inst.args[0], first, second))
                 .collect()
         } else {
-            let mut company = self.company_of(b, inst.args[0], width);
+            let mut companions = self.companions_of(b, inst.args[0], companion_count);
             if inst.op == Op::Offset {
-                company[0] = b.binary(Binary::Add, company[0], inst.args[1]);
+                companions[0] = b.binary(Binary::Add, companions[0], inst.args[1]);
             } else if self.targets(inst.args[0]) != self.targets(result) {
                 let cast = b.convert(Conversion::Space, inst.args[0], b.ty(result));
                 let is_null = b.compare_imm(Compare::Eq, cast, 0);
                 let null = b.constant(Type::I64, NULL_OFFSET);
-                company[0] = b.select(is_null, null, company[0]);
+                companions[0] = b.select(is_null, null, companions[0]);
             }
-            company
+            companions
         };
-        self.company.insert(result, company);
+        self.companions.insert(result, companions);
     }
 
     /// Emits the test of whether an access is in range and aligned. Returns it with the pointer's
     /// extent.
-    fn test(&self, b: &mut Builder, guard: &Guard) -> (Value, Extent) {
-        let Plan { objects, table, .. } = self.plan;
+    fn test(&self, b: &mut Builder, guard: &Guard) -> (Value, PointerExtent) {
+        let TrackingContext { objects, table, .. } = self.tracking;
         let targets = self.targets(guard.pointer);
         let extent = match (table, self.context) {
-            (Some(table), Some(context)) if is_lost(targets) => {
+            (Some(table), Some(context)) if is_untracked(targets) => {
                 table.find(b, context, guard.pointer, guard.bytes)
             }
             _ => self.extent(b, guard.pointer),
@@ -414,8 +441,8 @@ impl<'a> Follower<'a> {
             smallvec![narrow.unwrap_or_else(|| b.compare(Compare::ULt, extent.offset, starts))];
         if guard.align > 1 {
             let starts_aligned =
-                |&(root, _): &Target| objects.aligns[objects.number(root)] >= guard.align;
-            let bits = if !is_lost(targets) && targets.iter().all(starts_aligned) {
+                |&(root, _): &PointerTarget| objects.aligns[objects.number(root)] >= guard.align;
+            let bits = if !is_untracked(targets) && targets.iter().all(starts_aligned) {
                 extent.offset
             } else {
                 b.convert(Conversion::PtrToInt, guard.pointer, Type::I64)
@@ -453,8 +480,8 @@ impl<'a> Follower<'a> {
             return None;
         };
         let member = u64::try_from(member).ok().filter(|member| member >> shift == 0)?;
-        let is_simple = self.width(start) == 1
-            && !self.company.contains_key(&start)
+        let is_simple = self.companion_count(start) == 1
+            && !self.companions.contains_key(&start)
             && b.ty(index) == Type::I32;
         let most = match extension {
             Conversion::SignExtend if is_simple => 1 << 31,
@@ -474,9 +501,9 @@ impl<'a> Follower<'a> {
     }
 }
 
-impl Plan {
+impl TrackingContext {
     fn context_bytes(&self) -> u64 {
-        match (&self.table, &self.watcher) {
+        match (&self.table, &self.detector) {
             (Some(table), _) => table.end(),
             (None, Some(_)) => races::CONTEXT_BYTES,
             (None, None) => 0,

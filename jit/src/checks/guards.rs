@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::report::{Legend, Site, Verb};
+use super::report::{AccessVerb, CheckSite, Legend};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
@@ -18,24 +18,24 @@ pub type Guards = FxHashMap<Label, Guard>;
 pub struct Guard {
     pub site: u32,
     pub pointer: Value,
-    pub verb: Verb,
+    pub verb: AccessVerb,
     pub bytes: u64,
     pub align: u32,
-    pub parts: Vec<Part>,
+    pub parts: Vec<GuardPart>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct GuardPart {
     /// The offset from the guard's pointer.
     pub offset: u64,
     pub bytes: u64,
-    pub kind: Kind,
-    pub stored: Stored,
+    pub kind: AccessMode,
+    pub stored: StoredValue,
 }
 
 /// The stored value, by which the race detector tells stores apart.
 #[derive(Clone, Copy)]
-pub enum Stored {
+pub enum StoredValue {
     Unknown,
     Zeros,
     /// The value itself, or the source of a copy.
@@ -43,7 +43,7 @@ pub enum Stored {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum AccessMode {
     Plain,
     Volatile,
     Atomic,
@@ -56,7 +56,7 @@ pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
         let definitions = Definitions::of(function);
         let pos = function.pos;
         let mut body = std::mem::take(&mut function.body);
-        let mut wrapper = Wrapper {
+        let mut inserter = GuardInserter {
             id,
             function,
             pointers: &pointers,
@@ -65,14 +65,14 @@ pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
             guards: Guards::default(),
             pos,
         };
-        wrapper.region(&mut body);
-        wrapper.function.body = body;
-        wrapper.guards
+        inserter.region(&mut body);
+        inserter.function.body = body;
+        inserter.guards
     };
     (0..).map(FuncId).zip(&mut module.functions).map(wrap).collect()
 }
 
-struct Wrapper<'a> {
+struct GuardInserter<'a> {
     id: FuncId,
     function: &'a mut Function,
     pointers: &'a Pointers,
@@ -83,14 +83,16 @@ struct Wrapper<'a> {
     pos: Pos,
 }
 
-impl Wrapper<'_> {
+impl GuardInserter<'_> {
     fn region(&mut self, region: &mut Region) {
         let mut rest = std::mem::take(&mut region.insts).into_iter().peekable();
         while let Some(mut inst) = rest.next() {
             if inst.pos.line != 0 {
                 self.pos = inst.pos;
             }
-            inst.regions.iter_mut().for_each(|inner| self.region(inner));
+            for inner in &mut inst.regions {
+                self.region(inner);
+            }
             let mut guards = self.guards_of(&inst);
             let mut run = vec![inst];
             while let [guard] = &mut guards[..]
@@ -116,42 +118,56 @@ impl Wrapper<'_> {
     /// Returns a guard for each access that an instruction makes.
     fn guards_of(&self, inst: &Inst) -> Vec<Guard> {
         let guard = |operand: usize, verb, bytes, align, kind, stored| {
-            let parts = vec![Part { offset: 0, bytes, kind, stored }];
+            let parts = vec![GuardPart { offset: 0, bytes, kind, stored }];
             Guard { site: 0, pointer: inst.args[operand], verb, bytes, align, parts }
         };
         let scalar = || self.function.accessed_type(inst).bytes();
         let mut guards = match inst.op {
             Op::Load(access) | Op::Store(access) => {
                 let stored = inst.args.get(1).copied();
-                let kind = if access.volatile { Kind::Volatile } else { Kind::Plain };
+                let kind = if access.volatile { AccessMode::Volatile } else { AccessMode::Plain };
                 let (verb, stored) = stored
-                    .map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
+                    .map_or((AccessVerb::Read, StoredValue::Unknown), |it| {
+                        (AccessVerb::Write, StoredValue::Value(it))
+                    });
                 vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
             }
             Op::Atomic { op, .. } => {
                 let verb = match op {
-                    AtomicOp::Load => Verb::Read,
-                    AtomicOp::Store => Verb::Write,
-                    _ => Verb::Update,
+                    AtomicOp::Load => AccessVerb::Read,
+                    AtomicOp::Store => AccessVerb::Write,
+                    _ => AccessVerb::Update,
                 };
-                vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, Stored::Unknown)]
+                vec![guard(
+                    0,
+                    verb,
+                    scalar().into(),
+                    scalar(),
+                    AccessMode::Atomic,
+                    StoredValue::Unknown,
+                )]
             }
             Op::Copy { size, align } | Op::Zero { size, align } => {
                 let stored =
                     match inst.args.get(1).map(|&source| (source, self.function.ty(source))) {
-                        None => Stored::Zeros,
+                        None => StoredValue::Zeros,
                         Some((source, Type::Ptr(Space::Global | Space::Constant))) => {
-                            Stored::Value(source)
+                            StoredValue::Value(source)
                         }
-                        Some(_) => Stored::Unknown,
+                        Some(_) => StoredValue::Unknown,
                     };
-                let verbs = [Verb::Write, Verb::Read].into_iter().take(inst.args.len()).enumerate();
+                let verbs = [AccessVerb::Write, AccessVerb::Read]
+                    .into_iter()
+                    .take(inst.args.len())
+                    .enumerate();
                 verbs
-                    .map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, stored))
+                    .map(|(operand, verb)| {
+                        guard(operand, verb, size, align, AccessMode::Plain, stored)
+                    })
                     .collect()
             }
             Op::Queue(Request::Profile) => {
-                vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)]
+                vec![guard(1, AccessVerb::Write, 16, 8, AccessMode::Atomic, StoredValue::Unknown)]
             }
             arithmetic_ops!()
             | control_flow_ops!()
@@ -194,7 +210,7 @@ impl Wrapper<'_> {
         let fits = follows && own.align <= guard.align && offset % u64::from(own.align) == 0;
         if fits {
             guard.bytes = offset + own.bytes;
-            guard.parts.push(Part { offset, ..own.parts[0] });
+            guard.parts.push(GuardPart { offset, ..own.parts[0] });
         }
         fits
     }
@@ -215,7 +231,7 @@ impl Wrapper<'_> {
         }
         let site = self.legend.add_site(
             pos,
-            Site::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
+            CheckSite::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
         );
         self.guards.insert(label, Guard { site, ..guard });
         run.push(Inst::new(Op::Break(label), &given, &[], pos));

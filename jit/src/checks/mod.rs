@@ -15,7 +15,7 @@ mod time_limit;
 pub use petrary_target::fault::{CheckLevel, Checks}; // TRANSITION: remove `pub`
 use petrary_target::target::TargetSpec;
 pub use report::{Home, Legend, Object, Report};
-pub(crate) use time_limit::watch_the_clock;
+pub(crate) use time_limit::add_time_limit;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
@@ -52,7 +52,7 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
     }
     let guards = guards::wrap_accesses(module, &mut legend);
     let barrier_polls = fault_exits::end_loops(module, target);
-    extents::test_in(module, &guards, first_child, &mut legend);
+    extents::add_conditions(module, &guards, first_child, &mut legend);
     barrier_polls.write(module, target);
     drop_unreachable(module);
     if target.runs_groups_on_threads() {

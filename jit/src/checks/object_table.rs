@@ -5,7 +5,7 @@
 
 use indexmap::IndexSet;
 
-use super::extents::{Extent, Objects, is_lost};
+use super::extents::{CheckedObjects, PointerExtent, is_untracked};
 use super::guards::Guards;
 use super::report::{Home, NO_OBJECT, NULL_OFFSET};
 use super::{races, when};
@@ -17,7 +17,7 @@ const ROW_BYTES: u64 = 32;
 /// An access that misses an object by fewer bytes than this is reported as that object's.
 const NEAR: u64 = 256;
 
-pub struct Table {
+pub struct ObjectTable {
     rows: IndexSet<Root>,
     /// Each kernel's function, with the local variables that it uses.
     locals: Vec<(FuncId, IndexSet<Root>)>,
@@ -29,26 +29,26 @@ fn code(space: Space) -> u64 {
     (if space == Space::Constant { Space::Global } else { space }) as u64
 }
 
-impl Table {
+impl ObjectTable {
     /// Returns the table, or `None` if no access needs one.
     pub fn new(
         module: &mut Module,
         pointers: &Pointers,
-        objects: &Objects,
+        objects: &CheckedObjects,
         guards: &[Guards],
     ) -> Option<Self> {
         let all = (0..)
             .map(FuncId)
             .zip(guards)
             .flat_map(|(id, own)| own.values().map(move |it| (id, it.pointer)));
-        let lost: Vec<_> =
-            all.filter(|&(id, pointer)| is_lost(pointers.targets(id, pointer))).collect();
-        if lost.is_empty() {
+        let untracked: Vec<_> =
+            all.filter(|&(id, pointer)| is_untracked(pointers.targets(id, pointer))).collect();
+        if untracked.is_empty() {
             return None;
         }
         let mut rows: IndexSet<_> =
-            lost.iter().flat_map(|&(id, pointer)| pointers.objects(id, pointer)).collect();
-        let mut spaces = lost
+            untracked.iter().flat_map(|&(id, pointer)| pointers.objects(id, pointer)).collect();
+        let mut spaces = untracked
             .iter()
             .flat_map(|&(id, pointer)| pointers.targets(id, pointer))
             .map(|target| target.1);
@@ -75,7 +75,7 @@ impl Table {
             (kernel.function, locals)
         };
         let locals = module.kernels.iter().map(locals_of).collect();
-        Some(Self { find: module.add_function(finder(rows.len())), rows, locals })
+        Some(Self { find: module.add_function(build_find_function(rows.len())), rows, locals })
     }
 
     /// Returns the table's end within the work-item's context.
@@ -88,7 +88,7 @@ impl Table {
         &self,
         b: &mut Builder,
         context: Value,
-        objects: &Objects,
+        objects: &CheckedObjects,
         function: FuncId,
     ) {
         let is_used = |root| {
@@ -112,12 +112,12 @@ impl Table {
         &self,
         b: &mut Builder,
         context: Value,
-        objects: &Objects,
+        objects: &CheckedObjects,
         root: Root,
         pointer: Value,
     ) {
         let Some(row) = self.rows.get_index_of(&root) else { return };
-        let Extent { size, object, .. } = objects.start_of(b, root);
+        let PointerExtent { size, object, .. } = objects.start_of(b, root);
         let (address, space) = address_and_space(b, pointer);
         for (offset, value) in (row_offset(row)..).step_by(8).zip([address, size, space, object]) {
             let field = b.offset_imm(context, offset as i64);
@@ -139,11 +139,17 @@ impl Table {
         }
     }
 
-    pub fn find(&self, b: &mut Builder, context: Value, pointer: Value, bytes: u64) -> Extent {
+    pub fn find(
+        &self,
+        b: &mut Builder,
+        context: Value,
+        pointer: Value,
+        bytes: u64,
+    ) -> PointerExtent {
         let (address, space) = address_and_space(b, pointer);
         let bytes = b.constant(Type::I64, bytes);
         let found = b.call(self.find, &[context, address, space, bytes], &[Type::I64; 3]);
-        Extent { offset: found[0], size: found[1], object: found[2] }
+        PointerExtent { offset: found[0], size: found[1], object: found[2] }
     }
 }
 
@@ -169,7 +175,7 @@ fn address_and_space(b: &mut Builder, pointer: Value) -> (Value, Value) {
 
 /// Builds the function `(context, address, space, bytes) -> extent`. It gives the object that holds
 /// the bytes, or else the nearest one.
-fn finder(rows: usize) -> crate::ir::Function {
+fn build_find_function(rows: usize) -> crate::ir::Function {
     let mut b = Builder::new(
         "checks.find",
         &[Type::Ptr(Space::Private), Type::I64, Type::I64, Type::I64],

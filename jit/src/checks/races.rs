@@ -8,15 +8,15 @@
 //! had passed, and the work-item's number. Two accesses are ordered if one work-item makes both, or
 //! if one group makes both with a barrier in between.
 //!
-//! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`]. The cells
-//! for local memory are in local memory.
+//! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`].
+//! The cells for local memory are in local memory.
 
 use serde::{Deserialize, Serialize};
 
-use super::barriers::{MEETING, add_local};
-use super::extents::{Extent, Objects};
-use super::guards::{Guard, Guards, Kind, Stored};
-use super::report::{Home, Verb};
+use super::barriers::{GROUP_BARRIER, add_local};
+use super::extents::{CheckedObjects, PointerExtent};
+use super::guards::{AccessMode, Guard, Guards, StoredValue};
+use super::report::{AccessVerb, Home};
 use super::{ranges, when, work_item};
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module,
@@ -28,7 +28,7 @@ use crate::ir::{
 /// of its first byte, plus [`LOCAL`] if it is local, or else [`UNWATCHED`]. Positions are in bytes,
 /// and objects that overlap in memory overlap in their positions too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shadow {
+pub struct ShadowLayout {
     granule: u64,
     header_bytes: u64,
     /// The upper limit for the positions in local memory.
@@ -53,7 +53,7 @@ const STAMP: u64 = ATOMIC - 1;
 /// The words at the start of a work-item's context. They stay zero in a child, which is not checked
 /// for races.
 #[derive(Clone, Copy)]
-enum Word {
+enum ContextWord {
     GroupItems,
     FirstOfGroup,
     Item,
@@ -65,7 +65,7 @@ enum Word {
 
 pub(super) const CONTEXT_BYTES: u64 = 48;
 
-impl Shadow {
+impl ShadowLayout {
     /// Returns the size of the shadow memory, if the positions in global memory end at `end`.
     pub fn bytes(self, end: u64) -> u64 {
         self.header_bytes.saturating_add(self.cell_bytes(end))
@@ -76,8 +76,8 @@ impl Shadow {
     }
 }
 
-pub(super) struct Watcher {
-    pub shadow: Shadow,
+pub(super) struct RaceDetector {
+    pub shadow: ShadowLayout,
     /// The local variable that holds the cells for local memory. Its first cell only records
     /// whether the group has synchronised through an atomic.
     local: VarId,
@@ -88,8 +88,8 @@ pub(super) struct Watcher {
     note: FuncId,
 }
 
-impl Watcher {
-    pub fn new(module: &mut Module, objects: &Objects, guards: &[Guards]) -> Self {
+impl RaceDetector {
+    pub fn new(module: &mut Module, objects: &CheckedObjects, guards: &[Guards]) -> Self {
         let mut granule = 4;
         for (function, guard) in module
             .functions
@@ -117,8 +117,11 @@ impl Watcher {
         });
         let dynamic = DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, Home::Param(_))));
         let header_bytes = (8 + 8 * objects.described.len() as u64).next_multiple_of(64);
-        let shadow =
-            Shadow { granule, header_bytes, local_room: fixed.fold(dynamic, u64::saturating_add) };
+        let shadow = ShadowLayout {
+            granule,
+            header_bytes,
+            local_room: fixed.fold(dynamic, u64::saturating_add),
+        };
         let local = add_local(
             module,
             "checks.cells",
@@ -130,7 +133,12 @@ impl Watcher {
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
-        Self { shadow, local, synchronises, note: module.add_function(noter(shadow, local)) }
+        Self {
+            shadow,
+            local,
+            synchronises,
+            note: module.add_function(build_record_function(shadow, local)),
+        }
     }
 
     /// Emits a kernel's prologue, which numbers the work-item and clears the local cells.
@@ -156,7 +164,7 @@ impl Watcher {
         each_cell(b, cells, [first, end, step], |b, cell, _| {
             b.effect(Op::Zero { size: CELL_BYTES, align: 8 }, &[cell])
         });
-        b.effect(Op::Barrier(MEETING), &[]);
+        b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     }
 
     /// Emits the calls that record an access. `place_of` gives an integer that identifies a
@@ -166,30 +174,34 @@ impl Watcher {
         b: &mut Builder,
         context: Value,
         guard: &Guard,
-        extent: Extent,
+        extent: PointerExtent,
         place_of: impl Fn(&mut Builder, Value) -> Value,
     ) {
         for part in &guard.parts {
             // In OpenCL C 1.2, a loop of `atomic_cmpxchg` begins with a volatile read.
-            let is_atomic = part.kind == Kind::Atomic
-                || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
+            let is_atomic = part.kind == AccessMode::Atomic
+                || part.kind == AccessMode::Volatile
+                    && (self.synchronises || guard.verb == AccessVerb::Read);
             let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT
                 | (ATOMIC * u64::from(is_atomic));
             let stored = match part.stored {
-                Stored::Unknown => word(b, context, Word::Item),
-                Stored::Zeros => b.constant(Type::I64, 0),
-                Stored::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
-                Stored::Value(value) => value,
+                StoredValue::Unknown => word(b, context, ContextWord::Item),
+                StoredValue::Zeros => b.constant(Type::I64, 0),
+                StoredValue::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
+                StoredValue::Value(value) => value,
             };
-            let hash =
-                if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
+            let hash = if guard.verb == AccessVerb::Read {
+                b.constant(Type::I64, 0)
+            } else {
+                hash(b, stored)
+            };
             let mark = b.binary_imm(Binary::Or, hash, fixed);
             let offset = b.binary_imm(Binary::Add, extent.offset, part.offset);
             let [bytes, site] =
                 [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
-            let writes = b.bool(guard.verb != Verb::Read);
+            let writes = b.bool(guard.verb != AccessVerb::Read);
             b.call(self.note, &[context, extent.object, offset, bytes, site, mark, writes], &[]);
-            if self.synchronises && is_atomic && guard.verb != Verb::Write {
+            if self.synchronises && is_atomic && guard.verb != AccessVerb::Write {
                 let flag = local_cells(b, self.local);
                 let one = b.constant(Type::I64, 1);
                 b.store(flag, one);
@@ -200,7 +212,9 @@ impl Watcher {
 
 /// Advances the work-item's epochs for the spaces that a barrier orders.
 pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
-    for (epoch, is_fenced) in [(Word::LocalEpoch, fence.local), (Word::GlobalEpoch, fence.global)] {
+    for (epoch, is_fenced) in
+        [(ContextWord::LocalEpoch, fence.local), (ContextWord::GlobalEpoch, fence.global)]
+    {
         let place = b.offset_imm(context, 8 * epoch as i64);
         let before = word(b, context, epoch);
         let after = b.binary_imm(Binary::Add, before, is_fenced.into());
@@ -208,7 +222,7 @@ pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
     }
 }
 
-fn word(b: &mut Builder, context: Value, word: Word) -> Value {
+fn word(b: &mut Builder, context: Value, word: ContextWord) -> Value {
     let place = b.offset_imm(context, 8 * word as i64);
     b.load(place, Type::I64)
 }
@@ -259,7 +273,7 @@ fn each_cell(
 
 /// Builds the function that records one access: `(context, object, offset, bytes, site, mark
 /// without its stamp, whether it writes)`.
-fn noter(shadow: Shadow, local: VarId) -> Function {
+fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
     use Type::I64;
     let mut builder = Builder::new(
         "checks.note",
@@ -269,9 +283,13 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     let b = &mut builder;
     let [context, object, offset, bytes, site, mark, writes] =
         [0, 1, 2, 3, 4, 5, 6].map(|index| b.param(index));
-    let [group_items, first_of_group, item, item_bits] =
-        [Word::GroupItems, Word::FirstOfGroup, Word::Item, Word::ItemBits]
-            .map(|it| word(b, context, it));
+    let [group_items, first_of_group, item, item_bits] = [
+        ContextWord::GroupItems,
+        ContextWord::FirstOfGroup,
+        ContextWord::Item,
+        ContextWord::ItemBits,
+    ]
+    .map(|it| word(b, context, it));
     let return_if = |b: &mut Builder, op, value, bits| {
         let holds = b.compare_imm(op, value, bits);
         when(b, holds, |b| b.ret(&[]));
@@ -293,8 +311,10 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     let end = b.binary(Binary::Add, first, bytes);
     let [first, end] = [first, end].map(|at| b.binary_imm(Binary::UDiv, at, shadow.granule));
     let is_global = b.compare(Compare::Eq, start, position);
-    let spaces =
-        [(header, shadow.header_bytes, Word::GlobalEpoch), (local, CELL_BYTES, Word::LocalEpoch)];
+    let spaces = [
+        (header, shadow.header_bytes, ContextWord::GlobalEpoch),
+        (local, CELL_BYTES, ContextWord::LocalEpoch),
+    ];
     b.begin_if(is_global);
     for (index, (memory, skipped, epoch)) in spaces.into_iter().enumerate() {
         if index > 0 {

@@ -15,22 +15,22 @@ pub const NO_OBJECT: u64 = u64::MAX;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Legend {
     pub checks: Checks,
-    sites: Vec<(Pos, Site)>,
+    sites: Vec<(Pos, CheckSite)>,
     pub objects: Vec<Object>,
     /// The layout of the shadow memory, if the kernel checks for races.
-    pub shadow: Option<super::races::Shadow>,
+    pub shadow: Option<super::races::ShadowLayout>,
 }
 
 /// The kind of check at one position in the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Site {
-    Access { verb: Verb, bytes: u64, align: u32 },
+pub enum CheckSite {
+    Access { verb: AccessVerb, bytes: u64, align: u32 },
     Barrier,
     Clock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verb {
+pub enum AccessVerb {
     Read,
     Write,
     Update,
@@ -62,7 +62,7 @@ impl Legend {
         Self { checks, ..Self::default() }
     }
 
-    pub(super) fn add_site(&mut self, pos: Pos, site: Site) -> u32 {
+    pub(super) fn add_site(&mut self, pos: Pos, site: CheckSite) -> u32 {
         self.sites.push((pos, site));
         self.sites.len() as u32 - 1
     }
@@ -81,21 +81,21 @@ impl Legend {
         let &(pos, site) = self.sites.get(site as usize)?;
         let item = format!("work-item {:?} of kernel `{kernel}`", [x, y, z]);
         let message = match (site, self.objects.get(object as usize)) {
-            (Site::Barrier, _) => {
+            (CheckSite::Barrier, _) => {
                 format!(
                     "{item} waits at a barrier that only {offset} of the {detail} work-items of \
                      its group reach"
                 )
             }
-            (Site::Clock, _) => {
+            (CheckSite::Clock, _) => {
                 let seconds = f64::from(self.checks.time_limit_ms?) / 1000.0;
                 format!("kernel `{kernel}` ran past its time limit of {seconds} s, and was stopped")
             }
-            (Site::Access { verb, .. }, Some(object)) if kind == FaultKind::Race => {
+            (CheckSite::Access { verb, .. }, Some(object)) if kind == FaultKind::Race => {
                 let is_known = detail < super::races::UNKNOWN_SITE;
                 let known = if is_known { self.sites.get(detail as usize) } else { None };
-                let deed = match known {
-                    Some(&(pos, Site::Access { verb, .. }))
+                let action = match known {
+                    Some(&(pos, CheckSite::Access { verb, .. }))
                         if let Some(file) = files.get(pos.file as usize) =>
                     {
                         format!("{verb} it at {file}:{}:{}", pos.line, pos.column)
@@ -104,38 +104,38 @@ impl Legend {
                 };
                 let other = [other_x, other_y, other_z];
                 format!(
-                    "data race on byte {offset} of {object}: work-item {other:?} {deed}, and \
+                    "data race on byte {offset} of {object}: work-item {other:?} {action}, and \
                      {item} {verb} it"
                 )
             }
-            (Site::Access { verb, bytes, align }, object) => {
-                let deed = format!("{item} {verb} {}", count(bytes));
+            (CheckSite::Access { verb, bytes, align }, object) => {
+                let action = format!("{item} {verb} {}", count(bytes));
                 let from = |mark| {
                     Some(offset.wrapping_sub(mark) as i64).filter(|it| it.unsigned_abs() < 1 << 48)
                 };
                 match object {
                     _ if let Some(offset) = from(NULL_OFFSET) => {
-                        format!("null pointer: {deed} at offset {offset} from it")
+                        format!("null pointer: {action} at offset {offset} from it")
                     }
                     Some(object) if let Some(offset) = from(DANGLING_OFFSET) => {
                         format!(
-                            "dangling pointer: {deed} at offset {offset} of {object}, whose \
+                            "dangling pointer: {action} at offset {offset} of {object}, whose \
                              function has returned"
                         )
                     }
                     None => format!(
-                        "out of range: {deed} through a pointer into none of its buffers and \
+                        "out of range: {action} through a pointer into none of its buffers and \
                          variables"
                     ),
                     Some(object) if offset.checked_add(bytes).is_some_and(|end| end <= detail) => {
                         format!(
-                            "misaligned: {deed} at offset {offset} of {object}, and needs an \
+                            "misaligned: {action} at offset {offset} of {object}, and needs an \
                              alignment of {align}"
                         )
                     }
                     Some(object) => {
                         format!(
-                            "out of range: {deed} at offset {} of {object}, which has {}",
+                            "out of range: {action} at offset {} of {object}, which has {}",
                             offset as i64,
                             count(detail)
                         )
@@ -151,7 +151,7 @@ fn count(bytes: u64) -> String {
     format!("{bytes} byte{}", if bytes == 1 { "" } else { "s" })
 }
 
-impl std::fmt::Display for Verb {
+impl std::fmt::Display for AccessVerb {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(["reads", "writes", "updates"][*self as usize])
     }

@@ -1,6 +1,6 @@
 //! The time limit: ends all loops once a launch's time is up.
 
-use super::report::{Legend, Site};
+use super::report::{CheckSite, Legend};
 use super::{fault_record, return_zeros, when, zeros};
 use crate::analysis::calls::reaches;
 use crate::ir::{Access, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
@@ -9,7 +9,7 @@ use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 /// Makes a work-item return at the next iteration of a loop once the time is up. It also returns
 /// wherever it might use the unfinished work of one that has returned: after a call, and after a
 /// barrier.
-pub fn watch_the_clock(module: &mut Module, legend: &mut Legend) {
+pub fn add_time_limit(module: &mut Module, legend: &mut Legend) {
     let may_stop = reaches(module, |inst| matches!(inst.op, Op::Loop(_)));
     for (index, function) in module.functions.iter_mut().enumerate() {
         let is_kernel = module.kernels.iter().any(|kernel| kernel.function.index() == index);
@@ -17,7 +17,7 @@ pub fn watch_the_clock(module: &mut Module, legend: &mut Legend) {
         let mut due = is_kernel.then_some(function.pos);
         Builder::rewrite(function, &mut |b, inst| {
             if let Some(pos) = due.take() {
-                look_at_clock(b, legend.add_site(pos, Site::Clock), is_start);
+                poll_clock(b, legend.add_site(pos, CheckSite::Clock), is_start);
                 is_start = false;
             }
             let is_due = matches!(inst.op, Op::Loop(_) | Op::Barrier(_))
@@ -29,7 +29,7 @@ pub fn watch_the_clock(module: &mut Module, legend: &mut Legend) {
 }
 
 /// Emits the test of the clock. At a kernel's start, it also starts the clock.
-fn look_at_clock(b: &mut Builder, site: u32, is_start: bool) {
+fn poll_clock(b: &mut Builder, site: u32, is_start: bool) {
     let record = fault_record(b);
     let clock = b.offset_imm(record, CLOCK_OFFSET as i64);
     // Unlike an atomic, a load gives all lanes the same value, so no loop comes to need masks.

@@ -11,14 +11,14 @@ const GROUP_ITEMS: u64 = 1024;
 
 #[derive(Default)]
 pub struct ChildQueue {
-    order: ChildScheduler<Child>,
+    order: ChildScheduler<PendingChild>,
     /// The number of events created so far.
     events: u64,
     /// The scope of the running child.
     scope: u64,
 }
 
-struct Child {
+struct PendingChild {
     index: usize,
     operands: Vec<u64>,
     scope: u64,
@@ -48,7 +48,7 @@ impl Machine<'_> {
         if (count == 0) != (list == 0) || waits.contains(&0) {
             return Ok(u64::from(status::INVALID_WAIT_LIST as u32));
         }
-        let make = |scope| Child { index: child as usize, operands: operands.into(), scope };
+        let make = |scope| PendingChild { index: child as usize, operands: operands.into(), scope };
         self.queue.order.add(operands[operand::EVENT], self.queue.scope, &waits, make);
         Ok(0)
     }
@@ -82,7 +82,10 @@ impl Machine<'_> {
         self.queue.order.outcome().map_err(|stuck| Diagnostic::error(stuck.to_string()))
     }
 
-    fn run_child(&mut self, Child { index, operands, scope }: &Child) -> Result<(), Diagnostic> {
+    fn run_child(
+        &mut self,
+        PendingChild { index, operands, scope }: &PendingChild,
+    ) -> Result<(), Diagnostic> {
         let kernel = &self.module.children[*index];
         let three = |first: usize| [0, 1, 2].map(|d| operands[first + d]);
         let offset = three(operand::OFFSET);

@@ -13,27 +13,27 @@ use crate::print;
 
 type Bits = SmallVec<[u64; 8]>;
 
-pub enum Stop {
+pub enum StopReason {
     Barrier(Pos),
     Finished,
 }
 
-pub struct Item<'a> {
+pub struct WorkItem<'a> {
     group: [u64; 3],
     local_id: [u64; 3],
-    calls: Vec<Call<'a>>,
+    calls: Vec<CallFrame<'a>>,
     /// The open regions of all calls, innermost last.
-    places: Vec<Place<'a>>,
+    cursors: Vec<RegionCursor<'a>>,
     /// The addresses of the live slots.
     slots: Vec<u64>,
 }
 
-struct Call<'a> {
+struct CallFrame<'a> {
     function: &'a Function,
     values: Vec<u64>,
 }
 
-struct Place<'a> {
+struct RegionCursor<'a> {
     /// The construct or call that entered the region, or `None` for the kernel's body.
     owner: Option<&'a Inst>,
     region: &'a Region,
@@ -43,27 +43,27 @@ struct Place<'a> {
     first_slot: usize,
 }
 
-impl<'a> Item<'a> {
+impl<'a> WorkItem<'a> {
     pub fn new(kernel: &'a Function, params: &[u64], group: [u64; 3], local_id: [u64; 3]) -> Self {
         let mut item =
-            Self { group, local_id, calls: Vec::new(), places: Vec::new(), slots: Vec::new() };
+            Self { group, local_id, calls: Vec::new(), cursors: Vec::new(), slots: Vec::new() };
         item.call(None, kernel, params);
         item
     }
 
     /// Returns whether both work-items wait at the same instruction, through the same calls.
-    pub fn stands_with(&self, other: &Self) -> bool {
-        let position = |place: &Place<'_>| (std::ptr::from_ref(place.region), place.next);
-        self.places.iter().map(position).eq(other.places.iter().map(position))
+    pub fn is_at_same_barrier(&self, other: &Self) -> bool {
+        let position = |cursor: &RegionCursor<'_>| (std::ptr::from_ref(cursor.region), cursor.next);
+        self.cursors.iter().map(position).eq(other.cursors.iter().map(position))
     }
 
     /// Runs the work-item to its next barrier or to its end.
-    pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<Stop, Diagnostic> {
-        while let Some(place) = self.places.last_mut() {
-            let inst = &place.region.insts[place.next];
-            place.next += 1;
+    pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<StopReason, Diagnostic> {
+        while let Some(cursor) = self.cursors.last_mut() {
+            let inst = &cursor.region.insts[cursor.next];
+            cursor.next += 1;
             if let Op::Barrier(_) = inst.op {
-                return Ok(Stop::Barrier(inst.pos));
+                return Ok(StopReason::Barrier(inst.pos));
             }
             self.step(machine, inst).map_err(|message| {
                 let message = format!(
@@ -73,7 +73,7 @@ impl<'a> Item<'a> {
                 Diagnostic::error(message).at(machine.module.location(inst.pos))
             })?;
         }
-        Ok(Stop::Finished)
+        Ok(StopReason::Finished)
     }
 
     fn step(&mut self, machine: &mut Machine<'a>, inst: &'a Inst) -> Result<(), String> {
@@ -169,7 +169,7 @@ impl<'a> Item<'a> {
             }
             Op::Fence(_) => 0,
             Op::Range(range, dimension) => {
-                machine.launch.answer(range, dimension.into(), self.group, self.local_id)
+                machine.launch.query(range, dimension.into(), self.group, self.local_id)
             }
             Op::BufferSize(param) => {
                 let pointer =
@@ -215,12 +215,12 @@ impl<'a> Item<'a> {
     }
 
     fn call(&mut self, owner: Option<&'a Inst>, function: &'a Function, args: &[u64]) {
-        self.calls.push(Call { function, values: vec![0; function.value_count()] });
+        self.calls.push(CallFrame { function, values: vec![0; function.value_count()] });
         self.enter(owner, &function.body, args);
     }
 
     fn enter(&mut self, owner: Option<&'a Inst>, region: &'a Region, args: &[u64]) {
-        self.places.push(Place { owner, region, next: 0, first_slot: self.slots.len() });
+        self.cursors.push(RegionCursor { owner, region, next: 0, first_slot: self.slots.len() });
         self.assign(&region.params, args);
     }
 
@@ -232,17 +232,21 @@ impl<'a> Item<'a> {
     /// `None`. Returns that region's owner.
     fn leave(&mut self, machine: &mut Machine<'a>, label: Option<Label>) -> Option<&'a Inst> {
         loop {
-            let place = self.places.pop()?;
-            self.slots.drain(place.first_slot..).for_each(|slot| machine.memory.free(slot));
-            if place.owner.and_then(|owner| owner.op.label()) == label {
-                return place.owner;
+            let cursor = self.cursors.pop()?;
+            for slot in self.slots.drain(cursor.first_slot..) {
+                machine.memory.free(slot);
+            }
+            if cursor.owner.and_then(|owner| owner.op.label()) == label {
+                return cursor.owner;
             }
         }
     }
 
     fn assign(&mut self, values: &[Value], bits: &[u64]) {
         let call = self.calls.last_mut().expect("a call is running");
-        values.iter().zip(bits).for_each(|(value, &bits)| call.values[value.index()] = bits);
+        for (value, &bits) in values.iter().zip(bits) {
+            call.values[value.index()] = bits;
+        }
     }
 }
 
@@ -250,7 +254,9 @@ impl<'a> Item<'a> {
 /// has none.
 fn write(bytes: &mut [u8], bits: u64) -> u64 {
     let value = bits.to_le_bytes().into_iter().chain(std::iter::repeat(0));
-    bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
+    for (byte, value) in bytes.iter_mut().zip(value) {
+        *byte = value;
+    }
     0
 }
 

@@ -10,7 +10,7 @@ const MAX_OBJECT_BYTES: u64 = 1 << 28;
 /// The byte that fills uninitialised memory.
 const UNSPECIFIED: u8 = 0xcd;
 
-pub struct Memory {
+pub struct ObjectMemory {
     /// The objects by number. The entries of null and of freed objects are `None`.
     objects: Vec<Option<(Space, Vec<u8>)>>,
     /// The numbers that can be reused.
@@ -25,7 +25,7 @@ fn number(pointer: u64) -> usize {
     (pointer >> OFFSET_BITS) as usize
 }
 
-impl Memory {
+impl ObjectMemory {
     pub fn new() -> Self {
         Self { objects: vec![None], free: Vec::new() }
     }
@@ -45,7 +45,7 @@ impl Memory {
     }
 
     /// Allocates an object with these contents.
-    pub fn holding(&mut self, space: Space, bytes: &[u8]) -> Result<u64, String> {
+    pub fn allocate_with(&mut self, space: Space, bytes: &[u8]) -> Result<u64, String> {
         let pointer = self.allocate(space, bytes.len() as u64)?;
         self.object(pointer).copy_from_slice(bytes);
         Ok(pointer)

@@ -8,8 +8,8 @@ mod device_enqueue;
 mod item;
 mod memory;
 
-use item::{Item, Stop};
-use memory::Memory;
+use item::{StopReason, WorkItem};
+use memory::ObjectMemory;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, FaultKind, Kernel, Module, ParamKind, Range, Space, Verified};
@@ -57,7 +57,7 @@ impl Launch {
         [0, 1, 2].map(|d| self.local[d].min(self.global[d] - group[d] * self.local[d]))
     }
 
-    fn answer(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
+    fn query(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
         match range {
             Range::GlobalId => self.offset[d] + group[d] * self.local[d] + local_id[d],
             Range::LocalId => local_id[d],
@@ -91,13 +91,13 @@ pub struct Outcome {
 struct Machine<'a> {
     module: &'a Module,
     launch: Launch,
-    memory: Memory,
+    memory: ObjectMemory,
     /// The address of each variable.
     variables: Vec<u64>,
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
     outcome: Outcome,
-    string_pieces: crate::print::Pieces,
+    string_pieces: crate::print::StringPieces,
     queue: device_enqueue::ChildQueue,
 }
 
@@ -115,7 +115,7 @@ pub fn run(
     let mut machine = Machine {
         module,
         launch,
-        memory: Memory::new(),
+        memory: ObjectMemory::new(),
         variables: Vec::new(),
         params: Vec::new(),
         outcome: Outcome::default(),
@@ -175,7 +175,7 @@ impl Machine<'_> {
         for (param, argument) in params.iter().zip(arguments) {
             let value = match (param.kind, argument) {
                 (ParamKind::Buffer(..), Argument::Buffer(bytes)) => {
-                    self.memory.holding(Space::Global, bytes)?
+                    self.memory.allocate_with(Space::Global, bytes)?
                 }
                 (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => {
                     self.params[index]
@@ -188,7 +188,7 @@ impl Machine<'_> {
                 {
                     match element {
                         Element::Numbers(_, 1) => memory::from_bytes(bytes),
-                        _ => self.memory.holding(Space::Constant, bytes)?,
+                        _ => self.memory.allocate_with(Space::Constant, bytes)?,
                     }
                 }
                 _ => {
@@ -216,17 +216,18 @@ impl Machine<'_> {
         self.memory.forget_local();
         let function = &self.module[kernel.function];
         let mut items: Vec<_> = points(self.launch.size_of(group))
-            .map(|id| Item::new(function, params, group, id))
+            .map(|id| WorkItem::new(function, params, group, id))
             .collect();
         loop {
             let stops =
                 items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
-            let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_)))
+            let Some(waiting) =
+                stops.iter().position(|stop| matches!(stop, StopReason::Barrier(_)))
             else {
                 return Ok(());
             };
-            if let Stop::Barrier(pos) = stops[waiting]
-                && !items.iter().all(|item| item.stands_with(&items[waiting]))
+            if let StopReason::Barrier(pos) = stops[waiting]
+                && !items.iter().all(|item| item.is_at_same_barrier(&items[waiting]))
             {
                 let message =
                     format!("not all work-items of group {group:?} reach this barrier together");

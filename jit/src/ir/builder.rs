@@ -21,7 +21,7 @@ pub struct Builder {
 
 /// Names a region that is still open, so that slots can be added to it.
 #[derive(Clone, Copy, Debug)]
-pub struct Scope(usize);
+pub struct RegionHandle(usize);
 
 struct OpenRegion {
     region: Region,
@@ -91,12 +91,13 @@ impl Builder {
             map.apply(&mut inst.args);
             self.pos = inst.pos;
             if let Some(values) = lower(self, &mut inst) {
-                inst.results
-                    .iter()
-                    .zip(values)
-                    .for_each(|(&result, value)| map.insert(result, value));
+                for (&result, value) in inst.results.iter().zip(values) {
+                    map.insert(result, value);
+                }
             } else {
-                inst.regions.iter_mut().for_each(|region| self.rewrite_region(region, map, lower));
+                for region in &mut inst.regions {
+                    self.rewrite_region(region, map, lower);
+                }
                 self.push(inst);
             }
         }
@@ -255,8 +256,8 @@ impl Builder {
     }
 
     /// Returns a handle to the current region.
-    pub fn scope(&self) -> Scope {
-        Scope(self.regions.len() - 1)
+    pub fn scope(&self) -> RegionHandle {
+        RegionHandle(self.regions.len() - 1)
     }
 
     pub fn slot(&mut self, size: u64, align: u32) -> Value {
@@ -265,7 +266,7 @@ impl Builder {
 
     /// Adds a slot that lives as long as an enclosing region. A narrower region makes less work for
     /// the passes.
-    pub fn slot_in(&mut self, scope: Scope, size: u64, align: u32) -> Value {
+    pub fn slot_in(&mut self, scope: RegionHandle, size: u64, align: u32) -> Value {
         let result = self.function.new_value(Type::Ptr(Space::Private));
         let open = &mut self.regions[scope.0];
         if open.reachable {

@@ -9,21 +9,21 @@ use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Va
 /// module and its parsed text have the same fingerprint. Positions and files do count if the module
 /// [keeps its lines](Module::keeps_lines) or is checked.
 pub fn fingerprint(module: &Module) -> Vec<u8> {
-    let mut bytes = Bytes(Vec::with_capacity(4096));
+    let mut bytes = ByteCollector(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
     module.loose_division.hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables
     {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
-        pointers.iter().for_each(|StoredPointer { offset, target, addend }| {
-            (offset, target, addend).hash(&mut bytes)
-        });
+        for StoredPointer { offset, target, addend } in pointers.iter() {
+            (offset, target, addend).hash(&mut bytes);
+        }
     }
     for function in &module.functions {
         (&function.name, &function.results, function.inlining).hash(&mut bytes);
-        let values = Numbering::new(function.value_count());
-        let labels = Numbering::new(function.label_count());
-        Writer { function, values, labels, bytes: &mut bytes }.region(&function.body);
+        let values = HandleNumbering::new(function.value_count());
+        let labels = HandleNumbering::new(function.label_count());
+        FunctionHasher { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {
         let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } =
@@ -31,7 +31,9 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
             .hash(&mut bytes);
         // A Rust type's name includes its crate's, and changes between versions of rustc.
-        params.iter().for_each(|Param { name, type_name: _, kind }| (name, kind).hash(&mut bytes));
+        for Param { name, type_name: _, kind } in params.iter() {
+            (name, kind).hash(&mut bytes);
+        }
     }
     // Such code includes source positions, for a profiler or for its own reports.
     if module.keeps_lines || module.checks.are_on() {
@@ -46,12 +48,12 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
 }
 
 /// Numbers handles from 1, in the order in which they first appear.
-struct Numbering {
+struct HandleNumbering {
     numbers: Vec<u32>,
     count: u32,
 }
 
-impl Numbering {
+impl HandleNumbering {
     fn new(handles: usize) -> Self {
         Self { numbers: vec![0; handles], count: 0 }
     }
@@ -65,14 +67,14 @@ impl Numbering {
     }
 }
 
-struct Writer<'a> {
+struct FunctionHasher<'a> {
     function: &'a Function,
-    values: Numbering,
-    labels: Numbering,
-    bytes: &'a mut Bytes,
+    values: HandleNumbering,
+    labels: HandleNumbering,
+    bytes: &'a mut ByteCollector,
 }
 
-impl Writer<'_> {
+impl FunctionHasher<'_> {
     fn region(&mut self, region: &Region) {
         self.values(&region.params);
         region.insts.len().hash(self.bytes);
@@ -84,7 +86,9 @@ impl Writer<'_> {
             (op, inst.regions.len()).hash(self.bytes);
             self.values(&inst.args);
             self.values(&inst.results);
-            inst.regions.iter().for_each(|region| self.region(region));
+            for region in &inst.regions {
+                self.region(region);
+            }
         }
     }
 
@@ -99,9 +103,9 @@ impl Writer<'_> {
 }
 
 /// A hasher that only collects its input.
-struct Bytes(Vec<u8>);
+struct ByteCollector(Vec<u8>);
 
-impl Hasher for Bytes {
+impl Hasher for ByteCollector {
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }

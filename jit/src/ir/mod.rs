@@ -40,7 +40,7 @@ pub mod text;
 mod types;
 mod verify;
 
-pub use builder::{Builder, Scope};
+pub use builder::{Builder, RegionHandle};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
@@ -57,7 +57,7 @@ pub(crate) use properties::{
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};
-pub use verify::{Invalid, Verified, verify};
+pub use verify::{Verified, VerifyError, verify};
 
 use crate::diagnostic::Location;
 

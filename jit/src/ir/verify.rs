@@ -31,12 +31,12 @@ impl<'a> Verified<'a> {
 
 /// A broken rule, and where it was found.
 #[derive(Clone, Debug)]
-pub struct Invalid {
+pub struct VerifyError {
     pub message: String,
     pub pos: Pos,
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for VerifyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
@@ -51,9 +51,9 @@ macro_rules! require {
     };
 }
 
-pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
+pub fn verify(module: &Module) -> Result<Verified<'_>, VerifyError> {
     let within =
-        |name: &str, pos, message| Invalid { message: format!("in `{name}`: {message}"), pos };
+        |name: &str, pos, message| VerifyError { message: format!("in `{name}`: {message}"), pos };
     for variable in &module.variables {
         check_variable(module, variable)
             .map_err(|message| within(&variable.name, variable.pos, message))?;
@@ -62,8 +62,8 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
         let mut checker = Checker {
             module,
             function,
-            values: vec![State::Undefined; function.value_count()],
-            labels: vec![(State::Undefined, None); function.label_count()],
+            values: vec![ScopeState::Undefined; function.value_count()],
+            labels: vec![(ScopeState::Undefined, None); function.label_count()],
             pos: function.pos,
         };
         checker
@@ -128,8 +128,10 @@ fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
         "a group size is zero"
     );
     for param in &kernel.signature.params {
-        let (ParamKind::Buffer(_, element) | ParamKind::Local(element) | ParamKind::Value(element)) =
-            param.kind;
+        let element = match param.kind {
+            ParamKind::Buffer(_, element) => element,
+            ParamKind::Local(element) | ParamKind::Value(element) => element,
+        };
         require!(
             element.align().is_power_of_two(),
             "the alignment of `{}` is no power of two",
@@ -146,7 +148,7 @@ fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum ScopeState {
     Undefined,
     InScope,
     OutOfScope,
@@ -155,8 +157,8 @@ enum State {
 struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
-    values: Vec<State>,
-    labels: Vec<(State, Option<&'a Inst>)>,
+    values: Vec<ScopeState>,
+    labels: Vec<(ScopeState, Option<&'a Inst>)>,
     pos: Pos,
 }
 
@@ -178,30 +180,30 @@ impl<'a> Checker<'a> {
                 .map_err(|message| format!("`{}`: {message}", name()))?;
             if let Some(label) = inst.op.label() {
                 require!(
-                    matches!(self.labels.get(label.index()), Some((State::Undefined, _))),
+                    matches!(self.labels.get(label.index()), Some((ScopeState::Undefined, _))),
                     "a label is used twice"
                 );
-                self.labels[label.index()] = (State::InScope, Some(inst));
+                self.labels[label.index()] = (ScopeState::InScope, Some(inst));
                 inst.regions.iter().try_for_each(|region| self.region(region))?;
-                self.labels[label.index()] = (State::OutOfScope, None);
+                self.labels[label.index()] = (ScopeState::OutOfScope, None);
             }
             self.define(&inst.results)?;
         }
         for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results))
         {
-            self.values[value.index()] = State::OutOfScope;
+            self.values[value.index()] = ScopeState::OutOfScope;
         }
         Ok(())
     }
 
     fn define(&mut self, values: &[Value]) -> Result<(), String> {
         for &value in values {
-            let is_new = self.values.get(value.index()) == Some(&State::Undefined);
+            let is_new = self.values.get(value.index()) == Some(&ScopeState::Undefined);
             require!(
                 is_new && self.function.as_constant(value).is_none(),
                 "a value is defined twice"
             );
-            self.values[value.index()] = State::InScope;
+            self.values[value.index()] = ScopeState::InScope;
         }
         Ok(())
     }
@@ -220,7 +222,7 @@ impl<'a> Checker<'a> {
                     "a constant pointer must be null"
                 ),
                 None => require!(
-                    self.values[arg.index()] == State::InScope,
+                    self.values[arg.index()] == ScopeState::InScope,
                     "operand {index} is not in scope"
                 ),
             }

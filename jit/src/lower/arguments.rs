@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 
 use super::device_enqueue::KernelTree;
-use super::launch::{STRIDE, Wanted};
+use super::launch::{STRIDE, UnplacedArgument};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
 use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
@@ -20,7 +20,7 @@ const SPILL: FieldSource = FieldSource::Address(MemoryRole::Spill);
 
 /// An argument's offset in the argument block or in the spill buffer.
 #[derive(Clone, Copy)]
-enum Place {
+enum ArgumentLocation {
     Block(u32),
     Spill(u32),
 }
@@ -29,39 +29,43 @@ enum Place {
 /// `argument` instruction to read its location.
 pub fn place(
     module: &mut Module,
-    wanted: &[IndexSet<Wanted>],
+    requested: &[IndexSet<UnplacedArgument>],
     trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
-    let used = |(kernel, wanted): (&Kernel, &IndexSet<Wanted>)| {
+    let used = |(kernel, requested): (&Kernel, &IndexSet<UnplacedArgument>)| {
         let mut used = BTreeSet::new();
         module[kernel.function].body.walk(&mut |inst| {
             if let Op::Argument(offset) = inst.op {
                 used.insert((offset / STRIDE) as usize);
             }
         });
-        used.into_iter().map(|index| wanted[index]).collect::<Vec<_>>()
+        used.into_iter().map(|index| requested[index]).collect::<Vec<_>>()
     };
-    let mut used: Vec<_> = module.kernels.iter().zip(wanted).map(used).collect();
+    let mut used: Vec<_> = module.kernels.iter().zip(requested).map(used).collect();
     if target.binds_memory() {
-        trees.iter().for_each(|tree| share_memories(tree, &mut used));
+        for tree in trees.iter() {
+            share_memories(tree, &mut used);
+        }
     }
-    let mut places = Vec::new();
+    let mut locations = Vec::new();
     for ((kernel, used), layout) in module.kernels.iter().zip(&used).zip(&mut *layouts) {
-        places.push(plan(used, &kernel.signature, layout, target)?);
+        locations.push(choose_locations(used, &kernel.signature, layout, target)?);
     }
-    trees.iter().for_each(|tree| share_uses(tree, layouts, target));
+    for tree in trees.iter() {
+        share_uses(tree, layouts, target);
+    }
     for (index, kernel) in module.kernels.iter().enumerate() {
         Builder::rewrite(&mut module.functions[kernel.function.index()], &mut |builder, inst| {
             let Op::Argument(offset) = inst.op else { return None };
-            let wanted = wanted[index][(offset / STRIDE) as usize];
+            let requested = requested[index][(offset / STRIDE) as usize];
             let ty = builder.ty(inst.result());
             Some(Values::from_slice(&[fetch(
                 builder,
-                wanted,
+                requested,
                 ty,
-                &places[index],
+                &locations[index],
                 &layouts[index].bindings,
             )]))
         });
@@ -74,14 +78,16 @@ pub fn place(
 
 /// Gives a root and its children the same memories. A captured pointer holds the number of its
 /// binding, so each of them must leave room for the bindings of all.
-fn share_memories(tree: &KernelTree, used: &mut [Vec<Wanted>]) {
-    let is_address = |wanted: &&Wanted| matches!(wanted, Wanted::Field(FieldSource::Address(_)));
+fn share_memories(tree: &KernelTree, used: &mut [Vec<UnplacedArgument>]) {
+    let is_address = |requested: &&UnplacedArgument| {
+        matches!(requested, UnplacedArgument::Field(FieldSource::Address(_)))
+    };
     let all: IndexSet<_> =
         tree.members().flat_map(|member| used[member].iter().filter(is_address).copied()).collect();
     for member in tree.members() {
         used[member] = all
             .iter()
-            .chain(used[member].iter().filter(|wanted| !is_address(wanted)))
+            .chain(used[member].iter().filter(|requested| !is_address(requested)))
             .copied()
             .collect();
     }
@@ -112,7 +118,7 @@ fn share_uses(tree: &KernelTree, layouts: &mut [Layout], target: &TargetSpec) {
     }
 }
 
-type Places = rustc_hash::FxHashMap<Wanted, Place>;
+type ArgumentLocations = rustc_hash::FxHashMap<UnplacedArgument, ArgumentLocation>;
 
 fn field_bytes(source: FieldSource) -> u32 {
     match source {
@@ -122,18 +128,18 @@ fn field_bytes(source: FieldSource) -> u32 {
 }
 
 /// Chooses the locations of one kernel's arguments, and fills in its layout.
-fn plan(
-    used: &[Wanted],
+fn choose_locations(
+    used: &[UnplacedArgument],
     signature: &Signature,
     layout: &mut Layout,
     target: &TargetSpec,
-) -> Result<Places, Diagnostic> {
+) -> Result<ArgumentLocations, Diagnostic> {
     let mut sources = Vec::new();
     let mut wholes = Vec::new();
-    for &wanted in used {
-        match wanted {
-            Wanted::Field(source) => sources.push(source),
-            Wanted::Whole(param) => wholes.push(param),
+    for &requested in used {
+        match requested {
+            UnplacedArgument::Field(source) => sources.push(source),
+            UnplacedArgument::Whole(param) => wholes.push(param),
         }
     }
     // Wide fields go first, which leaves no gaps. Addresses precede other fields, since they cost
@@ -160,7 +166,7 @@ fn plan(
         return Err(too_much("the buffers among its arguments", least, room));
     }
 
-    let mut places = Places::default();
+    let mut locations = ArgumentLocations::default();
     let mut block = 0;
     let mut spilled = 0u64;
     let room = room - taken(&sources);
@@ -169,13 +175,13 @@ fn plan(
         let place = if spilled == 0 && u64::from(block + bytes) <= room {
             layout.fields.push(ArgumentField { offset: block, source });
             block += bytes;
-            Place::Block(block - bytes)
+            ArgumentLocation::Block(block - bytes)
         } else {
             layout.spilled_fields.push(ArgumentField { offset: spilled as u32, source });
             spilled += u64::from(bytes);
-            Place::Spill(spilled as u32 - bytes)
+            ArgumentLocation::Spill(spilled as u32 - bytes)
         };
-        places.insert(Wanted::Field(source), place);
+        locations.insert(UnplacedArgument::Field(source), place);
     }
     for param in wholes {
         let ParamKind::Value(element) = signature.params[param as usize].kind else { continue };
@@ -190,7 +196,7 @@ fn plan(
         }
         let source = FieldSource::Bytes { param, offset: 0, size: element.size() as u32 };
         layout.spilled_fields.push(ArgumentField { offset: offset as u32, source });
-        places.insert(Wanted::Whole(param), Place::Spill(offset as u32));
+        locations.insert(UnplacedArgument::Whole(param), ArgumentLocation::Spill(offset as u32));
     }
     layout.argument_bytes = block.next_multiple_of(8);
     layout.spilled_bytes = spilled.next_multiple_of(8) as u32;
@@ -205,7 +211,7 @@ fn plan(
         layout.bindings = memories(&sources).collect();
         layout.bindings.sort_by_key(|&memory| (memory != MemoryRole::Data, memory));
     }
-    Ok(places)
+    Ok(locations)
 }
 
 fn memories(sources: &[FieldSource]) -> impl Iterator<Item = MemoryRole> {
@@ -217,21 +223,31 @@ fn memories(sources: &[FieldSource]) -> impl Iterator<Item = MemoryRole> {
 /// Emits the code that reads an argument from its location.
 fn fetch(
     builder: &mut Builder,
-    wanted: Wanted,
+    requested: UnplacedArgument,
     ty: Type,
-    places: &Places,
+    locations: &ArgumentLocations,
     bindings: &[MemoryRole],
 ) -> Value {
-    let binding =
-        bindings.iter().position(|&memory| wanted == Wanted::Field(FieldSource::Address(memory)));
+    let binding = bindings
+        .iter()
+        .position(|&memory| requested == UnplacedArgument::Field(FieldSource::Address(memory)));
     let field_type = if binding.is_some() { Type::I64 } else { ty };
-    let field = match places[&wanted] {
-        Place::Block(offset) => builder.value(Op::Argument(offset), &[], field_type),
-        Place::Spill(offset) => {
-            let spill =
-                fetch(builder, Wanted::Field(SPILL), Type::Ptr(Space::Constant), places, bindings);
+    let field = match locations[&requested] {
+        ArgumentLocation::Block(offset) => builder.value(Op::Argument(offset), &[], field_type),
+        ArgumentLocation::Spill(offset) => {
+            let spill = fetch(
+                builder,
+                UnplacedArgument::Field(SPILL),
+                Type::Ptr(Space::Constant),
+                locations,
+                bindings,
+            );
             let pointer = builder.offset_imm(spill, offset.into());
-            if let Wanted::Whole(_) = wanted { pointer } else { builder.load(pointer, field_type) }
+            if let UnplacedArgument::Whole(_) = requested {
+                pointer
+            } else {
+                builder.load(pointer, field_type)
+            }
         }
     };
     let Some(binding) = binding else { return field };

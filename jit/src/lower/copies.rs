@@ -7,7 +7,7 @@ use crate::passes::split_copies::{copy_pieces, pieces};
 /// The most pieces that are copied without a loop.
 const MAX_UNROLLED: u64 = 32;
 /// The number of pieces that one iteration of the loop copies.
-const ROUND: u64 = 4;
+const PIECES_PER_ITERATION: u64 = 4;
 
 pub fn run(function: &mut Function) {
     if !function.body.any(&mut |inst| matches!(inst.op, Op::Copy { .. } | Op::Zero { .. })) {
@@ -17,13 +17,13 @@ pub fn run(function: &mut Function) {
         let (Op::Copy { size, align } | Op::Zero { size, align }) = inst.op else { return None };
         let piece = u64::from(align.min(4));
         if size > piece * MAX_UNROLLED {
-            let step = piece * ROUND;
+            let step = piece * PIECES_PER_ITERATION;
             let rest = size % step;
             let align = align.min(step as u32);
             copy_in_loop(builder, inst, size - rest, step, align);
-            inst.args
-                .iter_mut()
-                .for_each(|pointer| *pointer = builder.offset_imm(*pointer, (size - rest) as i64));
+            for pointer in &mut inst.args {
+                *pointer = builder.offset_imm(*pointer, (size - rest) as i64);
+            }
             copy_bytes(builder, inst, rest, align);
         } else {
             copy_bytes(builder, inst, size, align);
@@ -39,9 +39,11 @@ fn copy_bytes(builder: &mut Builder, inst: &Inst, size: u64, align: u32) {
 fn copy_in_loop(builder: &mut Builder, inst: &Inst, size: u64, step: u64, align: u32) {
     let start = builder.int(Type::I64, 0);
     let (label, done) = builder.begin_loop(&[start]);
-    let mut round = inst.clone();
-    round.args.iter_mut().for_each(|pointer| *pointer = builder.offset(*pointer, done[0]));
-    copy_bytes(builder, &round, step, align);
+    let mut iteration = inst.clone();
+    for pointer in &mut iteration.args {
+        *pointer = builder.offset(*pointer, done[0]);
+    }
+    copy_bytes(builder, &iteration, step, align);
     let next = builder.binary_imm(Binary::Add, done[0], step);
     let is_last = builder.compare_imm(Compare::Eq, next, size);
     builder.begin_if(is_last);

@@ -25,7 +25,7 @@ fn tag(space: Space) -> Option<u64> {
 }
 
 /// The spaces that a pointer may have. Global comes last, since it has no tag to test for.
-type Spaces = SmallVec<[Space; 3]>;
+type PossibleSpaces = SmallVec<[Space; 3]>;
 
 pub fn run(module: &mut Module) {
     if !module.functions.iter().any(has_generic) {
@@ -42,7 +42,7 @@ pub fn run(module: &mut Module) {
                 [Space::Private, Space::Local, Space::Global]
                     .into_iter()
                     .filter(possible)
-                    .collect::<Spaces>(),
+                    .collect::<PossibleSpaces>(),
             );
         });
         retype(function);
@@ -60,9 +60,13 @@ fn retype(function: &mut Function) {
             function.retype(value, Type::I64);
         }
     }
-    function.results.iter_mut().filter(|ty| **ty == Type::GENERIC).for_each(|ty| *ty = Type::I64);
+    for ty in function.results.iter_mut().filter(|ty| **ty == Type::GENERIC) {
+        *ty = Type::I64;
+    }
     function.body.walk_mut(&mut |inst| {
-        inst.args.iter_mut().filter(|arg| **arg == null).for_each(|arg| *arg = zero)
+        for arg in inst.args.iter_mut().filter(|arg| **arg == null) {
+            *arg = zero;
+        }
     });
 }
 

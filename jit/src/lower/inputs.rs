@@ -12,7 +12,7 @@ use petrary_target::target::TargetSpec;
 
 /// A value that a function takes from its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Input {
+pub enum LaunchInput {
     Range(Range, u8),
     BufferSize(u32),
     Local(VarId),
@@ -24,7 +24,7 @@ pub enum Input {
     Queue(Request),
 }
 
-impl Input {
+impl LaunchInput {
     fn of(inst: &Inst, spaces: &[Space]) -> Option<Self> {
         Some(match inst.op {
             Op::Range(range, dimension) => Self::Range(range, dimension),
@@ -63,14 +63,18 @@ impl Input {
 
 /// Returns each function's new parameters, which follow its old ones. `offsets` gives each
 /// variable's offset in the program's data.
-pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> Vec<Vec<Input>> {
+pub fn pass_down(
+    module: &mut Module,
+    offsets: &[u64],
+    target: &TargetSpec,
+) -> Vec<Vec<LaunchInput>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
-    let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
+    let mut needs = Vec::<Vec<LaunchInput>>::with_capacity(module.functions.len());
     for function in &mut module.functions {
         let mut own = BTreeSet::new();
         function.body.walk(&mut |inst| match inst.op {
             Op::Call(callee) => own.extend(&needs[callee.index()]),
-            _ => own.extend(Input::of(inst, &spaces)),
+            _ => own.extend(LaunchInput::of(inst, &spaces)),
         });
         if !own.is_empty() {
             let params: BTreeMap<_, _> =
@@ -80,7 +84,7 @@ pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> V
                 if let Op::Call(callee) = inst.op {
                     inst.args.extend(needs[callee.index()].iter().map(|input| params[input]));
                 }
-                let value = params[&Input::of(inst, &spaces)?];
+                let value = params[&LaunchInput::of(inst, &spaces)?];
                 Some(match inst.op {
                     Op::Fault { kind, site } => {
                         records::fault(builder, value, kind, site, &inst.args, target)

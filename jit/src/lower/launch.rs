@@ -2,13 +2,13 @@
 //! from the hardware's ids and from arguments.
 //!
 //! Arguments have no location yet. An `argument` instruction names an entry in a list of
-//! [`Wanted`], and [`super::arguments`] places those that survive dead code elimination.
+//! [`UnplacedArgument`], and [`super::arguments`] places those that survive dead code elimination.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::device_enqueue::{ChildRanges, KernelTree};
-use super::inputs::Input;
+use super::inputs::LaunchInput;
 use crate::ir::{
     Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
     Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
@@ -20,7 +20,7 @@ use petrary_target::target::TargetSpec;
 
 /// An argument that has no location yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Wanted {
+pub enum UnplacedArgument {
     Field(FieldSource),
     /// A pointer to all the bytes of the parameter's value.
     Whole(u32),
@@ -32,12 +32,12 @@ pub const STRIDE: u32 = 8;
 /// Writes every kernel's prologue, and returns the arguments that each needs.
 pub fn write_prologues(
     module: &mut Module,
-    needs: &[Vec<Input>],
+    needs: &[Vec<LaunchInput>],
     trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
     dispatch: Option<OneDispatch>,
-) -> Vec<IndexSet<Wanted>> {
+) -> Vec<IndexSet<UnplacedArgument>> {
     let dynamic_local = module.add_variable(Variable {
         name: "dynamic".into(),
         space: Space::Local,
@@ -75,9 +75,9 @@ pub fn write_prologues(
                 extends_ids_with_sign: runs_on_threads,
                 starts_at_zero: dispatch.is_some(),
                 child: None,
-                wanted: IndexSet::new(),
+                requested: IndexSet::new(),
                 values: ValueMap::default(),
-                within_values: FxHashMap::default(),
+                by_value_pointers: FxHashMap::default(),
             };
             Builder::rewrite(function, &mut |builder, inst| {
                 if let Some(params) = params.take() {
@@ -94,7 +94,7 @@ pub fn write_prologues(
                 prologue.values.apply(&mut inst.args);
                 prologue.read_from_value(builder, inst)
             });
-            prologue.wanted
+            prologue.requested
         });
     kernels.collect()
 }
@@ -122,24 +122,30 @@ struct Prologue<'a> {
     /// Whether the launch is one dispatch, whose ids need no offset.
     starts_at_zero: bool,
     child: Option<ChildRanges<'a>>,
-    wanted: IndexSet<Wanted>,
+    requested: IndexSet<UnplacedArgument>,
     /// The replacement of each parameter.
     values: ValueMap,
     /// The pointers into vectors and structs that are passed by value, each with its parameter and
     /// offset.
-    within_values: FxHashMap<Value, (u32, u64)>,
+    by_value_pointers: FxHashMap<Value, (u32, u64)>,
 }
 
 impl<'a> Prologue<'a> {
-    fn find_record(&mut self, builder: &mut Builder, form: &'a RecordLayout) {
+    fn find_record(&mut self, builder: &mut Builder, record_layout: &'a RecordLayout) {
         let queue =
             self.field(builder, FieldSource::Address(MemoryRole::Queue), Type::Ptr(Space::Global));
         let [table, mask] =
             [FieldSource::Table, FieldSource::TableMask].map(|source| self.number(builder, source));
-        self.child = Some(ChildRanges::new(builder, form, queue, table, mask));
+        self.child = Some(ChildRanges::new(builder, record_layout, queue, table, mask));
     }
 
-    fn write(&mut self, builder: &mut Builder, params: &[Value], inputs: &[Input], guarded: bool) {
+    fn write(
+        &mut self,
+        builder: &mut Builder,
+        params: &[Value],
+        inputs: &[LaunchInput],
+        guarded: bool,
+    ) {
         if guarded {
             let is_beyond = self.is_beyond(builder);
             builder.begin_if(is_beyond);
@@ -154,16 +160,30 @@ impl<'a> Prologue<'a> {
         for (&param, &input) in hidden.iter().zip(inputs) {
             let ty = builder.ty(param);
             let value = match input {
-                Input::Range(range, dimension) => self.range(builder, range, dimension),
-                Input::BufferSize(index) => self.number(builder, FieldSource::BufferSize(index)),
-                Input::Local(id) => builder.value(Op::Address(id), &[], ty),
-                Input::Data(_) => self.field(builder, FieldSource::Address(MemoryRole::Data), ty),
-                Input::Faults => self.field(builder, FieldSource::Address(MemoryRole::Faults), ty),
-                Input::Shadow => self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty),
-                Input::Output => self.field(builder, FieldSource::Address(MemoryRole::Output), ty),
-                Input::Queue(Request::Record) if let Some(child) = &self.child => child.record,
-                Input::Queue(Request::Scope) => self.scope(builder),
-                Input::Queue(_) => self.field(builder, FieldSource::Address(MemoryRole::Queue), ty),
+                LaunchInput::Range(range, dimension) => self.range(builder, range, dimension),
+                LaunchInput::BufferSize(index) => {
+                    self.number(builder, FieldSource::BufferSize(index))
+                }
+                LaunchInput::Local(id) => builder.value(Op::Address(id), &[], ty),
+                LaunchInput::Data(_) => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Data), ty)
+                }
+                LaunchInput::Faults => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Faults), ty)
+                }
+                LaunchInput::Shadow => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty)
+                }
+                LaunchInput::Output => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Output), ty)
+                }
+                LaunchInput::Queue(Request::Record) if let Some(child) = &self.child => {
+                    child.record
+                }
+                LaunchInput::Queue(Request::Scope) => self.scope(builder),
+                LaunchInput::Queue(_) => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Queue), ty)
+                }
             };
             self.values.insert(param, value);
         }
@@ -189,8 +209,8 @@ impl<'a> Prologue<'a> {
 
     fn scope(&self, builder: &mut Builder) -> Value {
         let Some(child) = &self.child else { return builder.int(Type::I64, 0) };
-        let [own, inherited] =
-            [child.form.event, child.form.scope].map(|slot| child.read(builder, slot));
+        let [own, inherited] = [child.record_layout.event, child.record_layout.scope]
+            .map(|slot| child.read(builder, slot));
         let has_none = builder.compare_imm(Compare::Eq, own, 0);
         builder.select(has_none, inherited, own)
     }
@@ -205,11 +225,11 @@ impl<'a> Prologue<'a> {
     fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
         let child = self.child.as_ref()?;
         let index = usize::from(d);
-        let is_flat = child.form.size[index] == RecordField::Known(1);
+        let is_flat = child.record_layout.size[index] == RecordField::Known(1);
         Some(match range {
-            Range::Dimensions => child.read(builder, child.form.dimensions),
-            Range::GlobalSize => child.read(builder, child.form.size[index]),
-            Range::GlobalOffset => child.read(builder, child.form.offset[index]),
+            Range::Dimensions => child.read(builder, child.record_layout.dimensions),
+            Range::GlobalSize => child.read(builder, child.record_layout.size[index]),
+            Range::GlobalOffset => child.read(builder, child.record_layout.offset[index]),
             Range::GroupId if is_flat || self.required(d).is_some() => builder.int(Type::I64, 0),
             Range::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
             Range::GroupId => {
@@ -218,7 +238,7 @@ impl<'a> Prologue<'a> {
                 builder.binary(Binary::Add, first, within_dispatch)
             }
             Range::GlobalId => {
-                let offset = child.read(builder, child.form.offset[index]);
+                let offset = child.read(builder, child.record_layout.offset[index]);
                 let before = self.items_before_group(builder, d);
                 let first = builder.binary(Binary::Add, offset, before);
                 let local_id = self.range(builder, Range::LocalId, d);
@@ -248,8 +268,9 @@ impl<'a> Prologue<'a> {
             }
             ParamKind::Value(Element::Numbers(_, 1)) => self.scalar(builder, index, 0, kind.ty()),
             ParamKind::Value(_) => {
-                let pointer = self.want(builder, Wanted::Whole(index), kind.ty());
-                self.within_values.insert(pointer, (index, 0));
+                let pointer =
+                    self.request_argument(builder, UnplacedArgument::Whole(index), kind.ty());
+                self.by_value_pointers.insert(pointer, (index, 0));
                 pointer
             }
         }
@@ -257,14 +278,14 @@ impl<'a> Prologue<'a> {
 
     /// Replaces a load from a fixed offset in a by-value parameter with an argument of its own.
     fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
-        let &(param, offset) = self.within_values.get(inst.args.first()?)?;
+        let &(param, offset) = self.by_value_pointers.get(inst.args.first()?)?;
         let ParamKind::Value(element) = self.signature.params[param as usize].kind else {
             return None;
         };
         match inst.op {
             Op::Offset => {
                 let offset = offset.wrapping_add(builder.function.as_constant(inst.args[1])?);
-                self.within_values.insert(inst.result(), (param, offset));
+                self.by_value_pointers.insert(inst.result(), (param, offset));
                 None
             }
             Op::Load(_) => {
@@ -357,11 +378,16 @@ impl<'a> Prologue<'a> {
     }
 
     fn field(&mut self, builder: &mut Builder, source: FieldSource, ty: Type) -> Value {
-        self.want(builder, Wanted::Field(source), ty)
+        self.request_argument(builder, UnplacedArgument::Field(source), ty)
     }
 
-    fn want(&mut self, builder: &mut Builder, wanted: Wanted, ty: Type) -> Value {
-        let (index, _) = self.wanted.insert_full(wanted);
+    fn request_argument(
+        &mut self,
+        builder: &mut Builder,
+        requested: UnplacedArgument,
+        ty: Type,
+    ) -> Value {
+        let (index, _) = self.requested.insert_full(requested);
         builder.value(Op::Argument(index as u32 * STRIDE), &[], ty)
     }
 }

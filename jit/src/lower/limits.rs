@@ -17,9 +17,9 @@ pub fn check(
     layouts: &mut [Layout],
     target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
-    let mut frames = Vec::<Frame>::with_capacity(module.functions.len());
+    let mut frames = Vec::<PrivateFrame>::with_capacity(module.functions.len());
     for function in &module.functions {
-        frames.push(Frame::of(function, &frames));
+        frames.push(PrivateFrame::of(function, &frames));
     }
     for (kernel, layout) in module.kernels.iter().zip(layouts) {
         let name = &kernel.signature.name;
@@ -116,13 +116,13 @@ fn after(bytes: u64, size: u64, align: u32) -> u64 {
 
 /// The private memory of a function and its deepest chain of calls.
 #[derive(Clone, Copy, Default)]
-struct Frame {
+struct PrivateFrame {
     bytes: u64,
     /// The size and the position of the largest slot.
     largest: (u64, Pos),
 }
 
-impl Frame {
+impl PrivateFrame {
     fn of(function: &Function, callees: &[Self]) -> Self {
         let mut own = Self::default();
         let mut deepest = Self::default();

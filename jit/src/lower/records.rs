@@ -82,7 +82,9 @@ pub fn print(builder: &mut Builder, output: Value, values: &[Value]) -> Values {
     let end = builder.binary(Binary::Add, start, count);
     store(builder, (1, end_of_list));
     drop_if_beyond(builder, end);
-    (1..).zip(words).for_each(|word| store(builder, word));
+    for word in (1..).zip(words) {
+        store(builder, word);
+    }
     let is_piece = builder.ty(values[0]) == Type::I64;
     let result = if is_piece { builder.binary_imm(Binary::Add, start, 1) } else { printed };
     builder.end(&[result])

@@ -12,22 +12,22 @@ use petrary_target::target::TargetSpec;
 use smallvec::SmallVec;
 
 use crate::analysis::definitions::Definition;
-use crate::analysis::polynomials::{Polynomial, Polynomials, Precision, Term};
+use crate::analysis::polynomials::{AddressPrecision, Polynomial, Polynomials, Term};
 use crate::ir::{Binary, Conversion, Function, Inst, Label, Op, Pos, Region, Space, Type, Value};
 
 /// The most cursors in one loop. Each takes two registers.
-const MOST_CURSORS: usize = 8;
+const MAX_CURSORS: usize = 8;
 /// The most earlier accesses that are searched for a nearby address.
-const MOST_ANCHORS: usize = 32;
+const MAX_ANCHORS: usize = 32;
 
 /// Returns whether anything changed. Duplicate and dead instructions are left for later passes.
 pub fn run(function: &mut Function, target: &TargetSpec) -> bool {
-    let sums = Polynomials::of(function);
+    let polynomials = Polynomials::of(function);
     let values_before = function.value_count();
     let mut body = std::mem::take(&mut function.body);
-    Rewriter {
+    AddressRewriter {
         function,
-        sums,
+        polynomials,
         target,
         anchors: Vec::new(),
         floor: 0,
@@ -39,16 +39,16 @@ pub fn run(function: &mut Function, target: &TargetSpec) -> bool {
     function.value_count() > values_before
 }
 
-struct Rewriter<'a> {
+struct AddressRewriter<'a> {
     function: &'a mut Function,
-    sums: Polynomials,
+    polynomials: Polynomials,
     target: &'a TargetSpec,
     /// The addresses of the earlier accesses that are in scope.
     anchors: Vec<Anchor>,
     /// The number of anchors from before the latest loop, which are not reused.
     floor: usize,
     /// The current loop, if it may get cursors.
-    innermost: Option<Loop>,
+    innermost: Option<CursorLoop>,
     pos: Pos,
 }
 
@@ -59,7 +59,7 @@ struct Anchor {
     sum: Polynomial,
 }
 
-struct Loop {
+struct CursorLoop {
     /// The loop's rank. Values of a lower rank are defined outside it.
     rank: u32,
     counters: Vec<Counter>,
@@ -76,7 +76,7 @@ struct Counter {
     step: i64,
 }
 
-impl Rewriter<'_> {
+impl AddressRewriter<'_> {
     fn region(&mut self, region: &mut Region) {
         let insts = std::mem::take(&mut region.insts);
         let anchors_before = self.anchors.len();
@@ -97,9 +97,13 @@ impl Rewriter<'_> {
                 Op::Loop(label) => {
                     // No anchor is kept live across a loop.
                     self.floor = self.anchors.len();
-                    self.repeat(label, &mut inst, &mut region.insts);
+                    self.visit_loop(label, &mut inst, &mut region.insts);
                 }
-                _ => inst.regions.iter_mut().for_each(|inner| self.region(inner)),
+                _ => {
+                    for inner in &mut inst.regions {
+                        self.region(inner);
+                    }
+                }
             }
             region.insts.push(inst);
         }
@@ -107,15 +111,15 @@ impl Rewriter<'_> {
         self.floor = self.floor.min(anchors_before);
     }
 
-    fn repeat(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
+    fn visit_loop(&mut self, label: Label, inst: &mut Inst, out: &mut Vec<Inst>) {
         let is_innermost = || !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_)));
         self.innermost = if self.target.needs_loop_tuning() && is_innermost() {
-            self.survey(label, inst)
+            self.find_counters(label, inst)
         } else {
             None
         };
         self.region(&mut inst.regions[0]);
-        let Some(Loop { before, cursors, .. }) = self.innermost.take() else { return };
+        let Some(CursorLoop { before, cursors, .. }) = self.innermost.take() else { return };
         out.extend(before);
         inst.args.extend(cursors.iter().map(|&(_, first, _)| first));
         inst.regions[0].params.extend(cursors.iter().map(|(anchor, ..)| anchor.pointer));
@@ -123,7 +127,7 @@ impl Rewriter<'_> {
     }
 
     /// Finds a loop's counters. Returns `None` if it has none.
-    fn survey(&mut self, label: Label, construct: &Inst) -> Option<Loop> {
+    fn find_counters(&mut self, label: Label, construct: &Inst) -> Option<CursorLoop> {
         let body = &construct.regions[0];
         let mut jumps = Vec::new();
         let mut counters = Vec::new();
@@ -135,7 +139,7 @@ impl Rewriter<'_> {
         for (index, (&param, &first)) in body.params.iter().zip(&construct.args).enumerate() {
             let ty = self.function.ty(param);
             let step_at = |jump: &&Inst| {
-                let definition = self.sums.definitions.get(jump.args[index])?;
+                let definition = self.polynomials.definitions.get(jump.args[index])?;
                 let &Definition { op: Op::Binary { op: Binary::Add, no_wrap }, args: [a, b, _] } =
                     definition
                 else {
@@ -152,14 +156,16 @@ impl Rewriter<'_> {
                 counters.push(Counter { param, first, step });
             }
         }
-        let rank = self.sums.definitions.rank(counters.first()?.param);
-        Some(Loop { rank, counters, before: Vec::new(), cursors: Vec::new() })
+        let rank = self.polynomials.definitions.rank(counters.first()?.param);
+        Some(CursorLoop { rank, counters, before: Vec::new(), cursors: Vec::new() })
     }
 
     /// Passes the cursors' next values to each `continue` of the loop.
     fn advance(&mut self, region: &mut Region, label: Label, cursors: &[(Anchor, Value, i64)]) {
         let inner = region.insts.iter_mut().flat_map(|inst| &mut inst.regions);
-        inner.for_each(|inner| self.advance(inner, label, cursors));
+        for inner in inner {
+            self.advance(inner, label, cursors);
+        }
         if let Some(mut jump) = region.insts.pop_if(|last| last.op == Op::Continue(label)) {
             jump.args.extend(
                 cursors.iter().map(|(anchor, _, stride)| {
@@ -172,12 +178,12 @@ impl Rewriter<'_> {
 
     fn short_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
         let (base, Polynomial { mut terms, constant }) =
-            self.sums.address(self.function, pointer, Precision::LowWord);
+            self.polynomials.address(self.function, pointer, AddressPrecision::LowWord);
         // If the constant is small, the rest is small too, and so fits in its low word.
         if terms.is_empty() || (constant as i32).unsigned_abs() >= 1 << 30 {
             return pointer;
         }
-        let rank = |value| self.sums.definitions.rank(value);
+        let rank = |value| self.polynomials.definitions.rank(value);
         terms.sort_by_key(|&Term { values: (a, b), .. }| rank(a).max(b.map_or(0, rank)));
         let products: SmallVec<[_; 4]> =
             terms.iter().map(|term| self.product(term, Type::I32, out)).collect();
@@ -189,7 +195,7 @@ impl Rewriter<'_> {
     }
 
     fn long_address(&mut self, pointer: Value, out: &mut Vec<Inst>) -> Value {
-        let (base, sum) = self.sums.address(self.function, pointer, Precision::Exact);
+        let (base, sum) = self.polynomials.address(self.function, pointer, AddressPrecision::Exact);
         if sum.terms.is_empty() {
             return pointer;
         }
@@ -198,7 +204,7 @@ impl Rewriter<'_> {
         let anchors = self.anchors[self.floor..]
             .iter()
             .rev()
-            .take(MOST_ANCHORS)
+            .take(MAX_ANCHORS)
             .chain(cursors)
             .filter(|anchor| anchor.base == base);
         let distances = anchors.map(|anchor| (anchor.pointer, sum.clone().plus(&anchor.sum, -1)));
@@ -221,8 +227,8 @@ impl Rewriter<'_> {
 
     /// Makes a cursor for the address, if it advances by a constant in each iteration.
     fn cursor(&mut self, base: Value, sum: &Polynomial) -> Option<Value> {
-        let open = self.innermost.as_ref().filter(|open| open.cursors.len() < MOST_CURSORS)?;
-        let is_fixed = |value| self.sums.definitions.rank(value) < open.rank;
+        let open = self.innermost.as_ref().filter(|open| open.cursors.len() < MAX_CURSORS)?;
+        let is_fixed = |value| self.polynomials.definitions.rank(value) < open.rank;
         let mut first = sum.clone();
         let mut stride = 0i64;
         for term in &mut first.terms {

@@ -1,7 +1,7 @@
 //! Raises the alignment of loads and stores to what their addresses prove, so that back ends can
 //! merge neighbouring accesses.
 
-use crate::analysis::polynomials::{Polynomials, Precision};
+use crate::analysis::polynomials::{AddressPrecision, Polynomials};
 use crate::ir::{Function, Op, Space, Type, Value, Variable};
 
 /// The greatest useful alignment. No device has wider accesses.
@@ -18,14 +18,15 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     }) {
         return;
     }
-    let mut sums = Polynomials::of(function);
+    let mut polynomials = Polynomials::of(function);
     let mut body = std::mem::take(&mut function.body);
     body.walk_mut(&mut |inst| {
         if let Op::Load(access) | Op::Store(access) = &mut inst.op
             && may_gain(function, inst.args[0])
         {
-            let (base, sum) = sums.address(function, inst.args[0], Precision::LowWord);
-            let of_base = match sums.definitions.get(base).map(|definition| &definition.op) {
+            let (base, sum) =
+                polynomials.address(function, inst.args[0], AddressPrecision::LowWord);
+            let of_base = match polynomials.definitions.get(base).map(|definition| &definition.op) {
                 Some(&Op::Address(variable)) => variables[variable.index()].align,
                 Some(&Op::Slot { align, .. }) => align,
                 _ if aligned.contains(&base) => WIDEST,

@@ -11,8 +11,8 @@ pub fn run(function: &mut Function) {
 pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
     let mut marker = Marker {
         keeps_loads,
-        origins: vec![Origin::Given; function.value_count()],
-        constructs: (0..function.label_count()).map(|_| Construct::default()).collect(),
+        origins: vec![ValueOrigin::Given; function.value_count()],
+        constructs: (0..function.label_count()).map(|_| ConstructUses::default()).collect(),
         live: Live {
             values: vec![false; function.value_count()],
             labels: vec![false; function.label_count()],
@@ -27,7 +27,7 @@ pub fn run_keeping_loads_if(keeps_loads: bool, function: &mut Function) {
 
 /// The definition of a value.
 #[derive(Clone, Copy)]
-enum Origin<'a> {
+enum ValueOrigin<'a> {
     /// A constant, or a parameter of the function.
     Given,
     Inst(&'a Inst),
@@ -36,13 +36,13 @@ enum Origin<'a> {
 }
 
 #[derive(Default)]
-struct Construct<'a> {
+struct ConstructUses<'a> {
     /// The value that selects one of the construct's regions.
     selector: Option<Value>,
     parent: Option<Label>,
     breaks: Vec<&'a [Value]>,
     /// The loop's first arguments, and those of each `continue`.
-    rounds: Vec<&'a [Value]>,
+    iterations: Vec<&'a [Value]>,
 }
 
 struct Live {
@@ -52,8 +52,8 @@ struct Live {
 
 struct Marker<'a> {
     keeps_loads: bool,
-    origins: Vec<Origin<'a>>,
-    constructs: Vec<Construct<'a>>,
+    origins: Vec<ValueOrigin<'a>>,
+    constructs: Vec<ConstructUses<'a>>,
     live: Live,
     work: Vec<Value>,
 }
@@ -70,14 +70,16 @@ impl<'a> Marker<'a> {
                     }
                 }
                 Op::Continue(label) => {
-                    self.constructs[label.index()].rounds.push(&inst.args);
+                    self.constructs[label.index()].iterations.push(&inst.args);
                     self.keep(parent);
                 }
                 Op::Load(_) if self.keeps_loads => {
                     self.work.extend([inst.args[0], inst.result()]);
                     self.keep(parent);
                 }
-                _ if is_removable(inst) => self.origins[inst.result().index()] = Origin::Inst(inst),
+                _ if is_removable(inst) => {
+                    self.origins[inst.result().index()] = ValueOrigin::Inst(inst)
+                }
                 _ => {
                     self.work.extend(&inst.args);
                     self.keep(parent);
@@ -90,16 +92,16 @@ impl<'a> Marker<'a> {
         let construct = &mut self.constructs[label.index()];
         construct.parent = parent;
         if let Op::Loop(_) = inst.op {
-            construct.rounds.push(&inst.args);
+            construct.iterations.push(&inst.args);
         } else {
             construct.selector = inst.args.first().copied();
         }
         for (index, result) in inst.results.iter().enumerate() {
-            self.origins[result.index()] = Origin::Result(label, index);
+            self.origins[result.index()] = ValueOrigin::Result(label, index);
         }
         for region in &inst.regions {
             for (index, param) in region.params.iter().enumerate() {
-                self.origins[param.index()] = Origin::LoopParam(label, index);
+                self.origins[param.index()] = ValueOrigin::LoopParam(label, index);
             }
             self.region(region, Some(label));
         }
@@ -120,17 +122,20 @@ impl<'a> Marker<'a> {
                 continue;
             }
             match self.origins[value.index()] {
-                Origin::Given => {}
-                Origin::Inst(inst) => self.work.extend(&inst.args),
-                Origin::Result(label, index) => {
+                ValueOrigin::Given => {}
+                ValueOrigin::Inst(inst) => self.work.extend(&inst.args),
+                ValueOrigin::Result(label, index) => {
                     self.work.extend(
                         self.constructs[label.index()].breaks.iter().map(|values| values[index]),
                     );
                     self.keep(Some(label));
                 }
-                Origin::LoopParam(label, index) => {
+                ValueOrigin::LoopParam(label, index) => {
                     self.work.extend(
-                        self.constructs[label.index()].rounds.iter().map(|values| values[index]),
+                        self.constructs[label.index()]
+                            .iterations
+                            .iter()
+                            .map(|values| values[index]),
                     );
                 }
             }

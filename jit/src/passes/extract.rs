@@ -76,7 +76,9 @@ fn needed(module: &Module, kernels: &[Kernel]) -> (Vec<FuncId>, IndexSet<u32>) {
 /// and `children` that of each remaining child.
 fn renumber(module: &mut Module, order: &[FuncId], old_count: usize, children: &IndexSet<u32>) {
     let mut numbers = vec![FuncId(0); old_count];
-    order.iter().enumerate().for_each(|(new, old)| numbers[old.index()] = FuncId::new(new));
+    for (new, old) in order.iter().enumerate() {
+        numbers[old.index()] = FuncId::new(new);
+    }
     for function in &mut module.functions {
         function.body.walk_mut(&mut |inst| match &mut inst.op {
             Op::Call(callee) => *callee = numbers[callee.index()],
@@ -87,5 +89,7 @@ fn renumber(module: &mut Module, order: &[FuncId], old_count: usize, children: &
         });
     }
     module.children = children.iter().map(|&old| module.children[old as usize].clone()).collect();
-    module.entries_mut().for_each(|entry| entry.function = numbers[entry.function.index()]);
+    for entry in module.entries_mut() {
+        entry.function = numbers[entry.function.index()];
+    }
 }

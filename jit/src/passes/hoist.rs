@@ -3,7 +3,7 @@
 use crate::ir::{Function, Inst, Motion, Op, Region};
 
 /// The most instructions hoisted from one loop. Each may take a register for the whole loop.
-const MOST_HOISTED: usize = 32;
+const MAX_HOISTED: usize = 32;
 
 pub fn run(function: &mut Function) {
     if function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_))) {
@@ -34,27 +34,33 @@ impl Hoister<'_> {
             let needed =
                 inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);
             if needed < level
-                && self.before[needed].len() < MOST_HOISTED
+                && self.before[needed].len() < MAX_HOISTED
                 && self.is_worthwhile(&inst, is_conditional)
             {
                 self.levels[inst.result().index()] = needed;
                 self.before[needed].push(inst);
                 continue;
             }
-            inst.results.iter().for_each(|result| self.levels[result.index()] = level);
+            for result in &inst.results {
+                self.levels[result.index()] = level;
+            }
             if let (Op::Loop(_), [body]) = (&inst.op, &mut inst.regions[..]) {
                 let outer_floor = self.floor;
                 if body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
                     self.floor = level + 1;
                 }
-                body.params.iter().for_each(|param| self.levels[param.index()] = level + 1);
+                for param in &body.params {
+                    self.levels[param.index()] = level + 1;
+                }
                 self.before.push(Vec::new());
                 self.region(body, is_conditional && level > 0);
                 region.insts.extend(self.before.pop().into_iter().flatten());
                 self.floor = outer_floor;
             } else {
                 let is_conditional = is_conditional || !inst.args.is_empty();
-                inst.regions.iter_mut().for_each(|inner| self.region(inner, is_conditional));
+                for inner in &mut inst.regions {
+                    self.region(inner, is_conditional);
+                }
             }
             region.insts.push(inst);
         }

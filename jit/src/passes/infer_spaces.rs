@@ -1,7 +1,7 @@
 //! Infers address spaces: a generic pointer that can point into only one space gets that space's
 //! type.
 
-use crate::analysis::pointers::{Pointers, Target};
+use crate::analysis::pointers::{PointerTarget, Pointers};
 use crate::ir::{Builder, Conversion, FuncId, Function, Module, Op, Space, Type, Value};
 
 /// Returns whether the module had any generic pointer.
@@ -29,11 +29,9 @@ pub fn run(module: &mut Module) -> bool {
     }
     let params: Vec<_> =
         module.functions.iter().map(|function| types(function, function.params())).collect();
-    module
-        .functions
-        .iter_mut()
-        .zip(was_generic)
-        .for_each(|(function, was)| add_casts(function, &was, &params));
+    for (function, was) in module.functions.iter_mut().zip(was_generic) {
+        add_casts(function, &was, &params);
+    }
     true
 }
 
@@ -53,7 +51,7 @@ fn types(function: &Function, values: &[Value]) -> Vec<Type> {
     values.iter().map(|&value| function.ty(value)).collect()
 }
 
-fn only_space(targets: &[Target]) -> Option<Space> {
+fn only_space(targets: &[PointerTarget]) -> Option<Space> {
     let &(_, space) = targets.first()?;
     targets.iter().all(|target| target.1 == space).then_some(space)
 }

@@ -27,7 +27,7 @@ pub enum Barriers {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Facts {
+struct CalleeFacts {
     calls: usize,
     size: usize,
     depth: usize,
@@ -35,23 +35,20 @@ struct Facts {
 }
 
 pub struct Inliner {
-    facts: Vec<Facts>,
+    facts: Vec<CalleeFacts>,
 }
 
 impl Inliner {
     pub fn new(module: &Module, barriers: Barriers) -> Self {
-        let mut facts = vec![Facts::default(); module.functions.len()];
-        module
-            .functions
-            .iter()
-            .flat_map(callees)
-            .for_each(|callee| facts[callee.index()].calls += 1);
+        let mut facts = vec![CalleeFacts::default(); module.functions.len()];
+        for callee in module.functions.iter().flat_map(callees) {
+            facts[callee.index()].calls += 1;
+        }
         if barriers == Barriers::Inlined {
             let holds_barrier = reaches(module, |inst| matches!(inst.op, Op::Barrier(_)));
-            facts
-                .iter_mut()
-                .zip(holds_barrier)
-                .for_each(|(facts, holds)| facts.must_inline = holds);
+            for (facts, holds) in facts.iter_mut().zip(holds_barrier) {
+                facts.must_inline = holds;
+            }
         }
         Self { facts }
     }
@@ -142,7 +139,7 @@ pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> boo
     true
 }
 
-fn is_worthwhile(inlining: Inlining, facts: Facts, depth: usize) -> bool {
+fn is_worthwhile(inlining: Inlining, facts: CalleeFacts, depth: usize) -> bool {
     let is_shallow = facts.depth == 0 || depth + facts.depth < DEEP;
     is_shallow
         && match inlining {
@@ -160,12 +157,10 @@ fn is_worthwhile(inlining: Inlining, facts: Facts, depth: usize) -> bool {
 fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
     let exit = caller.new_label();
     let mut values = vec![None; callee.value_count()];
-    callee
-        .params()
-        .iter()
-        .zip(&call.args)
-        .for_each(|(param, &arg)| values[param.index()] = Some(arg));
-    let mut copier = Copier {
+    for (param, &arg) in callee.params().iter().zip(&call.args) {
+        values[param.index()] = Some(arg);
+    }
+    let mut copier = BodyCopier {
         caller,
         callee,
         values,
@@ -178,7 +173,7 @@ fn replace_call(call: &mut Inst, caller: &mut Function, callee: &Function) {
     call.args.clear();
 }
 
-struct Copier<'a> {
+struct BodyCopier<'a> {
     caller: &'a mut Function,
     callee: &'a Function,
     values: Vec<Option<Value>>,
@@ -188,7 +183,7 @@ struct Copier<'a> {
     pos: Pos,
 }
 
-impl Copier<'_> {
+impl BodyCopier<'_> {
     fn insts(&mut self, region: &Region) -> Vec<Inst> {
         region.insts.iter().map(|inst| self.inst(inst)).collect()
     }

@@ -33,16 +33,16 @@ const PROMOTION_ROUNDS: usize = 6;
 
 /// What the first passes must preserve for the checks that are added after them.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Keep {
+pub(crate) struct Preserved {
     /// Whether unused loads stay, since they are checked too.
     loads: bool,
     /// Whether loops' exits are not simplified by their conditions. After a fault, a kernel with
-    /// barriers may take an exit whose condition does not hold, and a reference that the exit passes
-    /// must still say whether it is valid.
+    /// barriers may take an exit whose condition does not hold, and a reference that the exit
+    /// passes must still say whether it is valid.
     exits: bool,
 }
 
-impl Keep {
+impl Preserved {
     pub(crate) fn for_checks(module: &Module) -> Self {
         let has_barrier =
             |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
@@ -73,7 +73,7 @@ pub(crate) fn optimise_extracted(
 ) -> Result<(), Diagnostic> {
     observe::show("extract", module);
     let mut inliner = Inliner::new(module, barriers);
-    let keep = Keep::for_checks(module);
+    let keep = Preserved::for_checks(module);
     for id in (0..module.functions.len()).map(FuncId::new) {
         let print = |module: &Module| text::print_function(&module[id]);
         observe::watch("inline", module, print, |module| inliner.inline_into(module, id))?;
@@ -99,7 +99,7 @@ pub(crate) fn optimise_function(
     function: &mut Function,
     variables: &[Variable],
     first_round: usize,
-    keep: Keep,
+    keep: Preserved,
 ) {
     let delete = |function: &mut Function| dead_code::run_keeping_loads_if(keep.loads, function);
     for round in first_round..PROMOTION_ROUNDS {
@@ -122,10 +122,9 @@ pub fn drop_needless_checks(module: &mut Module) {
         if function.body.any(&mut |inst| matches!(inst.op, Op::Fault { .. })) {
             let definitions = Definitions::of(function);
             let mut facts = bounds::facts(function, &definitions, &[]);
-            facts
-                .iter_mut()
-                .zip(proved::wanted(function, &definitions))
-                .for_each(|(facts, wanted)| *facts &= wanted);
+            for (facts, wanted) in facts.iter_mut().zip(proved::wanted(function, &definitions)) {
+                *facts &= wanted;
+            }
             if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {
                 pass("proved", function, |function| proved::apply(function, &facts));
                 tidy(function, &module.variables);

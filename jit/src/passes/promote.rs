@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::analysis::slots::{Direction, Place, Slots};
+use crate::analysis::slots::{AccessDirection, SlotByte, Slots};
 use crate::ir::{
     Binary, Builder, Function, Inst, Label, Op, Region, Type, Value, ValueMap, Values,
 };
@@ -18,7 +18,7 @@ pub fn run(function: &mut Function) -> bool {
     if slots.all_need_memory() {
         return false;
     }
-    let cells = Cells::of(function, slots);
+    let cells = SlotCells::of(function, slots);
     if cells.has_mixed_accesses {
         access_whole_cells(function, &cells);
         return run(function);
@@ -33,15 +33,15 @@ pub fn run(function: &mut Function) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Cell {
+struct SlotCell {
     offset: usize,
     ty: Type,
 }
 
-struct Cells {
+struct SlotCells {
     slots: Slots,
     /// All cells, sorted by slot and then by offset.
-    cells: Vec<Cell>,
+    cells: Vec<SlotCell>,
     /// For each slot, the range of its cells.
     of_slot: Vec<Range<usize>>,
     /// Whether some access does not match exactly one cell and its type.
@@ -49,16 +49,16 @@ struct Cells {
 }
 
 /// Returns the slot byte and the type of a load or store, if its slot is promotable.
-fn access(function: &Function, slots: &Slots, inst: &Inst) -> Option<(Place, Type)> {
+fn access(function: &Function, slots: &Slots, inst: &Inst) -> Option<(SlotByte, Type)> {
     let scalar = match inst.op {
         Op::Load(_) => inst.result(),
         Op::Store(_) => inst.args[1],
         _ => return None,
     };
-    Some((slots.place(inst.args[0])?, function.ty(scalar)))
+    Some((slots.byte_at(inst.args[0])?, function.ty(scalar)))
 }
 
-impl Cells {
+impl SlotCells {
     fn of(function: &Function, slots: Slots) -> Self {
         let mut accesses = Vec::new();
         function.body.walk(&mut |inst| {
@@ -75,7 +75,7 @@ impl Cells {
         for accesses in accesses.chunk_by(|a, b| a.0 == b.0) {
             let first = cells.len();
             if accesses.is_sorted_by(|a, b| a.1 + a.2.bytes() as usize <= b.1) {
-                cells.extend(accesses.iter().map(|&(_, offset, ty)| Cell { offset, ty }));
+                cells.extend(accesses.iter().map(|&(_, offset, ty)| SlotCell { offset, ty }));
             } else {
                 has_mixed_accesses = true;
                 cut_overlapping(&slots, accesses, &mut cells);
@@ -86,14 +86,14 @@ impl Cells {
     }
 
     /// Returns the index of the cell that starts at this byte.
-    fn at(&self, place: Place) -> usize {
+    fn at(&self, place: SlotByte) -> usize {
         let range = self.of_slot[place.slot].clone();
         range.start + self.cells[range].partition_point(|cell| cell.offset < place.offset as usize)
     }
 }
 
 /// Cuts one slot into cells, given its sorted accesses, some of which overlap.
-fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut Vec<Cell>) {
+fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut Vec<SlotCell>) {
     let edges = accesses.iter().flat_map(|&(_, offset, ty)| [offset, offset + ty.bytes() as usize]);
     let mut edges: Vec<_> = edges.collect();
     edges.sort_unstable();
@@ -114,25 +114,27 @@ fn cut_overlapping(slots: &Slots, accesses: &[(usize, usize, Type)], cells: &mut
         // the best to keep.
         let fits = |&&(slot, _, ty): &&(usize, usize, Type)| {
             let is_only = |direction| {
-                slots.is_only_pointer(Place { slot, offset: offset as i64 }, direction, ty)
+                slots.is_only_pointer(SlotByte { slot, offset: offset as i64 }, direction, ty)
             };
             ty.bytes() as usize == end - offset
-                && (!ty.is_ptr() || is_only(Direction::Read) || is_only(Direction::Write))
+                && (!ty.is_ptr()
+                    || is_only(AccessDirection::Read)
+                    || is_only(AccessDirection::Write))
         };
         if let Some(&(.., ty)) = starting.iter().rfind(fits) {
-            cells.push(Cell { offset, ty });
+            cells.push(SlotCell { offset, ty });
             continue;
         }
         while offset < end.min(covered) {
             let ty = Type::int_of_bytes(1 << (end - offset).ilog2()).expect("within one scalar");
-            cells.push(Cell { offset, ty });
+            cells.push(SlotCell { offset, ty });
             offset += ty.bytes() as usize;
         }
     }
 }
 
 /// Rewrites every access as accesses of whole cells, each with the cell's type.
-fn access_whole_cells(function: &mut Function, cells: &Cells) {
+fn access_whole_cells(function: &mut Function, cells: &SlotCells) {
     // The rewrite adds pointers that `cells` does not know, so all accesses are looked up first.
     let mut accesses = Vec::new();
     function.body.walk(&mut |inst| accesses.push(access(function, &cells.slots, inst)));
@@ -171,7 +173,7 @@ fn access_whole_cells(function: &mut Function, cells: &Cells) {
 
 /// Finds, for each construct, the cells from outside it that it writes.
 struct Writes<'a> {
-    cells: &'a Cells,
+    cells: &'a SlotCells,
     written: Vec<Vec<usize>>,
     /// The open constructs, each with the time at which it began.
     open: Vec<(Label, u32)>,
@@ -182,7 +184,7 @@ struct Writes<'a> {
 }
 
 impl<'a> Writes<'a> {
-    fn of(body: &Region, cells: &'a Cells, labels: usize) -> Vec<Vec<usize>> {
+    fn of(body: &Region, cells: &'a SlotCells, labels: usize) -> Vec<Vec<usize>> {
         let touched = vec![0; cells.cells.len()];
         let mut writes =
             Self { cells, written: vec![Vec::new(); labels], open: Vec::new(), touched, clock: 0 };
@@ -194,10 +196,10 @@ impl<'a> Writes<'a> {
         for inst in &region.insts {
             self.clock += 1;
             match inst.op {
-                Op::Slot { .. } if let Some(place) = self.cells.slots.place(inst.result()) => {
+                Op::Slot { .. } if let Some(place) = self.cells.slots.byte_at(inst.result()) => {
                     self.touched[self.cells.of_slot[place.slot].clone()].fill(self.clock);
                 }
-                Op::Store(_) if let Some(place) = self.cells.slots.place(inst.args[0]) => {
+                Op::Store(_) if let Some(place) = self.cells.slots.byte_at(inst.args[0]) => {
                     let cell = self.cells.at(place);
                     let before = std::mem::replace(&mut self.touched[cell], self.clock);
                     for (label, _) in
@@ -208,7 +210,9 @@ impl<'a> Writes<'a> {
                 }
                 _ if let Some(label) = inst.op.label() => {
                     self.open.push((label, self.clock));
-                    inst.regions.iter().for_each(|region| self.region(region));
+                    for region in &inst.regions {
+                        self.region(region);
+                    }
                     self.open.pop();
                 }
                 _ => {}
@@ -219,7 +223,7 @@ impl<'a> Writes<'a> {
 
 struct Promoter<'a> {
     function: &'a mut Function,
-    cells: &'a Cells,
+    cells: &'a SlotCells,
     written: &'a [Vec<usize>],
     /// The current value of each cell.
     current: Vec<Value>,
@@ -237,7 +241,9 @@ impl Promoter<'_> {
         // Only a pointer that was stored can be replaced, and its slot is not being promoted.
         self.map.apply(&mut inst.args);
         match inst.op {
-            Op::Slot { .. } | Op::Offset if let Some(place) = cells.slots.place(inst.result()) => {
+            Op::Slot { .. } | Op::Offset
+                if let Some(place) = cells.slots.byte_at(inst.result()) =>
+            {
                 if matches!(inst.op, Op::Slot { .. }) {
                     for cell in cells.of_slot[place.slot].clone() {
                         self.current[cell] = self.function.constant(cells.cells[cell].ty, 0);
@@ -245,11 +251,11 @@ impl Promoter<'_> {
                 }
                 return false;
             }
-            Op::Load(_) if let Some(place) = cells.slots.place(inst.args[0]) => {
+            Op::Load(_) if let Some(place) = cells.slots.byte_at(inst.args[0]) => {
                 self.map.insert(inst.result(), self.current[cells.at(place)]);
                 return false;
             }
-            Op::Store(_) if let Some(place) = cells.slots.place(inst.args[0]) => {
+            Op::Store(_) if let Some(place) = cells.slots.byte_at(inst.args[0]) => {
                 self.current[cells.at(place)] = inst.args[1];
                 return false;
             }
@@ -267,10 +273,9 @@ impl Promoter<'_> {
                 inst.args.extend_from_slice(&before);
                 self.redefine(label, &mut region.params);
             } else {
-                self.written[label.index()]
-                    .iter()
-                    .zip(&before)
-                    .for_each(|(&cell, &value)| self.current[cell] = value);
+                for (&cell, &value) in self.written[label.index()].iter().zip(&before) {
+                    self.current[cell] = value;
+                }
             }
             self.region(region);
         }

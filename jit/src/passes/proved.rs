@@ -3,7 +3,7 @@
 
 use smallvec::smallvec;
 
-use crate::analysis::bounds::{FALSE, Facts, NARROW, TRUE};
+use crate::analysis::bounds::{FALSE, NARROW, TRUE, ValueFacts};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::ir::{
     Binary, Builder, Compare, Effect, Function, Inst, Label, Op, Type, Unary, Value, ValueMap,
@@ -11,7 +11,7 @@ use crate::ir::{
 
 /// Returns for each value the facts that would be useful, which are those of checks and indices.
 /// Other facts may hold for one launch only by chance.
-pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<Facts> {
+pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<ValueFacts> {
     let mut wanted = vec![0; function.value_count()];
     let mut checks = Vec::new();
     let mut indices = Vec::new();
@@ -90,7 +90,7 @@ fn has_faulting_branch(construct: &Inst) -> bool {
 }
 
 /// Returns for each value whether the wanted facts may depend on it. Memory is not followed.
-pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
+pub fn relevant(function: &Function, wanted: &[ValueFacts]) -> Vec<bool> {
     let mut constructs = vec![None; function.label_count()];
     let mut sources = vec![Vec::new(); function.value_count()];
     function.body.walk(&mut |inst| {
@@ -114,10 +114,9 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
             }
             _ => return,
         };
-        receivers
-            .iter()
-            .zip(&inst.args)
-            .for_each(|(receiver, &arg)| sources[receiver.index()].push(arg));
+        for (receiver, &arg) in receivers.iter().zip(&inst.args) {
+            sources[receiver.index()].push(arg);
+        }
     });
     let mut is_relevant = vec![false; function.value_count()];
     let mut work: Vec<_> =
@@ -131,16 +130,16 @@ pub fn relevant(function: &Function, wanted: &[Facts]) -> Vec<bool> {
 
 /// Rewrites the function according to its facts. Redundant conversions and dead code are left for
 /// later passes.
-pub fn apply(function: &mut Function, facts: &[Facts]) {
+pub fn apply(function: &mut Function, facts: &[ValueFacts]) {
     let mut loops = vec![Vec::new(); function.label_count()];
     let mut widened = ValueMap::default();
     // The loop parameters that were just narrowed. They are widened again before the loop's first
     // instruction.
     let mut narrowed = Vec::new();
     Builder::rewrite(function, &mut |b, inst| {
-        narrowed
-            .drain(..)
-            .for_each(|(old, new)| widened.insert(old, b.resize(new, Type::I64, true)));
+        for (old, new) in narrowed.drain(..) {
+            widened.insert(old, b.resize(new, Type::I64, true));
+        }
         widened.apply(&mut inst.args);
         if let Op::Loop(label) = inst.op {
             for (index, param) in inst.regions[0]
@@ -156,16 +155,16 @@ pub fn apply(function: &mut Function, facts: &[Facts]) {
             }
         }
         if let Op::Loop(label) | Op::Continue(label) = inst.op {
-            loops[label.index()]
-                .iter()
-                .for_each(|&index| inst.args[index] = b.resize(inst.args[index], Type::I32, true));
+            for &index in loops[label.index()].iter() {
+                inst.args[index] = b.resize(inst.args[index], Type::I32, true);
+            }
         }
         Some(smallvec![replacement(b, inst, facts[inst.results.first()?.index()])?])
     });
 }
 
 /// Returns the constant or the 32-bit computation that replaces an instruction, if any.
-fn replacement(b: &mut Builder, inst: &Inst, facts: Facts) -> Option<Value> {
+fn replacement(b: &mut Builder, inst: &Inst, facts: ValueFacts) -> Option<Value> {
     use Binary::*;
     if facts & (TRUE | FALSE) != 0 {
         return Some(b.bool(facts & TRUE != 0));

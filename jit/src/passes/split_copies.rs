@@ -1,11 +1,11 @@
 //! Splits each copy or zeroing of a promotable slot into loads and stores of the scalars that the
 //! slot holds.
 
-use crate::analysis::slots::{Direction, Place, Slots, align_at};
+use crate::analysis::slots::{AccessDirection, SlotByte, Slots, align_at};
 use crate::ir::{Access, Builder, Function, Inst, Op, Type, Values};
 
 /// For each byte of each slot, the type of a scalar that starts there.
-type Shapes = Vec<Vec<Option<Type>>>;
+type SlotShapes = Vec<Vec<Option<Type>>>;
 
 pub fn run(function: &mut Function) {
     if !function.body.any(&mut |inst| matches!(inst.op, Op::Copy { .. } | Op::Zero { .. })) {
@@ -15,7 +15,7 @@ pub fn run(function: &mut Function) {
     let shapes = shapes(function, &slots);
     Builder::rewrite(function, &mut |builder, inst| {
         let (Op::Copy { size, align } | Op::Zero { size, align }) = inst.op else { return None };
-        let place = inst.args.iter().find_map(|&pointer| slots.place(pointer))?;
+        let place = inst.args.iter().find_map(|&pointer| slots.byte_at(pointer))?;
         let shape = &shapes[place.slot][place.offset as usize..][..size as usize];
         let mut pieces = pieces(shape, align);
         for (offset, ty) in &mut pieces {
@@ -32,11 +32,11 @@ pub fn run(function: &mut Function) {
 /// only be read as it.
 fn moves_pointer(slots: &Slots, inst: &Inst, offset: u64, ty: Type) -> bool {
     let is_only = |pointer, direction| {
-        let at = |place: Place| Place { offset: place.offset + offset as i64, ..place };
-        slots.place(pointer).is_some_and(|place| slots.is_only_pointer(at(place), direction, ty))
+        let at = |place: SlotByte| SlotByte { offset: place.offset + offset as i64, ..place };
+        slots.byte_at(pointer).is_some_and(|place| slots.is_only_pointer(at(place), direction, ty))
     };
-    is_only(inst.args[0], Direction::Read)
-        || inst.args.get(1).is_none_or(|&from| is_only(from, Direction::Write))
+    is_only(inst.args[0], AccessDirection::Read)
+        || inst.args.get(1).is_none_or(|&from| is_only(from, AccessDirection::Write))
 }
 
 /// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back
@@ -75,18 +75,18 @@ pub fn pieces(shape: &[Option<Type>], align: u32) -> Vec<(u64, Type)> {
 }
 
 /// Finds the scalars that each promotable slot holds.
-fn shapes(function: &Function, slots: &Slots) -> Shapes {
-    let mut shapes: Shapes = slots.sizes().map(|size| vec![None; size]).collect();
+fn shapes(function: &Function, slots: &Slots) -> SlotShapes {
+    let mut shapes: SlotShapes = slots.sizes().map(|size| vec![None; size]).collect();
     let mut copies = Vec::new();
     function.body.walk(&mut |inst| {
-        let Some(place) = inst.args.first().and_then(|&pointer| slots.place(pointer)) else {
+        let Some(place) = inst.args.first().and_then(|&pointer| slots.byte_at(pointer)) else {
             return;
         };
         let scalar = match inst.op {
             Op::Load(_) => inst.result(),
             Op::Store(_) => inst.args[1],
             Op::Copy { size, .. } => {
-                return copies.extend(slots.place(inst.args[1]).map(|from| (place, from, size)));
+                return copies.extend(slots.byte_at(inst.args[1]).map(|from| (place, from, size)));
             }
             _ => return,
         };
@@ -95,7 +95,7 @@ fn shapes(function: &Function, slots: &Slots) -> Shapes {
     // Values flow forwards through a chain of copies, and their uses backwards. Whatever the two
     // sweeps miss only costs speed.
     for &(to, from, size) in copies.iter().chain(copies.iter().rev()) {
-        let at = |place: Place, byte: usize| (place.slot, place.offset as usize + byte);
+        let at = |place: SlotByte, byte: usize| (place.slot, place.offset as usize + byte);
         for (to, from) in (0..size as usize).map(|byte| (at(to, byte), at(from, byte))) {
             let here = shapes[to.0][to.1];
             let there = shapes[from.0][from.1];

@@ -18,8 +18,8 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
     };
     while let Some(start) = memchr::memchr(b'%', rest) {
         out.extend(&rest[..start]);
-        let mut reader = Reader(&rest[start + 1..]);
-        let text = Conversion::read(&mut reader, &mut values)
+        let mut reader = FormatReader(&rest[start + 1..]);
+        let text = FormatSpec::read(&mut reader, &mut values)
             .and_then(|conversion| conversion.text(&mut values));
         out.extend(text.as_deref().unwrap_or(&rest[start..rest.len() - reader.0.len()]));
         rest = reader.0;
@@ -31,12 +31,12 @@ pub fn format(values: &[Printed<'_>], out: &mut Vec<u8>) {
 pub struct StringConversion {
     /// The index of the conversion's value, among those after the format.
     pub value: usize,
-    pub precision: Precision,
+    pub precision: StringPrecision,
 }
 
 /// The most bytes that a `%s` may read.
 #[derive(Clone, Copy)]
-pub enum Precision {
+pub enum StringPrecision {
     Unlimited,
     Fixed(usize),
     /// The previous value gives the limit, as for `%.*s`.
@@ -49,8 +49,8 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
     let mut values = placeholders.iter();
     let mut strings = Vec::new();
     while let Some(start) = memchr::memchr(b'%', rest) {
-        let mut reader = Reader(&rest[start + 1..]);
-        let conversion = Conversion::read(&mut reader, &mut values);
+        let mut reader = FormatReader(&rest[start + 1..]);
+        let conversion = FormatSpec::read(&mut reader, &mut values);
         let written = &rest[start..rest.len() - reader.0.len()];
         rest = reader.0;
         let Some(conversion) = conversion.filter(|conversion| conversion.letter != b'%') else {
@@ -58,9 +58,9 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
         };
         if conversion.letter == b's' && !values.as_slice().is_empty() {
             let precision = match conversion.precision {
-                _ if written.ends_with(b".*s") => Precision::PreviousValue,
-                Some(bytes) => Precision::Fixed(bytes),
-                None => Precision::Unlimited,
+                _ if written.ends_with(b".*s") => StringPrecision::PreviousValue,
+                Some(bytes) => StringPrecision::Fixed(bytes),
+                None => StringPrecision::Unlimited,
             };
             strings.push(StringConversion { value: count - values.len(), precision });
         }
@@ -73,9 +73,9 @@ pub fn string_conversions(mut rest: &[u8], count: usize) -> Vec<StringConversion
     strings
 }
 
-struct Reader<'a>(&'a [u8]);
+struct FormatReader<'a>(&'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> FormatReader<'a> {
     /// Consumes and returns the longest prefix that consists of these bytes.
     fn run_of(&mut self, bytes: &[u8]) -> &'a str {
         let length = self.0.iter().take_while(|byte| bytes.contains(byte)).count();
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
 }
 
 /// One conversion specification, such as `%-8.3v4hlf`.
-struct Conversion {
+struct FormatSpec {
     flags: String,
     width: usize,
     precision: Option<usize>,
@@ -118,8 +118,8 @@ struct Conversion {
     letter: u8,
 }
 
-impl Conversion {
-    fn read(reader: &mut Reader<'_>, values: &mut Iter<'_, Printed<'_>>) -> Option<Self> {
+impl FormatSpec {
+    fn read(reader: &mut FormatReader<'_>, values: &mut Iter<'_, Printed<'_>>) -> Option<Self> {
         let flags = reader.run_of(b"-+ #0");
         let width = reader.number(values)?;
         let precision =

@@ -1,5 +1,5 @@
-//! The host's side of `printf`. A kernel appends records to [`petrary_target::layout::MemoryRole::Output`],
-//! and the host formats them.
+//! The host's side of `printf`. A kernel appends records to
+//! [`petrary_target::layout::MemoryRole::Output`], and the host formats them.
 //!
 //! That memory consists of 64-bit words. The low half of the first counts the words that have been
 //! claimed after it. A record holds the number of its values, their [`PrintKind`]s at two bits
@@ -13,7 +13,7 @@
 
 mod format;
 
-pub use format::{Precision, StringConversion, format, string_conversions};
+pub use format::{StringConversion, StringPrecision, format, string_conversions};
 use rustc_hash::FxHashMap;
 
 use crate::data::Data;
@@ -56,9 +56,9 @@ pub enum Printed<'a> {
 /// The pieces of strings that a launch has sent. Each number maps to the previous piece's number
 /// and the bytes.
 #[derive(Default)]
-pub struct Pieces(FxHashMap<u64, (u64, u64)>);
+pub struct StringPieces(FxHashMap<u64, (u64, u64)>);
 
-impl Pieces {
+impl StringPieces {
     pub fn count(&self) -> u64 {
         self.0.len() as u64
     }
@@ -127,7 +127,7 @@ pub fn decode(
     format: fn(&[Printed<'_>], &mut Vec<u8>),
 ) -> Vec<u8> {
     let mut text = Vec::new();
-    let mut pieces = Pieces::default();
+    let mut pieces = StringPieces::default();
     let word_count = words.len();
     while let Some((&count @ 1..=CAPACITY, rest)) = words.split_first()
         && let Some((kinds, rest)) =

@@ -29,14 +29,15 @@ use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{Module, ParamKind, text, verify};
 use petrary_jit::variant::{OneDispatch, Prover, Variant};
-use petrary_jit::{Compilation, CompileStage, compile_variant, lower};
+use petrary_jit::{CompileStage, CompilerPipeline, compile_variant, lower};
 use petrary_target::target::{CodeFormat, CpuTarget, SpirVTarget, TargetSpec};
 use rspirv::binary::Disassemble;
 use tracing::field::{Field, Visit};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 fn main() {
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(PassRecorder)).unwrap();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(PassRecorder))
+        .unwrap();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
     let mut trials = Vec::new();
     for folder in entries(&root).into_iter().filter(|path| path.is_dir()) {
@@ -61,7 +62,8 @@ fn main() {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
 }
@@ -100,10 +102,13 @@ impl TestInput {
         let output = match (self.option("stage"), self.option("pass")) {
             (None, None) => code_as_text(compile(&module, &target, &variant), &target),
             (None, Some(pass)) => ir_after(pass, &module, &target, &variant),
-            (Some("optimise"), None) => listing(&run_stages(&module, &target, &[CompileStage::Optimise])),
+            (Some("optimise"), None) => {
+                listing(&run_stages(&module, &target, &[CompileStage::Optimise]))
+            }
             _ => panic!("an input names either the stage `optimise` or a pass"),
         };
-        expect_test::expect_file![self.path.with_extension(format!("{target_name}.out"))].assert_eq(&output);
+        expect_test::expect_file![self.path.with_extension(format!("{target_name}.out"))]
+            .assert_eq(&output);
     }
 
     fn parse(&self, target: &TargetSpec) -> Module {
@@ -139,9 +144,9 @@ fn compile(module: &Module, target: &TargetSpec, variant: &Variant) -> Vec<u8> {
 
 fn run_stages(module: &Module, target: &TargetSpec, stages: &[CompileStage]) -> Module {
     let general = Variant::default();
-    let mut compilation = Compilation::new(&verify(module).unwrap(), &[0], target, &general);
-    compilation.run(stages).unwrap();
-    compilation.module
+    let mut pipeline = CompilerPipeline::new(&verify(module).unwrap(), &[0], target, &general);
+    pipeline.run(stages).unwrap();
+    pipeline.module
 }
 
 fn code_as_text(code: Vec<u8>, target: &TargetSpec) -> String {
@@ -179,7 +184,8 @@ fn ir_after(pass: &str, module: &Module, target: &TargetSpec, variant: &Variant)
 
 /// Interprets the kernel before and after the passes whose result can still be interpreted.
 fn assert_same_results(module: &Module, target: &TargetSpec) {
-    let mut optimised = run_stages(module, target, &[CompileStage::Optimise, CompileStage::Specialise]);
+    let mut optimised =
+        run_stages(module, target, &[CompileStage::Optimise, CompileStage::Specialise]);
     lower::memory(&mut optimised);
     assert!(interpret(module) == interpret(&optimised), "the passes have changed the results");
 }
@@ -192,7 +198,9 @@ fn interpret(module: &Module) -> Vec<Vec<u8>> {
     let argument = |kind| match kind {
         ParamKind::Buffer(..) => Argument::Buffer(floats.clone().collect()),
         ParamKind::Local(_) => Argument::Local(1024),
-        ParamKind::Value(element) => Argument::Value(3u64.to_le_bytes()[..element.size() as usize].into()),
+        ParamKind::Value(element) => {
+            Argument::Value(3u64.to_le_bytes()[..element.size() as usize].into())
+        }
     };
     let mut arguments: Vec<_> = signature.params.iter().map(|param| argument(param.kind)).collect();
     interp::run(verify(module).unwrap(), &signature.name, Launch::new(&[4], &[4]), &mut arguments)

@@ -20,7 +20,10 @@ fn a_layout_tells_what_is_read_and_written_even_through_memory() {
     let through_memory = "%s: ptr.private = slot[16 8]()
         %i: i64 = global_id[0]() %q: ptr.private = offset(%s, %i) store[8](%q, %out)
         %p: ptr.global = load[8](%s) store[4](%p, 1:i32)";
-    assert_eq!(uses(through_memory), [(MemoryRole::Param(0), MemoryUse { reads: false, writes: true })]);
+    assert_eq!(
+        uses(through_memory),
+        [(MemoryRole::Param(0), MemoryUse { reads: false, writes: true })]
+    );
     assert_eq!(
         uses("%x: i32 = load[4 volatile](%out)"),
         [(MemoryRole::Param(0), MemoryUse { reads: true, writes: false })]

@@ -14,7 +14,8 @@ fn target() -> TargetSpec {
 fn code_without_a_check_serves_only_launches_that_cannot_fail_it() {
     let module = text::parse("test.ir", include_str!("../files/variants/proved-check.ir")).unwrap();
     let prover = Prover::new(&module, 0, &target()).unwrap();
-    let [enough, short] = [3299, 3298].map(|buffer_bytes| prover.proofs(&prover.premises(&HundredItems { buffer_bytes })));
+    let [enough, short] = [3299, 3298]
+        .map(|buffer_bytes| prover.proofs(&prover.premises(&HundredItems { buffer_bytes })));
     let variant = |proofs: &Vec<_>| Variant { proofs: proofs.clone(), ..Variant::default() };
     assert!(variant(&short).follows_from(&enough));
     assert!(!variant(&enough).follows_from(&short));

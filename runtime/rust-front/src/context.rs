@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell, RefMut};
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
     Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op,
-    Order, Param, ParamKind, Pos, Range, Scope, Signature, Space, Type, Unary, Value, Values,
-    VarId, Variable,
+    Order, Param, ParamKind, Pos, Range, RegionHandle, Signature, Space, Type, Unary, Value,
+    Values, VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -26,7 +26,7 @@ pub struct StagingContext {
     /// The IR builder of the current function.
     builder: RefCell<Builder>,
     /// The scope of a function's body, which is the same in every function.
-    outermost_scope: Scope,
+    outermost_scope: RegionHandle,
     params: RefCell<Vec<Param>>,
     functions: RefCell<FxHashMap<InstanceKey, FunctionInstance>>,
     /// The device functions that are being emitted, innermost last.

@@ -11,7 +11,7 @@ pub fn check(module: &Module) -> Result<(), Diagnostic> {
         let uniformity = Uniformity::of(module);
         let mut apart = module
             .entries()
-            .flat_map(|kernel| uniformity.barriers_apart(kernel.function))
+            .flat_map(|kernel| uniformity.divergent_barriers(kernel.function))
             .flatten();
         let Some(pos) = apart.next() else { return Ok(()) };
         let message = "only some work-items of a group may get here, and they would wait for the \

@@ -11,23 +11,23 @@ use crate::ir::{Binary, Compare, Effect, Function, Inst, Label, Op, Region, Type
 
 /// The facts that hold for a value wherever it is computed: a bit set of [`TRUE`], [`FALSE`] and
 /// [`NARROW`].
-pub type Facts = u8;
+pub type ValueFacts = u8;
 /// The bool is always true.
-pub const TRUE: Facts = 1;
+pub const TRUE: ValueFacts = 1;
 /// The bool is always false.
-pub const FALSE: Facts = 2;
+pub const FALSE: ValueFacts = 2;
 /// The i64 and its operands lie from 0 to `i32::MAX`, so 32-bit arithmetic gives the same result.
-pub const NARROW: Facts = 4;
+pub const NARROW: ValueFacts = 4;
 
 /// How many definitions back a value is recomputed under the conditions that hold at its use.
-const MOST_LEVELS: u32 = 3;
+const MAX_LEVELS: u32 = 3;
 /// How many levels of `and`, `or` and `not` in a condition are analysed.
-const MOST_CONDITIONS: u32 = 8;
+const MAX_CONDITIONS: u32 = 8;
 /// Each loop's body is walked several times, so loops nested deeper than this get no fixed-point
 /// iteration.
-const MOST_LOOPS: usize = 4;
+const MAX_LOOPS: usize = 4;
 /// After this many instructions have been visited, no loop gets a fixed-point iteration.
-const PATIENCE: usize = 50_000;
+const MAX_VISITS: usize = 50_000;
 
 /// Returns the facts of each value, assuming that the `given` parameters, loads and ids lie within
 /// their intervals.
@@ -35,11 +35,11 @@ pub fn facts(
     function: &Function,
     definitions: &Definitions,
     given: &[(Value, Interval)],
-) -> Vec<Facts> {
+) -> Vec<ValueFacts> {
     let start = |value| {
         function.as_constant(value).map_or(Interval::all(function.ty(value)), Interval::exactly)
     };
-    let mut walker = Walker {
+    let mut walker = BoundsWalker {
         function,
         definitions,
         intervals: (0..function.value_count()).map(Value::new).map(start).collect(),
@@ -50,7 +50,9 @@ pub fn facts(
         loops: 0,
         visited: 0,
     };
-    given.iter().for_each(|&(value, interval)| walker.intervals[value.index()] = interval);
+    for &(value, interval) in given.iter() {
+        walker.intervals[value.index()] = interval;
+    }
     walker.region(&function.body);
     walker.facts
 }
@@ -59,29 +61,29 @@ type Intervals = SmallVec<[Interval; 2]>;
 
 /// The union of the values that the jumps to one destination have passed so far.
 #[derive(Clone, Default)]
-struct Jumps {
+struct IncomingJumps {
     count: usize,
     intervals: Intervals,
 }
 
 /// A relation that a condition has established: the first value is at most the second.
-struct Order {
+struct KnownOrder {
     values: [Value; 2],
     is_signed: bool,
     /// The number of assumptions that were made before this relation.
-    place: usize,
+    assumptions_before: usize,
 }
 
-struct Walker<'a> {
+struct BoundsWalker<'a> {
     function: &'a Function,
     definitions: &'a Definitions,
     intervals: Vec<Interval>,
-    facts: Vec<Facts>,
+    facts: Vec<ValueFacts>,
     /// For each label, the entry for its breaks, followed by the entry for its continues.
-    jumps: Vec<Jumps>,
+    jumps: Vec<IncomingJumps>,
     /// The values that conditions have narrowed, each with its previous interval.
     assumed: Vec<(Value, Interval)>,
-    orders: Vec<Order>,
+    orders: Vec<KnownOrder>,
     /// The number of loops around the current instruction.
     loops: usize,
     /// The number of instructions visited so far.
@@ -92,7 +94,7 @@ fn is_narrow(interval: Interval) -> bool {
     interval.read(Type::I64, false).high <= i32::MAX.into()
 }
 
-impl Walker<'_> {
+impl BoundsWalker<'_> {
     fn region(&mut self, region: &Region) {
         let assumed = self.assumed.len();
         self.visited += region.insts.len();
@@ -112,11 +114,10 @@ impl Walker<'_> {
 
     /// Undoes all assumptions but the first `assumed`.
     fn forget(&mut self, assumed: usize) {
-        self.assumed
-            .drain(assumed..)
-            .rev()
-            .for_each(|(value, before)| self.intervals[value.index()] = before);
-        while self.orders.pop_if(|order| order.place >= assumed).is_some() {}
+        for (value, before) in self.assumed.drain(assumed..).rev() {
+            self.intervals[value.index()] = before;
+        }
+        while self.orders.pop_if(|order| order.assumptions_before >= assumed).is_some() {}
     }
 
     /// Records the interval and the facts of a pure instruction's result.
@@ -127,15 +128,14 @@ impl Walker<'_> {
             return;
         }
         let mut operands = [Interval::all(ty); 3];
-        inst.args
-            .iter()
-            .zip(&mut operands)
-            .for_each(|(&arg, operand)| *operand = self.interval(arg, MOST_LEVELS));
+        for (&arg, operand) in inst.args.iter().zip(&mut operands) {
+            *operand = self.interval(arg, MAX_LEVELS);
+        }
         if inst.op == Op::Select {
             for (index, truth) in [(1, true), (2, false)] {
                 let assumed = self.assumed.len();
-                self.assume(inst.args[0], truth, MOST_CONDITIONS);
-                operands[index] = self.interval(inst.args[index], MOST_LEVELS);
+                self.assume(inst.args[0], truth, MAX_CONDITIONS);
+                operands[index] = self.interval(inst.args[index], MAX_LEVELS);
                 self.forget(assumed);
             }
         }
@@ -185,7 +185,7 @@ impl Walker<'_> {
                 let first = self.interval(a, levels - 1);
                 let known = known.intersection(self.apply(op, a, [first, second, known], ty), ty);
                 let is_difference = matches!(op, Op::Binary { op: Binary::Sub, .. });
-                let mut recent = self.orders.iter().rev().take(MOST_CONDITIONS as usize);
+                let mut recent = self.orders.iter().rev().take(MAX_CONDITIONS as usize);
                 let Some(order) = recent.find(|order| is_difference && order.values == [b, a])
                 else {
                     return known;
@@ -209,17 +209,23 @@ impl Walker<'_> {
         match *op {
             Op::Unary(Unary::Not) => self.assume(a, !truth, levels - 1),
             Op::Binary { op, .. } if op == if truth { Binary::And } else { Binary::Or } => {
-                [a, b].into_iter().for_each(|part| self.assume(part, truth, levels - 1));
+                for part in [a, b] {
+                    self.assume(part, truth, levels - 1);
+                }
             }
             Op::Compare(op) if self.function.ty(a).is_int() => {
                 if matches!(op, Compare::ULt | Compare::ULe | Compare::SLt | Compare::SLe) {
                     let values = if truth { [a, b] } else { [b, a] };
                     let is_signed = matches!(op, Compare::SLt | Compare::SLe);
-                    self.orders.push(Order { values, is_signed, place: self.assumed.len() });
+                    self.orders.push(KnownOrder {
+                        values,
+                        is_signed,
+                        assumptions_before: self.assumed.len(),
+                    });
                 }
-                let narrowed = self.interval(a, MOST_LEVELS).given(
+                let narrowed = self.interval(a, MAX_LEVELS).given(
                     op,
-                    self.interval(b, MOST_LEVELS),
+                    self.interval(b, MAX_LEVELS),
                     truth,
                     self.function.ty(a),
                 );
@@ -233,27 +239,27 @@ impl Walker<'_> {
     }
 
     /// Joins a jump's operands into the entry of `jumps` with this index.
-    fn jump(&mut self, place: usize, args: &[Value]) {
-        let so_far = &self.jumps[place].intervals;
+    fn jump(&mut self, destination: usize, args: &[Value]) {
+        let so_far = &self.jumps[destination].intervals;
         let joined = args.iter().enumerate().map(|(index, &arg)| {
-            let own = self.interval(arg, MOST_LEVELS);
+            let own = self.interval(arg, MAX_LEVELS);
             so_far.get(index).map_or(own, |other| own.union(*other, self.function.ty(arg)))
         });
-        self.jumps[place] =
-            Jumps { count: self.jumps[place].count + 1, intervals: joined.collect() };
+        self.jumps[destination] =
+            IncomingJumps { count: self.jumps[destination].count + 1, intervals: joined.collect() };
     }
 
     fn construct(&mut self, label: Label, inst: &Inst) {
         let end = 2 * label.index();
         let mut reaching = SmallVec::<[bool; 2]>::new();
-        self.jumps[end] = Jumps::default();
+        self.jumps[end] = IncomingJumps::default();
         match inst.op {
-            Op::Loop(_) => self.repeat(label, inst),
+            Op::Loop(_) => self.visit_loop(label, inst),
             Op::If(_) => {
                 for (region, truth) in inst.regions.iter().zip([true, false]) {
                     let assumed = self.assumed.len();
                     let breaks = self.jumps[end].count;
-                    self.assume(inst.args[0], truth, MOST_CONDITIONS);
+                    self.assume(inst.args[0], truth, MAX_CONDITIONS);
                     self.region(region);
                     self.forget(assumed);
                     if self.jumps[end].count > breaks {
@@ -261,39 +267,43 @@ impl Walker<'_> {
                     }
                 }
             }
-            _ => inst.regions.iter().for_each(|region| self.region(region)),
+            _ => {
+                for region in &inst.regions {
+                    self.region(region);
+                }
+            }
         }
         for (index, &result) in inst.results.iter().enumerate() {
-            let brought = self.jumps[end].intervals.get(index).copied();
+            let passed = self.jumps[end].intervals.get(index).copied();
             self.intervals[result.index()] =
-                brought.unwrap_or(Interval::all(self.function.ty(result)));
+                passed.unwrap_or(Interval::all(self.function.ty(result)));
         }
         // If only one branch reaches the end, its condition holds afterwards.
         if let [truth] = reaching[..] {
-            self.assume(inst.args[0], truth, MOST_CONDITIONS);
+            self.assume(inst.args[0], truth, MAX_CONDITIONS);
         }
     }
 
     /// Widens the intervals of a loop's parameters to a fixed point, and then narrows them to what
     /// one iteration really gives.
-    fn repeat(&mut self, label: Label, inst: &Inst) {
+    fn visit_loop(&mut self, label: Label, inst: &Inst) {
         let params = &inst.regions[0].params;
         let first: Intervals =
-            inst.args.iter().map(|&arg| self.interval(arg, MOST_LEVELS)).collect();
+            inst.args.iter().map(|&arg| self.interval(arg, MAX_LEVELS)).collect();
         let mut guess: Intervals =
             params.iter().map(|&param| Interval::all(self.function.ty(param))).collect();
         self.loops += 1;
-        if self.loops <= MOST_LOOPS && self.visited < PATIENCE {
+        if self.loops <= MAX_LOOPS && self.visited < MAX_VISITS {
             let mut tried = first.clone();
             for attempt in 0..4 {
-                let reached = self.round(label, inst, &tried, &first);
+                let reached = self.visit_iteration(label, inst, &tried, &first);
                 let mut is_stable = true;
                 for ((tried, &reached), &param) in tried.iter_mut().zip(&reached).zip(params) {
                     let ty = self.function.ty(param);
                     if !reached.is_within(*tried, ty) {
                         *tried = match attempt {
                             0 if alternates(inst, param) => reached,
-                            0 | 1 => widened(*tried, reached, ty),
+                            0 | 1 => widen(*tried, reached, ty),
                             _ => Interval::all(ty),
                         };
                         is_stable = false;
@@ -305,13 +315,13 @@ impl Walker<'_> {
                 }
             }
         }
-        self.round(label, inst, &guess, &first);
+        self.visit_iteration(label, inst, &guess, &first);
         self.loops -= 1;
     }
 
     /// Walks the body with the given parameters. Returns the union of the first iteration's
     /// parameters and the next one's.
-    fn round(
+    fn visit_iteration(
         &mut self,
         label: Label,
         inst: &Inst,
@@ -324,16 +334,16 @@ impl Walker<'_> {
             self.intervals[param.index()] = interval;
             self.facts[param.index()] = if fits { NARROW } else { 0 };
         }
-        self.jumps[2 * label.index()] = Jumps::default();
-        self.jumps[2 * label.index() + 1] = Jumps { count: 0, intervals: first.into() };
+        self.jumps[2 * label.index()] = IncomingJumps::default();
+        self.jumps[2 * label.index() + 1] = IncomingJumps { count: 0, intervals: first.into() };
         self.region(body);
         std::mem::take(&mut self.jumps[2 * label.index() + 1].intervals)
     }
 }
 
 /// Returns whether the parameter may alternate between two values, as with `p ^ 1` or `1 - p`.
-fn alternates(repeat: &Inst, param: Value) -> bool {
-    repeat.regions[0].insts.iter().any(|inst| match inst.op {
+fn alternates(loop_inst: &Inst, param: Value) -> bool {
+    loop_inst.regions[0].insts.iter().any(|inst| match inst.op {
         Op::Binary { op: Binary::Xor, .. } => inst.args.contains(&param),
         Op::Binary { op: Binary::Sub, .. } => inst.args[1] == param,
         _ => false,
@@ -341,7 +351,7 @@ fn alternates(repeat: &Inst, param: Value) -> bool {
 }
 
 /// Moves each bound that has grown to zero or to the limit of the signed range.
-fn widened(before: Interval, now: Interval, ty: Type) -> Interval {
+fn widen(before: Interval, now: Interval, ty: Type) -> Interval {
     let [before, now] = [before, now].map(|it| it.read(ty, true));
     let highest = i128::from(ty.mask() >> 1);
     let low = if now.low >= before.low {

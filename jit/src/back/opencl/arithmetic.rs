@@ -1,6 +1,6 @@
 //! Writes the instructions that neither branch nor access memory.
 
-use super::function::{Writer, native_type, signed_type};
+use super::function::{OpenClWriter, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{
@@ -41,9 +41,9 @@ pub fn indices(function: &Function, definitions: &Definitions) -> Vec<bool> {
     is_index
 }
 
-impl Writer<'_> {
+impl OpenClWriter<'_> {
     /// Writes any instruction that is not control flow.
-    pub fn simple(&mut self, inst: &Inst) {
+    pub fn write_operation(&mut self, inst: &Inst) {
         let arg = |index: usize| self.name(inst.args[index]);
         let expression = match inst.op {
             Op::Unary(op) => self.unary(op, inst.args[0]),

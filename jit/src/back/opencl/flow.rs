@@ -3,40 +3,40 @@
 //! `goto` is used only for jumps that go very far, and for constructs that are nested too deeply
 //! for a C compiler.
 
-use super::function::Writer;
-use crate::analysis::jumps::{Facts, facts};
-use crate::back::jumps::{Jump, Statements};
-use crate::back::vectors::{Step, steps};
+use super::function::OpenClWriter;
+use crate::analysis::jumps::{JumpFacts, facts};
+use crate::back::jumps::{Jump, OpenStatements};
+use crate::back::vectors::{MergedAccess, merge_accesses};
 use crate::ir::{Function, Inst, Label, Op, Region, Space, Value};
 
 /// The most open braces. C promises 127 levels of blocks, and a construct opens up to three.
-const MOST_BRACES: usize = 120;
+const MAX_BRACES: usize = 120;
 
 /// The most statements that a jump may break from on its way. Each adds a test, which the compiler
 /// must see through.
-const MOST_PASSED: usize = 3;
+const MAX_PASSED: usize = 3;
 
-pub struct Flow<'a> {
-    facts: Vec<Facts>,
+pub struct OpenClFlow<'a> {
+    facts: Vec<JumpFacts>,
     constructs: Vec<Option<&'a Inst>>,
-    statements: Statements,
+    statements: OpenStatements,
     /// By label, whether any `goto` leads to the construct.
     has_goto: Vec<bool>,
 }
 
-impl Flow<'_> {
+impl OpenClFlow<'_> {
     pub fn of(function: &Function) -> Self {
         let labels = function.label_count();
         Self {
             facts: facts(function),
             constructs: vec![None; labels],
-            statements: Statements::default(),
+            statements: OpenStatements::default(),
             has_goto: vec![false; labels],
         }
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> OpenClWriter<'a> {
     pub fn body(&mut self) {
         self.function.body.walk(&mut |inst| self.declare(inst));
         if self.function.label_count() > 0 {
@@ -58,11 +58,11 @@ impl<'a> Writer<'a> {
         } else {
             &[Space::Local, Space::Global, Space::Constant]
         };
-        let steps = steps(self.function, &self.definitions, region, spaces);
+        let steps = merge_accesses(self.function, &self.definitions, region, spaces);
         for (inst, step) in region.insts.iter().zip(steps) {
             match inst.op {
-                _ if let Step::Vector(members) = &step => self.vector(members),
-                _ if let Step::Merged = step => {}
+                _ if let MergedAccess::Vector(members) = &step => self.vector(members),
+                _ if let MergedAccess::Merged = step => {}
                 Op::If(label) | Op::Switch { label, .. } | Op::Loop(label) | Op::Block(label) => {
                     self.construct(label, inst);
                 }
@@ -85,13 +85,13 @@ impl<'a> Writer<'a> {
                 Op::Call(callee) => self.call(callee, inst),
                 Op::Return => self.ret(&inst.args),
                 Op::Unreachable => {}
-                _ => self.simple(inst),
+                _ => self.write_operation(inst),
             }
         }
     }
 
     fn jump(&mut self, jump: Jump, is_flat: bool) {
-        if is_flat || self.flow.statements.passed(jump) > MOST_PASSED {
+        if is_flat || self.flow.statements.passed(jump) > MAX_PASSED {
             self.flow.has_goto[jump.label.index()] = true;
             emit!(self, "goto place{};", jump.number());
         } else {
@@ -124,7 +124,7 @@ impl<'a> Writer<'a> {
             self.define(param, format_args!("{}", self.name(first)));
         }
         let end = Jump { label, continues: false };
-        if self.depth >= MOST_BRACES {
+        if self.depth >= MAX_BRACES {
             self.flat(end, inst);
         } else {
             self.structured(end, inst);
@@ -135,30 +135,32 @@ impl<'a> Writer<'a> {
     }
 
     fn structured(&mut self, end: Jump, inst: &'a Inst) {
-        let Facts { is_broken_from_within, is_endless } = self.flow.facts[end.label.index()];
+        let JumpFacts { is_broken_from_within, is_endless } = self.flow.facts[end.label.index()];
         let is_loop = matches!(inst.op, Op::Loop(_));
         let is_breakable = is_broken_from_within || is_loop || matches!(inst.op, Op::Switch { .. });
         if is_breakable {
             self.flow.statements.open(end.label, is_loop);
         }
         match &inst.op {
-            Op::Loop(_) => self.repeat(end.label, &inst.regions[0], is_endless),
+            Op::Loop(_) => self.write_loop(end.label, &inst.regions[0], is_endless),
             Op::Switch { cases, .. } => self.switch(end, inst, cases),
             // Unlike `do ... while (0)`, this lets `continue` through.
             _ if is_breakable => {
                 self.open(format_args!("switch (0) default:"));
-                self.choose(end, inst);
+                self.write_if_or_block(end, inst);
                 self.close();
             }
-            _ => self.choose(end, inst),
+            _ => self.write_if_or_block(end, inst),
         }
         if is_breakable {
-            self.flow.statements.close().iter().for_each(|test| emit!(self, "{test}"));
+            for test in self.flow.statements.close().iter() {
+                emit!(self, "{test}");
+            }
         }
     }
 
     /// Writes an `if` or a block.
-    fn choose(&mut self, end: Jump, inst: &'a Inst) {
+    fn write_if_or_block(&mut self, end: Jump, inst: &'a Inst) {
         let [then, otherwise] = &inst.regions[..] else {
             return self.region(&inst.regions[0], Some(end), false);
         };
@@ -179,7 +181,7 @@ impl<'a> Writer<'a> {
         self.close();
     }
 
-    fn repeat(&mut self, label: Label, body: &'a Region, is_endless: bool) {
+    fn write_loop(&mut self, label: Label, body: &'a Region, is_endless: bool) {
         let again = Jump { label, continues: true };
         // Compilers delete a loop that has no exit, or crash on it, so it gets an exit that they
         // cannot see through.
@@ -194,16 +196,16 @@ impl<'a> Writer<'a> {
         }
         self.close();
         if is_endless {
-            self.abandon();
+            self.write_unreachable_return();
         }
     }
 
     fn case_labels(&self, inst: &Inst, cases: &[(u64, u32)]) -> Vec<String> {
         let suffix = if self.ty(inst.args[0]).bits() == 64 { "UL" } else { "U" };
         let mut labels = vec![String::new(); inst.regions.len()];
-        cases
-            .iter()
-            .for_each(|&(value, arm)| labels[arm as usize] += &format!("case {value}{suffix}: "));
+        for &(value, arm) in cases.iter() {
+            labels[arm as usize] += &format!("case {value}{suffix}: ");
+        }
         labels[inst.regions.len() - 1] = "default: ".into();
         labels
     }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
-use super::flow::Flow;
-use super::prelude::{Needs, SHORT_NULL, is_global};
+use super::flow::OpenClFlow;
+use super::prelude::{PreludeNeeds, SHORT_NULL, is_global};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
 use petrary_target::layout::Layout;
 
-pub struct Writer<'a> {
+pub struct OpenClWriter<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
-    pub needs: Needs,
-    pub flow: Flow<'a>,
+    pub needs: PreludeNeeds,
+    pub flow: OpenClFlow<'a>,
     pub definitions: Definitions,
     /// By value, whether it is part of an address and never wraps.
     pub is_index: Vec<bool>,
@@ -26,14 +26,14 @@ pub struct Writer<'a> {
 
 /// Displays a value as an operand.
 #[derive(Clone, Copy)]
-pub struct Name {
+pub struct OpenClOperand {
     value: Value,
     ty: Type,
     constant: Option<u64>,
     pointer_integers: bool,
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for OpenClOperand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(bits) = self.constant else { return write!(f, "v{}", self.value.0) };
         match self.ty {
@@ -81,14 +81,20 @@ pub fn signed_type(ty: Type) -> &'static str {
 }
 
 /// Writes a function. `layout` is given if it is a kernel's.
-pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, needs: Needs) {
+pub fn write(
+    out: &mut String,
+    module: &Module,
+    id: FuncId,
+    layout: Option<&Layout>,
+    needs: PreludeNeeds,
+) {
     let function = &module[id];
     out.push('\n');
-    let flow = Flow::of(function);
+    let flow = OpenClFlow::of(function);
     let is_kernel = layout.is_some();
     let definitions = Definitions::of(function);
     let is_index = super::arithmetic::indices(function, &definitions);
-    let mut writer = Writer {
+    let mut writer = OpenClWriter {
         module,
         function,
         needs,
@@ -108,7 +114,7 @@ pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layo
     writer.close();
 }
 
-impl Writer<'_> {
+impl OpenClWriter<'_> {
     pub fn line(&mut self, text: fmt::Arguments<'_>) {
         self.out.extend(std::iter::repeat_n(' ', self.depth));
         _ = writeln!(self.out, "{text}");
@@ -137,10 +143,10 @@ impl Writer<'_> {
         if self.carries_bits(ty) { "_pointer" } else { native_type(ty) }
     }
 
-    pub fn name(&self, value: Value) -> Name {
+    pub fn name(&self, value: Value) -> OpenClOperand {
         let ty = self.ty(value);
         let constant = self.function.as_constant(value);
-        Name { value, ty, constant, pointer_integers: self.needs.pointer_integers }
+        OpenClOperand { value, ty, constant, pointer_integers: self.needs.pointer_integers }
     }
 
     pub fn define(&mut self, value: Value, expression: fmt::Arguments<'_>) {
@@ -286,7 +292,7 @@ impl Writer<'_> {
     }
 
     /// Writes a `return` at an unreachable position.
-    pub fn abandon(&mut self) {
+    pub fn write_unreachable_return(&mut self) {
         if self.function.results.is_empty() {
             return self.ret(&[]);
         }

@@ -1,6 +1,6 @@
 //! Writes objects, arguments, loads, stores, atomics and fences.
 
-use super::function::{Writer, native_type, qualifier, signed_type};
+use super::function::{OpenClWriter, native_type, qualifier, signed_type};
 use super::prelude::orders_device;
 use crate::ir::{
     AtomicOp, Fence, Inst, Op, Order, Space, Type, Value, arithmetic_ops, control_flow_ops,
@@ -19,7 +19,7 @@ fn flags(fence: Fence) -> &'static str {
     }
 }
 
-impl Writer<'_> {
+impl OpenClWriter<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         let expression = match inst.op {
             Op::Slot { .. } => format!("s{}", inst.result().0),

@@ -20,13 +20,13 @@ mod function;
 mod memory;
 mod prelude;
 
-use prelude::Needs;
+use prelude::PreludeNeeds;
 
 use crate::ir::{FuncId, Verified};
 use petrary_target::layout::Layout;
 
 pub fn write(module: Verified<'_>, layouts: &[Layout]) -> String {
-    let needs = Needs::of(&module, layouts);
+    let needs = PreludeNeeds::of(&module, layouts);
     let mut out = needs.prelude();
     for (index, layout) in super::entries(&module, layouts).into_iter().enumerate() {
         function::write(&mut out, module.module(), FuncId::new(index), layout, needs);

@@ -25,7 +25,7 @@ const NEGATED: &str = "\
 
 /// The features that a module uses, and that its prelude must provide.
 #[derive(Clone, Copy, Default)]
-pub struct Needs {
+pub struct PreludeNeeds {
     f64: bool,
     long_atomics: bool,
     extended_long_atomics: bool,
@@ -54,7 +54,7 @@ pub fn orders_device(op: &Op) -> bool {
     }
 }
 
-impl Needs {
+impl PreludeNeeds {
     pub fn of(module: &Module, layouts: &[Layout]) -> Self {
         let bindings = layouts.iter().map(|layout| layout.bindings.len()).max().unwrap_or(0);
         let mut needs = Self { bindings, ..Self::default() };
@@ -149,7 +149,8 @@ impl Needs {
             "\
 typedef struct {{ global uchar *at; ulong bits; }} _pointer;
 typedef struct {{ global uchar *at[{bindings} + 1]; }} _bindings;
-static inline _pointer _point(global uchar *at, ulong bits) {{ _pointer p; p.at = at; p.bits = bits; return p; }}
+static inline _pointer _point(global uchar *at, ulong bits) {{ \
+_pointer p; p.at = at; p.bits = bits; return p; }}
 static inline _pointer _from_bits(const _bindings *bindings, ulong bits) {{
  ulong index = (bits + {half:#x}UL) >> {BINDING_SHIFT};
  if (index - 1 >= {bindings}) return _point((global uchar *)(size_t)bits, bits);

@@ -3,15 +3,15 @@
 //! Floating-point instructions name their rounding, which keeps the assembler from contracting
 //! them.
 
-use super::function::Writer;
-use super::registers::{Class, Operand, Register, SHORT_NULL, float_bits, moved_as};
+use super::function::PtxWriter;
+use super::registers::{PtxOperand, PtxRegister, RegisterClass, SHORT_NULL, float_bits, moved_as};
 use crate::ir::{
     Binary, Compare, Conversion, FloatFormat, Hardware, Inst, Op, Quick, Type, Unary, Value,
 };
 
-impl Writer<'_> {
+impl PtxWriter<'_> {
     /// Writes any instruction that is not control flow.
-    pub fn simple(&mut self, inst: &Inst) {
+    pub fn write_operation(&mut self, inst: &Inst) {
         match inst.op {
             Op::Unary(op) => self.unary(op, inst),
             Op::Binary { op, .. } => self.binary(op, inst),
@@ -21,7 +21,9 @@ impl Writer<'_> {
             Op::Quick(Quick::FullInverseSqrt) => self.apply("rsqrt.approx.f", inst),
             Op::Quick(op) => self.apply(&format!("{}.approx.ftz.f", quick(op)), inst),
             Op::Select => self.select(inst),
-            Op::Offset if self.class(inst.result()) == Class::Double => self.apply("add.s", inst),
+            Op::Offset if self.class(inst.result()) == RegisterClass::Bits64 => {
+                self.apply("add.s", inst)
+            }
             Op::Offset => {
                 let to = self.register(inst.result());
                 let pointer = self.operand(inst.args[0]);
@@ -41,8 +43,8 @@ impl Writer<'_> {
         }
     }
 
-    fn class(&self, value: Value) -> Class {
-        Class::of(self.ty(value))
+    fn class(&self, value: Value) -> RegisterClass {
+        RegisterClass::of(self.ty(value))
     }
 
     /// Writes an instruction with the operands of `inst`, and appends their width to its name.
@@ -91,11 +93,11 @@ impl Writer<'_> {
     }
 
     /// Writes a bit count, whose result has 32 bits for any operand.
-    fn count(&mut self, name: &str, to: Register, a: Register) {
-        if a.class == Class::Word {
+    fn count(&mut self, name: &str, to: PtxRegister, a: PtxRegister) {
+        if a.class == RegisterClass::Bits32 {
             return emit!(self, "{name}.b32 {to}, {a}");
         }
-        let count = self.temporary(Class::Word);
+        let count = self.temporary(RegisterClass::Bits32);
         emit!(self, "{name}.b64 {count}, {a}");
         emit!(self, "cvt.u64.u32 {to}, {count}");
     }
@@ -149,14 +151,14 @@ impl Writer<'_> {
         op: Binary,
         inst: &Inst,
         signed: bool,
-    ) -> Option<(char, Operand, Operand)> {
+    ) -> Option<(char, PtxOperand, PtxOperand)> {
         let word = |bits: u64| {
             let fits = if signed {
                 i32::try_from(bits as i64).is_ok()
             } else {
                 u32::try_from(bits).is_ok()
             };
-            fits.then_some(Operand::Literal(Type::I32, bits))
+            fits.then_some(PtxOperand::Literal(Type::I32, bits))
         };
         let extension = if signed { Conversion::SignExtend } else { Conversion::ZeroExtend };
         let a = self.extended_word(inst.args[0], extension)?;
@@ -176,13 +178,13 @@ impl Writer<'_> {
         (self.ty(word) == Type::I32).then_some(word)
     }
 
-    fn low_word(&mut self, value: Value) -> Operand {
+    fn low_word(&mut self, value: Value) -> PtxOperand {
         match self.operand(value) {
-            Operand::Literal(_, bits) => Operand::Literal(Type::I32, bits),
-            Operand::Register(register) if register.class == Class::Double => {
-                let word = self.temporary(Class::Word);
+            PtxOperand::Literal(_, bits) => PtxOperand::Literal(Type::I32, bits),
+            PtxOperand::Register(register) if register.class == RegisterClass::Bits64 => {
+                let word = self.temporary(RegisterClass::Bits32);
                 emit!(self, "cvt.u32.u64 {word}, {register}");
-                Operand::Register(word)
+                PtxOperand::Register(word)
             }
             word => word,
         }
@@ -194,11 +196,11 @@ impl Writer<'_> {
         let a = self.operand(inst.args[0]);
         let bits = to.class.bits();
         let count = match self.low_word(inst.args[1]) {
-            Operand::Literal(ty, count) => Operand::Literal(ty, count % u64::from(bits)),
+            PtxOperand::Literal(ty, count) => PtxOperand::Literal(ty, count % u64::from(bits)),
             count => {
-                let wrapped = self.temporary(Class::Word);
+                let wrapped = self.temporary(RegisterClass::Bits32);
                 emit!(self, "and.b32 {wrapped}, {count}, {}", bits - 1);
-                Operand::Register(wrapped)
+                PtxOperand::Register(wrapped)
             }
         };
         emit!(self, "{name}{bits} {to}, {a}, {count}");
@@ -217,7 +219,7 @@ impl Writer<'_> {
         }
         // Short addresses compare as signed, which keeps their order even just before an object at
         // address zero.
-        let is_short_pointer = ty.is_ptr() && Class::of(ty) == Class::Word;
+        let is_short_pointer = ty.is_ptr() && RegisterClass::of(ty) == RegisterClass::Bits32;
         let name = match op {
             Compare::Eq => "setp.eq.s",
             Compare::Ne => "setp.ne.s",
@@ -238,7 +240,7 @@ impl Writer<'_> {
         let condition = self.register(inst.args[0]);
         let a = self.operand(inst.args[1]);
         let b = self.operand(inst.args[2]);
-        if to.class == Class::Predicate {
+        if to.class == RegisterClass::Predicate {
             emit!(self, "mov.pred {to}, {b}");
             emit!(self, "@{condition} mov.pred {to}, {a}");
         } else {
@@ -259,7 +261,7 @@ impl Writer<'_> {
         let from = self.ty(value).bits();
         match conversion {
             Truncate => emit!(self, "cvt.u32.u64 {to}, {a}"),
-            ZeroExtend if a.class == Class::Predicate => {
+            ZeroExtend if a.class == RegisterClass::Predicate => {
                 emit!(self, "selp.b{wide} {to}, 1, 0, {a}")
             }
             ZeroExtend => emit!(self, "cvt.u{wide}.u{from} {to}, {a}"),
@@ -280,13 +282,13 @@ impl Writer<'_> {
                     FloatFormat::F64 => false,
                 };
                 if !converts_nan_to_zero {
-                    let is_nan = self.temporary(Class::Predicate);
+                    let is_nan = self.temporary(RegisterClass::Predicate);
                     emit!(self, "setp.nan.f{from} {is_nan}, {a}, {a}");
                     emit!(self, "selp.b{wide} {to}, 0, {to}, {is_nan}");
                 }
             }
             PtrToInt => {
-                let flipped = self.temporary(Class::Word);
+                let flipped = self.temporary(RegisterClass::Bits32);
                 emit!(self, "xor.b32 {flipped}, {a}, {SHORT_NULL:#x}");
                 emit!(self, "cvt.u64.u32 {to}, {flipped}");
             }

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use super::function::Writer;
-use super::registers::{Class, Operand, Register, moved_as};
-use crate::back::vectors::{Step, steps};
+use super::function::PtxWriter;
+use super::registers::{PtxOperand, PtxRegister, RegisterClass, moved_as};
+use crate::back::vectors::{MergedAccess, merge_accesses};
 use crate::ir::{Inst, Label, Op, Region, Space, Type, Value};
 
 /// Up to this many cases are tested one by one.
@@ -15,9 +15,9 @@ const SM_WITH_TABLES: u32 = 70;
 
 /// A label in the PTX code.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place(usize);
+pub struct PtxLabel(usize);
 
-impl Place {
+impl PtxLabel {
     fn start_of(label: Label) -> Self {
         Self(2 * label.index())
     }
@@ -27,57 +27,62 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for PtxLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "$L{}", self.0)
     }
 }
 
 /// Returns a region's target, if the region is only a jump without values.
-fn bare_jump(region: &Region) -> Option<Place> {
+fn bare_jump(region: &Region) -> Option<PtxLabel> {
     match &region.insts[..] {
-        [Inst { op: Op::Break(label), args, .. }] if args.is_empty() => Some(Place::end_of(*label)),
+        [Inst { op: Op::Break(label), args, .. }] if args.is_empty() => {
+            Some(PtxLabel::end_of(*label))
+        }
         [Inst { op: Op::Continue(label), args, .. }] if args.is_empty() => {
-            Some(Place::start_of(*label))
+            Some(PtxLabel::start_of(*label))
         }
         _ => None,
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> PtxWriter<'a> {
     /// Writes a region. `next` is the label that directly follows its code.
-    pub fn region(&mut self, region: &'a Region, next: Option<Place>) {
-        for (inst, step) in
-            region.insts.iter().zip(steps(self.function, &self.definitions, region, Space::ALL))
-        {
+    pub fn region(&mut self, region: &'a Region, next: Option<PtxLabel>) {
+        for (inst, step) in region.insts.iter().zip(merge_accesses(
+            self.function,
+            &self.definitions,
+            region,
+            Space::ALL,
+        )) {
             self.lines.move_to(inst.pos);
             match step {
-                Step::Alone => self.inst(inst, next),
-                Step::Merged => {}
-                Step::Vector(members) => self.access(&members),
+                MergedAccess::Alone => self.inst(inst, next),
+                MergedAccess::Merged => {}
+                MergedAccess::Vector(members) => self.access(&members),
             }
         }
     }
 
-    fn inst(&mut self, inst: &'a Inst, next: Option<Place>) {
+    fn inst(&mut self, inst: &'a Inst, next: Option<PtxLabel>) {
         match inst.op {
             Op::If(label) | Op::Switch { label, .. } | Op::Loop(label) | Op::Block(label) => {
                 self.construct(label, inst);
             }
             Op::Break(label) => {
                 self.assign(&self.opened(label).results, &inst.args);
-                if next != Some(Place::end_of(label)) {
-                    emit!(self, "bra {}", Place::end_of(label));
+                if next != Some(PtxLabel::end_of(label)) {
+                    emit!(self, "bra {}", PtxLabel::end_of(label));
                 }
             }
             Op::Continue(label) => {
                 self.assign(&self.opened(label).regions[0].params, &inst.args);
-                emit!(self, "bra {}", Place::start_of(label));
+                emit!(self, "bra {}", PtxLabel::start_of(label));
             }
             Op::Call(callee) => self.call(callee, inst),
             Op::Return => self.ret(&inst.args),
             Op::Unreachable => emit!(self, "trap"),
-            _ => self.simple(inst),
+            _ => self.write_operation(inst),
         }
     }
 
@@ -85,24 +90,24 @@ impl<'a> Writer<'a> {
         self.constructs[label.index()].expect("labels enclose their jumps")
     }
 
-    fn new_place(&mut self) -> Place {
-        self.places += 1;
-        Place(self.places - 1)
+    fn new_ptx_label(&mut self) -> PtxLabel {
+        self.ptx_labels += 1;
+        PtxLabel(self.ptx_labels - 1)
     }
 
-    fn mark(&mut self, place: Place) {
+    fn mark(&mut self, place: PtxLabel) {
         _ = writeln!(self.code, "{place}:");
     }
 
     fn construct(&mut self, label: Label, inst: &'a Inst) {
         self.constructs[label.index()] = Some(inst);
-        let end = Place::end_of(label);
+        let end = PtxLabel::end_of(label);
         match &inst.op {
             Op::If(_) => self.branch(inst, end),
             Op::Switch { cases, .. } => self.switch(inst, cases, end),
             Op::Loop(_) => {
                 self.assign(&inst.regions[0].params, &inst.args);
-                self.mark(Place::start_of(label));
+                self.mark(PtxLabel::start_of(label));
                 self.region(&inst.regions[0], Some(end));
             }
             _ => self.region(&inst.regions[0], Some(end)),
@@ -110,7 +115,7 @@ impl<'a> Writer<'a> {
         self.mark(end);
     }
 
-    fn branch(&mut self, inst: &'a Inst, end: Place) {
+    fn branch(&mut self, inst: &'a Inst, end: PtxLabel) {
         let condition = self.register(inst.args[0]);
         let then = &inst.regions[0];
         let otherwise = &inst.regions[1];
@@ -130,15 +135,15 @@ impl<'a> Writer<'a> {
             emit!(self, "@!{condition} bra {target}");
             return self.region(then, Some(end));
         }
-        let second = self.new_place();
+        let second = self.new_ptx_label();
         emit!(self, "@!{condition} bra {second}");
         self.region(then, None);
         self.mark(second);
         self.region(otherwise, Some(end));
     }
 
-    fn switch(&mut self, inst: &'a Inst, cases: &[(u64, u32)], end: Place) {
-        let arms: Vec<_> = inst.regions.iter().map(|_| self.new_place()).collect();
+    fn switch(&mut self, inst: &'a Inst, cases: &[(u64, u32)], end: PtxLabel) {
+        let arms: Vec<_> = inst.regions.iter().map(|_| self.new_ptx_label()).collect();
         let mut cases: Vec<_> =
             cases.iter().map(|&(value, arm)| (value, arms[arm as usize])).collect();
         cases.sort_unstable_by_key(|&(value, _)| value);
@@ -153,11 +158,11 @@ impl<'a> Writer<'a> {
 
     /// Writes the dispatch of a switch over its sorted cases: tests, a jump table or a binary
     /// search.
-    fn search(&mut self, selector: Register, cases: &[(u64, Place)], default: Place) {
+    fn search(&mut self, selector: PtxRegister, cases: &[(u64, PtxLabel)], default: PtxLabel) {
         let bits = selector.class.bits();
         let literal =
-            |value| Operand::Literal(if bits == 64 { Type::I64 } else { Type::I32 }, value);
-        let test = self.temporary(Class::Predicate);
+            |value| PtxOperand::Literal(if bits == 64 { Type::I64 } else { Type::I32 }, value);
+        let test = self.temporary(RegisterClass::Predicate);
         if cases.len() <= FEW_CASES {
             for &(value, arm) in cases {
                 emit!(self, "setp.eq.b{bits} {test}, {selector}, {}", literal(value));
@@ -169,11 +174,11 @@ impl<'a> Writer<'a> {
         let last = cases[cases.len() - 1].0;
         if bits == 32 && self.sm >= SM_WITH_TABLES && last - first < 2 * cases.len() as u64 {
             let mut targets = vec![default.to_string(); (last - first) as usize + 1];
-            cases
-                .iter()
-                .for_each(|&(value, arm)| targets[(value - first) as usize] = arm.to_string());
-            let index = self.temporary(Class::Word);
-            let table = self.new_place();
+            for &(value, arm) in cases.iter() {
+                targets[(value - first) as usize] = arm.to_string();
+            }
+            let index = self.temporary(RegisterClass::Bits32);
+            let table = self.new_ptx_label();
             emit!(self, "sub.s32 {index}, {selector}, {}", literal(first));
             emit!(self, "setp.gt.u32 {test}, {index}, {}", last - first);
             emit!(self, "@{test} bra {default}");
@@ -181,7 +186,7 @@ impl<'a> Writer<'a> {
             return emit!(self, "brx.idx {index}, {table}");
         }
         let (low, high) = cases.split_at(cases.len() / 2);
-        let upper_half = self.new_place();
+        let upper_half = self.new_ptx_label();
         emit!(self, "setp.ge.u{bits} {test}, {selector}, {}", literal(high[0].0));
         emit!(self, "@{test} bra {upper_half}");
         self.search(selector, low, default);
@@ -194,16 +199,16 @@ impl<'a> Writer<'a> {
         let targets: Vec<_> = to.iter().map(|&value| self.register(value)).collect();
         let mut sources: Vec<_> = from.iter().map(|&value| self.operand(value)).collect();
         for (index, source) in sources.iter_mut().enumerate() {
-            if let Operand::Register(register) = *source
+            if let PtxOperand::Register(register) = *source
                 && targets[..index].contains(&register)
             {
                 let saved = self.temporary(register.class);
                 emit!(self, "mov.{} {saved}, {register}", register.class.type_name());
-                *source = Operand::Register(saved);
+                *source = PtxOperand::Register(saved);
             }
         }
         for ((target, source), &value) in targets.into_iter().zip(sources).zip(to) {
-            if source != Operand::Register(target) {
+            if source != PtxOperand::Register(target) {
                 emit!(self, "mov.{} {target}, {source}", moved_as(self.ty(value)));
             }
         }

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::lines::Lines;
-use super::registers::{Class, Operand, Register, moved_as};
+use super::lines::LineDirectives;
+use super::registers::{PtxOperand, PtxRegister, RegisterClass, moved_as};
 use super::shared::SharedMemory;
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
@@ -15,13 +15,13 @@ const MAX_BLOCK_THREADS: u64 = 1024;
 /// result.
 const RESULT_STRIDE: usize = 8;
 
-pub struct Writer<'a> {
+pub struct PtxWriter<'a> {
     pub function: &'a Function,
     pub sm: u32,
     pub shared: SharedMemory,
     pub declarations: String,
     pub code: String,
-    pub lines: Lines,
+    pub lines: LineDirectives,
     pub definitions: Definitions,
     /// By value, whether anything but floating-point arithmetic uses it, and so could tell one NaN
     /// from another.
@@ -29,15 +29,15 @@ pub struct Writer<'a> {
     /// The construct of each label that has been opened.
     pub constructs: Vec<Option<&'a Inst>>,
     /// The number of PTX labels so far.
-    pub places: usize,
-    registers: Vec<Option<Register>>,
+    pub ptx_labels: usize,
+    registers: Vec<Option<PtxRegister>>,
     register_counts: [u32; 3],
 }
 
 /// Writes a function. `layout` is given if it is a kernel's.
 pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, sm: u32) {
     let function = &module[id];
-    let mut writer = Writer::new(module, function, sm);
+    let mut writer = PtxWriter::new(module, function, sm);
     writer.lines.move_to(function.pos);
     let signature = match layout {
         Some(layout) => writer.entry_signature(layout),
@@ -46,7 +46,7 @@ pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layo
     writer.region(&function.body, None);
     _ = write!(out, "\n{signature}\n{{\n");
     for (class, count) in
-        Class::ALL.into_iter().zip(writer.register_counts).filter(|&(_, count)| count > 0)
+        RegisterClass::ALL.into_iter().zip(writer.register_counts).filter(|&(_, count)| count > 0)
     {
         _ = writeln!(out, "\t.reg .{} {}<{count}>;", class.type_name(), class.prefix());
     }
@@ -66,19 +66,21 @@ fn only_computes_with_floats(op: &Op) -> bool {
 
 /// Returns the PTX type of a parameter. A bool is passed as a word.
 fn passed_as(ty: Type) -> &'static str {
-    if Class::of(ty) == Class::Double { "b64" } else { "b32" }
+    if RegisterClass::of(ty) == RegisterClass::Bits64 { "b64" } else { "b32" }
 }
 
 fn results_declaration(name: &str, count: usize) -> String {
     format!(".param .align {RESULT_STRIDE} .b8 {name}[{}]", count * RESULT_STRIDE)
 }
 
-impl<'a> Writer<'a> {
+impl<'a> PtxWriter<'a> {
     fn new(module: &Module, function: &'a Function, sm: u32) -> Self {
         let mut shows_bits = vec![false; function.value_count()];
         function.body.walk(&mut |inst| {
             if !only_computes_with_floats(&inst.op) {
-                inst.args.iter().for_each(|arg| shows_bits[arg.index()] = true);
+                for arg in &inst.args {
+                    shows_bits[arg.index()] = true;
+                }
             }
         });
         Self {
@@ -87,11 +89,11 @@ impl<'a> Writer<'a> {
             shared: SharedMemory::of(module, function),
             declarations: String::new(),
             code: String::new(),
-            lines: Lines::new(module),
+            lines: LineDirectives::new(module),
             definitions: Definitions::of(function),
             shows_bits,
             constructs: vec![None; function.label_count()],
-            places: 2 * function.label_count(),
+            ptx_labels: 2 * function.label_count(),
             registers: vec![None; function.value_count()],
             register_counts: [0; 3],
         }
@@ -135,32 +137,32 @@ impl<'a> Writer<'a> {
         self.function.ty(value)
     }
 
-    pub fn temporary(&mut self, class: Class) -> Register {
+    pub fn temporary(&mut self, class: RegisterClass) -> PtxRegister {
         let count = &mut self.register_counts[class as usize];
         *count += 1;
-        Register { class, number: *count - 1 }
+        PtxRegister { class, number: *count - 1 }
     }
 
     /// Returns the register that holds a value. A constant is moved into a new one.
-    pub fn register(&mut self, value: Value) -> Register {
+    pub fn register(&mut self, value: Value) -> PtxRegister {
         if let Some(register) = self.registers[value.index()] {
             return register;
         }
         let ty = self.ty(value);
-        let register = self.temporary(Class::of(ty));
+        let register = self.temporary(RegisterClass::of(ty));
         match self.function.as_constant(value) {
             Some(bits) => {
-                emit!(self, "mov.{} {register}, {}", moved_as(ty), Operand::Literal(ty, bits))
+                emit!(self, "mov.{} {register}, {}", moved_as(ty), PtxOperand::Literal(ty, bits))
             }
             None => self.registers[value.index()] = Some(register),
         }
         register
     }
 
-    pub fn operand(&mut self, value: Value) -> Operand {
+    pub fn operand(&mut self, value: Value) -> PtxOperand {
         match self.function.as_constant(value) {
-            Some(bits) if self.ty(value) != Type::Bool => Operand::Literal(self.ty(value), bits),
-            _ => Operand::Register(self.register(value)),
+            Some(bits) if self.ty(value) != Type::Bool => PtxOperand::Literal(self.ty(value), bits),
+            _ => PtxOperand::Register(self.register(value)),
         }
     }
 
@@ -170,12 +172,12 @@ impl<'a> Writer<'a> {
     }
 
     /// Returns a register that can be passed to or from a function, which a predicate cannot.
-    fn passable(&mut self, value: Value) -> Register {
+    fn passable(&mut self, value: Value) -> PtxRegister {
         let register = self.register(value);
-        if register.class != Class::Predicate {
+        if register.class != RegisterClass::Predicate {
             return register;
         }
-        let word = self.temporary(Class::Word);
+        let word = self.temporary(RegisterClass::Bits32);
         emit!(self, "selp.b32 {word}, 1, 0, {register}");
         word
     }
@@ -185,8 +187,8 @@ impl<'a> Writer<'a> {
         let mut bools = Vec::new();
         for (index, &value) in values.iter().enumerate() {
             let mut register = self.register(value);
-            if register.class == Class::Predicate {
-                let word = self.temporary(Class::Word);
+            if register.class == RegisterClass::Predicate {
+                let word = self.temporary(RegisterClass::Bits32);
                 bools.push((register, word));
                 register = word;
             }

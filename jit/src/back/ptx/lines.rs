@@ -21,14 +21,14 @@ pub fn write_files(out: &mut String, module: &Module) {
 }
 
 /// Writes a position before the first statement that has it.
-pub struct Lines {
+pub struct LineDirectives {
     /// The number of files, or zero if no positions are written.
     files: usize,
     wanted: Pos,
     written: Pos,
 }
 
-impl Lines {
+impl LineDirectives {
     pub fn new(module: &Module) -> Self {
         let files = if module.keeps_lines { module.files.len() } else { 0 };
         Self { files, wanted: Pos::default(), written: Pos::default() }

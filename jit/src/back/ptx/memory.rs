@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use smallvec::SmallVec;
 
-use super::function::Writer;
-use super::registers::{Elements, Register};
+use super::function::PtxWriter;
+use super::registers::{PtxRegister, VectorOperand};
 use crate::ir::{
     AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value, arithmetic_ops, control_flow_ops,
     lowered_ops,
@@ -15,12 +15,12 @@ use crate::ir::{
 /// `membar` and `volatile`.
 const SM_WITH_ORDERS: u32 = 70;
 
-struct Address {
-    base: Register,
+struct PtxAddress {
+    base: PtxRegister,
     offset: i32,
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for PtxAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.offset {
             0 => write!(f, "[{}]", self.base),
@@ -42,7 +42,7 @@ fn scope_name(scope: MemoryScope) -> &'static str {
     if scope == MemoryScope::Group { "cta" } else { "gpu" }
 }
 
-impl Writer<'_> {
+impl PtxWriter<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         match inst.op {
             Op::Slot { size, align } => {
@@ -94,9 +94,9 @@ impl Writer<'_> {
         self.ty(pointer).space().expect("an access has a pointer")
     }
 
-    fn address(&mut self, pointer: Value) -> Address {
+    fn address(&mut self, pointer: Value) -> PtxAddress {
         let (base, offset) = self.definitions.base_and_offset(self.function, pointer);
-        Address { base: self.register(base), offset }
+        PtxAddress { base: self.register(base), offset }
     }
 
     /// Writes one load or store, or adjacent ones, lowest first, as a vector access.
@@ -118,7 +118,7 @@ impl Writer<'_> {
         };
         let space = state_space(space);
         let bits = self.ty(moved(first)).bits();
-        let elements = Elements(&registers);
+        let elements = VectorOperand(&registers);
         let vector = ["", ".v2", ".v4"][members.len() / 2];
         if matches!(first.op, Op::Load(_)) {
             emit!(self, "ld{before}.{space}{after}{vector}.b{bits} {elements}, {address}");

@@ -8,14 +8,14 @@ use crate::ir::{FloatFormat, Space, Type};
 pub const SHORT_NULL: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum RegisterClass {
     Predicate,
-    Word,
-    Double,
+    Bits32,
+    Bits64,
 }
 
-impl Class {
-    pub const ALL: [Self; 3] = [Self::Predicate, Self::Word, Self::Double];
+impl RegisterClass {
+    pub const ALL: [Self; 3] = [Self::Predicate, Self::Bits32, Self::Bits64];
 
     pub fn of(ty: Type) -> Self {
         match ty {
@@ -24,8 +24,8 @@ impl Class {
             | Type::I16
             | Type::I32
             | Type::F32
-            | Type::Ptr(Space::Local | Space::Private) => Self::Word,
-            Type::I64 | Type::F64 | Type::Ptr(_) => Self::Double,
+            | Type::Ptr(Space::Local | Space::Private) => Self::Bits32,
+            Type::I64 | Type::F64 | Type::Ptr(_) => Self::Bits64,
         }
     }
 
@@ -43,12 +43,12 @@ impl Class {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Register {
-    pub class: Class,
+pub struct PtxRegister {
+    pub class: RegisterClass,
     pub number: u32,
 }
 
-impl fmt::Display for Register {
+impl fmt::Display for PtxRegister {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.class.prefix())?;
         self.number.fmt(f)
@@ -56,12 +56,12 @@ impl fmt::Display for Register {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operand {
-    Register(Register),
+pub enum PtxOperand {
+    Register(PtxRegister),
     Literal(Type, u64),
 }
 
-impl fmt::Display for Operand {
+impl fmt::Display for PtxOperand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Register(register) => register.fmt(f),
@@ -84,7 +84,7 @@ pub fn moved_as(ty: Type) -> &'static str {
     match ty.float_format() {
         Some(FloatFormat::F32) => "f32",
         Some(FloatFormat::F64) => "f64",
-        None => Class::of(ty).type_name(),
+        None => RegisterClass::of(ty).type_name(),
     }
 }
 
@@ -97,9 +97,9 @@ pub fn float_bits(format: FloatFormat) -> u32 {
 }
 
 /// Displays registers as a vector operand, or a single register as itself.
-pub struct Elements<'a>(pub &'a [Register]);
+pub struct VectorOperand<'a>(pub &'a [PtxRegister]);
 
-impl fmt::Display for Elements<'_> {
+impl fmt::Display for VectorOperand<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let [only] = self.0 {
             return only.fmt(f);

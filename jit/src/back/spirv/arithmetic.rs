@@ -2,14 +2,14 @@
 
 use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as S};
 
-use super::assembler::{GLSL, Id, held};
-use super::function::{Ids, Writer};
+use super::assembler::{GLSL, SpirVId, held_type};
+use super::function::{SpirVIds, SpirVWriter};
 use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 
-impl Writer<'_> {
+impl SpirVWriter<'_> {
     /// Writes an arithmetic instruction. Returns `None` for any other, and for those that
     /// legalisation removes.
-    pub fn arithmetic(&mut self, inst: &Inst) -> Option<Id> {
+    pub fn arithmetic(&mut self, inst: &Inst) -> Option<SpirVId> {
         let from = self.function.ty(*inst.args.first()?);
         let ty = self.function.ty(inst.result());
         let args = self.all(&inst.args);
@@ -21,13 +21,13 @@ impl Writer<'_> {
             Op::Fma if ty.expect_float().spirv_features(self.shared.target).khr_fma => {
                 self.out.require(Capability::FMAKHR);
                 let id = self.op(S::FmaKHR, ty, &args);
-                self.exactly(id)
+                self.no_contraction(id)
             }
             // Without the decoration, a driver may split the operation and reorder its parts, which
             // spoils range reductions.
             Op::Fma | Op::MulAdd => {
                 let id = self.extended(Glsl::Fma, ty, &args);
-                self.exactly(id)
+                self.no_contraction(id)
             }
             Op::Quick(op) => self.quick(op, &args)?,
             Op::Select => self.op(S::Select, ty, &args),
@@ -39,26 +39,26 @@ impl Writer<'_> {
         })
     }
 
-    fn extended(&mut self, op: Glsl, ty: Type, args: &[Id]) -> Id {
-        let operands: Ids = [GLSL, op as u32].iter().chain(args).copied().collect();
+    fn extended(&mut self, op: Glsl, ty: Type, args: &[SpirVId]) -> SpirVId {
+        let operands: SpirVIds = [GLSL, op as u32].iter().chain(args).copied().collect();
         self.op(S::ExtInst, ty, &operands)
     }
 
     /// Forbids the driver to contract or reorder the instruction with this result.
-    fn exactly(&mut self, id: Id) -> Id {
+    fn no_contraction(&mut self, id: SpirVId) -> SpirVId {
         self.out.decorate(id, Decoration::NoContraction, &[]);
         id
     }
 
     /// Writes a conversion that rounds. Without the decoration, Mesa drops it together with the
     /// inverse conversion.
-    fn rounding(&mut self, op: S, to: Type, a: Id) -> Id {
+    fn rounding(&mut self, op: S, to: Type, a: SpirVId) -> SpirVId {
         let id = self.op(op, to, &[a]);
-        self.exactly(id)
+        self.no_contraction(id)
     }
 
     /// Clears the bits above a narrow integer.
-    pub fn wrapped(&mut self, id: Id, ty: Type) -> Id {
+    pub fn wrapped(&mut self, id: SpirVId, ty: Type) -> SpirVId {
         if matches!(ty, Type::I8 | Type::I16) {
             self.op_imm(S::BitwiseAnd, ty, id, ty.mask())
         } else {
@@ -67,15 +67,15 @@ impl Writer<'_> {
     }
 
     /// Converts between the SPIR-V types that hold two integers or pointers.
-    pub fn resize(&mut self, id: Id, from: Type, to: Type) -> Id {
-        if held(from) == held(to) { id } else { self.op(S::UConvert, to, &[id]) }
+    pub fn resize(&mut self, id: SpirVId, from: Type, to: Type) -> SpirVId {
+        if held_type(from) == held_type(to) { id } else { self.op(S::UConvert, to, &[id]) }
     }
 
-    pub fn reinterpret(&mut self, id: Id, from: Type, to: Type) -> Id {
-        if held(from) == held(to) { id } else { self.op(S::Bitcast, to, &[id]) }
+    pub fn reinterpret(&mut self, id: SpirVId, from: Type, to: Type) -> SpirVId {
+        if held_type(from) == held_type(to) { id } else { self.op(S::Bitcast, to, &[id]) }
     }
 
-    fn unary(&mut self, op: Unary, ty: Type, a: Id) -> Id {
+    fn unary(&mut self, op: Unary, ty: Type, a: SpirVId) -> SpirVId {
         match op {
             Unary::Not if ty == Type::Bool => self.op(S::LogicalNot, ty, &[a]),
             Unary::Not => self.op_imm(S::BitwiseXor, ty, a, ty.mask()),
@@ -91,7 +91,7 @@ impl Writer<'_> {
             Unary::CountOnes => self.op(S::BitCount, ty, &[a]),
             Unary::FNeg => {
                 let id = self.op(S::FNegate, ty, &[a]);
-                self.exactly(id)
+                self.no_contraction(id)
             }
             Unary::FAbs => self.extended(Glsl::FAbs, ty, &[a]),
             Unary::Sqrt => self.extended(Glsl::Sqrt, ty, &[a]),
@@ -102,7 +102,7 @@ impl Writer<'_> {
         }
     }
 
-    fn quick(&mut self, op: Quick, args: &[Id]) -> Option<Id> {
+    fn quick(&mut self, op: Quick, args: &[SpirVId]) -> Option<SpirVId> {
         let function = match op {
             Quick::Divide => return self.binary(Binary::FDiv, Type::F32, args),
             Quick::Sqrt => Glsl::Sqrt,
@@ -115,7 +115,7 @@ impl Writer<'_> {
         Some(self.extended(function, Type::F32, args))
     }
 
-    fn binary(&mut self, op: Binary, ty: Type, args: &[Id]) -> Option<Id> {
+    fn binary(&mut self, op: Binary, ty: Type, args: &[SpirVId]) -> Option<SpirVId> {
         use Binary::*;
         let extreme = |writer: &mut Self, op| Some(writer.extended(op, ty, args));
         let instruction = match (op, ty == Type::Bool) {
@@ -149,12 +149,18 @@ impl Writer<'_> {
         let id = self.op(instruction, ty, args);
         Some(match op {
             Add | Sub | Mul => self.wrapped(id, ty),
-            _ if op.is_float() => self.exactly(id),
+            _ if op.is_float() => self.no_contraction(id),
             _ => id,
         })
     }
 
-    fn convert(&mut self, conversion: Conversion, from: Type, to: Type, a: Id) -> Option<Id> {
+    fn convert(
+        &mut self,
+        conversion: Conversion,
+        from: Type,
+        to: Type,
+        a: SpirVId,
+    ) -> Option<SpirVId> {
         use Conversion::*;
         Some(match conversion {
             ZeroExtend if from == Type::Bool => {

@@ -9,13 +9,13 @@ use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as S, Stora
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Space, Type};
 
-pub type Id = u32;
+pub type SpirVId = u32;
 
 const VERSION: u32 = 0x0001_0500;
 /// The specification's limit for ids.
 const MAX_BOUND: u32 = 4_194_303;
 /// The id of the `GLSL.std.450` instructions.
-pub const GLSL: Id = 1;
+pub const GLSL: SpirVId = 1;
 
 #[derive(Clone, Copy)]
 pub enum Section {
@@ -32,8 +32,8 @@ pub enum Section {
 pub struct Assembler {
     sections: [Vec<u32>; 6],
     capabilities: BTreeSet<Capability>,
-    declared: FxHashMap<(S, SmallVec<[u32; 4]>), Id>,
-    bound: Id,
+    declared: FxHashMap<(S, SmallVec<[u32; 4]>), SpirVId>,
+    bound: SpirVId,
     has_oversized_instruction: bool,
 }
 
@@ -49,7 +49,7 @@ impl Assembler {
         }
     }
 
-    pub fn id(&mut self) -> Id {
+    pub fn id(&mut self) -> SpirVId {
         self.bound += 1;
         self.bound - 1
     }
@@ -72,13 +72,13 @@ impl Assembler {
     }
 
     /// Emits an instruction with a type and a result, and returns the result.
-    pub fn define(&mut self, section: Section, op: S, ty: Id, operands: &[u32]) -> Id {
+    pub fn define(&mut self, section: Section, op: S, ty: SpirVId, operands: &[u32]) -> SpirVId {
         let id = self.id();
         self.emit_parts(section, op, &[ty, id], operands);
         id
     }
 
-    pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {
+    pub fn decorate(&mut self, id: SpirVId, decoration: Decoration, operands: &[u32]) {
         self.emit_parts(Section::Decorations, S::Decorate, &[id, decoration as u32], operands);
     }
 
@@ -89,18 +89,23 @@ impl Assembler {
         encode(functions, S::FunctionEnd, &[], &[]);
     }
 
-    pub fn declare_type(&mut self, op: S, operands: &[u32]) -> Id {
+    pub fn declare_type(&mut self, op: S, operands: &[u32]) -> SpirVId {
         self.once(op, operands, |out| out.new_type(op, operands))
     }
 
     /// Declares a type that is not shared, so that it can be decorated.
-    pub fn new_type(&mut self, op: S, operands: &[u32]) -> Id {
+    pub fn new_type(&mut self, op: S, operands: &[u32]) -> SpirVId {
         let id = self.id();
         self.emit_parts(Section::Declarations, op, &[id], operands);
         id
     }
 
-    fn once(&mut self, op: S, operands: &[u32], declare: impl FnOnce(&mut Self) -> Id) -> Id {
+    fn once(
+        &mut self,
+        op: S,
+        operands: &[u32],
+        declare: impl FnOnce(&mut Self) -> SpirVId,
+    ) -> SpirVId {
         let key = (op, SmallVec::from_slice(operands));
         self.declared.get(&key).copied().unwrap_or_else(|| {
             let id = declare(self);
@@ -110,8 +115,8 @@ impl Assembler {
     }
 
     /// Returns the SPIR-V type that holds values of an IR type.
-    pub fn scalar(&mut self, ty: Type) -> Id {
-        match held(ty) {
+    pub fn scalar(&mut self, ty: Type) -> SpirVId {
+        match held_type(ty) {
             Type::Bool => self.declare_type(S::TypeBool, &[]),
             Type::F32 => self.declare_type(S::TypeFloat, &[32]),
             Type::F64 => {
@@ -124,13 +129,13 @@ impl Assembler {
         }
     }
 
-    pub fn pointer(&mut self, class: StorageClass, to: Id) -> Id {
+    pub fn pointer(&mut self, class: StorageClass, to: SpirVId) -> SpirVId {
         self.declare_type(S::TypePointer, &[class as u32, to])
     }
 
-    pub fn constant(&mut self, ty: Type, bits: u64) -> Id {
+    pub fn constant(&mut self, ty: Type, bits: u64) -> SpirVId {
         let operands = [self.scalar(ty), bits as u32, (bits >> 32) as u32];
-        let (op, operands) = match held(ty) {
+        let (op, operands) = match held_type(ty) {
             Type::Bool => {
                 (if bits == 0 { S::ConstantFalse } else { S::ConstantTrue }, &operands[..1])
             }
@@ -141,18 +146,18 @@ impl Assembler {
         })
     }
 
-    pub fn word(&mut self, value: u32) -> Id {
+    pub fn word(&mut self, value: u32) -> SpirVId {
         self.constant(Type::I32, value.into())
     }
 
-    pub fn specialisable(&mut self, number: u32, default: u32) -> Id {
+    pub fn specialisable(&mut self, number: u32, default: u32) -> SpirVId {
         let word = self.scalar(Type::I32);
         let id = self.define(Section::Declarations, S::SpecConstant, word, &[default]);
         self.decorate(id, Decoration::SpecId, &[number]);
         id
     }
 
-    pub fn variable(&mut self, section: Section, class: StorageClass, ty: Id) -> Id {
+    pub fn variable(&mut self, section: Section, class: StorageClass, ty: SpirVId) -> SpirVId {
         let pointer = self.pointer(class, ty);
         self.define(section, S::Variable, pointer, &[class as u32])
     }
@@ -166,9 +171,9 @@ impl Assembler {
             )));
         }
         let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.bound, 0];
-        self.capabilities
-            .iter()
-            .for_each(|&capability| encode(&mut words, S::Capability, &[capability as u32], &[]));
+        for &capability in &self.capabilities {
+            encode(&mut words, S::Capability, &[capability as u32], &[]);
+        }
         if self.has(Capability::FMAKHR) {
             encode(&mut words, S::Extension, &[], &string("SPV_KHR_fma"));
         }
@@ -194,7 +199,7 @@ pub fn string(text: &str) -> Vec<u32> {
 }
 
 /// Returns the type of the number that holds a value.
-pub fn held(ty: Type) -> Type {
+pub fn held_type(ty: Type) -> Type {
     match ty {
         Type::I8 | Type::I16 | Type::Ptr(Space::Local | Space::Private) => Type::I32,
         Type::Ptr(_) => Type::I64,

@@ -7,9 +7,9 @@
 
 use spirv::{LoopControl, Op as S, SelectionControl, StorageClass};
 
-use super::assembler::{Id, Section};
-use super::function::{Ids, Writer};
-use crate::analysis::jumps::{Facts, facts};
+use super::assembler::{Section, SpirVId};
+use super::function::{SpirVIds, SpirVWriter};
+use crate::analysis::jumps::{JumpFacts, facts};
 use crate::back::jumps::Jump;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Type, Value};
@@ -22,31 +22,31 @@ const MAX_CASES: usize = 16_383;
 /// A switch or a loop.
 struct Breakable {
     label: Label,
-    merge: Id,
-    next_round: Option<Id>,
+    merge: SpirVId,
+    continue_block: Option<SpirVId>,
     /// The jumps that leave this construct in order to go further.
     passing: Vec<Jump>,
 }
 
 #[derive(Clone, Default)]
-struct Construct {
-    results: Ids,
-    params: Ids,
+struct ConstructVariables {
+    results: SpirVIds,
+    params: SpirVIds,
     /// The merge block of an `if` that only the ends of its own regions break from.
-    merge: Option<Id>,
+    merge: Option<SpirVId>,
 }
 
-pub struct Flow {
-    facts: Vec<Facts>,
-    constructs: Vec<Construct>,
+pub struct SpirVFlow {
+    facts: Vec<JumpFacts>,
+    constructs: Vec<ConstructVariables>,
     breakables: Vec<Breakable>,
-    jump_variable: Option<Id>,
+    jump_variable: Option<SpirVId>,
     pub depth: usize,
 }
 
-impl Flow {
+impl SpirVFlow {
     pub fn new(function: &Function) -> Self {
-        let constructs = vec![Construct::default(); function.label_count()];
+        let constructs = vec![ConstructVariables::default(); function.label_count()];
         Self {
             facts: facts(function),
             constructs,
@@ -57,9 +57,9 @@ impl Flow {
     }
 
     /// Returns a jump's target block, if SPIR-V allows branching there from here.
-    fn direct(&self, jump: Jump) -> Option<Id> {
+    fn direct(&self, jump: Jump) -> Option<SpirVId> {
         let innermost_loop =
-            self.breakables.iter().rfind(|breakable| breakable.next_round.is_some());
+            self.breakables.iter().rfind(|breakable| breakable.continue_block.is_some());
         let target = self
             .breakables
             .last()
@@ -68,11 +68,11 @@ impl Flow {
             .find(|breakable| breakable.label == jump.label);
         self.constructs[jump.label.index()]
             .merge
-            .or_else(|| if jump.continues { target?.next_round } else { Some(target?.merge) })
+            .or_else(|| if jump.continues { target?.continue_block } else { Some(target?.merge) })
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SpirVWriter<'a> {
     pub fn region(&mut self, region: &'a Region) -> Result<(), Diagnostic> {
         region.insts.iter().try_for_each(|inst| self.inst(inst))
     }
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
                 self.jump(Jump { label, continues });
             }
             _ if let Some(label) = inst.op.label() => return self.construct(inst, label),
-            _ => self.act(S::Unreachable, &[]),
+            _ => self.emit(S::Unreachable, &[]),
         }
         Ok(())
     }
@@ -108,19 +108,19 @@ impl<'a> Writer<'a> {
         let [results, params] =
             [&inst.results, &inst.regions[0].params].map(|values| self.variables(values));
         self.flow.constructs[label.index()] =
-            Construct { results: results.clone(), params, merge: None };
+            ConstructVariables { results: results.clone(), params, merge: None };
         match &inst.op {
             Op::If(_) if !is_wrapped => self.branch(inst, Some(label))?,
-            Op::Loop(_) => self.repeat(inst, label)?,
+            Op::Loop(_) => self.write_loop(inst, label)?,
             Op::Switch { cases, .. } => self.switch(inst, label, cases)?,
             _ => {
                 let zero = self.out.word(0);
                 let start = self.out.id();
                 self.begin_switch(label, &[zero, start]);
-                self.act(S::Label, &[start]);
+                self.emit(S::Label, &[start]);
                 if is_wrapped {
                     self.branch(inst, None)?;
-                    self.act(S::Unreachable, &[]);
+                    self.emit(S::Unreachable, &[]);
                 } else {
                     self.region(&inst.regions[0])?;
                 }
@@ -139,35 +139,35 @@ impl<'a> Writer<'a> {
         if let Some(label) = label {
             self.flow.constructs[label.index()].merge = Some(merge);
         }
-        self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
-        self.act(S::BranchConditional, &[condition, if_true, if_false]);
+        self.emit(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
+        self.emit(S::BranchConditional, &[condition, if_true, if_false]);
         for (start, region) in [if_true, if_false].into_iter().zip(&inst.regions) {
-            self.act(S::Label, &[start]);
+            self.emit(S::Label, &[start]);
             self.region(region)?;
         }
-        self.act(S::Label, &[merge]);
+        self.emit(S::Label, &[merge]);
         Ok(())
     }
 
-    fn repeat(&mut self, inst: &'a Inst, label: Label) -> Result<(), Diagnostic> {
-        let [header, start, next_round, merge] = [(); 4].map(|()| self.out.id());
+    fn write_loop(&mut self, inst: &'a Inst, label: Label) -> Result<(), Diagnostic> {
+        let [header, start, continue_block, merge] = [(); 4].map(|()| self.out.id());
         let params = self.flow.constructs[label.index()].params.clone();
         self.store_all(&params, &inst.args);
-        self.act(S::Branch, &[header]);
-        self.act(S::Label, &[header]);
-        self.act(S::LoopMerge, &[merge, next_round, LoopControl::NONE.bits()]);
-        self.act(S::Branch, &[start]);
-        self.act(S::Label, &[start]);
+        self.emit(S::Branch, &[header]);
+        self.emit(S::Label, &[header]);
+        self.emit(S::LoopMerge, &[merge, continue_block, LoopControl::NONE.bits()]);
+        self.emit(S::Branch, &[start]);
+        self.emit(S::Label, &[start]);
         self.load_all(&params, &inst.regions[0].params);
         self.flow.breakables.push(Breakable {
             label,
             merge,
-            next_round: Some(next_round),
+            continue_block: Some(continue_block),
             passing: Vec::new(),
         });
         self.region(&inst.regions[0])?;
-        self.act(S::Label, &[next_round]);
-        self.act(S::Branch, &[header]);
+        self.emit(S::Label, &[continue_block]);
+        self.emit(S::Branch, &[header]);
         self.end_breakable();
         Ok(())
     }
@@ -199,7 +199,7 @@ impl<'a> Writer<'a> {
         self.begin_switch(label, &operands);
         for (start, region) in starts.into_iter().zip(&inst.regions) {
             if let Some(start) = start {
-                self.act(S::Label, &[start]);
+                self.emit(S::Label, &[start]);
                 self.region(region)?;
             }
         }
@@ -209,12 +209,12 @@ impl<'a> Writer<'a> {
 
     fn begin_switch(&mut self, label: Label, operands: &[u32]) {
         let merge = self.out.id();
-        self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
-        self.act(S::Switch, operands);
+        self.emit(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
+        self.emit(S::Switch, operands);
         self.flow.breakables.push(Breakable {
             label,
             merge,
-            next_round: None,
+            continue_block: None,
             passing: Vec::new(),
         });
     }
@@ -224,7 +224,7 @@ impl<'a> Writer<'a> {
     fn end_breakable(&mut self) {
         let Breakable { merge, passing, .. } =
             self.flow.breakables.pop().expect("a breakable is open");
-        self.act(S::Label, &[merge]);
+        self.emit(S::Label, &[merge]);
         if passing.is_empty() {
             return;
         }
@@ -239,7 +239,7 @@ impl<'a> Writer<'a> {
             };
             let number = self.out.word(jump.number());
             let is_this = self.op(S::IEqual, Type::Bool, &[noted, number]);
-            self.branch_if(is_this, target, |writer| writer.act(S::Store, &[variable, zero]));
+            self.branch_if(is_this, target, |writer| writer.emit(S::Store, &[variable, zero]));
         }
         if !further.is_empty() {
             let is_any = self.op(S::INotEqual, Type::Bool, &[noted, zero]);
@@ -248,27 +248,27 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn branch_if(&mut self, condition: Id, target: Id, first: impl FnOnce(&mut Self)) {
+    fn branch_if(&mut self, condition: SpirVId, target: SpirVId, first: impl FnOnce(&mut Self)) {
         let [taken, merge] = [(); 2].map(|()| self.out.id());
-        self.act(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
-        self.act(S::BranchConditional, &[condition, taken, merge]);
-        self.act(S::Label, &[taken]);
+        self.emit(S::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
+        self.emit(S::BranchConditional, &[condition, taken, merge]);
+        self.emit(S::Label, &[taken]);
         first(self);
-        self.act(S::Branch, &[target]);
-        self.act(S::Label, &[merge]);
+        self.emit(S::Branch, &[target]);
+        self.emit(S::Label, &[merge]);
     }
 
     fn jump(&mut self, jump: Jump) {
         let target = self.flow.direct(jump).unwrap_or_else(|| {
             let operands = [self.jump_variable(), self.out.word(jump.number())];
-            self.act(S::Store, &operands);
+            self.emit(S::Store, &operands);
             self.pass(&[jump])
         });
-        self.act(S::Branch, &[target]);
+        self.emit(S::Branch, &[target]);
     }
 
     /// Records that the jumps leave the innermost switch or loop, and returns its merge block.
-    fn pass(&mut self, jumps: &[Jump]) -> Id {
+    fn pass(&mut self, jumps: &[Jump]) -> SpirVId {
         let innermost = self.flow.breakables.last_mut().expect("a jump's target encloses it");
         for jump in jumps {
             if !innermost.passing.contains(jump) {
@@ -278,7 +278,7 @@ impl<'a> Writer<'a> {
         innermost.merge
     }
 
-    fn jump_variable(&mut self) -> Id {
+    fn jump_variable(&mut self) -> SpirVId {
         *self.flow.jump_variable.get_or_insert_with(|| {
             let word = self.out.scalar(Type::I32);
             let zero = self.out.word(0);
@@ -292,7 +292,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn variables(&mut self, values: &[Value]) -> Ids {
+    fn variables(&mut self, values: &[Value]) -> SpirVIds {
         let variable = |&value: &Value| {
             let ty = self.out.scalar(self.function.ty(value));
             self.out.variable(Section::Functions, StorageClass::Function, ty)
@@ -300,13 +300,13 @@ impl<'a> Writer<'a> {
         values.iter().map(variable).collect()
     }
 
-    fn store_all(&mut self, variables: &[Id], values: &[Value]) {
+    fn store_all(&mut self, variables: &[SpirVId], values: &[Value]) {
         for (&variable, value) in variables.iter().zip(self.all(values)) {
-            self.act(S::Store, &[variable, value]);
+            self.emit(S::Store, &[variable, value]);
         }
     }
 
-    fn load_all(&mut self, variables: &[Id], values: &[Value]) {
+    fn load_all(&mut self, variables: &[SpirVId], values: &[Value]) {
         for (&variable, &value) in variables.iter().zip(values) {
             let id = self.op(S::Load, self.function.ty(value), &[variable]);
             self.set(value, id);

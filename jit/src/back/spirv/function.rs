@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
 
-use super::Shared;
-use super::assembler::{Assembler, Id, Section};
-use super::flow::Flow;
+use super::ModuleGlobals;
+use super::assembler::{Assembler, Section, SpirVId};
+use super::flow::SpirVFlow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
@@ -15,45 +15,45 @@ use crate::ir::{
 };
 use petrary_target::layout::{FieldSource, Layout};
 
-pub type Ids = SmallVec<[Id; 8]>;
+pub type SpirVIds = SmallVec<[SpirVId; 8]>;
 
-pub struct Writer<'a> {
+pub struct SpirVWriter<'a> {
     pub out: &'a mut Assembler,
-    pub shared: &'a Shared<'a>,
+    pub shared: &'a ModuleGlobals<'a>,
     pub id: FuncId,
     pub function: &'a Function,
-    pub flow: Flow,
+    pub flow: SpirVFlow,
     /// The variables of the arrays that only this function uses, by array number.
-    pub own_arrays: FxHashMap<usize, Id>,
+    pub own_arrays: FxHashMap<usize, SpirVId>,
     /// Whether the current code may run with no active work-item, because all have returned or none
     /// has called the function.
-    pub may_be_deserted: bool,
-    values: Vec<Id>,
+    pub may_have_no_work_items: bool,
+    values: Vec<SpirVId>,
     /// The variable of the push constants, and the offset of each member.
-    arguments: Option<(Id, Vec<u32>)>,
+    arguments: Option<(SpirVId, Vec<u32>)>,
 }
 
 /// Writes a function. Returns the variable of a kernel's argument block, if it has one.
 pub fn write(
     out: &mut Assembler,
-    shared: &Shared<'_>,
+    shared: &ModuleGlobals<'_>,
     id: FuncId,
     layout: Option<&Layout>,
-) -> Result<Option<Id>, Diagnostic> {
+) -> Result<Option<SpirVId>, Diagnostic> {
     let function = &shared.module[id];
     let arguments = layout
         .filter(|layout| !layout.fields.is_empty())
         .map(|layout| declare_arguments(out, layout));
-    let flow = Flow::new(function);
+    let flow = SpirVFlow::new(function);
     let values = vec![0; function.value_count()];
-    let mut writer = Writer {
+    let mut writer = SpirVWriter {
         out,
         shared,
         id,
         function,
         flow,
         own_arrays: FxHashMap::default(),
-        may_be_deserted: layout.is_none(),
+        may_have_no_work_items: layout.is_none(),
         values,
         arguments,
     };
@@ -63,7 +63,7 @@ pub fn write(
     Ok(writer.arguments.map(|(variable, _)| variable))
 }
 
-fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
+fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (SpirVId, Vec<u32>) {
     let is_word = |source| matches!(source, FieldSource::Bytes { size: ..=4, .. });
     let types = layout
         .fields
@@ -83,7 +83,7 @@ fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
     (variable, layout.fields.iter().map(|field| field.offset).collect())
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SpirVWriter<'a> {
     fn begin(&mut self) {
         let function = self.function;
         let params = self.function.params();
@@ -109,8 +109,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Returns the function's result type, which is a struct for several results.
-    fn result_type(&mut self, results: &[Type]) -> Id {
-        let types: Ids = results.iter().map(|&ty| self.out.scalar(ty)).collect();
+    fn result_type(&mut self, results: &[Type]) -> SpirVId {
+        let types: SpirVIds = results.iter().map(|&ty| self.out.scalar(ty)).collect();
         match types[..] {
             [] => self.out.declare_type(S::TypeVoid, &[]),
             [only] => only,
@@ -118,40 +118,46 @@ impl<'a> Writer<'a> {
         }
     }
 
-    pub fn get(&mut self, value: Value) -> Id {
+    pub fn get(&mut self, value: Value) -> SpirVId {
         match self.function.as_constant(value) {
             Some(bits) => self.out.constant(self.function.ty(value), bits),
             None => self.values[value.index()],
         }
     }
 
-    pub fn all(&mut self, values: &[Value]) -> Ids {
+    pub fn all(&mut self, values: &[Value]) -> SpirVIds {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
-    pub fn set(&mut self, value: Value, id: Id) {
+    pub fn set(&mut self, value: Value, id: SpirVId) {
         self.values[value.index()] = id;
     }
 
     /// Emits an instruction with a scalar result.
-    pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> Id {
+    pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> SpirVId {
         let ty = self.out.scalar(ty);
         self.out.define(Section::Body, op, ty, operands)
     }
 
     /// Emits an instruction whose right operand is a constant of the result's type.
-    pub fn op_imm(&mut self, op: S, ty: Type, a: Id, bits: u64) -> Id {
+    pub fn op_imm(&mut self, op: S, ty: Type, a: SpirVId, bits: u64) -> SpirVId {
         let b = self.out.constant(ty, bits);
         self.op(op, ty, &[a, b])
     }
 
     /// Emits an instruction without a result.
-    pub fn act(&mut self, op: S, operands: &[u32]) {
+    pub fn emit(&mut self, op: S, operands: &[u32]) {
         self.out.emit(Section::Body, op, operands);
     }
 
     /// Emits a pointer to a member or an element.
-    pub fn access(&mut self, class: StorageClass, ty: Type, composite: Id, index: Id) -> Id {
+    pub fn access(
+        &mut self,
+        class: StorageClass,
+        ty: Type,
+        composite: SpirVId,
+        index: SpirVId,
+    ) -> SpirVId {
         let ty = self.out.scalar(ty);
         let pointer = self.out.pointer(class, ty);
         self.out.define(Section::Body, S::AccessChain, pointer, &[composite, index])
@@ -164,7 +170,7 @@ impl<'a> Writer<'a> {
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
             Op::Return => {
-                self.may_be_deserted = true;
+                self.may_have_no_work_items = true;
                 self.ret(inst);
             }
             #[allow(unreachable_patterns, reason = "the list includes `return`")]
@@ -194,7 +200,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn input(&mut self, inst: &Inst) -> Option<Id> {
+    fn input(&mut self, inst: &Inst) -> Option<SpirVId> {
         let shared = self.shared;
         let ty = self.function.ty(inst.result());
         Some(match inst.op {
@@ -245,12 +251,12 @@ impl<'a> Writer<'a> {
 
     fn ret(&mut self, inst: &Inst) {
         match &self.all(&inst.args)[..] {
-            [] => self.act(S::Return, &[]),
-            &[only] => self.act(S::ReturnValue, &[only]),
+            [] => self.emit(S::Return, &[]),
+            &[only] => self.emit(S::ReturnValue, &[only]),
             several => {
                 let ty = self.result_type(&self.function.results);
                 let all = self.out.define(Section::Body, S::CompositeConstruct, ty, several);
-                self.act(S::ReturnValue, &[all]);
+                self.emit(S::ReturnValue, &[all]);
             }
         }
     }

@@ -3,16 +3,16 @@
 use smallvec::smallvec;
 use spirv::{Capability, MemoryAccess, MemorySemantics as Semantics, Op as S, Scope, StorageClass};
 
-use super::assembler::{Assembler, Id, Section};
-use super::function::{Ids, Writer};
-use crate::back::arrays::Array;
+use super::assembler::{Assembler, Section, SpirVId};
+use super::function::{SpirVIds, SpirVWriter};
+use crate::back::arrays::TypedArray;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Access, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
 
 /// The specialisation constant that holds the bytes of dynamic local memory.
 const DYNAMIC_BYTES: u32 = 3;
 
-fn class(array: &Array) -> StorageClass {
+fn class(array: &TypedArray) -> StorageClass {
     match (array.space, array.owner()) {
         (Space::Local, _) => StorageClass::Workgroup,
         (_, Some(_)) => StorageClass::Function,
@@ -20,7 +20,7 @@ fn class(array: &Array) -> StorageClass {
     }
 }
 
-pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
+pub fn declare_array(out: &mut Assembler, array: &TypedArray) -> SpirVId {
     let element_bytes = array.element().bytes();
     let mut length = out.word(array.bytes.div_ceil(element_bytes.into()).max(1) as u32);
     if array.is_dynamic {
@@ -52,12 +52,12 @@ pub fn declare_array(out: &mut Assembler, array: &Array) -> Id {
 
 /// The location that an access goes to.
 #[derive(Clone, Copy)]
-struct Place {
+struct SpirVLocation {
     space: Space,
     /// The address, or the offset within the array.
-    bytes: Id,
+    bytes: SpirVId,
     /// The array's variable and class.
-    array: Option<(Id, StorageClass)>,
+    array: Option<(SpirVId, StorageClass)>,
     /// The type that one load or store moves there. Narrower values are parts of a unit, and wider
     /// ones take two.
     unit: Type,
@@ -66,7 +66,7 @@ struct Place {
     access: Access,
 }
 
-impl Writer<'_> {
+impl SpirVWriter<'_> {
     pub fn memory(&mut self, inst: &Inst) -> Result<(), Diagnostic> {
         let access = match inst.op {
             Op::Load(access) | Op::Store(access) => access,
@@ -77,24 +77,26 @@ impl Writer<'_> {
             _ => Access::aligned(4),
         };
         let ty = self.function.accessed_type(inst);
-        let result = match (self.place(inst, ty, access), &inst.op) {
+        let result = match (self.location(inst, ty, access), &inst.op) {
             // Only a null pointer has no location.
             (None, _) => self.out.constant(ty, 0),
-            (Some(place), &Op::Atomic { op, order, scope }) => {
-                self.atomic(inst, place, ty, op, order, scope)?
+            (Some(location), &Op::Atomic { op, order, scope }) => {
+                self.atomic(inst, location, ty, op, order, scope)?
             }
-            (Some(place), Op::Load(_)) => self.load(place, ty),
-            (Some(place), _) => {
+            (Some(location), Op::Load(_)) => self.load(location, ty),
+            (Some(location), _) => {
                 let value = self.get(inst.args[1]);
-                self.store(place, ty, value);
+                self.store(location, ty, value);
                 value
             }
         };
-        inst.results.iter().for_each(|&value| self.set(value, result));
+        for &value in &inst.results {
+            self.set(value, result);
+        }
         Ok(())
     }
 
-    fn place(&mut self, inst: &Inst, ty: Type, access: Access) -> Option<Place> {
+    fn location(&mut self, inst: &Inst, ty: Type, access: Access) -> Option<SpirVLocation> {
         let space = self.function.ty(inst.args[0]).space()?;
         let pointer = self.get(inst.args[0]);
         if matches!(space, Space::Global | Space::Constant) {
@@ -103,9 +105,16 @@ impl Writer<'_> {
                 (ty == Type::I8 && !target.storage8) || (ty == Type::I16 && !target.storage16);
             let unit = if lacks_type { Type::I32 } else { ty };
             let is_contended = space == Space::Global;
-            return Some(Place { space, bytes: pointer, array: None, unit, is_contended, access });
+            return Some(SpirVLocation {
+                space,
+                bytes: pointer,
+                array: None,
+                unit,
+                is_contended,
+                access,
+            });
         }
-        let number = self.shared.arrays.behind(self.id, inst.args[0])?;
+        let number = self.shared.arrays.array_of(self.id, inst.args[0])?;
         let array = self.shared.arrays.get(number);
         let declare = || declare_array(self.out, array);
         let shared = self.shared.array_variables.get(&number).copied();
@@ -117,7 +126,7 @@ impl Writer<'_> {
             self.op_imm(S::ISub, Type::I32, pointer, array.base.into())
         };
         let is_contended = space == Space::Local && array.has_narrow_stores();
-        Some(Place {
+        Some(SpirVLocation {
             space,
             bytes,
             array: Some((variable, class(array))),
@@ -128,27 +137,27 @@ impl Writer<'_> {
     }
 
     /// Returns the pointer to the unit that holds the location's first byte.
-    fn unit_pointer(&mut self, place: Place, ty: Type) -> Id {
-        if let Some((variable, class)) = place.array {
+    fn unit_pointer(&mut self, location: SpirVLocation, ty: Type) -> SpirVId {
+        if let Some((variable, class)) = location.array {
             let index = self.op_imm(
                 S::ShiftRightLogical,
                 Type::I32,
-                place.bytes,
-                place.unit.bytes().ilog2().into(),
+                location.bytes,
+                location.unit.bytes().ilog2().into(),
             );
-            return self.access(class, place.unit, variable, index);
+            return self.access(class, location.unit, variable, index);
         }
-        let address = if place.unit == ty {
-            place.bytes
+        let address = if location.unit == ty {
+            location.bytes
         } else {
-            self.op_imm(S::BitwiseAnd, Type::I64, place.bytes, !3)
+            self.op_imm(S::BitwiseAnd, Type::I64, location.bytes, !3)
         };
-        let unit = self.unit_type(place.unit);
+        let unit = self.unit_type(location.unit);
         let pointer = self.out.pointer(StorageClass::PhysicalStorageBuffer, unit);
         self.out.define(Section::Body, S::ConvertUToPtr, pointer, &[address])
     }
 
-    fn unit_type(&mut self, unit: Type) -> Id {
+    fn unit_type(&mut self, unit: Type) -> SpirVId {
         match unit {
             Type::I8 => self.out.require(Capability::StorageBuffer8BitAccess),
             Type::I16 => self.out.require(Capability::StorageBuffer16BitAccess),
@@ -158,22 +167,27 @@ impl Writer<'_> {
     }
 
     /// Returns the memory operands of a load or a store.
-    fn access_operands(&mut self, place: Place, ty: Type, publishing: MemoryAccess) -> Ids {
-        let mut operands: Ids = smallvec![0];
+    fn access_operands(
+        &mut self,
+        location: SpirVLocation,
+        ty: Type,
+        publishing: MemoryAccess,
+    ) -> SpirVIds {
+        let mut operands: SpirVIds = smallvec![0];
         let mut flags = MemoryAccess::empty();
-        if place.array.is_none() {
+        if location.array.is_none() {
             flags |= MemoryAccess::ALIGNED;
-            operands.push(if place.unit == ty { place.access.align.min(16) } else { 4 });
+            operands.push(if location.unit == ty { location.access.align.min(16) } else { 4 });
         }
         let is_volatile =
-            place.access.volatile && matches!(place.space, Space::Local | Space::Global);
+            location.access.volatile && matches!(location.space, Space::Local | Space::Global);
         if is_volatile {
             flags |= MemoryAccess::VOLATILE | publishing;
-            operands.push(self.scope(MemoryScope::Device, place.space));
+            operands.push(self.scope(MemoryScope::Device, location.space));
         }
         if is_volatile
-            || place.space == Space::Local
-            || (place.space == Space::Global && self.shared.orders_global)
+            || location.space == Space::Local
+            || (location.space == Space::Global && self.shared.orders_global)
         {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
         }
@@ -184,82 +198,88 @@ impl Writer<'_> {
     /// Returns the same location with an address that seems to vary between work-items. Lavapipe 26
     /// loads from a uniform address even in code that no work-item runs, such as the iteration of a
     /// loop in which a list has ended.
-    fn seemingly_varying(&mut self, place: Place) -> Place {
-        let Some(lane) = self.shared.lane else { return place };
-        let may_run_empty = self.may_be_deserted || self.flow.depth > 0;
-        if place.array.is_some() || !may_run_empty {
-            return place;
+    fn seemingly_varying(&mut self, location: SpirVLocation) -> SpirVLocation {
+        let Some(lane) = self.shared.lane else { return location };
+        let may_run_empty = self.may_have_no_work_items || self.flow.depth > 0;
+        if location.array.is_some() || !may_run_empty {
+            return location;
         }
         let lane = self.op(S::Load, Type::I32, &[lane]);
         let lane = self.resize(lane, Type::I32, Type::I64);
         // No address on such a device has its top bit set.
-        let top = self.op_imm(S::ShiftRightLogical, Type::I64, place.bytes, 63);
+        let top = self.op_imm(S::ShiftRightLogical, Type::I64, location.bytes, 63);
         let zero = self.op(S::BitwiseAnd, Type::I64, &[lane, top]);
-        Place { bytes: self.op(S::IAdd, Type::I64, &[place.bytes, zero]), ..place }
+        SpirVLocation { bytes: self.op(S::IAdd, Type::I64, &[location.bytes, zero]), ..location }
     }
 
-    fn load_unit(&mut self, place: Place, ty: Type) -> Id {
-        let place = self.seemingly_varying(place);
-        let pointer = self.unit_pointer(place, ty);
-        let unit = self.unit_type(place.unit);
-        let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_VISIBLE);
+    fn load_unit(&mut self, location: SpirVLocation, ty: Type) -> SpirVId {
+        let location = self.seemingly_varying(location);
+        let pointer = self.unit_pointer(location, ty);
+        let unit = self.unit_type(location.unit);
+        let mut operands = self.access_operands(location, ty, MemoryAccess::MAKE_POINTER_VISIBLE);
         operands.insert(0, pointer);
         let loaded = self.out.define(Section::Body, S::Load, unit, &operands);
-        if place.unit.bytes() < 4 { self.op(S::UConvert, Type::I32, &[loaded]) } else { loaded }
+        if location.unit.bytes() < 4 { self.op(S::UConvert, Type::I32, &[loaded]) } else { loaded }
     }
 
-    fn store_unit(&mut self, place: Place, ty: Type, mut value: Id) {
-        let pointer = self.unit_pointer(place, ty);
-        let unit = self.unit_type(place.unit);
-        if place.unit.bytes() < 4 {
+    fn store_unit(&mut self, location: SpirVLocation, ty: Type, mut value: SpirVId) {
+        let pointer = self.unit_pointer(location, ty);
+        let unit = self.unit_type(location.unit);
+        if location.unit.bytes() < 4 {
             value = self.out.define(Section::Body, S::UConvert, unit, &[value]);
         }
-        let mut operands = self.access_operands(place, ty, MemoryAccess::MAKE_POINTER_AVAILABLE);
+        let mut operands = self.access_operands(location, ty, MemoryAccess::MAKE_POINTER_AVAILABLE);
         operands.insert_from_slice(0, &[pointer, value]);
-        self.act(S::Store, &operands);
+        self.emit(S::Store, &operands);
     }
 
     /// Emits a relaxed atomic on the word that holds the location.
-    fn on_word(&mut self, op: S, place: Place, ty: Type, operand: Option<Id>) -> Id {
-        let mut operands: Ids = smallvec![
-            self.unit_pointer(place, ty),
-            self.scope(MemoryScope::Device, place.space),
+    fn on_word(
+        &mut self,
+        op: S,
+        location: SpirVLocation,
+        ty: Type,
+        operand: Option<SpirVId>,
+    ) -> SpirVId {
+        let mut operands: SpirVIds = smallvec![
+            self.unit_pointer(location, ty),
+            self.scope(MemoryScope::Device, location.space),
             self.out.word(0)
         ];
         operands.extend(operand);
-        self.op(op, place.unit, &operands)
+        self.op(op, location.unit, &operands)
     }
 
     /// Returns the bit at which a narrow value starts in its word.
-    fn shift(&mut self, place: Place) -> Id {
-        let low = self.resize(place.bytes, Type::Ptr(place.space), Type::I32);
-        let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, u64::from(place.unit.bytes() - 1));
+    fn shift(&mut self, location: SpirVLocation) -> SpirVId {
+        let low = self.resize(location.bytes, Type::Ptr(location.space), Type::I32);
+        let byte = self.op_imm(S::BitwiseAnd, Type::I32, low, u64::from(location.unit.bytes() - 1));
         self.op_imm(S::ShiftLeftLogical, Type::I32, byte, 3)
     }
 
-    fn next_word(&mut self, place: Place) -> Place {
-        Place { bytes: self.op_imm(S::IAdd, Type::I32, place.bytes, 4), ..place }
+    fn next_word(&mut self, location: SpirVLocation) -> SpirVLocation {
+        SpirVLocation { bytes: self.op_imm(S::IAdd, Type::I32, location.bytes, 4), ..location }
     }
 
-    fn load(&mut self, place: Place, ty: Type) -> Id {
-        if ty.bytes() < place.unit.bytes() {
-            let word = if place.is_contended {
-                self.on_word(S::AtomicLoad, place, ty, None)
+    fn load(&mut self, location: SpirVLocation, ty: Type) -> SpirVId {
+        if ty.bytes() < location.unit.bytes() {
+            let word = if location.is_contended {
+                self.on_word(S::AtomicLoad, location, ty, None)
             } else {
-                self.load_unit(place, ty)
+                self.load_unit(location, ty)
             };
-            let operands = [word, self.shift(place)];
-            let shifted = self.op(S::ShiftRightLogical, place.unit, &operands);
-            let low = self.resize(shifted, place.unit, Type::I32);
+            let operands = [word, self.shift(location)];
+            let shifted = self.op(S::ShiftRightLogical, location.unit, &operands);
+            let low = self.resize(shifted, location.unit, Type::I32);
             let bits = self.wrapped(low, ty);
             return self.reinterpret(bits, Type::I32, ty);
         }
-        if ty.bytes() == place.unit.bytes() {
-            let unit = self.load_unit(place, ty);
-            return self.reinterpret(unit, place.unit, ty);
+        if ty.bytes() == location.unit.bytes() {
+            let unit = self.load_unit(location, ty);
+            return self.reinterpret(unit, location.unit, ty);
         }
-        let [low, high] = [place, self.next_word(place)].map(|place| {
-            let word = self.load_unit(place, ty);
+        let [low, high] = [location, self.next_word(location)].map(|location| {
+            let word = self.load_unit(location, ty);
             self.resize(word, Type::I32, Type::I64)
         });
         let high = self.op_imm(S::ShiftLeftLogical, Type::I64, high, 32);
@@ -267,52 +287,56 @@ impl Writer<'_> {
         self.reinterpret(bits, Type::I64, ty)
     }
 
-    fn store(&mut self, place: Place, ty: Type, value: Id) {
-        if ty.bytes() == place.unit.bytes() {
-            let unit = self.reinterpret(value, ty, place.unit);
-            self.store_unit(place, ty, unit);
-        } else if ty.bytes() > place.unit.bytes() {
+    fn store(&mut self, location: SpirVLocation, ty: Type, value: SpirVId) {
+        if ty.bytes() == location.unit.bytes() {
+            let unit = self.reinterpret(value, ty, location.unit);
+            self.store_unit(location, ty, unit);
+        } else if ty.bytes() > location.unit.bytes() {
             let bits = self.reinterpret(value, ty, Type::I64);
             let high = self.op_imm(S::ShiftRightLogical, Type::I64, bits, 32);
-            for (place, half) in [(place, bits), (self.next_word(place), high)] {
+            for (location, half) in [(location, bits), (self.next_word(location), high)] {
                 let word = self.resize(half, Type::I64, Type::I32);
-                self.store_unit(place, ty, word);
+                self.store_unit(location, ty, word);
             }
-        } else if place.is_contended {
-            let shift = self.shift(place);
+        } else if location.is_contended {
+            let shift = self.shift(location);
             let [mask, bits] =
                 [self.out.word(ty.mask() as u32), self.reinterpret(value, ty, Type::I32)].map(
                     |bits| {
-                        let bits = self.resize(bits, Type::I32, place.unit);
-                        self.op(S::ShiftLeftLogical, place.unit, &[bits, shift])
+                        let bits = self.resize(bits, Type::I32, location.unit);
+                        self.op(S::ShiftLeftLogical, location.unit, &[bits, shift])
                     },
                 );
             // Only the bits that change are cleared, so that setting a flag again never hides it
             // from readers.
-            let others = self.op(S::Not, place.unit, &[mask]);
-            let kept = self.op(S::BitwiseOr, place.unit, &[others, bits]);
-            self.on_word(S::AtomicAnd, place, ty, Some(kept));
-            self.on_word(S::AtomicOr, place, ty, Some(bits));
+            let others = self.op(S::Not, location.unit, &[mask]);
+            let kept = self.op(S::BitwiseOr, location.unit, &[others, bits]);
+            self.on_word(S::AtomicAnd, location, ty, Some(kept));
+            self.on_word(S::AtomicOr, location, ty, Some(bits));
         } else {
-            let field =
-                [self.load_unit(place, ty), value, self.shift(place), self.out.word(ty.bits())];
+            let field = [
+                self.load_unit(location, ty),
+                value,
+                self.shift(location),
+                self.out.word(ty.bits()),
+            ];
             let word = self.op(S::BitFieldInsert, Type::I32, &field);
-            self.store_unit(place, ty, word);
+            self.store_unit(location, ty, word);
         }
     }
 
     fn atomic(
         &mut self,
         inst: &Inst,
-        place: Place,
+        location: SpirVLocation,
         ty: Type,
         op: AtomicOp,
         order: Order,
         scope: MemoryScope,
-    ) -> Result<Id, Diagnostic> {
-        if ty != place.unit {
-            let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or among \
-                 `local` arguments";
+    ) -> Result<SpirVId, Diagnostic> {
+        if ty != location.unit {
+            let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or \
+                           among `local` arguments";
             return Err(self.refuse(inst, message.into()));
         }
         if ty == Type::I64 {
@@ -321,8 +345,8 @@ impl Writer<'_> {
         let acquires = op != AtomicOp::Store;
         let releases = op != AtomicOp::Load;
         let both = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
-        let mut operands: Ids =
-            smallvec![self.unit_pointer(place, ty), self.scope(scope, place.space)];
+        let mut operands: SpirVIds =
+            smallvec![self.unit_pointer(location, ty), self.scope(scope, location.space)];
         operands.push(self.out.word(semantics(order, acquires, releases, both).bits()));
         if op == AtomicOp::CompareExchange {
             operands.push(self.out.word(semantics(order, true, false, both).bits()));
@@ -331,7 +355,7 @@ impl Writer<'_> {
         operands.extend(self.all(&inst.args[1..]).into_iter().rev());
         let instruction = match op {
             AtomicOp::Store => {
-                self.act(S::AtomicStore, &operands);
+                self.emit(S::AtomicStore, &operands);
                 return Ok(operands[0]);
             }
             AtomicOp::Load => S::AtomicLoad,
@@ -365,15 +389,15 @@ impl Writer<'_> {
         let operands =
             [self.out.word(Scope::Workgroup as u32), scope, self.out.word(semantics.bits())];
         if waits {
-            self.act(S::ControlBarrier, &operands);
+            self.emit(S::ControlBarrier, &operands);
         } else if !semantics.is_empty() {
-            self.act(S::MemoryBarrier, &operands[1..]);
+            self.emit(S::MemoryBarrier, &operands[1..]);
         }
     }
 
     /// Returns the SPIR-V scope. All of a device's work goes through one queue, so the queue
     /// family's scope covers the device, and needs no feature.
-    fn scope(&mut self, scope: MemoryScope, space: Space) -> Id {
+    fn scope(&mut self, scope: MemoryScope, space: Space) -> SpirVId {
         let is_group = scope == MemoryScope::Group || space == Space::Local;
         self.out.word(if is_group { Scope::Workgroup } else { Scope::QueueFamily } as u32)
     }

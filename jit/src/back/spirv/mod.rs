@@ -1,7 +1,7 @@
 //! The back end for SPIR-V 1.5, for Vulkan 1.2 with the Vulkan memory model.
 //!
 //! - Global and constant pointers are device addresses. Local and private ones are 32-bit offsets
-//!   into [`Arrays`].
+//!   into [`TypedArrays`].
 //! - An i8 or i16 is held in 32 bits, with zeros above it.
 //! - The argument block is the push constants. Specialisation constants 0 to 2 are the group size,
 //!   and 3 is the bytes of dynamic local memory.
@@ -14,36 +14,36 @@ mod memory;
 
 use std::collections::BTreeMap;
 
-use assembler::{Assembler, Id, Section};
+use assembler::{Assembler, Section, SpirVId};
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass,
 };
 
-use super::arrays::Arrays;
+use super::arrays::TypedArrays;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatFormat, FuncId, Module, Op, Order, Type, Verified};
 use petrary_target::layout::Layout;
 use petrary_target::target::SpirVTarget;
 
 /// The state that all functions of a module share.
-struct Shared<'a> {
+struct ModuleGlobals<'a> {
     module: &'a Module,
     target: &'a SpirVTarget,
-    arrays: Arrays,
+    arrays: TypedArrays,
     /// The variables of the arrays that are declared outside functions, by array number.
-    array_variables: BTreeMap<usize, Id>,
-    functions: Vec<Id>,
-    local_id: Id,
-    group_id: Id,
+    array_variables: BTreeMap<usize, SpirVId>,
+    functions: Vec<SpirVId>,
+    local_id: SpirVId,
+    group_id: SpirVId,
     /// On lavapipe, the variable that holds the work-item's index in its subgroup.
-    lane: Option<Id>,
-    group_size: [Id; 3],
+    lane: Option<SpirVId>,
+    group_size: [SpirVId; 3],
     /// Whether work-items may communicate through global memory. If not, the driver may cache it
     /// freely.
     orders_global: bool,
 }
 
-fn input(out: &mut Assembler, built_in: BuiltIn, ty: Id) -> Id {
+fn input(out: &mut Assembler, built_in: BuiltIn, ty: SpirVId) -> SpirVId {
     let variable = out.variable(Section::Declarations, StorageClass::Input, ty);
     out.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
     variable
@@ -71,7 +71,7 @@ pub fn write(
         out.require(Capability::GroupNonUniform);
         lane = Some(input(&mut out, BuiltIn::SubgroupLocalInvocationId, word));
     }
-    let arrays = Arrays::of(module);
+    let arrays = TypedArrays::of(module);
     let outside = arrays.accessed().filter(|(_, array)| array.owner().is_none());
     let array_variables: BTreeMap<_, _> =
         outside.map(|(number, array)| (number, memory::declare_array(&mut out, array))).collect();
@@ -88,7 +88,7 @@ pub fn write(
             _ => false,
         })
     });
-    let shared = Shared {
+    let shared = ModuleGlobals {
         module,
         target,
         arrays,
@@ -131,7 +131,12 @@ pub fn write(
 }
 
 /// Requests all of IEEE 754's behaviour that the device offers for this format.
-fn ask_for_ieee_modes(out: &mut Assembler, entry: Id, format: FloatFormat, target: &SpirVTarget) {
+fn ask_for_ieee_modes(
+    out: &mut Assembler,
+    entry: SpirVId,
+    format: FloatFormat,
+    target: &SpirVTarget,
+) {
     let offered = format.spirv_features(target);
     let modes = [
         (

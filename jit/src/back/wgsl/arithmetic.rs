@@ -1,11 +1,11 @@
 //! Writes the instructions that only compute, as expressions.
 
-use super::function::{Writer, name};
+use super::function::{WgslWriter, name};
 use super::is_wide;
 use super::memory::{from_words, to_words};
 use crate::ir::{Binary, Compare, Conversion, FloatFormat, Inst, Op, Quick, Type, Unary};
 
-impl Writer<'_> {
+impl WgslWriter<'_> {
     /// Returns the expression for an arithmetic instruction. Returns `None` for any other, and for
     /// those that legalisation removes.
     pub fn arithmetic(&self, inst: &Inst) -> Option<String> {

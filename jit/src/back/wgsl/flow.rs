@@ -1,34 +1,34 @@
 //! Writes regions and constructs as WGSL statements. Results and loop parameters pass through
 //! variables.
 
-use super::function::{Writer, name};
+use super::function::{WgslWriter, name};
 use super::type_name;
-use crate::analysis::jumps::{Facts, facts};
-use crate::back::jumps::{Jump, Statements};
+use crate::analysis::jumps::{JumpFacts, facts};
+use crate::back::jumps::{Jump, OpenStatements};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Function, Inst, Label, Op, Region, Value};
 
 /// The most open braces. WGSL promises 127 levels. A construct opens up to three, and a memory
 /// access three more.
-const MOST_BRACES: usize = 121;
+const MAX_BRACES: usize = 121;
 
-pub struct Flow<'a> {
-    facts: Vec<Facts>,
+pub struct WgslFlow<'a> {
+    facts: Vec<JumpFacts>,
     constructs: Vec<Option<&'a Inst>>,
-    statements: Statements,
+    statements: OpenStatements,
 }
 
-impl Flow<'_> {
+impl WgslFlow<'_> {
     pub fn of(function: &Function) -> Self {
         Self {
             facts: facts(function),
             constructs: vec![None; function.label_count()],
-            statements: Statements::default(),
+            statements: OpenStatements::default(),
         }
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> WgslWriter<'a> {
     /// Writes a region. `falls_to` is the jump that falling off its end makes.
     pub fn region(&mut self, region: &'a Region, falls_to: Option<Jump>) -> Result<(), Diagnostic> {
         for inst in &region.insts {
@@ -58,21 +58,25 @@ impl<'a> Writer<'a> {
     }
 
     pub fn declare(&mut self, values: &[Value]) {
-        values.iter().for_each(|&value| {
-            emit!(self, "var next{}: {};", value.0, type_name(self.function.ty(value)))
-        });
+        for &value in values.iter() {
+            emit!(self, "var next{}: {};", value.0, type_name(self.function.ty(value)));
+        }
     }
 
     fn assign(&mut self, to: &[Value], from: &[Value]) {
-        to.iter().zip(from).for_each(|(to, &from)| emit!(self, "next{} = {};", to.0, name(from)));
+        for (to, &from) in to.iter().zip(from) {
+            emit!(self, "next{} = {};", to.0, name(from));
+        }
     }
 
     pub fn receive(&mut self, values: &[Value]) {
-        values.iter().for_each(|&value| self.define(value, &format!("next{}", value.0)));
+        for &value in values.iter() {
+            self.define(value, &format!("next{}", value.0));
+        }
     }
 
     fn construct(&mut self, label: Label, inst: &'a Inst) -> Result<(), Diagnostic> {
-        if self.depth > MOST_BRACES {
+        if self.depth > MAX_BRACES {
             return Err(self.refuse(
                 inst,
                 "control flow nests deeper than the 127 levels of braces that WGSL allows",
@@ -88,26 +92,28 @@ impl<'a> Writer<'a> {
             self.flow.statements.open(label, matches!(inst.op, Op::Loop(_)));
         }
         match &inst.op {
-            Op::Loop(_) => self.repeat(label, inst, facts.is_endless)?,
+            Op::Loop(_) => self.write_loop(label, inst, facts.is_endless)?,
             Op::Switch { cases, .. } => self.switch(end, inst, cases)?,
             _ if is_breakable => {
                 self.open("switch 0u");
                 self.open("default");
-                self.choose(end, inst)?;
+                self.write_if_or_block(end, inst)?;
                 self.close();
                 self.close();
             }
-            _ => self.choose(end, inst)?,
+            _ => self.write_if_or_block(end, inst)?,
         }
         if is_breakable {
-            self.flow.statements.close().iter().for_each(|test| self.line(test));
+            for test in self.flow.statements.close().iter() {
+                self.line(test);
+            }
         }
         self.receive(&inst.results);
         Ok(())
     }
 
     /// Writes an `if` or a block.
-    fn choose(&mut self, end: Jump, inst: &'a Inst) -> Result<(), Diagnostic> {
+    fn write_if_or_block(&mut self, end: Jump, inst: &'a Inst) -> Result<(), Diagnostic> {
         let [then, otherwise] = &inst.regions[..] else {
             return self.region(&inst.regions[0], Some(end));
         };
@@ -123,7 +129,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn repeat(&mut self, label: Label, inst: &'a Inst, is_endless: bool) -> Result<(), Diagnostic> {
+    fn write_loop(
+        &mut self,
+        label: Label,
+        inst: &'a Inst,
+        is_endless: bool,
+    ) -> Result<(), Diagnostic> {
         let body = &inst.regions[0];
         self.declare(&body.params);
         self.assign(&body.params, &inst.args);
@@ -143,7 +154,9 @@ impl<'a> Writer<'a> {
         cases: &[(u64, u32)],
     ) -> Result<(), Diagnostic> {
         let mut values = vec![Vec::new(); inst.regions.len()];
-        cases.iter().for_each(|&(value, arm)| values[arm as usize].push(format!("{value}u")));
+        for &(value, arm) in cases.iter() {
+            values[arm as usize].push(format!("{value}u"));
+        }
         values[inst.regions.len() - 1] = vec!["default".into()];
         self.open(&format!("switch {}", name(inst.args[0])));
         for (values, region) in

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::flow::Flow;
-use super::memory::{Storage, from_words};
+use super::flow::WgslFlow;
+use super::memory::{WgslMemory, from_words};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
@@ -14,12 +14,12 @@ use crate::ir::{
 };
 use petrary_target::layout::{BINDING_SHIFT, Layout};
 
-pub struct Writer<'a> {
+pub struct WgslWriter<'a> {
     pub module: &'a Module,
-    pub storage: &'a Storage,
+    pub storage: &'a WgslMemory,
     pub id: FuncId,
     pub function: &'a Function,
-    pub flow: Flow<'a>,
+    pub flow: WgslFlow<'a>,
     /// The number of open braces.
     pub depth: usize,
     text: String,
@@ -27,17 +27,17 @@ pub struct Writer<'a> {
 
 pub fn write(
     module: &Module,
-    storage: &Storage,
+    storage: &WgslMemory,
     id: FuncId,
     layout: Option<&Layout>,
 ) -> Result<String, Diagnostic> {
     let function = &module[id];
-    let mut writer = Writer {
+    let mut writer = WgslWriter {
         module,
         storage,
         id,
         function,
-        flow: Flow::of(function),
+        flow: WgslFlow::of(function),
         depth: 0,
         text: "\n".into(),
     };
@@ -53,7 +53,7 @@ pub fn write(
     Ok(writer.text)
 }
 
-impl<'a> Writer<'a> {
+impl<'a> WgslWriter<'a> {
     pub fn line(&mut self, line: &str) {
         _ = writeln!(self.text, "{:1$}{line}", "", 2 * self.depth);
     }
@@ -114,7 +114,9 @@ impl<'a> Writer<'a> {
                 params.collect::<Vec<_>>().join(", ")
             ));
         }
-        self.storage.own_arrays(self.id).for_each(|declaration| self.line(&declaration));
+        for declaration in self.storage.own_arrays(self.id) {
+            self.line(&declaration);
+        }
         if function.label_count() > 0 {
             self.line("var jump = 0u;");
         }
@@ -125,9 +127,9 @@ impl<'a> Writer<'a> {
             constants
                 .extend(inst.args.iter().filter_map(|&arg| Some((arg, function.as_constant(arg)?))))
         });
-        constants
-            .into_iter()
-            .for_each(|(value, bits)| self.define(value, &constant(function.ty(value), bits)));
+        for (value, bits) in constants {
+            self.define(value, &constant(function.ty(value), bits));
+        }
     }
 
     pub fn define(&mut self, value: Value, expression: &str) {
@@ -197,9 +199,9 @@ impl<'a> Writer<'a> {
             [only] => self.define(only, &call),
             [first, ..] => {
                 emit!(self, "let all{} = {call};", first.0);
-                (0..).zip(&inst.results).for_each(|(index, &result)| {
-                    self.define(result, &format!("all{}.r{index}", first.0))
-                });
+                for (index, &result) in (0..).zip(&inst.results) {
+                    self.define(result, &format!("all{}.r{index}", first.0));
+                }
             }
         }
     }

@@ -2,23 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::function::{Writer, name};
-use super::order::{self, Ordered};
+use super::function::{WgslWriter, name};
+use super::order::{self, OrderedSpaces};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
-use crate::back::arrays::{Array, Arrays};
+use crate::back::arrays::{TypedArray, TypedArrays};
 use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, Module, Op, Order, Space, Type, Value};
 use petrary_target::layout::BINDING_SHIFT;
 
-pub struct Storage {
-    pub arrays: Arrays,
+pub struct WgslMemory {
+    pub arrays: TypedArrays,
     /// For each binding, whether its words are atomic.
     bindings: BTreeMap<u32, bool>,
-    ordered: Ordered,
+    ordered: OrderedSpaces,
 }
 
 /// One array that an access may go to.
-struct Place {
+struct WgslLocation {
     variable: String,
     /// The expression for the byte offset within the array.
     bytes: String,
@@ -45,10 +45,10 @@ pub fn from_words(ty: Type, words: &str) -> String {
     }
 }
 
-impl Storage {
+impl WgslMemory {
     pub fn of(module: &Module) -> Self {
-        let mut arrays = Arrays::of(module);
-        let ordered = Ordered::of(module);
+        let mut arrays = TypedArrays::of(module);
+        let ordered = OrderedSpaces::of(module);
         arrays.make_atomic(|array| {
             ordered.local || array.has_volatile_accesses || array.has_narrow_stores()
         });
@@ -137,7 +137,7 @@ impl Storage {
     }
 }
 
-fn declaration((number, array): (usize, &Array)) -> String {
+fn declaration((number, array): (usize, &TypedArray)) -> String {
     let space = match (array.space, array.owner()) {
         (Space::Local, _) => "<workgroup>",
         (_, None) => "<private>",
@@ -154,7 +154,7 @@ fn declaration((number, array): (usize, &Array)) -> String {
     format!("var{space} array{number}: array<{element}, {length}>;")
 }
 
-impl Place {
+impl WgslLocation {
     /// Returns the element that holds the first byte, or the one `further` elements after it.
     fn unit(&self, further: u32) -> String {
         let step = if further == 0 { String::new() } else { format!(" + {further}u") };
@@ -272,7 +272,7 @@ impl Place {
     }
 }
 
-impl Writer<'_> {
+impl WgslWriter<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         match inst.op {
             Op::Barrier(fence) => self.line(&self.storage.barrier(fence.global)),
@@ -295,20 +295,20 @@ impl Writer<'_> {
     fn access(&mut self, inst: &Inst) {
         let pointer = inst.args[0];
         let ty = self.function.accessed_type(inst);
-        let places = self.places(pointer);
+        let locations = self.locations(pointer);
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
         let result =
             inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
-        let statement = |place: &Place| match inst.op {
-            Op::Atomic { op, .. } => place.atomic(op, &operands, &result),
-            Op::Load(_) => format!("{result} = {};", place.load(ty)),
-            _ => place.store(ty, &operands[0]),
+        let statement = |location: &WgslLocation| match inst.op {
+            Op::Atomic { op, .. } => location.atomic(op, &operands, &result),
+            Op::Load(_) => format!("{result} = {};", location.load(ty)),
+            _ => location.store(ty, &operands[0]),
         };
-        match (&inst.op, &places[..]) {
+        match (&inst.op, &locations[..]) {
             (Op::Load(_), [(_, only)]) => self.define(inst.result(), &only.load(ty)),
             _ => {
                 self.declare(&inst.results);
-                if let [tested @ .., (_, last)] = &places[..] {
+                if let [tested @ .., (_, last)] = &locations[..] {
                     let is_in = |number: u32| {
                         format!(
                             "({}.y >> {}u) == {}u",
@@ -319,8 +319,8 @@ impl Writer<'_> {
                     };
                     let arms: String = tested
                         .iter()
-                        .map(|(number, place)| {
-                            format!("if {} {{ {} }} else ", is_in(*number), statement(place))
+                        .map(|(number, location)| {
+                            format!("if {} {{ {} }} else ", is_in(*number), statement(location))
                         })
                         .collect();
                     self.line(&if arms.is_empty() {
@@ -336,19 +336,19 @@ impl Writer<'_> {
 
     /// Returns the locations that a pointer may point to, each with its binding's number. A pointer
     /// that can only be null has none.
-    fn places(&self, pointer: Value) -> Vec<(u32, Place)> {
+    fn locations(&self, pointer: Value) -> Vec<(u32, WgslLocation)> {
         let storage = self.storage;
         if is_wide(self.function.ty(pointer)) {
-            let place = |number: u32| {
+            let location = |number: u32| {
                 let variable = format!("memory{number}");
                 let bytes = format!("{}.x", name(pointer));
                 let is_atomic = storage.bindings[&number];
                 let is_ordered = is_atomic && storage.ordered.global;
-                (number, Place { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
+                (number, WgslLocation { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
             };
-            return storage.bindings_behind(self.id, pointer).into_iter().map(place).collect();
+            return storage.bindings_behind(self.id, pointer).into_iter().map(location).collect();
         }
-        let place = |number: usize| {
+        let location = |number: usize| {
             let array = storage.arrays.get(number);
             let bytes = if array.base == 0 {
                 name(pointer)
@@ -359,7 +359,7 @@ impl Writer<'_> {
             let is_ordered = array.has_atomics && storage.ordered.local;
             (
                 0,
-                Place {
+                WgslLocation {
                     variable: format!("array{number}"),
                     bytes,
                     unit: array.element(),
@@ -368,6 +368,6 @@ impl Writer<'_> {
                 },
             )
         };
-        storage.arrays.behind(self.id, pointer).map(place).into_iter().collect()
+        storage.arrays.array_of(self.id, pointer).map(location).into_iter().collect()
     }
 }

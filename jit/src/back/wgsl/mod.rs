@@ -24,7 +24,7 @@ mod memory;
 mod order;
 mod prelude;
 
-use memory::Storage;
+use memory::WgslMemory;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatFormat, FuncId, Space, Type, Verified};
@@ -32,7 +32,7 @@ use petrary_target::layout::Layout;
 
 pub fn write(module: Verified<'_>, layouts: &[Layout]) -> Result<String, Diagnostic> {
     let module = module.module();
-    let storage = Storage::of(module);
+    let storage = WgslMemory::of(module);
     let mut functions = String::new();
     for (index, layout) in super::entries(module, layouts).into_iter().enumerate() {
         functions += &function::write(module, &storage, FuncId::new(index), layout)?;

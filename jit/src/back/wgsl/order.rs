@@ -13,12 +13,12 @@ pub const FENCE: &str = "delay = results & arguments[0].z;";
 
 /// The address spaces whose accesses are kept in order.
 #[derive(Clone, Copy, Default)]
-pub struct Ordered {
+pub struct OrderedSpaces {
     pub global: bool,
     pub local: bool,
 }
 
-impl Ordered {
+impl OrderedSpaces {
     pub fn of(module: &Module) -> Self {
         let mut ordered = Self::default();
         let mut signals_locally = false;

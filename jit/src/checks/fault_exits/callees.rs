@@ -7,18 +7,18 @@
 
 use rustc_hash::FxHashSet;
 
-use super::group::{Mailbox, look_through};
+use super::group::{Mailbox, poll_through};
 use super::strategy::ends_early;
 use crate::analysis::uniformity::Uniformity;
-use crate::checks::barriers::MEETING;
+use crate::checks::barriers::GROUP_BARRIER;
 use crate::checks::{is_barrier, return_zeros, when};
 use crate::ir::call_graph::callees;
 use crate::ir::{Builder, Fence, FuncId, Function, Label, Module, Op, Type, Value, Values};
-use crate::passes::{self, Keep, extract::drop_unreachable, inline::inline_chosen};
+use crate::passes::{self, Preserved, extract::drop_unreachable, inline::inline_chosen};
 use petrary_target::target::TargetSpec;
 
 #[derive(Default)]
-struct Deciding {
+struct DecidingCalls {
     /// The kernels in which such a call decides who reaches a barrier, each with the first results
     /// of its uniform calls.
     kernels: Vec<(FuncId, FxHashSet<Value>)>,
@@ -26,7 +26,7 @@ struct Deciding {
     is_callee: Vec<bool>,
 }
 
-impl Deciding {
+impl DecidingCalls {
     fn of(module: &Module) -> Self {
         let mut kernels = Vec::from_iter((0..module.functions.len()).map(FuncId::new));
         kernels.retain(|&id| module[id].body.any(&mut is_barrier));
@@ -40,7 +40,7 @@ impl Deciding {
         }
         let before = Uniformity::of(module);
         let after = Uniformity::with_varying(module, &ends_early);
-        kernels.retain(|&id| before.barriers_apart(id) != after.barriers_apart(id));
+        kernels.retain(|&id| before.divergent_barriers(id) != after.divergent_barriers(id));
         let with_calls = |id| (id, FxHashSet::from_iter(before.divergence(id, &[]).uniform_calls));
         let is_uniform = |index| !before.varies(FuncId::new(index));
         Self {
@@ -57,11 +57,11 @@ impl Deciding {
 /// Inlines the calls that decide who reaches a barrier. The module must be optimised, with all
 /// barriers in its kernels' own functions.
 pub fn inline_deciding_calls(module: &mut Module) {
-    let deciding = Deciding::of(module);
+    let deciding = DecidingCalls::of(module);
     if deciding.kernels.is_empty() {
         return;
     }
-    let keep = Keep::for_checks(module);
+    let keep = Preserved::for_checks(module);
     for (id, _) in deciding.kernels {
         let is_inlined = inline_chosen(module, id, &deciding.is_callee);
         if is_inlined {
@@ -79,17 +79,17 @@ pub fn inline_deciding_calls(module: &mut Module) {
 
 /// Puts a placeholder `if` with a barrier after each such call that remains, so that the loops'
 /// strategies take the barrier into account. Returns each function's placeholders.
-pub fn mark_meetings(module: &mut Module) -> Vec<Vec<Label>> {
-    let mut meetings = vec![Vec::new(); module.functions.len()];
-    let Deciding { kernels, is_callee } = Deciding::of(module);
+pub fn mark_call_barriers(module: &mut Module) -> Vec<Vec<Label>> {
+    let mut call_barriers = vec![Vec::new(); module.functions.len()];
+    let DecidingCalls { kernels, is_callee } = DecidingCalls::of(module);
     for (id, uniform_calls) in kernels {
         let mut follows_call = false;
         Builder::rewrite(&mut module[id], &mut |b, inst| {
             if follows_call {
                 let may_fault = b.value(Op::MayFault, &[], Type::Bool);
-                meetings[id.index()].push(b.begin_if(may_fault));
+                call_barriers[id.index()].push(b.begin_if(may_fault));
                 // This barrier orders no memory, so it hides no race.
-                b.effect(Op::Barrier(Fence { local: false, ..MEETING }), &[]);
+                b.effect(Op::Barrier(Fence { local: false, ..GROUP_BARRIER }), &[]);
                 b.end(&[]);
             }
             let is_uniform =
@@ -99,25 +99,26 @@ pub fn mark_meetings(module: &mut Module) -> Vec<Vec<Label>> {
             None
         });
     }
-    meetings
+    call_barriers
 }
 
-/// Replaces the placeholders of [`mark_meetings`] with code that polls for a fault and returns.
-pub fn write_meetings(
+/// Replaces the placeholders of [`mark_call_barriers`] with code that polls for a fault and
+/// returns.
+pub fn write_call_barriers(
     function: &mut Function,
-    meetings: &[Label],
+    call_barriers: &[Label],
     mailbox: Mailbox,
     target: &TargetSpec,
 ) {
-    let meetings = FxHashSet::from_iter(meetings);
+    let call_barriers = FxHashSet::from_iter(call_barriers);
     Builder::rewrite(function, &mut |b, inst| {
-        if !matches!(inst.op, Op::If(label) if meetings.contains(&label)) {
+        if !matches!(inst.op, Op::If(label) if call_barriers.contains(&label)) {
             return None;
         }
         let may_fault = inst.args[0];
         // The polling work-item must see any fault for which another has left the callee.
-        when(b, may_fault, |b| b.effect(Op::Barrier(Fence { global: true, ..MEETING }), &[]));
-        let has_faulted = look_through(b, may_fault, mailbox.variable(), target);
+        when(b, may_fault, |b| b.effect(Op::Barrier(Fence { global: true, ..GROUP_BARRIER }), &[]));
+        let has_faulted = poll_through(b, may_fault, mailbox.variable(), target);
         when(b, has_faulted, return_zeros);
         Some(Values::new())
     });

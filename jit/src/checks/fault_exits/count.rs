@@ -9,18 +9,18 @@ use crate::ir::{
 /// A loop is *long* if it may run for two to the power of this many iterations.
 const LONG_BITS: u64 = 16;
 /// How many definitions deep a condition is analysed, and a limit is recomputed before its loop.
-const MOST_LEVELS: u32 = 4;
+const MAX_LEVELS: u32 = 4;
 
-pub enum Bound {
+pub enum TripCount {
     /// The loop is never long.
     Short,
-    Counted(Count),
+    Counted(LoopCounter),
     Unknown,
 }
 
 /// A counter that moves towards a limit by the same step in each iteration.
 #[derive(Clone, Copy)]
-pub struct Count {
+pub struct LoopCounter {
     /// The index of the counter among the loop's parameters.
     counter: usize,
     limit: Value,
@@ -37,29 +37,35 @@ pub struct Count {
 type Condition = (Compare, [Value; 2]);
 
 /// Returns what is known about a loop's trip count.
-pub fn bound(function: &Function, definitions: &Definitions, label: Label, repeat: &Inst) -> Bound {
-    let body = &repeat.regions[0];
+pub fn bound(
+    function: &Function,
+    definitions: &Definitions,
+    label: Label,
+    loop_inst: &Inst,
+) -> TripCount {
+    let body = &loop_inst.regions[0];
     if !has_one_continue(label, body) {
-        return Bound::Unknown;
+        return TripCount::Unknown;
     }
     let last = body.insts.last().expect("a region has its terminator");
-    let mut found = Bound::Unknown;
+    let mut found = TripCount::Unknown;
     for condition in conditions(definitions, body) {
         for (counter, (&param, &next)) in body.params.iter().zip(&last.args).enumerate() {
             if halves(function, definitions, condition, [param, next]) {
-                return Bound::Short;
+                return TripCount::Short;
             }
-            let Some(count) = Count::of(function, definitions, condition, counter, [param, next])
+            let Some(count) =
+                LoopCounter::of(function, definitions, condition, counter, [param, next])
             else {
                 continue;
             };
-            let first = repeat.args[counter];
+            let first = loop_inst.args[counter];
             if count.is_constant_and_short(function, first)
                 || count.has_small_limit(function, definitions, first)
             {
-                return Bound::Short;
+                return TripCount::Short;
             }
-            found = Bound::Counted(count);
+            found = TripCount::Counted(count);
         }
     }
     found
@@ -79,7 +85,7 @@ fn conditions(definitions: &Definitions, body: &Region) -> Vec<Condition> {
         let Op::If(own) = inst.op else { continue };
         for (region, leaves_on) in inst.regions.iter().zip([true, false]) {
             if !region.any(&mut |inner| inner.op == Op::Break(own)) {
-                add_conditions(definitions, inst.args[0], !leaves_on, MOST_LEVELS, &mut all);
+                add_conditions(definitions, inst.args[0], !leaves_on, MAX_LEVELS, &mut all);
             }
         }
     }
@@ -153,7 +159,7 @@ fn is_small(function: &Function, definitions: &Definitions, value: Value, levels
 
 /// Returns whether a value is the product of the group's size in some dimensions.
 pub fn is_group_size(definitions: &Definitions, value: Value) -> bool {
-    is_product_of_sizes(definitions, value, MOST_LEVELS)
+    is_product_of_sizes(definitions, value, MAX_LEVELS)
 }
 
 fn is_product_of_sizes(definitions: &Definitions, value: Value, levels: u32) -> bool {
@@ -175,7 +181,7 @@ fn is_product_of_sizes(definitions: &Definitions, value: Value, levels: u32) -> 
     }
 }
 
-impl Count {
+impl LoopCounter {
     fn of(
         function: &Function,
         definitions: &Definitions,
@@ -212,7 +218,7 @@ impl Count {
         let count = Self { counter, limit, step, is_subtracted, is_rising, test, rank };
         [limit, step]
             .iter()
-            .all(|&value| count.is_invariant(definitions, value, MOST_LEVELS))
+            .all(|&value| count.is_invariant(definitions, value, MAX_LEVELS))
             .then_some(count)
     }
 
@@ -273,7 +279,7 @@ impl Count {
         let has_small_step =
             function.as_constant(self.step).is_some_and(|step| (1..1 << LONG_BITS).contains(&step));
         let rises = self.is_rising && !self.is_subtracted && has_small_step;
-        is_below_limit && rises && is_small(function, definitions, self.limit, MOST_LEVELS)
+        is_below_limit && rises && is_small(function, definitions, self.limit, MAX_LEVELS)
     }
 
     /// Emits the test of whether the loop is long or endless, if it starts with these parameters.
@@ -292,7 +298,7 @@ impl Count {
             let misses_limit = b.compare(Compare::Ne, rest, zero);
             return b.binary(Binary::Or, is_far, misses_limit);
         }
-        let has_rounds = b.compare(self.test, low, high);
-        b.binary(Binary::And, has_rounds, is_far)
+        let has_iterations = b.compare(self.test, low, high);
+        b.binary(Binary::And, has_iterations, is_far)
     }
 }

@@ -8,7 +8,7 @@ use crate::ir::{
 
 /// A jump that is added to leave a loop early. It passes zeros.
 #[derive(Clone)]
-pub enum Exit {
+pub enum EarlyExit {
     Return,
     Break {
         to: Label,
@@ -18,7 +18,7 @@ pub enum Exit {
     },
 }
 
-impl Exit {
+impl EarlyExit {
     pub fn take(&self, b: &mut Builder) {
         match self {
             Self::Return => return_zeros(b),
@@ -35,41 +35,41 @@ impl Exit {
 
     /// Returns whether zeros are harmless for everything that leaves the loop. They are not for a
     /// pointer, whose uses would need a test, nor for an outer loop's counter, which would restart.
-    pub fn suits(function: &Function, repeat: &Inst) -> bool {
+    pub fn can_pass_zeros(function: &Function, loop_inst: &Inst) -> bool {
         let has_pointer =
             |values: &[Value]| values.iter().any(|&value| function.ty(value).is_ptr());
         let is_harmful =
             |jump: &&Inst| matches!(jump.op, Op::Continue(_)) || has_pointer(&jump.args);
-        !has_pointer(&repeat.results) && !jumps_out(repeat).iter().any(is_harmful)
+        !has_pointer(&loop_inst.results) && !jumps_out(loop_inst).iter().any(is_harmful)
     }
 
     /// Returns an exit that continues after the loop, since a barrier may follow. It can also be
     /// taken just before the loop. The loop may be wrapped in one or two new blocks.
-    pub fn past(function: &mut Function, label: Label, repeat: &mut Inst) -> Self {
-        let pos = repeat.pos;
-        if repeat.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {
+    pub fn past(function: &mut Function, label: Label, loop_inst: &mut Inst) -> Self {
+        let pos = loop_inst.pos;
+        if loop_inst.regions[0].any(&mut |inst| inst.op == Op::Break(label)) {
             let end = function.new_label();
-            let results = values_like(function, &repeat.results);
+            let results = values_like(function, &loop_inst.results);
             let leave = Inst::new(Op::Break(end), &results, &[], pos);
-            put_in_block(repeat, end, results, leave);
-            return Self::to(function, end, &repeat.results);
+            put_in_block(loop_inst, end, results, leave);
+            return Self::to(function, end, &loop_inst.results);
         }
         // Nothing follows this loop, so the exit goes where one of the loop's own jumps leads.
-        let mut next_round = None;
-        for jump in jumps_out(repeat) {
+        let mut next_iteration = None;
+        for jump in jumps_out(loop_inst) {
             match jump.op {
                 Op::Break(to) => return Self::to(function, to, &jump.args),
-                Op::Continue(_) => next_round = Some(jump.clone()),
+                Op::Continue(_) => next_iteration = Some(jump.clone()),
                 _ => {}
             }
         }
-        let Some(mut next_round) = next_round else { return Self::Return };
+        let Some(mut next_iteration) = next_iteration else { return Self::Return };
         // An outer loop with such a `continue` has no known bound, so it polls for faults itself.
         let [end, around] = [(); 2].map(|()| function.new_label());
-        next_round.args = values_like(function, &next_round.args);
-        let exit = Self::to(function, end, &next_round.args);
-        put_in_block(repeat, end, Values::new(), Inst::new(Op::Unreachable, &[], &[], pos));
-        put_in_block(repeat, around, next_round.args.clone(), next_round);
+        next_iteration.args = values_like(function, &next_iteration.args);
+        let exit = Self::to(function, end, &next_iteration.args);
+        put_in_block(loop_inst, end, Values::new(), Inst::new(Op::Unreachable, &[], &[], pos));
+        put_in_block(loop_inst, around, next_iteration.args.clone(), next_iteration);
         exit
     }
 
@@ -97,12 +97,12 @@ fn put_in_block(inst: &mut Inst, label: Label, results: Values, terminator: Inst
 /// An `if` that every iteration passes, with one branch that does nothing but leave the loop. It
 /// passes the iteration's real values, which the first passes have not folded by its condition.
 #[derive(Clone, Copy)]
-pub struct OwnExit {
+pub struct ExistingExit {
     pub test: Label,
     leaves_on: bool,
 }
 
-impl OwnExit {
+impl ExistingExit {
     pub fn of(label: Label, body: &Region) -> Option<Self> {
         if !has_one_continue(label, body) {
             return None;

@@ -7,11 +7,11 @@
 //! loop that holds a barrier. So the loop's existing barriers and exit are used where possible.
 
 use super::count::{has_one_continue, is_group_size};
-use super::exits::{OwnExit, jumps_out};
+use super::exits::{ExistingExit, jumps_out};
 use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::loops::exit_test;
-use crate::checks::barriers::{MEETING, is_first_of_group};
+use crate::checks::barriers::{GROUP_BARRIER, is_first_of_group};
 use crate::checks::{return_zeros, when};
 use crate::ir::{
     Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId,
@@ -20,7 +20,7 @@ use crate::ir::{
 use petrary_target::target::TargetSpec;
 
 /// A group first polls in this iteration, and then whenever the count has doubled.
-pub const FIRST_LOOK: u64 = 1 << 10;
+pub const FIRST_POLL: u64 = 1 << 10;
 
 /// The local memory through which a group learns of a fault.
 #[derive(Clone, Copy)]
@@ -40,20 +40,26 @@ impl Mailbox {
 }
 
 #[derive(Clone, Copy)]
-pub struct GroupWatch {
+pub struct GroupPoll {
     /// The exit to use. Without one, the group polls at the start of the iteration, and returns.
-    pub exit: Option<OwnExit>,
+    pub exit: Option<ExistingExit>,
     /// Whether every iteration passes a barrier that orders local memory.
     has_own_barrier: bool,
 }
 
-impl GroupWatch {
-    pub fn of(function: &Function, definitions: &Definitions, label: Label, repeat: &Inst) -> Self {
-        let body = &repeat.regions[0];
-        let meets = body.insts.iter().any(|inst| surely_meets(function, definitions, inst));
+impl GroupPoll {
+    pub fn of(
+        function: &Function,
+        definitions: &Definitions,
+        label: Label,
+        loop_inst: &Inst,
+    ) -> Self {
+        let body = &loop_inst.regions[0];
+        let passes_barrier =
+            body.insts.iter().any(|inst| always_passes_barrier(function, definitions, inst));
         Self {
-            exit: OwnExit::of(label, body),
-            has_own_barrier: meets && has_one_continue(label, body),
+            exit: ExistingExit::of(label, body),
+            has_own_barrier: passes_barrier && has_one_continue(label, body),
         }
     }
 
@@ -62,15 +68,15 @@ impl GroupWatch {
         self,
         b: &mut Builder,
         inst: &mut Inst,
-        round: Value,
+        iteration: Value,
         mailbox: Mailbox,
         target: &TargetSpec,
     ) {
         let has_faulted = match mailbox {
-            Mailbox::Own(copy) => self.look(b, round, copy, target),
+            Mailbox::Own(copy) => self.poll(b, iteration, copy, target),
             Mailbox::Borrowed(variable) => {
-                let is_due = is_time_to_look(b, round);
-                look_through(b, is_due, variable, target)
+                let is_due = is_time_to_poll(b, iteration);
+                poll_through(b, is_due, variable, target)
             }
         };
         match self.exit {
@@ -80,17 +86,17 @@ impl GroupWatch {
     }
 
     /// Emits a poll, and returns whether the group has learnt of a fault in this iteration.
-    fn look(self, b: &mut Builder, round: Value, copy: VarId, target: &TargetSpec) -> Value {
-        let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 2);
+    fn poll(self, b: &mut Builder, iteration: Value, copy: VarId, target: &TargetSpec) -> Value {
+        let phase = b.binary_imm(Binary::And, iteration, FIRST_POLL - 2);
         let is_near = b.compare_imm(Compare::Eq, phase, 0);
         let is_near = if_faults_remain(b, is_near);
         let no = b.bool(false);
         let end = b.begin_if(is_near);
-        let even_round = b.binary_imm(Binary::And, round, !1);
-        let is_due = is_power_of_two(b, even_round);
+        let even_iteration = b.binary_imm(Binary::And, iteration, !1);
+        let is_due = is_power_of_two(b, even_iteration);
         when(b, is_due, |b| {
             let copy = b.value(Op::Address(copy), &[], Type::Ptr(Space::Local));
-            let is_odd = b.compare(Compare::Ne, round, even_round);
+            let is_odd = b.compare(Compare::Ne, iteration, even_iteration);
             when(b, is_odd, |b| {
                 let site = b.load(copy, Type::I32);
                 let has_faulted = b.compare_imm(Compare::Ne, site, 0);
@@ -109,60 +115,60 @@ impl GroupWatch {
             b.store(copy, site);
         });
         if !self.has_own_barrier {
-            b.effect(Op::Barrier(MEETING), &[]);
+            b.effect(Op::Barrier(GROUP_BARRIER), &[]);
         }
     }
 }
 
-pub fn is_time_to_look(b: &mut Builder, round: Value) -> Value {
-    let phase = b.binary_imm(Binary::And, round, FIRST_LOOK - 1);
+pub fn is_time_to_poll(b: &mut Builder, iteration: Value) -> Value {
+    let phase = b.binary_imm(Binary::And, iteration, FIRST_POLL - 1);
     let is_near = b.compare_imm(Compare::Eq, phase, 0);
-    let is_sparse = is_power_of_two(b, round);
+    let is_sparse = is_power_of_two(b, iteration);
     let is_due = b.binary(Binary::And, is_near, is_sparse);
     if_faults_remain(b, is_due)
 }
 
-/// As [`GroupWatch::look`], but within one iteration, and with barriers around every use of the
+/// As [`GroupPoll::poll`], but within one iteration, and with barriers around every use of the
 /// variable.
-pub fn look_through(b: &mut Builder, is_due: Value, variable: VarId, target: &TargetSpec) -> Value {
+pub fn poll_through(b: &mut Builder, is_due: Value, variable: VarId, target: &TargetSpec) -> Value {
     let no = b.bool(false);
     let [zero, one] = [0, 1].map(|bit| b.int(Type::I8, bit));
     b.begin_if(is_due);
     let byte = b.value(Op::Address(variable), &[], Type::Ptr(Space::Local));
     let is_first = is_first_of_group(b);
-    b.effect(Op::Barrier(MEETING), &[]);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
 
     b.begin_if(is_first);
     let saved = b.load(byte, Type::I8);
     let site = fault_site(b, target);
     let has_faulted = b.compare_imm(Compare::Ne, site, 0);
-    let news = b.select(has_faulted, one, zero);
-    b.store(byte, news);
+    let known_fault = b.select(has_faulted, one, zero);
+    b.store(byte, known_fault);
     b.begin_else(&[saved]);
     let saved = b.end(&[zero])[0];
-    b.effect(Op::Barrier(MEETING), &[]);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
 
-    let news = b.load(byte, Type::I8);
-    let has_faulted = b.compare_imm(Compare::Ne, news, 0);
-    b.effect(Op::Barrier(MEETING), &[]);
+    let known_fault = b.load(byte, Type::I8);
+    let has_faulted = b.compare_imm(Compare::Ne, known_fault, 0);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
 
     when(b, is_first, |b| b.store(byte, saved));
-    b.effect(Op::Barrier(MEETING), &[]);
+    b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     b.begin_else(&[has_faulted]);
     b.end(&[no])[0]
 }
 
 /// Returns whether every run of the instruction passes a barrier that orders local memory.
-fn surely_meets(function: &Function, definitions: &Definitions, inst: &Inst) -> bool {
-    let meets_before_any_jump = |region: &Region, is_passed: &dyn Fn(&Inst) -> bool| {
+fn always_passes_barrier(function: &Function, definitions: &Definitions, inst: &Inst) -> bool {
+    let passes_barrier_before_any_jump = |region: &Region, is_passed: &dyn Fn(&Inst) -> bool| {
         let mut certain =
             region.insts.iter().take_while(|inner| jumps_out(inner).is_empty() || is_passed(inner));
-        certain.any(|inner| surely_meets(function, definitions, inner))
+        certain.any(|inner| always_passes_barrier(function, definitions, inner))
     };
     match inst.op {
         Op::Barrier(Fence { local, .. }) => local,
-        Op::Block(_) => meets_before_any_jump(&inst.regions[0], &|_| false),
-        Op::Loop(label) => meets_before_any_jump(&inst.regions[0], &|test| {
+        Op::Block(_) => passes_barrier_before_any_jump(&inst.regions[0], &|_| false),
+        Op::Loop(label) => passes_barrier_before_any_jump(&inst.regions[0], &|test| {
             exit_test(test, label).is_some_and(|goes_on| {
                 first_outcome(function, definitions, inst, test) == Some(goes_on)
             })
@@ -175,7 +181,7 @@ fn surely_meets(function: &Function, definitions: &Definitions, inst: &Inst) -> 
 fn first_outcome(
     function: &Function,
     definitions: &Definitions,
-    repeat: &Inst,
+    loop_inst: &Inst,
     test: &Inst,
 ) -> Option<bool> {
     let &Definition { op: ref op @ Op::Compare(compare), args: [a, b, _] } =
@@ -184,8 +190,8 @@ fn first_outcome(
         return None;
     };
     let at_first = |value| {
-        let param = repeat.regions[0].params.iter().position(|&param| param == value);
-        function.as_constant(param.map_or(value, |index| repeat.args[index]))
+        let param = loop_inst.regions[0].params.iter().position(|&param| param == value);
+        function.as_constant(param.map_or(value, |index| loop_inst.args[index]))
     };
     match compare {
         Compare::ULt if at_first(a) == Some(0) && is_group_size(definitions, b) => {

@@ -21,12 +21,12 @@ pub use callees::inline_deciding_calls;
 use group::Mailbox;
 use nulls::NullExits;
 use smallvec::smallvec;
-use strategy::Watch;
-use writer::Writer;
+use strategy::PollStrategy;
+use writer::PollWriter;
 
 use super::barriers::add_local;
 use super::fault_record;
-use crate::analysis::uniformity::EXCHANGE;
+use crate::analysis::uniformity::GROUP_SCRATCH;
 use crate::ir::{
     Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
     Value, VarId,
@@ -39,22 +39,22 @@ use petrary_target::target::TargetSpec;
 /// not count those barriers.
 #[must_use]
 #[derive(Default)]
-pub struct BarrierLooks(Vec<KernelLooks>);
+pub struct BarrierPolls(Vec<KernelPolls>);
 
-struct KernelLooks {
+struct KernelPolls {
     id: FuncId,
     mailbox: Mailbox,
     /// The placeholders for the barriers after calls.
-    meetings: Vec<Label>,
+    call_barriers: Vec<Label>,
     /// By label, each loop's strategy.
-    watches: Vec<Option<Watch>>,
+    strategies: Vec<Option<PollStrategy>>,
 }
 
-impl BarrierLooks {
+impl BarrierPolls {
     pub fn write(self, module: &mut Module, target: &TargetSpec) {
-        for KernelLooks { id, mailbox, meetings, watches } in self.0 {
-            divergent::watch_loops(&mut module[id], &watches, mailbox, target);
-            callees::write_meetings(&mut module[id], &meetings, mailbox, target);
+        for KernelPolls { id, mailbox, call_barriers, strategies } in self.0 {
+            divergent::write_polls(&mut module[id], &strategies, mailbox, target);
+            callees::write_call_barriers(&mut module[id], &call_barriers, mailbox, target);
         }
     }
 }
@@ -66,49 +66,55 @@ pub fn run(module: &mut Module, target: &TargetSpec) {
 
 /// Adds the polls and exits, except for those that it returns. The module must be optimised, with
 /// all barriers in its kernels' own functions.
-pub fn end_loops(module: &mut Module, target: &TargetSpec) -> BarrierLooks {
-    let mut looks = BarrierLooks::default();
+pub fn end_loops(module: &mut Module, target: &TargetSpec) -> BarrierPolls {
+    let mut polls = BarrierPolls::default();
     if !module.has_faults() {
-        return looks;
+        return polls;
     }
-    let mut meetings = callees::mark_meetings(module);
-    let all = strategy::watches(module);
-    let words = Vec::from_iter(all.iter().zip(&meetings).map(|(watches, meetings)| {
-        let loops = watches.iter().filter(|watch| matches!(watch, Some(Watch::AsGroup(_)))).count();
-        loops + usize::from(looks_at_barriers(watches, meetings))
-    }));
+    let mut call_barriers = callees::mark_call_barriers(module);
+    let all = strategy::strategies(module);
+    let words =
+        Vec::from_iter(all.iter().zip(&call_barriers).map(|(strategies, call_barriers)| {
+            let loops = strategies
+                .iter()
+                .filter(|strategy| matches!(strategy, Some(PollStrategy::AsGroup(_))))
+                .count();
+            loops + usize::from(polls_at_barriers(strategies, call_barriers))
+        }));
     let loads_pointers = nulls::loads_pointers(module);
     let has_room = has_room_for_words(module, words.iter().sum(), target);
-    for (index, watches) in all.into_iter().enumerate() {
+    for (index, strategies) in all.into_iter().enumerate() {
         let id = FuncId::new(index);
         let borrowed = if has_room { None } else { local_variable_of(module, index) };
         let mut mailboxes = match borrowed {
             Some(variable) => vec![Mailbox::Borrowed(variable); words[index]],
             None => Vec::from_iter(
-                (0..words[index]).map(|_| Mailbox::Own(add_local(module, EXCHANGE, 4))),
+                (0..words[index]).map(|_| Mailbox::Own(add_local(module, GROUP_SCRATCH, 4))),
             ),
         };
-        let meetings = std::mem::take(&mut meetings[index]);
-        let mailbox = if looks_at_barriers(&watches, &meetings) { mailboxes.pop() } else { None };
-        if watches.iter().any(Option::is_some) {
+        let call_barriers = std::mem::take(&mut call_barriers[index]);
+        let mailbox =
+            if polls_at_barriers(&strategies, &call_barriers) { mailboxes.pop() } else { None };
+        if strategies.iter().any(Option::is_some) {
             // With checks on, the accesses' own guards catch invalid pointers.
             let needs_guards = module.checks.level == CheckLevel::Off;
             let function = &mut module[id];
             let null_exits = needs_guards.then(|| NullExits::new(loads_pointers[index]));
-            let writer = Writer::new(function, &watches, mailboxes, null_exits, target);
+            let writer = PollWriter::new(function, &strategies, mailboxes, null_exits, target);
             if let Some(null_exits) = writer.write(function) {
                 null_exits.skip_uses(function, &loads_pointers);
             }
         }
         if let Some(mailbox) = mailbox {
-            looks.0.push(KernelLooks { id, mailbox, meetings, watches });
+            polls.0.push(KernelPolls { id, mailbox, call_barriers, strategies });
         }
     }
-    looks
+    polls
 }
 
-fn looks_at_barriers(watches: &[Option<Watch>], meetings: &[Label]) -> bool {
-    !meetings.is_empty() || watches.iter().any(|watch| matches!(watch, Some(Watch::AtBarriers(_))))
+fn polls_at_barriers(strategies: &[Option<PollStrategy>], call_barriers: &[Label]) -> bool {
+    !call_barriers.is_empty()
+        || strategies.iter().any(|strategy| matches!(strategy, Some(PollStrategy::AtBarriers(_))))
 }
 
 /// Returns a local variable of at least one byte that the function with this index uses.
@@ -137,12 +143,12 @@ fn has_room_for_words(module: &Module, words: usize, target: &TargetSpec) -> boo
 /// Removes the code that [`end_loops`] added, if all checks have been proved.
 pub fn drop_if_needless(module: &mut Module) {
     if !module.has_faults() {
-        settle(module);
+        resolve_may_fault(module);
     }
 }
 
 /// Replaces [`Op::MayFault`] with whether the module still has a fault.
-pub fn settle(module: &mut Module) {
+pub fn resolve_may_fault(module: &mut Module) {
     let may_fault = module.has_faults();
     for function in &mut module.functions {
         if function.body.any(&mut |inst| inst.op == Op::MayFault) {

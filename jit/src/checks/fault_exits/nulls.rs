@@ -4,7 +4,7 @@
 //! skips the operations that might use such a pointer. Their results are varying anyway, so they
 //! never decide who reaches a barrier.
 
-use super::exits::Exit;
+use super::exits::EarlyExit;
 use super::if_faults_remain;
 use crate::checks::zeros;
 use crate::ir::call_graph::callees;
@@ -47,8 +47,8 @@ impl NullExits {
         Self { flag: None, ends: Vec::new(), loads_pointers }
     }
 
-    pub fn add_if_needed(&mut self, function: &mut Function, exit: &mut Exit) {
-        if let Exit::Break { to, types, null_flag } = exit
+    pub fn add_if_needed(&mut self, function: &mut Function, exit: &mut EarlyExit) {
+        if let EarlyExit::Break { to, types, null_flag } = exit
             && (self.loads_pointers || types.iter().any(|ty| ty.is_ptr()))
         {
             self.ends.push(*to);
@@ -62,7 +62,7 @@ impl NullExits {
     /// [`loads_pointers`].
     pub fn skip_uses(&self, function: &mut Function, loads_pointers: &[bool]) {
         let Some(flag) = self.flag else { return };
-        let is_doubtful = self.doubtful_pointers(function);
+        let may_be_null = self.possibly_null_pointers(function);
         let declaration = Inst::new(Op::Slot { size: 4, align: 4 }, &[], &[flag], function.pos);
         let mut declaration = Some(declaration);
         Builder::rewrite(function, &mut |b, inst| {
@@ -74,7 +74,7 @@ impl NullExits {
             let may_use_null = match inst.op {
                 Op::Call(callee) if loads_pointers[callee.index()] => true,
                 Op::Enqueue(_) => true,
-                _ => inst.args.iter().any(|arg| is_doubtful.get(arg.index()) == Some(&true)),
+                _ => inst.args.iter().any(|arg| may_be_null.get(arg.index()) == Some(&true)),
             };
             let is_step = matches!(inst.op.effect(), Effect::Removable | Effect::SideEffect);
             if !is_step || !may_use_null {
@@ -88,7 +88,7 @@ impl NullExits {
 
     /// Returns for each value whether it is a pointer that may come from such an exit. Every
     /// pointer that has been in memory may.
-    fn doubtful_pointers(&self, function: &Function) -> Vec<bool> {
+    fn possibly_null_pointers(&self, function: &Function) -> Vec<bool> {
         let mut constructs: Vec<Option<&Inst>> = vec![None; function.label_count()];
         let mut flows_to: Vec<Values> = vec![Values::new(); function.value_count()];
         let mut open = Vec::new();
@@ -121,14 +121,14 @@ impl NullExits {
         for end in &self.ends {
             open.extend(constructs[end.index()].iter().flat_map(|construct| &construct.results));
         }
-        let mut is_doubtful = vec![false; function.value_count()];
+        let mut may_be_null = vec![false; function.value_count()];
         while let Some(value) = open.pop() {
-            if function.ty(value).is_ptr() && !is_doubtful[value.index()] {
-                is_doubtful[value.index()] = true;
+            if function.ty(value).is_ptr() && !may_be_null[value.index()] {
+                may_be_null[value.index()] = true;
                 open.extend_from_slice(&flows_to[value.index()]);
             }
         }
-        is_doubtful
+        may_be_null
     }
 }
 

@@ -33,7 +33,7 @@ mod tests;
 use rustc_hash::FxHashMap;
 
 use self::nest::{BlockEdges, NestedItem, NestedKind, NestedSequence};
-use crate::ir::{Binary, Builder, Compare, Label, Scope, Type, Value};
+use crate::ir::{Binary, Builder, Compare, Label, RegionHandle, Type, Value};
 
 /// The name of a jump target. The front end chooses the numbers, uniquely within a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,7 +114,7 @@ pub fn structurize(
     writer: &mut impl BlockWriter,
     blocks: &[LabelledBlock],
     exit: LabelId,
-    slot_scope: Scope,
+    slot_scope: RegionHandle,
 ) {
     let (sequence, guarded_blocks) = nest::nest(&inner_edges(blocks));
     let (builder, targets) = writer.output();

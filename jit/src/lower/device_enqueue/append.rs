@@ -1,6 +1,6 @@
 //! Emits the code that appends children's records, and notes about events, to the queue.
 
-use super::{Form, Held, held_type};
+use super::{CaptureLocation, ChildRecord, held_type};
 use crate::ir::enqueue::{operand, status};
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values,
@@ -45,17 +45,22 @@ fn fail_if(builder: &mut Builder, condition: Value, exit: Label, status: i64) {
 }
 
 /// Emits an `enqueue`: validates its operands, claims a record and fills it. Returns the status.
-pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> Values {
+pub fn child(
+    builder: &mut Builder,
+    child: u32,
+    child_record: &ChildRecord,
+    args: &[Value],
+) -> Values {
     let exit = builder.begin_block();
-    let record = &form.record;
-    let is_local = |held: &(&Value, &Held)| matches!(held.1, Held::LocalSize);
+    let record = &child_record.record;
+    let is_local = |held: &(&Value, &CaptureLocation)| matches!(held.1, CaptureLocation::LocalSize);
     let local_sizes: Values = args[operand::ARGUMENTS..]
         .iter()
-        .zip(&form.params)
+        .zip(&child_record.params)
         .filter(is_local)
         .map(|(&size, _)| size)
         .collect();
-    validate(builder, exit, form, args, &local_sizes);
+    validate(builder, exit, child_record, args, &local_sizes);
     let waits = args[operand::WAIT_COUNT];
     let units = builder.binary_imm(Binary::Add, waits, record.units.into());
     let start = claim(builder, exit, units);
@@ -73,8 +78,8 @@ pub fn child(builder: &mut Builder, child: u32, form: &Form, args: &[Value]) -> 
             store_at(builder, start, unit * UNIT, value);
         }
     }
-    for (&capture, held) in args[operand::ARGUMENTS..].iter().zip(&form.params) {
-        if let Held::At(offset) = *held {
+    for (&capture, held) in args[operand::ARGUMENTS..].iter().zip(&child_record.params) {
+        if let CaptureLocation::At(offset) = *held {
             let ty = builder.ty(capture);
             let bits = if ty == held_type(ty) {
                 capture
@@ -119,7 +124,7 @@ fn each_awaited(
 fn validate(
     builder: &mut Builder,
     exit: Label,
-    form: &Form,
+    child_record: &ChildRecord,
     args: &[Value],
     local_sizes: &[Value],
 ) {
@@ -133,7 +138,7 @@ fn validate(
             // With each extent bounded like this, the product of three cannot wrap.
             let bounded = builder.binary_imm(Binary::UMin, extent, 1 << 20);
             items = builder.binary(Binary::Mul, items, bounded);
-            if !form.record.non_uniform_groups {
+            if !child_record.record.non_uniform_groups {
                 let rest = builder.binary(Binary::URem, size, extent);
                 let is_uneven = builder.compare_imm(Compare::Ne, rest, 0);
                 fail_if(builder, is_uneven, exit, status::INVALID_RANGE);

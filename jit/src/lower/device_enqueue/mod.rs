@@ -1,13 +1,13 @@
 //! Lowers device-side enqueue: children become kernels, and each `enqueue` appends a record, as
 //! [`petrary_target::device_enqueue`] specifies.
 
-mod agreement;
 mod append;
+mod common_operands;
 mod ranges;
 
 use std::ops::Range;
 
-use agreement::Agreed;
+use common_operands::CommonOperand;
 pub use ranges::ChildRanges;
 
 use crate::analysis::calls::reached_from;
@@ -50,9 +50,9 @@ impl KernelTree {
 
 /// Where a child gets one of its captured values from.
 #[derive(Clone, Copy)]
-enum Held {
+enum CaptureLocation {
     /// Every `enqueue` passes this value, so the record leaves it out.
-    Agreed(Agreed),
+    CommonOperand(CommonOperand),
     /// The value is at this byte of the record.
     At(u32),
     /// The value is the size of local memory, in [`RecordLayout::local_bytes`].
@@ -60,10 +60,10 @@ enum Held {
 }
 
 /// The complete layout of a child's records, including its captures.
-struct Form {
+struct ChildRecord {
     record: RecordLayout,
     /// The source of each of the child's parameters.
-    params: Vec<Held>,
+    params: Vec<CaptureLocation>,
 }
 
 /// Returns whether the module has any operation on the device-side queue.
@@ -134,19 +134,23 @@ fn lower(module: &mut Module) -> Result<Vec<RecordLayout>, Diagnostic> {
         )));
     }
     make_captures_global(module)?;
-    let agreed = agreement::of(module);
+    let common = common_operands::of(module);
     let has_events =
-        agreed.iter().any(|agreed| agreed[operand::EVENT] != Some(Agreed::Constant(0)));
-    let form = |(child, agreed): (&Kernel, &Vec<_>)| Form::of(module, child, agreed, has_events);
-    let forms = module.children.iter().zip(&agreed).map(form).collect::<Result<Vec<_>, _>>()?;
+        common.iter().any(|common| common[operand::EVENT] != Some(CommonOperand::Constant(0)));
+    let child_record =
+        |(child, common): (&Kernel, &Vec<_>)| ChildRecord::of(module, child, common, has_events);
+    let child_records =
+        module.children.iter().zip(&common).map(child_record).collect::<Result<Vec<_>, _>>()?;
     for function in &mut module.functions {
         Builder::rewrite(function, &mut |builder, inst| {
             let Op::Enqueue(child) = inst.op else { return None };
-            Some(append::child(builder, child, &forms[child as usize], &inst.args))
+            Some(append::child(builder, child, &child_records[child as usize], &inst.args))
         });
     }
-    forms.iter().enumerate().for_each(|(index, form)| receive(module, index, form));
-    Ok(forms.into_iter().map(|form| form.record).collect())
+    for (index, child_record) in child_records.iter().enumerate() {
+        receive(module, index, child_record);
+    }
+    Ok(child_records.into_iter().map(|child_record| child_record.record).collect())
 }
 
 /// Converts captured pointers to global ones, and refuses those to private or local memory, which
@@ -160,11 +164,12 @@ fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
             let params = &module.children[child as usize].signature.params;
             for (&capture, param) in inst.args[operand::ARGUMENTS..].iter().zip(params) {
                 let is_typed = module[id].ty(capture) != Type::GENERIC;
-                let is_lost = |&&(root, space): &&(Root, Space)| {
+                let is_unreachable = |&&(root, space): &&(Root, Space)| {
                     matches!(space, Space::Private | Space::Local)
                         && (is_typed || root != Root::Escaped)
                 };
-                if let Some((_, space)) = pointers.targets(id, capture).iter().find(is_lost) {
+                if let Some((_, space)) = pointers.targets(id, capture).iter().find(is_unreachable)
+                {
                     refusal.get_or_insert((param.name.clone(), *space, inst.pos));
                 }
             }
@@ -172,8 +177,8 @@ fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
         if let Some((name, space, pos)) = refusal {
             let message =
                 format!("the enqueued block captures `{name}`, which points to {space} memory");
-            let help = "a child cannot reach its parent's memory; capture the values, or keep them in a \
-                 buffer";
+            let help = "a child cannot reach its parent's memory; capture the values, or keep them \
+                        in a buffer";
             return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
         }
         Builder::rewrite(&mut module[id], &mut |builder, inst| {
@@ -201,52 +206,52 @@ fn held_type(ty: Type) -> Type {
     if ty.bytes() < 4 { Type::I32 } else { ty }
 }
 
-impl Form {
+impl ChildRecord {
     fn of(
         module: &Module,
         child: &Kernel,
-        agreed: &[Option<Agreed>],
+        common: &[Option<CommonOperand>],
         has_events: bool,
     ) -> Result<Self, Diagnostic> {
         let mut units = 1;
-        let mut slot = |agreed: Option<Agreed>| match agreed {
-            Some(Agreed::Constant(bits)) => RecordField::Known(bits),
+        let mut slot = |common: Option<CommonOperand>| match common {
+            Some(CommonOperand::Constant(bits)) => RecordField::Known(bits),
             _ => {
                 units += 1;
                 RecordField::Stored(units - 1)
             }
         };
-        let mut three = |first: usize| [0, 1, 2].map(|d| slot(agreed[first + d]));
+        let mut three = |first: usize| [0, 1, 2].map(|d| slot(common[first + d]));
         let [offset, size, group] =
             [operand::OFFSET, operand::SIZE, operand::GROUP].map(&mut three);
-        let dimensions = slot(agreed[operand::DIMENSIONS]);
-        let event = slot(agreed[operand::EVENT]);
-        let scope = slot((!has_events).then_some(Agreed::Constant(0)));
-        let params = || child.signature.params.iter().zip(&agreed[operand::ARGUMENTS..]);
+        let dimensions = slot(common[operand::DIMENSIONS]);
+        let event = slot(common[operand::EVENT]);
+        let scope = slot((!has_events).then_some(CommonOperand::Constant(0)));
+        let params = || child.signature.params.iter().zip(&common[operand::ARGUMENTS..]);
         let is_local = |kind| matches!(kind, ParamKind::Local(_));
         let local_bytes = params()
             .filter(|(param, _)| is_local(param.kind))
-            .map(|(_, &agreed)| slot(agreed))
+            .map(|(_, &common)| slot(common))
             .collect();
 
         // The first unit has a word to spare.
         let mut spare_word = Some(4);
         let mut end = units * UNIT;
-        let hold = |(param, agreed): (&crate::ir::Param, &Option<Agreed>)| {
+        let hold = |(param, common): (&crate::ir::Param, &Option<CommonOperand>)| {
             if is_local(param.kind) {
-                return Held::LocalSize;
+                return CaptureLocation::LocalSize;
             }
-            if let Some(agreed) = *agreed {
-                return Held::Agreed(agreed);
+            if let Some(common) = *common {
+                return CaptureLocation::CommonOperand(common);
             }
             if held_type(param.kind.ty()).bytes() == 4 {
                 if let Some(word) = spare_word.take() {
-                    return Held::At(word);
+                    return CaptureLocation::At(word);
                 }
                 spare_word = Some(end + 4);
             }
             end += UNIT;
-            Held::At(end - UNIT)
+            CaptureLocation::At(end - UNIT)
         };
         let params = params().map(hold).collect();
         if end > MAX_RECORD_BYTES {
@@ -274,7 +279,7 @@ impl Form {
 
 /// Gives a child its root's parameters, and makes it read its captures from those and from its
 /// record.
-fn receive(module: &mut Module, index: usize, form: &Form) {
+fn receive(module: &mut Module, index: usize, child_record: &ChildRecord) {
     let Kernel { signature, function } = &mut module.children[index];
     let function = &mut module.functions[function.index()];
     let own = std::mem::replace(&mut signature.params, module.kernels[0].signature.params.clone());
@@ -282,7 +287,7 @@ fn receive(module: &mut Module, index: usize, form: &Form) {
         signature.params.iter().map(|param| function.new_value(param.kind.ty())).collect();
     let captures = std::mem::replace(&mut function.body.params, inherited);
     let mut pending = Vec::new();
-    for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&form.params) {
+    for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&child_record.params) {
         if let ParamKind::Local(_) = param.kind {
             signature.params.push(param);
             function.body.params.push(value);
@@ -295,10 +300,12 @@ fn receive(module: &mut Module, index: usize, form: &Form) {
         for (capture, held) in pending.drain(..) {
             let ty = builder.ty(capture);
             let value = match held {
-                Held::Agreed(Agreed::Constant(bits)) => builder.constant(ty, bits),
-                Held::Agreed(Agreed::Param(index)) => builder.param(index),
-                Held::LocalSize => capture,
-                Held::At(offset) => {
+                CaptureLocation::CommonOperand(CommonOperand::Constant(bits)) => {
+                    builder.constant(ty, bits)
+                }
+                CaptureLocation::CommonOperand(CommonOperand::Param(index)) => builder.param(index),
+                CaptureLocation::LocalSize => capture,
+                CaptureLocation::At(offset) => {
                     let record =
                         builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
                     let place = builder.offset_imm(record, offset.into());

@@ -6,7 +6,7 @@ use crate::ir::{Binary, Builder, Hardware, Op, Type, Value};
 use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT};
 
 pub struct ChildRanges<'a> {
-    pub form: &'a RecordLayout,
+    pub record_layout: &'a RecordLayout,
     /// The pointer to the running child's record.
     pub record: Value,
     /// The group's three ids, as i32s that count from the dispatch's first group.
@@ -19,7 +19,7 @@ impl<'a> ChildRanges<'a> {
     /// therefore needs only one entry.
     pub fn new(
         builder: &mut Builder,
-        form: &'a RecordLayout,
+        record_layout: &'a RecordLayout,
         queue: Value,
         table: Value,
         mask: Value,
@@ -41,7 +41,7 @@ impl<'a> ChildRanges<'a> {
             let first = builder.binary_imm(Binary::And, shifted, (1 << GROUP_BITS) - 1);
             builder.binary(Binary::Add, first, ids[d])
         });
-        Self { form, record: element(builder, queue, unit, UNIT), groups }
+        Self { record_layout, record: element(builder, queue, unit, UNIT), groups }
     }
 
     pub fn read(&self, builder: &mut Builder, slot: RecordField) -> Value {

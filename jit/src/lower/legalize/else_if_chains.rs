@@ -6,7 +6,7 @@ use std::mem::{replace, take};
 use crate::ir::{Function, Inst, Label, Op, Pos, Region, Values};
 
 /// Nests up to this deep are left alone, since drivers do best with ordinary branches.
-pub const MOST_LEVELS: usize = 16;
+pub const MAX_LEVELS: usize = 16;
 
 pub fn flatten_else_if_chains(function: &mut Function) {
     let mut body = take(&mut function.body);
@@ -20,7 +20,7 @@ pub fn block(label: Label, results: &Values, insts: Vec<Inst>, pos: Pos) -> Inst
 
 fn flatten_chains(function: &mut Function, region: &mut Region) {
     for inst in &mut region.insts {
-        if inst.regions.iter().all(|region| region.depth() < MOST_LEVELS) {
+        if inst.regions.iter().all(|region| region.depth() < MAX_LEVELS) {
             continue;
         }
         if let Op::If(label) = inst.op
@@ -29,9 +29,11 @@ fn flatten_chains(function: &mut Function, region: &mut Region) {
             let first = replace(inst, Inst::new(Op::Unreachable, &[], &[], inst.pos));
             let results = first.results.clone();
             let pos = first.pos;
-            *inst = block(label, &results, in_a_row(function, first), pos);
+            *inst = block(label, &results, flatten_chain(function, first), pos);
         }
-        inst.regions.iter_mut().for_each(|region| flatten_chains(function, region));
+        for region in &mut inst.regions {
+            flatten_chains(function, region);
+        }
     }
 }
 
@@ -46,7 +48,7 @@ fn ends_in_if(region: &Region) -> bool {
 
 /// Moves each `if` of a chain to after the one that held it. All then jump to where the first one's
 /// breaks lead.
-fn in_a_row(function: &mut Function, mut link: Inst) -> Vec<Inst> {
+fn flatten_chain(function: &mut Function, mut link: Inst) -> Vec<Inst> {
     let mut row = Vec::new();
     loop {
         let label = function.new_label();

@@ -56,7 +56,9 @@ fn narrow_operands(b: &mut Builder, inst: &mut Inst) -> Option<Value> {
         Op::Unary(_) | Op::Convert(Conversion::UnsignedToFloat) | Op::Switch { .. } => false,
         _ => return None,
     };
-    inst.args.iter_mut().for_each(|arg| *arg = widen(b, *arg, signed));
+    for arg in &mut inst.args {
+        *arg = widen(b, *arg, signed);
+    }
     let a = inst.args[0];
     let wide = match inst.op {
         Op::Unary(op @ Unary::LeadingZeros) => {

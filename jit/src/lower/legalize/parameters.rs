@@ -56,7 +56,9 @@ fn receive_rest(function: &mut Function) {
         };
         let loaded: &rustc_hash::FxHashMap<_, _> =
             loaded.get_or_insert_with(|| rest.iter().enumerate().map(load).collect());
-        inst.args.iter_mut().for_each(|arg| *arg = loaded.get(arg).copied().unwrap_or(*arg));
+        for arg in &mut inst.args {
+            *arg = loaded.get(arg).copied().unwrap_or(*arg);
+        }
         None
     });
 }

@@ -179,11 +179,9 @@ mod tests {
         let mut function = b.finish();
         avoid_undefined_results(&mut function);
         let mut values = vec![0; function.value_count()];
-        function
-            .params()
-            .iter()
-            .zip([x, y])
-            .for_each(|(param, x)| values[param.index()] = x.to_bits().into());
+        for (param, x) in function.params().iter().zip([x, y]) {
+            values[param.index()] = x.to_bits().into();
+        }
         let mut last = 0;
         for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
             let args: Vec<_> = inst

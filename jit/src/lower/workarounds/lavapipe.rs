@@ -2,11 +2,11 @@
 
 use std::mem::take;
 
-use super::lavapipe_nesting::Jumps;
+use super::lavapipe_nesting::JumpEscapes;
 use crate::ir::{
     Binary, Builder, Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Values, eval,
 };
-use crate::lower::legalize::else_if_chains::{MOST_LEVELS, block};
+use crate::lower::legalize::else_if_chains::{MAX_LEVELS, block};
 
 /// A region with up to this many early exits gains nothing from a loop, since the loop and the test
 /// after it add levels too.
@@ -17,9 +17,9 @@ pub fn keep_exits_flat(function: &mut Function) {
     let mut body = take(&mut function.body);
     return_once(function, &mut body);
     function.body = body;
-    let jumps = Jumps::of(function);
+    let jumps = JumpEscapes::of(function);
     let mut body = take(&mut function.body);
-    keep_rows(function, &jumps, &mut body, 0);
+    wrap_exit_sequences(function, &jumps, &mut body, 0);
     function.body = body;
 }
 
@@ -50,7 +50,7 @@ pub fn hide_zeros_from_division(function: &mut Function) {
 fn return_once(function: &mut Function, body: &mut Region) {
     let mut returns = 0;
     body.walk(&mut |inst| returns += usize::from(inst.op == Op::Return));
-    if returns <= MOST_LEVELS {
+    if returns <= MAX_LEVELS {
         return;
     }
     let label = function.new_label();
@@ -68,26 +68,31 @@ fn return_once(function: &mut Function, body: &mut Region) {
 
 /// Wraps each region with many early exits in a loop that seems able to repeat. `around` counts the
 /// early exits of the enclosing regions that are not wrapped.
-fn keep_rows(function: &mut Function, jumps: &Jumps, region: &mut Region, around: usize) {
+fn wrap_exit_sequences(
+    function: &mut Function,
+    jumps: &JumpEscapes,
+    region: &mut Region,
+    around: usize,
+) {
     for inst in &mut region.insts {
-        let nests_exits = !matches!(inst.op, Op::Loop(_)) && !jumps.is_plain_if(inst);
+        let nests_exits = !matches!(inst.op, Op::Loop(_)) && !jumps.is_simple_if(inst);
         for inner in &mut inst.regions {
             let exits = if nests_exits { early_exits(jumps, inner) } else { 0 };
-            if exits > FEW_EXITS && around + exits > MOST_LEVELS {
-                keep_rows(function, jumps, inner, around);
+            if exits > FEW_EXITS && around + exits > MAX_LEVELS {
+                wrap_exit_sequences(function, jumps, inner, around);
                 put_in_loop(function, inner, inst.pos);
             } else {
-                keep_rows(function, jumps, inner, around + exits);
+                wrap_exit_sequences(function, jumps, inner, around + exits);
             }
         }
     }
 }
 
-fn early_exits(jumps: &Jumps, region: &Region) -> usize {
+fn early_exits(jumps: &JumpEscapes, region: &Region) -> usize {
     let mut count = 0;
     for inst in region.insts.iter().filter(|inst| jumps.may_escape(inst)) {
         count += 1;
-        if jumps.is_plain_if(inst) {
+        if jumps.is_simple_if(inst) {
             count += inst.regions.iter().map(|inner| early_exits(jumps, inner)).sum::<usize>();
         }
     }

@@ -13,7 +13,9 @@ pub fn avoid_mesa_bugs(function: &mut Function) {
             Op::Offset
                 | Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, .. }
         ) {
-            inst.args.iter().for_each(|arg| is_examined[arg.index()] = true);
+            for arg in &inst.args {
+                is_examined[arg.index()] = true;
+            }
         }
     });
     Builder::rewrite(function, &mut |b, inst| {

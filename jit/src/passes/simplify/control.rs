@@ -11,7 +11,7 @@ const MAX_SPECULATED: usize = 6;
 
 /// The jumps that leave or repeat one construct.
 #[derive(Clone, Default)]
-pub struct Exits {
+pub struct ConstructExits {
     /// Whether any `continue` names the construct.
     repeats: bool,
     /// The number of reachable breaks so far.
@@ -20,7 +20,7 @@ pub struct Exits {
     common: SmallVec<[Option<Value>; 2]>,
 }
 
-impl Exits {
+impl ConstructExits {
     pub fn of(body: &Region, labels: usize) -> Vec<Self> {
         let mut exits = vec![Self::default(); labels];
         body.walk(&mut |inst| {
@@ -51,13 +51,13 @@ impl Simplifier<'_> {
         let mut is_kept: SmallVec<[bool; 2]> = (0..inst.regions.len())
             .map(|index| self.kept_exits.contains(&(label, index)))
             .collect();
-        self.settle_choice(&mut inst, label);
+        self.resolve_known_path(&mut inst, label);
         if inst.args.first().copied() != condition {
             // The condition was a negation, and the regions have been swapped.
             is_kept.reverse();
         }
         if matches!(inst.op, Op::Loop(_)) {
-            self.contents.forget_all();
+            self.memory.forget_all();
         }
         self.define(&[]);
         let began = self.clock;
@@ -78,7 +78,7 @@ impl Simplifier<'_> {
 
     /// Turns a construct into a block if its path is known, and removes a negation from an `if`.
     #[inline(never)]
-    fn settle_choice(&mut self, inst: &mut Inst, label: Label) {
+    fn resolve_known_path(&mut self, inst: &mut Inst, label: Label) {
         if let (Op::If(_), Some((Op::Unary(Unary::Not), [opposite, ..]))) =
             (&inst.op, inst.args.first().and_then(|&condition| self.expression(condition)))
         {
@@ -95,10 +95,9 @@ impl Simplifier<'_> {
             (Op::Switch { .. }, _) if inst.regions.len() == 1 => 0,
             (Op::Loop(_), _) if !self.exits[label.index()].repeats => {
                 let params = std::mem::take(&mut inst.regions[0].params);
-                params
-                    .iter()
-                    .zip(&inst.args)
-                    .for_each(|(&param, &first)| self.map.insert(param, first));
+                for (&param, &first) in params.iter().zip(&inst.args) {
+                    self.map.insert(param, first);
+                }
                 0
             }
             _ => return,
@@ -124,10 +123,9 @@ impl Simplifier<'_> {
             Op::Block(_) if exits.breaks == usize::from(ends_in_break(&inst.regions[0])) => {
                 self.out.append(&mut inst.regions[0].insts);
                 if let Some(exit) = self.out.pop_if(|last| last.op == Op::Break(label)) {
-                    inst.results
-                        .iter()
-                        .zip(exit.args)
-                        .for_each(|(&result, value)| self.map.insert(result, value));
+                    for (&result, value) in inst.results.iter().zip(exit.args) {
+                        self.map.insert(result, value);
+                    }
                 }
                 return;
             }
@@ -145,7 +143,7 @@ impl Simplifier<'_> {
         }
         self.define(&inst.results);
         for (&result, common) in inst.results.iter().zip(exits.common) {
-            if let Some(value) = common.filter(|&value| self.born(value) < began) {
+            if let Some(value) = common.filter(|&value| self.defined_at(value) < began) {
                 self.map.insert(result, value);
             }
         }

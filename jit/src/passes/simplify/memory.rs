@@ -3,22 +3,24 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Scope, Simplifier};
+use super::{ScopeId, Simplifier};
 use crate::ir::{Access, Effect, Inst, Op, Space, Type, Value};
 
 #[derive(Default)]
-pub struct Contents {
+pub struct KnownMemory {
     /// By pointer and type, the scope and the epoch of the last access, and its value.
-    known: FxHashMap<(Value, Type), (Scope, u32, Value)>,
+    known: FxHashMap<(Value, Type), (ScopeId, u32, Value)>,
     /// For each [`Space`], the number of instructions so far that may have written to it.
     epochs: [u32; 5],
 }
 
-impl Contents {
+impl KnownMemory {
     /// Forgets all known contents. This also happens at the start of a loop, so that a loop which
     /// waits for memory keeps reading it.
     pub fn forget_all(&mut self) {
-        self.epochs.iter_mut().for_each(|epoch| *epoch += 1);
+        for epoch in &mut self.epochs {
+            *epoch += 1;
+        }
     }
 }
 
@@ -30,18 +32,20 @@ impl Simplifier<'_> {
             inst.op
         else {
             if inst.op.effect() == Effect::SideEffect && !matches!(inst.op, Op::Fault { .. }) {
-                self.contents.forget_all();
+                self.memory.forget_all();
             }
             return None;
         };
         let key = (inst.args[0], self.function.accessed_type(inst));
-        let Contents { known, epochs } = &mut self.contents;
+        let KnownMemory { known, epochs } = &mut self.memory;
         let space = self.function.ty(key.0).space()?;
         let value = match inst.args.get(1) {
             Some(&stored) => {
                 let may_meet =
                     |other: &&Space| space == **other || [space, **other].contains(&Space::Generic);
-                Space::ALL.iter().filter(may_meet).for_each(|&other| epochs[other as usize] += 1);
+                for &other in Space::ALL.iter().filter(may_meet) {
+                    epochs[other as usize] += 1;
+                }
                 stored
             }
             None => match known.get(&key) {

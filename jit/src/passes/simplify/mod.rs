@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::ir::{
     Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable,
 };
-use control::Exits;
+use control::ConstructExits;
 use loop_exits::Branch;
-use memory::Contents;
+use memory::KnownMemory;
 
 /// How many rules may trigger one another, so that a long chain of instructions causes no deep
 /// recursion.
@@ -27,15 +27,15 @@ pub fn run(function: &mut Function, variables: &[Variable]) {
 pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variables: &[Variable]) {
     let mut body = std::mem::take(&mut function.body);
     let mut simplifier = Simplifier {
-        facts: vec![Facts::default(); function.value_count()],
-        exits: Exits::of(&body, function.label_count()),
+        facts: vec![SimplifiedValue::default(); function.value_count()],
+        exits: ConstructExits::of(&body, function.label_count()),
         kept_exits: if keeps_exits { loop_exits::branches(&body) } else { FxHashSet::default() },
         is_in_kept_block: false,
         function,
         variables,
         map: ValueMap::default(),
         numbers: FxHashMap::default(),
-        contents: Contents::default(),
+        memory: KnownMemory::default(),
         is_open: Vec::new(),
         scope: 0,
         out: Vec::new(),
@@ -58,27 +58,27 @@ struct Expression {
 const ABSENT: Value = Value(u32::MAX);
 
 /// The number of a region, in the order in which regions open.
-type Scope = usize;
+type ScopeId = usize;
 
 #[derive(Clone, Default)]
-struct Facts {
+struct SimplifiedValue {
     expression: Option<Expression>,
     /// The clock's time at the value's definition, or zero for constants and the function's
     /// parameters.
-    born: u32,
+    defined_at: u32,
     /// The value that a bool is known to have while that scope is open.
-    truth: Option<(Scope, bool)>,
+    truth: Option<(ScopeId, bool)>,
 }
 
 struct Simplifier<'a> {
     function: &'a mut Function,
     variables: &'a [Variable],
     map: ValueMap,
-    facts: Vec<Facts>,
+    facts: Vec<SimplifiedValue>,
     /// The value of each expression, and the scope in which it is available.
-    numbers: FxHashMap<Expression, (Scope, Value)>,
-    contents: Contents,
-    exits: Vec<Exits>,
+    numbers: FxHashMap<Expression, (ScopeId, Value)>,
+    memory: KnownMemory,
+    exits: Vec<ConstructExits>,
     /// The branches that may later be taken whatever their condition is.
     kept_exits: FxHashSet<Branch>,
     /// Whether the current region is a block with such an exit, which may then follow an `if` in
@@ -86,7 +86,7 @@ struct Simplifier<'a> {
     is_in_kept_block: bool,
     /// By scope, whether the region encloses the current instruction.
     is_open: Vec<bool>,
-    scope: Scope,
+    scope: ScopeId,
     /// The instructions of the current region so far.
     out: Vec<Inst>,
     pos: Pos,
@@ -106,9 +106,11 @@ impl Simplifier<'_> {
         }
         for mut inst in std::mem::take(&mut region.insts) {
             self.pos = inst.pos;
-            inst.args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+            for arg in &mut inst.args {
+                *arg = self.resolve(*arg);
+            }
             if inst.regions.is_empty() {
-                self.plain(inst);
+                self.operation(inst);
             } else {
                 self.construct(inst);
             }
@@ -123,7 +125,7 @@ impl Simplifier<'_> {
 
     /// Simplifies an instruction that is not a construct.
     #[inline(never)]
-    fn plain(&mut self, mut inst: Inst) {
+    fn operation(&mut self, mut inst: Inst) {
         match inst.op {
             _ if inst.op.effect() == Effect::Pure => {
                 let result = inst.result();
@@ -137,7 +139,11 @@ impl Simplifier<'_> {
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Zero { .. } => {
                 inst.args[0] = self.specific(inst.args[0])
             }
-            Op::Copy { .. } => inst.args.iter_mut().for_each(|arg| *arg = self.specific(*arg)),
+            Op::Copy { .. } => {
+                for arg in &mut inst.args {
+                    *arg = self.specific(*arg);
+                }
+            }
             Op::Break(label) => self.exits[label.index()].note_break(&inst.args),
             _ => {}
         }
@@ -167,9 +173,9 @@ impl Simplifier<'_> {
         }
     }
 
-    fn facts_mut(&mut self, value: Value) -> &mut Facts {
+    fn facts_mut(&mut self, value: Value) -> &mut SimplifiedValue {
         if value.index() >= self.facts.len() {
-            self.facts.resize(value.index() + 1, Facts::default());
+            self.facts.resize(value.index() + 1, SimplifiedValue::default());
         }
         &mut self.facts[value.index()]
     }
@@ -180,7 +186,9 @@ impl Simplifier<'_> {
 
     fn define(&mut self, values: &[Value]) {
         self.clock += 1;
-        values.iter().for_each(|&value| self.facts_mut(value).born = self.clock);
+        for &value in values.iter() {
+            self.facts_mut(value).defined_at = self.clock;
+        }
     }
 
     /// Returns the operation and the operands that define a value, if it is pure.
@@ -235,14 +243,15 @@ impl Simplifier<'_> {
     /// value on the left.
     fn order_operands(&self, expression: &mut Expression) {
         let commutes = expression.op.properties().is_commutative;
-        let rank =
-            |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
+        let rank = |value: Value| {
+            (self.function.as_constant(value).is_some(), self.defined_at(value), value)
+        };
         if commutes && rank(expression.args[0]) > rank(expression.args[1]) {
             expression.args.swap(0, 1);
         }
     }
 
-    fn born(&self, value: Value) -> u32 {
-        self.facts.get(value.index()).map_or(0, |facts| facts.born)
+    fn defined_at(&self, value: Value) -> u32 {
+        self.facts.get(value.index()).map_or(0, |facts| facts.defined_at)
     }
 }

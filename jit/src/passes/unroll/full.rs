@@ -2,17 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Copier, has_loop, size_if_plain};
+use super::{IterationCopier, has_loop, size_if_unrollable};
 use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Space, Type, Value, eval};
 
-const MOST_ROUNDS: usize = 64;
+const MAX_ITERATIONS: usize = 64;
 /// The instructions of an iteration that only count and test, and that fold away in each copy.
 const OVERHEAD: usize = 6;
 
 /// The most instructions that one loop may become.
 #[derive(Clone, Copy)]
-pub struct Limits {
-    pub usually: usize,
+pub struct UnrollLimits {
+    pub usual: usize,
     /// The limit for a loop that indexes a private array, which unrolling may make promotable.
     pub for_arrays: usize,
     /// Whether a barrier may be copied. One in a branch never is, because PoCL 3.1 miscompiles long
@@ -22,9 +22,9 @@ pub struct Limits {
 
 /// Unrolls one level of each loop nest, and subtracts the added instructions from `budget`. Returns
 /// whether it unrolled any loop.
-pub fn wholly(function: &mut Function, limits: Limits, budget: &mut usize) -> bool {
+pub fn unroll_fully(function: &mut Function, limits: UnrollLimits, budget: &mut usize) -> bool {
     let mut body = std::mem::take(&mut function.body);
-    let has_changed = Unroller { function, limits, budget, copier: Copier::default() }
+    let has_changed = Unroller { function, limits, budget, copier: IterationCopier::default() }
         .region(&mut body, limits.with_barriers);
     function.body = body;
     has_changed
@@ -32,9 +32,9 @@ pub fn wholly(function: &mut Function, limits: Limits, budget: &mut usize) -> bo
 
 struct Unroller<'a> {
     function: &'a mut Function,
-    limits: Limits,
+    limits: UnrollLimits,
     budget: &'a mut usize,
-    copier: Copier,
+    copier: IterationCopier,
 }
 
 impl Unroller<'_> {
@@ -66,23 +66,23 @@ impl Unroller<'_> {
         if !with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
             return None;
         }
-        let size = size_if_plain(label, body)?.saturating_sub(OVERHEAD).max(1);
+        let size = size_if_unrollable(label, body)?.saturating_sub(OVERHEAD).max(1);
         let indexes_array = body.any(&mut |inner| {
             let is_private = || function.ty(inner.result()) == Type::Ptr(Space::Private);
             inner.op == Op::Offset && is_private() && function.as_constant(inner.args[1]).is_none()
         });
-        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usually }
+        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usual }
             .min(*self.budget);
         if !indexes_array && has_loop(body) {
             return None;
         }
-        let rounds = rounds(function, inst, MOST_ROUNDS.min(limit / size))?;
-        *self.budget -= (rounds - 1) * size;
+        let iterations = iterations(function, inst, MAX_ITERATIONS.min(limit / size))?;
+        *self.budget -= (iterations - 1) * size;
 
-        let mut insts = Vec::with_capacity(rounds * body.insts.len());
+        let mut insts = Vec::with_capacity(iterations * body.insts.len());
         let mut params = inst.args.clone();
-        for _ in 0..rounds {
-            params = self.copier.round(function, body, &params, None, &mut insts);
+        for _ in 0..iterations {
+            params = self.copier.iteration(function, body, &params, None, &mut insts);
         }
         insts.push(Inst::new(Op::Unreachable, &[], &[], inst.pos));
         inst.op = Op::Block(label);
@@ -93,11 +93,11 @@ impl Unroller<'_> {
 }
 
 /// Returns the most iterations that can start, if no more than `most` of them reach their end.
-fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
+fn iterations(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
     let body = &construct.regions[0];
     let mut known = FxHashMap::<Value, u64>::default();
     let mut next = &construct.args;
-    for round in 0..=most {
+    for iteration in 0..=most {
         let bits = |known: &FxHashMap<_, _>, value| {
             function.as_constant(value).or_else(|| known.get(&value).copied())
         };
@@ -114,7 +114,7 @@ fn rounds(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
                     if !inst.regions[usize::from(truth == 0)]
                         .any(&mut |inner| inner.op == Op::Break(label))
                     {
-                        return Some(round + 1);
+                        return Some(iteration + 1);
                     }
                 }
                 _ if inst.op.effect() == Effect::Pure => {

@@ -3,13 +3,13 @@
 mod full;
 mod partial;
 
-use full::{Limits, wholly};
-pub use partial::partly;
+use full::{UnrollLimits, unroll_fully};
+pub use partial::unroll_partially;
 use petrary_target::fault::CheckLevel;
 use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
 
-use super::{Keep, debug_verify, optimise_function, tidy};
+use super::{Preserved, debug_verify, optimise_function, tidy};
 use crate::ir::{Function, Inst, Label, Module, Op, Region, Value, ValueMap, Values};
 use crate::observe::pass;
 
@@ -26,19 +26,19 @@ pub fn short_loops(module: &mut Module, target: &TargetSpec) {
     let limits = if target.runs_groups_on_threads() {
         // There, all compile time is ours, each instruction becomes several, and each barrier is a
         // point to resume at.
-        Limits { usually: 160, for_arrays: scale * 800, with_barriers: false }
+        UnrollLimits { usual: 160, for_arrays: scale * 800, with_barriers: false }
     } else {
-        Limits { usually: 1200, for_arrays: scale * 2400, with_barriers: true }
+        UnrollLimits { usual: 1200, for_arrays: scale * 2400, with_barriers: true }
     };
     let mut budget = scale * BUDGET;
     for function in &mut module.functions {
         for _ in 0..MAX_LEVELS {
-            let has_changed = pass("unroll", function, |f| wholly(f, limits, &mut budget));
+            let has_changed = pass("unroll", function, |f| unroll_fully(f, limits, &mut budget));
             if !has_changed {
                 break;
             }
             tidy(function, &module.variables);
-            optimise_function(function, &module.variables, 1, Keep::default());
+            optimise_function(function, &module.variables, 1, Preserved::default());
         }
     }
     debug_verify(module, "unrolling");
@@ -46,7 +46,7 @@ pub fn short_loops(module: &mut Module, target: &TargetSpec) {
 
 /// Returns the number of instructions in a loop's body, if its only `continue` is at its end and
 /// every instruction can be copied.
-fn size_if_plain(label: Label, body: &Region) -> Option<usize> {
+fn size_if_unrollable(label: Label, body: &Region) -> Option<usize> {
     let mut size = 0;
     let mut continues = 0;
     let mut can_be_copied = true;
@@ -65,15 +65,15 @@ fn has_loop(body: &Region) -> bool {
 
 /// Copies the iterations of a loop within its function.
 #[derive(Default)]
-struct Copier {
+struct IterationCopier {
     values: ValueMap,
     labels: FxHashMap<Label, Label>,
 }
 
-impl Copier {
+impl IterationCopier {
     /// Appends one iteration with these parameters, and returns the parameters of the next. The
     /// construct with the label `skipped` is left out.
-    fn round(
+    fn iteration(
         &mut self,
         function: &mut Function,
         body: &Region,
@@ -81,10 +81,9 @@ impl Copier {
         skipped: Option<Label>,
         out: &mut Vec<Inst>,
     ) -> Values {
-        body.params
-            .iter()
-            .zip(params)
-            .for_each(|(&param, &value)| self.values.insert(param, value));
+        for (&param, &value) in body.params.iter().zip(params) {
+            self.values.insert(param, value);
+        }
         let (jump, insts) = body.insts.split_last().expect("a region has its terminator");
         let kept = insts.iter().filter(|inst| skipped.is_none() || inst.op.label() != skipped);
         out.extend(kept.map(|inst| self.inst(function, inst)));

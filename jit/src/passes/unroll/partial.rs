@@ -1,7 +1,7 @@
 //! Partial unrolling. A short counted loop is preceded by a copy that does several iterations for
 //! each test, so that their loads overlap.
 
-use super::{Copier, has_loop, size_if_plain};
+use super::{IterationCopier, has_loop, size_if_unrollable};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
 use crate::ir::{
@@ -9,8 +9,8 @@ use crate::ir::{
 };
 
 /// The number of iterations in the unrolled loop's body.
-const ROUNDS: u64 = 4;
-const MOST_INSTRUCTIONS: usize = 40;
+const FACTOR: u64 = 4;
+const MAX_INSTRUCTIONS: usize = 40;
 
 /// A loop that continues while a parameter has not reached a limit.
 struct Counted {
@@ -19,7 +19,7 @@ struct Counted {
     limit: Value,
     is_signed: bool,
     is_rising: bool,
-    /// The counter must be further than this from the limit, for all [`ROUNDS`] iterations to pass
+    /// The counter must be further than this from the limit, for all [`FACTOR`] iterations to pass
     /// the test.
     reach: u64,
     /// The `if` that leaves the loop.
@@ -28,23 +28,23 @@ struct Counted {
 
 /// Unrolls the loops that gain from it, and subtracts the added instructions from `budget`. Returns
 /// whether it unrolled any.
-pub fn partly(function: &mut Function, budget: &mut usize) -> bool {
+pub fn unroll_partially(function: &mut Function, budget: &mut usize) -> bool {
     if !has_loop(&function.body) {
         return false;
     }
     let definitions = Definitions::of(function);
     let budget_before = *budget;
-    let mut copier = Copier::default();
+    let mut copier = IterationCopier::default();
     Builder::rewrite(function, &mut |b, inst| {
         let Op::Loop(label) = inst.op else { return None };
         let body = &inst.regions[0];
         if has_loop(body) || !gains(&b.function, body) {
             return None;
         }
-        let size = size_if_plain(label, body).filter(|&size| size <= MOST_INSTRUCTIONS)?;
+        let size = size_if_unrollable(label, body).filter(|&size| size <= MAX_INSTRUCTIONS)?;
         let counted = counted(&b.function, &definitions, label, body)?;
-        *budget = budget.checked_sub(size * ROUNDS as usize)?;
-        inst.args = write_quick_loop(b, &mut copier, inst, &counted);
+        *budget = budget.checked_sub(size * FACTOR as usize)?;
+        inst.args = write_unrolled_loop(b, &mut copier, inst, &counted);
         None
     });
     *budget < budget_before
@@ -88,13 +88,13 @@ fn counted(
         let step =
             ty.signed(function.as_constant(step)?).wrapping_mul(if is_rising { 1 } else { -1 });
         let is_fixed = definitions.rank(limit) < definitions.rank(body.params[counter]);
-        let is_plain = param == body.params[counter]
+        let is_simple = param == body.params[counter]
             && matches!(ty, Type::I32 | Type::I64)
             && (1..1 << 24).contains(&step);
-        let reach = || (ROUNDS - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
+        let reach = || (FACTOR - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let exit = exit.op.label()?;
-        (is_fixed && is_plain).then(|| Counted {
+        (is_fixed && is_simple).then(|| Counted {
             counter,
             limit,
             is_signed,
@@ -106,9 +106,9 @@ fn counted(
 }
 
 /// Writes the unrolled loop, and returns the parameters with which the original loop continues.
-fn write_quick_loop(
+fn write_unrolled_loop(
     b: &mut Builder,
-    copier: &mut Copier,
+    copier: &mut IterationCopier,
     construct: &Inst,
     counted: &Counted,
 ) -> Values {
@@ -140,11 +140,18 @@ fn write_quick_loop(
     let done = b.begin_if(enters);
     let (_, mut params) = b.begin_loop(&construct.args);
     let mut insts = Vec::new();
-    for _ in 0..ROUNDS {
-        params =
-            copier.round(&mut b.function, &construct.regions[0], &params, Some(exit), &mut insts);
+    for _ in 0..FACTOR {
+        params = copier.iteration(
+            &mut b.function,
+            &construct.regions[0],
+            &params,
+            Some(exit),
+            &mut insts,
+        );
     }
-    insts.into_iter().for_each(|inst| b.push(inst));
+    for inst in insts {
+        b.push(inst);
+    }
     let goes_on = has_room(b, &params);
     b.begin_if(goes_on);
     b.begin_else(&[]);

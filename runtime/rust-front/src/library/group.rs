@@ -1,6 +1,6 @@
 //! Work-group functions. `petrary::group` re-exports them, and has their introduction.
 
-use petrary_jit::analysis::uniformity::EXCHANGE;
+use petrary_jit::analysis::uniformity::GROUP_SCRATCH;
 use petrary_jit::ir::{Binary, Compare, FaultKind, Range, Space, Type, Value, Values};
 
 use super::library;
@@ -97,7 +97,7 @@ fn exchange(
 ) -> Values {
     let cell = RawPlace::in_memory(
         layout.clone(),
-        cx.add_variable(EXCHANGE, Space::Local, layout.size, layout.align, Vec::new()),
+        cx.add_variable(GROUP_SCRATCH, Space::Local, layout.size, layout.align, Vec::new()),
     );
     let linear_id = linear_id_and_size(cx).0;
     let is_first = cx.ir().compare_imm(Compare::Eq, linear_id, 0);

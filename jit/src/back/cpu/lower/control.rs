@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::LaneLowering;
 use crate::back::cpu::lane::{LaneBlockId, LaneReg, LaneRegs, LaneType, LaneVar, Terminator};
 use crate::back::cpu::shapes::{Divergence, JumpDestination, LaneShape, register_type};
-use crate::back::vectors::Step;
+use crate::back::vectors::MergedAccess;
 use crate::ir::{Binary, Compare, Effect, Inst, Label, Op, Region, Type, Value};
 
 /// The most instructions in both arms of a divergent `if` that are cheaper to run than to test for.
@@ -48,8 +48,8 @@ impl<'a> LaneLowering<'a> {
     fn region(&mut self, region: &'a Region) {
         for (inst, step) in region.insts.iter().zip(self.steps(region)) {
             match inst.op {
-                _ if let Step::Merged = step => {}
-                _ if let Step::Vector(fields) = &step => self.record(inst, fields),
+                _ if let MergedAccess::Merged = step => {}
+                _ if let MergedAccess::Vector(fields) = &step => self.record(inst, fields),
                 Op::If(label) if self.is_worth_flattening(label, inst) => self.flatten(inst),
                 Op::If(label) | Op::Switch { label, .. } | Op::Block(label) | Op::Loop(label) => {
                     self.construct(label, inst);

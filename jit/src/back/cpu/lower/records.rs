@@ -7,7 +7,7 @@ use super::LaneLowering;
 use super::memory::PointerLanes;
 use crate::back::cpu::lane::{LaneOp, LaneReg, LaneType, Terminator};
 use crate::back::cpu::shapes::LaneShape;
-use crate::back::vectors::{Candidate, Step, steps_where};
+use crate::back::vectors::{MergedAccess, VectorCandidate, merge_accesses_where};
 use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
 
 /// The most units of one record. More would not stay in registers.
@@ -23,8 +23,8 @@ struct Units {
 
 impl<'a> LaneLowering<'a> {
     /// Finds the accesses of a region that can be merged.
-    pub(super) fn steps(&self, region: &'a Region) -> Vec<Step<'a>> {
-        let fits = |first: &Candidate, count: u32| {
+    pub(super) fn steps(&self, region: &'a Region) -> Vec<MergedAccess<'a>> {
+        let fits = |first: &VectorCandidate, count: u32| {
             let pointer = region.insts[first.index].args[0];
             let bytes = count * first.bytes;
             let is_row = self.shapes.stride(pointer) == Some(bytes.into())
@@ -33,7 +33,7 @@ impl<'a> LaneLowering<'a> {
                 && self.shapes.of(pointer) != LaneShape::Uniform
                 && (bytes <= 4 || is_row)
         };
-        steps_where(self.function, &self.definitions, region, &fits)
+        merge_accesses_where(self.function, &self.definitions, region, &fits)
     }
 
     /// Makes the accesses to all the fields, in the place of `inst`, which is one of them.

@@ -27,8 +27,8 @@ use super::types::{CType, ParameterDecl};
 use crate::builtins::Library;
 use crate::front::structurize::JumpTargets;
 use crate::ir::{
-    self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, Scope, Space, Type, Values,
-    VarId,
+    self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, RegionHandle, Space, Type,
+    Values, VarId,
 };
 
 /// The state for lowering a whole program.
@@ -59,7 +59,7 @@ struct CFunctionLowering<'a, 'b> {
     targets: JumpTargets,
     label_count: u32,
     /// The IR region that holds the slots of the current C block.
-    scope: Scope,
+    scope: RegionHandle,
     /// The memory in which the function returns an aggregate.
     result: Option<LvalueAddress>,
     /// The old value of the lvalue of the innermost compound assignment.

@@ -8,7 +8,7 @@ use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
-use crate::print::{Precision, StringConversion, string_conversions};
+use crate::print::{StringConversion, StringPrecision, string_conversions};
 
 impl CParser<'_> {
     pub(super) fn print(&mut self, args: &[ExprId], span: SourceSpan) -> Result<ExprId> {
@@ -79,8 +79,10 @@ impl CParser<'_> {
     ) -> Result<ExprId> {
         let span = self.span(pointer);
         let limit = match (string.precision, earlier.last_mut()) {
-            (Precision::Fixed(bytes), _) => self.constant(bytes as u64, CType::LONG, span),
-            (Precision::PreviousValue, Some(previous)) if self.ty(*previous) == CType::LONG => {
+            (StringPrecision::Fixed(bytes), _) => self.constant(bytes as u64, CType::LONG, span),
+            (StringPrecision::PreviousValue, Some(previous))
+                if self.ty(*previous) == CType::LONG =>
+            {
                 let again;
                 [*previous, again] = self.evaluated_once(*previous)?;
                 self.convert(again, CType::INT)

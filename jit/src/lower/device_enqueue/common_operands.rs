@@ -5,24 +5,24 @@ use crate::ir::enqueue::operand;
 use crate::ir::{FuncId, Module, Op, ParamKind, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agreed {
+pub enum CommonOperand {
     Constant(u64),
     /// The argument that the host passed for this parameter of the root.
     Param(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seen {
+enum OperandState {
     Never,
-    Always(Agreed),
+    Always(CommonOperand),
     Varying,
 }
 
 /// Returns the common value, if any, of each operand of each child. The module must have one
 /// kernel.
-pub fn of(module: &Module) -> Vec<Vec<Option<Agreed>>> {
+pub fn of(module: &Module) -> Vec<Vec<Option<CommonOperand>>> {
     let unseen = |child: &crate::ir::Kernel| {
-        vec![Seen::Never; operand::ARGUMENTS + child.signature.params.len()]
+        vec![OperandState::Never; operand::ARGUMENTS + child.signature.params.len()]
     };
     let mut seen: Vec<_> = module.children.iter().map(unseen).collect();
     let mut sites = Vec::new();
@@ -35,33 +35,39 @@ pub fn of(module: &Module) -> Vec<Vec<Option<Agreed>>> {
     }
     // Children pass on what they have captured, so this iterates to a fixed point.
     let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
+    while has_changed {
+        has_changed = false;
         for &(function, child, args) in &sites {
             for (index, &arg) in args.iter().enumerate() {
                 let both = match (seen[child][index], origin(module, &seen, function, arg)) {
-                    (Seen::Never, one) | (one, Seen::Never) => one,
+                    (OperandState::Never, one) | (one, OperandState::Never) => one,
                     (old, new) if old == new => old,
-                    _ => Seen::Varying,
+                    _ => OperandState::Varying,
                 };
                 has_changed |= seen[child][index] != both;
                 seen[child][index] = both;
             }
         }
     }
-    let agreed = |seen| if let Seen::Always(agreed) = seen { Some(agreed) } else { None };
-    seen.into_iter().map(|operands| operands.into_iter().map(agreed).collect()).collect()
+    let common = |seen| if let OperandState::Always(common) = seen { Some(common) } else { None };
+    seen.into_iter().map(|operands| operands.into_iter().map(common).collect()).collect()
 }
 
 /// Returns what is known so far about an operand of an `enqueue` in this function.
-fn origin(module: &Module, seen: &[Vec<Seen>], function: FuncId, value: Value) -> Seen {
+fn origin(
+    module: &Module,
+    seen: &[Vec<OperandState>],
+    function: FuncId,
+    value: Value,
+) -> OperandState {
     if let Some(bits) = module[function].as_constant(value) {
-        return Seen::Always(Agreed::Constant(bits));
+        return OperandState::Always(CommonOperand::Constant(bits));
     }
     let Some(index) = module[function].params().iter().position(|&param| param == value) else {
-        return Seen::Varying;
+        return OperandState::Varying;
     };
     if function == module.kernels[0].function {
-        return Seen::Always(Agreed::Param(index));
+        return OperandState::Always(CommonOperand::Param(index));
     }
     match module.children.iter().position(|child| child.function == function) {
         Some(child)
@@ -72,6 +78,6 @@ fn origin(module: &Module, seen: &[Vec<Seen>], function: FuncId, value: Value) -
         {
             seen[child][operand::ARGUMENTS + index]
         }
-        _ => Seen::Varying,
+        _ => OperandState::Varying,
     }
 }
