@@ -186,7 +186,10 @@ fn ir_after(pass: &str, module: &Module, target: &TargetSpec, variant: &Variant)
 fn assert_same_results(module: &Module, target: &TargetSpec) {
     let mut optimised =
         run_stages(module, target, &[CompileStage::Optimise, CompileStage::Specialise]);
-    lower::memory(&mut optimised);
+    // The pipeline lowers `enqueue` before memory, and the interpreter cannot run that.
+    if optimised.children.is_empty() {
+        lower::memory(&mut optimised);
+    }
     assert!(interpret(module) == interpret(&optimised), "the passes have changed the results");
 }
 
