@@ -17,8 +17,12 @@ impl Simplifier<'_> {
             (&Op::Unary(op), &[a]) => self.fold_unary(op, a),
             (&Op::Binary { op, no_wrap }, &[a, b]) => match self.function.as_constant(b) {
                 Some(bits) => self.fold_with_constant(op, no_wrap, a, bits),
-                None if a == b => self.fold_with_itself(op, a),
-                None => None,
+                None => {
+                    // This may create a zero even if it is not used, which later values' numbers,
+                    // and so their names in generated code, depend on.
+                    let if_equal = self.fold_with_itself(op, a);
+                    if a == b { if_equal } else { None }
+                }
             },
             (&Op::Compare(op), &[a, b]) => self.fold_compare(op, a, b),
             (&Op::Convert(conversion), &[a]) => self.fold_conversion(conversion, a, ty),
