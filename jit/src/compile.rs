@@ -167,8 +167,8 @@ impl<'a> CompilerPipeline<'a> {
                     return Ok(());
                 }
                 module_pass("variant", module, |m| variant.fold_into(m));
-                passes::drop_needless_checks(module);
-                fault_exits::drop_if_needless(module);
+                passes::drop_proved_checks(module);
+                fault_exits::drop_if_no_faults(module);
                 passes::unroll::short_loops(module, target);
                 fault_exits::resolve_may_fault(module);
                 module_pass("align", module, |m| variant.mark_accesses(m));
@@ -190,7 +190,7 @@ impl<'a> CompilerPipeline<'a> {
                     module_pass("reports", module, checks::share_reports);
                 }
                 let offsets = Data::offsets(module)?;
-                *layouts = lower::uses::layouts(module, &trees);
+                *layouts = lower::uses::initial_layouts(module, &trees);
                 lower::limits::check(module, layouts, target)?;
                 if !trees.is_empty() {
                     module_pass("queue_requests", module, lower::device_enqueue::lower_requests);
@@ -213,7 +213,7 @@ impl<'a> CompilerPipeline<'a> {
                 module_pass("arguments", module, |m| {
                     lower::arguments::place(m, &arguments, &trees, layouts, target)
                 })?;
-                lower::launch::keep_used_variables(module, layouts);
+                lower::launch::drop_unused_variables(module, layouts);
                 for tree in &trees {
                     tree.attach_children(layouts);
                 }

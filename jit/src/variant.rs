@@ -25,7 +25,7 @@ pub struct Variant {
 }
 
 /// The alignment that [`Variant::is_aligned`] promises.
-pub const ALIGN: u32 = align::WIDEST;
+pub const ALIGN: u32 = align::MAX_ALIGN;
 
 /// The fact that a launch is a single dispatch, whose ids start at zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,8 +103,8 @@ impl Prover {
         });
         // Irrelevant inputs are dropped, or a time step's number would force new proofs for every
         // launch.
-        let wanted = proved::wanted(&function, &definitions);
-        let is_relevant = proved::relevant(&function, &wanted);
+        let wanted = proved::useful_facts(&function, &definitions);
+        let is_relevant = proved::relevant_values(&function, &wanted);
         inputs.retain(|&(value, _)| function.ty(value).is_int() && is_relevant[value.index()]);
         Self { wanted, function, definitions, inputs }
     }

@@ -15,7 +15,7 @@ pub fn reached_from(module: &Module, roots: impl IntoIterator<Item = FuncId>) ->
 
 /// Returns for each function whether it, or anything that it calls, has an instruction that passes
 /// the test.
-pub fn reaches(module: &Module, mut test: impl FnMut(&Inst) -> bool) -> Vec<bool> {
+pub fn transitively_holds(module: &Module, mut test: impl FnMut(&Inst) -> bool) -> Vec<bool> {
     let mut found = vec![false; module.functions.len()];
     for id in bottom_up(module) {
         found[id.index()] = module[id].body.any(&mut |inst| {

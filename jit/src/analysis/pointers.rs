@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, FuncId, Inst, Module, Op, Request, Space, Type, Value, VarId};
+use crate::ir::{Conversion, FuncId, Inst, Module, Op, QueueRequest, Space, Type, Value, VarId};
 
 /// The object that a pointer is derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -155,7 +155,7 @@ impl PointerGraph<'_> {
                     .filter(|&space| space != Space::Generic);
                 self.add_edge(id, inst.args[0], self.node(id, inst.result()), only);
             }
-            Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => {
+            Op::Queue(QueueRequest::Memory | QueueRequest::Record) | Op::Record(_) => {
                 self.seed(id, inst.result(), Root::Runtime)
             }
             Op::Offset => self.add_edges(id, &inst.args, id, &inst.results),

@@ -104,13 +104,13 @@ impl Polynomials {
                 break;
             };
             pointer = base;
-            sum = sum.plus(&self.number(function, bytes, precision, MAX_LEVELS), 1);
+            sum = sum.plus(&self.polynomial(function, bytes, precision, MAX_LEVELS), 1);
         }
         (pointer, sum)
     }
 
     /// Returns the polynomial of an i32 or an i64, expanded to at most `levels` definitions.
-    pub fn number(
+    pub fn polynomial(
         &mut self,
         function: &Function,
         value: Value,
@@ -145,7 +145,7 @@ impl Polynomials {
         let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
         let ty = function.ty(value);
         let may_wrap = precision == AddressPrecision::LowWord;
-        let mut of = |value| self.number(function, value, precision, levels);
+        let mut of = |value| self.polynomial(function, value, precision, levels);
         match op {
             Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),
             Op::Convert(Conversion::ZeroExtend | Conversion::Truncate)

@@ -58,7 +58,7 @@ impl Slots {
         self.sizes.iter().map(|size| size.unwrap_or(0) as usize)
     }
 
-    pub fn all_need_memory(&self) -> bool {
+    pub fn none_is_promotable(&self) -> bool {
         self.sizes.iter().all(Option::is_none)
     }
 

@@ -10,7 +10,7 @@ use super::Implementation::Whole;
 use super::TypePattern::{AnyPointer, Reads, ScalarOf, Vector16Of, Void};
 use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
 use crate::ir::enqueue::operand::{DIMENSIONS, GROUP, OFFSET, SIZE};
-use crate::ir::{Conversion, Op, Request, Space, Type};
+use crate::ir::{Conversion, Op, QueueRequest, Space, Type};
 
 const NONE: TypeSet = TypeSet::NONE;
 const LONG: TypePattern = ScalarOf(CScalar::Ulong);
@@ -60,11 +60,11 @@ fn ndrange<'a, const N: usize>(call: &BuiltinCall<'a>) -> Nums<'a> {
 }
 
 fn new_event<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    smallvec![call.writer.apply(Op::Queue(Request::NewEvent), &[], CScalar::Ulong)]
+    smallvec![call.writer.apply(Op::Queue(QueueRequest::NewEvent), &[], CScalar::Ulong)]
 }
 
 fn set_status<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
-    call.writer.effect(Op::Queue(Request::SetStatus), &[call.arg(0), call.arg(1)]);
+    call.writer.effect(Op::Queue(QueueRequest::SetStatus), &[call.arg(0), call.arg(1)]);
     Nums::new()
 }
 
@@ -75,7 +75,7 @@ fn capture_profiling_info<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
         pointer = builder.convert(Conversion::Space, pointer, Type::Ptr(Space::Global));
     }
     if builder.ty(pointer) == Type::Ptr(Space::Global) {
-        builder.effect(Op::Queue(Request::Profile), &[call.arg(0).value, pointer]);
+        builder.effect(Op::Queue(QueueRequest::Profile), &[call.arg(0).value, pointer]);
     }
     Nums::new()
 }

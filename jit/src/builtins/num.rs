@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::{CScalar, convert};
 use crate::ir::{
-    Access, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value, Values,
+    AccessFlags, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value,
+    Values,
 };
 
 /// The built-in functions that a module already holds, by name.
@@ -389,7 +390,7 @@ impl<'a> Num<'a> {
     }
 
     pub fn load(self, ty: CScalar) -> Self {
-        self.writer.apply(Op::Load(Access::aligned(ty.bytes())), &[self], ty)
+        self.writer.apply(Op::Load(AccessFlags::aligned(ty.bytes())), &[self], ty)
     }
 
     pub fn store(self, value: Self) {

@@ -4,7 +4,7 @@
 //! It relies on the CPU device, where work-items that wait at different barriers all continue.
 
 use super::report::{CheckSite, Legend};
-use super::{is_barrier, ranges, when};
+use super::{emit_if, is_barrier, ranges};
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryScope, Module, Op, Order, Range,
@@ -73,7 +73,7 @@ fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     let counts = [b.value(Op::Address(counters), &[], Type::Ptr(Space::Local)), b.slot(size, 4)];
     b.effect(Op::Zero { size, align: 4 }, &[counts[1]]);
     let is_first = is_first_of_group(b);
-    when(b, is_first, |b| b.effect(Op::Zero { size, align: 4 }, &[counts[0]]));
+    emit_if(b, is_first, |b| b.effect(Op::Zero { size, align: 4 }, &[counts[0]]));
     b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     counts
 }
@@ -98,7 +98,7 @@ fn counted_barrier(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2
     let items = items.expect("there are three");
     let nothing = b.constant(Type::I64, 0);
     let differs = b.compare(Compare::Ne, came, items);
-    when(b, differs, |b| {
+    emit_if(b, differs, |b| {
         b.effect(Op::Fault { kind: FaultKind::Check, site }, &[nothing, came, items])
     });
     // No work-item may count again before all have read the count.

@@ -240,7 +240,7 @@ impl<'a> ExtentTracker<'a> {
             PendingCode::Access(guard, extent) => {
                 let place_of = |b: &mut Builder, pointer| self.place_of(b, pointer);
                 if let Some(detector) = detector {
-                    detector.note(b, context, guard, extent, place_of);
+                    detector.record_access(b, context, guard, extent, place_of);
                 }
             }
         }

@@ -7,8 +7,8 @@ use super::report::{AccessVerb, CheckSite, Legend};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
-    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request,
-    Space, Type, Value, Values, arithmetic_ops, control_flow_ops, launch_query_ops,
+    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, QueueRequest,
+    Region, Space, Type, Value, Values, arithmetic_ops, control_flow_ops, launch_query_ops,
 };
 
 /// A function's guards, by the label of their `if`.
@@ -166,7 +166,7 @@ impl GuardInserter<'_> {
                     })
                     .collect()
             }
-            Op::Queue(Request::Profile) => {
+            Op::Queue(QueueRequest::Profile) => {
                 vec![guard(1, AccessVerb::Write, 16, 8, AccessMode::Atomic, StoredValue::Unknown)]
             }
             arithmetic_ops!()

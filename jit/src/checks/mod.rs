@@ -18,7 +18,9 @@ pub use report::{Home, Legend, Object, Report};
 pub(crate) use time_limit::add_time_limit;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, FaultKind, Inst, Module, Op, Range, Record, Space, Type, Value, Values};
+use crate::ir::{
+    Builder, CheckMemory, FaultKind, Inst, Module, Op, Range, Space, Type, Value, Values,
+};
 use crate::passes::{self, extract::drop_unreachable};
 
 /// Refuses checks that the target cannot make.
@@ -51,7 +53,7 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
         });
     }
     let guards = guards::wrap_accesses(module, &mut legend);
-    let barrier_polls = fault_exits::end_loops(module, target);
+    let barrier_polls = fault_exits::add_exits(module, target);
     extents::add_conditions(module, &guards, first_child, &mut legend);
     barrier_polls.write(module, target);
     drop_unreachable(module);
@@ -59,7 +61,7 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
         barriers::count_arrivals(module, &mut legend);
     }
     passes::tidy_module(module);
-    passes::drop_needless_checks(module);
+    passes::drop_proved_checks(module);
     passes::debug_verify(module, "adding checks");
     legend
 }
@@ -102,11 +104,11 @@ fn is_fault(inst: &Inst) -> bool {
 }
 
 fn fault_record(b: &mut Builder) -> Value {
-    b.value(Op::Record(Record::Faults), &[], Type::Ptr(Space::Global))
+    b.value(Op::Record(CheckMemory::Faults), &[], Type::Ptr(Space::Global))
 }
 
 /// Emits an `if` whose true branch `then` writes.
-fn when(b: &mut Builder, condition: Value, then: impl FnOnce(&mut Builder)) {
+fn emit_if(b: &mut Builder, condition: Value, then: impl FnOnce(&mut Builder)) {
     b.begin_if(condition);
     then(b);
     b.end(&[]);

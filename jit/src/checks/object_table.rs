@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::extents::{CheckedObjects, PointerExtent, is_untracked};
 use super::guards::Guards;
 use super::report::{Home, NO_OBJECT, NULL_OFFSET};
-use super::{races, when};
+use super::{emit_if, races};
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{Binary, Builder, Compare, Conversion, FuncId, Module, Op, Space, Type, Value};
@@ -189,7 +189,7 @@ fn build_find_function(rows: usize) -> crate::ir::Function {
     let nowhere = b.select(is_null, from_null, no_size);
     let (_, state) = b.begin_loop(&[first, nowhere, no_size, no_object, near]);
     let is_past = b.compare_imm(Compare::Eq, state[0], row_offset(rows));
-    when(&mut b, is_past, |b| b.ret(&state[1..4]));
+    emit_if(&mut b, is_past, |b| b.ret(&state[1..4]));
     let row = b.offset(context, state[0]);
     let [start, size, its_space, object] = [0, 8, 16, 24].map(|offset| {
         let field = b.offset_imm(row, offset);
@@ -203,7 +203,7 @@ fn build_find_function(rows: usize) -> crate::ir::Function {
     let rest = b.binary(Binary::Sub, size, offset);
     let tests = [b.compare(Compare::ULt, offset, size), b.compare(Compare::ULe, bytes, rest)];
     let holds = all(&mut b, tests);
-    when(&mut b, holds, |b| b.ret(&[offset, size, object]));
+    emit_if(&mut b, holds, |b| b.ret(&[offset, size, object]));
     // Of the two distances, the one on the wrong side wraps around. An overrun is more likely than
     // an underrun, and wins a tie.
     let end = b.binary(Binary::Add, offset, bytes);

@@ -17,10 +17,10 @@ use super::barriers::{GROUP_BARRIER, add_local};
 use super::extents::{CheckedObjects, PointerExtent};
 use super::guards::{AccessMode, Guard, Guards, StoredValue};
 use super::report::{AccessVerb, Home};
-use super::{ranges, when, work_item};
+use super::{emit_if, ranges, work_item};
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module,
-    Op, Order, Range, Record, Space, Type, Unary, Value, VarId,
+    AtomicOp, Binary, Builder, CheckMemory, Compare, FaultKind, Fence, FuncId, Function,
+    MemoryScope, Module, Op, Order, Range, Space, Type, Unary, Value, VarId,
 };
 
 /// The layout of the shadow memory, whose header the host writes. The header consists of 64-bit
@@ -169,7 +169,7 @@ impl RaceDetector {
 
     /// Emits the calls that record an access. `place_of` gives an integer that identifies a
     /// pointer.
-    pub fn note(
+    pub fn record_access(
         &self,
         b: &mut Builder,
         context: Value,
@@ -228,7 +228,7 @@ fn word(b: &mut Builder, context: Value, word: ContextWord) -> Value {
 }
 
 fn header(b: &mut Builder) -> Value {
-    b.value(Op::Record(Record::Shadow), &[], Type::Ptr(Space::Global))
+    b.value(Op::Record(CheckMemory::Shadow), &[], Type::Ptr(Space::Global))
 }
 
 fn local_cells(b: &mut Builder, variable: VarId) -> Value {
@@ -263,7 +263,7 @@ fn each_cell(
 ) {
     let (label, index) = b.begin_loop(&[first]);
     let is_past = b.compare(Compare::ULe, end, index[0]);
-    when(b, is_past, |b| b.break_to(label, &[]));
+    emit_if(b, is_past, |b| b.break_to(label, &[]));
     let bytes = b.binary_imm(Binary::Mul, index[0], CELL_BYTES);
     let cell = b.offset(cells, bytes);
     visit(b, cell, index[0]);
@@ -292,7 +292,7 @@ fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
     .map(|it| word(b, context, it));
     let return_if = |b: &mut Builder, op, value, bits| {
         let holds = b.compare_imm(op, value, bits);
-        when(b, holds, |b| b.ret(&[]));
+        emit_if(b, holds, |b| b.ret(&[]));
     };
     return_if(b, Compare::Eq, group_items, 0);
     let header = header(b);
@@ -335,7 +335,7 @@ fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
         each_cell(b, cells, [first, end, one], |b, cell, index| {
             let other = me.update(b, cell, writes);
             let is_race = b.compare_imm(Compare::Ne, other, 0);
-            when(b, is_race, |b| {
+            emit_if(b, is_race, |b| {
                 let at = b.binary_imm(Binary::Mul, index, shadow.granule);
                 let offset = b.binary(Binary::Sub, at, start);
                 let other_site = b.binary_imm(Binary::UShr, other, SITE_SHIFT);
@@ -379,7 +379,7 @@ impl Accessor {
         let covers = b.binary_imm(Binary::And, covers, ATOMIC);
         let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
         let is_kept = b.binary(Binary::And, covers, is_there);
-        when(b, is_kept, |b| b.store(read_within, before));
+        emit_if(b, is_kept, |b| b.store(read_within, before));
         let [last, within, beyond] =
             [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
         let mut found = none;
@@ -394,12 +394,12 @@ impl Accessor {
         let (is_unordered, is_beyond) = self.relation(b, before);
         let is_kept = b.binary(Binary::And, is_same, is_unordered);
         let place = b.select(is_beyond, read_beyond, read_within);
-        when(b, is_kept, |b| b.store(place, before));
+        emit_if(b, is_kept, |b| b.store(place, before));
         b.begin_else(&[found]);
         let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
         let (is_unordered, is_beyond) = self.relation(b, before);
         let place = b.select(is_beyond, read_beyond, read_within);
-        when(b, is_unordered, |b| b.store(place, before));
+        emit_if(b, is_unordered, |b| b.store(place, before));
         let writer = b.load(written, Type::I64);
         let found = self.racing(b, writer, none);
         b.end(&[found])[0]

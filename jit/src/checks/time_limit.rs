@@ -1,16 +1,16 @@
 //! The time limit: ends all loops once a launch's time is up.
 
 use super::report::{CheckSite, Legend};
-use super::{fault_record, return_zeros, when, zeros};
-use crate::analysis::calls::reaches;
-use crate::ir::{Access, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
+use super::{emit_if, fault_record, return_zeros, zeros};
+use crate::analysis::calls::transitively_holds;
+use crate::ir::{AccessFlags, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
 use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 
 /// Makes a work-item return at the next iteration of a loop once the time is up. It also returns
 /// wherever it might use the unfinished work of one that has returned: after a call, and after a
 /// barrier.
 pub fn add_time_limit(module: &mut Module, legend: &mut Legend) {
-    let may_stop = reaches(module, |inst| matches!(inst.op, Op::Loop(_)));
+    let may_stop = transitively_holds(module, |inst| matches!(inst.op, Op::Loop(_)));
     for (index, function) in module.functions.iter_mut().enumerate() {
         let is_kernel = module.kernels.iter().any(|kernel| kernel.function.index() == index);
         let mut is_start = is_kernel;
@@ -33,18 +33,21 @@ fn poll_clock(b: &mut Builder, site: u32, is_start: bool) {
     let record = fault_record(b);
     let clock = b.offset_imm(record, CLOCK_OFFSET as i64);
     // Unlike an atomic, a load gives all lanes the same value, so no loop comes to need masks.
-    let state =
-        b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[clock], Type::I32);
+    let state = b.value(
+        Op::Load(AccessFlags { volatile: true, ..AccessFlags::aligned(4) }),
+        &[clock],
+        Type::I32,
+    );
     if is_start {
         let [idle, running] = [ClockState::Idle, ClockState::Running]
             .map(|state| b.constant(Type::I32, state as u64));
         let is_idle = b.compare(Compare::Eq, state, idle);
-        when(b, is_idle, |b| {
+        emit_if(b, is_idle, |b| {
             b.relaxed_atomic(AtomicOp::CompareExchange, &[clock, idle, running]);
         });
     }
     let is_stopped = b.compare_imm(Compare::Eq, state, ClockState::Stopped as u64);
-    when(b, is_stopped, |b| {
+    emit_if(b, is_stopped, |b| {
         let nothing = zeros(b, [Type::I64; 3]);
         b.effect(Op::Fault { kind: FaultKind::Check, site }, &nothing);
         return_zeros(b);

@@ -4,7 +4,7 @@ use super::{Launch, Machine};
 use crate::device_enqueue::ChildScheduler;
 use crate::diagnostic::Diagnostic;
 use crate::ir::enqueue::{operand, status};
-use crate::ir::{ParamKind, Request, Space};
+use crate::ir::{ParamKind, QueueRequest, Space};
 
 /// The most work-items in a group of a child.
 const GROUP_ITEMS: u64 = 1024;
@@ -53,16 +53,20 @@ impl Machine<'_> {
         Ok(0)
     }
 
-    pub(super) fn request(&mut self, request: Request, operands: &[u64]) -> Result<u64, String> {
+    pub(super) fn request(
+        &mut self,
+        request: QueueRequest,
+        operands: &[u64],
+    ) -> Result<u64, String> {
         match request {
-            Request::GroupItems => return Ok(GROUP_ITEMS),
-            Request::NewEvent => self.queue.events += 1,
-            Request::SetStatus => {
+            QueueRequest::GroupItems => return Ok(GROUP_ITEMS),
+            QueueRequest::NewEvent => self.queue.events += 1,
+            QueueRequest::SetStatus => {
                 self.queue.order.set_status(operands[0], (operands[1] as i32).min(0))
             }
             // The interpreter measures no time.
-            Request::Profile => self.memory.access(operands[1], Space::Global, 16, 8)?.fill(0),
-            Request::Memory | Request::Record | Request::Scope => {
+            QueueRequest::Profile => self.memory.access(operands[1], Space::Global, 16, 8)?.fill(0),
+            QueueRequest::Memory | QueueRequest::Record | QueueRequest::Scope => {
                 return Err("lowered code cannot be interpreted".into());
             }
         }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::memory::from_bytes;
-use super::{Fault, Machine};
+use super::{Machine, ReportedFault};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     AtomicOp, Conversion, Function, Inst, Label, Op, Pos, PrintKind, Region, Space, Type, Value,
@@ -177,7 +177,7 @@ impl<'a> WorkItem<'a> {
                 memory.object(*pointer).len() as u64
             }
             Op::Fault { kind, site } => {
-                machine.outcome.fault.get_or_insert(Fault {
+                machine.outcome.fault.get_or_insert(ReportedFault {
                     kind,
                     site,
                     operands: [args[0], args[1]],

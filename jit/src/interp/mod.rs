@@ -74,7 +74,7 @@ impl Launch {
 
 /// The report of a launch's first `fault` instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct ReportedFault {
     pub kind: FaultKind,
     pub site: u32,
     pub operands: [u64; 2],
@@ -82,8 +82,8 @@ pub struct Fault {
 
 /// The results of a launch, other than its buffers.
 #[derive(Debug, Default)]
-pub struct Outcome {
-    pub fault: Option<Fault>,
+pub struct LaunchOutcome {
+    pub fault: Option<ReportedFault>,
     pub printed: Vec<u8>,
 }
 
@@ -96,7 +96,7 @@ struct Machine<'a> {
     variables: Vec<u64>,
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
-    outcome: Outcome,
+    outcome: LaunchOutcome,
     string_pieces: crate::print::StringPieces,
     queue: device_enqueue::ChildQueue,
 }
@@ -107,7 +107,7 @@ pub fn run(
     kernel: &str,
     launch: Launch,
     arguments: &mut [Argument],
-) -> Result<Outcome, Diagnostic> {
+) -> Result<LaunchOutcome, Diagnostic> {
     let module = module.module();
     let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
     let kernel =
@@ -118,7 +118,7 @@ pub fn run(
         memory: ObjectMemory::new(),
         variables: Vec::new(),
         params: Vec::new(),
-        outcome: Outcome::default(),
+        outcome: LaunchOutcome::default(),
         string_pieces: Default::default(),
         queue: Default::default(),
     };

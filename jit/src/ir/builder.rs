@@ -4,7 +4,7 @@
 use std::mem::take;
 
 use super::{
-    Access, AtomicOp, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label,
     MemoryScope, Op, Order, Pos, Region, Space, Type, Unary, Value, ValueMap, Values,
 };
 
@@ -241,12 +241,12 @@ impl Builder {
 
     /// Appends a naturally aligned load.
     pub fn load(&mut self, pointer: Value, ty: Type) -> Value {
-        self.value(Op::Load(Access::aligned(ty.bytes())), &[pointer], ty)
+        self.value(Op::Load(AccessFlags::aligned(ty.bytes())), &[pointer], ty)
     }
 
     /// Appends a naturally aligned store.
     pub fn store(&mut self, pointer: Value, value: Value) {
-        self.effect(Op::Store(Access::aligned(self.ty(value).bytes())), &[pointer, value]);
+        self.effect(Op::Store(AccessFlags::aligned(self.ty(value).bytes())), &[pointer, value]);
     }
 
     /// Appends a relaxed atomic on an i32, with the scope of the device.

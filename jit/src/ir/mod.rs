@@ -46,8 +46,8 @@ pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
 pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
 pub use op::{
-    Access, AtomicOp, Binary, Compare, Conversion, FaultKind, Fence, Hardware, MemoryScope, Op,
-    Order, Quick, Range, Record, Request, Unary,
+    AccessFlags, AtomicOp, Binary, CheckMemory, Compare, Conversion, FaultKind, Fence,
+    HardwareQuery, MemoryScope, Op, Order, QueueRequest, Quick, Range, Unary,
 };
 use petrary_target::fault::Checks;
 pub use print_kind::PrintKind;

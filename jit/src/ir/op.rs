@@ -31,9 +31,9 @@ pub enum Op {
     /// `() -> pointer` in the variable's space.
     Address(VarId),
     /// `(pointer) -> any type but bool`
-    Load(Access),
+    Load(AccessFlags),
     /// `(pointer, value)`
-    Store(Access),
+    Store(AccessFlags),
     /// `(to, from)`: copies `size` bytes. The pointers have that alignment and may be in any
     /// spaces. The two ranges are identical or disjoint.
     Copy { size: u64, align: u32 },
@@ -68,10 +68,10 @@ pub enum Op {
     /// point to other than global memory.
     Enqueue(u32),
     /// Any other operation on the device-side queue.
-    Queue(Request),
+    Queue(QueueRequest),
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
-    Hardware(Hardware, u8),
+    Hardware(HardwareQuery, u8),
     /// `() -> i32, i64, f32, f64, ptr.global or ptr.constant`, from this aligned offset in the
     /// argument block. Made by lowering.
     Argument(u32),
@@ -79,7 +79,7 @@ pub enum Op {
     /// by lowering.
     Binding(u32),
     /// `() -> ptr.global`. Made by [`crate::checks`].
-    Record(Record),
+    Record(CheckMemory),
     /// `() -> bool`: whether the module still has a `fault` after all proofs have been applied.
     /// [`crate::checks`] makes it, and replaces it with a constant before the back end.
     MayFault,
@@ -247,7 +247,7 @@ named! {
 
 /// How memory is loaded or stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
+pub struct AccessFlags {
     /// A power of two that divides the address. It may be less or more than the size of the value.
     pub align: u32,
     /// Whether the access must never be merged, moved or deleted, unless the memory is private.
@@ -256,7 +256,7 @@ pub struct Access {
     pub unchanging: bool,
 }
 
-impl Access {
+impl AccessFlags {
     pub fn aligned(align: u32) -> Self {
         Self { align, volatile: false, unchanging: false }
     }
@@ -330,7 +330,7 @@ named! {
 
 named! {
     /// A query about one dispatch, which the hardware answers.
-    pub enum Hardware {
+    pub enum HardwareQuery {
         LocalId = "hardware.local_id",
         GroupId = "hardware.group_id",
         GroupSize = "hardware.group_size",
@@ -340,7 +340,7 @@ named! {
 named! {
     /// An operation on the device-side queue, other than `enqueue`. An event is an i64, and 0 means
     /// none.
-    pub enum Request {
+    pub enum QueueRequest {
         /// `() -> event`
         NewEvent = "queue.new_event",
         /// `(event, i32)`: completes a user event. A negative status cancels the children that wait
@@ -363,7 +363,7 @@ named! {
 
 named! {
     /// Memory that the host gives a checked launch.
-    pub enum Record {
+    pub enum CheckMemory {
         Faults = "record.faults",
         Shadow = "record.shadow",
     }

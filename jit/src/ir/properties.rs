@@ -3,12 +3,14 @@
 //! The table has no wildcard, so a new operation does not compile until it has a row. The code that
 //! must decide about every operation has none either: the printer, the interpreter, the pointer
 //! analysis, the guards of checks, the lowering of inputs and the back ends. It names groups of
-//! operations with the patterns at the end of this file.
+//! operations with the patterns at the end of this file. The parser and the verifier refuse an
+//! operation until they have a rule for it.
 
 use petrary_target::layout::MemoryUse;
 
 use super::{
-    Access, AtomicOp, Binary, Compare, Conversion, Hardware, Op, Quick, Range, Request, Unary,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, HardwareQuery, Op, QueueRequest, Quick,
+    Range, Unary,
 };
 
 /// What passes and analyses need to know about an operation.
@@ -184,9 +186,9 @@ impl Op {
             // Each copy of a slot would take memory of its own.
             Op::Slot { .. } => ("slot", class!(REMOVABLE, can_be_unrolled: false)),
             Op::Address(_) => ("address", class!(CHEAP, is_kernel_only: true)),
-            Op::Load(Access { volatile: false, .. }) =>
+            Op::Load(AccessFlags { volatile: false, .. }) =>
                 ("load", class!(REMOVABLE, memory: &[READ], variance: Variance::Memory)),
-            Op::Load(Access { volatile: true, .. }) =>
+            Op::Load(AccessFlags { volatile: true, .. }) =>
                 ("load", class!(EFFECT, memory: &[READ], variance: Variance::Memory)),
             Op::Store(_) => ("store", class!(EFFECT, memory: &[WRITE])),
             Op::Copy { .. } => ("copy", class!(EFFECT_LOWERED, memory: &[WRITE, READ])),
@@ -218,7 +220,7 @@ impl Op {
             Op::Print => ("print", &APPENDS),
             Op::Enqueue(_) => ("enqueue", &APPENDS),
             Op::Queue(request) => {
-                use Request::*;
+                use QueueRequest::*;
                 (request.name(), match request {
                     NewEvent | SetStatus => &APPENDS,
                     Profile => class!(APPENDS, memory: &[UNUSED, WRITE]),
@@ -228,10 +230,10 @@ impl Op {
             }
 
             Op::Hardware(query, _) => (query.name(), match query {
-                Hardware::LocalId => class!(ABI_INPUT, variance: Variance::WorkItemId),
+                HardwareQuery::LocalId => class!(ABI_INPUT, variance: Variance::WorkItemId),
                 // The workarounds for lavapipe read the group's id in any function.
-                Hardware::GroupId => class!(ABI_INPUT, is_kernel_only: false),
-                Hardware::GroupSize => &ABI_INPUT,
+                HardwareQuery::GroupId => class!(ABI_INPUT, is_kernel_only: false),
+                HardwareQuery::GroupSize => &ABI_INPUT,
             }),
             Op::Argument(_) => ("argument", &ABI_INPUT),
             Op::Binding(_) => ("binding", &ABI_INPUT),

@@ -8,7 +8,7 @@ use super::call_graph::callees_first;
 use super::enqueue::operand;
 use super::{
     AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind,
-    Pos, PrintKind, Region, Request, Space, Type, Unary, Value, Variable,
+    Pos, PrintKind, QueueRequest, Region, Space, Type, Unary, Value, Variable,
 };
 
 /// A module that has passed the verifier.
@@ -313,10 +313,14 @@ impl<'a> Checker<'a> {
                 .children
                 .get(child as usize)
                 .is_some_and(|child| enqueues(&child.signature, args)),
-            (Op::Queue(Request::NewEvent | Request::GroupItems | Request::Scope), [], [I64])
-            | (Op::Queue(Request::Memory | Request::Record), [], [Ptr(Space::Global)])
-            | (Op::Queue(Request::SetStatus), [I64, I32], [])
-            | (Op::Queue(Request::Profile), [I64, Ptr(Space::Global)], []) => true,
+            (
+                Op::Queue(QueueRequest::NewEvent | QueueRequest::GroupItems | QueueRequest::Scope),
+                [],
+                [I64],
+            )
+            | (Op::Queue(QueueRequest::Memory | QueueRequest::Record), [], [Ptr(Space::Global)])
+            | (Op::Queue(QueueRequest::SetStatus), [I64, I32], [])
+            | (Op::Queue(QueueRequest::Profile), [I64, Ptr(Space::Global)], []) => true,
             (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64])
             | (Op::Hardware(_, 0..3), [], [I32]) => true,
             (

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::records;
 use crate::ir::{
-    Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId, arithmetic_ops,
-    control_flow_ops, memory_ops,
+    Builder, CheckMemory, Inst, Module, Op, QueueRequest, Range, Space, Type, Values, VarId,
+    arithmetic_ops, control_flow_ops, memory_ops,
 };
 use petrary_target::target::TargetSpec;
 
@@ -21,7 +21,7 @@ pub enum LaunchInput {
     Faults,
     Shadow,
     Output,
-    Queue(Request),
+    Queue(QueueRequest),
 }
 
 impl LaunchInput {
@@ -31,8 +31,8 @@ impl LaunchInput {
             Op::BufferSize(param) => Self::BufferSize(param),
             Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
             Op::Address(id) => Self::Data(spaces[id.index()]),
-            Op::Fault { .. } | Op::Record(Record::Faults) => Self::Faults,
-            Op::Record(Record::Shadow) => Self::Shadow,
+            Op::Fault { .. } | Op::Record(CheckMemory::Faults) => Self::Faults,
+            Op::Record(CheckMemory::Shadow) => Self::Shadow,
             Op::Print => Self::Output,
             Op::Queue(request) => Self::Queue(request),
             Op::Enqueue(_)
@@ -53,7 +53,7 @@ impl LaunchInput {
 
     fn ty(self) -> Type {
         match self {
-            Self::Range(..) | Self::BufferSize(_) | Self::Queue(Request::Scope) => Type::I64,
+            Self::Range(..) | Self::BufferSize(_) | Self::Queue(QueueRequest::Scope) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::Data(space) => Type::Ptr(space),
             Self::Faults | Self::Shadow | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use super::device_enqueue::{ChildRanges, KernelTree};
 use super::inputs::LaunchInput;
 use crate::ir::{
-    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
-    Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
+    Binary, Builder, Compare, Element, HardwareQuery, Inst, Module, Op, ParamKind, QueueRequest,
+    Range, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
 use crate::variant::OneDispatch;
 use petrary_target::device_enqueue::{RecordField, RecordLayout};
@@ -177,10 +177,10 @@ impl<'a> Prologue<'a> {
                 LaunchInput::Output => {
                     self.field(builder, FieldSource::Address(MemoryRole::Output), ty)
                 }
-                LaunchInput::Queue(Request::Record) if let Some(child) = &self.child => {
+                LaunchInput::Queue(QueueRequest::Record) if let Some(child) = &self.child => {
                     child.record
                 }
-                LaunchInput::Queue(Request::Scope) => self.scope(builder),
+                LaunchInput::Queue(QueueRequest::Scope) => self.scope(builder),
                 LaunchInput::Queue(_) => {
                     self.field(builder, FieldSource::Address(MemoryRole::Queue), ty)
                 }
@@ -316,7 +316,7 @@ impl<'a> Prologue<'a> {
         let (first, within_dispatch) = match range {
             Range::GlobalId => (Some(FieldSource::FirstItem(d)), self.item(builder, d)),
             Range::GroupId => {
-                (Some(FieldSource::FirstGroup(d)), hardware(builder, Hardware::GroupId, d))
+                (Some(FieldSource::FirstGroup(d)), hardware(builder, HardwareQuery::GroupId, d))
             }
             Range::LocalId => (None, self.local_id(builder, d)),
             Range::LocalSize => (None, self.group_size(builder, d)),
@@ -346,7 +346,7 @@ impl<'a> Prologue<'a> {
     /// Emits the work-item's index within the dispatch, which has fewer than 2^31 in each
     /// dimension.
     fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
-        let group = hardware(builder, Hardware::GroupId, d);
+        let group = hardware(builder, HardwareQuery::GroupId, d);
         let size = self.group_size(builder, d);
         let first =
             builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
@@ -362,14 +362,14 @@ impl<'a> Prologue<'a> {
         if self.required(d) == Some(1) {
             builder.int(Type::I32, 0)
         } else {
-            hardware(builder, Hardware::LocalId, d)
+            hardware(builder, HardwareQuery::LocalId, d)
         }
     }
 
     fn group_size(&self, builder: &mut Builder, d: u8) -> Value {
         match self.required(d).filter(|&size| size == 1 || !self.signature.non_uniform_groups) {
             Some(size) => builder.int(Type::I32, size.into()),
-            None => hardware(builder, Hardware::GroupSize, d),
+            None => hardware(builder, HardwareQuery::GroupSize, d),
         }
     }
 
@@ -392,13 +392,13 @@ impl<'a> Prologue<'a> {
     }
 }
 
-fn hardware(builder: &mut Builder, what: Hardware, dimension: u8) -> Value {
+fn hardware(builder: &mut Builder, what: HardwareQuery, dimension: u8) -> Value {
     builder.value(Op::Hardware(what, dimension), &[], Type::I32)
 }
 
 /// Deletes the variables whose address is no longer taken, which include all those in the program's
 /// data.
-pub fn keep_used_variables(module: &mut Module, layouts: &mut [Layout]) {
+pub fn drop_unused_variables(module: &mut Module, layouts: &mut [Layout]) {
     let all = std::mem::take(&mut module.variables);
     let mut used = IndexSet::new();
     for (kernel, layout) in module.kernels.iter().zip(layouts) {

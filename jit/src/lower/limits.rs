@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Record, Space, Stages,
+    CheckMemory, FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Space, Stages,
 };
 use petrary_target::layout::Layout;
 use petrary_target::target::TargetSpec;
@@ -33,7 +33,7 @@ pub fn check(
                     locals.insert(variable);
                 }
                 if refusal.is_none() {
-                    refusal = refuse(module, kernel, &module[id], inst, target)
+                    refusal = unsupported_reason(module, kernel, &module[id], inst, target)
                         .map(|message| (message, inst.pos));
                 }
             });
@@ -52,8 +52,9 @@ pub fn check(
         };
         let locals = || locals.iter().map(|&id| &module[id]);
         let unit = target.local_array_unit();
-        let end = locals()
-            .fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
+        let end = locals().fold(0, |bytes, local| {
+            end_of_next_object(bytes, local.size.unwrap_or(0), local.align.max(unit))
+        });
         layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
         if layout.local_bytes > target.local_bytes
             && let Some(largest) = locals().max_by_key(|local| local.size)
@@ -70,7 +71,7 @@ pub fn check(
 }
 
 /// Returns why the target cannot take this instruction, if it cannot.
-fn refuse(
+fn unsupported_reason(
     module: &Module,
     kernel: &Kernel,
     function: &Function,
@@ -85,7 +86,7 @@ fn refuse(
         _ if inst.op.properties().stages == Stages::AfterLowering => {
             Some("has an instruction that only lowering may make")
         }
-        Op::Record(Record::Shadow) if !module.checks.are_on() => {
+        Op::Record(CheckMemory::Shadow) if !module.checks.are_on() => {
             Some("has an instruction that only checks may make")
         }
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
@@ -110,7 +111,7 @@ fn refuse_format(format: FloatFormat, target: &TargetSpec) -> Option<&'static st
 }
 
 /// Returns the end of an object that is placed after the first `bytes` bytes.
-fn after(bytes: u64, size: u64, align: u32) -> u64 {
+fn end_of_next_object(bytes: u64, size: u64, align: u32) -> u64 {
     bytes.checked_next_multiple_of(align.into()).unwrap_or(u64::MAX).saturating_add(size.max(1))
 }
 
@@ -128,7 +129,8 @@ impl PrivateFrame {
         let mut deepest = Self::default();
         function.body.walk(&mut |inst| match inst.op {
             Op::Slot { size, align } => {
-                own = own.with(after(own.bytes, size, align) - own.bytes, (size, inst.pos))
+                own = own
+                    .with(end_of_next_object(own.bytes, size, align) - own.bytes, (size, inst.pos))
             }
             Op::Call(callee) if callees[callee.index()].bytes > deepest.bytes => {
                 deepest = callees[callee.index()]

@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use super::device_enqueue::KernelTree;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::ir::{FuncId, Kernel, Module, Op, ParamKind, Record, Request, Space, Type};
+use crate::ir::{CheckMemory, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type};
 use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 
 const BOTH: MemoryUse = MemoryUse { reads: true, writes: true };
 
-pub fn layouts(module: &Module, trees: &[KernelTree]) -> Vec<Layout> {
+pub fn initial_layouts(module: &Module, trees: &[KernelTree]) -> Vec<Layout> {
     let pointers = Pointers::of(module);
     let mut layouts: Vec<Layout> = Vec::new();
     for (index, kernel) in module.kernels.iter().enumerate() {
@@ -67,9 +67,9 @@ fn layout(
             }
             is_loop_free &= !matches!(inst.op, Op::Loop(_));
             let role = match inst.op {
-                Op::Fault { .. } | Op::Record(Record::Faults) => MemoryRole::Faults,
-                Op::Record(Record::Shadow) => MemoryRole::Shadow,
-                Op::Queue(Request::Memory | Request::Record | Request::Profile) => {
+                Op::Fault { .. } | Op::Record(CheckMemory::Faults) => MemoryRole::Faults,
+                Op::Record(CheckMemory::Shadow) => MemoryRole::Shadow,
+                Op::Queue(QueueRequest::Memory | QueueRequest::Record | QueueRequest::Profile) => {
                     MemoryRole::Queue
                 }
                 Op::Print => MemoryRole::Output,

@@ -5,9 +5,9 @@ use crate::analysis::polynomials::{AddressPrecision, Polynomials};
 use crate::ir::{Function, Op, Space, Type, Value, Variable};
 
 /// The greatest useful alignment. No device has wider accesses.
-pub const WIDEST: u32 = 16;
+pub const MAX_ALIGN: u32 = 16;
 
-/// `aligned` lists the pointers that are known to be multiples of [`WIDEST`].
+/// `aligned` lists the pointers that are known to be multiples of [`MAX_ALIGN`].
 pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     let may_gain = |function: &Function, pointer| match function.ty(pointer) {
         Type::Ptr(Space::Local | Space::Private) => true,
@@ -29,11 +29,11 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
             let of_base = match polynomials.definitions.get(base).map(|definition| &definition.op) {
                 Some(&Op::Address(variable)) => variables[variable.index()].align,
                 Some(&Op::Slot { align, .. }) => align,
-                _ if aligned.contains(&base) => WIDEST,
+                _ if aligned.contains(&base) => MAX_ALIGN,
                 _ => 1,
             };
             access.align =
-                access.align.max(of_base.min(1 << sum.trailing_zeros().min(WIDEST.ilog2())));
+                access.align.max(of_base.min(1 << sum.trailing_zeros().min(MAX_ALIGN.ilog2())));
         }
     });
     function.body = body;

@@ -5,7 +5,7 @@
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
 use crate::ir::{
-    Access, Builder, Compare, Effect, Function, Inst, Label, Op, Region, Type, Value, ValueMap,
+    AccessFlags, Builder, Compare, Effect, Function, Inst, Label, Op, Region, Type, Value, ValueMap,
 };
 
 /// The indices of an update's load and store in the loop's body.
@@ -74,11 +74,11 @@ fn update(
     let is_outer =
         |value| definitions.rank(value) < definitions.rank(*body.params.first().unwrap_or(&value));
     let store = body.insts.iter().position(|inst| {
-        matches!(inst.op, Op::Store(Access { volatile: false, .. })) && is_outer(inst.args[0])
+        matches!(inst.op, Op::Store(AccessFlags { volatile: false, .. })) && is_outer(inst.args[0])
     })?;
     let [pointer, stored] = body.insts[store].args[..] else { return None };
     let load = body.insts[..store].iter().position(|inst| {
-        matches!(inst.op, Op::Load(Access { volatile: false, .. }))
+        matches!(inst.op, Op::Load(AccessFlags { volatile: false, .. }))
             && inst.args[0] == pointer
             && function.ty(inst.result()) == function.ty(stored)
     })?;

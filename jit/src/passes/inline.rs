@@ -1,6 +1,6 @@
 //! Inlines calls, within limits that keep the code's size linear in the source's.
 
-use crate::analysis::calls::reaches;
+use crate::analysis::calls::transitively_holds;
 use crate::diagnostic::Diagnostic;
 use crate::ir::call_graph::callees;
 use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values};
@@ -45,7 +45,8 @@ impl Inliner {
             facts[callee.index()].calls += 1;
         }
         if barriers == Barriers::Inlined {
-            let holds_barrier = reaches(module, |inst| matches!(inst.op, Op::Barrier(_)));
+            let holds_barrier =
+                transitively_holds(module, |inst| matches!(inst.op, Op::Barrier(_)));
             for (facts, holds) in facts.iter_mut().zip(holds_barrier) {
                 facts.must_inline = holds;
             }

@@ -117,12 +117,14 @@ pub(crate) fn optimise_function(
 }
 
 /// Drops the checks that no launch can fail.
-pub fn drop_needless_checks(module: &mut Module) {
+pub fn drop_proved_checks(module: &mut Module) {
     for function in &mut module.functions {
         if function.body.any(&mut |inst| matches!(inst.op, Op::Fault { .. })) {
             let definitions = Definitions::of(function);
             let mut facts = bounds::facts(function, &definitions, &[]);
-            for (facts, wanted) in facts.iter_mut().zip(proved::wanted(function, &definitions)) {
+            for (facts, wanted) in
+                facts.iter_mut().zip(proved::useful_facts(function, &definitions))
+            {
                 *facts &= wanted;
             }
             if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {

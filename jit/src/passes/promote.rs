@@ -15,7 +15,7 @@ use crate::ir::{
 /// [`super::split_copies`].
 pub fn run(function: &mut Function) -> bool {
     let slots = Slots::of(function);
-    if slots.all_need_memory() {
+    if slots.none_is_promotable() {
         return false;
     }
     let cells = SlotCells::of(function, slots);

@@ -11,7 +11,7 @@ use crate::ir::{
 
 /// Returns for each value the facts that would be useful, which are those of checks and indices.
 /// Other facts may hold for one launch only by chance.
-pub fn wanted(function: &Function, definitions: &Definitions) -> Vec<ValueFacts> {
+pub fn useful_facts(function: &Function, definitions: &Definitions) -> Vec<ValueFacts> {
     let mut wanted = vec![0; function.value_count()];
     let mut checks = Vec::new();
     let mut indices = Vec::new();
@@ -90,7 +90,7 @@ fn has_faulting_branch(construct: &Inst) -> bool {
 }
 
 /// Returns for each value whether the wanted facts may depend on it. Memory is not followed.
-pub fn relevant(function: &Function, wanted: &[ValueFacts]) -> Vec<bool> {
+pub fn relevant_values(function: &Function, wanted: &[ValueFacts]) -> Vec<bool> {
     let mut constructs = vec![None; function.label_count()];
     let mut sources = vec![Vec::new(); function.value_count()];
     function.body.walk(&mut |inst| {

@@ -2,7 +2,7 @@
 //! slot holds.
 
 use crate::analysis::slots::{AccessDirection, SlotByte, Slots, align_at};
-use crate::ir::{Access, Builder, Function, Inst, Op, Type, Values};
+use crate::ir::{AccessFlags, Builder, Function, Inst, Op, Type, Values};
 
 /// For each byte of each slot, the type of a scalar that starts there.
 type SlotShapes = Vec<Vec<Option<Type>>>;
@@ -42,7 +42,7 @@ fn moves_pointer(slots: &Slots, inst: &Inst, offset: u64, ty: Type) -> bool {
 /// Writes a `copy` or `zero` as the scalars at these offsets. All loads come first, so that back
 /// ends can merge them.
 pub fn copy_pieces(builder: &mut Builder, inst: &Inst, align: u32, pieces: &[(u64, Type)]) {
-    let access = |offset| Access::aligned(align_at(align, offset));
+    let access = |offset| AccessFlags::aligned(align_at(align, offset));
     let read = |&(offset, ty): &(u64, Type)| match inst.args.get(1) {
         Some(&from) => {
             let pointer = builder.offset_imm(from, offset as i64);

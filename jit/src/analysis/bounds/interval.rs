@@ -52,7 +52,7 @@ impl Interval {
     }
 
     /// Returns the bits of the only member, if there is exactly one.
-    pub fn single(self, ty: Type) -> Option<u64> {
+    pub fn as_constant(self, ty: Type) -> Option<u64> {
         (self.low == self.high).then_some(self.low as u64 & ty.mask())
     }
 
@@ -66,14 +66,14 @@ impl Interval {
 
     /// Applies `combine` to the unsigned and to the signed reading of two intervals, and returns
     /// the narrower result.
-    fn best(self, other: Self, ty: Type, combine: impl Fn(Self, Self) -> Self) -> Self {
+    fn combine_readings(self, other: Self, ty: Type, combine: impl Fn(Self, Self) -> Self) -> Self {
         let [unsigned, signed] = [false, true]
             .map(|is_signed| combine(self.read(ty, is_signed), other.read(ty, is_signed)));
         if signed.width() < unsigned.width() { signed } else { unsigned }
     }
 
     pub fn union(self, other: Self, ty: Type) -> Self {
-        self.best(other, ty, |a, b| Self {
+        self.combine_readings(other, ty, |a, b| Self {
             low: a.low.min(b.low),
             high: a.high.max(b.high),
             zeros: a.zeros.min(b.zeros),
@@ -82,7 +82,7 @@ impl Interval {
 
     /// Returns an interval that contains all common members, and is no larger than `self`.
     pub fn intersection(self, other: Self, ty: Type) -> Self {
-        let common = self.best(other, ty, |a, b| {
+        let common = self.combine_readings(other, ty, |a, b| {
             let zeros = a.zeros.max(b.zeros).min(ty.bits());
             Self {
                 low: -(-a.low.max(b.low) >> zeros << zeros),
@@ -105,7 +105,7 @@ impl Interval {
 
     /// Returns an interval that contains the result of `op` for any two members.
     pub fn binary(self, op: Binary, other: Self, ty: Type) -> Self {
-        match (self.single(ty), other.single(ty)) {
+        match (self.as_constant(ty), other.as_constant(ty)) {
             // Division by zero gives an unspecified value, which differs between devices.
             (Some(a), Some(b @ 1..)) => Self::exactly(eval::binary(op, ty, a, b) & ty.mask()),
             _ => self.arithmetic(op, other, ty).map_or(Self::all(ty), |result| result.wrapped(ty)),
@@ -118,7 +118,7 @@ impl Interval {
         let is_signed = matches!(op, SMin | SMax | SShr | SDiv | SRem);
         let a = self.read(ty, is_signed);
         let b = other.read(ty, is_signed);
-        let count = other.single(ty).map(|count| count % u64::from(ty.bits()));
+        let count = other.as_constant(ty).map(|count| count % u64::from(ty.bits()));
         let zeros = self.zeros.min(other.zeros);
         let divides = a.low >= 0 && b.low > 0;
         Some(match op {
@@ -182,7 +182,7 @@ impl Interval {
 
     /// Returns both operands' intervals, narrowed by the knowledge that the comparison gives
     /// `truth`.
-    pub fn given(self, op: Compare, other: Self, truth: bool, ty: Type) -> [Self; 2] {
+    pub fn refine(self, op: Compare, other: Self, truth: bool, ty: Type) -> [Self; 2] {
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let a = self.read(ty, is_signed);
         let b = other.read(ty, is_signed);
@@ -286,7 +286,7 @@ mod tests {
                     for &op in Compare::ALL.iter().filter(|op| !op.is_float()) {
                         let truth =
                             eval::evaluate(&Op::Compare(op), ty, Type::Bool, &[x, y]) == Some(1);
-                        let [left, right] = a.given(op, b, truth, ty);
+                        let [left, right] = a.refine(op, b, truth, ty);
                         assert!(
                             a.compare(op, b, ty) != Some(!truth)
                                 && holds(left, x, ty)

@@ -144,7 +144,7 @@ impl BoundsWalker<'_> {
         let fits = is_wide
             && is_narrow(interval.read(ty, false))
             && operands[..inst.args.len()].iter().all(|&it| is_narrow(it));
-        let truth = match (ty, interval.single(ty)) {
+        let truth = match (ty, interval.as_constant(ty)) {
             (Type::Bool, Some(1)) => TRUE,
             (Type::Bool, Some(_)) => FALSE,
             _ => 0,
@@ -165,7 +165,7 @@ impl BoundsWalker<'_> {
             Op::Unary(Unary::Not) => Interval::exactly(ty.mask()).binary(Binary::Sub, a, ty),
             Op::Unary(_) => Interval::between(0, ty.bits().into()),
             Op::Select => {
-                a.single(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c })
+                a.as_constant(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c })
             }
             _ => Interval::all(ty),
         }
@@ -223,7 +223,7 @@ impl BoundsWalker<'_> {
                         assumptions_before: self.assumed.len(),
                     });
                 }
-                let narrowed = self.interval(a, MAX_LEVELS).given(
+                let narrowed = self.interval(a, MAX_LEVELS).refine(
                     op,
                     self.interval(b, MAX_LEVELS),
                     truth,

@@ -6,8 +6,8 @@
 //! loop are not.
 
 use crate::ir::{
-    Binary, Conversion, Function, Hardware, Inst, Label, Module, Op, Region, Space, Type, Value,
-    Variance,
+    Binary, Conversion, Function, HardwareQuery, Inst, Label, Module, Op, Region, Space, Type,
+    Value, Variance,
 };
 
 /// How a value differs from lane to lane.
@@ -352,7 +352,7 @@ impl<'a> ShapeAnalysis<'a> {
         let ty = register_type(function.ty(inst.result()));
         self.note_id(inst);
         match inst.op {
-            Op::Hardware(Hardware::LocalId, 0) => LaneShape::Strided(1),
+            Op::Hardware(HardwareQuery::LocalId, 0) => LaneShape::Strided(1),
             _ if matches!(inst.op.properties().variance, Variance::Varying | Variance::Callee) => {
                 LaneShape::Varying
             }
@@ -403,8 +403,8 @@ impl<'a> ShapeAnalysis<'a> {
     fn note_id(&mut self, inst: &Inst) {
         let is_among = |ids: &[Value]| inst.args.iter().any(|arg| ids.contains(arg));
         match inst.op {
-            Op::Hardware(Hardware::LocalId, 0) => self.ids.push(inst.result()),
-            Op::Hardware(Hardware::GroupId, 0) => self.group_starts.push(inst.result()),
+            Op::Hardware(HardwareQuery::LocalId, 0) => self.ids.push(inst.result()),
+            Op::Hardware(HardwareQuery::GroupId, 0) => self.group_starts.push(inst.result()),
             Op::Binary { op: Binary::Mul | Binary::Shl, no_wrap: true }
                 if is_among(&self.group_starts)
                     && inst.args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) =>

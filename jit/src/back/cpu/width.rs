@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::shapes::{LaneShape, LaneShapes, register_type};
-use crate::ir::{Function, Hardware, Inst, Module, Op, Value};
+use crate::ir::{Function, HardwareQuery, Inst, Module, Op, Value};
 use petrary_target::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
@@ -88,7 +88,7 @@ impl LaneDemand {
                     .is_some_and(|stride| stride == 0 || stride == bytes);
                 self.work += if is_row { 1 } else { SCATTERED_WORK };
             }
-            Op::Hardware(Hardware::LocalId, 1..) => self.is_tiled = true,
+            Op::Hardware(HardwareQuery::LocalId, 1..) => self.is_tiled = true,
             Op::Loop(_) if !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_))) => {
                 let mut from_outside = FxHashSet::default();
                 inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));

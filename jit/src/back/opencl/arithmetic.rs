@@ -4,7 +4,7 @@ use super::function::{OpenClWriter, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{
-    Binary, Compare, Conversion, Function, Hardware, Inst, Op, Quick, Type, Unary, Value,
+    Binary, Compare, Conversion, Function, HardwareQuery, Inst, Op, Quick, Type, Unary, Value,
 };
 
 /// Returns for each value whether it is 32-bit index arithmetic, which is written as signed. Only
@@ -75,11 +75,11 @@ impl OpenClWriter<'_> {
                 format!("_point({0}.at + (long){1}, {0}.bits + {1})", arg(0), arg(1))
             }
             Op::Offset => self.offset(inst.args[0], inst.args[1]),
-            Op::Hardware(Hardware::LocalId, dimension) => format!("get_local_id({dimension})"),
-            Op::Hardware(Hardware::GroupId, dimension) => format!("get_group_id({dimension})"),
+            Op::Hardware(HardwareQuery::LocalId, dimension) => format!("get_local_id({dimension})"),
+            Op::Hardware(HardwareQuery::GroupId, dimension) => format!("get_group_id({dimension})"),
             // A loop that steps by a size which might be zero might be endless, and PoCL crashes on
             // that before a barrier.
-            Op::Hardware(Hardware::GroupSize, dimension) => {
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => {
                 format!(
                     "(uint)get_local_size({dimension}) != 0 ? (uint)get_local_size({dimension}) : \
                      1u"

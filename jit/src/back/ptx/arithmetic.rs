@@ -6,7 +6,7 @@
 use super::function::PtxWriter;
 use super::registers::{PtxOperand, PtxRegister, RegisterClass, SHORT_NULL, float_bits, moved_as};
 use crate::ir::{
-    Binary, Compare, Conversion, FloatFormat, Hardware, Inst, Op, Quick, Type, Unary, Value,
+    Binary, Compare, Conversion, FloatFormat, HardwareQuery, Inst, Op, Quick, Type, Unary, Value,
 };
 
 impl PtxWriter<'_> {
@@ -32,9 +32,9 @@ impl PtxWriter<'_> {
             }
             Op::Hardware(what, dimension) => {
                 let name = match what {
-                    Hardware::LocalId => "tid",
-                    Hardware::GroupId => "ctaid",
-                    Hardware::GroupSize => "ntid",
+                    HardwareQuery::LocalId => "tid",
+                    HardwareQuery::GroupId => "ctaid",
+                    HardwareQuery::GroupSize => "ntid",
                 };
                 let to = self.register(inst.result());
                 emit!(self, "mov.u32 {to}, %{name}.{}", ["x", "y", "z"][usize::from(dimension)]);

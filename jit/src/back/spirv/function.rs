@@ -10,7 +10,7 @@ use super::flow::SpirVFlow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value, arithmetic_ops,
+    FuncId, Function, HardwareQuery, Inlining, Inst, Op, Space, Type, Value, arithmetic_ops,
     control_flow_ops, lowered_ops, memory_ops,
 };
 use petrary_target::layout::{FieldSource, Layout};
@@ -210,12 +210,12 @@ impl<'a> SpirVWriter<'a> {
             Op::Address(variable) => {
                 self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local))
             }
-            Op::Hardware(Hardware::GroupSize, dimension) => {
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => {
                 shared.group_size[usize::from(dimension)]
             }
             Op::Hardware(what, dimension) => {
                 let vector =
-                    if what == Hardware::LocalId { shared.local_id } else { shared.group_id };
+                    if what == HardwareQuery::LocalId { shared.local_id } else { shared.group_id };
                 let index = self.out.word(dimension.into());
                 let pointer = self.access(StorageClass::Input, ty, vector, index);
                 self.op(S::Load, ty, &[pointer])

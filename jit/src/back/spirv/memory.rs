@@ -7,7 +7,7 @@ use super::assembler::{Assembler, Section, SpirVId};
 use super::function::{SpirVIds, SpirVWriter};
 use crate::back::arrays::TypedArray;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Access, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
+use crate::ir::{AccessFlags, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
 
 /// The specialisation constant that holds the bytes of dynamic local memory.
 const DYNAMIC_BYTES: u32 = 3;
@@ -63,7 +63,7 @@ struct SpirVLocation {
     unit: Type,
     /// Whether other work-items may be storing to other parts of the same unit.
     is_contended: bool,
-    access: Access,
+    access: AccessFlags,
 }
 
 impl SpirVWriter<'_> {
@@ -74,7 +74,7 @@ impl SpirVWriter<'_> {
                 self.fence(fence, matches!(inst.op, Op::Barrier(_)));
                 return Ok(());
             }
-            _ => Access::aligned(4),
+            _ => AccessFlags::aligned(4),
         };
         let ty = self.function.accessed_type(inst);
         let result = match (self.location(inst, ty, access), &inst.op) {
@@ -96,7 +96,7 @@ impl SpirVWriter<'_> {
         Ok(())
     }
 
-    fn location(&mut self, inst: &Inst, ty: Type, access: Access) -> Option<SpirVLocation> {
+    fn location(&mut self, inst: &Inst, ty: Type, access: AccessFlags) -> Option<SpirVLocation> {
         let space = self.function.ty(inst.args[0]).space()?;
         let pointer = self.get(inst.args[0]);
         if matches!(space, Space::Global | Space::Constant) {
@@ -234,7 +234,7 @@ impl SpirVWriter<'_> {
     }
 
     /// Emits a relaxed atomic on the word that holds the location.
-    fn on_word(
+    fn atomic_on_word(
         &mut self,
         op: S,
         location: SpirVLocation,
@@ -264,7 +264,7 @@ impl SpirVWriter<'_> {
     fn load(&mut self, location: SpirVLocation, ty: Type) -> SpirVId {
         if ty.bytes() < location.unit.bytes() {
             let word = if location.is_contended {
-                self.on_word(S::AtomicLoad, location, ty, None)
+                self.atomic_on_word(S::AtomicLoad, location, ty, None)
             } else {
                 self.load_unit(location, ty)
             };
@@ -311,8 +311,8 @@ impl SpirVWriter<'_> {
             // from readers.
             let others = self.op(S::Not, location.unit, &[mask]);
             let kept = self.op(S::BitwiseOr, location.unit, &[others, bits]);
-            self.on_word(S::AtomicAnd, location, ty, Some(kept));
-            self.on_word(S::AtomicOr, location, ty, Some(bits));
+            self.atomic_on_word(S::AtomicAnd, location, ty, Some(kept));
+            self.atomic_on_word(S::AtomicOr, location, ty, Some(bits));
         } else {
             let field = [
                 self.load_unit(location, ty),

@@ -9,8 +9,8 @@ use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    FloatFormat, FuncId, Function, Hardware, Inst, Module, Op, Space, Type, Value, arithmetic_ops,
-    control_flow_ops, lowered_ops, memory_ops,
+    FloatFormat, FuncId, Function, HardwareQuery, Inst, Module, Op, Space, Type, Value,
+    arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
 };
 use petrary_target::layout::{BINDING_SHIFT, Layout};
 
@@ -181,9 +181,11 @@ impl<'a> WgslWriter<'a> {
                 format!("{}u", arrays.address(Root::Variable(variable), Space::Local))
             }
             Op::Binding(number) => constant(ty, (u64::from(number) + 1) << BINDING_SHIFT),
-            Op::Hardware(Hardware::LocalId, dimension) => format!("item.{}", axis(dimension)),
-            Op::Hardware(Hardware::GroupId, dimension) => format!("group.{}", axis(dimension)),
-            Op::Hardware(Hardware::GroupSize, dimension) => format!("group_{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::LocalId, dimension) => format!("item.{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::GroupId, dimension) => format!("group.{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => {
+                format!("group_{}", axis(dimension))
+            }
             Op::Argument(offset) => {
                 let words = &"xyzw"[offset as usize % 16 / 4..][..ty.bytes() as usize / 4];
                 from_words(ty, &format!("arguments[{}].{words}", 1 + offset / 16))

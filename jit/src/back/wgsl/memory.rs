@@ -73,7 +73,7 @@ impl WgslMemory {
                     _ => false,
                 };
                 if needs_atomics && is_wide(function.ty(inst.args[0])) {
-                    let bindings = storage.bindings_behind(FuncId::new(index), inst.args[0]);
+                    let bindings = storage.bindings_of(FuncId::new(index), inst.args[0]);
                     storage.bindings.extend(bindings.into_iter().map(|number| (number, true)));
                 }
             });
@@ -81,7 +81,7 @@ impl WgslMemory {
         storage
     }
 
-    fn bindings_behind(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
+    fn bindings_of(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
         let pointers = self.arrays.pointers();
         let mut roots: Vec<_> =
             pointers.targets(function, pointer).iter().map(|target| target.0).collect();
@@ -346,7 +346,7 @@ impl WgslWriter<'_> {
                 let is_ordered = is_atomic && storage.ordered.global;
                 (number, WgslLocation { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
             };
-            return storage.bindings_behind(self.id, pointer).into_iter().map(location).collect();
+            return storage.bindings_of(self.id, pointer).into_iter().map(location).collect();
         }
         let location = |number: usize| {
             let array = storage.arrays.get(number);

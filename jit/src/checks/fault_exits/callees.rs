@@ -11,7 +11,7 @@ use super::group::{Mailbox, poll_through};
 use super::strategy::ends_early;
 use crate::analysis::uniformity::Uniformity;
 use crate::checks::barriers::GROUP_BARRIER;
-use crate::checks::{is_barrier, return_zeros, when};
+use crate::checks::{emit_if, is_barrier, return_zeros};
 use crate::ir::call_graph::callees;
 use crate::ir::{Builder, Fence, FuncId, Function, Label, Module, Op, Type, Value, Values};
 use crate::passes::{self, Preserved, extract::drop_unreachable, inline::inline_chosen};
@@ -117,9 +117,11 @@ pub fn write_call_barriers(
         }
         let may_fault = inst.args[0];
         // The polling work-item must see any fault for which another has left the callee.
-        when(b, may_fault, |b| b.effect(Op::Barrier(Fence { global: true, ..GROUP_BARRIER }), &[]));
+        emit_if(b, may_fault, |b| {
+            b.effect(Op::Barrier(Fence { global: true, ..GROUP_BARRIER }), &[])
+        });
         let has_faulted = poll_through(b, may_fault, mailbox.variable(), target);
-        when(b, has_faulted, return_zeros);
+        emit_if(b, has_faulted, return_zeros);
         Some(Values::new())
     });
 }

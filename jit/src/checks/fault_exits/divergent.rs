@@ -13,10 +13,10 @@ use super::group::{FIRST_POLL, Mailbox, is_time_to_poll, poll_through};
 use super::strategy::PollStrategy;
 use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::checks::barriers::GROUP_BARRIER;
-use crate::checks::{return_zeros, when};
+use crate::checks::{emit_if, return_zeros};
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op, Order,
-    Region, Space, Type, Value, Values, VarId,
+    AccessFlags, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op,
+    Order, Region, Space, Type, Value, Values, VarId,
 };
 use crate::passes::promote;
 use petrary_target::target::TargetSpec;
@@ -72,7 +72,7 @@ pub fn write_polls(
         if starts_iteration {
             starts_iteration = false;
             let must_leave = poller.poll(b);
-            when(b, must_leave, return_zeros);
+            emit_if(b, must_leave, return_zeros);
         }
         match inst.op {
             Op::Loop(label) => {
@@ -149,7 +149,7 @@ impl<'a> BarrierPoller<'a> {
             b.store(self.barriers, barriers);
             let is_due = is_time_to_poll(b, barriers);
             let has_faulted = poll_through(b, is_due, variable, self.target);
-            when(b, has_faulted, |b| set(b, self.known_fault, 1));
+            emit_if(b, has_faulted, |b| set(b, self.known_fault, 1));
         }
     }
 
@@ -169,7 +169,7 @@ impl<'a> BarrierPoller<'a> {
         let phase = b.select(has_passed_barrier, phase_together, phase_alone);
         let is_near = b.compare_imm(Compare::Eq, phase, 0);
         let is_near = if_faults_remain(b, is_near);
-        when(b, is_near, |b| {
+        emit_if(b, is_near, |b| {
             b.begin_if(has_passed_barrier);
             if let Mailbox::Own(copy) = self.mailbox {
                 self.poll_together(b, iterations, copy);
@@ -188,7 +188,7 @@ impl<'a> BarrierPoller<'a> {
     fn poll_together(self, b: &mut Builder, iteration: Value, copy: VarId) {
         let even_iteration = b.binary_imm(Binary::And, iteration, !1);
         let is_due = is_power_of_two(b, even_iteration);
-        when(b, is_due, |b| {
+        emit_if(b, is_due, |b| {
             let copy = b.value(Op::Address(copy), &[], Type::Ptr(Space::Local));
             let is_even = b.compare(Compare::Eq, iteration, even_iteration);
             b.begin_if(is_even);
@@ -205,7 +205,7 @@ impl<'a> BarrierPoller<'a> {
             b.begin_else(&[]);
             self.fence(b);
             let site = b.value(
-                Op::Load(Access { volatile: true, ..Access::aligned(4) }),
+                Op::Load(AccessFlags { volatile: true, ..AccessFlags::aligned(4) }),
                 &[copy],
                 Type::I32,
             );

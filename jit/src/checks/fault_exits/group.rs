@@ -12,7 +12,7 @@ use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::loops::exit_test;
 use crate::checks::barriers::{GROUP_BARRIER, is_first_of_group};
-use crate::checks::{return_zeros, when};
+use crate::checks::{emit_if, return_zeros};
 use crate::ir::{
     Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId,
     eval,
@@ -81,7 +81,7 @@ impl GroupPoll {
         };
         match self.exit {
             Some(exit) => exit.take_if(b, inst, has_faulted),
-            None => when(b, has_faulted, return_zeros),
+            None => emit_if(b, has_faulted, return_zeros),
         }
     }
 
@@ -94,10 +94,10 @@ impl GroupPoll {
         let end = b.begin_if(is_near);
         let even_iteration = b.binary_imm(Binary::And, iteration, !1);
         let is_due = is_power_of_two(b, even_iteration);
-        when(b, is_due, |b| {
+        emit_if(b, is_due, |b| {
             let copy = b.value(Op::Address(copy), &[], Type::Ptr(Space::Local));
             let is_odd = b.compare(Compare::Ne, iteration, even_iteration);
-            when(b, is_odd, |b| {
+            emit_if(b, is_odd, |b| {
                 let site = b.load(copy, Type::I32);
                 let has_faulted = b.compare_imm(Compare::Ne, site, 0);
                 b.break_to(end, &[has_faulted]);
@@ -110,7 +110,7 @@ impl GroupPoll {
 
     fn copy_record(self, b: &mut Builder, copy: Value, target: &TargetSpec) {
         let is_first = is_first_of_group(b);
-        when(b, is_first, |b| {
+        emit_if(b, is_first, |b| {
             let site = fault_site(b, target);
             b.store(copy, site);
         });
@@ -152,7 +152,7 @@ pub fn poll_through(b: &mut Builder, is_due: Value, variable: VarId, target: &Ta
     let has_faulted = b.compare_imm(Compare::Ne, known_fault, 0);
     b.effect(Op::Barrier(GROUP_BARRIER), &[]);
 
-    when(b, is_first, |b| b.store(byte, saved));
+    emit_if(b, is_first, |b| b.store(byte, saved));
     b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     b.begin_else(&[has_faulted]);
     b.end(&[no])[0]

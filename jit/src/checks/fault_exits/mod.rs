@@ -28,7 +28,7 @@ use super::barriers::add_local;
 use super::fault_record;
 use crate::analysis::uniformity::GROUP_SCRATCH;
 use crate::ir::{
-    Access, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
+    AccessFlags, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
     Value, VarId,
 };
 use crate::passes::tidy;
@@ -61,12 +61,12 @@ impl BarrierPolls {
 
 /// Adds all polls and exits to a module without checks.
 pub fn run(module: &mut Module, target: &TargetSpec) {
-    end_loops(module, target).write(module, target);
+    add_exits(module, target).write(module, target);
 }
 
 /// Adds the polls and exits, except for those that it returns. The module must be optimised, with
 /// all barriers in its kernels' own functions.
-pub fn end_loops(module: &mut Module, target: &TargetSpec) -> BarrierPolls {
+pub fn add_exits(module: &mut Module, target: &TargetSpec) -> BarrierPolls {
     let mut polls = BarrierPolls::default();
     if !module.has_faults() {
         return polls;
@@ -140,8 +140,8 @@ fn has_room_for_words(module: &Module, words: usize, target: &TargetSpec) -> boo
     target.local_bytes.checked_sub(bytes).is_none_or(|room| room >= 8 * words as u64)
 }
 
-/// Removes the code that [`end_loops`] added, if all checks have been proved.
-pub fn drop_if_needless(module: &mut Module) {
+/// Removes the code that [`add_exits`] added, if all checks have been proved.
+pub fn drop_if_no_faults(module: &mut Module) {
     if !module.has_faults() {
         resolve_may_fault(module);
     }
@@ -170,7 +170,11 @@ fn fault_site(b: &mut Builder, target: &TargetSpec) -> Value {
     let record = fault_record(b);
     if target.runs_groups_on_threads() {
         // Unlike an atomic, a load gives all lanes the same value, so no loop comes to need masks.
-        b.value(Op::Load(Access { volatile: true, ..Access::aligned(4) }), &[record], Type::I32)
+        b.value(
+            Op::Load(AccessFlags { volatile: true, ..AccessFlags::aligned(4) }),
+            &[record],
+            Type::I32,
+        )
     } else {
         b.relaxed_atomic(AtomicOp::Load, &[record])
     }

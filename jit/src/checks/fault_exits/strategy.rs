@@ -3,12 +3,12 @@
 use super::count::{self, LoopCounter, TripCount};
 use super::exits::{EarlyExit, ExistingExit, jumps_out};
 use super::group::GroupPoll;
-use crate::analysis::calls::reaches;
+use crate::analysis::calls::transitively_holds;
 use crate::analysis::definitions::Definitions;
 use crate::analysis::uniformity::Uniformity;
 use crate::checks::{is_barrier, is_fault};
 use crate::ir::call_graph::callees;
-use crate::ir::{Access, FuncId, Function, Inst, Label, Module, Op};
+use crate::ir::{AccessFlags, FuncId, Function, Inst, Label, Module, Op};
 
 #[derive(Clone, Copy)]
 pub enum PollStrategy {
@@ -72,7 +72,7 @@ fn reach_polls(module: &Module, all: &[Vec<Option<PollStrategy>>]) -> Vec<bool> 
 }
 
 fn all_by_bounds(module: &Module) -> Vec<Vec<Option<PollStrategy>>> {
-    let may_fault = reaches(module, is_fault);
+    let may_fault = transitively_holds(module, is_fault);
     module.functions.iter().map(|function| by_bounds(function, &may_fault)).collect()
 }
 
@@ -103,7 +103,7 @@ fn may_wait(label: Label, loop_inst: &Inst) -> bool {
     let mut exits = jumps_out(loop_inst).len();
     let mut may_see_others = false;
     loop_inst.regions[0].walk(&mut |inst| match inst.op {
-        Op::Atomic { .. } | Op::Load(Access { volatile: true, .. }) | Op::Call(_) => {
+        Op::Atomic { .. } | Op::Load(AccessFlags { volatile: true, .. }) | Op::Call(_) => {
             may_see_others = true
         }
         _ => exits += usize::from(inst.op == Op::Break(label)),

@@ -6,7 +6,7 @@ use super::nulls::NullExits;
 use super::strategy::PollStrategy;
 use super::{has_faulted, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::Definitions;
-use crate::checks::{is_barrier, is_fault, when};
+use crate::checks::{emit_if, is_barrier, is_fault};
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Type, Value, Values};
 use petrary_target::target::TargetSpec;
 
@@ -42,7 +42,7 @@ impl PolledLoop {
             .into_iter()
             .chain(self.is_long)
             .reduce(|x, y| b.binary(Binary::Or, x, y));
-        when(b, is_long.expect("a loop is watched at its entry or in its rounds"), |b| {
+        emit_if(b, is_long.expect("a loop is watched at its entry or in its rounds"), |b| {
             self.exit.take(b)
         });
     }
@@ -185,7 +185,7 @@ impl<'a> PollWriter<'a> {
         if let PollStrategy::AtEntry(count) = polled.strategy {
             let is_long = count.is_long(b, &self.definitions, &loop_inst.args);
             let is_long = if_faults_remain(b, is_long);
-            when(b, is_long, |b| self.leave_after_fault(b, &polled.exit));
+            emit_if(b, is_long, |b| self.leave_after_fault(b, &polled.exit));
             polled.is_long =
                 Some(polled.is_long.map_or(is_long, |outer| b.binary(Binary::Or, outer, is_long)));
         } else {
@@ -211,9 +211,9 @@ impl<'a> PollWriter<'a> {
         match strategy {
             PollStrategy::InIterations => {
                 let is_near = is_multiple_of_first_poll(b, iteration);
-                when(b, is_near, |b| {
+                emit_if(b, is_near, |b| {
                     let is_due = is_power_of_two(b, iteration);
-                    when(b, is_due, |b| self.leave_after_fault(b, exit));
+                    emit_if(b, is_due, |b| self.leave_after_fault(b, exit));
                 });
             }
             PollStrategy::ByExistingExit(existing_exit) => {
@@ -221,7 +221,7 @@ impl<'a> PollWriter<'a> {
                 let no = b.bool(false);
                 let end = b.begin_if(is_near);
                 let is_due = is_power_of_two(b, iteration);
-                when(b, is_due, |b| {
+                emit_if(b, is_due, |b| {
                     let has_faulted = has_faulted(b, self.target);
                     b.break_to(end, &[has_faulted]);
                 });
@@ -240,7 +240,7 @@ impl<'a> PollWriter<'a> {
 
     fn leave_after_fault(&self, b: &mut Builder, exit: &EarlyExit) {
         let has_faulted = has_faulted(b, self.target);
-        when(b, has_faulted, |b| exit.take(b));
+        emit_if(b, has_faulted, |b| exit.take(b));
     }
 }
 

@@ -6,10 +6,10 @@ use super::lex::{Lexer, Parsed};
 use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Access, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId, Function,
-    Hardware, Inlining, Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order, Param,
-    ParamKind, Pos, Range, Region, Request, Signature, Space, StoredPointer, Type, Unary, Value,
-    Values, VarId, Variable,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId,
+    Function, HardwareQuery, Inlining, Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order,
+    Param, ParamKind, Pos, QueueRequest, Range, Region, Signature, Space, StoredPointer, Type,
+    Unary, Value, Values, VarId, Variable,
 };
 
 /// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
@@ -262,10 +262,10 @@ impl<'a> Parser<'a> {
             }
             _ if let Some(op) = Compare::from_name(name) => Op::Compare(op),
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
-            _ if let Some(record) = crate::ir::Record::from_name(name) => Op::Record(record),
-            _ if let Some(request) = Request::from_name(name) => Op::Queue(request),
+            _ if let Some(record) = crate::ir::CheckMemory::from_name(name) => Op::Record(record),
+            _ if let Some(request) = QueueRequest::from_name(name) => Op::Queue(request),
             _ if let Some(range) = Range::from_name(name) => Op::Range(range, self.lexer.number()?),
-            _ if let Some(hardware) = Hardware::from_name(name) => {
+            _ if let Some(hardware) = HardwareQuery::from_name(name) => {
                 Op::Hardware(hardware, self.lexer.number()?)
             }
             _ => return Err(at_name.expected("an instruction")),
@@ -276,8 +276,8 @@ impl<'a> Parser<'a> {
         Ok(op)
     }
 
-    fn access(&mut self) -> Parsed<Access> {
-        Ok(Access {
+    fn access(&mut self) -> Parsed<AccessFlags> {
+        Ok(AccessFlags {
             align: self.lexer.number()?,
             volatile: self.lexer.accept("volatile"),
             unchanging: self.lexer.accept("unchanging"),

@@ -3,7 +3,7 @@
 use super::{CaptureLocation, ChildRecord, held_type};
 use crate::ir::enqueue::{operand, status};
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, Label, Op, Request, Space, Type, Value, Values,
+    AtomicOp, Binary, Builder, Compare, Label, Op, QueueRequest, Space, Type, Value, Values,
 };
 use petrary_target::device_enqueue::{
     MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
@@ -11,7 +11,7 @@ use petrary_target::device_enqueue::{
 };
 
 fn memory(builder: &mut Builder) -> Value {
-    builder.value(Op::Queue(Request::Memory), &[], Type::Ptr(Space::Global))
+    builder.value(Op::Queue(QueueRequest::Memory), &[], Type::Ptr(Space::Global))
 }
 
 fn header(builder: &mut Builder, word: QueueHeader) -> Value {
@@ -68,7 +68,7 @@ pub fn child(
     let head = builder.binary_imm(Binary::Shl, waits, 16);
     let head = builder.binary_imm(Binary::Or, head, child.into());
     builder.store(start, head);
-    let scope = builder.value(Op::Queue(Request::Scope), &[], Type::I64);
+    let scope = builder.value(Op::Queue(QueueRequest::Scope), &[], Type::I64);
     let slots =
         [record.dimensions].into_iter().chain(record.offset).chain(record.size).chain(record.group);
     let numbers =
@@ -217,21 +217,21 @@ fn copy_times(builder: &mut Builder, event: Value, to: Value) {
 }
 
 /// Emits a queue operation. Returns `None` for those that the kernel's prologue provides.
-pub fn request(builder: &mut Builder, request: Request, args: &[Value]) -> Option<Values> {
+pub fn request(builder: &mut Builder, request: QueueRequest, args: &[Value]) -> Option<Values> {
     let one = builder.int(Type::I32, 1);
     let (status, pointer) = match request {
-        Request::GroupItems => return Some(Values::from_slice(&[group_items(builder)])),
-        Request::NewEvent => {
+        QueueRequest::GroupItems => return Some(Values::from_slice(&[group_items(builder)])),
+        QueueRequest::NewEvent => {
             let previous = count(builder, QueueHeader::Events, one);
             let previous = builder.resize(previous, Type::I64, false);
             return Some(Values::from_slice(&[builder.binary_imm(Binary::Add, previous, 1)]));
         }
-        Request::SetStatus => (builder.binary_imm(Binary::SMin, args[1], 0), None),
-        Request::Profile => {
+        QueueRequest::SetStatus => (builder.binary_imm(Binary::SMin, args[1], 0), None),
+        QueueRequest::Profile => {
             copy_times(builder, args[0], args[1]);
             (builder.int(Type::I32, PROFILE.into()), Some(args[1]))
         }
-        Request::Memory | Request::Record | Request::Scope => return None,
+        QueueRequest::Memory | QueueRequest::Record | QueueRequest::Scope => return None,
     };
     let index = count(builder, QueueHeader::Notes, one);
     let most = builder.constant(Type::I32, MAX_NOTES.into());

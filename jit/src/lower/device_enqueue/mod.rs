@@ -15,7 +15,7 @@ use crate::analysis::pointers::{Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::enqueue::operand;
 use crate::ir::{
-    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, Request, Space, Type, ValueMap,
+    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type, ValueMap,
 };
 use crate::passes::extract::extract;
 use petrary_target::device_enqueue::{ChildKernel, MAX_CHILDREN, RecordField, RecordLayout, UNIT};
@@ -306,8 +306,11 @@ fn receive(module: &mut Module, index: usize, child_record: &ChildRecord) {
                 CaptureLocation::CommonOperand(CommonOperand::Param(index)) => builder.param(index),
                 CaptureLocation::LocalSize => capture,
                 CaptureLocation::At(offset) => {
-                    let record =
-                        builder.value(Op::Queue(Request::Record), &[], Type::Ptr(Space::Global));
+                    let record = builder.value(
+                        Op::Queue(QueueRequest::Record),
+                        &[],
+                        Type::Ptr(Space::Global),
+                    );
                     let place = builder.offset_imm(record, offset.into());
                     let loaded = builder.load(place, held_type(ty));
                     if ty == held_type(ty) {

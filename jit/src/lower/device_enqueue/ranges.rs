@@ -2,7 +2,7 @@
 //! within that child's range.
 
 use super::append::element;
-use crate::ir::{Binary, Builder, Hardware, Op, Type, Value};
+use crate::ir::{Binary, Builder, HardwareQuery, Op, Type, Value};
 use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT};
 
 pub struct ChildRanges<'a> {
@@ -24,8 +24,8 @@ impl<'a> ChildRanges<'a> {
         table: Value,
         mask: Value,
     ) -> Self {
-        let mut ids =
-            [0, 1, 2].map(|d| builder.value(Op::Hardware(Hardware::GroupId, d), &[], Type::I32));
+        let mut ids = [0, 1, 2]
+            .map(|d| builder.value(Op::Hardware(HardwareQuery::GroupId, d), &[], Type::I32));
         let mask = builder.resize(mask, Type::I32, false);
         let index = builder.binary(Binary::And, ids[0], mask);
         ids[0] = builder.binary(Binary::Xor, ids[0], index);

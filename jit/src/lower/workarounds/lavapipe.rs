@@ -4,7 +4,7 @@ use std::mem::take;
 
 use super::lavapipe_nesting::JumpEscapes;
 use crate::ir::{
-    Binary, Builder, Compare, Function, Hardware, Inst, Op, Pos, Region, Type, Values, eval,
+    Binary, Builder, Compare, Function, HardwareQuery, Inst, Op, Pos, Region, Type, Values, eval,
 };
 use crate::lower::legalize::else_if_chains::{MAX_LEVELS, block};
 
@@ -32,7 +32,7 @@ pub fn hide_zeros_from_division(function: &mut Function) {
             return None;
         }
         let ty = b.ty(inst.result());
-        let group = b.value(Op::Hardware(Hardware::GroupId, 0), &[], Type::I32);
+        let group = b.value(Op::Hardware(HardwareQuery::GroupId, 0), &[], Type::I32);
         let never = b.compare_imm(Compare::Eq, group, u32::MAX.into());
         let zero = b.resize(never, ty.as_int(), false);
         for operand in &mut inst.args {
@@ -122,7 +122,7 @@ fn seemingly_conditional(function: &mut Function, exit: Inst) -> [Inst; 3] {
     let regions =
         [exit, Inst::new(Op::Break(label), &[], &[], pos)].map(|only| Region::of(vec![only]));
     [
-        Inst::new(Op::Hardware(Hardware::GroupId, 0), &[], &[group], pos),
+        Inst::new(Op::Hardware(HardwareQuery::GroupId, 0), &[], &[group], pos),
         Inst::new(Op::Compare(Compare::Ne), &[group, no_group], &[condition], pos),
         Inst { regions: regions.into(), ..Inst::new(Op::If(label), &[condition], &[], pos) },
     ]

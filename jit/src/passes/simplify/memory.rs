@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{ScopeId, Simplifier};
-use crate::ir::{Access, Effect, Inst, Op, Space, Type, Value};
+use crate::ir::{AccessFlags, Effect, Inst, Op, Space, Type, Value};
 
 #[derive(Default)]
 pub struct KnownMemory {
@@ -28,8 +28,8 @@ impl Simplifier<'_> {
     /// Records the effect of an instruction that is neither pure nor a construct. For a redundant
     /// load, returns its value.
     pub(super) fn note_memory(&mut self, inst: &Inst) -> Option<Value> {
-        let (Op::Load(Access { volatile: false, .. }) | Op::Store(Access { volatile: false, .. })) =
-            inst.op
+        let (Op::Load(AccessFlags { volatile: false, .. })
+        | Op::Store(AccessFlags { volatile: false, .. })) = inst.op
         else {
             if inst.op.effect() == Effect::SideEffect && !matches!(inst.op, Op::Fault { .. }) {
                 self.memory.forget_all();

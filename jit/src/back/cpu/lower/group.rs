@@ -10,7 +10,7 @@ use crate::back::cpu::image::{LoweredKernel, MARGIN};
 use crate::back::cpu::lane::{
     self, BarrierEdge, LaneBlockId, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
 };
-use crate::ir::{Binary, Compare, Hardware, Inst, Op, Type};
+use crate::ir::{Binary, Compare, HardwareQuery, Inst, Op, Type};
 
 /// The point at which a lane group resumes before it has started. [`AT_END`] is that after it has
 /// returned, and the barriers have the numbers after that.
@@ -66,8 +66,8 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
                 offset as usize,
                 super::register_type(plan.module[id].ty(inst.result())),
             ),
-            Op::Hardware(Hardware::GroupSize, dimension) => size[usize::from(dimension)],
-            Op::Hardware(Hardware::GroupId, dimension) => load(
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => size[usize::from(dimension)],
+            Op::Hardware(HardwareQuery::GroupId, dimension) => load(
                 &mut out,
                 record,
                 offset_of!(GroupCall, group_id) + 4 * usize::from(dimension),
@@ -210,7 +210,9 @@ impl LaneLowering<'_> {
         let group = self.group.as_ref().expect("only kernels' functions ask about the launch");
         match inst.op {
             Op::Address(variable) => self.out.int(Type::I32, group.locals[variable.index()] as i64),
-            Op::Hardware(Hardware::LocalId, dimension) => group.local_id[usize::from(dimension)],
+            Op::Hardware(HardwareQuery::LocalId, dimension) => {
+                group.local_id[usize::from(dimension)]
+            }
             _ => self.shaped(inst.result()).reg,
         }
     }

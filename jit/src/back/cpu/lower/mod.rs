@@ -18,7 +18,10 @@ use super::lane::{
 use super::scratch::ScratchLayout;
 use super::shapes::{LaneShape, LaneShapes, register_type, resizes};
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value};
+use crate::ir::{
+    Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value, arithmetic_ops,
+    control_flow_ops, lowered_ops,
+};
 
 /// The facts about a module and its emitter that the lowering of every function needs.
 #[derive(Clone, Copy)]
@@ -232,7 +235,10 @@ impl<'a> LaneLowering<'a> {
                 return;
             }
             Op::Call(callee) => return self.call(callee, inst),
-            _ => self.arithmetic(inst),
+            arithmetic_ops!() | Op::Offset => self.arithmetic(inst),
+            control_flow_ops!() | lowered_ops!() | Op::Binding(_) => {
+                unreachable!("`{}` is lowered elsewhere", inst.op.name())
+            }
         };
         self.define(inst.result(), reg);
     }

@@ -10,8 +10,8 @@ use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::types::{CType, TypeTable};
 use crate::ir::enqueue::{operand, status};
 use crate::ir::{
-    Access, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param, ParamKind,
-    Request, Signature, Space, Type, Value, Values,
+    AccessFlags, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param,
+    ParamKind, QueueRequest, Signature, Space, Type, Value, Values,
 };
 
 const MAX_CAPTURED_BYTES: u64 = 1 << 14;
@@ -63,9 +63,9 @@ fn collect_scalars(
 
 impl CapturedScalar {
     /// Returns the scalar's address within `record`, and how to access it.
-    fn address_in(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, Access) {
+    fn address_in(&self, builder: &mut Builder, record: Value, align: u32) -> (Value, AccessFlags) {
         let align = align.min(1 << self.offset.trailing_zeros().min(30));
-        (builder.offset_imm(record, self.offset as i64), Access::aligned(align))
+        (builder.offset_imm(record, self.offset as i64), AccessFlags::aligned(align))
     }
 
     fn kind(&self) -> ParamKind {
@@ -180,8 +180,11 @@ impl CFunctionLowering<'_, '_> {
 
         let b = &mut self.builder;
         let wants_event = b.function.as_constant(returned) != Some(0);
-        let event =
-            if wants_event { b.value(Op::Queue(Request::NewEvent), &[], Type::I64) } else { none };
+        let event = if wants_event {
+            b.value(Op::Queue(QueueRequest::NewEvent), &[], Type::I64)
+        } else {
+            none
+        };
         operands[operand::EVENT..operand::ARGUMENTS].copy_from_slice(&[event, count, list]);
         let has_queue = b.compare(Compare::Ne, queue, none);
         let no_queue = b.int(Type::I32, status::INVALID_QUEUE);
@@ -207,7 +210,7 @@ impl CFunctionLowering<'_, '_> {
     pub(super) fn group_items(&mut self, range: Option<ExprId>) -> Value {
         let range = range.map(|range| self.values(range));
         let b = &mut self.builder;
-        let mut items = b.value(Op::Queue(Request::GroupItems), &[], Type::I64);
+        let mut items = b.value(Op::Queue(QueueRequest::GroupItems), &[], Type::I64);
         if let Some(range) = range {
             let [x, y, z] = [0, 1, 2].map(|d| range[operand::GROUP + d]);
             let area = b.binary(Binary::Mul, x, y);

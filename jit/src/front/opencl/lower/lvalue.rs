@@ -6,7 +6,7 @@ use super::CFunctionLowering;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
-use crate::ir::{Access, Compare, Op, ParamKind, Space, Type, Value, Values};
+use crate::ir::{AccessFlags, Compare, Op, ParamKind, Space, Type, Value, Values};
 
 /// A private array with more constant entries than this is initialised from constant memory.
 const LONG_TABLE: usize = 16;
@@ -320,7 +320,7 @@ impl CFunctionLowering<'_, '_> {
 
     /// Returns the address of a lane and how to access it, or `None` for the fourth lane of a
     /// vector of three.
-    fn lane_address(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, Access)> {
+    fn lane_address(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, AccessFlags)> {
         let size = self.program.types.lane_type(lanes.ty).bytes();
         if usize::from(pick) >= lanes.ty.lanes() {
             return None;
@@ -328,7 +328,7 @@ impl CFunctionLowering<'_, '_> {
         let lvalue = self.offset_address(lanes.lvalue, u64::from(u32::from(pick) * size));
         Some((
             lvalue.pointer,
-            Access { volatile: lvalue.is_volatile, ..Access::aligned(lvalue.align) },
+            AccessFlags { volatile: lvalue.is_volatile, ..AccessFlags::aligned(lvalue.align) },
         ))
     }
 
