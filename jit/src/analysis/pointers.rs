@@ -7,7 +7,9 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, FuncId, Inst, Module, Op, QueueRequest, Space, Type, Value, VarId};
+use crate::ir::{
+    Conversion, FuncId, Inst, Module, Op, QueueRequest, Space, Type, Value, VarId, arithmetic_ops,
+};
 
 /// The object that a pointer is derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -182,13 +184,8 @@ impl PointerGraph<'_> {
                 }
             }
             // These neither make a pointer nor let one escape.
-            Op::Unary(_)
-            | Op::Binary { .. }
-            | Op::Compare(_)
-            | Op::Convert(_)
-            | Op::Fma
-            | Op::MulAdd
-            | Op::Quick(_)
+            #[expect(unreachable_patterns, reason = "`select` is matched above")]
+            arithmetic_ops!()
             | Op::Copy { .. }
             | Op::Zero { .. }
             | Op::Atomic { .. }

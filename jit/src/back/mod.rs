@@ -33,10 +33,11 @@ mod spirv;
 mod vectors;
 mod wgsl;
 
+use petrary_target::layout::Layout;
+
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Stages, Verified, verify};
 pub use crate::transition::generate;
-use petrary_target::layout::Layout;
 use petrary_target::target::{CodeFormat, TargetSpec}; // TRANSITION
 
 /// Runs the target's back end. It takes the module, which the CPU's may lower further.

@@ -8,6 +8,7 @@ mod extents;
 pub(crate) mod fault_exits;
 mod guards;
 mod object_table;
+mod objects;
 pub mod races;
 mod report;
 mod time_limit;

@@ -5,8 +5,9 @@
 
 use indexmap::IndexSet;
 
-use super::extents::{CheckedObjects, PointerExtent, is_untracked};
+use super::extents::is_untracked;
 use super::guards::Guards;
+use super::objects::{CheckedObjects, PointerExtent};
 use super::report::{Home, NO_OBJECT, NULL_OFFSET};
 use super::{emit_if, races};
 use crate::analysis::calls::reached_from;

@@ -14,8 +14,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::barriers::{GROUP_BARRIER, add_local};
-use super::extents::{CheckedObjects, PointerExtent};
 use super::guards::{AccessMode, Guard, Guards, StoredValue};
+use super::objects::{CheckedObjects, PointerExtent};
 use super::report::{AccessVerb, Home};
 use super::{emit_if, ranges, work_item};
 use crate::ir::{

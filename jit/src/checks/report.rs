@@ -1,9 +1,9 @@
 //! Turns a checked kernel's fault record into a message.
 
+use petrary_target::fault::Checks;
 use serde::{Deserialize, Serialize};
 
 use crate::ir::{FaultKind, Pos, Space};
-use petrary_target::fault::Checks;
 
 /// The offset that a null pointer gets. No object's size comes near it.
 pub const NULL_OFFSET: u64 = 1 << 62;

@@ -1,10 +1,11 @@
 //! The time limit: ends all loops once a launch's time is up.
 
+use petrary_target::fault::{CLOCK_OFFSET, ClockState};
+
 use super::report::{CheckSite, Legend};
 use super::{emit_if, fault_record, return_zeros, zeros};
 use crate::analysis::calls::transitively_holds;
 use crate::ir::{AccessFlags, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
-use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 
 /// Makes a work-item return at the next iteration of a loop once the time is up. It also returns
 /// wherever it might use the unfinished work of one that has returned: after a call, and after a

@@ -53,7 +53,8 @@ use petrary_target::fault::Checks;
 pub use print_kind::PrintKind;
 pub use properties::{Effect, Motion, OpProperties, Stages, Variance};
 pub(crate) use properties::{
-    arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops, memory_ops,
+    address_and_input_ops, arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops,
+    memory_ops,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};

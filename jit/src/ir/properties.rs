@@ -285,6 +285,18 @@ macro_rules! arithmetic_ops {
     };
 }
 
+/// Matches the operations that give a back end an address, an argument or an id.
+macro_rules! address_and_input_ops {
+    () => {
+        Op::Offset
+            | Op::Slot { .. }
+            | Op::Address(_)
+            | Op::Hardware(..)
+            | Op::Argument(_)
+            | Op::Binding(_)
+    };
+}
+
 /// Matches the accesses, fences and barriers that back ends write.
 macro_rules! memory_ops {
     () => {
@@ -335,4 +347,7 @@ macro_rules! lowered_ops {
     };
 }
 
-pub(crate) use {arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops, memory_ops};
+pub(crate) use {
+    address_and_input_ops, arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops,
+    memory_ops,
+};

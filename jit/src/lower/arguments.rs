@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
+use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
+use petrary_target::target::TargetSpec;
 
 use super::device_enqueue::KernelTree;
 use super::launch::{STRIDE, UnplacedArgument};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
-use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
-use petrary_target::target::TargetSpec;
 
 /// The share of [`TargetSpec::argument_bytes`] that each binding takes.
 const BINDING_BYTES: u64 = 8;

@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petrary_target::target::TargetSpec;
+
 use super::records;
 use crate::ir::{
     Builder, CheckMemory, Inst, Module, Op, QueueRequest, Range, Space, Type, Values, VarId,
     arithmetic_ops, control_flow_ops, memory_ops,
 };
-use petrary_target::target::TargetSpec;
 
 /// A value that a function takes from its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

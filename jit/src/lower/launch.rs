@@ -5,6 +5,9 @@
 //! [`UnplacedArgument`], and [`super::arguments`] places those that survive dead code elimination.
 
 use indexmap::IndexSet;
+use petrary_target::device_enqueue::{RecordField, RecordLayout};
+use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
+use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
 
 use super::device_enqueue::{ChildRanges, KernelTree};
@@ -14,9 +17,6 @@ use crate::ir::{
     Range, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
 use crate::variant::OneDispatch;
-use petrary_target::device_enqueue::{RecordField, RecordLayout};
-use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
-use petrary_target::target::TargetSpec;
 
 /// An argument that has no location yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,13 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use petrary_target::layout::Layout;
+use petrary_target::target::TargetSpec;
+
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     CheckMemory, FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Space, Stages,
 };
-use petrary_target::layout::Layout;
-use petrary_target::target::TargetSpec;
 
 /// Checks every kernel, and records its local and private memory in its layout.
 pub fn check(

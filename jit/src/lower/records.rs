@@ -1,12 +1,13 @@
 //! Emits the code by which a kernel reports to the host: its fault record, and its printed values.
 
+use petrary_target::fault;
+use petrary_target::target::TargetSpec;
+
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, PrintKind, Type, Value,
     Values,
 };
 use crate::print::{CAPACITY, KINDS_PER_WORD};
-use petrary_target::fault;
-use petrary_target::target::TargetSpec;
 
 /// Emits a `fault`. The first work-item to claim the record fills it; see [`fault::RECORD_BYTES`].
 pub fn fault(

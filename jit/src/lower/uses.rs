@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
+
 use super::device_enqueue::KernelTree;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{CheckMemory, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type};
-use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 
 const BOTH: MemoryUse = MemoryUse { reads: true, writes: true };
 

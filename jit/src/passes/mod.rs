@@ -19,13 +19,14 @@ pub mod tuning {
     pub use crate::transition::Tuning;
 }
 
+use petrary_target::fault::CheckLevel;
+
 use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
 use inline::{Barriers, Inliner};
-use petrary_target::fault::CheckLevel;
 
 /// The most rounds of promotion. A slot that holds a pointer to another blocks that one's promotion
 /// until the next round.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use petrary_target::target::CpuTarget;
+
 use super::cranelift;
 use super::image::TextSection;
 use super::lane::LaneFunction;
 use super::width::{LaneDemand, VectorProfile};
 use super::x86::{self, SimdLevel};
 use crate::diagnostic::Diagnostic;
-use petrary_target::target::CpuTarget;
 
 /// One way of turning the lane IR into machine code.
 pub struct EmitterInfo {

@@ -17,11 +17,11 @@ mod x86;
 
 use emitter::EmitterInfo;
 pub(crate) use emitter::{emitter_widths, widest};
+use petrary_target::layout::Layout;
+use petrary_target::target::CpuTarget;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};
-use petrary_target::layout::Layout;
-use petrary_target::target::CpuTarget;
 
 /// Returns the image with the machine code of all the module's kernels.
 pub fn generate(

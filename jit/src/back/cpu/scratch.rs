@@ -2,9 +2,10 @@
 //!
 //! Nothing is recursive, so every slot has a fixed place.
 
+use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
+
 use super::image::MARGIN;
 use crate::ir::{Module, Op, Region};
-use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 
 /// Private memory starts at this offset, so that no pointer is null. A lane group keeps the point
 /// at which it resumes in the bytes before it.

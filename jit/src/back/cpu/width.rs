@@ -1,10 +1,10 @@
 //! Chooses the number of lanes for a module.
 
+use petrary_target::layout::Layout;
 use rustc_hash::FxHashSet;
 
 use super::shapes::{LaneShape, LaneShapes, register_type};
 use crate::ir::{Function, HardwareQuery, Inst, Module, Op, Value};
-use petrary_target::layout::Layout;
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
+use petrary_target::layout::Layout;
+
 use super::flow::OpenClFlow;
 use super::prelude::{PreludeNeeds, SHORT_NULL, is_global};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
-use petrary_target::layout::Layout;
 
 pub struct OpenClWriter<'a> {
     pub module: &'a Module,

@@ -1,12 +1,13 @@
 //! Writes objects, arguments, loads, stores, atomics and fences.
 
+use petrary_target::layout::BINDING_SHIFT;
+
 use super::function::{OpenClWriter, native_type, qualifier, signed_type};
 use super::prelude::orders_device;
 use crate::ir::{
     AtomicOp, Fence, Inst, Op, Order, Space, Type, Value, arithmetic_ops, control_flow_ops,
     lowered_ops,
 };
-use petrary_target::layout::BINDING_SHIFT;
 
 const ALL_MEMORY: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
 

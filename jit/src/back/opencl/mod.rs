@@ -20,10 +20,10 @@ mod function;
 mod memory;
 mod prelude;
 
+use petrary_target::layout::Layout;
 use prelude::PreludeNeeds;
 
 use crate::ir::{FuncId, Verified};
-use petrary_target::layout::Layout;
 
 pub fn write(module: Verified<'_>, layouts: &[Layout]) -> String {
     let needs = PreludeNeeds::of(&module, layouts);

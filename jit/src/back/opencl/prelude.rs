@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use petrary_target::layout::{BINDING_SHIFT, Layout};
+
 use crate::ir::{
     AtomicOp, Conversion, FloatFormat, MemoryScope, Module, Op, Order, Space, Type, Unary,
 };
-use petrary_target::layout::{BINDING_SHIFT, Layout};
 
 /// The address that represents null in local and private memory, where zero is valid on some
 /// devices. A pointer's integer is its distance from this address, masked by [`SHORT_MASK`].

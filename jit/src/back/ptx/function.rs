@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Write};
 
+use petrary_target::layout::Layout;
+
 use super::lines::LineDirectives;
 use super::registers::{PtxOperand, PtxRegister, RegisterClass, moved_as};
 use super::shared::SharedMemory;
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
-use petrary_target::layout::Layout;
 
 const MAX_BLOCK_THREADS: u64 = 1024;
 

@@ -21,9 +21,10 @@ mod memory;
 mod registers;
 mod shared;
 
+use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
+
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Verified};
-use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 
 /// Each architecture with the first version of PTX that supports it, both times ten. Code for one
 /// runs on all later ones.

@@ -1,5 +1,6 @@
 //! Writes one function: its values, its calls and its inputs from the launch.
 
+use petrary_target::layout::{FieldSource, Layout};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
@@ -10,10 +11,9 @@ use super::flow::SpirVFlow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    FuncId, Function, HardwareQuery, Inlining, Inst, Op, Space, Type, Value, arithmetic_ops,
-    control_flow_ops, lowered_ops, memory_ops,
+    FuncId, Function, HardwareQuery, Inlining, Inst, Op, Space, Type, Value, address_and_input_ops,
+    arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
 };
-use petrary_target::layout::{FieldSource, Layout};
 
 pub type SpirVIds = SmallVec<[SpirVId; 8]>;
 
@@ -173,20 +173,13 @@ impl<'a> SpirVWriter<'a> {
                 self.may_have_no_work_items = true;
                 self.ret(inst);
             }
-            #[allow(unreachable_patterns, reason = "the list includes `return`")]
+            #[expect(unreachable_patterns, reason = "`return` is matched above")]
             control_flow_ops!() => return self.control(inst),
             memory_ops!() => {
                 return self.memory(inst);
             }
             Op::Call(callee) => self.call(callee, inst),
-            arithmetic_ops!()
-            | lowered_ops!()
-            | Op::Offset
-            | Op::Slot { .. }
-            | Op::Address(_)
-            | Op::Hardware(..)
-            | Op::Argument(_)
-            | Op::Binding(_) => {
+            arithmetic_ops!() | lowered_ops!() | address_and_input_ops!() => {
                 let id = self.input(inst).or_else(|| self.arithmetic(inst));
                 let unknown = || {
                     self.refuse(

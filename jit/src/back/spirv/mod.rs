@@ -15,6 +15,8 @@ mod memory;
 use std::collections::BTreeMap;
 
 use assembler::{Assembler, Section, SpirVId};
+use petrary_target::layout::Layout;
+use petrary_target::target::SpirVTarget;
 use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass,
 };
@@ -22,8 +24,6 @@ use spirv::{
 use super::arrays::TypedArrays;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatFormat, FuncId, Module, Op, Order, Type, Verified};
-use petrary_target::layout::Layout;
-use petrary_target::target::SpirVTarget;
 
 /// The state that all functions of a module share.
 struct ModuleGlobals<'a> {

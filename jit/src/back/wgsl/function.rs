@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use petrary_target::layout::{BINDING_SHIFT, Layout};
+
 use super::flow::WgslFlow;
 use super::memory::{WgslMemory, from_words};
 use super::{is_wide, type_name};
@@ -10,9 +12,8 @@ use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     FloatFormat, FuncId, Function, HardwareQuery, Inst, Module, Op, Space, Type, Value,
-    arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
+    address_and_input_ops, arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
 };
-use petrary_target::layout::{BINDING_SHIFT, Layout};
 
 pub struct WgslWriter<'a> {
     pub module: &'a Module,
@@ -145,16 +146,9 @@ impl<'a> WgslWriter<'a> {
             }
             Op::Return => emit!(self, "return {};", list(&inst.args)),
             // `region` writes constructs and jumps, and `unreachable` needs no code.
-            #[allow(unreachable_patterns, reason = "the list includes `return`")]
+            #[expect(unreachable_patterns, reason = "`return` is matched above")]
             control_flow_ops!() => {}
-            arithmetic_ops!()
-            | lowered_ops!()
-            | Op::Offset
-            | Op::Slot { .. }
-            | Op::Address(_)
-            | Op::Hardware(..)
-            | Op::Argument(_)
-            | Op::Binding(_) => {
+            arithmetic_ops!() | lowered_ops!() | address_and_input_ops!() => {
                 let unknown = || {
                     self.refuse(
                         inst,

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petrary_target::layout::BINDING_SHIFT;
+
 use super::function::{WgslWriter, name};
 use super::order::{self, OrderedSpaces};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::back::arrays::{TypedArray, TypedArrays};
 use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, Module, Op, Order, Space, Type, Value};
-use petrary_target::layout::BINDING_SHIFT;
 
 pub struct WgslMemory {
     pub arrays: TypedArrays,

@@ -25,10 +25,10 @@ mod order;
 mod prelude;
 
 use memory::WgslMemory;
+use petrary_target::layout::Layout;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FloatFormat, FuncId, Space, Type, Verified};
-use petrary_target::layout::Layout;
 
 pub fn write(module: Verified<'_>, layouts: &[Layout]) -> Result<String, Diagnostic> {
     let module = module.module();

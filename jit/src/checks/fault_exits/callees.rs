@@ -5,6 +5,7 @@
 //! function, so the callee is inlined. If it is too large for that, the group synchronises after
 //! the call, and returns if there has been a fault.
 
+use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashSet;
 
 use super::group::{Mailbox, poll_through};
@@ -15,7 +16,6 @@ use crate::checks::{emit_if, is_barrier, return_zeros};
 use crate::ir::call_graph::callees;
 use crate::ir::{Builder, Fence, FuncId, Function, Label, Module, Op, Type, Value, Values};
 use crate::passes::{self, Preserved, extract::drop_unreachable, inline::inline_chosen};
-use petrary_target::target::TargetSpec;
 
 #[derive(Default)]
 struct DecidingCalls {

@@ -8,6 +8,8 @@
 //!
 //! No branch is added next to a barrier, since PoCL's compile time grows steeply with those.
 
+use petrary_target::target::TargetSpec;
+
 use super::exits::ExistingExit;
 use super::group::{FIRST_POLL, Mailbox, is_time_to_poll, poll_through};
 use super::strategy::PollStrategy;
@@ -19,7 +21,6 @@ use crate::ir::{
     Order, Region, Space, Type, Value, Values, VarId,
 };
 use crate::passes::promote;
-use petrary_target::target::TargetSpec;
 
 /// After this many iterations without a barrier, a work-item polls by itself. The number is high,
 /// since work-items that have not seen the fault might still reach a barrier.

@@ -6,6 +6,8 @@
 //! PoCL's compile time multiplies with each barrier in a branch, and with each extra exit from a
 //! loop that holds a barrier. So the loop's existing barriers and exit are used where possible.
 
+use petrary_target::target::TargetSpec;
+
 use super::count::{has_one_continue, is_group_size};
 use super::exits::{ExistingExit, jumps_out};
 use super::{fault_site, if_faults_remain, is_power_of_two};
@@ -17,7 +19,6 @@ use crate::ir::{
     Binary, Builder, Compare, Fence, Function, Inst, Label, Op, Region, Space, Type, Value, VarId,
     eval,
 };
-use petrary_target::target::TargetSpec;
 
 /// A group first polls in this iteration, and then whenever the count has doubled.
 pub const FIRST_POLL: u64 = 1 << 10;

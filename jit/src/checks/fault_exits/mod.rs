@@ -24,6 +24,9 @@ use smallvec::smallvec;
 use strategy::PollStrategy;
 use writer::PollWriter;
 
+use petrary_target::fault::CheckLevel;
+use petrary_target::target::TargetSpec;
+
 use super::barriers::add_local;
 use super::fault_record;
 use crate::analysis::uniformity::GROUP_SCRATCH;
@@ -32,8 +35,6 @@ use crate::ir::{
     Value, VarId,
 };
 use crate::passes::tidy;
-use petrary_target::fault::CheckLevel;
-use petrary_target::target::TargetSpec;
 
 /// The polls that add barriers to a kernel. They are emitted last, so that the race detector does
 /// not count those barriers.

@@ -1,5 +1,7 @@
 //! Emits each loop's polls and early exits.
 
+use petrary_target::target::TargetSpec;
+
 use super::exits::EarlyExit;
 use super::group::Mailbox;
 use super::nulls::NullExits;
@@ -8,7 +10,6 @@ use super::{has_faulted, if_faults_remain, is_power_of_two};
 use crate::analysis::definitions::Definitions;
 use crate::checks::{emit_if, is_barrier, is_fault};
 use crate::ir::{Binary, Builder, Compare, Function, Inst, Label, Op, Region, Type, Value, Values};
-use petrary_target::target::TargetSpec;
 
 /// A loop first polls in this iteration, and then whenever the count has doubled, since a GPU reads
 /// the record slowly.

@@ -4,10 +4,11 @@
 mod ptx;
 mod spirv;
 
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Element, Number, Param, ParamKind, Signature};
 use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
 use petrary_target::target::{CodeFormat, TargetSpec};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Element, Number, Param, ParamKind, Signature};
 
 /// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]

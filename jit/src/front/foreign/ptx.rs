@@ -1,8 +1,9 @@
 //! Reads the kernel entries of a PTX module.
 
+use petrary_target::layout::{MemoryRole, MemoryUse};
+
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use petrary_target::layout::{MemoryRole, MemoryUse};
 
 /// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {

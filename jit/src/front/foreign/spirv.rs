@@ -2,11 +2,11 @@
 //! set and binding, and then its push constants.
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
+use petrary_target::layout::MemoryRole;
 use rustc_hash::FxHashMap;
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, Number, ParamKind, Space};
-use petrary_target::layout::MemoryRole;
 
 /// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;

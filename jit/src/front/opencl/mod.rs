@@ -22,6 +22,8 @@ mod token;
 mod types;
 mod warning;
 
+use petrary_target::target::{CodeFormat, TargetSpec};
+
 use self::ast::TypedAst;
 use self::context::{FrontContext, Reported};
 pub use self::includes::{Includes, NoFiles};
@@ -30,7 +32,6 @@ use self::preprocess::Preprocessed;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::observe::stage;
-use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The result of a successful translation.
 pub struct Translation {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use petrary_target::fault::{CheckLevel, Checks};
+use petrary_target::target::{CodeFormat, TargetSpec};
 use serde::Serialize;
 
 use super::option_words::split;
 use super::warning::WarningLevels;
 use crate::diagnostic::Diagnostic;
-use petrary_target::fault::{CheckLevel, Checks};
-use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The parsed build options. Their serialised form is part of a cache key.
 #[derive(Serialize)]

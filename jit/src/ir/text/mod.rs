@@ -6,8 +6,9 @@
 //!     file "sum.cl"
 //!     variable @table constant size 8 align 4 bytes "0100000002000000"
 //!     function $sum(%out: ptr.global, %n: i32) {
-//!         %total: i32 = loop[^again](0:i32, 0:i32) { |%i: i32, %sum: i32|   // the loop's parameters
-//!             %done: bool = sle(%n, %i) !0:3:9                              // file, line and column
+//!         // The loop's parameters are between the bars.
+//!         %total: i32 = loop[^again](0:i32, 0:i32) { |%i: i32, %sum: i32|
+//!             %done: bool = sle(%n, %i) !0:3:9 // The file, the line and the column.
 //!             if[^test](%done) { break[^again](%sum) } { break[^test]() }
 //!             %more: i32 = add(%sum, %i)
 //!             %next: i32 = add[no_wrap](%i, 1:i32)

@@ -1,13 +1,14 @@
 //! Emits the code that appends children's records, and notes about events, to the queue.
 
+use petrary_target::device_enqueue::{
+    MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
+    RecordField, TIMES_BYTES, TIMES_START, UNIT,
+};
+
 use super::{CaptureLocation, ChildRecord, held_type};
 use crate::ir::enqueue::{operand, status};
 use crate::ir::{
     AtomicOp, Binary, Builder, Compare, Label, Op, QueueRequest, Space, Type, Value, Values,
-};
-use petrary_target::device_enqueue::{
-    MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
-    RecordField, TIMES_BYTES, TIMES_START, UNIT,
 };
 
 fn memory(builder: &mut Builder) -> Value {

@@ -8,6 +8,8 @@ mod ranges;
 use std::ops::Range;
 
 use common_operands::CommonOperand;
+use petrary_target::device_enqueue::{ChildKernel, MAX_CHILDREN, RecordField, RecordLayout, UNIT};
+use petrary_target::layout::Layout;
 pub use ranges::ChildRanges;
 
 use crate::analysis::calls::reached_from;
@@ -18,8 +20,6 @@ use crate::ir::{
     Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type, ValueMap,
 };
 use crate::passes::extract::extract;
-use petrary_target::device_enqueue::{ChildKernel, MAX_CHILDREN, RecordField, RecordLayout, UNIT};
-use petrary_target::layout::Layout;
 
 const MAX_RECORD_BYTES: u32 = 1 << 16;
 

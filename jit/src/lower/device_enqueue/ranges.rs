@@ -1,9 +1,10 @@
 //! Emits the code by which a group of a merged dispatch finds its child's record, and its own id
 //! within that child's range.
 
+use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT};
+
 use super::append::element;
 use crate::ir::{Binary, Builder, HardwareQuery, Op, Type, Value};
-use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT};
 
 pub struct ChildRanges<'a> {
     pub record_layout: &'a RecordLayout,

@@ -1,6 +1,7 @@
 //! Expands the operations that a target has no instruction for, and refuses the 64-bit atomics that
 //! it lacks.
 
+use petrary_target::target::{CodeFormat, TargetSpec};
 use smallvec::smallvec;
 
 use crate::builtins::{write_exact_quotient, write_exact_root, write_half_conversion, write_quick};
@@ -9,7 +10,6 @@ use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Inst, Module, Op, Quick, Space, Type, Unary,
 };
 use crate::passes::tidy;
-use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// Replaces the approximations that the target lacks with polynomials and exact operations.
 pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {

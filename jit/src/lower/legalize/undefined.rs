@@ -1,13 +1,13 @@
 //! Rewrites the arithmetic that Vulkan and WGSL lack, or leave undefined for some operands although
 //! the IR defines it for all.
 
+use petrary_target::target::{CodeFormat, TargetSpec};
 use smallvec::smallvec;
 
 use crate::builtins::{write_division, write_fma};
 use crate::ir::{
     Binary, Builder, Compare, Conversion, FloatFormat, Function, Inst, Op, Type, Unary, Value,
 };
-use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// The function's narrow integers must have been legalised.
 pub fn avoid_undefined_results(function: &mut Function) {

@@ -16,12 +16,12 @@ use cranelift_codegen::settings::{self, Configurable, SetResult};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
 use petrary_target::cpu::ImportSymbol;
+use petrary_target::target::CpuTarget;
 
 use super::image::TextSection;
 use super::lane::{LaneFunction, LaneOp};
 use super::{failure, x86};
 use crate::diagnostic::Diagnostic;
-use petrary_target::target::CpuTarget;
 
 /// The stack that a function takes beyond its frame: the return address, the frame pointer and a
 /// call into the C library.

@@ -28,11 +28,12 @@ mod shuffle;
 mod spaced;
 mod vector;
 
+use petrary_target::target::CpuTarget;
+
 use super::failure;
 use super::image::TextSection;
 use super::lane::LaneFunction;
 use crate::diagnostic::Diagnostic;
-use petrary_target::target::CpuTarget;
 
 const AVX2: [&str; 7] =
     ["has_avx2", "has_fma", "f16c", "has_bmi1", "has_bmi2", "has_lzcnt", "has_popcnt"];
