@@ -1,15 +1,17 @@
-//! Which objects, and so which address spaces, each pointer may lead to.
+//! Points-to analysis: which objects, and so which address spaces, each pointer may point into.
 //!
-//! The analysis follows values through the whole module, whatever the path or the caller. It does
-//! not follow them through memory or integers: an object whose pointer is stored or turned into an
-//! integer has *escaped*, and a pointer that is loaded or made from an integer may lead to any
-//! escaped object of its space.
+//! The analysis covers the whole module, and is insensitive to control flow and to the caller. It
+//! does not follow pointers through memory or integers. An object whose pointer is stored or
+//! converted to an integer has *escaped*, and a pointer that is loaded or converted from an integer
+//! may point into any escaped object of its space.
 
 use smallvec::SmallVec;
 
-use crate::ir::{Conversion, FuncId, Inst, Module, Op, Request, Space, Type, Value, VarId};
+use crate::ir::{
+    Conversion, FuncId, Inst, Module, Op, QueueRequest, Space, Type, Value, VarId, arithmetic_ops,
+};
 
-/// Where a pointer comes from.
+/// The object that a pointer is derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Root {
     /// The result of a `slot` instruction.
@@ -19,23 +21,25 @@ pub enum Root {
     Param(FuncId, u32),
     /// The memory behind a `binding`.
     Binding(u32),
-    /// The queue of children, or a record.
+    /// The device-side queue, or the memory of a checked launch.
     Runtime,
-    /// Any escaped object of the space; for global and constant pointers, also memory that the
-    /// module knows nothing of.
+    /// Any escaped object of the space. For global and constant pointers, this includes memory that
+    /// the module does not know.
     Escaped,
 }
 
-/// A root, and the space in which it lies, which is never generic.
-pub type Target = (Root, Space);
+/// An object and its address space, which is never generic.
+pub type PointerTarget = (Root, Space);
 
-type Targets = SmallVec<[Target; 2]>;
+type PointerTargets = SmallVec<[PointerTarget; 2]>;
 
+/// The result of the analysis. Each value and each function result is a node of one graph.
 pub struct Pointers {
-    /// Where each function's values start among the nodes. Its results follow them.
+    /// For each function, the node of its first value. The nodes of its results follow those of its
+    /// values.
     first_node: Vec<usize>,
-    /// Sorted. The last node holds what has escaped.
-    targets: Vec<Targets>,
+    /// For each node, its sorted targets. The last node holds the escaped objects.
+    targets: Vec<PointerTargets>,
 }
 
 impl Pointers {
@@ -46,24 +50,29 @@ impl Pointers {
             first_node.push(nodes);
             nodes += function.value_count() + function.results.len();
         }
-        let pointers = Self { first_node, targets: vec![Targets::new(); nodes + 1] };
-        let mut graph = Graph { module, pointers, flows: Vec::new(), escaped: nodes };
+        let pointers = Self { first_node, targets: vec![PointerTargets::new(); nodes + 1] };
+        let mut graph = PointerGraph { module, pointers, edges: Vec::new(), escaped: nodes };
         graph.collect();
         graph.solve()
     }
 
-    /// Empty for a pointer that can only be null.
-    pub fn targets(&self, function: FuncId, pointer: Value) -> &[Target] {
+    /// Returns what the pointer may point into. The list is empty if it can only be null.
+    pub fn targets(&self, function: FuncId, pointer: Value) -> &[PointerTarget] {
         &self.targets[self.first_node[function.index()] + pointer.index()]
     }
 
-    /// The same for a function's result.
-    pub fn result_targets(&self, module: &Module, function: FuncId, result: usize) -> &[Target] {
+    /// Returns what one of a function's results may point into.
+    pub fn result_targets(
+        &self,
+        module: &Module,
+        function: FuncId,
+        result: usize,
+    ) -> &[PointerTarget] {
         self.targets(function, Value::new(module[function].value_count() + result))
     }
 
-    /// What [`Root::Escaped`] stands for.
-    pub fn escaped(&self) -> impl Iterator<Item = Target> {
+    /// Returns the objects that [`Root::Escaped`] stands for.
+    pub fn escaped(&self) -> impl Iterator<Item = PointerTarget> {
         self.targets
             .last()
             .into_iter()
@@ -72,7 +81,7 @@ impl Pointers {
             .filter(|&(root, _)| root != Root::Escaped)
     }
 
-    /// The objects behind a pointer, with the escaped ones in place of [`Root::Escaped`].
+    /// Returns the objects that a pointer may point into, with [`Root::Escaped`] expanded.
     pub fn objects(&self, function: FuncId, pointer: Value) -> impl Iterator<Item = Root> {
         let targets = self.targets(function, pointer);
         let loaded = targets.iter().filter(|(root, _)| *root == Root::Escaped);
@@ -87,22 +96,23 @@ impl Pointers {
     }
 }
 
-/// Targets pass from one node to another; only those of one space, if that is given.
+/// An edge along which targets pass between nodes. `only` restricts it to one address space.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Flow {
+struct PointerEdge {
     from: usize,
     to: usize,
     only: Option<Space>,
 }
 
-struct Graph<'a> {
+struct PointerGraph<'a> {
     module: &'a Module,
     pointers: Pointers,
-    flows: Vec<Flow>,
+    edges: Vec<PointerEdge>,
+    /// The node that collects the escaped objects.
     escaped: usize,
 }
 
-impl Graph<'_> {
+impl PointerGraph<'_> {
     fn collect(&mut self) {
         let module = self.module;
         for (index, function) in module.functions.iter().enumerate() {
@@ -136,40 +146,64 @@ impl Graph<'_> {
             Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) => {
                 self.seed(id, inst.result(), Root::Escaped);
             }
-            Op::Store(_) => self.flow(id, inst.args[1], self.escaped, None),
-            Op::Convert(Conversion::PtrToInt) => self.flow(id, inst.args[0], self.escaped, None),
+            Op::Store(_) => self.add_edge(id, inst.args[1], self.escaped, None),
+            Op::Convert(Conversion::PtrToInt) => {
+                self.add_edge(id, inst.args[0], self.escaped, None)
+            }
             Op::Convert(Conversion::Space) => {
                 let only = self.module[id]
                     .ty(inst.result())
                     .space()
                     .filter(|&space| space != Space::Generic);
-                self.flow(id, inst.args[0], self.node(id, inst.result()), only);
+                self.add_edge(id, inst.args[0], self.node(id, inst.result()), only);
             }
-            Op::Queue(Request::Memory | Request::Record) | Op::Record(_) => {
+            Op::Queue(QueueRequest::Memory | QueueRequest::Record) | Op::Record(_) => {
                 self.seed(id, inst.result(), Root::Runtime)
             }
-            Op::Offset => self.pass(id, &inst.args, id, &inst.results),
+            Op::Offset => self.add_edges(id, &inst.args, id, &inst.results),
             Op::Select => {
-                (1..3).for_each(|index| self.pass(id, &inst.args[index..], id, &inst.results))
+                for index in 1..3 {
+                    self.add_edges(id, &inst.args[index..], id, &inst.results);
+                }
             }
             Op::Loop(label) | Op::Continue(label) => {
-                self.pass(id, &inst.args, id, &construct(label).regions[0].params)
+                self.add_edges(id, &inst.args, id, &construct(label).regions[0].params)
             }
-            Op::Break(label) => self.pass(id, &inst.args, id, &construct(label).results),
+            Op::Break(label) => self.add_edges(id, &inst.args, id, &construct(label).results),
             Op::Call(callee) => {
-                self.pass(id, &inst.args, callee, self.module[callee].params());
+                self.add_edges(id, &inst.args, callee, self.module[callee].params());
                 for (index, &result) in inst.results.iter().enumerate() {
                     let from = self.result_node(callee, index);
                     let to = self.node(id, result);
-                    self.flows.push(Flow { from, to, only: None });
+                    self.edges.push(PointerEdge { from, to, only: None });
                 }
             }
             Op::Return => {
                 for (index, &value) in inst.args.iter().enumerate() {
-                    self.flow(id, value, self.result_node(id, index), None);
+                    self.add_edge(id, value, self.result_node(id, index), None);
                 }
             }
-            _ => {}
+            // These neither make a pointer nor let one escape.
+            #[expect(unreachable_patterns, reason = "`select` is matched above")]
+            arithmetic_ops!()
+            | Op::Copy { .. }
+            | Op::Zero { .. }
+            | Op::Atomic { .. }
+            | Op::Fence(_)
+            | Op::Barrier(_)
+            | Op::Range(..)
+            | Op::BufferSize(_)
+            | Op::Fault { .. }
+            | Op::Print
+            | Op::Queue(_)
+            | Op::Hardware(..)
+            | Op::MayFault
+            | Op::If(_)
+            | Op::Switch { .. }
+            | Op::Block(_)
+            | Op::Unreachable => {}
+            // A child's captures are followed once the `enqueue` has been lowered to stores.
+            Op::Enqueue(_) => {}
         }
     }
 
@@ -181,6 +215,7 @@ impl Graph<'_> {
         self.pointers.first_node[function.index()] + self.module[function].value_count() + index
     }
 
+    /// Records that the value, if it is a pointer, points into `root`.
     fn seed(&mut self, function: FuncId, value: Value, root: Root) {
         let spaces = match self.module[function].ty(value) {
             Type::Ptr(Space::Generic) => &[Space::Private, Space::Local, Space::Global][..],
@@ -188,25 +223,27 @@ impl Graph<'_> {
             _ => return,
         };
         let node = self.node(function, value);
-        spaces
-            .iter()
-            .for_each(|&space| _ = insert(&mut self.pointers.targets[node], (root, space)));
+        for &space in spaces {
+            insert(&mut self.pointers.targets[node], (root, space));
+        }
     }
 
-    fn flow(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
+    fn add_edge(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
         if self.module[function].ty(value).is_ptr() {
-            self.flows.push(Flow { from: self.node(function, value), to, only });
+            self.edges.push(PointerEdge { from: self.node(function, value), to, only });
         }
     }
 
-    fn pass(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
+    /// Adds an edge from each of `values` to the receiver in the same position.
+    fn add_edges(&mut self, from: FuncId, values: &[Value], to: FuncId, receivers: &[Value]) {
         for (&value, &receiver) in values.iter().zip(receivers) {
-            self.flow(from, value, self.node(to, receiver), None);
+            self.add_edge(from, value, self.node(to, receiver), None);
         }
     }
 
+    /// Propagates targets along the edges until nothing changes.
     fn solve(mut self) -> Pointers {
-        self.flows.sort_unstable();
+        self.edges.sort_unstable();
         let targets = &mut self.pointers.targets;
         let seeds = targets
             .iter()
@@ -214,12 +251,14 @@ impl Graph<'_> {
             .flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
         let mut work: Vec<_> = seeds.rev().collect();
         while let Some((node, target)) = work.pop() {
-            let first = self.flows.partition_point(|flow| flow.from < node);
-            for flow in self.flows[first..].iter().take_while(|flow| flow.from == node) {
-                if flow.only.is_none_or(|space| space == target.1)
-                    && insert(&mut targets[flow.to], target)
-                {
-                    work.push((flow.to, target));
+            let first = self.edges.partition_point(|edge| edge.from < node);
+            for edge in self.edges[first..].iter().take_while(|edge| edge.from == node) {
+                if edge.only.is_some_and(|space| space != target.1) {
+                    continue;
+                }
+                let is_new = insert(&mut targets[edge.to], target);
+                if is_new {
+                    work.push((edge.to, target));
                 }
             }
         }
@@ -227,7 +266,9 @@ impl Graph<'_> {
     }
 }
 
-/// Whether the target is new.
-fn insert(targets: &mut Targets, target: Target) -> bool {
-    targets.binary_search(&target).map_err(|index| targets.insert(index, target)).is_err()
+/// Inserts a target in order, and returns whether it was new.
+fn insert(targets: &mut PointerTargets, target: PointerTarget) -> bool {
+    let Err(index) = targets.binary_search(&target) else { return false };
+    targets.insert(index, target);
+    true
 }

@@ -1,4 +1,4 @@
-//! Addresses as a base and a sum of products, so that two of them can be subtracted.
+//! Expresses addresses as a base pointer plus a polynomial, so that two can be subtracted.
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -6,11 +6,11 @@ use smallvec::{SmallVec, smallvec};
 use super::definitions::{Definition, Definitions};
 use crate::ir::{Binary, Conversion, Function, Op, Type, Value};
 
-/// How far an address is taken apart.
-const MOST_LEVELS: u32 = 12;
-const MOST_TERMS: usize = 8;
+/// How many definitions deep an address is expanded.
+const MAX_LEVELS: u32 = 12;
+const MAX_TERMS: usize = 8;
 
-/// One value or two, sorted, and a factor. An i32 stands for its sign extension.
+/// A constant factor times one value, or two in sorted order. An i32 stands for its sign extension.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Term {
     pub values: (Value, Option<Value>),
@@ -19,16 +19,17 @@ pub struct Term {
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Polynomial {
-    /// Sorted by their values.
+    /// The terms, sorted by their values.
     pub terms: SmallVec<[Term; 3]>,
     pub constant: i64,
 }
 
-/// How much of a number a polynomial must get right.
+/// Which bits of a number a polynomial must get right.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Precision {
-    /// All, wherever the operations that are marked `no_wrap` do not wrap.
+pub enum AddressPrecision {
+    /// All bits, provided that no operation marked `no_wrap` wraps.
     Exact,
+    /// The low 32 bits.
     LowWord,
 }
 
@@ -37,10 +38,12 @@ impl Polynomial {
         Self { terms: smallvec![Term { values: (value, None), factor: 1 }], constant: 0 }
     }
 
-    /// Adds a multiple of another.
+    /// Returns `self + other * by`.
     pub fn plus(mut self, other: &Self, by: i64) -> Self {
         self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(by));
-        other.terms.iter().for_each(|term| self.add(term.values, term.factor.wrapping_mul(by)));
+        for term in other.terms.iter() {
+            self.add(term.values, term.factor.wrapping_mul(by));
+        }
         self
     }
 
@@ -56,7 +59,7 @@ impl Polynomial {
         }
     }
 
-    /// `None` if a term would have three values.
+    /// Returns the product, or `None` if a term would have three values.
     fn times(&self, other: &Self) -> Option<Self> {
         let mut product = Self::default().plus(self, other.constant);
         for theirs in &other.terms {
@@ -69,15 +72,16 @@ impl Polynomial {
         Some(product)
     }
 
-    /// How many of the lowest bits are always zero.
+    /// Returns how many of the lowest bits are always zero.
     pub fn trailing_zeros(&self) -> u32 {
         self.terms.iter().fold(self.constant, |bits, term| bits | term.factor).trailing_zeros()
     }
 }
 
+/// Computes and caches the polynomials of one function's values.
 pub struct Polynomials {
     pub definitions: Definitions,
-    known: FxHashMap<(Value, Precision), Polynomial>,
+    known: FxHashMap<(Value, AddressPrecision), Polynomial>,
 }
 
 impl Polynomials {
@@ -85,32 +89,32 @@ impl Polynomials {
         Self { definitions: Definitions::of(function), known: FxHashMap::default() }
     }
 
-    /// The pointer that this one is moved from, and by how many bytes.
+    /// Returns the base of a pointer, and the pointer's offset from it in bytes.
     pub fn address(
         &mut self,
         function: &Function,
         mut pointer: Value,
-        precision: Precision,
+        precision: AddressPrecision,
     ) -> (Value, Polynomial) {
         let mut sum = Polynomial::default();
-        for _ in 0..MOST_LEVELS {
+        for _ in 0..MAX_LEVELS {
             let Some(&Definition { op: Op::Offset, args: [base, bytes, _] }) =
                 self.definitions.get(pointer)
             else {
                 break;
             };
-            (pointer, sum) =
-                (base, sum.plus(&self.number(function, bytes, precision, MOST_LEVELS), 1));
+            pointer = base;
+            sum = sum.plus(&self.polynomial(function, bytes, precision, MAX_LEVELS), 1);
         }
         (pointer, sum)
     }
 
-    /// Of an i32 or an i64.
-    pub fn number(
+    /// Returns the polynomial of an i32 or an i64, expanded to at most `levels` definitions.
+    pub fn polynomial(
         &mut self,
         function: &Function,
         value: Value,
-        precision: Precision,
+        precision: AddressPrecision,
         levels: u32,
     ) -> Polynomial {
         if let Some(bits) = function.as_constant(value) {
@@ -125,7 +129,7 @@ impl Polynomials {
             .checked_sub(1)
             .and_then(|levels| self.expand(function, value, precision, levels));
         let sum = expanded
-            .filter(|sum| sum.terms.len() <= MOST_TERMS)
+            .filter(|sum| sum.terms.len() <= MAX_TERMS)
             .unwrap_or_else(|| Polynomial::of(value));
         self.known.insert((value, precision), sum.clone());
         sum
@@ -135,13 +139,13 @@ impl Polynomials {
         &mut self,
         function: &Function,
         value: Value,
-        precision: Precision,
+        precision: AddressPrecision,
         levels: u32,
     ) -> Option<Polynomial> {
         let Definition { op, args: [a, b, _] } = self.definitions.get(value)?.clone();
         let ty = function.ty(value);
-        let may_wrap = precision == Precision::LowWord;
-        let mut of = |value| self.number(function, value, precision, levels);
+        let may_wrap = precision == AddressPrecision::LowWord;
+        let mut of = |value| self.polynomial(function, value, precision, levels);
         match op {
             Op::Convert(Conversion::SignExtend) if function.ty(a) == Type::I32 => Some(of(a)),
             Op::Convert(Conversion::ZeroExtend | Conversion::Truncate)

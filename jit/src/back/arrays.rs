@@ -1,50 +1,51 @@
-//! Local and private memory as typed arrays, for targets that have no pointers to it.
+//! Represents local and private memory as typed arrays, for targets that have no pointers to it.
 //!
-//! Objects share an array if any one pointer may lead to more than one of them, so each access
-//! knows its array. An array's elements have the type of all its accesses where those agree, and
-//! else are words. Those have 64 bits if an atomic needs that.
+//! Objects share an array if any one pointer may point into more than one of them, so each access
+//! knows its array. An array's elements have the type of all its accesses if those agree, and are
+//! words otherwise. Words have 64 bits if an atomic needs that.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::analysis::pointers::{Pointers, Root, Target};
+use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
 
-/// Bases are multiples of this, which keeps the alignment of any object.
+/// Arrays' bases are multiples of this, which preserves the alignment of any object.
 const BASE_ALIGN: u64 = 1 << 16;
 
 #[derive(Clone)]
-pub struct Array {
+pub struct TypedArray {
     pub space: Space,
-    /// The pointer to its first byte. Zero, unless pointers into it are compared or turned into
-    /// integers.
+    /// The pointer to the first byte. It is zero, unless pointers into the array are compared or
+    /// converted to integers.
     pub base: u32,
     pub has_atomics: bool,
     pub has_volatile_accesses: bool,
-    /// Less the dynamic local memory, which follows them if it `is_dynamic`.
+    /// The size, without the dynamic local memory that follows if `is_dynamic` is set.
     pub bytes: u64,
     pub is_dynamic: bool,
     element: Option<Type>,
     narrowest_store: Option<u32>,
     has_long_atomics: bool,
+    /// Whether pointers into the array are compared or converted to integers.
     is_observed: bool,
-    users: Users,
+    users: ArrayUsers,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Users {
+enum ArrayUsers {
     None,
     One(FuncId),
     Several,
 }
 
-pub struct Arrays {
+pub struct TypedArrays {
     pointers: Pointers,
-    targets: IndexSet<Target, FxBuildHasher>,
-    /// For each target another that shares its array, or itself.
+    targets: IndexSet<PointerTarget, FxBuildHasher>,
+    /// A union-find forest: for each target, another that shares its array, or itself.
     leaders: Vec<usize>,
-    /// By leader.
-    arrays: Vec<Array>,
+    /// The arrays, by the index of their leader.
+    arrays: Vec<TypedArray>,
     offsets: FxHashMap<Root, u64>,
 }
 
@@ -52,10 +53,15 @@ fn in_array(ty: Type) -> bool {
     matches!(ty, Type::Ptr(Space::Local | Space::Private))
 }
 
-impl Arrays {
+impl TypedArrays {
     pub fn of(module: &Module) -> Self {
-        let (targets, leaders, arrays, offsets) = Default::default();
-        let mut all = Self { pointers: Pointers::of(module), targets, leaders, arrays, offsets };
+        let mut all = Self {
+            pointers: Pointers::of(module),
+            targets: IndexSet::default(),
+            leaders: Vec::new(),
+            arrays: Vec::new(),
+            offsets: FxHashMap::default(),
+        };
         each_inst(module, |id, inst| {
             for &pointer in inst
                 .args
@@ -72,22 +78,27 @@ impl Arrays {
         each_inst(module, |id, inst| all.note(module, id, inst));
         for (index, variable) in module.variables.iter().enumerate() {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
-            variable.size.iter().for_each(|&size| all.place(root, size, variable.align));
+            if let Some(size) = variable.size {
+                all.place(root, size, variable.align);
+            }
         }
         for (index, variable) in
             module.variables.iter().enumerate().filter(|(_, variable)| variable.size.is_none())
         {
             let root = (Root::Variable(VarId::new(index)), Space::Local);
             all.place(root, 0, variable.align);
-            all.index_of(root).iter().for_each(|&array| all.arrays[array].is_dynamic = true);
+            if let Some(array) = all.index_of(root) {
+                all.arrays[array].is_dynamic = true;
+            }
         }
         all.choose_bases();
         all
     }
 
+    /// Puts all objects that a pointer may point into in one array.
     fn unite(&mut self, function: FuncId, pointer: Value) {
         let own = self.pointers.targets(function, pointer);
-        let mut targets: smallvec::SmallVec<[Target; 4]> = own.into();
+        let mut targets: smallvec::SmallVec<[PointerTarget; 4]> = own.into();
         if let Some(&escaped) = own.iter().find(|target| target.0 == Root::Escaped)
             && !self.targets.contains(&escaped)
         {
@@ -98,7 +109,7 @@ impl Arrays {
             let (index, is_new) = self.targets.insert_full(target);
             if is_new {
                 self.leaders.push(index);
-                self.arrays.push(Array::new(target.1));
+                self.arrays.push(TypedArray::new(target.1));
             }
             let leader = self.leader(index);
             self.leaders[leader] = *first.get_or_insert(leader);
@@ -113,12 +124,12 @@ impl Arrays {
         index
     }
 
-    fn index_of(&self, target: Target) -> Option<usize> {
+    fn index_of(&self, target: PointerTarget) -> Option<usize> {
         self.targets.get_index_of(&target).map(|index| self.leaders[index])
     }
 
-    /// The number of the array behind a pointer; `None` if that can only be null.
-    pub fn behind(&self, function: FuncId, pointer: Value) -> Option<usize> {
+    /// Returns the number of a pointer's array, or `None` if the pointer can only be null.
+    pub fn array_of(&self, function: FuncId, pointer: Value) -> Option<usize> {
         self.index_of(*self.pointers.targets(function, pointer).first()?)
     }
 
@@ -127,12 +138,12 @@ impl Arrays {
         match inst.op {
             Op::Slot { size, align } => {
                 self.place((Root::Slot(id, inst.result()), Space::Private), size.max(1), align);
-                self.behind(id, inst.result())
-                    .iter()
-                    .for_each(|&index| self.arrays[index].add_user(id));
+                if let Some(index) = self.array_of(id, inst.result()) {
+                    self.arrays[index].add_user(id);
+                }
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. }
-                if let Some(index) = self.behind(id, inst.args[0]) =>
+                if let Some(index) = self.array_of(id, inst.args[0]) =>
             {
                 let array = &mut self.arrays[index];
                 let ty = function.accessed_type(inst);
@@ -145,8 +156,8 @@ impl Arrays {
                         array.has_volatile_accesses |= access.volatile
                     }
                     _ => {
-                        (array.has_atomics, array.has_long_atomics) =
-                            (true, array.has_long_atomics || ty == Type::I64)
+                        array.has_atomics = true;
+                        array.has_long_atomics |= ty == Type::I64;
                     }
                 }
                 array.element = Some(match array.element.unwrap_or(ty) {
@@ -158,16 +169,16 @@ impl Arrays {
             }
             Op::Compare(_) | Op::Convert(Conversion::PtrToInt) => {
                 for &pointer in &inst.args {
-                    self.behind(id, pointer)
-                        .iter()
-                        .for_each(|&index| self.arrays[index].is_observed = true);
+                    if let Some(index) = self.array_of(id, pointer) {
+                        self.arrays[index].is_observed = true;
+                    }
                 }
             }
             _ => {}
         }
     }
 
-    fn place(&mut self, target: Target, size: u64, align: u32) {
+    fn place(&mut self, target: PointerTarget, size: u64, align: u32) {
         if let Some(index) = self.index_of(target) {
             let offset = self.arrays[index].bytes.next_multiple_of(align.into());
             self.arrays[index].bytes = offset + size;
@@ -175,38 +186,41 @@ impl Arrays {
         }
     }
 
-    /// Keeps the arrays whose addresses can be told apart away from each other, and from null.
+    /// Gives the arrays whose addresses are observed bases that differ from each other and from
+    /// null.
     fn choose_bases(&mut self) {
         let mut observed: Vec<_> =
             self.arrays.iter_mut().filter(|array| array.is_observed).collect();
         observed.sort_by_key(|array| array.is_dynamic);
-        observed.into_iter().fold(BASE_ALIGN, |base, array| {
+        let mut base = BASE_ALIGN;
+        for array in observed {
             array.base = base as u32;
-            (base + array.bytes + 1).next_multiple_of(BASE_ALIGN)
-        });
+            base = (base + array.bytes + 1).next_multiple_of(BASE_ALIGN);
+        }
     }
 
-    /// The pointer to an object.
+    /// Returns the pointer to an object.
     pub fn address(&self, root: Root, space: Space) -> u32 {
         self.index_of((root, space))
             .map_or(0, |index| self.arrays[index].base + self.offsets[&root] as u32)
     }
 
-    pub fn get(&self, index: usize) -> &Array {
+    pub fn get(&self, index: usize) -> &TypedArray {
         &self.arrays[index]
     }
 
-    /// Those that need declaring, with their numbers.
-    pub fn accessed(&self) -> impl Iterator<Item = (usize, &Array)> {
+    /// Returns the arrays that are accessed and so need a declaration, with their numbers.
+    pub fn accessed(&self) -> impl Iterator<Item = (usize, &TypedArray)> {
         self.arrays.iter().enumerate().filter(|(_, array)| array.element.is_some())
     }
 
-    /// Makes atomic words of the local arrays that are chosen.
-    pub fn make_atomic(&mut self, is_chosen: impl Fn(&Array) -> bool) {
+    /// Gives the chosen local arrays atomic words as their elements.
+    pub fn make_atomic(&mut self, is_chosen: impl Fn(&TypedArray) -> bool) {
         for array in
             self.arrays.iter_mut().filter(|array| array.space == Space::Local && is_chosen(array))
         {
-            (array.has_atomics, array.element) = (true, array.element.and(Some(Type::I32)));
+            array.has_atomics = true;
+            array.element = array.element.and(Some(Type::I32));
         }
     }
 
@@ -221,7 +235,7 @@ fn each_inst(module: &Module, mut visit: impl FnMut(FuncId, &Inst)) {
     }
 }
 
-impl Array {
+impl TypedArray {
     fn new(space: Space) -> Self {
         Self {
             space,
@@ -234,28 +248,29 @@ impl Array {
             narrowest_store: None,
             has_long_atomics: false,
             is_observed: false,
-            users: Users::None,
+            users: ArrayUsers::None,
         }
     }
 
-    /// A function that owns or accesses any of it.
+    /// Records a function that owns or accesses part of the array.
     fn add_user(&mut self, function: FuncId) {
-        let is_alone = self.users == Users::None || self.users == Users::One(function);
-        self.users = if is_alone { Users::One(function) } else { Users::Several };
+        let is_alone = self.users == ArrayUsers::None || self.users == ArrayUsers::One(function);
+        self.users = if is_alone { ArrayUsers::One(function) } else { ArrayUsers::Several };
     }
 
     pub fn element(&self) -> Type {
         if self.has_long_atomics { Type::I64 } else { self.element.unwrap_or(Type::I32) }
     }
 
-    /// Whether part of an element is ever stored.
+    /// Returns whether any store writes only part of an element.
     pub fn has_narrow_stores(&self) -> bool {
         self.narrowest_store.is_some_and(|bytes| bytes < self.element().bytes())
     }
 
-    /// The function that can declare it, if it is private and no other uses it.
+    /// Returns the function that can declare the array, if it is private and no other function uses
+    /// it.
     pub fn owner(&self) -> Option<FuncId> {
-        if let (Space::Private, Users::One(function)) = (self.space, self.users) {
+        if let (Space::Private, ArrayUsers::One(function)) = (self.space, self.users) {
             Some(function)
         } else {
             None

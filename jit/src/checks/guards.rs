@@ -1,41 +1,41 @@
-//! Puts each access into an `if` that otherwise reports it, and leaves the condition to
-//! [`super::extents`].
+//! Wraps each access in a *guard*: an `if` whose other branch reports a fault. [`super::extents`]
+//! then supplies the condition.
 
 use rustc_hash::FxHashMap;
 
-use super::legend::{Legend, Site, Verb};
+use super::report::{AccessVerb, CheckSite, Legend};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
-    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, Region, Request,
-    Space, Type, Value, Values,
+    AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, QueueRequest,
+    Region, Space, Type, Value, Values, arithmetic_ops, control_flow_ops, launch_query_ops,
 };
 
-/// By the label of the `if`.
+/// A function's guards, by the label of their `if`.
 pub type Guards = FxHashMap<Label, Guard>;
 
-/// One access of the source. The lanes of a vector are its parts, and are skipped together.
+/// One access in the source. The lanes of a vector are its parts, and are skipped together.
 pub struct Guard {
     pub site: u32,
     pub pointer: Value,
-    pub verb: Verb,
+    pub verb: AccessVerb,
     pub bytes: u64,
     pub align: u32,
-    pub parts: Vec<Part>,
+    pub parts: Vec<GuardPart>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Part {
-    /// From the guard's pointer.
+pub struct GuardPart {
+    /// The offset from the guard's pointer.
     pub offset: u64,
     pub bytes: u64,
-    pub kind: Kind,
-    pub stored: Stored,
+    pub kind: AccessMode,
+    pub stored: StoredValue,
 }
 
-/// What tells one store's value from another's.
+/// The stored value, by which the race detector tells stores apart.
 #[derive(Clone, Copy)]
-pub enum Stored {
+pub enum StoredValue {
     Unknown,
     Zeros,
     /// The value itself, or the source of a copy.
@@ -43,20 +43,20 @@ pub enum Stored {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum AccessMode {
     Plain,
     Volatile,
     Atomic,
 }
 
-pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
+/// Wraps every access, and returns each function's guards.
+pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
     let pointers = Pointers::of(module);
-    let legend = &mut module.legend;
     let wrap = |(id, function): (FuncId, &mut Function)| {
         let definitions = Definitions::of(function);
         let pos = function.pos;
         let mut body = std::mem::take(&mut function.body);
-        let mut wrapper = Wrapper {
+        let mut inserter = GuardInserter {
             id,
             function,
             pointers: &pointers,
@@ -65,32 +65,34 @@ pub fn wrap_accesses(module: &mut Module) -> Vec<Guards> {
             guards: Guards::default(),
             pos,
         };
-        wrapper.region(&mut body);
-        wrapper.function.body = body;
-        wrapper.guards
+        inserter.region(&mut body);
+        inserter.function.body = body;
+        inserter.guards
     };
     (0..).map(FuncId).zip(&mut module.functions).map(wrap).collect()
 }
 
-struct Wrapper<'a> {
+struct GuardInserter<'a> {
     id: FuncId,
     function: &'a mut Function,
     pointers: &'a Pointers,
     definitions: Definitions,
     legend: &'a mut Legend,
     guards: Guards,
-    /// The last that was seen, since the built-in library has none.
+    /// The last position that was seen. Built-in functions have none of their own.
     pos: Pos,
 }
 
-impl Wrapper<'_> {
+impl GuardInserter<'_> {
     fn region(&mut self, region: &mut Region) {
         let mut rest = std::mem::take(&mut region.insts).into_iter().peekable();
         while let Some(mut inst) = rest.next() {
             if inst.pos.line != 0 {
                 self.pos = inst.pos;
             }
-            inst.regions.iter_mut().for_each(|inner| self.region(inner));
+            for inner in &mut inst.regions {
+                self.region(inner);
+            }
             let mut guards = self.guards_of(&inst);
             let mut run = vec![inst];
             while let [guard] = &mut guards[..]
@@ -99,11 +101,13 @@ impl Wrapper<'_> {
                 let is_needed_first = |arg| run.iter().any(|access| access.results.contains(arg));
                 if next.op.effect() == Effect::Pure && !next.args.iter().any(is_needed_first) {
                     region.insts.extend(rest.next());
-                } else if self.extends(guard, &run[0], next) {
-                    run.extend(rest.next());
-                } else {
+                    continue;
+                }
+                let is_next_lane = self.extends(guard, &run[0], next);
+                if !is_next_lane {
                     break;
                 }
+                run.extend(rest.next());
             }
             region
                 .insts
@@ -111,46 +115,73 @@ impl Wrapper<'_> {
         }
     }
 
+    /// Returns a guard for each access that an instruction makes.
     fn guards_of(&self, inst: &Inst) -> Vec<Guard> {
         let guard = |operand: usize, verb, bytes, align, kind, stored| {
-            let parts = vec![Part { offset: 0, bytes, kind, stored }];
+            let parts = vec![GuardPart { offset: 0, bytes, kind, stored }];
             Guard { site: 0, pointer: inst.args[operand], verb, bytes, align, parts }
         };
         let scalar = || self.function.accessed_type(inst).bytes();
         let mut guards = match inst.op {
             Op::Load(access) | Op::Store(access) => {
                 let stored = inst.args.get(1).copied();
-                let kind = [Kind::Plain, Kind::Volatile][access.volatile as usize];
+                let kind = if access.volatile { AccessMode::Volatile } else { AccessMode::Plain };
                 let (verb, stored) = stored
-                    .map_or((Verb::Read, Stored::Unknown), |it| (Verb::Write, Stored::Value(it)));
+                    .map_or((AccessVerb::Read, StoredValue::Unknown), |it| {
+                        (AccessVerb::Write, StoredValue::Value(it))
+                    });
                 vec![guard(0, verb, scalar().into(), access.align, kind, stored)]
             }
             Op::Atomic { op, .. } => {
                 let verb = match op {
-                    AtomicOp::Load => Verb::Read,
-                    AtomicOp::Store => Verb::Write,
-                    _ => Verb::Update,
+                    AtomicOp::Load => AccessVerb::Read,
+                    AtomicOp::Store => AccessVerb::Write,
+                    _ => AccessVerb::Update,
                 };
-                vec![guard(0, verb, scalar().into(), scalar(), Kind::Atomic, Stored::Unknown)]
+                vec![guard(
+                    0,
+                    verb,
+                    scalar().into(),
+                    scalar(),
+                    AccessMode::Atomic,
+                    StoredValue::Unknown,
+                )]
             }
             Op::Copy { size, align } | Op::Zero { size, align } => {
                 let stored =
                     match inst.args.get(1).map(|&source| (source, self.function.ty(source))) {
-                        None => Stored::Zeros,
+                        None => StoredValue::Zeros,
                         Some((source, Type::Ptr(Space::Global | Space::Constant))) => {
-                            Stored::Value(source)
+                            StoredValue::Value(source)
                         }
-                        Some(_) => Stored::Unknown,
+                        Some(_) => StoredValue::Unknown,
                     };
-                let verbs = [Verb::Write, Verb::Read].into_iter().take(inst.args.len()).enumerate();
+                let verbs = [AccessVerb::Write, AccessVerb::Read]
+                    .into_iter()
+                    .take(inst.args.len())
+                    .enumerate();
                 verbs
-                    .map(|(operand, verb)| guard(operand, verb, size, align, Kind::Plain, stored))
+                    .map(|(operand, verb)| {
+                        guard(operand, verb, size, align, AccessMode::Plain, stored)
+                    })
                     .collect()
             }
-            Op::Queue(Request::Profile) => {
-                vec![guard(1, Verb::Write, 16, 8, Kind::Atomic, Stored::Unknown)]
+            Op::Queue(QueueRequest::Profile) => {
+                vec![guard(1, AccessVerb::Write, 16, 8, AccessMode::Atomic, StoredValue::Unknown)]
             }
-            _ => Vec::new(),
+            arithmetic_ops!()
+            | control_flow_ops!()
+            | launch_query_ops!()
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Address(_)
+            | Op::Fence(_)
+            | Op::Barrier(_)
+            | Op::Fault { .. }
+            | Op::Print
+            | Op::Enqueue(_)
+            | Op::Queue(_)
+            | Op::Call(_) => Vec::new(),
         };
         guards.retain(|guard| {
             guard.bytes > 0
@@ -159,15 +190,17 @@ impl Wrapper<'_> {
         guards
     }
 
-    /// Takes in the next lane of a vector.
+    /// Adds `next` to the guard if it accesses the next lane of the same vector, and returns
+    /// whether it did.
     fn extends(&self, guard: &mut Guard, first: &Inst, next: &Inst) -> bool {
         let ((Op::Load(_), Op::Load(_)) | (Op::Store(_), Op::Store(_))) = (&first.op, &next.op)
         else {
             return false;
         };
-        let Some(own) = self.guards_of(next).pop().filter(|_| next.pos == first.pos) else {
+        if next.pos != first.pos {
             return false;
-        };
+        }
+        let Some(own) = self.guards_of(next).pop() else { return false };
         let [(base, start), (own_base, own_start)] = [guard.pointer, own.pointer]
             .map(|pointer| self.definitions.base_and_offset(self.function, pointer));
         let Ok(offset) = u64::try_from(i64::from(own_start) - i64::from(start)) else {
@@ -177,12 +210,12 @@ impl Wrapper<'_> {
         let fits = follows && own.align <= guard.align && offset % u64::from(own.align) == 0;
         if fits {
             guard.bytes = offset + own.bytes;
-            guard.parts.push(Part { offset, ..own.parts[0] });
+            guard.parts.push(GuardPart { offset, ..own.parts[0] });
         }
         fits
     }
 
-    /// What is skipped gives zeros.
+    /// Returns the `if` that holds the accesses in `run`. Skipped loads give zeros.
     fn wrap(&mut self, mut run: Vec<Inst>, guard: Guard) -> Inst {
         let function = &mut *self.function;
         let pos = self.pos;
@@ -198,7 +231,7 @@ impl Wrapper<'_> {
         }
         let site = self.legend.add_site(
             pos,
-            Site::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
+            CheckSite::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
         );
         self.guards.insert(label, Guard { site, ..guard });
         run.push(Inst::new(Op::Break(label), &given, &[], pos));

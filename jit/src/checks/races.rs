@@ -1,43 +1,45 @@
-//! Finds data races, by noting who last wrote and read each granule of global and local memory.
+//! Detects data races, by recording who last wrote and read each granule of global and local
+//! memory.
 //!
-//! A granule has a cell of four marks: its last write, its last read, an earlier read by another of
-//! that reader's group, and one by another group. The last two also take earlier writes that a
-//! later access may still race with. A mark holds the access's site, a hash of what it stored,
-//! whether it was atomic, how many barriers its work-item had passed, and that one's number. Two
-//! accesses are ordered if they are of one work-item, or of one group with a barrier between them.
+//! Each granule has a cell of four marks: its last write, its last read, an earlier read by another
+//! work-item of that reader's group, and an earlier read by another group. The last two also keep
+//! earlier writes that a later access may still race with. A mark holds the access's site, a hash
+//! of the stored value, whether the access was atomic, the number of barriers that its work-item
+//! had passed, and the work-item's number. Two accesses are ordered if one work-item makes both, or
+//! if one group makes both with a barrier in between.
 //!
-//! The cells of global memory follow a header in [`crate::layout::MemoryRole::Shadow`]; those of
-//! local memory are local.
+//! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`].
+//! The cells for local memory are in local memory.
 
 use serde::{Deserialize, Serialize};
 
-use super::barriers::{MEETING, add_local};
-use super::extents::{Extent, Objects};
-use super::guards::{Guard, Guards, Kind, Stored};
-use super::legend::{Home, Verb};
-use super::{ranges, when, work_item};
+use super::barriers::{GROUP_BARRIER, add_local};
+use super::guards::{AccessMode, Guard, Guards, StoredValue};
+use super::objects::{CheckedObjects, PointerExtent};
+use super::report::{AccessVerb, Home};
+use super::{emit_if, ranges, work_item};
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, FuncId, Function, MemoryScope, Module,
-    Op, Order, Range, Record, Space, Type, Unary, Value, VarId,
+    AtomicOp, Binary, Builder, CheckMemory, Compare, FaultKind, Fence, FuncId, Function,
+    MemoryScope, Module, Op, Order, Range, Space, Type, Unary, Value, VarId,
 };
 
-/// What the host needs to write the header: 64-bit words, of which the first says where the
-/// positions in local memory end. Then each object has the position of its first byte, with
-/// [`LOCAL`] added if it is local, or else [`UNWATCHED`]. Positions are in bytes, and objects that
-/// overlap in memory do so in them.
+/// The layout of the shadow memory, whose header the host writes. The header consists of 64-bit
+/// words. The first is the end of the positions in local memory. Each object then has the position
+/// of its first byte, plus [`LOCAL`] if it is local, or else [`UNWATCHED`]. Positions are in bytes,
+/// and objects that overlap in memory overlap in their positions too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shadow {
+pub struct ShadowLayout {
     granule: u64,
     header_bytes: u64,
-    /// Where the positions in local memory end at the latest.
+    /// The upper limit for the positions in local memory.
     pub local_room: u64,
 }
 
 pub const LOCAL: u64 = 1 << 62;
 pub const UNWATCHED: u64 = u64::MAX;
-/// Objects start at multiples of this, or keep their distance from one.
+/// An object's position is a multiple of this, or keeps its address's distance from one.
 pub const POSITION_ALIGN: u64 = 16;
-/// For the local memory whose size the launch chooses.
+/// The positions reserved for local memory whose size the launch chooses.
 const DYNAMIC_ROOM: u64 = 256 << 10;
 const CELL_BYTES: u64 = 32;
 
@@ -48,14 +50,14 @@ const HASH: u64 = 127 << HASH_SHIFT;
 const ATOMIC: u64 = 1 << 44;
 const STAMP: u64 = ATOMIC - 1;
 
-/// The words at the start of a work-item's context. They stay zero in a child, which is not
-/// watched.
+/// The words at the start of a work-item's context. They stay zero in a child, which is not checked
+/// for races.
 #[derive(Clone, Copy)]
-enum Word {
+enum ContextWord {
     GroupItems,
     FirstOfGroup,
     Item,
-    /// The bits of a work-item's number.
+    /// The number of bits in a work-item's number.
     ItemBits,
     LocalEpoch,
     GlobalEpoch,
@@ -63,8 +65,8 @@ enum Word {
 
 pub(super) const CONTEXT_BYTES: u64 = 48;
 
-impl Shadow {
-    /// The size of the memory, if the positions in global memory end here.
+impl ShadowLayout {
+    /// Returns the size of the shadow memory, if the positions in global memory end at `end`.
     pub fn bytes(self, end: u64) -> u64 {
         self.header_bytes.saturating_add(self.cell_bytes(end))
     }
@@ -74,18 +76,20 @@ impl Shadow {
     }
 }
 
-pub(super) struct Watcher {
-    shadow: Shadow,
-    /// A cell's room for whether the group has synchronised, and then the cells of local memory.
+pub(super) struct RaceDetector {
+    pub shadow: ShadowLayout,
+    /// The local variable that holds the cells for local memory. Its first cell only records
+    /// whether the group has synchronised through an atomic.
     local: VarId,
-    /// Whether atomics may order other accesses. That is not followed: a group that has read one is
-    /// watched no further.
+    /// Whether atomics may order other accesses. The detector does not model that, and stops
+    /// checking a group once it has read such an atomic.
     synchronises: bool,
+    /// The function that records one access.
     note: FuncId,
 }
 
-impl Watcher {
-    pub fn new(module: &mut Module, objects: &Objects, guards: &[Guards]) -> Self {
+impl RaceDetector {
+    pub fn new(module: &mut Module, objects: &CheckedObjects, guards: &[Guards]) -> Self {
         let mut granule = 4;
         for (function, guard) in module
             .functions
@@ -113,8 +117,11 @@ impl Watcher {
         });
         let dynamic = DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, Home::Param(_))));
         let header_bytes = (8 + 8 * objects.described.len() as u64).next_multiple_of(64);
-        let shadow =
-            Shadow { granule, header_bytes, local_room: fixed.fold(dynamic, u64::saturating_add) };
+        let shadow = ShadowLayout {
+            granule,
+            header_bytes,
+            local_room: fixed.fold(dynamic, u64::saturating_add),
+        };
         let local = add_local(
             module,
             "checks.cells",
@@ -126,11 +133,15 @@ impl Watcher {
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
-        module.legend.shadow = Some(shadow);
-        Self { shadow, local, synchronises, note: module.add_function(noter(shadow, local)) }
+        Self {
+            shadow,
+            local,
+            synchronises,
+            note: module.add_function(build_record_function(shadow, local)),
+        }
     }
 
-    /// Numbers the work-item, and clears the local cells.
+    /// Emits a kernel's prologue, which numbers the work-item and clears the local cells.
     pub fn start(&self, b: &mut Builder, context: Value) {
         let (group_items, in_group) = linear(b, Range::EnqueuedLocalSize, Range::LocalId);
         let (groups, group) = linear(b, Range::GroupCount, Range::GroupId);
@@ -153,39 +164,44 @@ impl Watcher {
         each_cell(b, cells, [first, end, step], |b, cell, _| {
             b.effect(Op::Zero { size: CELL_BYTES, align: 8 }, &[cell])
         });
-        b.effect(Op::Barrier(MEETING), &[]);
+        b.effect(Op::Barrier(GROUP_BARRIER), &[]);
     }
 
-    /// `place_of` gives an integer that tells a pointer from others.
-    pub fn note(
+    /// Emits the calls that record an access. `place_of` gives an integer that identifies a
+    /// pointer.
+    pub fn record_access(
         &self,
         b: &mut Builder,
         context: Value,
         guard: &Guard,
-        extent: Extent,
+        extent: PointerExtent,
         place_of: impl Fn(&mut Builder, Value) -> Value,
     ) {
         for part in &guard.parts {
-            // A volatile read is how OpenCL C 1.2 begins a loop of `atomic_cmpxchg`.
-            let is_atomic = part.kind == Kind::Atomic
-                || part.kind == Kind::Volatile && (self.synchronises || guard.verb == Verb::Read);
+            // In OpenCL C 1.2, a loop of `atomic_cmpxchg` begins with a volatile read.
+            let is_atomic = part.kind == AccessMode::Atomic
+                || part.kind == AccessMode::Volatile
+                    && (self.synchronises || guard.verb == AccessVerb::Read);
             let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT
                 | (ATOMIC * u64::from(is_atomic));
             let stored = match part.stored {
-                Stored::Unknown => word(b, context, Word::Item),
-                Stored::Zeros => b.constant(Type::I64, 0),
-                Stored::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
-                Stored::Value(value) => value,
+                StoredValue::Unknown => word(b, context, ContextWord::Item),
+                StoredValue::Zeros => b.constant(Type::I64, 0),
+                StoredValue::Value(pointer) if b.ty(pointer).is_ptr() => place_of(b, pointer),
+                StoredValue::Value(value) => value,
             };
-            let hash =
-                if guard.verb == Verb::Read { b.constant(Type::I64, 0) } else { hash(b, stored) };
+            let hash = if guard.verb == AccessVerb::Read {
+                b.constant(Type::I64, 0)
+            } else {
+                hash(b, stored)
+            };
             let mark = b.binary_imm(Binary::Or, hash, fixed);
             let offset = b.binary_imm(Binary::Add, extent.offset, part.offset);
             let [bytes, site] =
                 [part.bytes, guard.site.into()].map(|bits| b.constant(Type::I64, bits));
-            let writes = b.bool(guard.verb != Verb::Read);
+            let writes = b.bool(guard.verb != AccessVerb::Read);
             b.call(self.note, &[context, extent.object, offset, bytes, site, mark, writes], &[]);
-            if self.synchronises && is_atomic && guard.verb != Verb::Write {
+            if self.synchronises && is_atomic && guard.verb != AccessVerb::Write {
                 let flag = local_cells(b, self.local);
                 let one = b.constant(Type::I64, 1);
                 b.store(flag, one);
@@ -194,8 +210,11 @@ impl Watcher {
     }
 }
 
+/// Advances the work-item's epochs for the spaces that a barrier orders.
 pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
-    for (epoch, is_fenced) in [(Word::LocalEpoch, fence.local), (Word::GlobalEpoch, fence.global)] {
+    for (epoch, is_fenced) in
+        [(ContextWord::LocalEpoch, fence.local), (ContextWord::GlobalEpoch, fence.global)]
+    {
         let place = b.offset_imm(context, 8 * epoch as i64);
         let before = word(b, context, epoch);
         let after = b.binary_imm(Binary::Add, before, is_fenced.into());
@@ -203,20 +222,20 @@ pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
     }
 }
 
-fn word(b: &mut Builder, context: Value, word: Word) -> Value {
+fn word(b: &mut Builder, context: Value, word: ContextWord) -> Value {
     let place = b.offset_imm(context, 8 * word as i64);
     b.load(place, Type::I64)
 }
 
 fn header(b: &mut Builder) -> Value {
-    b.value(Op::Record(Record::Shadow), &[], Type::Ptr(Space::Global))
+    b.value(Op::Record(CheckMemory::Shadow), &[], Type::Ptr(Space::Global))
 }
 
 fn local_cells(b: &mut Builder, variable: VarId) -> Value {
     b.value(Op::Address(variable), &[], Type::Ptr(Space::Local))
 }
 
-/// The product of the sizes, and the number that the ids give among them.
+/// Returns the product of the sizes, and the linear index that the ids give within them.
 fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
     let sizes = ranges(b, sizes);
     let ids = ranges(b, ids);
@@ -226,7 +245,7 @@ fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
     })
 }
 
-/// In its place within a mark. Zero is left to reads.
+/// Returns a value's hash, shifted to its place in a mark. It is never zero, which reads have.
 fn hash(b: &mut Builder, value: Value) -> Value {
     let bits = b.reinterpret(value, b.ty(value).as_int());
     let bits = b.resize(bits, Type::I64, false);
@@ -244,7 +263,7 @@ fn each_cell(
 ) {
     let (label, index) = b.begin_loop(&[first]);
     let is_past = b.compare(Compare::ULe, end, index[0]);
-    when(b, is_past, |b| b.break_to(label, &[]));
+    emit_if(b, is_past, |b| b.break_to(label, &[]));
     let bytes = b.binary_imm(Binary::Mul, index[0], CELL_BYTES);
     let cell = b.offset(cells, bytes);
     visit(b, cell, index[0]);
@@ -252,8 +271,9 @@ fn each_cell(
     b.end_loop(&[next]);
 }
 
-/// `(context, object, offset, bytes, site, mark without its stamp, whether it writes)`
-fn noter(shadow: Shadow, local: VarId) -> Function {
+/// Builds the function that records one access: `(context, object, offset, bytes, site, mark
+/// without its stamp, whether it writes)`.
+fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
     use Type::I64;
     let mut builder = Builder::new(
         "checks.note",
@@ -263,12 +283,16 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     let b = &mut builder;
     let [context, object, offset, bytes, site, mark, writes] =
         [0, 1, 2, 3, 4, 5, 6].map(|index| b.param(index));
-    let [group_items, first_of_group, item, item_bits] =
-        [Word::GroupItems, Word::FirstOfGroup, Word::Item, Word::ItemBits]
-            .map(|it| word(b, context, it));
+    let [group_items, first_of_group, item, item_bits] = [
+        ContextWord::GroupItems,
+        ContextWord::FirstOfGroup,
+        ContextWord::Item,
+        ContextWord::ItemBits,
+    ]
+    .map(|it| word(b, context, it));
     let return_if = |b: &mut Builder, op, value, bits| {
         let holds = b.compare_imm(op, value, bits);
-        when(b, holds, |b| b.ret(&[]));
+        emit_if(b, holds, |b| b.ret(&[]));
     };
     return_if(b, Compare::Eq, group_items, 0);
     let header = header(b);
@@ -287,8 +311,10 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     let end = b.binary(Binary::Add, first, bytes);
     let [first, end] = [first, end].map(|at| b.binary_imm(Binary::UDiv, at, shadow.granule));
     let is_global = b.compare(Compare::Eq, start, position);
-    let spaces =
-        [(header, shadow.header_bytes, Word::GlobalEpoch), (local, CELL_BYTES, Word::LocalEpoch)];
+    let spaces = [
+        (header, shadow.header_bytes, ContextWord::GlobalEpoch),
+        (local, CELL_BYTES, ContextWord::LocalEpoch),
+    ];
     b.begin_if(is_global);
     for (index, (memory, skipped, epoch)) in spaces.into_iter().enumerate() {
         if index > 0 {
@@ -309,7 +335,7 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
         each_cell(b, cells, [first, end, one], |b, cell, index| {
             let other = me.update(b, cell, writes);
             let is_race = b.compare_imm(Compare::Ne, other, 0);
-            when(b, is_race, |b| {
+            emit_if(b, is_race, |b| {
                 let at = b.binary_imm(Binary::Mul, index, shadow.granule);
                 let offset = b.binary(Binary::Sub, at, start);
                 let other_site = b.binary_imm(Binary::UShr, other, SITE_SHIFT);
@@ -327,7 +353,7 @@ fn noter(shadow: Shadow, local: VarId) -> Function {
     builder.finish()
 }
 
-/// The work-item that makes an access, with the mark for that.
+/// The work-item that makes an access, and the access's mark.
 struct Accessor {
     mark: Value,
     item: Value,
@@ -337,43 +363,43 @@ struct Accessor {
 }
 
 impl Accessor {
-    /// Leaves the mark in the cell, and gives one that it races with, or zero.
+    /// Puts the mark in the cell. Returns an earlier mark that it races with, or zero.
     fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
-        // Of two threads that each leave a mark and then look for the other's, one must see it.
+        // If two threads each leave a mark and then read the other's, one of them must see it.
         let atomic = |op| Op::Atomic { op, order: Order::Sequential, scope: MemoryScope::Device };
         let [written, read, read_within, read_beyond] =
             [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
         let none = b.constant(Type::I64, 0);
         b.begin_if(writes);
         let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
-        // A plain store must stay known behind the same work-item's atomic, since others' atomics
-        // race with it alone.
+        // A non-atomic store must stay on record after the same work-item's atomic, since other
+        // work-items' atomics race only with the store.
         let plain = b.unary(Unary::Not, before);
         let covers = b.binary(Binary::And, plain, self.mark);
         let covers = b.binary_imm(Binary::And, covers, ATOMIC);
         let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
         let is_kept = b.binary(Binary::And, covers, is_there);
-        when(b, is_kept, |b| b.store(read_within, before));
+        emit_if(b, is_kept, |b| b.store(read_within, before));
         let [last, within, beyond] =
             [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
         let mut found = none;
         for other in [before, last, within, beyond] {
-            // It does no harm that several store the same.
+            // Several work-items may store the same value without harm.
             let is_same = self.stores_the_same(b, other);
             let other = b.select(is_same, none, other);
             found = self.racing(b, other, found);
         }
-        // But that one races with another value from this work-item.
+        // Such a store is kept, since it races with a later, different value from this work-item.
         let is_same = self.stores_the_same(b, before);
         let (is_unordered, is_beyond) = self.relation(b, before);
         let is_kept = b.binary(Binary::And, is_same, is_unordered);
         let place = b.select(is_beyond, read_beyond, read_within);
-        when(b, is_kept, |b| b.store(place, before));
+        emit_if(b, is_kept, |b| b.store(place, before));
         b.begin_else(&[found]);
         let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
         let (is_unordered, is_beyond) = self.relation(b, before);
         let place = b.select(is_beyond, read_beyond, read_within);
-        when(b, is_unordered, |b| b.store(place, before));
+        emit_if(b, is_unordered, |b| b.store(place, before));
         let writer = b.load(written, Type::I64);
         let found = self.racing(b, writer, none);
         b.end(&[found])[0]
@@ -392,7 +418,8 @@ impl Accessor {
         b.binary(Binary::And, mark, below)
     }
 
-    /// Whether a mark is there and not ordered with this one, and whether it is another group's.
+    /// Returns whether a mark exists and is unordered with this one, and whether it is another
+    /// group's.
     fn relation(&self, b: &mut Builder, mark: Value) -> (Value, Value) {
         let item = self.item_of(b, mark);
         let in_group = b.binary(Binary::Sub, item, self.first_of_group);
@@ -412,7 +439,7 @@ impl Accessor {
         )
     }
 
-    /// The mark if it races with this one.
+    /// Returns the mark if it races with this one, and `otherwise` if not.
     fn racing(&self, b: &mut Builder, mark: Value, otherwise: Value) -> Value {
         let (is_unordered, _) = self.relation(b, mark);
         let common = b.binary(Binary::And, mark, self.mark);
@@ -432,10 +459,8 @@ impl Accessor {
         [0, 1, 2].map(|d| {
             let group_id = b.binary(Binary::URem, group, counts[d]);
             let local_id = b.binary(Binary::URem, in_group, sizes[d]);
-            (group, in_group) = (
-                b.binary(Binary::UDiv, group, counts[d]),
-                b.binary(Binary::UDiv, in_group, sizes[d]),
-            );
+            group = b.binary(Binary::UDiv, group, counts[d]);
+            in_group = b.binary(Binary::UDiv, in_group, sizes[d]);
             let before = b.binary(Binary::Mul, group_id, sizes[d]);
             [offsets[d], local_id]
                 .into_iter()

@@ -1,23 +1,23 @@
-//! The interpreter: the reference for what IR means, before the lowering of launches.
+//! The interpreter, which is the reference for the meaning of IR before the launch ABI is applied.
 //!
-//! It is strict where devices forgive. An access that is out of range, misaligned or in the wrong
-//! space is an error, as is a barrier that not all of a group reach. Memory that starts unspecified
-//! holds a pattern, and never zeros.
+//! It is strict where devices are lenient. An access that is out of range, misaligned or in the
+//! wrong space is an error, as is a barrier that only part of a group reaches. Uninitialised memory
+//! holds a pattern, never zeros.
 
-mod family;
+mod device_enqueue;
 mod item;
 mod memory;
 
-use item::{Item, Stop};
-use memory::Memory;
+use item::{StopReason, WorkItem};
+use memory::ObjectMemory;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, FaultKind, Kernel, Module, ParamKind, Range, Space, Verified};
 
 pub enum Argument {
-    /// Holds what the kernel left there, once it has run.
+    /// A buffer's contents, which the launch updates.
     Buffer(Vec<u8>),
-    /// The buffer of an earlier argument, again.
+    /// The same buffer as the earlier argument with this index.
     SameAs(usize),
     Value(Vec<u8>),
     /// This many bytes of local memory.
@@ -29,14 +29,14 @@ pub struct Launch {
     pub dimensions: u8,
     pub offset: [u64; 3],
     pub global: [u64; 3],
-    /// The last group of a dimension is smaller if this does not divide `global`.
+    /// The group size. The last group of a dimension is smaller if this does not divide `global`.
     pub local: [u64; 3],
-    /// The instructions that may run before the launch counts as endless.
+    /// The number of instructions that may run before the launch counts as endless.
     pub fuel: u64,
 }
 
 impl Launch {
-    /// From one to three sizes each.
+    /// Returns a launch with these global and local sizes, in one to three dimensions.
     pub fn new(global: &[u64], local: &[u64]) -> Self {
         let pad =
             |sizes: &[u64]| [0, 1, 2].map(|dimension| sizes.get(dimension).copied().unwrap_or(1));
@@ -57,7 +57,7 @@ impl Launch {
         [0, 1, 2].map(|d| self.local[d].min(self.global[d] - group[d] * self.local[d]))
     }
 
-    fn answer(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
+    fn query(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
         match range {
             Range::GlobalId => self.offset[d] + group[d] * self.local[d] + local_id[d],
             Range::LocalId => local_id[d],
@@ -72,33 +72,33 @@ impl Launch {
     }
 }
 
-/// What the first `fault` instruction of a launch reported.
+/// The report of a launch's first `fault` instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct ReportedFault {
     pub kind: FaultKind,
     pub site: u32,
     pub operands: [u64; 2],
 }
 
-/// What a launch tells the host, besides its buffers.
+/// The results of a launch, other than its buffers.
 #[derive(Debug, Default)]
-pub struct Outcome {
-    pub fault: Option<Fault>,
+pub struct LaunchOutcome {
+    pub fault: Option<ReportedFault>,
     pub printed: Vec<u8>,
 }
 
-/// What the work-items of a launch share.
+/// The state that the work-items of a launch share.
 struct Machine<'a> {
     module: &'a Module,
     launch: Launch,
-    memory: Memory,
+    memory: ObjectMemory,
     /// The address of each variable.
     variables: Vec<u64>,
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
-    outcome: Outcome,
-    string_pieces: crate::print::Pieces,
-    family: family::Family,
+    outcome: LaunchOutcome,
+    string_pieces: crate::print::StringPieces,
+    queue: device_enqueue::ChildQueue,
 }
 
 /// Runs a launch to its end, with the program's variables at their initial values.
@@ -107,7 +107,7 @@ pub fn run(
     kernel: &str,
     launch: Launch,
     arguments: &mut [Argument],
-) -> Result<Outcome, Diagnostic> {
+) -> Result<LaunchOutcome, Diagnostic> {
     let module = module.module();
     let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
     let kernel =
@@ -115,12 +115,12 @@ pub fn run(
     let mut machine = Machine {
         module,
         launch,
-        memory: Memory::new(),
+        memory: ObjectMemory::new(),
         variables: Vec::new(),
         params: Vec::new(),
-        outcome: Outcome::default(),
+        outcome: LaunchOutcome::default(),
         string_pieces: Default::default(),
-        family: Default::default(),
+        queue: Default::default(),
     };
     machine
         .place_variables()
@@ -136,6 +136,7 @@ pub fn run(
     Ok(machine.outcome)
 }
 
+/// Returns all coordinates within these sizes, with x changing fastest.
 fn points([x, y, z]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
     (0..x * y * z).map(move |index| [index % x, index / x % y, index / x / y])
 }
@@ -174,7 +175,7 @@ impl Machine<'_> {
         for (param, argument) in params.iter().zip(arguments) {
             let value = match (param.kind, argument) {
                 (ParamKind::Buffer(..), Argument::Buffer(bytes)) => {
-                    self.memory.holding(Space::Global, bytes)?
+                    self.memory.allocate_with(Space::Global, bytes)?
                 }
                 (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => {
                     self.params[index]
@@ -187,7 +188,7 @@ impl Machine<'_> {
                 {
                     match element {
                         Element::Numbers(_, 1) => memory::from_bytes(bytes),
-                        _ => self.memory.holding(Space::Constant, bytes)?,
+                        _ => self.memory.allocate_with(Space::Constant, bytes)?,
                     }
                 }
                 _ => {
@@ -215,17 +216,18 @@ impl Machine<'_> {
         self.memory.forget_local();
         let function = &self.module[kernel.function];
         let mut items: Vec<_> = points(self.launch.size_of(group))
-            .map(|id| Item::new(function, params, group, id))
+            .map(|id| WorkItem::new(function, params, group, id))
             .collect();
         loop {
             let stops =
                 items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
-            let Some(waiting) = stops.iter().position(|stop| matches!(stop, Stop::Barrier(_)))
+            let Some(waiting) =
+                stops.iter().position(|stop| matches!(stop, StopReason::Barrier(_)))
             else {
                 return Ok(());
             };
-            if let Stop::Barrier(pos) = stops[waiting]
-                && !items.iter().all(|item| item.stands_with(&items[waiting]))
+            if let StopReason::Barrier(pos) = stops[waiting]
+                && !items.iter().all(|item| item.is_at_same_barrier(&items[waiting]))
             {
                 let message =
                     format!("not all work-items of group {group:?} reach this barrier together");

@@ -1,18 +1,17 @@
-//! Checks the rules of the IR, on any module that can be built or parsed.
+//! The verifier, which checks the IR's rules on any module that can be built or parsed.
 
 use std::fmt;
 
 use rustc_hash::FxHashSet;
 
+use super::call_graph::callees_first;
+use super::enqueue::operand;
 use super::{
     AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind,
-    Pos, Region, Request, Space, Type, Unary, Value, Variable,
+    Pos, PrintKind, QueueRequest, Region, Space, Type, Unary, Value, Variable,
 };
-use crate::analysis::calls::callees_first;
-use crate::family::operand;
-use crate::print::Kind;
 
-/// A module that keeps the rules.
+/// A module that has passed the verifier.
 #[derive(Clone, Copy)]
 pub struct Verified<'a>(&'a Module);
 
@@ -30,13 +29,14 @@ impl<'a> Verified<'a> {
     }
 }
 
+/// A broken rule, and where it was found.
 #[derive(Clone, Debug)]
-pub struct Invalid {
+pub struct VerifyError {
     pub message: String,
     pub pos: Pos,
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for VerifyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
@@ -51,9 +51,9 @@ macro_rules! require {
     };
 }
 
-pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
+pub fn verify(module: &Module) -> Result<Verified<'_>, VerifyError> {
     let within =
-        |name: &str, pos, message| Invalid { message: format!("in `{name}`: {message}"), pos };
+        |name: &str, pos, message| VerifyError { message: format!("in `{name}`: {message}"), pos };
     for variable in &module.variables {
         check_variable(module, variable)
             .map_err(|message| within(&variable.name, variable.pos, message))?;
@@ -62,8 +62,8 @@ pub fn verify(module: &Module) -> Result<Verified<'_>, Invalid> {
         let mut checker = Checker {
             module,
             function,
-            values: vec![State::Undefined; function.value_count()],
-            labels: vec![(State::Undefined, None); function.label_count()],
+            values: vec![ScopeState::Undefined; function.value_count()],
+            labels: vec![(ScopeState::Undefined, None); function.label_count()],
             pos: function.pos,
         };
         checker
@@ -128,8 +128,10 @@ fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
         "a group size is zero"
     );
     for param in &kernel.signature.params {
-        let (ParamKind::Buffer(_, element) | ParamKind::Local(element) | ParamKind::Value(element)) =
-            param.kind;
+        let element = match param.kind {
+            ParamKind::Buffer(_, element) => element,
+            ParamKind::Local(element) | ParamKind::Value(element) => element,
+        };
         require!(
             element.align().is_power_of_two(),
             "the alignment of `{}` is no power of two",
@@ -146,7 +148,7 @@ fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum ScopeState {
     Undefined,
     InScope,
     OutOfScope,
@@ -155,8 +157,8 @@ enum State {
 struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
-    values: Vec<State>,
-    labels: Vec<(State, Option<&'a Inst>)>,
+    values: Vec<ScopeState>,
+    labels: Vec<(ScopeState, Option<&'a Inst>)>,
     pos: Pos,
 }
 
@@ -166,7 +168,7 @@ impl<'a> Checker<'a> {
         require!(!region.insts.is_empty(), "a region is empty");
         for (index, inst) in region.insts.iter().enumerate() {
             self.pos = inst.pos;
-            let name = || super::text::mnemonic(&inst.op);
+            let name = || inst.op.name();
             let ends = inst.op.effect() == Effect::Terminator;
             require!(
                 ends == (index + 1 == region.insts.len()),
@@ -178,30 +180,30 @@ impl<'a> Checker<'a> {
                 .map_err(|message| format!("`{}`: {message}", name()))?;
             if let Some(label) = inst.op.label() {
                 require!(
-                    matches!(self.labels.get(label.index()), Some((State::Undefined, _))),
+                    matches!(self.labels.get(label.index()), Some((ScopeState::Undefined, _))),
                     "a label is used twice"
                 );
-                self.labels[label.index()] = (State::InScope, Some(inst));
+                self.labels[label.index()] = (ScopeState::InScope, Some(inst));
                 inst.regions.iter().try_for_each(|region| self.region(region))?;
-                self.labels[label.index()] = (State::OutOfScope, None);
+                self.labels[label.index()] = (ScopeState::OutOfScope, None);
             }
             self.define(&inst.results)?;
         }
         for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results))
         {
-            self.values[value.index()] = State::OutOfScope;
+            self.values[value.index()] = ScopeState::OutOfScope;
         }
         Ok(())
     }
 
     fn define(&mut self, values: &[Value]) -> Result<(), String> {
         for &value in values {
-            let is_new = self.values.get(value.index()) == Some(&State::Undefined);
+            let is_new = self.values.get(value.index()) == Some(&ScopeState::Undefined);
             require!(
                 is_new && self.function.as_constant(value).is_none(),
                 "a value is defined twice"
             );
-            self.values[value.index()] = State::InScope;
+            self.values[value.index()] = ScopeState::InScope;
         }
         Ok(())
     }
@@ -220,7 +222,7 @@ impl<'a> Checker<'a> {
                     "a constant pointer must be null"
                 ),
                 None => require!(
-                    self.values[arg.index()] == State::InScope,
+                    self.values[arg.index()] == ScopeState::InScope,
                     "operand {index} is not in scope"
                 ),
             }
@@ -232,6 +234,7 @@ impl<'a> Checker<'a> {
         values.iter().map(|&value| self.function.ty(value)).collect()
     }
 
+    /// Returns the enclosing construct with this label.
     fn construct(&self, label: Label) -> Result<&'a Inst, &'static str> {
         self.labels
             .get(label.index())
@@ -239,6 +242,7 @@ impl<'a> Checker<'a> {
             .ok_or("the label does not enclose it")
     }
 
+    /// Checks the types of an instruction's operands and results, and its regions.
     fn types(&self, inst: &Inst) -> Result<(), String> {
         use Type::{Bool, F32, F64, I32, I64, Ptr};
         let args = self.types_of(&inst.args);
@@ -302,17 +306,21 @@ impl<'a> Checker<'a> {
             }
             (Op::Print, [I64, I64], [I32]) => true,
             (Op::Print, [Ptr(Space::Constant), values @ ..], [I32]) => {
-                values.iter().all(|&ty| Kind::of(ty).is_some())
+                values.iter().all(|&ty| PrintKind::of(ty).is_some())
             }
             (&Op::Enqueue(child), args, [I32]) => self
                 .module
                 .children
                 .get(child as usize)
                 .is_some_and(|child| enqueues(&child.signature, args)),
-            (Op::Queue(Request::NewEvent | Request::GroupItems | Request::Scope), [], [I64])
-            | (Op::Queue(Request::Memory | Request::Record), [], [Ptr(Space::Global)])
-            | (Op::Queue(Request::SetStatus), [I64, I32], [])
-            | (Op::Queue(Request::Profile), [I64, Ptr(Space::Global)], []) => true,
+            (
+                Op::Queue(QueueRequest::NewEvent | QueueRequest::GroupItems | QueueRequest::Scope),
+                [],
+                [I64],
+            )
+            | (Op::Queue(QueueRequest::Memory | QueueRequest::Record), [], [Ptr(Space::Global)])
+            | (Op::Queue(QueueRequest::SetStatus), [I64, I32], [])
+            | (Op::Queue(QueueRequest::Profile), [I64, Ptr(Space::Global)], []) => true,
             (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64])
             | (Op::Hardware(_, 0..3), [], [I32]) => true,
             (
@@ -363,6 +371,7 @@ impl<'a> Checker<'a> {
     }
 }
 
+/// Returns whether `args` are valid operand types for an `enqueue` of this child.
 fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
     let Some(([range @ .., Type::I32, Type::Ptr(_)], captures)) =
         args.split_at_checked(operand::ARGUMENTS)

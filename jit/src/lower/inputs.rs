@@ -1,14 +1,19 @@
-//! Makes parameters of all that a function takes from its launch, and has callers pass them down.
-//! Only kernels' functions are then left to know the launch ABI.
+//! Turns everything that a function takes from its launch into parameters, which callers pass down.
+//! Only kernels' functions then need to know the launch ABI.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::records;
-use crate::ir::{Builder, Inst, Module, Op, Range, Record, Request, Space, Type, Values, VarId};
-use crate::target::TargetSpec;
+use petrary_target::target::TargetSpec;
 
+use super::records;
+use crate::ir::{
+    Builder, CheckMemory, Inst, Module, Op, QueueRequest, Range, Space, Type, Values, VarId,
+    arithmetic_ops, control_flow_ops, memory_ops,
+};
+
+/// A value that a function takes from its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Input {
+pub enum LaunchInput {
     Range(Range, u8),
     BufferSize(u32),
     Local(VarId),
@@ -17,27 +22,39 @@ pub enum Input {
     Faults,
     Shadow,
     Output,
-    Queue(Request),
+    Queue(QueueRequest),
 }
 
-impl Input {
+impl LaunchInput {
     fn of(inst: &Inst, spaces: &[Space]) -> Option<Self> {
         Some(match inst.op {
             Op::Range(range, dimension) => Self::Range(range, dimension),
             Op::BufferSize(param) => Self::BufferSize(param),
             Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
             Op::Address(id) => Self::Data(spaces[id.index()]),
-            Op::Fault { .. } | Op::Record(Record::Faults) => Self::Faults,
-            Op::Record(Record::Shadow) => Self::Shadow,
+            Op::Fault { .. } | Op::Record(CheckMemory::Faults) => Self::Faults,
+            Op::Record(CheckMemory::Shadow) => Self::Shadow,
             Op::Print => Self::Output,
             Op::Queue(request) => Self::Queue(request),
-            _ => return None,
+            Op::Enqueue(_)
+            | Op::MayFault
+            | Op::Hardware(..)
+            | Op::Argument(_)
+            | Op::Binding(_)
+            | Op::Offset
+            | Op::Slot { .. }
+            | Op::Call(_)
+            | Op::Copy { .. }
+            | Op::Zero { .. }
+            | arithmetic_ops!()
+            | memory_ops!()
+            | control_flow_ops!() => return None,
         })
     }
 
     fn ty(self) -> Type {
         match self {
-            Self::Range(..) | Self::BufferSize(_) | Self::Queue(Request::Scope) => Type::I64,
+            Self::Range(..) | Self::BufferSize(_) | Self::Queue(QueueRequest::Scope) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::Data(space) => Type::Ptr(space),
             Self::Faults | Self::Shadow | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
@@ -45,16 +62,20 @@ impl Input {
     }
 }
 
-/// Returns each function's new parameters, which follow its old ones. `offsets` places each
-/// variable in the data.
-pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> Vec<Vec<Input>> {
+/// Returns each function's new parameters, which follow its old ones. `offsets` gives each
+/// variable's offset in the program's data.
+pub fn pass_down(
+    module: &mut Module,
+    offsets: &[u64],
+    target: &TargetSpec,
+) -> Vec<Vec<LaunchInput>> {
     let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
-    let mut needs = Vec::<Vec<Input>>::with_capacity(module.functions.len());
+    let mut needs = Vec::<Vec<LaunchInput>>::with_capacity(module.functions.len());
     for function in &mut module.functions {
         let mut own = BTreeSet::new();
         function.body.walk(&mut |inst| match inst.op {
             Op::Call(callee) => own.extend(&needs[callee.index()]),
-            _ => own.extend(Input::of(inst, &spaces)),
+            _ => own.extend(LaunchInput::of(inst, &spaces)),
         });
         if !own.is_empty() {
             let params: BTreeMap<_, _> =
@@ -64,7 +85,7 @@ pub fn pass_down(module: &mut Module, offsets: &[u64], target: &TargetSpec) -> V
                 if let Op::Call(callee) = inst.op {
                     inst.args.extend(needs[callee.index()].iter().map(|input| params[input]));
                 }
-                let value = params[&Input::of(inst, &spaces)?];
+                let value = params[&LaunchInput::of(inst, &spaces)?];
                 Some(match inst.op {
                     Op::Fault { kind, site } => {
                         records::fault(builder, value, kind, site, &inst.args, target)

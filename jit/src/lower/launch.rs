@@ -1,41 +1,43 @@
-//! Gives each kernel's function a prologue that computes its parameters from the hardware's ids and
-//! from arguments.
+//! Applies the launch ABI: gives each kernel's function a prologue that computes its parameters
+//! from the hardware's ids and from arguments.
 //!
-//! Arguments have no place yet: `argument` names an entry of a list of [`Wanted`], and
-//! [`super::arguments`] places those that are still there once dead code has gone.
+//! Arguments have no location yet. An `argument` instruction names an entry in a list of
+//! [`UnplacedArgument`], and [`super::arguments`] places those that survive dead code elimination.
 
 use indexmap::IndexSet;
+use petrary_target::device_enqueue::{RecordField, RecordLayout};
+use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
+use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
 
-use super::family::{ChildRanges, Family};
-use super::inputs::Input;
-use crate::family::{RecordField, RecordLayout};
+use super::device_enqueue::{ChildRanges, KernelTree};
+use super::inputs::LaunchInput;
 use crate::ir::{
-    Binary, Builder, Compare, Element, Hardware, Inst, Module, Op, ParamKind, Range, Request,
-    Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
+    Binary, Builder, Compare, Element, HardwareQuery, Inst, Module, Op, ParamKind, QueueRequest,
+    Range, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
-use crate::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
-use crate::target::{CodeFormat, TargetSpec};
 use crate::variant::OneDispatch;
 
+/// An argument that has no location yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Wanted {
+pub enum UnplacedArgument {
     Field(FieldSource),
     /// A pointer to all the bytes of the parameter's value.
     Whole(u32),
 }
 
-/// What the offsets of unplaced arguments count in.
+/// The `argument` offset of an unplaced argument is its index times this.
 pub const STRIDE: u32 = 8;
 
+/// Writes every kernel's prologue, and returns the arguments that each needs.
 pub fn write_prologues(
     module: &mut Module,
-    needs: &[Vec<Input>],
-    families: &[Family],
+    needs: &[Vec<LaunchInput>],
+    trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
     dispatch: Option<OneDispatch>,
-) -> Vec<IndexSet<Wanted>> {
+) -> Vec<IndexSet<UnplacedArgument>> {
     let dynamic_local = module.add_variable(Variable {
         name: "dynamic".into(),
         space: Space::Local,
@@ -45,40 +47,43 @@ pub fn write_prologues(
         pointers: Vec::new(),
         pos: Default::default(),
     });
-    let is_cpu = matches!(target.format, CodeFormat::Cpu(_));
+    let runs_on_threads = target.runs_groups_on_threads();
     let kernels =
         module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
-            let record = families
+            let record = trees
                 .iter()
-                .find_map(|family| family.records.get(index.checked_sub(family.children.start)?));
+                .find_map(|tree| tree.records.get(index.checked_sub(tree.children.start)?));
             // The CPU device masks the lanes of a group of any size, and a guard would hide that
-            // the rest are all live. But children of different sizes merge only with one.
-            layout.guarded = !layout.observes_groups && (!is_cpu || record.is_some());
-            if let Some(size) = record.and_then(one_group).filter(|_| layout.guarded) {
-                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
-                    (Some(size), false);
-                (layout.required_group_size, layout.guarded) = (Some(size), false);
+            // the other lanes are all live. Children of different sizes can only be merged with a
+            // guard, though.
+            layout.guarded = !layout.observes_groups && (!runs_on_threads || record.is_some());
+            if layout.guarded
+                && let Some(size) = record.and_then(one_group)
+            {
+                fix_group_size(&mut kernel.signature, layout, size);
+                layout.guarded = false;
             }
             if let Some(OneDispatch { group, has_whole_groups }) = dispatch {
-                (kernel.signature.required_group_size, kernel.signature.non_uniform_groups) =
-                    (Some(group), false);
-                (layout.required_group_size, layout.guarded) = (Some(group), !has_whole_groups);
+                fix_group_size(&mut kernel.signature, layout, group);
+                layout.guarded = !has_whole_groups;
             }
             let function = &mut module.functions[kernel.function.index()];
             let mut params = Some(std::mem::take(&mut function.body.params));
             let mut prologue = Prologue {
                 signature: &kernel.signature,
                 dynamic_local,
-                is_cpu,
+                extends_ids_with_sign: runs_on_threads,
                 starts_at_zero: dispatch.is_some(),
                 child: None,
-                wanted: IndexSet::new(),
+                requested: IndexSet::new(),
                 values: ValueMap::default(),
-                within_values: FxHashMap::default(),
+                by_value_pointers: FxHashMap::default(),
             };
             Builder::rewrite(function, &mut |builder, inst| {
                 if let Some(params) = params.take() {
-                    record.inspect(|record| prologue.find_record(builder, record));
+                    if let Some(record) = record {
+                        prologue.find_record(builder, record);
+                    }
                     prologue.write(
                         builder,
                         &params,
@@ -89,12 +94,18 @@ pub fn write_prologues(
                 prologue.values.apply(&mut inst.args);
                 prologue.read_from_value(builder, inst)
             });
-            prologue.wanted
+            prologue.requested
         });
     kernels.collect()
 }
 
-/// The size of a child, if it is known and fits a group of every device.
+fn fix_group_size(signature: &mut Signature, layout: &mut Layout, size: [u32; 3]) {
+    signature.required_group_size = Some(size);
+    signature.non_uniform_groups = false;
+    layout.required_group_size = Some(size);
+}
+
+/// Returns a child's size, if it is constant and fits in one group on every device.
 fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
     let [RecordField::Known(items @ 1..=128), RecordField::Known(1), RecordField::Known(1)] =
         record.size
@@ -107,26 +118,34 @@ fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
 struct Prologue<'a> {
     signature: &'a Signature,
     dynamic_local: VarId,
-    is_cpu: bool,
+    extends_ids_with_sign: bool,
+    /// Whether the launch is one dispatch, whose ids need no offset.
     starts_at_zero: bool,
     child: Option<ChildRanges<'a>>,
-    wanted: IndexSet<Wanted>,
-    /// What stands for each parameter.
+    requested: IndexSet<UnplacedArgument>,
+    /// The replacement of each parameter.
     values: ValueMap,
-    /// Pointers into vectors and structs that are passed by value: the parameter, and the offset.
-    within_values: FxHashMap<Value, (u32, u64)>,
+    /// The pointers into vectors and structs that are passed by value, each with its parameter and
+    /// offset.
+    by_value_pointers: FxHashMap<Value, (u32, u64)>,
 }
 
 impl<'a> Prologue<'a> {
-    fn find_record(&mut self, builder: &mut Builder, form: &'a RecordLayout) {
+    fn find_record(&mut self, builder: &mut Builder, record_layout: &'a RecordLayout) {
         let queue =
             self.field(builder, FieldSource::Address(MemoryRole::Queue), Type::Ptr(Space::Global));
         let [table, mask] =
             [FieldSource::Table, FieldSource::TableMask].map(|source| self.number(builder, source));
-        self.child = Some(ChildRanges::new(builder, form, queue, table, mask));
+        self.child = Some(ChildRanges::new(builder, record_layout, queue, table, mask));
     }
 
-    fn write(&mut self, builder: &mut Builder, params: &[Value], inputs: &[Input], guarded: bool) {
+    fn write(
+        &mut self,
+        builder: &mut Builder,
+        params: &[Value],
+        inputs: &[LaunchInput],
+        guarded: bool,
+    ) {
         if guarded {
             let is_beyond = self.is_beyond(builder);
             builder.begin_if(is_beyond);
@@ -141,21 +160,36 @@ impl<'a> Prologue<'a> {
         for (&param, &input) in hidden.iter().zip(inputs) {
             let ty = builder.ty(param);
             let value = match input {
-                Input::Range(range, dimension) => self.range(builder, range, dimension),
-                Input::BufferSize(index) => self.number(builder, FieldSource::BufferSize(index)),
-                Input::Local(id) => builder.value(Op::Address(id), &[], ty),
-                Input::Data(_) => self.field(builder, FieldSource::Address(MemoryRole::Data), ty),
-                Input::Faults => self.field(builder, FieldSource::Address(MemoryRole::Faults), ty),
-                Input::Shadow => self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty),
-                Input::Output => self.field(builder, FieldSource::Address(MemoryRole::Output), ty),
-                Input::Queue(Request::Record) if let Some(child) = &self.child => child.record,
-                Input::Queue(Request::Scope) => self.scope(builder),
-                Input::Queue(_) => self.field(builder, FieldSource::Address(MemoryRole::Queue), ty),
+                LaunchInput::Range(range, dimension) => self.range(builder, range, dimension),
+                LaunchInput::BufferSize(index) => {
+                    self.number(builder, FieldSource::BufferSize(index))
+                }
+                LaunchInput::Local(id) => builder.value(Op::Address(id), &[], ty),
+                LaunchInput::Data(_) => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Data), ty)
+                }
+                LaunchInput::Faults => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Faults), ty)
+                }
+                LaunchInput::Shadow => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty)
+                }
+                LaunchInput::Output => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Output), ty)
+                }
+                LaunchInput::Queue(QueueRequest::Record) if let Some(child) = &self.child => {
+                    child.record
+                }
+                LaunchInput::Queue(QueueRequest::Scope) => self.scope(builder),
+                LaunchInput::Queue(_) => {
+                    self.field(builder, FieldSource::Address(MemoryRole::Queue), ty)
+                }
             };
             self.values.insert(param, value);
         }
     }
 
+    /// Emits the test of whether the work-item lies beyond the range.
     fn is_beyond(&mut self, builder: &mut Builder) -> Value {
         if self.child.is_none() {
             let item = self.item(builder, 0);
@@ -163,7 +197,7 @@ impl<'a> Prologue<'a> {
             let items = builder.resize(items, Type::I32, false);
             return builder.compare(Compare::ULe, items, item);
         }
-        // All but the last comparison is the same for a whole group.
+        // Everything but the last comparison is uniform for the group.
         let size = self.range(builder, Range::GlobalSize, 0);
         let before = self.items_before_group(builder, 0);
         let left = builder.binary(Binary::Sub, size, before);
@@ -175,8 +209,8 @@ impl<'a> Prologue<'a> {
 
     fn scope(&self, builder: &mut Builder) -> Value {
         let Some(child) = &self.child else { return builder.int(Type::I64, 0) };
-        let [own, inherited] =
-            [child.form.event, child.form.scope].map(|slot| child.read(builder, slot));
+        let [own, inherited] = [child.record_layout.event, child.record_layout.scope]
+            .map(|slot| child.read(builder, slot));
         let has_none = builder.compare_imm(Compare::Eq, own, 0);
         builder.select(has_none, inherited, own)
     }
@@ -187,15 +221,15 @@ impl<'a> Prologue<'a> {
         builder.binary(Binary::Mul, group, size)
     }
 
-    /// `None` where a child is like any kernel.
+    /// Emits a range query of a child. Returns `None` where a child answers it like any kernel.
     fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
         let child = self.child.as_ref()?;
         let index = usize::from(d);
-        let is_flat = child.form.size[index] == RecordField::Known(1);
+        let is_flat = child.record_layout.size[index] == RecordField::Known(1);
         Some(match range {
-            Range::Dimensions => child.read(builder, child.form.dimensions),
-            Range::GlobalSize => child.read(builder, child.form.size[index]),
-            Range::GlobalOffset => child.read(builder, child.form.offset[index]),
+            Range::Dimensions => child.read(builder, child.record_layout.dimensions),
+            Range::GlobalSize => child.read(builder, child.record_layout.size[index]),
+            Range::GlobalOffset => child.read(builder, child.record_layout.offset[index]),
             Range::GroupId if is_flat || self.required(d).is_some() => builder.int(Type::I64, 0),
             Range::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
             Range::GroupId => {
@@ -204,7 +238,7 @@ impl<'a> Prologue<'a> {
                 builder.binary(Binary::Add, first, within_dispatch)
             }
             Range::GlobalId => {
-                let offset = child.read(builder, child.form.offset[index]);
+                let offset = child.read(builder, child.record_layout.offset[index]);
                 let before = self.items_before_group(builder, d);
                 let first = builder.binary(Binary::Add, offset, before);
                 let local_id = self.range(builder, Range::LocalId, d);
@@ -234,23 +268,24 @@ impl<'a> Prologue<'a> {
             }
             ParamKind::Value(Element::Numbers(_, 1)) => self.scalar(builder, index, 0, kind.ty()),
             ParamKind::Value(_) => {
-                let pointer = self.want(builder, Wanted::Whole(index), kind.ty());
-                self.within_values.insert(pointer, (index, 0));
+                let pointer =
+                    self.request_argument(builder, UnplacedArgument::Whole(index), kind.ty());
+                self.by_value_pointers.insert(pointer, (index, 0));
                 pointer
             }
         }
     }
 
-    /// Makes an argument of its own of each scalar that is loaded from a fixed place in a value.
+    /// Replaces a load from a fixed offset in a by-value parameter with an argument of its own.
     fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
-        let &(param, offset) = self.within_values.get(inst.args.first()?)?;
+        let &(param, offset) = self.by_value_pointers.get(inst.args.first()?)?;
         let ParamKind::Value(element) = self.signature.params[param as usize].kind else {
             return None;
         };
         match inst.op {
             Op::Offset => {
                 let offset = offset.wrapping_add(builder.function.as_constant(inst.args[1])?);
-                self.within_values.insert(inst.result(), (param, offset));
+                self.by_value_pointers.insert(inst.result(), (param, offset));
                 None
             }
             Op::Load(_) => {
@@ -267,7 +302,8 @@ impl<'a> Prologue<'a> {
         let source = FieldSource::Bytes { param, offset, size: ty.bytes() };
         if ty.bytes() < 4 {
             let word = self.field(builder, source, Type::I32);
-            return builder.resize(word, ty, false);
+            let bits = builder.resize(word, ty.as_int(), false);
+            return builder.reinterpret(bits, ty);
         }
         let value = self.field(builder, source, if ty.is_ptr() { Type::I64 } else { ty });
         builder.reinterpret(value, ty)
@@ -280,7 +316,7 @@ impl<'a> Prologue<'a> {
         let (first, within_dispatch) = match range {
             Range::GlobalId => (Some(FieldSource::FirstItem(d)), self.item(builder, d)),
             Range::GroupId => {
-                (Some(FieldSource::FirstGroup(d)), hardware(builder, Hardware::GroupId, d))
+                (Some(FieldSource::FirstGroup(d)), hardware(builder, HardwareQuery::GroupId, d))
             }
             Range::LocalId => (None, self.local_id(builder, d)),
             Range::LocalSize => (None, self.group_size(builder, d)),
@@ -295,17 +331,22 @@ impl<'a> Prologue<'a> {
             Range::GlobalOffset => return self.number(builder, FieldSource::GlobalOffset(d)),
             Range::Dimensions => return self.number(builder, FieldSource::Dimensions),
         };
-        // Both extensions are right. Only the signed one lets the CPU back end carry `no_wrap` into
-        // addresses.
-        let wide = builder.resize(within_dispatch, Type::I64, self.is_cpu);
-        let Some(first) = first.filter(|_| !self.starts_at_zero) else { return wide };
-        let first = self.number(builder, first);
-        builder.binary(Binary::Add, first, wide)
+        // Both extensions are correct. Only the signed one lets the CPU back end carry `no_wrap`
+        // into addresses.
+        let wide = builder.resize(within_dispatch, Type::I64, self.extends_ids_with_sign);
+        match first {
+            Some(first) if !self.starts_at_zero => {
+                let first = self.number(builder, first);
+                builder.binary(Binary::Add, first, wide)
+            }
+            _ => wide,
+        }
     }
 
-    /// The work-item's number within the dispatch, which has fewer than 2^31 in each dimension.
+    /// Emits the work-item's index within the dispatch, which has fewer than 2^31 in each
+    /// dimension.
     fn item(&mut self, builder: &mut Builder, d: u8) -> Value {
-        let group = hardware(builder, Hardware::GroupId, d);
+        let group = hardware(builder, HardwareQuery::GroupId, d);
         let size = self.group_size(builder, d);
         let first =
             builder.value(Op::Binary { op: Binary::Mul, no_wrap: true }, &[group, size], Type::I32);
@@ -321,14 +362,14 @@ impl<'a> Prologue<'a> {
         if self.required(d) == Some(1) {
             builder.int(Type::I32, 0)
         } else {
-            hardware(builder, Hardware::LocalId, d)
+            hardware(builder, HardwareQuery::LocalId, d)
         }
     }
 
     fn group_size(&self, builder: &mut Builder, d: u8) -> Value {
         match self.required(d).filter(|&size| size == 1 || !self.signature.non_uniform_groups) {
             Some(size) => builder.int(Type::I32, size.into()),
-            None => hardware(builder, Hardware::GroupSize, d),
+            None => hardware(builder, HardwareQuery::GroupSize, d),
         }
     }
 
@@ -337,21 +378,27 @@ impl<'a> Prologue<'a> {
     }
 
     fn field(&mut self, builder: &mut Builder, source: FieldSource, ty: Type) -> Value {
-        self.want(builder, Wanted::Field(source), ty)
+        self.request_argument(builder, UnplacedArgument::Field(source), ty)
     }
 
-    fn want(&mut self, builder: &mut Builder, wanted: Wanted, ty: Type) -> Value {
-        let (index, _) = self.wanted.insert_full(wanted);
+    fn request_argument(
+        &mut self,
+        builder: &mut Builder,
+        requested: UnplacedArgument,
+        ty: Type,
+    ) -> Value {
+        let (index, _) = self.requested.insert_full(requested);
         builder.value(Op::Argument(index as u32 * STRIDE), &[], ty)
     }
 }
 
-fn hardware(builder: &mut Builder, what: Hardware, dimension: u8) -> Value {
+fn hardware(builder: &mut Builder, what: HardwareQuery, dimension: u8) -> Value {
     builder.value(Op::Hardware(what, dimension), &[], Type::I32)
 }
 
-/// Deletes the variables whose address nothing takes, which are all that lie in the data.
-pub fn keep_used_variables(module: &mut Module, layouts: &mut [Layout]) {
+/// Deletes the variables whose address is no longer taken, which include all those in the program's
+/// data.
+pub fn drop_unused_variables(module: &mut Module, layouts: &mut [Layout]) {
     let all = std::mem::take(&mut module.variables);
     let mut used = IndexSet::new();
     for (kernel, layout) in module.kernels.iter().zip(layouts) {

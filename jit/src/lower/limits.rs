@@ -1,22 +1,26 @@
-//! Refuses what a target cannot hold, naming the resource, the need and the limit.
+//! Refuses kernels that exceed the target's limits, with a diagnostic that names the resource, the
+//! need and the limit.
 
 use std::collections::BTreeSet;
 
+use petrary_target::layout::Layout;
+use petrary_target::target::TargetSpec;
+
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Inst, Kernel, Module, Op, Pos, Record, Space, Type};
-use crate::layout::Layout;
-use crate::target::{CodeFormat, TargetSpec};
+use crate::ir::{
+    CheckMemory, FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Space, Stages,
+};
 
-/// Also notes each kernel's local and private memory in its layout.
+/// Checks every kernel, and records its local and private memory in its layout.
 pub fn check(
     module: &Module,
     layouts: &mut [Layout],
     target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
-    let mut frames = Vec::<Frame>::with_capacity(module.functions.len());
+    let mut frames = Vec::<PrivateFrame>::with_capacity(module.functions.len());
     for function in &module.functions {
-        frames.push(Frame::of(function, &frames));
+        frames.push(PrivateFrame::of(function, &frames));
     }
     for (kernel, layout) in module.kernels.iter().zip(layouts) {
         let name = &kernel.signature.name;
@@ -24,14 +28,13 @@ pub fn check(
         for id in reached_from(module, [kernel.function]) {
             let mut refusal = None;
             module[id].body.walk(&mut |inst| {
-                match inst.op {
-                    Op::Address(variable) if module[variable].space == Space::Local => {
-                        _ = locals.insert(variable)
-                    }
-                    _ => {}
+                if let Op::Address(variable) = inst.op
+                    && module[variable].space == Space::Local
+                {
+                    locals.insert(variable);
                 }
                 if refusal.is_none() {
-                    refusal = refuse(module, kernel, &module[id], inst, target)
+                    refusal = unsupported_reason(module, kernel, &module[id], inst, target)
                         .map(|message| (message, inst.pos));
                 }
             });
@@ -49,18 +52,13 @@ pub fn check(
                 .with_help("use smaller arrays, or a buffer"))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
-        // SPIR-V keeps bytes in arrays of words, and WebGPU rounds each such array up to 16 bytes.
-        let unit = match target.format {
-            CodeFormat::SpirV(_) => 4,
-            CodeFormat::Wgsl(_) => 16,
-            _ => 1,
-        };
-        let end = locals()
-            .fold(0, |bytes, local| after(bytes, local.size.unwrap_or(0), local.align.max(unit)));
+        let unit = target.local_array_unit();
+        let end = locals().fold(0, |bytes, local| {
+            end_of_next_object(bytes, local.size.unwrap_or(0), local.align.max(unit))
+        });
         layout.local_bytes = end.checked_next_multiple_of(unit.into()).unwrap_or(end);
-        if let Some(largest) = locals()
-            .max_by_key(|local| local.size)
-            .filter(|_| layout.local_bytes > target.local_bytes)
+        if layout.local_bytes > target.local_bytes
+            && let Some(largest) = locals().max_by_key(|local| local.size)
         {
             return too_much("local", layout.local_bytes, target.local_bytes, largest.pos);
         }
@@ -73,58 +71,67 @@ pub fn check(
     Ok(())
 }
 
-fn refuse(
+/// Returns why the target cannot take this instruction, if it cannot.
+fn unsupported_reason(
     module: &Module,
     kernel: &Kernel,
     function: &Function,
     inst: &Inst,
     target: &TargetSpec,
 ) -> Option<&'static str> {
-    let is_buffer = |index: u32| matches!(kernel.signature.params.get(index as usize), Some(param) if !matches!(param.kind, crate::ir::ParamKind::Value(_)));
+    let is_buffer = |index: u32| {
+        let param = kernel.signature.params.get(index as usize);
+        param.is_some_and(|param| !matches!(param.kind, ParamKind::Value(_)))
+    };
     match inst.op {
-        Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) => {
+        _ if inst.op.properties().stages == Stages::AfterLowering => {
             Some("has an instruction that only lowering may make")
         }
-        Op::Record(Record::Shadow) if !module.checks.are_on() => {
+        Op::Record(CheckMemory::Shadow) if !module.checks.are_on() => {
             Some("has an instruction that only checks may make")
         }
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
         Op::BufferSize(index) if !is_buffer(index) => {
             Some("asks for the size of a parameter that is no buffer")
         }
-        _ if !target.f64
-            && inst
-                .args
-                .iter()
-                .chain(&inst.results)
-                .any(|&value| function.ty(value) == Type::F64) =>
-        {
-            Some("computes with 64-bit floats (`double`), which the device lacks")
+        _ => {
+            let types = inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
+            types
+                .filter_map(|ty| ty.float_format())
+                .find_map(|format| refuse_format(format, target))
         }
-        _ => None,
     }
 }
 
-/// Where an object ends that is put after `bytes`.
-fn after(bytes: u64, size: u64, align: u32) -> u64 {
+fn refuse_format(format: FloatFormat, target: &TargetSpec) -> Option<&'static str> {
+    match format {
+        FloatFormat::F32 => None,
+        FloatFormat::F64 if target.f64 => None,
+        FloatFormat::F64 => Some("computes with 64-bit floats (`double`), which the device lacks"),
+    }
+}
+
+/// Returns the end of an object that is placed after the first `bytes` bytes.
+fn end_of_next_object(bytes: u64, size: u64, align: u32) -> u64 {
     bytes.checked_next_multiple_of(align.into()).unwrap_or(u64::MAX).saturating_add(size.max(1))
 }
 
 /// The private memory of a function and its deepest chain of calls.
 #[derive(Clone, Copy, Default)]
-struct Frame {
+struct PrivateFrame {
     bytes: u64,
-    /// The size and place of the largest slot.
+    /// The size and the position of the largest slot.
     largest: (u64, Pos),
 }
 
-impl Frame {
+impl PrivateFrame {
     fn of(function: &Function, callees: &[Self]) -> Self {
         let mut own = Self::default();
         let mut deepest = Self::default();
         function.body.walk(&mut |inst| match inst.op {
             Op::Slot { size, align } => {
-                own = own.with(after(own.bytes, size, align) - own.bytes, (size, inst.pos))
+                own = own
+                    .with(end_of_next_object(own.bytes, size, align) - own.bytes, (size, inst.pos))
             }
             Op::Call(callee) if callees[callee.index()].bytes > deepest.bytes => {
                 deepest = callees[callee.index()]

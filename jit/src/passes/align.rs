@@ -1,13 +1,13 @@
-//! Tells loads and stores the alignment that their addresses prove, so that back ends can merge
-//! neighbours.
+//! Raises the alignment of loads and stores to what their addresses prove, so that back ends can
+//! merge neighbouring accesses.
 
-use crate::analysis::polynomials::{Polynomials, Precision};
+use crate::analysis::polynomials::{AddressPrecision, Polynomials};
 use crate::ir::{Function, Op, Space, Type, Value, Variable};
 
-/// No device has wider accesses.
-pub const WIDEST: u32 = 16;
+/// The greatest useful alignment. No device has wider accesses.
+pub const MAX_ALIGN: u32 = 16;
 
-/// `aligned` are pointers that are known to be multiples of [`WIDEST`].
+/// `aligned` lists the pointers that are known to be multiples of [`MAX_ALIGN`].
 pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     let may_gain = |function: &Function, pointer| match function.ty(pointer) {
         Type::Ptr(Space::Local | Space::Private) => true,
@@ -18,21 +18,22 @@ pub fn run(function: &mut Function, variables: &[Variable], aligned: &[Value]) {
     }) {
         return;
     }
-    let mut sums = Polynomials::of(function);
+    let mut polynomials = Polynomials::of(function);
     let mut body = std::mem::take(&mut function.body);
     body.walk_mut(&mut |inst| {
         if let Op::Load(access) | Op::Store(access) = &mut inst.op
             && may_gain(function, inst.args[0])
         {
-            let (base, sum) = sums.address(function, inst.args[0], Precision::LowWord);
-            let of_base = match sums.definitions.get(base).map(|definition| &definition.op) {
+            let (base, sum) =
+                polynomials.address(function, inst.args[0], AddressPrecision::LowWord);
+            let of_base = match polynomials.definitions.get(base).map(|definition| &definition.op) {
                 Some(&Op::Address(variable)) => variables[variable.index()].align,
                 Some(&Op::Slot { align, .. }) => align,
-                _ if aligned.contains(&base) => WIDEST,
+                _ if aligned.contains(&base) => MAX_ALIGN,
                 _ => 1,
             };
             access.align =
-                access.align.max(of_base.min(1 << sum.trailing_zeros().min(WIDEST.ilog2())));
+                access.align.max(of_base.min(1 << sum.trailing_zeros().min(MAX_ALIGN.ilog2())));
         }
     });
     function.body = body;

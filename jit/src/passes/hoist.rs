@@ -1,9 +1,9 @@
-//! Computes before a loop what is the same in all its rounds.
+//! Loop-invariant code motion: computes before a loop what is the same in all its iterations.
 
-use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Unary};
+use crate::ir::{Function, Inst, Motion, Op, Region};
 
-/// What one loop may give up. Each may take a register for as long as the loop runs.
-const MOST_HOISTED: usize = 32;
+/// The most instructions hoisted from one loop. Each may take a register for the whole loop.
+const MAX_HOISTED: usize = 32;
 
 pub fn run(function: &mut Function) {
     if function.body.any(&mut |inst| matches!(inst.op, Op::Loop(_))) {
@@ -16,11 +16,12 @@ pub fn run(function: &mut Function) {
 
 struct Hoister<'a> {
     function: &'a Function,
-    /// How many loops are around each value.
+    /// By value, the number of loops around its definition.
     levels: Vec<usize>,
-    /// For each open loop, what is to stand before it.
+    /// For each open loop, the instructions to insert before it.
     before: Vec<Vec<Inst>>,
-    /// Nothing leaves a loop that has a barrier: the CPU would save and restore it at each.
+    /// The lowest level to hoist to. Nothing leaves a loop with a barrier, since the CPU would save
+    /// and restore the value at each barrier.
     floor: usize,
 }
 
@@ -33,41 +34,47 @@ impl Hoister<'_> {
             let needed =
                 inst.args.iter().map(|arg| self.levels[arg.index()]).fold(self.floor, usize::max);
             if needed < level
-                && self.before[needed].len() < MOST_HOISTED
+                && self.before[needed].len() < MAX_HOISTED
                 && self.is_worthwhile(&inst, is_conditional)
             {
                 self.levels[inst.result().index()] = needed;
                 self.before[needed].push(inst);
                 continue;
             }
-            inst.results.iter().for_each(|result| self.levels[result.index()] = level);
+            for result in &inst.results {
+                self.levels[result.index()] = level;
+            }
             if let (Op::Loop(_), [body]) = (&inst.op, &mut inst.regions[..]) {
                 let outer_floor = self.floor;
                 if body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
                     self.floor = level + 1;
                 }
-                body.params.iter().for_each(|param| self.levels[param.index()] = level + 1);
+                for param in &body.params {
+                    self.levels[param.index()] = level + 1;
+                }
                 self.before.push(Vec::new());
                 self.region(body, is_conditional && level > 0);
                 region.insts.extend(self.before.pop().into_iter().flatten());
                 self.floor = outer_floor;
             } else {
                 let is_conditional = is_conditional || !inst.args.is_empty();
-                inst.regions.iter_mut().for_each(|inner| self.region(inner, is_conditional));
+                for inner in &mut inst.regions {
+                    self.region(inner, is_conditional);
+                }
             }
             region.insts.push(inst);
         }
     }
 
     fn is_worthwhile(&self, inst: &Inst, is_conditional: bool) -> bool {
-        use Binary::{FDiv, SDiv, SRem, UDiv, URem};
-        match inst.op {
-            Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. } | Op::Unary(Unary::Sqrt) => {
-                !is_conditional
-            }
-            // An access adds that for free.
-            Op::Offset => self.function.as_constant(inst.args[1]).is_none(),
-            ref op => op.effect() == Effect::Pure,
+        // An access adds a constant offset for free.
+        if inst.op == Op::Offset && self.function.as_constant(inst.args[1]).is_some() {
+            return false;
+        }
+        match inst.op.properties().motion {
+            Motion::Speculate | Motion::Hoist => true,
+            Motion::HoistIfUnconditional => !is_conditional,
+            Motion::Pinned => false,
         }
     }
 }

@@ -2,20 +2,20 @@
 
 use std::fmt;
 
-use crate::ir::{Space, Type};
+use crate::ir::{FloatFormat, Space, Type};
 
-/// Null as a 32-bit address. With this bit flipped, such an address is the pointer's integer.
+/// Null as a 32-bit address. Flipping this bit of such an address gives the pointer's integer.
 pub const SHORT_NULL: u32 = 1 << 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum RegisterClass {
     Predicate,
-    Word,
-    Double,
+    Bits32,
+    Bits64,
 }
 
-impl Class {
-    pub const ALL: [Self; 3] = [Self::Predicate, Self::Word, Self::Double];
+impl RegisterClass {
+    pub const ALL: [Self; 3] = [Self::Predicate, Self::Bits32, Self::Bits64];
 
     pub fn of(ty: Type) -> Self {
         match ty {
@@ -24,8 +24,8 @@ impl Class {
             | Type::I16
             | Type::I32
             | Type::F32
-            | Type::Ptr(Space::Local | Space::Private) => Self::Word,
-            Type::I64 | Type::F64 | Type::Ptr(_) => Self::Double,
+            | Type::Ptr(Space::Local | Space::Private) => Self::Bits32,
+            Type::I64 | Type::F64 | Type::Ptr(_) => Self::Bits64,
         }
     }
 
@@ -43,12 +43,12 @@ impl Class {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Register {
-    pub class: Class,
+pub struct PtxRegister {
+    pub class: RegisterClass,
     pub number: u32,
 }
 
-impl fmt::Display for Register {
+impl fmt::Display for PtxRegister {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.class.prefix())?;
         self.number.fmt(f)
@@ -56,12 +56,12 @@ impl fmt::Display for Register {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Operand {
-    Register(Register),
+pub enum PtxOperand {
+    Register(PtxRegister),
     Literal(Type, u64),
 }
 
-impl fmt::Display for Operand {
+impl fmt::Display for PtxOperand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Register(register) => register.fmt(f),
@@ -71,24 +71,35 @@ impl fmt::Display for Operand {
                 write!(f, "{SHORT_NULL:#x}")
             }
             Self::Literal(Type::Bool, bits) => bits.fmt(f),
-            Self::Literal(ty, bits) => ty.signed(bits).fmt(f),
+            Self::Literal(
+                ty @ (Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_)),
+                bits,
+            ) => ty.signed(bits).fmt(f),
         }
     }
 }
 
-/// The type for an instruction that only moves a value.
+/// Returns the PTX type for an instruction that only moves a value.
 pub fn moved_as(ty: Type) -> &'static str {
-    match ty {
-        Type::F32 => "f32",
-        Type::F64 => "f64",
-        _ => Class::of(ty).type_name(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => "f32",
+        Some(FloatFormat::F64) => "f64",
+        None => RegisterClass::of(ty).type_name(),
     }
 }
 
-/// A vector operand, or its one element.
-pub struct Elements<'a>(pub &'a [Register]);
+/// Returns the number after the `f` in PTX's name for a float format.
+pub fn float_bits(format: FloatFormat) -> u32 {
+    match format {
+        FloatFormat::F32 => 32,
+        FloatFormat::F64 => 64,
+    }
+}
 
-impl fmt::Display for Elements<'_> {
+/// Displays registers as a vector operand, or a single register as itself.
+pub struct VectorOperand<'a>(pub &'a [PtxRegister]);
+
+impl fmt::Display for VectorOperand<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let [only] = self.0 {
             return only.fmt(f);

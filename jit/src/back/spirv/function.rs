@@ -1,55 +1,59 @@
-//! One function: its values, its calls and what it takes from its launch.
+//! Writes one function: its values, its calls and its inputs from the launch.
 
+use petrary_target::layout::{FieldSource, Layout};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
 
-use super::Shared;
-use super::assembler::{Assembler, Id, Section};
-use super::flow::Flow;
+use super::ModuleGlobals;
+use super::assembler::{Assembler, Section, SpirVId};
+use super::flow::SpirVFlow;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Effect, FuncId, Function, Hardware, Inlining, Inst, Op, Space, Type, Value};
-use crate::layout::{FieldSource, Layout};
+use crate::ir::{
+    FuncId, Function, HardwareQuery, Inlining, Inst, Op, Space, Type, Value, address_and_input_ops,
+    arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
+};
 
-pub type Ids = SmallVec<[Id; 8]>;
+pub type SpirVIds = SmallVec<[SpirVId; 8]>;
 
-pub struct Writer<'a> {
+pub struct SpirVWriter<'a> {
     pub out: &'a mut Assembler,
-    pub shared: &'a Shared<'a>,
+    pub shared: &'a ModuleGlobals<'a>,
     pub id: FuncId,
     pub function: &'a Function,
-    pub flow: Flow,
-    /// The arrays that are this function's alone, by their numbers.
-    pub own_arrays: FxHashMap<usize, Id>,
-    /// Whether all work-items may have returned by now, or none may have called the function.
-    pub may_be_deserted: bool,
-    values: Vec<Id>,
-    /// The push constants, and the offset of each member.
-    arguments: Option<(Id, Vec<u32>)>,
+    pub flow: SpirVFlow,
+    /// The variables of the arrays that only this function uses, by array number.
+    pub own_arrays: FxHashMap<usize, SpirVId>,
+    /// Whether the current code may run with no active work-item, because all have returned or none
+    /// has called the function.
+    pub may_have_no_work_items: bool,
+    values: Vec<SpirVId>,
+    /// The variable of the push constants, and the offset of each member.
+    arguments: Option<(SpirVId, Vec<u32>)>,
 }
 
-/// Returns the variable of a kernel's argument block, if it has one.
+/// Writes a function. Returns the variable of a kernel's argument block, if it has one.
 pub fn write(
     out: &mut Assembler,
-    shared: &Shared<'_>,
+    shared: &ModuleGlobals<'_>,
     id: FuncId,
     layout: Option<&Layout>,
-) -> Result<Option<Id>, Diagnostic> {
+) -> Result<Option<SpirVId>, Diagnostic> {
     let function = &shared.module[id];
     let arguments = layout
         .filter(|layout| !layout.fields.is_empty())
         .map(|layout| declare_arguments(out, layout));
-    let flow = Flow::new(function);
+    let flow = SpirVFlow::new(function);
     let values = vec![0; function.value_count()];
-    let mut writer = Writer {
+    let mut writer = SpirVWriter {
         out,
         shared,
         id,
         function,
         flow,
         own_arrays: FxHashMap::default(),
-        may_be_deserted: layout.is_none(),
+        may_have_no_work_items: layout.is_none(),
         values,
         arguments,
     };
@@ -59,7 +63,7 @@ pub fn write(
     Ok(writer.arguments.map(|(variable, _)| variable))
 }
 
-fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
+fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (SpirVId, Vec<u32>) {
     let is_word = |source| matches!(source, FieldSource::Bytes { size: ..=4, .. });
     let types = layout
         .fields
@@ -79,7 +83,7 @@ fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (Id, Vec<u32>) {
     (variable, layout.fields.iter().map(|field| field.offset).collect())
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SpirVWriter<'a> {
     fn begin(&mut self) {
         let function = self.function;
         let params = self.function.params();
@@ -104,9 +108,9 @@ impl<'a> Writer<'a> {
         self.out.emit(Section::Functions, S::Label, &[entry]);
     }
 
-    /// Several results are a struct.
-    fn result_type(&mut self, results: &[Type]) -> Id {
-        let types: Ids = results.iter().map(|&ty| self.out.scalar(ty)).collect();
+    /// Returns the function's result type, which is a struct for several results.
+    fn result_type(&mut self, results: &[Type]) -> SpirVId {
+        let types: SpirVIds = results.iter().map(|&ty| self.out.scalar(ty)).collect();
         match types[..] {
             [] => self.out.declare_type(S::TypeVoid, &[]),
             [only] => only,
@@ -114,39 +118,46 @@ impl<'a> Writer<'a> {
         }
     }
 
-    pub fn get(&mut self, value: Value) -> Id {
+    pub fn get(&mut self, value: Value) -> SpirVId {
         match self.function.as_constant(value) {
             Some(bits) => self.out.constant(self.function.ty(value), bits),
             None => self.values[value.index()],
         }
     }
 
-    pub fn all(&mut self, values: &[Value]) -> Ids {
+    pub fn all(&mut self, values: &[Value]) -> SpirVIds {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
-    pub fn set(&mut self, value: Value, id: Id) {
+    pub fn set(&mut self, value: Value, id: SpirVId) {
         self.values[value.index()] = id;
     }
 
-    /// An instruction with a scalar result.
-    pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> Id {
+    /// Emits an instruction with a scalar result.
+    pub fn op(&mut self, op: S, ty: Type, operands: &[u32]) -> SpirVId {
         let ty = self.out.scalar(ty);
         self.out.define(Section::Body, op, ty, operands)
     }
 
-    /// With a constant of the result's type on the right.
-    pub fn op_imm(&mut self, op: S, ty: Type, a: Id, bits: u64) -> Id {
+    /// Emits an instruction whose right operand is a constant of the result's type.
+    pub fn op_imm(&mut self, op: S, ty: Type, a: SpirVId, bits: u64) -> SpirVId {
         let b = self.out.constant(ty, bits);
         self.op(op, ty, &[a, b])
     }
 
-    pub fn act(&mut self, op: S, operands: &[u32]) {
+    /// Emits an instruction without a result.
+    pub fn emit(&mut self, op: S, operands: &[u32]) {
         self.out.emit(Section::Body, op, operands);
     }
 
-    /// A pointer to a member or element.
-    pub fn access(&mut self, class: StorageClass, ty: Type, composite: Id, index: Id) -> Id {
+    /// Emits a pointer to a member or an element.
+    pub fn access(
+        &mut self,
+        class: StorageClass,
+        ty: Type,
+        composite: SpirVId,
+        index: SpirVId,
+    ) -> SpirVId {
         let ty = self.out.scalar(ty);
         let pointer = self.out.pointer(class, ty);
         self.out.define(Section::Body, S::AccessChain, pointer, &[composite, index])
@@ -159,17 +170,16 @@ impl<'a> Writer<'a> {
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
             Op::Return => {
-                self.may_be_deserted = true;
+                self.may_have_no_work_items = true;
                 self.ret(inst);
             }
-            _ if matches!(inst.op.effect(), Effect::Construct | Effect::Terminator) => {
-                return self.control(inst);
-            }
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
+            #[expect(unreachable_patterns, reason = "`return` is matched above")]
+            control_flow_ops!() => return self.control(inst),
+            memory_ops!() => {
                 return self.memory(inst);
             }
             Op::Call(callee) => self.call(callee, inst),
-            _ => {
+            arithmetic_ops!() | lowered_ops!() | address_and_input_ops!() => {
                 let id = self.input(inst).or_else(|| self.arithmetic(inst));
                 let unknown = || {
                     self.refuse(
@@ -183,7 +193,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn input(&mut self, inst: &Inst) -> Option<Id> {
+    fn input(&mut self, inst: &Inst) -> Option<SpirVId> {
         let shared = self.shared;
         let ty = self.function.ty(inst.result());
         Some(match inst.op {
@@ -193,12 +203,12 @@ impl<'a> Writer<'a> {
             Op::Address(variable) => {
                 self.out.word(shared.arrays.address(Root::Variable(variable), Space::Local))
             }
-            Op::Hardware(Hardware::GroupSize, dimension) => {
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => {
                 shared.group_size[usize::from(dimension)]
             }
             Op::Hardware(what, dimension) => {
                 let vector =
-                    if what == Hardware::LocalId { shared.local_id } else { shared.group_id };
+                    if what == HardwareQuery::LocalId { shared.local_id } else { shared.group_id };
                 let index = self.out.word(dimension.into());
                 let pointer = self.access(StorageClass::Input, ty, vector, index);
                 self.op(S::Load, ty, &[pointer])
@@ -234,12 +244,12 @@ impl<'a> Writer<'a> {
 
     fn ret(&mut self, inst: &Inst) {
         match &self.all(&inst.args)[..] {
-            [] => self.act(S::Return, &[]),
-            &[only] => self.act(S::ReturnValue, &[only]),
+            [] => self.emit(S::Return, &[]),
+            &[only] => self.emit(S::ReturnValue, &[only]),
             several => {
                 let ty = self.result_type(&self.function.results);
                 let all = self.out.define(Section::Body, S::CompositeConstruct, ty, several);
-                self.act(S::ReturnValue, &[all]);
+                self.emit(S::ReturnValue, &[all]);
             }
         }
     }

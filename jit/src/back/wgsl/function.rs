@@ -1,40 +1,44 @@
-//! One function: its values, its calls and what it takes from its launch.
+//! Writes one function: its values, its calls and its inputs from the launch.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::flow::Flow;
-use super::memory::{Storage, from_words};
+use petrary_target::layout::{BINDING_SHIFT, Layout};
+
+use super::flow::WgslFlow;
+use super::memory::{WgslMemory, from_words};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Effect, FuncId, Function, Hardware, Inst, Module, Op, Space, Type, Value};
-use crate::layout::{BINDING_SHIFT, Layout};
+use crate::ir::{
+    FloatFormat, FuncId, Function, HardwareQuery, Inst, Module, Op, Space, Type, Value,
+    address_and_input_ops, arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
+};
 
-pub struct Writer<'a> {
+pub struct WgslWriter<'a> {
     pub module: &'a Module,
-    pub storage: &'a Storage,
+    pub storage: &'a WgslMemory,
     pub id: FuncId,
     pub function: &'a Function,
-    pub flow: Flow<'a>,
-    /// The braces that are open.
+    pub flow: WgslFlow<'a>,
+    /// The number of open braces.
     pub depth: usize,
     text: String,
 }
 
 pub fn write(
     module: &Module,
-    storage: &Storage,
+    storage: &WgslMemory,
     id: FuncId,
     layout: Option<&Layout>,
 ) -> Result<String, Diagnostic> {
     let function = &module[id];
-    let mut writer = Writer {
+    let mut writer = WgslWriter {
         module,
         storage,
         id,
         function,
-        flow: Flow::of(function),
+        flow: WgslFlow::of(function),
         depth: 0,
         text: "\n".into(),
     };
@@ -50,7 +54,7 @@ pub fn write(
     Ok(writer.text)
 }
 
-impl<'a> Writer<'a> {
+impl<'a> WgslWriter<'a> {
     pub fn line(&mut self, line: &str) {
         _ = writeln!(self.text, "{:1$}{line}", "", 2 * self.depth);
     }
@@ -69,7 +73,7 @@ impl<'a> Writer<'a> {
         Diagnostic::error(message).at(self.module.location(inst.pos))
     }
 
-    /// Several results are a struct.
+    /// Returns the function's result type, which is a struct for several results.
     fn result_type(&self) -> String {
         if let [only] = self.function.results[..] {
             type_name(only).into()
@@ -111,19 +115,22 @@ impl<'a> Writer<'a> {
                 params.collect::<Vec<_>>().join(", ")
             ));
         }
-        self.storage.own_arrays(self.id).for_each(|declaration| self.line(&declaration));
+        for declaration in self.storage.own_arrays(self.id) {
+            self.line(&declaration);
+        }
         if function.label_count() > 0 {
             self.line("var jump = 0u;");
         }
-        // As literals they would be evaluated early, where overflow and infinity are errors.
+        // Constants get a `let` each. As literals they would be evaluated at compile time, where
+        // overflow and infinity are errors.
         let mut constants = BTreeSet::new();
         function.body.walk(&mut |inst| {
             constants
                 .extend(inst.args.iter().filter_map(|&arg| Some((arg, function.as_constant(arg)?))))
         });
-        constants
-            .into_iter()
-            .for_each(|(value, bits)| self.define(value, &constant(function.ty(value), bits)));
+        for (value, bits) in constants {
+            self.define(value, &constant(function.ty(value), bits));
+        }
     }
 
     pub fn define(&mut self, value: Value, expression: &str) {
@@ -132,16 +139,16 @@ impl<'a> Writer<'a> {
 
     pub fn inst(&mut self, inst: &'a Inst) -> Result<(), Diagnostic> {
         match inst.op {
-            Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) | Op::Barrier(_) => {
-                self.memory(inst)
-            }
+            memory_ops!() => self.memory(inst),
             Op::Call(callee) => self.call(callee, inst),
             Op::Return if inst.args.len() > 1 => {
                 emit!(self, "return {}({});", self.result_type(), list(&inst.args))
             }
             Op::Return => emit!(self, "return {};", list(&inst.args)),
-            _ if inst.op.effect() == Effect::Terminator => {}
-            _ => {
+            // `region` writes constructs and jumps, and `unreachable` needs no code.
+            #[expect(unreachable_patterns, reason = "`return` is matched above")]
+            control_flow_ops!() => {}
+            arithmetic_ops!() | lowered_ops!() | address_and_input_ops!() => {
                 let unknown = || {
                     self.refuse(
                         inst,
@@ -168,9 +175,11 @@ impl<'a> Writer<'a> {
                 format!("{}u", arrays.address(Root::Variable(variable), Space::Local))
             }
             Op::Binding(number) => constant(ty, (u64::from(number) + 1) << BINDING_SHIFT),
-            Op::Hardware(Hardware::LocalId, dimension) => format!("item.{}", axis(dimension)),
-            Op::Hardware(Hardware::GroupId, dimension) => format!("group.{}", axis(dimension)),
-            Op::Hardware(Hardware::GroupSize, dimension) => format!("group_{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::LocalId, dimension) => format!("item.{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::GroupId, dimension) => format!("group.{}", axis(dimension)),
+            Op::Hardware(HardwareQuery::GroupSize, dimension) => {
+                format!("group_{}", axis(dimension))
+            }
             Op::Argument(offset) => {
                 let words = &"xyzw"[offset as usize % 16 / 4..][..ty.bytes() as usize / 4];
                 from_words(ty, &format!("arguments[{}].{words}", 1 + offset / 16))
@@ -186,9 +195,9 @@ impl<'a> Writer<'a> {
             [only] => self.define(only, &call),
             [first, ..] => {
                 emit!(self, "let all{} = {call};", first.0);
-                (0..).zip(&inst.results).for_each(|(index, &result)| {
-                    self.define(result, &format!("all{}.r{index}", first.0))
-                });
+                for (index, &result) in (0..).zip(&inst.results) {
+                    self.define(result, &format!("all{}.r{index}", first.0));
+                }
             }
         }
     }
@@ -203,16 +212,22 @@ fn list(values: &[Value]) -> String {
 }
 
 fn constant(ty: Type, bits: u64) -> String {
-    let number = crate::ir::eval::float(ty, bits);
-    match ty {
-        Type::Bool => (bits != 0).to_string(),
-        Type::F32 if (number as f32).is_normal() => format!("{number:e}f"),
-        Type::F64 if number.is_normal() => format!("{number:e}lf"),
-        // A driver that saw a zero or an infinity would simplify as if they were numbers like any
-        // other.
-        Type::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),
-        Type::F64 => format!("bits_to_f64({} | arguments[0].xy)", constant(Type::I64, bits)),
-        _ if is_wide(ty) => format!("vec2u({}u, {}u)", bits as u32, bits >> 32),
-        _ => format!("{bits}u"),
+    match ty.float_format() {
+        Some(format) => float_constant(format, bits),
+        None if ty == Type::Bool => (bits != 0).to_string(),
+        None if is_wide(ty) => format!("vec2u({}u, {}u)", bits as u32, bits >> 32),
+        None => format!("{bits}u"),
+    }
+}
+
+/// Returns the expression for a float. Only normal numbers are literals: a driver that saw a zero
+/// or an infinity would simplify it like any other number.
+fn float_constant(format: FloatFormat, bits: u64) -> String {
+    let number = format.decode(bits);
+    match format {
+        FloatFormat::F32 if (number as f32).is_normal() => format!("{number:e}f"),
+        FloatFormat::F64 if number.is_normal() => format!("{number:e}lf"),
+        FloatFormat::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),
+        FloatFormat::F64 => format!("bits_to_f64({} | arguments[0].xy)", constant(Type::I64, bits)),
     }
 }

@@ -1,54 +1,55 @@
-//! Bindings and arrays, and the accesses to them.
+//! Declares bindings and arrays, and writes the accesses to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::function::{Writer, name};
-use super::order::{self, Ordered};
+use petrary_target::layout::BINDING_SHIFT;
+
+use super::function::{WgslWriter, name};
+use super::order::{self, OrderedSpaces};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
-use crate::back::arrays::{Array, Arrays};
-use crate::ir::{AtomicOp, FuncId, Inst, Module, Op, Order, Space, Type, Value};
-use crate::layout::BINDING_SHIFT;
+use crate::back::arrays::{TypedArray, TypedArrays};
+use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, Module, Op, Order, Space, Type, Value};
 
-pub struct Storage {
-    pub arrays: Arrays,
+pub struct WgslMemory {
+    pub arrays: TypedArrays,
     /// For each binding, whether its words are atomic.
     bindings: BTreeMap<u32, bool>,
-    ordered: Ordered,
+    ordered: OrderedSpaces,
 }
 
 /// One array that an access may go to.
-struct Place {
+struct WgslLocation {
     variable: String,
-    /// The offset within it.
+    /// The expression for the byte offset within the array.
     bytes: String,
     unit: Type,
     is_atomic: bool,
-    /// Whether it takes part in [`order`].
+    /// Whether accesses to the array are kept in [`order`].
     is_ordered: bool,
 }
 
-/// A value as one word, or as two.
+/// Returns the expression for a value's bits, as one word or two.
 pub fn to_words(ty: Type, value: &str) -> String {
-    match ty {
-        Type::F32 => format!("bitcast<u32>({value})"),
-        Type::F64 => format!("bits_of_f64({value})"),
-        _ => value.into(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => format!("bitcast<u32>({value})"),
+        Some(FloatFormat::F64) => format!("bits_of_f64({value})"),
+        None => value.into(),
     }
 }
 
 pub fn from_words(ty: Type, words: &str) -> String {
-    match ty {
-        Type::F32 => format!("bitcast<f32>({words})"),
-        Type::F64 => format!("bits_to_f64({words})"),
-        _ => words.into(),
+    match ty.float_format() {
+        Some(FloatFormat::F32) => format!("bitcast<f32>({words})"),
+        Some(FloatFormat::F64) => format!("bits_to_f64({words})"),
+        None => words.into(),
     }
 }
 
-impl Storage {
+impl WgslMemory {
     pub fn of(module: &Module) -> Self {
-        let mut arrays = Arrays::of(module);
-        let ordered = Ordered::of(module);
+        let mut arrays = TypedArrays::of(module);
+        let ordered = OrderedSpaces::of(module);
         arrays.make_atomic(|array| {
             ordered.local || array.has_volatile_accesses || array.has_narrow_stores()
         });
@@ -73,7 +74,7 @@ impl Storage {
                     _ => false,
                 };
                 if needs_atomics && is_wide(function.ty(inst.args[0])) {
-                    let bindings = storage.bindings_behind(FuncId::new(index), inst.args[0]);
+                    let bindings = storage.bindings_of(FuncId::new(index), inst.args[0]);
                     storage.bindings.extend(bindings.into_iter().map(|number| (number, true)));
                 }
             });
@@ -81,7 +82,7 @@ impl Storage {
         storage
     }
 
-    fn bindings_behind(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
+    fn bindings_of(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
         let pointers = self.arrays.pointers();
         let mut roots: Vec<_> =
             pointers.targets(function, pointer).iter().map(|target| target.0).collect();
@@ -97,7 +98,7 @@ impl Storage {
             .collect()
     }
 
-    /// Of all that lives outside functions.
+    /// Returns the declarations of all memory outside functions.
     pub fn declarations(&self) -> String {
         let binding = |(number, &is_atomic): (&u32, &bool)| {
             let word = if is_atomic { "atomic<u32>" } else { "u32" };
@@ -116,8 +117,9 @@ impl Storage {
             .collect()
     }
 
-    /// Others may pass on what a work-item did before a barrier, so its ordered accesses must have
-    /// ended by then. The branch, which is never taken, waits for them.
+    /// Returns the statements of a barrier. Other work-items may pass on what this one did before
+    /// it, so its ordered accesses must have completed. The branch, which is never taken, waits for
+    /// them.
     fn barrier(&self, orders_global: bool) -> String {
         let written =
             self.bindings.iter().find(|&(_, &is_atomic)| is_atomic && self.ordered.global);
@@ -136,7 +138,7 @@ impl Storage {
     }
 }
 
-fn declaration((number, array): (usize, &Array)) -> String {
+fn declaration((number, array): (usize, &TypedArray)) -> String {
     let space = match (array.space, array.owner()) {
         (Space::Local, _) => "<workgroup>",
         (_, None) => "<private>",
@@ -153,8 +155,8 @@ fn declaration((number, array): (usize, &Array)) -> String {
     format!("var{space} array{number}: array<{element}, {length}>;")
 }
 
-impl Place {
-    /// The unit that holds the first byte, or one after it.
+impl WgslLocation {
+    /// Returns the element that holds the first byte, or the one `further` elements after it.
     fn unit(&self, further: u32) -> String {
         let step = if further == 0 { String::new() } else { format!(" + {further}u") };
         let delay = if self.is_ordered { " + delay" } else { "" };
@@ -166,7 +168,7 @@ impl Place {
         )
     }
 
-    /// Lets fences wait for the result of an atomic.
+    /// Wraps an atomic's result so that fences can wait for it.
     fn noted(&self, result: String) -> String {
         if self.is_ordered { format!("noted({result})") } else { result }
     }
@@ -188,7 +190,7 @@ impl Place {
         }
     }
 
-    /// Where in its word a narrow value starts.
+    /// Returns the bit at which a narrow value starts in its word.
     fn shift(&self) -> String {
         format!("(({} & 3u) * 8u)", self.bytes)
     }
@@ -209,7 +211,7 @@ impl Place {
         let others = format!("~({:#x}u << {shift})", ty.mask());
         match ty.bytes() {
             _ if ty == self.unit => self.store_unit(0, value),
-            // Only bits that change are cleared, so that setting a flag again never hides it.
+            // Only the bits that change are cleared, so that setting a flag again never hides it.
             ..4 if self.is_atomic => {
                 let set = self.noted(format!("atomicOr(&{unit}, {value} << {shift})"));
                 format!("atomicAnd(&{unit}, {others} | ({value} << {shift})); {set};")
@@ -224,7 +226,8 @@ impl Place {
         }
     }
 
-    /// Statements that leave the value before in the variable `result`.
+    /// Returns the statements of an atomic, which leave the previous value in the variable
+    /// `result`.
     fn atomic(&self, op: AtomicOp, operands: &[String], result: &str) -> String {
         let word = format!("&{}", self.unit(0));
         let exchange = |expected: &str, new: &str| {
@@ -245,7 +248,7 @@ impl Place {
                      }} }}"
                 );
             }
-            // The words are unsigned.
+            // The words are unsigned, so a signed minimum or maximum needs a loop.
             AtomicOp::SMin | AtomicOp::SMax => {
                 let new = format!(
                     "bitcast<u32>({}(bitcast<i32>({result}), bitcast<i32>({})))",
@@ -270,7 +273,7 @@ impl Place {
     }
 }
 
-impl Writer<'_> {
+impl WgslWriter<'_> {
     pub fn memory(&mut self, inst: &Inst) {
         match inst.op {
             Op::Barrier(fence) => self.line(&self.storage.barrier(fence.global)),
@@ -293,20 +296,20 @@ impl Writer<'_> {
     fn access(&mut self, inst: &Inst) {
         let pointer = inst.args[0];
         let ty = self.function.accessed_type(inst);
-        let places = self.places(pointer);
+        let locations = self.locations(pointer);
         let operands: Vec<_> = inst.args[1..].iter().copied().map(name).collect();
         let result =
             inst.results.first().map(|result| format!("next{}", result.0)).unwrap_or_default();
-        let statement = |place: &Place| match inst.op {
-            Op::Atomic { op, .. } => place.atomic(op, &operands, &result),
-            Op::Load(_) => format!("{result} = {};", place.load(ty)),
-            _ => place.store(ty, &operands[0]),
+        let statement = |location: &WgslLocation| match inst.op {
+            Op::Atomic { op, .. } => location.atomic(op, &operands, &result),
+            Op::Load(_) => format!("{result} = {};", location.load(ty)),
+            _ => location.store(ty, &operands[0]),
         };
-        match (&inst.op, &places[..]) {
+        match (&inst.op, &locations[..]) {
             (Op::Load(_), [(_, only)]) => self.define(inst.result(), &only.load(ty)),
             _ => {
                 self.declare(&inst.results);
-                if let [tested @ .., (_, last)] = &places[..] {
+                if let [tested @ .., (_, last)] = &locations[..] {
                     let is_in = |number: u32| {
                         format!(
                             "({}.y >> {}u) == {}u",
@@ -317,8 +320,8 @@ impl Writer<'_> {
                     };
                     let arms: String = tested
                         .iter()
-                        .map(|(number, place)| {
-                            format!("if {} {{ {} }} else ", is_in(*number), statement(place))
+                        .map(|(number, location)| {
+                            format!("if {} {{ {} }} else ", is_in(*number), statement(location))
                         })
                         .collect();
                     self.line(&if arms.is_empty() {
@@ -332,20 +335,21 @@ impl Writer<'_> {
         }
     }
 
-    /// Each with its binding's number. A pointer that can only be null has none.
-    fn places(&self, pointer: Value) -> Vec<(u32, Place)> {
+    /// Returns the locations that a pointer may point to, each with its binding's number. A pointer
+    /// that can only be null has none.
+    fn locations(&self, pointer: Value) -> Vec<(u32, WgslLocation)> {
         let storage = self.storage;
         if is_wide(self.function.ty(pointer)) {
-            let place = |number: u32| {
+            let location = |number: u32| {
                 let variable = format!("memory{number}");
                 let bytes = format!("{}.x", name(pointer));
                 let is_atomic = storage.bindings[&number];
                 let is_ordered = is_atomic && storage.ordered.global;
-                (number, Place { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
+                (number, WgslLocation { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
             };
-            return storage.bindings_behind(self.id, pointer).into_iter().map(place).collect();
+            return storage.bindings_of(self.id, pointer).into_iter().map(location).collect();
         }
-        let place = |number: usize| {
+        let location = |number: usize| {
             let array = storage.arrays.get(number);
             let bytes = if array.base == 0 {
                 name(pointer)
@@ -356,7 +360,7 @@ impl Writer<'_> {
             let is_ordered = array.has_atomics && storage.ordered.local;
             (
                 0,
-                Place {
+                WgslLocation {
                     variable: format!("array{number}"),
                     bytes,
                     unit: array.element(),
@@ -365,6 +369,6 @@ impl Writer<'_> {
                 },
             )
         };
-        storage.arrays.behind(self.id, pointer).map(place).into_iter().collect()
+        storage.arrays.array_of(self.id, pointer).map(location).into_iter().collect()
     }
 }

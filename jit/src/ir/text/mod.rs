@@ -6,8 +6,9 @@
 //!     file "sum.cl"
 //!     variable @table constant size 8 align 4 bytes "0100000002000000"
 //!     function $sum(%out: ptr.global, %n: i32) {
-//!         %total: i32 = loop[^again](0:i32, 0:i32) { |%i: i32, %sum: i32|   // the loop's parameters
-//!             %done: bool = sle(%n, %i) !0:3:9                              // file, line and column
+//!         // The loop's parameters are between the bars.
+//!         %total: i32 = loop[^again](0:i32, 0:i32) { |%i: i32, %sum: i32|
+//!             %done: bool = sle(%n, %i) !0:3:9 // The file, the line and the column.
 //!             if[^test](%done) { break[^again](%sum) } { break[^test]() }
 //!             %more: i32 = add(%sum, %i)
 //!             %next: i32 = add[no_wrap](%i, 1:i32)
@@ -32,16 +33,15 @@ mod parse;
 mod print;
 
 pub use parse::parse;
-pub(super) use print::mnemonic;
 pub use print::{print, print_function};
 
 /// The first word of the text form.
 pub const MAGIC: &str = "petrary-ir";
 
-/// The version that is printed. Older ones must go on parsing, since users keep this text.
+/// The version that is printed. Older versions must continue to parse, since users store this text.
 const VERSION: u32 = 1;
 
-/// Whether the first word, after any lines of comment, is [`MAGIC`].
+/// Returns whether the first word, after any comment lines, is [`MAGIC`].
 pub fn is_ir(text: &[u8]) -> bool {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);

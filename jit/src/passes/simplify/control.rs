@@ -1,25 +1,26 @@
-//! Constructs that choose nothing, repeat nothing or do little become blocks, plain instructions or
-//! selects.
+//! Simplifies constructs. One with a known path becomes a block or is dissolved, and a small `if`
+//! becomes selects.
 
 use smallvec::SmallVec;
 
 use super::Simplifier;
-use crate::ir::{Binary, Effect, Inst, Label, Op, Region, Unary, Value};
+use crate::ir::{Effect, Inst, Label, Motion, Op, Region, Unary, Value};
 
-/// The most instructions, and the most results, of an `if` that is computed both ways.
+/// The most instructions, and the most results, of an `if` whose branches are both computed.
 const MAX_SPECULATED: usize = 6;
 
-/// How a construct ends.
+/// The jumps that leave or repeat one construct.
 #[derive(Clone, Default)]
-pub struct Exits {
+pub struct ConstructExits {
+    /// Whether any `continue` names the construct.
     repeats: bool,
-    /// The reachable breaks so far.
+    /// The number of reachable breaks so far.
     breaks: usize,
-    /// For each result, the value that all of them give.
+    /// For each result, the value that all those breaks pass, if they agree.
     common: SmallVec<[Option<Value>; 2]>,
 }
 
-impl Exits {
+impl ConstructExits {
     pub fn of(body: &Region, labels: usize) -> Vec<Self> {
         let mut exits = vec![Self::default(); labels];
         body.walk(&mut |inst| {
@@ -34,10 +35,11 @@ impl Exits {
         if self.breaks == 0 {
             self.common = values.iter().copied().map(Some).collect();
         }
-        self.common
-            .iter_mut()
-            .zip(values)
-            .for_each(|(common, &value)| *common = common.filter(|&old| old == value));
+        for (common, &value) in self.common.iter_mut().zip(values) {
+            if *common != Some(value) {
+                *common = None;
+            }
+        }
         self.breaks += 1;
     }
 }
@@ -49,13 +51,13 @@ impl Simplifier<'_> {
         let mut is_kept: SmallVec<[bool; 2]> = (0..inst.regions.len())
             .map(|index| self.kept_exits.contains(&(label, index)))
             .collect();
-        self.settle_choice(&mut inst, label);
+        self.resolve_known_path(&mut inst, label);
         if inst.args.first().copied() != condition {
             // The condition was a negation, and the regions have been swapped.
             is_kept.reverse();
         }
         if matches!(inst.op, Op::Loop(_)) {
-            self.contents.forget_all();
+            self.memory.forget_all();
         }
         self.define(&[]);
         let began = self.clock;
@@ -74,9 +76,9 @@ impl Simplifier<'_> {
         self.finish_construct(inst, label, began, first_region_breaks);
     }
 
-    /// Makes a block of a construct whose path is known.
+    /// Turns a construct into a block if its path is known, and removes a negation from an `if`.
     #[inline(never)]
-    fn settle_choice(&mut self, inst: &mut Inst, label: Label) {
+    fn resolve_known_path(&mut self, inst: &mut Inst, label: Label) {
         if let (Op::If(_), Some((Op::Unary(Unary::Not), [opposite, ..]))) =
             (&inst.op, inst.args.first().and_then(|&condition| self.expression(condition)))
         {
@@ -93,10 +95,9 @@ impl Simplifier<'_> {
             (Op::Switch { .. }, _) if inst.regions.len() == 1 => 0,
             (Op::Loop(_), _) if !self.exits[label.index()].repeats => {
                 let params = std::mem::take(&mut inst.regions[0].params);
-                params
-                    .iter()
-                    .zip(&inst.args)
-                    .for_each(|(&param, &first)| self.map.insert(param, first));
+                for (&param, &first) in params.iter().zip(&inst.args) {
+                    self.map.insert(param, first);
+                }
                 0
             }
             _ => return,
@@ -122,17 +123,16 @@ impl Simplifier<'_> {
             Op::Block(_) if exits.breaks == usize::from(ends_in_break(&inst.regions[0])) => {
                 self.out.append(&mut inst.regions[0].insts);
                 if let Some(exit) = self.out.pop_if(|last| last.op == Op::Break(label)) {
-                    inst.results
-                        .iter()
-                        .zip(exit.args)
-                        .for_each(|(&result, value)| self.map.insert(result, value));
+                    for (&result, value) in inst.results.iter().zip(exit.args) {
+                        self.map.insert(result, value);
+                    }
                 }
                 return;
             }
             Op::If(_) if inst.regions.iter().all(ends_in_break) && is_cheap(&inst) => {
                 return self.speculate(inst);
             }
-            // What follows is reached through one region alone.
+            // Only one branch reaches the code that follows, so the condition is known there.
             Op::If(_)
                 if !self.is_in_kept_block
                     && (first_region_breaks == 0 || first_region_breaks == exits.breaks) =>
@@ -143,7 +143,7 @@ impl Simplifier<'_> {
         }
         self.define(&inst.results);
         for (&result, common) in inst.results.iter().zip(exits.common) {
-            if let Some(value) = common.filter(|&value| self.born(value) < began) {
+            if let Some(value) = common.filter(|&value| self.defined_at(value) < began) {
                 self.map.insert(result, value);
             }
         }
@@ -153,7 +153,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Computes both regions of an `if`, and selects.
+    /// Replaces an `if` with both its branches and a `select` for each result.
     fn speculate(&mut self, mut inst: Inst) {
         let [if_true, if_false] = [0, 1].map(|index| {
             self.out.append(&mut inst.regions[index].insts);
@@ -167,13 +167,11 @@ impl Simplifier<'_> {
     }
 }
 
+/// Returns whether an `if` is small and cheap enough to speculate.
 fn is_cheap(construct: &Inst) -> bool {
-    use Binary::{FDiv, SDiv, SRem, UDiv, URem};
-    let is_cheap = |inst: &Inst| match inst.op {
-        Op::Binary { op: UDiv | SDiv | URem | SRem | FDiv, .. }
-        | Op::Unary(Unary::Sqrt)
-        | Op::Quick(_) => false,
-        ref op => matches!(op.effect(), Effect::Pure | Effect::Terminator),
+    let is_cheap = |inst: &Inst| {
+        let properties = inst.op.properties();
+        properties.motion == Motion::Speculate || properties.effect == Effect::Terminator
     };
     let insts = || construct.regions.iter().flat_map(|region| &region.insts);
     construct.results.len() <= MAX_SPECULATED

@@ -1,5 +1,4 @@
-//! Constant folding and value numbering, in one walk, and the shrinking of constructs that they
-//! allow.
+//! Constant folding and value numbering in one walk, which also simplifies constructs.
 
 mod control;
 mod fold;
@@ -11,11 +10,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::ir::{
     Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable,
 };
-use control::Exits;
+use control::ConstructExits;
 use loop_exits::Branch;
-use memory::Contents;
+use memory::KnownMemory;
 
-/// How far one rule may lead to the next, so that a long chain of instructions costs no deep
+/// How many rules may trigger one another, so that a long chain of instructions causes no deep
 /// recursion.
 const MAX_FOLD_DEPTH: u32 = 8;
 
@@ -23,19 +22,20 @@ pub fn run(function: &mut Function, variables: &[Variable]) {
     run_keeping_exits_if(false, function, variables);
 }
 
-/// If `keeps_exits`, a branch that leaves a loop does not come to rely on its condition.
+/// As [`run`]. If `keeps_exits` is set, a branch that leaves a loop is not simplified by its
+/// condition.
 pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variables: &[Variable]) {
     let mut body = std::mem::take(&mut function.body);
     let mut simplifier = Simplifier {
-        facts: vec![Facts::default(); function.value_count()],
-        exits: Exits::of(&body, function.label_count()),
+        facts: vec![SimplifiedValue::default(); function.value_count()],
+        exits: ConstructExits::of(&body, function.label_count()),
         kept_exits: if keeps_exits { loop_exits::branches(&body) } else { FxHashSet::default() },
         is_in_kept_block: false,
         function,
         variables,
         map: ValueMap::default(),
         numbers: FxHashMap::default(),
-        contents: Contents::default(),
+        memory: KnownMemory::default(),
         is_open: Vec::new(),
         scope: 0,
         out: Vec::new(),
@@ -47,7 +47,7 @@ pub fn run_keeping_exits_if(keeps_exits: bool, function: &mut Function, variable
     function.body = body;
 }
 
-/// A pure instruction. Operands that it lacks are [`ABSENT`].
+/// A pure instruction, as the key for value numbering. Unused operands are [`ABSENT`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Expression {
     op: Op,
@@ -57,52 +57,60 @@ struct Expression {
 
 const ABSENT: Value = Value(u32::MAX);
 
-/// Counts regions in the order in which they open.
-type Scope = usize;
+/// The number of a region, in the order in which regions open.
+type ScopeId = usize;
 
 #[derive(Clone, Default)]
-struct Facts {
+struct SimplifiedValue {
     expression: Option<Expression>,
-    /// When it was defined; zero for constants and the function's parameters.
-    born: u32,
-    /// What a bool is known to be while that scope is open.
-    truth: Option<(Scope, bool)>,
+    /// The clock's time at the value's definition, or zero for constants and the function's
+    /// parameters.
+    defined_at: u32,
+    /// The value that a bool is known to have while that scope is open.
+    truth: Option<(ScopeId, bool)>,
 }
 
 struct Simplifier<'a> {
     function: &'a mut Function,
     variables: &'a [Variable],
     map: ValueMap,
-    facts: Vec<Facts>,
-    numbers: FxHashMap<Expression, (Scope, Value)>,
-    contents: Contents,
-    exits: Vec<Exits>,
+    facts: Vec<SimplifiedValue>,
+    /// The value of each expression, and the scope in which it is available.
+    numbers: FxHashMap<Expression, (ScopeId, Value)>,
+    memory: KnownMemory,
+    exits: Vec<ConstructExits>,
     /// The branches that may later be taken whatever their condition is.
     kept_exits: FxHashSet<Branch>,
-    /// Whether the current region is a block that holds such an exit, which may then follow an `if`
-    /// there.
+    /// Whether the current region is a block with such an exit, which may then follow an `if` in
+    /// it.
     is_in_kept_block: bool,
+    /// By scope, whether the region encloses the current instruction.
     is_open: Vec<bool>,
-    scope: Scope,
-    /// The current region so far.
+    scope: ScopeId,
+    /// The instructions of the current region so far.
     out: Vec<Inst>,
     pos: Pos,
+    /// Counts definitions, to tell which of two values is older.
     clock: u32,
     fold_depth: u32,
 }
 
 impl Simplifier<'_> {
-    /// `given` is a bool, and what it is within the region.
+    /// Simplifies a region. `given` is a bool with the value that it has within the region.
     fn region(&mut self, region: &mut Region, given: Option<(Value, bool)>) {
         let outer_insts = std::mem::replace(&mut self.out, Vec::with_capacity(region.insts.len()));
         let outer_scope = std::mem::replace(&mut self.scope, self.is_open.len());
         self.is_open.push(true);
-        given.inspect(|&(value, truth)| self.learn(value, truth));
+        if let Some((value, truth)) = given {
+            self.learn(value, truth);
+        }
         for mut inst in std::mem::take(&mut region.insts) {
             self.pos = inst.pos;
-            inst.args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+            for arg in &mut inst.args {
+                *arg = self.resolve(*arg);
+            }
             if inst.regions.is_empty() {
-                self.plain(inst);
+                self.operation(inst);
             } else {
                 self.construct(inst);
             }
@@ -115,8 +123,9 @@ impl Simplifier<'_> {
         region.insts = std::mem::replace(&mut self.out, outer_insts);
     }
 
+    /// Simplifies an instruction that is not a construct.
     #[inline(never)]
-    fn plain(&mut self, mut inst: Inst) {
+    fn operation(&mut self, mut inst: Inst) {
         match inst.op {
             _ if inst.op.effect() == Effect::Pure => {
                 let result = inst.result();
@@ -130,7 +139,11 @@ impl Simplifier<'_> {
             Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Zero { .. } => {
                 inst.args[0] = self.specific(inst.args[0])
             }
-            Op::Copy { .. } => inst.args.iter_mut().for_each(|arg| *arg = self.specific(*arg)),
+            Op::Copy { .. } => {
+                for arg in &mut inst.args {
+                    *arg = self.specific(*arg);
+                }
+            }
             Op::Break(label) => self.exits[label.index()].note_break(&inst.args),
             _ => {}
         }
@@ -141,12 +154,15 @@ impl Simplifier<'_> {
         self.out.push(inst);
     }
 
-    /// The pointer behind a cast to generic.
+    /// Returns the operand of a cast to generic, or else the pointer itself.
     fn specific(&self, pointer: Value) -> Value {
-        let is_generic = self.function.ty(pointer) == Type::GENERIC;
-        self.converted(pointer, Conversion::Space).filter(|_| is_generic).unwrap_or(pointer)
+        if self.function.ty(pointer) != Type::GENERIC {
+            return pointer;
+        }
+        self.converted(pointer, Conversion::Space).unwrap_or(pointer)
     }
 
+    /// Returns the replacement of a value, which is a constant for a bool that is known here.
     fn resolve(&mut self, value: Value) -> Value {
         let value = self.map.get(value);
         match self.facts.get(value.index()).and_then(|facts| facts.truth) {
@@ -157,9 +173,9 @@ impl Simplifier<'_> {
         }
     }
 
-    fn facts_mut(&mut self, value: Value) -> &mut Facts {
+    fn facts_mut(&mut self, value: Value) -> &mut SimplifiedValue {
         if value.index() >= self.facts.len() {
-            self.facts.resize(value.index() + 1, Facts::default());
+            self.facts.resize(value.index() + 1, SimplifiedValue::default());
         }
         &mut self.facts[value.index()]
     }
@@ -170,10 +186,12 @@ impl Simplifier<'_> {
 
     fn define(&mut self, values: &[Value]) {
         self.clock += 1;
-        values.iter().for_each(|&value| self.facts_mut(value).born = self.clock);
+        for &value in values.iter() {
+            self.facts_mut(value).defined_at = self.clock;
+        }
     }
 
-    /// The operation and operands that give a value, if it is pure.
+    /// Returns the operation and the operands that define a value, if it is pure.
     fn expression(&self, value: Value) -> Option<(&Op, [Value; 3])> {
         self.facts
             .get(value.index())?
@@ -188,7 +206,8 @@ impl Simplifier<'_> {
             .map(|(_, args)| args[0])
     }
 
-    /// The value of a pure instruction, which is written only if nothing simpler or older serves.
+    /// Returns the value of a pure instruction. The instruction is emitted only if no simpler or
+    /// earlier value serves.
     fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         self.number(op, args, ty, None)
     }
@@ -220,22 +239,19 @@ impl Simplifier<'_> {
         result
     }
 
-    /// Puts a constant on the right, and else the older value on the left, where the order is free.
+    /// Orders the operands of a commutative operation: a constant on the right, or else the older
+    /// value on the left.
     fn order_operands(&self, expression: &mut Expression) {
-        use crate::ir::Compare::{Eq, FEq, FNe, Ne};
-        let commutes = match expression.op {
-            Op::Binary { op, .. } => op.is_commutative(),
-            Op::Compare(Eq | Ne | FEq | FNe) | Op::Fma | Op::MulAdd => true,
-            _ => false,
+        let commutes = expression.op.properties().is_commutative;
+        let rank = |value: Value| {
+            (self.function.as_constant(value).is_some(), self.defined_at(value), value)
         };
-        let rank =
-            |value: Value| (self.function.as_constant(value).is_some(), self.born(value), value);
         if commutes && rank(expression.args[0]) > rank(expression.args[1]) {
             expression.args.swap(0, 1);
         }
     }
 
-    fn born(&self, value: Value) -> u32 {
-        self.facts.get(value.index()).map_or(0, |facts| facts.born)
+    fn defined_at(&self, value: Value) -> u32 {
+        self.facts.get(value.index()).map_or(0, |facts| facts.defined_at)
     }
 }
