@@ -1,8 +1,8 @@
 //! Code that the fuzz targets share.
 
 use petrary_jit::ir::{Module, text, verify};
-use petrary_target::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 use petrary_jit::{compile, with_stack_for};
+use petrary_target::target::{CodeFormat, SpirVTarget, TargetSpec, WgslTarget};
 
 /// Returns a target that depends on the input's length, so that all back ends are used.
 pub fn target(input: &[u8]) -> TargetSpec {
@@ -52,8 +52,8 @@ pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
     let piece = alike[rng.usize(..alike.len())];
     match rng.u32(..6) {
         0 => {
-pieces.remove(to);
-}
+            pieces.remove(to);
+        }
         1 => pieces.insert(to, piece),
         _ => pieces[to] = piece,
     }
