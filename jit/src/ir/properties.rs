@@ -125,63 +125,63 @@ const APPENDS: OpProperties = OpProperties { can_be_unrolled: false, ..EFFECT_LO
 const CONSTRUCT: OpProperties = OpProperties { effect: Effect::Construct, ..REMOVABLE };
 const TERMINATOR: OpProperties = OpProperties { effect: Effect::Terminator, ..REMOVABLE };
 
-/// Returns a reference to a class, or to a constant copy of it in which some properties differ.
+/// Returns a copy of a class in which some properties differ.
 macro_rules! class {
     ($class:ident $(, $property:ident: $value:expr)*) => {
-        &const { OpProperties { $($property: $value,)* ..$class } }
+        const { OpProperties { $($property: $value,)* ..$class } }
     };
 }
 
 impl Op {
-    /// The table. It is inlined into each accessor, where the unused column folds away.
+    /// The table. It is inlined into each accessor, where the unused columns fold away.
     #[inline(always)]
     #[rustfmt::skip]
-    fn row(&self) -> (&'static str, &'static OpProperties) {
+    fn row(&self) -> (&'static str, OpProperties) {
         match *self {
             Op::Unary(op) => {
                 use Unary::*;
                 (op.name(), match op {
-                    Not | LeadingZeros | TrailingZeros | CountOnes | FNeg | FAbs => &CHEAP,
-                    Floor | Ceil | RoundToZero | RoundToEven => &CHEAP,
-                    Sqrt => &EXPENSIVE,
+                    Not | LeadingZeros | TrailingZeros | CountOnes | FNeg | FAbs => CHEAP,
+                    Floor | Ceil | RoundToZero | RoundToEven => CHEAP,
+                    Sqrt => EXPENSIVE,
                 })
             }
             Op::Binary { op, .. } => {
                 use Binary::*;
                 (op.name(), match op {
-                    Add | Mul | UMulHigh | SMulHigh | And | Or | Xor => &COMMUTATIVE,
-                    UMin | UMax | SMin | SMax | FAdd | FMul | FMin | FMax => &COMMUTATIVE,
-                    Sub | Shl | UShr | SShr | FSub => &CHEAP,
-                    UDiv | SDiv | URem | SRem | FDiv => &EXPENSIVE,
+                    Add | Mul | UMulHigh | SMulHigh | And | Or | Xor => COMMUTATIVE,
+                    UMin | UMax | SMin | SMax | FAdd | FMul | FMin | FMax => COMMUTATIVE,
+                    Sub | Shl | UShr | SShr | FSub => CHEAP,
+                    UDiv | SDiv | URem | SRem | FDiv => EXPENSIVE,
                 })
             }
             Op::Compare(op) => {
                 use Compare::*;
                 (op.name(), match op {
-                    Eq | Ne | FEq | FNe => &COMMUTATIVE,
-                    ULt | ULe | SLt | SLe | FLt | FLe => &CHEAP,
+                    Eq | Ne | FEq | FNe => COMMUTATIVE,
+                    ULt | ULe | SLt | SLe | FLt | FLe => CHEAP,
                 })
             }
             Op::Convert(conversion) => {
                 use Conversion::*;
                 (conversion.name(), match conversion {
-                    Truncate | ZeroExtend | SignExtend | Bits | PtrToInt | IntToPtr => &CHEAP,
-                    FloatToSigned | FloatToUnsigned | SignedToFloat | UnsignedToFloat => &CHEAP,
-                    FloatResize | FromHalf | ToHalf => &CHEAP,
-                    Space => &CHEAP_LOWERED,
+                    Truncate | ZeroExtend | SignExtend | Bits | PtrToInt | IntToPtr => CHEAP,
+                    FloatToSigned | FloatToUnsigned | SignedToFloat | UnsignedToFloat => CHEAP,
+                    FloatResize | FromHalf | ToHalf => CHEAP,
+                    Space => CHEAP_LOWERED,
                 })
             }
             Op::Quick(op) => {
                 use Quick::*;
                 (op.name(), match op {
-                    Divide | Sqrt | InverseSqrt | FullInverseSqrt => &APPROXIMATION,
-                    Exp2 | Log2 | Sin | Cos => &APPROXIMATION,
+                    Divide | Sqrt | InverseSqrt | FullInverseSqrt => APPROXIMATION,
+                    Exp2 | Log2 | Sin | Cos => APPROXIMATION,
                 })
             }
-            Op::Fma => ("fma", &COMMUTATIVE),
-            Op::MulAdd => ("mul_add", &COMMUTATIVE),
-            Op::Select => ("select", &CHEAP),
-            Op::Offset => ("offset", &CHEAP),
+            Op::Fma => ("fma", COMMUTATIVE),
+            Op::MulAdd => ("mul_add", COMMUTATIVE),
+            Op::Select => ("select", CHEAP),
+            Op::Offset => ("offset", CHEAP),
 
             // Each copy of a slot would take memory of its own.
             Op::Slot { .. } => ("slot", class!(REMOVABLE, can_be_unrolled: false)),
@@ -202,7 +202,7 @@ impl Op {
                         class!(EFFECT, memory: &[UPDATE]),
                 })
             }
-            Op::Fence(_) => ("fence", &EFFECT),
+            Op::Fence(_) => ("fence", EFFECT),
             Op::Barrier(_) =>
                 ("barrier", class!(EFFECT, is_convergent: true, observes_groups: true)),
 
@@ -211,18 +211,18 @@ impl Op {
                 (query.name(), match query {
                     GlobalId => class!(CHEAP_LOWERED, variance: Variance::WorkItemId),
                     LocalId => class!(GROUP_QUERY, variance: Variance::WorkItemId),
-                    GroupId | LocalSize | EnqueuedLocalSize | GroupCount => &GROUP_QUERY,
-                    GlobalSize | GlobalOffset | Dimensions => &CHEAP_LOWERED,
+                    GroupId | LocalSize | EnqueuedLocalSize | GroupCount => GROUP_QUERY,
+                    GlobalSize | GlobalOffset | Dimensions => CHEAP_LOWERED,
                 })
             }
-            Op::BufferSize(_) => ("buffer_size", &CHEAP_LOWERED),
-            Op::Fault { .. } => ("fault", &EFFECT_LOWERED),
-            Op::Print => ("print", &APPENDS),
-            Op::Enqueue(_) => ("enqueue", &APPENDS),
+            Op::BufferSize(_) => ("buffer_size", CHEAP_LOWERED),
+            Op::Fault { .. } => ("fault", EFFECT_LOWERED),
+            Op::Print => ("print", APPENDS),
+            Op::Enqueue(_) => ("enqueue", APPENDS),
             Op::Queue(request) => {
                 use QueueRequest::*;
                 (request.name(), match request {
-                    NewEvent | SetStatus => &APPENDS,
+                    NewEvent | SetStatus => APPENDS,
                     Profile => class!(APPENDS, memory: &[UNUSED, WRITE]),
                     GroupItems | Memory | Record | Scope =>
                         class!(CHEAP_LOWERED, can_be_unrolled: false),
@@ -233,23 +233,23 @@ impl Op {
                 HardwareQuery::LocalId => class!(ABI_INPUT, variance: Variance::WorkItemId),
                 // The workarounds for lavapipe read the group's id in any function.
                 HardwareQuery::GroupId => class!(ABI_INPUT, is_kernel_only: false),
-                HardwareQuery::GroupSize => &ABI_INPUT,
+                HardwareQuery::GroupSize => ABI_INPUT,
             }),
-            Op::Argument(_) => ("argument", &ABI_INPUT),
-            Op::Binding(_) => ("binding", &ABI_INPUT),
-            Op::Record(record) => (record.name(), &CHEAP_LOWERED),
-            Op::MayFault => ("may_fault", &CHEAP_LOWERED),
+            Op::Argument(_) => ("argument", ABI_INPUT),
+            Op::Binding(_) => ("binding", ABI_INPUT),
+            Op::Record(record) => (record.name(), CHEAP_LOWERED),
+            Op::MayFault => ("may_fault", CHEAP_LOWERED),
 
             Op::Call(_) =>
                 ("call", class!(EFFECT, variance: Variance::Callee, can_be_unrolled: false)),
-            Op::If(_) => ("if", &CONSTRUCT),
-            Op::Switch { .. } => ("switch", &CONSTRUCT),
-            Op::Loop(_) => ("loop", &CONSTRUCT),
-            Op::Block(_) => ("block", &CONSTRUCT),
-            Op::Break(_) => ("break", &TERMINATOR),
-            Op::Continue(_) => ("continue", &TERMINATOR),
-            Op::Return => ("return", &TERMINATOR),
-            Op::Unreachable => ("unreachable", &TERMINATOR),
+            Op::If(_) => ("if", CONSTRUCT),
+            Op::Switch { .. } => ("switch", CONSTRUCT),
+            Op::Loop(_) => ("loop", CONSTRUCT),
+            Op::Block(_) => ("block", CONSTRUCT),
+            Op::Break(_) => ("break", TERMINATOR),
+            Op::Continue(_) => ("continue", TERMINATOR),
+            Op::Return => ("return", TERMINATOR),
+            Op::Unreachable => ("unreachable", TERMINATOR),
         }
     }
 
@@ -260,11 +260,11 @@ impl Op {
 
     /// Returns the operation's row of the table.
     #[inline]
-    pub fn properties(&self) -> &'static OpProperties {
+    pub fn properties(&self) -> OpProperties {
         self.row().1
     }
 
-    /// Returns [`OpProperties::effect`], which passes ask for most often.
+    /// Returns [`OpProperties::effect`]. Passes ask for it most often, and it folds to one lookup.
     #[inline]
     pub fn effect(&self) -> Effect {
         self.row().1.effect
