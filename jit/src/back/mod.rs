@@ -1,5 +1,5 @@
 //! Back ends: lowered and legalised IR in, device code out. Each is a folder, with one line in
-//! [`write_code`].
+//! `write_code`.
 //!
 //! # What a back end is given
 //!

@@ -20,7 +20,7 @@
 //! - **Work-items synchronise** at a barrier when the whole group reaches it in the same iteration
 //!   of every enclosing loop and through the same calls. No pass changes which work-items do.
 //!
-//! [`verify`] checks these rules, [`text`] reads and prints the IR, and [`crate::interp`] is the
+//! [`verify()`] checks these rules, [`text`] reads and prints the IR, and [`crate::interp`] is the
 //! reference for its meaning. [`Op`] documents each operation, and [`Op::properties`] is the table
 //! of what passes may do with it.
 
