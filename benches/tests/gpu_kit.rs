@@ -7,7 +7,7 @@ use std::process::Command;
 const PROGRAM: &str = r#"#!/bin/sh
 case $(basename "$0") in
 petrary) printf '%s\n' 'vulkan:0  discrete GPU  A card' 'cuda:0  discrete GPU  A card' 'cpu  processor  A processor' ;;
-*) echo "$(basename "$0") $PETRARY_DEVICE $PETRARY_CACHE $(echo "$@" | grep -o with-caches)" >>"$CALLS" ;;
+*) echo "$(basename "$0") $PETRARY_DEVICE $PETRARY_CACHE $(echo "$@" | grep -oE 'with-caches|^::on_[a-z]+')" >>"$CALLS" ;;
 esac
 "#;
 
@@ -16,7 +16,7 @@ fn cuda_is_tested_and_then_measured_before_any_other_driver_with_the_cache_on() 
     let kit = tempfile::tempdir().unwrap();
     let path = |name: &str| kit.path().join(name);
     ["bin", "runtime"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
-    for name in ["benches", "contract", "petrary", "samples", "suite"] {
+    for name in ["benches", "cases", "contract", "petrary", "samples", "suite"] {
         fs::write(path("bin").join(name), PROGRAM).unwrap();
     }
     assert!(Command::new("gzip").arg("-r").arg(path("bin")).status().unwrap().success());
@@ -28,14 +28,19 @@ fn cuda_is_tested_and_then_measured_before_any_other_driver_with_the_cache_on() 
         .output();
     assert!(output.as_ref().unwrap().status.success(), "{output:?}");
 
-    let calls_on = |device| {
-        format!(
-            "contract {device} on \nsamples {device} on \nsamples {device} required \nsuite \
-             {device} on \nbenches {device} on with-caches\n"
-        )
+    let calls_on = |(device, filter)| {
+        [
+            format!("contract {device} on \n"),
+            format!("samples {device} on \n"),
+            format!("samples {device} required \n"),
+            format!("cases {device} on {filter}\n"),
+            format!("suite {device} on {filter}\n"),
+            format!("benches {device} on with-caches\n"),
+        ]
+        .concat()
     };
     assert_eq!(
         fs::read_to_string(path("calls")).unwrap(),
-        ["cuda:0", "vulkan:0", "cpu"].map(calls_on).concat()
+        [("cuda:0", "::on_cuda"), ("vulkan:0", "::on_vulkan"), ("cpu", "")].map(calls_on).concat()
     );
 }

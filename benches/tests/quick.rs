@@ -3,6 +3,7 @@
 use std::process::{Command, Output};
 
 use serde_json::Value;
+use test_support::device_test;
 
 fn benches(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benches"));
@@ -38,13 +39,10 @@ fn every_workload_gives_its_checked_result() {
     assert_eq!([measured(0), measured(1)], [17, 9]);
 }
 
-#[test]
-fn the_peers_that_are_here_give_it_too() {
-    for device in petrary::Device::all() {
-        let arguments =
-            format!("--device {} --workload histogram --measure kernels,copies", device.id());
-        assert_eq!(tables("peers.json", &arguments).len(), 2, "{device}");
-    }
+#[device_test]
+fn the_peers_give_the_checked_result_too(id: &str) {
+    let arguments = format!("--device {id} --workload histogram --measure kernels,copies");
+    assert_eq!(tables(&format!("peers-{}.json", id.replace(':', "-")), &arguments).len(), 2);
 }
 
 #[test]

@@ -2,15 +2,11 @@
 
 #![cfg(all(unix, feature = "cpu"))]
 
-#[allow(unused, reason = "it serves the suite too")]
-#[path = "suite/support.rs"]
-mod support;
-
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use petrary::{Buffer, Device, Error, Queue, Result, Signal, block};
-use support::{DEVICES, assert_mentions, is_isolated, kernel, refusal};
+use test_support::{assert_mentions, device_test, error_message, isolate, kernel, skip};
 
 /// Runs `work` in a forked child. An alarm ends a child that hangs.
 #[track_caller]
@@ -41,82 +37,77 @@ fn count_on(device: &Device) -> Result<()> {
 
 #[test]
 fn a_child_uses_cpu_while_another_thread_of_its_parent_does() -> Result<()> {
-    if !is_isolated() {
-        return Ok(());
-    }
-    let device = Device::open("cpu")?;
-    let is_over = AtomicBool::new(false);
-    count_on(&device)?;
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_over.load(Relaxed) {
-                count_on(&device).unwrap();
-            }
+    isolate(&[], || {
+        let device = Device::open("cpu")?;
+        let is_over = AtomicBool::new(false);
+        count_on(&device)?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    count_on(&device).unwrap();
+                }
+            });
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                (0..20).for_each(|_| in_child(|| count_on(&Device::open("cpu")?)))
+            }));
+            is_over.store(true, Relaxed);
+            outcome.unwrap();
         });
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            (0..20).for_each(|_| in_child(|| count_on(&Device::open("cpu")?)))
-        }));
-        is_over.store(true, Relaxed);
-        outcome.unwrap();
-    });
-    Ok(())
+        Ok(())
+    })
 }
 
 #[test]
 fn a_child_has_its_own_copy_of_what_its_parent_made_on_cpu() -> Result<()> {
-    if !is_isolated() {
-        return Ok(());
-    }
-    let device = Device::open("cpu")?;
-    let queue = device.queue()?;
-    let next = kernel(
-        &device,
-        "-cl-std=CL2.0",
-        "uint count; kernel void k(global uint *x) { *x = ++count; }",
-    )?;
-    let mut x = device.buffer(&[0u32, 5])?;
-    let mut sequence = queue.sequence();
-    // SAFETY: the kernel writes one value.
-    unsafe { sequence.launch(1, &next, &[&x]) }?;
-    sequence.replay()?.wait()?;
-    let mut unread_zeros = device.zeros::<u32>(1 << 20)?;
-    in_child(|| {
-        sequence.replay()?;
-        assert_eq!(add_one(&queue, &mut x)?, [3, 6]);
-        assert!(add_one(&queue, &mut unread_zeros)?.iter().all(|&value| value == 1));
-        in_child(|| add_one(&queue, &mut x).map(|values| assert_eq!(values, [4, 7])));
+    isolate(&[], || {
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        let next = kernel(
+            &device,
+            "-cl-std=CL2.0",
+            "uint count; kernel void k(global uint *x) { *x = ++count; }",
+        )?;
+        let mut x = device.buffer(&[0u32, 5])?;
+        let mut sequence = queue.sequence();
+        // SAFETY: the kernel writes one value.
+        unsafe { sequence.launch(1, &next, &[&x]) }?;
+        sequence.replay()?.wait()?;
+        let mut unread_zeros = device.zeros::<u32>(1 << 20)?;
+        in_child(|| {
+            sequence.replay()?;
+            assert_eq!(add_one(&queue, &mut x)?, [3, 6]);
+            assert!(add_one(&queue, &mut unread_zeros)?.iter().all(|&value| value == 1));
+            in_child(|| add_one(&queue, &mut x).map(|values| assert_eq!(values, [4, 7])));
+            Ok(())
+        });
+        assert_eq!(queue.read(&x)?, [1, 5]);
         Ok(())
-    });
-    assert_eq!(queue.read(&x)?, [1, 5]);
-    Ok(())
+    })
 }
 
 #[test]
 fn work_that_was_under_way_fails_in_the_child_and_ends_in_the_parent() -> Result<()> {
-    if !is_isolated() {
-        return Ok(());
-    }
-    let device = Device::open("cpu")?;
-    let queue = device.queue()?;
-    let go = Signal::new();
-    let mut x = device.buffer(&[0u32])?;
-    let held = queue.after([go.event()]).enqueue(1, block!(|i| x[i] = 7))?;
-    in_child(|| {
-        assert_mentions(&refusal(held.wait()), &["fork()"]);
-        assert_mentions(&refusal(queue.read(&x)), &["fork()"]);
-        count_on(&device)
-    });
-    go.complete();
-    assert_eq!(queue.read(&x)?, [7]);
-    Ok(())
+    isolate(&[], || {
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        let go = Signal::new();
+        let mut x = device.buffer(&[0u32])?;
+        let held = queue.after([go.event()]).enqueue(1, block!(|i| x[i] = 7))?;
+        in_child(|| {
+            assert_mentions(&error_message(held.wait()), &["fork()"]);
+            assert_mentions(&error_message(queue.read(&x)), &["fork()"]);
+            count_on(&device)
+        });
+        go.complete();
+        assert_eq!(queue.read(&x)?, [7]);
+        Ok(())
+    })
 }
 
-#[test]
-fn a_device_that_the_parent_has_used_gives_the_child_an_error() -> Result<()> {
-    if !is_isolated() {
-        return Ok(());
-    }
-    for device in DEVICES.iter().filter(|device| device.id() != "cpu") {
+#[device_test(except(cpu))]
+fn a_device_that_the_parent_has_used_gives_the_child_an_error(id: &str) -> Result<()> {
+    isolate(&[("PETRARY_DEVICE", id)], || {
+        let device = Device::open(id)?;
         let queue = device.queue()?;
         let mut x = Some(device.buffer(&[0u32])?);
         add_one(&queue, x.as_mut().unwrap())?;
@@ -139,19 +130,18 @@ fn a_device_that_the_parent_has_used_gives_the_child_an_error() -> Result<()> {
             drop(x);
             count_on(&cpu)
         });
-        assert_eq!(add_one(&queue, x.as_mut().unwrap())?, [2], "on {device}");
-    }
-    Ok(())
+        assert_eq!(add_one(&queue, x.as_mut().unwrap())?, [2]);
+        Ok(())
+    })
 }
 
 #[test]
 fn lavapipe_starts_again_in_a_child_whose_parent_has_only_opened_it() -> Result<()> {
-    if !is_isolated() {
-        return Ok(());
-    }
-    match Device::open("vulkan") {
-        Ok(device) if device.name().contains("llvmpipe") => in_child(|| count_on(&device)),
-        _ => support::skip("the first Vulkan device is not lavapipe"),
-    }
-    Ok(())
+    isolate(&[], || {
+        match Device::open("vulkan") {
+            Ok(device) if device.name().contains("llvmpipe") => in_child(|| count_on(&device)),
+            _ => skip("the first Vulkan device is not lavapipe"),
+        }
+        Ok(())
+    })
 }

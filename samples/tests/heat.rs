@@ -5,6 +5,7 @@ use std::process::Command;
 
 use petrary::Device;
 use petrary::cache::Settings;
+use test_support::device_test;
 
 /// Whether it succeeded, and all that it printed.
 fn mpirun(ranks: u32, cache: &Path, arguments: &str) -> (bool, String) {
@@ -53,17 +54,15 @@ fn kernels_in(cache: &Path) -> u64 {
 /// The rows do not divide evenly, and the heat crosses each border between ranks.
 const PLATE: &str = "--size 37 --steps 30";
 
-#[test]
-fn four_ranks_give_the_result_of_one_and_compile_each_kernel_once() {
-    for device in Device::all() {
-        let arguments = format!("{PLATE} --device {}", device.id());
-        let caches = [(); 2].map(|()| tempfile::tempdir());
-        let [first, second] = caches.each_ref().map(|cache| cache.as_ref().unwrap().path());
-        let one = solve(1, first, &arguments);
-        let four = solve(4, second, &arguments);
-        assert_eq!(four.plate, one.plate, "on {device}");
-        assert_eq!([one.compiled, four.compiled, kernels_in(second)], [2; 3], "{}", four.text);
-    }
+#[device_test]
+fn four_ranks_give_the_result_of_one_and_compile_each_kernel_once(id: &str) {
+    let arguments = format!("{PLATE} --device {id}");
+    let caches = [(); 2].map(|()| tempfile::tempdir());
+    let [first, second] = caches.each_ref().map(|cache| cache.as_ref().unwrap().path());
+    let one = solve(1, first, &arguments);
+    let four = solve(4, second, &arguments);
+    assert_eq!(four.plate, one.plate);
+    assert_eq!([one.compiled, four.compiled, kernels_in(second)], [2; 3], "{}", four.text);
 }
 
 #[test]

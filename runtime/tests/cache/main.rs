@@ -3,9 +3,6 @@
 
 mod bounds;
 mod programs;
-#[allow(unused, reason = "it serves the suite too")]
-#[path = "../suite/support.rs"]
-mod support;
 mod timeline;
 mod variants;
 mod warming;
@@ -16,12 +13,26 @@ use std::sync::{Barrier, Mutex};
 use petrary::cache::{self, Mode, Settings};
 use petrary::{Device, Kernel, Source, block};
 use tempfile::TempDir;
+use test_support::{is_child_process, run_child_process};
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 
-/// In the test's own process, the folder that holds its `cache`. Otherwise it runs that process.
+/// Runs the calling test in a child process, and returns `None`. In that process, it applies the
+/// changed settings and returns the folder that holds the `cache` folder.
 fn alone(change: impl FnOnce(&mut Settings, &TempDir)) -> Option<TempDir> {
-    let folder = support::is_isolated().then(|| tempfile::tempdir().unwrap())?;
+    alone_with(&[], change)
+}
+
+/// Like [`alone`], with variables for the child process.
+fn alone_with(
+    variables: &[(&str, &str)],
+    change: impl FnOnce(&mut Settings, &TempDir),
+) -> Option<TempDir> {
+    if !is_child_process() {
+        run_child_process(variables);
+        return None;
+    }
+    let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::from_environment().unwrap();
     (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
     change(&mut settings, &folder);

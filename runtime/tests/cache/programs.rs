@@ -27,7 +27,7 @@ const HOST: &str = r#"
 
 /// Builds the crate `name` and its library in a folder, against the `petrary` that this test has.
 fn build(folder: &Path, name: &str, [library, host]: [&str; 2], flags: &[&str]) -> Command {
-    let petrary = crate::support::library();
+    let petrary = test_support::petrary_rlib();
     fs::create_dir_all(folder).unwrap();
     for (name, text, kind) in
         [("library", library, "--crate-type=lib"), (name, host, "--extern=library")]

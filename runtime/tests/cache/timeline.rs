@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use petrary::{Device, block};
 use serde_json::Value;
+use test_support::skip;
 
 use crate::{Listener, alone};
 
@@ -56,7 +57,7 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     );
 
     let Ok(other) = Device::open("vulkan") else {
-        return crate::support::skip("there is no second device to move to");
+        return skip("there is no second device to move to");
     };
     assert_eq!(other.queue().unwrap().read(&y).unwrap(), [8, 12]);
     assert_eq!(slices("move")[0]["from"], "cpu");

@@ -6,8 +6,7 @@ use std::path::Path;
 use petrary::cache::{self, Status, Warmup};
 use petrary::{Device, Range, Source, block, group};
 use serde_json::Value;
-
-use crate::support::{DEVICES, run_isolated};
+use test_support::{device_test, run_child_process};
 
 /// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to
 /// run.
@@ -93,7 +92,7 @@ impl Project {
     fn run(&self, role: &str, device: &str, mode: &str) -> u64 {
         let recording = if mode == "off" { self.path("run.jsonl") } else { String::new() };
         std::fs::write(self.path("timeline.json"), "").unwrap();
-        run_isolated(&[
+        run_child_process(&[
             (ROLE, role),
             ("PETRARY_DEVICE", device),
             ("PETRARY_CACHE", mode),
@@ -113,8 +112,8 @@ impl Project {
     }
 }
 
-#[test]
-fn a_recording_from_cpu_warms_the_variants_of_every_device() {
+#[device_test]
+fn a_recording_from_cpu_warms_the_variants(id: &str) {
     if has_played() {
         return;
     }
@@ -123,12 +122,11 @@ fn a_recording_from_cpu_warms_the_variants_of_every_device() {
     assert!(
         !std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string())
     );
-    for device in DEVICES.iter() {
-        let for_stand_in =
-            device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
-        project.run(if for_stand_in { "warm for ptx:sm_90" } else { "warm" }, device.id(), "on");
-        assert_eq!(project.run(LARGE, device.id(), "required"), 4, "on {device}");
-    }
+    let is_stand_in =
+        Device::all().iter().any(|device| device.id() == id && device.name().contains("stand-in"));
+    let is_sm_90 = is_stand_in && std::env::var_os("CUDA_STAND_IN_SM").is_none();
+    project.run(if is_sm_90 { "warm for ptx:sm_90" } else { "warm" }, id, "on");
+    assert_eq!(project.run(LARGE, id, "required"), 4);
 }
 
 #[test]

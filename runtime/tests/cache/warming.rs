@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use petrary::cache::{self, Status, Warmup};
 use petrary::{Device, Local, Range, Source, block};
+use test_support::{device_test, glslang, skip};
 
-use crate::support::{DEVICES, glslang};
-use crate::{alone, kernel, stored_by, storing};
+use crate::{alone, alone_with, kernel, stored_by, storing};
 
 #[test]
 #[cfg(unix)]
@@ -80,32 +80,27 @@ fn launch_all(device: &Device) -> petrary::Result<()> {
     Ok(())
 }
 
-#[test]
-fn after_a_warm_up_from_a_recording_neither_petrary_nor_a_driver_compiles() {
-    let Some(folder) =
-        alone(|settings, folder| settings.recording = Some(folder.path().join("run")))
-    else {
+#[device_test]
+fn after_a_warm_up_from_a_recording_neither_petrary_nor_a_driver_compiles(id: &str) {
+    let Some(folder) = alone_with(&[("PETRARY_DEVICE", id)], |settings, folder| {
+        settings.recording = Some(folder.path().join("run"));
+    }) else {
         return;
     };
     launch_all(&Device::open("cpu").unwrap()).unwrap();
-    let warmup = DEVICES.iter().fold(Warmup::new().path(folder.path().join("run")), Warmup::device);
-    let outcomes = warmup.start().wait();
+    let device = Device::open(id).unwrap();
+    let outcomes = Warmup::new().path(folder.path().join("run")).device(&device).start().wait();
     assert!(
         outcomes.iter().all(|outcome| matches!(outcome.status, Status::Built | Status::Cached)),
         "{outcomes:#?}"
     );
-    for device in DEVICES.iter() {
-        let counts = || {
-            [
-                cache::statistics().parsed,
-                cache::statistics().compiled,
-                cache::statistics().driver_compiled,
-            ]
-        };
-        let before = counts();
-        launch_all(device).unwrap();
-        assert_eq!(counts(), before, "on {device}");
-    }
+    let counts = || {
+        let statistics = cache::statistics();
+        [statistics.parsed, statistics.compiled, statistics.driver_compiled]
+    };
+    let before = counts();
+    launch_all(&device).unwrap();
+    assert_eq!(counts(), before);
 }
 
 #[test]
@@ -116,7 +111,7 @@ fn another_compilers_spirv_is_loaded_as_it_was_launched() {
         return;
     };
     let Ok(device) = Device::open("vulkan") else {
-        return crate::support::skip("there is no Vulkan device");
+        return skip("there is no Vulkan device");
     };
     let shader = "#version 450\nlayout(local_size_x_id = 0) in; layout(binding = 0) buffer X { uint x; }; \
          void main() { x = gl_WorkGroupSize.x; }";

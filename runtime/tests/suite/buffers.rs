@@ -2,110 +2,90 @@
 
 use std::thread;
 
-use petrary::{Error, block};
+use petrary::{Device, Error, Queue, Result, block};
+use test_support::{assert_mentions, device_test, error_message};
 
-use crate::support::{assert_mentions, on_every_device, refusal};
+#[device_test]
+fn values_come_back_as_they_went(device: &Device, queue: &Queue) -> Result<()> {
+    for len in [0, 1, 3, 4099, 3_000_001] {
+        let values = Vec::from_iter((0..len).map(|index| (index % 251) as u8));
+        let mut buffer = device.zeros::<u8>(len)?;
+        assert!(queue.read(&buffer)? == vec![0; len]);
+        queue.write(&mut buffer, &values)?;
+        assert!(queue.read(&buffer)? == values && queue.read(&device.buffer(&values)?)? == values);
+    }
+    Ok(())
+}
 
-#[test]
-fn values_come_back_as_they_went() {
-    on_every_device(|device, queue| {
-        for len in [0, 1, 3, 4099, 3_000_001] {
-            let values = Vec::from_iter((0..len).map(|index| (index % 251) as u8));
-            let mut buffer = device.zeros::<u8>(len)?;
-            assert!(queue.read(&buffer)? == vec![0; len]);
-            queue.write(&mut buffer, &values)?;
-            assert!(
-                queue.read(&buffer)? == values && queue.read(&device.buffer(&values)?)? == values
-            );
-        }
-        Ok(())
+#[device_test]
+fn bad_sizes_are_refused(device: &Device, queue: &Queue) -> Result<()> {
+    assert!(matches!(device.zeros::<f64>(usize::MAX), Err(Error::OutOfMemory { .. })));
+    let mut buffer = device.buffer(&[1, 2])?;
+    assert_mentions(&error_message(queue.write(&mut buffer, &[5])), &["2 values"]);
+    assert_mentions(&error_message(queue.read_into(&buffer, &mut [0; 3])), &["2 values"]);
+    assert_mentions(&error_message(buffer.slice(1..3)), &["1..3", "2 values"]);
+    assert_mentions(&error_message(buffer.cast::<[u8; 3]>()), &["8 bytes"]);
+    assert_mentions(&error_message(queue.copy(&buffer.slice(..1)?, &mut buffer)), &["2 values"]);
+    assert_mentions(&error_message(queue.copy(&buffer.slice(..)?, &mut buffer)), &["overlap"]);
+    assert_eq!(queue.read(&buffer)?, [1, 2]);
+    Ok(())
+}
+
+#[device_test]
+fn a_dropped_buffer_lives_until_the_device_is_done(device: &Device, queue: &Queue) -> Result<()> {
+    let mut sums = device.zeros::<u32>(1000)?;
+    for round in 0..50 {
+        let addends = device.buffer(&[round; 1000])?;
+        queue.enqueue(1000, block!(|i| sums[i] += addends[i]))?;
+    }
+    assert_eq!(queue.read(&sums)?, [49 * 25; 1000]);
+    Ok(())
+}
+
+#[device_test]
+fn a_write_waits_for_the_launches_that_read(device: &Device, queue: &Queue) -> Result<()> {
+    let mut input = device.buffer(&[1u32; 2000])?;
+    let mut sums = device.zeros::<u32>(64)?;
+    let event = queue.enqueue(
+        64,
+        block!(|i| for k in 0..input.len() {
+            sums[i] += input[k]
+        }),
+    )?;
+    queue.write(&mut input, &[9; 2000])?;
+    assert!(event.is_done());
+    assert_eq!(queue.read(&sums)?, [2000; 64]);
+    Ok(())
+}
+
+#[device_test]
+fn an_event_ends_by_polling_alone(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<u32>(1)?;
+    let event = queue.enqueue(1, block!(|i| out[i] = 4))?;
+    while !event.is_done() {
+        thread::yield_now();
+    }
+    assert_eq!(queue.read(&out)?, [4]);
+    event.wait()
+}
+
+#[device_test]
+fn threads_share_a_device_with_more_launches_than_stay_in_flight(device: &Device) -> Result<()> {
+    let count = |step: u32| {
+        let queue = device.queue()?;
+        let mut total = device.zeros::<u32>(1)?;
+        (0..1500).try_for_each(|_| queue.enqueue(1, block!(|i| total[i] += step)).map(drop))?;
+        queue.finish().and_then(|()| queue.read(&total))
+    };
+    let totals = thread::scope(|scope| {
+        [1, 2, 3].map(|step| scope.spawn(move || count(step))).map(|thread| thread.join().unwrap())
     });
+    assert_eq!(totals.into_iter().collect::<Result<Vec<_>>>()?, [[1500], [3000], [4500]]);
+    Ok(())
 }
 
 #[test]
-fn bad_sizes_are_refused() {
-    on_every_device(|device, queue| {
-        assert!(matches!(device.zeros::<f64>(usize::MAX), Err(Error::OutOfMemory { .. })));
-        let mut buffer = device.buffer(&[1, 2])?;
-        assert_mentions(&refusal(queue.write(&mut buffer, &[5])), &["2 values"]);
-        assert_mentions(&refusal(queue.read_into(&buffer, &mut [0; 3])), &["2 values"]);
-        assert_mentions(&refusal(buffer.slice(1..3)), &["1..3", "2 values"]);
-        assert_mentions(&refusal(buffer.cast::<[u8; 3]>()), &["8 bytes"]);
-        assert_mentions(&refusal(queue.copy(&buffer.slice(..1)?, &mut buffer)), &["2 values"]);
-        assert_mentions(&refusal(queue.copy(&buffer.slice(..)?, &mut buffer)), &["overlap"]);
-        assert_eq!(queue.read(&buffer)?, [1, 2]);
-        Ok(())
-    });
-}
-
-#[test]
-fn a_dropped_buffer_lives_until_the_device_is_done() {
-    on_every_device(|device, queue| {
-        let mut sums = device.zeros::<u32>(1000)?;
-        for round in 0..50 {
-            let addends = device.buffer(&[round; 1000])?;
-            queue.enqueue(1000, block!(|i| sums[i] += addends[i]))?;
-        }
-        assert_eq!(queue.read(&sums)?, [49 * 25; 1000]);
-        Ok(())
-    });
-}
-
-#[test]
-fn a_write_waits_for_the_launches_that_read() {
-    on_every_device(|device, queue| {
-        let mut input = device.buffer(&[1u32; 2000])?;
-        let mut sums = device.zeros::<u32>(64)?;
-        let event = queue.enqueue(
-            64,
-            block!(|i| for k in 0..input.len() {
-                sums[i] += input[k]
-            }),
-        )?;
-        queue.write(&mut input, &[9; 2000])?;
-        assert!(event.is_done());
-        assert_eq!(queue.read(&sums)?, [2000; 64]);
-        Ok(())
-    });
-}
-
-#[test]
-fn an_event_ends_by_polling_alone() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<u32>(1)?;
-        let event = queue.enqueue(1, block!(|i| out[i] = 4))?;
-        while !event.is_done() {
-            thread::yield_now();
-        }
-        assert_eq!(queue.read(&out)?, [4]);
-        event.wait()
-    });
-}
-
-#[test]
-fn threads_share_a_device_with_more_launches_than_stay_in_flight() {
-    on_every_device(|device, _| {
-        let count = |step: u32| {
-            let queue = device.queue()?;
-            let mut total = device.zeros::<u32>(1)?;
-            (0..1500).try_for_each(|_| queue.enqueue(1, block!(|i| total[i] += step)).map(drop))?;
-            queue.finish().and_then(|()| queue.read(&total))
-        };
-        let totals = thread::scope(|scope| {
-            [1, 2, 3]
-                .map(|step| scope.spawn(move || count(step)))
-                .map(|thread| thread.join().unwrap())
-        });
-        assert_eq!(
-            totals.into_iter().collect::<petrary::Result<Vec<_>>>()?,
-            [[1500], [3000], [4500]]
-        );
-        Ok(())
-    });
-}
-
-#[test]
-fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> petrary::Result<()> {
+fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> Result<()> {
     let device = petrary::Device::open("cpu")?;
     let queue = device.queue()?;
     let mut large = device.zeros::<u8>(257 << 20)?;

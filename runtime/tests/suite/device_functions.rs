@@ -2,33 +2,34 @@
 
 use device_library::Halve;
 use device_library::horner as polynomial;
-use petrary::{Scalar, block, device};
+use petrary::{Device, Queue, Result, Scalar, block, device};
+use test_support::{assert_mentions, device_test, error_message};
 
-use crate::support::{assert_agree, assert_mentions, on_every_device, refusal};
+use crate::support::assert_agree;
 
-#[test]
-fn a_generic_function_from_another_crate_serves_two_types() {
-    on_every_device(|device, queue| {
-        let ints = [2, -3, 5];
-        let floats = [0.5f32, 4.0];
-        let int_buffer = device.buffer(&ints)?;
-        let float_buffer = device.buffer(&floats)?;
-        let mut out = device.zeros::<f32>(8)?;
-        queue.enqueue(
-            8,
-            block!(|i| {
-                let whole = polynomial(&int_buffer, i as i32)
-                    + device_library::horner::<i32>(&int_buffer, -1);
-                out[i] =
-                    whole as f32 + device_library::polynomials::horner(&float_buffer[..], i as f32);
-            }),
-        )?;
-        let expected = |i| {
-            (polynomial(&ints, i) + polynomial(&ints, -1)) as f32 + polynomial(&floats, i as f32)
-        };
-        assert_eq!(queue.read(&out)?, Vec::from_iter((0..8).map(expected)));
-        Ok(())
-    });
+#[device_test]
+fn a_generic_function_from_another_crate_serves_two_types(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
+    let ints = [2, -3, 5];
+    let floats = [0.5f32, 4.0];
+    let int_buffer = device.buffer(&ints)?;
+    let float_buffer = device.buffer(&floats)?;
+    let mut out = device.zeros::<f32>(8)?;
+    queue.enqueue(
+        8,
+        block!(|i| {
+            let whole =
+                polynomial(&int_buffer, i as i32) + device_library::horner::<i32>(&int_buffer, -1);
+            out[i] =
+                whole as f32 + device_library::polynomials::horner(&float_buffer[..], i as f32);
+        }),
+    )?;
+    let expected =
+        |i| (polynomial(&ints, i) + polynomial(&ints, -1)) as f32 + polynomial(&floats, i as f32);
+    assert_eq!(queue.read(&out)?, Vec::from_iter((0..8).map(expected)));
+    Ok(())
 }
 
 #[device]
@@ -36,17 +37,15 @@ fn eighth<T: Halve>(x: T) -> (T, T) {
     (T::halve(x.quarter()), T::one())
 }
 
-#[test]
-fn a_trait_from_another_crate_serves_two_types() {
-    on_every_device(|device, queue| {
-        assert_agree!(device, queue, [-7, 0, 9, 100], |x: i32, y| -> f32 {
-            let (small, one) = eighth(y as f32);
-            (x.halve() + 100 * x.quarter() + eighth(y).0 + <i32 as Halve>::one()) as f32
-                + (y as f32).quarter()
-                + small * one
-        });
-        Ok(())
+#[device_test]
+fn a_trait_from_another_crate_serves_two_types(device: &Device, queue: &Queue) -> Result<()> {
+    assert_agree!(device, queue, [-7, 0, 9, 100], |x: i32, y| -> f32 {
+        let (small, one) = eighth(y as f32);
+        (x.halve() + 100 * x.quarter() + eighth(y).0 + <i32 as Halve>::one()) as f32
+            + (y as f32).quarter()
+            + small * one
     });
+    Ok(())
 }
 
 #[device]
@@ -73,15 +72,13 @@ impl<const BY: u32> Shift<BY> {
     }
 }
 
-#[test]
-fn methods_resolve_as_on_the_host() {
-    on_every_device(|device, queue| {
-        assert_agree!(device, queue, [1, 4, 16], |x: u32, y| -> f32 {
-            let ((a, b), (c, _)) = (Shift::<1>::apply(x, y as f32), Shift::<5>::apply(y, 1.0f32));
-            (a + c) as f32 + (100.0 * b + 1000.0 * (x as f32).sqrt()).round_ties_even()
-        });
-        Ok(())
+#[device_test]
+fn methods_resolve_as_on_the_host(device: &Device, queue: &Queue) -> Result<()> {
+    assert_agree!(device, queue, [1, 4, 16], |x: u32, y| -> f32 {
+        let ((a, b), (c, _)) = (Shift::<1>::apply(x, y as f32), Shift::<5>::apply(y, 1.0f32));
+        (a + c) as f32 + (100.0 * b + 1000.0 * (x as f32).sqrt()).round_ties_even()
     });
+    Ok(())
 }
 
 #[device]
@@ -104,18 +101,16 @@ fn mark(marks: &mut [u8], at: usize, with: u8) {
     marks[at] = with;
 }
 
-#[test]
-fn slices_are_passed_to_real_calls() {
-    on_every_device(|device, queue| {
-        let values = device.buffer(&[1u8, 5, 3, 9])?;
-        let mut marks = device.buffer(&[0u8, 0, 0, 0, 255, 0])?;
-        queue.enqueue(
-            6,
-            block!(|i| mark(&mut marks, i, first_above(&values, 3 * i as u8) as u8 + 10)),
-        )?;
-        assert_eq!(queue.read(&marks)?, [10, 11, 13, 14, 255, 0]);
-        Ok(())
-    });
+#[device_test]
+fn slices_are_passed_to_real_calls(device: &Device, queue: &Queue) -> Result<()> {
+    let values = device.buffer(&[1u8, 5, 3, 9])?;
+    let mut marks = device.buffer(&[0u8, 0, 0, 0, 255, 0])?;
+    queue.enqueue(
+        6,
+        block!(|i| mark(&mut marks, i, first_above(&values, 3 * i as u8) as u8 + 10)),
+    )?;
+    assert_eq!(queue.read(&marks)?, [10, 11, 13, 14, 255, 0]);
+    Ok(())
 }
 
 #[device]
@@ -128,14 +123,12 @@ fn factorial_before(n: u32) -> u32 {
     factorial(n - 1)
 }
 
-#[test]
-fn recursion_is_refused() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<u32>(1)?;
-        let message = refusal(queue.enqueue(1, block!(|i| out[i] = factorial(3))));
-        assert_mentions(&message, &["`factorial`", "recursion", "device_functions.rs"]);
-        Ok(())
-    });
+#[device_test]
+fn recursion_is_refused(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<u32>(1)?;
+    let message = error_message(queue.enqueue(1, block!(|i| out[i] = factorial(3))));
+    assert_mentions(&message, &["`factorial`", "recursion", "device_functions.rs"]);
+    Ok(())
 }
 
 type Point = (f32, f32);
@@ -162,13 +155,14 @@ impl Distance for u32 {
     }
 }
 
-#[test]
-fn an_alias_may_name_a_tuple_and_a_trait_may_have_a_method_that_the_type_lacks() {
-    on_every_device(|device, queue| {
-        assert_agree!(device, queue, [1, 4, 16], |x: u32, y| -> f32 {
-            let (right, down) = moved(&ORIGIN, (x.abs() as f32, y as f32));
-            100.0 * right + down
-        });
-        Ok(())
+#[device_test]
+fn an_alias_may_name_a_tuple_and_a_trait_may_have_a_method_that_the_type_lacks(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
+    assert_agree!(device, queue, [1, 4, 16], |x: u32, y| -> f32 {
+        let (right, down) = moved(&ORIGIN, (x.abs() as f32, y as f32));
+        100.0 * right + down
     });
+    Ok(())
 }

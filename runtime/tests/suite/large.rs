@@ -1,11 +1,10 @@
 //! Kernels so large that the CPU's back end takes another way.
 
 use petrary::Device;
+use test_support::{device_test, kernel};
 
-use crate::support::kernel;
-
-#[test]
-fn hundreds_of_values_live_across_hundreds_of_branches() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn hundreds_of_values_live_across_hundreds_of_branches(device: &Device) -> petrary::Result<()> {
     const COUNT: u32 = 400;
     let each = |line: fn(u32) -> String| (0..COUNT).map(line).collect::<String>();
     let text = format!(
@@ -25,11 +24,10 @@ fn hundreds_of_values_live_across_hundreds_of_branches() -> petrary::Result<()> 
             .fold(0u32, |r, n| r.wrapping_mul(3).wrapping_add(value(n)))
             .wrapping_add(i + i % 3 * value(i))
     };
-    let device = Device::open("cpu")?;
     let out = device.buffer(&(0..50).collect::<Vec<u32>>())?;
     let queue = device.queue()?;
     // SAFETY: each work-item keeps to its own element.
-    unsafe { queue.launch(50, &kernel(&device, "", &text)?, &[&out]) }?;
+    unsafe { queue.launch(50, &kernel(device, "", &text)?, &[&out]) }?;
     assert_eq!(queue.read(&out)?, (0..50).map(expected).collect::<Vec<_>>());
     Ok(())
 }

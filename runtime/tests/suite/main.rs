@@ -1,10 +1,10 @@
-//! One suite for every device that the machine has. `PETRARY_DEVICE` narrows it to one.
+//! The runtime and the compiler on every device. A function with `#[device_test]` becomes one test
+//! for each device, such as `ranges::each_item_runs_once_in_small_tiles::on_vulkan`.
 
 mod arguments;
 mod blocks;
 mod buffers;
 mod builtins;
-mod cases;
 mod checked;
 mod children;
 #[cfg(all(unix, feature = "cpu"))]

@@ -1,8 +1,9 @@
 //! Deep control flow gives the right result, or is refused where a driver could not follow it.
 
 use petrary::Device;
-
-use crate::support::{DEVICES, assert_mentions, kernel};
+use test_support::{
+    assert_mentions, device_test, error_message, is_lavapipe, kernel, skip_optional,
+};
 
 const ITEMS: usize = 128;
 
@@ -17,22 +18,22 @@ fn run(device: &Device, functions: &str, body: &str) -> petrary::Result<Vec<u32>
     queue.read(&out)
 }
 
-fn lavapipes() -> impl Iterator<Item = &'static Device> {
-    DEVICES.iter().filter(|device| device.name().starts_with("llvmpipe"))
+/// Other drivers have other limits.
+fn has_known_limit(device: &Device) -> bool {
+    if !is_lavapipe(device) {
+        skip_optional("the tests of lavapipe's nesting limit, on other drivers");
+    }
+    is_lavapipe(device)
 }
 
-fn assert_followed(body: &str) {
+fn assert_same_as_on_cpu(device: &Device, body: &str) {
     let expected = run(&Device::open("cpu").unwrap(), "", body).unwrap();
-    for device in lavapipes() {
-        assert_eq!(run(device, "", body).unwrap(), expected, "on {device}");
-    }
+    assert_eq!(run(device, "", body).unwrap(), expected);
 }
 
-fn assert_refused(functions: &str, body: &str) {
-    for device in lavapipes() {
-        let message = run(device, functions, body).expect_err("this must be refused").to_string();
-        assert_mentions(&message, &["control flow nests", "lavapipe", "test.cl:1"]);
-    }
+fn assert_refused(device: &Device, functions: &str, body: &str) {
+    let message = error_message(run(device, functions, body));
+    assert_mentions(&message, &["control flow nests", "lavapipe", "test.cl:1"]);
 }
 
 fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -44,17 +45,28 @@ fn conditions(levels: usize) -> String {
         + &"} else *out += 9; *out ^= 5;".repeat(levels)
 }
 
-#[test]
-fn conditions_are_followed_up_to_the_limit_and_refused_beyond() {
-    // One level is the test for work-items beyond the range.
-    assert_followed(&conditions(78));
-    assert_refused("", &conditions(79));
+#[device_test(only(cpu, vulkan, wgpu))]
+fn conditions_may_nest_up_to_the_limit(device: &Device) {
+    if device.id() == "cpu" || has_known_limit(device) {
+        // One more level is the test for work-items beyond the range.
+        assert_same_as_on_cpu(device, &conditions(78));
+    }
 }
 
-#[test]
-fn loops_calls_and_early_exits_count() {
+#[device_test(only(vulkan, wgpu))]
+fn deeper_conditions_are_refused(device: &Device) {
+    if has_known_limit(device) {
+        assert_refused(device, "", &conditions(79));
+    }
+}
+
+#[device_test(only(vulkan, wgpu))]
+fn loops_calls_and_early_exits_count(device: &Device) {
+    if !has_known_limit(device) {
+        return;
+    }
     let loops = repeated(90, |level| format!("while (*out < x - {level}) {{ *out += 1;"));
-    assert_refused("", &(loops + &"}".repeat(90)));
+    assert_refused(device, "", &(loops + &"}".repeat(90)));
     let returns = repeated(10, |value| format!("if (x == {value}) return; *out += 1;"));
     let function = |number, rest: String| {
         format!(
@@ -63,12 +75,18 @@ fn loops_calls_and_early_exits_count() {
         )
     };
     let callers = repeated(9, |callee| function(callee + 1, format!("f{callee}(out, x - 10);")));
-    assert_refused(&(function(0, String::new()) + &callers), "f9(out, x);");
+    assert_refused(device, &(function(0, String::new()) + &callers), "f9(out, x);");
 }
 
-#[test]
-fn a_row_of_early_exits_does_not_nest_whatever_their_targets() {
+#[device_test(only(cpu, vulkan, wgpu))]
+fn a_row_of_early_exits_does_not_nest_whatever_their_targets(device: &Device) {
+    if device.id() != "cpu" && !has_known_limit(device) {
+        return;
+    }
     let jumps =
         repeated(105, |value| format!("if (x == {value}) goto end{}; *out += 3;", value / 15));
-    assert_followed(&(jumps + &repeated(7, |end| format!("end{}: *out *= 5;", 6 - end))));
+    assert_same_as_on_cpu(
+        device,
+        &(jumps + &repeated(7, |end| format!("end{}: *out *= 5;", 6 - end))),
+    );
 }

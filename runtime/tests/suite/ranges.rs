@@ -1,8 +1,7 @@
 //! Every work-item of any range runs once, and knows where it stands.
 
-use petrary::{Range, block};
-
-use crate::support::{assert_mentions, kernel, on_every_device, refusal};
+use petrary::{Device, Queue, Range, Result, block};
+use test_support::{assert_mentions, device_test, error_message, kernel};
 
 const SIZES: [[usize; 3]; 8] = [
     [1, 1, 1],
@@ -15,51 +14,50 @@ const SIZES: [[usize; 3]; 8] = [
     [0, 5, 5],
 ];
 
-#[test]
-fn each_item_runs_once_with_no_group_size_given() {
+#[device_test]
+fn each_item_runs_once_with_no_group_size_given(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *visits) {
         size_t at = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
         visits[at] += ASKS ? get_group_id(0) * get_local_size(0) + get_local_id(0) == get_global_id(0) : 1;
     }";
-    on_every_device(|device, queue| {
-        let kernels = [kernel(device, "-DASKS=0", text)?, kernel(device, "-DASKS=1", text)?];
-        for range @ [width, height, _] in SIZES {
-            let items: usize = range.iter().product();
-            let mut visits = device.zeros::<i32>(items + 300)?;
-            queue.enqueue(range, block!(|x, y, z| visits[(z * height + y) * width + x] += 1))?;
-            for kernel in &kernels {
-                // SAFETY: there is a word for each work-item.
-                unsafe { queue.launch(range, kernel, &[&visits]) }?;
-            }
-            assert!(queue.read(&visits)? == [vec![3; items], vec![0; 300]].concat(), "{range:?}");
+    let kernels = [kernel(device, "-DASKS=0", text)?, kernel(device, "-DASKS=1", text)?];
+    for range @ [width, height, _] in SIZES {
+        let items: usize = range.iter().product();
+        let mut visits = device.zeros::<i32>(items + 300)?;
+        queue.enqueue(range, block!(|x, y, z| visits[(z * height + y) * width + x] += 1))?;
+        for kernel in &kernels {
+            // SAFETY: there is a word for each work-item.
+            unsafe { queue.launch(range, kernel, &[&visits]) }?;
         }
-        Ok(())
-    });
+        assert!(queue.read(&visits)? == [vec![3; items], vec![0; 300]].concat(), "{range:?}");
+    }
+    Ok(())
 }
 
 /// `cpu` gives other groups to a kernel that cannot tell.
-#[test]
-fn each_item_runs_once_in_small_tiles() {
+#[device_test]
+fn each_item_runs_once_in_small_tiles(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *visits) {
         visits[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)]++;
     }";
-    on_every_device(|device, queue| {
-        let kernel = kernel(device, "", text)?;
-        for (range, group) in
-            [([72, 24, 1], [8, 8, 1]), ([20, 30, 1], [10, 10, 1]), ([36, 12, 12], [4, 4, 4])]
-        {
-            let items: usize = range.iter().product();
-            let visits = device.zeros::<i32>(items + 300)?;
-            // SAFETY: there is a word for each work-item.
-            unsafe { queue.launch(Range::from(range).in_groups_of(group), &kernel, &[&visits]) }?;
-            assert!(queue.read(&visits)? == [vec![1; items], vec![0; 300]].concat(), "{range:?}");
-        }
-        Ok(())
-    });
+    let kernel = kernel(device, "", text)?;
+    for (range, group) in
+        [([72, 24, 1], [8, 8, 1]), ([20, 30, 1], [10, 10, 1]), ([36, 12, 12], [4, 4, 4])]
+    {
+        let items: usize = range.iter().product();
+        let visits = device.zeros::<i32>(items + 300)?;
+        // SAFETY: there is a word for each work-item.
+        unsafe { queue.launch(Range::from(range).in_groups_of(group), &kernel, &[&visits]) }?;
+        assert!(queue.read(&visits)? == [vec![1; items], vec![0; 300]].concat(), "{range:?}");
+    }
+    Ok(())
 }
 
-#[test]
-fn work_item_functions_see_one_launch_across_uneven_groups() {
+#[device_test]
+fn work_item_functions_see_one_launch_across_uneven_groups(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
     let text = "kernel void k(global ulong *out) {
         local int count;
         count = 0;
@@ -95,40 +93,39 @@ fn work_item_functions_see_one_launch_across_uneven_groups() {
         }
         expected.push(size(0) * size(1));
     }
-    on_every_device(|device, queue| {
-        let out = device.zeros::<usize>(expected.len())?;
-        let range = Range::from(range).in_groups_of(group).starting_at(first);
-        // SAFETY: there are 17 words for each work-item.
-        unsafe { queue.launch(range, &kernel(device, "-cl-std=CL2.0", text)?, &[&out]) }?;
-        assert_eq!(queue.read(&out)?, expected);
-        Ok(())
-    });
+    let out = device.zeros::<usize>(expected.len())?;
+    let range = Range::from(range).in_groups_of(group).starting_at(first);
+    // SAFETY: there are 17 words for each work-item.
+    unsafe { queue.launch(range, &kernel(device, "-cl-std=CL2.0", text)?, &[&out]) }?;
+    assert_eq!(queue.read(&out)?, expected);
+    Ok(())
 }
 
-#[test]
-fn a_required_group_size_is_taken_and_a_bad_one_refused() {
-    on_every_device(|device, queue| {
-        let plain = kernel(device, "", "kernel void k(global int *out) { *out = 1; }")?;
-        let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out \
-             = get_num_groups(0); }";
-        let fixed = kernel(device, "", fixed)?;
-        let out = device.zeros::<i32>(1)?;
-        // SAFETY: both kernels write one word.
-        let launch = |kernel, range: Range| unsafe { queue.launch(range, kernel, &[&out]) };
-        launch(&fixed, 24.into())?;
-        for (kernel, range, words) in [
-            (&fixed, Range::from(24).in_groups_of(4), "requires groups of 6x1x1"),
-            (&fixed, Range::from(25), "does not divide"),
-            (&plain, Range::from(10).in_groups_of(4), "does not divide"),
-            (&plain, Range::from(10).in_groups_of(0), "empty"),
-            (&plain, Range::from(1 << 30).in_groups_of(1 << 30), "work-items"),
-            (&plain, Range::from([4, 4]).in_groups_of(4), "dimensions"),
-            (&plain, Range::from(4).starting_at(usize::MAX), "64 bits"),
-            (&plain, Range::from([usize::MAX; 3]), "ever get through"),
-        ] {
-            assert_mentions(&refusal(launch(kernel, range)), &[words]);
-        }
-        assert_eq!(queue.read(&out)?, [4]);
-        Ok(())
-    });
+#[device_test]
+fn a_required_group_size_is_taken_and_a_bad_one_refused(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
+    let plain = kernel(device, "", "kernel void k(global int *out) { *out = 1; }")?;
+    let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out \
+         = get_num_groups(0); }";
+    let fixed = kernel(device, "", fixed)?;
+    let out = device.zeros::<i32>(1)?;
+    // SAFETY: both kernels write one word.
+    let launch = |kernel, range: Range| unsafe { queue.launch(range, kernel, &[&out]) };
+    launch(&fixed, 24.into())?;
+    for (kernel, range, words) in [
+        (&fixed, Range::from(24).in_groups_of(4), "requires groups of 6x1x1"),
+        (&fixed, Range::from(25), "does not divide"),
+        (&plain, Range::from(10).in_groups_of(4), "does not divide"),
+        (&plain, Range::from(10).in_groups_of(0), "empty"),
+        (&plain, Range::from(1 << 30).in_groups_of(1 << 30), "work-items"),
+        (&plain, Range::from([4, 4]).in_groups_of(4), "dimensions"),
+        (&plain, Range::from(4).starting_at(usize::MAX), "64 bits"),
+        (&plain, Range::from([usize::MAX; 3]), "ever get through"),
+    ] {
+        assert_mentions(&error_message(launch(kernel, range)), &[words]);
+    }
+    assert_eq!(queue.read(&out)?, [4]);
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! Checked kernels, and kernels that crash or never end.
 
+use test_support::device_test;
+
 use crate::Folder;
 
 const KERNELS: &str = "kernel void stray(global int *x, long at) {
@@ -10,6 +12,9 @@ kernel void endless(global int *x, long at) {
     while (x[at] == 0) {}
 }";
 
+const STRAY_REPORT: [&str; 4] =
+    ["kernel `stray`", "k.cl:2:", "work-item [", "offset 16 of global `x`"];
+
 fn launch(variables: &str, kernel: &str, at: i64) -> String {
     format!(
         "{variables} petrary run k.cl --kernel {kernel} --global 2 --arg x=zeros:4 --arg at={at} \
@@ -17,21 +22,22 @@ fn launch(variables: &str, kernel: &str, at: i64) -> String {
     )
 }
 
-#[test]
-fn the_flag_the_variable_and_the_option_each_check() {
+#[device_test]
+fn the_variable_checks_a_kernel_that_is_cached_unchecked(id: &str) {
     let folder = Folder::with(&[("k.cl", KERNELS)]);
-    let report = ["kernel `stray`", "k.cl:2:", "work-item [", "offset 16 of global `x`"];
-    for (id, _) in folder.devices() {
-        // The cache then holds the unchecked code.
-        folder.expect(&format!("{} --device {id}", launch("PETRARY_CHECK=0", "stray", 3)), 0, &[]);
-        folder.expect(
-            &format!("{} --device {id}", launch("PETRARY_CHECK=1", "stray", 4)),
-            1,
-            &report,
-        );
-    }
+    folder.expect(&format!("{} --device {id}", launch("PETRARY_CHECK=0", "stray", 3)), 0, &[]);
+    folder.expect(
+        &format!("{} --device {id}", launch("PETRARY_CHECK=1", "stray", 4)),
+        1,
+        &STRAY_REPORT,
+    );
+}
+
+#[test]
+fn the_flag_the_variable_and_the_option_choose_the_checks() {
+    let folder = Folder::with(&[("k.cl", KERNELS)]);
     for flag in ["--check", "--options=-check"] {
-        folder.expect(&format!("{} {flag}", launch("", "stray", 4)), 1, &report);
+        folder.expect(&format!("{} {flag}", launch("", "stray", 4)), 1, &STRAY_REPORT);
         folder.expect(&format!("{} {flag}", launch("", "race", 0)), 0, &[]);
     }
     folder.expect(

@@ -19,9 +19,10 @@ mod timeline;
 mod vulkan_mock;
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+
+use test_support::skip;
 
 /// A folder to work in, with a cache of its own.
 struct Folder(tempfile::TempDir);
@@ -39,11 +40,6 @@ impl From<Output> for Outcome {
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code(), stdout, stderr }
     }
-}
-
-fn skip(why: &str) {
-    assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and {why}");
-    _ = writeln!(std::io::stderr(), "skipped: {why}");
 }
 
 impl Folder {

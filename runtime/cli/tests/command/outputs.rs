@@ -7,6 +7,8 @@ use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use test_support::device_test;
+
 use crate::{Folder, Outcome};
 
 const SOURCE: &str =
@@ -114,16 +116,13 @@ fn a_header_that_cannot_be_read_is_not_called_missing() {
     );
 }
 
-#[test]
-fn a_kernel_over_a_limit_keeps_no_other_from_running() {
+#[device_test]
+fn a_kernel_over_a_limit_keeps_no_other_from_running(id: &str) {
     let source = "kernel void large(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }
         kernel void k(global int *x) { local int a[4]; a[*x] = 7; *x = a[0]; }";
     let folder = Folder::with(&[("k.cl", source)]);
-    for (device, _) in folder.devices() {
-        let run =
-            format!("petrary run k.cl --device {device} --global 1 --arg x=zeros:1 --save x=x.npy");
-        folder.expect(&format!("{run} --kernel large"), 1, &["local memory"]);
-        folder.expect(&format!("{run} --kernel k"), 0, &[]);
-        assert_eq!(folder.numbers::<i32>("x.npy").1, [7]);
-    }
+    let run = format!("petrary run k.cl --device {id} --global 1 --arg x=zeros:1 --save x=x.npy");
+    folder.expect(&format!("{run} --kernel large"), 1, &["local memory"]);
+    folder.expect(&format!("{run} --kernel k"), 0, &[]);
+    assert_eq!(folder.numbers::<i32>("x.npy").1, [7]);
 }

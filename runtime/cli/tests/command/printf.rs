@@ -1,9 +1,11 @@
 //! `printf`, on every device.
 
+use test_support::device_test;
+
 use crate::Folder;
 
-#[test]
-fn conversions_are_those_of_c_with_vectors() {
+#[device_test]
+fn conversions_are_those_of_c_with_vectors(id: &str) {
     let lines = [
         (
             r#""%d|%5u|%-5x|%+i|%#o|%05d|%.3d|%%", -n, n, 255, n, 8, -n, n"#,
@@ -38,45 +40,32 @@ fn conversions_are_those_of_c_with_vectors() {
          {calls} }}"
     );
     let folder = Folder::with(&[("k.cl", &source)]);
-    for (device, _) in folder.devices() {
-        let outcome =
-            folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {device}"));
-        assert_eq!(
-            Vec::from_iter(outcome.stdout.lines()),
-            lines.map(|line| line.1),
-            "on {device}: {}",
-            outcome.stderr
-        );
-    }
+    let outcome = folder.run(&format!("petrary run k.cl --global 1 --arg n=3 --device {id}"));
+    assert_eq!(
+        Vec::from_iter(outcome.stdout.lines()),
+        lines.map(|line| line.1),
+        "{}",
+        outcome.stderr
+    );
 }
 
-#[test]
-fn what_does_not_fit_is_dropped_whole_and_says_so() {
+#[device_test]
+fn what_does_not_fit_is_dropped_whole_and_says_so(id: &str) {
     let source = r#"kernel void k(global int *dropped) { atomic_sub(dropped, printf("%d%v16d\n", (int)get_global_id(0), (int16)(0))); }"#;
     let folder = Folder::with(&[("k.cl", source)]);
-    for (device, _) in folder.devices() {
-        let outcome = folder.run(&format!(
-            "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device \
-             {device}"
-        ));
-        let lines: std::collections::BTreeSet<_> =
-            outcome.stdout.lines().filter(|line| line.matches(",0").count() == 15).collect();
-        let dropped = folder.numbers::<i32>("d.npy").1[0] as usize;
-        assert!(
-            dropped > 0 && outcome.stderr.contains("dropped"),
-            "on {device}: {}",
-            outcome.stderr
-        );
-        assert_eq!(
-            [lines.len(), outcome.stdout.lines().count()],
-            [30_000 - dropped; 2],
-            "on {device}"
-        );
-    }
+    let outcome = folder.run(&format!(
+        "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device \
+         {id}"
+    ));
+    let lines: std::collections::BTreeSet<_> =
+        outcome.stdout.lines().filter(|line| line.matches(",0").count() == 15).collect();
+    let dropped = folder.numbers::<i32>("d.npy").1[0] as usize;
+    assert!(dropped > 0 && outcome.stderr.contains("dropped"), "{}", outcome.stderr);
+    assert_eq!([lines.len(), outcome.stdout.lines().count()], [30_000 - dropped; 2]);
 }
 
-#[test]
-fn a_string_may_be_in_any_memory() {
+#[device_test]
+fn a_string_may_be_in_any_memory(id: &str) {
     let source = r#"kernel void k(global char *text, constant char *empty, int n) {
         local char shared[2];
         char own[] = "longer than two pieces", open[3] = {'x', 'y', 'z'};
@@ -97,15 +86,15 @@ fn a_string_may_be_in_any_memory() {
         "0,0|longer than two pieces|  01234567|s |xyz|xy|s||(null)",
         "1,1|monger than two pieces|  01234567|s |xyz|xy|s||(null)",
     ];
-    let checked = ["cpu --check".to_owned()];
-    for device in folder.devices().into_iter().map(|(id, _)| id).chain(checked) {
-        let outcome = folder.run(&format!("petrary run k.cl {arguments} --device {device}"));
+    let flags: &[&str] = if id == "cpu" { &["", "--check"] } else { &[""] };
+    for flag in flags {
+        let outcome = folder.run(&format!("petrary run k.cl {arguments} --device {id} {flag}"));
         let mut lines = Vec::from_iter(outcome.stdout.lines());
         lines.sort_unstable();
         assert_eq!(
             (lines, outcome.status),
             (expected.into(), Some(0)),
-            "on {device}: {}",
+            "{flag}: {}",
             outcome.stderr
         );
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use serde_json::{Value, json};
+use test_support::device_test;
 
 use crate::{Folder, Outcome};
 
@@ -71,46 +72,41 @@ fn times(event: &Value) -> [f64; 2] {
     [start, start + event["dur"].as_f64().unwrap_or(0.0)]
 }
 
-#[test]
-fn commands_and_children_follow_each_other_with_the_times_of_every_device() {
-    for id in ["cpu", "cuda", "vulkan", "opencl", "wgpu"]
-        .into_iter()
-        .filter_map(|driver| folder().device(driver))
-    {
-        let folder = folder();
-        folder.expect(&format!("{RUN} --device {id} --save x=x.npy"), 0, &[]);
-        assert_eq!(folder.numbers::<i32>("x.npy").1[0], 6);
-        let timeline = Timeline::of(&folder);
-        let [fill, parent, family, read] =
-            ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
-        let rounds = timeline.all("children of k");
-        assert_eq!(
-            json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))),
-            json!([3, 6])
-        );
-        assert_eq!(
-            json!([fill["args"]["bytes"], read["args"]["bytes"], family["args"]["range"]]),
-            json!([20, 20, [3, 1, 1]])
-        );
-        for event in [fill, parent, rounds[0], rounds[1]] {
-            assert!(event["args"]["clock"] == "device", "{id}: {event}");
-            assert!(timeline.track_of(event).starts_with(&format!("{id} stream")));
-        }
-        let [start, end] = times(family);
-        let moments = [
-            &times(fill)[..],
-            &[start],
-            &times(parent),
-            &times(rounds[0]),
-            &times(rounds[1]),
-            &[end],
-            &times(read),
-        ];
-        assert!(
-            moments.concat().is_sorted() && times(parent)[1] > times(parent)[0],
-            "{id}: {moments:?}"
-        );
+#[device_test]
+fn commands_and_children_follow_each_other_with_the_devices_times(id: &str) {
+    let folder = folder();
+    folder.expect(&format!("{RUN} --device {id} --save x=x.npy"), 0, &[]);
+    assert_eq!(folder.numbers::<i32>("x.npy").1[0], 6);
+    let timeline = Timeline::of(&folder);
+    let [fill, parent, family, read] =
+        ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
+    let rounds = timeline.all("children of k");
+    assert_eq!(
+        json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))),
+        json!([3, 6])
+    );
+    assert_eq!(
+        json!([fill["args"]["bytes"], read["args"]["bytes"], family["args"]["range"]]),
+        json!([20, 20, [3, 1, 1]])
+    );
+    for event in [fill, parent, rounds[0], rounds[1]] {
+        assert!(event["args"]["clock"] == "device", "{id}: {event}");
+        assert!(timeline.track_of(event).starts_with(&format!("{id} stream")));
     }
+    let [start, end] = times(family);
+    let moments = [
+        &times(fill)[..],
+        &[start],
+        &times(parent),
+        &times(rounds[0]),
+        &times(rounds[1]),
+        &[end],
+        &times(read),
+    ];
+    assert!(
+        moments.concat().is_sorted() && times(parent)[1] > times(parent)[0],
+        "{id}: {moments:?}"
+    );
 }
 
 #[test]

@@ -14,19 +14,17 @@ use opencl3::event::*;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
+use test_support::{device_test, is_child_process, skip};
 
-use crate::{
-    Result, Setup, again, assert_passed, code, device_ids, is_inside, on_every_device,
-    on_one_device, own_platform, set, skip,
-};
+use crate::{Result, Setup, assert_passes, child_command, code, on_device, own_platform, set};
 
 pub fn user_event(cl: &Setup) -> Result<Event> {
     Ok(Event::new(create_user_event(cl.context.get()).map_err(ClError)?))
 }
 
-#[test]
-fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
-    on_every_device(|cl| {
+#[device_test]
+fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier(id: &str) {
+    on_device(id, |cl| {
         let queue =
             CommandQueue::create_default(&cl.context, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
         let gate = user_event(cl)?;
@@ -53,7 +51,7 @@ fn an_out_of_order_queue_passes_a_held_command_up_to_a_barrier() {
 
 #[test]
 fn a_failed_user_event_cancels_what_waits_and_the_queue_goes_on() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let gate = user_event(cl)?;
         let mut buffer = cl.buffer(&[5])?;
         // SAFETY: the range is the buffer's.
@@ -67,14 +65,14 @@ fn a_failed_user_event_cancels_what_waits_and_the_queue_goes_on() {
     });
 }
 
-#[test]
-fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
+#[device_test]
+fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order(id: &str) {
     extern "C" fn tell(event: cl_event, status: i32, sender: *mut c_void) {
         let asked = get_event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap().to_int();
         // SAFETY: the test gave up this box for one call.
         unsafe { Box::from_raw(sender.cast::<Sender<[i32; 2]>>()) }.send([status, asked]).unwrap();
     }
-    on_every_device(|cl| {
+    on_device(id, |cl| {
         let queue = CommandQueue::create_default(&cl.context, CL_QUEUE_PROFILING_ENABLE)?;
         let kernel = cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?;
         let buffer = cl.buffer(&[0])?;
@@ -107,9 +105,9 @@ fn a_callback_comes_with_no_thread_waiting_and_a_profile_is_in_order() {
     });
 }
 
-#[test]
-fn the_size_of_a_queue_on_the_device_limits_the_children() {
-    on_every_device(|cl| {
+#[device_test]
+fn the_size_of_a_queue_on_the_device_limits_the_children(id: &str) {
+    on_device(id, |cl| {
         let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         let on_device = CommandQueue::create_default_with_properties(&cl.context, flags, 400)?;
         let text = "kernel void k(global int *counts, queue_t queue) {
@@ -128,9 +126,9 @@ fn the_size_of_a_queue_on_the_device_limits_the_children() {
     });
 }
 
-#[test]
-fn threads_share_a_queue() {
-    on_every_device(|cl| {
+#[device_test]
+fn threads_share_a_queue(id: &str) {
+    on_device(id, |cl| {
         let total = cl.buffer(&[0])?;
         let work = |step: i32| -> Result {
             let kernel = cl.kernel("", "kernel void k(global int *x, int step) { *x += step; }")?;
@@ -152,7 +150,7 @@ fn threads_share_a_queue() {
 
 #[test]
 fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let text = "kernel void k(global ulong *times) {
             clk_event_t event = create_user_event();
             for (int i = 0; i < 100000; i++) capture_event_profiling_info(event, CLK_PROFILING_COMMAND_EXEC_TIME, times); }";
@@ -182,7 +180,7 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
 /// PyOpenCL repeats a call that lacked resources, and the second read would hide the failure.
 #[test]
 fn a_blocking_read_behind_a_failure_does_not_claim_a_lack_of_resources() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let kernel = cl.kernel("-check", "kernel void k(global int *x) { x[5] = 1; }")?;
         let buffer = cl.buffer(&[0])?;
         set(&kernel, 0, &buffer.get())?;
@@ -202,7 +200,7 @@ fn a_destructor_waits_for_a_write_from_the_host() {
         // SAFETY: the test gave up this box for one call.
         unsafe { Box::from_raw(sender.cast::<Sender<()>>()) }.send(()).unwrap();
     }
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let gate = user_event(cl)?;
         let mut buffer = cl.buffer(&[0])?;
         let (sender, receiver) = mpsc::channel::<()>();
@@ -223,8 +221,8 @@ fn a_destructor_waits_for_a_write_from_the_host() {
     });
 }
 
-#[test]
-fn callbacks_have_run_when_finishing_returns() {
+#[device_test]
+fn callbacks_have_run_when_finishing_returns(id: &str) {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     extern "C" fn count(_: cl_event, _: i32, queue: *mut c_void) {
         // A callback that finishes its own queue must not wait for itself.
@@ -232,7 +230,7 @@ fn callbacks_have_run_when_finishing_returns() {
         std::thread::sleep(Duration::from_millis(2));
         CALLS.fetch_add(1, SeqCst);
     }
-    on_every_device(|cl| {
+    on_device(id, |cl| {
         let kernel = cl.kernel("", "kernel void k() {}")?;
         let never_set = user_event(cl)?;
         never_set.set_callback(CL_COMPLETE, count, cl.queue.get())?;
@@ -249,11 +247,11 @@ fn callbacks_have_run_when_finishing_returns() {
 
 #[test]
 fn a_command_behind_a_user_event_sees_a_later_write_through_another_device() -> Result {
-    if !is_inside() {
-        if device_ids().is_empty() || petrary::Device::distinct().len() < 2 {
+    if !is_child_process() {
+        if petrary::Device::distinct().len() < 2 {
             skip("the library shows only one device");
         } else {
-            assert_passed("all", &again("").output()?);
+            assert_passes(&mut child_command(""));
         }
         return Ok(());
     }

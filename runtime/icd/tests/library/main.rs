@@ -13,81 +13,69 @@ use std::ptr::null_mut;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
-use opencl3::error_codes::ClError;
+use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
 use opencl3::platform::{Platform, get_platforms};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
+use test_support::{is_child_process, rerun_command, skip};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-const INSIDE: &str = "PETRARY_TEST_INSIDE";
 
 fn library() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name("libpetrary_opencl.so")
 }
 
-fn is_inside() -> bool {
-    std::env::var_os(INSIDE).is_some()
-}
-
-fn skip(what: &str) {
-    assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "{what}");
-    println!("skipped: {what}");
-}
-
-/// The first device of each driver. None, if there is no loader.
-fn device_ids() -> Vec<String> {
-    if let Err(ClError(opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED)) = get_platforms() {
+/// Whether the OpenCL loader is installed. If not, it reports a skip.
+fn has_loader() -> bool {
+    let is_missing = matches!(get_platforms(), Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)));
+    if is_missing {
         skip("there is no OpenCL loader");
-        return Vec::new();
     }
-    let chosen = std::env::var("PETRARY_DEVICE").ok();
-    let ids = chosen
-        .map_or(["cpu", "cuda", "vulkan", "opencl", "wgpu"].map(String::from).into(), |id| {
-            vec![id]
-        });
-    let is_there = |id: &String| {
-        petrary::Device::open(id).inspect_err(|error| skip(&error.to_string())).is_ok()
-    };
-    ids.into_iter().filter(is_there).collect()
+    !is_missing
 }
 
-/// The current test again, with the library as its only platform.
-fn again(device: &str) -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-    command
-        .envs(std::env::var_os("OCL_ICD_VENDORS").map(|others| ("PETRARY_OPENCL_VENDORS", others)));
-    command.env(INSIDE, "1").env("OCL_ICD_VENDORS", library()).env("PETRARY_DEVICE", device);
+/// Returns a command that runs the calling test again, with the library as the only platform. An
+/// empty `id` lets the library choose its devices.
+fn child_command(id: &str) -> Command {
+    let mut command = rerun_command();
+    if let Some(others) = std::env::var_os("OCL_ICD_VENDORS") {
+        command.env("PETRARY_OPENCL_VENDORS", others);
+    }
+    command.env("OCL_ICD_VENDORS", library()).env("PETRARY_DEVICE", id);
     command
 }
 
+/// Runs a child process, and returns its output. Without a loader it returns `None`.
+fn output_of(command: &mut Command) -> Option<Output> {
+    has_loader().then(|| command.output().unwrap())
+}
+
+/// Runs a child process whose test must pass, and returns its standard error.
 #[track_caller]
-fn assert_passed(place: &str, output: &Output) {
-    let [said, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(
-        output.status.success() && said.contains("1 passed"),
-        "on {place}: {}\n{said}{errors}",
-        output.status
-    );
+fn assert_passes(command: &mut Command) -> Option<String> {
+    let Output { status, stdout, stderr } = output_of(command)?;
+    let [stdout, stderr] = [&stdout, &stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(status.success() && stdout.contains(" 1 passed"), "{status}\n{stdout}{stderr}");
+    Some(stderr.into_owned())
 }
 
-fn on(ids: impl FnOnce() -> Vec<String>, test: impl FnOnce(&Setup) -> Result) {
-    if is_inside() {
-        return test(&Setup::new().unwrap()).unwrap();
+/// Runs a child process that must exit with this code, and returns whether it ran.
+#[track_caller]
+fn assert_exits(command: &mut Command, code: i32) -> bool {
+    let Some(Output { status, stderr, .. }) = output_of(command) else { return false };
+    assert_eq!(status.code(), Some(code), "{status}\n{}", String::from_utf8_lossy(&stderr));
+    true
+}
+
+/// Runs `test` in a child process, in which the library shows the device `id` alone.
+fn on_device(id: &str, test: impl FnOnce(&Setup) -> Result) {
+    if is_child_process() {
+        test(&Setup::new().unwrap()).unwrap();
+    } else {
+        assert_passes(&mut child_command(id));
     }
-    ids().iter().for_each(|id| assert_passed(id, &again(id).output().unwrap()));
-}
-
-fn on_every_device(test: impl FnOnce(&Setup) -> Result) {
-    on(device_ids, test);
-}
-
-/// For what no driver has a part in.
-fn on_one_device(test: impl FnOnce(&Setup) -> Result) {
-    on(|| device_ids().into_iter().take(1).collect(), test);
 }
 
 fn own_platform() -> Result<Platform> {

@@ -5,12 +5,13 @@ use std::ptr::null_mut;
 use opencl3::error_codes::*;
 use opencl3::memory::*;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
+use test_support::device_test;
 
-use crate::{code, on_every_device, on_one_device, set};
+use crate::{code, on_device, set};
 
-#[test]
-fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped() {
-    on_every_device(|cl| {
+#[device_test]
+fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped(id: &str) {
+    on_device(id, |cl| {
         let mut host = Vec::from_iter(0..64);
         let mut mapped = null_mut();
         let kernel = cl.kernel("", "kernel void k(global int *x) { x[get_global_id(0)] *= 2; }")?;
@@ -62,10 +63,10 @@ fn rectangle(
     rows.flat_map(|start| start + origin[0]..start + origin[0] + width).collect()
 }
 
-#[test]
-fn rectangles_of_few_and_of_many_rows_go_there_and_back() {
+#[device_test]
+fn rectangles_of_few_and_of_many_rows_go_there_and_back(id: &str) {
     const BYTES: usize = 6000;
-    on_every_device(|cl| {
+    on_device(id, |cl| {
         let source = Vec::from_iter((0..BYTES).map(|index| (index % 251) as u8 + 1));
         let places = [
             ([4, 1, 0], [24, 24 * 40]),
@@ -144,9 +145,9 @@ fn rectangles_of_few_and_of_many_rows_go_there_and_back() {
     });
 }
 
-#[test]
-fn a_null_argument_is_a_null_pointer() {
-    on_every_device(|cl| {
+#[device_test]
+fn a_null_argument_is_a_null_pointer(id: &str) {
+    on_device(id, |cl| {
         let text = "kernel void k(global int *out, global int *a, constant int *b) {
             out[0] = a ? *a : -1; out[1] = b == 0 ? -1 : *b; }";
         let kernel = cl.kernel("", text)?;
@@ -167,7 +168,7 @@ fn a_null_argument_is_a_null_pointer() {
 
 #[test]
 fn mistakes_get_their_codes() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let kernel = cl.kernel("", "kernel void k(global int *x) {}")?;
         let mut buffer = cl.buffer(&[0u8; 256])?;
         assert_eq!(code(cl.launch(&kernel, 1)), CL_INVALID_KERNEL_ARGS);

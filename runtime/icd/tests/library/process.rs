@@ -5,15 +5,17 @@ use std::fs;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::memory::ClMem;
 use opencl3::platform::get_platforms;
+use test_support::{device_test, is_child_process, skip};
 
 use crate::{
-    Result, Setup, again, assert_passed, device_ids, is_inside, library, own_platform, set, skip,
+    Result, Setup, assert_exits, assert_passes, child_command, has_loader, library, on_device,
+    own_platform, set,
 };
 
 #[test]
 fn the_processor_is_shown_once() -> Result {
-    if !is_inside() {
-        device_ids().first().inspect(|_| assert_passed("all", &again("").output().unwrap()));
+    if !is_child_process() {
+        assert_passes(&mut child_command(""));
         return Ok(());
     }
     let platform = own_platform()?;
@@ -32,7 +34,7 @@ fn the_processor_is_shown_once() -> Result {
 #[test]
 fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
     const EXPECTED: &str = "EXPECTED_WIDTH_AND_MULTIPLE";
-    if is_inside() {
+    if is_child_process() {
         let cl = Setup::new()?;
         let device = &cl.device;
         let kernel = cl.kernel("", "kernel void k() {}")?;
@@ -46,9 +48,6 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
         assert_eq!(kernel.get_work_group_size_multiple(device.id())?, multiple);
         return Ok(());
     }
-    if !device_ids().iter().any(|id| id == "cpu") {
-        return Ok(());
-    }
     let mut settings = vec![("portable", "", "4 16"), ("portable", "8", "4 8")];
     #[cfg(target_arch = "x86_64")]
     {
@@ -58,14 +57,14 @@ fn vector_widths_and_the_group_multiple_follow_the_emitter() -> Result {
     for (emitter, lanes, expected) in settings {
         let variables =
             [("PETRARY_CPU_EMITTER", emitter), ("PETRARY_CPU_LANES", lanes), (EXPECTED, expected)];
-        assert_passed(emitter, &again("cpu").envs(variables).output()?);
+        assert_passes(child_command("cpu").envs(variables));
     }
     Ok(())
 }
 
 #[test]
 fn it_runs_beside_and_on_top_of_another_platform() -> Result {
-    if is_inside() {
+    if is_child_process() {
         assert_eq!(get_platforms()?.len(), 2);
         for platform in get_platforms()? {
             let cl = Setup::on(platform)?;
@@ -77,7 +76,7 @@ fn it_runs_beside_and_on_top_of_another_platform() -> Result {
         }
         return Ok(());
     }
-    if device_ids().is_empty() {
+    if !has_loader() {
         return Ok(());
     }
     let vendors = tempfile::tempdir()?;
@@ -87,23 +86,15 @@ fn it_runs_beside_and_on_top_of_another_platform() -> Result {
     }
     fs::write(vendors.path().join("petrary.icd"), library().as_os_str().as_encoded_bytes())?;
     for id in ["cpu", "opencl"] {
-        assert_passed(id, &again(id).env("OCL_ICD_VENDORS", vendors.path()).output()?);
+        assert_passes(child_command(id).env("OCL_ICD_VENDORS", vendors.path()));
     }
     Ok(())
 }
 
-#[test]
-fn exit_with_work_in_flight_is_clean() -> Result {
-    if !is_inside() {
-        for id in device_ids() {
-            let output = again(&id).output()?;
-            assert_eq!(
-                output.status.code(),
-                Some(42),
-                "on {id}: {}",
-                String::from_utf8_lossy(&output.stderr)
-            );
-        }
+#[device_test]
+fn exit_with_work_in_flight_is_clean(id: &str) -> Result {
+    if !is_child_process() {
+        assert_exits(&mut child_command(id), 42);
         return Ok(());
     }
     let cl = Setup::new()?;
@@ -122,9 +113,9 @@ fn exit_with_work_in_flight_is_clean() -> Result {
     std::process::exit(42)
 }
 
-#[test]
-fn a_program_that_releases_nothing_has_its_timeline() -> Result {
-    if is_inside() {
+#[device_test]
+fn a_program_that_releases_nothing_has_its_timeline(id: &str) -> Result {
+    if is_child_process() {
         let cl = Setup::new()?;
         let kernel = cl.kernel("", "kernel void k(global int *x) { *x += 1; }")?;
         let out = cl.buffer(&[6])?;
@@ -132,19 +123,14 @@ fn a_program_that_releases_nothing_has_its_timeline() -> Result {
         cl.launch(&kernel, 1)?;
         std::process::exit(cl.read(&out, 1)?[0]);
     }
-    for id in device_ids() {
-        let folder = tempfile::tempdir()?;
-        let file = folder.path().join("timeline.json");
-        let output = again(&id).env("PETRARY_TRACE", &file).output()?;
-        let errors = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(7), "on {id}: {}\n{errors}", output.status);
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("timeline.json");
+    let has_run = assert_exits(child_command(id).env("PETRARY_TRACE", &file), 7);
+    if has_run {
         let text = fs::read_to_string(file)?;
         let has_slice =
             |name| text.lines().any(|line| line.contains(name) && line.contains(r#""ph":"X""#));
-        assert!(
-            [r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice),
-            "on {id}: {text}"
-        );
+        assert!([r#""name":"k""#, r#""name":"read""#].into_iter().all(has_slice), "{text}");
     }
     Ok(())
 }
@@ -154,11 +140,8 @@ fn a_program_that_releases_nothing_has_its_timeline() -> Result {
 fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     /// Denormals are flushed, results are rounded up, and division by zero traps.
     const MODE: u32 = 0xddc0;
-    if !is_inside() {
-        device_ids()
-            .iter()
-            .filter(|id| *id == "cpu")
-            .for_each(|id| assert_passed(id, &again(id).output().unwrap()));
+    if !is_child_process() {
+        assert_passes(&mut child_command("cpu"));
         return Ok(());
     }
     let mut mode = MODE;
@@ -178,19 +161,12 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     Ok(())
 }
 
-#[test]
-fn an_unchanged_program_has_its_kernels_checked() -> Result {
-    if !is_inside() {
-        for id in device_ids() {
-            let output = again(&id).env("PETRARY_CHECK", "1").output()?;
-            assert_passed(&id, &output);
-            let said = String::from_utf8_lossy(&output.stderr);
-            assert!(
-                said.contains(
-                    "work-item [2, 0, 0] of kernel `k` writes 4 bytes at offset 8 of global `x`"
-                ),
-                "{said}"
-            );
+#[device_test]
+fn an_unchanged_program_has_its_kernels_checked(id: &str) -> Result {
+    if !is_child_process() {
+        let report = "work-item [2, 0, 0] of kernel `k` writes 4 bytes at offset 8 of global `x`";
+        if let Some(stderr) = assert_passes(child_command(id).env("PETRARY_CHECK", "1")) {
+            assert!(stderr.contains(report), "{stderr}");
         }
         return Ok(());
     }
@@ -217,10 +193,8 @@ fn no_callback_runs_into_the_exit() -> Result {
         // SAFETY: it only ends the process.
         unsafe { libc::_exit(if IS_IN_CALLBACK.load(SeqCst) { 1 } else { 42 }) }
     }
-    if !is_inside() {
-        for id in device_ids().iter().take(1) {
-            assert_eq!(again(id).output()?.status.code(), Some(42));
-        }
+    if !is_child_process() {
+        assert_exits(&mut child_command("cpu"), 42);
         return Ok(());
     }
     // SAFETY: the handler is a plain function.
@@ -236,8 +210,8 @@ fn no_callback_runs_into_the_exit() -> Result {
     std::process::exit(0)
 }
 
-#[test]
-fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
+#[device_test]
+fn a_forked_child_works_on_cpu_and_is_refused_elsewhere(id: &str) {
     fn count(cl: &Setup) -> Result<Vec<i32>> {
         let kernel = cl.kernel("", "kernel void k(global int *x) { atomic_inc(x); }")?;
         let x = cl.buffer(&[0])?;
@@ -245,18 +219,12 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere() {
         cl.launch(&kernel, 1 << 12)?;
         cl.read(&x, 1)
     }
-    if !crate::is_inside() {
-        for id in crate::device_ids() {
-            // The exit handler of Vulkan's validation layer waits for threads that a child does not
-            // have.
-            crate::assert_passed(
-                &id,
-                &crate::again(&id).env("VK_INSTANCE_LAYERS", "").output().unwrap(),
-            );
-        }
+    if !is_child_process() {
+        // The exit handler of Vulkan's validation layer waits for threads that a forked child lacks.
+        assert_passes(child_command(id).env("VK_INSTANCE_LAYERS", ""));
         return;
     }
-    crate::on_every_device(|cl| {
+    on_device(id, |cl| {
         let expected = cl.device.name()?.starts_with("cpu").then_some(vec![1 << 12]);
         for _ in 0..5 {
             assert_eq!(count(cl)?, [1 << 12]);
@@ -287,10 +255,8 @@ fn a_callback_that_ends_its_thread_does_not_abort_the_program() -> Result {
     unsafe extern "C-unwind" {
         fn pthread_exit(result: *mut c_void) -> !;
     }
-    if !is_inside() {
-        for id in device_ids().iter().take(1) {
-            assert_eq!(again(id).output()?.status.code(), Some(42));
-        }
+    if !is_child_process() {
+        assert_exits(&mut child_command("cpu"), 42);
         return Ok(());
     }
     let cl = Setup::new()?;

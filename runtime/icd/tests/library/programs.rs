@@ -8,8 +8,9 @@ use opencl3::kernel::*;
 use opencl3::memory::ClMem;
 use opencl3::program::{CL_PROGRAM_BUILD_LOG, Program, get_program_build_info};
 use opencl3::types::cl_program;
+use test_support::device_test;
 
-use crate::{Result, Setup, code, on_one_device, set};
+use crate::{Result, Setup, code, on_device, set};
 
 fn first_word(cl: &Setup, program: cl_program) -> Result<i32> {
     let kernel = Kernel::new(create_kernel(program, c"k").map_err(ClError)?);
@@ -54,7 +55,7 @@ fn link(cl: &Setup, options: &str, parts: &[cl_program]) -> Result<(i32, cl_prog
 
 #[test]
 fn files_link_by_name_and_keep_their_own_options_and_statics() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let own = "static int own() { return N; }";
         let main = compiled(
             cl,
@@ -101,7 +102,7 @@ fn files_link_by_name_and_keep_their_own_options_and_statics() {
 
 #[test]
 fn a_binary_outlives_its_includes_and_is_refused_once_damaged() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("n.h"), "#define N 40")?;
         let text = "#include \"n.h\"\nkernel void k(global int *x) { *x = N + M; }";
@@ -134,7 +135,7 @@ fn a_binary_outlives_its_includes_and_is_refused_once_damaged() {
 
 #[test]
 fn a_log_has_the_errors_of_every_stage() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let too_large =
             "kernel void k(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }";
         let cases = [
@@ -154,7 +155,7 @@ fn a_log_has_the_errors_of_every_stage() {
 
 #[test]
 fn a_kernel_describes_its_parameters_as_they_were_written() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let text = "typedef float real; struct s { int a; };
             kernel __attribute__((vec_type_hint(float4), reqd_work_group_size(2, 1, 1)))
             void k(global const real *restrict x, constant unsigned int *y, local volatile struct s *z, const real w) {}";
@@ -182,9 +183,9 @@ fn a_kernel_describes_its_parameters_as_they_were_written() {
     });
 }
 
-#[test]
-fn a_kernel_over_a_limit_fails_alone() {
-    crate::on_every_device(|cl| {
+#[device_test]
+fn a_kernel_over_a_limit_fails_alone(id: &str) {
+    on_device(id, |cl| {
         let text =
             "kernel void large(global int *x) { local int a[1 << 28]; a[*x] = 1; *x = a[1]; }
             kernel void k(global int *x) { *x = 7; }";
@@ -199,7 +200,7 @@ fn a_kernel_over_a_limit_fails_alone() {
 
 #[test]
 fn the_linker_takes_the_hints_that_the_compiler_was_given() {
-    on_one_device(|cl| {
+    on_device("cpu", |cl| {
         let hints = "-cl-nv-verbose -Wno-unused -cl-std=CL1.2 -O3";
         let part = compiled(cl, hints, "kernel void k(global int *x) { *x = 7; }")?;
         assert_eq!(first_word(cl, link(cl, hints, &[part])?.1)?, 7);

@@ -2,14 +2,16 @@
 
 use std::cmp::Ordering;
 
+use test_support::{Executor, device_test};
+
 use super::numbers::{Number, Ty};
-use super::{Check, Due, check_all};
+use super::{Check, Expected, check_all};
 
 pub const MODES: [&str; 5] = ["", "_rte", "_rtz", "_rtp", "_rtn"];
 
-fn converted(x: Number, to: Ty, saturates: bool, mode: &str) -> Due {
+fn converted(x: Number, to: Ty, saturates: bool, mode: &str) -> Expected {
     match (x.ty.is_float(), to.is_float()) {
-        (true, true) => Due::Float(to.round(mode, x.float())),
+        (true, true) => Expected::Float(to.round(mode, x.float())),
         (false, true) => {
             let compare = |low: f64, high: f64| {
                 let has_fraction = if low.fract() + high.fract() > 0.0 {
@@ -22,7 +24,7 @@ fn converted(x: Number, to: Ty, saturates: bool, mode: &str) -> Due {
                     .cmp(&(2 * x.int().abs()))
                     .then(has_fraction)
             };
-            Due::Float(to.round_size(mode, x.int() < 0, compare))
+            Expected::Float(to.round_size(mode, x.int() < 0, compare))
         }
         (true, false) => {
             let whole = match mode {
@@ -31,9 +33,9 @@ fn converted(x: Number, to: Ty, saturates: bool, mode: &str) -> Due {
                 "_rtn" => x.float().floor(),
                 _ => x.float(),
             };
-            Due::Int(to.saturate(whole as i128))
+            Expected::Int(to.saturate(whole as i128))
         }
-        (false, false) => Due::Int(if saturates { to.saturate(x.int()) } else { x.int() }),
+        (false, false) => Expected::Int(if saturates { to.saturate(x.int()) } else { x.int() }),
     }
 }
 
@@ -59,38 +61,44 @@ fn checks(from: Ty, lanes: usize) -> impl Iterator<Item = Check> {
     })
 }
 
-#[test]
-fn integers_wrap_saturate_and_round() {
-    check_all(Ty::INTEGERS.into_iter().flat_map(|from| checks(from, 1)));
+#[device_test]
+fn integers_wrap_saturate_and_round(executor: Executor) {
+    check_all(executor, Ty::INTEGERS.into_iter().flat_map(|from| checks(from, 1)));
 }
 
-#[test]
-fn floats_round_and_saturate() {
-    check_all(Ty::FLOATS.into_iter().flat_map(|from| checks(from, 1)));
+#[device_test]
+fn floats_round_and_saturate(executor: Executor) {
+    check_all(executor, Ty::FLOATS.into_iter().flat_map(|from| checks(from, 1)));
 }
 
-#[test]
-fn vectors_convert_and_reinterpret() {
+#[device_test]
+fn vectors_convert_and_reinterpret(executor: Executor) {
     let widths = Ty::ALL.into_iter().zip([16, 3, 2, 8, 4, 3, 2, 4, 3, 8, 2]);
-    check_all(widths.flat_map(|(from, lanes)| {
-        let bits = from.bits() as usize * lanes;
-        let others =
-            Ty::INTEGERS.into_iter().step_by(3).map(move |to| (to, bits / to.bits() as usize));
-        let fitting = others.filter(move |&(_, count)| lanes != 3 && [1, 2, 4, 8].contains(&count));
-        let reinterpreted = fitting.map(move |(to, count)| Check {
-            expression: format!("as_{}(a)", to.vector(count)),
-            from: (from, lanes),
-            to: (to, count),
-            reference: Box::new(move |[a, ..]| {
-                let bytes = a
-                    .iter()
-                    .flat_map(|x| x.bits.to_le_bytes().into_iter().take(from.bits() as usize / 8));
-                let join = |bytes: &[u8]| {
-                    Due::Int(bytes.iter().rfold(0, |sum, &byte| sum << 8 | i128::from(byte)))
-                };
-                bytes.collect::<Vec<_>>().chunks(to.bits() as usize / 8).map(join).collect()
-            }),
-        });
-        checks(from, lanes).skip(from.index()).step_by(17).chain(reinterpreted)
-    }));
+    check_all(
+        executor,
+        widths.flat_map(|(from, lanes)| {
+            let bits = from.bits() as usize * lanes;
+            let others =
+                Ty::INTEGERS.into_iter().step_by(3).map(move |to| (to, bits / to.bits() as usize));
+            let fitting =
+                others.filter(move |&(_, count)| lanes != 3 && [1, 2, 4, 8].contains(&count));
+            let reinterpreted = fitting.map(move |(to, count)| Check {
+                expression: format!("as_{}(a)", to.vector(count)),
+                from: (from, lanes),
+                to: (to, count),
+                reference: Box::new(move |[a, ..]| {
+                    let bytes = a.iter().flat_map(|x| {
+                        x.bits.to_le_bytes().into_iter().take(from.bits() as usize / 8)
+                    });
+                    let join = |bytes: &[u8]| {
+                        Expected::Int(
+                            bytes.iter().rfold(0, |sum, &byte| sum << 8 | i128::from(byte)),
+                        )
+                    };
+                    bytes.collect::<Vec<_>>().chunks(to.bits() as usize / 8).map(join).collect()
+                }),
+            });
+            checks(from, lanes).skip(from.index()).step_by(17).chain(reinterpreted)
+        }),
+    );
 }

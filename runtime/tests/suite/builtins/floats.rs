@@ -1,24 +1,30 @@
 //! The common, relational and geometric functions, the exact ones of maths, and maths on vectors.
 
-use super::Due::{Any, Float, Int, Near};
-use super::numbers::{Number, Ty, suffix};
-use super::{Check, Due, check_all};
+use test_support::{Executor, device_test};
 
-type Reference = fn([f64; 3], Ty) -> Due;
+use super::Expected::{Any, Float, Int, Near};
+use super::numbers::{Number, Ty, suffix};
+use super::{Check, Expected, check_all};
+
+type Reference = fn([f64; 3], Ty) -> Expected;
 /// From two points, for one lane of the result.
-type Geometric = Box<dyn Fn(&[f64], &[f64], usize) -> Due>;
+type Geometric = Box<dyn Fn(&[f64], &[f64], usize) -> Expected>;
 type Relation = fn(f64, f64, Ty) -> bool;
 
-fn near(value: f64, ulps: f64, ty: Ty) -> Due {
+fn near(value: f64, ulps: f64, ty: Ty) -> Expected {
     Near(value, ty.ulps(ulps, value.clamp(-ty.beyond(), ty.beyond())))
 }
 
 /// Where the specification defines a result for ordinary numbers alone.
-fn if_moderate(operands: &[f64], due: Due) -> Due {
-    if operands.iter().all(|&x| x == 0.0 || (1e-2..100.0).contains(&x.abs())) { due } else { Any }
+fn if_moderate(operands: &[f64], expected: Expected) -> Expected {
+    if operands.iter().all(|&x| x == 0.0 || (1e-2..100.0).contains(&x.abs())) {
+        expected
+    } else {
+        Any
+    }
 }
 
-fn next_after(x: f64, y: f64, ty: Ty) -> Due {
+fn next_after(x: f64, y: f64, ty: Ty) -> Expected {
     match ty {
         _ if x == y || x.is_nan() || y.is_nan() => Float(if x.is_nan() { x } else { y }),
         Ty::DOUBLE => Float(libm::nextafter(x, y)),
@@ -26,7 +32,7 @@ fn next_after(x: f64, y: f64, ty: Ty) -> Due {
     }
 }
 
-fn by_size(a: f64, b: f64, larger: bool) -> Due {
+fn by_size(a: f64, b: f64, larger: bool) -> Expected {
     let tied = if larger { a.max(b) } else { a.min(b) };
     Near(
         a.abs()
@@ -118,36 +124,40 @@ fn relations(ty: Ty, lanes: usize) -> impl Iterator<Item = Check> {
     })
 }
 
-#[test]
-fn common_and_relational_functions() {
+#[device_test]
+fn common_and_relational_functions(executor: Executor) {
     let shapes = Ty::FLOATS.into_iter().flat_map(|ty| [(ty, 1), (ty, 2)]);
     check_all(
+        executor,
         shapes.flat_map(|(ty, lanes)| functions(FUNCTIONS, ty, lanes).chain(relations(ty, lanes))),
     );
 }
 
-#[test]
-fn maths_on_vectors() {
+#[device_test]
+fn maths_on_vectors(executor: Executor) {
     let wide = [(Ty::FLOAT, 16), (Ty::HALF, 8), (Ty::DOUBLE, 4)]
         .into_iter()
         .map(|(ty, lanes)| (&MATHS[2..5], ty, lanes));
     let shapes = wide.chain([(MATHS, Ty::FLOAT, 3), (MATHS, Ty::HALF, 2), (MATHS, Ty::DOUBLE, 2)]);
-    check_all(shapes.flat_map(|(table, ty, lanes)| functions(table, ty, lanes)));
+    check_all(executor, shapes.flat_map(|(table, ty, lanes)| functions(table, ty, lanes)));
 }
 
 /// A product that is halfway between two `half`s is tipped by an addend too small for a `float` sum
 /// to keep.
-#[test]
-fn fma_of_half_rounds_once() {
+#[device_test]
+fn fma_of_half_rounds_once(executor: Executor) {
     let fused = |a: f64, b: f64, c: f64| Float(Ty::HALF.round("", a * b + c));
     let tipped =
         move |[a, b, _]: [Number; 3]| fused(a.float(), 1.5, 2f64.powi(-24).copysign(b.float()));
-    check_all([
-        Check::by_lane("fma(a, b, c)", [Ty::HALF; 2], 2, move |[a, b, c]| {
-            fused(a.float(), b.float(), c.float())
-        }),
-        Check::by_lane("fma(a, 1.5h, copysign(0x1p-24h, b))", [Ty::HALF; 2], 2, tipped),
-    ]);
+    check_all(
+        executor,
+        [
+            Check::by_lane("fma(a, b, c)", [Ty::HALF; 2], 2, move |[a, b, c]| {
+                fused(a.float(), b.float(), c.float())
+            }),
+            Check::by_lane("fma(a, 1.5h, copysign(0x1p-24h, b))", [Ty::HALF; 2], 2, tipped),
+        ],
+    );
 }
 
 fn length(point: impl Iterator<Item = f64>) -> f64 {
@@ -157,7 +167,7 @@ fn length(point: impl Iterator<Item = f64>) -> f64 {
 /// The bounds leave room for the reference's own error.
 fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
     let count = lanes as f64;
-    let check = |call: &str, results, is_moderate: bool, due: Geometric| Check {
+    let check = |call: &str, results, is_moderate: bool, expected: Geometric| Check {
         expression: call.into(),
         from: (ty, lanes),
         to: (ty, results),
@@ -167,7 +177,7 @@ fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
             let counts = both.iter().all(|x| {
                 x.is_finite() && (!is_moderate || *x == 0.0 || (1e-9..1e9).contains(&x.abs()))
             });
-            (0..results).map(|lane| if counts { due(&a, &b, lane) } else { Any }).collect()
+            (0..results).map(|lane| if counts { expected(&a, &b, lane) } else { Any }).collect()
         }),
     };
     let sum_of = move |products: Vec<f64>| {
@@ -218,9 +228,10 @@ fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
     checks
 }
 
-#[test]
-fn geometric_functions() {
+#[device_test]
+fn geometric_functions(executor: Executor) {
     check_all(
+        executor,
         Ty::FLOATS.into_iter().flat_map(|ty| (1..=4).flat_map(move |lanes| geometric(ty, lanes))),
     );
 }

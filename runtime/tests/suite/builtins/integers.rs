@@ -1,7 +1,9 @@
 //! The integer functions and operators, against arithmetic on 128 bits.
 
+use test_support::{Executor, device_test};
+
 use super::numbers::{Number, Ty};
-use super::{Check, Due, check_all};
+use super::{Check, Expected, check_all};
 
 /// From the operands and the number of bits. `None` where there is no defined result.
 type Reference = fn([i128; 3], u32) -> Option<i128>;
@@ -63,8 +65,8 @@ fn checks(ty: Ty, lanes: usize) -> Vec<Check> {
             lanes,
             move |operands| {
                 let exact = reference(operands.map(Number::int), ty.bits());
-                exact.map_or(Due::Any, |exact| {
-                    Due::Int(if saturates { ty.saturate(exact) } else { exact })
+                exact.map_or(Expected::Any, |exact| {
+                    Expected::Int(if saturates { ty.saturate(exact) } else { exact })
                 })
             },
         )
@@ -73,29 +75,31 @@ fn checks(ty: Ty, lanes: usize) -> Vec<Check> {
     if ty.bits() < 64 {
         let call = format!("upsample(a, as_{}(b))", ty.unsigned().vector(lanes));
         let joined =
-            move |[a, b, _]: [Number; 3]| Due::Int(a.int() << ty.bits() | i128::from(b.bits));
+            move |[a, b, _]: [Number; 3]| Expected::Int(a.int() << ty.bits() | i128::from(b.bits));
         checks.push(Check::by_lane(call, [ty, ty.doubled()], lanes, joined));
     }
     if ty.bits() == 32 {
         let short = |x: Number| x.int() >> 8;
-        let mad = move |[a, b, c]: [Number; 3]| Due::Int(short(a) * (short(b) >> 17) + short(c));
+        let mad =
+            move |[a, b, c]: [Number; 3]| Expected::Int(short(a) * (short(b) >> 17) + short(c));
         checks.push(Check::by_lane("mad24(a >> 8, b >> 25, c >> 8)", [ty; 2], lanes, mad));
-        let mul = move |[a, b, _]: [Number; 3]| Due::Int(short(a) * short(b));
+        let mul = move |[a, b, _]: [Number; 3]| Expected::Int(short(a) * short(b));
         checks.push(Check::by_lane("mul24(a >> 8, b >> 8)", [ty; 2], lanes, mul));
     }
     checks
 }
 
-#[test]
-fn scalars_are_exact() {
-    check_all(Ty::INTEGERS.into_iter().flat_map(|ty| checks(ty, 1)));
+#[device_test]
+fn scalars_are_exact(executor: Executor) {
+    check_all(executor, Ty::INTEGERS.into_iter().flat_map(|ty| checks(ty, 1)));
 }
 
 /// The types take turns at the functions.
-#[test]
-fn vectors_are_exact() {
+#[device_test]
+fn vectors_are_exact(executor: Executor) {
     let turns = Ty::INTEGERS.into_iter().zip([3, 16, 8, 2, 3, 4, 2, 3]).enumerate();
     check_all(
+        executor,
         turns.flat_map(|(turn, (ty, lanes))| {
             checks(ty, lanes).into_iter().skip(turn % 4).step_by(4)
         }),

@@ -1,29 +1,36 @@
 //! The functions that move lanes: loads, stores, shuffles and selections.
 
+use test_support::{Executor, device_test};
+
 use super::conversions::MODES;
 use super::numbers::{Number, Ty, suffix};
-use super::{Check, Due, WIDTHS, check_all};
+use super::{Check, Expected, WIDTHS, check_all};
 
 /// Each type with one width, and each width with some type.
 fn shapes() -> impl Iterator<Item = (Ty, usize)> {
     Ty::ALL.into_iter().zip([3, 16, 8, 3, 2, 4, 3, 2, 4, 8, 2])
 }
 
-#[test]
-fn vectors_are_stored_between_their_neighbours() {
-    check_all(shapes().map(|(ty, lanes)| Check {
-        expression: format!(
-            "({{ global {ty} *p = (global {ty} *)own + 1; vstore{lanes}(b, 1, p); \
+#[device_test(also(vulkan_words))]
+fn vectors_are_stored_between_their_neighbours(executor: Executor) {
+    check_all(
+        executor,
+        shapes().map(|(ty, lanes)| Check {
+            expression: format!(
+                "({{ global {ty} *p = (global {ty} *)own + 1; vstore{lanes}(b, 1, p); \
              vstore{lanes}(a, 0, p); vload{lanes}(0, p + 1); }})"
-        ),
-        from: (ty, lanes),
-        to: (ty, lanes),
-        reference: Box::new(|[a, b, _]| a[1..].iter().chain(&b[..1]).map(|x| x.due()).collect()),
-    }));
+            ),
+            from: (ty, lanes),
+            to: (ty, lanes),
+            reference: Box::new(|[a, b, _]| {
+                a[1..].iter().chain(&b[..1]).map(|x| x.as_expected()).collect()
+            }),
+        }),
+    );
 }
 
-#[test]
-fn halves_are_rounded_when_stored() {
+#[device_test]
+fn halves_are_rounded_when_stored(executor: Executor) {
     let forms = [Ty::FLOAT, Ty::DOUBLE].into_iter().flat_map(|ty| MODES.map(|mode| (ty, mode)));
     let mut checks = Vec::new();
     for (turn, (ty, mode)) in forms.enumerate() {
@@ -36,22 +43,23 @@ fn halves_are_rounded_when_stored() {
              vload_half{count}(0, p + {start}); }})"
         );
         checks.push(Check::by_lane(call, [ty, Ty::FLOAT], lanes, move |[a, ..]| {
-            Due::Float(Ty::HALF.round(mode, a.float()))
+            Expected::Float(Ty::HALF.round(mode, a.float()))
         }));
     }
     let call = "({ global half *p = own; vstore3(a, 0, p + 4); vloada_half3(1, p); })";
-    checks.push(Check::by_lane(call, [Ty::HALF, Ty::FLOAT], 3, |[a, ..]| a.due()));
-    check_all(checks);
+    checks.push(Check::by_lane(call, [Ty::HALF, Ty::FLOAT], 3, |[a, ..]| a.as_expected()));
+    check_all(executor, checks);
 }
 
 fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
     let mask = format!("as_{}(c)", ty.unsigned().vector(lanes));
     let picks_b = move |c: Number| if lanes == 1 { c.bits != 0 } else { c.has_sign() };
-    let mixed =
-        move |[a, b, c]: [Number; 3]| Number { ty, bits: a.bits & !c.bits | b.bits & c.bits }.due();
+    let mixed = move |[a, b, c]: [Number; 3]| {
+        Number { ty, bits: a.bits & !c.bits | b.bits & c.bits }.as_expected()
+    };
     let mut checks = vec![
         Check::by_lane(format!("select(a, b, {mask})"), [ty; 2], lanes, move |[a, b, c]| {
-            if picks_b(c) { b } else { a }.due()
+            if picks_b(c) { b } else { a }.as_expected()
         }),
         Check::by_lane("bitselect(a, b, c)", [ty; 2], lanes, mixed),
     ];
@@ -59,7 +67,7 @@ fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
         checks.push(Check { expression, from: (ty, lanes), to, reference })
     };
     let signs = |[a, ..]: [&[Number]; 3]| {
-        vec![Due::Int(
+        vec![Expected::Int(
             i128::from(a.iter().any(|x| x.has_sign()))
                 + 2 * i128::from(a.iter().all(|x| x.has_sign())),
         )]
@@ -73,7 +81,7 @@ fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
         let pick = move |[a, b, c]: [&[Number]; 3]| {
             c[..2]
                 .iter()
-                .map(|index| [a, b].concat()[index.bits as usize % (sources * lanes)].due())
+                .map(|index| [a, b].concat()[index.bits as usize % (sources * lanes)].as_expected())
                 .collect()
         };
         whole(format!("{call}, {mask}.s01)"), (ty, 2), Box::new(pick));
@@ -81,9 +89,12 @@ fn selections(ty: Ty, lanes: usize) -> Vec<Check> {
     checks
 }
 
-#[test]
-fn lanes_are_selected_and_shuffled() {
-    check_all(shapes().flat_map(|(ty, lanes)| {
-        [1, lanes].into_iter().flat_map(move |lanes| selections(ty, lanes))
-    }));
+#[device_test]
+fn lanes_are_selected_and_shuffled(executor: Executor) {
+    check_all(
+        executor,
+        shapes().flat_map(|(ty, lanes)| {
+            [1, lanes].into_iter().flat_map(move |lanes| selections(ty, lanes))
+        }),
+    );
 }

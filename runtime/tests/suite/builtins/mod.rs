@@ -11,11 +11,13 @@ mod memory;
 mod numbers;
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use numbers::{Number, Ty};
 use petrary::Source;
+use test_support::Executor;
 
-use crate::support::{DEVICES, interpret_rows, optimised, run_rows};
+use crate::support::execute_rows;
 
 const ITEMS: usize = 160;
 const WIDTHS: [usize; 6] = [1, 2, 3, 4, 8, 16];
@@ -24,7 +26,7 @@ const OWN_WORDS: usize = 64;
 
 /// What one lane of a result must be.
 #[derive(Clone, Copy, Debug)]
-enum Due {
+enum Expected {
     Any,
     /// As far as it fits the type.
     Int(i128),
@@ -35,7 +37,7 @@ enum Due {
 }
 
 /// From the lanes of `a`, `b` and `c`.
-type Reference = Box<dyn Fn([&[Number]; 3]) -> Vec<Due>>;
+type Reference = Box<dyn Fn([&[Number]; 3]) -> Vec<Expected>>;
 
 /// An expression of `a`, `b` and `c`, which have one type, with the lanes of that and of the
 /// result.
@@ -52,7 +54,7 @@ impl Check {
         expression: impl Into<String>,
         [from, to]: [Ty; 2],
         lanes: usize,
-        reference: impl Fn([Number; 3]) -> Due + 'static,
+        reference: impl Fn([Number; 3]) -> Expected + 'static,
     ) -> Self {
         let each = move |operands: [&[Number]; 3]| {
             (0..lanes).map(|at| reference(operands.map(|x| x[at]))).collect()
@@ -73,9 +75,35 @@ impl Check {
     fn operand(&self, item: usize, index: usize) -> usize {
         ((self.from.0.index() * ITEMS + item) * 3 + index) * 16
     }
+
+    /// Describes the first wrong result. Each work-item's row starts with this check's lanes.
+    fn first_failure<'a>(
+        &self,
+        inputs: &[Number],
+        mut rows: impl Iterator<Item = &'a [u64]>,
+    ) -> Option<String> {
+        let Self { expression, from: (from, from_lanes), to: (to, to_lanes), reference } = self;
+        let mut expects_something = false;
+        for item in 0..ITEMS {
+            let operands =
+                [0, 1, 2].map(|index| &inputs[self.operand(item, index)..][..*from_lanes]);
+            let expected = reference(operands);
+            assert_eq!(expected.len(), *to_lanes, "{expression}");
+            expects_something |= expected.iter().any(|lane| !matches!(lane, Expected::Any));
+            let lanes = &rows.next().expect("each work-item has a row")[..*to_lanes];
+            let found = Vec::from_iter(lanes.iter().map(|&bits| Number { ty: *to, bits }));
+            if !expected.iter().zip(&found).all(|(expected, &found)| expected.admits(found)) {
+                return Some(format!(
+                    "{expression} of {from} {operands:?} gives {found:?}, not {expected:?}"
+                ));
+            }
+        }
+        assert!(expects_something, "{expression} accepts any result");
+        None
+    }
 }
 
-impl Due {
+impl Expected {
     fn admits(self, result: Number) -> bool {
         match self {
             Self::Any => true,
@@ -131,55 +159,26 @@ fn source(checks: &[Check], row: usize) -> Source {
     Source::new("builtins.cl", format!("{text} FLUSH }}"))
 }
 
-fn check_all(checks: impl IntoIterator<Item = Check>) {
-    let inputs: Vec<Number> = Ty::ALL.into_iter().flat_map(|ty| ty.samples(ITEMS * 48)).collect();
-    let words: Vec<u64> = inputs.iter().map(|number| number.bits).collect();
-    let (with_double, others): (Vec<_>, Vec<_>) = checks.into_iter().partition(Check::needs_double);
-    let mut failures = String::new();
+/// Runs the checks, and reports each one that fails.
+fn check_all(executor: Executor, checks: impl IntoIterator<Item = Check>) {
+    static INPUTS: LazyLock<Vec<Number>> =
+        LazyLock::new(|| Ty::ALL.into_iter().flat_map(|ty| ty.samples(ITEMS * 48)).collect());
+    let words: Vec<u64> = INPUTS.iter().map(|number| number.bits).collect();
+    let (mut with_double, others): (Vec<_>, Vec<_>) =
+        checks.into_iter().partition(Check::needs_double);
+    if !executor.has_f64() {
+        with_double.clear();
+    }
+    let mut failures = Vec::new();
     for checks in [others, with_double].into_iter().filter(|checks| !checks.is_empty()) {
         let row = checks.iter().map(|check| check.to.1).sum::<usize>() / 8 * 8 + 8;
-        let source = source(&checks, row);
-        let length = ITEMS * (row + OWN_WORDS);
-        let mut runs =
-            vec![("the interpreter", interpret_rows(&optimised(&source), ITEMS, &words, length))];
-        for device in
-            DEVICES.iter().filter(|device| device.limits().f64 || !checks[0].needs_double())
-        {
-            runs.push((device.id(), run_rows(device, &source, ITEMS, &words, length)));
-        }
+        let stride = row + OWN_WORDS;
+        let results = execute_rows(executor, &source(&checks, row), ITEMS, &words, ITEMS * stride);
         let mut start = 0;
         for check in &checks {
-            let operands =
-                |item| [0, 1, 2].map(|index| &inputs[check.operand(item, index)..][..check.from.1]);
-            let dues: Vec<_> = (0..ITEMS).map(|item| (check.reference)(operands(item))).collect();
-            assert!(dues.iter().all(|lanes| lanes.len() == check.to.1), "{}", check.expression);
-            assert!(
-                dues.iter().flatten().any(|due| !matches!(due, Due::Any)),
-                "{}",
-                check.expression
-            );
-            for (place, results) in &runs {
-                let lanes = |item: usize| {
-                    let bits = &results[item * (row + OWN_WORDS) + start..][..check.to.1];
-                    bits.iter().map(|&bits| Number { ty: check.to.0, bits }).collect::<Vec<_>>()
-                };
-                let is_wrong = |&item: &usize| {
-                    !dues[item].iter().zip(lanes(item)).all(|(due, lane)| due.admits(lane))
-                };
-                if let Some(item) = (0..ITEMS).find(is_wrong) {
-                    let call = &check.expression;
-                    let ty = check.from.0;
-                    let due = &dues[item];
-                    let operands = operands(item);
-                    let result = lanes(item);
-                    _ = writeln!(
-                        failures,
-                        "on {place}: {call} of {ty} {operands:?} gives {result:?}, not {due:?}"
-                    );
-                }
-            }
+            failures.extend(check.first_failure(&INPUTS, results[start..].chunks(stride)));
             start += check.to.1;
         }
     }
-    assert!(failures.is_empty(), "{failures}");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

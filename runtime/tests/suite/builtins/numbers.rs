@@ -208,11 +208,11 @@ impl Number {
     }
 
     /// A result that is this very number.
-    pub fn due(self) -> super::Due {
+    pub fn as_expected(self) -> super::Expected {
         if self.ty.is_float() {
-            super::Due::Float(self.float())
+            super::Expected::Float(self.float())
         } else {
-            super::Due::Int(self.int())
+            super::Expected::Int(self.int())
         }
     }
 }

@@ -1,15 +1,20 @@
 //! Barriers that only some reach, and data races, on `cpu`.
 
 use petrary::{Device, Range};
+use test_support::{assert_mentions, device_test, error_message, kernel};
 
 use super::{assert_reports, run, source};
-use crate::support::{assert_mentions, kernel, refusal};
 
 const RACES: &str = "-check=races -cl-std=CL2.0";
 
 #[track_caller]
-fn assert_found(options: &str, [items, group]: [usize; 2], body: &str, words: &[&str]) {
-    let device = &Device::open("cpu").unwrap();
+fn assert_found(
+    device: &Device,
+    options: &str,
+    [items, group]: [usize; 2],
+    body: &str,
+    words: &[&str],
+) {
     let text = source("", body);
     assert_reports(
         device,
@@ -20,15 +25,15 @@ fn assert_found(options: &str, [items, group]: [usize; 2], body: &str, words: &[
 }
 
 #[track_caller]
-fn assert_clean([items, group]: [usize; 2], body: &str) {
+fn assert_clean(device: &Device, [items, group]: [usize; 2], body: &str) {
     let range = Range::from(items).in_groups_of(group);
-    run(&Device::open("cpu").unwrap(), RACES, range, &source("", body))
+    run(device, RACES, range, &source("", body))
         .0
         .unwrap_or_else(|error| panic!("{error}:\n{body}"));
 }
 
-#[test]
-fn barriers_that_only_some_reach_are_found() {
+#[device_test(only(cpu))]
+fn barriers_that_only_some_reach_are_found(device: &Device) {
     let meet = "barrier(CLK_LOCAL_MEM_FENCE); //!\n";
     for (body, count) in [
         (format!("if (i < 3) {meet}"), "only 3 of the 64"),
@@ -37,27 +42,30 @@ fn barriers_that_only_some_reach_are_found() {
         (format!("for (int k = 0; k < in[2] + (i == 63); k++) {meet}"), "only 1 of the 64"),
         ("if (i) out[0] = work_group_reduce_add(i); //!".into(), "only 63 of the 64"),
     ] {
-        assert_found("-check -cl-std=CL2.0", [64, 64], &body, &["barrier", count]);
+        assert_found(device, "-check -cl-std=CL2.0", [64, 64], &body, &["barrier", count]);
     }
-    assert_clean([100, 64], &format!("for (int k = 0; k < in[3]; k++) if (in[k]) {meet}"));
+    assert_clean(device, [100, 64], &format!("for (int k = 0; k < in[3]; k++) if (in[k]) {meet}"));
 }
 
-#[test]
-fn races_are_found() {
+#[device_test(only(cpu))]
+fn races_are_found(device: &Device) {
     let lost_barrier = "tile[i] = i; //!\nout[i] = tile[7 - i]; //!";
     assert_found(
+        device,
         RACES,
         [8, 8],
         lost_barrier,
         &["data race", "local `tile`", "writes it", "reads it"],
     );
     assert_found(
+        device,
         RACES,
         [8, 8],
         "if (i < 2) out[3] = i; //!",
         &["byte 12 of global `out`", "[0, 0, 0]", "[1, 0, 0]"],
     );
     assert_found(
+        device,
         RACES,
         [128, 64],
         "if (i % 100 == 3) out[0] += 1; //!",
@@ -65,21 +73,30 @@ fn races_are_found() {
     );
     let after_reads = "int sum = tile[0];\nif (i == 63) tile[0] = sum + 1; //!";
     assert_found(
+        device,
         RACES,
         [64, 64],
         after_reads,
         &["reads it at test.cl:4:", "[63, 0, 0] of kernel `k` writes it"],
     );
     let across_groups = "out[i] = i; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nin[i] = out[7 - i]; //!";
-    assert_found(RACES, [8, 4], across_groups, &["global `out`"]);
-    assert_found(RACES, [8, 8], &across_groups.replace("GLOBAL", "LOCAL"), &["global `out`"]);
+    assert_found(device, RACES, [8, 4], across_groups, &["global `out`"]);
     assert_found(
+        device,
+        RACES,
+        [8, 8],
+        &across_groups.replace("GLOBAL", "LOCAL"),
+        &["global `out`"],
+    );
+    assert_found(
+        device,
         RACES,
         [8, 8],
         "if (i == 0) out[0] = 0; //!\natomic_inc(out); //!",
         &["updates it"],
     );
     assert_found(
+        device,
         RACES,
         [8, 8],
         "if (i == 0) ((global char *)out)[6] = 1; //!\nin[i] = out[i]; //!",
@@ -87,10 +104,11 @@ fn races_are_found() {
     );
 }
 
-#[test]
-fn a_store_races_with_any_that_stored_the_same_as_its_last() {
+#[device_test(only(cpu))]
+fn a_store_races_with_any_that_stored_the_same_as_its_last(device: &Device) {
     for item in [0, 3, 7] {
         assert_found(
+            device,
             RACES,
             [8, 8],
             &format!("*tile = 0; //!\nif (i == {item}) *tile = 1; //!"),
@@ -99,61 +117,64 @@ fn a_store_races_with_any_that_stored_the_same_as_its_last() {
         let groups = format!(
             "*out = 0; //!\nbarrier(CLK_GLOBAL_MEM_FENCE);\nif (i == {item}) *out = 1; //!"
         );
-        assert_found(RACES, [8, 4], &groups, &["global `out`"]);
+        assert_found(device, RACES, [8, 4], &groups, &["global `out`"]);
     }
 }
 
-#[test]
-fn pointers_and_structs_race_only_if_they_differ() {
+#[device_test(only(cpu))]
+fn pointers_and_structs_race_only_if_they_differ(device: &Device) {
     let pointer =
         "global int *local p;\np = out + WHICH; //!\nbarrier(CLK_LOCAL_MEM_FENCE); p[0] = 1;";
     let pair = "typedef struct { int a, b; } Pair; local Pair p;
         p = ((global Pair *)in)[WHICH]; //!
         barrier(CLK_LOCAL_MEM_FENCE); out[i] = p.a + p.b;";
     for body in [pointer, pair] {
-        assert_found(RACES, [4, 4], &body.replace("WHICH", "i"), &["local `p`"]);
-        assert_clean([4, 4], &body.replace("WHICH", "in[1]"));
+        assert_found(device, RACES, [4, 4], &body.replace("WHICH", "i"), &["local `p`"]);
+        assert_clean(device, [4, 4], &body.replace("WHICH", "in[1]"));
     }
-    assert_clean([8, 8], "local int4 v; if (i == 0) v.x = 1; else out[i] = v.y;");
+    assert_clean(device, [8, 8], "local int4 v; if (i == 0) v.x = 1; else out[i] = v.y;");
 }
 
-#[test]
-fn what_is_ordered_or_harmless_is_no_race() {
-    assert_clean([8, 8], "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[7 - i];");
+#[device_test(only(cpu))]
+fn what_is_ordered_or_harmless_is_no_race(device: &Device) {
+    assert_clean(device, [8, 8], "out[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[7 - i];");
     assert_clean(
+        device,
         [64, 8],
         "tile[i & 7] = i; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, tile[0] + in[1]);",
     );
-    assert_clean([32, 8], "((global char *)out)[i] = i;");
-    assert_clean([64, 8], "out[0] = in[1];");
+    assert_clean(device, [32, 8], "((global char *)out)[i] = i;");
+    assert_clean(device, [64, 8], "out[0] = in[1];");
     assert_clean(
+        device,
         [64, 8],
         "volatile global int *p = out; int old; do old = *p; while (atomic_cmpxchg(p, old, old + \
          1) != old);",
     );
 }
 
-#[test]
-fn arguments_that_overlap_race_with_each_other() -> petrary::Result<()> {
-    let device = Device::open("cpu")?;
+#[device_test(only(cpu))]
+fn arguments_that_overlap_race_with_each_other(device: &Device) -> petrary::Result<()> {
     let text = "kernel void k(global int *to, global int *from) { to[get_global_id(0)] = \
          from[get_global_id(0)] + 1; }";
     let queue = device.queue()?;
     let x = device.zeros::<i32>(64)?;
-    let kernel = kernel(&device, RACES, text)?;
+    let kernel = kernel(device, RACES, text)?;
     let launch =
         |to, from| queue.launch_checked(16, &kernel, &[&x.slice(to)?, &x.slice(from)?])?.wait();
     launch(5..21, 5..21)?;
     launch(5..21, 21..37)?;
-    assert_mentions(&refusal(launch(5..21, 20..36)), &["data race", "[15, 0, 0]", "[0, 0, 0]"]);
+    assert_mentions(
+        &error_message(launch(5..21, 20..36)),
+        &["data race", "[15, 0, 0]", "[0, 0, 0]"],
+    );
     Ok(())
 }
 
-#[test]
-fn both_work_items_of_a_race_have_all_their_dimensions() {
+#[device_test(only(cpu))]
+fn both_work_items_of_a_race_have_all_their_dimensions(device: &Device) {
     let body =
         "if (i == 5 && get_global_id(1) == 1 || i == 2 && get_global_id(1) == 4) out[0] = i; //!";
-    let device = &Device::open("cpu").unwrap();
     let text = source("", body);
     let outcome = run(device, RACES, Range::from([7, 5]).in_groups_of([4, 3]), &text).0;
     assert_reports(device, outcome, &text, &["[5, 1, 0]", "[2, 4, 0]"]);

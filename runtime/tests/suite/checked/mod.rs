@@ -5,8 +5,7 @@ mod groups;
 mod time;
 
 use petrary::{Argument, Device, Error, Range};
-
-use crate::support::{assert_mentions, kernel};
+use test_support::{assert_mentions, kernel};
 
 /// Runs `k(global int *out, global int *in, local int *tile)` on eight words each. `in[i]` is `i`.
 fn run(

@@ -1,15 +1,14 @@
 //! The time limit on `cpu`.
 
 use petrary::{Device, Range};
+use test_support::{assert_mentions, device_test, error_message};
 
 use super::{assert_reports, run, source};
-use crate::support::{assert_mentions, refusal};
 
 const LIMITED: &str = "-check -time-limit=0.05 -cl-std=CL2.0";
 
-#[test]
-fn endless_kernels_are_stopped() {
-    let device = &Device::open("cpu").unwrap();
+#[device_test(only(cpu))]
+fn endless_kernels_are_stopped(device: &Device) {
     let called = "__attribute__((noinline)) global int *spin(global int *p) {\nwhile (p[0] < 1) {} \
          //!\nreturn p; }";
     let again = "void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ again(); }); \
@@ -30,10 +29,9 @@ fn endless_kernels_are_stopped() {
     assert_eq!((outcome.is_ok(), out), (true, vec![0, 1, 2, 3, 4, 5, 6, 7]));
 }
 
-#[test]
-fn a_range_that_would_take_days_is_stopped() {
-    let device = &Device::open("cpu").unwrap();
+#[device_test(only(cpu))]
+fn a_range_that_would_take_days_is_stopped(device: &Device) {
     let range = Range::from([1 << 34, 1 << 18]).in_groups_of([64, 1]);
     let outcome = run(device, LIMITED, range, &source("", "if (i == 7) out[0] = 1;")).0;
-    assert_mentions(&refusal(outcome), &["time limit"]);
+    assert_mentions(&error_message(outcome), &["time limit"]);
 }

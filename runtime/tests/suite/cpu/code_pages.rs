@@ -5,8 +5,7 @@ use libc::{
     sock_filter,
 };
 use petrary::{Device, block};
-
-use crate::support::is_isolated;
+use test_support::isolate;
 
 const BOTH: i32 = PROT_WRITE | PROT_EXEC;
 
@@ -47,13 +46,13 @@ fn forbid_writable_code() {
 
 #[test]
 fn kernels_run_where_writable_code_is_refused() -> petrary::Result<()> {
-    if is_isolated() {
+    isolate(&[], || {
         forbid_writable_code();
         let device = Device::open("cpu")?;
         let queue = device.queue()?;
         let mut squares = device.zeros::<u32>(5)?;
         queue.enqueue(5, block!(|i| squares[i] = (i * i) as u32))?;
         assert_eq!(queue.read(&squares)?, [0, 1, 4, 9, 16]);
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -4,9 +4,9 @@ use petrary::{Device, Range};
 use petrary_jit::compile;
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::verify;
+use test_support::{device_test, kernel};
 
 use super::bare::{self, Edge, Launch};
-use crate::support::kernel;
 
 const ITEMS: u64 = 128;
 const UNTOUCHED: u64 = 0x5a5a_5a5a_5a5a_5a5a;
@@ -16,8 +16,8 @@ fn is_live(item: u64) -> bool {
     item < 32 || item < 96 && item % 3 == 1
 }
 
-#[test]
-fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn live_lanes_share_out_a_counter(device: &Device) -> petrary::Result<()> {
     let text = "kernel void k(global const ulong *wishes, global ulong *starts, global ulong *totals, uint same) {
         local ulong shared[2];
         SPACE T *counters = (SPACE T *)PLACE;
@@ -31,7 +31,6 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (i < 2) totals[i] = (T)(counters[i] - START);
     }";
-    let device = Device::open("cpu")?;
     let items = ITEMS - 3;
     let wish = |item: u64| if is_live(item) { item % 5 + 1 } else { 0 };
     let wishes = device.buffer(&(0..items).map(wish).collect::<Vec<_>>())?;
@@ -55,7 +54,7 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
             unsafe {
                 queue.launch(
                     range,
-                    &kernel(&device, &options, text)?,
+                    &kernel(device, &options, text)?,
                     &[&wishes, &starts, &totals, &7u32],
                 )
             }?;
@@ -77,8 +76,8 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
     Ok(())
 }
 
-#[test]
-fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn gathers_scatters_and_atomics_skip_wild_indices(device: &Device) -> petrary::Result<()> {
     // `SPREAD` elements make one word of 64 bits, and a dead item's index lies gigabytes away.
     let text =
         "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, global uint *counts) {
@@ -89,7 +88,6 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
             atomic_inc(counts + at);
         }
     }";
-    let device = Device::open("cpu")?;
     let place = |item: u64| {
         if is_live(item) { item * 37 % ITEMS } else { 0x0123_4567_0fed_cba9 + item * 0x0100_0001 }
     };
@@ -108,7 +106,7 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
             unsafe {
                 queue.launch(
                     range,
-                    &kernel(&device, &options, text)?,
+                    &kernel(device, &options, text)?,
                     &[&places, &from, &to, &counts],
                 )
             }?;
@@ -125,8 +123,8 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn a_row_with_gaps_leaves_them_alone(device: &Device) -> petrary::Result<()> {
     let text = "kernel void k(global const uint *lives, global uint *words, global ulong *longs) {
         int i = get_global_id(0);
         if (lives[i]) {
@@ -134,7 +132,6 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
             longs[i] = i;
         }
     }";
-    let device = Device::open("cpu")?;
     let items = ITEMS as usize;
     let lives =
         device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
@@ -142,7 +139,7 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
     let longs = device.buffer(&vec![UNTOUCHED; items])?;
     let queue = device.queue()?;
     // SAFETY: each work-item keeps to its own elements.
-    unsafe { queue.launch(items, &kernel(&device, "", text)?, &[&lives, &words, &longs]) }?;
+    unsafe { queue.launch(items, &kernel(device, "", text)?, &[&lives, &words, &longs]) }?;
     let expected = (0..ITEMS).map(|item| if is_live(item) { item } else { UNTOUCHED });
     assert_eq!(queue.read(&words)?, expected.clone().map(|long| long as u32).collect::<Vec<_>>());
     assert_eq!(queue.read(&longs)?, expected.collect::<Vec<_>>());

@@ -1,19 +1,16 @@
 //! A `wgpu::Buffer` on the program's own device.
 
 use petrary::{Device, Result, block};
+use test_support::{assert_mentions, device_test, error_message, isolate};
 use wgpu::BufferUsages;
 
-use crate::support::{DEVICES, assert_mentions, refusal};
+/// It opens a device, which the Vulkan validation layer only allows while no other is in use.
+#[device_test(only(wgpu))]
+fn launches_are_in_order_with_the_programs_own_work(id: &str) -> Result<()> {
+    isolate(&[("PETRARY_DEVICE", id)], share_a_buffer)
+}
 
-#[test]
-fn launches_are_in_order_with_the_programs_own_work() -> Result<()> {
-    // Opening a device is left to a process of its own, for the sake of the Vulkan validation
-    // layer.
-    if !DEVICES.iter().any(|device| device.id().starts_with("wgpu"))
-        || !crate::support::is_isolated()
-    {
-        return Ok(());
-    }
+fn share_a_buffer() -> Result<()> {
     let descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),
@@ -47,8 +44,11 @@ fn launches_are_in_order_with_the_programs_own_work() -> Result<()> {
     assert_eq!(readable.get_mapped_range(..).unwrap()[..], [30, 0, 0, 0, 60, 0, 0, 0]);
 
     assert_eq!(queue.read(&shared)?, [30, 60]);
-    assert_mentions(&refusal(device.share_wgpu::<u32>(&readable)), &["STORAGE"]);
-    assert_mentions(&refusal(Device::open("cpu")?.share_wgpu::<u32>(&storage)), &["from_wgpu"]);
-    assert_mentions(&refusal(Device::open("cpu")?.queue()?.read(&shared)), &["cannot move"]);
+    assert_mentions(&error_message(device.share_wgpu::<u32>(&readable)), &["STORAGE"]);
+    assert_mentions(
+        &error_message(Device::open("cpu")?.share_wgpu::<u32>(&storage)),
+        &["from_wgpu"],
+    );
+    assert_mentions(&error_message(Device::open("cpu")?.queue()?.read(&shared)), &["cannot move"]);
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! Division and square roots are correctly rounded, on every device and in the compiler's own
 //! routines.
 
-use petrary::{Source, block};
+use petrary::{Device, Queue, Result, Source, block};
 use petrary_jit::builtins::{write_exact_quotient, write_exact_root};
 use petrary_jit::ir::{self, Binary, Builder, Inst, Module, Op, Quick, Type, Unary};
+use test_support::{device_test, skip_optional};
 
-use crate::support::{DEVICES, interpret_rows, on_every_device, optimised, run_rows};
+use crate::support::{interpret_rows, launch_rows, optimised, sample_count};
 
 /// A kernel that leaves the quotient of each pair, and the root of its first, as the compiler's
 /// routines give them.
@@ -34,7 +35,7 @@ fn rewrite(module: &mut Module, replace: impl Fn(&mut Builder, &Inst) -> Option<
 }
 
 /// As on a device whose estimates are off by so many ulps, and which does not fuse.
-fn roughened(mut module: Module, ulps: i32) -> Module {
+fn with_inexact_estimates(mut module: Module, ulps: i32) -> Module {
     rewrite(&mut module, |b, inst| match inst.op {
         Op::Binary { op: Binary::FDiv, .. } | Op::Quick(Quick::FullInverseSqrt) => {
             let exact = b.value(inst.op.clone(), &inst.args, Type::F32);
@@ -51,100 +52,115 @@ fn roughened(mut module: Module, ulps: i32) -> Module {
     module
 }
 
-macro_rules! check {
-    ($name:ident, $ty:ident, $bits:ident, $c_type:literal, $c_bits:literal) => {
-        #[test]
-        fn $name() {
-            let mut random = fastrand::Rng::with_seed(11);
-            let next_to_one = [$ty::next_down(1.0), $ty::next_up(1.0), $ty::next_down(4.0)];
-            let least = [$ty::MIN_POSITIVE, $ty::from_bits(1), $ty::from_bits(3)];
-            let sizes = [
-                &[0.0, 1.0, 2.0, 49.0, $ty::MAX, $ty::INFINITY, $ty::NAN][..],
-                &next_to_one,
-                &least,
-            ]
-            .concat();
-            let edges: Vec<$ty> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
-            let mut pairs: Vec<_> =
-                edges.iter().flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
-            let rounds =
-                std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
-            for _ in 0..rounds {
-                let [x, y] = [(); 2].map(|()| $ty::from_bits(random.$bits(..)));
-                let [a, b] = [(); 2].map(|()| 1.0 + random.$ty());
-                // Few bits make exact results, and their neighbours are the hardest to round.
-                let short = $ty::from_bits(a.to_bits() & !0 << ($ty::MANTISSA_DIGITS / 2 + 1));
-                let subnormal =
-                    $ty::from_bits(random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20));
-                pairs.extend([
-                    [x, y],
-                    [a, b],
-                    [a * b, b],
-                    [(a * a).next_up(), a],
-                    [short * short, short],
-                ]);
-                pairs.extend([
-                    [subnormal, b],
-                    [subnormal, 4.0],
-                    [a * $ty::MIN_POSITIVE, subnormal],
-                ]);
+macro_rules! division_tests {
+    ($module:ident, $ty:ident, $bits:ident, $c_type:literal, $c_bits:literal) => {
+        mod $module {
+            use super::*;
+
+            fn operands() -> Vec<[$ty; 2]> {
+                let mut random = fastrand::Rng::with_seed(11);
+                let next_to_one = [$ty::next_down(1.0), $ty::next_up(1.0), $ty::next_down(4.0)];
+                let least = [$ty::MIN_POSITIVE, $ty::from_bits(1), $ty::from_bits(3)];
+                let sizes = [
+                    &[0.0, 1.0, 2.0, 49.0, $ty::MAX, $ty::INFINITY, $ty::NAN][..],
+                    &next_to_one,
+                    &least,
+                ]
+                .concat();
+                let edges: Vec<$ty> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+                let mut pairs: Vec<_> =
+                    edges.iter().flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
+                for _ in 0..sample_count() {
+                    let [x, y] = [(); 2].map(|()| $ty::from_bits(random.$bits(..)));
+                    let [a, b] = [(); 2].map(|()| 1.0 + random.$ty());
+                    // Few bits make exact results, and their neighbours are the hardest to round.
+                    let short = $ty::from_bits(a.to_bits() & !0 << ($ty::MANTISSA_DIGITS / 2 + 1));
+                    let subnormal = $ty::from_bits(
+                        random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20),
+                    );
+                    pairs.extend([
+                        [x, y],
+                        [a, b],
+                        [a * b, b],
+                        [(a * a).next_up(), a],
+                        [short * short, short],
+                    ]);
+                    pairs.extend([
+                        [subnormal, b],
+                        [subnormal, 4.0],
+                        [a * $ty::MIN_POSITIVE, subnormal],
+                    ]);
+                }
+                pairs
             }
-            let assert_exact = |place: &str, results: &[$ty], counts: fn($ty) -> bool| {
+
+            /// Each pair has its quotient and then its first number's root in `results`. Only cases
+            /// whose numbers are all `is_compared` count.
+            fn assert_exact(pairs: &[[$ty; 2]], results: &[$ty], is_compared: fn($ty) -> bool) {
                 assert_eq!(results.len(), 2 * pairs.len());
                 for (&[x, y], results) in pairs.iter().zip(results.chunks(2)) {
                     for (&result, exact) in results.iter().zip([x / y, x.sqrt()]) {
                         let is_equal = result.to_bits() == exact.to_bits()
                             || (result.is_nan() && exact.is_nan());
-                        let matters = [x, y, exact].into_iter().all(counts);
                         assert!(
-                            is_equal || !matters,
-                            "{place}: {x:e} and {y:e} give {result:e}, not {exact:e}"
+                            is_equal || ![x, y, exact].into_iter().all(is_compared),
+                            "{x:e} and {y:e} give {result:e}, not {exact:e}"
                         );
                     }
                 }
-            };
-
-            let words: Vec<u64> = pairs.as_flattened().iter().map(|x| x.to_bits() as _).collect();
-            let decode = |words: Vec<u64>| {
-                Vec::from_iter(words.into_iter().map(|word| $ty::from_bits(word as _)))
-            };
-            let module = in_software($c_type, $c_bits);
-            for ulps in [-5, 5] {
-                let results = interpret_rows(
-                    &roughened(module.clone(), ulps),
-                    pairs.len(),
-                    &words,
-                    words.len(),
-                );
-                assert_exact(&format!("off by {ulps}"), &decode(results), |_| true);
-            }
-            let has_type = |device: &petrary::Device| size_of::<$ty>() == 4 || device.limits().f64;
-            let source = Source::new("division.ir", ir::text::print(&module));
-            for device in DEVICES.iter().filter(|device| has_type(device)) {
-                let results = run_rows(device, &source, pairs.len(), &words, words.len());
-                assert_exact(device.id(), &decode(results), |_| true);
             }
 
-            on_every_device(|device, queue| {
-                if has_type(device) {
-                    let operands = device.buffer(&pairs)?;
-                    let mut out = device.zeros::<[$ty; 2]>(pairs.len())?;
-                    let block = block!(
-                        |i| out[i] = [operands[i][0] / operands[i][1], operands[i][0].sqrt()]
-                    );
-                    queue.enqueue(pairs.len(), block)?;
-                    // A device may flush these.
-                    assert_exact("a block", queue.read(&out)?.as_flattened(), |number| {
-                        !number.is_subnormal()
+            /// `run` takes the number of work-items and the operands' bits.
+            fn assert_exact_in_words(run: impl FnOnce(usize, &[u64]) -> Vec<u64>) {
+                let pairs = operands();
+                let words = Vec::from_iter(pairs.as_flattened().iter().map(|x| x.to_bits() as _));
+                let results = run(pairs.len(), &words);
+                let results = results.into_iter().map(|word| $ty::from_bits(word as _));
+                assert_exact(&pairs, &Vec::from_iter(results), |_| true);
+            }
+
+            #[test]
+            fn the_routines_correct_inexact_estimates() {
+                for ulps in [-5, 5] {
+                    let module = with_inexact_estimates(in_software($c_type, $c_bits), ulps);
+                    assert_exact_in_words(|items, words| {
+                        interpret_rows(&module, items, words, words.len())
                     });
                 }
+            }
+
+            #[device_test]
+            fn the_routines_are_exact(device: &Device) {
+                if $c_type == "double" && !device.limits().f64 {
+                    return skip_optional("`double`, on devices without it");
+                }
+                let text = ir::text::print(&in_software($c_type, $c_bits));
+                let source = Source::new("division.ir", text);
+                assert_exact_in_words(|items, words| {
+                    launch_rows(device, &source, items, words, words.len())
+                });
+            }
+
+            #[device_test]
+            fn a_block_is_exact(device: &Device, queue: &Queue) -> Result<()> {
+                if $c_type == "double" && !device.limits().f64 {
+                    skip_optional("`double`, on devices without it");
+                    return Ok(());
+                }
+                let pairs = operands();
+                let inputs = device.buffer(&pairs)?;
+                let mut out = device.zeros::<[$ty; 2]>(pairs.len())?;
+                let block = block!(|i| out[i] = [inputs[i][0] / inputs[i][1], inputs[i][0].sqrt()]);
+                queue.enqueue(pairs.len(), block)?;
+                // A device may flush subnormal numbers.
+                assert_exact(&pairs, queue.read(&out)?.as_flattened(), |x| !x.is_subnormal());
                 Ok(())
-            });
+            }
         }
     };
 }
-check!(for_f32, f32, u32, "float", "uint");
-check!(for_f64, f64, u64, "double", "ulong");
+division_tests!(for_f32, f32, u32, "float", "uint");
+division_tests!(for_f64, f64, u64, "double", "ulong");
 
 #[petrary::device]
 fn divide(i: usize, x: &mut [f32]) {

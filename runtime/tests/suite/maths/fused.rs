@@ -1,78 +1,90 @@
 //! `fma` rounds once, on every device and in the compiler's own routine.
 
-use petrary::block;
+use petrary::{Device, Queue, Result, block};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Builder, Op};
+use test_support::{device_test, skip_optional};
 
-use crate::support::on_every_device;
+use crate::support::optimised;
 
-macro_rules! check {
-    ($name:ident, $ty:ident, $bits:ident) => {
-        #[test]
-        fn $name() {
-            let mut random = fastrand::Rng::with_seed(7);
-            let edges = [
-                0.0,
-                -0.0,
-                1.0,
-                -1.5,
-                $ty::MAX,
-                $ty::MIN_POSITIVE,
-                -$ty::from_bits(1),
-                $ty::INFINITY,
-                $ty::NAN,
-            ];
-            let mut inputs: Vec<_> = (0..729)
-                .map(|at| [at % 9, at / 9 % 9, at / 81].map(|index| edges[index]))
-                .collect();
-            for round in 0..6000 {
-                // Few bits make ties, and a near opposite of the product cancels.
-                let mask = if round % 2 == 0 { !0 } else { !0 << ($ty::MANTISSA_DIGITS / 2) };
-                let [a, b, any] = [(); 3].map(|()| $ty::from_bits(random.$bits(..) & mask));
-                let near = $ty::from_bits((-a * b).to_bits() ^ random.$bits(..8));
-                inputs.push([
-                    a,
-                    b,
-                    [any, near, near * $ty::powi(2.0, random.i32(-70..70))][round % 3],
-                ]);
+macro_rules! fma_tests {
+    ($module:ident, $ty:ident, $bits:ident) => {
+        mod $module {
+            use super::*;
+
+            fn operands() -> Vec<[$ty; 3]> {
+                let mut random = fastrand::Rng::with_seed(7);
+                let edges = [
+                    0.0,
+                    -0.0,
+                    1.0,
+                    -1.5,
+                    $ty::MAX,
+                    $ty::MIN_POSITIVE,
+                    -$ty::from_bits(1),
+                    $ty::INFINITY,
+                    $ty::NAN,
+                ];
+                let mut inputs: Vec<_> = (0..729)
+                    .map(|at| [at % 9, at / 9 % 9, at / 81].map(|index| edges[index]))
+                    .collect();
+                for round in 0..6000 {
+                    // Few bits make ties, and a near opposite of the product cancels.
+                    let mask = if round % 2 == 0 { !0 } else { !0 << ($ty::MANTISSA_DIGITS / 2) };
+                    let [a, b, any] = [(); 3].map(|()| $ty::from_bits(random.$bits(..) & mask));
+                    let near = $ty::from_bits((-a * b).to_bits() ^ random.$bits(..8));
+                    inputs.push([
+                        a,
+                        b,
+                        [any, near, near * $ty::powi(2.0, random.i32(-70..70))][round % 3],
+                    ]);
+                }
+                inputs
             }
-            let assert_exact = |results: Vec<$ty>, counts: fn($ty) -> bool| {
+
+            /// Only cases whose numbers are all `is_compared` count.
+            fn assert_exact(inputs: &[[$ty; 3]], results: &[$ty], is_compared: fn($ty) -> bool) {
                 assert_eq!(results.len(), inputs.len());
                 for (&[a, b, c], result) in inputs.iter().zip(results) {
                     let exact = a.mul_add(b, c);
                     let is_equal =
                         result.to_bits() == exact.to_bits() || (result.is_nan() && exact.is_nan());
                     assert!(
-                        is_equal || ![a, b, c, exact].into_iter().all(counts),
+                        is_equal || ![a, b, c, exact].into_iter().all(is_compared),
                         "{a:e} {b:e} {c:e}: {result:e}"
                     );
                 }
-            };
-            let bytes =
-                inputs.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect();
-            let results = in_software(stringify!($ty), bytes, inputs.len());
-            assert_exact(
-                results.as_chunks().0.iter().copied().map($ty::from_le_bytes).step_by(3).collect(),
-                |_| true,
-            );
-            on_every_device(|device, queue| {
-                if size_of::<$ty>() == 4 || device.limits().f64 {
-                    let (x, mut out) =
-                        (device.buffer(inputs.as_flattened())?, device.zeros::<$ty>(inputs.len())?);
-                    queue.enqueue(
-                        out.len(),
-                        block!(|i| out[i] = x[3 * i].mul_add(x[3 * i + 1], x[3 * i + 2])),
-                    )?;
-                    // A device may flush these.
-                    assert_exact(queue.read(&out)?, |number| !number.is_subnormal());
+            }
+
+            #[test]
+            fn the_routine_is_exact() {
+                let inputs = operands();
+                let bytes = inputs.as_flattened().iter().flat_map(|x| x.to_le_bytes()).collect();
+                let bytes = in_software(stringify!($ty), bytes, inputs.len());
+                let numbers = bytes.as_chunks().0.iter().copied().map($ty::from_le_bytes);
+                assert_exact(&inputs, &Vec::from_iter(numbers.step_by(3)), |_| true);
+            }
+
+            #[device_test]
+            fn a_block_is_exact(device: &Device, queue: &Queue) -> Result<()> {
+                if size_of::<$ty>() == 8 && !device.limits().f64 {
+                    skip_optional("`double`, on devices without it");
+                    return Ok(());
                 }
+                let inputs = operands();
+                let x = device.buffer(inputs.as_flattened())?;
+                let mut out = device.zeros::<$ty>(inputs.len())?;
+                let block = block!(|i| out[i] = x[3 * i].mul_add(x[3 * i + 1], x[3 * i + 2]));
+                queue.enqueue(inputs.len(), block)?;
+                // A device may flush subnormal numbers.
+                assert_exact(&inputs, &queue.read(&out)?, |x| !x.is_subnormal());
                 Ok(())
-            });
+            }
         }
     };
 }
-check!(for_f32, f32, u32);
-check!(for_f64, f64, u64);
+fma_tests!(for_f32, f32, u32);
+fma_tests!(for_f64, f64, u64);
 
 /// Vulkan lets a driver reorder whatever lacks `NoContraction`, which would spoil the sine's range
 /// reduction.
@@ -108,7 +120,7 @@ fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
         "kernel void k(global {ty} *x) {{ x += 3 * get_global_id(0); x[0] = fma(x[0], x[1], \
          x[2]); }}"
     );
-    let mut module = crate::support::optimised(&petrary::Source::new("fma.cl", text));
+    let mut module = optimised(&petrary::Source::new("fma.cl", text));
     Builder::rewrite(&mut module.functions[0], &mut |builder, inst| {
         (inst.op == Op::Fma)
             .then(|| [petrary_jit::builtins::write_fma(builder, &inst.args)].into_iter().collect())

@@ -5,20 +5,27 @@
 //! sets the count of random inputs.
 
 mod division;
-mod finer;
 mod fused;
+mod mpmath;
 mod references;
-mod rough;
+mod relaxed;
 
 use std::f64::consts::FRAC_PI_2;
+use std::sync::LazyLock;
+use std::thread;
 
 use half::f16;
 use petrary::Source;
-use petrary_jit::ir::{Binary, Builder, Op};
+use petrary_jit::ir::{Binary, Builder, Module, Op};
 use references::FUNCTIONS;
+use test_support::{Executor, device_test, skip_optional};
 
-use crate::support::{DEVICES, interpret_rows, optimised, run_rows};
+use crate::support::{interpret_rows, launch_rows, optimised, sample_count};
 
+/// The calls that must be correctly rounded in `half` and in `double`.
+const CORRECTLY_ROUNDED: [&str; 2] = ["a / b", "sqrt(a)"];
+
+/// A floating-point type of OpenCL C.
 struct Precision {
     name: &'static str,
     digits: i32,
@@ -97,9 +104,7 @@ impl Precision {
                 _ => unit * 2f64.powi(random.i32(-2..6)),
             }
         };
-        let count =
-            std::env::var("PETRARY_TEST_SAMPLES").map_or(400, |count| count.parse().unwrap());
-        pairs.extend((0..count).map(|_| [number(), number()]));
+        pairs.extend((0..sample_count()).map(|_| [number(), number()]));
         pairs.into_iter().map(|pair| pair.map(self.round)).collect()
     }
 
@@ -152,108 +157,127 @@ impl Precision {
         Source::new("maths.cl", text)
     }
 
-    /// The results of each device, after those of one without `fma`.
+    /// Runs the kernel of [`Self::source`], and returns its `length` results. The interpreter
+    /// stands for a device without `fma`.
     fn run(
         &self,
+        executor: Executor,
         source: &Source,
         pairs: &[[f64; 2]],
         length: usize,
-    ) -> Vec<(&'static str, Vec<f64>)> {
+    ) -> Vec<f64> {
         let encode =
             |&x: &f64| if self.is_double() { x.to_bits() } else { (x as f32).to_bits().into() };
         let decode = |bits: u64| {
             if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
         };
         let words: Vec<_> = pairs.as_flattened().iter().map(encode).collect();
-        let mut module = optimised(source);
-        for function in &mut module.functions {
-            Builder::rewrite(function, &mut |builder, inst| {
-                let product = matches!(inst.op, Op::MulAdd | Op::Fma)
-                    .then(|| builder.binary(Binary::FMul, inst.args[0], inst.args[1]))?;
-                Some([builder.binary(Binary::FAdd, product, inst.args[2])].into_iter().collect())
-            });
-        }
-        let mut runs = vec![("unfused", interpret_rows(&module, pairs.len(), &words, length))];
-        for device in DEVICES.iter().filter(|device| !self.is_double() || device.limits().f64) {
-            runs.push((device.id(), run_rows(device, source, pairs.len(), &words, length)));
-        }
-        runs.into_iter()
-            .map(|(place, words)| (place, words.into_iter().map(decode).collect()))
-            .collect()
+        let results = match executor {
+            Executor::Interpreter => {
+                interpret_rows(&without_fma(optimised(source)), pairs.len(), &words, length)
+            }
+            Executor::Device(device) => launch_rows(device, source, pairs.len(), &words, length),
+        };
+        results.into_iter().map(decode).collect()
     }
 
-    fn check(&self, options: &str, pairs: &[[f64; 2]], rows: &[Row<'_>]) {
-        let runs =
-            self.run(&self.source(rows).options(options), pairs, pairs.len() * rows.len() + 1);
-        let names: Vec<_> = runs.iter().map(|run| run.0).collect();
+    /// Holds each row to its bound, and prints a table of the worst errors.
+    fn check(&self, executor: Executor, options: &str, rows: &[Row<'_>]) {
+        let pairs = self.inputs();
+        let source = self.source(rows).options(options);
+        let results = self.run(executor, &source, &pairs, pairs.len() * rows.len() + 1);
+        // Where subnormal numbers are flushed, the specification allows many results near them.
+        let flushes = results.last() == Some(&0.0) && self.name != "half";
+        let is_kept = |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
+
         let mut failures = String::new();
-        let mut table = format!("| `{}` | Bound | {} |", self.name, names.join(" | "));
-        for (at, Row { call, bound, reference, error }) in rows.iter().enumerate() {
-            table += &format!("\n| `{call}` | {bound} |");
-            let exact: Vec<_> = pairs.iter().map(|&[x, y]| reference(x, y)).collect();
-            for (place, results) in &runs {
-                // Where subnormal numbers are flushed, the specification allows many results near
-                // them.
-                let flushes = results.last() == Some(&0.0) && self.name != "half";
-                let is_kept =
-                    |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
-                let samples = results[at * pairs.len()..].iter().zip(pairs).zip(&exact).enumerate();
-                let errors = samples
-                    .map(|(index, ((&result, &operands), &exact))| Sample {
-                        index,
-                        operands,
-                        exact,
-                        result,
-                    })
-                    .filter(|sample| {
-                        sample.operands.into_iter().all(is_kept) && is_kept(sample.exact)
-                    })
-                    .map(|sample| (error(sample), sample));
-                let (worst, Sample { operands, exact, result, .. }) =
-                    errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-                table += &format!(" {worst:.2} |");
-                if worst > *bound || worst.is_nan() {
-                    failures += &format!(
-                        "on {place}: {call} of {operands:?} gives {result:e}, {worst} from \
-                         {exact:e}\n"
-                    );
-                }
+        let mut table =
+            format!("| `{}` | Bound | {} |", self.name, thread::current().name().unwrap());
+        for (row, results) in rows.iter().zip(results.chunks(pairs.len())) {
+            let Row { call, bound, reference, error } = row;
+            let samples =
+                results.iter().zip(&pairs).enumerate().map(|(index, (&result, &[x, y]))| Sample {
+                    index,
+                    operands: [x, y],
+                    exact: reference(x, y),
+                    result,
+                });
+            let errors = samples
+                .filter(|sample| sample.operands.into_iter().all(is_kept) && is_kept(sample.exact))
+                .map(|sample| (error(sample), sample));
+            let (worst, sample) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+            table += &format!("\n| `{call}` | {bound} | {worst:.2} |");
+            if worst > *bound || worst.is_nan() {
+                let Sample { operands, exact, result, .. } = sample;
+                failures +=
+                    &format!("{call} of {operands:?} gives {result:e}, {worst} from {exact:e}\n");
             }
         }
         println!("{table}\n");
         assert!(failures.is_empty(), "{failures}");
     }
 
-    fn check_functions(&self, bound_for: fn(&str, f64) -> f64) {
-        let pairs = self.inputs();
-        let shortfalls = if self.is_double() { finer::shortfalls(&pairs) } else { None };
-        let row = |(at, &(call, bound, reference)): (usize, &(&'static str, f64, _))| {
-            let shortfalls = shortfalls.as_ref().map(|all| &all[at * pairs.len()..]);
+    /// Checks all of [`FUNCTIONS`]. `bound_for` turns a call and its bound in `float` into the bound
+    /// for this type. `reference_errors` are those of [`mpmath::reference_errors`].
+    fn check_functions(
+        &self,
+        executor: Executor,
+        reference_errors: Option<&[f64]>,
+        bound_for: fn(&str, f64) -> f64,
+    ) {
+        let mut rows = Vec::new();
+        for (at, &(call, bound, reference)) in FUNCTIONS.iter().enumerate() {
+            let corrections = reference_errors.map(|all| &all[at * all.len() / FUNCTIONS.len()..]);
             let error = move |sample: Sample| {
-                (self.excess(sample) - shortfalls.map_or(0.0, |all| all[sample.index])).abs()
+                (self.excess(sample) - corrections.map_or(0.0, |all| all[sample.index])).abs()
             };
-            Row { call, bound: bound_for(call, bound), reference, error: Box::new(error) }
-        };
-        self.check("", &pairs, &FUNCTIONS.iter().enumerate().map(row).collect::<Vec<_>>());
+            rows.push(Row {
+                call,
+                bound: bound_for(call, bound),
+                reference,
+                error: Box::new(error),
+            });
+        }
+        self.check(executor, "", &rows);
     }
 }
 
+/// Replaces each fused multiply-add by a product and a sum.
+fn without_fma(mut module: Module) -> Module {
+    for function in &mut module.functions {
+        Builder::rewrite(function, &mut |builder, inst| {
+            let (Op::MulAdd | Op::Fma, &[a, b, addend]) = (&inst.op, &inst.args[..]) else {
+                return None;
+            };
+            let product = builder.binary(Binary::FMul, a, b);
+            Some([builder.binary(Binary::FAdd, product, addend)].into_iter().collect())
+        });
+    }
+    module
+}
+
 /// The specification allows some functions 2 to 4 ulps, which computing in `float` does not need.
-#[test]
-fn half_keeps_its_bounds() {
-    HALF.check_functions(|call, bound| {
-        bound.min(if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { 1.0 })
+#[device_test]
+fn half_keeps_its_bounds(executor: Executor) {
+    HALF.check_functions(executor, None, |call, bound| {
+        bound.min(if CORRECTLY_ROUNDED.contains(&call) { 0.5 } else { 1.0 })
     });
 }
 
-#[test]
-fn float_keeps_its_bounds() {
-    FLOAT.check_functions(|_, bound| bound);
+#[device_test]
+fn float_keeps_its_bounds(executor: Executor) {
+    FLOAT.check_functions(executor, None, |_, bound| bound);
 }
 
-#[test]
-fn double_keeps_its_bounds() {
-    DOUBLE.check_functions(
-        |call, bound| if ["a / b", "sqrt(a)"].contains(&call) { 0.5 } else { bound },
-    );
+#[device_test]
+fn double_keeps_its_bounds(executor: Executor) {
+    // mpmath is slow, so all devices share its answers.
+    static REFERENCE_ERRORS: LazyLock<Option<Vec<f64>>> =
+        LazyLock::new(|| mpmath::reference_errors(&DOUBLE.inputs()));
+    if !executor.has_f64() {
+        return skip_optional("`double`, on devices without it");
+    }
+    DOUBLE.check_functions(executor, REFERENCE_ERRORS.as_deref(), |call, bound| {
+        if CORRECTLY_ROUNDED.contains(&call) { 0.5 } else { bound }
+    });
 }

@@ -1,8 +1,10 @@
 //! Every operation on every type, with every pair of awkward operands.
 
+use petrary::Device;
 use petrary_jit::ir::{
     Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value,
 };
+use test_support::device_test;
 
 use super::{add_kernel, check};
 
@@ -40,7 +42,7 @@ impl Table {
     }
 }
 
-fn check_table(ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)) {
+fn check_table(device: &Device, ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)) {
     let mut b = Builder::new("k", &[Type::Ptr(Space::Global)], &[]);
     let item = b.value(Op::Range(Range::GlobalId, 0), &[], Type::I64);
     let bytes = b.binary_imm(Binary::Mul, item, 8 * ROW as u64);
@@ -64,7 +66,7 @@ fn check_table(ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)
     let describe = |at: usize| {
         format!("{ty} {} of {:#x?}", table.names[at % ROW], pairs[at / ROW]).replace('\n', "")
     };
-    check(&module, [values.len() as u32; 2], &[words.collect()], describe);
+    check(device, &module, [values.len() as u32; 2], &[words.collect()], describe);
 }
 
 fn integer_operation(table: &mut Table, op: Binary, x: Value, y: Value, name: String) {
@@ -76,14 +78,14 @@ fn integer_operation(table: &mut Table, op: Binary, x: Value, y: Value, name: St
     table.record(name, value);
 }
 
-#[test]
-fn integers() {
+#[device_test]
+fn integers(device: &Device) {
     for ty in INTEGERS {
         let lowest = 1 << (ty.bits() - 1);
         let width = u64::from(ty.bits());
         let values =
             [0, 1, 7, width, width + 3, lowest - 1, lowest, !6, !0, 1 << 31, 0x1000_0010_0000_0193];
-        check_table(ty, &values, |table, x, y| {
+        check_table(device, ty, &values, |table, x, y| {
             for &op in Unary::ALL.iter().filter(|op| !op.is_float()) {
                 let value = table.b.unary(op, x);
                 table.record(op, value);
@@ -121,12 +123,12 @@ fn integers() {
     }
 }
 
-#[test]
-fn divisions_by_constants() {
+#[device_test]
+fn divisions_by_constants(device: &Device) {
     for ty in [Type::I32, Type::I64] {
         let lowest = 1 << (ty.bits() - 1);
         let values = [0, 6, 7, 640, !6, !8, lowest - 2, lowest - 1, lowest, lowest + 1, !3, !1, !0];
-        check_table(ty, &values, |table, x, y| {
+        check_table(device, ty, &values, |table, x, y| {
             let dividend = table.b.binary(Binary::Add, x, y);
             for bits in
                 [2, 3, 6, 7, 8, 10, 641, 1_000_000_007, lowest - 1, lowest + 1, !1, !2, !6, !7]
@@ -141,9 +143,9 @@ fn divisions_by_constants() {
 }
 
 /// Those that all fit a word may take another way.
-#[test]
-fn divisions_of_small_longs() {
-    check_table(Type::I64, &[0, 1, 3, 640, 1 << 31, u32::MAX.into()], |table, x, y| {
+#[device_test]
+fn divisions_of_small_longs(device: &Device) {
+    check_table(device, Type::I64, &[0, 1, 3, 640, 1 << 31, u32::MAX.into()], |table, x, y| {
         for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem] {
             integer_operation(table, op, x, y, op.to_string());
         }
@@ -151,10 +153,11 @@ fn divisions_of_small_longs() {
 }
 
 /// The sums lie on and just beside the middle between two floats.
-#[test]
-fn longs_are_rounded_once_and_come_back() {
+#[device_test]
+fn longs_are_rounded_once_and_come_back(device: &Device) {
     let ties = [24, 53, 54, 62, 63].map(|power| 1 << power | 1 << (power - 24));
     check_table(
+        device,
         Type::I64,
         &[&ties[..], &[0, 1, !0, 1 << 9, 3 << 39, 1 << 32]].concat(),
         |table, x, y| {
@@ -174,12 +177,12 @@ fn longs_are_rounded_once_and_come_back() {
     );
 }
 
-#[test]
-fn halves() {
+#[device_test]
+fn halves(device: &Device) {
     let values = [
         0, 1, 0x3ff, 0x400, 0x3800, 0x3c01, 0x3e00, 0x4c00, 0x7bff, 0x7c00, 0x7e00, 0x8000, 0xc248,
     ];
-    check_table(Type::I16, &values, |table, x, y| {
+    check_table(device, Type::I16, &values, |table, x, y| {
         let [x, y] = [x, y].map(|half| table.b.convert(Conversion::FromHalf, half, Type::F32));
         for op in [Binary::FAdd, Binary::FMul] {
             let exact = table.b.binary(op, x, y);
@@ -190,9 +193,9 @@ fn halves() {
     });
 }
 
-#[test]
-fn bools() {
-    check_table(Type::I32, &[0, 1, 2, 3], |table, x, y| {
+#[device_test]
+fn bools(device: &Device) {
+    check_table(device, Type::I32, &[0, 1, 2, 3], |table, x, y| {
         let b = &mut table.b;
         let [p, q, r] = [
             b.compare_imm(Compare::Eq, x, 0),
@@ -208,8 +211,8 @@ fn bools() {
     });
 }
 
-#[test]
-fn floats() {
+#[device_test]
+fn floats(device: &Device) {
     let numbers = [
         0.0,
         -0.0,
@@ -228,7 +231,7 @@ fn floats() {
         let bits = |number: f64| {
             if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
         };
-        check_table(ty, &numbers.map(bits), |table, x, y| {
+        check_table(device, ty, &numbers.map(bits), |table, x, y| {
             let zero = table.b.float(ty, 0.0);
             for &op in Unary::ALL.iter().filter(|op| op.is_float()) {
                 let value = table.b.unary(op, x);

@@ -1,11 +1,13 @@
 //! Random nests of constructs, with jumps to any enclosing label.
 
+use petrary::Device;
 use petrary_jit::ir::{
     Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryScope, Module, Op, Order, Pos,
     Range, Space, Type, Value, VarId, Variable,
 };
+use test_support::device_test;
 
-use super::{add_kernel, check_on};
+use super::{add_kernel, check};
 
 const GROUP: u64 = 4;
 
@@ -202,6 +204,7 @@ fn add_function(
 }
 
 fn check_program(
+    device: &Device,
     seed: u64,
     with_barriers: bool,
     body: impl FnOnce(&mut Generator, State) -> State,
@@ -237,28 +240,27 @@ fn check_program(
         b.store(place, value);
     }
     add_kernel(&mut module, b.finish());
-    // WGSL allows 127 levels of braces, and has no `goto`.
-    let can_run = |device: &petrary::Device| {
-        module[program].body.depth() < 100 || !device.id().starts_with("wgpu")
-    };
-    check_on(can_run, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
+    check(device, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
         format!("word {at} with seed {seed}")
     });
 }
 
-#[test]
-fn work_items_take_their_own_paths() {
-    (0..4)
-        .for_each(|seed| check_program(seed, false, |generator, now| generator.statements(now, 4)));
+#[device_test]
+fn work_items_take_their_own_paths(device: &Device) {
+    for seed in 0..4 {
+        check_program(device, seed, false, |generator, now| generator.statements(now, 4));
+    }
 }
 
-#[test]
-fn groups_meet_at_barriers_on_any_path() {
-    (0..4)
-        .for_each(|seed| check_program(seed, true, |generator, now| generator.statements(now, 3)));
+#[device_test]
+fn groups_meet_at_barriers_on_any_path(device: &Device) {
+    for seed in 0..4 {
+        check_program(device, seed, true, |generator, now| generator.statements(now, 3));
+    }
 }
 
-#[test]
-fn nests_deeper_than_c_allows() {
-    check_program(1, false, |generator, now| generator.nest(now, 140));
+/// WGSL allows 127 levels of braces, and has no `goto`.
+#[device_test(except(wgpu))]
+fn nests_deeper_than_c_allows(device: &Device) {
+    check_program(device, 1, false, |generator, now| generator.nest(now, 140));
 }

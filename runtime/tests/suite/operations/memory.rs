@@ -2,17 +2,14 @@
 
 use petrary::Device;
 use petrary_jit::ir::{AtomicOp, Order, text};
+use test_support::{device_test, skip_optional};
 
-use super::check_on;
+use super::check;
 
 /// Runs two groups of four on the buffers `%a` and `%b` of 64 words each, with the local memory
 /// `%scratch`. `%i` and `%me` are the global and the local id, and `%out` leads to the work-item's
 /// eight words of `%a`.
-fn check_body(before: &str, body: &str) {
-    check_body_on(|_| true, before, body);
-}
-
-fn check_body_on(can_run: impl Fn(&Device) -> bool, before: &str, body: &str) {
+fn check_body(device: &Device, before: &str, body: &str) {
     let source = format!(
         r#"petrary-ir 1
         {before}
@@ -30,7 +27,7 @@ fn check_body_on(can_run: impl Fn(&Device) -> bool, before: &str, body: &str) {
     let words = |seed: u64| {
         (1..=64u64).map(|index| (index + seed).wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect()
     };
-    check_on(can_run, &module, [2, 4], &[words(0), words(100)], |at| format!("word {at}"));
+    check(device, &module, [2, 4], &[words(0), words(100)], |at| format!("word {at}"));
 }
 
 /// Stores values in the work-item's words.
@@ -44,8 +41,8 @@ fn results(values: &[&str]) -> String {
     values.iter().enumerate().map(store).collect()
 }
 
-#[test]
-fn global_pointers_survive_memory_and_integers() {
+#[device_test]
+fn global_pointers_survive_memory_and_integers(device: &Device) {
     let before = r#"
         variable @text constant size 4 align 4 bytes "01020304"
         variable @table constant size 8 align 8 pointer 0 @text 2
@@ -78,14 +75,15 @@ fn global_pointers_survive_memory_and_integers() {
         %zero: i8 = zext(%is_zero)
         %top: i64 = ushr(%bits, 56:i64)";
     check_body(
+        device,
         before,
         &(body.to_owned()
             + &results(&["%followed", "%distance", "%misalignment", "%letter", "%zero", "%top"])),
     );
 }
 
-#[test]
-fn the_first_local_and_private_objects_are_not_null() {
+#[device_test]
+fn the_first_local_and_private_objects_are_not_null(device: &Device) {
     for (space, object) in [("local", "address[@tile]()"), ("private", "slot[32 8]()")] {
         let before = format!(
             "variable @tile local size 32 align 8
@@ -114,12 +112,12 @@ fn the_first_local_and_private_objects_are_not_null() {
                 break[^valid](%value)
             }} {{ break[^valid](-1:i64) }}"
         );
-        check_body(&before, &(body + &results(&["%null", "%zero", "%loose", "%read"])));
+        check_body(device, &before, &(body + &results(&["%null", "%zero", "%loose", "%read"])));
     }
 }
 
-#[test]
-fn adjacent_accesses_keep_their_order() {
+#[device_test]
+fn adjacent_accesses_keep_their_order(device: &Device) {
     for (ty, bytes) in [("i8", 1), ("i16", 2), ("f32", 4), ("i64", 8)] {
         // `%alias` is `%out`, but no compiler can tell.
         let mut body =
@@ -138,12 +136,12 @@ fn adjacent_accesses_keep_their_order() {
                 None => format!("%v{index}: {ty} = load[{align}](%p{index})\n"),
             };
         }
-        check_body("", &body);
+        check_body(device, "", &body);
     }
 }
 
-#[test]
-fn indices_in_loops() {
+#[device_test]
+fn indices_in_loops(device: &Device) {
     // Each leads to a word of `%b` from the counter `%k`, which goes 9, 7, ... 1, and from `%x`,
     // the local id.
     let indices = [
@@ -180,18 +178,21 @@ fn indices_in_loops() {
                 continue[^again](%next, %near, %more)
             }}"
         );
-        check_body("", &(body + &results(&["%total"])));
+        check_body(device, "", &(body + &results(&["%total"])));
     }
 }
 
-#[test]
-fn every_atomic_in_every_order() {
+#[device_test]
+fn every_atomic_in_every_order(device: &Device) {
     for (ty, space, base) in [
         ("i32", "global", "out"),
         ("i64", "global", "out"),
         ("i32", "local", "own"),
         ("i64", "local", "own"),
     ] {
+        if ty == "i64" && !device.limits().atomics64 {
+            continue;
+        }
         let mut body = format!(
             "%bytes: i64 = mul(%me, 8:i64)
             %own: ptr.local = offset(%scratch, %bytes)
@@ -220,17 +221,16 @@ fn every_atomic_in_every_order() {
             );
             sum += 1;
         }
-        let can_run = |device: &Device| ty == "i32" || device.limits().atomics64;
-        check_body_on(
-            can_run,
+        check_body(
+            device,
             "",
             &format!("{body} %last: ptr.global = offset(%out, 8:i64) store[8](%last, %sum{sum})"),
         );
     }
 }
 
-#[test]
-fn more_local_memory_than_ptx_can_declare() {
+#[device_test]
+fn more_local_memory_than_ptx_can_declare(device: &Device) {
     let body = "
         %large: ptr.local = address[@large]()
         %small: ptr.local = address[@small]()
@@ -248,15 +248,17 @@ fn more_local_memory_than_ptx_can_declare() {
         %y: i64 = load[8](%small)
         %z: i64 = load[8](%third)";
     let before = "variable @large local size 50000 align 8 variable @small local size 32 align 16";
-    let has_room = |device: &Device| device.limits().local_bytes >= 51_000;
-    check_body_on(has_room, before, &(body.to_owned() + &results(&["%x", "%y", "%z"])));
+    if device.limits().local_bytes < 51_000 {
+        return skip_optional("51,000 bytes of local memory, on devices that have less");
+    }
+    check_body(device, before, &(body.to_owned() + &results(&["%x", "%y", "%z"])));
 }
 
-#[test]
-fn an_endless_loop_leaves_the_other_path_alone() {
+#[device_test]
+fn an_endless_loop_leaves_the_other_path_alone(device: &Device) {
     let body = "
         %first: i64 = load[8](%out)
         %never: bool = eq(%first, 0:i64)
         if[^test](%never) { loop[^spin]() { continue[^spin]() } unreachable() } { break[^test]() }";
-    check_body("", &(body.to_owned() + &results(&["%i"])));
+    check_body(device, "", &(body.to_owned() + &results(&["%i"])));
 }

@@ -10,8 +10,6 @@ use petrary_jit::ir::{
     self, Element, Function, Kernel, Module, Number, Param, ParamKind, Signature, Space,
 };
 
-use crate::support::DEVICES;
-
 /// The size of every `local` argument.
 const LOCAL_ARGUMENT_BYTES: usize = 256;
 
@@ -29,20 +27,11 @@ fn add_kernel(module: &mut Module, function: Function) {
     });
 }
 
-/// Runs the kernel `k` on every device. Its parameters are buffers, and then at most one `local`
-/// pointer. `describe` names a word of a buffer.
+/// Runs the kernel `k` on the interpreter and on the device, and compares the buffers. The kernel's
+/// parameters are buffers, and then at most one `local` pointer. `describe` names a word of a
+/// buffer. A kernel with `f64` is left out on a device without that type.
 fn check(
-    module: &Module,
-    sizes: [u32; 2],
-    buffers: &[Vec<u64>],
-    describe: impl Fn(usize) -> String,
-) {
-    check_on(|_| true, module, sizes, buffers, describe);
-}
-
-/// As [`check`], on the devices that have what the kernel needs.
-fn check_on(
-    can_run: impl Fn(&Device) -> bool,
+    device: &Device,
     module: &Module,
     [groups, size]: [u32; 2],
     buffers: &[Vec<u64>],
@@ -61,27 +50,20 @@ fn check_on(
         ir::text::print(module)
     });
     let range = Range::from((groups * size) as usize).in_groups_of(size as usize);
-    for device in DEVICES
-        .iter()
-        .filter(|device| can_run(device) && (device.limits().f64 || !text.contains("f64")))
-    {
-        let results = run(device, &text, range, buffers)
-            .unwrap_or_else(|error| panic!("on {device}: {error}"));
-        let mut wrong = Vec::new();
-        for (result, argument) in results.into_iter().zip(&arguments) {
-            let Argument::Buffer(expected) = argument else { unreachable!("buffers come first") };
-            let pairs = result
-                .into_iter()
-                .zip(expected.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-            let differences =
-                pairs.enumerate().filter(|(_, (result, expected))| result != expected).take(20);
-            wrong.extend(
-                differences
-                    .map(|(at, (is, due))| format!("{}: {is:#x}, not {due:#x}", describe(at))),
-            );
-        }
-        assert!(wrong.is_empty(), "on {device}:\n{}", wrong.join("\n"));
+    if text.contains("f64") && !device.limits().f64 {
+        return;
     }
+    let results = run(device, &text, range, buffers).unwrap_or_else(|error| panic!("{error}"));
+    let mut failures = Vec::new();
+    for (result, argument) in results.into_iter().zip(&arguments) {
+        let Argument::Buffer(expected) = argument else { unreachable!("buffers come first") };
+        let expected = expected.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        let pairs = result.into_iter().zip(expected).enumerate();
+        for (at, (found, expected)) in pairs.filter(|(_, pair)| pair.0 != pair.1).take(20) {
+            failures.push(format!("{}: {found:#x}, not {expected:#x}", describe(at)));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 fn run(

@@ -5,9 +5,10 @@ use petrary_jit::ir::verify;
 use petrary_jit::passes::extract::extract;
 use petrary_jit::target::{CpuTarget, TargetSpec};
 use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
+use test_support::seeds;
 
 use super::generator::{Case, generate};
-use super::{EVERYTHING, assert_same, interpret, seeds};
+use super::{EVERYTHING, assert_same, interpret};
 use crate::cpu::bare::{Edge, Launch, open, target};
 
 fn optimised(case: &Case, target: &TargetSpec) -> Compiled {

@@ -18,8 +18,7 @@ use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::tuning::Tuning;
 use petrary_jit::target::CodeFormat;
 use petrary_jit::{lower, passes};
-
-use crate::support::{DEVICES, seeds};
+use test_support::{device_test, seeds};
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
 
@@ -115,21 +114,15 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
     buffers.iter().map(|buffer| queue.read(buffer)).collect()
 }
 
-#[test]
-fn devices_give_the_interpreters_results() {
-    for device in DEVICES.iter() {
-        let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
-        let features = Features {
-            f64: device.limits().f64,
-            atomics64: device.limits().atomics64,
-            exact_floats: is_exact,
-        };
-        for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
-            let expected = interpret(&case, &case.module);
-            let place = format!("on {}", device.id());
-            let found = launch(&case, device)
-                .unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
-            assert_same(&case, &place, &found, &expected);
-        }
+#[device_test]
+fn devices_give_the_interpreters_results(device: &Device) {
+    let limits = device.limits();
+    let features =
+        Features { f64: limits.f64, atomics64: limits.atomics64, exact_floats: limits.exact_f32 };
+    for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
+        let expected = interpret(&case, &case.module);
+        let found =
+            launch(&case, device).unwrap_or_else(|error| panic!("seed {}: {error}", case.seed));
+        assert_same(&case, &format!("on {}", device.id()), &found, &expected);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::{Add, AddAssign, Mul, Neg};
 
-use petrary::{Plain, block, device};
+use petrary::{Device, Plain, Queue, Result, block, device};
+use test_support::{assert_mentions, device_test, error_message};
 
 use super::{assert_same, mix};
-use crate::support::{assert_mentions, on_every_device, refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Plain)]
 #[repr(C)]
@@ -89,8 +89,8 @@ fn total<T: Copy + Add<Output = T>, const N: usize>(values: [T; N]) -> T {
     sum
 }
 
-#[test]
-fn buffers_hold_structs_with_methods_and_operators() {
+#[device_test]
+fn buffers_hold_structs_with_methods_and_operators(device: &Device, queue: &Queue) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut pair = || Pair { x: random.f32() * 4.0 - 2.0, y: random.f32() };
     let start = Vec::from_iter((0..70).map(|k| Particle {
@@ -107,19 +107,17 @@ fn buffers_hold_structs_with_methods_and_operators() {
         (0..4).for_each(|_| particle.advance(dt));
         particle.tags[i % 2] ^= total([1, 2, i as u8]);
     }
-    on_every_device(|device, queue| {
-        let mut particles = device.buffer(&start)?;
-        let block = block!(|i| {
-            particles[i].speed += total([winds[i % 3], winds[0]]);
-            for _ in 0..4 {
-                particles[i].advance(dt);
-            }
-            particles[i].tags[i % 2] ^= total([1, 2, i as u8]);
-        });
-        queue.enqueue(start.len(), block)?;
-        assert_eq!(queue.read(&particles)?, expected);
-        Ok(())
+    let mut particles = device.buffer(&start)?;
+    let block = block!(|i| {
+        particles[i].speed += total([winds[i % 3], winds[0]]);
+        for _ in 0..4 {
+            particles[i].advance(dt);
+        }
+        particles[i].tags[i % 2] ^= total([1, 2, i as u8]);
     });
+    queue.enqueue(start.len(), block)?;
+    assert_eq!(queue.read(&particles)?, expected);
+    Ok(())
 }
 
 const PRIMES: [u16; 40] = {
@@ -174,9 +172,9 @@ fn arrays(a: u64, b: u64) -> u64 {
     hash ^ u64::from(p) ^ u64::from(q) << 8
 }
 
-#[test]
-fn arrays_nest_and_are_passed_by_value_and_by_reference() {
-    assert_same!(arrays);
+#[device_test]
+fn arrays_nest_and_are_passed_by_value_and_by_reference(device: &Device) {
+    assert_same!(device, arrays);
 }
 
 #[device]
@@ -231,72 +229,71 @@ fn slices(a: u64, b: u64) -> u64 {
         ^ u64::from_le_bytes(bytes)
 }
 
-#[test]
-fn slices_are_cut_changed_and_stepped_through() {
-    assert_same!(slices);
+#[device_test]
+fn slices_are_cut_changed_and_stepped_through(device: &Device) {
+    assert_same!(device, slices);
 }
 
-#[test]
-fn a_block_takes_parts_of_buffers_and_keeps_references_into_a_captured_table() {
+#[device_test]
+fn a_block_takes_parts_of_buffers_and_keeps_references_into_a_captured_table(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
     let table: [u32; 100] = std::array::from_fn(|k| (k as u32 * 37) % 101);
-    on_every_device(|device, queue| {
-        let x = device.buffer(&[[1u32, 2], [3, 4], [5, 6]])?;
-        let mut out = device.zeros::<u32>(6)?;
-        let block = block!(|i| {
-            let mut best = &table[i];
-            for k in 0..50 + 10 * i {
-                let other = &table[k];
-                best = if other > best { other } else { best };
-            }
-            let row = &mut out[2 * i..][..2];
-            row[0] = *best;
-            for [left, right] in &x[i..] {
-                row[1] += left * right;
-            }
-        });
-        queue.enqueue(3, block)?;
-        let best = |i: usize| *table[..50 + 10 * i].iter().max().unwrap();
-        assert_eq!(queue.read(&out)?, [best(0), 44, best(1), 42, best(2), 30]);
-        Ok(())
+    let x = device.buffer(&[[1u32, 2], [3, 4], [5, 6]])?;
+    let mut out = device.zeros::<u32>(6)?;
+    let block = block!(|i| {
+        let mut best = &table[i];
+        for k in 0..50 + 10 * i {
+            let other = &table[k];
+            best = if other > best { other } else { best };
+        }
+        let row = &mut out[2 * i..][..2];
+        row[0] = *best;
+        for [left, right] in &x[i..] {
+            row[1] += left * right;
+        }
     });
+    queue.enqueue(3, block)?;
+    let best = |i: usize| *table[..50 + 10 * i].iter().max().unwrap();
+    assert_eq!(queue.read(&out)?, [best(0), 44, best(1), 42, best(2), 30]);
+    Ok(())
 }
 
-#[test]
-fn a_reference_or_slice_out_of_range_leads_nowhere() {
-    on_every_device(|device, queue| {
-        let wild = device.buffer(&[2, 9, usize::MAX])?;
-        let mut out = device.buffer(&[[1u8; 2]; 2])?;
-        macro_rules! assert_fault {
-            ($words:literal, |$i:ident| $body:expr) => {
-                assert_mentions(
-                    &refusal(queue.enqueue(3, block!(|$i| $body))?.wait()),
-                    &[$words, "aggregates.rs"],
-                );
-                // A failure is returned once.
-                _ = queue.read(&out);
-                assert_eq!(queue.read(&out)?, [[1; 2]; 2]);
-            };
-        }
-        assert_fault!("length is 2", |i| out[0][wild[i]] = 0);
-        assert_fault!("length is 2", |i| *greater(&mut out[wild[i]][0], &mut 0) = 7);
-        assert_fault!("length is 2", |i| out[wild[i]].fill(3));
-        assert_fault!("length is 2", |i| out[1][0] += [0, 0][wild[i]]);
-        assert_fault!("index is 2", |i| for k in (i..3).rev() {
-            out[0][k] = 1;
-        });
-        assert_fault!("index is 2", |i| for k in i..=out.len() {
-            out[k] = [1; 2];
-        });
-        assert_fault!("ends at", |i| out[..=wild[i]].fill([0; 2]));
-        assert_fault!("starts at", |i| out[wild[i]..1].fill([0; 2]));
-        assert_fault!("is copied to", |i| out[i / 2].copy_from_slice(&[0]));
-        assert_fault!("`None`", |i| *out.get_mut(wild[i]).unwrap() = [0; 2]);
-        assert_fault!("assertion", |i| assert!(
-            wild[i] < out.get_mut(0).unwrap().len(),
-            "{i} of {}",
-            wild[0]
-        ));
-        assert_fault!("panicked", |i| out[0][0] = if wild[i] > 1 { unreachable!() } else { 5 });
-        Ok(())
+#[device_test]
+fn a_reference_or_slice_out_of_range_leads_nowhere(device: &Device, queue: &Queue) -> Result<()> {
+    let wild = device.buffer(&[2, 9, usize::MAX])?;
+    let mut out = device.buffer(&[[1u8; 2]; 2])?;
+    macro_rules! assert_fault {
+        ($words:literal, |$i:ident| $body:expr) => {
+            assert_mentions(
+                &error_message(queue.enqueue(3, block!(|$i| $body))?.wait()),
+                &[$words, "aggregates.rs"],
+            );
+            // A failure is returned once.
+            _ = queue.read(&out);
+            assert_eq!(queue.read(&out)?, [[1; 2]; 2]);
+        };
+    }
+    assert_fault!("length is 2", |i| out[0][wild[i]] = 0);
+    assert_fault!("length is 2", |i| *greater(&mut out[wild[i]][0], &mut 0) = 7);
+    assert_fault!("length is 2", |i| out[wild[i]].fill(3));
+    assert_fault!("length is 2", |i| out[1][0] += [0, 0][wild[i]]);
+    assert_fault!("index is 2", |i| for k in (i..3).rev() {
+        out[0][k] = 1;
     });
+    assert_fault!("index is 2", |i| for k in i..=out.len() {
+        out[k] = [1; 2];
+    });
+    assert_fault!("ends at", |i| out[..=wild[i]].fill([0; 2]));
+    assert_fault!("starts at", |i| out[wild[i]..1].fill([0; 2]));
+    assert_fault!("is copied to", |i| out[i / 2].copy_from_slice(&[0]));
+    assert_fault!("`None`", |i| *out.get_mut(wild[i]).unwrap() = [0; 2]);
+    assert_fault!("assertion", |i| assert!(
+        wild[i] < out.get_mut(0).unwrap().len(),
+        "{i} of {}",
+        wild[0]
+    ));
+    assert_fault!("panicked", |i| out[0][0] = if wild[i] > 1 { unreachable!() } else { 5 });
+    Ok(())
 }

@@ -1,8 +1,7 @@
 //! Shared memory, barriers, atomics and sub-groups.
 
-use petrary::{Range, atomic, block, device, group, sub_group};
-
-use crate::support::{assert_mentions, on_every_device, refusal};
+use petrary::{Device, Queue, Range, Result, atomic, block, device, group, sub_group};
+use test_support::{assert_mentions, device_test, error_message};
 
 fn random_words(count: usize) -> Vec<u32> {
     let mut random = fastrand::Rng::with_seed(2);
@@ -25,100 +24,93 @@ fn tree_sum<const N: usize>(value: u32) -> u32 {
     sums[0]
 }
 
-#[test]
-fn shared_memory_starts_as_zeros_even_where_the_last_group_is_short() {
+#[device_test(also(cuda_variants))]
+fn shared_memory_starts_as_zeros_even_where_the_last_group_is_short(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
     let values = random_words(150);
     let sum = |chunk: &[u32]| chunk.iter().fold(0u32, |sum, value| sum.wrapping_add(*value));
     assert_eq!(tree_sum::<64>(7), 7);
-    on_every_device(|device, queue| {
-        let x = device.buffer(&values)?;
-        let mut out = device.zeros::<[u32; 2]>(3)?;
-        let block = block!(|i| {
-            for k in 0..2 {
-                out[group::id()[0]][k] = tree_sum::<64>(if k == 0 { x[i] } else { 1 });
-            }
-        });
-        queue.enqueue(Range::from(150).in_groups_of(64), block)?;
-        assert_eq!(
-            queue.read(&out)?,
-            Vec::from_iter(values.chunks(64).map(|chunk| [sum(chunk), chunk.len() as u32]))
-        );
-        Ok(())
+    let x = device.buffer(&values)?;
+    let mut out = device.zeros::<[u32; 2]>(3)?;
+    let block = block!(|i| {
+        for k in 0..2 {
+            out[group::id()[0]][k] = tree_sum::<64>(if k == 0 { x[i] } else { 1 });
+        }
     });
+    queue.enqueue(Range::from(150).in_groups_of(64), block)?;
+    assert_eq!(
+        queue.read(&out)?,
+        Vec::from_iter(values.chunks(64).map(|chunk| [sum(chunk), chunk.len() as u32]))
+    );
+    Ok(())
 }
 
-#[test]
-fn a_work_item_knows_its_group() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<[[usize; 3]; 6]>(15)?;
-        let block = block!(|x, y| {
-            out[y * 5 + x] = [
-                group::global_id(),
-                group::global_size(),
-                group::local_id(),
-                group::size(),
-                group::id(),
-                group::count(),
-            ];
-        });
-        queue.enqueue(Range::from([5, 3]).in_groups_of([2, 3]), block)?;
-        let expected = |(x, y)| {
-            [[x, y, 0], [5, 3, 1], [x % 2, y, 0], [2 - x / 4, 3, 1], [x / 2, 0, 0], [3, 1, 1]]
-        };
-        assert_eq!(
-            queue.read(&out)?,
-            Vec::from_iter((0..15).map(|k| (k % 5, k / 5)).map(expected))
-        );
-        Ok(())
+#[device_test(also(cuda_variants))]
+fn a_work_item_knows_its_group(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<[[usize; 3]; 6]>(15)?;
+    let block = block!(|x, y| {
+        out[y * 5 + x] = [
+            group::global_id(),
+            group::global_size(),
+            group::local_id(),
+            group::size(),
+            group::id(),
+            group::count(),
+        ];
     });
+    queue.enqueue(Range::from([5, 3]).in_groups_of([2, 3]), block)?;
+    let expected =
+        |(x, y)| [[x, y, 0], [5, 3, 1], [x % 2, y, 0], [2 - x / 4, 3, 1], [x / 2, 0, 0], [3, 1, 1]];
+    assert_eq!(queue.read(&out)?, Vec::from_iter((0..15).map(|k| (k % 5, k / 5)).map(expected)));
+    Ok(())
 }
 
-#[test]
-fn a_group_combines_its_values_and_decides_together() {
+#[device_test(also(cuda_variants))]
+fn a_group_combines_its_values_and_decides_together(device: &Device, queue: &Queue) -> Result<()> {
     let values = random_words(50);
-    on_every_device(|device, queue| {
-        let x = device.buffer(&values)?;
-        let mut out = device.zeros::<[u32; 7]>(50)?;
-        let block = block!(|i| {
-            let (mut rest, mut rounds) = (x[i] >> 24, 0);
-            while group::any(rest > 0) {
-                (rest, rounds) = (rest / 2, rounds + 1);
-            }
-            let (third, _) = group::broadcast((x[i], i), 2);
-            let least = if group::max(x[i]) > third { group::min(x[i]) } else { 0 };
-            let all = group::all(x[i] > 1 << 27) as u32;
-            out[i] = [
-                rounds,
-                third,
-                least,
-                all,
-                group::sum(x[i]),
-                group::prefix_sum(x[i]),
-                group::max(i as f32) as u32,
-            ];
-        });
-        queue.enqueue(Range::from(50).in_groups_of(20), block)?;
-        let expected = |i: usize| {
-            let own = &values[i / 20 * 20..(i / 20 * 20 + 20).min(50)];
-            let least = *own.iter().min().unwrap();
-            let greatest = *own.iter().max().unwrap();
-            let [sum, before] = [own.len(), i % 20]
-                .map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
-            let rounds = 32 - (greatest >> 24).leading_zeros();
-            let last = (i / 20 * 20 + own.len() - 1) as u32;
-            [
-                rounds,
-                own[2],
-                if greatest > own[2] { least } else { 0 },
-                (least > 1 << 27).into(),
-                sum,
-                before,
-                last,
-            ]
-        };
-        assert_eq!(queue.read(&out)?, Vec::from_iter((0..50).map(expected)));
-        Ok(())
+    let x = device.buffer(&values)?;
+    let mut out = device.zeros::<[u32; 7]>(50)?;
+    let block = block!(|i| {
+        let (mut rest, mut rounds) = (x[i] >> 24, 0);
+        while group::any(rest > 0) {
+            (rest, rounds) = (rest / 2, rounds + 1);
+        }
+        let (third, _) = group::broadcast((x[i], i), 2);
+        let least = if group::max(x[i]) > third { group::min(x[i]) } else { 0 };
+        let all = group::all(x[i] > 1 << 27) as u32;
+        out[i] = [
+            rounds,
+            third,
+            least,
+            all,
+            group::sum(x[i]),
+            group::prefix_sum(x[i]),
+            group::max(i as f32) as u32,
+        ];
     });
+    queue.enqueue(Range::from(50).in_groups_of(20), block)?;
+    let expected = |i: usize| {
+        let own = &values[i / 20 * 20..(i / 20 * 20 + 20).min(50)];
+        let least = *own.iter().min().unwrap();
+        let greatest = *own.iter().max().unwrap();
+        let [sum, before] = [own.len(), i % 20]
+            .map(|count| own[..count].iter().fold(0u32, |a, b| a.wrapping_add(*b)));
+        let rounds = 32 - (greatest >> 24).leading_zeros();
+        let last = (i / 20 * 20 + own.len() - 1) as u32;
+        [
+            rounds,
+            own[2],
+            if greatest > own[2] { least } else { 0 },
+            (least > 1 << 27).into(),
+            sum,
+            before,
+            last,
+        ]
+    };
+    assert_eq!(queue.read(&out)?, Vec::from_iter((0..50).map(expected)));
+    Ok(())
 }
 
 #[device]
@@ -126,100 +118,99 @@ fn wait() {
     group::barrier();
 }
 
-#[test]
-fn a_barrier_that_only_some_may_reach_is_refused() {
-    on_every_device(|device, queue| {
-        let counts = device.buffer(&[2, 1])?;
-        let mut flags = device.zeros::<u32>(8)?;
-        let n = 5;
-        macro_rules! assert_refused {
-            (|$i:ident| $body:expr) => {
-                assert_mentions(
-                    &refusal(queue.enqueue(8, block!(|$i| $body))),
-                    &["only some work-items", "groups.rs"],
-                );
-            };
-        }
-        assert_refused!(|i| if i < n {
-            wait()
-        });
-        assert_refused!(|i| {
-            if i >= n {
-                return;
-            }
-            flags[i] = group::sum(1);
-        });
-        assert_refused!(|i| for k in 0..n {
-            group::barrier();
-            if k == i {
-                break;
-            }
-        });
-        assert_refused!(|i| for k in 0..n {
-            if k == i {
-                continue;
-            }
-            group::barrier();
-        });
-        assert_refused!(|i| {
-            let mut k = 0;
-            while k < n {
-                group::barrier();
-                k += if i == 0 { 2 } else { 1 };
-            }
-        });
-        assert_refused!(|_i| if counts[0] == 1 {
-            wait()
-        });
-        assert_refused!(|i| petrary::enqueue(i, |j| if j > 0 {
-            wait()
-        }));
-        assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 {
-            wait()
-        });
-        assert_refused!(|_i| if group::prefix_sum(1) == 0 {
-            wait()
-        });
-
-        let block = block!(|i| {
-            for _ in 0..group::broadcast(counts[group::id()[0]], 0) {
-                for k in 0..n {
-                    if k == i {
-                        break;
-                    }
-                    flags[i] += 1;
-                }
-                wait();
-            }
-        });
-        queue.enqueue(Range::from(8).in_groups_of(4), block)?;
-        assert_eq!(queue.read(&flags)?, [0, 2, 4, 6, 4, 5, 5, 5]);
-
-        let in_loop = block!(|i| for _ in 0..n {
-            flags[i] = *group::shared::<u32>();
-        });
-        assert_mentions(&refusal(queue.enqueue(1, in_loop)), &["within a loop"]);
-        Ok(())
+#[device_test(also(cuda_variants))]
+fn a_barrier_that_only_some_may_reach_is_refused(device: &Device, queue: &Queue) -> Result<()> {
+    let counts = device.buffer(&[2, 1])?;
+    let mut flags = device.zeros::<u32>(8)?;
+    let n = 5;
+    macro_rules! assert_refused {
+        (|$i:ident| $body:expr) => {
+            assert_mentions(
+                &error_message(queue.enqueue(8, block!(|$i| $body))),
+                &["only some work-items", "groups.rs"],
+            );
+        };
+    }
+    assert_refused!(|i| if i < n {
+        wait()
     });
+    assert_refused!(|i| {
+        if i >= n {
+            return;
+        }
+        flags[i] = group::sum(1);
+    });
+    assert_refused!(|i| for k in 0..n {
+        group::barrier();
+        if k == i {
+            break;
+        }
+    });
+    assert_refused!(|i| for k in 0..n {
+        if k == i {
+            continue;
+        }
+        group::barrier();
+    });
+    assert_refused!(|i| {
+        let mut k = 0;
+        while k < n {
+            group::barrier();
+            k += if i == 0 { 2 } else { 1 };
+        }
+    });
+    assert_refused!(|_i| if counts[0] == 1 {
+        wait()
+    });
+    assert_refused!(|i| petrary::enqueue(i, |j| if j > 0 {
+        wait()
+    }));
+    assert_refused!(|_i| if atomic::fetch_add(&mut flags[0], 1) == 0 {
+        wait()
+    });
+    assert_refused!(|_i| if group::prefix_sum(1) == 0 {
+        wait()
+    });
+
+    let block = block!(|i| {
+        for _ in 0..group::broadcast(counts[group::id()[0]], 0) {
+            for k in 0..n {
+                if k == i {
+                    break;
+                }
+                flags[i] += 1;
+            }
+            wait();
+        }
+    });
+    queue.enqueue(Range::from(8).in_groups_of(4), block)?;
+    assert_eq!(queue.read(&flags)?, [0, 2, 4, 6, 4, 5, 5, 5]);
+
+    let in_loop = block!(|i| for _ in 0..n {
+        flags[i] = *group::shared::<u32>();
+    });
+    assert_mentions(&error_message(queue.enqueue(1, in_loop)), &["within a loop"]);
+    Ok(())
 }
 
-#[test]
-fn a_group_leaves_a_loop_that_goes_on_faulting_together() {
-    on_every_device(|device, queue| {
-        let x = device.buffer(&[1, 1])?;
-        let mut rounds = device.zeros::<usize>(4)?;
-        let block = block!(|i| {
-            let mut k = 0;
-            while group::any(i == 3 && x[k] != 7) {
-                k += 1;
-            }
-            rounds[i] = k;
-        });
-        queue.enqueue(Range::from(4).in_groups_of(4), block)?;
-        assert_mentions(&refusal(queue.read(&rounds)), &["out of range"]);
-        assert_eq!(queue.read(&rounds)?, [1024; 4]);
-        Ok(())
+#[device_test(also(cuda_variants))]
+fn a_group_leaves_a_loop_that_goes_on_faulting_together(
+    device: &Device,
+    queue: &Queue,
+) -> Result<()> {
+    let x = device.buffer(&[1, 1])?;
+    let mut rounds = device.zeros::<usize>(4)?;
+    let block = block!(|i| {
+        let mut k = 0;
+        while group::any(i == 3 && x[k] != 7) {
+            k += 1;
+        }
+        rounds[i] = k;
     });
+    queue.enqueue(Range::from(4).in_groups_of(4), block)?;
+    assert_mentions(&error_message(queue.read(&rounds)), &["out of range"]);
+    assert_eq!(queue.read(&rounds)?, [1024; 4]);
+    Ok(())
 }
 
 #[device]
@@ -247,8 +238,8 @@ fn tally(value: u32, words: &mut [u32], ints: &mut [i32], floats: &mut [f32]) {
     atomic::fetch_max(&mut floats[1], value as i32 as f32);
 }
 
-#[test]
-fn atomics_lose_nothing() {
+#[device_test(also(cuda_variants))]
+fn atomics_lose_nothing(device: &Device, queue: &Queue) -> Result<()> {
     let values = random_words(300);
     let start = [1 << 31, 2, 1 << 31, 4, u32::MAX, 0, 0, 1, 40, 0];
     let mut expected = (start, [0; 2], [0.5; 2]);
@@ -257,55 +248,45 @@ fn atomics_lose_nothing() {
         tally(value, &mut expected.0, &mut expected.1, &mut expected.2);
         counts[value as usize % 8] += 1;
     }
-    on_every_device(|device, queue| {
-        let x = device.buffer(&values)?;
-        let mut words = device.buffer(&start)?;
-        let mut ints = device.zeros::<i32>(2)?;
-        let mut floats = device.buffer(&[0.5f32; 2])?;
-        let mut histogram = device.zeros::<u32>(8)?;
-        let block = block!(|i| {
-            tally(x[i], &mut words, &mut ints, &mut floats);
-            let (mut bins, me) = (group::shared::<[u32; 8]>(), group::local_id()[0]);
-            atomic::fetch_add(&mut bins[x[i] as usize % 8], 1);
-            group::barrier();
-            if me < bins.len() {
-                atomic::fetch_add(&mut histogram[me], bins[me]);
-            }
-        });
-        queue.enqueue(Range::from(300).in_groups_of(32), block)?;
-        assert_eq!(
-            (queue.read(&words)?, queue.read(&ints)?),
-            (expected.0.into(), expected.1.into())
-        );
-        assert_eq!(
-            (queue.read(&floats)?, queue.read(&histogram)?),
-            (expected.2.into(), counts.into())
-        );
-        Ok(())
+    let x = device.buffer(&values)?;
+    let mut words = device.buffer(&start)?;
+    let mut ints = device.zeros::<i32>(2)?;
+    let mut floats = device.buffer(&[0.5f32; 2])?;
+    let mut histogram = device.zeros::<u32>(8)?;
+    let block = block!(|i| {
+        tally(x[i], &mut words, &mut ints, &mut floats);
+        let (mut bins, me) = (group::shared::<[u32; 8]>(), group::local_id()[0]);
+        atomic::fetch_add(&mut bins[x[i] as usize % 8], 1);
+        group::barrier();
+        if me < bins.len() {
+            atomic::fetch_add(&mut histogram[me], bins[me]);
+        }
     });
+    queue.enqueue(Range::from(300).in_groups_of(32), block)?;
+    assert_eq!((queue.read(&words)?, queue.read(&ints)?), (expected.0.into(), expected.1.into()));
+    assert_eq!((queue.read(&floats)?, queue.read(&histogram)?), (expected.2.into(), counts.into()));
+    Ok(())
 }
 
-#[test]
-fn sub_groups_cover_their_group() {
-    on_every_device(|device, queue| {
-        let mut sums = device.zeros::<u32>(3)?;
-        let block = block!(|i| {
-            let (me, size, mine) = (sub_group::local_id(), sub_group::size(), i as u32 + (1 << 31));
-            let (least, greatest) = (sub_group::min(mine), sub_group::max(mine));
-            assert_eq!(sub_group::broadcast(mine, size - 1), greatest);
-            assert_eq!((sub_group::prefix_sum(1), least + me as u32), (me, mine));
-            assert!(
-                sub_group::any(me == 0)
-                    && sub_group::all(me < size)
-                    && sub_group::id() < sub_group::count()
-            );
-            let sum = sub_group::sum(i as u32);
-            if me == 0 {
-                atomic::fetch_add(&mut sums[group::id()[0]], sum);
-            }
-        });
-        queue.enqueue(Range::from(100).in_groups_of(40), block)?;
-        assert_eq!(queue.read(&sums)?, [0..40, 40..80, 80..100].map(Iterator::sum::<u32>));
-        Ok(())
+#[device_test(also(cuda_variants))]
+fn sub_groups_cover_their_group(device: &Device, queue: &Queue) -> Result<()> {
+    let mut sums = device.zeros::<u32>(3)?;
+    let block = block!(|i| {
+        let (me, size, mine) = (sub_group::local_id(), sub_group::size(), i as u32 + (1 << 31));
+        let (least, greatest) = (sub_group::min(mine), sub_group::max(mine));
+        assert_eq!(sub_group::broadcast(mine, size - 1), greatest);
+        assert_eq!((sub_group::prefix_sum(1), least + me as u32), (me, mine));
+        assert!(
+            sub_group::any(me == 0)
+                && sub_group::all(me < size)
+                && sub_group::id() < sub_group::count()
+        );
+        let sum = sub_group::sum(i as u32);
+        if me == 0 {
+            atomic::fetch_add(&mut sums[group::id()[0]], sum);
+        }
     });
+    queue.enqueue(Range::from(100).in_groups_of(40), block)?;
+    assert_eq!(queue.read(&sums)?, [0..40, 40..80, 80..100].map(Iterator::sum::<u32>));
+    Ok(())
 }

@@ -3,10 +3,10 @@
 
 use std::ops::{AddAssign, Mul, Not};
 
-use petrary::{Buffer, Data, Plain, Queue, block, device};
+use petrary::{Buffer, Data, Device, Plain, Queue, Result, block, device};
+use test_support::{assert_mentions, device_test, error_message};
 
 use super::{assert_same, mix};
-use crate::support::{assert_mentions, on_every_device, refusal};
 
 #[device]
 #[derive(Clone, Copy)]
@@ -61,9 +61,9 @@ fn order(a: u64, b: u64) -> u64 {
         ^ differ << 1
 }
 
-#[test]
-fn operands_run_in_the_order_of_the_host() {
-    assert_same!(order);
+#[device_test]
+fn operands_run_in_the_order_of_the_host(device: &Device) {
+    assert_same!(device, order);
 }
 
 #[device]
@@ -83,9 +83,9 @@ fn inference(a: u64, b: u64) -> u64 {
         ^ chosen
 }
 
-#[test]
-fn literals_get_the_types_that_they_have_on_the_host() {
-    assert_same!(inference);
+#[device_test]
+fn literals_get_the_types_that_they_have_on_the_host(device: &Device) {
+    assert_same!(device, inference);
 }
 
 #[device]
@@ -133,9 +133,9 @@ fn copies(a: u64, b: u64) -> u64 {
     hash ^ u64::from(slice[1]) ^ reference ^ temporary[0] ^ u64::from(pair.0)
 }
 
-#[test]
-fn copies_are_apart_and_references_last() {
-    assert_same!(copies);
+#[device_test]
+fn copies_are_apart_and_references_last(device: &Device) {
+    assert_same!(device, copies);
 }
 
 #[device]
@@ -181,12 +181,12 @@ impl<const N: usize> Shape for Block<N> {
     }
 }
 
-#[test]
-fn a_generic_block_takes_any_type_with_a_trait() {
+#[device_test]
+fn a_generic_block_takes_any_type_with_a_trait(device: &Device, queue: &Queue) -> Result<()> {
     fn areas<S: Shape<Corners = u32> + Data + Plain>(
         queue: &Queue,
         shapes: &mut Buffer<S>,
-    ) -> petrary::Result<Vec<f32>> {
+    ) -> Result<Vec<f32>> {
         let mut out = queue.device().zeros(shapes.len())?;
         let block = block!(|i| {
             shapes[i].grow();
@@ -195,14 +195,9 @@ fn a_generic_block_takes_any_type_with_a_trait() {
         queue.enqueue(1, block)?;
         queue.read(&out)
     }
-    on_every_device(|device, queue| {
-        assert_eq!(areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0] }])?)?, [7.0]);
-        assert_eq!(
-            areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0, 10.0] }])?)?,
-            [13.0]
-        );
-        Ok(())
-    });
+    assert_eq!(areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0] }])?)?, [7.0]);
+    assert_eq!(areas(queue, &mut device.buffer(&[Block { sides: [2.0, 6.0, 10.0] }])?)?, [13.0]);
+    Ok(())
 }
 
 impl std::ops::Deref for Tally {
@@ -213,12 +208,10 @@ impl std::ops::Deref for Tally {
     }
 }
 
-#[test]
-fn the_hosts_deref_is_refused() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<u64>(1)?;
-        let block = block!(|i| out[i] = *Tally(i as u64));
-        assert_mentions(&refusal(queue.enqueue(1, block)), &["`Deref`", "meaning.rs"]);
-        Ok(())
-    });
+#[device_test]
+fn the_hosts_deref_is_refused(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<u64>(1)?;
+    let block = block!(|i| out[i] = *Tally(i as u64));
+    assert_mentions(&error_message(queue.enqueue(1, block)), &["`Deref`", "meaning.rs"]);
+    Ok(())
 }

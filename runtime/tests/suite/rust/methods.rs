@@ -1,13 +1,14 @@
 //! The methods of integers that give an `Option`, a tuple or an array, for each width.
 
-use petrary::device;
+use petrary::{Device, device};
+use test_support::device_test;
 
 use super::{assert_same, mix};
 
 macro_rules! tests {
     ($($name:ident: $ty:ident),*) => {$(
-        #[test]
-        fn $name() {
+        #[test_support::device_test]
+        fn $name(device: &Device) {
             #[device]
             fn optional(hash: &mut u64, value: Option<$ty>) {
                 mix(hash, if let Some(value) = value { value as u64 } else { 0x1234_5678_9abc });
@@ -40,7 +41,7 @@ macro_rules! tests {
                 hash ^ u64::from(positive.ilog2() + 100 * positive.ilog10() + 10_000 * positive.ilog(y.max(2)))
             }
 
-            assert_same!(all);
+            assert_same!(device, all);
         }
     )*};
 }
@@ -63,7 +64,7 @@ fn rest(a: u64, b: u64) -> u64 {
     hash ^ best ^ ((..b).contains(&a) as u64) << 9
 }
 
-#[test]
-fn of_floats_and_of_numbers_whose_type_is_not_yet_known() {
-    assert_same!(rest);
+#[device_test]
+fn of_floats_and_of_numbers_whose_type_is_not_yet_known(device: &Device) {
+    assert_same!(device, rest);
 }

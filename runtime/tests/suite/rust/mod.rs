@@ -11,28 +11,20 @@ mod patterns;
 mod programs;
 mod resolution;
 
-/// Runs `fn(u64, u64) -> u64` for pairs of random and special inputs on every device, and compares
-/// with the host.
+/// Runs a `fn(u64, u64) -> u64` for pairs of random and special inputs on a device, and
+/// compares the results with the host's.
 macro_rules! assert_same {
-    ($function:path) => {
-        $crate::support::on_every_device(|device, queue| {
-            let pairs = $crate::rust::inputs();
-            let (inputs, mut out) = (device.buffer(&pairs)?, device.zeros::<u64>(pairs.len())?);
-            queue.enqueue(
-                pairs.len(),
-                petrary::block!(|i| out[i] = $function(inputs[i][0], inputs[i][1])),
-            )?;
-            for (found, [a, b]) in queue.read(&out)?.into_iter().zip(pairs) {
-                assert_eq!(
-                    found,
-                    $function(a, b),
-                    "{} of {a:#x} and {b:#x}",
-                    stringify!($function)
-                );
-            }
-            Ok(())
-        })
-    };
+    ($device:expr, $function:path) => {{
+        let queue = $device.queue().unwrap();
+        let pairs = $crate::rust::inputs();
+        let inputs = $device.buffer(&pairs).unwrap();
+        let mut out = $device.zeros::<u64>(pairs.len()).unwrap();
+        let block = petrary::block!(|i| out[i] = $function(inputs[i][0], inputs[i][1]));
+        queue.enqueue(pairs.len(), block).unwrap();
+        for (found, [a, b]) in queue.read(&out).unwrap().into_iter().zip(pairs) {
+            assert_eq!(found, $function(a, b), "{} of {a:#x} and {b:#x}", stringify!($function));
+        }
+    }};
 }
 use assert_same;
 

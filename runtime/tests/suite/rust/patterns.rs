@@ -1,9 +1,9 @@
 //! Patterns, `Option` and enums.
 
-use petrary::{block, device};
+use petrary::{Device, Queue, Result, block, device};
+use test_support::device_test;
 
 use super::{assert_same, mix};
-use crate::support::on_every_device;
 
 const LUCKY: u8 = 7;
 const PAIR: (u8, bool) = (2, true);
@@ -36,9 +36,9 @@ fn numbers(a: u64, b: u64) -> u64 {
     first + 100_000 * second + 1_000_000 * third + 10_000_000 * fourth
 }
 
-#[test]
-fn literals_ranges_constants_and_guards_match() {
-    assert_same!(numbers);
+#[device_test]
+fn literals_ranges_constants_and_guards_match(device: &Device) {
+    assert_same!(device, numbers);
 }
 
 #[device]
@@ -80,9 +80,9 @@ fn structures(a: u64, b: u64) -> u64 {
     hash
 }
 
-#[test]
-fn structs_and_enums_match_and_bind_by_reference() {
-    assert_same!(structures);
+#[device_test]
+fn structs_and_enums_match_and_bind_by_reference(device: &Device) {
+    assert_same!(device, structures);
 }
 
 #[device]
@@ -115,9 +115,9 @@ fn options(a: u64, b: u64) -> u64 {
     hash ^ (halved(a) == Some(b)) as u64
 }
 
-#[test]
-fn options_work_with_if_let_let_else_and_the_question_mark() {
-    assert_same!(options);
+#[device_test]
+fn options_work_with_if_let_let_else_and_the_question_mark(device: &Device) {
+    assert_same!(device, options);
 }
 
 #[device]
@@ -139,28 +139,26 @@ fn slices(a: u64, b: u64) -> u64 {
     }
 }
 
-#[test]
-fn arrays_and_slices_match() {
-    assert_same!(slices);
+#[device_test]
+fn arrays_and_slices_match(device: &Device) {
+    assert_same!(device, slices);
 }
 
-#[test]
-fn enums_and_options_are_captured() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<i32>(3)?;
-        let walkers = [(Turn::Left, None), (Turn::Right, Some(9)), (Turn::Ahead, Some(200))];
-        for (k, (turn, goal)) in walkers.into_iter().enumerate() {
-            let walker = Walker { turn, place: (-3, 4), goal };
-            let block = block!(|_| {
-                out[k] = match walker {
-                    Walker { goal: Some(goal), .. } if turn == Turn::Right => goal.into(),
-                    Walker { goal: Some(goal), place, .. } => i32::from(goal) * i32::from(place.0),
-                    _ => walker.turn as i32,
-                };
-            });
-            queue.enqueue(1, block)?;
-        }
-        assert_eq!(queue.read(&out)?, [-1, 9, -600]);
-        Ok(())
-    });
+#[device_test]
+fn enums_and_options_are_captured(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<i32>(3)?;
+    let walkers = [(Turn::Left, None), (Turn::Right, Some(9)), (Turn::Ahead, Some(200))];
+    for (k, (turn, goal)) in walkers.into_iter().enumerate() {
+        let walker = Walker { turn, place: (-3, 4), goal };
+        let block = block!(|_| {
+            out[k] = match walker {
+                Walker { goal: Some(goal), .. } if turn == Turn::Right => goal.into(),
+                Walker { goal: Some(goal), place, .. } => i32::from(goal) * i32::from(place.0),
+                _ => walker.turn as i32,
+            };
+        });
+        queue.enqueue(1, block)?;
+    }
+    assert_eq!(queue.read(&out)?, [-1, 9, -600]);
+    Ok(())
 }

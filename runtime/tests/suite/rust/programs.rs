@@ -3,16 +3,15 @@
 use std::path::Path;
 use std::process::Command;
 
-use petrary::{Constant, Plain, block, cache, device, kernel};
-
-use crate::support::{DEVICES, on_every_device, skip};
+use petrary::{Constant, Device, Plain, Queue, Result, block, cache, device, kernel};
+use test_support::{device_test, is_child_process, run_child_process, skip};
 
 /// Checks a file against the library that these tests were built with, and returns each line of
 /// errors.
 ///
 /// Its metadata goes to `out`.
 fn errors_of(file: &Path, out: &Path, options: &[&str]) -> Vec<String> {
-    let library = crate::support::library();
+    let library = test_support::petrary_rlib();
     let folder = library.parent().unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc.args([
@@ -68,20 +67,14 @@ fn what_a_device_cannot_do_is_refused_where_it_stands() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-/// What the calling test prints in a process of its own. Within that process, `None`, once `work`
-/// has run.
-pub(super) fn output_alone(work: impl FnOnce()) -> Option<String> {
-    const INSIDE: &str = "PETRARY_TEST_ALONE";
-    if std::env::var_os(INSIDE).is_some() {
-        work();
+/// Runs `work` in a child process with an empty cache, and returns what that process prints. In the
+/// child process it returns `None`.
+pub(super) fn output_of(device: &Device, work: impl FnOnce() -> Result<()>) -> Option<String> {
+    if is_child_process() {
+        work().unwrap();
         return None;
     }
-    let mut test = Command::new(std::env::current_exe().unwrap());
-    test.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
-    let output = test.env(INSIDE, "1").env("PETRARY_CACHE", "off").output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success() && text.contains("1 passed"), "{text}");
-    Some(text)
+    Some(run_child_process(&[("PETRARY_DEVICE", device.id()), ("PETRARY_CACHE", "off")]))
 }
 
 #[derive(Clone, Copy, Debug, Plain)]
@@ -107,48 +100,45 @@ fn report(cell: &Cell, n: u64) {
     println!("<{:?}>", (n.checked_sub(2), n == 1, [n as u8; 33]));
 }
 
-#[test]
-fn printing_gives_what_the_host_prints() {
+#[device_test]
+fn printing_gives_what_the_host_prints(device: &Device, queue: &Queue) {
     let cell = Cell { heat: -0.75, walls: [-128, 1, 2, 3] };
-    let printed = output_alone(|| {
-        [1, u64::MAX].into_iter().for_each(|n| report(&cell, n));
-        on_every_device(|_, queue| {
-            [1, u64::MAX]
-                .into_iter()
-                .try_for_each(|n| queue.enqueue(1, block!(|| report(&cell, n)))?.wait())
-        });
+    let printed = output_of(device, || {
+        for n in [1, u64::MAX] {
+            report(&cell, n);
+        }
+        for n in [1, u64::MAX] {
+            queue.enqueue(1, block!(|| report(&cell, n)))?.wait()?;
+        }
+        Ok(())
     });
     let Some(printed) = printed else { return };
     let lines = Vec::from_iter(printed.lines().filter_map(|line| Some(line.split_once('<')?.1)));
-    assert_eq!(lines, lines[..4].repeat(1 + DEVICES.len()));
+    assert_eq!(lines, lines[..4].repeat(2));
 }
 
-#[test]
-fn only_a_value_that_is_compiled_in_compiles_anew() {
-    output_alone(|| {
-        on_every_device(|device, queue| {
-            let mut out = device.zeros::<u32>(1)?;
-            let mut run = |plain: u32, marked: (u32, [u32; 2])| {
-                let before = cache::statistics().compiled;
-                let marked = Constant::new(marked);
-                let block = block!(|i| {
-                    let (factor, terms) = marked;
-                    out[i] = plain * factor + terms[i + 1];
-                });
-                queue.enqueue(1, block)?;
-                Ok((queue.read(&out)?[0], cache::statistics().compiled - before))
-            };
-            // Devices may share code, so each has values of its own.
-            let own = DEVICES.iter().position(|other| other == device).unwrap() as u32;
-            let runs = [
-                run(1, (10, [own, 1]))?,
-                run(2, (10, [own, 1]))?,
-                run(2, (10, [own, 5]))?,
-                run(3, (10, [own, 1]))?,
-            ];
-            assert_eq!(runs, [(11, 1), (21, 0), (25, 1), (31, 0)]);
-            Ok(())
-        });
+#[device_test]
+fn only_a_constant_causes_a_new_compilation(device: &Device, queue: &Queue) {
+    output_of(device, || {
+        let mut out = device.zeros::<u32>(1)?;
+        let mut run = |plain: u32, constant: (u32, [u32; 2])| {
+            let before = cache::statistics().compiled;
+            let constant = Constant::new(constant);
+            let block = block!(|i| {
+                let (factor, terms) = constant;
+                out[i] = plain * factor + terms[i + 1];
+            });
+            queue.enqueue(1, block)?;
+            Ok((queue.read(&out)?[0], cache::statistics().compiled - before))
+        };
+        let runs = [
+            run(1, (10, [0, 1]))?,
+            run(2, (10, [0, 1]))?,
+            run(2, (10, [0, 5]))?,
+            run(3, (10, [0, 1]))?,
+        ];
+        assert_eq!(runs, [(11, 1), (21, 0), (25, 1), (31, 0)]);
+        Ok(())
     });
 }
 
@@ -158,46 +148,42 @@ fn warm<const BY: usize>([x, y]: [usize; 2], source: Cell, width: usize, cells: 
 }
 
 #[test]
-fn a_named_kernel_compiles_for_any_target_and_launches() {
+fn a_named_kernel_compiles_for_any_target() {
     let source = kernel!(warm::<2>).unwrap();
     for target in ["ir", "ptx:sm_90", "spirv", "wgsl", "opencl-c"] {
         let compiled = source.compile(&target.parse().unwrap(), None).unwrap();
         assert!(compiled.code.windows(4).any(|name| name == b"warm"), "{target}");
     }
-    on_every_device(|device, queue| {
-        let cell = Cell { heat: 0.5, walls: [1, 2, 3, 4] };
-        let kernel = device.build(&source)?.kernel("warm")?;
-        let cells = device.buffer(&[cell; 4])?;
-        // SAFETY: it is safe code, and nothing else uses the buffer.
-        unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
-        assert_eq!(
-            Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)),
-            [1.0, 2.0, 1.0, 2.0]
-        );
-        Ok(())
-    });
 }
 
-#[test]
-fn kernels_print_while_the_program_holds_the_lock_of_stdout() {
-    let Some(text) = output_alone(|| {
-        on_every_device(|device, queue| {
-            let printer =
-                crate::support::kernel(device, "", r#"kernel void k() { printf("from C\n"); }"#)?;
-            let lock = std::io::stdout().lock();
-            let event = queue.enqueue(1, block!(|i| println!("from block {i}")))?;
-            std::thread::scope(|scope| scope.spawn(|| event.wait()).join().unwrap())?;
-            // SAFETY: the kernel reaches no memory.
-            unsafe { queue.launch(1, &printer, &[]) }?.wait()?;
-            drop(lock);
-            Ok(())
-        });
-    }) else {
-        return;
-    };
+#[device_test]
+fn a_named_kernel_launches(device: &Device, queue: &Queue) -> Result<()> {
+    let source = kernel!(warm::<2>)?;
+    let cell = Cell { heat: 0.5, walls: [1, 2, 3, 4] };
+    let kernel = device.build(&source)?.kernel("warm")?;
+    let cells = device.buffer(&[cell; 4])?;
+    // SAFETY: it is safe code, and nothing else uses the buffer.
+    unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
     assert_eq!(
-        text.matches("from block 0\nfrom C\n").count(),
-        crate::support::DEVICES.len(),
-        "{text}"
+        Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)),
+        [1.0, 2.0, 1.0, 2.0]
     );
+    Ok(())
+}
+
+#[device_test]
+fn kernels_print_while_the_program_holds_the_lock_of_stdout(device: &Device, queue: &Queue) {
+    let printed = output_of(device, || {
+        let text = r#"kernel void k() { printf("from C\n"); }"#;
+        let printer = test_support::kernel(device, "", text)?;
+        let lock = std::io::stdout().lock();
+        let event = queue.enqueue(1, block!(|i| println!("from block {i}")))?;
+        std::thread::scope(|scope| scope.spawn(|| event.wait()).join().unwrap())?;
+        // SAFETY: the kernel accesses no memory.
+        unsafe { queue.launch(1, &printer, &[]) }?.wait()?;
+        drop(lock);
+        Ok(())
+    });
+    let Some(printed) = printed else { return };
+    assert_eq!(printed.matches("from block 0\nfrom C\n").count(), 1, "{printed}");
 }

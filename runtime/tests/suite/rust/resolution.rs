@@ -8,10 +8,10 @@
 )]
 
 use device_library::Halve;
-use petrary::{Scalar, block, device};
+use petrary::{Device, Queue, Result, Scalar, block, device};
+use test_support::{assert_mentions, device_test, error_message};
 
 use super::{assert_same, mix};
-use crate::support::{assert_mentions, on_every_device, refusal};
 
 /// A module for each receiver of a trait's methods, which have the names of built-in ones.
 macro_rules! traits_and_built_ins {
@@ -63,9 +63,9 @@ macro_rules! traits_and_built_ins {
                 hash
             }
 
-            #[test]
-            fn a_trait_and_a_built_in_method() {
-                assert_same!(all);
+            #[test_support::device_test]
+            fn a_trait_and_a_built_in_method(device: &Device) {
+                assert_same!(device, all);
             }
         }
     )*};
@@ -113,9 +113,9 @@ macro_rules! traits_and_inherent {
                 hash
             }
 
-            #[test]
-            fn a_trait_and_an_inherent_method() {
-                assert_same!(all);
+            #[test_support::device_test]
+            fn a_trait_and_an_inherent_method(device: &Device) {
+                assert_same!(device, all);
             }
         }
     )*};
@@ -170,9 +170,9 @@ fn others(a: u64, b: u64) -> u64 {
     copies ^ a.leading_zeros() as u64 ^ a.old() ^ Old::old(&b) << 2 ^ fresh(a)
 }
 
-#[test]
-fn methods_that_come_later_or_are_deprecated_do_no_harm() {
-    assert_same!(others);
+#[device_test]
+fn methods_that_come_later_or_are_deprecated_do_no_harm(device: &Device) {
+    assert_same!(device, others);
 }
 
 #[device]
@@ -211,15 +211,13 @@ fn depth(a: u64, b: u64) -> u64 {
     Nest::<1>::depth::<true>(a >> 8) ^ Nest::<2>::depth::<false>(b >> 8)
 }
 
-#[test]
-fn a_function_calls_itself_and_others_of_its_name() {
-    assert_same!(depth);
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<u32>(1)?;
-        queue.enqueue(1, block!(|| Nest::<0>::count_down(3, &mut out)))?;
-        assert_eq!(queue.read(&out)?, [6]);
-        Ok(())
-    });
+#[device_test]
+fn a_function_calls_itself_and_others_of_its_name(device: &Device, queue: &Queue) -> Result<()> {
+    assert_same!(device, depth);
+    let mut out = device.zeros::<u32>(1)?;
+    queue.enqueue(1, block!(|| Nest::<0>::count_down(3, &mut out)))?;
+    assert_eq!(queue.read(&out)?, [6]);
+    Ok(())
 }
 
 #[device]
@@ -241,16 +239,17 @@ impl Halve for Wrapper {
     }
 }
 
-#[test]
-fn a_path_to_a_hiding_method_is_refused_where_rustc_reports_no_lints() {
-    on_every_device(|_, queue| {
-        let block = device_library::quarter_by_path_in_a_block!(Wrapper(8));
-        assert_mentions(
-            &refusal(queue.enqueue(1, block)),
-            &["Wrapper::quarter", "lacks `#[device]`"],
-        );
-        Ok(())
-    });
+#[device_test]
+fn a_path_to_a_hiding_method_is_refused_where_rustc_reports_no_lints(
+    _: &Device,
+    queue: &Queue,
+) -> Result<()> {
+    let block = device_library::quarter_by_path_in_a_block!(Wrapper(8));
+    assert_mentions(
+        &error_message(queue.enqueue(1, block)),
+        &["Wrapper::quarter", "lacks `#[device]`"],
+    );
+    Ok(())
 }
 
 #[device]
@@ -304,9 +303,9 @@ fn signatures(a: u64, b: u64) -> u64 {
         ^ Combine::low(&b) << 32
 }
 
-#[test]
-fn a_traits_methods_are_called_as_they_were_declared() {
-    assert_same!(signatures);
+#[device_test]
+fn a_traits_methods_are_called_as_they_were_declared(device: &Device) {
+    assert_same!(device, signatures);
     const LOW: fn(&u64) -> u64 = u64::low;
     assert_eq!(LOW(&0x102), 2);
     assert_eq!([0x103u64].iter().map(Combine::low).sum::<u64>(), 3);
@@ -320,22 +319,22 @@ fn the_host_can_use_a_device_trait_through_dyn() {
 
 #[forbid(deprecated)]
 mod deprecation_forbidden {
-    use super::{assert_same, device};
+    use super::{Device, assert_same, device};
 
     #[device]
     fn larger(a: u64, b: u64) -> u64 {
         a.max(b)
     }
 
-    #[test]
-    fn device_code_compiles() {
-        assert_same!(larger);
+    #[test_support::device_test]
+    fn device_code_compiles(device: &Device) {
+        assert_same!(device, larger);
     }
 }
 
 #[deny(deprecated)]
 mod deprecation_denied {
-    use super::{Old, assert_same, device};
+    use super::{Device, Old, assert_same, device};
 
     #[device]
     #[deprecated]
@@ -352,9 +351,9 @@ mod deprecation_denied {
         b
     }
 
-    #[test]
-    fn device_code_allows_it_for_one_statement() {
-        assert_same!(with_old);
+    #[test_support::device_test]
+    fn device_code_allows_it_for_one_statement(device: &Device) {
+        assert_same!(device, with_old);
     }
 }
 
@@ -371,14 +370,12 @@ impl IntoIterator for Backwards {
     }
 }
 
-#[test]
-fn the_hosts_into_iterator_is_refused() {
-    on_every_device(|device, queue| {
-        let mut out = device.zeros::<u32>(1)?;
-        let block = block!(|i| for value in Backwards([1, 2]) {
-            out[i] = value;
-        });
-        assert_mentions(&refusal(queue.enqueue(1, block)), &["`IntoIterator`", "resolution.rs"]);
-        Ok(())
+#[device_test]
+fn the_hosts_into_iterator_is_refused(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<u32>(1)?;
+    let block = block!(|i| for value in Backwards([1, 2]) {
+        out[i] = value;
     });
+    assert_mentions(&error_message(queue.enqueue(1, block)), &["`IntoIterator`", "resolution.rs"]);
+    Ok(())
 }

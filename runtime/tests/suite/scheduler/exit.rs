@@ -2,7 +2,6 @@
 //! thread of ours busy.
 
 use std::pin::Pin;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Wake, Waker};
@@ -11,17 +10,14 @@ use std::time::Duration;
 
 use petrary::cache::{self, Warmup};
 use petrary::{Device, Event, Result, Signal, Source};
+use test_support::{device_test, is_child_process, rerun_command};
 
-use crate::support::DEVICES;
-
-/// The device of a process that runs one test alone.
-const DEVICE: &str = "EXIT_TEST_DEVICE";
 const AT_REST: i32 = 42;
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// Runs `start` in a process for each device that has a vendor's driver, and exits there.
-/// `is_at_rest` must then hold in a handler that was registered before any of Petrary's.
-fn exit_after(start: impl Fn(&Device) -> Result<()>, is_at_rest: fn() -> bool) {
+/// Runs `start` on a device in a child process, which then exits. `is_at_rest` must hold in an exit
+/// handler that was registered before any of Petrary's.
+fn exit_after(id: &str, start: impl Fn(&Device) -> Result<()>, is_at_rest: fn() -> bool) {
     static IS_AT_REST: OnceLock<fn() -> bool> = OnceLock::new();
     extern "C" fn judge() {
         let is_at_rest = IS_AT_REST.get().is_some_and(|is_at_rest| is_at_rest());
@@ -29,21 +25,18 @@ fn exit_after(start: impl Fn(&Device) -> Result<()>, is_at_rest: fn() -> bool) {
         unsafe { libc::_exit(if is_at_rest { AT_REST } else { 1 }) }
     }
 
-    if let Ok(id) = std::env::var(DEVICE) {
+    if is_child_process() {
         IS_AT_REST.set(is_at_rest).unwrap();
         // SAFETY: the handler is a plain function.
         unsafe { libc::atexit(judge) };
-        let device = Device::open(&id).unwrap();
+        let device = Device::open(id).unwrap();
         start(&device).unwrap();
         std::process::exit(0);
     }
-    for device in DEVICES.iter().filter(|device| device.id() != "cpu") {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", "--nocapture", thread::current().name().unwrap()]);
-        let output = command.env(DEVICE, device.id()).env("PETRARY_CACHE", "off").output().unwrap();
-        let errors = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(AT_REST), "on {device}: {}\n{errors}", output.status);
-    }
+    let variables = [("PETRARY_DEVICE", id), ("PETRARY_CACHE", "off")];
+    let output = rerun_command().envs(variables).output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(AT_REST), "{}\n{errors}", output.status);
 }
 
 /// Has one of the device's own threads run `step`, once a command has ended.
@@ -65,8 +58,8 @@ fn on_watcher(device: &Device, step: fn()) -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn the_exit_waits_for_a_thread_that_watches_a_device() {
+#[device_test(except(cpu))]
+fn the_exit_waits_for_a_thread_that_watches_a_device(id: &str) {
     static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
     static HAS_ENDED: AtomicBool = AtomicBool::new(false);
     let start = |device: &Device| {
@@ -80,11 +73,11 @@ fn the_exit_waits_for_a_thread_that_watches_a_device() {
         }
         Ok(())
     };
-    exit_after(start, || HAS_ENDED.load(SeqCst));
+    exit_after(id, start, || HAS_ENDED.load(SeqCst));
 }
 
-#[test]
-fn the_exit_waits_for_work_in_flight_and_not_for_a_signal() {
+#[device_test(except(cpu))]
+fn the_exit_waits_for_work_in_flight_and_not_for_a_signal(id: &str) {
     static LAST: OnceLock<Event> = OnceLock::new();
     let start = |device: &Device| {
         let queue = device.queue()?;
@@ -103,11 +96,11 @@ fn the_exit_waits_for_work_in_flight_and_not_for_a_signal() {
         std::mem::forget(never);
         Ok(())
     };
-    exit_after(start, || LAST.get().is_some_and(Event::is_done));
+    exit_after(id, start, || LAST.get().is_some_and(Event::is_done));
 }
 
-#[test]
-fn the_exit_ends_a_warm_up() {
+#[device_test(except(cpu))]
+fn the_exit_ends_a_warm_up(id: &str) {
     let start = |device: &Device| {
         let source = |value| {
             Source::new("k.cl", "kernel void k(global int *x) { *x = N; }").define("N", value)
@@ -120,7 +113,7 @@ fn the_exit_ends_a_warm_up() {
         std::mem::forget(warming);
         Ok(())
     };
-    exit_after(start, || {
+    exit_after(id, start, || {
         let counts = || [cache::statistics().compiled, cache::statistics().driver_compiled];
         let before = counts();
         thread::sleep(PAUSE);

@@ -6,8 +6,7 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use petrary::{Buffer, Device, Kernel, Queue, Result, Signal, block};
-
-use crate::support::{DEVICES, kernel, on_every_device};
+use test_support::{all_devices, device_test, kernel};
 
 const LEN: usize = 96;
 const COMMANDS: usize = 150;
@@ -124,7 +123,7 @@ fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
         .iter()
         .map(|device| Ok((device.clone(), kernel(device, "-cl-std=CL2.0", WITH_CHILDREN)?)));
     let kernels = kernels.collect::<Result<Vec<_>>>()?;
-    crate::support::seeds(seeds).try_for_each(|seed| {
+    test_support::seeds(seeds).try_for_each(|seed| {
         println!("seed {seed}");
         let world = Mutex::new(World::new(seed, &kernels)?);
         // The lock gives the commands an order, which the model follows.
@@ -139,35 +138,38 @@ fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
     })
 }
 
-#[test]
-fn on_one_device() {
-    on_every_device(|device, _| check(std::slice::from_ref(device), 0..6));
+#[device_test]
+fn within_one_device(device: &Device) -> Result<()> {
+    check(std::slice::from_ref(device), 0..6)
+}
+
+#[device_test(except(cpu))]
+fn between_a_device_and_cpu(device: &Device) -> Result<()> {
+    check(&[device.clone(), Device::open("cpu")?], 100..104)
 }
 
 #[test]
 fn across_devices() -> Result<()> {
-    check(&[&DEVICES[..], &[Device::open("cpu")?]].concat(), 100..104)
+    check(&[all_devices(), vec![Device::open("cpu")?]].concat(), 100..104)
 }
 
-#[test]
-fn threads_that_share_buffers_lose_no_update() {
-    on_every_device(|device, queue| {
-        let pair = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
-        let work = |first: usize| -> Result<()> {
-            let queue = device.queue()?;
-            let mut a = pair[first].slice(..)?;
-            let mut b = pair[1 - first].slice(..)?;
-            (0..300).try_for_each(|_| {
-                queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop)
-            })
-        };
-        std::thread::scope(|scope| {
-            [0, 1, 0]
-                .map(|first| scope.spawn(move || work(first)))
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap())
-        })?;
-        assert_eq!([queue.read(&pair[0])?, queue.read(&pair[1])?], [[900]; 2]);
-        Ok(())
-    });
+#[device_test]
+fn threads_that_share_buffers_lose_no_update(device: &Device, queue: &Queue) -> Result<()> {
+    let pair = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
+    let work = |first: usize| -> Result<()> {
+        let queue = device.queue()?;
+        let mut a = pair[first].slice(..)?;
+        let mut b = pair[1 - first].slice(..)?;
+        (0..300).try_for_each(|_| {
+            queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop)
+        })
+    };
+    std::thread::scope(|scope| {
+        [0, 1, 0]
+            .map(|first| scope.spawn(move || work(first)))
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
+    })?;
+    assert_eq!([queue.read(&pair[0])?, queue.read(&pair[1])?], [[900]; 2]);
+    Ok(())
 }

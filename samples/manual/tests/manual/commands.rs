@@ -1,19 +1,13 @@
 //! Runs each page's command lines in turn, in a folder that holds the files which the page shows.
 
 use std::env;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use test_support::skip;
+
 use crate::assert_none;
 use crate::pages::{self, Example, Page};
-
-/// With `PETRARY_TEST_REQUIRE`, a skip is a failure. The line goes past the test harness, which
-/// would hide it.
-fn skip(reason: &str) {
-    assert!(env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and missing: {reason}");
-    _ = writeln!(std::io::stderr(), "skipped: {reason}");
-}
 
 /// The folder in which cargo has put the workspace's programs.
 fn programs() -> Option<PathBuf> {

@@ -2,11 +2,13 @@
 
 use std::fs;
 
+use test_support::device_test;
+
 use super::{RUN, project, with_samples};
 use crate::Folder;
 
-#[test]
-fn a_recording_warms_another_device_without_the_programs_files() {
+#[device_test]
+fn a_recording_warms_another_device_without_the_programs_files(id: &str) {
     let folder = project();
     let choice = "#ifdef cl_khr_int64_base_atomics\n#include \"wide.h\"\n#else\n#include \
          \"narrow.h\"\n#endif";
@@ -26,12 +28,8 @@ fn a_recording_warms_another_device_without_the_programs_files() {
         elsewhere.path("cache").display()
     );
     assert_eq!(elsewhere.warm("petrary warm run.jsonl --target wgsl"), [1, 1, 0]);
-    for (device, _) in folder.devices() {
-        elsewhere.warm(&format!("petrary warm run.jsonl --device {device}"));
-        assert!(
-            ["32", "64"].contains(&folder.run(&format!("{required} --device {device}")).result())
-        );
-    }
+    elsewhere.warm(&format!("petrary warm run.jsonl --device {id}"));
+    assert!(["32", "64"].contains(&folder.run(&format!("{required} --device {id}")).result()));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `petrary warm`
 
+use test_support::device_test;
+
 use super::{RUN, WARM, project};
 use crate::Folder;
 
@@ -120,22 +122,17 @@ fn a_gpu_that_is_not_there_has_only_its_drivers_step_left() {
     }
 }
 
-#[test]
-fn a_source_is_warmed_with_the_variant_of_a_large_launch_in_its_usual_groups() {
+#[device_test]
+fn a_source_is_warmed_with_the_variant_of_a_large_launch_in_its_usual_groups(id: &str) {
     let kernel = "__attribute__((reqd_work_group_size(4, 2, 1))) kernel void k() { \
          barrier(CLK_LOCAL_MEM_FENCE); }";
     let folder = Folder::with(&[("k.cl", kernel)]);
-    for (device, _) in folder.devices() {
-        folder.warm(&format!("petrary warm k.cl --device {device}"));
-        let run = format!(
-            "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 \
-             --device {device}"
-        );
-        folder.write("run.json", "");
-        folder.expect(&run, 0, &[]);
-        assert!(
-            std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"),
-            "on {device}"
-        );
-    }
+    folder.warm(&format!("petrary warm k.cl --device {id}"));
+    let run = format!(
+        "PETRARY_CACHE=required PETRARY_TRACE=run.json petrary run k.cl --global 128,128 \
+         --device {id}"
+    );
+    folder.write("run.json", "");
+    folder.expect(&run, 0, &[]);
+    assert!(std::fs::read_to_string(folder.path("run.json")).unwrap().contains("\"variant\":true"));
 }

@@ -23,12 +23,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(seeds: Range<u64>, f64: bool, statements: u32) -> Self {
+    pub fn new(seeds: Range<u64>, is_version_2: bool, f64: bool, statements: u32) -> Self {
         let rng = &mut Rng::with_seed(seeds.start / SIZE);
         let [x, y] = [[16, 1], [8, 2], [4, 1], [rng.usize(1..=20), 1], [rng.usize(1..=6), 3]]
             [rng.usize(..5)];
         let groups = rng.usize(1..=2);
-        let is_version_2 = !(seeds.start / SIZE).is_multiple_of(4);
         let setting = Setting {
             is_version_2,
             f64,

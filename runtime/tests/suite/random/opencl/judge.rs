@@ -24,6 +24,8 @@ pub struct Judge {
 impl Judge {
     /// The first device that has `double`.
     pub fn find() -> Option<Self> {
+        // Vendors' libraries are loaded in the same order as in every other test.
+        petrary::Device::all();
         let platforms = opencl3::platform::get_platforms().ok()?;
         let ids = platforms
             .iter()
@@ -35,12 +37,7 @@ impl Judge {
         // Blocks come with the device's queues.
         let has_version_2 = device.max_on_device_queues().is_ok_and(|queues| queues > 0);
         let queue = CommandQueue::create_default(&context, 0).ok()?;
-        Some(Self {
-            name: format!("the judge, {}", device.name().ok()?),
-            has_version_2,
-            queue,
-            context,
-        })
+        Some(Self { name: device.name().ok()?, has_version_2, queue, context })
     }
 
     pub fn run(&self, batch: &Batch) -> Outcome {

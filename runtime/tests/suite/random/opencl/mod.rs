@@ -8,7 +8,7 @@ mod judge;
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::thread;
 
 use batch::Batch;
 use judge::Judge;
@@ -19,9 +19,9 @@ use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
 use petrary_jit::target::{CodeFormat, TargetSpec};
+use test_support::{device_test, seeds, skip, skip_optional};
 
-use super::seeds;
-use crate::support::{DEVICES, skip};
+const DEFAULT_SEEDS: std::ops::Range<u64> = 0..24;
 
 /// What the slabs hold afterwards.
 type Outcome = Result<Vec<u8>, Box<dyn Error>>;
@@ -59,106 +59,89 @@ fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
     Ok(queue.read(&slabs)?)
 }
 
-/// Goes on after a failure, so that a long run finds them all.
-#[derive(Default)]
-struct Tally {
-    /// What ran kernels, how many, and for how long.
-    places: Vec<(String, usize, Duration)>,
-    failures: usize,
+/// Returns the batches for the seeds in use. With `allows_version_2`, three in four are OpenCL C 2.0.
+fn batches(has_f64: bool, allows_version_2: bool) -> impl Iterator<Item = Batch> {
+    let statements =
+        std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
+    let all = seeds(DEFAULT_SEEDS);
+    let starts = all.clone().filter(move |&seed| seed == all.start || seed % batch::SIZE == 0);
+    starts.map(move |start| {
+        let end = all.end.min((start + 1).next_multiple_of(batch::SIZE));
+        let is_version_2 = allows_version_2 && !(start / batch::SIZE).is_multiple_of(4);
+        Batch::new(start..end, is_version_2, has_f64, statements)
+    })
 }
 
-impl Tally {
-    fn run(
-        &mut self,
-        batch: &Batch,
-        place: &str,
-        run: impl FnOnce() -> Outcome,
-    ) -> Option<Vec<u8>> {
-        let start = Instant::now();
-        let outcome =
-            catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err("it panicked".into()));
-        let results = outcome
-            .map_err(|error| {
-                self.fail(batch, &format!("seeds {:?} on {place}: {error}", batch.seeds))
-            })
-            .ok()?;
-        let index = self.places.iter().position(|(name, ..)| name == place).unwrap_or_else(|| {
-            self.places.push((place.into(), 0, Duration::ZERO));
-            self.places.len() - 1
-        });
-        self.places[index].1 += batch.global[2];
-        self.places[index].2 += start.elapsed();
-        Some(results)
+/// Fails if `run` and the unoptimised interpreter disagree. The error names the seeds.
+fn compare(batch: &Batch, run: impl FnOnce(&Module) -> Outcome) -> Result<(), Box<dyn Error>> {
+    let module = translated(batch)?;
+    let expected =
+        interpret(batch, &module).map_err(|error| format!("the interpreter: {error}"))?;
+    let differences = batch.differences(&run(&module)?, &expected);
+    let describe = |(seed, byte): &(u64, usize)| format!("byte {byte} of seed {seed} differs");
+    if differences.is_empty() {
+        return Ok(());
     }
+    Err(Vec::from_iter(differences.iter().map(describe)).join(", ").into())
+}
 
-    fn compare(
-        &mut self,
-        batch: &Batch,
-        expected: &[u8],
-        place: &str,
-        run: impl FnOnce() -> Outcome,
-    ) {
-        for (seed, byte) in
-            self.run(batch, place, run).iter().flat_map(|found| batch.differences(found, expected))
-        {
-            self.fail(batch, &format!("seed {seed} on {place}: byte {byte} differs"));
+/// Asserts that `run` gives the unoptimised interpreter's results for every seed. It goes on after a
+/// failure, so that a long run finds them all.
+fn assert_agreement(
+    batches: impl Iterator<Item = Batch>,
+    run: impl Fn(&Batch, &Module) -> Outcome,
+) {
+    let test = thread::current().name().unwrap().to_owned();
+    let mut agreed = 0;
+    for batch in batches {
+        let outcome = catch_unwind(AssertUnwindSafe(|| compare(&batch, |ir| run(&batch, ir))));
+        let Batch { seeds, global, local, text, .. } = &batch;
+        let Err(error) = outcome.unwrap_or_else(|_| Err("it panicked".into())) else {
+            agreed += seeds.end - seeds.start;
+            continue;
+        };
+        let name = format!("{}-{}-{}.cl", test.replace("::", "-"), seeds.start, seeds.end);
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        println!("failed: seeds {seeds:?}: {error} ({global:?} in groups of {local:?})");
+        match std::fs::write(&path, text) {
+            Ok(()) => println!("the source is in {}", path.display()),
+            Err(_) => println!("{text}"),
         }
     }
-
-    fn fail(&mut self, batch: &Batch, message: &str) {
-        let Batch { seeds, global, local, .. } = batch;
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
-            .join(format!("random-{}-{}.cl", seeds.start, seeds.end));
-        std::fs::write(&path, &batch.text).unwrap();
-        println!("failed: {message} ({}, {global:?} in groups of {local:?})", path.display());
-        self.failures += 1;
-    }
+    let all = seeds(DEFAULT_SEEDS).count() as u64;
+    println!("{test}: {agreed} of {all} kernels ran and agreed");
+    assert_eq!(agreed, all);
 }
 
 #[test]
-fn source_gives_the_same_everywhere() {
-    let all = seeds(0..24);
-    let mut tally = Tally::default();
-    let f64 = DEVICES.iter().all(|device| device.limits().f64);
-    let statements =
-        std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
-    let judge = Judge::find();
-    if judge.is_none() {
-        skip("there is no OpenCL to judge random kernels");
+fn optimisation_keeps_the_results() {
+    assert_agreement(batches(true, true), |batch, module| {
+        let optimised = optimise(module, &[0], Barriers::MayBeCalled);
+        interpret(batch, &optimised.map_err(|error| error.to_string())?)
+    });
+}
+
+#[device_test]
+fn devices_give_the_interpreters_results(device: &Device) {
+    assert_agreement(batches(device.limits().f64, true), |batch, _| launch(batch, device, ""));
+}
+
+#[device_test(only(cpu))]
+fn checked_kernels_give_the_interpreters_results(device: &Device) {
+    assert_agreement(batches(true, true), |batch, _| launch(batch, device, "-check"));
+}
+
+/// A judge without OpenCL C 2.0 gets a kernel in 1.2 for each seed, so that it leaves none out.
+#[test]
+fn another_opencl_gives_the_interpreters_results() {
+    let Some(judge) = Judge::find() else {
+        return skip("there is no OpenCL to judge random kernels");
+    };
+    if !judge.has_version_2 {
+        skip_optional(&format!(
+            "{} lacks OpenCL C 2.0, so it judges no blocks, generic pointers or work-group functions",
+            judge.name
+        ));
     }
-    for start in all.clone().filter(|&seed| seed == all.start || seed % batch::SIZE == 0) {
-        let batch = &Batch::new(
-            start..all.end.min((start + 1).next_multiple_of(batch::SIZE)),
-            f64,
-            statements,
-        );
-        let mut module = Module::default();
-        let reference = || {
-            module = translated(batch)?;
-            interpret(batch, &module)
-        };
-        let Some(expected) = &tally.run(batch, "the interpreter", reference) else { continue };
-        tally.compare(batch, expected, "the interpreter, optimised", || {
-            interpret(
-                batch,
-                &optimise(&module, &[0], Barriers::MayBeCalled)
-                    .map_err(|error| error.to_string())?,
-            )
-        });
-        for device in DEVICES.iter() {
-            tally.compare(batch, expected, device.id(), || launch(batch, device, ""));
-            if device.id() == "cpu" {
-                tally.compare(batch, expected, "cpu, checked", || launch(batch, device, "-check"));
-            }
-        }
-        if let Some(judge) =
-            judge.as_ref().filter(|judge| judge.has_version_2 || !batch.is_version_2)
-        {
-            tally.compare(batch, expected, &judge.name, || judge.run(batch));
-        }
-    }
-    for (place, kernels, time) in &tally.places {
-        println!("ran: {kernels} kernels in {:.1} s on {place}", time.as_secs_f64());
-    }
-    assert_eq!(tally.failures, 0);
+    assert_agreement(batches(true, judge.has_version_2), |batch, _| judge.run(batch));
 }

@@ -44,7 +44,7 @@ OF_TWO: dict[str, Callable[[Real, Real], Real]] = {
 }
 
 
-def shortfall(call: str, a: float, b: float, reference: float) -> float:
+def reference_error(call: str, a: float, b: float, reference: float) -> float:
     """Zero for special values and for the functions that are exact."""
     numbers = (a, b, reference) if call in OF_TWO else (a, reference)
     if not all(math.isfinite(number) and number != 0 for number in numbers):
@@ -60,4 +60,4 @@ def shortfall(call: str, a: float, b: float, reference: float) -> float:
 
 for line in sys.stdin:
     name, *texts = line.split(";")
-    print(shortfall(name, *map(float, texts)))
+    print(reference_error(name, *map(float, texts)))

@@ -3,11 +3,12 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
+use test_support::skip;
+
 use super::references::FUNCTIONS;
-use crate::support::skip;
 
 /// For each function and then each pair, the ulps by which the true value is above the reference.
-pub fn shortfalls(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
+pub fn reference_errors(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
     if !Command::new("python3")
         .args(["-c", "import mpmath"])
         .output()
@@ -22,7 +23,7 @@ pub fn shortfalls(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(lines.collect::<String>().as_bytes()).and_then(|()| input.rewind()).unwrap();
     let output = Command::new("python3")
-        .args(["-c", include_str!("finer.py")])
+        .args(["-c", include_str!("reference_errors.py")])
         .stdin(input)
         .output()
         .unwrap();

@@ -4,6 +4,7 @@
 use std::f64::consts::PI;
 
 use petrary::Source;
+use test_support::{Executor, assert_mentions, device_test, is_lavapipe};
 
 use super::references::{Reference, powr};
 use super::{FLOAT, Row, Sample};
@@ -83,37 +84,37 @@ fn relaxed_error(call: &str, bound: Bound, sample: Sample) -> f64 {
     }
 }
 
-fn check_relaxed(options: &str, functions: &[(String, Bound, Reference)]) {
+fn check_relaxed(executor: Executor, options: &str, functions: &[(String, Bound, Reference)]) {
+    let on_lavapipe = matches!(executor, Executor::Device(device) if is_lavapipe(device));
     let rows = functions.iter().map(|&(ref call, bound, reference)| Row {
         call,
         bound: match bound {
             Ulps(ulps) => ulps,
             Tangent => 8192.0,
-            // Vulkan's bound is not rounded down, and lavapipe's `exp2` has been seen to err by
-            // 3.02 ulps.
-            Exponential => 1.05,
+            // lavapipe's `exp2` errs by up to 3.02 ulps where OpenCL allows 3.
+            Exponential if on_lavapipe => 1.05,
             _ => 1.0,
         },
         reference,
         error: Box::new(move |sample| relaxed_error(call, bound, sample)),
     });
-    FLOAT.check(options, &FLOAT.inputs(), &rows.collect::<Vec<_>>());
+    FLOAT.check(executor, options, &rows.collect::<Vec<_>>());
 }
 
-#[test]
-fn relaxed_maths_keeps_its_bounds() {
+#[device_test]
+fn relaxed_maths_keeps_its_bounds(executor: Executor) {
     let calls =
         FUNCTIONS.iter().map(|&(_, call, bound, reference)| (call.into(), bound, reference));
-    check_relaxed("-cl-fast-relaxed-math", &calls.collect::<Vec<_>>());
+    check_relaxed(executor, "-cl-fast-relaxed-math", &calls.collect::<Vec<_>>());
 }
 
-#[test]
-fn native_functions_are_as_good_as_relaxed_ones() {
-    check_relaxed("", &prefixed("native_"));
+#[device_test]
+fn native_functions_are_as_good_as_relaxed_ones(executor: Executor) {
+    check_relaxed(executor, "", &prefixed("native_"));
 }
 
-#[test]
-fn the_half_family_keeps_its_bounds() {
+#[device_test]
+fn the_half_family_keeps_its_bounds(executor: Executor) {
     let functions = prefixed("half_");
     let error = |sample: Sample| {
         let may_flush = sample.operands.into_iter().chain([sample.exact]).any(is_subnormal);
@@ -125,7 +126,7 @@ fn the_half_family_keeps_its_bounds() {
         reference,
         error: Box::new(error),
     });
-    FLOAT.check("", &FLOAT.inputs(), &rows.collect::<Vec<_>>());
+    FLOAT.check(executor, "", &rows.collect::<Vec<_>>());
 }
 
 #[test]
@@ -153,7 +154,7 @@ fn the_quick_instructions_are_taken() {
         let rough =
             "half_exp(a) + half_log(a) + native_sin(a) + half_rsqrt(a) + native_divide(a, b)";
         for code in [code(target, "-cl-fast-relaxed-math", exact), code(target, "", rough)] {
-            crate::support::assert_mentions(&code, &instructions);
+            assert_mentions(&code, &instructions);
         }
         assert!(!code(target, "", exact).contains(instructions[0]));
     }

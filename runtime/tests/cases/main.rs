@@ -1,0 +1,159 @@
+//! Kernels with known results, on the interpreter, on every device, and through the vendors'
+//! validators. Each file gives tests with names like `barrier-scan::results::on_vulkan`.
+//!
+//! `case.rs` describes the files.
+
+mod case;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use case::{Case, LaunchSizes};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use petrary::{Device, Range};
+use petrary_jit::front::opencl::{Includes, translate};
+use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::passes::{inline::Barriers, optimise};
+use petrary_jit::target::{CodeFormat, TargetSpec};
+use petrary_jit::{ir, lower};
+use test_support::{
+    DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, devices_of, driver_of, skip,
+};
+
+type Verdict = Result<Completion, Failed>;
+
+fn main() -> ExitCode {
+    let trials = Case::all().leak().iter().flat_map(trials_of).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn trials_of(case: &'static Case) -> Vec<Trial> {
+    let name = case.name();
+    let mut trials = Vec::new();
+    let mut add_on_device = |kind: &str, test_device: &'static str, options: &'static str| {
+        let test = move || run_on_devices(case, test_device, options);
+        trials.push(Trial::ignorable_test(format!("{name}::{kind}::on_{test_device}"), test));
+    };
+    for test_device in [DRIVERS, USUAL_CONFIGURATIONS, OPTIONAL_CONFIGURATIONS].concat() {
+        add_on_device("results", test_device, "");
+    }
+    // The cases are correct, so no check may report anything.
+    for test_device in [DRIVERS, USUAL_CONFIGURATIONS].concat() {
+        add_on_device("checked", test_device, "-check");
+        if driver_of(test_device) == "cpu" {
+            add_on_device("race_checked", test_device, "-check=races -time-limit=1000");
+        }
+    }
+
+    if let Some(sizes) = case.launch_sizes() {
+        let test = move || interpret_each_stage(case, &sizes);
+        trials.push(Trial::test(format!("{name}::results::on_interpreter"), test));
+    }
+    if !case.expects_error() {
+        trials.push(Trial::ignorable_test(format!("{name}::spirv_val"), || {
+            validate(case, "spirv", "spirv-val".as_ref(), &["--target-env", "vulkan1.2"])
+        }));
+        trials.push(Trial::ignorable_test(format!("{name}::ptxas"), || {
+            let ptxas = std::env::var_os("CUDA_STAND_IN_PTXAS").unwrap_or("ptxas".into());
+            validate(case, "ptx:sm_75", &ptxas, &["-arch=sm_75"])
+        }));
+    }
+    trials
+}
+
+fn run_on_devices(case: &Case, test_device: &str, options: &str) -> Verdict {
+    let devices = devices_of(test_device);
+    if devices.is_empty() {
+        return Ok(Completion::ignored_with("there is no such device"));
+    }
+    let mut completion = Completion::ignored_with("the case exceeds the device's limits");
+    for device in devices.iter().filter(|device| case.fits(device)) {
+        let outcome = launch(case, device, options).map_err(|error| error.to_string());
+        case.check(outcome).map_err(|failure| format!("on {device}: {failure}"))?;
+        completion = Completion::Completed;
+    }
+    Ok(completion)
+}
+
+fn launch(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec<i32>> {
+    let program = device.build(&case.source().options(options))?;
+    let Some(LaunchSizes { range, group }) = case.launch_sizes() else {
+        return program.warm().map(|()| Vec::new());
+    };
+    let queue = device.queue()?;
+    let out = device.buffer(&case.initial_words(&range))?;
+    let [range, group] = [range, group].map(|sizes| match sizes[..] {
+        [x, y, z] => Range::from([x, y, z]),
+        [x, y] => Range::from([x, y]),
+        _ => Range::from(sizes[0]),
+    });
+    // SAFETY: the test on the interpreter shows that the case stays in range, and that all
+    // work-items reach its barriers.
+    unsafe { queue.launch(range.in_groups_of(group), &program.kernel("k")?, &[&out]) }?;
+    queue.read(&out)
+}
+
+struct FileSystem;
+
+impl Includes for FileSystem {
+    fn read(&mut self, path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+        Ok(fs::read(path).ok())
+    }
+}
+
+fn interpret(case: &Case, module: &ir::Module, sizes: &LaunchSizes) -> Result<Vec<i32>, String> {
+    let widen = |sizes: &[usize]| sizes.iter().map(|&size| size as u64).collect::<Vec<_>>();
+    let words = case.initial_words(&sizes.range);
+    let mut out = [Argument::Buffer(words.into_iter().flat_map(i32::to_le_bytes).collect())];
+    let launch = Launch::new(&widen(&sizes.range), &widen(&sizes.group));
+    interp::run(ir::verify(module).unwrap(), "k", launch, &mut out)
+        .map_err(|error| error.to_string())?;
+    let [Argument::Buffer(bytes)] = out else { unreachable!("it was a buffer") };
+    Ok(bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect())
+}
+
+/// Interprets the case after translation, optimisation and lowering, and round-trips the IR's text.
+fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> {
+    let target = TargetSpec { argument_bytes: 1024, ..TargetSpec::modest(CodeFormat::OpenClC) };
+    let path = case.path.to_str().unwrap();
+    let translation =
+        translate(path, case.text.as_bytes(), case.options(), &target, &mut FileSystem);
+    let translated = translation.unwrap().module;
+    let kernel = translated.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
+    let optimised = optimise(&translated, &[kernel], Barriers::MayBeCalled).unwrap();
+    let text = ir::text::print(&optimised);
+    let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
+    assert_eq!(ir::text::print(&lowered), text);
+    // Lowering turns child launches into queue records, which the interpreter cannot run.
+    if lowered.children.is_empty() {
+        lower::memory(&mut lowered);
+    }
+    for (stage, module) in
+        [("translated", &translated), ("optimised", &optimised), ("lowered", &lowered)]
+    {
+        let outcome = interpret(case, module, sizes);
+        case.check(outcome).map_err(|failure| format!("{stage}: {failure}"))?;
+    }
+    Ok(())
+}
+
+/// Compiles the case for a target with no device, and runs a validator on the code's file.
+fn validate(case: &Case, target: &str, tool: &OsStr, arguments: &[&str]) -> Verdict {
+    let compile = || case.source().compile(&target.parse().unwrap(), None).unwrap().code;
+    let code = compile();
+    assert!(code == compile(), "the code differs from run to run");
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("code"), code)?;
+    let mut command = Command::new(tool);
+    let Ok(output) = command.args(arguments).arg("code").current_dir(&folder).output() else {
+        let reason = format!("{} is not installed", tool.display());
+        skip(&reason);
+        return Ok(Completion::ignored_with(reason));
+    };
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    Ok(Completion::Completed)
+}
