@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """Shows that the random OpenCL C catches each mistake in faults.toml.
 
-A copy of the workspace gets them all, each behind a variable, so that one build serves. It needs every device:
+A copy of the workspace gets all the mistakes, each behind a variable, so that one build serves. It needs every device:
 
     drivers/cuda-stand-in/run runtime/tests/planted/run.py [NAME...]
+
+With `--check`, it only sees that each mistake still has its place in the compiler's source.
 """
 
 import json
@@ -17,7 +19,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
-STEP, MOST_KERNELS, MOST_SECONDS = 8, 2000, 30
+STEP = 8
+MAX_KERNELS = 2000
+MAX_SECONDS = 30
 SWITCH = """
 fn is_planted(name: &str) -> bool {
     static CHOSEN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
@@ -30,6 +34,17 @@ PROFILE = ["opt-level=1", "debug-assertions=false", "debug=false"]
 Fault = dict[str, str]
 
 
+def check_places(faults: dict[str, Fault]) -> None:
+    problems = []
+    for name, fault in faults.items():
+        path = ROOT / "jit/src" / fault["file"]
+        place = fault.get("after", "") + fault["right"]
+        if not path.exists() or path.read_text().count(place) != 1:
+            problems.append(f"{name}: `{place}` must occur once in {fault['file']}; update faults.toml")
+    if problems:
+        sys.exit("\n".join(problems))
+
+
 def plant(copy: Path, faults: dict[str, Fault]) -> None:
     listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
     for name in listed.splitlines():
@@ -38,16 +53,17 @@ def plant(copy: Path, faults: dict[str, Fault]) -> None:
     with (copy / "jit/src/lib.rs").open("a") as library:
         library.write(SWITCH)
     for name, fault in faults.items():
-        path, after, right = copy / "jit/src" / fault["file"], fault.get("after", ""), fault["right"]
-        text = path.read_text()
-        if text.count(after + right) != 1:
-            sys.exit(f"{name}: `{after}{right}` must stand once in {fault['file']}")
+        path = copy / "jit/src" / fault["file"]
+        after = fault.get("after", "")
+        right = fault["right"]
         choice = f'std::convert::identity(if crate::is_planted("{name}") {{ {fault["wrong"]} }} else {{ {right} }})'
-        path.write_text(text.replace(after + right, after + choice))
+        path.write_text(path.read_text().replace(after + right, after + choice))
 
 
 def build(copy: Path) -> str:
-    command = ["cargo", "test", "--workspace", "--test=suite", "--no-run", "--message-format=json-render-diagnostics"]
+    command = ["cargo", "test", "--test=suite", "--no-run", "--message-format=json-render-diagnostics"]
+    # These are CI's features, so the dependencies that it has built serve here too.
+    command += ["--workspace", "--features=samples/mpi"]
     command += [f"--config=profile.dev.package.petrary-jit.{setting}" for setting in PROFILE]
     environment = {"CARGO_TARGET_DIR": str(ROOT / "target")} | os.environ
     messages = map(json.loads, subprocess.check_output(command, cwd=copy, env=environment).splitlines())
@@ -56,10 +72,11 @@ def build(copy: Path) -> str:
 
 def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
     settings = {"PLANTED": name, "PETRARY_DEVICE": device, "PETRARY_TEST_SEEDS": seeds, "PETRARY_CACHE": "off"}
-    command = [suite, "source_gives_the_same_everywhere", "--nocapture"]
+    # The other OpenCL finds only the front end's mistakes, and the restricted devices add only time.
+    command = [suite, "random::opencl::", "--skip=another_opencl", f"--skip=::on_{device}_"]
     try:
         run = subprocess.run(
-            command, env=os.environ | settings, capture_output=True, text=True, timeout=MOST_SECONDS, check=False
+            command, env=os.environ | settings, capture_output=True, text=True, timeout=MAX_SECONDS, check=False
         )
     except subprocess.TimeoutExpired:
         return f"seeds {seeds} never end"
@@ -68,19 +85,22 @@ def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
 
 
 def is_caught(suite: str, name: str, device: str) -> bool:
-    for start in range(0, MOST_KERNELS, STEP):
+    for start in range(0, MAX_KERNELS, STEP):
         seeds = f"{start}..{start + STEP}"
         if report := failure(suite, name, device, seeds):
             if other := failure(suite, "", device, seeds):
                 sys.exit(f"{device} fails without {name} too: {other}")
             print(f"caught {name} within {start + STEP} kernels; {report}", flush=True)
             return True
-    print(f"missed {name} in {MOST_KERNELS} kernels", flush=True)
+    print(f"missed {name} in {MAX_KERNELS} kernels", flush=True)
     return False
 
 
 def main() -> None:
     faults: dict[str, Fault] = tomllib.loads((HERE / "faults.toml").read_text())
+    check_places(faults)
+    if sys.argv[1:] == ["--check"]:
+        return
     with tempfile.TemporaryDirectory() as copy:
         plant(Path(copy), faults)
         suite = build(Path(copy))
