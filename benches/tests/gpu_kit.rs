@@ -1,4 +1,4 @@
-//! The script that runs the GPU kit, with programs that only note how they were called.
+//! Tests the script that runs the GPU kit, with fake programs that only log their calls.
 #![cfg(target_os = "linux")]
 
 use std::fs;

@@ -1,4 +1,4 @@
-//! The benchmarks run, and their results check out. No time is judged.
+//! The benchmarks run, and their results are correct. No test depends on a measured time.
 
 use std::process::{Command, Output};
 
@@ -19,7 +19,7 @@ fn file(name: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// The tables of a run in which every result was right.
+/// Runs the benchmarks, asserts that every result is correct, and returns the report's tables.
 fn tables(name: &str, arguments: &str) -> Vec<Value> {
     let output = benches(&format!("--json {name} {arguments}"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -1,4 +1,4 @@
-//! `cust`'s buffers and streams.
+//! Sharing buffers and streams with the `cust` crate.
 
 use std::sync::Arc;
 

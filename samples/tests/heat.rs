@@ -7,7 +7,7 @@ use petrary::Device;
 use petrary::cache::Settings;
 use test_support::device_test;
 
-/// Whether it succeeded, and all that it printed.
+/// Runs the sample, and returns whether it succeeded and all that it printed.
 fn mpirun(ranks: u32, cache: &Path, arguments: &str) -> (bool, String) {
     let mut command = Command::new("mpirun");
     command.args([
@@ -31,7 +31,7 @@ fn mpirun(ranks: u32, cache: &Path, arguments: &str) -> (bool, String) {
 struct Solution {
     text: String,
     plate: String,
-    /// By all ranks together.
+    /// How many kernels all ranks compiled together.
     compiled: u64,
 }
 

@@ -1,4 +1,4 @@
-//! The sample, as a user runs it.
+//! Runs the samples as a user does.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,7 @@ use petrary::cache::{Mode, Settings, Status, Warmup};
 const NAMES: [&str; 8] =
     ["saxpy", "reduction", "scan", "matrix", "n-body", "search", "mandelbrot", "pipeline"];
 
-/// Whether it succeeded, and all that it printed.
+/// Runs the samples' program, and returns whether it succeeded and all that it printed.
 fn run(folder: &Path, arguments: &[&str]) -> (bool, String) {
     run_with(folder, arguments, &[])
 }
@@ -29,7 +29,7 @@ fn run_with(folder: &Path, arguments: &[&str], variables: &[(&str, &str)]) -> (b
 #[test]
 fn a_second_run_compiles_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    // Not flat, and smaller than a tile in one direction.
+    // The picture is not flat, and is smaller than a tile in one direction.
     let picture =
         RgbImage::from_fn(37, 5, |x, y| Rgb([7 * x as u8, 50 * y as u8, (x % 2 * 255) as u8]));
     picture.save(folder.path().join("in.jpg")).unwrap();
@@ -81,8 +81,8 @@ fn each_sample_agrees_with_the_host_on_every_device_after_a_warm_up_from_its_rec
     (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
     settings.apply().unwrap();
     let devices = Device::all();
-    // All open now: the Vulkan validation layer loses track of objects if one opens while another
-    // is in use.
+    // All devices open first, because the Vulkan validation layer loses track of objects if one
+    // opens while another is in use.
     devices.iter().for_each(|device| drop(device.queue().unwrap()));
     let warmup =
         devices.iter().fold(Warmup::new().path(folder.path().join("all.jsonl")), Warmup::device);

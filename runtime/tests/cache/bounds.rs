@@ -1,5 +1,4 @@
-//! What the cache keeps in memory, and what a look-up costs. Both are measured by what is
-//! allocated.
+//! The memory cache's limit, and the cost of a look-up. Both are measured by counting allocations.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -19,7 +18,7 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: it passes each call on to the system's allocator.
+// SAFETY: each call is forwarded to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
@@ -37,7 +36,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The machine code that no file backs.
+/// Returns the size of the process's anonymous executable mappings.
 #[cfg(target_os = "linux")]
 fn mapped_code_bytes() -> usize {
     let bytes = |line: &str| {
@@ -66,7 +65,7 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
     let gated = device.queue().unwrap();
     let signal = Signal::new();
     let waiting = device.zeros::<u32>(1).unwrap();
-    // SAFETY: the kernel writes one value. Nothing but the command holds it from here on.
+    // SAFETY: the kernel writes one value. From here on, only the command keeps the kernel alive.
     unsafe { gated.after([signal.event()]).launch(1, &kernel(&device, 2000), &[&waiting]) }
         .unwrap();
     let mut churn = |values: std::ops::Range<u32>| {

@@ -1,5 +1,5 @@
-//! The cache as a library's user meets it. A process has one cache, so each test runs in a process
-//! of its own.
+//! The cache, through the library's API. A process has one cache, so each test runs in a child
+//! process.
 
 mod bounds;
 mod programs;
@@ -58,7 +58,8 @@ fn stored_by(device: &Device, kernel: &Kernel) -> u32 {
 
 #[test]
 fn threads_that_want_one_kernel_compile_it_once() {
-    // With no folder, no file lock can be what keeps them apart.
+    // With no folder there are no file locks, so the memory cache alone must prevent duplicate
+    // work.
     let Some(_folder) = alone(|settings, _| settings.mode = Mode::Off) else { return };
     let device = Device::open("cpu").unwrap();
     let start = Barrier::new(16);
@@ -76,7 +77,7 @@ fn threads_that_want_one_kernel_compile_it_once() {
     assert!(Settings::from_environment().unwrap().apply().is_err());
 }
 
-/// Keeps the text of each event.
+/// A `tracing` subscriber that collects the text of the cache's events.
 struct Listener(&'static Mutex<String>);
 
 impl tracing::Subscriber for Listener {

@@ -25,7 +25,8 @@ const HOST: &str = r#"
         Ok(())
     }"#;
 
-/// Builds the crate `name` and its library in a folder, against the `petrary` that this test has.
+/// Builds the crate `name` and its library against this test's `petrary`, and returns a command
+/// that runs the program.
 fn build(folder: &Path, name: &str, [library, host]: [&str; 2], flags: &[&str]) -> Command {
     let petrary = test_support::petrary_rlib();
     fs::create_dir_all(folder).unwrap();

@@ -1,4 +1,4 @@
-//! `PETRARY_TRACE` in a Rust program. The command's tests have the rest.
+//! `PETRARY_TRACE` in a Rust program. The other tests of timelines are in `runtime/cli/tests`.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -35,7 +35,7 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     let event = queue.enqueue(3, block!(|i| x[i] += 1)).unwrap();
     let line = line!();
     let name = format!("the block at {}:{line}", file!());
-    // Nothing waits for it, as in a program that is about to exit.
+    // Nothing waits for the command, as in a program that is about to exit.
     (0..6000)
         .take_while(|_| slices(&name).is_empty())
         .for_each(|_| std::thread::sleep(Duration::from_millis(10)));

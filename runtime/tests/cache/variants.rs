@@ -8,15 +8,15 @@ use petrary::{Device, Range, Source, block, group};
 use serde_json::Value;
 use test_support::{device_test, run_child_process};
 
-/// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to
-/// run.
+/// Tells the child process what to do: `warm`, `warm for TARGET`, or a number of work-items to run.
 const ROLE: &str = "PETRARY_TEST_ROLE";
 /// Enough work-items for a variant.
 const LARGE: &str = "16384";
 /// A captured value that a check depends on.
 const SHIFT: usize = 76_543;
 
-/// Two blocks, OpenCL C and a sequence. It must compile nothing if the cache is `required`.
+/// Launches two blocks, OpenCL C and a sequence. Nothing may be compiled if the cache is
+/// `required`.
 fn program(items: usize) -> petrary::Result<()> {
     let device = Device::best()?;
     let queue = device.queue()?;
@@ -28,8 +28,8 @@ fn program(items: usize) -> petrary::Result<()> {
         let mut row = group::shared::<[u32; 64]>();
         let [place, ..] = group::local_id();
         row[place] = y[i];
-        // Each kind of loop has its own way to end after a fault, and none may keep the proofs from
-        // another device.
+        // Each kind of loop ends after a fault in its own way, and the proofs about each must carry
+        // over to another device.
         while group::any(row[place] % 2 == 2) {
             group::barrier();
         }
@@ -58,7 +58,7 @@ fn program(items: usize) -> petrary::Result<()> {
     Ok(())
 }
 
-/// Plays the role, if this process has one.
+/// Does what [`ROLE`] asks for, and returns whether that variable is set.
 fn has_played() -> bool {
     let Ok(role) = std::env::var(ROLE) else { return false };
     if let Ok(items) = role.parse() {
@@ -88,7 +88,8 @@ impl Project {
         self.0.path().join(name).to_str().unwrap().into()
     }
 
-    /// Returns how many launches took a variant. With the cache off, it records.
+    /// Runs a child process, and returns how many launches took a variant. With the cache off, the
+    /// child writes a recording.
     fn run(&self, role: &str, device: &str, mode: &str) -> u64 {
         let recording = if mode == "off" { self.path("run.jsonl") } else { String::new() };
         std::fs::write(self.path("timeline.json"), "").unwrap();

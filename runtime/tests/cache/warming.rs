@@ -52,8 +52,8 @@ const TILES: &str = "kernel void k(global int *a, global int *b, global int *c, 
     b[get_global_id(0)] = c[0] + tile[0];
 }";
 
-/// Launches that a warm-up could not guess: their groups, local memory, shared buffers and
-/// children.
+/// Makes launches whose groups, local memory, aliased buffers and children a warm-up could not
+/// guess.
 fn launch_all(device: &Device) -> petrary::Result<()> {
     let queue = device.queue()?;
     let mut x = device.zeros::<i32>(10)?;

@@ -1,11 +1,12 @@
-//! Things that go wrong. Each has buffers of its own, and must give its own kind of error.
+//! Steps that fail on purpose. Each uses its own buffers, and must give its own kind of error.
 
 use fastrand::Rng;
 use petrary::{Buffer, Error, Event, Queue, Result, Signal, Source, block};
 
 use crate::kernels::{self, GROUP, KNOWN};
 
-/// For a failure that nobody waited for. Any other error fails the test.
+/// Accepts the error of a deliberate failure that nobody waited for. Any other error fails the
+/// test.
 pub fn is_intended(error: Error) -> bool {
     assert!(matches!(error, Error::Fault { .. } | Error::Cancelled { .. }), "{error}");
     true
@@ -32,7 +33,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
         3 => {
             let kernel = device.build(&kernels::source(KNOWN))?.kernel("k")?;
             assert!(matches!(
-                // SAFETY: it is refused, for an argument too many.
+                // SAFETY: the launch is rejected, since it has one argument too many.
                 unsafe { queue.launch(GROUP, &kernel, &[&values, &number]) },
                 Err(Error::Invalid { .. })
             ));
@@ -69,7 +70,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-/// From the event, from the buffer, or not at all.
+/// Picks at random whether to get the error from the event, from the buffer, or not at all.
 #[track_caller]
 fn hear_or_not(
     random: &mut Rng,

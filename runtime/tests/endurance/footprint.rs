@@ -1,4 +1,5 @@
-//! What the process holds, with Rust's allocations apart from those of vendors' libraries.
+//! Measures the process's memory and other resources. Rust's heap is counted apart from that of
+//! vendors' libraries.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,7 +12,7 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: it passes each call on to the system's allocator.
+// SAFETY: each call is forwarded to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         RUST_BYTES.fetch_add(layout.size(), Relaxed);
@@ -43,14 +44,13 @@ const NAMES: [&str; 6] = [
 
 #[derive(Clone, Copy)]
 pub struct Footprint {
-    /// In the order of [`NAMES`].
+    /// The measurements, in the order of [`NAMES`].
     amounts: [u64; NAMES.len()],
-    /// The kernels that vendors' drivers have been given so far.
+    /// How many kernels the vendors' drivers have loaded so far.
     loads: u64,
 }
 
-/// The growth that is no leak. Pools keep as much as was ever in use at once, and threads start
-/// when first needed.
+/// The growth that does not count as a leak: caches fill, and threads start when first needed.
 pub struct Slack {
     pub rust_kib: u64,
     pub library_kib: u64,
@@ -94,11 +94,11 @@ impl Footprint {
 /// Keeps `malloc` from holding on to large blocks that have been freed, which would be resident.
 pub fn prepare() {
     #[cfg(target_env = "gnu")]
-    // SAFETY: it takes the allocator's lock, and changes only where later blocks come from.
+    // SAFETY: the call takes the allocator's lock, and changes only where later blocks come from.
     assert_eq!(unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) }, 1);
 }
 
-/// All that `malloc` has handed out. What has been freed is returned to the system.
+/// Returns freed memory to the system, and then the bytes that `malloc` has in use.
 #[cfg(target_env = "gnu")]
 fn allocated_bytes() -> usize {
     // SAFETY: any thread may call these at any time.
@@ -121,8 +121,9 @@ impl fmt::Display for Footprint {
     }
 }
 
-/// What has grown too much. The first quarter of the rounds fills the caches. The least of the last
-/// quarter is compared with the most of the second, so that a passing peak is no growth.
+/// Describes each measurement that has grown too much. The first quarter of the rounds fills the
+/// caches. The minimum of the last quarter is compared with the maximum of the second, so that a
+/// brief peak does not count.
 pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> {
     let quarter = rounds.len() / 4;
     let early = &rounds[quarter..2 * quarter];

@@ -2,7 +2,7 @@
 
 use petrary::{Buffer, Constant, Event, Queue, Range, Result, Source, block};
 
-/// One size of group, since some drivers compile for each.
+/// The group size of every launch. There is only one, since some drivers compile for each size.
 pub const GROUP: usize = 16;
 
 /// The amount that is compiled in, unless a new kernel is wanted.
@@ -16,7 +16,7 @@ pub fn add(queue: &Queue, values: &mut Buffer<u32>, amount: u32) -> Result<Event
     queue.enqueue(over(values), block!(|i| values[i] = values[i].wrapping_add(amount)))
 }
 
-/// A sequence is replayed with each amount, and dropped.
+/// Records a sequence, replays it with each amount, and drops it.
 pub fn add_in_replays(
     queue: &Queue,
     values: &mut Buffer<u32>,
@@ -30,7 +30,7 @@ pub fn add_in_replays(
     sequence.replay()
 }
 
-/// Each amount is a new kernel.
+/// Compiles the amount in, so each amount gives a new kernel.
 pub fn add_constant(queue: &Queue, values: &mut Buffer<u32>, amount: u32) -> Result<Event> {
     let amount = Constant::new(amount);
     queue.enqueue(over(values), block!(|i| values[i] = values[i].wrapping_add(amount)))
@@ -46,8 +46,8 @@ pub fn add_in_children(queue: &Queue, values: &mut Buffer<u32>, amount: u32) -> 
     queue.enqueue(2, parent)
 }
 
-/// `k` takes the values. It has variables in memory. A new one also has room to print in, whose
-/// pool is large.
+/// Returns a kernel `k(values)` with program-scope variables. Unless the amount is [`KNOWN`], it
+/// also calls `printf`, which needs a large buffer.
 pub fn source(amount: u32) -> Source {
     let text = r#"
         constant uint amounts[2] = {AMOUNT, AMOUNT};

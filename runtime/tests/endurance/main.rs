@@ -31,7 +31,7 @@ fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<(
     let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::from_environment()?;
     (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
-    // So small that both are soon full, and kernels are evicted while others use them.
+    // Both caches are so small that they soon fill, and evict kernels that other threads still use.
     (settings.memory_bytes, settings.disk_bytes) = (2 << 20, 2 << 20);
     settings.apply()?;
 

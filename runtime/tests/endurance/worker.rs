@@ -1,5 +1,5 @@
-//! One thread's random steps. It knows what each of its buffers must hold, and waits only where a
-//! step says so.
+//! One thread's random steps. A worker knows what each of its buffers must hold, and waits only
+//! where a step says so.
 
 use std::pin::pin;
 use std::task::{Context, Waker};
@@ -15,7 +15,7 @@ const BUFFERS: usize = 4;
 
 type Step = fn(&mut Worker<'_>, &Queue) -> Result<()>;
 
-/// Each with how often it is taken.
+/// The kinds of step, each with its relative frequency.
 const STEPS: [(u32, Step); 14] = [
     (6, replace_buffer),
     (12, launch_block),
@@ -43,10 +43,10 @@ pub struct Worker<'a> {
     random: Rng,
     kernels: Kernels,
     devices: &'a [Device],
-    /// One for each device.
+    /// A queue for each device.
     queues: Vec<Queue>,
     buffers: Vec<(Buffer<u32>, Vec<u32>)>,
-    /// All workers add to it.
+    /// A counter that all workers add to.
     tally: Buffer<u32>,
     additions: u32,
 }
@@ -73,7 +73,7 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Returns what it has added to the tally.
+    /// Takes random steps, and returns how much they added to the tally.
     pub fn run(mut self, steps: u32) -> Result<u32> {
         let choices =
             Vec::from_iter(STEPS.iter().flat_map(|&(weight, step)| (0..weight).map(move |_| step)));
@@ -84,14 +84,14 @@ impl<'a> Worker<'a> {
         for (buffer, expected) in &self.buffers {
             assert_eq!(self.queues[0].read(buffer)?, *expected);
         }
-        // Failures that were left unread come now, one at a time.
+        // `finish` returns the failures that were left unread, one at a time.
         self.queues
             .iter()
             .for_each(|queue| while queue.finish().is_err_and(failures::is_intended) {});
         Ok(self.additions)
     }
 
-    /// Some whole groups of some buffer, and what they must hold.
+    /// Picks some whole groups of a random buffer, and returns them with their expected values.
     fn part(&mut self) -> Result<(Buffer<u32>, &mut [u32])> {
         let (buffer, expected) = &mut self.buffers[self.random.usize(..BUFFERS)];
         let groups = buffer.len() / GROUP;
@@ -118,8 +118,8 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Other threads often want the same kernel. Vendors' compilers are slow, so theirs are seldom
-    /// new.
+    /// Picks the amount to compile in. It is often [`KNOWN`], so threads compete for one kernel,
+    /// and more often so on vendors' drivers, whose compilers are slow.
     fn compiled_in(&mut self, queue: &Queue) -> u32 {
         let odds = if queue.device().id() == "cpu" { 2 } else { 16 };
         if self.kernels == Kernels::AlsoNew && self.random.u32(..odds) == 0 {
@@ -131,7 +131,7 @@ impl<'a> Worker<'a> {
 }
 
 fn new_buffer(random: &mut Rng, devices: &[Device]) -> Result<(Buffer<u32>, Vec<u32>)> {
-    // The longest takes a variant.
+    // The longest buffer makes a launch take a variant.
     let device = random.choice(devices).unwrap();
     let len = if random.u32(..40) == 0 { 1 << 14 } else { GROUP << random.u32(..5) };
     let is_zero = random.bool();
@@ -176,7 +176,7 @@ fn compile_source(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     worker.add(amount, move |part| unsafe { queue.launch(kernels::over(part), &kernel, &[part]) })
 }
 
-/// It is given up at once.
+/// Starts a warm-up, and cancels it at once.
 fn warm(worker: &mut Worker<'_>, queue: &Queue) -> Result<()> {
     let source = kernels::source(worker.compiled_in(queue));
     drop(Warmup::new().device(queue.device()).source(source).threads(2).start());

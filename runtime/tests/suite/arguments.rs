@@ -1,4 +1,4 @@
-//! Arguments of every kind arrive, and wrong ones are refused by their parameter's name.
+//! Arguments of every kind reach the kernel, and the error for a wrong one names its parameter.
 
 use petrary::{Argument, Device, Local, Plain, Queue, Result, Source};
 use test_support::{assert_mentions, device_test, error_message, kernel};
@@ -12,7 +12,7 @@ struct Settings {
     list: [i64; 3],
 }
 
-// SAFETY: it has no padding, and any bits are a value.
+// SAFETY: the struct has no padding, and every bit pattern is valid.
 unsafe impl Plain for Settings {}
 
 #[device_test]
@@ -37,7 +37,7 @@ fn values_of_every_kind_arrive(device: &Device, queue: &Queue) -> Result<()> {
         &[0u8, 0, 0, 200],
         &(i64::MIN / 2),
     ];
-    // SAFETY: it writes nine values, and reads two structs.
+    // SAFETY: the kernel writes nine values, and reads two structs.
     unsafe { queue.launch(9, &kernel(device, "", text)?, &arguments) }?;
     assert_eq!(queue.read(&out)?, Vec::from_iter((0..9).map(|i| plain[i] + settings.list[i % 3])));
     Ok(())
@@ -62,9 +62,9 @@ fn arguments_beyond_the_argument_block_arrive(device: &Device, queue: &Queue) ->
     let out = device.zeros::<[i64; 16]>(4)?;
     let mut arguments: Vec<&dyn Argument> = vec![&out, &table];
     arguments.extend(vectors.iter().map(|vector| vector as &dyn Argument));
-    // More groups than GPUs take in one dispatch, each of which has its own spilled arguments.
+    // A GPU needs several dispatches for so many groups, and each has its own spilled arguments.
     let range = petrary::Range::from([1, 66_002]).in_groups_of([1, 1]);
-    // SAFETY: it writes four vectors.
+    // SAFETY: the kernel writes four vectors.
     unsafe { queue.launch(range, &kernel(device, "", &text)?, &arguments) }?;
     let expected =
         [0, 1, 66_000, 66_001].map(|item| std::array::from_fn(|lane| item % 2999 + sum(lane)));
@@ -106,7 +106,7 @@ fn one_buffer_may_be_passed_twice(device: &Device, queue: &Queue) -> Result<()> 
     let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; \
          to[2] = from == to; }";
     let both = device.zeros::<i32>(3)?;
-    // SAFETY: it uses three words.
+    // SAFETY: the kernel uses three words.
     unsafe { queue.launch(1, &kernel(device, "", text)?, &[&both, &both]) }?;
     assert_eq!(queue.read(&both)?, [5, 6, 1]);
     Ok(())
@@ -147,7 +147,7 @@ fn a_wrong_argument_names_its_parameter(device: &Device, queue: &Queue) -> Resul
     let kernel = kernel(device, "", text)?;
     let floats = device.zeros::<f32>(1)?;
     let ints = device.zeros::<i32>(1)?;
-    // SAFETY: it writes one value.
+    // SAFETY: the kernel writes one value.
     let launch = |arguments: &[&dyn Argument]| unsafe { queue.launch(1, &kernel, arguments) };
     let scratch = Local::<f32>::new(1);
     for (arguments, words) in [

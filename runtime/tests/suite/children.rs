@@ -1,4 +1,4 @@
-//! Device-side enqueue from OpenCL C, where a case's header cannot say what is expected.
+//! Device-side enqueue from OpenCL C, for results that a header in `tests/cases` cannot express.
 
 use petrary::{Device, Error, Queue, Range, Result};
 use test_support::{assert_mentions, device_test, error_message, kernel};
@@ -18,7 +18,7 @@ fn run(
     );
     let kernel = kernel(device, &format!("-cl-std=CL2.0 {options}"), &text)?;
     let out = device.zeros::<i32>(words)?;
-    // SAFETY: each body keeps to its words.
+    // SAFETY: each body stays within `out`.
     unsafe { queue.launch(Range::from(items), &kernel, &[&out]) }?;
     queue.read(&out)
 }

@@ -1,4 +1,5 @@
-//! What only costs time or memory on an NVIDIA GPU, or ends its process, as the stand-in shows it.
+//! Mistakes that would cost time or memory on an NVIDIA GPU, or end its process. The stand-in turns
+//! them into errors.
 
 use petrary::{Device, Error, Plain, Result, Source, block};
 use test_support::{assert_mentions, error_message, kernel};
@@ -40,7 +41,7 @@ fn indexed_arguments_and_faults_stay_in_device_memory() -> Result<()> {
         let text = "typedef struct { uint at[8]; } Table;
         kernel void k(global uint *out, Table table) { out[get_global_id(0)] = table.at[7 - get_global_id(0)]; }";
         let reverse = kernel(&device, "", text)?;
-        // The memories of the first round serve again in the second.
+        // The second round reuses the first one's memory.
         for first in [10, 20] {
             let table = Table(std::array::from_fn(|index| first + index as u32));
             // SAFETY: the buffer and the table have a value for each work-item.

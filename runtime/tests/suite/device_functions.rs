@@ -1,4 +1,5 @@
-//! `#[device]` functions and methods, from this crate and another, give what they give on the host.
+//! `#[device]` functions and methods, from this crate and another, give the same results as on the
+//! host.
 
 use device_library::Halve;
 use device_library::horner as polynomial;
@@ -55,7 +56,7 @@ trait Root {
 
 #[device]
 impl Root for f32 {
-    /// The inherent method comes first, so this is no recursion.
+    /// The inherent method takes precedence, so this call is not recursive.
     fn sqrt(self) -> Self {
         -self.sqrt()
     }

@@ -1,4 +1,5 @@
-//! What would panic on the host is skipped on a device, and reaches all that depends on it.
+//! A step that would panic on the host is skipped on a device, and its error reaches every
+//! dependent command.
 
 use petrary::{Device, Error, Queue, Result, block};
 use test_support::{assert_mentions, device_test, error_message};
@@ -84,7 +85,7 @@ fn a_failure_reaches_what_depends_on_it_and_nothing_else(
     assert_mentions(&error_message(queue.finish()), &["out of range"]);
     assert_mentions(&error_message(dependent.wait()), &["out of range"]);
     assert_mentions(&error_message(queue.read(&y)), &["out of range"]);
-    // New contents depend on nothing.
+    // Overwriting the whole buffer clears its error.
     queue.write(&mut x, &[7])?;
     queue.enqueue(1, block!(|i| y[i] = x[i]))?;
     assert_eq!(queue.read(&y)?, [7]);

@@ -1,4 +1,4 @@
-//! What a device lacks is refused by name, and what the code must do in its place is there.
+//! A feature that a device lacks gives an error that names it, or else the code has a workaround.
 
 use petrary::{Device, Queue, Range, Result, Source};
 use test_support::{assert_mentions, device_test, error_message, kernel};
@@ -51,7 +51,7 @@ fn vulkan_refuses_atomics_of_two_sizes_in_one_local_object() {
     assert_mentions(&error_message(outcome), &["32-bit and 64-bit atomics", "test.cl:1"]);
 }
 
-/// Software devices keep order anyway, so only the code can show this.
+/// Software devices never reorder accesses, so this test inspects the code.
 #[test]
 fn wgsl_makes_later_accesses_wait_for_earlier_ones() {
     let code = |between: &str| {
@@ -103,8 +103,8 @@ fn opencl_c_keeps_the_size_that_a_kernel_requires() {
     assert!(String::from_utf8(code).unwrap().contains("reqd_work_group_size(64, 2, 1)"));
 }
 
-/// The function is too long for a vendor's compiler to inline. Only groups that run at once can
-/// disturb each other.
+/// The function is too long for a vendor's compiler to inline. The launch is large on `opencl`,
+/// since only groups that run at the same time can disturb each other.
 #[device_test]
 fn each_group_has_its_own_local_memory_in_a_function_that_is_called(
     device: &Device,

@@ -1,4 +1,4 @@
-//! Kernels so large that the CPU's back end takes another way.
+//! Kernels so large that the CPU back end changes its strategy.
 
 use petrary::Device;
 use test_support::{device_test, kernel};
@@ -26,7 +26,7 @@ fn hundreds_of_values_live_across_hundreds_of_branches(device: &Device) -> petra
     };
     let out = device.buffer(&(0..50).collect::<Vec<u32>>())?;
     let queue = device.queue()?;
-    // SAFETY: each work-item keeps to its own element.
+    // SAFETY: each work-item accesses only its own element.
     unsafe { queue.launch(50, &kernel(device, "", &text)?, &[&out]) }?;
     assert_eq!(queue.read(&out)?, (0..50).map(expected).collect::<Vec<_>>());
     Ok(())

@@ -1,4 +1,5 @@
-//! Deep control flow gives the right result, or is refused where a driver could not follow it.
+//! Deeply nested control flow gives the right result, or an error where the driver would miscompile
+//! it.
 
 use petrary::Device;
 use test_support::{
@@ -7,18 +8,18 @@ use test_support::{
 
 const ITEMS: usize = 128;
 
-/// The body changes `*out`, and work-item `x` is to get `x` levels deep.
+/// Runs a body that changes `*out`, and in which work-item `x` goes `x` levels deep.
 fn run(device: &Device, functions: &str, body: &str) -> petrary::Result<Vec<u32>> {
     let head = "kernel void k(volatile global uint *out) { int x = get_global_id(0); out += x;";
     let kernel = kernel(device, "", &format!("{functions} {head} {body} }}"))?;
     let queue = device.queue()?;
     let out = device.zeros::<u32>(ITEMS)?;
-    // SAFETY: each work-item keeps to its own word.
+    // SAFETY: each work-item accesses only its own word.
     unsafe { queue.launch(ITEMS, &kernel, &[&out]) }?;
     queue.read(&out)
 }
 
-/// Other drivers have other limits.
+/// Whether the device is lavapipe, whose limit these tests know. Otherwise it reports a skip.
 fn has_known_limit(device: &Device) -> bool {
     if !is_lavapipe(device) {
         skip_optional("the tests of lavapipe's nesting limit, on other drivers");

@@ -1,4 +1,4 @@
-//! Every work-item of any range runs once, and knows where it stands.
+//! Every work-item of any range runs once, and gets the right ids and sizes.
 
 use petrary::{Device, Queue, Range, Result, block};
 use test_support::{assert_mentions, device_test, error_message, kernel};
@@ -34,7 +34,7 @@ fn each_item_runs_once_with_no_group_size_given(device: &Device, queue: &Queue) 
     Ok(())
 }
 
-/// `cpu` gives other groups to a kernel that cannot tell.
+/// `cpu` changes the group size of a kernel that cannot observe it.
 #[device_test]
 fn each_item_runs_once_in_small_tiles(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *visits) {

@@ -1,5 +1,5 @@
-//! What panics on the host ends as a fault, where the skipped step would leave a loop that never
-//! ends.
+//! Code that panics on the host ends with a fault on a device, even where skipping the step leaves
+//! an endless loop.
 
 use petrary::{Device, Error, Event, Queue, Range, Result, atomic, block, device, enqueue, group};
 use test_support::{assert_mentions, device_test, kernel};
@@ -407,8 +407,8 @@ fn checks_that_are_proved_leave_no_test_in_any_loop() -> Result<()> {
     Ok(())
 }
 
-/// The group then learns of the fault through a byte of the kernel's own memory, which must keep
-/// its value.
+/// With no local memory to spare, the group learns of the fault through a byte of the kernel's own,
+/// which must keep its value.
 #[device_test]
 fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory(
     device: &Device,
@@ -434,7 +434,7 @@ fn a_loop_with_barriers_ends_in_a_kernel_that_fills_local_memory(
             // SAFETY: the kernel is checked.
             return unsafe { queue.launch(range, &kernel, &[&x, &out, &index, &limit]) };
         }
-        // There, checks of OpenCL C take some local memory themselves.
+        // On `cpu`, the checks of OpenCL C take some local memory themselves.
         assert_eq!(bytes, 16 << 20);
         let block = block!(|i| {
             let mut all = group::shared::<[u32; 4 << 20]>();
@@ -556,7 +556,7 @@ fn a_search_with_several_exits_ends_and_otherwise_finds_its_reference(
     Ok(())
 }
 
-/// These references are known to be good, so their uses have no check. A long array of them stays
+/// These references are known to be valid, so their uses have no check. A long array of them stays
 /// in memory.
 #[device_test]
 fn references_that_a_search_has_not_found_are_not_used(
@@ -685,7 +685,7 @@ fn a_loop_that_decides_on_a_barrier_ends_in_a_function_that_is_not_inlined(
         queue.launch_checked(range, &kernel, &[&none, &out, &0, &u64::MAX]),
         "of global `x`",
     );
-    // One work-item faults, and those that have not seen it must not go to the barrier alone.
+    // One work-item faults, and the others must not go to the barrier without it.
     let untouched = device.zeros::<u32>(4)?;
     assert_faults(
         queue.launch_checked(range, &kernel, &[&x, &untouched, &1, &70_000u64]),
@@ -696,8 +696,8 @@ fn a_loop_that_decides_on_a_barrier_ends_in_a_function_that_is_not_inlined(
     Ok(())
 }
 
-/// As where the group is proved to run the loop together, it learns of the fault through a byte of
-/// the kernel's memory.
+/// As in a loop that is proved uniform, the group learns of the fault through a byte of the
+/// kernel's local memory.
 #[device_test]
 fn a_loop_with_a_bound_from_memory_ends_in_a_kernel_that_fills_local_memory(
     device: &Device,

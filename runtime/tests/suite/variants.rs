@@ -1,9 +1,10 @@
-//! Large launches run code that counts on them, and never code that counts on another.
+//! A large launch runs a variant that is specialised for it, and never one that was specialised for
+//! another launch.
 
 use petrary::{Device, Error, Queue, Range, Result, Source, block};
 use test_support::device_test;
 
-/// Large enough for a variant.
+/// The side of a square range that is large enough for a variant.
 const SIDE: usize = 128;
 
 #[device_test]
@@ -67,7 +68,7 @@ fn groups_offsets_alignment_and_overlap_may_change_between_launches(
     Ok(())
 }
 
-/// On `cpu`, each has code of its own width.
+/// On `cpu`, each row length has code of its own vector width.
 #[device_test]
 fn short_rows_may_change_between_launches(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global uint *out) { out[get_global_id(0)] += get_global_id(0); }";

@@ -1,5 +1,5 @@
-//! The stand-in is itself tested: it gets NVIDIA's own PTX right, and refuses what a GPU would not
-//! forgive.
+//! Tests the stand-in itself: it runs NVIDIA's own PTX correctly, and rejects what would fail on a
+//! GPU.
 
 mod nvrtc;
 mod refusals;
@@ -11,7 +11,7 @@ use cuda_stand_in::api::*;
 use cuda_stand_in::error::Code;
 use parking_lot::{Mutex, MutexGuard};
 
-/// A failed call's code and explanation.
+/// The error is a failed call's code and explanation.
 type Outcome<T> = Result<T, (Code, String)>;
 
 fn check(code: Code) -> Outcome<()> {
@@ -25,7 +25,7 @@ fn output<T>(call: impl FnOnce(Out<'_, T>) -> Code) -> Outcome<T> {
     Ok(unsafe { value.assume_init() })
 }
 
-/// A fresh context. A fault ends all work in it, so tests take turns.
+/// A new context. A fault ends all work in the context, so only one test holds one at a time.
 struct Gpu {
     stream: usize,
     _turn: MutexGuard<'static, ()>,

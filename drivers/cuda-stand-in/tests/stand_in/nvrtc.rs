@@ -18,15 +18,15 @@ static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
             std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
             "PETRARY_TEST_NVRTC is not set"
         );
-        // Past the test harness, which would hide it.
+        // The test harness would capture the output of `eprintln!`.
         _ = writeln!(
             std::io::stderr(),
             "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library"
         );
         return None;
     };
-    // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or
-    // on the library path.
+    // NVRTC opens its library of built-ins by name alone, which works only if that library is
+    // already loaded or on the library path.
     let beside =
         path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
     let builtins = beside
@@ -51,7 +51,8 @@ fn compile(source: &str) -> Option<String> {
             library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes()).unwrap()($($argument),*)
         };
     }
-    // SAFETY: the calls have the types of `nvrtc.h`, and each text gets the room that it asks for.
+    // SAFETY: the calls have the types of `nvrtc.h`, and each output buffer has the size that NVRTC
+    // reports.
     unsafe {
         let mut program = 0;
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
@@ -70,7 +71,7 @@ fn compile(source: &str) -> Option<String> {
     }
 }
 
-/// Runs `body` with `ty *data` and the thread's index `i`. `None` if there is no NVRTC.
+/// Runs `body` with `ty *data` and the thread's index `i`. Returns `None` if there is no NVRTC.
 fn run<T: Copy>(
     before: &str,
     ty: &str,

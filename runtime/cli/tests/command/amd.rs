@@ -1,5 +1,5 @@
-//! What AMD's compiler makes of Petrary's SPIR-V. Mesa's RADV compiles for a GPU that is not there,
-//! and runs nothing.
+//! Checks the machine code that AMD's compiler generates from Petrary's SPIR-V. Mesa's RADV can
+//! compile for a GPU that is not installed, but runs nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -21,7 +21,7 @@ fn folder_for_amd() -> Option<Folder> {
     folder_with_mock()
 }
 
-/// The command that compiles the files which follow it.
+/// Returns a command that compiles the files which the caller appends as arguments.
 fn warm(folder: &Folder, family: &str, options: &str) -> Command {
     let amd = format!("VK_DRIVER_FILES={DRIVER} RADV_FORCE_FAMILY={family} RADV_DEBUG=nocache");
     let mut command =
@@ -30,7 +30,8 @@ fn warm(folder: &Folder, family: &str, options: &str) -> Command {
     command
 }
 
-/// The names of the instructions for `x[0] = expression`, where `x` points to this type.
+/// Returns the names of the instructions for `x[0] = expression`, where `x` points to the given
+/// type.
 fn instructions(
     folder: &Folder,
     family: &str,
@@ -100,7 +101,7 @@ fn fma_is_one_instruction_where_that_is_fused_or_need_not_be() {
         let code = fma(family, "", ty);
         assert!(count(&code, "v_fma") == 1 && code.len() < 50, "{ty} on {family}: {code:?}");
     }
-    // Mesa would split it there.
+    // On this GPU, Mesa would split the `fma` instruction into a product and a sum.
     assert!(fma(RDNA_1, "", "float").len() > 100);
     assert!(fma(RDNA_1, "-cl-fast-relaxed-math", "float").len() < 50);
 }

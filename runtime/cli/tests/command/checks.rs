@@ -107,7 +107,7 @@ fn an_interrupt_ends_one_too() {
         assert!(!status.contains(") Z "), "it has ended by itself");
         status.split(' ').nth(13).unwrap().parse::<u32>().unwrap()
     };
-    // Only the kernel takes a second of the processor.
+    // Nothing but the endless kernel uses a whole second of CPU time.
     while ticks() < 100 {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }

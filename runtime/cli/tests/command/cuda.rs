@@ -1,10 +1,11 @@
-//! What the `cuda` driver makes of a machine's libraries and of fatal errors, against the stand-in.
+//! How the `cuda` driver handles a machine's libraries and fatal errors, tested against the
+//! stand-in.
 
 use std::process::Command;
 
 use crate::Folder;
 
-/// Builds what a toolkit has for linking: a library in which every call says that it is a stub.
+/// Builds a stub library like a CUDA toolkit's, in which every call returns the error for a stub.
 fn write_stub(folder: &Folder, name: &str) {
     folder.write("stubs/stub.c", "int cuInit(unsigned flags) { return 34; }");
     let mut compiler = Command::new("cc");

@@ -1,8 +1,8 @@
-//! Discovery.
+//! Device discovery, with working and with broken drivers.
 
 use crate::Folder;
 
-/// Leaves each vendor's loader with nothing that works.
+/// Variables that leave each vendor's loader without a working driver.
 const BROKEN: &str =
     "PETRARY_DEVICE= LD_LIBRARY_PATH=broken VK_DRIVER_FILES=none.json OCL_ICD_VENDORS=broken";
 

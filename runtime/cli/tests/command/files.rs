@@ -92,7 +92,8 @@ mod saving {
     }
 }
 
-/// A write beyond so many bytes kills the process, or fails as on a full disk.
+/// Limits the size of a command's files. A write past the limit kills the process, or else fails as
+/// on a full disk.
 #[cfg(unix)]
 pub fn limit_files(command: &mut Command, bytes: libc::rlim_t, is_killed: bool) -> &mut Command {
     let limit = move || {
@@ -104,6 +105,6 @@ pub fn limit_files(command: &mut Command, bytes: libc::rlim_t, is_killed: bool) 
         }
         Ok(())
     };
-    // SAFETY: it makes system calls, and nothing else.
+    // SAFETY: the closure makes only system calls.
     unsafe { std::os::unix::process::CommandExt::pre_exec(command, limit) }
 }

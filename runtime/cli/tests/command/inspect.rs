@@ -1,4 +1,4 @@
-//! Looking into the compiler, the log, and completions.
+//! The compiler's intermediate output, the log, and shell completions.
 
 use std::fs;
 use std::process::Command;
@@ -79,7 +79,7 @@ fn resources_are_those_of_the_code() {
     folder.expect("petrary compile k.cl --target ir --emit resources", 1, &["`ir`"]);
 }
 
-/// The file's number and the line of the first instruction that starts so.
+/// Returns the file number and the source line of the first instruction with this prefix.
 fn place_of(ptx: &str, instruction: &str) -> String {
     let (before, _) = ptx
         .split_once(&format!("\t{instruction}"))

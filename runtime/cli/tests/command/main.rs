@@ -1,5 +1,5 @@
-//! The command as its users run it, and with it what only a new process shows: discovery and the
-//! disk cache.
+//! Runs the `petrary` command as users do. Device discovery and the disk cache are tested here too,
+//! since both need new processes.
 
 #[cfg(target_os = "linux")]
 mod amd;
@@ -58,7 +58,8 @@ impl Folder {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    /// Words are split at spaces. Those before `petrary` set variables, as in a shell.
+    /// Turns a command line into a command. Words are split at spaces, and those before `petrary`
+    /// set variables, as in a shell.
     fn command(&self, line: &str) -> Command {
         let (variables, arguments) = line.split_once("petrary").unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
@@ -81,7 +82,7 @@ impl Folder {
         self.command(line).output().unwrap().into()
     }
 
-    /// The id and the name of each.
+    /// Returns each device's id and name.
     fn devices(&self) -> Vec<(String, String)> {
         let devices: Vec<serde_json::Value> =
             serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
@@ -91,8 +92,7 @@ impl Folder {
             .collect()
     }
 
-    /// The first device whose id or name has these words. Without one, the test says that it is
-    /// skipped.
+    /// Returns the id of the first device whose id or name contains these words, or reports a skip.
     fn device(&self, words: &str) -> Option<String> {
         let found = self
             .devices()
@@ -104,7 +104,7 @@ impl Folder {
         found.map(|(id, _)| id)
     }
 
-    /// The command ends with this status, and has printed these words.
+    /// Asserts that the command exits with this status and prints these words.
     #[track_caller]
     fn expect(&self, line: &str, status: i32, words: &[&str]) {
         let outcome = self.run(line);

@@ -1,4 +1,5 @@
-//! `petrary opencl`, from a prefix that the installer filled. The library has tests of its own.
+//! `petrary opencl`, run from an installed prefix. The OpenCL library's own tests are in
+//! `runtime/icd`.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! What the command may and may not do to the files around it.
+//! Which files the command may write, and which it must leave alone.
 
 #![cfg(unix)]
 

@@ -1,4 +1,4 @@
-//! `run` and `compile`.
+//! The `run` and `compile` commands.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! `PETRARY_TRACE`
+//! The timelines that `PETRARY_TRACE` writes.
 
 use std::collections::HashMap;
 use std::fs;
@@ -25,8 +25,8 @@ fn folder() -> Folder {
 struct Timeline(Vec<Value>);
 
 impl Timeline {
-    /// Checks what a viewer needs: that it is JSON but for its end, and that slices on a track nest
-    /// or follow.
+    /// Reads the timeline, and checks what a viewer needs: the file is JSON but for its closing
+    /// bracket, and the slices on a track nest or follow each other.
     fn of(folder: &Folder) -> Self {
         let text = fs::read_to_string(folder.path("t.json")).unwrap();
         let events: Vec<Value> =

@@ -1,5 +1,5 @@
-//! What `vulkan` and `wgpu` do with drivers that no test machine has. `vulkan-mock.c` stands in for
-//! them.
+//! How `vulkan` and `wgpu` behave on drivers that no test machine has. `vulkan-mock.c` imitates
+//! those drivers.
 
 use std::process::Command;
 
@@ -7,10 +7,10 @@ use crate::{Folder, skip};
 
 const KERNEL: &str = "kernel void k(global float *x) { x[0] = fma(x[1], x[2], x[3]); }";
 
-/// The validation layer would see through the mock.
+/// The variables that load the mock. They turn off the validation layer, which would reject it.
 pub const MOCKED: &str = "LD_LIBRARY_PATH=mock VK_INSTANCE_LAYERS=";
 
-/// A folder with the mock and a kernel.
+/// Returns a folder with the built mock and a kernel, or reports a skip.
 pub fn folder_with_mock() -> Option<Folder> {
     let folder = Folder::with(&[("k.cl", KERNEL), ("mock/mock.c", include_str!("vulkan-mock.c"))]);
     folder.device("vulkan")?;
@@ -99,7 +99,7 @@ fn code_takes_the_arithmetic_that_a_driver_promises() {
     }
 }
 
-/// The smaller last groups of each dimension make four dispatches of the launch.
+/// The smaller last groups in each dimension split the launch into four dispatches.
 #[test]
 fn dispatches_that_may_be_long_reach_the_queue_one_by_one() {
     let Some(folder) = folder_with_mock() else { return };

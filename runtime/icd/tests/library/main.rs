@@ -1,5 +1,5 @@
-//! The library as a program sees it, through the loader. The loader reads its variables once, so
-//! each test runs in processes of its own.
+//! Tests the OpenCL library through the loader, as a program sees it. The loader reads its
+//! variables once, so each test runs in a child process.
 
 mod events;
 mod memory;

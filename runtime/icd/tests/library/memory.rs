@@ -1,4 +1,4 @@
-//! Buffers.
+//! Buffers: mapping, rectangular copies, null arguments and error codes.
 
 use std::ptr::null_mut;
 
@@ -52,7 +52,7 @@ fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped(id: &str) {
     });
 }
 
-/// The offset of each byte.
+/// Returns the offset of each byte of a rectangle.
 fn rectangle(
     origin: [usize; 3],
     [width, height, depth]: [usize; 3],
@@ -176,7 +176,7 @@ fn mistakes_get_their_codes() {
         assert_eq!(code(set(&kernel, 0, &cl.context.get())), CL_INVALID_MEM_OBJECT);
         let released = cl.buffer(&[0])?.get();
         assert_eq!(code(set(&kernel, 0, &released)), CL_INVALID_MEM_OBJECT);
-        // SAFETY: all of these are refused.
+        // SAFETY: the library rejects all of these calls.
         unsafe {
             let part = buffer.create_sub_buffer(0, 128, 128)?;
             assert_eq!(

@@ -1,4 +1,5 @@
-//! The library among other platforms, in a program with its own ways, and at the end of a process.
+//! The library beside other platforms, in programs with unusual settings, and at the end of a
+//! process.
 
 use std::fs;
 
@@ -138,7 +139,8 @@ fn a_program_that_releases_nothing_has_its_timeline(id: &str) -> Result {
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
-    /// Denormals are flushed, results are rounded up, and division by zero traps.
+    /// An MXCSR value in which subnormals are flushed, results round up, and division by zero
+    /// traps.
     const MODE: u32 = 0xddc0;
     if !is_child_process() {
         assert_passes(&mut child_command("cpu"));
@@ -155,7 +157,7 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     set(&kernel, 0, &x.get())?;
     cl.launch(&kernel, 1)?;
     assert_eq!(cl.read(&x, 4)?, [1 << 22, 1f32.to_bits(), f32::INFINITY.to_bits(), 1 << 22]);
-    // SAFETY: it writes these four bytes.
+    // SAFETY: the instruction writes the four bytes of `mode`.
     unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut mode) };
     assert_eq!(mode & !0x3f, MODE);
     Ok(())
@@ -190,7 +192,7 @@ fn no_callback_runs_into_the_exit() -> Result {
         IS_IN_CALLBACK.store(false, SeqCst);
     }
     extern "C" fn tear_down() {
-        // SAFETY: it only ends the process.
+        // SAFETY: the call only ends the process.
         unsafe { libc::_exit(if IS_IN_CALLBACK.load(SeqCst) { 1 } else { 42 }) }
     }
     if !is_child_process() {
@@ -246,7 +248,7 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere(id: &str) {
     });
 }
 
-/// Python does that to a callback that comes while it shuts down.
+/// Python ends the thread of a callback that arrives while the interpreter shuts down.
 #[test]
 fn a_callback_that_ends_its_thread_does_not_abort_the_program() -> Result {
     use std::ffi::c_void;

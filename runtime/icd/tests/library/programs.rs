@@ -1,4 +1,4 @@
-//! Building, linking, binaries, and what kernels say of themselves.
+//! Building, linking, program binaries, and queries about kernels.
 
 use std::ffi::CString;
 use std::ptr::null_mut;
@@ -32,7 +32,7 @@ fn compiled(cl: &Setup, options: &str, text: &str) -> Result<cl_program> {
     Ok(std::mem::ManuallyDrop::new(program).get())
 }
 
-/// The code, and the program that even a failure gives.
+/// Links programs, and returns the error code and the program, which exists even after a failure.
 fn link(cl: &Setup, options: &str, parts: &[cl_program]) -> Result<(i32, cl_program)> {
     let link = cl3::load_library().as_ref().map_err(ToString::to_string)?;
     let options = CString::new(options)?;

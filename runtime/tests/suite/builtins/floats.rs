@@ -1,4 +1,4 @@
-//! The common, relational and geometric functions, the exact ones of maths, and maths on vectors.
+//! The common, relational and geometric functions, the exact maths functions, and maths on vectors.
 
 use test_support::{Executor, device_test};
 
@@ -7,7 +7,7 @@ use super::numbers::{Number, Ty, suffix};
 use super::{Check, Expected, check_all};
 
 type Reference = fn([f64; 3], Ty) -> Expected;
-/// From two points, for one lane of the result.
+/// Computes one lane of the expected result from two points.
 type Geometric = Box<dyn Fn(&[f64], &[f64], usize) -> Expected>;
 type Relation = fn(f64, f64, Ty) -> bool;
 
@@ -15,7 +15,7 @@ fn near(value: f64, ulps: f64, ty: Ty) -> Expected {
     Near(value, ty.ulps(ulps, value.clamp(-ty.beyond(), ty.beyond())))
 }
 
-/// Where the specification defines a result for ordinary numbers alone.
+/// Accepts any result unless the operands are of moderate size, where the specification defines it.
 fn if_moderate(operands: &[f64], expected: Expected) -> Expected {
     if operands.iter().all(|&x| x == 0.0 || (1e-2..100.0).contains(&x.abs())) {
         expected
@@ -75,7 +75,8 @@ const FUNCTIONS: &[(&str, Reference)] = &[
     ("a - b", |[a, b, _], ty| Float(ty.round("", a - b))),
 ];
 
-/// These are held to their bounds as scalars elsewhere. `N` has as many `int`s as `T` has lanes.
+/// Functions to test on vectors; `maths` holds their scalar forms to their bounds. `N` is a vector
+/// of as many `int`s as `T` has lanes.
 const MATHS: &[(&str, Reference)] = &[
     ("exp(a)", |[a, ..], ty| near(a.exp(), 3.0, ty)),
     ("({ T x; sincos(a, &x); x; })", |[a, ..], ty| near(a.cos(), 4.0, ty)),
@@ -142,8 +143,8 @@ fn maths_on_vectors(executor: Executor) {
     check_all(executor, shapes.flat_map(|(table, ty, lanes)| functions(table, ty, lanes)));
 }
 
-/// A product that is halfway between two `half`s is tipped by an addend too small for a `float` sum
-/// to keep.
+/// The product is halfway between two `half`s, and the addend that breaks the tie is too small to
+/// survive a sum in `float`.
 #[device_test]
 fn fma_of_half_rounds_once(executor: Executor) {
     let fused = |a: f64, b: f64, c: f64| Float(Ty::HALF.round("", a * b + c));
@@ -164,7 +165,7 @@ fn length(point: impl Iterator<Item = f64>) -> f64 {
     point.fold(0.0, f64::hypot)
 }
 
-/// The bounds leave room for the reference's own error.
+/// Returns the checks of the geometric functions. Their bounds allow for the reference's own error.
 fn geometric(ty: Ty, lanes: usize) -> Vec<Check> {
     let count = lanes as f64;
     let check = |call: &str, results, is_moderate: bool, expected: Geometric| Check {

@@ -5,7 +5,7 @@ use test_support::{Executor, device_test};
 use super::numbers::{Number, Ty};
 use super::{Check, Expected, check_all};
 
-/// From the operands and the number of bits. `None` where there is no defined result.
+/// Computes a result from the operands and their bit width, or `None` where it is undefined.
 type Reference = fn([i128; 3], u32) -> Option<i128>;
 
 fn low(value: i128, bits: u32) -> u128 {
@@ -94,7 +94,7 @@ fn scalars_are_exact(executor: Executor) {
     check_all(executor, Ty::INTEGERS.into_iter().flat_map(|ty| checks(ty, 1)));
 }
 
-/// The types take turns at the functions.
+/// Each type tests a quarter of the functions.
 #[device_test]
 fn vectors_are_exact(executor: Executor) {
     let turns = Ty::INTEGERS.into_iter().zip([3, 16, 8, 2, 3, 4, 2, 3]).enumerate();

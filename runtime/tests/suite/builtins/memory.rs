@@ -6,7 +6,7 @@ use super::conversions::MODES;
 use super::numbers::{Number, Ty, suffix};
 use super::{Check, Expected, WIDTHS, check_all};
 
-/// Each type with one width, and each width with some type.
+/// Pairs each type with one vector width, so that every width occurs.
 fn shapes() -> impl Iterator<Item = (Ty, usize)> {
     Ty::ALL.into_iter().zip([3, 16, 8, 3, 2, 4, 3, 2, 4, 8, 2])
 }

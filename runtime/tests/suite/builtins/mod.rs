@@ -28,19 +28,19 @@ const OWN_WORDS: usize = 64;
 #[derive(Clone, Copy, Debug)]
 enum Expected {
     Any,
-    /// As far as it fits the type.
+    /// An integer, wrapped to the result's type.
     Int(i128),
-    /// With the sign of a zero.
+    /// Exactly this number, including the sign of a zero.
     Float(f64),
     /// A number, and how far from it a result may be.
     Near(f64, f64),
 }
 
-/// From the lanes of `a`, `b` and `c`.
+/// Computes the expected lanes from the lanes of `a`, `b` and `c`.
 type Reference = Box<dyn Fn([&[Number]; 3]) -> Vec<Expected>>;
 
-/// An expression of `a`, `b` and `c`, which have one type, with the lanes of that and of the
-/// result.
+/// An expression of `a`, `b` and `c` to check. `from` is the type and lane count of all three
+/// operands, and `to` those of the result.
 struct Check {
     expression: String,
     from: (Ty, usize),
@@ -49,7 +49,7 @@ struct Check {
 }
 
 impl Check {
-    /// Each lane of the result comes from the same lane of the operands.
+    /// Creates a check in which each lane of the result depends on the same lane of the operands.
     fn by_lane(
         expression: impl Into<String>,
         [from, to]: [Ty; 2],
@@ -71,7 +71,7 @@ impl Check {
         self.from.0 == Ty::DOUBLE || self.to.0 == Ty::DOUBLE
     }
 
-    /// Where an operand's lanes start among all inputs.
+    /// Returns the index in the inputs at which a work-item's operand starts.
     fn operand(&self, item: usize, index: usize) -> usize {
         ((self.from.0.index() * ITEMS + item) * 3 + index) * 16
     }
@@ -120,8 +120,9 @@ impl Expected {
     }
 }
 
-/// Each work-item leaves the bits of all its results in a row. They are stored eight at a time by a
-/// loop, as lavapipe's compiler is slow on many stores, and on large arrays.
+/// Writes a kernel in which each work-item stores the bits of all its results in a row. A loop
+/// stores them eight at a time, since lavapipe's compiler is slow on many stores and on large
+/// arrays.
 fn source(checks: &[Check], row: usize) -> Source {
     let mut text = format!(
         "#define FLUSH for (ulong n = 0; n < 8 * get_work_dim(); n++) *out++ = shuffle(results, (ulong2)n).x;

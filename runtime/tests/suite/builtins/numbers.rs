@@ -47,7 +47,7 @@ impl Ty {
         Ty(self.signed().0 + 1)
     }
 
-    /// The integer type of twice the size.
+    /// Returns the integer type of twice the size.
     pub fn doubled(self) -> Self {
         Ty(self.0 + 2)
     }
@@ -61,7 +61,7 @@ impl Ty {
         if self == self.signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
     }
 
-    /// The integer of this type that has these low bits.
+    /// Wraps an integer to this type's range.
     pub fn wrap(self, value: i128) -> i128 {
         let (least, greatest) = self.range();
         (value.wrapping_sub(least) & (greatest - least)) + least
@@ -79,12 +79,12 @@ impl Ty {
         self.of_floats([f16::MIN_POSITIVE.into(), f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE])
     }
 
-    /// What infinity counts as, when errors are measured.
+    /// Returns the finite value that stands for infinity when errors are measured.
     pub fn beyond(self) -> f64 {
         self.of_floats([65536.0, 2f64.powi(128), f64::MAX])
     }
 
-    /// At least this many ulps of a number.
+    /// Returns an upper bound for `count` ulps of a number.
     pub fn ulps(self, count: f64, of: f64) -> f64 {
         count
             * of.abs().max(self.least_normal())
@@ -95,8 +95,8 @@ impl Ty {
         self != Self::HALF && value != 0.0 && value.abs() < self.least_normal()
     }
 
-    /// Rounds by searching the numbers of this type. `compare` tells how the middle of two lies to
-    /// the exact size.
+    /// Rounds by a binary search over this type's numbers. `compare` orders the midpoint of two
+    /// numbers against the exact magnitude.
     pub fn round_size(
         self,
         mode: &str,
@@ -132,8 +132,8 @@ impl Ty {
         if x.is_nan() { x } else { self.round_size(mode, x.is_sign_negative(), compare) }
     }
 
-    /// Often at or near a power of two, or special. None is a subnormal number that a device may
-    /// flush.
+    /// Returns random numbers, many of them special or near a power of two. None is a subnormal
+    /// number that a device may flush.
     pub fn samples(self, count: usize) -> Vec<Number> {
         let mut random = fastrand::Rng::with_seed(self.0 as u64);
         let width = if self.is_float() { 63 } else { self.bits() };
@@ -185,7 +185,7 @@ impl Ty {
     }
 }
 
-/// What the names of vector types and of their functions end in.
+/// Returns the suffix in the names of vector types and their functions.
 pub fn suffix(lanes: usize) -> String {
     if lanes == 1 { String::new() } else { lanes.to_string() }
 }
@@ -207,7 +207,7 @@ impl Number {
         self.bits >> (self.ty.bits() - 1) == 1
     }
 
-    /// A result that is this very number.
+    /// Returns the expectation that a result is exactly this number.
     pub fn as_expected(self) -> super::Expected {
         if self.ty.is_float() {
             super::Expected::Float(self.float())

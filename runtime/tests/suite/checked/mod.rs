@@ -31,7 +31,7 @@ fn run(
     (outcome, words[8..16].into())
 }
 
-/// `before` precedes the kernel, in which `i` is the work-item.
+/// Wraps a body in the kernel `k`, where `i` is the global id. `before` precedes the kernel.
 fn source(before: &str, body: &str) -> String {
     format!(
         "{before}\nkernel void k(global int *out, global int *in, local int *tile) {{\nint i = \

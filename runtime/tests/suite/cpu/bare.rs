@@ -1,5 +1,5 @@
-//! Runs code of any emitter and width on the bare driver, in memory that is not the driver's and
-//! has no margin.
+//! Runs code of any emitter and width directly on the CPU driver, in buffers that border on
+//! unmapped pages.
 
 use petrary_drivers::{
     Command, DRIVERS, Dispatch, DriverDevice, GroupShape, KernelCode, Submission,
@@ -13,7 +13,7 @@ use petrary_jit::target::{CodeFormat, CpuTarget, TargetSpec};
 pub use super::guarded::Edge;
 use super::guarded::Guarded;
 
-/// Of a kernel that takes the buffers and then the number.
+/// A launch of a kernel whose parameters are the buffers and then the number.
 pub struct Launch<'a> {
     pub module: &'a Module,
     pub global: [u64; 3],
@@ -64,7 +64,7 @@ impl Launch<'_> {
         block
     }
 
-    /// What the buffers hold afterwards.
+    /// Runs the launch, and returns the buffers' contents.
     ///
     /// # Safety
     /// The code is for this machine, and its work-items stay in range and meet at their barriers.

@@ -9,8 +9,8 @@ use test_support::isolate;
 
 const BOTH: i32 = PROT_WRITE | PROT_EXEC;
 
-/// From now on, the system refuses this thread and its children pages that are writable and
-/// executable at once.
+/// Installs a seccomp filter that denies this thread, and those that it starts, pages that are both
+/// writable and executable.
 fn forbid_writable_code() {
     let step = |code: u32, k: u32, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = BPF_LD | BPF_W | BPF_ABS;

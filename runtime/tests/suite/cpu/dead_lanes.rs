@@ -1,4 +1,4 @@
-//! On the CPU, a work-item that skips an access touches no memory, wherever its address would lead.
+//! On the CPU, a work-item that skips an access touches no memory, wherever its address points.
 
 use petrary::{Device, Range};
 use petrary_jit::compile;
@@ -11,7 +11,7 @@ use super::bare::{self, Edge, Launch};
 const ITEMS: u64 = 128;
 const UNTOUCHED: u64 = 0x5a5a_5a5a_5a5a_5a5a;
 
-/// The first 32 are all live, and the last 32 all dead.
+/// Whether a work-item makes its access. The first 32 all do, and none of the last 32 does.
 fn is_live(item: u64) -> bool {
     item < 32 || item < 96 && item % 3 == 1
 }
@@ -42,7 +42,7 @@ fn live_lanes_share_out_a_counter(device: &Device) -> petrary::Result<()> {
         for ((name, amount), all) in
             amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)])
         {
-            // A counter of 32 bits wraps on the way.
+            // A 32-bit counter wraps during the launch.
             let options = format!(
                 "{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}",
                 u8::from(all)
@@ -138,7 +138,7 @@ fn a_row_with_gaps_leaves_them_alone(device: &Device) -> petrary::Result<()> {
     let words = device.buffer(&vec![UNTOUCHED as u32; items])?;
     let longs = device.buffer(&vec![UNTOUCHED; items])?;
     let queue = device.queue()?;
-    // SAFETY: each work-item keeps to its own elements.
+    // SAFETY: each work-item accesses only its own elements.
     unsafe { queue.launch(items, &kernel(device, "", text)?, &[&lives, &words, &longs]) }?;
     let expected = (0..ITEMS).map(|item| if is_live(item) { item } else { UNTOUCHED });
     assert_eq!(queue.read(&words)?, expected.clone().map(|long| long as u32).collect::<Vec<_>>());
@@ -146,8 +146,8 @@ fn a_row_with_gaps_leaves_them_alone(device: &Device) -> petrary::Result<()> {
     Ok(())
 }
 
-/// Copies elements of one type with each emitter and width, between buffers that have not a byte to
-/// spare. Dead lanes lie before them, after them and among the live ones.
+/// Copies elements of one type with each emitter and width, between buffers with no spare byte.
+/// Inactive lanes point before the buffers, after them and between the active lanes.
 fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
     const COUNT: usize = 83;
     let text = "kernel void k(global const T *from, global T *to, int n) {

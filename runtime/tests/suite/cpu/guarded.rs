@@ -1,4 +1,4 @@
-//! Memory that starts or ends at a page which cannot be touched.
+//! Memory that starts or ends at an inaccessible page.
 
 use std::io::Error;
 use std::os::fd::AsRawFd;
@@ -6,7 +6,7 @@ use std::ptr;
 
 use libc::{MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE};
 
-/// A multiple of every system's page.
+/// A multiple of every system's page size.
 const GUARD_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug)]

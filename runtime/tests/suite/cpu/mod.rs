@@ -1,4 +1,4 @@
-//! What only the CPU device promises.
+//! Guarantees that only the CPU device gives.
 
 pub mod bare;
 #[cfg(target_os = "linux")]

@@ -108,7 +108,7 @@ fn glslangs_spirv_launches_between_blocks(device: &Device, queue: &Queue) -> Res
             assert_mentions(&refused(Range::from(3), &x), &["does not divide"]);
         }
         assert_eq!(queue.read(&y)?, [600.5, 604.5, 608.5, 612.5]);
-        // No cut or damage to the module's interface brings more than an error.
+        // A truncated or damaged module may give an error, but never a crash.
         for at in (4..code.len()).step_by(4) {
             assert!(device.build(&Source::new("cut.spv", &code[..at])).is_err());
             let mut damaged = code.clone();
@@ -128,7 +128,7 @@ fn arguments_by_name_are_checked(device: &Device, queue: &Queue) -> Result<()> {
     )?;
     let out = device.zeros::<i32>(1)?;
     let [a, b] = [Named("a", &5), Named("b", &3)];
-    // SAFETY: it writes one value.
+    // SAFETY: the kernel writes one value.
     let launch =
         |arguments: &[&dyn petrary::Argument]| unsafe { queue.launch(1, &kernel, arguments) };
     assert_mentions(&error_message(launch(&[&out, &a])), &["no argument for `b`"]);

@@ -4,7 +4,8 @@ use petrary::{Device, Result, block};
 use test_support::{assert_mentions, device_test, error_message, isolate};
 use wgpu::BufferUsages;
 
-/// It opens a device, which the Vulkan validation layer only allows while no other is in use.
+/// This test has its own process because it opens a device, which the Vulkan validation layer
+/// allows only while no other is in use.
 #[device_test(only(wgpu))]
 fn launches_are_in_order_with_the_programs_own_work(id: &str) -> Result<()> {
     isolate(&[("PETRARY_DEVICE", id)], share_a_buffer)

@@ -8,8 +8,8 @@ use test_support::{device_test, skip_optional};
 
 use crate::support::{interpret_rows, launch_rows, optimised, sample_count};
 
-/// A kernel that leaves the quotient of each pair, and the root of its first, as the compiler's
-/// routines give them.
+/// Returns a kernel that stores each pair's quotient and its first number's square root, both
+/// computed by the compiler's routines.
 fn in_software(ty: &str, bits: &str) -> Module {
     let text = format!(
         "kernel void k(global ulong *in, global ulong *out) {{
@@ -34,7 +34,7 @@ fn rewrite(module: &mut Module, replace: impl Fn(&mut Builder, &Inst) -> Option<
     });
 }
 
-/// As on a device whose estimates are off by so many ulps, and which does not fuse.
+/// Imitates a device whose estimates are off by this many ulps, and which does not fuse `mul_add`.
 fn with_inexact_estimates(mut module: Module, ulps: i32) -> Module {
     rewrite(&mut module, |b, inst| match inst.op {
         Op::Binary { op: Binary::FDiv, .. } | Op::Quick(Quick::FullInverseSqrt) => {
@@ -73,7 +73,8 @@ macro_rules! division_tests {
                 for _ in 0..sample_count() {
                     let [x, y] = [(); 2].map(|()| $ty::from_bits(random.$bits(..)));
                     let [a, b] = [(); 2].map(|()| 1.0 + random.$ty());
-                    // Few bits make exact results, and their neighbours are the hardest to round.
+                    // Operands with few bits give exact results, whose neighbours are the hardest
+                    // to round.
                     let short = $ty::from_bits(a.to_bits() & !0 << ($ty::MANTISSA_DIGITS / 2 + 1));
                     let subnormal = $ty::from_bits(
                         random.$bits(..1 << $ty::MANTISSA_DIGITS) >> random.u32(..20),
@@ -167,7 +168,7 @@ fn divide(i: usize, x: &mut [f32]) {
     x[i] = x[i].sqrt() / x[0];
 }
 
-/// The routines start from an inverse square root, and have no other root.
+/// The routines start from an inverse square root, so code that uses them never calls `sqrt`.
 #[test]
 fn targets_that_promise_too_little_get_the_routines() {
     let in_c = |ty: &str, options: &str| {

@@ -29,7 +29,8 @@ macro_rules! fma_tests {
                     .map(|at| [at % 9, at / 9 % 9, at / 81].map(|index| edges[index]))
                     .collect();
                 for round in 0..6000 {
-                    // Few bits make ties, and a near opposite of the product cancels.
+                    // Operands with few bits give ties, and an addend near the negated product
+                    // cancels it.
                     let mask = if round % 2 == 0 { !0 } else { !0 << ($ty::MANTISSA_DIGITS / 2) };
                     let [a, b, any] = [(); 3].map(|()| $ty::from_bits(random.$bits(..) & mask));
                     let near = $ty::from_bits((-a * b).to_bits() ^ random.$bits(..8));
@@ -113,7 +114,7 @@ fn spirv_forbids_reordering_any_fma() {
     assert!(!fmas.is_empty() && fmas.iter().all(|id| decorated.contains(id)));
 }
 
-/// Each result replaces its first operand.
+/// Interprets the compiler's own `fma` routine. Each result replaces its first operand.
 fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
     let ty = if ty == "f32" { "float" } else { "double" };
     let text = format!(

@@ -29,7 +29,7 @@ const CORRECTLY_ROUNDED: [&str; 2] = ["a / b", "sqrt(a)"];
 struct Precision {
     name: &'static str,
     digits: i32,
-    /// The exponent of the least subnormal number.
+    /// The exponent of the smallest subnormal number.
     least: i32,
     largest: f64,
     round: fn(f64) -> f64,
@@ -61,12 +61,12 @@ struct Sample {
     result: f64,
 }
 
-/// An expression of `a`, `b` and the `int` `n`, which holds `b`.
+/// A function to check. `call` is an expression of `a`, `b` and `n`, which is `b` as an `int`.
 struct Row<'a> {
     call: &'a str,
     bound: f64,
     reference: references::Reference,
-    /// In the unit of the bound.
+    /// Returns a sample's error, in the unit of the bound.
     error: Box<dyn Fn(Sample) -> f64 + 'a>,
 }
 
@@ -85,7 +85,7 @@ impl Precision {
         let edges = sizes.into_iter().flat_map(|x| [x, -x]).chain([f64::NAN]);
         let mut pairs: Vec<_> =
             edges.clone().flat_map(|x| edges.clone().map(move |y| [x, y])).collect();
-        // Their remainders are subnormal, and their quotients are not.
+        // These pairs have subnormal remainders and normal quotients.
         pairs.extend([
             [-61.125_995_635_986_33, -1.505_450_953_594_684e-38],
             [1.334_019_152_318_047_4, -2.329_939_099_822_834e-308],
@@ -108,12 +108,12 @@ impl Precision {
         pairs.into_iter().map(|pair| pair.map(self.round)).collect()
     }
 
-    /// The exponent of a number's last place.
+    /// Returns the exponent of a number's last place.
     fn last_place(&self, x: f64) -> i32 {
         if x == 0.0 { self.least } else { (libm::frexp(x).1 - self.digits).max(self.least) }
     }
 
-    /// By how many ulps the result is too large.
+    /// Returns by how many ulps the result is too large.
     fn excess(&self, Sample { result, exact, .. }: Sample) -> f64 {
         let beyond = (self.largest + libm::ldexp(1.0, self.last_place(self.largest))).min(f64::MAX);
         match (result, exact) {
@@ -134,8 +134,9 @@ impl Precision {
         }
     }
 
-    /// Leaves each function's results in a row, and after them whether the device keeps subnormal
-    /// numbers. Each number in memory has a word of its own, and a `half` is there as a `float`.
+    /// Writes a kernel that stores each function's results in a row, and then whether the device
+    /// keeps subnormal numbers. Each number in memory has its own word, and a `half` is stored as a
+    /// `float`.
     fn source(&self, rows: &[Row<'_>]) -> Source {
         let ty = self.name;
         let [held, bits] = if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] };

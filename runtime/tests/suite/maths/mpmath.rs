@@ -7,7 +7,8 @@ use test_support::skip;
 
 use super::references::FUNCTIONS;
 
-/// For each function and then each pair, the ulps by which the true value is above the reference.
+/// Returns, for each function and then each pair, by how many ulps the true value exceeds the
+/// reference.
 pub fn reference_errors(pairs: &[[f64; 2]]) -> Option<Vec<f64>> {
     if !Command::new("python3")
         .args(["-c", "import mpmath"])

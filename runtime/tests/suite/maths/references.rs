@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 pub type Reference = fn(f64, f64) -> f64;
 
-/// `sin(pi x)` and `cos(pi x)`, with the zeros that the specification asks for.
+/// Returns `sin(pi x)` and `cos(pi x)`, with the signed zeros that the specification asks for.
 fn turned(x: f64) -> (f64, f64) {
     let (rest, quarters) = libm::remquo(x.abs(), 0.5);
     let (sine, cosine) = (rest * PI).sin_cos();
@@ -27,7 +27,7 @@ fn rootn(x: f64, y: f64) -> f64 {
     if n == 0.0 || x < 0.0 && n % 2.0 == 0.0 {
         return f64::NAN;
     }
-    // The second factor mends the rounding of `1 / n`.
+    // This term corrects for the rounding of `1 / n`.
     let mending = if x == 0.0 || !x.is_finite() {
         0.0
     } else {
@@ -38,7 +38,7 @@ fn rootn(x: f64, y: f64) -> f64 {
         .copysign(if n % 2.0 == 0.0 { 1.0 } else { x })
 }
 
-/// What to evaluate, the bound in ulps, and the exact value.
+/// Each function's call, its bound in ulps, and its reference.
 pub const FUNCTIONS: &[(&str, f64, Reference)] = &[
     ("a / b", 2.5, |x, y| x / y),
     ("acos(a)", 4.0, |x, _| libm::acos(x)),

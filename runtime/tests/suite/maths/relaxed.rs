@@ -18,13 +18,14 @@ enum Bound {
     Logarithm,
     /// In units of 2^-11, from -pi to pi.
     Wave,
-    /// In ulps, where the sine and cosine that it comes from are not small.
+    /// In ulps, only where neither the sine nor the cosine is small.
     Tangent,
 }
 
 use Bound::*;
 
-/// The name with `native_` or `half_`, the call under relaxed maths, and that one's bound.
+/// Each function's call after `native_` or `half_`, its call under relaxed maths, its bound there,
+/// and its reference.
 const FUNCTIONS: &[(&str, &str, Bound, Reference)] = &[
     ("cos(a)", "cos(a)", Wave, |x, _| x.cos()),
     ("divide(a, b)", "a / b", Ulps(2.5), |x, y| x / y),
@@ -58,8 +59,8 @@ fn is_subnormal(x: f64) -> bool {
     x != 0.0 && x.abs() < FLOAT.least_normal()
 }
 
-/// Relaxed maths has no special values, and may flush. A power is derived from a logarithm, whose
-/// error grows with the exponent.
+/// Returns a sample's error, or zero where relaxed maths promises nothing: special values, numbers
+/// that may be flushed, and powers with large exponents.
 fn relaxed_error(call: &str, bound: Bound, sample: Sample) -> f64 {
     let Sample { operands: [x, y], exact, result, .. } = sample;
     let is_ordinary = |x: f64| (2f64.powi(-125)..2f64.powi(126)).contains(&x.abs());

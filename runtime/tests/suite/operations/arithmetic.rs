@@ -1,4 +1,4 @@
-//! Every operation on every type, with every pair of awkward operands.
+//! Every operation on every type, with every pair of edge-case operands.
 
 use petrary::Device;
 use petrary_jit::ir::{
@@ -33,7 +33,7 @@ impl Table {
         self.names.push(name.to_string());
     }
 
-    /// Records one NaN for all.
+    /// Records a float, with one marker in place of any NaN.
     fn record_number(&mut self, name: impl ToString, value: Value) {
         let is_number = self.b.compare(Compare::FEq, value, value);
         let mark = self.b.float(self.b.ty(value), 1234.5);
@@ -142,7 +142,7 @@ fn divisions_by_constants(device: &Device) {
     }
 }
 
-/// Those that all fit a word may take another way.
+/// A back end may divide in 32 bits when all operands fit.
 #[device_test]
 fn divisions_of_small_longs(device: &Device) {
     check_table(device, Type::I64, &[0, 1, 3, 640, 1 << 31, u32::MAX.into()], |table, x, y| {
@@ -152,7 +152,7 @@ fn divisions_of_small_longs(device: &Device) {
     });
 }
 
-/// The sums lie on and just beside the middle between two floats.
+/// The sums lie on and just beside the midpoint between two floats.
 #[device_test]
 fn longs_are_rounded_once_and_come_back(device: &Device) {
     let ties = [24, 53, 54, 62, 63].map(|power| 1 << power | 1 << (power - 24));

@@ -14,8 +14,8 @@ const GROUP: u64 = 4;
 /// One in this many work-items leaves a deep nest at each level.
 const RARELY: u64 = 300;
 
-/// What every construct takes and gives: a count of the rounds that are left, which is the same for
-/// a whole group, a word that chooses the path, and two sums.
+/// The values that every construct takes and returns: the remaining loop iterations, which are
+/// uniform in a group; a word that chooses the path; and two sums.
 type State = [Value; 4];
 
 fn state(values: &[Value]) -> State {
@@ -30,7 +30,7 @@ struct Generator {
     /// Local memory to exchange sums through, if whole groups take the same path.
     tile: Option<VarId>,
     callee: Option<FuncId>,
-    /// Of a deep nest.
+    /// The levels of a deep nest that remain to be written.
     levels_left: u32,
 }
 
@@ -40,7 +40,7 @@ impl Generator {
         (self.random >> 33) % limit
     }
 
-    /// Leaves a trace of this place, and swaps the sums.
+    /// Mixes a random salt for this place into the state, and swaps the sums.
     fn step(&mut self, [rounds, path, first, second]: State) -> State {
         let salt = self.below(1 << 30);
         let product = self.b.binary_imm(Binary::Mul, path, 0x9e37_79b1);
@@ -170,7 +170,7 @@ impl Generator {
         state(&results)
     }
 
-    /// Constructs within each other.
+    /// Writes constructs nested this many levels deep.
     fn nest(&mut self, now: State, levels: u32) -> State {
         self.levels_left = levels;
         let inner = |this: &mut Self, now| {

@@ -142,8 +142,8 @@ fn adjacent_accesses_keep_their_order(device: &Device) {
 
 #[device_test]
 fn indices_in_loops(device: &Device) {
-    // Each leads to a word of `%b` from the counter `%k`, which goes 9, 7, ... 1, and from `%x`,
-    // the local id.
+    // Each snippet computes an index `%n` into `%b` from the counter `%k`, which goes 9, 7, ... 1,
+    // and from the local id `%x`.
     let indices = [
         "%n: i32 = add[no_wrap](%k, 3:i32)",
         "%m: i32 = mul[no_wrap](%x, %x) %s: i32 = add[no_wrap](%m, %k) %n: i32 = add[no_wrap](%s, \

@@ -1,4 +1,5 @@
-//! The CPU's back end in forms that the runtime would not choose, on the bare driver.
+//! Runs random kernels directly on the CPU driver, with emitters and widths that the runtime would
+//! not choose.
 
 use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;

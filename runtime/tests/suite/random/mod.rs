@@ -22,7 +22,7 @@ use test_support::{device_test, seeds};
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
 
-/// What the buffers hold after this form of the case's kernel.
+/// Interprets one form of the case's kernel, and returns the buffers' contents.
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
     let mut arguments: Vec<_> = case.buffers.iter().cloned().map(Argument::Buffer).collect();
     arguments.push(Argument::Value(case.number.to_le_bytes().into()));
@@ -75,7 +75,8 @@ fn passes_keep_the_results() {
     }
 }
 
-/// A launch would use only those of checks and indices.
+/// Folds in every fact that the bounds analysis proves. A real launch uses only the facts about
+/// checks and indices.
 fn apply_all_facts(case: &Case, module: &mut Module) {
     for function in &mut module.functions {
         let mut given = Vec::new();
@@ -107,7 +108,8 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
     let [global, local] = [case.global, case.local].map(|sizes| sizes.map(|size| size as usize));
     let queue = device.queue()?;
     let range = petrary::Range::from(global).in_groups_of(local);
-    // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
+    // SAFETY: the interpreter has shown that the kernel stays in range, and that all work-items
+    // reach its barriers.
     unsafe {
         queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number])
     }?;

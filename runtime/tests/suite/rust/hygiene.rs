@@ -1,4 +1,4 @@
-//! Device code that `macro_rules!` writes means what the same Rust would.
+//! Device code that `macro_rules!` generates follows Rust's hygiene.
 
 use petrary::{Device, Queue, Result, block, device, enqueue};
 use test_support::{assert_mentions, device_test, error_message};

@@ -1,4 +1,5 @@
-//! What takes a whole program to see: errors from rustc, printed text, and counts of compilations.
+//! Behaviour that only a whole program shows: errors from rustc, printed text, and counts of
+//! compilations.
 
 use std::path::Path;
 use std::process::Command;
@@ -162,7 +163,7 @@ fn a_named_kernel_launches(device: &Device, queue: &Queue) -> Result<()> {
     let cell = Cell { heat: 0.5, walls: [1, 2, 3, 4] };
     let kernel = device.build(&source)?.kernel("warm")?;
     let cells = device.buffer(&[cell; 4])?;
-    // SAFETY: it is safe code, and nothing else uses the buffer.
+    // SAFETY: the kernel is safe Rust, and nothing else uses the buffer.
     unsafe { queue.launch([2, 2], &kernel, &[&cell, &2usize, &cells]) }?;
     assert_eq!(
         Vec::from_iter(queue.read(&cells)?.iter().map(|cell| cell.heat)),

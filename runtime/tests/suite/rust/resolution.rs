@@ -1,5 +1,5 @@
-//! Where several methods have one name, device code calls the one that the host does.
-//! `tests/refused` has the cases in which that one lacks `#[device]`.
+//! Where several methods have one name, device code calls the same one as the host. `tests/refused`
+//! has the cases in which that method lacks `#[device]`.
 
 #![allow(
     clippy::needless_borrow,
@@ -13,7 +13,7 @@ use test_support::{assert_mentions, device_test, error_message};
 
 use super::{assert_same, mix};
 
-/// A module for each receiver of a trait's methods, which have the names of built-in ones.
+/// Generates a module for each receiver type of trait methods that are named like built-in ones.
 macro_rules! traits_and_built_ins {
     ($($name:ident: $receiver:ty),*) => {$(
         mod $name {
@@ -72,7 +72,7 @@ macro_rules! traits_and_built_ins {
 }
 traits_and_built_ins!(by_value: Self, by_reference: &Self, by_mutable_reference: &mut Self);
 
-/// A module for each receiver of an inherent method, with each of a trait's.
+/// Generates a module for each pair of receiver types: an inherent method's and a trait method's.
 macro_rules! traits_and_inherent {
     ($($name:ident: $inherent:ty, $of_trait:ty;)*) => {$(
         mod $name {
@@ -132,7 +132,7 @@ traits_and_inherent! {
     mutable_mutable: &mut Self, &mut Self;
 }
 
-/// It lacks `#[device]`, and comes too late to be called.
+/// A trait without `#[device]`, whose methods come too late in the look-up to be called.
 #[expect(dead_code, reason = "that is what is tested")]
 trait OnHost {
     fn leading_zeros(&self) -> u32 {

@@ -120,7 +120,7 @@ fn more_commands_than_are_kept_in_flight_can_wait_for_a_signal() -> Result<()> {
     Ok(())
 }
 
-/// Tells that it was woken, and then panics.
+/// A waker that reports its call, and then panics.
 struct Panicking(mpsc::Sender<()>);
 
 impl Wake for Panicking {

@@ -1,5 +1,5 @@
-//! A process that exits with devices open. Vendors' exit handlers must find all work ended and no
-//! thread of ours busy.
+//! A process that exits with devices open. Vendors' exit handlers must find all work finished, and
+//! no thread of Petrary's busy.
 
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -21,7 +21,7 @@ fn exit_after(id: &str, start: impl Fn(&Device) -> Result<()>, is_at_rest: fn() 
     static IS_AT_REST: OnceLock<fn() -> bool> = OnceLock::new();
     extern "C" fn judge() {
         let is_at_rest = IS_AT_REST.get().is_some_and(|is_at_rest| is_at_rest());
-        // SAFETY: it only ends the process.
+        // SAFETY: the call only ends the process.
         unsafe { libc::_exit(if is_at_rest { AT_REST } else { 1 }) }
     }
 

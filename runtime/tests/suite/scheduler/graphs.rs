@@ -11,7 +11,7 @@ use test_support::{all_devices, device_test, kernel};
 const LEN: usize = 96;
 const COMMANDS: usize = 150;
 
-/// As [`World::mix`]'s block, with a child for each value.
+/// A kernel that computes the same as [`World::mix`], with a child launch for each value.
 const WITH_CHILDREN: &str = "kernel void k(global ushort *to, global const ushort *from, ushort salt) {
     size_t i = get_global_id(0), n = get_global_size(0);
     enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ to[i] = to[i] * 3 + from[n - 1 - i] + salt; });
@@ -24,8 +24,8 @@ struct World {
     queues: Vec<(Queue, Kernel)>,
     buffers: Vec<Buffer<u16>>,
     model: Vec<Vec<u16>>,
-    /// Commands behind these run later than those that are started after them, unless they must
-    /// not.
+    /// Signals that hold commands back, so that later commands overtake them wherever that is
+    /// allowed.
     gates: Vec<Signal>,
 }
 

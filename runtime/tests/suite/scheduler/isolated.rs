@@ -1,4 +1,4 @@
-//! What needs a process to itself: its memory is measured, or it loses a device.
+//! Tests that need their own process, because they measure its memory or lose a device.
 
 use petrary::{Device, Error, Result, block};
 use test_support::{isolate, kernel};
@@ -22,7 +22,7 @@ fn a_million_launches_and_their_buffers_take_bounded_memory() -> Result<()> {
         let queue = device.queue()?;
         let one = device.buffer(&[1u32])?;
         let mut total = device.zeros::<u32>(1)?;
-        // The queue is as full now as a busy machine may let it get later.
+        // Fill the queue first, as a busy machine may later, so that this growth does not count.
         let gate = petrary::Signal::new();
         for _ in 0..4096 {
             queue.after([gate.event()]).enqueue(1, block!(|i| total[i] *= one[i]))?;
@@ -113,7 +113,7 @@ fn a_read_that_the_host_has_no_memory_for_is_an_error() -> Result<()> {
             .unwrap();
         let limit = (kib << 10) + (128 << 20);
         assert_eq!(
-            // SAFETY: it only lowers a limit of this process, which runs no other test.
+            // SAFETY: the call only lowers a limit of this process, which runs no other test.
             unsafe {
                 libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit })
             },

@@ -25,7 +25,7 @@ fn a_held_command_holds_back_only_those_that_share_its_bytes(
     let held = add(&queue.after([gate.event()]), &mut all.slice(..4)?, 1)?;
     let overlapping = add(&device.queue()?, &mut all.slice(3..5)?, 10)?;
     add(queue, &mut other, 5)?.wait()?;
-    // Devices that bind memory order by whole buffers.
+    // The other devices bind whole buffers, and so cannot order commands by byte range.
     if ["cpu", "cuda", "vulkan"].iter().any(|driver| device.id().starts_with(driver)) {
         add(queue, &mut all.slice(5..)?, 100)?.wait()?;
         add(queue, &mut all.slice(5..)?, 100u32.wrapping_neg())?.wait()?;
@@ -71,7 +71,7 @@ fn a_queue_ordered_by_events_ignores_what_commands_share(
     Ok(())
 }
 
-/// Neither can end unless the other is running.
+/// Neither launch can end unless the other is running.
 #[test]
 fn independent_launches_run_at_once_on_the_processor() -> Result<()> {
     let device = Device::open("cpu")?;
@@ -88,7 +88,7 @@ fn independent_launches_run_at_once_on_the_processor() -> Result<()> {
     let flags = device.buffer(&[0; 4])?;
     let queue = device.queue()?;
     for own in 0..2 {
-        // SAFETY: it keeps to the four flags.
+        // SAFETY: the kernel accesses only the four flags.
         unsafe { queue.ordered_by_events().launch(1, &kernel, &[&flags, &own]) }?;
     }
     assert_eq!(queue.read(&flags)?, [1; 4]);
@@ -104,7 +104,7 @@ fn a_buffer_moves_to_the_device_that_uses_it(device: &Device) -> Result<()> {
         expected[1..].iter_mut().for_each(|value| *value += 10);
     }
     assert_eq!(Device::open("cpu")?.queue()?.read(&x)?, expected);
-    // A failure moves with it.
+    // A buffer's error moves with the buffer.
     Device::open("cpu")?.queue()?.enqueue(4, block!(|i| x[i] = 0))?;
     assert!(matches!(add(&device.queue()?, &mut x, 1)?.wait(), Err(Error::Fault { .. })));
     Ok(())

@@ -1,4 +1,4 @@
-//! Recording and replaying.
+//! Recording and replaying sequences.
 
 use petrary::{Device, Error, Named, Queue, Range, Result, block};
 use test_support::{assert_mentions, device_test, error_message, kernel};
@@ -102,7 +102,7 @@ fn a_fault_belongs_to_its_replay_and_its_line(device: &Device, queue: &Queue) ->
     queue.sequence().replay()?.wait()
 }
 
-/// Drivers hand each kernel with a loop to the GPU on its own, with the others between them.
+/// Drivers submit each kernel with a loop on its own, and batch the kernels between those.
 #[device_test]
 fn steps_with_loops_keep_their_order_and_take_new_values(
     device: &Device,

@@ -1,4 +1,4 @@
-//! The size of the folder, and looking after it.
+//! The cache folder's size limit, and the commands that maintain the folder.
 
 use std::fs;
 use std::time::{Duration, SystemTime};
@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::{WARM, files_under};
 use crate::Folder;
 
-/// Each kernel takes three blocks: its outline, its code and its source.
+/// Each kernel takes three disk blocks: its outline, its code and its source.
 const KERNEL_BYTES: u64 = 3 * 4096;
 
 fn project() -> Folder {
@@ -17,7 +17,7 @@ fn bytes(folder: &Folder) -> u64 {
     folder.run("petrary cache stats --json").json()["total"]["bytes"].as_u64().unwrap()
 }
 
-/// As if an hour had passed.
+/// Makes the cache's files look an hour older.
 fn age(folder: &Folder) {
     for file in files_under(&folder.path("cache"))
         .iter()
@@ -46,7 +46,7 @@ fn the_folder_keeps_to_its_size_and_drops_what_was_used_longest_ago() {
         [true, false, false, false, true, true]
     );
 
-    // What was there before its ledger counts too.
+    // Entries that are older than the ledger count too.
     fs::remove_file(folder.path("cache/petrary-entries/ledger")).unwrap();
     folder.warm(&format!("PETRARY_CACHE_SIZE={} {WARM} -DVALUE=8", 2 * KERNEL_BYTES));
     assert!(bytes(&folder) <= 2 * KERNEL_BYTES && is_cached(&folder, 8));
@@ -65,7 +65,7 @@ fn a_warm_up_that_does_not_fit_fails() {
         &["evicted", "raise PETRARY_CACHE_SIZE"],
     );
     folder.expect("petrary warm all.toml", 0, &[" 0 failed"]);
-    // What was found there counts as much as what was built.
+    // A warm-up's cached kernels count as much as those that it built.
     folder.write(
         "more.toml",
         "version = 1\n[[build]]\nsources = ['src']\ndefines.VALUE = [1, 2, 3, 4, 5]",

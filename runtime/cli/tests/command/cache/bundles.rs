@@ -5,7 +5,7 @@ use std::fs;
 use super::{RUN, WARM, files_under, project, with_samples};
 use crate::Folder;
 
-/// A project, and its bundle.
+/// Returns a project and the bundle exported from its cache.
 fn exported() -> (Folder, Vec<u8>) {
     let folder = project();
     folder.warm(WARM);
@@ -65,7 +65,8 @@ fn a_damaged_bundle_is_refused_whole() {
     damaged.extend(
         [head - 1, head, length / 2, length - 32, length - 1].map(|end| bundle[..end].to_vec()),
     );
-    // The last two have a right hash, around an entry that is cut short or of no kind.
+    // The last two bundles have a correct hash, but an entry that is truncated or of an unknown
+    // kind.
     let contents = &bundle[..length - 32];
     damaged.extend([
         [&bundle[..], b"\n"].concat(),

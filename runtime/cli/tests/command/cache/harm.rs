@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::{HEADER_BYTES, KERNEL, RUN, WARM, files_under, forge, project};
 use crate::{Folder, Outcome};
 
-/// The kernel ran, and so much was said of the cache.
+/// Asserts that the kernel ran, with this many warnings about the cache.
 #[track_caller]
 fn assert_costs(outcome: &Outcome, warnings: usize) {
     let said = outcome.stderr.lines().filter(|line| line.contains("cache")).count();
@@ -118,7 +118,7 @@ fn a_missing_folder_is_made_and_an_impossible_one_costs_one_warning() {
         &folder.run(&format!("PETRARY_CACHE_DIR=src/k.cl PETRARY_CACHE_LAYERS=gone {RUN}")),
         1,
     );
-    // A warm-up that keeps nothing has failed.
+    // A warm-up fails if it can store nothing.
     folder.expect(&format!("PETRARY_CACHE_DIR=src/k.cl {WARM}"), 1, &["cannot be kept"]);
 }
 
@@ -157,8 +157,8 @@ fn a_read_only_folder_serves_and_costs_one_warning_for_a_miss() {
     chmod("a-w");
     let run = |line: &str| {
         let mut command = folder.command(line);
-        // SAFETY: the call takes no lock and allocates nothing. It makes root keep to permissions
-        // too.
+        // SAFETY: the call takes no lock and allocates nothing. It makes file permissions apply to
+        // root too.
         unsafe {
             command.pre_exec(|| {
                 libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);

@@ -1,4 +1,4 @@
-//! Warming from TOML.
+//! Warming the cache from a TOML manifest.
 
 use std::fs;
 

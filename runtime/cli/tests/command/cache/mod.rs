@@ -23,14 +23,14 @@ const KERNEL: &str =
 const RUN: &str = "petrary run src/k.cl -I lib --global 1";
 const WARM: &str = "petrary warm src/k.cl -I lib";
 
-/// The line, the checksum and the compiler's build.
+/// The size of an entry's header: its first line, its checksum and the compiler's build hash.
 const HEADER_BYTES: usize = 16 + 32 + 32;
 
 fn project() -> Folder {
     Folder::with(&[("src/k.cl", KERNEL), ("lib/value.h", "#ifndef VALUE\n#define VALUE 1\n#endif")])
 }
 
-/// With a copy of the files that every release must open.
+/// Returns a folder with a copy of the files that every release must open.
 fn with_samples() -> Folder {
     let folder = Folder::with(&[]);
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
@@ -48,7 +48,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     items.filter(|item| item.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
 }
 
-/// Gives an entry other contents, and the checksum that goes with them.
+/// Changes an entry's contents, and updates its checksum to match.
 fn forge(entry: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(entry).unwrap();
     let mut contents = bytes.split_off(HEADER_BYTES);
@@ -69,7 +69,7 @@ impl Outcome {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:#?}"))
     }
 
-    /// What the kernel printed.
+    /// Returns the text that the kernel printed.
     #[track_caller]
     fn result(&self) -> &str {
         assert_eq!(self.status, Some(0), "{self:#?}");
@@ -78,14 +78,14 @@ impl Outcome {
 }
 
 impl Folder {
-    /// The files in `cache` whose names end like this.
+    /// Returns the files in `cache` whose names have this ending.
     fn entries(&self, ending: &str) -> Vec<PathBuf> {
         let mut files = files_under(&self.path("cache"));
         files.retain(|file| file.extension().is_some_and(|own| own == ending));
         files
     }
 
-    /// How many sources a warm-up parsed, and how many kernels it built and found cached.
+    /// Runs a warm-up, and returns its counts of parsed sources, built kernels and cached kernels.
     #[track_caller]
     fn warm(&self, line: &str) -> [u64; 3] {
         let outcome = self.run(&format!("{line} --json"));

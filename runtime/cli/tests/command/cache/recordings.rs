@@ -1,4 +1,4 @@
-//! `PETRARY_RECORD`, and warming from what it writes.
+//! `PETRARY_RECORD`, and warming the cache from a recording.
 
 use std::fs;
 
@@ -20,7 +20,7 @@ fn a_recording_warms_another_device_without_the_programs_files(id: &str) {
         "64"
     );
 
-    // What the other machine has in those places is not what the program had.
+    // The other machine has different files at the same paths.
     let elsewhere = Folder::with(&[("src/value.h", "#error"), ("lib/wide.h", "#error")]);
     elsewhere.write("run.jsonl", fs::read(folder.path("run.jsonl")).unwrap());
     let required = format!(
@@ -85,7 +85,7 @@ fn recording_harms_no_other_file() {
     folder.expect("petrary warm later.jsonl", 1, &["version 2"]);
 }
 
-/// It holds two Rust blocks, one with a child; OpenCL C with an include; and PTX.
+/// The recording holds two Rust blocks, one with a child; OpenCL C with an include; and PTX.
 #[test]
 fn the_recording_of_version_1_opens() {
     let folder = with_samples();
@@ -117,7 +117,7 @@ fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
         assert_eq!(folder.numbers::<i32>("c.npy").1, [33]);
         folder.entries("code").len()
     };
-    // The general variant serves, until a recording tells of the launch.
+    // Without a recording of the launch, the warm-up compiles only the general variant.
     folder.warm(&format!("petrary warm k.cl --device {wgpu}"));
     assert_eq!(check(), 3);
     folder.expect(&format!("PETRARY_CACHE=off PETRARY_RECORD=run.jsonl {run}"), 0, &[]);

@@ -1,4 +1,4 @@
-//! Many processes on one folder.
+//! Many processes that share one cache folder.
 
 use std::fs;
 use std::io::Write;
@@ -12,18 +12,18 @@ use crate::{Folder, Outcome};
 
 const PROCESSES: usize = 16;
 
-/// A warm-up that waits for one of its files.
+/// A warm-up process that is blocked on reading one of its files.
 pub struct Held(Child, fs::File);
 
 impl Folder {
-    /// Makes that file a pipe.
+    /// Creates the file as a named pipe, so that a reader blocks on it.
     pub(super) fn make_pipe(&self, name: &str) {
         assert!(
             std::process::Command::new("mkfifo").arg(self.path(name)).status().unwrap().success()
         );
     }
 
-    /// Returns once the command has come to that file.
+    /// Starts a warm-up, and returns once it has opened the pipe.
     pub(super) fn warm_held_at(&self, name: &str, line: &str) -> Held {
         self.make_pipe(name);
         Held(self.command(line).spawn().unwrap(), fs::File::create(self.path(name)).unwrap())
@@ -52,7 +52,7 @@ pub fn wait_until(is_so: impl Fn() -> bool) {
     }
 }
 
-/// It takes long enough to compile that processes meet.
+/// Returns a project that compiles slowly enough for processes to overlap.
 fn slow_project() -> Folder {
     let folder = project();
     let steps = "if (x[0] & 1) x[x[1]] += x[2] / x[3];".repeat(60);
@@ -82,11 +82,11 @@ fn a_killed_compiler_blocks_nobody() {
     };
     wait_until(is_killed_at_work);
     assert_eq!(folder.warm(WARM), [1, 1, 0]);
-    // Only a process that got the lock deletes it, and not one that gave up waiting.
+    // A process deletes a lock only if it got the lock, and not if it gave up waiting.
     assert_eq!(claims(&folder), 0);
 }
 
-/// The locks on code.
+/// Counts the lock files of code entries.
 fn claims(folder: &Folder) -> usize {
     let is_claim = |lock: &&PathBuf| {
         !lock.ends_with("pruning.lock") && !lock.with_extension("outline").exists()

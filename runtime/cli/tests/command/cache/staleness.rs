@@ -1,4 +1,4 @@
-//! What must be a miss, and what must be a hit.
+//! Which changes must cause a cache miss, and which must not.
 
 use std::fs;
 
@@ -70,7 +70,7 @@ fn every_change_to_the_source_or_its_options_is_a_miss() {
             "4",
         ),
         ("lib/deep/more.h", "", "5"),
-        // This shadows the one in `lib`.
+        // This header shadows the one in `lib`.
         ("src/value.h", "#define VALUE 6", "6"),
         ("src/k.cl", &KERNEL.replace(", VALUE", ", -VALUE"), "-6"),
     ] {
@@ -129,12 +129,12 @@ fn another_build_of_the_compiler_is_a_miss() {
         0,
         &["another build", "petrary warm bundle-1.bin"],
     );
-    // The bundle was made by this very command.
+    // The bundle was made by the same command line.
     assert_eq!(folder.warm("petrary warm manifest-1.toml --target ptx:sm_90"), [5, 5, 0]);
 }
 
-/// The only cubins that the driver hands back are its linker's, which are slower than PTX that is
-/// loaded whole.
+/// The driver returns cubins only from its linker, and those are slower than PTX that is loaded
+/// whole.
 #[test]
 fn cuda_keeps_ptx_for_each_compute_capability_and_no_cubin() {
     let folder = project();

@@ -1,4 +1,4 @@
-//! `petrary warm`
+//! The `petrary warm` command.
 
 use test_support::device_test;
 

@@ -10,7 +10,7 @@ impl Generator<'_> {
         types.iter().map(|&ty| self.operand(ty, false).value).collect()
     }
 
-    /// A value of this type: mostly a recent one, converted if need be.
+    /// Returns a value of this type: usually a recent one, converted if need be.
     pub fn operand(&mut self, ty: Type, must_be_uniform: bool) -> Known {
         if self.one_in(6) {
             return Known { value: self.constant(ty), is_uniform: true };
@@ -189,7 +189,7 @@ impl Generator<'_> {
         self.out.select(is_zero, a, result)
     }
 
-    /// The arithmetic of indices, which keeps the steps between neighbouring work-items even.
+    /// Writes index arithmetic, which keeps a constant stride between neighbouring work-items.
     fn affine(&mut self, a: Value, b: Value) -> Value {
         let ty = self.out.ty(a);
         let through = self.pick(&INTS);

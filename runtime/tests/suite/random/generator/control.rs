@@ -9,14 +9,14 @@ use super::{Generator, INTS, Known};
 pub struct Target {
     label: Label,
     results: Vec<Type>,
-    /// Of a loop: its counter in the next round, and the types of its other parameters.
+    /// For a loop: its counter in the next iteration, and the types of its other parameters.
     next_round: Option<(Value, Vec<Type>)>,
-    /// Whether the whole group goes through it together, so that it may hold barriers.
+    /// Whether the whole group runs the construct together, so that it may hold barriers.
     is_together: bool,
 }
 
 impl Generator<'_> {
-    /// Whether a barrier may stand here.
+    /// Whether a barrier is allowed here.
     pub fn may_meet(&self) -> bool {
         self.group.is_some() && self.targets.iter().all(|target| target.is_together)
     }
@@ -107,7 +107,7 @@ impl Generator<'_> {
     }
 
     fn jump(&mut self) {
-        // Work-items that have parted must not miss a barrier.
+        // Work-items that have diverged must not miss a barrier.
         let is_free = self.group.is_none() || self.may_meet();
         if is_free && self.one_in(6) {
             let results = self.operands(&self.out.function.results.clone());

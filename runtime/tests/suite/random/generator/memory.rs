@@ -1,4 +1,4 @@
-//! Accesses. A work-item writes only its own places, and counters whose updates commute.
+//! Memory accesses. A work-item writes only its own locations, and counters whose updates commute.
 
 use petrary_jit::ir::{
     AtomicOp, Binary, Builder, Compare, Conversion, Fence, MemoryScope, Op, Order, Space, Type,
@@ -68,7 +68,7 @@ impl Generator<'_> {
         self.keep(Known { value, is_uniform: false });
     }
 
-    /// Any element within so many bytes, a power of two.
+    /// Returns a pointer to a random element within `bytes`, which is a power of two.
     fn within(&mut self, base: Value, bytes: u64, ty: Type) -> Value {
         let index_type = self.pick(&INTS);
         let is_uniform = self.rng.bool();
@@ -111,7 +111,7 @@ impl Generator<'_> {
         }
     }
 
-    /// An access that work-items skip if their index is out of range, however far.
+    /// Writes an access that work-items skip if their index is out of range, however far.
     fn guarded(&mut self, ty: Type) {
         let size = u64::from(ty.bytes());
         let index_type = self.pick(&[Type::I32, Type::I64]);
@@ -171,7 +171,7 @@ impl Generator<'_> {
         element(&mut self.out, middle, index, size, signed)
     }
 
-    /// A pointer to memory that no other work-item touches meanwhile.
+    /// Returns a pointer to memory that no other work-item accesses meanwhile.
     fn own_place(&mut self, ty: Type) -> Value {
         match (self.rng.u32(..9), self.group) {
             (0..3, _) => self.within(self.context.private, PRIVATE_BYTES, ty),

@@ -1,4 +1,5 @@
-//! Random kernels that end, have no races, and mean the same on every device.
+//! Generates random IR kernels that terminate, have no races, and give the same result on every
+//! device.
 
 mod arithmetic;
 mod control;
@@ -15,7 +16,7 @@ pub const KERNEL: &str = "random";
 
 const INTS: [Type; 6] = [Type::I8, Type::I16, Type::I32, Type::I32, Type::I32, Type::I64];
 
-/// What not every device has.
+/// The optional device features that a kernel may use.
 #[derive(Clone, Copy)]
 pub struct Features {
     pub f64: bool,
@@ -24,7 +25,7 @@ pub struct Features {
     pub exact_floats: bool,
 }
 
-/// The kernel takes the three buffers and then the number.
+/// A kernel with its launch. Its parameters are the three buffers and then the number.
 pub struct Case {
     pub seed: u64,
     pub module: Module,
@@ -38,16 +39,16 @@ pub struct Case {
 #[derive(Clone, Copy)]
 struct Known {
     value: Value,
-    /// Whether all of a group agree on it.
+    /// Whether the value is the same for a whole group.
     is_uniform: bool,
 }
 
-/// What every function is given.
+/// The values that every function is passed.
 #[derive(Clone, Copy)]
 struct Context {
-    /// Counts the work-items of the launch.
+    /// The work-item's linear global id.
     item: Value,
-    /// An i64 of this work-item's, which everything that is computed ends up in.
+    /// The work-item's i64 into which every computed value is mixed.
     digest: Value,
     private: Value,
     input: Value,
@@ -65,9 +66,9 @@ struct Generator<'a> {
     context: Context,
     known: Vec<Known>,
     targets: Vec<Target>,
-    /// In a kernel with barriers.
+    /// The local memory, in a kernel with barriers.
     group: Option<memory::Group>,
-    /// The statements that may still be written.
+    /// How many more statements may be written.
     budget: u32,
 }
 
@@ -222,7 +223,7 @@ fn kernel(
     .body()
 }
 
-/// An id in three dimensions as one i32.
+/// Returns a three-dimensional id as one linear i32.
 fn linear(out: &mut Builder, id: Range, sizes: [u64; 3]) -> Value {
     let mut sum = out.int(Type::I64, 0);
     for dimension in [2, 1, 0] {
@@ -286,7 +287,7 @@ impl Generator<'_> {
         (0..self.rng.u32(..=most)).map(|_| self.some_type()).collect()
     }
 
-    /// Puts a value in scope, and mostly into the digest.
+    /// Puts a value in scope, and usually mixes it into the digest.
     fn keep(&mut self, known: Known) {
         self.known.push(known);
         if self.one_in(3) {

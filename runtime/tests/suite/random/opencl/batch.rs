@@ -6,11 +6,11 @@ use fastrand::Rng;
 
 use super::generator::{INPUT_WORDS, RECORDS_AT, SLAB_BYTES, Setting, generate};
 
-/// Seeds with the same quotient by this share a range and a language version.
+/// The kernels in a batch. They share a range and a language version.
 pub const SIZE: u64 = 8;
 
-/// The kernel `k` takes `slabs`, `input` and `number`. A work-item's third index chooses what it
-/// runs.
+/// A program and its launch. The kernel `k` takes `slabs`, `input` and `number`, and a work-item's
+/// third index chooses which seed's code it runs.
 pub struct Batch {
     pub seeds: Range<u64>,
     pub text: String,
@@ -73,7 +73,7 @@ impl Batch {
         self.input.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
-    /// The seeds whose results differ, each with the first byte that does.
+    /// Returns the seeds whose results differ, each with its first differing byte.
     pub fn differences(&self, found: &[u8], expected: &[u8]) -> Vec<(u64, usize)> {
         let slabs = found.chunks(SLAB_BYTES).zip(expected.chunks(SLAB_BYTES));
         let first = |found: &[u8], expected: &[u8]| {

@@ -1,5 +1,5 @@
-//! Another OpenCL, which is given the source itself. It finds what the front end gets wrong for
-//! every device alike.
+//! Another vendor's OpenCL, which compiles the source itself. It finds mistakes in the front end,
+//! which affect the interpreter and all devices alike.
 
 use std::ptr::null_mut;
 
@@ -22,7 +22,7 @@ pub struct Judge {
 }
 
 impl Judge {
-    /// The first device that has `double`.
+    /// Opens the first OpenCL device that has `double`.
     pub fn find() -> Option<Self> {
         // Vendors' libraries are loaded in the same order as in every other test.
         petrary::Device::all();
@@ -34,7 +34,7 @@ impl Judge {
             .map(Device::new)
             .find(|device| device.double_fp_config().is_ok_and(|flags| flags != 0))?;
         let context = Context::from_device(&device).ok()?;
-        // Blocks come with the device's queues.
+        // Only a device with device-side queues has to support blocks.
         let has_version_2 = device.max_on_device_queues().is_ok_and(|queues| queues > 0);
         let queue = CommandQueue::create_default(&context, 0).ok()?;
         Some(Self { name: device.name().ok()?, has_version_2, queue, context })

@@ -23,7 +23,7 @@ use test_support::{device_test, seeds, skip, skip_optional};
 
 const DEFAULT_SEEDS: std::ops::Range<u64> = 0..24;
 
-/// What the slabs hold afterwards.
+/// The contents of the slabs after a launch.
 type Outcome = Result<Vec<u8>, Box<dyn Error>>;
 
 fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
@@ -54,7 +54,8 @@ fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
     let input = device.buffer(&batch.input)?;
     let queue = device.queue()?;
     let range = Range::from(batch.global).in_groups_of(batch.local);
-    // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
+    // SAFETY: the interpreter has shown that the kernel stays in range, and that all work-items
+    // reach its barriers.
     unsafe { queue.launch(range, &kernel, &[&slabs, &input, &batch.number]) }?;
     Ok(queue.read(&slabs)?)
 }

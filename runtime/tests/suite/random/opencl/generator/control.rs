@@ -1,5 +1,5 @@
-//! Branches, loops and jumps. A barrier stands only in constructs that all of a group enter and
-//! leave together.
+//! Branches, loops and jumps. Barriers occur only in constructs that the whole group enters and
+//! leaves together.
 
 use super::{Generator, INT, Place, Shape, UINT};
 
@@ -7,9 +7,9 @@ use super::{Generator, INT, Place, Shape, UINT};
 #[derive(Clone)]
 pub struct Jump {
     pub keyword: String,
-    /// Whether all of a group must take it, or none.
+    /// Whether the whole group must take the jump together.
     pub is_uniform: bool,
-    /// The counter that it spends, if it may go backwards.
+    /// The counter that the jump decrements, if it may go backwards.
     pub fuel: Option<String>,
 }
 
@@ -17,7 +17,7 @@ impl Generator {
     pub fn construct(&mut self) {
         let before = self.function.clone();
         if self.function.is_together && self.one_in(2) {
-            // No label of the group's can stand where its work-items part.
+            // A label that the whole group jumps to cannot be placed in divergent code.
             (self.function.is_together, self.function.fuel) = (false, None);
         }
         match self.rng.u32(..12) {
@@ -58,7 +58,7 @@ impl Generator {
         )
     }
 
-    /// The inside of a pair of braces.
+    /// Writes the statements between a pair of braces.
     fn body(&mut self, most: u32) {
         let scope = self.variables.len();
         let callees = self.callees.len();
@@ -176,7 +176,7 @@ impl Generator {
         self.function.labels.extend(outer);
     }
 
-    /// Statements with labels at any depth, which `goto` or a `switch` jumps to.
+    /// Writes statements with labels at any depth, which `goto` or a `switch` jumps to.
     fn tangle(&mut self) {
         let fuel = self.name("fuel");
         let outer = std::mem::take(&mut self.function.labels);

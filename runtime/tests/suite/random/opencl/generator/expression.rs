@@ -9,7 +9,7 @@ pub fn cast(to: Number, value: &str) -> String {
 
 impl Generator {
     pub fn expression(&mut self, ty: Number, depth: u32) -> String {
-        // An operation on a vector is several.
+        // An operation on a vector costs one for each lane.
         let depth = depth.min(if ty.width > 2 { 1 } else { 3 });
         if depth == 0 || self.one_in(6) {
             return self.leaf(ty);
@@ -80,7 +80,8 @@ impl Generator {
         }
     }
 
-    /// Indices that step with the work-items, or nearly do, are what a SIMD back end reasons about.
+    /// Returns an index that is linear in the work-item's id, or nearly so. A SIMD back end treats
+    /// such indices specially.
     fn input_index(&mut self) -> String {
         let near = self.rng.u32(..40);
         let far = self.rng.u32(216..256);
@@ -153,7 +154,7 @@ impl Generator {
         }
     }
 
-    /// Neither 0 nor -1.
+    /// Returns an expression that is neither 0 nor -1.
     pub fn divisor(&mut self, ty: Number, depth: u32) -> String {
         match self.rng.u32(..4) {
             0 => format!(
@@ -169,7 +170,7 @@ impl Generator {
         }
     }
 
-    /// Its type may have been promoted.
+    /// Returns an operation, whose type C may have promoted.
     fn operation(&mut self, ty: Number, depth: u32) -> String {
         let [a, b] = self.two(ty, depth);
         match self.rng.u32(..12) {
@@ -239,7 +240,7 @@ impl Generator {
         format!("({a} {} {b})", self.pick(&["<", "<=", ">", ">=", "<", ">", "==", "!="]))
     }
 
-    /// An `int` that is 0 or 1.
+    /// Returns an `int` expression that is 0 or 1.
     pub fn condition(&mut self, depth: u32) -> String {
         let ty = self.number_type();
         match self.rng.u32(..12) {

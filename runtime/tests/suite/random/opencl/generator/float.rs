@@ -57,7 +57,7 @@ impl Generator {
     }
 }
 
-/// The bits of a float without its sign, as an unsigned integer.
+/// Returns the bits of a float without its sign, as an unsigned integer.
 pub fn size_bits(ty: Number, value: &str) -> String {
     format!("as_{}(fabs({value}))", ty.of_kind(Kind::Unsigned))
 }

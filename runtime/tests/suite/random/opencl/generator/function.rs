@@ -3,13 +3,13 @@
 use super::control::Jump;
 use super::{Function, Generator, INT, OWN, Place, Shape, Space, UINT};
 
-/// What a kernel passes on to its helpers.
+/// The arguments that a kernel passes on to its helpers.
 const CONTEXT: &str = "own, shared, counters, in, n";
 
 #[derive(Clone)]
 pub struct Callee {
     name: String,
-    /// With a space, the parameter is a pointer to the shape.
+    /// Each parameter's shape. One with an address space is a pointer to that shape.
     params: Vec<(Shape, Option<Space>)>,
     result: Shape,
     may_meet: bool,
@@ -73,7 +73,8 @@ impl Generator {
         }
     }
 
-    /// It has a record of its own in the space `home`.
+    /// Writes the kernel. With `home`, each work-item has a record of its own in that address
+    /// space.
     pub fn kernel(&mut self, home: Option<Space>) {
         let record = home
             .map_or(String::new(), |space| format!(", {space}{} *record", self.records[0].name));
@@ -156,7 +157,7 @@ impl Generator {
         self.callees.push(callee);
     }
 
-    /// A block captures copies that it cannot change, and neither arrays nor blocks.
+    /// Writes a block, which captures read-only copies of variables, but neither arrays nor blocks.
     pub fn block(&mut self) {
         let outer = self.variables.clone();
         let digest = self.function.digest;

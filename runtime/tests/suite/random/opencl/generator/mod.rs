@@ -1,4 +1,5 @@
-//! Random OpenCL C that ends, has no races, and has one meaning.
+//! Generates random OpenCL C that terminates, has no races, and has no undefined or unspecified
+//! behaviour.
 //!
 //! Expressions have no effects, and what might overflow is unsigned. Floats stay far from subnormal
 //! numbers and from infinity, and nothing sees the sign of a zero. A pointer only ever holds the
@@ -34,21 +35,21 @@ pub struct Setting {
     /// Whether there are blocks, generic pointers and work-group functions.
     pub is_version_2: bool,
     pub f64: bool,
-    /// About the most that a kernel has, besides its helpers'.
+    /// Roughly the most statements in a kernel, not counting its helpers.
     pub statements: u32,
-    /// At most 20.
+    /// The work-items in a group: at most 20.
     pub group_items: u32,
-    /// At most 40.
+    /// The work-items in the launch: at most 40.
     pub items: u32,
 }
 
-/// A kernel, as a function for an entry point to call. That defines `ID` and `LOCAL_ID`, and has
-/// `slab`, `in` and `n`.
+/// A kernel, as a function for an entry point to call. The entry point defines `ID` and `LOCAL_ID`,
+/// and has `slab`, `in` and `n`.
 pub struct Kernel {
     pub functions: String,
-    /// For the entry point's outermost scope.
+    /// The declarations for the entry point's outermost scope.
     pub local_memory: String,
-    /// Gives the work-item's digest.
+    /// The call, which returns the work-item's digest.
     pub call: String,
 }
 
@@ -66,23 +67,23 @@ struct Generator {
     has_local_memory: bool,
     records: Vec<Record>,
     callees: Vec<Callee>,
-    /// What is in scope, oldest first.
+    /// The variables in scope, oldest first.
     variables: Vec<Place>,
-    /// Whether the expression in hand must be the same for all of a group.
+    /// Whether the current expression must be the same for a whole group.
     is_uniform: bool,
     function: Function,
 }
 
-/// The function or block in hand.
+/// The state of the function or block that is being written.
 #[derive(Clone, Default)]
 struct Function {
-    /// Everything that is computed ends up here.
+    /// The variable into which every computed value is mixed.
     digest: &'static str,
-    /// The kernel has none, and returns its digest.
+    /// The result's shape, or `None` in the kernel, which returns its digest.
     result: Option<Shape>,
-    /// The statements that may still be written.
+    /// How many more statements may be written.
     budget: u32,
-    /// Whether all of a group come here together, so that a barrier may stand here.
+    /// Whether the whole group gets here together, so that a barrier is allowed.
     is_together: bool,
     jumps: Vec<Jump>,
     /// The counter that limits the jumps to labels that may still be placed here.
@@ -155,7 +156,7 @@ impl Generator {
         (local_memory, call + ")")
     }
 
-    /// The first record takes at most 128 bytes.
+    /// Declares a struct or a union. The first one takes at most 128 bytes.
     fn record(&mut self) {
         let name = self.name("Record");
         let is_union = self.one_in(4);
@@ -263,7 +264,7 @@ impl Generator {
         self.rng.u32(..times) == 0
     }
 
-    /// Writes expressions on which all of a group agree, if that is wanted.
+    /// Calls `write`, whose expressions are uniform in a group if `is_wanted`.
     fn uniform_if<T>(&mut self, is_wanted: bool, write: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.is_uniform;
         self.is_uniform |= is_wanted;

@@ -6,12 +6,12 @@ use super::{Generator, Kind, Number, OWN, Shape, Space, UINT};
 pub struct Place {
     pub text: String,
     pub shape: Shape,
-    /// `None` if its address must not be taken.
+    /// The address space, or `None` if the address must not be taken.
     pub space: Option<Space>,
     pub is_writable: bool,
-    /// Whether all of a group see the same in it.
+    /// Whether the value is the same for a whole group.
     pub is_uniform: bool,
-    /// If so, a block that captures the pointer reaches the object itself.
+    /// Whether a pointer leads here. A block that captures that pointer reaches the object itself.
     pub is_behind_pointer: bool,
 }
 
@@ -46,7 +46,7 @@ impl Place {
 }
 
 impl Generator {
-    /// A part of one of the first `limit` variables. Later ones are likelier.
+    /// Picks a part of one of the first `limit` variables. Later variables are likelier.
     pub fn find(&mut self, limit: usize, accepts: impl Fn(&Place) -> bool) -> Option<Place> {
         for _ in 0..40 {
             let index = self.rng.usize(..limit).max(self.rng.usize(..limit));
@@ -62,7 +62,7 @@ impl Generator {
         None
     }
 
-    /// Goes down to a number, and maybe to some of its components or to one of its bytes.
+    /// Descends to a number, and maybe to some of its components or to one of its bytes.
     pub fn some_number_in(&mut self, mut place: Place) -> Place {
         while let Some(part) = self.step_into(&place) {
             place = part;
@@ -143,7 +143,7 @@ impl Generator {
         }
     }
 
-    /// A pointer into the first `limit` variables.
+    /// Returns a pointer into one of the first `limit` variables.
     pub fn pointer(&mut self, space: Space, shape: Shape, limit: usize) -> Option<String> {
         let first = self.address(space, shape, limit)?;
         if !self.one_in(3) {
@@ -166,7 +166,7 @@ impl Generator {
         })
     }
 
-    /// The width and the last two arguments of a `vload` or `vstore`.
+    /// Returns the vector type and the last two arguments of a `vload` or `vstore`.
     pub fn vector_in_array(&mut self, must_be_writable: bool) -> Option<(Number, String)> {
         let place = self.find(self.variables.len(), |place| {
             let is_long = matches!(place.shape, Shape::Array(Number { width: 1, .. }, 3..));

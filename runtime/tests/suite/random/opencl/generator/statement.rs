@@ -1,5 +1,5 @@
-//! Statements that do not branch. Those that return `None` have found nothing to work on, and have
-//! written nothing.
+//! Statements that do not branch. A function returns `None` if it found no suitable variable, and
+//! has then written nothing.
 
 use super::float::size_bits;
 use super::{Generator, Kind, Number, OWN, Place, Shape, Space, UINT};
@@ -38,7 +38,7 @@ impl Generator {
         self.observe(Place::new(value, Shape::Number(ty)).read_only());
     }
 
-    /// Mixes some of a place into the digest.
+    /// Mixes a part of a place into the digest.
     pub fn observe(&mut self, place: Place) {
         let place = self.some_number_in(place);
         let ty = place.number();
@@ -95,7 +95,7 @@ impl Generator {
         Some(())
     }
 
-    /// Lists may be short, or name what they set.
+    /// Returns an initialiser. A list may be incomplete, or use designators.
     fn initialiser(&mut self, shape: Shape, depth: u32) -> Option<String> {
         let limit = self.variables.len();
         let (parts, may_be_short) = match shape {
@@ -131,7 +131,7 @@ impl Generator {
         Some(format!("{{{}}}", values?.join(", ")))
     }
 
-    /// A number, a record or a pointer.
+    /// Returns an expression for a number, a record or a pointer.
     pub fn value(&mut self, shape: Shape) -> Option<String> {
         let Shape::Record(record) = shape else { return self.initialiser(shape, 1) };
         match self
@@ -273,7 +273,7 @@ impl Generator {
         self.line(format!("barrier({fence});"));
     }
 
-    /// The work-item's own elements, in the order of [`Generator::strides`].
+    /// Returns the work-item's own elements, in the order of [`Generator::strides`].
     pub fn own_memory(&self) -> [Place; 2] {
         [("own", Space::Global, self.strides[0]), ("shared", Space::Local, self.strides[1])].map(
             |(name, space, stride)| {

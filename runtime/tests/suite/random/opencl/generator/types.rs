@@ -37,7 +37,7 @@ impl Number {
         self.kind == Kind::Float
     }
 
-    /// Whether C computes with it as an `int`.
+    /// Whether C promotes the type to `int`.
     pub fn is_promoted(self) -> bool {
         self.width == 1 && self.bits < 32
     }
@@ -74,19 +74,19 @@ impl fmt::Display for Space {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     Number(Number),
-    /// The element and the length.
+    /// An array, with its element type and length.
     Array(Number, u32),
     /// `OWN` elements of the kernel's favourite type, this far apart.
     Spread(u32),
     Record(usize),
     Records(usize, u32),
-    /// To the kernel's favourite type.
+    /// A pointer to the kernel's favourite type.
     Pointer(Space),
-    /// Two of those.
+    /// An array of two such pointers.
     Pointers(Space),
 }
 
-/// The fields are `f0`, `f1` and so on.
+/// A struct or a union, whose fields are `f0`, `f1` and so on.
 #[derive(Clone)]
 pub struct Record {
     pub name: String,
