@@ -6,8 +6,10 @@ use std::process::Command;
 
 const PROGRAM: &str = r#"#!/bin/sh
 case $(basename "$0") in
-petrary) printf '%s\n' 'vulkan:0  discrete GPU  A card' 'cuda:0  discrete GPU  A card' 'cpu  processor  A processor' ;;
-*) echo "$(basename "$0") $PETRARY_DEVICE $PETRARY_CACHE $(echo "$@" | grep -oE 'with-caches|^::on_[a-z]+')" >>"$CALLS" ;;
+petrary) printf '%s\n' 'vulkan:0  discrete GPU  A card' 'cuda:0  discrete GPU  A card' \
+    'cpu  processor  A processor' ;;
+*) echo "$(basename "$0") $PETRARY_DEVICE $PETRARY_CACHE" \
+    "$(echo "$@" | grep -oE 'with-caches|^::on_[a-z]+')" >>"$CALLS" ;;
 esac
 "#;
 
@@ -15,7 +17,9 @@ esac
 fn cuda_is_tested_and_then_measured_before_any_other_driver_with_the_cache_on() {
     let kit = tempfile::tempdir().unwrap();
     let path = |name: &str| kit.path().join(name);
-    ["bin", "runtime"].into_iter().for_each(|name| fs::create_dir(path(name)).unwrap());
+    for name in ["bin", "runtime"] {
+        fs::create_dir(path(name)).unwrap();
+    }
     for name in ["benches", "cases", "contract", "petrary", "samples", "suite"] {
         fs::write(path("bin").join(name), PROGRAM).unwrap();
     }

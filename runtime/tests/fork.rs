@@ -48,7 +48,9 @@ fn a_child_uses_cpu_while_another_thread_of_its_parent_does() -> Result<()> {
                 }
             });
             let outcome = catch_unwind(AssertUnwindSafe(|| {
-                (0..20).for_each(|_| in_child(|| count_on(&Device::open("cpu")?)))
+                for _ in 0..20 {
+                    in_child(|| count_on(&Device::open("cpu")?));
+                }
             }));
             is_over.store(true, Relaxed);
             outcome.unwrap();
@@ -122,10 +124,10 @@ fn a_device_that_the_parent_has_used_gives_the_child_an_error(id: &str) -> Resul
                 cpu.queue()?.read(&x).map(drop),
             ];
             for outcome in outcomes {
-                assert!(
-                    matches!(&outcome, Err(Error::DeviceLost { message, .. }) if message.contains("fork()")),
-                    "{outcome:?}"
-                );
+                let Err(Error::DeviceLost { message, .. }) = &outcome else {
+                    panic!("{outcome:?}")
+                };
+                assert_mentions(message, &["fork()"]);
             }
             drop(x);
             count_on(&cpu)

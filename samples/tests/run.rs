@@ -78,12 +78,15 @@ fn each_sample_agrees_with_the_host_on_every_device_after_a_warm_up_from_its_rec
     assert!(!is_done && text.contains("not in the cache"), "{text}");
 
     let mut settings = Settings::from_environment().unwrap();
-    (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
+    settings.mode = Mode::On;
+    settings.folder = Some(folder.path().join("cache"));
     settings.apply().unwrap();
     let devices = Device::all();
     // All devices open first, because the Vulkan validation layer loses track of objects if one
     // opens while another is in use.
-    devices.iter().for_each(|device| drop(device.queue().unwrap()));
+    for device in &devices {
+        device.queue().unwrap();
+    }
     let warmup =
         devices.iter().fold(Warmup::new().path(folder.path().join("all.jsonl")), Warmup::device);
     for outcome in warmup.start().wait() {

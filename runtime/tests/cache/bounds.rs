@@ -22,9 +22,9 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
-        [&ALL_BYTES, &LIVE_BYTES]
-            .iter()
-            .for_each(|bytes| _ = bytes.fetch_add(layout.size(), Relaxed));
+        for bytes in [&ALL_BYTES, &LIVE_BYTES].iter() {
+            _ = bytes.fetch_add(layout.size(), Relaxed);
+        }
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }
@@ -111,7 +111,9 @@ fn memory_drops_what_was_used_longest_ago() {
         cache::statistics().compiled > before
     };
     assert!(is_compiled(0));
-    (1..20).for_each(|value| assert_eq!([value, 0].map(is_compiled), [true, false]));
+    for value in 1..20 {
+        assert_eq!([value, 0].map(is_compiled), [true, false]);
+    }
     assert_eq!([19, 1].map(is_compiled), [false, true]);
 }
 
@@ -120,9 +122,13 @@ fn memory_drops_what_was_used_longest_ago() {
 fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
     let Some(folder) = alone(|settings, _| settings.memory_bytes = 0) else { return };
     let device = Device::open("cpu").unwrap();
-    [1000, 1001].into_iter().for_each(|value| drop(kernel(&device, value)));
+    for value in [1000, 1001] {
+        drop(kernel(&device, value));
+    }
     let entries = folder.path().join("cache/petrary-entries");
-    (0..256).for_each(|shelf| fs::create_dir_all(entries.join(format!("{shelf:02x}"))).unwrap());
+    for shelf in 0..256 {
+        fs::create_dir_all(entries.join(format!("{shelf:02x}"))).unwrap();
+    }
     let cost_with = |numbers: std::ops::Range<usize>, new_value| {
         for number in numbers {
             // Links are quicker to make than files.
@@ -139,7 +145,9 @@ fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
         let counts = || [&ALLOCATIONS, &ALL_BYTES].map(|count| count.load(Relaxed));
         let before = cache::statistics();
         let start = counts();
-        [1000, new_value].into_iter().for_each(|value| drop(kernel(&device, value)));
+        for value in [1000, new_value] {
+            drop(kernel(&device, value));
+        }
         let end = counts();
         let after = cache::statistics();
         assert_eq!([after.from_disk - before.from_disk, after.compiled - before.compiled], [1, 1]);

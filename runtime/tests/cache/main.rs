@@ -34,7 +34,8 @@ fn alone_with(
     }
     let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::from_environment().unwrap();
-    (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
+    settings.mode = Mode::On;
+    settings.folder = Some(folder.path().join("cache"));
     change(&mut settings, &folder);
     settings.apply().unwrap();
     Some(folder)
@@ -72,7 +73,11 @@ fn threads_that_want_one_kernel_compile_it_once() {
         queue.enqueue(1, block!(|i| out[i] = 8)).unwrap();
         assert_eq!([stored_by(&device, &kernel), queue.read(&out).unwrap()[0]], [7, 8]);
     };
-    std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(work)));
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(work);
+        }
+    });
     assert_eq!(cache::statistics().compiled, 2);
     assert!(Settings::from_environment().unwrap().apply().is_err());
 }

@@ -21,7 +21,8 @@ const HOST: &str = r#"
         let (queue, mut out, step) = (device.queue()?, device.zeros::<Cell>(1)?, library::Step(3));
         let factor = petrary::Constant::new(std::env::args().count() as u32);
         queue.enqueue(1, petrary::block!(|i| out[i].value = factor * library::next(START, step)))?;
-        print!("{} after compiling {}", queue.read(&out)?[0].value, petrary::cache::statistics().compiled);
+        let compiled = petrary::cache::statistics().compiled;
+        print!("{} after compiling {compiled}", queue.read(&out)?[0].value);
         Ok(())
     }"#;
 

@@ -43,7 +43,9 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     assert!(queue.read(&x).is_err() && HEARD.lock().unwrap().contains("miss"));
 
     let mut sequence = queue.sequence();
-    (0..2).for_each(|_| _ = sequence.enqueue(2, block!(|i| x[i] *= 2)).unwrap());
+    for _ in 0..2 {
+        _ = sequence.enqueue(2, block!(|i| x[i] *= 2)).unwrap();
+    }
     assert!(sequence.replay().unwrap().times().unwrap_err().to_string().contains("not timed"));
     queue.timed().copy(&x, &mut y).unwrap().times().unwrap();
     assert_eq!(queue.read(&y).unwrap(), [8, 12]);

@@ -113,8 +113,8 @@ fn another_compilers_spirv_is_loaded_as_it_was_launched() {
     let Ok(device) = Device::open("vulkan") else {
         return skip("there is no Vulkan device");
     };
-    let shader = "#version 450\nlayout(local_size_x_id = 0) in; layout(binding = 0) buffer X { uint x; }; \
-         void main() { x = gl_WorkGroupSize.x; }";
+    let shader = "#version 450\nlayout(local_size_x_id = 0) in; layout(binding = 0) buffer X { \
+        uint x; }; void main() { x = gl_WorkGroupSize.x; }";
     let Some(code) = glslang(shader, "vulkan1.2") else { return };
     let source = Source::new("size.spv", code);
     let status =

@@ -7,9 +7,8 @@ use crate::kernels::{self, GROUP, KNOWN};
 
 /// Accepts the error of a deliberate failure that nobody waited for. Any other error fails the
 /// test.
-pub fn is_intended(error: Error) -> bool {
+pub fn assert_intended(error: &Error) {
     assert!(matches!(error, Error::Fault { .. } | Error::Cancelled { .. }), "{error}");
-    true
 }
 
 pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
@@ -47,14 +46,14 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
             )?;
             kernels::add(queue, &mut values, 1)?;
             drop(signal);
-            hear_or_not(random, queue, &held, &values, |error| {
+            maybe_check_error(random, queue, &held, &values, |error| {
                 matches!(error, Error::Cancelled { .. })
             });
         }
         5 => {
             let overfull =
                 kernels::add_in_children(&queue.with_room_for_children(8), &mut values, 1)?;
-            hear_or_not(random, queue, &overfull, &values, |error| {
+            maybe_check_error(random, queue, &overfull, &values, |error| {
                 matches!(error, Error::Fault { .. })
             });
         }
@@ -62,7 +61,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
             let stray =
                 queue.enqueue(kernels::over(&values), block!(|i| values[i + 1] = number))?;
             kernels::add(queue, &mut values, 1)?;
-            hear_or_not(random, queue, &stray, &values, |error| {
+            maybe_check_error(random, queue, &stray, &values, |error| {
                 matches!(error, Error::Fault { .. })
             });
         }
@@ -72,7 +71,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
 
 /// Picks at random whether to get the error from the event, from the buffer, or not at all.
 #[track_caller]
-fn hear_or_not(
+fn maybe_check_error(
     random: &mut Rng,
     queue: &Queue,
     event: &Event,

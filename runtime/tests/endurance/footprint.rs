@@ -124,12 +124,12 @@ impl fmt::Display for Footprint {
 /// Describes each measurement that has grown too much. The first quarter of the rounds fills the
 /// caches. The minimum of the last quarter is compared with the maximum of the second, so that a
 /// brief peak does not count.
-pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> {
+pub fn growth(phase: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> {
     let quarter = rounds.len() / 4;
     let early = &rounds[quarter..2 * quarter];
     let late = &rounds[rounds.len() - quarter..];
     let loads = late[0].loads - early[quarter - 1].loads;
-    println!("{stretch}: {} rounds, with {loads} loads between the quarters", rounds.len());
+    println!("{phase}: {} rounds, with {loads} loads between the quarters", rounds.len());
     let has_layers =
         std::env::var_os("VK_INSTANCE_LAYERS").is_some_and(|layers| !layers.is_empty());
     let layers_kib = if has_layers {
@@ -152,7 +152,7 @@ pub fn growth(stretch: &str, rounds: &[Footprint], slack: Slack) -> Vec<String> 
         let amount = |round: &Footprint| round.amounts[index];
         let from = early.iter().map(amount).max()?;
         let to = late.iter().map(amount).min()?;
-        let line = format!("{stretch}: from {from} to {to} {}", NAMES[index]);
+        let line = format!("{phase}: from {from} to {to} {}", NAMES[index]);
         println!("{line}");
         (to > from + allowed[index]).then_some(line)
     };

@@ -54,7 +54,8 @@ pub fn source(amount: u32) -> Source {
         kernel void k(global uint *values) {
             size_t i = get_global_id(0);
             values[i] += amounts[i & 1];
-            if (PRINTS && amounts[i & 1] != AMOUNT) printf("the program's variables have changed\n");
+            if (PRINTS && amounts[i & 1] != AMOUNT)
+                printf("the program's variables have changed\n");
         }"#;
     Source::new("add.cl", text)
         .define("AMOUNT", format!("{amount}u"))

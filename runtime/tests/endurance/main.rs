@@ -30,9 +30,11 @@ const MIN_ROUNDS: usize = 8;
 fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::from_environment()?;
-    (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
+    settings.mode = Mode::On;
+    settings.folder = Some(folder.path().join("cache"));
     // Both caches are so small that they soon fill, and evict kernels that other threads still use.
-    (settings.memory_bytes, settings.disk_bytes) = (2 << 20, 2 << 20);
+    settings.memory_bytes = 2 << 20;
+    settings.disk_bytes = 2 << 20;
     settings.apply()?;
 
     let seconds = std::env::var("PETRARY_TEST_SECONDS")
@@ -59,7 +61,11 @@ fn threads_that_do_all_at_random_leave_memory_and_descriptors_flat() -> Result<(
     println!("on {}: {:?}", ids.join(", "), cache::statistics());
     let growth = [
         // The cache fills with loaded kernels, each of which takes about 1 MiB in lavapipe.
-        growth("compiling", &compiling, Slack { rust_kib: 2048, library_kib: 96 << 10, threads: 8 }),
+        growth(
+            "compiling",
+            &compiling,
+            Slack { rust_kib: 2048, library_kib: 96 << 10, threads: 8 },
+        ),
         growth("launching", &launching, Slack { rust_kib: 1024, library_kib: 2048, threads: 8 }),
         growth("reopening", &reopening, Slack { rust_kib: 64, library_kib: 2048, threads: 0 }),
     ];
@@ -83,7 +89,10 @@ fn phase(
 }
 
 /// Runs a round for each seed, and returns the footprint after each.
-fn measure_rounds(seeds: Range<u64>, run_round: impl Fn(u64) -> Result<()>) -> Result<Vec<Footprint>> {
+fn measure_rounds(
+    seeds: Range<u64>,
+    run_round: impl Fn(u64) -> Result<()>,
+) -> Result<Vec<Footprint>> {
     let mut footprints = Vec::with_capacity(seeds.clone().count());
     for seed in seeds {
         footprints.push(measure_round(seed, &run_round)?);

@@ -85,9 +85,11 @@ impl<'a> Worker<'a> {
             assert_eq!(self.queues[0].read(buffer)?, *expected);
         }
         // `finish` returns the failures that were left unread, one at a time.
-        self.queues
-            .iter()
-            .for_each(|queue| while queue.finish().is_err_and(failures::is_intended) {});
+        for queue in &self.queues {
+            while let Err(error) = queue.finish() {
+                failures::assert_intended(&error);
+            }
+        }
         Ok(self.additions)
     }
 
@@ -107,7 +109,9 @@ impl<'a> Worker<'a> {
         start: impl FnOnce(&mut Buffer<u32>) -> Result<Event>,
     ) -> Result<()> {
         let (mut part, expected) = self.part()?;
-        expected.iter_mut().for_each(|value| *value = value.wrapping_add(amount));
+        for value in expected.iter_mut() {
+            *value = value.wrapping_add(amount);
+        }
         let event = start(&mut part)?;
         match self.random.u32(..8) {
             0 => event.wait()?,

@@ -17,11 +17,14 @@ unsafe impl Plain for Settings {}
 
 #[device_test]
 fn values_of_every_kind_arrive(device: &Device, queue: &Queue) -> Result<()> {
-    let text = "typedef struct { char bytes[2]; ushort half_word; float scale; long list[3]; } Settings;
+    let text = "typedef struct { char bytes[2]; ushort half_word; float scale; long list[3]; \
+        } Settings;
         __attribute__((noinline)) long pick(Settings s, int at) { return s.list[at]; }
-        kernel void k(char c, global long *out, Settings s, ushort h, int3 v, constant Settings *more, uchar4 b, long w) {
+        kernel void k(char c, global long *out, Settings s, ushort h, int3 v, \
+            constant Settings *more, uchar4 b, long w) {
             int i = get_global_id(0);
-            out[i] = (long[]){c, h, v.x + v.z, b.w, w, s.bytes[1], s.half_word, s.scale, more[1].list[2]}[i] + pick(s, i % 3);
+            out[i] = (long[]){c, h, v.x + v.z, b.w, w, s.bytes[1], s.half_word, s.scale, \
+                more[1].list[2]}[i] + pick(s, i % 3);
         }";
     let settings = Settings { bytes: [1, -2], half: 40_000, scale: 8.5, list: [0, 1 << 50, -1000] };
     let plain = [-7, 65_000, 13, 200, i64::MIN / 2, -2, 40_000, 8, -1000];
@@ -103,8 +106,8 @@ fn local_pointers_get_memory_of_their_own(device: &Device, queue: &Queue) -> Res
 
 #[device_test]
 fn one_buffer_may_be_passed_twice(device: &Device, queue: &Queue) -> Result<()> {
-    let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; to[1] = from[0] + 1; \
-         to[2] = from == to; }";
+    let text = "kernel void k(global const int *from, global int *to) { to[0] = 5; \
+        to[1] = from[0] + 1; to[2] = from == to; }";
     let both = device.zeros::<i32>(3)?;
     // SAFETY: the kernel uses three words.
     unsafe { queue.launch(1, &kernel(device, "", text)?, &[&both, &both]) }?;

@@ -209,7 +209,9 @@ fn exact_float_methods_agree(device: &Device, queue: &Queue) -> Result<()> {
 fn rounded_float_methods_are_close(device: &Device, queue: &Queue) -> Result<()> {
     macro_rules! assert_close {
         ($device:expr, $queue:expr, $ty:ident, |$x:ident, $y:ident| $($expression:expr),*) => {$(
-            let (got, expected) = both_ways!($device, $queue, [0.1, 0.75, 1.3, 2.0, 9.5], |$x: $ty, $y| -> $ty { $expression });
+            let values = [0.1, 0.75, 1.3, 2.0, 9.5];
+            let (got, expected) =
+                both_ways!($device, $queue, values, |$x: $ty, $y| -> $ty { $expression });
             for (got, expected) in got.into_iter().zip(expected) {
                 let is_close = (got - expected).abs() <= 32.0 * $ty::EPSILON * expected.abs();
                 assert!(is_close, "{}: {got} for {expected}", stringify!($expression));

@@ -28,8 +28,8 @@ fn a_full_queue_refuses_the_rest_and_runs_those_that_fit(
     device: &Device,
     queue: &Queue,
 ) -> Result<()> {
-    let body = "int i = get_global_id(0); out[i] = enqueue_kernel(q, NOW, ndrange_1D(1), ^{ out[i] = 1; \
-         });";
+    let body = "int i = get_global_id(0); out[i] = enqueue_kernel(q, NOW, ndrange_1D(1), ^{ \
+        out[i] = 1; });";
     for (options, refusal) in [("", -101), ("-g", -161)] {
         let out = run(device, &queue.with_room_for_children(800), options, 300, 300, body)?;
         let count = |wanted| out.iter().filter(|&&word| word == wanted).count();
@@ -40,10 +40,12 @@ fn a_full_queue_refuses_the_rest_and_runs_those_that_fit(
 
 #[device_test]
 fn children_of_all_sizes_each_see_their_own_range(device: &Device, queue: &Queue) -> Result<()> {
-    let body = "size_t parent = get_global_id(0), items = parent == 5 ? 300000 : parent * parent % 301;
+    let body = "size_t parent = get_global_id(0), \
+        items = parent == 5 ? 300000 : parent * parent % 301;
         enqueue_kernel(q, NOW, ndrange_1D(parent, items, 0), ^{
             size_t index = get_global_id(0) - get_global_offset(0);
-            if (get_global_size(0) == items && get_global_offset(0) == parent && index % 100 < 3) atomic_add(out + parent, 1);
+            if (get_global_size(0) == items && get_global_offset(0) == parent \
+                && index % 100 < 3) atomic_add(out + parent, 1);
         });";
     let items = |parent: i32| if parent == 5 { 300_000 } else { parent * parent % 301 };
     let expected: Vec<_> = (0..200)
@@ -56,7 +58,8 @@ fn children_of_all_sizes_each_see_their_own_range(device: &Device, queue: &Queue
 #[device_test]
 fn more_children_than_one_round_or_dispatch_holds(device: &Device, queue: &Queue) -> Result<()> {
     let body = "int i = get_global_id(0); enqueue_kernel(q, NOW, ndrange_1D(1), ^{
-        out[i] += 1; if (i % 1000 == 0) enqueue_kernel(get_default_queue(), NOW, ndrange_1D(1), ^{ out[i] += 1; }); });";
+        out[i] += 1; if (i % 1000 == 0) enqueue_kernel(get_default_queue(), NOW, ndrange_1D(1), \
+            ^{ out[i] += 1; }); });";
     let items = if device.id() == "cpu" { 300_000 } else { 70_000 };
     let out = run(device, queue, "", items, items, body)?;
     assert!(out.iter().enumerate().all(|(i, &word)| word == 1 + i32::from(i % 1000 == 0)));
@@ -78,8 +81,8 @@ fn children_that_can_never_run_are_an_error(device: &Device, queue: &Queue) -> R
         matches!(&outcome, Err(Error::Cancelled { message, .. }) if message.contains("-7")),
         "{outcome:?}"
     );
-    let greedy = "enqueue_kernel(q, NOW, ndrange_1D(1), ^(local void *p) { *(local int *)p = 1; out[0] \
-         = *(volatile local int *)p; }, 1u << 30);";
+    let greedy = "enqueue_kernel(q, NOW, ndrange_1D(1), ^(local void *p) { *(local int *)p = 1; \
+        out[0] = *(volatile local int *)p; }, 1u << 30);";
     assert_mentions(&error_message(run(device, queue, "", 1, 1, greedy)), &["local memory"]);
     Ok(())
 }
@@ -94,7 +97,8 @@ fn a_profile_has_two_times_once_its_event_is_done(device: &Device, queue: &Queue
         enqueue_kernel(q, NOW, ndrange_1D(1), 1, &done, NULL, ^{
             global ulong *times = (global ulong *)(out + 2);
             capture_event_profiling_info(done, CLK_PROFILING_COMMAND_EXEC_TIME, times + 2);
-            out[1] = out[0] && 0 < times[0] && times[0] < times[1] && times[2] == times[0] && times[3] == times[1];
+            out[1] = out[0] && 0 < times[0] && times[0] < times[1] && times[2] == times[0] \
+                && times[3] == times[1];
         });";
     assert_eq!(run(device, queue, "", 1, 10, body)?[..2], [1, 1]);
     Ok(())
@@ -105,7 +109,8 @@ fn captured_pointers_reach_any_of_many_buffers(device: &Device, queue: &Queue) -
     let params: Vec<_> = (0..10).map(|index| format!("global int *b{index}")).collect();
     let text = format!(
         "constant int steps[] = {{1, 2}}; kernel void k({}) {{
-            global int *all[] = {{b0, b1, b2, b3, b4, b5, b6, b7, b8, b9}}, *own = all[get_global_id(0)];
+            global int *all[] = {{b0, b1, b2, b3, b4, b5, b6, b7, b8, b9}}, \
+                *own = all[get_global_id(0)];
             constant int *step = steps + get_global_id(0) % 2;
             enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{{ *own += *step; }});
         }}",

@@ -39,7 +39,8 @@ fn indexed_arguments_and_faults_stay_in_device_memory() -> Result<()> {
         let queue = device.queue()?;
         let mut out = device.zeros::<u32>(8)?;
         let text = "typedef struct { uint at[8]; } Table;
-        kernel void k(global uint *out, Table table) { out[get_global_id(0)] = table.at[7 - get_global_id(0)]; }";
+        kernel void k(global uint *out, Table table) { \
+            out[get_global_id(0)] = table.at[7 - get_global_id(0)]; }";
         let reverse = kernel(&device, "", text)?;
         // The second round reuses the first one's memory.
         for first in [10, 20] {
@@ -67,7 +68,8 @@ fn the_private_memory_that_a_kernel_may_have_fits_the_device_and_is_given_back()
         let device = Device::open("cuda")?;
         let queue = device.queue()?;
         let out = device.buffer(&[3u32])?;
-        let text = "kernel void k(global uint *x) { uchar all[BYTES]; all[*x] = 5; *x = all[x[0] % BYTES]; }";
+        let text = "kernel void k(global uint *x) { uchar all[BYTES]; all[*x] = 5; \
+            *x = all[x[0] % BYTES]; }";
         let with_bytes = |bytes: u32| {
             device.build(&Source::new("k.cl", text).define("BYTES", bytes))?.kernel("k")
         };

@@ -26,9 +26,9 @@ fn equal_blocks_on_different_lines_name_their_own(device: &Device, queue: &Queue
     let first = (error_message(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
     queue.write(&mut y, &[])?;
     let second = (error_message(queue.enqueue(1, block!(|i| y[i] = 1))?.wait()), line!());
-    [first, second]
-        .iter()
-        .for_each(|(message, line)| assert_mentions(message, &[&format!(":{line}:")]));
+    for (message, line) in [first, second].iter() {
+        assert_mentions(message, &[&format!(":{line}:")]);
+    }
     Ok(())
 }
 

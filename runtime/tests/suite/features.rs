@@ -28,8 +28,8 @@ fn the_macros_tell_what_the_device_has(device: &Device, queue: &Queue) -> Result
 
 #[device_test]
 fn long_atomics_are_refused_where_they_are_lacking(device: &Device) -> Result<()> {
-    let text = "kernel void k(global long *out, local long *sum) {\n out[0] = atom_add(sum, out[1]); \
-         atom_inc(out); }";
+    let text = "kernel void k(global long *out, local long *sum) {\n out[0] = atom_add(sum, \
+        out[1]); atom_inc(out); }";
     assert_mentions(
         &error_message(wgsl(text)),
         &["64-bit atomics on local memory", "WGSL", "test.cl:2"],
@@ -45,8 +45,8 @@ fn long_atomics_are_refused_where_they_are_lacking(device: &Device) -> Result<()
 
 #[test]
 fn vulkan_refuses_atomics_of_two_sizes_in_one_local_object() {
-    let text = "kernel void k(global long *out, local long *a, local int *b) { out[0] = atom_inc(a) + \
-         atomic_inc(b); }";
+    let text = "kernel void k(global long *out, local long *a, local int *b) { \
+        out[0] = atom_inc(a) + atomic_inc(b); }";
     let outcome = Source::new("test.cl", text).compile(&"spirv".parse().unwrap(), None);
     assert_mentions(&error_message(outcome), &["32-bit and 64-bit atomics", "test.cl:1"]);
 }
@@ -97,8 +97,8 @@ fn opencl_passes_by_caches_where_groups_meet() {
 
 #[test]
 fn opencl_c_keeps_the_size_that_a_kernel_requires() {
-    let text = "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) { *out = \
-         1; }";
+    let text = "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) { \
+        *out = 1; }";
     let code = Source::new("k.cl", text).compile(&"opencl-c".parse().unwrap(), None).unwrap().code;
     assert!(String::from_utf8(code).unwrap().contains("reqd_work_group_size(64, 2, 1)"));
 }

@@ -17,8 +17,10 @@ const SIZES: [[usize; 3]; 8] = [
 #[device_test]
 fn each_item_runs_once_with_no_group_size_given(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *visits) {
-        size_t at = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
-        visits[at] += ASKS ? get_group_id(0) * get_local_size(0) + get_local_id(0) == get_global_id(0) : 1;
+        size_t at = (get_global_id(2) * get_global_size(1) \
+            + get_global_id(1)) * get_global_size(0) + get_global_id(0);
+        visits[at] += ASKS ? get_group_id(0) * get_local_size(0) + get_local_id(0) \
+            == get_global_id(0) : 1;
     }";
     let kernels = [kernel(device, "-DASKS=0", text)?, kernel(device, "-DASKS=1", text)?];
     for range @ [width, height, _] in SIZES {
@@ -38,7 +40,8 @@ fn each_item_runs_once_with_no_group_size_given(device: &Device, queue: &Queue) 
 #[device_test]
 fn each_item_runs_once_in_small_tiles(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *visits) {
-        visits[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)]++;
+        visits[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) \
+            + get_global_id(0)]++;
     }";
     let kernel = kernel(device, "", text)?;
     for (range, group) in
@@ -64,9 +67,11 @@ fn work_item_functions_see_one_launch_across_uneven_groups(
         barrier(CLK_LOCAL_MEM_FENCE);
         atomic_inc(&count);
         barrier(CLK_LOCAL_MEM_FENCE);
-        out += 17 * ((get_global_id(1) - get_global_offset(1)) * 11 + get_global_id(0) - get_global_offset(0));
+        out += 17 * ((get_global_id(1) - get_global_offset(1)) * 11 \
+            + get_global_id(0) - get_global_offset(0));
         for (uint d = 0; d < 2; d++) {
-            ulong all[] = {get_global_id(d), get_local_id(d), get_group_id(d), get_global_size(d), get_local_size(d),
+            ulong all[] = {get_global_id(d), get_local_id(d), get_group_id(d), \
+                get_global_size(d), get_local_size(d),
                            get_enqueued_local_size(d), get_num_groups(d), get_work_dim()};
             for (int k = 0; k < 8; k++) *out++ = all[k];
         }
@@ -107,8 +112,8 @@ fn a_required_group_size_is_taken_and_a_bad_one_refused(
     queue: &Queue,
 ) -> Result<()> {
     let plain = kernel(device, "", "kernel void k(global int *out) { *out = 1; }")?;
-    let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { *out \
-         = get_num_groups(0); }";
+    let fixed = "kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(global int *out) { \
+        *out = get_num_groups(0); }";
     let fixed = kernel(device, "", fixed)?;
     let out = device.zeros::<i32>(1)?;
     // SAFETY: both kernels write one word.

@@ -63,9 +63,13 @@ pub fn interpret_rows(module: &ir::Module, items: usize, input: &[u64], length: 
 /// Runs an expression of `x` and `y` in a block and on the host, for each pair of the values, and
 /// returns both results.
 macro_rules! both_ways {
-    ($device:expr, $queue:expr, $values:expr, |$x:ident: $ty:ty, $y:ident| -> $result:ty $body:block) => {{
+    (
+        $device:expr, $queue:expr, $values:expr,
+        |$x:ident: $ty:ty, $y:ident| -> $result:ty $body:block
+    ) => {{
         let values: &[$ty] = &$values;
-        let (inputs, count) = ($device.buffer(values)?, values.len());
+        let inputs = $device.buffer(values)?;
+        let count = values.len();
         let mut out = $device.zeros::<$result>(count * count)?;
         let block = petrary::block!(|column, row| {
             #[allow(unused_variables)]
@@ -86,7 +90,8 @@ pub(crate) use both_ways;
 macro_rules! assert_agree {
     ($($arguments:tt)*) => {{
         let (on_device, on_host) = $crate::support::both_ways!($($arguments)*);
-        assert_eq!(format!("{on_device:?}"), format!("{on_host:?}"), "{}", stringify!($($arguments)*));
+        let call = stringify!($($arguments)*);
+        assert_eq!(format!("{on_device:?}"), format!("{on_host:?}"), "{call}");
     }};
 }
 pub(crate) use assert_agree;

@@ -48,7 +48,8 @@ fn compile(source: &str) -> Option<String> {
     ];
     macro_rules! call {
         ($name:expr, $($argument:expr => $ty:ty),*) => {
-            library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes()).unwrap()($($argument),*)
+            library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes())
+                .unwrap()($($argument),*)
         };
     }
     // SAFETY: the calls have the types of `nvrtc.h`, and each output buffer has the size that NVRTC
@@ -81,7 +82,8 @@ fn run<T: Copy>(
 ) -> Option<Vec<T>> {
     let ptx = compile(&format!(
         "typedef unsigned uint; typedef unsigned long ulong; {before}
-        extern \"C\" __global__ void k({ty} *data) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}"
+        extern \"C\" __global__ void k({ty} *data) {{ \
+            int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}"
     ))?;
     Gpu::new()
         .run(&ptx, blocks, threads, &mut data)
@@ -257,7 +259,8 @@ fn calls_generic_pointers_tables_and_vectors() {
         struct Pair { int low; long high; };
         __device__ __noinline__ Pair bump(int *p, int by) { *p += by; return {*p, *p * 10L}; }
         __device__ __noinline__ int pick(int n, int x) {
-            switch (n) { case 0: return x + 1; case 1: return x * x; case 2: return x << 3; case 3: return x / 3;
+            switch (n) { case 0: return x + 1; case 1: return x * x; case 2: return x << 3; \
+                case 3: return x / 3;
                 case 4: return x ^ 9; case 5: return -x; default: return 0; }
         }";
     let body = "

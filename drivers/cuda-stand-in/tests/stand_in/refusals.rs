@@ -55,8 +55,8 @@ fn wrong_kernels_are_refused_with_their_reason() {
 
 #[test]
 fn what_was_never_written_is_not_zero() {
-    let body = "ld.shared.u32 %r1, [tile]; ld.local.u32 %r2, [own]; st.global.v4.u32 [%rd0], {%r1, %r2, \
-         %r3, %r3};";
+    let body = "ld.shared.u32 %r1, [tile]; ld.local.u32 %r2, [own]; \
+        st.global.v4.u32 [%rd0], {%r1, %r2, %r3, %r3};";
     assert!(!run(body).unwrap().contains(&0));
 }
 

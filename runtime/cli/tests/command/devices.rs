@@ -27,7 +27,9 @@ fn broken_drivers_say_why_and_leave_the_cpu() {
     let libraries =
         ["libcuda.so", "libcuda.so.1", "libvulkan.so.1", "libOpenCL.so", "libOpenCL.so.1"];
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
-    libraries.iter().for_each(|name| folder.write(&format!("broken/{name}"), "no library"));
+    for name in libraries.iter() {
+        folder.write(&format!("broken/{name}"), "no library");
+    }
     folder.expect(
         &format!("{BROKEN} petrary devices"),
         0,

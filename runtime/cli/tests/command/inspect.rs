@@ -179,8 +179,8 @@ fn shells_complete_the_commands_words() {
         folder.expect(&format!("petrary completions {shell}"), 0, &["warm", "global", "prune"]);
     }
     folder.write("script", folder.run("petrary completions bash").stdout);
-    let typing = ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; _petrary petrary --em \
-         compile; echo $COMPREPLY";
+    let typing = ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; \
+        _petrary petrary --em compile; echo $COMPREPLY";
     match Command::new("bash").args(["-c", typing]).current_dir(&folder.0).output() {
         Ok(output) => assert_eq!(Outcome::from(output).stdout, "--emit\n"),
         Err(_) => skip("there is no bash"),

@@ -45,7 +45,9 @@ impl From<Output> for Outcome {
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
+        for (name, text) in files.iter() {
+            folder.write(name, text);
+        }
         folder
     }
 

@@ -39,7 +39,9 @@ fn no_spelling_of_an_output_replaces_the_source_or_a_header() {
             format!("petrary compile soft --target wgsl --emit passes -o {output}"),
             format!("{RUN} --save x={output}"),
         ];
-        lines.iter().for_each(|line| folder.expect(line, 1, &["would overwrite"]));
+        for line in lines.iter() {
+            folder.expect(line, 1, &["would overwrite"]);
+        }
         folder.expect(&format!("petrary cache export {output}"), 1, &["no bundle"]);
         for variable in ["PETRARY_TRACE", "PETRARY_RECORD"] {
             let outcome = folder.run(&format!("{variable}={output} {RUN}"));

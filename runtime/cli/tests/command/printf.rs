@@ -51,7 +51,9 @@ fn conversions_are_those_of_c_with_vectors(id: &str) {
 
 #[device_test]
 fn what_does_not_fit_is_dropped_whole_and_says_so(id: &str) {
-    let source = r#"kernel void k(global int *dropped) { atomic_sub(dropped, printf("%d%v16d\n", (int)get_global_id(0), (int16)(0))); }"#;
+    let source = r#"kernel void k(global int *dropped) {
+        atomic_sub(dropped, printf("%d%v16d\n", (int)get_global_id(0), (int16)(0)));
+    }"#;
     let folder = Folder::with(&[("k.cl", source)]);
     let outcome = folder.run(&format!(
         "petrary run k.cl --global 30000 --arg dropped=zeros:1 --save dropped=d.npy --device \
@@ -76,7 +78,8 @@ fn a_string_may_be_in_any_memory(id: &str) {
         for (int at = 0; at < 8; at++) text[9 * i + at] = '0' + at;
         barrier(CLK_LOCAL_MEM_FENCE);
         const char *any = n ? (char *)shared : own;
-        printf("%v2d|%s|%10s|%-2s|%.3s|%.*s|%s|%s|%s\n", (int2)(i), own, text + 9 * i, shared, open, n++, open, any, empty,
+        printf("%v2d|%s|%10s|%-2s|%.3s|%.*s|%s|%s|%s\n",
+            (int2)(i), own, text + 9 * i, shared, open, n++, open, any, empty,
             n == 3 ? (global char *)0 : text);
     }"#;
     let folder = Folder::with(&[("k.cl", source)]);

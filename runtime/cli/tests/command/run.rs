@@ -133,7 +133,9 @@ fn wrong_usage_has_its_own_status() {
         "run k.cl --global 1 --arg x",
         "compile k.cl --target ptx:sm_1",
     ];
-    lines.iter().for_each(|line| folder().expect(&format!("petrary {line}"), 2, &[]));
+    for line in lines.iter() {
+        folder().expect(&format!("petrary {line}"), 2, &[]);
+    }
 }
 
 #[test]

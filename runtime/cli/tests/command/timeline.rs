@@ -12,7 +12,8 @@ const KERNEL: &str = "#include \"n.h\"
     kernel void k(global int *x) {
         queue_t queue = get_default_queue();
         enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(N), ^{
-            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ atomic_inc(x); });
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ \
+                atomic_inc(x); });
         });
     }";
 const RUN: &str =
@@ -151,8 +152,9 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
 fn processes_share_a_file() {
     let folder = folder();
     let all: Vec<_> = (0..6).map(|_| folder.command(RUN).spawn().unwrap()).collect();
-    all.into_iter()
-        .for_each(|process| assert!(process.wait_with_output().unwrap().status.success()));
+    for process in all {
+        assert!(process.wait_with_output().unwrap().status.success());
+    }
     let timeline = Timeline::of(&folder);
     let processes = std::collections::HashSet::<_>::from_iter(
         timeline.all("k").into_iter().map(|launch| &launch["pid"]),

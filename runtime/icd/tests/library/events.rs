@@ -111,7 +111,8 @@ fn the_size_of_a_queue_on_the_device_limits_the_children(id: &str) {
         let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         let on_device = CommandQueue::create_default_with_properties(&cl.context, flags, 400)?;
         let text = "kernel void k(global int *counts, queue_t queue) {
-            if (enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ atomic_inc(counts); })) atomic_inc(counts + 1); }";
+            if (enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ \
+                atomic_inc(counts); })) atomic_inc(counts + 1); }";
         let kernel = cl.kernel("-cl-std=CL3.0", text)?;
         let counts = cl.buffer(&[0; 2])?;
         set(&kernel, 0, &counts.get())?;
@@ -141,7 +142,9 @@ fn threads_share_a_queue(id: &str) {
             Ok(())
         };
         std::thread::scope(|scope| {
-            (1..=4).for_each(|step| _ = scope.spawn(move || work(step).unwrap()))
+            for step in 1..=4 {
+                scope.spawn(move || work(step).unwrap());
+            }
         });
         assert_eq!(cl.read(&total, 1)?, [500]);
         Ok(())
@@ -153,7 +156,8 @@ fn finishing_tells_of_a_failure_that_later_commands_have_passed() {
     on_device("cpu", |cl| {
         let text = "kernel void k(global ulong *times) {
             clk_event_t event = create_user_event();
-            for (int i = 0; i < 100000; i++) capture_event_profiling_info(event, CLK_PROFILING_COMMAND_EXEC_TIME, times); }";
+            for (int i = 0; i < 100000; i++) capture_event_profiling_info(event, \
+                CLK_PROFILING_COMMAND_EXEC_TIME, times); }";
         let kernel = cl.kernel("-cl-std=CL3.0", text)?;
         let times = cl.buffer(&[0u64; 2])?;
         set(&kernel, 0, &times.get())?;

@@ -132,7 +132,9 @@ fn rectangles_of_few_and_of_many_rows_go_there_and_back(id: &str) {
                 let pairs = rectangle(origin, region, pitches)
                     .into_iter()
                     .zip(rectangle(from.0, region, from.1));
-                pairs.for_each(|(to, from)| bytes[to] = source[from]);
+                for (to, from) in pairs {
+                    bytes[to] = source[from];
+                }
                 bytes
             };
             assert!(

@@ -150,8 +150,8 @@ fn the_floating_point_mode_of_the_program_stays_its_own() -> Result {
     // SAFETY: the test computes with no floats.
     unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const mode) };
     let cl = Setup::new()?;
-    let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; x[3] = \
-         FLT_MIN / 2; }";
+    let text = "kernel void k(global float *x) { x[0] *= 0.5f; x[1] += 1e-10f; x[2] = 1 / x[2]; \
+        x[3] = FLT_MIN / 2; }";
     let kernel = cl.kernel("", text)?;
     let x = cl.buffer(&[f32::MIN_POSITIVE, 1.0, 0.0, 0.0].map(f32::to_bits))?;
     set(&kernel, 0, &x.get())?;
@@ -222,7 +222,8 @@ fn a_forked_child_works_on_cpu_and_is_refused_elsewhere(id: &str) {
         cl.read(&x, 1)
     }
     if !is_child_process() {
-        // The exit handler of Vulkan's validation layer waits for threads that a forked child lacks.
+        // The exit handler of Vulkan's validation layer waits for threads that a forked child
+        // lacks.
         assert_passes(child_command(id).env("VK_INSTANCE_LAYERS", ""));
         return;
     }

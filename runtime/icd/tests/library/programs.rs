@@ -70,7 +70,8 @@ fn files_link_by_name_and_keep_their_own_options_and_statics() {
             &format!("{own} int sum(Pair p) {{ return p.a + p.b + twice(own()); }}"),
         )?;
         let overloads = "struct x { int a; }; struct y { int a; };
-            __attribute__((overloadable)) int f(struct x v) { return 1; } __attribute__((overloadable)) int f(struct y v) { return 2; }";
+            __attribute__((overloadable)) int f(struct x v) { return 1; \
+                } __attribute__((overloadable)) int f(struct y v) { return 2; }";
         let base =
             compiled(cl, "-O3 -Wall", &format!("constant int base[] = {{0, 4000}}; {overloads}"))?;
         let (0, library) = link(cl, "-create-library", &[sum, base])? else { panic!("no library") };
@@ -158,7 +159,8 @@ fn a_kernel_describes_its_parameters_as_they_were_written() {
     on_device("cpu", |cl| {
         let text = "typedef float real; struct s { int a; };
             kernel __attribute__((vec_type_hint(float4), reqd_work_group_size(2, 1, 1)))
-            void k(global const real *restrict x, constant unsigned int *y, local volatile struct s *z, const real w) {}";
+            void k(global const real *restrict x, constant unsigned int *y, \
+                local volatile struct s *z, const real w) {}";
         let kernel = cl.kernel("", text)?;
         assert_eq!(kernel.attributes()?, "reqd_work_group_size(2,1,1) vec_type_hint(float4)");
         let expected = [

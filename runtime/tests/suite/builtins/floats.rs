@@ -12,7 +12,7 @@ type Geometric = Box<dyn Fn(&[f64], &[f64], usize) -> Expected>;
 type Relation = fn(f64, f64, Ty) -> bool;
 
 fn near(value: f64, ulps: f64, ty: Ty) -> Expected {
-    Near(value, ty.ulps(ulps, value.clamp(-ty.beyond(), ty.beyond())))
+    Near(value, ty.ulps(ulps, value.clamp(-ty.infinity_stand_in(), ty.infinity_stand_in())))
 }
 
 /// Accepts any result unless the operands are of moderate size, where the specification defines it.

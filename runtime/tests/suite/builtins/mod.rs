@@ -112,8 +112,9 @@ impl Expected {
             Self::Float(value) | Self::Near(value, _) if result.ty.may_flush(value) => true,
             Self::Float(value) => result.float().to_bits() == value.to_bits(),
             Self::Near(value, distance) => {
-                let [result, value] = [result.float(), value]
-                    .map(|x| x.clamp(-result.ty.beyond(), result.ty.beyond()));
+                let [result, value] = [result.float(), value].map(|x| {
+                    x.clamp(-result.ty.infinity_stand_in(), result.ty.infinity_stand_in())
+                });
                 (result - value).abs() <= distance
             }
         }
@@ -125,7 +126,8 @@ impl Expected {
 /// arrays.
 fn source(checks: &[Check], row: usize) -> Source {
     let mut text = format!(
-        "#define FLUSH for (ulong n = 0; n < 8 * get_work_dim(); n++) *out++ = shuffle(results, (ulong2)n).x;
+        "#define FLUSH for (ulong n = 0; n < 8 * get_work_dim(); \
+            n++) *out++ = shuffle(results, (ulong2)n).x;
         kernel void k(global ulong *in, global ulong *out) {{
             size_t i = get_global_id(0);
             in += i * 48;

@@ -80,7 +80,7 @@ impl Ty {
     }
 
     /// Returns the finite value that stands for infinity when errors are measured.
-    pub fn beyond(self) -> f64 {
+    pub fn infinity_stand_in(self) -> f64 {
         self.of_floats([65536.0, 2f64.powi(128), f64::MAX])
     }
 
@@ -118,7 +118,7 @@ impl Ty {
             && match mode {
                 "_rtz" => false,
                 "_rtp" | "_rtn" => is_negative == (mode == "_rtn"),
-                _ => compare(low, decode(below + 1).min(self.beyond()))
+                _ => compare(low, decode(below + 1).min(self.infinity_stand_in()))
                     .then(0.cmp(&(below & 1)))
                     .is_lt(),
             };

@@ -47,8 +47,8 @@ fn each_space_is_checked(device: &Device) {
         "tile[i + 1] = i; //!\nbarrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[i];",
         &["32 of local `tile`"],
     );
-    let body = "local short own[8];\nown[i] = i; barrier(CLK_LOCAL_MEM_FENCE);\nout[i] = own[in[i] + 1]; \
-         //!";
+    let body = "local short own[8];\nown[i] = i; barrier(CLK_LOCAL_MEM_FENCE);\n\
+        out[i] = own[in[i] + 1]; //!";
     assert_found(device, "", body, &["2 bytes at offset 16 of local `own`, which has 16 bytes"]);
     assert_found(
         device,
@@ -120,8 +120,8 @@ fn vectors_and_structs_are_whole_accesses(device: &Device) {
         copy,
         &["reads 20 bytes at offset 20 of global `in`"],
     );
-    let copy = "event_t copied = async_work_group_copy(tile, in + 1, 8, 0); //!\nwait_group_events(1, \
-         &copied);";
+    let copy = "event_t copied = async_work_group_copy(tile, in + 1, 8, 0); //!\n\
+        wait_group_events(1, &copied);";
     assert_found(device, "", copy, &["reads 4 bytes at offset 32 of global `in`"]);
 }
 
@@ -146,8 +146,8 @@ fn stores_in_one_macro_are_apart(device: &Device) {
 
 #[device_test]
 fn a_pointer_into_a_function_that_has_returned_is_found(device: &Device) {
-    let before = "__attribute__((noinline)) int *pick(int *given, int n) { int own[4] = {n}; return n ? \
-         own + n : given; }";
+    let before = "__attribute__((noinline)) int *pick(int *given, int n) { int own[4] = {n}; \
+        return n ? own + n : given; }";
     let body = "int mine = 7; out[i] = *pick(&mine, in[0]);\nout[i] += *pick(&mine, in[1]); //!";
     assert_found(device, before, body, &["dangling pointer", "offset 4 of private `own`"]);
     let before = "__attribute__((noinline)) int *make(int n) { int own[4] = {n}; return own; }";
@@ -164,7 +164,8 @@ fn the_last_member_that_fits_is_in_range(device: &Device) {
     let pairs = "typedef struct { int head, rest[3]; } Row;";
     for index in ["in[1]", "(uint)in[1]"] {
         let body = format!(
-            "local int own[6]; own[i % 6] = 0; barrier(CLK_LOCAL_MEM_FENCE); local Row *rows = (local Row *)own;
+            "local int own[6]; own[i % 6] = 0; barrier(CLK_LOCAL_MEM_FENCE); \
+                local Row *rows = (local Row *)own;
             out[i] = rows[{index}].rest[0];
             out[i] += rows[{index}].rest[1]; //!"
         );
@@ -266,8 +267,8 @@ fn a_search_that_runs_off_the_end_still_ends(device: &Device) {
     let never =
         "int at = i;\nwhile (in[at] != 99) { //!\nif (i == 99) break; at++; }\nout[i] = at;";
     assert_found(device, "", never, &["of global `in`"]);
-    let stalled = "int step = in[8], sum = 0; //!\nfor (int at = 0; at < 9; at += step) sum += in[at & \
-         7];\nout[i] = sum;";
+    let stalled = "int step = in[8], sum = 0; //!\nfor (int at = 0; at < 9; \
+        at += step) sum += in[at & 7];\nout[i] = sum;";
     assert_found(device, "", stalled, &["of global `in`"]);
 }
 
@@ -289,7 +290,8 @@ fn a_difference_is_in_range_only_where_its_order_is_known(device: &Device) {
 fn a_proof_for_one_launch_does_not_serve_another(device: &Device, queue: &Queue) -> Result<()> {
     let text = "kernel void k(global int *x, int n, local int *own) {
         own[get_local_id(0)] = n;
-        for (int k = 0; k < n; k++) x[get_global_id(0) + k * get_global_size(0)] = own[get_local_id(0)];
+        for (int k = 0; k < n; k++) x[get_global_id(0) + k * get_global_size(0)] \
+            = own[get_local_id(0)];
     }";
     let kernel = kernel(device, "-check", text)?;
     let x = device.zeros::<i32>(1 << 15)?;

@@ -11,8 +11,8 @@ const LIMITED: &str = "-check -time-limit=0.05 -cl-std=CL2.0";
 fn endless_kernels_are_stopped(device: &Device) {
     let called = "__attribute__((noinline)) global int *spin(global int *p) {\nwhile (p[0] < 1) {} \
          //!\nreturn p; }";
-    let again = "void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ again(); }); \
-         } //!";
+    let again = "void again(void) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ \
+        again(); }); } //!";
     for (before, body) in [
         ("", "for (;;) {} //!"),
         ("", "while (in[1]) barrier(CLK_LOCAL_MEM_FENCE); //!"),

@@ -18,7 +18,8 @@ fn is_live(item: u64) -> bool {
 
 #[device_test(only(cpu))]
 fn live_lanes_share_out_a_counter(device: &Device) -> petrary::Result<()> {
-    let text = "kernel void k(global const ulong *wishes, global ulong *starts, global ulong *totals, uint same) {
+    let text = "kernel void k(global const ulong *wishes, global ulong *starts, \
+        global ulong *totals, uint same) {
         local ulong shared[2];
         SPACE T *counters = (SPACE T *)PLACE;
         size_t i = get_global_id(0);
@@ -80,7 +81,8 @@ fn live_lanes_share_out_a_counter(device: &Device) -> petrary::Result<()> {
 fn gathers_scatters_and_atomics_skip_wild_indices(device: &Device) -> petrary::Result<()> {
     // `SPREAD` elements make one word of 64 bits, and a dead item's index lies gigabytes away.
     let text =
-        "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, global uint *counts) {
+        "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, \
+            global uint *counts) {
         ulong place = places[get_global_id(0)];
         I at = (I)place;
         if (place < 128) {
@@ -177,8 +179,9 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
             &[(0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>(), vec![UNTOUCHED as u8; len]];
         let mut expected = buffers[1].clone();
         for start in (0..COUNT).filter(|&i| i != 9 && i != COUNT - 3).map(|i| bytes * place(i)) {
-            (start..start + bytes)
-                .for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
+            for at in start..start + bytes {
+                expected[at] = buffers[0][at] + u8::from(at % part == 0);
+            }
         }
         let options = format!("-DT={ty} -DAT={index}");
         let any = bare::target(&host, ("portable", 1));

@@ -218,8 +218,8 @@ impl Precision {
         assert!(failures.is_empty(), "{failures}");
     }
 
-    /// Checks all of [`FUNCTIONS`]. `bound_for` turns a call and its bound in `float` into the bound
-    /// for this type. `reference_errors` are those of [`mpmath::reference_errors`].
+    /// Checks all of [`FUNCTIONS`]. `bound_for` turns a call and its bound in `float` into the
+    /// bound for this type. `reference_errors` are those of [`mpmath::reference_errors`].
     fn check_functions(
         &self,
         executor: Executor,

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 pub type Reference = fn(f64, f64) -> f64;
 
 /// Returns `sin(pi x)` and `cos(pi x)`, with the signed zeros that the specification asks for.
-fn turned(x: f64) -> (f64, f64) {
+fn sin_cos_pi(x: f64) -> (f64, f64) {
     let (rest, quarters) = libm::remquo(x.abs(), 0.5);
     let (sine, cosine) = (rest * PI).sin_cos();
     let (sine, cosine) =
@@ -28,13 +28,13 @@ fn rootn(x: f64, y: f64) -> f64 {
         return f64::NAN;
     }
     // This term corrects for the rounding of `1 / n`.
-    let mending = if x == 0.0 || !x.is_finite() {
+    let correction = if x == 0.0 || !x.is_finite() {
         0.0
     } else {
         x.abs().ln() * (-n).mul_add(1.0 / n, 1.0) / n
     };
     let root = libm::pow(x.abs(), 1.0 / n);
-    (if root.is_finite() { root.mul_add(mending, root) } else { root })
+    (if root.is_finite() { root.mul_add(correction, root) } else { root })
         .copysign(if n % 2.0 == 0.0 { 1.0 } else { x })
 }
 
@@ -57,7 +57,7 @@ pub const FUNCTIONS: &[(&str, f64, Reference)] = &[
     ("copysign(a, b)", 0.0, f64::copysign),
     ("cos(a)", 4.0, |x, _| libm::cos(x)),
     ("cosh(a)", 4.0, |x, _| libm::cosh(x)),
-    ("cospi(a)", 4.0, |x, _| turned(x).1),
+    ("cospi(a)", 4.0, |x, _| sin_cos_pi(x).1),
     ("erf(a)", 16.0, |x, _| libm::erf(x)),
     ("erfc(a)", 16.0, |x, _| libm::erfc(x)),
     ("exp(a)", 3.0, |x, _| libm::exp(x)),
@@ -107,10 +107,10 @@ pub const FUNCTIONS: &[(&str, f64, Reference)] = &[
     ("sin(a)", 4.0, |x, _| libm::sin(x)),
     ("(sincos(a, &c), c)", 4.0, |x, _| libm::cos(x)),
     ("sinh(a)", 4.0, |x, _| libm::sinh(x)),
-    ("sinpi(a)", 4.0, |x, _| turned(x).0),
+    ("sinpi(a)", 4.0, |x, _| sin_cos_pi(x).0),
     ("tan(a)", 5.0, |x, _| libm::tan(x)),
     ("tanh(a)", 5.0, |x, _| libm::tanh(x)),
-    ("tanpi(a)", 6.0, |x, _| turned(x).0 / turned(x).1),
+    ("tanpi(a)", 6.0, |x, _| sin_cos_pi(x).0 / sin_cos_pi(x).1),
     ("tgamma(a)", 16.0, |x, _| libm::tgamma(x)),
     ("trunc(a)", 0.0, |x, _| x.trunc()),
 ];

@@ -207,7 +207,9 @@ fn bools(device: &Device) {
             values.extend([Binary::And, Binary::Or, Binary::Xor].map(|op| b.binary(op, p, other)));
             values.extend([Compare::Eq, Compare::Ne].map(|op| b.compare(op, p, other)));
         }
-        values.into_iter().enumerate().for_each(|(index, value)| table.record(index, value));
+        for (index, value) in values.into_iter().enumerate() {
+            table.record(index, value);
+        }
     });
 }
 

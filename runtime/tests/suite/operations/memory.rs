@@ -122,10 +122,10 @@ fn adjacent_accesses_keep_their_order(device: &Device) {
         // `%alias` is `%out`, but no compiler can tell.
         let mut body =
             "%zero: i64 = ushr(%i, 20:i64) %alias: ptr.global = offset(%out, %zero)\n".to_owned();
-        let accesses = "load out 1, load out 0, load out 3, load out 2, store out 0 0, store out 1 1, store \
-             out 3 3, store out 2 2, load out 4, store alias 5 0, load out 5, store out 6 10, \
-             load alias 6, store out 7 12, store out 0 8, store alias 0 3, store out 1 2, store \
-             out 4 1, store out 5 2, store out 4 12";
+        let accesses = "load out 1, load out 0, load out 3, load out 2, store out 0 0, \
+            store out 1 1, store out 3 3, store out 2 2, load out 4, store alias 5 0, load out 5, \
+            store out 6 10, load alias 6, store out 7 12, store out 0 8, store alias 0 3, \
+            store out 1 2, store out 4 1, store out 5 2, store out 4 12";
         for (index, access) in accesses.split(", ").enumerate() {
             let words: Vec<_> = access.split(' ').collect();
             let offset = bytes * words[2].parse::<u32>().unwrap();
@@ -215,7 +215,8 @@ fn every_atomic_in_every_order(device: &Device) {
                 _ => format!("%old{sum}: {ty} = {atomic}(%{base}, %sum{sum})"),
             };
             body += &format!(
-                " fence[{order} device {space}]() %mixed{sum}: {ty} = mul(%sum{sum}, 0x9e3779b1:{ty})
+                " fence[{order} device {space}]() %mixed{sum}: {ty} = mul(%sum{sum}, \
+                    0x9e3779b1:{ty})
                 %sum{}: {ty} = add(%mixed{sum}, %old{sum})\n",
                 sum + 1
             );

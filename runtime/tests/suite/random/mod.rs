@@ -63,10 +63,9 @@ fn passes_keep_the_results() {
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
         let tuning = Tuning::of(&CodeFormat::Ptx { sm: 90 });
         tuning.unroll(&mut module);
-        module
-            .functions
-            .iter_mut()
-            .for_each(|function| passes::align::run(function, &module.variables, &[]));
+        for function in &mut module.functions {
+            passes::align::run(function, &module.variables, &[]);
+        }
         assert_same(&case, "after unrolling", &interpret(&case, &module), &expected);
         lower::memory(&mut module);
         assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);

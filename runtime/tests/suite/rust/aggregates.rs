@@ -104,7 +104,9 @@ fn buffers_hold_structs_with_methods_and_operators(device: &Device, queue: &Queu
     let mut expected = start.clone();
     for (i, particle) in expected.iter_mut().enumerate() {
         particle.speed += total([winds[i % 3], winds[0]]);
-        (0..4).for_each(|_| particle.advance(dt));
+        for _ in 0..4 {
+            particle.advance(dt);
+        }
         particle.tags[i % 2] ^= total([1, 2, i as u8]);
     }
     let mut particles = device.buffer(&start)?;

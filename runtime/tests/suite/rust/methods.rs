@@ -32,13 +32,18 @@ macro_rules! tests {
                 for value in checked {
                     optional(&mut hash, value);
                 }
-                for (value, has_wrapped) in [x.overflowing_add(y), x.overflowing_sub(y), x.overflowing_mul(y)] {
+                for (value, has_wrapped) in
+                    [x.overflowing_add(y), x.overflowing_sub(y), x.overflowing_mul(y)]
+                {
                     mix(&mut hash, value as u64 ^ has_wrapped as u64);
                 }
-                let saturated = x.saturating_add(y) ^ x.saturating_sub(y) ^ x.saturating_mul(y).to_be();
+                let saturated =
+                    x.saturating_add(y) ^ x.saturating_sub(y) ^ x.saturating_mul(y).to_be();
                 let divided = x.wrapping_div(y | 1) ^ x.wrapping_rem(y | 1) ^ positive.isqrt();
-                mix(&mut hash, (saturated ^ divided ^ $ty::from_be_bytes(y.to_le_bytes()) ^ $ty::default()) as u64);
-                hash ^ u64::from(positive.ilog2() + 100 * positive.ilog10() + 10_000 * positive.ilog(y.max(2)))
+                let swapped = $ty::from_be_bytes(y.to_le_bytes());
+                mix(&mut hash, (saturated ^ divided ^ swapped ^ $ty::default()) as u64);
+                let logarithms = positive.ilog2() + 100 * positive.ilog10();
+                hash ^ u64::from(logarithms + 10_000 * positive.ilog(y.max(2)))
             }
 
             assert_same!(device, all);

@@ -107,7 +107,12 @@ macro_rules! traits_and_inherent {
             #[device]
             fn all(a: u64, _: u64) -> u64 {
                 let (mut hash, mut thing) = (0, Thing(a));
-                for value in [thing.value(), (&mut thing).value(), (&mut &mut thing).value(), generic(thing)] {
+                for value in [
+                    thing.value(),
+                    (&mut thing).value(),
+                    (&mut &mut thing).value(),
+                    generic(thing),
+                ] {
                     mix(&mut hash, value);
                 }
                 hash

@@ -9,9 +9,9 @@ use test_support::{assert_mentions, device_test, error_message};
 
 use super::add;
 
-struct Bell(mpsc::Sender<()>);
+struct ChannelWaker(mpsc::Sender<()>);
 
-impl Wake for Bell {
+impl Wake for ChannelWaker {
     fn wake(self: Arc<Self>) {
         _ = self.0.send(());
     }
@@ -19,12 +19,12 @@ impl Wake for Bell {
 
 /// Calls `meanwhile` once the future is known to be pending, and then polls only when woken.
 fn await_after(event: Event, meanwhile: impl FnOnce()) -> Result<()> {
-    let (sender, rung) = mpsc::channel();
+    let (sender, woken) = mpsc::channel();
     let mut future = std::pin::pin!(event);
-    let waker = Waker::from(Arc::new(Bell(sender)));
+    let waker = Waker::from(Arc::new(ChannelWaker(sender)));
     assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
     meanwhile();
-    rung.recv_timeout(Duration::from_secs(120)).expect("the future is woken");
+    woken.recv_timeout(Duration::from_secs(120)).expect("the future is woken");
     let Poll::Ready(outcome) = future.poll(&mut Context::from_waker(&waker)) else {
         panic!("it was woken too soon")
     };

@@ -12,9 +12,11 @@ const LEN: usize = 96;
 const COMMANDS: usize = 150;
 
 /// A kernel that computes the same as [`World::mix`], with a child launch for each value.
-const WITH_CHILDREN: &str = "kernel void k(global ushort *to, global const ushort *from, ushort salt) {
+const WITH_CHILDREN: &str = "kernel void k(global ushort *to, global const ushort *from, \
+    ushort salt) {
     size_t i = get_global_id(0), n = get_global_size(0);
-    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ to[i] = to[i] * 3 + from[n - 1 - i] + salt; });
+    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ \
+        to[i] = to[i] * 3 + from[n - 1 - i] + salt; });
 }";
 
 type Part = (usize, Range<usize>);
@@ -59,13 +61,16 @@ impl World {
 
     fn open_gates(&mut self) {
         self.rng.shuffle(&mut self.gates);
-        self.gates.drain(..).for_each(Signal::complete);
+        for gate in self.gates.drain(..) {
+            gate.complete();
+        }
     }
 
     fn mix(&mut self, to: &Part, from: &[u16], salt: u16) {
         let pairs = self.model[to.0][to.1.clone()].iter_mut().zip(from.iter().rev());
-        pairs
-            .for_each(|(to, from)| *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt));
+        for (to, from) in pairs {
+            *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt);
+        }
     }
 
     fn step(&mut self) -> Result<()> {

@@ -101,7 +101,9 @@ fn a_buffer_moves_to_the_device_that_uses_it(device: &Device) -> Result<()> {
     let mut expected = [1, 2, 3];
     for other in all_devices().iter().chain([&Device::open("cpu")?, device]) {
         add(&other.queue()?, &mut x.slice(1..)?, 10)?;
-        expected[1..].iter_mut().for_each(|value| *value += 10);
+        for value in expected[1..].iter_mut() {
+            *value += 10;
+        }
     }
     assert_eq!(Device::open("cpu")?.queue()?.read(&x)?, expected);
     // A buffer's error moves with the buffer.

@@ -97,7 +97,9 @@ fn stats_verify_prune_and_clear() {
     let [damaged, other] = folder.entries("code").try_into().unwrap();
     let [dead, living] =
         ["AAAAAAAA.part", "BBBBBBBB.part"].map(|ending| other.with_extension(ending));
-    [&damaged, &dead, &living].into_iter().for_each(|file| fs::write(file, "half").unwrap());
+    for file in [&damaged, &dead, &living] {
+        fs::write(file, "half").unwrap();
+    }
     fs::File::options()
         .write(true)
         .open(&dead)

@@ -87,7 +87,8 @@ fn a_damaged_bundle_is_refused_whole() {
 fn no_name_in_a_bundle_becomes_a_path() {
     let folder = Folder::with(&[("work/empty", "")]);
     let source = r#"{"name": "../k.cl", "text": "#.to_owned()
-        + r##""#include \"a.h\"\nkernel void k() {}", "includes": {"../a.h": "", "empty": "replaced"}}"##;
+        + r##""#include \"a.h\"\nkernel void k() {}", "##
+        + r#""includes": {"../a.h": "", "empty": "replaced"}}"#;
     let key = b"../../../../../../../../../../xx";
     let length = (source.len() as u64).to_le_bytes();
     folder.write(

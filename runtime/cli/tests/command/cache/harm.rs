@@ -48,12 +48,14 @@ fn damaged_entries_and_those_of_other_versions_are_replaced() {
 #[test]
 fn no_entry_stands_in_for_another() {
     let folder = project();
-    [1, 2].into_iter().for_each(|value| _ = folder.warm(&format!("{WARM} -DVALUE={value}")));
+    for value in [1, 2] {
+        _ = folder.warm(&format!("{WARM} -DVALUE={value}"));
+    }
     let [a, b] = folder.entries("code").try_into().unwrap();
     let aside = folder.path("aside");
-    [(&a, &aside), (&b, &a), (&aside, &b)]
-        .into_iter()
-        .for_each(|(from, to)| fs::rename(from, to).unwrap());
+    for (from, to) in [(&a, &aside), (&b, &a), (&aside, &b)] {
+        fs::rename(from, to).unwrap();
+    }
     assert_eq!(
         [1, 2].map(|value| folder.run(&format!("{RUN} -DVALUE={value}")).result().to_owned()),
         ["1", "2"]
@@ -67,7 +69,11 @@ fn code_that_the_driver_refuses_is_replaced() {
     let entry = &folder.entries("code")[0];
     let whole = fs::read(entry).unwrap();
     // The key and the length come first, and then the table of kernels.
-    forge(entry, |contents| [0, 35, 36, 37].into_iter().for_each(|at| contents[at] ^= 0x7f));
+    forge(entry, |contents| {
+        for at in [0, 35, 36, 37] {
+            contents[at] ^= 0x7f;
+        }
+    });
     folder.expect(
         &format!("PETRARY_CACHE=required {RUN}"),
         1,
@@ -242,7 +248,9 @@ fn clear_and_prune_delete_only_the_caches_own_files() {
             folder.write(&format!("{place}/{like_an_entry}"), "mine");
         }
         symlink("../elsewhere", folder.path("petrary-entries/ef")).unwrap();
-        ["", "petrary-entries"].into_iter().for_each(|name| set_mode(&folder, name, 0o755));
+        for name in ["", "petrary-entries"] {
+            set_mode(&folder, name, 0o755);
+        }
         // The cache keeps two files beside its entries, and may write entries through the link.
         let is_spared = |file: &PathBuf| {
             let is_behind_link =

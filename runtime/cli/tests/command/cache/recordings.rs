@@ -106,8 +106,8 @@ fn the_recording_of_version_1_opens() {
 
 #[test]
 fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
-    let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; *c += *a + \
-         10 * *b; }";
+    let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; \
+        *c += *a + 10 * *b; }";
     let folder = Folder::with(&[("k.cl", kernel)]);
     let Some(wgpu) = folder.device("wgpu") else { return };
     let run =

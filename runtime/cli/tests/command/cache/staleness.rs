@@ -104,8 +104,8 @@ fn an_edit_that_keeps_size_and_time_is_a_miss_and_undoing_it_is_a_hit() {
 #[test]
 fn where_files_lie_matters_if_the_program_can_tell() {
     let named = "#define JOIN(a, b) a##b\nkernel void k() { printf(\"%s\", JOIN(__FI, LE__)); }";
-    let counted = "kernel void k() { int n = 0;\n#include \"once.h\"\n#include <once.h>\nprintf(\"%d\", n); \
-         }";
+    let counted = "kernel void k() { int n = 0;\n#include \"once.h\"\n#include <once.h>\n\
+        printf(\"%d\", n); }";
     let once = "#pragma once\nn++;";
     let folder = Folder::with(&[
         ("a.cl", named),

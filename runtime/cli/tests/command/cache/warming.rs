@@ -7,8 +7,8 @@ use crate::Folder;
 
 #[test]
 fn warming_goes_on_past_what_is_bad_and_ends_with_a_table() {
-    let mixed = "kernel void a() {} kernel void huge(global int *x) { local int all[1 << 28]; all[*x] = \
-         1; x[1] = all[x[2]]; }";
+    let mixed = "kernel void a() {} kernel void huge(global int *x) { local int all[1 << 28]; \
+        all[*x] = 1; x[1] = all[x[2]]; }";
     let folder =
         Folder::with(&[("bad.cl", "kernel void k() { x; }"), ("mixed.cl", mixed), ("none.cl", "")]);
     folder.write("good.cl", "kernel void b() {} kernel void c() {}");

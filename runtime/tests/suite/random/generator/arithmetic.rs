@@ -78,7 +78,7 @@ impl Generator<'_> {
     }
 
     /// Turns some floats into NaN.
-    fn spoil(&mut self, value: Value) -> Value {
+    fn maybe_nan(&mut self, value: Value) -> Value {
         let ty = self.out.ty(value);
         if !ty.is_float() || !self.one_in(3) {
             return value;
@@ -110,7 +110,7 @@ impl Generator<'_> {
             (true, false) => [FloatToUnsigned, FloatToSigned][usize::from(signed)],
             (false, true) => [UnsignedToFloat, SignedToFloat][usize::from(signed)],
         };
-        let value = if conversion == Bits { value } else { self.spoil(value) };
+        let value = if conversion == Bits { value } else { self.maybe_nan(value) };
         let converted = self.out.convert(conversion, value, to);
         self.tame(converted)
     }
@@ -125,8 +125,8 @@ impl Generator<'_> {
             op.is_float() == ty.is_float() && (ty != Type::Bool || *op <= Compare::Ne)
         };
         let op = self.pick(&Compare::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
-        let left = self.spoil(a.value);
-        let right = self.spoil(b.value);
+        let left = self.maybe_nan(a.value);
+        let right = self.maybe_nan(b.value);
         Known { value: self.out.compare(op, left, right), is_uniform: a.is_uniform && b.is_uniform }
     }
 
@@ -176,7 +176,7 @@ impl Generator<'_> {
             }
         };
         let op = self.pick(&Binary::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
-        let [a, spoiled] = [a, b].map(|value| self.spoil(value));
+        let [a, spoiled] = [a, b].map(|value| self.maybe_nan(value));
         if !matches!(op, UDiv | SDiv | URem | SRem) {
             return self.out.binary(op, a, spoiled);
         }

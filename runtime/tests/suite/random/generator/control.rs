@@ -12,21 +12,21 @@ pub struct Target {
     /// For a loop: its counter in the next iteration, and the types of its other parameters.
     next_round: Option<(Value, Vec<Type>)>,
     /// Whether the whole group runs the construct together, so that it may hold barriers.
-    is_together: bool,
+    is_converged: bool,
 }
 
 impl Generator<'_> {
     /// Whether a barrier is allowed here.
-    pub fn may_meet(&self) -> bool {
-        self.group.is_some() && self.targets.iter().all(|target| target.is_together)
+    pub fn allows_barrier(&self) -> bool {
+        self.group.is_some() && self.targets.iter().all(|target| target.is_converged)
     }
 
     pub fn construct(&mut self) {
-        let is_together = self.may_meet() && self.rng.bool();
-        let is_uniform = is_together || self.one_in(3);
+        let is_converged = self.allows_barrier() && self.rng.bool();
+        let is_uniform = is_converged || self.one_in(3);
         let results = self.some_types(3);
         let target =
-            |label| Target { label, results: results.clone(), next_round: None, is_together };
+            |label| Target { label, results: results.clone(), next_round: None, is_converged };
         let last = match self.rng.u32(..8) {
             0 => {
                 let label = self.out.begin_block();
@@ -73,7 +73,7 @@ impl Generator<'_> {
         let target = target(label);
         let counter = self.out.binary_imm(Binary::Add, params[0], 1);
         self.known.extend(params.iter().map(|&value| Known { value, is_uniform: false }));
-        self.known.push(Known { value: counter, is_uniform: target.is_together });
+        self.known.push(Known { value: counter, is_uniform: target.is_converged });
 
         let is_done = self.out.compare(Compare::SLt, limit, counter);
         self.out.begin_if(is_done);
@@ -108,13 +108,13 @@ impl Generator<'_> {
 
     fn jump(&mut self) {
         // Work-items that have diverged must not miss a barrier.
-        let is_free = self.group.is_none() || self.may_meet();
+        let is_free = self.group.is_none() || self.allows_barrier();
         if is_free && self.one_in(6) {
             let results = self.operands(&self.out.function.results.clone());
             return self.out.ret(&results);
         }
         let allowed: Vec<&Target> =
-            self.targets.iter().filter(|target| is_free || !target.is_together).collect();
+            self.targets.iter().filter(|target| is_free || !target.is_converged).collect();
         let target = allowed[self.rng.usize(..allowed.len())].clone();
         let goes_round = self.rng.bool();
         self.jump_to(target, goes_round);

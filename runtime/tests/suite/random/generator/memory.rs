@@ -185,7 +185,9 @@ impl Generator<'_> {
                 let pointer = self.own_place(ty);
                 let slot = self.out.slot(16, 8);
                 let second = self.out.offset_imm(slot, 8);
-                [slot, second].into_iter().for_each(|place| self.out.store(place, pointer));
+                for place in [slot, second] {
+                    self.out.store(place, pointer);
+                }
                 let place = self.within(slot, 16, Type::I64);
                 self.out.load(place, self.out.ty(pointer))
             }

@@ -249,7 +249,7 @@ impl Generator<'_> {
         match self.rng.u32(..20) {
             0..5 if self.out.depth() < 5 => self.construct(),
             5 if !self.module.functions.is_empty() => self.call(),
-            6..8 if self.may_meet() => self.exchange(),
+            6..8 if self.allows_barrier() => self.exchange(),
             8..13 => self.access(),
             _ => {
                 let result = self.arithmetic();

@@ -60,7 +60,8 @@ fn launch(batch: &Batch, device: &Device, options: &str) -> Outcome {
     Ok(queue.read(&slabs)?)
 }
 
-/// Returns the batches for the seeds in use. With `allows_version_2`, three in four are OpenCL C 2.0.
+/// Returns the batches for the seeds in use. With `allows_version_2`, three in four are OpenCL C
+/// 2.0.
 fn batches(has_f64: bool, allows_version_2: bool) -> impl Iterator<Item = Batch> {
     let statements =
         std::env::var("PETRARY_TEST_STATEMENTS").map_or(12, |count| count.parse().unwrap());
@@ -86,8 +87,8 @@ fn compare(batch: &Batch, run: impl FnOnce(&Module) -> Outcome) -> Result<(), Bo
     Err(Vec::from_iter(differences.iter().map(describe)).join(", ").into())
 }
 
-/// Asserts that `run` gives the unoptimised interpreter's results for every seed. It goes on after a
-/// failure, so that a long run finds them all.
+/// Asserts that `run` gives the unoptimised interpreter's results for every seed. It goes on after
+/// a failure, so that a long run finds them all.
 fn assert_agreement(
     batches: impl Iterator<Item = Batch>,
     run: impl Fn(&Batch, &Module) -> Outcome,
@@ -140,7 +141,8 @@ fn another_opencl_gives_the_interpreters_results() {
     };
     if !judge.has_version_2 {
         skip_optional(&format!(
-            "{} lacks OpenCL C 2.0, so it judges no blocks, generic pointers or work-group functions",
+            "{} lacks OpenCL C 2.0, so it judges no blocks, \
+                generic pointers or work-group functions",
             judge.name
         ));
     }

@@ -16,9 +16,10 @@ pub struct Jump {
 impl Generator {
     pub fn construct(&mut self) {
         let before = self.function.clone();
-        if self.function.is_together && self.one_in(2) {
+        if self.function.is_converged && self.one_in(2) {
             // A label that the whole group jumps to cannot be placed in divergent code.
-            (self.function.is_together, self.function.fuel) = (false, None);
+            self.function.is_converged = false;
+            self.function.fuel = None;
         }
         match self.rng.u32(..12) {
             0..4 => self.if_chain(),
@@ -32,15 +33,15 @@ impl Generator {
                 self.line(format!("{label}:;"));
             }
         }
-        let function = &mut self.function;
-        (function.is_together, function.fuel, function.jumps) =
-            (before.is_together, before.fuel, before.jumps);
+        self.function.is_converged = before.is_converged;
+        self.function.fuel = before.fuel;
+        self.function.jumps = before.jumps;
     }
 
     fn allow(&mut self, keyword: &str, fuel: Option<&str>) {
         let jump = Jump {
             keyword: keyword.into(),
-            is_uniform: self.function.is_together,
+            is_uniform: self.function.is_converged,
             fuel: fuel.map(Into::into),
         };
         self.function.jumps.retain(|outer| outer.keyword != keyword);
@@ -48,13 +49,13 @@ impl Generator {
     }
 
     fn test(&mut self) -> String {
-        self.uniform_if(self.function.is_together, |this| this.condition(1))
+        self.uniform_if(self.function.is_converged, |this| this.condition(1))
     }
 
     fn selector(&mut self, count: u32) -> String {
         format!(
             "{} % {count}",
-            self.uniform_if(self.function.is_together, |this| this.expression(UINT, 1))
+            self.uniform_if(self.function.is_converged, |this| this.expression(UINT, 1))
         )
     }
 
@@ -105,7 +106,7 @@ impl Generator {
             (None, form) => {
                 let ty = self.integer_type(1);
                 let counted = Place::new(&counter, Shape::Number(ty)).read_only();
-                self.variables.push(Place { is_uniform: self.function.is_together, ..counted });
+                self.variables.push(Place { is_uniform: self.function.is_converged, ..counted });
                 let (open, close) = match form {
                     0 => (
                         format!("for ({ty} {counter} = 0; {counter} < 3; {counter}++) {{"),
@@ -217,9 +218,9 @@ impl Generator {
     }
 
     pub fn jump(&mut self) -> Option<()> {
-        let is_together = self.function.is_together;
+        let is_converged = self.function.is_converged;
         let allowed: Vec<&Jump> =
-            self.function.jumps.iter().filter(|jump| is_together || !jump.is_uniform).collect();
+            self.function.jumps.iter().filter(|jump| is_converged || !jump.is_uniform).collect();
         let index = self.rng.choice(0..allowed.len())?.max(self.rng.usize(..allowed.len()));
         let Jump { keyword, fuel, .. } = allowed[index].clone();
         if keyword == "return" && !self.one_in(3) {

@@ -12,7 +12,7 @@ pub struct Callee {
     /// Each parameter's shape. One with an address space is a pointer to that shape.
     params: Vec<(Shape, Option<Space>)>,
     result: Shape,
-    may_meet: bool,
+    allows_barrier: bool,
     is_block: bool,
 }
 
@@ -29,12 +29,12 @@ impl Generator {
         &mut self,
         digest: &'static str,
         result: Option<Shape>,
-        is_together: bool,
+        is_converged: bool,
         budget: u32,
     ) -> Function {
-        let jumps = vec![Jump { keyword: "return".into(), is_uniform: is_together, fuel: None }];
+        let jumps = vec![Jump { keyword: "return".into(), is_uniform: is_converged, fuel: None }];
         let function =
-            Function { digest, result, budget, is_together, jumps, ..Function::default() };
+            Function { digest, result, budget, is_converged, jumps, ..Function::default() };
         self.depth += 1;
         self.variables.push(Place::new(digest, Shape::Number(UINT)).read_only());
         std::mem::replace(&mut self.function, function)
@@ -79,9 +79,9 @@ impl Generator {
         let record = home
             .map_or(String::new(), |space| format!(", {space}{} *record", self.records[0].name));
         self.line(format!("uint kernel{}({}{record}) {{", self.seed, self.context_params()));
-        let is_together = self.one_in(3);
+        let is_converged = self.one_in(3);
         let budget = self.rng.u32(2..=self.setting.statements);
-        self.enter("digest", None, is_together, budget);
+        self.enter("digest", None, is_converged, budget);
         let [global, local] = self.strides.map(|stride| if stride == 1 { OWN } else { 1 });
         self.line(format!("own += ID * {global}, shared += LOCAL_ID * {local};"));
         self.line(format!("uint digest = in[ID + {}];", self.seed % 256));
@@ -117,7 +117,7 @@ impl Generator {
     }
 
     /// Puts the parameters in scope, and returns the callee with their declarations.
-    fn signature(&mut self, stem: &str, may_meet: bool) -> (Callee, String) {
+    fn signature(&mut self, stem: &str, allows_barrier: bool) -> (Callee, String) {
         let name = self.name(stem);
         let result = self.passed_shape();
         let mut params = Vec::new();
@@ -139,19 +139,19 @@ impl Generator {
             self.variables.push(place);
             params.push((shape, space));
         }
-        (Callee { name, params, result, may_meet, is_block: stem == "block" }, text)
+        (Callee { name, params, result, allows_barrier, is_block: stem == "block" }, text)
     }
 
     pub fn helper(&mut self) {
         let scope = self.variables.len();
-        let may_meet = self.one_in(6);
+        let allows_barrier = self.one_in(6);
         let budget = self.rng.u32(1..=self.setting.statements / 2);
         self.see_context();
-        let (callee, params) = self.signature("helper", may_meet);
+        let (callee, params) = self.signature("helper", allows_barrier);
         let attribute = self.pick(&["", "static inline ", "__attribute__((noinline)) "]);
         let head = self.declarator(callee.result, &callee.name);
         self.line(format!("{attribute}{head}({}, uint *digest{params}) {{", self.context_params()));
-        self.enter("(*digest)", Some(callee.result), may_meet, budget);
+        self.enter("(*digest)", Some(callee.result), allows_barrier, budget);
         self.statements("}");
         self.variables.truncate(scope);
         self.callees.push(callee);
@@ -168,10 +168,9 @@ impl Generator {
                 matches!(place.shape, Shape::Array(..) | Shape::Records(..) | Shape::Pointers(_));
             place.text != digest && (place.is_behind_pointer || !is_array)
         });
-        self.variables
-            .iter_mut()
-            .filter(|place| !place.is_behind_pointer)
-            .for_each(|place| *place = place.clone().read_only());
+        for place in self.variables.iter_mut().filter(|place| !place.is_behind_pointer) {
+            *place = place.clone().read_only();
+        }
         let (callee, params) = self.signature("block", false);
         let result = self.declarator(callee.result, "");
         let budget = self.rng.u32(1..4);
@@ -181,14 +180,16 @@ impl Generator {
         ));
         let function = self.enter("(*digest)", Some(callee.result), false, budget);
         self.statements("};");
-        (self.function, self.variables, self.callees) = (function, outer, callees);
+        self.function = function;
+        self.variables = outer;
+        self.callees = callees;
         self.callees.push(callee.clone());
         self.assignment();
         self.call_to(&callee);
     }
 
     pub fn call(&mut self) -> Option<()> {
-        let is_fit = |callee: &&Callee| self.function.is_together || !callee.may_meet;
+        let is_fit = |callee: &&Callee| self.function.is_converged || !callee.allows_barrier;
         let callee =
             self.rng.choice(self.callees.iter().filter(is_fit).collect::<Vec<_>>())?.clone();
         self.call_to(&callee)

@@ -84,7 +84,7 @@ struct Function {
     /// How many more statements may be written.
     budget: u32,
     /// Whether the whole group gets here together, so that a barrier is allowed.
-    is_together: bool,
+    is_converged: bool,
     jumps: Vec<Jump>,
     /// The counter that limits the jumps to labels that may still be placed here.
     fuel: Option<String>,

@@ -133,7 +133,10 @@ impl Generator {
 
     pub fn index(&mut self, length: u32) -> String {
         let is_fit = |place: &&Place| {
-            let is_scalar = matches!(place.shape, Shape::Number(Number { kind, width: 1, .. }) if kind != Kind::Float);
+            let is_scalar = match place.shape {
+                Shape::Number(number) => number.width == 1 && number.kind != Kind::Float,
+                _ => false,
+            };
             is_scalar && (place.is_uniform || !self.is_uniform)
         };
         let scalars: Vec<&Place> = self.variables.iter().filter(is_fit).collect();

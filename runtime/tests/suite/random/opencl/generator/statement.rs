@@ -15,7 +15,7 @@ impl Generator {
                 0..9 if self.depth < 5 && self.function.budget > 0 => return self.construct(),
                 9..13 => self.jump(),
                 13..17 => self.call(),
-                17..21 if self.function.is_together => return self.exchange(),
+                17..21 if self.function.is_converged => return self.exchange(),
                 21..25 if may_declare => self.declaration(),
                 25 if may_declare && self.setting.is_version_2 && self.depth < 3 => {
                     return self.block();
@@ -75,7 +75,7 @@ impl Generator {
             (10, _) => Shape::Number(self.favourite),
             _ => Shape::Number(ty),
         };
-        let is_uniform = shape == Shape::Number(ty) && self.function.is_together && self.one_in(3);
+        let is_uniform = shape == Shape::Number(ty) && self.function.is_converged && self.one_in(3);
         let value = self.uniform_if(is_uniform, |this| this.initialiser(shape, 2))?;
         let mut place = Place::new(&name, shape);
         if matches!(shape, Shape::Pointer(_)) && self.one_in(3) {
@@ -175,9 +175,9 @@ impl Generator {
     }
 
     pub fn assignment(&mut self) -> Option<()> {
-        let is_together = self.function.is_together;
+        let is_converged = self.function.is_converged;
         let variable = self.find(self.variables.len(), |place| {
-            place.is_writable && (is_together || !place.is_uniform)
+            place.is_writable && (is_converged || !place.is_uniform)
         })?;
         let place =
             Some(self.uniform_if(variable.is_uniform, |this| this.some_number_in(variable)))
