@@ -33,7 +33,7 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     tracing::subscriber::set_global_default(Listener(&HEARD)).unwrap();
 
     let event = queue.enqueue(3, block!(|i| x[i] += 1)).unwrap();
-    let line = line!();
+    let line = line!() - 1;
     let name = format!("the block at {}:{line}", file!());
     // Nothing waits for the command, as in a program that is about to exit.
     (0..6000)

@@ -9,7 +9,7 @@ fn an_index_out_of_range_is_an_error_with_its_line(device: &Device, queue: &Queu
     let x = device.buffer(&[1, 2, 3])?;
     let mut y = device.zeros::<i32>(4)?;
     let block = block!(|i| y[i] = x[i] + 10);
-    let expected_line = line!();
+    let expected_line = line!() - 1;
     let Err(Error::Fault { message, file, line, .. }) = queue.enqueue(4, block)?.wait() else {
         panic!("no fault")
     };

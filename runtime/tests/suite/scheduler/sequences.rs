@@ -90,7 +90,7 @@ fn a_fault_belongs_to_its_replay_and_its_line(device: &Device, queue: &Queue) ->
     let at = 0usize;
     sequence.enqueue(1, block!(|i| x[i] += 1))?;
     let step = sequence.enqueue(1, block!(|i| x[i + at] += 1))?;
-    let line_of_step = line!();
+    let line_of_step = line!() - 1;
     let sound = sequence.replay()?;
     sequence.set(step, "at", &9usize)?;
     let faulty = sequence.replay()?;
