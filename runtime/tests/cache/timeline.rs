@@ -36,9 +36,12 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     let line = line!() - 1;
     let name = format!("the block at {}:{line}", file!());
     // Nothing waits for the command, as in a program that is about to exit.
-    (0..6000)
-        .take_while(|_| slices(&name).is_empty())
-        .for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+    for _ in 0..6000 {
+        if !slices(&name).is_empty() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
     assert_eq!(slices(&name)[0]["error"], event.wait().unwrap_err().to_string());
     assert!(queue.read(&x).is_err() && HEARD.lock().unwrap().contains("miss"));
 

@@ -124,7 +124,10 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
     for event in &cold.0 {
         match event["ph"].as_str().unwrap() {
             "B" => open.push(event["name"].as_str().unwrap()),
-            "E" => paths.push((open.join("/"), open.pop()).0),
+            "E" => {
+                paths.push(open.join("/"));
+                open.pop();
+            }
             _ => {}
         }
     }
@@ -178,11 +181,14 @@ fn a_process_that_is_killed_leaves_what_it_was_doing() {
         fs::read_to_string(folder.path("t.json"))
             .is_ok_and(|it| it.contains("start k") && it.contains("\"X\""))
     };
-    let found = (0..6000).find(|_| {
-        has_started() || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1
-    });
+    for _ in 0..6000 {
+        if has_started() {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
     process.kill().unwrap();
-    assert!(!process.wait().unwrap().success() && found.is_some());
+    assert!(!process.wait().unwrap().success() && has_started());
     let timeline = Timeline::of(&folder);
     assert!(
         timeline.one("start k")["ph"] == "i"

@@ -2,7 +2,7 @@
 //! other hardware would need.
 
 use petrary::Device;
-use petrary_target::{DeviceInfo, CodeFormat};
+use petrary_target::{CodeFormat, DeviceInfo};
 
 /// Returns the device in a configuration, or `None` if the hardware has no such configuration.
 pub fn configure(device: &Device, configuration: &str) -> Option<Device> {

@@ -120,9 +120,9 @@ fn stats_verify_prune_and_clear() {
 #[test]
 fn layers_are_read_in_turn_and_never_written() {
     let folder = project();
-    [1, 2].into_iter().for_each(|value| {
-        _ = folder.warm(&format!("PETRARY_CACHE_DIR=layers/{value} {WARM} -DVALUE={value}"))
-    });
+    for value in [1, 2] {
+        folder.warm(&format!("PETRARY_CACHE_DIR=layers/{value} {WARM} -DVALUE={value}"));
+    }
     let state = || {
         let files = files_under(&folder.path("layers")).into_iter();
         Vec::from_iter(files.map(|file| (file.metadata().unwrap().modified().unwrap(), file)))
