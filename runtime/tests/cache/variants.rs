@@ -8,7 +8,8 @@ use petrary::{Device, Range, Source, block, group};
 use serde_json::Value;
 use test_support::{device_test, run_child_process};
 
-/// Tells the child process what to do: `warm`, `warm for TARGET`, or a number of work-items to run.
+/// Tells the child process what to do: `record` a large run on `cpu`, `warm`, `warm for TARGET`, or
+/// run a number of work-items.
 const ROLE: &str = "PETRARY_TEST_ROLE";
 /// Enough work-items for a variant.
 const LARGE: &str = "16384";
@@ -17,8 +18,7 @@ const SHIFT: usize = 76_543;
 
 /// Launches two blocks, OpenCL C and a sequence. Nothing may be compiled if the cache is
 /// `required`.
-fn program(items: usize) -> petrary::Result<()> {
-    let device = Device::best()?;
+fn program(device: &Device, items: usize) -> petrary::Result<()> {
     let queue = device.queue()?;
     let x = device.buffer(&Vec::from_iter(0..(items + SHIFT) as u32))?;
     let mut y = device.zeros::<u32>(items)?;
@@ -61,8 +61,12 @@ fn program(items: usize) -> petrary::Result<()> {
 /// Does what [`ROLE`] asks for, and returns whether that variable is set.
 fn has_played() -> bool {
     let Ok(role) = std::env::var(ROLE) else { return false };
+    if role == "record" {
+        program(&Device::open("cpu").unwrap(), LARGE.parse().unwrap()).unwrap();
+        return true;
+    }
     if let Ok(items) = role.parse() {
-        program(items).unwrap();
+        program(&Device::best().unwrap(), items).unwrap();
         return true;
     }
     let warmup = Warmup::new()
@@ -119,7 +123,7 @@ fn a_recording_from_cpu_warms_the_variants(id: &str) {
         return;
     }
     let project = Project::new();
-    assert_eq!(project.run(LARGE, "cpu", "off"), 4);
+    assert_eq!(project.run("record", id, "off"), 4);
     assert!(
         !std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string())
     );

@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 
 use petrary::Device;
+use petrary::cache::{Mode, Settings};
 
 use crate::configurations::configure;
 use crate::names::{DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, driver_of};
-use crate::{skip, skip_optional};
+use crate::{is_child_process, skip, skip_optional};
 
 /// What runs a kernel, in a test that holds the interpreter to the same standard as the devices.
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ impl Executor {
 /// All are opened together and stay open, because the Vulkan validation layer loses track of
 /// objects if one device opens while another is in use.
 static TEST_DEVICES: LazyLock<Vec<(&str, Vec<Device>)>> = LazyLock::new(|| {
+    turn_off_disk_cache();
     let devices = find_devices();
     let mut test_devices = Vec::new();
     for name in [DRIVERS, USUAL_CONFIGURATIONS, OPTIONAL_CONFIGURATIONS].concat() {
@@ -50,6 +52,18 @@ static TEST_DEVICES: LazyLock<Vec<(&str, Vec<Device>)>> = LazyLock::new(|| {
     test_devices
 });
 
+/// Turns the disk cache off unless `PETRARY_CACHE` is set. No kernel here is compiled twice, and PoCL
+/// doubles its work when it is asked for a binary to store.
+fn turn_off_disk_cache() {
+    if std::env::var_os("PETRARY_CACHE").is_none() {
+        let mut settings = Settings::from_environment().unwrap();
+        settings.mode = Mode::Off;
+        // This fails if a test that needs no device has already used the cache, which costs only
+        // time.
+        _ = settings.apply();
+    }
+}
+
 /// Returns the id in `PETRARY_DEVICE`, which limits the tests to one device.
 fn chosen_id() -> Option<String> {
     std::env::var("PETRARY_DEVICE").ok().filter(|id| !id.is_empty())
@@ -64,6 +78,8 @@ fn find_devices() -> Vec<Device> {
 
 /// Reports why a driver has no device to test.
 fn skip_driver(driver: &str) {
+    // The parent process would take a skipped test for one that has passed.
+    assert!(!is_child_process(), "the child process has no `{driver}` device");
     if let Some(id) = chosen_id() {
         return skip_optional(&format!("all devices but `{id}`, which PETRARY_DEVICE names"));
     }
