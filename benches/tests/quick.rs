@@ -1,8 +1,9 @@
-//! The benchmarks run, and their results check out. No time is judged.
+//! The benchmarks run, and their results are correct. No test depends on a measured time.
 
 use std::process::{Command, Output};
 
 use serde_json::Value;
+use test_support::device_test;
 
 fn benches(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benches"));
@@ -18,7 +19,7 @@ fn file(name: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// The tables of a run in which every result was right.
+/// Runs the benchmarks, asserts that every result is correct, and returns the report's tables.
 fn tables(name: &str, arguments: &str) -> Vec<Value> {
     let output = benches(&format!("--json {name} {arguments}"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -38,13 +39,10 @@ fn every_workload_gives_its_checked_result() {
     assert_eq!([measured(0), measured(1)], [17, 9]);
 }
 
-#[test]
-fn the_peers_that_are_here_give_it_too() {
-    for device in petrary::Device::all() {
-        let arguments =
-            format!("--device {} --workload histogram --measure kernels,copies", device.id());
-        assert_eq!(tables("peers.json", &arguments).len(), 2, "{device}");
-    }
+#[device_test]
+fn the_peers_give_the_checked_result_too(id: &str) {
+    let arguments = format!("--device {id} --workload histogram --measure kernels,copies");
+    assert_eq!(tables(&format!("peers-{}.json", id.replace(':', "-")), &arguments).len(), 2);
 }
 
 #[test]

@@ -1,5 +1,4 @@
-//! What the cache keeps in memory, and what a look-up costs. Both are measured by what is
-//! allocated.
+//! The memory cache's limit, and the cost of a look-up. Both are measured by counting allocations.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -19,13 +18,13 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: it passes each call on to the system's allocator.
+// SAFETY: each call is forwarded to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
-        [&ALL_BYTES, &LIVE_BYTES]
-            .iter()
-            .for_each(|bytes| _ = bytes.fetch_add(layout.size(), Relaxed));
+        for bytes in [&ALL_BYTES, &LIVE_BYTES].iter() {
+            _ = bytes.fetch_add(layout.size(), Relaxed);
+        }
         // SAFETY: the caller's.
         unsafe { System.alloc(layout) }
     }
@@ -37,7 +36,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The machine code that no file backs.
+/// Returns the size of the process's anonymous executable mappings.
 #[cfg(target_os = "linux")]
 fn mapped_code_bytes() -> usize {
     let bytes = |line: &str| {
@@ -66,7 +65,7 @@ fn evicted_code_is_freed_and_code_in_use_is_not() {
     let gated = device.queue().unwrap();
     let signal = Signal::new();
     let waiting = device.zeros::<u32>(1).unwrap();
-    // SAFETY: the kernel writes one value. Nothing but the command holds it from here on.
+    // SAFETY: the kernel writes one value. From here on, only the command keeps the kernel alive.
     unsafe { gated.after([signal.event()]).launch(1, &kernel(&device, 2000), &[&waiting]) }
         .unwrap();
     let mut churn = |values: std::ops::Range<u32>| {
@@ -112,7 +111,9 @@ fn memory_drops_what_was_used_longest_ago() {
         cache::statistics().compiled > before
     };
     assert!(is_compiled(0));
-    (1..20).for_each(|value| assert_eq!([value, 0].map(is_compiled), [true, false]));
+    for value in 1..20 {
+        assert_eq!([value, 0].map(is_compiled), [true, false]);
+    }
     assert_eq!([19, 1].map(is_compiled), [false, true]);
 }
 
@@ -121,9 +122,13 @@ fn memory_drops_what_was_used_longest_ago() {
 fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
     let Some(folder) = alone(|settings, _| settings.memory_bytes = 0) else { return };
     let device = Device::open("cpu").unwrap();
-    [1000, 1001].into_iter().for_each(|value| drop(kernel(&device, value)));
+    for value in [1000, 1001] {
+        drop(kernel(&device, value));
+    }
     let entries = folder.path().join("cache/petrary-entries");
-    (0..256).for_each(|shelf| fs::create_dir_all(entries.join(format!("{shelf:02x}"))).unwrap());
+    for shelf in 0..256 {
+        fs::create_dir_all(entries.join(format!("{shelf:02x}"))).unwrap();
+    }
     let cost_with = |numbers: std::ops::Range<usize>, new_value| {
         for number in numbers {
             // Links are quicker to make than files.
@@ -140,7 +145,9 @@ fn a_look_up_costs_the_same_at_100_000_entries_as_at_100() {
         let counts = || [&ALLOCATIONS, &ALL_BYTES].map(|count| count.load(Relaxed));
         let before = cache::statistics();
         let start = counts();
-        [1000, new_value].into_iter().for_each(|value| drop(kernel(&device, value)));
+        for value in [1000, new_value] {
+            drop(kernel(&device, value));
+        }
         let end = counts();
         let after = cache::statistics();
         assert_eq!([after.from_disk - before.from_disk, after.compiled - before.compiled], [1, 1]);

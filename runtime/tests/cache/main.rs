@@ -1,11 +1,8 @@
-//! The cache as a library's user meets it. A process has one cache, so each test runs in a process
-//! of its own.
+//! The cache, through the library's API. A process has one cache, so each test runs in a child
+//! process.
 
 mod bounds;
 mod programs;
-#[allow(unused, reason = "it serves the suite too")]
-#[path = "../suite/support.rs"]
-mod support;
 mod timeline;
 mod variants;
 mod warming;
@@ -16,14 +13,29 @@ use std::sync::{Barrier, Mutex};
 use petrary::cache::{self, Mode, Settings};
 use petrary::{Device, Kernel, Source, block};
 use tempfile::TempDir;
+use test_support::{is_child_process, run_child_process};
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 
-/// In the test's own process, the folder that holds its `cache`. Otherwise it runs that process.
+/// Runs the calling test in a child process, and returns `None`. In that process, it applies the
+/// changed settings and returns the folder that holds the `cache` folder.
 fn alone(change: impl FnOnce(&mut Settings, &TempDir)) -> Option<TempDir> {
-    let folder = support::is_isolated().then(|| tempfile::tempdir().unwrap())?;
+    alone_with(&[], change)
+}
+
+/// Like [`alone`], with variables for the child process.
+fn alone_with(
+    variables: &[(&str, &str)],
+    change: impl FnOnce(&mut Settings, &TempDir),
+) -> Option<TempDir> {
+    if !is_child_process() {
+        run_child_process(variables);
+        return None;
+    }
+    let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::from_environment().unwrap();
-    (settings.mode, settings.folder) = (Mode::On, Some(folder.path().join("cache")));
+    settings.mode = Mode::On;
+    settings.folder = Some(folder.path().join("cache"));
     change(&mut settings, &folder);
     settings.apply().unwrap();
     Some(folder)
@@ -47,7 +59,8 @@ fn stored_by(device: &Device, kernel: &Kernel) -> u32 {
 
 #[test]
 fn threads_that_want_one_kernel_compile_it_once() {
-    // With no folder, no file lock can be what keeps them apart.
+    // With no folder there are no file locks, so the memory cache alone must prevent duplicate
+    // work.
     let Some(_folder) = alone(|settings, _| settings.mode = Mode::Off) else { return };
     let device = Device::open("cpu").unwrap();
     let start = Barrier::new(16);
@@ -60,12 +73,16 @@ fn threads_that_want_one_kernel_compile_it_once() {
         queue.enqueue(1, block!(|i| out[i] = 8)).unwrap();
         assert_eq!([stored_by(&device, &kernel), queue.read(&out).unwrap()[0]], [7, 8]);
     };
-    std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(work)));
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(work);
+        }
+    });
     assert_eq!(cache::statistics().compiled, 2);
     assert!(Settings::from_environment().unwrap().apply().is_err());
 }
 
-/// Keeps the text of each event.
+/// A `tracing` subscriber that collects the text of the cache's events.
 struct Listener(&'static Mutex<String>);
 
 impl tracing::Subscriber for Listener {

@@ -21,13 +21,15 @@ const HOST: &str = r#"
         let (queue, mut out, step) = (device.queue()?, device.zeros::<Cell>(1)?, library::Step(3));
         let factor = petrary::Constant::new(std::env::args().count() as u32);
         queue.enqueue(1, petrary::block!(|i| out[i].value = factor * library::next(START, step)))?;
-        print!("{} after compiling {}", queue.read(&out)?[0].value, petrary::cache::statistics().compiled);
+        let compiled = petrary::cache::statistics().compiled;
+        print!("{} after compiling {compiled}", queue.read(&out)?[0].value);
         Ok(())
     }"#;
 
-/// Builds the crate `name` and its library in a folder, against the `petrary` that this test has.
+/// Builds the crate `name` and its library against this test's `petrary`, and returns a command
+/// that runs the program.
 fn build(folder: &Path, name: &str, [library, host]: [&str; 2], flags: &[&str]) -> Command {
-    let petrary = crate::support::library();
+    let petrary = test_support::petrary_rlib();
     fs::create_dir_all(folder).unwrap();
     for (name, text, kind) in
         [("library", library, "--crate-type=lib"), (name, host, "--extern=library")]

@@ -1,10 +1,11 @@
-//! `PETRARY_TRACE` in a Rust program. The command's tests have the rest.
+//! `PETRARY_TRACE` in a Rust program. The other tests of timelines are in `runtime/cli/tests`.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 use petrary::{Device, block};
 use serde_json::Value;
+use test_support::skip;
 
 use crate::{Listener, alone};
 
@@ -32,17 +33,22 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     tracing::subscriber::set_global_default(Listener(&HEARD)).unwrap();
 
     let event = queue.enqueue(3, block!(|i| x[i] += 1)).unwrap();
-    let line = line!();
+    let line = line!() - 1;
     let name = format!("the block at {}:{line}", file!());
-    // Nothing waits for it, as in a program that is about to exit.
-    (0..6000)
-        .take_while(|_| slices(&name).is_empty())
-        .for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+    // Nothing waits for the command, as in a program that is about to exit.
+    for _ in 0..6000 {
+        if !slices(&name).is_empty() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
     assert_eq!(slices(&name)[0]["error"], event.wait().unwrap_err().to_string());
     assert!(queue.read(&x).is_err() && HEARD.lock().unwrap().contains("miss"));
 
     let mut sequence = queue.sequence();
-    (0..2).for_each(|_| _ = sequence.enqueue(2, block!(|i| x[i] *= 2)).unwrap());
+    for _ in 0..2 {
+        _ = sequence.enqueue(2, block!(|i| x[i] *= 2)).unwrap();
+    }
     assert!(sequence.replay().unwrap().times().unwrap_err().to_string().contains("not timed"));
     queue.timed().copy(&x, &mut y).unwrap().times().unwrap();
     assert_eq!(queue.read(&y).unwrap(), [8, 12]);
@@ -56,7 +62,7 @@ fn blocks_sequences_and_faults_are_shown_beside_the_programs_own_subscriber() {
     );
 
     let Ok(other) = Device::open("vulkan") else {
-        return crate::support::skip("there is no second device to move to");
+        return skip("there is no second device to move to");
     };
     assert_eq!(other.queue().unwrap().read(&y).unwrap(), [8, 12]);
     assert_eq!(slices("move")[0]["from"], "cpu");

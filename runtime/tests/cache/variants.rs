@@ -6,20 +6,19 @@ use std::path::Path;
 use petrary::cache::{self, Status, Warmup};
 use petrary::{Device, Range, Source, block, group};
 use serde_json::Value;
+use test_support::{device_test, run_child_process};
 
-use crate::support::{DEVICES, run_isolated};
-
-/// Tells the test's own process what to do: `warm`, `warm for TARGET`, or a number of work-items to
-/// run.
+/// Tells the child process what to do: `record` a large run on `cpu`, `warm`, `warm for TARGET`, or
+/// run a number of work-items.
 const ROLE: &str = "PETRARY_TEST_ROLE";
 /// Enough work-items for a variant.
 const LARGE: &str = "16384";
 /// A captured value that a check depends on.
 const SHIFT: usize = 76_543;
 
-/// Two blocks, OpenCL C and a sequence. It must compile nothing if the cache is `required`.
-fn program(items: usize) -> petrary::Result<()> {
-    let device = Device::best()?;
+/// Launches two blocks, OpenCL C and a sequence. Nothing may be compiled if the cache is
+/// `required`.
+fn program(device: &Device, items: usize) -> petrary::Result<()> {
     let queue = device.queue()?;
     let x = device.buffer(&Vec::from_iter(0..(items + SHIFT) as u32))?;
     let mut y = device.zeros::<u32>(items)?;
@@ -29,8 +28,8 @@ fn program(items: usize) -> petrary::Result<()> {
         let mut row = group::shared::<[u32; 64]>();
         let [place, ..] = group::local_id();
         row[place] = y[i];
-        // Each kind of loop has its own way to end after a fault, and none may keep the proofs from
-        // another device.
+        // Each kind of loop ends after a fault in its own way, and the proofs about each must carry
+        // over to another device.
         while group::any(row[place] % 2 == 2) {
             group::barrier();
         }
@@ -59,11 +58,15 @@ fn program(items: usize) -> petrary::Result<()> {
     Ok(())
 }
 
-/// Plays the role, if this process has one.
+/// Does what [`ROLE`] asks for, and returns whether that variable is set.
 fn has_played() -> bool {
     let Ok(role) = std::env::var(ROLE) else { return false };
+    if role == "record" {
+        program(&Device::open("cpu").unwrap(), LARGE.parse().unwrap()).unwrap();
+        return true;
+    }
     if let Ok(items) = role.parse() {
-        program(items).unwrap();
+        program(&Device::best().unwrap(), items).unwrap();
         return true;
     }
     let warmup = Warmup::new()
@@ -89,11 +92,12 @@ impl Project {
         self.0.path().join(name).to_str().unwrap().into()
     }
 
-    /// Returns how many launches took a variant. With the cache off, it records.
+    /// Runs a child process, and returns how many launches took a variant. With the cache off, the
+    /// child writes a recording.
     fn run(&self, role: &str, device: &str, mode: &str) -> u64 {
         let recording = if mode == "off" { self.path("run.jsonl") } else { String::new() };
         std::fs::write(self.path("timeline.json"), "").unwrap();
-        run_isolated(&[
+        run_child_process(&[
             (ROLE, role),
             ("PETRARY_DEVICE", device),
             ("PETRARY_CACHE", mode),
@@ -113,22 +117,21 @@ impl Project {
     }
 }
 
-#[test]
-fn a_recording_from_cpu_warms_the_variants_of_every_device() {
+#[device_test]
+fn a_recording_from_cpu_warms_the_variants(id: &str) {
     if has_played() {
         return;
     }
     let project = Project::new();
-    assert_eq!(project.run(LARGE, "cpu", "off"), 4);
+    assert_eq!(project.run("record", id, "off"), 4);
     assert!(
         !std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string())
     );
-    for device in DEVICES.iter() {
-        let for_stand_in =
-            device.name().contains("stand-in") && std::env::var_os("CUDA_STAND_IN_SM").is_none();
-        project.run(if for_stand_in { "warm for ptx:sm_90" } else { "warm" }, device.id(), "on");
-        assert_eq!(project.run(LARGE, device.id(), "required"), 4, "on {device}");
-    }
+    let is_stand_in =
+        Device::all().iter().any(|device| device.id() == id && device.name().contains("stand-in"));
+    let is_sm_90 = is_stand_in && std::env::var_os("CUDA_STAND_IN_SM").is_none();
+    project.run(if is_sm_90 { "warm for ptx:sm_90" } else { "warm" }, id, "on");
+    assert_eq!(project.run(LARGE, id, "required"), 4);
 }
 
 #[test]

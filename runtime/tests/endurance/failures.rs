@@ -1,14 +1,14 @@
-//! Things that go wrong. Each has buffers of its own, and must give its own kind of error.
+//! Steps that fail on purpose. Each uses its own buffers, and must give its own kind of error.
 
 use fastrand::Rng;
 use petrary::{Buffer, Error, Event, Queue, Result, Signal, Source, block};
 
 use crate::kernels::{self, GROUP, KNOWN};
 
-/// For a failure that nobody waited for. Any other error fails the test.
-pub fn is_intended(error: Error) -> bool {
+/// Accepts the error of a deliberate failure that nobody waited for. Any other error fails the
+/// test.
+pub fn assert_intended(error: &Error) {
     assert!(matches!(error, Error::Fault { .. } | Error::Cancelled { .. }), "{error}");
-    true
 }
 
 pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
         3 => {
             let kernel = device.build(&kernels::source(KNOWN))?.kernel("k")?;
             assert!(matches!(
-                // SAFETY: it is refused, for an argument too many.
+                // SAFETY: the launch is rejected, since it has one argument too many.
                 unsafe { queue.launch(GROUP, &kernel, &[&values, &number]) },
                 Err(Error::Invalid { .. })
             ));
@@ -46,14 +46,14 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
             )?;
             kernels::add(queue, &mut values, 1)?;
             drop(signal);
-            hear_or_not(random, queue, &held, &values, |error| {
+            maybe_check_error(random, queue, &held, &values, |error| {
                 matches!(error, Error::Cancelled { .. })
             });
         }
         5 => {
             let overfull =
                 kernels::add_in_children(&queue.with_room_for_children(8), &mut values, 1)?;
-            hear_or_not(random, queue, &overfull, &values, |error| {
+            maybe_check_error(random, queue, &overfull, &values, |error| {
                 matches!(error, Error::Fault { .. })
             });
         }
@@ -61,7 +61,7 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
             let stray =
                 queue.enqueue(kernels::over(&values), block!(|i| values[i + 1] = number))?;
             kernels::add(queue, &mut values, 1)?;
-            hear_or_not(random, queue, &stray, &values, |error| {
+            maybe_check_error(random, queue, &stray, &values, |error| {
                 matches!(error, Error::Fault { .. })
             });
         }
@@ -69,9 +69,9 @@ pub fn cause_one(random: &mut Rng, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-/// From the event, from the buffer, or not at all.
+/// Picks at random whether to get the error from the event, from the buffer, or not at all.
 #[track_caller]
-fn hear_or_not(
+fn maybe_check_error(
     random: &mut Rng,
     queue: &Queue,
     event: &Event,

@@ -18,15 +18,15 @@ static NVRTC: LazyLock<Option<Vec<Library>>> = LazyLock::new(|| {
             std::env::var_os("PETRARY_TEST_REQUIRE").is_none(),
             "PETRARY_TEST_NVRTC is not set"
         );
-        // Past the test harness, which would hide it.
+        // The test harness would capture the output of `eprintln!`.
         _ = writeln!(
             std::io::stderr(),
             "skipped: PETRARY_TEST_NVRTC does not name NVRTC's library"
         );
         return None;
     };
-    // NVRTC opens its built-ins by name alone, which finds them only if they are already loaded or
-    // on the library path.
+    // NVRTC opens its library of built-ins by name alone, which works only if that library is
+    // already loaded or on the library path.
     let beside =
         path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
     let builtins = beside
@@ -48,10 +48,12 @@ fn compile(source: &str) -> Option<String> {
     ];
     macro_rules! call {
         ($name:expr, $($argument:expr => $ty:ty),*) => {
-            library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes()).unwrap()($($argument),*)
+            library.get::<unsafe extern "C" fn($($ty),*) -> i32>($name.as_bytes())
+                .unwrap()($($argument),*)
         };
     }
-    // SAFETY: the calls have the types of `nvrtc.h`, and each text gets the room that it asks for.
+    // SAFETY: the calls have the types of `nvrtc.h`, and each output buffer has the size that NVRTC
+    // reports.
     unsafe {
         let mut program = 0;
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
@@ -70,7 +72,7 @@ fn compile(source: &str) -> Option<String> {
     }
 }
 
-/// Runs `body` with `ty *data` and the thread's index `i`. `None` if there is no NVRTC.
+/// Runs `body` with `ty *data` and the thread's index `i`. Returns `None` if there is no NVRTC.
 fn run<T: Copy>(
     before: &str,
     ty: &str,
@@ -80,7 +82,8 @@ fn run<T: Copy>(
 ) -> Option<Vec<T>> {
     let ptx = compile(&format!(
         "typedef unsigned uint; typedef unsigned long ulong; {before}
-        extern \"C\" __global__ void k({ty} *data) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}"
+        extern \"C\" __global__ void k({ty} *data) {{ \
+            int i = blockIdx.x * blockDim.x + threadIdx.x; {body} }}"
     ))?;
     Gpu::new()
         .run(&ptx, blocks, threads, &mut data)
@@ -256,7 +259,8 @@ fn calls_generic_pointers_tables_and_vectors() {
         struct Pair { int low; long high; };
         __device__ __noinline__ Pair bump(int *p, int by) { *p += by; return {*p, *p * 10L}; }
         __device__ __noinline__ int pick(int n, int x) {
-            switch (n) { case 0: return x + 1; case 1: return x * x; case 2: return x << 3; case 3: return x / 3;
+            switch (n) { case 0: return x + 1; case 1: return x * x; case 2: return x << 3; \
+                case 3: return x / 3;
                 case 4: return x ^ 9; case 5: return -x; default: return 0; }
         }";
     let body = "

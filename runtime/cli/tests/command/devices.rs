@@ -1,8 +1,8 @@
-//! Discovery.
+//! Device discovery, with working and with broken drivers.
 
 use crate::Folder;
 
-/// Leaves each vendor's loader with nothing that works.
+/// Variables that leave each vendor's loader without a working driver.
 const BROKEN: &str =
     "PETRARY_DEVICE= LD_LIBRARY_PATH=broken VK_DRIVER_FILES=none.json OCL_ICD_VENDORS=broken";
 
@@ -27,7 +27,9 @@ fn broken_drivers_say_why_and_leave_the_cpu() {
     let libraries =
         ["libcuda.so", "libcuda.so.1", "libvulkan.so.1", "libOpenCL.so", "libOpenCL.so.1"];
     let folder = Folder::with(&[("k.cl", "kernel void k() {}")]);
-    libraries.iter().for_each(|name| folder.write(&format!("broken/{name}"), "no library"));
+    for name in libraries.iter() {
+        folder.write(&format!("broken/{name}"), "no library");
+    }
     folder.expect(
         &format!("{BROKEN} petrary devices"),
         0,

@@ -1,4 +1,4 @@
-//! Looking into the compiler, the log, and completions.
+//! The compiler's intermediate output, the log, and shell completions.
 
 use std::fs;
 use std::process::Command;
@@ -79,7 +79,7 @@ fn resources_are_those_of_the_code() {
     folder.expect("petrary compile k.cl --target ir --emit resources", 1, &["`ir`"]);
 }
 
-/// The file's number and the line of the first instruction that starts so.
+/// Returns the file number and the source line of the first instruction with this prefix.
 fn place_of(ptx: &str, instruction: &str) -> String {
     let (before, _) = ptx
         .split_once(&format!("\t{instruction}"))
@@ -179,8 +179,8 @@ fn shells_complete_the_commands_words() {
         folder.expect(&format!("petrary completions {shell}"), 0, &["warm", "global", "prune"]);
     }
     folder.write("script", folder.run("petrary completions bash").stdout);
-    let typing = ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; _petrary petrary --em \
-         compile; echo $COMPREPLY";
+    let typing = ". ./script; COMP_WORDS=(petrary compile --em); COMP_CWORD=2; \
+        _petrary petrary --em compile; echo $COMPREPLY";
     match Command::new("bash").args(["-c", typing]).current_dir(&folder.0).output() {
         Ok(output) => assert_eq!(Outcome::from(output).stdout, "--emit\n"),
         Err(_) => skip("there is no bash"),

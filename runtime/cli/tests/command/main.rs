@@ -1,5 +1,5 @@
-//! The command as its users run it, and with it what only a new process shows: discovery and the
-//! disk cache.
+//! Runs the `petrary` command as users do. Device discovery and the disk cache are tested here too,
+//! since both need new processes.
 
 #[cfg(target_os = "linux")]
 mod amd;
@@ -19,9 +19,10 @@ mod timeline;
 mod vulkan_mock;
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+
+use test_support::skip;
 
 /// A folder to work in, with a cache of its own.
 struct Folder(tempfile::TempDir);
@@ -41,15 +42,12 @@ impl From<Output> for Outcome {
     }
 }
 
-fn skip(why: &str) {
-    assert!(std::env::var_os("PETRARY_TEST_REQUIRE").is_none(), "required, and {why}");
-    _ = writeln!(std::io::stderr(), "skipped: {why}");
-}
-
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
+        for (name, text) in files.iter() {
+            folder.write(name, text);
+        }
         folder
     }
 
@@ -62,7 +60,8 @@ impl Folder {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    /// Words are split at spaces. Those before `petrary` set variables, as in a shell.
+    /// Turns a command line into a command. Words are split at spaces, and those before `petrary`
+    /// set variables, as in a shell.
     fn command(&self, line: &str) -> Command {
         let (variables, arguments) = line.split_once("petrary").unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_petrary"));
@@ -85,7 +84,7 @@ impl Folder {
         self.command(line).output().unwrap().into()
     }
 
-    /// The id and the name of each.
+    /// Returns each device's id and name.
     fn devices(&self) -> Vec<(String, String)> {
         let devices: Vec<serde_json::Value> =
             serde_json::from_str(&self.run("petrary devices --json").stdout).unwrap();
@@ -95,8 +94,7 @@ impl Folder {
             .collect()
     }
 
-    /// The first device whose id or name has these words. Without one, the test says that it is
-    /// skipped.
+    /// Returns the id of the first device whose id or name contains these words, or reports a skip.
     fn device(&self, words: &str) -> Option<String> {
         let found = self
             .devices()
@@ -108,7 +106,7 @@ impl Folder {
         found.map(|(id, _)| id)
     }
 
-    /// The command ends with this status, and has printed these words.
+    /// Asserts that the command exits with this status and prints these words.
     #[track_caller]
     fn expect(&self, line: &str, status: i32, words: &[&str]) {
         let outcome = self.run(line);

@@ -1,9 +1,10 @@
-//! `PETRARY_TRACE`
+//! The timelines that `PETRARY_TRACE` writes.
 
 use std::collections::HashMap;
 use std::fs;
 
 use serde_json::{Value, json};
+use test_support::device_test;
 
 use crate::{Folder, Outcome};
 
@@ -11,7 +12,8 @@ const KERNEL: &str = "#include \"n.h\"
     kernel void k(global int *x) {
         queue_t queue = get_default_queue();
         enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(N), ^{
-            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ atomic_inc(x); });
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ \
+                atomic_inc(x); });
         });
     }";
 const RUN: &str =
@@ -24,8 +26,8 @@ fn folder() -> Folder {
 struct Timeline(Vec<Value>);
 
 impl Timeline {
-    /// Checks what a viewer needs: that it is JSON but for its end, and that slices on a track nest
-    /// or follow.
+    /// Reads the timeline, and checks what a viewer needs: the file is JSON but for its closing
+    /// bracket, and the slices on a track nest or follow each other.
     fn of(folder: &Folder) -> Self {
         let text = fs::read_to_string(folder.path("t.json")).unwrap();
         let events: Vec<Value> =
@@ -71,46 +73,41 @@ fn times(event: &Value) -> [f64; 2] {
     [start, start + event["dur"].as_f64().unwrap_or(0.0)]
 }
 
-#[test]
-fn commands_and_children_follow_each_other_with_the_times_of_every_device() {
-    for id in ["cpu", "cuda", "vulkan", "opencl", "wgpu"]
-        .into_iter()
-        .filter_map(|driver| folder().device(driver))
-    {
-        let folder = folder();
-        folder.expect(&format!("{RUN} --device {id} --save x=x.npy"), 0, &[]);
-        assert_eq!(folder.numbers::<i32>("x.npy").1[0], 6);
-        let timeline = Timeline::of(&folder);
-        let [fill, parent, family, read] =
-            ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
-        let rounds = timeline.all("children of k");
-        assert_eq!(
-            json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))),
-            json!([3, 6])
-        );
-        assert_eq!(
-            json!([fill["args"]["bytes"], read["args"]["bytes"], family["args"]["range"]]),
-            json!([20, 20, [3, 1, 1]])
-        );
-        for event in [fill, parent, rounds[0], rounds[1]] {
-            assert!(event["args"]["clock"] == "device", "{id}: {event}");
-            assert!(timeline.track_of(event).starts_with(&format!("{id} stream")));
-        }
-        let [start, end] = times(family);
-        let moments = [
-            &times(fill)[..],
-            &[start],
-            &times(parent),
-            &times(rounds[0]),
-            &times(rounds[1]),
-            &[end],
-            &times(read),
-        ];
-        assert!(
-            moments.concat().is_sorted() && times(parent)[1] > times(parent)[0],
-            "{id}: {moments:?}"
-        );
+#[device_test]
+fn commands_and_children_follow_each_other_with_the_devices_times(id: &str) {
+    let folder = folder();
+    folder.expect(&format!("{RUN} --device {id} --save x=x.npy"), 0, &[]);
+    assert_eq!(folder.numbers::<i32>("x.npy").1[0], 6);
+    let timeline = Timeline::of(&folder);
+    let [fill, parent, family, read] =
+        ["fill", "k", "k and its children", "read"].map(|name| timeline.one(name));
+    let rounds = timeline.all("children of k");
+    assert_eq!(
+        json!(Vec::from_iter(rounds.iter().map(|round| &round["args"]["children"]))),
+        json!([3, 6])
+    );
+    assert_eq!(
+        json!([fill["args"]["bytes"], read["args"]["bytes"], family["args"]["range"]]),
+        json!([20, 20, [3, 1, 1]])
+    );
+    for event in [fill, parent, rounds[0], rounds[1]] {
+        assert!(event["args"]["clock"] == "device", "{id}: {event}");
+        assert!(timeline.track_of(event).starts_with(&format!("{id} stream")));
     }
+    let [start, end] = times(family);
+    let moments = [
+        &times(fill)[..],
+        &[start],
+        &times(parent),
+        &times(rounds[0]),
+        &times(rounds[1]),
+        &[end],
+        &times(read),
+    ];
+    assert!(
+        moments.concat().is_sorted() && times(parent)[1] > times(parent)[0],
+        "{id}: {moments:?}"
+    );
 }
 
 #[test]
@@ -127,7 +124,10 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
     for event in &cold.0 {
         match event["ph"].as_str().unwrap() {
             "B" => open.push(event["name"].as_str().unwrap()),
-            "E" => paths.push((open.join("/"), open.pop()).0),
+            "E" => {
+                paths.push(open.join("/"));
+                open.pop();
+            }
             _ => {}
         }
     }
@@ -155,8 +155,9 @@ fn stages_hits_and_the_reasons_of_misses_are_there() {
 fn processes_share_a_file() {
     let folder = folder();
     let all: Vec<_> = (0..6).map(|_| folder.command(RUN).spawn().unwrap()).collect();
-    all.into_iter()
-        .for_each(|process| assert!(process.wait_with_output().unwrap().status.success()));
+    for process in all {
+        assert!(process.wait_with_output().unwrap().status.success());
+    }
     let timeline = Timeline::of(&folder);
     let processes = std::collections::HashSet::<_>::from_iter(
         timeline.all("k").into_iter().map(|launch| &launch["pid"]),
@@ -180,11 +181,14 @@ fn a_process_that_is_killed_leaves_what_it_was_doing() {
         fs::read_to_string(folder.path("t.json"))
             .is_ok_and(|it| it.contains("start k") && it.contains("\"X\""))
     };
-    let found = (0..6000).find(|_| {
-        has_started() || (std::thread::sleep(std::time::Duration::from_millis(10)), false).1
-    });
+    for _ in 0..6000 {
+        if has_started() {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
     process.kill().unwrap();
-    assert!(!process.wait().unwrap().success() && found.is_some());
+    assert!(!process.wait().unwrap().success() && has_started());
     let timeline = Timeline::of(&folder);
     assert!(
         timeline.one("start k")["ph"] == "i"

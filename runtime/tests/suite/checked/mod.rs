@@ -5,8 +5,7 @@ mod groups;
 mod time;
 
 use petrary::{Argument, Device, Error, Range};
-
-use crate::support::{assert_mentions, kernel};
+use test_support::{assert_mentions, kernel};
 
 /// Runs `k(global int *out, global int *in, local int *tile)` on eight words each. `in[i]` is `i`.
 fn run(
@@ -32,7 +31,7 @@ fn run(
     (outcome, words[8..16].into())
 }
 
-/// `before` precedes the kernel, in which `i` is the work-item.
+/// Wraps a body in the kernel `k`, where `i` is the global id. `before` precedes the kernel.
 fn source(before: &str, body: &str) -> String {
     format!(
         "{before}\nkernel void k(global int *out, global int *in, local int *tile) {{\nint i = \

@@ -5,13 +5,12 @@ use libc::{
     sock_filter,
 };
 use petrary::{Device, block};
-
-use crate::support::is_isolated;
+use test_support::isolate;
 
 const BOTH: i32 = PROT_WRITE | PROT_EXEC;
 
-/// From now on, the system refuses this thread and its children pages that are writable and
-/// executable at once.
+/// Installs a seccomp filter that denies this thread, and those that it starts, pages that are both
+/// writable and executable.
 fn forbid_writable_code() {
     let step = |code: u32, k: u32, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let load = BPF_LD | BPF_W | BPF_ABS;
@@ -47,13 +46,13 @@ fn forbid_writable_code() {
 
 #[test]
 fn kernels_run_where_writable_code_is_refused() -> petrary::Result<()> {
-    if is_isolated() {
+    isolate(&[], || {
         forbid_writable_code();
         let device = Device::open("cpu")?;
         let queue = device.queue()?;
         let mut squares = device.zeros::<u32>(5)?;
         queue.enqueue(5, block!(|i| squares[i] = (i * i) as u32))?;
         assert_eq!(queue.read(&squares)?, [0, 1, 4, 9, 16]);
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -1,24 +1,25 @@
-//! On the CPU, a work-item that skips an access touches no memory, wherever its address would lead.
+//! On the CPU, a work-item that skips an access touches no memory, wherever its address points.
 
 use petrary::{Device, Range};
 use petrary_jit::compile;
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::ir::verify;
+use test_support::{device_test, kernel};
 
 use super::bare::{self, Edge, Launch};
-use crate::support::kernel;
 
 const ITEMS: u64 = 128;
 const UNTOUCHED: u64 = 0x5a5a_5a5a_5a5a_5a5a;
 
-/// The first 32 are all live, and the last 32 all dead.
+/// Whether a work-item makes its access. The first 32 all do, and none of the last 32 does.
 fn is_live(item: u64) -> bool {
     item < 32 || item < 96 && item % 3 == 1
 }
 
-#[test]
-fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
-    let text = "kernel void k(global const ulong *wishes, global ulong *starts, global ulong *totals, uint same) {
+#[device_test(only(cpu))]
+fn live_lanes_share_out_a_counter(device: &Device) -> petrary::Result<()> {
+    let text = "kernel void k(global const ulong *wishes, global ulong *starts, \
+        global ulong *totals, uint same) {
         local ulong shared[2];
         SPACE T *counters = (SPACE T *)PLACE;
         size_t i = get_global_id(0);
@@ -31,7 +32,6 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         if (i < 2) totals[i] = (T)(counters[i] - START);
     }";
-    let device = Device::open("cpu")?;
     let items = ITEMS - 3;
     let wish = |item: u64| if is_live(item) { item % 5 + 1 } else { 0 };
     let wishes = device.buffer(&(0..items).map(wish).collect::<Vec<_>>())?;
@@ -43,7 +43,7 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
         for ((name, amount), all) in
             amounts.into_iter().flat_map(|amount| [(amount, false), (amount, true)])
         {
-            // A counter of 32 bits wraps on the way.
+            // A 32-bit counter wraps during the launch.
             let options = format!(
                 "{place} -DT={ty} -DSTART=0xfffffff0u -DAMOUNT={name} -DALL={}",
                 u8::from(all)
@@ -55,7 +55,7 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
             unsafe {
                 queue.launch(
                     range,
-                    &kernel(&device, &options, text)?,
+                    &kernel(device, &options, text)?,
                     &[&wishes, &starts, &totals, &7u32],
                 )
             }?;
@@ -77,11 +77,12 @@ fn live_lanes_share_out_a_counter() -> petrary::Result<()> {
     Ok(())
 }
 
-#[test]
-fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn gathers_scatters_and_atomics_skip_wild_indices(device: &Device) -> petrary::Result<()> {
     // `SPREAD` elements make one word of 64 bits, and a dead item's index lies gigabytes away.
     let text =
-        "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, global uint *counts) {
+        "kernel void k(global const ulong *places, global const ulong *from, global ulong *to, \
+            global uint *counts) {
         ulong place = places[get_global_id(0)];
         I at = (I)place;
         if (place < 128) {
@@ -89,7 +90,6 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
             atomic_inc(counts + at);
         }
     }";
-    let device = Device::open("cpu")?;
     let place = |item: u64| {
         if is_live(item) { item * 37 % ITEMS } else { 0x0123_4567_0fed_cba9 + item * 0x0100_0001 }
     };
@@ -108,7 +108,7 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
             unsafe {
                 queue.launch(
                     range,
-                    &kernel(&device, &options, text)?,
+                    &kernel(device, &options, text)?,
                     &[&places, &from, &to, &counts],
                 )
             }?;
@@ -125,8 +125,8 @@ fn gathers_scatters_and_atomics_skip_wild_indices() -> petrary::Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
+#[device_test(only(cpu))]
+fn a_row_with_gaps_leaves_them_alone(device: &Device) -> petrary::Result<()> {
     let text = "kernel void k(global const uint *lives, global uint *words, global ulong *longs) {
         int i = get_global_id(0);
         if (lives[i]) {
@@ -134,23 +134,22 @@ fn a_row_with_gaps_leaves_them_alone() -> petrary::Result<()> {
             longs[i] = i;
         }
     }";
-    let device = Device::open("cpu")?;
     let items = ITEMS as usize;
     let lives =
         device.buffer(&(0..ITEMS).map(|item| u32::from(is_live(item))).collect::<Vec<_>>())?;
     let words = device.buffer(&vec![UNTOUCHED as u32; items])?;
     let longs = device.buffer(&vec![UNTOUCHED; items])?;
     let queue = device.queue()?;
-    // SAFETY: each work-item keeps to its own elements.
-    unsafe { queue.launch(items, &kernel(&device, "", text)?, &[&lives, &words, &longs]) }?;
+    // SAFETY: each work-item accesses only its own elements.
+    unsafe { queue.launch(items, &kernel(device, "", text)?, &[&lives, &words, &longs]) }?;
     let expected = (0..ITEMS).map(|item| if is_live(item) { item } else { UNTOUCHED });
     assert_eq!(queue.read(&words)?, expected.clone().map(|long| long as u32).collect::<Vec<_>>());
     assert_eq!(queue.read(&longs)?, expected.collect::<Vec<_>>());
     Ok(())
 }
 
-/// Copies elements of one type with each emitter and width, between buffers that have not a byte to
-/// spare. Dead lanes lie before them, after them and among the live ones.
+/// Copies elements of one type with each emitter and width, between buffers with no spare byte.
+/// Inactive lanes point before the buffers, after them and between the active lanes.
 fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
     const COUNT: usize = 83;
     let text = "kernel void k(global const T *from, global T *to, int n) {
@@ -180,8 +179,9 @@ fn copy_up_to_unmapped_pages(ty: &str, bytes: usize) {
             &[(0..len).map(|at| (at % 251) as u8).collect::<Vec<_>>(), vec![UNTOUCHED as u8; len]];
         let mut expected = buffers[1].clone();
         for start in (0..COUNT).filter(|&i| i != 9 && i != COUNT - 3).map(|i| bytes * place(i)) {
-            (start..start + bytes)
-                .for_each(|at| expected[at] = buffers[0][at] + u8::from(at % part == 0));
+            for at in start..start + bytes {
+                expected[at] = buffers[0][at] + u8::from(at % part == 0);
+            }
         }
         let options = format!("-DT={ty} -DAT={index}");
         let any = bare::target(&host, ("portable", 1));

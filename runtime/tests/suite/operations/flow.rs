@@ -1,19 +1,21 @@
 //! Random nests of constructs, with jumps to any enclosing label.
 
+use petrary::Device;
 use petrary_jit::ir::{
     Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryScope, Module, Op, Order, Pos,
     Range, Space, Type, Value, VarId, Variable,
 };
+use test_support::device_test;
 
-use super::{add_kernel, check_on};
+use super::{add_kernel, check};
 
 const GROUP: u64 = 4;
 
 /// One in this many work-items leaves a deep nest at each level.
 const RARELY: u64 = 300;
 
-/// What every construct takes and gives: a count of the rounds that are left, which is the same for
-/// a whole group, a word that chooses the path, and two sums.
+/// The values that every construct takes and returns: the remaining loop iterations, which are
+/// uniform in a group; a word that chooses the path; and two sums.
 type State = [Value; 4];
 
 fn state(values: &[Value]) -> State {
@@ -28,7 +30,7 @@ struct Generator {
     /// Local memory to exchange sums through, if whole groups take the same path.
     tile: Option<VarId>,
     callee: Option<FuncId>,
-    /// Of a deep nest.
+    /// The levels of a deep nest that remain to be written.
     levels_left: u32,
 }
 
@@ -38,7 +40,7 @@ impl Generator {
         (self.random >> 33) % limit
     }
 
-    /// Leaves a trace of this place, and swaps the sums.
+    /// Mixes a random salt for this place into the state, and swaps the sums.
     fn step(&mut self, [rounds, path, first, second]: State) -> State {
         let salt = self.below(1 << 30);
         let product = self.b.binary_imm(Binary::Mul, path, 0x9e37_79b1);
@@ -168,7 +170,7 @@ impl Generator {
         state(&results)
     }
 
-    /// Constructs within each other.
+    /// Writes constructs nested this many levels deep.
     fn nest(&mut self, now: State, levels: u32) -> State {
         self.levels_left = levels;
         let inner = |this: &mut Self, now| {
@@ -202,6 +204,7 @@ fn add_function(
 }
 
 fn check_program(
+    device: &Device,
     seed: u64,
     with_barriers: bool,
     body: impl FnOnce(&mut Generator, State) -> State,
@@ -237,28 +240,27 @@ fn check_program(
         b.store(place, value);
     }
     add_kernel(&mut module, b.finish());
-    // WGSL allows 127 levels of braces, and has no `goto`.
-    let can_run = |device: &petrary::Device| {
-        module[program].body.depth() < 100 || !device.id().starts_with("wgpu")
-    };
-    check_on(can_run, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
+    check(device, &module, [16, GROUP as u32], &[vec![0; 32 * GROUP as usize]], |at| {
         format!("word {at} with seed {seed}")
     });
 }
 
-#[test]
-fn work_items_take_their_own_paths() {
-    (0..4)
-        .for_each(|seed| check_program(seed, false, |generator, now| generator.statements(now, 4)));
+#[device_test]
+fn work_items_take_their_own_paths(device: &Device) {
+    for seed in 0..4 {
+        check_program(device, seed, false, |generator, now| generator.statements(now, 4));
+    }
 }
 
-#[test]
-fn groups_meet_at_barriers_on_any_path() {
-    (0..4)
-        .for_each(|seed| check_program(seed, true, |generator, now| generator.statements(now, 3)));
+#[device_test]
+fn groups_meet_at_barriers_on_any_path(device: &Device) {
+    for seed in 0..4 {
+        check_program(device, seed, true, |generator, now| generator.statements(now, 3));
+    }
 }
 
-#[test]
-fn nests_deeper_than_c_allows() {
-    check_program(1, false, |generator, now| generator.nest(now, 140));
+/// WGSL allows 127 levels of braces, and has no `goto`.
+#[device_test(except(wgpu))]
+fn nests_deeper_than_c_allows(device: &Device) {
+    check_program(device, 1, false, |generator, now| generator.nest(now, 140));
 }

@@ -1,13 +1,15 @@
-//! The CPU's back end in forms that the runtime would not choose, on the bare driver.
+//! Runs random kernels directly on the CPU driver, with emitters and widths that the runtime would
+//! not choose.
 
 use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;
 use petrary_jit::passes::extract::extract;
 use petrary_jit::target::{CpuTarget, TargetSpec};
 use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
+use test_support::seeds;
 
 use super::generator::{Case, generate};
-use super::{EVERYTHING, assert_same, interpret, seeds};
+use super::{EVERYTHING, assert_same, interpret};
 use crate::cpu::bare::{Edge, Launch, open, target};
 
 fn optimised(case: &Case, target: &TargetSpec) -> Compiled {

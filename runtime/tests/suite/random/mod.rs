@@ -18,12 +18,11 @@ use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::tuning::Tuning;
 use petrary_jit::target::CodeFormat;
 use petrary_jit::{lower, passes};
-
-use crate::support::{DEVICES, seeds};
+use test_support::{device_test, seeds};
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
 
-/// What the buffers hold after this form of the case's kernel.
+/// Interprets one form of the case's kernel, and returns the buffers' contents.
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
     let mut arguments: Vec<_> = case.buffers.iter().cloned().map(Argument::Buffer).collect();
     arguments.push(Argument::Value(case.number.to_le_bytes().into()));
@@ -64,10 +63,9 @@ fn passes_keep_the_results() {
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
         let tuning = Tuning::of(&CodeFormat::Ptx { sm: 90 });
         tuning.unroll(&mut module);
-        module
-            .functions
-            .iter_mut()
-            .for_each(|function| passes::align::run(function, &module.variables, &[]));
+        for function in &mut module.functions {
+            passes::align::run(function, &module.variables, &[]);
+        }
         assert_same(&case, "after unrolling", &interpret(&case, &module), &expected);
         lower::memory(&mut module);
         assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);
@@ -76,7 +74,8 @@ fn passes_keep_the_results() {
     }
 }
 
-/// A launch would use only those of checks and indices.
+/// Folds in every fact that the bounds analysis proves. A real launch uses only the facts about
+/// checks and indices.
 fn apply_all_facts(case: &Case, module: &mut Module) {
     for function in &mut module.functions {
         let mut given = Vec::new();
@@ -108,28 +107,23 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
     let [global, local] = [case.global, case.local].map(|sizes| sizes.map(|size| size as usize));
     let queue = device.queue()?;
     let range = petrary::Range::from(global).in_groups_of(local);
-    // SAFETY: the interpreter has found the kernel to stay in range, and to meet at its barriers.
+    // SAFETY: the interpreter has shown that the kernel stays in range, and that all work-items
+    // reach its barriers.
     unsafe {
         queue.launch(range, &kernel, &[&buffers[0], &buffers[1], &buffers[2], &case.number])
     }?;
     buffers.iter().map(|buffer| queue.read(buffer)).collect()
 }
 
-#[test]
-fn devices_give_the_interpreters_results() {
-    for device in DEVICES.iter() {
-        let is_exact = device.id() == "cpu" || device.id().starts_with("cuda");
-        let features = Features {
-            f64: device.limits().f64,
-            atomics64: device.limits().atomics64,
-            exact_floats: is_exact,
-        };
-        for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
-            let expected = interpret(&case, &case.module);
-            let place = format!("on {}", device.id());
-            let found = launch(&case, device)
-                .unwrap_or_else(|error| panic!("seed {} {place}: {error}", case.seed));
-            assert_same(&case, &place, &found, &expected);
-        }
+#[device_test]
+fn devices_give_the_interpreters_results(device: &Device) {
+    let limits = device.limits();
+    let features =
+        Features { f64: limits.f64, atomics64: limits.atomics64, exact_floats: limits.exact_f32 };
+    for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
+        let expected = interpret(&case, &case.module);
+        let found =
+            launch(&case, device).unwrap_or_else(|error| panic!("seed {}: {error}", case.seed));
+        assert_same(&case, &format!("on {}", device.id()), &found, &expected);
     }
 }

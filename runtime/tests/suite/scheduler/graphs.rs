@@ -6,16 +6,17 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use petrary::{Buffer, Device, Kernel, Queue, Result, Signal, block};
-
-use crate::support::{DEVICES, kernel, on_every_device};
+use test_support::{all_devices, device_test, kernel};
 
 const LEN: usize = 96;
 const COMMANDS: usize = 150;
 
-/// As [`World::mix`]'s block, with a child for each value.
-const WITH_CHILDREN: &str = "kernel void k(global ushort *to, global const ushort *from, ushort salt) {
+/// A kernel that computes the same as [`World::mix`], with a child launch for each value.
+const WITH_CHILDREN: &str = "kernel void k(global ushort *to, global const ushort *from, \
+    ushort salt) {
     size_t i = get_global_id(0), n = get_global_size(0);
-    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ to[i] = to[i] * 3 + from[n - 1 - i] + salt; });
+    enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ \
+        to[i] = to[i] * 3 + from[n - 1 - i] + salt; });
 }";
 
 type Part = (usize, Range<usize>);
@@ -25,8 +26,8 @@ struct World {
     queues: Vec<(Queue, Kernel)>,
     buffers: Vec<Buffer<u16>>,
     model: Vec<Vec<u16>>,
-    /// Commands behind these run later than those that are started after them, unless they must
-    /// not.
+    /// Signals that hold commands back, so that later commands overtake them wherever that is
+    /// allowed.
     gates: Vec<Signal>,
 }
 
@@ -60,13 +61,16 @@ impl World {
 
     fn open_gates(&mut self) {
         self.rng.shuffle(&mut self.gates);
-        self.gates.drain(..).for_each(Signal::complete);
+        for gate in self.gates.drain(..) {
+            gate.complete();
+        }
     }
 
     fn mix(&mut self, to: &Part, from: &[u16], salt: u16) {
         let pairs = self.model[to.0][to.1.clone()].iter_mut().zip(from.iter().rev());
-        pairs
-            .for_each(|(to, from)| *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt));
+        for (to, from) in pairs {
+            *to = to.wrapping_mul(3).wrapping_add(*from).wrapping_add(salt);
+        }
     }
 
     fn step(&mut self) -> Result<()> {
@@ -124,7 +128,7 @@ fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
         .iter()
         .map(|device| Ok((device.clone(), kernel(device, "-cl-std=CL2.0", WITH_CHILDREN)?)));
     let kernels = kernels.collect::<Result<Vec<_>>>()?;
-    crate::support::seeds(seeds).try_for_each(|seed| {
+    test_support::seeds(seeds).try_for_each(|seed| {
         println!("seed {seed}");
         let world = Mutex::new(World::new(seed, &kernels)?);
         // The lock gives the commands an order, which the model follows.
@@ -139,35 +143,38 @@ fn check(devices: &[Device], seeds: Range<u64>) -> Result<()> {
     })
 }
 
-#[test]
-fn on_one_device() {
-    on_every_device(|device, _| check(std::slice::from_ref(device), 0..6));
+#[device_test]
+fn within_one_device(device: &Device) -> Result<()> {
+    check(std::slice::from_ref(device), 0..6)
+}
+
+#[device_test(except(cpu))]
+fn between_a_device_and_cpu(device: &Device) -> Result<()> {
+    check(&[device.clone(), Device::open("cpu")?], 100..104)
 }
 
 #[test]
 fn across_devices() -> Result<()> {
-    check(&[&DEVICES[..], &[Device::open("cpu")?]].concat(), 100..104)
+    check(&[all_devices(), vec![Device::open("cpu")?]].concat(), 100..104)
 }
 
-#[test]
-fn threads_that_share_buffers_lose_no_update() {
-    on_every_device(|device, queue| {
-        let pair = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
-        let work = |first: usize| -> Result<()> {
-            let queue = device.queue()?;
-            let mut a = pair[first].slice(..)?;
-            let mut b = pair[1 - first].slice(..)?;
-            (0..300).try_for_each(|_| {
-                queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop)
-            })
-        };
-        std::thread::scope(|scope| {
-            [0, 1, 0]
-                .map(|first| scope.spawn(move || work(first)))
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap())
-        })?;
-        assert_eq!([queue.read(&pair[0])?, queue.read(&pair[1])?], [[900]; 2]);
-        Ok(())
-    });
+#[device_test]
+fn threads_that_share_buffers_lose_no_update(device: &Device, queue: &Queue) -> Result<()> {
+    let pair = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
+    let work = |first: usize| -> Result<()> {
+        let queue = device.queue()?;
+        let mut a = pair[first].slice(..)?;
+        let mut b = pair[1 - first].slice(..)?;
+        (0..300).try_for_each(|_| {
+            queue.enqueue(1, block!(|i| (a[i], b[i]) = (a[i] + 1, b[i] + 1))).map(drop)
+        })
+    };
+    std::thread::scope(|scope| {
+        [0, 1, 0]
+            .map(|first| scope.spawn(move || work(first)))
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
+    })?;
+    assert_eq!([queue.read(&pair[0])?, queue.read(&pair[1])?], [[900]; 2]);
+    Ok(())
 }

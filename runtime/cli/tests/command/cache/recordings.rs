@@ -1,12 +1,14 @@
-//! `PETRARY_RECORD`, and warming from what it writes.
+//! `PETRARY_RECORD`, and warming the cache from a recording.
 
 use std::fs;
+
+use test_support::device_test;
 
 use super::{RUN, project, with_samples};
 use crate::Folder;
 
-#[test]
-fn a_recording_warms_another_device_without_the_programs_files() {
+#[device_test]
+fn a_recording_warms_another_device_without_the_programs_files(id: &str) {
     let folder = project();
     let choice = "#ifdef cl_khr_int64_base_atomics\n#include \"wide.h\"\n#else\n#include \
          \"narrow.h\"\n#endif";
@@ -18,7 +20,7 @@ fn a_recording_warms_another_device_without_the_programs_files() {
         "64"
     );
 
-    // What the other machine has in those places is not what the program had.
+    // The other machine has different files at the same paths.
     let elsewhere = Folder::with(&[("src/value.h", "#error"), ("lib/wide.h", "#error")]);
     elsewhere.write("run.jsonl", fs::read(folder.path("run.jsonl")).unwrap());
     let required = format!(
@@ -26,12 +28,8 @@ fn a_recording_warms_another_device_without_the_programs_files() {
         elsewhere.path("cache").display()
     );
     assert_eq!(elsewhere.warm("petrary warm run.jsonl --target wgsl"), [1, 1, 0]);
-    for (device, _) in folder.devices() {
-        elsewhere.warm(&format!("petrary warm run.jsonl --device {device}"));
-        assert!(
-            ["32", "64"].contains(&folder.run(&format!("{required} --device {device}")).result())
-        );
-    }
+    elsewhere.warm(&format!("petrary warm run.jsonl --device {id}"));
+    assert!(["32", "64"].contains(&folder.run(&format!("{required} --device {id}")).result()));
 }
 
 #[test]
@@ -87,7 +85,7 @@ fn recording_harms_no_other_file() {
     folder.expect("petrary warm later.jsonl", 1, &["version 2"]);
 }
 
-/// It holds two Rust blocks, one with a child; OpenCL C with an include; and PTX.
+/// The recording holds two Rust blocks, one with a child; OpenCL C with an include; and PTX.
 #[test]
 fn the_recording_of_version_1_opens() {
     let folder = with_samples();
@@ -108,8 +106,8 @@ fn the_recording_of_version_1_opens() {
 
 #[test]
 fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
-    let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; *c += *a + \
-         10 * *b; }";
+    let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; \
+        *c += *a + 10 * *b; }";
     let folder = Folder::with(&[("k.cl", kernel)]);
     let Some(wgpu) = folder.device("wgpu") else { return };
     let run =
@@ -119,7 +117,7 @@ fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
         assert_eq!(folder.numbers::<i32>("c.npy").1, [33]);
         folder.entries("code").len()
     };
-    // The general variant serves, until a recording tells of the launch.
+    // Without a recording of the launch, the warm-up compiles only the general variant.
     folder.warm(&format!("petrary warm k.cl --device {wgpu}"));
     assert_eq!(check(), 3);
     folder.expect(&format!("PETRARY_CACHE=off PETRARY_RECORD=run.jsonl {run}"), 0, &[]);

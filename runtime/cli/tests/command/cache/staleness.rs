@@ -1,4 +1,4 @@
-//! What must be a miss, and what must be a hit.
+//! Which changes must cause a cache miss, and which must not.
 
 use std::fs;
 
@@ -70,7 +70,7 @@ fn every_change_to_the_source_or_its_options_is_a_miss() {
             "4",
         ),
         ("lib/deep/more.h", "", "5"),
-        // This shadows the one in `lib`.
+        // This header shadows the one in `lib`.
         ("src/value.h", "#define VALUE 6", "6"),
         ("src/k.cl", &KERNEL.replace(", VALUE", ", -VALUE"), "-6"),
     ] {
@@ -104,8 +104,8 @@ fn an_edit_that_keeps_size_and_time_is_a_miss_and_undoing_it_is_a_hit() {
 #[test]
 fn where_files_lie_matters_if_the_program_can_tell() {
     let named = "#define JOIN(a, b) a##b\nkernel void k() { printf(\"%s\", JOIN(__FI, LE__)); }";
-    let counted = "kernel void k() { int n = 0;\n#include \"once.h\"\n#include <once.h>\nprintf(\"%d\", n); \
-         }";
+    let counted = "kernel void k() { int n = 0;\n#include \"once.h\"\n#include <once.h>\n\
+        printf(\"%d\", n); }";
     let once = "#pragma once\nn++;";
     let folder = Folder::with(&[
         ("a.cl", named),
@@ -129,12 +129,12 @@ fn another_build_of_the_compiler_is_a_miss() {
         0,
         &["another build", "petrary warm bundle-1.bin"],
     );
-    // The bundle was made by this very command.
+    // The bundle was made by the same command line.
     assert_eq!(folder.warm("petrary warm manifest-1.toml --target ptx:sm_90"), [5, 5, 0]);
 }
 
-/// The only cubins that the driver hands back are its linker's, which are slower than PTX that is
-/// loaded whole.
+/// The driver returns cubins only from its linker, and those are slower than PTX that is loaded
+/// whole.
 #[test]
 fn cuda_keeps_ptx_for_each_compute_capability_and_no_cubin() {
     let folder = project();

@@ -10,7 +10,7 @@ impl Generator<'_> {
         types.iter().map(|&ty| self.operand(ty, false).value).collect()
     }
 
-    /// A value of this type: mostly a recent one, converted if need be.
+    /// Returns a value of this type: usually a recent one, converted if need be.
     pub fn operand(&mut self, ty: Type, must_be_uniform: bool) -> Known {
         if self.one_in(6) {
             return Known { value: self.constant(ty), is_uniform: true };
@@ -78,7 +78,7 @@ impl Generator<'_> {
     }
 
     /// Turns some floats into NaN.
-    fn spoil(&mut self, value: Value) -> Value {
+    fn maybe_nan(&mut self, value: Value) -> Value {
         let ty = self.out.ty(value);
         if !ty.is_float() || !self.one_in(3) {
             return value;
@@ -110,7 +110,7 @@ impl Generator<'_> {
             (true, false) => [FloatToUnsigned, FloatToSigned][usize::from(signed)],
             (false, true) => [UnsignedToFloat, SignedToFloat][usize::from(signed)],
         };
-        let value = if conversion == Bits { value } else { self.spoil(value) };
+        let value = if conversion == Bits { value } else { self.maybe_nan(value) };
         let converted = self.out.convert(conversion, value, to);
         self.tame(converted)
     }
@@ -125,8 +125,8 @@ impl Generator<'_> {
             op.is_float() == ty.is_float() && (ty != Type::Bool || *op <= Compare::Ne)
         };
         let op = self.pick(&Compare::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
-        let left = self.spoil(a.value);
-        let right = self.spoil(b.value);
+        let left = self.maybe_nan(a.value);
+        let right = self.maybe_nan(b.value);
         Known { value: self.out.compare(op, left, right), is_uniform: a.is_uniform && b.is_uniform }
     }
 
@@ -176,7 +176,7 @@ impl Generator<'_> {
             }
         };
         let op = self.pick(&Binary::ALL.iter().copied().filter(fits).collect::<Vec<_>>());
-        let [a, spoiled] = [a, b].map(|value| self.spoil(value));
+        let [a, spoiled] = [a, b].map(|value| self.maybe_nan(value));
         if !matches!(op, UDiv | SDiv | URem | SRem) {
             return self.out.binary(op, a, spoiled);
         }
@@ -189,7 +189,7 @@ impl Generator<'_> {
         self.out.select(is_zero, a, result)
     }
 
-    /// The arithmetic of indices, which keeps the steps between neighbouring work-items even.
+    /// Writes index arithmetic, which keeps a constant stride between neighbouring work-items.
     fn affine(&mut self, a: Value, b: Value) -> Value {
         let ty = self.out.ty(a);
         let through = self.pick(&INTS);
