@@ -27,21 +27,12 @@ pub mod lower;
 pub mod observe;
 pub mod passes;
 pub mod print;
-mod transition; // TRANSITION
 pub mod variant;
 
 pub use compile::{
     CompileStage, Compiled, CompilerPipeline, compile, compile_variant, with_stack_for,
 };
 use petrary_target::target::TargetSpec;
-pub use petrary_target::{layout, target}; // TRANSITION
-
-// TRANSITION
-pub mod family {
-    pub use crate::device_enqueue::ChildScheduler as Order;
-    pub use crate::ir::enqueue::status;
-    pub use petrary_target::device_enqueue::*;
-}
 
 /// A hash of this crate's source, for the cache's keys.
 pub const BUILD: &str = env!("PETRARY_JIT_BUILD");

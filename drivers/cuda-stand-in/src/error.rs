@@ -38,7 +38,8 @@ codes! {
     Assert = 710, c"CUDA_ERROR_ASSERT", c"an assertion failed on the device";
     IllegalInstruction = 715, c"CUDA_ERROR_ILLEGAL_INSTRUCTION", c"illegal instruction";
     MisalignedAddress = 716, c"CUDA_ERROR_MISALIGNED_ADDRESS", c"misaligned address";
-    InvalidAddressSpace = 717, c"CUDA_ERROR_INVALID_ADDRESS_SPACE", c"wrong address space for the operation";
+    InvalidAddressSpace = 717, c"CUDA_ERROR_INVALID_ADDRESS_SPACE",
+        c"wrong address space for the operation";
     LaunchFailed = 719, c"CUDA_ERROR_LAUNCH_FAILED", c"the launch failed";
     NotPermitted = 800, c"CUDA_ERROR_NOT_PERMITTED", c"the operation is not permitted";
 }

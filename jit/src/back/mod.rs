@@ -37,8 +37,7 @@ use petrary_target::layout::Layout;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Stages, Verified, verify};
-pub use crate::transition::generate;
-use petrary_target::target::{CodeFormat, TargetSpec}; // TRANSITION
+use petrary_target::target::{CodeFormat, TargetSpec};
 
 /// Runs the target's back end. It takes the module, which the CPU's may lower further.
 pub(crate) fn write_code(

@@ -13,7 +13,7 @@ pub mod races;
 mod report;
 mod time_limit;
 
-pub use petrary_target::fault::{CheckLevel, Checks}; // TRANSITION: remove `pub`
+use petrary_target::fault::{CheckLevel, Checks};
 use petrary_target::target::TargetSpec;
 pub use report::{Home, Legend, Object, Report};
 pub(crate) use time_limit::add_time_limit;

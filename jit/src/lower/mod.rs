@@ -18,7 +18,6 @@ pub(crate) mod workarounds;
 use crate::ir::Module;
 use crate::observe::{function_pass, module_pass};
 use crate::passes::debug_verify;
-pub use crate::transition::run; // TRANSITION
 
 /// Leaves only aligned loads, stores and atomics, each in one address space. Unlike the later
 /// lowerings, its result can still be interpreted.

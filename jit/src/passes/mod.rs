@@ -14,11 +14,6 @@ pub mod simplify;
 pub mod split_copies;
 pub mod unroll;
 
-// TRANSITION
-pub mod tuning {
-    pub use crate::transition::Tuning;
-}
-
 use petrary_target::fault::CheckLevel;
 
 use crate::analysis::bounds;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use petrary_drivers::Command;
-use petrary_jit::family::Order;
+use petrary_jit::device_enqueue::ChildScheduler;
 use petrary_target::device_enqueue::{
     HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
     RecordField, TIMES_BYTES, TIMES_START, UNIT,
@@ -48,7 +48,7 @@ pub struct ChildRounds {
     records: Vec<u64>,
     /// The units of `records` that belong to children which have not run.
     backlog: u32,
-    order: Order<PendingChildren>,
+    order: ChildScheduler<PendingChildren>,
     /// The scopes of the children of this round.
     running: Vec<u64>,
     profiles: Profiles,
@@ -144,7 +144,7 @@ impl ChildRounds {
             header,
             records: Vec::new(),
             backlog: 0,
-            order: Order::default(),
+            order: ChildScheduler::default(),
             running: Vec::new(),
             profiles: Profiles::default(),
             round: 0,

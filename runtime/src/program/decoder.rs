@@ -88,7 +88,9 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
         Some(FaultKind::CrossedBounds) => {
             "`clamp` with a minimum above its maximum, or with NaN for either".into()
         }
-        Some(FaultKind::NotEnqueued) if first as i64 == petrary_jit::family::status::QUEUE_FULL => {
+        Some(FaultKind::NotEnqueued)
+            if first as i64 == petrary_jit::ir::enqueue::status::QUEUE_FULL =>
+        {
             "the queue of children is full; `Queue::with_room_for_children` sets its size".into()
         }
         Some(FaultKind::NotEnqueued) => {

@@ -16,8 +16,8 @@ use petrary::{Device, Range};
 use petrary_jit::front::opencl::{Includes, translate};
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::passes::{inline::Barriers, optimise};
-use petrary_jit::target::{CodeFormat, TargetSpec};
 use petrary_jit::{ir, lower};
+use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
     DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, devices_of, driver_of, skip,
 };

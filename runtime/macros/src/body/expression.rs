@@ -347,8 +347,8 @@ fn error_message(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
         Expr::Closure(_) => {
-            "device code has no closures, except as the argument of `enqueue`; use a loop, or a `#[device]` \
-             function"
+            "device code has no closures, except as the argument of `enqueue`; use a loop, or \
+             a `#[device]` function"
         }
         Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,
         _ => "a device cannot run this kind of expression",

@@ -7,8 +7,8 @@ use petrary_drivers::{
 use petrary_jit::Compiled;
 use petrary_jit::data::Data;
 use petrary_jit::ir::Module;
-use petrary_jit::layout::{self, FieldSource, Layout};
-use petrary_jit::target::{CodeFormat, CpuTarget, TargetSpec};
+use petrary_target::layout::{self, FieldSource, Layout};
+use petrary_target::target::{CodeFormat, CpuTarget, TargetSpec};
 
 pub use super::guarded::Edge;
 use super::guarded::Guarded;

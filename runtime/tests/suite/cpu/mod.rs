@@ -9,7 +9,7 @@ mod guarded;
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn the_processor_gets_every_emitter_that_it_can_run() {
-    use petrary_jit::target::CpuTarget;
+    use petrary_target::target::CpuTarget;
 
     let has = |target: CpuTarget, name| {
         petrary_jit::host::emitters(&target).iter().any(|form| form.0 == name)

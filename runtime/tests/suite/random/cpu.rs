@@ -3,9 +3,9 @@
 
 use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;
-use petrary_jit::passes::extract::extract;
-use petrary_jit::target::{CpuTarget, TargetSpec};
-use petrary_jit::{Compiled, back, compile, lower, with_stack_for};
+use petrary_jit::variant::Variant;
+use petrary_jit::{CompileStage, Compiled, CompilerPipeline, compile, with_stack_for};
+use petrary_target::target::{CpuTarget, TargetSpec};
 use test_support::seeds;
 
 use super::generator::{Case, generate};
@@ -18,9 +18,10 @@ fn optimised(case: &Case, target: &TargetSpec) -> Compiled {
 
 fn unoptimised(case: &Case, target: &TargetSpec) -> Compiled {
     with_stack_for(&case.module, || {
-        let mut module = extract(&case.module, &[0]);
-        let layouts = lower::run(&mut module, target, None).unwrap();
-        Compiled { code: back::generate(module, &layouts, target).unwrap(), layouts, legend: None }
+        let general = Variant::default();
+        let mut pipeline = CompilerPipeline::new(&case.module, &[0], target, &general);
+        pipeline.run(&[CompileStage::Lower, CompileStage::Generate]).unwrap();
+        pipeline.finish()
     })
 }
 

@@ -15,9 +15,10 @@ use petrary_jit::analysis::definitions::Definitions;
 use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{self, Module, Op, text, verify};
 use petrary_jit::passes::inline::Barriers;
-use petrary_jit::passes::tuning::Tuning;
-use petrary_jit::target::CodeFormat;
+use petrary_jit::variant::Variant;
+use petrary_jit::{CompileStage, CompilerPipeline};
 use petrary_jit::{lower, passes};
+use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{device_test, seeds};
 
 const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
@@ -61,16 +62,18 @@ fn passes_keep_the_results() {
         assert_same(&case, "after optimising", &interpret(&case, &module), &expected);
         apply_all_facts(&case, &mut module);
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
-        let tuning = Tuning::of(&CodeFormat::Ptx { sm: 90 });
-        tuning.unroll(&mut module);
+        let target = TargetSpec::modest(CodeFormat::Ptx { sm: 90 });
+        passes::unroll::short_loops(&mut module, &target);
         for function in &mut module.functions {
             passes::align::run(function, &module.variables, &[]);
         }
         assert_same(&case, "after unrolling", &interpret(&case, &module), &expected);
         lower::memory(&mut module);
         assert_same(&case, "after lowering memory", &interpret(&case, &module), &expected);
-        tuning.finish(&mut module);
-        assert_same(&case, "after tuning", &interpret(&case, &module), &expected);
+        let general = Variant::default();
+        let mut pipeline = CompilerPipeline::new(&module, &[0], &target, &general);
+        pipeline.run(&[CompileStage::Tune]).unwrap();
+        assert_same(&case, "after tuning", &interpret(&case, &pipeline.module), &expected);
     }
 }
 

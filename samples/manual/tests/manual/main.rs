@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod commands;
+mod layers;
 mod pages;
 
 use pages::Page;

@@ -93,7 +93,9 @@ impl Format {
         self.finish(match (self.bits, self.round) {
             (64, _) => value.to_bits(),
             (32, Round::NearestTiesToEven) => (value as f32).to_bits().into(),
-            _ => in_software!(self.bits, F => Double::from_bits(value.to_bits().into()).convert_r(self.round, &mut false)),
+            _ => in_software!(self.bits, F => {
+                Double::from_bits(value.to_bits().into()).convert_r(self.round, &mut false)
+            }),
         })
     }
 

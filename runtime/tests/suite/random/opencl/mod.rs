@@ -18,7 +18,7 @@ use petrary_jit::interp::{self, Argument, Launch};
 use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::Barriers;
 use petrary_jit::passes::optimise;
-use petrary_jit::target::{CodeFormat, TargetSpec};
+use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{device_test, seeds, skip, skip_optional};
 
 const DEFAULT_SEEDS: std::ops::Range<u64> = 0..24;
