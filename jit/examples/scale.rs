@@ -12,7 +12,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use large::{INPUTS, targets};
-use petrary_jit::data::Data;
+use petrary_jit::data::ProgramData;
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::{compile, ir, with_stack_for};
 
@@ -60,7 +60,7 @@ fn measure(input: usize, size: usize, target: usize) -> Result<()> {
     let module = translation.map_err(|errors| errors[0].to_string())?.module;
     with_stack_for(&module, || -> Result<()> {
         let verified = ir::verify(&module).map_err(|invalid| invalid.to_string())?;
-        Data::of(&module)
+        ProgramData::of(&module)
             .and_then(|_| compile(verified, &[0], &target))
             .map_err(|error| error.to_string())?;
         Ok(())

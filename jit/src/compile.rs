@@ -8,14 +8,14 @@ use petrary_target::layout::Layout;
 use petrary_target::target::{CodeFormat, TargetSpec};
 
 use crate::back;
-use crate::checks::{self, Legend, fault_exits};
-use crate::data::Data;
+use crate::checks::{self, CheckTable, fault_exits};
+use crate::data::ProgramData;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Verified};
 use crate::lower::{self, legalize, workarounds};
 use crate::observe::{self, function_pass, module_pass, pass};
-use crate::passes::inline::{Barriers, MAX_DEPTH};
-use crate::passes::{self, debug_verify, tidy};
+use crate::passes::inline::{BarrierInlining, MAX_DEPTH};
+use crate::passes::{self, clean_up, debug_verify};
 use crate::variant::{Prover, Variant};
 
 /// The result of a compilation.
@@ -24,11 +24,11 @@ pub struct Compiled {
     /// The layout of each kernel that was asked for.
     pub layouts: Vec<Layout>,
     /// What the numbers in a fault record stand for, if the kernels were built with checks.
-    pub legend: Option<Box<Legend>>,
+    pub check_table: Option<Box<CheckTable>>,
 }
 
 /// Compiles the general code of the kernels with these indices. The code expects the module's
-/// [`Data`].
+/// [`ProgramData`].
 pub fn compile(
     module: Verified<'_>,
     kernels: &[usize],
@@ -92,7 +92,7 @@ pub struct CompilerPipeline<'a> {
     /// Whether the code may report a fault, through its own `fault`s or through checks.
     may_fault: bool,
     /// The checks' sites and objects, once the checks have been added.
-    legend: Option<Legend>,
+    check_table: Option<CheckTable>,
     layouts: Vec<Layout>,
     code: Vec<u8>,
 }
@@ -111,7 +111,7 @@ impl<'a> CompilerPipeline<'a> {
             variant,
             kernel_count: kernels.len(),
             may_fault: source.checks.level != CheckLevel::Off || source.has_faults(),
-            legend: None,
+            check_table: None,
             layouts: Vec::new(),
             code: Vec::new(),
         }
@@ -128,22 +128,26 @@ impl<'a> CompilerPipeline<'a> {
     /// Returns the code and the layouts that the stages have made.
     pub fn finish(mut self) -> Compiled {
         self.layouts.truncate(self.kernel_count);
-        Compiled { code: self.code, layouts: self.layouts, legend: self.legend.map(Box::new) }
+        Compiled {
+            code: self.code,
+            layouts: self.layouts,
+            check_table: self.check_table.map(Box::new),
+        }
     }
 
     /// The pipeline: every stage and every pass, in order.
     fn run_stage(&mut self, stage: CompileStage) -> Result<(), Diagnostic> {
         let Self { target, variant, kernel_count, may_fault, .. } = *self;
-        let Self { module, legend, layouts, code, .. } = self;
+        let Self { module, check_table, layouts, code, .. } = self;
         let requested_checks = module.checks;
         match stage {
             CompileStage::Optimise => {
                 checks::validate(requested_checks, target)?;
                 // After a fault, a group can only return together from the kernel's own function.
                 let barriers = if may_fault || target.runs_groups_on_threads() {
-                    Barriers::Inlined
+                    BarrierInlining::Inlined
                 } else {
-                    Barriers::MayBeCalled
+                    BarrierInlining::MayBeCalled
                 };
                 passes::optimise_extracted(module, barriers)?;
                 if may_fault {
@@ -155,7 +159,7 @@ impl<'a> CompilerPipeline<'a> {
                 }
                 // A kernel with children gets its checks in the stage `Lower`.
                 if requested_checks.are_on() && !lower::device_enqueue::uses_queue(module) {
-                    *legend = Some(module_pass("checks", module, |m| {
+                    *check_table = Some(module_pass("checks", module, |m| {
                         checks::add(m, target, kernel_count)
                     }));
                 }
@@ -177,19 +181,21 @@ impl<'a> CompilerPipeline<'a> {
             CompileStage::Lower => {
                 let trees = module_pass("device_enqueue", module, lower::device_enqueue::run)?;
                 // Only now can a child see the buffers that its pointers point into.
-                if requested_checks.are_on() && legend.is_none() {
-                    *legend = Some(module_pass("checks", module, |m| {
+                if requested_checks.are_on() && check_table.is_none() {
+                    *check_table = Some(module_pass("checks", module, |m| {
                         checks::add(m, target, kernel_count)
                     }));
                 }
-                if let Some(legend) = legend {
+                if let Some(check_table) = check_table {
                     fault_exits::resolve_may_fault(module);
                     if requested_checks.time_limit_ms.is_some() {
-                        module_pass("time_limit", module, |m| checks::add_time_limit(m, legend));
+                        module_pass("time_limit", module, |m| {
+                            checks::add_time_limit(m, check_table)
+                        });
                     }
                     module_pass("reports", module, checks::share_reports);
                 }
-                let offsets = Data::offsets(module)?;
+                let offsets = ProgramData::offsets(module)?;
                 *layouts = lower::uses::initial_layouts(module, &trees);
                 lower::limits::check(module, layouts, target)?;
                 if !trees.is_empty() {
@@ -209,7 +215,7 @@ impl<'a> CompilerPipeline<'a> {
                         variant.dispatch,
                     )
                 });
-                passes::tidy_module(module);
+                passes::clean_up_module(module);
                 module_pass("arguments", module, |m| {
                     lower::arguments::place(m, &arguments, &trees, layouts, target)
                 })?;
@@ -230,13 +236,13 @@ impl<'a> CompilerPipeline<'a> {
                             passes::unroll::unroll_partially(f, &mut unroll_budget)
                         });
                         if has_changed {
-                            tidy(function, &module.variables);
+                            clean_up(function, &module.variables);
                         }
                     }
                     let has_changed =
                         pass("addresses", function, |f| passes::addresses::run(f, target));
                     if has_changed {
-                        tidy(function, &module.variables);
+                        clean_up(function, &module.variables);
                         pass("hoist", function, passes::hoist::run);
                     }
                 }

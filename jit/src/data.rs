@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 1 << 40;
 
 /// The initial contents of a program's constant and global variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Data {
+pub struct ProgramData {
     pub size: u64,
     pub align: u32,
     /// The initial bytes, each run with its offset. All other bytes are zero.
@@ -20,7 +20,7 @@ pub struct Data {
     pub pointers: Vec<(u64, i64)>,
 }
 
-impl Data {
+impl ProgramData {
     pub fn of(module: &Module) -> Result<Self, Diagnostic> {
         let offsets = Self::offsets(module)?;
         let mut data = Self { align: 1, ..Self::default() };

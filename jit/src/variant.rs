@@ -8,8 +8,10 @@ use crate::analysis::bounds::{self, Interval, ValueFacts};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, FuncId, Function, Module, Op, ParamKind, Range, Space, Type, Value};
-use crate::passes::{align, proved, tidy};
+use crate::ir::{
+    Builder, FuncId, Function, KernelParamKind, Module, Op, RangeQuery, Space, Type, Value,
+};
+use crate::passes::{align, clean_up, proved};
 
 /// The facts that a variant's code may rely on. The default, with none, is the general code. Any
 /// other variant is for one kernel without children.
@@ -37,7 +39,7 @@ pub struct OneDispatch {
 }
 
 /// The integers of a launch that proofs may depend on.
-pub trait Launch {
+pub trait LaunchIntegers {
     fn offset(&self) -> [u64; 3];
     fn size(&self) -> [u64; 3];
     fn group(&self) -> [u32; 3];
@@ -50,7 +52,7 @@ pub trait Launch {
 /// The part of a launch that gives a value of the kernel.
 #[derive(Clone, Copy)]
 enum ProofInput {
-    Range(Range, u8),
+    Range(RangeQuery, u8),
     BufferSize(u32),
     Bytes { param: u32, offset: usize },
 }
@@ -76,7 +78,7 @@ impl Prover {
         let definitions = Definitions::of(&function);
         let by_value = |value| {
             let param = function.params().iter().position(|&param| param == value)?;
-            matches!(kernel.signature.params[param].kind, ParamKind::Value(_))
+            matches!(kernel.signature.params[param].kind, KernelParamKind::Value(_))
                 .then_some(param as u32)
         };
         let scalars = function.params().iter().filter_map(|&value| {
@@ -115,7 +117,7 @@ impl Prover {
     }
 
     /// Returns the premises of a launch, which must have at least one work-item.
-    pub fn premises(&self, launch: &impl Launch) -> Premises {
+    pub fn premises(&self, launch: &impl LaunchIntegers) -> Premises {
         let interval = |&(value, input): &(Value, ProofInput)| {
             let interval = match input {
                 ProofInput::Range(range, dimension) => range_of(launch, range, dimension.into()),
@@ -146,20 +148,20 @@ impl Prover {
 }
 
 /// Returns the interval of a range query's results in dimension `d`.
-fn range_of(launch: &impl Launch, range: Range, d: usize) -> Interval {
+fn range_of(launch: &impl LaunchIntegers, range: RangeQuery, d: usize) -> Interval {
     let offset = i128::from(launch.offset()[d]);
     let size = i128::from(launch.size()[d]);
     let group = i128::from(launch.group()[d]);
     let (low, high) = match range {
-        Range::GlobalId => (offset, offset + size - 1),
-        Range::LocalId => (0, group - 1),
-        Range::GroupId => (0, (size - 1) / group),
-        Range::GlobalSize => (size, size),
-        Range::LocalSize => ((size - 1) % group + 1, group),
-        Range::EnqueuedLocalSize => (group, group),
-        Range::GroupCount => ((size - 1) / group + 1, (size - 1) / group + 1),
-        Range::GlobalOffset => (offset, offset),
-        Range::Dimensions => (1, 3),
+        RangeQuery::GlobalId => (offset, offset + size - 1),
+        RangeQuery::LocalId => (0, group - 1),
+        RangeQuery::GroupId => (0, (size - 1) / group),
+        RangeQuery::GlobalSize => (size, size),
+        RangeQuery::LocalSize => ((size - 1) % group + 1, group),
+        RangeQuery::EnqueuedLocalSize => (group, group),
+        RangeQuery::GroupCount => ((size - 1) / group + 1, (size - 1) / group + 1),
+        RangeQuery::GlobalOffset => (offset, offset),
+        RangeQuery::Dimensions => (1, 3),
     };
     Interval::between(low, high)
 }
@@ -204,10 +206,10 @@ impl Variant {
             if let Some(OneDispatch { group, .. }) = self.dispatch {
                 Builder::rewrite(function, &mut |b, inst| {
                     let known = match inst.op {
-                        Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, d) => {
+                        Op::Range(RangeQuery::LocalSize | RangeQuery::EnqueuedLocalSize, d) => {
                             group[usize::from(d)]
                         }
-                        Op::Range(Range::GlobalOffset, _) => 0,
+                        Op::Range(RangeQuery::GlobalOffset, _) => 0,
                         _ => return None,
                     };
                     has_changed = true;
@@ -215,7 +217,7 @@ impl Variant {
                 });
             }
             if has_changed {
-                tidy(function, &module.variables);
+                clean_up(function, &module.variables);
             }
         }
     }
@@ -226,8 +228,9 @@ impl Variant {
         let kernel = &module.kernels[0];
         let entry = kernel.function;
         let params = module[kernel.function].params().iter().zip(&kernel.signature.params);
-        let buffers = params
-            .filter(|(_, param)| self.is_aligned && matches!(param.kind, ParamKind::Buffer(..)));
+        let buffers = params.filter(|(_, param)| {
+            self.is_aligned && matches!(param.kind, KernelParamKind::Buffer(..))
+        });
         let aligned: Vec<_> = buffers.map(|(&pointer, _)| pointer).collect();
         let pointers = self.is_apart.then(|| Pointers::of(module));
         let written = pointers.as_ref().map(|pointers| written(module, pointers));

@@ -9,7 +9,7 @@ use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, 
 use crate::ir::AtomicOp::{
     self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
 };
-use crate::ir::{MemoryScope, Op, Order, Space};
+use crate::ir::{MemoryOrder, MemoryScope, Op, Space};
 
 const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Ulong).up_to_lanes(1);
 const ANY: TypeSet = WORDS.union(TypeSet::between(CScalar::Float, CScalar::Double));
@@ -95,19 +95,19 @@ fn element_constant<'a>(call: &BuiltinCall<'a>, value: i64) -> Num<'a> {
 }
 
 /// Decodes a `memory_order` argument. An argument that is not constant gets the strongest order.
-fn memory_order(argument: Num<'_>) -> Order {
+fn memory_order(argument: Num<'_>) -> MemoryOrder {
     match argument.as_constant() {
-        Some(0) => Order::Relaxed,
-        Some(2) => Order::Acquire,
-        Some(3) => Order::Release,
-        Some(4) => Order::AcquireRelease,
-        _ => Order::Sequential,
+        Some(0) => MemoryOrder::Relaxed,
+        Some(2) => MemoryOrder::Acquire,
+        Some(3) => MemoryOrder::Release,
+        Some(4) => MemoryOrder::AcquireRelease,
+        _ => MemoryOrder::Sequential,
     }
 }
 
 /// Writes an atomic operation of OpenCL C 1.x.
 fn relaxed_atomic<'a>(call: &BuiltinCall<'a>, op: AtomicOp, operands: &[Num<'a>]) -> Nums<'a> {
-    atomic(call, op, Order::Relaxed, MemoryScope::Device, operands)
+    atomic(call, op, MemoryOrder::Relaxed, MemoryScope::Device, operands)
 }
 
 /// Writes a C11 atomic operation. Its memory order, if given, is the argument at `order_index`.
@@ -117,8 +117,10 @@ fn ordered_atomic<'a>(
     op: AtomicOp,
     operands: &[Num<'a>],
 ) -> Nums<'a> {
-    let order =
-        call.args.get(order_index).map_or(Order::Sequential, |argument| memory_order(argument[0]));
+    let order = call
+        .args
+        .get(order_index)
+        .map_or(MemoryOrder::Sequential, |argument| memory_order(argument[0]));
     let scope_index = order_index + if op == CompareExchange { 2 } else { 1 };
     let scope = call
         .args
@@ -131,7 +133,7 @@ fn ordered_atomic<'a>(
 fn atomic<'a>(
     call: &BuiltinCall<'a>,
     op: AtomicOp,
-    order: Order,
+    order: MemoryOrder,
     scope: MemoryScope,
     operands: &[Num<'a>],
 ) -> Nums<'a> {

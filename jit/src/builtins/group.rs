@@ -8,7 +8,7 @@ use super::work_item::{group_barrier, group_size, linear_index, local_linear_id}
 use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::analysis::uniformity::GROUP_SCRATCH;
 use crate::ir::Binary::{self, Add, SMax, SMin};
-use crate::ir::{Op, Pos, Range, Space, Type, VarId, Variable};
+use crate::ir::{Op, Pos, RangeQuery, Space, Type, VarId, Variable};
 
 pub const NUMBERS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Double).up_to_lanes(1);
 const INT: TypePattern = ScalarOf(CScalar::Int);
@@ -83,7 +83,7 @@ fn broadcast<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     };
     let cell = scratch(writer, x.ty);
     local_linear_id(writer)
-        .eq(linear_index(writer, Range::LocalSize, id))
+        .eq(linear_index(writer, RangeQuery::LocalSize, id))
         .if_true(|| cell.store(x));
     group_barrier(writer, false);
     let result = cell.load(x.ty);

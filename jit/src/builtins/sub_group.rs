@@ -9,7 +9,7 @@ use super::group::{NUMBERS, identity};
 use super::work_item::{fence, group_size, local_linear_id, memory_scope, range};
 use super::{Builtin, BuiltinCall, CScalar, Nums, TypePattern, TypeSet, row};
 use crate::ir::Binary::{Add, SMax, SMin};
-use crate::ir::{MemoryScope, Order, Range};
+use crate::ir::{MemoryOrder, MemoryScope, RangeQuery};
 
 const INT: TypePattern = ScalarOf(CScalar::Int);
 const UINT: TypePattern = ScalarOf(CScalar::Uint);
@@ -43,7 +43,7 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn enqueued_count<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let [x, y, z] =
-        [0, 1, 2].map(|dimension| range(call.writer, Range::EnqueuedLocalSize, dimension));
+        [0, 1, 2].map(|dimension| range(call.writer, RangeQuery::EnqueuedLocalSize, dimension));
     smallvec![x * y * z]
 }
 
@@ -51,7 +51,7 @@ fn enqueued_count<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     fence(
         call,
-        Order::AcquireRelease,
+        MemoryOrder::AcquireRelease,
         call.args.get(1).map_or(MemoryScope::Group, |argument| memory_scope(argument[0])),
     )
 }

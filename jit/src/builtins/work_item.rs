@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::Implementation::Whole;
 use super::TypePattern::{OptionalInt, ScalarOf, Void};
 use super::{Builtin, BuiltinCall, BuiltinWriter, CScalar, Num, Nums, TypePattern, TypeSet, row};
-use crate::ir::{Fence, MemoryScope, Op, Order, Range};
+use crate::ir::{Fence, MemoryOrder, MemoryScope, Op, RangeQuery};
 
 const SIZE: TypePattern = ScalarOf(CScalar::Ulong);
 const UINT: TypePattern = ScalarOf(CScalar::Uint);
@@ -13,38 +13,38 @@ const NONE: TypeSet = TypeSet::NONE;
 
 #[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GlobalId, 0))),
-    row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalId, 0))),
-    row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupId, 0))),
+    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GlobalId, 0))),
+    row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::LocalId, 0))),
+    row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GroupId, 0))),
     row("get_global_size", NONE, &[UINT], SIZE,
-        Whole(|c| query_dimension(c, Range::GlobalSize, 1))),
-    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::LocalSize, 1))),
+        Whole(|c| query_dimension(c, RangeQuery::GlobalSize, 1))),
+    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::LocalSize, 1))),
     row("get_enqueued_local_size", NONE, &[UINT], SIZE,
-        Whole(|c| query_dimension(c, Range::EnqueuedLocalSize, 1))),
-    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, Range::GroupCount, 1))),
+        Whole(|c| query_dimension(c, RangeQuery::EnqueuedLocalSize, 1))),
+    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GroupCount, 1))),
     row("get_global_offset", NONE, &[UINT], SIZE,
-        Whole(|c| query_dimension(c, Range::GlobalOffset, 0))),
+        Whole(|c| query_dimension(c, RangeQuery::GlobalOffset, 0))),
     row("get_work_dim", NONE, &[], UINT,
-        Whole(|c| smallvec![range(c.writer, Range::Dimensions, 0)])),
+        Whole(|c| smallvec![range(c.writer, RangeQuery::Dimensions, 0)])),
     row("get_local_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![local_linear_id(c.writer)])),
     row("get_global_linear_id", NONE, &[], SIZE, Whole(|c| smallvec![global_linear_id(c.writer)])),
     row("barrier", NONE, &[UINT], Void, Whole(barrier)),
     row("work_group_barrier", NONE, &[UINT, OptionalInt], Void, Whole(barrier)),
     row("mem_fence", NONE, &[UINT], Void,
-        Whole(|c| fence(c, Order::AcquireRelease, MemoryScope::Device))),
+        Whole(|c| fence(c, MemoryOrder::AcquireRelease, MemoryScope::Device))),
     row("read_mem_fence", NONE, &[UINT], Void,
-        Whole(|c| fence(c, Order::Acquire, MemoryScope::Device))),
+        Whole(|c| fence(c, MemoryOrder::Acquire, MemoryScope::Device))),
     row("write_mem_fence", NONE, &[UINT], Void,
-        Whole(|c| fence(c, Order::Release, MemoryScope::Device))),
+        Whole(|c| fence(c, MemoryOrder::Release, MemoryScope::Device))),
 ];
 
-pub fn range(writer: &BuiltinWriter, range: Range, dimension: u8) -> Num<'_> {
+pub fn range(writer: &BuiltinWriter, range: RangeQuery, dimension: u8) -> Num<'_> {
     writer.apply(Op::Range(range, dimension), &[], CScalar::Ulong)
 }
 
 /// Queries the launch's range in the dimension that the first argument names. `beyond` is the
 /// result for a dimension above 2.
-fn query_dimension<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> Nums<'a> {
+fn query_dimension<'a>(call: &BuiltinCall<'a>, quantity: RangeQuery, beyond: u64) -> Nums<'a> {
     let dimension = call.arg(0);
     let beyond = call.writer.constant(CScalar::Ulong, beyond);
     let select_dimension = |rest: Num<'a>, d: u8| {
@@ -61,26 +61,26 @@ fn query_dimension<'a>(call: &BuiltinCall<'a>, quantity: Range, beyond: u64) -> 
 /// Returns the linear index of `id` within `sizes`, in which dimension 0 varies fastest.
 pub fn linear_index<'a>(
     writer: &'a BuiltinWriter,
-    sizes: Range,
+    sizes: RangeQuery,
     id: impl Fn(u8) -> Num<'a>,
 ) -> Num<'a> {
     (id(2) * range(writer, sizes, 1) + id(1)) * range(writer, sizes, 0) + id(0)
 }
 
 pub fn local_linear_id(writer: &BuiltinWriter) -> Num<'_> {
-    linear_index(writer, Range::LocalSize, |d| range(writer, Range::LocalId, d))
+    linear_index(writer, RangeQuery::LocalSize, |d| range(writer, RangeQuery::LocalId, d))
 }
 
 fn global_linear_id(writer: &BuiltinWriter) -> Num<'_> {
-    linear_index(writer, Range::GlobalSize, |d| {
-        range(writer, Range::GlobalId, d) - range(writer, Range::GlobalOffset, d)
+    linear_index(writer, RangeQuery::GlobalSize, |d| {
+        range(writer, RangeQuery::GlobalId, d) - range(writer, RangeQuery::GlobalOffset, d)
     })
 }
 
 pub fn group_size(writer: &BuiltinWriter) -> Num<'_> {
-    range(writer, Range::LocalSize, 0)
-        * range(writer, Range::LocalSize, 1)
-        * range(writer, Range::LocalSize, 2)
+    range(writer, RangeQuery::LocalSize, 0)
+        * range(writer, RangeQuery::LocalSize, 1)
+        * range(writer, RangeQuery::LocalSize, 2)
 }
 
 /// Decodes a `memory_scope` argument. An argument that is not constant gets the widest scope.
@@ -93,7 +93,7 @@ pub fn memory_scope(argument: Num<'_>) -> MemoryScope {
 }
 
 /// Returns the fence for the `cl_mem_fence_flags` in the first argument.
-fn fence_from_flags(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) -> Fence {
+fn fence_from_flags(call: &BuiltinCall<'_>, order: MemoryOrder, scope: MemoryScope) -> Fence {
     let flags = call.arg(0).as_constant().unwrap_or(3);
     let global = flags & 2 != 0;
     Fence {
@@ -106,13 +106,14 @@ fn fence_from_flags(call: &BuiltinCall<'_>, order: Order, scope: MemoryScope) ->
 
 fn barrier<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let scope = call.args.get(1).map_or(MemoryScope::Group, |argument| memory_scope(argument[0]));
-    call.writer.effect(Op::Barrier(fence_from_flags(call, Order::AcquireRelease, scope)), &[]);
+    call.writer
+        .effect(Op::Barrier(fence_from_flags(call, MemoryOrder::AcquireRelease, scope)), &[]);
     Nums::new()
 }
 
-pub fn fence<'a>(call: &BuiltinCall<'a>, order: Order, scope: MemoryScope) -> Nums<'a> {
+pub fn fence<'a>(call: &BuiltinCall<'a>, order: MemoryOrder, scope: MemoryScope) -> Nums<'a> {
     let fence = fence_from_flags(call, order, scope);
-    if order != Order::Relaxed && (fence.local || fence.global) {
+    if order != MemoryOrder::Relaxed && (fence.local || fence.global) {
         call.writer.effect(Op::Fence(fence), &[]);
     }
     Nums::new()
@@ -120,7 +121,11 @@ pub fn fence<'a>(call: &BuiltinCall<'a>, order: Order, scope: MemoryScope) -> Nu
 
 /// Writes a work-group barrier that orders local memory, and global memory too if `global`.
 pub fn group_barrier(writer: &BuiltinWriter, global: bool) {
-    let fence =
-        Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global };
+    let fence = Fence {
+        order: MemoryOrder::AcquireRelease,
+        scope: MemoryScope::Group,
+        local: true,
+        global,
+    };
     writer.effect(Op::Barrier(fence), &[]);
 }

@@ -3,17 +3,21 @@
 //!
 //! It relies on the CPU device, where work-items that wait at different barriers all continue.
 
-use super::report::{CheckSite, Legend};
+use super::report::{CheckSite, CheckTable};
 use super::{emit_if, is_barrier, ranges};
 use crate::analysis::uniformity::Uniformity;
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryScope, Module, Op, Order, Range,
-    Space, Type, Value, Values, VarId, Variable,
+    AtomicOp, Binary, Builder, Compare, FaultKind, Fence, MemoryOrder, MemoryScope, Module, Op,
+    RangeQuery, Space, Type, Value, Values, VarId, Variable,
 };
 
 /// The fence of a barrier that orders the group's local memory.
-pub const GROUP_BARRIER: Fence =
-    Fence { order: Order::AcquireRelease, scope: MemoryScope::Group, local: true, global: false };
+pub const GROUP_BARRIER: Fence = Fence {
+    order: MemoryOrder::AcquireRelease,
+    scope: MemoryScope::Group,
+    local: true,
+    global: false,
+};
 
 /// Adds a local variable to the module.
 pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
@@ -34,12 +38,12 @@ pub fn add_local(module: &mut Module, name: &str, size: u64) -> VarId {
 
 pub fn is_first_of_group(b: &mut Builder) -> Value {
     let any_id =
-        ranges(b, Range::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
+        ranges(b, RangeQuery::LocalId).into_iter().reduce(|all, id| b.binary(Binary::Or, all, id));
     b.compare_imm(Compare::Eq, any_id.expect("there are three"), 0)
 }
 
 /// Adds the count and its test to each barrier that may be divergent.
-pub fn count_arrivals(module: &mut Module, legend: &mut Legend) {
+pub fn count_arrivals(module: &mut Module, check_table: &mut CheckTable) {
     if !module.functions.iter().any(|function| function.body.any(&mut is_barrier)) {
         return;
     }
@@ -61,7 +65,7 @@ pub fn count_arrivals(module: &mut Module, legend: &mut Legend) {
             let pos = barriers.next().flatten()?;
             let counts = counts.map(|counts| b.offset_imm(counts, next));
             next += 4;
-            counted_barrier(b, fence, counts, legend.add_site(pos, CheckSite::Barrier));
+            counted_barrier(b, fence, counts, check_table.add_site(pos, CheckSite::Barrier));
             Some(Values::new())
         });
     }
@@ -82,7 +86,7 @@ fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
 fn counted_barrier(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
     let one = b.constant(Type::I32, 1);
     b.value(
-        Op::Atomic { op: AtomicOp::Add, order: Order::Relaxed, scope: MemoryScope::Group },
+        Op::Atomic { op: AtomicOp::Add, order: MemoryOrder::Relaxed, scope: MemoryScope::Group },
         &[arrived, one],
         Type::I32,
     );
@@ -92,7 +96,7 @@ fn counted_barrier(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2
     b.store(expected, now);
     let came = b.binary(Binary::Sub, now, before);
     let came = b.resize(came, Type::I64, false);
-    let items = ranges(b, Range::LocalSize)
+    let items = ranges(b, RangeQuery::LocalSize)
         .into_iter()
         .reduce(|all, size| b.binary(Binary::Mul, all, size));
     let items = items.expect("there are three");

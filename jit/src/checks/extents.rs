@@ -13,7 +13,7 @@ use super::guards::{Guard, Guards};
 use super::object_table::ObjectTable;
 use super::objects::{CheckedObjects, PointerExtent};
 use super::races::{self, RaceDetector};
-use super::report::{DANGLING_OFFSET, Legend, NO_OBJECT, NULL_OFFSET};
+use super::report::{CheckTable, DANGLING_OFFSET, NO_OBJECT, NULL_OFFSET};
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{
@@ -52,7 +52,7 @@ pub fn add_conditions(
     module: &mut Module,
     guards: &[Guards],
     first_child: usize,
-    legend: &mut Legend,
+    check_table: &mut CheckTable,
 ) {
     let pointers = Pointers::of(module);
     let objects = CheckedObjects::of(module);
@@ -67,7 +67,7 @@ pub fn add_conditions(
     let table = ObjectTable::new(module, &pointers, &objects, guards);
     let detector = (module.checks.level == CheckLevel::Races)
         .then(|| RaceDetector::new(module, &objects, guards));
-    legend.shadow = detector.as_ref().map(|detector| detector.shadow);
+    check_table.shadow = detector.as_ref().map(|detector| detector.shadow);
     let tracking = TrackingContext { pointers, objects, table, detector, interfaces };
     for (id, guards) in (0..).map(FuncId).zip(guards) {
         let kernel = module.kernels.iter().position(|kernel| kernel.function == id);
@@ -84,7 +84,7 @@ pub fn add_conditions(
         };
         tracker.function(&mut module[id], kernel.map(|index| index >= first_child));
     }
-    legend.objects = tracking.objects.described;
+    check_table.objects = tracking.objects.described;
 }
 
 struct ExtentTracker<'a> {

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::report::{AccessVerb, CheckSite, Legend};
+use super::report::{AccessVerb, CheckSite, CheckTable};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{
@@ -29,7 +29,7 @@ pub struct GuardPart {
     /// The offset from the guard's pointer.
     pub offset: u64,
     pub bytes: u64,
-    pub kind: AccessMode,
+    pub kind: GuardedAccessMode,
     pub stored: StoredValue,
 }
 
@@ -43,14 +43,14 @@ pub enum StoredValue {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum AccessMode {
+pub enum GuardedAccessMode {
     Plain,
     Volatile,
     Atomic,
 }
 
 /// Wraps every access, and returns each function's guards.
-pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
+pub fn wrap_accesses(module: &mut Module, check_table: &mut CheckTable) -> Vec<Guards> {
     let pointers = Pointers::of(module);
     let wrap = |(id, function): (FuncId, &mut Function)| {
         let definitions = Definitions::of(function);
@@ -61,7 +61,7 @@ pub fn wrap_accesses(module: &mut Module, legend: &mut Legend) -> Vec<Guards> {
             function,
             pointers: &pointers,
             definitions,
-            legend,
+            check_table,
             guards: Guards::default(),
             pos,
         };
@@ -77,7 +77,7 @@ struct GuardInserter<'a> {
     function: &'a mut Function,
     pointers: &'a Pointers,
     definitions: Definitions,
-    legend: &'a mut Legend,
+    check_table: &'a mut CheckTable,
     guards: Guards,
     /// The last position that was seen. Built-in functions have none of their own.
     pos: Pos,
@@ -125,7 +125,11 @@ impl GuardInserter<'_> {
         let mut guards = match inst.op {
             Op::Load(access) | Op::Store(access) => {
                 let stored = inst.args.get(1).copied();
-                let kind = if access.volatile { AccessMode::Volatile } else { AccessMode::Plain };
+                let kind = if access.volatile {
+                    GuardedAccessMode::Volatile
+                } else {
+                    GuardedAccessMode::Plain
+                };
                 let (verb, stored) = stored
                     .map_or((AccessVerb::Read, StoredValue::Unknown), |it| {
                         (AccessVerb::Write, StoredValue::Value(it))
@@ -143,7 +147,7 @@ impl GuardInserter<'_> {
                     verb,
                     scalar().into(),
                     scalar(),
-                    AccessMode::Atomic,
+                    GuardedAccessMode::Atomic,
                     StoredValue::Unknown,
                 )]
             }
@@ -162,12 +166,19 @@ impl GuardInserter<'_> {
                     .enumerate();
                 verbs
                     .map(|(operand, verb)| {
-                        guard(operand, verb, size, align, AccessMode::Plain, stored)
+                        guard(operand, verb, size, align, GuardedAccessMode::Plain, stored)
                     })
                     .collect()
             }
             Op::Queue(QueueRequest::Profile) => {
-                vec![guard(1, AccessVerb::Write, 16, 8, AccessMode::Atomic, StoredValue::Unknown)]
+                vec![guard(
+                    1,
+                    AccessVerb::Write,
+                    16,
+                    8,
+                    GuardedAccessMode::Atomic,
+                    StoredValue::Unknown,
+                )]
             }
             arithmetic_ops!()
             | control_flow_ops!()
@@ -229,7 +240,7 @@ impl GuardInserter<'_> {
             given.push(*result);
             zeros.push(function.constant(ty, 0));
         }
-        let site = self.legend.add_site(
+        let site = self.check_table.add_site(
             pos,
             CheckSite::Access { verb: guard.verb, bytes: guard.bytes, align: guard.align },
         );

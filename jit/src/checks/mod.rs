@@ -15,12 +15,12 @@ mod time_limit;
 
 use petrary_target::fault::{CheckLevel, Checks};
 use petrary_target::target::TargetSpec;
-pub use report::{Home, Legend, Object, Report};
+pub use report::{CheckReport, CheckTable, CheckedObject, ObjectSize};
 pub(crate) use time_limit::add_time_limit;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Builder, CheckMemory, FaultKind, Inst, Module, Op, Range, Space, Type, Value, Values,
+    Builder, CheckMemory, FaultKind, Inst, Module, Op, RangeQuery, Space, Type, Value, Values,
 };
 use crate::passes::{self, extract::drop_unreachable};
 
@@ -40,10 +40,10 @@ pub(crate) fn validate(checks: Checks, target: &TargetSpec) -> Result<(), Diagno
 
 /// Adds the checks that the module's level asks for, and returns their sites and objects. The
 /// kernels from `first_child` on are lowered children, and the module must have no others.
-pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) -> Legend {
-    let mut legend = Legend::new(module.checks);
+pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) -> CheckTable {
+    let mut check_table = CheckTable::new(module.checks);
     if module.checks.level == CheckLevel::Off {
-        return legend;
+        return check_table;
     }
     // A checked kernel may overflow, and must still compute the addresses that it checks.
     for function in &mut module.functions {
@@ -53,18 +53,18 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
             }
         });
     }
-    let guards = guards::wrap_accesses(module, &mut legend);
+    let guards = guards::wrap_accesses(module, &mut check_table);
     let barrier_polls = fault_exits::add_exits(module, target);
-    extents::add_conditions(module, &guards, first_child, &mut legend);
+    extents::add_conditions(module, &guards, first_child, &mut check_table);
     barrier_polls.write(module, target);
     drop_unreachable(module);
     if target.runs_groups_on_threads() {
-        barriers::count_arrivals(module, &mut legend);
+        barriers::count_arrivals(module, &mut check_table);
     }
-    passes::tidy_module(module);
+    passes::clean_up_module(module);
     passes::drop_proved_checks(module);
     passes::debug_verify(module, "adding checks");
-    legend
+    check_table
 }
 
 /// Replaces each failed check's `fault` with a call of one function, so that a check adds little
@@ -89,10 +89,10 @@ pub(crate) fn share_reports(module: &mut Module) {
 }
 
 fn work_item(b: &mut Builder) -> [Value; 3] {
-    ranges(b, Range::GlobalId)
+    ranges(b, RangeQuery::GlobalId)
 }
 
-fn ranges(b: &mut Builder, range: Range) -> [Value; 3] {
+fn ranges(b: &mut Builder, range: RangeQuery) -> [Value; 3] {
     [0, 1, 2].map(|d| b.value(Op::Range(range, d), &[], Type::I64))
 }
 

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::extents::is_untracked;
 use super::guards::Guards;
 use super::objects::{CheckedObjects, PointerExtent};
-use super::report::{Home, NO_OBJECT, NULL_OFFSET};
+use super::report::{NO_OBJECT, NULL_OFFSET, ObjectSize};
 use super::{emit_if, races};
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
@@ -55,16 +55,17 @@ impl ObjectTable {
             .map(|target| target.1);
         if spaces.any(|space| code(space) == code(Space::Global)) {
             // Another launch may have left pointers to these objects in memory.
-            let lasts = |(_, object): &(&Root, &super::Object)| {
+            let lasts = |(_, object): &(&Root, &super::CheckedObject)| {
                 object.space == Space::Global
-                    || object.space == Space::Constant && matches!(object.home, Home::Param(_))
+                    || object.space == Space::Constant
+                        && matches!(object.home, ObjectSize::Param(_))
             };
             rows.extend(
                 objects.roots.iter().zip(&objects.described).filter(lasts).map(|(&root, _)| root),
             );
         }
         rows.sort_unstable();
-        let locals_of = |kernel: &crate::ir::Kernel| {
+        let locals_of = |kernel: &crate::ir::EntryPoint| {
             let mut locals = IndexSet::new();
             for id in reached_from(module, [kernel.function]) {
                 module[id].body.walk(&mut |inst| {

@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 use rustc_hash::FxHashMap;
 
-use super::report::{Home, Object};
+use super::report::{CheckedObject, ObjectSize};
 use crate::analysis::pointers::Root;
-use crate::ir::{Builder, FuncId, Module, Op, ParamKind, Space, Type, Value};
+use crate::ir::{Builder, FuncId, KernelParamKind, Module, Op, Space, Type, Value};
 
 /// A pointer's offset, its object's size and its object's number. All three are i64s.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct PointerExtent {
 #[derive(Default)]
 pub struct CheckedObjects {
     pub roots: IndexSet<Root>,
-    pub described: Vec<Object>,
+    pub described: Vec<CheckedObject>,
     pub aligns: Vec<u32>,
 }
 
@@ -29,15 +29,19 @@ impl CheckedObjects {
         let mut all = Self::default();
         let mut add = |root, name: &str, space, home, align| {
             all.roots.insert(root);
-            all.described.push(Object { name: name.into(), space, home });
+            all.described.push(CheckedObject { name: name.into(), space, home });
             all.aligns.push(align);
         };
         for kernel in &module.kernels {
             for (index, param) in (0..).zip(&kernel.signature.params) {
                 let (home, align) = match param.kind {
-                    ParamKind::Buffer(_, element) => (Home::Param(index), element.align()),
-                    ParamKind::Local(_) => (Home::Param(index), DYNAMIC_LOCAL_ALIGN),
-                    ParamKind::Value(element) => (Home::Bytes(element.size()), element.align()),
+                    KernelParamKind::Buffer(_, element) => {
+                        (ObjectSize::Param(index), element.align())
+                    }
+                    KernelParamKind::Local(_) => (ObjectSize::Param(index), DYNAMIC_LOCAL_ALIGN),
+                    KernelParamKind::Value(element) => {
+                        (ObjectSize::Bytes(element.size()), element.align())
+                    }
                 };
                 if let Some(space) = param.kind.ty().space() {
                     add(Root::Param(kernel.function, index), &param.name, space, home, align);
@@ -45,7 +49,7 @@ impl CheckedObjects {
             }
         }
         for (id, variable) in (0..).map(crate::ir::VarId).zip(&module.variables) {
-            let home = Home::Bytes(variable.size.unwrap_or(0));
+            let home = ObjectSize::Bytes(variable.size.unwrap_or(0));
             add(Root::Variable(id), &variable.name, variable.space, home, variable.align);
         }
         let names: FxHashMap<_, _> =
@@ -58,7 +62,7 @@ impl CheckedObjects {
                         Root::Slot(id, inst.result()),
                         name,
                         Space::Private,
-                        Home::Bytes(size),
+                        ObjectSize::Bytes(size),
                         align,
                     );
                 }
@@ -76,8 +80,8 @@ impl CheckedObjects {
     pub fn start_of(&self, b: &mut Builder, root: Root) -> PointerExtent {
         let number = self.number(root);
         let size = match self.described[number].home {
-            Home::Param(index) => b.value(Op::BufferSize(index), &[], Type::I64),
-            Home::Bytes(bytes) => b.constant(Type::I64, bytes),
+            ObjectSize::Param(index) => b.value(Op::BufferSize(index), &[], Type::I64),
+            ObjectSize::Bytes(bytes) => b.constant(Type::I64, bytes),
         };
         PointerExtent {
             offset: b.constant(Type::I64, 0),

@@ -14,13 +14,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::barriers::{GROUP_BARRIER, add_local};
-use super::guards::{AccessMode, Guard, Guards, StoredValue};
+use super::guards::{Guard, GuardedAccessMode, Guards, StoredValue};
 use super::objects::{CheckedObjects, PointerExtent};
-use super::report::{AccessVerb, Home};
+use super::report::{AccessVerb, ObjectSize};
 use super::{emit_if, ranges, work_item};
 use crate::ir::{
     AtomicOp, Binary, Builder, CheckMemory, Compare, FaultKind, Fence, FuncId, Function,
-    MemoryScope, Module, Op, Order, Range, Space, Type, Unary, Value, VarId,
+    MemoryOrder, MemoryScope, Module, Op, RangeQuery, Space, Type, Unary, Value, VarId,
 };
 
 /// The layout of the shadow memory, whose header the host writes. The header consists of 64-bit
@@ -113,9 +113,14 @@ impl RaceDetector {
                 .map(|object| object.home)
         };
         let fixed = locals().map(|home| {
-            if let Home::Bytes(bytes) = home { bytes.next_multiple_of(POSITION_ALIGN) } else { 0 }
+            if let ObjectSize::Bytes(bytes) = home {
+                bytes.next_multiple_of(POSITION_ALIGN)
+            } else {
+                0
+            }
         });
-        let dynamic = DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, Home::Param(_))));
+        let dynamic =
+            DYNAMIC_ROOM * u64::from(locals().any(|home| matches!(home, ObjectSize::Param(_))));
         let header_bytes = (8 + 8 * objects.described.len() as u64).next_multiple_of(64);
         let shadow = ShadowLayout {
             granule,
@@ -129,7 +134,7 @@ impl RaceDetector {
         );
         let synchronises = module.functions.iter().any(|function| {
             function.body.any(&mut |inst| match inst.op {
-                Op::Atomic { order, .. } => order != Order::Relaxed,
+                Op::Atomic { order, .. } => order != MemoryOrder::Relaxed,
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
@@ -143,8 +148,8 @@ impl RaceDetector {
 
     /// Emits a kernel's prologue, which numbers the work-item and clears the local cells.
     pub fn start(&self, b: &mut Builder, context: Value) {
-        let (group_items, in_group) = linear(b, Range::EnqueuedLocalSize, Range::LocalId);
-        let (groups, group) = linear(b, Range::GroupCount, Range::GroupId);
+        let (group_items, in_group) = linear(b, RangeQuery::EnqueuedLocalSize, RangeQuery::LocalId);
+        let (groups, group) = linear(b, RangeQuery::GroupCount, RangeQuery::GroupId);
         let first = b.binary(Binary::Mul, group, group_items);
         let all = b.binary(Binary::Mul, groups, group_items);
         let unused = b.unary(Unary::LeadingZeros, all);
@@ -159,7 +164,7 @@ impl RaceDetector {
         let cells = local_cells(b, self.local);
         let end = b.load(header, Type::I64);
         let count = b.binary_imm(Binary::UDiv, end, self.shadow.granule);
-        let (step, first) = linear(b, Range::LocalSize, Range::LocalId);
+        let (step, first) = linear(b, RangeQuery::LocalSize, RangeQuery::LocalId);
         let end = b.binary_imm(Binary::Add, count, 1);
         each_cell(b, cells, [first, end, step], |b, cell, _| {
             b.effect(Op::Zero { size: CELL_BYTES, align: 8 }, &[cell])
@@ -179,8 +184,8 @@ impl RaceDetector {
     ) {
         for part in &guard.parts {
             // In OpenCL C 1.2, a loop of `atomic_cmpxchg` begins with a volatile read.
-            let is_atomic = part.kind == AccessMode::Atomic
-                || part.kind == AccessMode::Volatile
+            let is_atomic = part.kind == GuardedAccessMode::Atomic
+                || part.kind == GuardedAccessMode::Volatile
                     && (self.synchronises || guard.verb == AccessVerb::Read);
             let fixed = u64::from(guard.site).min(UNKNOWN_SITE) << SITE_SHIFT
                 | (ATOMIC * u64::from(is_atomic));
@@ -236,7 +241,7 @@ fn local_cells(b: &mut Builder, variable: VarId) -> Value {
 }
 
 /// Returns the product of the sizes, and the linear index that the ids give within them.
-fn linear(b: &mut Builder, sizes: Range, ids: Range) -> (Value, Value) {
+fn linear(b: &mut Builder, sizes: RangeQuery, ids: RangeQuery) -> (Value, Value) {
     let sizes = ranges(b, sizes);
     let ids = ranges(b, ids);
     (1..3).fold((sizes[0], ids[0]), |(product, number), d| {
@@ -366,7 +371,8 @@ impl Accessor {
     /// Puts the mark in the cell. Returns an earlier mark that it races with, or zero.
     fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
         // If two threads each leave a mark and then read the other's, one of them must see it.
-        let atomic = |op| Op::Atomic { op, order: Order::Sequential, scope: MemoryScope::Device };
+        let atomic =
+            |op| Op::Atomic { op, order: MemoryOrder::Sequential, scope: MemoryScope::Device };
         let [written, read, read_within, read_beyond] =
             [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
         let none = b.constant(Type::I64, 0);
@@ -454,7 +460,7 @@ impl Accessor {
         let [mut group, mut in_group] =
             [Binary::UDiv, Binary::URem].map(|op| b.binary(op, item, self.group_items));
         let [counts, sizes, offsets] =
-            [Range::GroupCount, Range::EnqueuedLocalSize, Range::GlobalOffset]
+            [RangeQuery::GroupCount, RangeQuery::EnqueuedLocalSize, RangeQuery::GlobalOffset]
                 .map(|it| ranges(b, it));
         [0, 1, 2].map(|d| {
             let group_id = b.binary(Binary::URem, group, counts[d]);

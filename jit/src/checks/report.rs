@@ -13,10 +13,10 @@ pub const NO_OBJECT: u64 = u64::MAX;
 
 /// The sites and objects that the numbers in a checked kernel's fault record stand for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Legend {
+pub struct CheckTable {
     pub checks: Checks,
     sites: Vec<(Pos, CheckSite)>,
-    pub objects: Vec<Object>,
+    pub objects: Vec<CheckedObject>,
     /// The layout of the shadow memory, if the kernel checks for races.
     pub shadow: Option<super::races::ShadowLayout>,
 }
@@ -37,26 +37,26 @@ pub enum AccessVerb {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Object {
+pub struct CheckedObject {
     /// The object's name, which is empty if the source gave it none.
     pub name: String,
     pub space: Space,
-    pub home: Home,
+    pub home: ObjectSize,
 }
 
 /// Where an object's size comes from: a kernel's parameter, or a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Home {
+pub enum ObjectSize {
     Param(u32),
     Bytes(u64),
 }
 
-pub struct Report {
+pub struct CheckReport {
     pub message: String,
     pub pos: Pos,
 }
 
-impl Legend {
+impl CheckTable {
     /// Returns a table for these checks, with no sites or objects yet.
     pub(crate) fn new(checks: Checks) -> Self {
         Self { checks, ..Self::default() }
@@ -75,7 +75,7 @@ impl Legend {
         files: &[String],
         kind: FaultKind,
         operands: &[u64],
-    ) -> Option<Report> {
+    ) -> Option<CheckReport> {
         let &[site, object, offset, detail, x, y, z, other_x, other_y, other_z] =
             operands.first_chunk()?;
         let &(pos, site) = self.sites.get(site as usize)?;
@@ -143,7 +143,7 @@ impl Legend {
                 }
             }
         };
-        Some(Report { message, pos })
+        Some(CheckReport { message, pos })
     }
 }
 
@@ -157,7 +157,7 @@ impl std::fmt::Display for AccessVerb {
     }
 }
 
-impl std::fmt::Display for Object {
+impl std::fmt::Display for CheckedObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.name[..] {
             "" => write!(f, "a {} variable", self.space),

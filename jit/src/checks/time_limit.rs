@@ -2,7 +2,7 @@
 
 use petrary_target::fault::{CLOCK_OFFSET, ClockState};
 
-use super::report::{CheckSite, Legend};
+use super::report::{CheckSite, CheckTable};
 use super::{emit_if, fault_record, return_zeros, zeros};
 use crate::analysis::calls::transitively_holds;
 use crate::ir::{AccessFlags, AtomicOp, Builder, Compare, FaultKind, Module, Op, Type};
@@ -10,7 +10,7 @@ use crate::ir::{AccessFlags, AtomicOp, Builder, Compare, FaultKind, Module, Op, 
 /// Makes a work-item return at the next iteration of a loop once the time is up. It also returns
 /// wherever it might use the unfinished work of one that has returned: after a call, and after a
 /// barrier.
-pub fn add_time_limit(module: &mut Module, legend: &mut Legend) {
+pub fn add_time_limit(module: &mut Module, check_table: &mut CheckTable) {
     let may_stop = transitively_holds(module, |inst| matches!(inst.op, Op::Loop(_)));
     for (index, function) in module.functions.iter_mut().enumerate() {
         let is_kernel = module.kernels.iter().any(|kernel| kernel.function.index() == index);
@@ -18,7 +18,7 @@ pub fn add_time_limit(module: &mut Module, legend: &mut Legend) {
         let mut due = is_kernel.then_some(function.pos);
         Builder::rewrite(function, &mut |b, inst| {
             if let Some(pos) = due.take() {
-                poll_clock(b, legend.add_site(pos, CheckSite::Clock), is_start);
+                poll_clock(b, check_table.add_site(pos, CheckSite::Clock), is_start);
                 is_start = false;
             }
             let is_due = matches!(inst.op, Op::Loop(_) | Op::Barrier(_))

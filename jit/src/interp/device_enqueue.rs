@@ -1,10 +1,10 @@
 //! Device-side enqueue in the interpreter. Children run one after another, once the root has ended.
 
-use super::{Launch, Machine};
+use super::{InterpretedLaunch, Machine};
 use crate::device_enqueue::ChildScheduler;
 use crate::diagnostic::Diagnostic;
 use crate::ir::enqueue::{operand, status};
-use crate::ir::{ParamKind, QueueRequest, Space};
+use crate::ir::{KernelParamKind, QueueRequest, Space};
 
 /// The most work-items in a group of a child.
 const GROUP_ITEMS: u64 = 1024;
@@ -95,15 +95,15 @@ impl Machine<'_> {
         let offset = three(operand::OFFSET);
         let global = three(operand::SIZE);
         let local = three(operand::GROUP).map(|size| size.max(1));
-        self.launch = Launch {
+        self.launch = InterpretedLaunch {
             dimensions: operands[operand::DIMENSIONS] as u8,
             offset,
             global,
             local,
             ..self.launch
         };
-        let pass = |(param, &operand): (&crate::ir::Param, &u64)| match param.kind {
-            ParamKind::Local(_) => {
+        let pass = |(param, &operand): (&crate::ir::KernelParam, &u64)| match param.kind {
+            KernelParamKind::Local(_) => {
                 self.memory.allocate(Space::Local, operand).map_err(Diagnostic::error)
             }
             _ => Ok(operand),

@@ -12,9 +12,11 @@ use item::{StopReason, WorkItem};
 use memory::ObjectMemory;
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Element, FaultKind, Kernel, Module, ParamKind, Range, Space, Verified};
+use crate::ir::{
+    Element, EntryPoint, FaultKind, KernelParamKind, Module, RangeQuery, Space, Verified,
+};
 
-pub enum Argument {
+pub enum InterpretedArgument {
     /// A buffer's contents, which the launch updates.
     Buffer(Vec<u8>),
     /// The same buffer as the earlier argument with this index.
@@ -25,7 +27,7 @@ pub enum Argument {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Launch {
+pub struct InterpretedLaunch {
     pub dimensions: u8,
     pub offset: [u64; 3],
     pub global: [u64; 3],
@@ -35,7 +37,7 @@ pub struct Launch {
     pub fuel: u64,
 }
 
-impl Launch {
+impl InterpretedLaunch {
     /// Returns a launch with these global and local sizes, in one to three dimensions.
     pub fn new(global: &[u64], local: &[u64]) -> Self {
         let pad =
@@ -57,17 +59,17 @@ impl Launch {
         [0, 1, 2].map(|d| self.local[d].min(self.global[d] - group[d] * self.local[d]))
     }
 
-    fn query(&self, range: Range, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
+    fn query(&self, range: RangeQuery, d: usize, group: [u64; 3], local_id: [u64; 3]) -> u64 {
         match range {
-            Range::GlobalId => self.offset[d] + group[d] * self.local[d] + local_id[d],
-            Range::LocalId => local_id[d],
-            Range::GroupId => group[d],
-            Range::GlobalSize => self.global[d],
-            Range::LocalSize => self.size_of(group)[d],
-            Range::EnqueuedLocalSize => self.local[d],
-            Range::GroupCount => self.groups()[d],
-            Range::GlobalOffset => self.offset[d],
-            Range::Dimensions => u64::from(self.dimensions),
+            RangeQuery::GlobalId => self.offset[d] + group[d] * self.local[d] + local_id[d],
+            RangeQuery::LocalId => local_id[d],
+            RangeQuery::GroupId => group[d],
+            RangeQuery::GlobalSize => self.global[d],
+            RangeQuery::LocalSize => self.size_of(group)[d],
+            RangeQuery::EnqueuedLocalSize => self.local[d],
+            RangeQuery::GroupCount => self.groups()[d],
+            RangeQuery::GlobalOffset => self.offset[d],
+            RangeQuery::Dimensions => u64::from(self.dimensions),
         }
     }
 }
@@ -90,7 +92,7 @@ pub struct LaunchOutcome {
 /// The state that the work-items of a launch share.
 struct Machine<'a> {
     module: &'a Module,
-    launch: Launch,
+    launch: InterpretedLaunch,
     memory: ObjectMemory,
     /// The address of each variable.
     variables: Vec<u64>,
@@ -105,8 +107,8 @@ struct Machine<'a> {
 pub fn run(
     module: Verified<'_>,
     kernel: &str,
-    launch: Launch,
-    arguments: &mut [Argument],
+    launch: InterpretedLaunch,
+    arguments: &mut [InterpretedArgument],
 ) -> Result<LaunchOutcome, Diagnostic> {
     let module = module.module();
     let found = module.kernels.iter().find(|candidate| candidate.signature.name == kernel);
@@ -129,7 +131,7 @@ pub fn run(
     machine.run_groups(kernel, &machine.params.clone())?;
     machine.run_children()?;
     for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
-        if let Argument::Buffer(bytes) = argument {
+        if let InterpretedArgument::Buffer(bytes) = argument {
             bytes.copy_from_slice(machine.memory.object(pointer));
         }
     }
@@ -163,7 +165,11 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn place_arguments(&mut self, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
+    fn place_arguments(
+        &mut self,
+        kernel: &EntryPoint,
+        arguments: &[InterpretedArgument],
+    ) -> Result<(), String> {
         let params = &kernel.signature.params;
         if params.len() != arguments.len() {
             return Err(format!(
@@ -174,16 +180,18 @@ impl Machine<'_> {
         }
         for (param, argument) in params.iter().zip(arguments) {
             let value = match (param.kind, argument) {
-                (ParamKind::Buffer(..), Argument::Buffer(bytes)) => {
+                (KernelParamKind::Buffer(..), InterpretedArgument::Buffer(bytes)) => {
                     self.memory.allocate_with(Space::Global, bytes)?
                 }
-                (ParamKind::Buffer(..), &Argument::SameAs(index)) if index < self.params.len() => {
+                (KernelParamKind::Buffer(..), &InterpretedArgument::SameAs(index))
+                    if index < self.params.len() =>
+                {
                     self.params[index]
                 }
-                (ParamKind::Local(_), &Argument::Local(size)) => {
+                (KernelParamKind::Local(_), &InterpretedArgument::Local(size)) => {
                     self.memory.allocate(Space::Local, size as u64)?
                 }
-                (ParamKind::Value(element), Argument::Value(bytes))
+                (KernelParamKind::Value(element), InterpretedArgument::Value(bytes))
                     if bytes.len() as u64 == element.size() =>
                 {
                     match element {
@@ -203,13 +211,13 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn run_groups(&mut self, kernel: &Kernel, params: &[u64]) -> Result<(), Diagnostic> {
+    fn run_groups(&mut self, kernel: &EntryPoint, params: &[u64]) -> Result<(), Diagnostic> {
         points(self.launch.groups()).try_for_each(|group| self.run_group(kernel, params, group))
     }
 
     fn run_group(
         &mut self,
-        kernel: &Kernel,
+        kernel: &EntryPoint,
         params: &[u64],
         group: [u64; 3],
     ) -> Result<(), Diagnostic> {

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::{
     AccessFlags, AtomicOp, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label,
-    MemoryScope, Op, Order, Pos, Region, Space, Type, Unary, Value, ValueMap, Values,
+    MemoryOrder, MemoryScope, Op, Pos, Region, Space, Type, Unary, Value, ValueMap, Values,
 };
 
 /// Appends instructions to a function. Code after a terminator is dropped until its region ends, so
@@ -251,7 +251,7 @@ impl Builder {
 
     /// Appends a relaxed atomic on an i32, with the scope of the device.
     pub fn relaxed_atomic(&mut self, op: AtomicOp, args: &[Value]) -> Value {
-        let op = Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device };
+        let op = Op::Atomic { op, order: MemoryOrder::Relaxed, scope: MemoryScope::Device };
         self.value(op, args, Type::I32)
     }
 

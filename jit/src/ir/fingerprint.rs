@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{Function, Module, Param, Region, Signature, StoredPointer, Value, Variable};
+use super::{Function, KernelParam, Module, Region, Signature, StoredPointer, Value, Variable};
 
 /// Returns bytes that identify a module within one build of the compiler. They leave out source
 /// positions, the numbering of values and labels, file names and the names of parameter types, so a
@@ -31,7 +31,7 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
             .hash(&mut bytes);
         // A Rust type's name includes its crate's, and changes between versions of rustc.
-        for Param { name, type_name: _, kind } in params.iter() {
+        for KernelParam { name, type_name: _, kind } in params.iter() {
             (name, kind).hash(&mut bytes);
         }
     }

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::{FuncId, Space, Type, named};
 
 #[derive(Clone, Debug)]
-pub struct Kernel {
+pub struct EntryPoint {
     pub signature: Signature,
-    /// The kernel's function. It has a parameter of type [`ParamKind::ty`] for each of the
+    /// The kernel's function. It has a parameter of type [`KernelParamKind::ty`] for each of the
     /// signature's, and no results.
     pub function: FuncId,
 }
@@ -16,7 +16,7 @@ pub struct Kernel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub name: String,
-    pub params: Vec<Param>,
+    pub params: Vec<KernelParam>,
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the last group in a dimension may be smaller than the others.
     pub non_uniform_groups: bool,
@@ -25,15 +25,15 @@ pub struct Signature {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Param {
+pub struct KernelParam {
     pub name: String,
     /// The type as the source's language writes it, for messages: `global const float *`.
     pub type_name: String,
-    pub kind: ParamKind,
+    pub kind: KernelParamKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum ParamKind {
+pub enum KernelParamKind {
     /// A pointer to global or constant memory.
     Buffer(Space, Element),
     /// A pointer to local memory, of a size that the launch chooses.
@@ -41,7 +41,7 @@ pub enum ParamKind {
     Value(Element),
 }
 
-impl ParamKind {
+impl KernelParamKind {
     /// Returns the type of the function's parameter. A vector or struct arrives as a constant
     /// pointer to its bytes.
     pub fn ty(self) -> Type {

@@ -44,10 +44,10 @@ pub use builder::{Builder, RegionHandle};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
-pub use kernel::{Element, Kernel, Number, Param, ParamKind, Signature};
+pub use kernel::{Element, EntryPoint, KernelParam, KernelParamKind, Number, Signature};
 pub use op::{
     AccessFlags, AtomicOp, Binary, CheckMemory, Compare, Conversion, FaultKind, Fence,
-    HardwareQuery, MemoryScope, Op, Order, QueueRequest, Quick, Range, Unary,
+    HardwareQuery, MemoryOrder, MemoryScope, Op, QueueRequest, Quick, RangeQuery, Unary,
 };
 use petrary_target::fault::Checks;
 pub use print_kind::PrintKind;
@@ -137,10 +137,10 @@ pub struct Module {
     pub loose_division: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<EntryPoint>,
     /// The kernels that [`Op::Enqueue`] launches. A child's parameters are scalars, local memory,
     /// and global or constant pointers into the arguments and variables of the root's launch.
-    pub children: Vec<Kernel>,
+    pub children: Vec<EntryPoint>,
     /// The checks that are requested. The text form omits them.
     pub checks: Checks,
     /// The names of the arrays and structs whose slots have these positions, for the reports of
@@ -185,11 +185,11 @@ pub struct Pos {
 
 impl Module {
     /// Returns the kernels, followed by the children.
-    pub fn entries(&self) -> impl Iterator<Item = &Kernel> {
+    pub fn entries(&self) -> impl Iterator<Item = &EntryPoint> {
         self.kernels.iter().chain(&self.children)
     }
 
-    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut EntryPoint> {
         self.kernels.iter_mut().chain(&mut self.children)
     }
 

@@ -40,14 +40,14 @@ pub enum Op {
     /// `(to)`: fills `size` bytes with zeros.
     Zero { size: u64, align: u32 },
     /// An atomic on an aligned i32 or i64. [`AtomicOp`] gives the operands.
-    Atomic { op: AtomicOp, order: Order, scope: MemoryScope },
+    Atomic { op: AtomicOp, order: MemoryOrder, scope: MemoryScope },
     /// Orders this work-item's accesses, without waiting for others.
     Fence(Fence),
     /// Waits for the whole group, and acts as a fence.
     Barrier(Fence),
 
     /// `() -> i64`, for dimension 0, 1 or 2.
-    Range(Range, u8),
+    Range(RangeQuery, u8),
     /// `() -> i64`: the size in bytes of the buffer or local memory that was passed for this
     /// parameter of the kernel.
     BufferSize(u32),
@@ -284,7 +284,7 @@ named! {
 }
 
 named! {
-    pub enum Order {
+    pub enum MemoryOrder {
         Relaxed = "relaxed",
         Acquire = "acquire",
         Release = "release",
@@ -303,7 +303,7 @@ named! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fence {
-    pub order: Order,
+    pub order: MemoryOrder,
     pub scope: MemoryScope,
     /// Whether the fence orders local memory.
     pub local: bool,
@@ -314,7 +314,7 @@ pub struct Fence {
 named! {
     /// A work-item's query about its launch, with OpenCL's meaning. A launch may consist of several
     /// dispatches.
-    pub enum Range {
+    pub enum RangeQuery {
         GlobalId = "global_id",
         LocalId = "local_id",
         GroupId = "group_id",
@@ -391,7 +391,7 @@ named! {
         OutOfDomain = "out_of_domain",
         NoValue = "no_value",
         Panic = "panic",
-        /// A failed check. [`crate::checks::Legend::report`] lists the operands.
+        /// A failed check. [`crate::checks::CheckTable::report`] lists the operands.
         Check = "check",
         /// A data race, with the operands of a failed check.
         Race = "race",

@@ -10,7 +10,7 @@ use petrary_target::layout::MemoryUse;
 
 use super::{
     AccessFlags, AtomicOp, Binary, Compare, Conversion, HardwareQuery, Op, QueueRequest, Quick,
-    Range, Unary,
+    RangeQuery, Unary,
 };
 
 /// What passes and analyses need to know about an operation.
@@ -207,7 +207,7 @@ impl Op {
                 ("barrier", class!(EFFECT, is_convergent: true, observes_groups: true)),
 
             Op::Range(query, _) => {
-                use Range::*;
+                use RangeQuery::*;
                 (query.name(), match query {
                     GlobalId => class!(CHEAP_LOWERED, variance: Variance::WorkItemId),
                     LocalId => class!(GROUP_QUERY, variance: Variance::WorkItemId),

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::call_graph::callees_first;
 use super::enqueue::operand;
 use super::{
-    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, Label, Module, Op, ParamKind,
-    Pos, PrintKind, QueueRequest, Region, Space, Type, Unary, Value, Variable,
+    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, KernelParamKind, Label, Module,
+    Op, Pos, PrintKind, QueueRequest, Region, Space, Type, Unary, Value, Variable,
 };
 
 /// A module that has passed the verifier.
@@ -112,7 +112,7 @@ fn check_variable(module: &Module, variable: &Variable) -> Result<(), String> {
     Ok(())
 }
 
-fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
+fn check_kernel(module: &Module, kernel: &super::EntryPoint) -> Result<(), String> {
     let function = module
         .functions
         .get(kernel.function.index())
@@ -129,15 +129,15 @@ fn check_kernel(module: &Module, kernel: &super::Kernel) -> Result<(), String> {
     );
     for param in &kernel.signature.params {
         let element = match param.kind {
-            ParamKind::Buffer(_, element) => element,
-            ParamKind::Local(element) | ParamKind::Value(element) => element,
+            KernelParamKind::Buffer(_, element) => element,
+            KernelParamKind::Local(element) | KernelParamKind::Value(element) => element,
         };
         require!(
             element.align().is_power_of_two(),
             "the alignment of `{}` is no power of two",
             param.name
         );
-        if let ParamKind::Buffer(space, _) = param.kind {
+        if let KernelParamKind::Buffer(space, _) = param.kind {
             require!(
                 matches!(space, Space::Global | Space::Constant),
                 "a buffer cannot be {space}"
@@ -378,12 +378,12 @@ fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
     else {
         return false;
     };
-    let fits = |(param, &ty): (&super::Param, &Type)| match param.kind {
-        ParamKind::Local(_) => ty == Type::I64,
-        ParamKind::Buffer(Space::Global, _) => {
+    let fits = |(param, &ty): (&super::KernelParam, &Type)| match param.kind {
+        KernelParamKind::Local(_) => ty == Type::I64,
+        KernelParamKind::Buffer(Space::Global, _) => {
             ty.space().is_some_and(|space| space != Space::Constant)
         }
-        kind @ ParamKind::Value(_) => ty == kind.ty() && !ty.is_ptr(),
+        kind @ KernelParamKind::Value(_) => ty == kind.ty() && !ty.is_ptr(),
         kind => ty == kind.ty(),
     };
     range.iter().all(|&ty| ty == Type::I64)

@@ -11,7 +11,9 @@ use petrary_target::target::TargetSpec;
 use super::device_enqueue::KernelTree;
 use super::launch::{STRIDE, UnplacedArgument};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Builder, Kernel, Module, Op, ParamKind, Signature, Space, Type, Value, Values};
+use crate::ir::{
+    Builder, EntryPoint, KernelParamKind, Module, Op, Signature, Space, Type, Value, Values,
+};
 
 /// The share of [`TargetSpec::argument_bytes`] that each binding takes.
 const BINDING_BYTES: u64 = 8;
@@ -34,7 +36,7 @@ pub fn place(
     layouts: &mut [Layout],
     target: &TargetSpec,
 ) -> Result<(), Diagnostic> {
-    let used = |(kernel, requested): (&Kernel, &IndexSet<UnplacedArgument>)| {
+    let used = |(kernel, requested): (&EntryPoint, &IndexSet<UnplacedArgument>)| {
         let mut used = BTreeSet::new();
         module[kernel.function].body.walk(&mut |inst| {
             if let Op::Argument(offset) = inst.op {
@@ -184,7 +186,9 @@ fn choose_locations(
         locations.insert(UnplacedArgument::Field(source), place);
     }
     for param in wholes {
-        let ParamKind::Value(element) = signature.params[param as usize].kind else { continue };
+        let KernelParamKind::Value(element) = signature.params[param as usize].kind else {
+            continue;
+        };
         let offset = spilled.next_multiple_of(element.align().into());
         spilled = offset.saturating_add(element.size().max(1));
         if spilled > MAX_SPILLED_BYTES {

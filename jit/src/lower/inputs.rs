@@ -7,14 +7,14 @@ use petrary_target::target::TargetSpec;
 
 use super::records;
 use crate::ir::{
-    Builder, CheckMemory, Inst, Module, Op, QueueRequest, Range, Space, Type, Values, VarId,
+    Builder, CheckMemory, Inst, Module, Op, QueueRequest, RangeQuery, Space, Type, Values, VarId,
     arithmetic_ops, control_flow_ops, memory_ops,
 };
 
 /// A value that a function takes from its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LaunchInput {
-    Range(Range, u8),
+    Range(RangeQuery, u8),
     BufferSize(u32),
     Local(VarId),
     /// The start of the program's data, as a constant or a global pointer.

@@ -5,7 +5,7 @@
 //! [`UnplacedArgument`], and [`super::arguments`] places those that survive dead code elimination.
 
 use indexmap::IndexSet;
-use petrary_target::device_enqueue::{RecordField, RecordLayout};
+use petrary_target::device_enqueue::{ChildRecordField, RecordLayout};
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
 use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use super::device_enqueue::{ChildRanges, KernelTree};
 use super::inputs::LaunchInput;
 use crate::ir::{
-    Binary, Builder, Compare, Element, HardwareQuery, Inst, Module, Op, ParamKind, QueueRequest,
-    Range, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
+    Binary, Builder, Compare, Element, HardwareQuery, Inst, KernelParamKind, Module, Op,
+    QueueRequest, RangeQuery, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
 use crate::variant::OneDispatch;
 
@@ -107,8 +107,11 @@ fn fix_group_size(signature: &mut Signature, layout: &mut Layout, size: [u32; 3]
 
 /// Returns a child's size, if it is constant and fits in one group on every device.
 fn one_group(record: &RecordLayout) -> Option<[u32; 3]> {
-    let [RecordField::Known(items @ 1..=128), RecordField::Known(1), RecordField::Known(1)] =
-        record.size
+    let [
+        ChildRecordField::Known(items @ 1..=128),
+        ChildRecordField::Known(1),
+        ChildRecordField::Known(1),
+    ] = record.size
     else {
         return None;
     };
@@ -198,7 +201,7 @@ impl<'a> Prologue<'a> {
             return builder.compare(Compare::ULe, items, item);
         }
         // Everything but the last comparison is uniform for the group.
-        let size = self.range(builder, Range::GlobalSize, 0);
+        let size = self.range(builder, RangeQuery::GlobalSize, 0);
         let before = self.items_before_group(builder, 0);
         let left = builder.binary(Binary::Sub, size, before);
         let left = builder.binary_imm(Binary::UMin, left, i32::MAX as u64);
@@ -216,58 +219,64 @@ impl<'a> Prologue<'a> {
     }
 
     fn items_before_group(&mut self, builder: &mut Builder, d: u8) -> Value {
-        let [group, size] =
-            [Range::GroupId, Range::EnqueuedLocalSize].map(|range| self.range(builder, range, d));
+        let [group, size] = [RangeQuery::GroupId, RangeQuery::EnqueuedLocalSize]
+            .map(|range| self.range(builder, range, d));
         builder.binary(Binary::Mul, group, size)
     }
 
     /// Emits a range query of a child. Returns `None` where a child answers it like any kernel.
-    fn range_of_child(&mut self, builder: &mut Builder, range: Range, d: u8) -> Option<Value> {
+    fn range_of_child(&mut self, builder: &mut Builder, range: RangeQuery, d: u8) -> Option<Value> {
         let child = self.child.as_ref()?;
         let index = usize::from(d);
-        let is_flat = child.record_layout.size[index] == RecordField::Known(1);
+        let is_flat = child.record_layout.size[index] == ChildRecordField::Known(1);
         Some(match range {
-            Range::Dimensions => child.read(builder, child.record_layout.dimensions),
-            Range::GlobalSize => child.read(builder, child.record_layout.size[index]),
-            Range::GlobalOffset => child.read(builder, child.record_layout.offset[index]),
-            Range::GroupId if is_flat || self.required(d).is_some() => builder.int(Type::I64, 0),
-            Range::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
-            Range::GroupId => {
+            RangeQuery::Dimensions => child.read(builder, child.record_layout.dimensions),
+            RangeQuery::GlobalSize => child.read(builder, child.record_layout.size[index]),
+            RangeQuery::GlobalOffset => child.read(builder, child.record_layout.offset[index]),
+            RangeQuery::GroupId if is_flat || self.required(d).is_some() => {
+                builder.int(Type::I64, 0)
+            }
+            RangeQuery::LocalId if is_flat && d > 0 => builder.int(Type::I64, 0),
+            RangeQuery::GroupId => {
                 let within_dispatch = builder.resize(child.groups[index], Type::I64, false);
                 let first = self.number(builder, FieldSource::FirstGroup(d));
                 builder.binary(Binary::Add, first, within_dispatch)
             }
-            Range::GlobalId => {
+            RangeQuery::GlobalId => {
                 let offset = child.read(builder, child.record_layout.offset[index]);
                 let before = self.items_before_group(builder, d);
                 let first = builder.binary(Binary::Add, offset, before);
-                let local_id = self.range(builder, Range::LocalId, d);
+                let local_id = self.range(builder, RangeQuery::LocalId, d);
                 builder.binary(Binary::Add, first, local_id)
             }
-            Range::GroupCount => {
-                let [size, group] = [Range::GlobalSize, Range::EnqueuedLocalSize]
+            RangeQuery::GroupCount => {
+                let [size, group] = [RangeQuery::GlobalSize, RangeQuery::EnqueuedLocalSize]
                     .map(|range| self.range(builder, range, d));
                 let last = builder.binary_imm(Binary::Sub, size, 1);
                 let last = builder.binary(Binary::UDiv, last, group);
                 builder.binary_imm(Binary::Add, last, 1)
             }
-            Range::LocalId | Range::LocalSize | Range::EnqueuedLocalSize => return None,
+            RangeQuery::LocalId | RangeQuery::LocalSize | RangeQuery::EnqueuedLocalSize => {
+                return None;
+            }
         })
     }
 
     fn param(&mut self, builder: &mut Builder, index: u32) -> Value {
         let kind = self.signature.params[index as usize].kind;
         match kind {
-            ParamKind::Buffer(..) => {
+            KernelParamKind::Buffer(..) => {
                 self.field(builder, FieldSource::Address(MemoryRole::Param(index)), kind.ty())
             }
-            ParamKind::Local(_) => {
+            KernelParamKind::Local(_) => {
                 let start = builder.value(Op::Address(self.dynamic_local), &[], kind.ty());
                 let offset = self.number(builder, FieldSource::LocalOffset(index));
                 builder.offset(start, offset)
             }
-            ParamKind::Value(Element::Numbers(_, 1)) => self.scalar(builder, index, 0, kind.ty()),
-            ParamKind::Value(_) => {
+            KernelParamKind::Value(Element::Numbers(_, 1)) => {
+                self.scalar(builder, index, 0, kind.ty())
+            }
+            KernelParamKind::Value(_) => {
                 let pointer =
                     self.request_argument(builder, UnplacedArgument::Whole(index), kind.ty());
                 self.by_value_pointers.insert(pointer, (index, 0));
@@ -279,7 +288,7 @@ impl<'a> Prologue<'a> {
     /// Replaces a load from a fixed offset in a by-value parameter with an argument of its own.
     fn read_from_value(&mut self, builder: &mut Builder, inst: &Inst) -> Option<Values> {
         let &(param, offset) = self.by_value_pointers.get(inst.args.first()?)?;
-        let ParamKind::Value(element) = self.signature.params[param as usize].kind else {
+        let KernelParamKind::Value(element) = self.signature.params[param as usize].kind else {
             return None;
         };
         match inst.op {
@@ -309,27 +318,27 @@ impl<'a> Prologue<'a> {
         builder.reinterpret(value, ty)
     }
 
-    fn range(&mut self, builder: &mut Builder, range: Range, d: u8) -> Value {
+    fn range(&mut self, builder: &mut Builder, range: RangeQuery, d: u8) -> Value {
         if let Some(value) = self.range_of_child(builder, range, d) {
             return value;
         }
         let (first, within_dispatch) = match range {
-            Range::GlobalId => (Some(FieldSource::FirstItem(d)), self.item(builder, d)),
-            Range::GroupId => {
+            RangeQuery::GlobalId => (Some(FieldSource::FirstItem(d)), self.item(builder, d)),
+            RangeQuery::GroupId => {
                 (Some(FieldSource::FirstGroup(d)), hardware(builder, HardwareQuery::GroupId, d))
             }
-            Range::LocalId => (None, self.local_id(builder, d)),
-            Range::LocalSize => (None, self.group_size(builder, d)),
-            Range::EnqueuedLocalSize if let Some(size) = self.required(d) => {
+            RangeQuery::LocalId => (None, self.local_id(builder, d)),
+            RangeQuery::LocalSize => (None, self.group_size(builder, d)),
+            RangeQuery::EnqueuedLocalSize if let Some(size) = self.required(d) => {
                 return builder.int(Type::I64, size.into());
             }
-            Range::EnqueuedLocalSize => {
+            RangeQuery::EnqueuedLocalSize => {
                 return self.number(builder, FieldSource::EnqueuedLocalSize(d));
             }
-            Range::GlobalSize => return self.number(builder, FieldSource::GlobalSize(d)),
-            Range::GroupCount => return self.number(builder, FieldSource::GroupCount(d)),
-            Range::GlobalOffset => return self.number(builder, FieldSource::GlobalOffset(d)),
-            Range::Dimensions => return self.number(builder, FieldSource::Dimensions),
+            RangeQuery::GlobalSize => return self.number(builder, FieldSource::GlobalSize(d)),
+            RangeQuery::GroupCount => return self.number(builder, FieldSource::GroupCount(d)),
+            RangeQuery::GlobalOffset => return self.number(builder, FieldSource::GlobalOffset(d)),
+            RangeQuery::Dimensions => return self.number(builder, FieldSource::Dimensions),
         };
         // Both extensions are correct. Only the signed one lets the CPU back end carry `no_wrap`
         // into addresses.

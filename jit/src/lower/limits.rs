@@ -9,7 +9,8 @@ use petrary_target::target::TargetSpec;
 use crate::analysis::calls::reached_from;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    CheckMemory, FloatFormat, Function, Inst, Kernel, Module, Op, ParamKind, Pos, Space, Stages,
+    CheckMemory, EntryPoint, FloatFormat, Function, Inst, KernelParamKind, Module, Op, Pos, Space,
+    Stages,
 };
 
 /// Checks every kernel, and records its local and private memory in its layout.
@@ -74,14 +75,14 @@ pub fn check(
 /// Returns why the target cannot take this instruction, if it cannot.
 fn unsupported_reason(
     module: &Module,
-    kernel: &Kernel,
+    kernel: &EntryPoint,
     function: &Function,
     inst: &Inst,
     target: &TargetSpec,
 ) -> Option<&'static str> {
     let is_buffer = |index: u32| {
         let param = kernel.signature.params.get(index as usize);
-        param.is_some_and(|param| !matches!(param.kind, ParamKind::Value(_)))
+        param.is_some_and(|param| !matches!(param.kind, KernelParamKind::Value(_)))
     };
     match inst.op {
         _ if inst.op.properties().stages == Stages::AfterLowering => {

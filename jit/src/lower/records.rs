@@ -4,8 +4,8 @@ use petrary_target::fault;
 use petrary_target::target::TargetSpec;
 
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, FaultKind, MemoryScope, Op, Order, PrintKind, Type, Value,
-    Values,
+    AtomicOp, Binary, Builder, Compare, FaultKind, MemoryOrder, MemoryScope, Op, PrintKind, Type,
+    Value, Values,
 };
 use crate::print::{CAPACITY, KINDS_PER_WORD};
 
@@ -29,8 +29,11 @@ pub fn fault(
         record = builder.offset(record, distance);
         // The store is atomic because the distance may be zero, and other work-items still compete
         // for that word.
-        let store =
-            Op::Atomic { op: AtomicOp::Store, order: Order::Relaxed, scope: MemoryScope::Device };
+        let store = Op::Atomic {
+            op: AtomicOp::Store,
+            order: MemoryOrder::Relaxed,
+            scope: MemoryScope::Device,
+        };
         builder.effect(store, &[record, claimed]);
     }
     let kind = builder.int(Type::I32, kind as i64);

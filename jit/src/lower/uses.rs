@@ -8,7 +8,9 @@ use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 use super::device_enqueue::KernelTree;
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::ir::{CheckMemory, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type};
+use crate::ir::{
+    CheckMemory, EntryPoint, FuncId, KernelParamKind, Module, Op, QueueRequest, Space, Type,
+};
 
 const BOTH: MemoryUse = MemoryUse { reads: true, writes: true };
 
@@ -34,7 +36,7 @@ pub fn initial_layouts(module: &Module, trees: &[KernelTree]) -> Vec<Layout> {
 /// `tree_functions` are those of the kernel's root and its children, which share their parameters.
 fn layout(
     module: &Module,
-    kernel: &Kernel,
+    kernel: &EntryPoint,
     tree_functions: &[FuncId],
     pointers: &Pointers,
 ) -> Layout {
@@ -47,7 +49,7 @@ fn layout(
         Root::Param(function, index)
             if function == kernel.function || tree_functions.contains(&function) =>
         {
-            matches!(signature.params.get(index as usize)?.kind, ParamKind::Buffer(..))
+            matches!(signature.params.get(index as usize)?.kind, KernelParamKind::Buffer(..))
                 .then_some(MemoryRole::Param(index))
         }
         _ => None,

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::analysis::calls::reached_from;
-use crate::ir::{FuncId, Function, Kernel, Module, Op};
+use crate::ir::{EntryPoint, FuncId, Function, Module, Op};
 
 /// Returns a module with these kernels and their children. In it, callees come before their
 /// callers, and nothing calls the function of a kernel or a child. All variables stay, since their
@@ -46,7 +46,7 @@ pub fn drop_unreachable(module: &mut Module) {
 }
 
 /// Returns the functions that the kernels need, callees first, and the indices of their children.
-fn needed(module: &Module, kernels: &[Kernel]) -> (Vec<FuncId>, IndexSet<u32>) {
+fn needed(module: &Module, kernels: &[EntryPoint]) -> (Vec<FuncId>, IndexSet<u32>) {
     let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.function).collect();
     let mut children = IndexSet::new();
     let mut unread = if module.children.is_empty() { Vec::new() } else { roots.clone() };

@@ -21,7 +21,7 @@ pub const MAX_DEPTH: usize = 1100;
 
 /// Whether functions that hold a barrier must be inlined.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Barriers {
+pub enum BarrierInlining {
     MayBeCalled,
     Inlined,
 }
@@ -39,12 +39,12 @@ pub struct Inliner {
 }
 
 impl Inliner {
-    pub fn new(module: &Module, barriers: Barriers) -> Self {
+    pub fn new(module: &Module, barriers: BarrierInlining) -> Self {
         let mut facts = vec![CalleeFacts::default(); module.functions.len()];
         for callee in module.functions.iter().flat_map(callees) {
             facts[callee.index()].calls += 1;
         }
-        if barriers == Barriers::Inlined {
+        if barriers == BarrierInlining::Inlined {
             let holds_barrier =
                 transitively_holds(module, |inst| matches!(inst.op, Op::Barrier(_)));
             for (facts, holds) in facts.iter_mut().zip(holds_barrier) {
@@ -112,7 +112,7 @@ impl Inliner {
 /// Inlines all of a function's calls to the chosen functions, transitively. If that would exceed
 /// the limits on size or nesting, changes nothing and returns false.
 pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> bool {
-    let mut inliner = Inliner::new(module, Barriers::MayBeCalled);
+    let mut inliner = Inliner::new(module, BarrierInlining::MayBeCalled);
     for callee in (0..id.index()).map(FuncId::new) {
         inliner.measure(module, callee);
     }

@@ -21,7 +21,7 @@ use crate::analysis::definitions::Definitions;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Function, Module, Op, Variable, text};
 use crate::observe::{self, module_pass, pass};
-use inline::{Barriers, Inliner};
+use inline::{BarrierInlining, Inliner};
 
 /// The most rounds of promotion. A slot that holds a pointer to another blocks that one's promotion
 /// until the next round.
@@ -54,7 +54,7 @@ impl Preserved {
 pub fn optimise(
     module: &Module,
     kernels: &[usize],
-    barriers: Barriers,
+    barriers: BarrierInlining,
 ) -> Result<Module, Diagnostic> {
     let mut module = extract::extract(module, kernels);
     optimise_extracted(&mut module, barriers)?;
@@ -65,7 +65,7 @@ pub fn optimise(
 /// simplified. Then address spaces are inferred.
 pub(crate) fn optimise_extracted(
     module: &mut Module,
-    barriers: Barriers,
+    barriers: BarrierInlining,
 ) -> Result<(), Diagnostic> {
     observe::show("extract", module);
     let mut inliner = Inliner::new(module, barriers);
@@ -125,21 +125,21 @@ pub fn drop_proved_checks(module: &mut Module) {
             }
             if facts.iter().any(|facts| facts & (bounds::TRUE | bounds::FALSE) != 0) {
                 pass("proved", function, |function| proved::apply(function, &facts));
-                tidy(function, &module.variables);
+                clean_up(function, &module.variables);
             }
         }
     }
 }
 
 /// Runs [`tidy`] on every function.
-pub fn tidy_module(module: &mut Module) {
+pub fn clean_up_module(module: &mut Module) {
     for function in &mut module.functions {
-        tidy(function, &module.variables);
+        clean_up(function, &module.variables);
     }
 }
 
 /// Folds constants, merges equal values and deletes dead code.
-pub fn tidy(function: &mut Function, variables: &[Variable]) {
+pub fn clean_up(function: &mut Function, variables: &[Variable]) {
     pass("simplify", function, |function| simplify::run(function, variables));
     pass("dead_code", function, dead_code::run);
 }

@@ -16,7 +16,7 @@ mod format;
 pub use format::{StringConversion, StringPrecision, format, string_conversions};
 use rustc_hash::FxHashMap;
 
-use crate::data::Data;
+use crate::data::ProgramData;
 use crate::ir::{FloatFormat, PrintKind};
 
 pub const OUTPUT_BYTES: usize = 4 << 20;
@@ -122,7 +122,7 @@ impl StringPieces {
 /// formats one record, as [`format()`] does.
 pub fn decode(
     mut words: &[u64],
-    data: &Data,
+    data: &ProgramData,
     base: u64,
     format: fn(&[Printed<'_>], &mut Vec<u8>),
 ) -> Vec<u8> {

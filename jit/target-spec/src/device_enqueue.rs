@@ -73,33 +73,33 @@ pub struct ChildKernel {
 pub struct RecordLayout {
     /// The size of the record's fixed part, in [`UNIT`]s.
     pub units: u32,
-    pub dimensions: RecordField,
-    pub offset: [RecordField; 3],
-    pub size: [RecordField; 3],
-    pub group: [RecordField; 3],
-    pub event: RecordField,
+    pub dimensions: ChildRecordField,
+    pub offset: [ChildRecordField; 3],
+    pub size: [ChildRecordField; 3],
+    pub group: [ChildRecordField; 3],
+    pub event: ChildRecordField,
     /// The event of the nearest ancestor that has one, or 0.
-    pub scope: RecordField,
-    pub local_bytes: Vec<RecordField>,
+    pub scope: ChildRecordField,
+    pub local_bytes: Vec<ChildRecordField>,
     pub non_uniform_groups: bool,
 }
 
 /// A 64-bit field of a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RecordField {
+pub enum ChildRecordField {
     /// Every `enqueue` of the child gives this value, so the field takes no room.
     Known(u64),
     /// The value is at this unit of the record.
     Stored(u32),
 }
 
-impl Default for RecordField {
+impl Default for ChildRecordField {
     fn default() -> Self {
         Self::Known(0)
     }
 }
 
-impl RecordField {
+impl ChildRecordField {
     /// Returns the field's value in a record.
     #[inline]
     pub fn read(self, record: &[u64]) -> u64 {

@@ -26,8 +26,8 @@ use std::path::{Path, PathBuf};
 use launch::HundredItems;
 use libtest_mimic::{Arguments, Trial};
 use petrary_jit::front::opencl::{NoFiles, translate};
-use petrary_jit::interp::{self, Argument, Launch};
-use petrary_jit::ir::{Module, ParamKind, text, verify};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
+use petrary_jit::ir::{KernelParamKind, Module, text, verify};
 use petrary_jit::variant::{OneDispatch, Prover, Variant};
 use petrary_jit::{CompileStage, CompilerPipeline, compile_variant, lower};
 use petrary_target::target::{CodeFormat, CpuTarget, SpirVTarget, TargetSpec};
@@ -199,18 +199,23 @@ fn interpret(module: &Module) -> Vec<Vec<u8>> {
     let signature = &module.kernels[0].signature;
     let floats = (0..1024).flat_map(|index| ((index % 7 + 1) as f32).to_le_bytes());
     let argument = |kind| match kind {
-        ParamKind::Buffer(..) => Argument::Buffer(floats.clone().collect()),
-        ParamKind::Local(_) => Argument::Local(1024),
-        ParamKind::Value(element) => {
-            Argument::Value(3u64.to_le_bytes()[..element.size() as usize].into())
+        KernelParamKind::Buffer(..) => InterpretedArgument::Buffer(floats.clone().collect()),
+        KernelParamKind::Local(_) => InterpretedArgument::Local(1024),
+        KernelParamKind::Value(element) => {
+            InterpretedArgument::Value(3u64.to_le_bytes()[..element.size() as usize].into())
         }
     };
     let mut arguments: Vec<_> = signature.params.iter().map(|param| argument(param.kind)).collect();
-    interp::run(verify(module).unwrap(), &signature.name, Launch::new(&[4], &[4]), &mut arguments)
-        .unwrap_or_else(|error| panic!("{error}"));
+    interp::run(
+        verify(module).unwrap(),
+        &signature.name,
+        InterpretedLaunch::new(&[4], &[4]),
+        &mut arguments,
+    )
+    .unwrap_or_else(|error| panic!("{error}"));
     let mut buffers = Vec::new();
     for argument in arguments {
-        if let Argument::Buffer(bytes) = argument {
+        if let InterpretedArgument::Buffer(bytes) = argument {
             buffers.push(bytes);
         }
     }

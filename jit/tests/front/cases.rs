@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use petrary_jit::builtins;
-use petrary_jit::interp::{Argument, Launch};
-use petrary_jit::ir::{Binary, Element, Module, Number, Op, ParamKind, Space, Type};
+use petrary_jit::interp::{InterpretedArgument, InterpretedLaunch};
+use petrary_jit::ir::{Binary, Element, KernelParamKind, Module, Number, Op, Space, Type};
 
 use crate::support::*;
 
@@ -30,7 +30,11 @@ fn every_check_holds() {
         match translate(&source, &options, &[("src/check.h", &check)]) {
             Err(errors) => failures.push(format!("{}:\n{errors}", path.display())),
             Ok(translation) => {
-                match run(&translation.module, Launch::new(&sizes(global), &sizes(local)), words)[0]
+                match run(
+                    &translation.module,
+                    InterpretedLaunch::new(&sizes(global), &sizes(local)),
+                    words,
+                )[0]
                 {
                     0 => {}
                     line => failures.push(format!("{}:{line}", path.display())),
@@ -60,26 +64,29 @@ fn parameters_of_every_kind_arrive() {
     let described: Vec<_> =
         signature.params.iter().map(|param| (param.type_name.as_str(), param.kind)).collect();
     let expected = [
-        ("global int *", ParamKind::Buffer(Space::Global, Element::Numbers(Number::I32, 1))),
-        ("Settings", ParamKind::Value(Element::Opaque { size: 48, align: 16 })),
-        ("short3", ParamKind::Value(Element::Numbers(Number::I16, 3))),
-        ("local float *", ParamKind::Local(Element::Numbers(Number::F32, 1))),
-        ("constant uchar *", ParamKind::Buffer(Space::Constant, Element::Numbers(Number::U8, 1))),
-        ("char", ParamKind::Value(Element::Numbers(Number::I8, 1))),
+        ("global int *", KernelParamKind::Buffer(Space::Global, Element::Numbers(Number::I32, 1))),
+        ("Settings", KernelParamKind::Value(Element::Opaque { size: 48, align: 16 })),
+        ("short3", KernelParamKind::Value(Element::Numbers(Number::I16, 3))),
+        ("local float *", KernelParamKind::Local(Element::Numbers(Number::F32, 1))),
+        (
+            "constant uchar *",
+            KernelParamKind::Buffer(Space::Constant, Element::Numbers(Number::U8, 1)),
+        ),
+        ("char", KernelParamKind::Value(Element::Numbers(Number::I8, 1))),
     ];
     assert_eq!((&described[..], signature.required_group_size), (&expected[..], Some([1, 1, 1])));
     let settings =
         [7, 0, 0, 0, 0, 2000f32.to_bits(), 0, 0, 1, 20, 3, 0].map(u32::to_le_bytes).concat();
-    let vector = Argument::Value(vec![0, 0, 0, 0, 30, 0, 0, 0]);
+    let vector = InterpretedArgument::Value(vec![0, 0, 0, 0, 30, 0, 0, 0]);
     let mut arguments = [
         buffer(0..3, 4),
-        Argument::Value(settings),
+        InterpretedArgument::Value(settings),
         vector,
-        Argument::Local(8),
+        InterpretedArgument::Local(8),
         buffer([1], 1),
-        Argument::Value(vec![255]),
+        InterpretedArgument::Value(vec![255]),
     ];
-    launch(&module, Launch::new(&[1], &[1]), &mut arguments);
+    launch(&module, InterpretedLaunch::new(&[1], &[1]), &mut arguments);
     assert_eq!(numbers(&arguments[0], 4), [2123, 38, 7]);
 }
 

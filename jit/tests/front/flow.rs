@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use petrary_jit::interp::Launch;
+use petrary_jit::interp::InterpretedLaunch;
 
 use crate::support::*;
 
@@ -229,7 +229,7 @@ fn random_jumps_go_where_they_say() {
         let expected: Vec<i32> =
             (0..12u32).map(|item| generator.evaluate(item.wrapping_mul(2_654_435_761))).collect();
         assert_eq!(
-            run(&build(&source), Launch::new(&[12], &[12]), 12),
+            run(&build(&source), InterpretedLaunch::new(&[12], &[12]), 12),
             expected,
             "seed {seed}:\n{source}"
         );

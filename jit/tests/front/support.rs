@@ -4,7 +4,7 @@ use std::path::Path;
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::{self, Includes, Translation};
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{self, Module};
 use petrary_target::target::{Atomics64, CodeFormat, TargetSpec};
 
@@ -66,14 +66,14 @@ pub fn errors(source: impl AsRef<[u8]>, options: &str) -> String {
         .unwrap_or_else(|| panic!("this was accepted:\n{}", String::from_utf8_lossy(source)))
 }
 
-pub fn launch(module: &Module, launch: Launch, arguments: &mut [Argument]) {
+pub fn launch(module: &Module, launch: InterpretedLaunch, arguments: &mut [InterpretedArgument]) {
     interp::run(ir::verify(module).unwrap(), "k", launch, arguments)
         .unwrap_or_else(|error| panic!("{error}"));
 }
 
 /// Makes a buffer of numbers of `size` bytes each.
-pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> Argument {
-    Argument::Buffer(
+pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> InterpretedArgument {
+    InterpretedArgument::Buffer(
         numbers
             .into_iter()
             .flat_map(|number| number.to_le_bytes().into_iter().take(size))
@@ -81,8 +81,8 @@ pub fn buffer(numbers: impl IntoIterator<Item = u64>, size: usize) -> Argument {
     )
 }
 
-pub fn numbers(argument: &Argument, size: usize) -> Vec<u64> {
-    let Argument::Buffer(bytes) = argument else { panic!("this is no buffer") };
+pub fn numbers(argument: &InterpretedArgument, size: usize) -> Vec<u64> {
+    let InterpretedArgument::Buffer(bytes) = argument else { panic!("this is no buffer") };
     bytes
         .chunks(size)
         .map(|bytes| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
@@ -90,7 +90,7 @@ pub fn numbers(argument: &Argument, size: usize) -> Vec<u64> {
 }
 
 /// Runs `k(global int *out)`, where `out[i]` starts as `i`.
-pub fn run(module: &Module, range: Launch, words: u64) -> Vec<i32> {
+pub fn run(module: &Module, range: InterpretedLaunch, words: u64) -> Vec<i32> {
     let mut arguments = [buffer(0..words, 4)];
     launch(module, range, &mut arguments);
     numbers(&arguments[0], 4).into_iter().map(|word| word as i32).collect()
@@ -98,7 +98,7 @@ pub fn run(module: &Module, range: Launch, words: u64) -> Vec<i32> {
 
 /// Runs one work-item, and returns the first word of its buffer.
 pub fn first_word(module: &Module) -> i32 {
-    run(module, Launch::new(&[1], &[1]), 8)[0]
+    run(module, InterpretedLaunch::new(&[1], &[1]), 8)[0]
 }
 
 /// A kernel that runs a statement on the inputs `a`, `b` and `c`, and gives the bits that it leaves
@@ -125,7 +125,7 @@ impl Formula {
     pub fn apply(&self, inputs: &[[u64; 3]]) -> Vec<u64> {
         let mut arguments =
             [buffer(inputs.concat(), self.sizes[0]), buffer(vec![0; inputs.len()], self.sizes[1])];
-        launch(&self.module, Launch::new(&[inputs.len() as u64], &[64]), &mut arguments);
+        launch(&self.module, InterpretedLaunch::new(&[inputs.len() as u64], &[64]), &mut arguments);
         numbers(&arguments[1], self.sizes[1])
     }
 }

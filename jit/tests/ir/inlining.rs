@@ -1,7 +1,7 @@
 //! The inliner's limits, on input too large for a file test.
 
 use petrary_jit::ir::verify;
-use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::passes::optimise;
 
 #[test]
@@ -15,7 +15,7 @@ fn inlining_stays_linear_in_the_source() {
         );
     }
     let module = crate::module(&functions, "call[$f30](%out)");
-    let module = optimise(&verify(&module).unwrap(), &[0], Barriers::MayBeCalled).unwrap();
+    let module = optimise(&verify(&module).unwrap(), &[0], BarrierInlining::MayBeCalled).unwrap();
     verify(&module).unwrap();
     let mut instructions = 0;
     for function in &module.functions {

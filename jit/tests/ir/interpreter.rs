@@ -1,6 +1,6 @@
 //! The interpreter refuses undefined behaviour that devices tolerate.
 
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::verify;
 
 use crate::module;
@@ -21,9 +21,13 @@ fn undefined_behaviour_is_an_error() {
     ];
     for (body, words) in cases {
         let module = module("", body);
-        let launch = Launch { fuel: 1000, ..Launch::new(&[2], &[2]) };
-        let outcome =
-            interp::run(verify(&module).unwrap(), "k", launch, &mut [Argument::Buffer(vec![0; 8])]);
+        let launch = InterpretedLaunch { fuel: 1000, ..InterpretedLaunch::new(&[2], &[2]) };
+        let outcome = interp::run(
+            verify(&module).unwrap(),
+            "k",
+            launch,
+            &mut [InterpretedArgument::Buffer(vec![0; 8])],
+        );
         let message = outcome.expect_err(body).message;
         assert!(message.contains(words), "{body}: {message}");
     }
@@ -39,8 +43,8 @@ fn a_launch_prints_and_reports_the_first_fault() {
     let outcome = interp::run(
         verify(&module).unwrap(),
         "k",
-        Launch::new(&[3], &[1]),
-        &mut [Argument::Buffer(vec![])],
+        InterpretedLaunch::new(&[3], &[1]),
+        &mut [InterpretedArgument::Buffer(vec![])],
     )
     .unwrap();
     assert_eq!(

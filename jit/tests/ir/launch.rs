@@ -8,7 +8,7 @@ pub struct HundredItems {
     pub buffer_bytes: u64,
 }
 
-impl variant::Launch for HundredItems {
+impl variant::LaunchIntegers for HundredItems {
     fn offset(&self) -> [u64; 3] {
         [0; 3]
     }

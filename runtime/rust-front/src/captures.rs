@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use petrary_jit::ir::{Binary, Compare, Element, Number, Op, ParamKind, Space, Type};
+use petrary_jit::ir::{Binary, Compare, Element, KernelParamKind, Number, Op, Space, Type};
 
 use crate::context::StagingContext;
 use crate::types::layout::{LayoutKind, TypeLayout};
@@ -64,7 +64,7 @@ pub fn declare_buffer<T: Data>(
     let (index, start) = cx.add_param(
         name,
         format!("Buffer<{}>", type_name::<T>()),
-        ParamKind::Buffer(Space::Global, element),
+        KernelParamKind::Buffer(Space::Global, element),
     );
     let mut ir = cx.ir();
     let bytes = ir.value(Op::BufferSize(index), &[], Type::I64);
@@ -88,8 +88,11 @@ pub(crate) fn declare_value(
 ) -> RawPlace {
     let place = match layout.kind {
         LayoutKind::Number(ty, number) => {
-            let (_, value) =
-                cx.add_param(name, type_name.into(), ParamKind::Value(Element::Numbers(number, 1)));
+            let (_, value) = cx.add_param(
+                name,
+                type_name.into(),
+                KernelParamKind::Value(Element::Numbers(number, 1)),
+            );
             let value =
                 if ty == Type::Bool { cx.ir().compare_imm(Compare::Ne, value, 0) } else { value };
             RawPlace::from_scalars(cx, layout, &[value])
@@ -97,7 +100,7 @@ pub(crate) fn declare_value(
         _ if layout.size == 0 => RawPlace::constant(cx, layout, &[]),
         _ => {
             let (_, bytes) =
-                cx.add_param(name, type_name.into(), ParamKind::Value(opaque(&layout)));
+                cx.add_param(name, type_name.into(), KernelParamKind::Value(opaque(&layout)));
             let place = RawPlace::in_memory(layout, bytes);
             if place.layout.contains_array() && !cx.copies_captures.get() {
                 place

@@ -5,9 +5,9 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, FaultKind, Fence, FuncId, Inlining, Kernel, MemoryScope, Module, Op,
-    Order, Param, ParamKind, Pos, Range, RegionHandle, Signature, Space, Type, Unary, Value,
-    Values, VarId, Variable,
+    Binary, Builder, Compare, EntryPoint, FaultKind, Fence, FuncId, Inlining, KernelParam,
+    KernelParamKind, MemoryOrder, MemoryScope, Module, Op, Pos, RangeQuery, RegionHandle,
+    Signature, Space, Type, Unary, Value, Values, VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,7 +27,7 @@ pub struct StagingContext {
     builder: RefCell<Builder>,
     /// The scope of a function's body, which is the same in every function.
     outermost_scope: RegionHandle,
-    params: RefCell<Vec<Param>>,
+    params: RefCell<Vec<KernelParam>>,
     functions: RefCell<FxHashMap<InstanceKey, FunctionInstance>>,
     /// The device functions that are being emitted, innermost last.
     call_stack: RefCell<Vec<TypeId>>,
@@ -126,7 +126,7 @@ impl StagingContext {
     }
 
     /// Finishes the current kernel, and starts an empty function for the next child.
-    fn end_kernel(&self, name: &str) -> Kernel {
+    fn end_kernel(&self, name: &str) -> EntryPoint {
         let mut module = self.module.borrow_mut();
         let function =
             module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
@@ -138,7 +138,7 @@ impl StagingContext {
             non_uniform_groups: true,
             ..Signature::default()
         };
-        Kernel { signature, function }
+        EntryPoint { signature, function }
     }
 
     /// Returns the index of the child with this closure type, and registers the child if it is new.
@@ -167,14 +167,19 @@ impl StagingContext {
     }
 
     /// Adds a kernel parameter, and returns its index and its value.
-    pub(crate) fn add_param(&self, name: &str, type_name: String, kind: ParamKind) -> (u32, Value) {
+    pub(crate) fn add_param(
+        &self,
+        name: &str,
+        type_name: String,
+        kind: KernelParamKind,
+    ) -> (u32, Value) {
         let mut params = self.params.borrow_mut();
-        params.push(Param { name: name.into(), type_name, kind });
+        params.push(KernelParam { name: name.into(), type_name, kind });
         (params.len() as u32 - 1, self.ir().add_param(kind.ty()))
     }
 
     /// Emits a work-item function, such as the global id, for all three dimensions.
-    pub(crate) fn range(&self, query: Range) -> [Value; 3] {
+    pub(crate) fn range(&self, query: RangeQuery) -> [Value; 3] {
         [0, 1, 2].map(|dimension| self.ir().value(Op::Range(query, dimension), &[], Type::I64))
     }
 
@@ -249,7 +254,7 @@ impl StagingContext {
 
     pub(crate) fn barrier(&self) {
         let fence = Fence {
-            order: Order::AcquireRelease,
+            order: MemoryOrder::AcquireRelease,
             scope: MemoryScope::Group,
             local: true,
             global: true,

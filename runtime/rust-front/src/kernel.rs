@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::fmt;
 
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::ir::{Number, Range};
+use petrary_jit::ir::{Number, RangeQuery};
 
 use crate::calls::{CallArguments, DeviceFunction};
 use crate::captures::{CaptureParam, declare_buffer, declare_captures, declare_value};
@@ -43,7 +43,7 @@ pub fn lower_block(
     StagingContext::build_module("block", &|cx| {
         cx.at(info.file, info.line, 1);
         let captures = declare_captures(cx, params, info.captures, constants);
-        builder(cx, captures, cx.range(Range::GlobalId).map(TypedValue::new));
+        builder(cx, captures, cx.range(RangeQuery::GlobalId).map(TypedValue::new));
     })
 }
 
@@ -54,7 +54,7 @@ pub fn lower_function<B, I: Index, Rest: KernelParameterList<B>>(
     function: DeviceFunction<(TypeToken<I>, Rest), ()>,
 ) -> Result<LoweredModule, Diagnostic> {
     StagingContext::build_module(name, &|cx| {
-        let global_id = cx.range(Range::GlobalId);
+        let global_id = cx.range(RangeQuery::GlobalId);
         let index =
             RawValue { layout: I::device_layout(), values: global_id[..I::DIMENSIONS].into() };
         let mut arguments = vec![index];

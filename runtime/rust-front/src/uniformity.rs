@@ -3,11 +3,11 @@
 use petrary_jit::analysis::uniformity::Uniformity;
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::Module;
-use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::inline::BarrierInlining;
 
 pub fn check(module: &Module) -> Result<(), Diagnostic> {
     petrary_jit::with_stack_for(module, || {
-        let module = &petrary_jit::passes::optimise(module, &[0], Barriers::Inlined)?;
+        let module = &petrary_jit::passes::optimise(module, &[0], BarrierInlining::Inlined)?;
         let uniformity = Uniformity::of(module);
         let mut apart = module
             .entries()

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use petrary_jit::front::foreign::takes_buffers;
-use petrary_jit::ir::{Element, Number, Param, ParamKind, Signature};
+use petrary_jit::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
 use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
@@ -289,7 +289,7 @@ pub fn check(loaded: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> Result<
 fn foreign_mismatch(
     descriptors: usize,
     index: usize,
-    param: &Param,
+    param: &KernelParam,
     argument: &ErasedArgument<'_>,
 ) -> Option<String> {
     match (param.kind, &argument.kind) {
@@ -302,9 +302,9 @@ fn foreign_mismatch(
                      {DESCRIPTOR_ALIGN} bytes"
             ))
         }
-        (kind @ ParamKind::Value(_), ArgumentKind::Buffer(_)) if takes_buffers(kind) => None,
+        (kind @ KernelParamKind::Value(_), ArgumentKind::Buffer(_)) if takes_buffers(kind) => None,
         // PTX has only unsigned parameters, even for C's `int`.
-        (ParamKind::Value(Element::Numbers(wanted, 1)), ArgumentKind::Value(bytes))
+        (KernelParamKind::Value(Element::Numbers(wanted, 1)), ArgumentKind::Value(bytes))
             if descriptors == 0
                 && argument.number.is_some_and(|given| same_bits(wanted, given))
                 && bytes.len() == argument.size =>
@@ -316,10 +316,10 @@ fn foreign_mismatch(
 }
 
 /// Describes the argument for an error message, or returns `None` if it matches the parameter.
-fn mismatch(param: &Param, argument: &ErasedArgument<'_>) -> Option<String> {
+fn mismatch(param: &KernelParam, argument: &ErasedArgument<'_>) -> Option<String> {
     let name = argument.type_name;
     match (param.kind, &argument.kind) {
-        (ParamKind::Buffer(_, element), ArgumentKind::Buffer(buffer))
+        (KernelParamKind::Buffer(_, element), ArgumentKind::Buffer(buffer))
             if buffer.range.start % u64::from(element.align()) != 0 =>
         {
             Some(format!(
@@ -328,26 +328,26 @@ fn mismatch(param: &Param, argument: &ErasedArgument<'_>) -> Option<String> {
                 element.align()
             ))
         }
-        (ParamKind::Buffer(_, Element::Numbers(wanted, 3)), ArgumentKind::Buffer(_))
-        | (ParamKind::Local(Element::Numbers(wanted, 3)), ArgumentKind::Local { .. })
+        (KernelParamKind::Buffer(_, Element::Numbers(wanted, 3)), ArgumentKind::Buffer(_))
+        | (KernelParamKind::Local(Element::Numbers(wanted, 3)), ArgumentKind::Local { .. })
             if argument.size == 3 * wanted.ty().bytes() as usize =>
         {
             Some(format!("values of `{}`, where a vector of three takes the room of four", name()))
         }
-        (ParamKind::Buffer(_, element), ArgumentKind::Buffer(_))
+        (KernelParamKind::Buffer(_, element), ArgumentKind::Buffer(_))
             if points_to(element, argument) =>
         {
             None
         }
-        (ParamKind::Local(_), ArgumentKind::Local { bytes: 0 }) => {
+        (KernelParamKind::Local(_), ArgumentKind::Local { bytes: 0 }) => {
             Some("no local memory at all".into())
         }
-        (ParamKind::Local(element), ArgumentKind::Local { .. })
+        (KernelParamKind::Local(element), ArgumentKind::Local { .. })
             if argument.size == 1 || points_to(element, argument) =>
         {
             None
         }
-        (ParamKind::Value(element), ArgumentKind::Value(bytes))
+        (KernelParamKind::Value(element), ArgumentKind::Value(bytes))
             if is_value(element, argument.number, bytes) =>
         {
             None
@@ -356,7 +356,7 @@ fn mismatch(param: &Param, argument: &ErasedArgument<'_>) -> Option<String> {
             Some(format!("a buffer of `{}`", name()))
         }
         (_, ArgumentKind::Local { .. }) => Some(format!("local memory for `{}`", name())),
-        (ParamKind::Value(element), ArgumentKind::Value(bytes))
+        (KernelParamKind::Value(element), ArgumentKind::Value(bytes))
             if bytes.len() as u64 != element.size() =>
         {
             Some(format!(
@@ -366,7 +366,7 @@ fn mismatch(param: &Param, argument: &ErasedArgument<'_>) -> Option<String> {
                 element.size()
             ))
         }
-        (ParamKind::Value(Element::Numbers(wanted, _)), ArgumentKind::Value(_))
+        (KernelParamKind::Value(Element::Numbers(wanted, _)), ArgumentKind::Value(_))
             if argument.number.is_some_and(|given| same_bits(wanted, given)) =>
         {
             Some(format!("a value of type `{}` that does not fit it", name()))

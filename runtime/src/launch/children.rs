@@ -8,8 +8,8 @@ use std::time::Instant;
 use petrary_drivers::Command;
 use petrary_jit::device_enqueue::ChildScheduler;
 use petrary_target::device_enqueue::{
-    HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
-    RecordField, TIMES_BYTES, TIMES_START, UNIT,
+    ChildRecordField, HEADER_WORDS, MAX_NOTES, MAX_TIMES, NOTES_START, PROFILE, QueueHeader,
+    RECORDS_START, TIMES_BYTES, TIMES_START, UNIT,
 };
 use petrary_target::layout::MemoryRole;
 use rustc_hash::FxHashMap;
@@ -224,7 +224,7 @@ impl ChildRounds {
             let wait_count = head as u32 >> 16;
             let mut units = layout.units + wait_count;
             let uses_events =
-                wait_count > 0 || [layout.event, layout.scope] != [RecordField::Known(0); 2];
+                wait_count > 0 || [layout.event, layout.scope] != [ChildRecordField::Known(0); 2];
             if !uses_events {
                 // Adjacent records of the same block are handled as one.
                 let records = self.records[at..].chunks_exact(units as usize);

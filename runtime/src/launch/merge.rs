@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use petrary_drivers::{Command, DriverKernel};
 use petrary_jit::ir::Signature;
-use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT, table_entry};
+use petrary_target::device_enqueue::{
+    ChildRecordField, GROUP_BITS, RecordLayout, UNIT, table_entry,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -172,7 +174,7 @@ impl<'a> ChildBatcher<'a> {
         let mut slots =
             record_layout.size.iter().chain(&record_layout.group).chain(&record_layout.local_bytes);
         let mut split = ChildGroups {
-            is_fixed: slots.all(|slot| matches!(slot, RecordField::Known(_))),
+            is_fixed: slots.all(|slot| matches!(slot, ChildRecordField::Known(_))),
             ..ChildGroups::default()
         };
         if size.contains(&0) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use petrary_drivers::Command;
 use petrary_jit::checks::races::{LOCAL, POSITION_ALIGN, UNWATCHED};
-use petrary_jit::checks::{Home, Object};
+use petrary_jit::checks::{CheckedObject, ObjectSize};
 use petrary_jit::ir::Space;
 use petrary_target::layout::MemoryRole;
 
@@ -25,12 +25,12 @@ pub(super) fn provide(
     accesses: &mut BufferAccesses,
     job: &mut DeviceJob,
 ) -> Result<()> {
-    let Some(legend) = kernel.legend() else { return Ok(()) };
-    let Some(shadow) = legend.shadow else { return Ok(()) };
-    let mut positions = ShadowLayout::default();
+    let Some(check_table) = kernel.check_table() else { return Ok(()) };
+    let Some(shadow) = check_table.shadow else { return Ok(()) };
+    let mut positions = ShadowPlan::default();
     let name = &kernel.signature().name;
     let mut header = vec![0];
-    for object in &legend.objects {
+    for object in &check_table.objects {
         header.push(positions.assign(object, arguments));
     }
     header[0] = positions.local_end;
@@ -69,7 +69,7 @@ pub(super) fn provide(
 
 /// Lays out a kernel's memory objects in the shadow's address space.
 #[derive(Default)]
-struct ShadowLayout {
+struct ShadowPlan {
     global_end: u64,
     local_end: u64,
     /// The position of byte 0 of each buffer. Sub-buffers of one buffer share it, since they may
@@ -77,16 +77,18 @@ struct ShadowLayout {
     buffers: Vec<(Arc<BufferStorage>, u64)>,
 }
 
-impl ShadowLayout {
+impl ShadowPlan {
     /// Assigns a position to an object, and returns it.
-    fn assign(&mut self, object: &Object, arguments: &[ErasedArgument<'_>]) -> u64 {
+    fn assign(&mut self, object: &CheckedObject, arguments: &[ErasedArgument<'_>]) -> u64 {
         let take = |end: &mut u64, bytes: u64| {
             std::mem::replace(end, *end + bytes.next_multiple_of(POSITION_ALIGN))
         };
         let index = match (object.space, object.home) {
-            (Space::Global, Home::Bytes(bytes)) => return take(&mut self.global_end, bytes),
-            (Space::Local, Home::Bytes(bytes)) => return LOCAL | take(&mut self.local_end, bytes),
-            (_, Home::Param(index)) => index as usize,
+            (Space::Global, ObjectSize::Bytes(bytes)) => return take(&mut self.global_end, bytes),
+            (Space::Local, ObjectSize::Bytes(bytes)) => {
+                return LOCAL | take(&mut self.local_end, bytes);
+            }
+            (_, ObjectSize::Param(index)) => index as usize,
             _ => return UNWATCHED,
         };
         let buffer = match arguments.get(index).map(|argument| &argument.kind) {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use petrary_jit::variant::{ALIGN, Launch, OneDispatch, Variant};
+use petrary_jit::variant::{ALIGN, LaunchIntegers, OneDispatch, Variant};
 use petrary_target::fault::CheckLevel;
 use petrary_target::layout::{Layout, MemoryRole};
 use petrary_target::{TargetSpec, VariantGains};
@@ -165,7 +165,7 @@ pub(super) struct LaunchValues<'a> {
     pub arguments: &'a [ErasedArgument<'a>],
 }
 
-impl Launch for LaunchValues<'_> {
+impl LaunchIntegers for LaunchValues<'_> {
     fn offset(&self) -> [u64; 3] {
         self.grid.offset
     }

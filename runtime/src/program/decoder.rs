@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use petrary_jit::checks::{Legend, Report};
+use petrary_jit::checks::{CheckReport, CheckTable};
 use petrary_jit::ir::FaultKind;
 use petrary_target::fault;
 
@@ -15,12 +15,12 @@ use crate::scheduler::KernelDecoder;
 pub struct ProgramDecoder {
     pub outline: Arc<Outline>,
     pub kernel: usize,
-    pub legend: Option<Box<Legend>>,
+    pub check_table: Option<Box<CheckTable>>,
 }
 
 impl KernelDecoder for ProgramDecoder {
     fn time_limit(&self) -> Option<Duration> {
-        let milliseconds = self.legend.as_ref()?.checks.time_limit_ms?;
+        let milliseconds = self.check_table.as_ref()?.checks.time_limit_ms?;
         Some(Duration::from_millis(milliseconds.into()))
     }
 
@@ -39,10 +39,10 @@ impl KernelDecoder for ProgramDecoder {
         let site = (words[0] as u32).checked_sub(1)?;
         let kind = FaultKind::ALL.get((words[0] >> 32) as usize);
         let Outline { sites, files, signatures, .. } = &*self.outline;
-        let (message, location) = match (kind, &self.legend) {
-            (Some(&kind @ (FaultKind::Check | FaultKind::Race)), Some(legend))
-                if let Some(Report { message, pos }) =
-                    legend.report(&signatures[self.kernel].name, files, kind, &words[1..]) =>
+        let (message, location) = match (kind, &self.check_table) {
+            (Some(&kind @ (FaultKind::Check | FaultKind::Race)), Some(check_table))
+                if let Some(CheckReport { message, pos }) =
+                    check_table.report(&signatures[self.kernel].name, files, kind, &words[1..]) =>
             {
                 (message, files.get(pos.file as usize).map(|file| (file, pos.line, pos.column)))
             }

@@ -88,8 +88,8 @@ impl LoadedKernel {
     ) -> Result<Arc<Self>> {
         let engine = &loader.engine;
         let outline = instance.unit.outline.clone();
-        let legend = code.legend.clone();
-        let decoder = Arc::new(ProgramDecoder { outline, kernel: index, legend });
+        let check_table = code.check_table.clone();
+        let decoder = Arc::new(ProgramDecoder { outline, kernel: index, check_table });
         let mut kernel = Self {
             instance: instance.clone(),
             index,
@@ -176,8 +176,8 @@ impl LoadedKernel {
         self.layout().checks
     }
 
-    pub fn legend(&self) -> Option<&petrary_jit::checks::Legend> {
-        self.code.legend.as_deref()
+    pub fn check_table(&self) -> Option<&petrary_jit::checks::CheckTable> {
+        self.code.check_table.as_deref()
     }
 
     /// Returns the kernel's interface, if it is another compiler's code.

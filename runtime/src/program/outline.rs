@@ -8,7 +8,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use petrary_jit::data::Data;
+use petrary_jit::data::ProgramData;
 use petrary_jit::diagnostic::{Diagnostic, Location};
 use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
 use petrary_jit::ir::{self, Module, Op, Signature, Verified};
@@ -34,7 +34,7 @@ pub struct Outline {
     pub(super) module_bytes: u64,
     pub warnings: String,
     pub signatures: Vec<Signature>,
-    pub data: Data,
+    pub data: ProgramData,
     /// The source location of each `fault` instruction, by its site number.
     pub sites: Vec<(u32, Location)>,
     /// The names of the source files, indexed by the file numbers in positions.
@@ -190,7 +190,7 @@ impl Outline {
                     + module.variables.iter().map(|it| 2 * it.bytes.len() as u64).sum::<u64>(),
                 warnings: String::new(),
                 signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),
-                data: Data::of(module).map_err(|error| Error::build(&[error]))?,
+                data: ProgramData::of(module).map_err(|error| Error::build(&[error]))?,
                 sites,
                 files: module.files.clone(),
             })

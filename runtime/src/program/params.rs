@@ -80,11 +80,11 @@ pub enum NumberType {
 }
 
 impl Param {
-    pub(crate) fn of(param: &ir::Param) -> Self {
+    pub(crate) fn of(param: &ir::KernelParam) -> Self {
         let (kind, element) = match param.kind {
-            ir::ParamKind::Buffer(_, element) => (ParamKind::Buffer, element),
-            ir::ParamKind::Local(element) => (ParamKind::Local, element),
-            ir::ParamKind::Value(element) => (ParamKind::Value, element),
+            ir::KernelParamKind::Buffer(_, element) => (ParamKind::Buffer, element),
+            ir::KernelParamKind::Local(element) => (ParamKind::Local, element),
+            ir::KernelParamKind::Value(element) => (ParamKind::Value, element),
         };
         let (number, lanes) = match element {
             Element::Numbers(number, lanes) => (Some(NumberType::of(number)), lanes.into()),

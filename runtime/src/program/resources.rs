@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use petrary_jit::ir::{ParamKind, Signature};
+use petrary_jit::ir::{KernelParamKind, Signature};
 use petrary_target::TargetSpec;
 use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 
@@ -39,8 +39,8 @@ pub fn describe(
     }
     for (index, param) in (0..).zip(&signature.params) {
         let how = match (param.kind, use_of(MemoryRole::Param(index)).unwrap_or_default()) {
-            (ParamKind::Value(element), _) => format!("{} bytes", element.size()),
-            (ParamKind::Local(_), _) => "sized by the launch".into(),
+            (KernelParamKind::Value(element), _) => format!("{} bytes", element.size()),
+            (KernelParamKind::Local(_), _) => "sized by the launch".into(),
             (_, MemoryUse { reads: true, writes: true }) => "read and written".into(),
             (_, MemoryUse { reads: true, .. }) => "read".into(),
             (_, MemoryUse { writes: true, .. }) => "written".into(),

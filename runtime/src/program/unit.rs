@@ -11,7 +11,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::opencl::BuildOptions;
 use petrary_jit::ir::{self, Module, Verified};
-use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use petrary_target::TargetSpec;
@@ -32,11 +32,11 @@ use crate::trace;
 /// The compiled code of one kernel and its children, as the cache stores it.
 #[derive(Serialize, Deserialize)]
 pub struct CompiledCode {
-    /// A hash of the code, its layout, its legend and its target.
+    /// A hash of the code, its layout, its check table and its target.
     pub key: Key,
     pub bytes: Vec<u8>,
     pub layout: Layout,
-    pub legend: Option<Box<petrary_jit::checks::Legend>>,
+    pub check_table: Option<Box<petrary_jit::checks::CheckTable>>,
     /// The target that the code was compiled for. It differs from the unit's if bindings are
     /// shared.
     target: TargetSpec,
@@ -50,16 +50,16 @@ impl CompiledCode {
     fn new(
         bytes: Vec<u8>,
         layout: Layout,
-        legend: Option<Box<petrary_jit::checks::Legend>>,
+        check_table: Option<Box<petrary_jit::checks::CheckTable>>,
         target: &TargetSpec,
         variant: &Variant,
     ) -> Self {
-        let key = Key::of(&(Key::of_bytes(&bytes), &layout, &legend, target));
+        let key = Key::of(&(Key::of_bytes(&bytes), &layout, &check_table, target));
         Self {
             key,
             bytes,
             layout,
-            legend,
+            check_table,
             target: target.clone(),
             variant: variant.clone(),
             is_fresh: true,
@@ -370,12 +370,14 @@ impl CompilationUnit {
             return Err(Error::NotCached { message });
         }
         let _span = trace::step!("compile", name);
-        let Compiled { code, mut layouts, legend } = self.with_module(|module| {
+        let Compiled { code, mut layouts, check_table } = self.with_module(|module| {
             petrary_jit::compile_variant(module, &[kernel], target, variant)
         })?;
         count(CacheCounter::Compiled);
-        Ok(cache
-            .insert(id, CompiledCode::new(code, layouts.swap_remove(0), legend, target, variant)))
+        Ok(cache.insert(
+            id,
+            CompiledCode::new(code, layouts.swap_remove(0), check_table, target, variant),
+        ))
     }
 
     /// Returns freshly compiled code in place of code from the disk that a driver has refused. In
@@ -425,7 +427,7 @@ impl CompilationUnit {
             Ok(ir::text::print(&petrary_jit::passes::optimise(
                 &module,
                 kernels,
-                Barriers::MayBeCalled,
+                BarrierInlining::MayBeCalled,
             )?))
         })
     }

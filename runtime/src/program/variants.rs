@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
-use petrary_jit::variant::{Launch, Premises, Prover, Variant};
+use petrary_jit::variant::{LaunchIntegers, Premises, Prover, Variant};
 
 use super::loaded::LoadedKernel;
 use super::loader::Loader;
@@ -41,7 +41,7 @@ impl LoadedKernel {
         &self,
         loader: &Loader,
         kind: Variant,
-        launch: &impl Launch,
+        launch: &impl LaunchIntegers,
     ) -> Result<Option<Arc<Self>>> {
         let VariantsState { loaded, missing, last_proofs } = &mut *self.variants.0.lock();
         let proofs =
@@ -77,7 +77,7 @@ impl LoadedKernel {
     }
 
     /// Returns a launch's proofs for the recording, or `None` if the kernel has no checks.
-    pub fn proofs_to_record(&self, launch: &impl Launch) -> Result<Option<RecordedProofs>> {
+    pub fn proofs_to_record(&self, launch: &impl LaunchIntegers) -> Result<Option<RecordedProofs>> {
         let mut state = self.variants.0.lock();
         let last_proofs = self.prove(&mut state.last_proofs, launch)?;
         Ok(last_proofs
@@ -88,7 +88,7 @@ impl LoadedKernel {
     fn prove<'a>(
         &self,
         last: &'a mut Option<LastProofs>,
-        launch: &impl Launch,
+        launch: &impl LaunchIntegers,
     ) -> Result<Option<&'a LastProofs>> {
         if !self.layout().can_fault() {
             return Ok(None);

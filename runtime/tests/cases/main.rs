@@ -14,8 +14,8 @@ use case::{Case, LaunchSizes};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use petrary::{Device, Range};
 use petrary_jit::front::opencl::{Includes, translate};
-use petrary_jit::interp::{self, Argument, Launch};
-use petrary_jit::passes::{inline::Barriers, optimise};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
+use petrary_jit::passes::{inline::BarrierInlining, optimise};
 use petrary_jit::{ir, lower};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
@@ -106,11 +106,12 @@ impl Includes for FileSystem {
 fn interpret(case: &Case, module: &ir::Module, sizes: &LaunchSizes) -> Result<Vec<i32>, String> {
     let widen = |sizes: &[usize]| sizes.iter().map(|&size| size as u64).collect::<Vec<_>>();
     let words = case.initial_words(&sizes.range);
-    let mut out = [Argument::Buffer(words.into_iter().flat_map(i32::to_le_bytes).collect())];
-    let launch = Launch::new(&widen(&sizes.range), &widen(&sizes.group));
+    let mut out =
+        [InterpretedArgument::Buffer(words.into_iter().flat_map(i32::to_le_bytes).collect())];
+    let launch = InterpretedLaunch::new(&widen(&sizes.range), &widen(&sizes.group));
     interp::run(ir::verify(module).unwrap(), "k", launch, &mut out)
         .map_err(|error| error.to_string())?;
-    let [Argument::Buffer(bytes)] = out else { unreachable!("it was a buffer") };
+    let [InterpretedArgument::Buffer(bytes)] = out else { unreachable!("it was a buffer") };
     Ok(bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect())
 }
 
@@ -122,7 +123,7 @@ fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> 
         translate(path, case.text.as_bytes(), case.options(), &target, &mut FileSystem);
     let translated = translation.unwrap().module;
     let kernel = translated.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
-    let optimised = optimise(&translated, &[kernel], Barriers::MayBeCalled).unwrap();
+    let optimised = optimise(&translated, &[kernel], BarrierInlining::MayBeCalled).unwrap();
     let text = ir::text::print(&optimised);
     let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
     assert_eq!(ir::text::print(&lowered), text);

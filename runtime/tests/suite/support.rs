@@ -1,7 +1,7 @@
 //! Helpers for this suite alone. The `test-support` crate has those that other tests share.
 
 use petrary::{Device, Result, Source};
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir;
 use test_support::{Executor, devices_of, is_child_process, isolate, skip_optional};
 
@@ -53,10 +53,11 @@ pub fn launch_rows(
 /// Like [`execute_rows`], on the interpreter.
 pub fn interpret_rows(module: &ir::Module, items: usize, input: &[u64], length: usize) -> Vec<u64> {
     let input = input.iter().flat_map(|word| word.to_le_bytes()).collect();
-    let mut arguments = [input, vec![0; 8 * length]].map(Argument::Buffer);
-    let launch = Launch { fuel: u64::MAX, ..Launch::new(&[items as u64], &[1]) };
+    let mut arguments = [input, vec![0; 8 * length]].map(InterpretedArgument::Buffer);
+    let launch =
+        InterpretedLaunch { fuel: u64::MAX, ..InterpretedLaunch::new(&[items as u64], &[1]) };
     interp::run(ir::verify(module).unwrap(), "k", launch, &mut arguments).unwrap();
-    let [_, Argument::Buffer(out)] = arguments else { unreachable!("it was a buffer") };
+    let [_, InterpretedArgument::Buffer(out)] = arguments else { unreachable!("it was a buffer") };
     out.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
 }
 

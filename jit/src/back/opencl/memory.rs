@@ -5,7 +5,7 @@ use petrary_target::layout::BINDING_SHIFT;
 use super::function::{OpenClWriter, native_type, qualifier, signed_type};
 use super::prelude::orders_device;
 use crate::ir::{
-    AtomicOp, Fence, Inst, Op, Order, Space, Type, Value, arithmetic_ops, control_flow_ops,
+    AtomicOp, Fence, Inst, MemoryOrder, Op, Space, Type, Value, arithmetic_ops, control_flow_ops,
     lowered_ops,
 };
 
@@ -113,7 +113,7 @@ impl OpenClWriter<'_> {
 
     /// Writes an atomic. OpenCL 1.2's atomics are relaxed, have the device's scope, and all both
     /// read and write.
-    fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) {
+    fn atomic(&mut self, op: AtomicOp, order: MemoryOrder, inst: &Inst) {
         let name = match op {
             AtomicOp::Load | AtomicOp::Add => "add",
             AtomicOp::Store | AtomicOp::Exchange => "xchg",
@@ -139,14 +139,14 @@ impl OpenClWriter<'_> {
             "{prefix}_{name}({}{operands})",
             self.cast(inst.args[0], format_args!("volatile {ty}"))
         );
-        if !matches!(order, Order::Relaxed | Order::Acquire) {
+        if !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Acquire) {
             self.fence(ALL_MEMORY, inst);
         }
         match inst.results.first() {
             Some(&result) => self.define(result, format_args!("{call}")),
             None => emit!(self, "{call};"),
         }
-        if !matches!(order, Order::Relaxed | Order::Release) {
+        if !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Release) {
             self.fence(ALL_MEMORY, inst);
         }
     }

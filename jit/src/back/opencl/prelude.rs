@@ -5,7 +5,7 @@ use std::fmt::Write;
 use petrary_target::layout::{BINDING_SHIFT, Layout};
 
 use crate::ir::{
-    AtomicOp, Conversion, FloatFormat, MemoryScope, Module, Op, Order, Space, Type, Unary,
+    AtomicOp, Conversion, FloatFormat, MemoryOrder, MemoryScope, Module, Op, Space, Type, Unary,
 };
 
 /// The address that represents null in local and private memory, where zero is valid on some
@@ -50,7 +50,9 @@ pub fn is_global(ty: Type) -> bool {
 pub fn orders_device(op: &Op) -> bool {
     match *op {
         Op::Fence(fence) | Op::Barrier(fence) => fence.global && fence.scope == MemoryScope::Device,
-        Op::Atomic { order, scope, .. } => order != Order::Relaxed && scope == MemoryScope::Device,
+        Op::Atomic { order, scope, .. } => {
+            order != MemoryOrder::Relaxed && scope == MemoryScope::Device
+        }
         _ => false,
     }
 }

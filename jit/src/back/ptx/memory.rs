@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::function::PtxWriter;
 use super::registers::{PtxRegister, VectorOperand};
 use crate::ir::{
-    AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Value, arithmetic_ops, control_flow_ops,
-    lowered_ops,
+    AtomicOp, Fence, Inst, MemoryOrder, MemoryScope, Op, Space, Value, arithmetic_ops,
+    control_flow_ops, lowered_ops,
 };
 
 /// The first architecture whose accesses state their order and scope. Earlier ones have only
@@ -72,8 +72,11 @@ impl PtxWriter<'_> {
             }
             Op::Barrier(Fence { order, scope, global, .. }) => {
                 // The barrier itself orders all memory within the group.
-                let beyond_group =
-                    if global && scope == MemoryScope::Device { order } else { Order::Relaxed };
+                let beyond_group = if global && scope == MemoryScope::Device {
+                    order
+                } else {
+                    MemoryOrder::Relaxed
+                };
                 self.fence(beyond_group, scope);
                 emit!(self, "bar.sync 0");
                 self.fence(beyond_group, scope);
@@ -127,20 +130,22 @@ impl PtxWriter<'_> {
         }
     }
 
-    fn fence(&mut self, order: Order, scope: MemoryScope) {
+    fn fence(&mut self, order: MemoryOrder, scope: MemoryScope) {
         match order {
-            Order::Relaxed => {}
+            MemoryOrder::Relaxed => {}
             _ if self.sm < SM_WITH_ORDERS => {
                 emit!(self, "membar.{}", if scope == MemoryScope::Group { "cta" } else { "gl" });
             }
-            Order::Sequential => emit!(self, "fence.sc.{}", scope_name(scope)),
+            MemoryOrder::Sequential => emit!(self, "fence.sc.{}", scope_name(scope)),
             _ => emit!(self, "fence.acq_rel.{}", scope_name(scope)),
         }
     }
 
-    fn atomic(&mut self, op: AtomicOp, order: Order, scope: MemoryScope, inst: &Inst) {
-        let acquires = op != AtomicOp::Store && !matches!(order, Order::Relaxed | Order::Release);
-        let releases = op != AtomicOp::Load && !matches!(order, Order::Relaxed | Order::Acquire);
+    fn atomic(&mut self, op: AtomicOp, order: MemoryOrder, scope: MemoryScope, inst: &Inst) {
+        let acquires =
+            op != AtomicOp::Store && !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Release);
+        let releases =
+            op != AtomicOp::Load && !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Acquire);
         let has_orders = self.sm >= SM_WITH_ORDERS;
         let space = self.space(inst.args[0]);
         // Local memory is invisible beyond the group.
@@ -156,7 +161,7 @@ impl PtxWriter<'_> {
         } else {
             if matches!(op, AtomicOp::Load | AtomicOp::Store) { ".volatile" } else { "" }.to_owned()
         };
-        if order == Order::Sequential || (releases && !has_orders) {
+        if order == MemoryOrder::Sequential || (releases && !has_orders) {
             self.fence(order, scope);
         }
         self.atomic_access(op, &format!("{ordering}.{}", state_space(space)), inst);

@@ -7,7 +7,7 @@ use super::assembler::{Assembler, Section, SpirVId};
 use super::function::{SpirVIds, SpirVWriter};
 use crate::back::arrays::TypedArray;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{AccessFlags, AtomicOp, Fence, Inst, MemoryScope, Op, Order, Space, Type};
+use crate::ir::{AccessFlags, AtomicOp, Fence, Inst, MemoryOrder, MemoryScope, Op, Space, Type};
 
 /// The specialisation constant that holds the bytes of dynamic local memory.
 const DYNAMIC_BYTES: u32 = 3;
@@ -331,7 +331,7 @@ impl SpirVWriter<'_> {
         location: SpirVLocation,
         ty: Type,
         op: AtomicOp,
-        order: Order,
+        order: MemoryOrder,
         scope: MemoryScope,
     ) -> Result<SpirVId, Diagnostic> {
         if ty != location.unit {
@@ -382,8 +382,12 @@ impl SpirVWriter<'_> {
             classes |= Semantics::WORKGROUP_MEMORY;
         }
         classes.set(Semantics::UNIFORM_MEMORY, fence.global);
-        let semantics =
-            semantics(if waits { Order::AcquireRelease } else { fence.order }, true, true, classes);
+        let semantics = semantics(
+            if waits { MemoryOrder::AcquireRelease } else { fence.order },
+            true,
+            true,
+            classes,
+        );
         let scope =
             self.scope(fence.scope, if fence.global { Space::Global } else { Space::Local });
         let operands =
@@ -404,9 +408,14 @@ impl SpirVWriter<'_> {
 }
 
 /// Returns the memory semantics for an order. Vulkan's strongest order is acquire-release.
-fn semantics(order: Order, can_acquire: bool, can_release: bool, classes: Semantics) -> Semantics {
-    let acquires = can_acquire && !matches!(order, Order::Relaxed | Order::Release);
-    let releases = can_release && !matches!(order, Order::Relaxed | Order::Acquire);
+fn semantics(
+    order: MemoryOrder,
+    can_acquire: bool,
+    can_release: bool,
+    classes: Semantics,
+) -> Semantics {
+    let acquires = can_acquire && !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Release);
+    let releases = can_release && !matches!(order, MemoryOrder::Relaxed | MemoryOrder::Acquire);
     match (acquires, releases) {
         _ if classes.is_empty() => Semantics::empty(),
         (true, true) => {

@@ -23,7 +23,7 @@ use spirv::{
 
 use super::arrays::TypedArrays;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FloatFormat, FuncId, Module, Op, Order, Type, Verified};
+use crate::ir::{FloatFormat, FuncId, MemoryOrder, Module, Op, Type, Verified};
 
 /// The state that all functions of a module share.
 struct ModuleGlobals<'a> {
@@ -84,7 +84,7 @@ pub fn write(
     let orders_global = module.functions.iter().any(|function| {
         function.body.any(&mut |inst| match inst.op {
             Op::Barrier(fence) | Op::Fence(fence) => fence.global,
-            Op::Atomic { order, .. } => order != Order::Relaxed,
+            Op::Atomic { order, .. } => order != MemoryOrder::Relaxed,
             _ => false,
         })
     });

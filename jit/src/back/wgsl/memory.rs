@@ -9,7 +9,7 @@ use super::order::{self, OrderedSpaces};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::back::arrays::{TypedArray, TypedArrays};
-use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, Module, Op, Order, Space, Type, Value};
+use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, MemoryOrder, Module, Op, Space, Type, Value};
 
 pub struct WgslMemory {
     pub arrays: TypedArrays,
@@ -278,7 +278,7 @@ impl WgslWriter<'_> {
         match inst.op {
             Op::Barrier(fence) => self.line(&self.storage.barrier(fence.global)),
             Op::Fence(_) => self.fence(),
-            Op::Atomic { order, .. } if order != Order::Relaxed => {
+            Op::Atomic { order, .. } if order != MemoryOrder::Relaxed => {
                 self.fence();
                 self.access(inst);
                 self.fence();

@@ -6,7 +6,7 @@
 //! and later accesses add that zero to their addresses. They therefore cannot start before the
 //! earlier ones have completed.
 
-use crate::ir::{MemoryScope, Module, Op, Order, Space, Type};
+use crate::ir::{MemoryOrder, MemoryScope, Module, Op, Space, Type};
 
 pub const DECLARATIONS: &str = "var<private> results: u32;\nvar<private> delay: u32;\n";
 pub const FENCE: &str = "delay = results & arguments[0].z;";
@@ -35,7 +35,7 @@ impl OrderedSpaces {
                         false
                     }
                     Op::Atomic { order, .. } => {
-                        if order != Order::Relaxed {
+                        if order != MemoryOrder::Relaxed {
                             ordered = Self { global: true, local: true };
                         }
                         true

@@ -2,8 +2,8 @@
 
 use crate::analysis::definitions::{Definition, Definitions};
 use crate::ir::{
-    Binary, Builder, Compare, Conversion, Effect, Function, Inst, Label, Op, Range, Region, Type,
-    Unary, Value, Values,
+    Binary, Builder, Compare, Conversion, Effect, Function, Inst, Label, Op, RangeQuery, Region,
+    Type, Unary, Value, Values,
 };
 
 /// A loop is *long* if it may run for two to the power of this many iterations.
@@ -170,7 +170,7 @@ fn is_product_of_sizes(definitions: &Definitions, value: Value, levels: u32) -> 
         return false;
     };
     match op {
-        Op::Range(Range::LocalSize | Range::EnqueuedLocalSize, _) => true,
+        Op::Range(RangeQuery::LocalSize | RangeQuery::EnqueuedLocalSize, _) => true,
         Op::Convert(Conversion::Truncate | Conversion::ZeroExtend) => {
             is_product_of_sizes(definitions, a, levels - 1)
         }

@@ -17,8 +17,8 @@ use super::{fault_site, if_faults_remain, is_power_of_two};
 use crate::checks::barriers::GROUP_BARRIER;
 use crate::checks::{emit_if, return_zeros};
 use crate::ir::{
-    AccessFlags, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryScope, Op,
-    Order, Region, Space, Type, Value, Values, VarId,
+    AccessFlags, AtomicOp, Binary, Builder, Compare, Fence, Function, Label, MemoryOrder,
+    MemoryScope, Op, Region, Space, Type, Value, Values, VarId,
 };
 use crate::passes::promote;
 
@@ -197,7 +197,7 @@ impl<'a> BarrierPoller<'a> {
             b.effect(
                 Op::Atomic {
                     op: AtomicOp::Store,
-                    order: Order::Relaxed,
+                    order: MemoryOrder::Relaxed,
                     scope: MemoryScope::Group,
                 },
                 &[copy, site],

@@ -34,7 +34,7 @@ use crate::ir::{
     AccessFlags, AtomicOp, Binary, Builder, Compare, FuncId, Label, Module, Op, Space, Type, Unary,
     Value, VarId,
 };
-use crate::passes::tidy;
+use crate::passes::clean_up;
 
 /// The polls that add barriers to a kernel. They are emitted last, so that the race detector does
 /// not count those barriers.
@@ -156,7 +156,7 @@ pub fn resolve_may_fault(module: &mut Module) {
             Builder::rewrite(function, &mut |b, inst| {
                 (inst.op == Op::MayFault).then(|| smallvec![b.bool(may_fault)])
             });
-            tidy(function, &module.variables);
+            clean_up(function, &module.variables);
         }
     }
 }

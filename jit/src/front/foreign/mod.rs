@@ -8,7 +8,7 @@ use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, Mem
 use petrary_target::target::{CodeFormat, TargetSpec};
 
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Element, Number, Param, ParamKind, Signature};
+use crate::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
 
 /// The parameters and launch layout of a foreign kernel.
 #[derive(Clone, Debug, Default)]
@@ -105,12 +105,18 @@ impl Interface {
 
     /// Adds a parameter and returns its index. A 64-bit integer may be a pointer, and so may take a
     /// buffer.
-    fn add_param(&mut self, name: &str, type_name: String, kind: ParamKind, writes: bool) -> u32 {
+    fn add_param(
+        &mut self,
+        name: &str,
+        type_name: String,
+        kind: KernelParamKind,
+        writes: bool,
+    ) -> u32 {
         let index = self.signature.params.len() as u32;
         if takes_buffers(kind) {
             self.layout.uses.push((MemoryRole::Param(index), MemoryUse { reads: true, writes }));
         }
-        self.signature.params.push(Param { name: name.into(), type_name, kind });
+        self.signature.params.push(KernelParam { name: name.into(), type_name, kind });
         index
     }
 
@@ -119,7 +125,7 @@ impl Interface {
         &mut self,
         name: &str,
         type_name: String,
-        kind: ParamKind,
+        kind: KernelParamKind,
         offset: u32,
         size: u32,
     ) {
@@ -135,11 +141,13 @@ impl Interface {
 }
 
 /// Returns whether a foreign kernel's parameter of this kind accepts a buffer.
-pub fn takes_buffers(kind: ParamKind) -> bool {
+pub fn takes_buffers(kind: KernelParamKind) -> bool {
     matches!(
         kind,
-        ParamKind::Buffer(..)
-            | ParamKind::Value(Element::Numbers(Number::U64, 1) | Element::Opaque { size: 8, .. })
+        KernelParamKind::Buffer(..)
+            | KernelParamKind::Value(
+                Element::Numbers(Number::U64, 1) | Element::Opaque { size: 8, .. }
+            )
     )
 }
 

@@ -3,7 +3,7 @@
 use petrary_target::layout::{MemoryRole, MemoryUse};
 
 use super::{Interface, UNKNOWN_ELEMENT};
-use crate::ir::{Element, Number, ParamKind, Space};
+use crate::ir::{Element, KernelParamKind, Number, Space};
 
 /// Splits PTX into words and single punctuation characters, skipping comments and strings.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
@@ -71,7 +71,7 @@ fn entries(text: &str) -> Result<Vec<Interface>, String> {
             interface.add_param(
                 name,
                 ".extern .shared".into(),
-                ParamKind::Local(UNKNOWN_ELEMENT),
+                KernelParamKind::Local(UNKNOWN_ELEMENT),
                 false,
             );
             interface.layout.dynamic_local = true;
@@ -145,7 +145,7 @@ fn signature(rest: &[&str]) -> Result<Interface, String> {
 }
 
 /// Parses a parameter's declaration into its name, kind, size and alignment.
-fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> {
+fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, KernelParamKind, u32, u32)> {
     let number_after = |word| {
         declaration.windows(2).find(|pair| pair[0] == word).map(|pair| pair[1].parse::<u32>().ok())
     };
@@ -162,7 +162,7 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
             bits == 64 && !declaration.contains(&".shared") && !declaration.contains(&".local");
         return is_global.then_some((
             name,
-            ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT),
+            KernelParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT),
             8,
             8,
         ));
@@ -175,5 +175,5 @@ fn param<'a>(declaration: &[&'a str]) -> Option<(&'a str, ParamKind, u32, u32)> 
         Some(number) if size == bits / 8 => Element::Numbers(number, 1),
         _ => Element::Opaque { size: size.into(), align },
     };
-    Some((name, ParamKind::Value(element), size, align))
+    Some((name, KernelParamKind::Value(element), size, align))
 }

@@ -6,7 +6,7 @@ use petrary_target::layout::MemoryRole;
 use rustc_hash::FxHashMap;
 
 use super::{Interface, UNKNOWN_ELEMENT};
-use crate::ir::{Element, Number, ParamKind, Space};
+use crate::ir::{Element, KernelParamKind, Number, Space};
 
 /// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;
@@ -184,7 +184,7 @@ impl<'a> ParsedSpirv<'a> {
                 .or(only_member)
                 .or(self.name((ty, None)))
                 .map_or(format!("binding_{set}_{binding}"), Into::into);
-            let kind = ParamKind::Buffer(Space::Global, element.unwrap_or(UNKNOWN_ELEMENT));
+            let kind = KernelParamKind::Buffer(Space::Global, element.unwrap_or(UNKNOWN_ELEMENT));
             let writes = !is_uniform && !views.iter().all(is_read_only);
             let index = interface.add_param(
                 &name,
@@ -216,12 +216,13 @@ impl<'a> ParsedSpirv<'a> {
         let offset = self.decoration(member, Decoration::Offset)?;
         let size = self.size(member, ty, 0)?;
         let (kind, type_name) = match (self.definition(ty)?.0, self.numeric_element(ty)) {
-            (Op::TypePointer, _) => {
-                (ParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT), "a buffer's address".into())
-            }
-            (_, Some(element)) => (ParamKind::Value(element), describe(Some(element))),
+            (Op::TypePointer, _) => (
+                KernelParamKind::Buffer(Space::Global, UNKNOWN_ELEMENT),
+                "a buffer's address".into(),
+            ),
+            (_, Some(element)) => (KernelParamKind::Value(element), describe(Some(element))),
             _ => (
-                ParamKind::Value(Element::Opaque { size: size.into(), align: 1 }),
+                KernelParamKind::Value(Element::Opaque { size: size.into(), align: 1 }),
                 format!("{size} bytes"),
             ),
         };

@@ -1,8 +1,10 @@
 //! Runs structurised graphs on the interpreter, without any source language.
 
 use super::*;
-use crate::interp::{self, Argument, Launch};
-use crate::ir::{self, Element, Kernel, Module, Number, Param, ParamKind, Signature, Space};
+use crate::interp::{self, InterpretedArgument, InterpretedLaunch};
+use crate::ir::{
+    self, Element, EntryPoint, KernelParam, KernelParamKind, Module, Number, Signature, Space,
+};
 
 const EXIT: LabelId = LabelId(99);
 
@@ -89,15 +91,15 @@ fn an_irreducible_graph_runs_every_path_and_duplicates_no_block() {
 
     let mut module = Module::default();
     let function = module.add_function(writer.builder.finish());
-    let kind = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U64, 1));
-    let params = vec![Param { name: "words".into(), type_name: "u64".into(), kind }];
+    let kind = KernelParamKind::Buffer(Space::Global, Element::Numbers(Number::U64, 1));
+    let params = vec![KernelParam { name: "words".into(), type_name: "u64".into(), kind }];
     let signature = Signature { name: "k".into(), params, ..Signature::default() };
-    module.kernels.push(Kernel { signature, function });
+    module.kernels.push(EntryPoint { signature, function });
     for path in 0..256u64 {
-        let mut arguments = [Argument::Buffer([path, 0].map(u64::to_le_bytes).concat())];
+        let mut arguments = [InterpretedArgument::Buffer([path, 0].map(u64::to_le_bytes).concat())];
         let verified = ir::verify(&module).unwrap();
-        interp::run(verified, "k", Launch::new(&[1], &[1]), &mut arguments).unwrap();
-        let [Argument::Buffer(bytes)] = arguments else { unreachable!() };
+        interp::run(verified, "k", InterpretedLaunch::new(&[1], &[1]), &mut arguments).unwrap();
+        let [InterpretedArgument::Buffer(bytes)] = arguments else { unreachable!() };
         let trace = u64::from_le_bytes(bytes[8..].try_into().unwrap());
         assert_eq!(trace, expected_trace(&blocks, path), "path {path:#b}");
     }

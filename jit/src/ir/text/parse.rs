@@ -6,10 +6,10 @@ use super::lex::{Lexer, Parsed};
 use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, FaultKind, Fence, FuncId,
-    Function, HardwareQuery, Inlining, Inst, Kernel, Label, MemoryScope, Module, Number, Op, Order,
-    Param, ParamKind, Pos, QueueRequest, Range, Region, Signature, Space, StoredPointer, Type,
-    Unary, Value, Values, VarId, Variable,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, EntryPoint, FaultKind, Fence,
+    FuncId, Function, HardwareQuery, Inlining, Inst, KernelParam, KernelParamKind, Label,
+    MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest, RangeQuery, Region, Signature,
+    Space, StoredPointer, Type, Unary, Value, Values, VarId, Variable,
 };
 
 /// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
@@ -120,7 +120,7 @@ impl<'a> Parser<'a> {
         Ok(Variable { name, space, size, align, bytes, pointers, pos: self.pos()? })
     }
 
-    fn kernel(&mut self) -> Parsed<Kernel> {
+    fn kernel(&mut self) -> Parsed<EntryPoint> {
         let name = self.lexer.text()?;
         let function = FuncId(self.symbol('$', "a function")?);
         self.lexer.expect("(")?;
@@ -133,21 +133,21 @@ impl<'a> Parser<'a> {
         let non_uniform_groups = self.lexer.accept("non_uniform");
         let signature =
             Signature { name, params, required_group_size, non_uniform_groups, hints: Vec::new() };
-        Ok(Kernel { signature, function })
+        Ok(EntryPoint { signature, function })
     }
 
-    fn param(&mut self) -> Parsed<Param> {
+    fn param(&mut self) -> Parsed<KernelParam> {
         let name = self.lexer.text()?;
         let type_name = self.lexer.text()?;
         let kind = if self.lexer.accept("value") {
-            ParamKind::Value(self.element()?)
+            KernelParamKind::Value(self.element()?)
         } else {
             match self.lexer.take("`value` or an address space", Space::from_name)? {
-                Space::Local => ParamKind::Local(self.element()?),
-                space => ParamKind::Buffer(space, self.element()?),
+                Space::Local => KernelParamKind::Local(self.element()?),
+                space => KernelParamKind::Buffer(space, self.element()?),
             }
         };
-        Ok(Param { name, type_name, kind })
+        Ok(KernelParam { name, type_name, kind })
     }
 
     fn element(&mut self) -> Parsed<Element> {
@@ -264,7 +264,9 @@ impl<'a> Parser<'a> {
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
             _ if let Some(record) = crate::ir::CheckMemory::from_name(name) => Op::Record(record),
             _ if let Some(request) = QueueRequest::from_name(name) => Op::Queue(request),
-            _ if let Some(range) = Range::from_name(name) => Op::Range(range, self.lexer.number()?),
+            _ if let Some(range) = RangeQuery::from_name(name) => {
+                Op::Range(range, self.lexer.number()?)
+            }
             _ if let Some(hardware) = HardwareQuery::from_name(name) => {
                 Op::Hardware(hardware, self.lexer.number()?)
             }
@@ -284,9 +286,9 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn ordering(&mut self) -> Parsed<(Order, MemoryScope)> {
+    fn ordering(&mut self) -> Parsed<(MemoryOrder, MemoryScope)> {
         Ok((
-            self.lexer.take("an order", Order::from_name)?,
+            self.lexer.take("an order", MemoryOrder::from_name)?,
             self.lexer.take("a scope", MemoryScope::from_name)?,
         ))
     }

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use super::{MAGIC, VERSION};
 use crate::ir::{
-    Element, FloatFormat, Function, Inlining, Inst, Kernel, Label, Module, Op, ParamKind, Pos,
-    Region, Type, Value, Variable, arithmetic_ops,
+    Element, EntryPoint, FloatFormat, Function, Inlining, Inst, KernelParamKind, Label, Module, Op,
+    Pos, Region, Type, Value, Variable, arithmetic_ops,
 };
 
 pub fn print(module: &Module) -> String {
@@ -95,13 +95,17 @@ impl Printer {
         writeln!(self.out)
     }
 
-    fn kernel(&mut self, word: &str, Kernel { signature, function }: &Kernel) -> fmt::Result {
+    fn kernel(
+        &mut self,
+        word: &str,
+        EntryPoint { signature, function }: &EntryPoint,
+    ) -> fmt::Result {
         write!(self.out, "\n{word} {} ${}(", Quoted(&signature.name), function.0)?;
         self.list(&signature.params, |this, param| {
             let (kind, element) = match param.kind {
-                ParamKind::Buffer(space, element) => (space.name(), element),
-                ParamKind::Local(element) => ("local", element),
-                ParamKind::Value(element) => ("value", element),
+                KernelParamKind::Buffer(space, element) => (space.name(), element),
+                KernelParamKind::Local(element) => ("local", element),
+                KernelParamKind::Value(element) => ("value", element),
             };
             write!(this.out, "{} {} {kind} ", Quoted(&param.name), Quoted(&param.type_name))?;
             match element {

@@ -1,8 +1,8 @@
 //! Emits the code that appends children's records, and notes about events, to the queue.
 
 use petrary_target::device_enqueue::{
-    MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader, RECORDS_START,
-    RecordField, TIMES_BYTES, TIMES_START, UNIT,
+    ChildRecordField, MAX_NOTES, MAX_WAITS, NOTE_BYTES, NOTES_START, PROFILE, QueueHeader,
+    RECORDS_START, TIMES_BYTES, TIMES_START, UNIT,
 };
 
 use super::late_loads::RepeatableLoads;
@@ -77,7 +77,7 @@ pub fn child(
     let numbers =
         slots.chain([record.event]).zip(args.iter().copied()).chain([(record.scope, scope)]);
     for (slot, value) in numbers.chain(record.local_bytes.iter().copied().zip(local_sizes)) {
-        if let RecordField::Stored(unit) = slot {
+        if let ChildRecordField::Stored(unit) = slot {
             store_at(builder, start, unit * UNIT, value);
         }
     }

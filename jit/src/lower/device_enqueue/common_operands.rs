@@ -2,7 +2,7 @@
 //! records.
 
 use crate::ir::enqueue::operand;
-use crate::ir::{FuncId, Module, Op, ParamKind, Value};
+use crate::ir::{FuncId, KernelParamKind, Module, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommonOperand {
@@ -21,7 +21,7 @@ enum OperandState {
 /// Returns the common value, if any, of each operand of each child. The module must have one
 /// kernel.
 pub fn of(module: &Module) -> Vec<Vec<Option<CommonOperand>>> {
-    let unseen = |child: &crate::ir::Kernel| {
+    let unseen = |child: &crate::ir::EntryPoint| {
         vec![OperandState::Never; operand::ARGUMENTS + child.signature.params.len()]
     };
     let mut seen: Vec<_> = module.children.iter().map(unseen).collect();
@@ -73,7 +73,7 @@ fn origin(
         Some(child)
             if !matches!(
                 module.children[child].signature.params[index].kind,
-                ParamKind::Local(_)
+                KernelParamKind::Local(_)
             ) =>
         {
             seen[child][operand::ARGUMENTS + index]

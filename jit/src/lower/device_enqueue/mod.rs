@@ -10,7 +10,9 @@ use std::ops::Range;
 
 use common_operands::CommonOperand;
 use late_loads::{LARGE_RECORD_UNITS, RepeatableLoads};
-use petrary_target::device_enqueue::{ChildKernel, MAX_CHILDREN, RecordField, RecordLayout, UNIT};
+use petrary_target::device_enqueue::{
+    ChildKernel, ChildRecordField, MAX_CHILDREN, RecordLayout, UNIT,
+};
 use petrary_target::layout::Layout;
 pub use ranges::ChildRanges;
 use rustc_hash::FxHashMap;
@@ -20,8 +22,8 @@ use crate::analysis::pointers::{Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::enqueue::operand;
 use crate::ir::{
-    Builder, Conversion, FuncId, Kernel, Module, Op, ParamKind, QueueRequest, Space, Type, Value,
-    ValueMap,
+    Builder, Conversion, EntryPoint, FuncId, KernelParamKind, Module, Op, QueueRequest, Space,
+    Type, Value, ValueMap,
 };
 use crate::passes::dead_code;
 use crate::passes::extract::extract;
@@ -109,8 +111,10 @@ pub fn run(module: &mut Module) -> Result<Vec<KernelTree>, Diagnostic> {
                 }
             });
         }
-        let moved =
-            |kernel: Kernel| Kernel { function: FuncId(kernel.function.0 + first), ..kernel };
+        let moved = |kernel: EntryPoint| EntryPoint {
+            function: FuncId(kernel.function.0 + first),
+            ..kernel
+        };
         let mut entries = part.kernels.into_iter().chain(part.children).map(moved);
         module.kernels[index] = entries.next().expect("a part has its one kernel");
         children.extend(entries);
@@ -142,8 +146,9 @@ fn lower(module: &mut Module) -> Result<Vec<RecordLayout>, Diagnostic> {
     let common = common_operands::of(module);
     let has_events =
         common.iter().any(|common| common[operand::EVENT] != Some(CommonOperand::Constant(0)));
-    let child_record =
-        |(child, common): (&Kernel, &Vec<_>)| ChildRecord::of(module, child, common, has_events);
+    let child_record = |(child, common): (&EntryPoint, &Vec<_>)| {
+        ChildRecord::of(module, child, common, has_events)
+    };
     let child_records =
         module.children.iter().zip(&common).map(child_record).collect::<Result<Vec<_>, _>>()?;
     let has_large_record =
@@ -229,16 +234,16 @@ fn held_type(ty: Type) -> Type {
 impl ChildRecord {
     fn of(
         module: &Module,
-        child: &Kernel,
+        child: &EntryPoint,
         common: &[Option<CommonOperand>],
         has_events: bool,
     ) -> Result<Self, Diagnostic> {
         let mut units = 1;
         let mut slot = |common: Option<CommonOperand>| match common {
-            Some(CommonOperand::Constant(bits)) => RecordField::Known(bits),
+            Some(CommonOperand::Constant(bits)) => ChildRecordField::Known(bits),
             _ => {
                 units += 1;
-                RecordField::Stored(units - 1)
+                ChildRecordField::Stored(units - 1)
             }
         };
         let mut three = |first: usize| [0, 1, 2].map(|d| slot(common[first + d]));
@@ -248,7 +253,7 @@ impl ChildRecord {
         let event = slot(common[operand::EVENT]);
         let scope = slot((!has_events).then_some(CommonOperand::Constant(0)));
         let params = || child.signature.params.iter().zip(&common[operand::ARGUMENTS..]);
-        let is_local = |kind| matches!(kind, ParamKind::Local(_));
+        let is_local = |kind| matches!(kind, KernelParamKind::Local(_));
         let local_bytes = params()
             .filter(|(param, _)| is_local(param.kind))
             .map(|(_, &common)| slot(common))
@@ -257,7 +262,7 @@ impl ChildRecord {
         // The first unit has a word to spare.
         let mut spare_word = Some(4);
         let mut end = units * UNIT;
-        let hold = |(param, common): (&crate::ir::Param, &Option<CommonOperand>)| {
+        let hold = |(param, common): (&crate::ir::KernelParam, &Option<CommonOperand>)| {
             if is_local(param.kind) {
                 return CaptureLocation::LocalSize;
             }
@@ -300,7 +305,7 @@ impl ChildRecord {
 /// Gives a child its root's parameters, and makes it read its captures from those and from its
 /// record.
 fn receive(module: &mut Module, index: usize, child_record: &ChildRecord) {
-    let Kernel { signature, function } = &mut module.children[index];
+    let EntryPoint { signature, function } = &mut module.children[index];
     let function = &mut module.functions[function.index()];
     let own = std::mem::replace(&mut signature.params, module.kernels[0].signature.params.clone());
     let inherited =
@@ -309,7 +314,7 @@ fn receive(module: &mut Module, index: usize, child_record: &ChildRecord) {
     let mut pending = Vec::new();
     let mut late_offsets = FxHashMap::default();
     for ((param, &value), &held) in own.into_iter().zip(&captures).zip(&child_record.params) {
-        if let ParamKind::Local(_) = param.kind {
+        if let KernelParamKind::Local(_) = param.kind {
             signature.params.push(param);
             function.body.params.push(value);
         } else if let CaptureLocation::At(offset) = held

@@ -1,7 +1,7 @@
 //! Emits the code by which a group of a merged dispatch finds its child's record, and its own id
 //! within that child's range.
 
-use petrary_target::device_enqueue::{GROUP_BITS, RecordField, RecordLayout, UNIT};
+use petrary_target::device_enqueue::{ChildRecordField, GROUP_BITS, RecordLayout, UNIT};
 
 use super::append::element;
 use crate::ir::{Binary, Builder, HardwareQuery, Op, Type, Value};
@@ -45,10 +45,10 @@ impl<'a> ChildRanges<'a> {
         Self { record_layout, record: element(builder, queue, unit, UNIT), groups }
     }
 
-    pub fn read(&self, builder: &mut Builder, slot: RecordField) -> Value {
+    pub fn read(&self, builder: &mut Builder, slot: ChildRecordField) -> Value {
         match slot {
-            RecordField::Known(number) => builder.constant(Type::I64, number),
-            RecordField::Stored(unit) => {
+            ChildRecordField::Known(number) => builder.constant(Type::I64, number),
+            ChildRecordField::Stored(unit) => {
                 let place = builder.offset_imm(self.record, (unit * UNIT).into());
                 builder.load(place, Type::I64)
             }

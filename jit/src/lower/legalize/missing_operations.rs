@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Inst, Module, Op, Quick, Space, Type, Unary,
 };
-use crate::passes::tidy;
+use crate::passes::clean_up;
 
 /// Replaces the approximations that the target lacks with polynomials and exact operations.
 pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
@@ -26,7 +26,7 @@ pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
                 Op::Quick(op) if lacks(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
                 _ => None,
             });
-            tidy(function, &module.variables);
+            clean_up(function, &module.variables);
         }
     }
 }
@@ -50,7 +50,7 @@ pub fn expand_division(module: &mut Module, target: &TargetSpec) {
                 (divides(inst) && is_wanted(b.ty(inst.result())))
                     .then(|| smallvec![write(b, &inst.args)])
             });
-            tidy(function, &module.variables);
+            clean_up(function, &module.variables);
         }
     }
 }
@@ -66,7 +66,7 @@ pub fn expand_half_conversions(module: &mut Module) -> bool {
         Builder::rewrite(function, &mut |b, inst| {
             converts(inst).then(|| smallvec![write_half_conversion(b, inst.args[0])])
         });
-        tidy(function, &module.variables);
+        clean_up(function, &module.variables);
         has_any = true;
     }
     has_any

@@ -9,7 +9,7 @@ use petrary_target::fault::CheckLevel;
 use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
 
-use super::{Preserved, debug_verify, optimise_function, tidy};
+use super::{Preserved, clean_up, debug_verify, optimise_function};
 use crate::ir::{Function, Inst, Label, Module, Op, Region, Value, ValueMap, Values};
 use crate::observe::pass;
 
@@ -37,7 +37,7 @@ pub fn short_loops(module: &mut Module, target: &TargetSpec) {
             if !has_changed {
                 break;
             }
-            tidy(function, &module.variables);
+            clean_up(function, &module.variables);
             optimise_function(function, &module.variables, 1, Preserved::default());
         }
     }

@@ -74,7 +74,7 @@ impl ConstructNames {
 }
 
 /// A loop or a labelled block, which `break` or `continue` may name.
-pub struct JumpTarget {
+pub struct LoopLabel {
     label: Option<Lifetime>,
     exit: ConstructNames,
     /// The construct around one iteration, which `continue` leaves. A labelled block has none.
@@ -184,7 +184,7 @@ impl BodyTranslator {
         needs_loop: bool,
         span: Span,
     ) -> Result<usize> {
-        let is_named = |target: &JumpTarget| {
+        let is_named = |target: &LoopLabel| {
             label.is_none_or(|label| {
                 target.label.as_ref().is_some_and(|own| is_same_name(&own.ident, &label.ident))
             })
@@ -203,7 +203,7 @@ impl BodyTranslator {
         let exit = self.new_construct();
         let outer = self.bindings.len();
         let label = repeat.label.clone().map(|label| label.name);
-        self.targets.push(JumpTarget { label, exit: exit.clone(), next: None, has_break: false });
+        self.targets.push(LoopLabel { label, exit: exit.clone(), next: None, has_break: false });
         let condition = self.translate_condition(&mut repeat.cond, &exit.name)?;
         self.targets.pop();
         let (iteration, _) =
@@ -267,7 +267,7 @@ impl BodyTranslator {
         block: &mut Block,
     ) -> Result<(TranslatedExpr, bool)> {
         let label = label.map(|label| label.name.clone());
-        self.targets.push(JumpTarget {
+        self.targets.push(LoopLabel {
             label,
             exit: exit.clone(),
             next: next.cloned(),

@@ -40,7 +40,7 @@ pub struct BodyTranslator {
     /// The type parameters in scope.
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
-    targets: Vec<control::JumpTarget>,
+    targets: Vec<control::LoopLabel>,
     /// The enqueued closures around the current code.
     children: Vec<child::ChildScope>,
     /// The number of fresh names so far.

@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use petrary_jit::ir::{AtomicOp, Binary, Compare, MemoryScope, Op, Order, Value, Values};
+use petrary_jit::ir::{AtomicOp, Binary, Compare, MemoryOrder, MemoryScope, Op, Value, Values};
 
 use super::library;
 use crate::context::StagingContext;
@@ -92,7 +92,7 @@ fn emit_atomic(
     let mut ir = cx.ir();
     let bits = operands.iter().map(|&operand| ir.reinterpret(operand, ty.as_int()));
     let args = Vec::from_iter([pointer].into_iter().chain(bits));
-    let instruction = Op::Atomic { op, order: Order::Relaxed, scope: MemoryScope::Device };
+    let instruction = Op::Atomic { op, order: MemoryOrder::Relaxed, scope: MemoryScope::Device };
     if op == AtomicOp::Store {
         ir.effect(instruction, &args);
         return Values::new();

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use petrary_jit::ir::enqueue::{operand, status};
 use petrary_jit::ir::{
-    Compare, Element, FaultKind, Number, Op, ParamKind, Range, Space, Type, Value, Values,
+    Compare, Element, FaultKind, KernelParamKind, Number, Op, RangeQuery, Space, Type, Value,
+    Values,
 };
 
 use crate::calls::{DeviceFunction, params};
@@ -163,7 +164,7 @@ pub fn child<
     let mut places = Vec::new();
     captures.into_raw_places(&mut places);
     ty.of(pass_captures(cx, typeid::of::<F>(), names, &places, |cx, places| {
-        let index = Values::from(&cx.range(Range::GlobalId)[..I::DIMENSIONS]);
+        let index = Values::from(&cx.range(RangeQuery::GlobalId)[..I::DIMENSIONS]);
         closure_from_type::<F>()(
             cx,
             P::from_raw_places(&mut places.into_iter()),
@@ -219,8 +220,8 @@ fn declare_capture(cx: &StagingContext, name: &str, layout: TypeLayout) -> RawPl
             .copied()
             .unwrap_or(Number::I32);
         let kind = match leaf {
-            LayoutLeaf::Number(_) => ParamKind::Value(Element::Numbers(number, 1)),
-            _ => ParamKind::Buffer(Space::Global, Element::Opaque { size: 0, align: 1 }),
+            LayoutLeaf::Number(_) => KernelParamKind::Value(Element::Numbers(number, 1)),
+            _ => KernelParamKind::Buffer(Space::Global, Element::Opaque { size: 0, align: 1 }),
         };
         let (_, value) = cx.add_param(name, String::new(), kind);
         if leaf == LayoutLeaf::Number(Type::Bool) {

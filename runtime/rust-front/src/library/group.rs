@@ -1,7 +1,7 @@
 //! Work-group functions. `petrary::group` re-exports them, and has their introduction.
 
 use petrary_jit::analysis::uniformity::GROUP_SCRATCH;
-use petrary_jit::ir::{Binary, Compare, FaultKind, Range, Space, Type, Value, Values};
+use petrary_jit::ir::{Binary, Compare, FaultKind, RangeQuery, Space, Type, Value, Values};
 
 use super::library;
 use crate::context::StagingContext;
@@ -12,22 +12,22 @@ use crate::values::typed::TypedValue;
 
 library! { cx;
     /// Returns the work-item's index in the whole range, in each dimension.
-    fn global_id() -> [usize; 3] { [0; 3] } cx.range(Range::GlobalId);
+    fn global_id() -> [usize; 3] { [0; 3] } cx.range(RangeQuery::GlobalId);
 
     /// Returns the size of the whole range.
-    fn global_size() -> [usize; 3] { [1; 3] } cx.range(Range::GlobalSize);
+    fn global_size() -> [usize; 3] { [1; 3] } cx.range(RangeQuery::GlobalSize);
 
     /// Returns the work-item's index in its group (CUDA's `threadIdx`).
-    fn local_id() -> [usize; 3] { [0; 3] } cx.range(Range::LocalId);
+    fn local_id() -> [usize; 3] { [0; 3] } cx.range(RangeQuery::LocalId);
 
     /// Returns the size of this group (CUDA's `blockDim`).
-    fn size() -> [usize; 3] { [1; 3] } cx.range(Range::LocalSize);
+    fn size() -> [usize; 3] { [1; 3] } cx.range(RangeQuery::LocalSize);
 
     /// Returns the group's index (CUDA's `blockIdx`).
-    fn id() -> [usize; 3] { [0; 3] } cx.range(Range::GroupId);
+    fn id() -> [usize; 3] { [0; 3] } cx.range(RangeQuery::GroupId);
 
     /// Returns the number of groups (CUDA's `gridDim`).
-    fn count() -> [usize; 3] { [1; 3] } cx.range(Range::GroupCount);
+    fn count() -> [usize; 3] { [1; 3] } cx.range(RangeQuery::GroupCount);
 
     /// Waits for the whole group (CUDA's `__syncthreads`). Afterwards, each work-item sees what the
     /// others wrote before the barrier.
@@ -75,8 +75,8 @@ library! { cx;
 
 /// Returns the work-item's linear index in its group, and the number of work-items there.
 pub(super) fn linear_id_and_size(cx: &StagingContext) -> (Value, Value) {
-    let ids = cx.range(Range::LocalId);
-    let sizes = cx.range(Range::LocalSize);
+    let ids = cx.range(RangeQuery::LocalId);
+    let sizes = cx.range(RangeQuery::LocalSize);
     let mut ir = cx.ir();
     let mut linear_id = ids[2];
     let mut count = sizes[2];

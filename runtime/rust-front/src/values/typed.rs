@@ -250,12 +250,12 @@ pub fn literal<T: Scalar>(cx: &StagingContext, value: T) -> TypedValue<T> {
     note = "it takes numbers, `bool`, tuples, arrays, `Option`, types that have `#[derive(Plain)]` \
          or `#[device]`, and slices of those"
 )]
-pub trait ConstantValue {
+pub trait CompiledInValue {
     fn place(&self, cx: &StagingContext) -> RawPlace;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Data> ConstantValue for T {
+impl<T: Data> CompiledInValue for T {
     fn place(&self, cx: &StagingContext) -> RawPlace {
         let mut scalars = ScalarBits::new();
         self.device_write(&mut scalars);
@@ -263,7 +263,7 @@ impl<T: Data> ConstantValue for T {
     }
 }
 
-impl<T: Data> ConstantValue for &[T] {
+impl<T: Data> CompiledInValue for &[T] {
     fn place(&self, cx: &StagingContext) -> RawPlace {
         let mut scalars = ScalarBits::new();
         let len = self.len() as u64;
@@ -280,7 +280,7 @@ impl<T: Data> ConstantValue for &[T] {
 }
 
 /// Returns the read-only place of a constant.
-pub fn constant<T: ConstantValue>(cx: &StagingContext, value: &T) -> TypedPlace<T> {
+pub fn constant<T: CompiledInValue>(cx: &StagingContext, value: &T) -> TypedPlace<T> {
     TypedPlace::new(value.place(cx))
 }
 

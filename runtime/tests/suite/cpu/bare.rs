@@ -5,7 +5,7 @@ use petrary_drivers::{
     Command, DRIVERS, Dispatch, DriverDevice, GroupShape, KernelCode, Submission,
 };
 use petrary_jit::Compiled;
-use petrary_jit::data::Data;
+use petrary_jit::data::ProgramData;
 use petrary_jit::ir::Module;
 use petrary_target::layout::{self, FieldSource, Layout};
 use petrary_target::target::{CodeFormat, CpuTarget, TargetSpec};
@@ -75,7 +75,7 @@ impl Launch<'_> {
         edge: Edge,
     ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
         let layout = &code.layouts[0];
-        let data = Data::of(self.module).unwrap();
+        let data = ProgramData::of(self.module).unwrap();
         let buffers: Vec<_> =
             self.buffers.iter().map(|bytes| Guarded::holding(bytes, edge)).collect();
         let variables = device.allocate(data.size, petrary_drivers::Placement::Device)?;

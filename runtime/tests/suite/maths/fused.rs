@@ -1,7 +1,7 @@
 //! `fma` rounds once, on every device and in the compiler's own routine.
 
 use petrary::{Device, Queue, Result, block};
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{self, Builder, Op};
 use test_support::{device_test, skip_optional};
 
@@ -127,14 +127,14 @@ fn in_software(ty: &str, operands: Vec<u8>, count: usize) -> Vec<u8> {
             .then(|| [petrary_jit::builtins::write_fma(builder, &inst.args)].into_iter().collect())
     });
     assert!(!module.functions[0].body.any(&mut |inst| inst.op == Op::Fma));
-    let mut arguments = [Argument::Buffer(operands)];
+    let mut arguments = [InterpretedArgument::Buffer(operands)];
     interp::run(
         ir::verify(&module).unwrap(),
         "k",
-        Launch::new(&[count as u64], &[1]),
+        InterpretedLaunch::new(&[count as u64], &[1]),
         &mut arguments,
     )
     .unwrap();
-    let [Argument::Buffer(results)] = arguments else { unreachable!("it was a buffer") };
+    let [InterpretedArgument::Buffer(results)] = arguments else { unreachable!("it was a buffer") };
     results
 }

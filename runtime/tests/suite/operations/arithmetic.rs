@@ -2,7 +2,7 @@
 
 use petrary::Device;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, Conversion, Module, Op, Range, Space, Type, Unary, Value,
+    Binary, Builder, Compare, Conversion, Module, Op, RangeQuery, Space, Type, Unary, Value,
 };
 use test_support::device_test;
 
@@ -44,7 +44,7 @@ impl Table {
 
 fn check_table(device: &Device, ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)) {
     let mut b = Builder::new("k", &[Type::Ptr(Space::Global)], &[]);
-    let item = b.value(Op::Range(Range::GlobalId, 0), &[], Type::I64);
+    let item = b.value(Op::Range(RangeQuery::GlobalId, 0), &[], Type::I64);
     let bytes = b.binary_imm(Binary::Mul, item, 8 * ROW as u64);
     let row = b.offset(b.param(0), bytes);
     // Truncation leaves upper bits in a register, which a narrow load would not.

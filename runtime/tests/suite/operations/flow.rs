@@ -2,8 +2,8 @@
 
 use petrary::Device;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryScope, Module, Op, Order, Pos,
-    Range, Space, Type, Value, VarId, Variable,
+    Binary, Builder, Compare, Fence, FuncId, Inlining, Label, MemoryOrder, MemoryScope, Module, Op,
+    Pos, RangeQuery, Space, Type, Value, VarId, Variable,
 };
 use test_support::device_test;
 
@@ -74,14 +74,14 @@ impl Generator {
 
     fn exchange(&mut self, mut state: State, tile: VarId) -> State {
         let fence = Fence {
-            order: Order::AcquireRelease,
+            order: MemoryOrder::AcquireRelease,
             scope: MemoryScope::Group,
             local: true,
             global: false,
         };
         let b = &mut self.b;
         let tile = b.value(Op::Address(tile), &[], Type::Ptr(Space::Local));
-        let own = b.value(Op::Range(Range::LocalId, 0), &[], Type::I64);
+        let own = b.value(Op::Range(RangeQuery::LocalId, 0), &[], Type::I64);
         let [own, neighbour] = [own, b.binary_imm(Binary::Xor, own, 1)].map(|id| {
             let bytes = b.binary_imm(Binary::Mul, id, 4);
             b.offset(tile, bytes)
@@ -228,9 +228,12 @@ fn check_program(
     let program = add_function(&mut module, seed, tile, body);
 
     let mut b = Builder::new("k", &[Type::Ptr(Space::Global)], &[]);
-    let item = b.value(Op::Range(Range::GlobalId, 0), &[], Type::I64);
-    let path =
-        if with_barriers { b.value(Op::Range(Range::GroupId, 0), &[], Type::I64) } else { item };
+    let item = b.value(Op::Range(RangeQuery::GlobalId, 0), &[], Type::I64);
+    let path = if with_barriers {
+        b.value(Op::Range(RangeQuery::GroupId, 0), &[], Type::I64)
+    } else {
+        item
+    };
     let [path, sum] = [path, item].map(|id| b.resize(id, Type::I32, false));
     let args = [b.int(Type::I32, 70), path, sum, path];
     let bytes = b.binary_imm(Binary::Mul, item, 16);

@@ -5,9 +5,10 @@ mod flow;
 mod memory;
 
 use petrary::{Device, Local, Range, Source};
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{
-    self, Element, Function, Kernel, Module, Number, Param, ParamKind, Signature, Space,
+    self, Element, EntryPoint, Function, KernelParam, KernelParamKind, Module, Number, Signature,
+    Space,
 };
 
 /// The size of every `local` argument.
@@ -15,13 +16,13 @@ const LOCAL_ARGUMENT_BYTES: usize = 256;
 
 /// Adds the kernel `k`, whose parameters are all global pointers.
 fn add_kernel(module: &mut Module, function: Function) {
-    let kind = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U64, 1));
+    let kind = KernelParamKind::Buffer(Space::Global, Element::Numbers(Number::U64, 1));
     let params = vec![
-        Param { name: "data".into(), type_name: "global ulong *".into(), kind };
+        KernelParam { name: "data".into(), type_name: "global ulong *".into(), kind };
         function.params().len()
     ];
     let function = module.add_function(function);
-    module.kernels.push(Kernel {
+    module.kernels.push(EntryPoint {
         signature: Signature { name: "k".into(), params, ..Signature::default() },
         function,
     });
@@ -38,13 +39,13 @@ fn check(
     describe: impl Fn(usize) -> String,
 ) {
     let bytes = |words: &Vec<u64>| {
-        Argument::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect())
+        InterpretedArgument::Buffer(words.iter().flat_map(|word| word.to_le_bytes()).collect())
     };
     let mut arguments: Vec<_> = buffers.iter().map(bytes).collect();
     arguments.resize_with(module.kernels[0].signature.params.len(), || {
-        Argument::Local(LOCAL_ARGUMENT_BYTES)
+        InterpretedArgument::Local(LOCAL_ARGUMENT_BYTES)
     });
-    let launch = Launch::new(&[(groups * size).into()], &[size.into()]);
+    let launch = InterpretedLaunch::new(&[(groups * size).into()], &[size.into()]);
     let text = petrary_jit::with_stack_for(module, || {
         interp::run(ir::verify(module).unwrap(), "k", launch, &mut arguments).unwrap();
         ir::text::print(module)
@@ -56,7 +57,9 @@ fn check(
     let results = run(device, &text, range, buffers).unwrap_or_else(|error| panic!("{error}"));
     let mut failures = Vec::new();
     for (result, argument) in results.into_iter().zip(&arguments) {
-        let Argument::Buffer(expected) = argument else { unreachable!("buffers come first") };
+        let InterpretedArgument::Buffer(expected) = argument else {
+            unreachable!("buffers come first")
+        };
         let expected = expected.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let pairs = result.into_iter().zip(expected).enumerate();
         for (at, (found, expected)) in pairs.filter(|(_, pair)| pair.0 != pair.1).take(20) {

@@ -12,9 +12,9 @@ use generator::{Case, Features, KERNEL, generate};
 use petrary::{Device, Source};
 use petrary_jit::analysis::bounds::{self, Interval};
 use petrary_jit::analysis::definitions::Definitions;
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{self, Module, Op, text, verify};
-use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::variant::Variant;
 use petrary_jit::{CompileStage, CompilerPipeline};
 use petrary_jit::{lower, passes};
@@ -25,16 +25,19 @@ const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats
 
 /// Interprets one form of the case's kernel, and returns the buffers' contents.
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
-    let mut arguments: Vec<_> = case.buffers.iter().cloned().map(Argument::Buffer).collect();
-    arguments.push(Argument::Value(case.number.to_le_bytes().into()));
+    let mut arguments: Vec<_> =
+        case.buffers.iter().cloned().map(InterpretedArgument::Buffer).collect();
+    arguments.push(InterpretedArgument::Value(case.number.to_le_bytes().into()));
     let outcome = interp::run(
         verify(module).unwrap(),
         KERNEL,
-        Launch::new(&case.global, &case.local),
+        InterpretedLaunch::new(&case.global, &case.local),
         &mut arguments,
     );
     outcome.unwrap_or_else(|error| panic!("seed {}: {error}\n{}", case.seed, text::print(module)));
-    let buffer = |argument| if let Argument::Buffer(bytes) = argument { Some(bytes) } else { None };
+    let buffer = |argument| {
+        if let InterpretedArgument::Buffer(bytes) = argument { Some(bytes) } else { None }
+    };
     arguments.into_iter().filter_map(buffer).collect()
 }
 
@@ -58,7 +61,8 @@ fn assert_same(case: &Case, place: &str, found: &[Vec<u8>], expected: &[Vec<u8>]
 fn passes_keep_the_results() {
     for case in seeds(0..150).map(|seed| generate(seed, EVERYTHING)) {
         let expected = interpret(&case, &case.module);
-        let mut module = passes::optimise(&case.module, &[0], Barriers::MayBeCalled).unwrap();
+        let mut module =
+            passes::optimise(&case.module, &[0], BarrierInlining::MayBeCalled).unwrap();
         assert_same(&case, "after optimising", &interpret(&case, &module), &expected);
         apply_all_facts(&case, &mut module);
         assert_same(&case, "with what its bounds prove", &interpret(&case, &module), &expected);
@@ -83,8 +87,11 @@ fn apply_all_facts(case: &Case, module: &mut Module) {
     for function in &mut module.functions {
         let mut given = Vec::new();
         function.body.walk(&mut |inst| {
-            if let Op::Range(range @ (ir::Range::GlobalId | ir::Range::LocalId), d) = inst.op {
-                let sizes = if range == ir::Range::GlobalId { case.global } else { case.local };
+            if let Op::Range(range @ (ir::RangeQuery::GlobalId | ir::RangeQuery::LocalId), d) =
+                inst.op
+            {
+                let sizes =
+                    if range == ir::RangeQuery::GlobalId { case.global } else { case.local };
                 given.push((
                     inst.result(),
                     Interval::between(0, i128::from(sizes[usize::from(d)]) - 1),
@@ -95,7 +102,7 @@ fn apply_all_facts(case: &Case, module: &mut Module) {
             function,
             &bounds::facts(function, &Definitions::of(function), &given),
         );
-        passes::tidy(function, &module.variables);
+        passes::clean_up(function, &module.variables);
     }
 }
 

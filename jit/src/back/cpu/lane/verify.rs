@@ -9,13 +9,13 @@ use super::{
 use crate::ir::{self, AtomicOp, Type};
 
 /// A broken rule, in words.
-type Verdict = Result<(), String>;
+type LaneVerifyResult = Result<(), String>;
 
 const MASK: LaneType = LaneType { ty: Type::I32, wide: false };
 const ADDRESS: LaneType = LaneType { ty: Type::I64, wide: false };
 
 /// Checks one function. `earlier` holds the functions that it may call.
-pub fn verify(function: &LaneFunction, earlier: &[LaneFunction]) -> Verdict {
+pub fn verify(function: &LaneFunction, earlier: &[LaneFunction]) -> LaneVerifyResult {
     let dominators = Dominators::of(function);
     let mut verifier =
         LaneVerifier { function, earlier, dominators, defined_in: vec![None; function.regs.len()] };
@@ -32,7 +32,7 @@ pub fn verify(function: &LaneFunction, earlier: &[LaneFunction]) -> Verdict {
     Ok(())
 }
 
-fn require(holds: bool, rule: &str) -> Verdict {
+fn require(holds: bool, rule: &str) -> LaneVerifyResult {
     if holds { Ok(()) } else { Err(rule.into()) }
 }
 
@@ -46,7 +46,7 @@ struct LaneVerifier<'a> {
 
 impl LaneVerifier<'_> {
     /// Checks that the entry comes first, and that each reachable block is laid out once.
-    fn check_order(&self) -> Verdict {
+    fn check_order(&self) -> LaneVerifyResult {
         require(self.function.order.first() == Some(&LaneBlockId(0)), "the entry is not first")?;
         let mut counts = vec![0; self.function.blocks.len()];
         for id in &self.function.order {
@@ -60,7 +60,7 @@ impl LaneVerifier<'_> {
         Ok(())
     }
 
-    fn check_block(&mut self, id: LaneBlockId) -> Verdict {
+    fn check_block(&mut self, id: LaneBlockId) -> LaneVerifyResult {
         let block = &self.function.blocks[id.0];
         for inst in &block.insts {
             self.check_inst(inst, id).map_err(|rule| format!("{inst:?}: {rule}"))?;
@@ -68,20 +68,20 @@ impl LaneVerifier<'_> {
         self.check_exit(&block.exit, id).map_err(|rule| format!("{:?}: {rule}", block.exit))
     }
 
-    fn define(&mut self, reg: LaneReg, block: LaneBlockId) -> Verdict {
+    fn define(&mut self, reg: LaneReg, block: LaneBlockId) -> LaneVerifyResult {
         let is_new = self.defined_in[reg.0].is_none() && !self.function.is_constant(reg);
         self.defined_in[reg.0] = Some(block);
         require(is_new, "a register is defined twice")
     }
 
-    fn check_use(&self, reg: LaneReg, block: LaneBlockId) -> Verdict {
+    fn check_use(&self, reg: LaneReg, block: LaneBlockId) -> LaneVerifyResult {
         let dominates = |definition| self.dominators.dominates(definition, block);
         let is_defined =
             self.function.is_constant(reg) || self.defined_in[reg.0].is_some_and(dominates);
         require(is_defined, "an operand's definition does not dominate its use")
     }
 
-    fn expect(&self, reg: LaneReg, kind: LaneType) -> Verdict {
+    fn expect(&self, reg: LaneReg, kind: LaneType) -> LaneVerifyResult {
         let found = self.function.kind(reg);
         if found == kind { Ok(()) } else { Err(format!("{reg:?} is {found:?}, not {kind:?}")) }
     }
@@ -90,16 +90,16 @@ impl LaneVerifier<'_> {
         &self,
         regs: &[LaneReg],
         kinds: impl ExactSizeIterator<Item = LaneType>,
-    ) -> Verdict {
+    ) -> LaneVerifyResult {
         require(regs.len() == kinds.len(), "the number of values is wrong")?;
         regs.iter().zip(kinds).try_for_each(|(&reg, kind)| self.expect(reg, kind))
     }
 
-    fn expect_wide(&self, reg: LaneReg) -> Verdict {
+    fn expect_wide(&self, reg: LaneReg) -> LaneVerifyResult {
         self.expect(reg, LaneType::wide(self.function.kind(reg).ty))
     }
 
-    fn check_inst(&mut self, inst: &LaneInst, block: LaneBlockId) -> Verdict {
+    fn check_inst(&mut self, inst: &LaneInst, block: LaneBlockId) -> LaneVerifyResult {
         for operand in inst.op.operands() {
             self.check_use(operand, block)?;
         }
@@ -131,7 +131,7 @@ impl LaneVerifier<'_> {
     }
 
     /// Checks the types and widths of an instruction's operands and results.
-    fn check_kinds(&self, inst: &LaneInst) -> Verdict {
+    fn check_kinds(&self, inst: &LaneInst) -> LaneVerifyResult {
         let function = self.function;
         match inst.op {
             LaneOp::Arithmetic { ref op, ref args } => {
@@ -189,7 +189,7 @@ impl LaneVerifier<'_> {
         }
     }
 
-    fn check_arithmetic(&self, op: &ir::Op, args: &[LaneReg], result: LaneReg) -> Verdict {
+    fn check_arithmetic(&self, op: &ir::Op, args: &[LaneReg], result: LaneReg) -> LaneVerifyResult {
         let kind = self.function.kind(result);
         let like_result = |ty| LaneType { ty, wide: kind.wide };
         let type_of = |reg| self.function.kind(reg).ty;
@@ -213,7 +213,7 @@ impl LaneVerifier<'_> {
         }
     }
 
-    fn check_addresses(&self, lanes: LaneAddresses) -> Verdict {
+    fn check_addresses(&self, lanes: LaneAddresses) -> LaneVerifyResult {
         self.expect(lanes.mask, MASK)?;
         require(self.function.as_constant(lanes.mask) != Some(0), "the mask is empty")?;
         self.expect(lanes.base, ADDRESS)?;
@@ -221,14 +221,14 @@ impl LaneVerifier<'_> {
     }
 
     /// Checks a gather or a scatter, and the value that it loads or stores.
-    fn check_access(&self, access: VectorAccess, value: LaneReg) -> Verdict {
+    fn check_access(&self, access: VectorAccess, value: LaneReg) -> LaneVerifyResult {
         self.check_addresses(access.lanes)?;
         self.expect(access.is_regular, LaneType::scalar(Type::Bool))?;
         self.expect(access.first, ADDRESS)?;
         self.expect_wide(value)
     }
 
-    fn check_exit(&self, exit: &Terminator, block: LaneBlockId) -> Verdict {
+    fn check_exit(&self, exit: &Terminator, block: LaneBlockId) -> LaneVerifyResult {
         for &operand in exit.args() {
             self.check_use(operand, block)?;
         }
@@ -252,7 +252,7 @@ mod tests {
     use super::*;
 
     /// Verifies a function that takes an address, and returns after `write`.
-    fn verdict(write: impl FnOnce(&mut LaneBuilder, LaneReg)) -> Verdict {
+    fn verdict(write: impl FnOnce(&mut LaneBuilder, LaneReg)) -> LaneVerifyResult {
         let mut out = LaneBuilder::new();
         let address = out.param(ADDRESS);
         write(&mut out, address);
@@ -261,7 +261,7 @@ mod tests {
     }
 
     #[track_caller]
-    fn assert_refused(verdict: Verdict, rule: &str) {
+    fn assert_refused(verdict: LaneVerifyResult, rule: &str) {
         let message = verdict.unwrap_err();
         assert!(message.contains(rule), "{message}");
     }

@@ -10,8 +10,8 @@ use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::types::{CType, TypeTable};
 use crate::ir::enqueue::{operand, status};
 use crate::ir::{
-    AccessFlags, Binary, Builder, Compare, Conversion, Element, Kernel, Number, Op, Param,
-    ParamKind, QueueRequest, Signature, Space, Type, Value, Values,
+    AccessFlags, Binary, Builder, Compare, Conversion, Element, EntryPoint, KernelParam,
+    KernelParamKind, Number, Op, QueueRequest, Signature, Space, Type, Value, Values,
 };
 
 const MAX_CAPTURED_BYTES: u64 = 1 << 14;
@@ -68,14 +68,14 @@ impl CapturedScalar {
         (builder.offset_imm(record, self.offset as i64), AccessFlags::aligned(align))
     }
 
-    fn kind(&self) -> ParamKind {
+    fn kind(&self) -> KernelParamKind {
         let number = |ty| Number::ALL.iter().find(|number| number.ty() == ty);
         match number(self.ty) {
-            Some(&number) => ParamKind::Value(Element::Numbers(number, 1)),
+            Some(&number) => KernelParamKind::Value(Element::Numbers(number, 1)),
             None if self.ty == Type::Ptr(Space::Constant) => {
-                ParamKind::Buffer(Space::Constant, BYTES)
+                KernelParamKind::Buffer(Space::Constant, BYTES)
             }
-            None => ParamKind::Buffer(Space::Global, BYTES),
+            None => KernelParamKind::Buffer(Space::Global, BYTES),
         }
     }
 }
@@ -104,8 +104,8 @@ impl CModuleLowering<'_> {
             let align = types.align(captures);
             let mut args: Values =
                 smallvec![builder.slot(types.size(captures).unwrap_or(1), align)];
-            let mut add = |builder: &mut Builder, name: SymbolId, kind: ParamKind| {
-                params.push(Param {
+            let mut add = |builder: &mut Builder, name: SymbolId, kind: KernelParamKind| {
+                params.push(KernelParam {
                     name: self.cx.name(name).into_owned(),
                     type_name: kind.ty().to_string(),
                     kind,
@@ -122,7 +122,9 @@ impl CModuleLowering<'_> {
             }
             let locals = &types[self.program[function].signature].params;
             args.extend(
-                locals.iter().map(|local| add(&mut builder, local.name, ParamKind::Local(BYTES))),
+                locals
+                    .iter()
+                    .map(|local| add(&mut builder, local.name, KernelParamKind::Local(BYTES))),
             );
             builder.call(self.function(function, span), &args, &[]);
         }
@@ -131,7 +133,7 @@ impl CModuleLowering<'_> {
         let name = format!("child {}", self.children.len());
         let non_uniform_groups = !options.uniform_groups;
         let signature = Signature { name, params, non_uniform_groups, ..Signature::default() };
-        let child = Kernel { signature, function: self.module.add_function(builder.finish()) };
+        let child = EntryPoint { signature, function: self.module.add_function(builder.finish()) };
         self.module.children.push(child);
         self.children.push(function);
         self.children.len() as u32 - 1

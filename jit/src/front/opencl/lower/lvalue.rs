@@ -6,7 +6,7 @@ use super::CFunctionLowering;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
-use crate::ir::{AccessFlags, Compare, Op, ParamKind, Space, Type, Value, Values};
+use crate::ir::{AccessFlags, Compare, KernelParamKind, Op, Space, Type, Value, Values};
 
 /// A private array with more constant entries than this is initialised from constant memory.
 const LONG_TABLE: usize = 16;
@@ -89,13 +89,14 @@ impl CFunctionLowering<'_, '_> {
 
     /// Adds the IR parameters for a C parameter. `entry` is the parameter's kind if the function is
     /// a kernel's entry point.
-    pub(super) fn add_parameter(&mut self, id: VariableId, entry: Option<ParamKind>) {
+    pub(super) fn add_parameter(&mut self, id: VariableId, entry: Option<KernelParamKind>) {
         let ty = self.program[id].ty.ty;
         let types = &self.program.types;
         let values = match entry {
             _ if ty.is_aggregate() => {
-                let pointer =
-                    self.builder.add_param(entry.map_or(Type::Ptr(Space::Private), ParamKind::ty));
+                let pointer = self
+                    .builder
+                    .add_param(entry.map_or(Type::Ptr(Space::Private), KernelParamKind::ty));
                 let given = LvalueAddress::new(pointer, types.align(ty));
                 return self.bind_memory(id, given, entry.is_some());
             }

@@ -27,8 +27,8 @@ use super::types::{CType, ParameterDecl};
 use crate::builtins::Library;
 use crate::front::structurize::JumpTargets;
 use crate::ir::{
-    self, Builder, Element, FuncId, Kernel, Module, ParamKind, Pos, RegionHandle, Space, Type,
-    Values, VarId,
+    self, Builder, Element, EntryPoint, FuncId, KernelParamKind, Module, Pos, RegionHandle, Space,
+    Type, Values, VarId,
 };
 
 /// The state for lowering a whole program.
@@ -143,30 +143,30 @@ impl CModuleLowering<'_> {
         };
         let function = self.lower_function(id, Some(&signature));
         let function = self.module.add_function(function);
-        self.module.kernels.push(Kernel { signature, function });
+        self.module.kernels.push(EntryPoint { signature, function });
     }
 
-    fn kernel_param(&self, param: &ParameterDecl) -> ir::Param {
+    fn kernel_param(&self, param: &ParameterDecl) -> ir::KernelParam {
         let types = &self.program.types;
         let element = |ty: CType| match ty {
             CType::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
             _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
         };
         let kind = match types.pointee(param.ty.ty) {
-            None => ParamKind::Value(element(param.ty.ty)),
+            None => KernelParamKind::Value(element(param.ty.ty)),
             Some(pointee) => {
                 let innermost =
                     std::iter::successors(Some(pointee.ty), |&ty| Some(types.array(ty)?.0.ty))
                         .last();
                 match (pointee.space, element(innermost.unwrap_or(pointee.ty))) {
                     (Some(space @ (Space::Global | Space::Constant)), element) => {
-                        ParamKind::Buffer(space, element)
+                        KernelParamKind::Buffer(space, element)
                     }
-                    (_, element) => ParamKind::Local(element),
+                    (_, element) => KernelParamKind::Local(element),
                 }
             }
         };
-        ir::Param {
+        ir::KernelParam {
             name: self.cx.name(param.name).into_owned(),
             type_name: types.name_as_declared(self.cx, param),
             kind,

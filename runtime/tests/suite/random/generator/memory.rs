@@ -1,8 +1,8 @@
 //! Memory accesses. A work-item writes only its own locations, and counters whose updates commute.
 
 use petrary_jit::ir::{
-    AtomicOp, Binary, Builder, Compare, Conversion, Fence, MemoryScope, Op, Order, Space, Type,
-    Value,
+    AtomicOp, Binary, Builder, Compare, Conversion, Fence, MemoryOrder, MemoryScope, Op, Space,
+    Type, Value,
 };
 
 use super::{Generator, INTS, Known, SHARED, TABLE};
@@ -225,8 +225,11 @@ impl Generator<'_> {
         let pointer = self.within(counters, 32, ty);
         let is_uniform = self.one_in(3);
         let operand = self.operand(ty, is_uniform).value;
-        let op =
-            Op::Atomic { op: COUNTED[which], order: Order::Relaxed, scope: MemoryScope::Device };
+        let op = Op::Atomic {
+            op: COUNTED[which],
+            order: MemoryOrder::Relaxed,
+            scope: MemoryScope::Device,
+        };
         self.out.value(op, &[pointer, operand], ty);
     }
 
@@ -249,7 +252,7 @@ impl Generator<'_> {
         if op != AtomicOp::Load {
             args.push(self.operand(ty, false).value);
         }
-        let atomic = Op::Atomic { op, order: Order::Relaxed, scope };
+        let atomic = Op::Atomic { op, order: MemoryOrder::Relaxed, scope };
         if op == AtomicOp::Store {
             return self.out.effect(atomic, &args);
         }
@@ -261,7 +264,7 @@ impl Generator<'_> {
     pub fn exchange(&mut self) {
         let Some(Group { shared, item, items, own }) = self.group else { return };
         let barrier = Op::Barrier(Fence {
-            order: Order::AcquireRelease,
+            order: MemoryOrder::AcquireRelease,
             scope: MemoryScope::Group,
             local: true,
             global: false,

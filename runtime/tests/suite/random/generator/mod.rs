@@ -8,8 +8,8 @@ mod memory;
 use control::Target;
 use fastrand::Rng;
 use petrary_jit::ir::{
-    Binary, Builder, Element, FuncId, Function, Inlining, Kernel, Module, Number, Op, Param,
-    ParamKind, Pos, Range, Signature, Space, Type, Value, VarId, Variable,
+    Binary, Builder, Element, EntryPoint, FuncId, Function, Inlining, KernelParam, KernelParamKind,
+    Module, Number, Op, Pos, RangeQuery, Signature, Space, Type, Value, VarId, Variable,
 };
 
 pub const KERNEL: &str = "random";
@@ -105,12 +105,12 @@ pub fn generate(seed: u64, features: Features) -> Case {
     let function = module.add_function(function);
 
     let param =
-        |name: &str, kind| Param { name: name.to_owned(), type_name: name.to_owned(), kind };
-    let buffer = ParamKind::Buffer(Space::Global, Element::Numbers(Number::U8, 1));
+        |name: &str, kind| KernelParam { name: name.to_owned(), type_name: name.to_owned(), kind };
+    let buffer = KernelParamKind::Buffer(Space::Global, Element::Numbers(Number::U8, 1));
     let mut params = ["input", "rows", "counters"].map(|name| param(name, buffer)).to_vec();
-    params.push(param("number", ParamKind::Value(Element::Numbers(Number::U32, 1))));
+    params.push(param("number", KernelParamKind::Value(Element::Numbers(Number::U32, 1))));
     let required_group_size = (rng.u32(..3) == 0).then(|| local.map(|size| size as u32));
-    module.kernels.push(Kernel {
+    module.kernels.push(EntryPoint {
         signature: Signature {
             name: KERNEL.to_owned(),
             params,
@@ -187,8 +187,8 @@ fn kernel(
     let pointer = Type::Ptr(Space::Global);
     let mut out = Builder::new(KERNEL, &[pointer, pointer, pointer, Type::I32], &[]);
     let [input, rows, counters, number] = std::array::from_fn(|index| out.param(index));
-    let item = linear(&mut out, Range::GlobalId, global);
-    let local_item = linear(&mut out, Range::LocalId, local);
+    let item = linear(&mut out, RangeQuery::GlobalId, global);
+    let local_item = linear(&mut out, RangeQuery::LocalId, local);
     let private = out.slot(memory::PRIVATE_BYTES, 8);
     out.effect(Op::Zero { size: memory::PRIVATE_BYTES, align: 8 }, &[private]);
     let digest = memory::element(&mut out, rows, item, 8, false);
@@ -196,13 +196,16 @@ fn kernel(
 
     let mut known = vec![Known { value: number, is_uniform: true }];
     known.extend([item, local_item].map(|value| Known { value, is_uniform: false }));
-    for &range in Range::ALL
+    for &range in RangeQuery::ALL
         .iter()
-        .filter(|&&range| range != Range::Dimensions && rng.bool())
+        .filter(|&&range| range != RangeQuery::Dimensions && rng.bool())
         .collect::<Vec<_>>()
     {
         let value = out.value(Op::Range(range, rng.u8(..3) / 2 * rng.u8(1..3)), &[], Type::I64);
-        known.push(Known { value, is_uniform: !matches!(range, Range::GlobalId | Range::LocalId) });
+        known.push(Known {
+            value,
+            is_uniform: !matches!(range, RangeQuery::GlobalId | RangeQuery::LocalId),
+        });
     }
     let group =
         rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
@@ -224,7 +227,7 @@ fn kernel(
 }
 
 /// Returns a three-dimensional id as one linear i32.
-fn linear(out: &mut Builder, id: Range, sizes: [u64; 3]) -> Value {
+fn linear(out: &mut Builder, id: RangeQuery, sizes: [u64; 3]) -> Value {
     let mut sum = out.int(Type::I64, 0);
     for dimension in [2, 1, 0] {
         let scaled = out.binary_imm(Binary::Mul, sum, sizes[usize::from(dimension)]);

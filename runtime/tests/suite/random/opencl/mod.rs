@@ -14,9 +14,9 @@ use batch::Batch;
 use judge::Judge;
 use petrary::{Device, Range, Source};
 use petrary_jit::front::opencl::{NoFiles, translate};
-use petrary_jit::interp::{self, Argument, Launch};
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{Module, verify};
-use petrary_jit::passes::inline::Barriers;
+use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::passes::optimise;
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{device_test, seeds, skip, skip_optional};
@@ -35,12 +35,14 @@ fn translated(batch: &Batch) -> Result<Module, Box<dyn Error>> {
 
 fn interpret(batch: &Batch, module: &Module) -> Outcome {
     let [global, local] = [batch.global, batch.local].map(|sizes| sizes.map(|size| size as u64));
-    let [slabs, input] = [batch.slabs.clone(), batch.input_bytes()].map(Argument::Buffer);
-    let mut arguments = [slabs, input, Argument::Value(batch.number.to_le_bytes().into())];
-    let launch = Launch { fuel: 1 << 26, ..Launch::new(&global, &local) };
+    let [slabs, input] =
+        [batch.slabs.clone(), batch.input_bytes()].map(InterpretedArgument::Buffer);
+    let mut arguments =
+        [slabs, input, InterpretedArgument::Value(batch.number.to_le_bytes().into())];
+    let launch = InterpretedLaunch { fuel: 1 << 26, ..InterpretedLaunch::new(&global, &local) };
     let module = verify(module).map_err(|invalid| invalid.to_string())?;
     interp::run(module, "k", launch, &mut arguments).map_err(|error| error.to_string())?;
-    let [Argument::Buffer(slabs), ..] = arguments else {
+    let [InterpretedArgument::Buffer(slabs), ..] = arguments else {
         unreachable!("the arguments keep their kinds")
     };
     Ok(slabs)
@@ -118,7 +120,7 @@ fn assert_agreement(
 #[test]
 fn optimisation_keeps_the_results() {
     assert_agreement(batches(true, true), |batch, module| {
-        let optimised = optimise(module, &[0], Barriers::MayBeCalled);
+        let optimised = optimise(module, &[0], BarrierInlining::MayBeCalled);
         interpret(batch, &optimised.map_err(|error| error.to_string())?)
     });
 }
