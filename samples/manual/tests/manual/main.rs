@@ -77,3 +77,20 @@ fn the_readme_lists_every_page() {
     let unlisted = all[1..].iter().filter(|page| !all[0].links.contains(&page.name));
     assert_none(unlisted.map(|page| format!("the README has no link to {}", page.name)));
 }
+
+#[test]
+fn each_path_into_the_source_exists() {
+    let folders = [".ci/", "benches/", "drivers/", "jit/", "runtime/", "samples/"];
+    let mut paths = Vec::new();
+    for page in pages::all().unwrap() {
+        // A span may be a command line, which starts with its script.
+        for word in page.code_spans.iter().filter_map(|span| span.split(' ').next()) {
+            if folders.iter().any(|folder| word.starts_with(folder)) {
+                paths.push((page.name.clone(), word.to_owned()));
+            }
+        }
+    }
+    assert!(!paths.is_empty());
+    let missing = paths.iter().filter(|(_, path)| !pages::root().join(path).exists());
+    assert_none(missing.map(|(page, path)| format!("{page}: there is no {path}")));
+}

@@ -12,6 +12,8 @@ pub struct Page {
     pub examples: Vec<Example>,
     pub links: Vec<String>,
     pub headings: Vec<String>,
+    /// The text of each span in backticks.
+    pub code_spans: Vec<String>,
 }
 
 /// A fenced block that names its language.
@@ -68,7 +70,11 @@ impl Page {
                     page.links.push(dest_url.into_string());
                 }
                 Event::Start(Tag::Heading { .. }) => words.clear(),
-                Event::Text(text) | Event::Code(text) => words += &text,
+                Event::Text(text) => words += &text,
+                Event::Code(text) => {
+                    words += &text;
+                    page.code_spans.push(text.into_string());
+                }
                 Event::End(TagEnd::Heading(_)) => page.headings.push(words.clone()),
                 _ => {}
             }
