@@ -3,19 +3,10 @@
 //! The scheduler's share of a sequence is tested at a far larger size in `src/sequence`.
 
 use petrary::{Buffer, Device, Result, Source, block, enqueue};
+use test_support::device_test;
 
 const STEPS: usize = 2_000;
 const CAPTURED: usize = 1_000;
-
-/// Returns the device that `PETRARY_DEVICE` names, or else every device.
-fn devices() -> Result<Vec<Device>> {
-    if std::env::var_os("PETRARY_DEVICE").is_some() {
-        return Ok(vec![Device::best()?]);
-    }
-    let all = Device::all();
-    assert!(!all.is_empty());
-    Ok(all)
-}
 
 /// Replays two runs of independent steps twice. The second run depends on the first, so each buffer
 /// goes from 0 to 1, 3, 4 and 12.
@@ -32,27 +23,23 @@ fn replay_two_runs(device: &Device, buffers: &mut [Buffer<u32>]) -> Result<()> {
     sequence.replay()?.wait()
 }
 
-#[test]
-fn long_runs_of_steps_on_separate_buffers_keep_their_order() -> Result<()> {
-    for device in devices()? {
-        let mut buffers = (0..STEPS).map(|_| device.buffer(&[0])).collect::<Result<Vec<_>>>()?;
-        replay_two_runs(&device, &mut buffers)?;
-        let queue = device.queue()?;
-        for buffer in &buffers {
-            assert_eq!(queue.read(buffer)?, [12], "on {device}");
-        }
+#[device_test]
+fn long_runs_of_steps_on_separate_buffers_keep_their_order(device: &Device) -> Result<()> {
+    let mut buffers = (0..STEPS).map(|_| device.buffer(&[0])).collect::<Result<Vec<_>>>()?;
+    replay_two_runs(device, &mut buffers)?;
+    let queue = device.queue()?;
+    for buffer in &buffers {
+        assert_eq!(queue.read(buffer)?, [12]);
     }
     Ok(())
 }
 
-#[test]
-fn long_runs_of_steps_on_slices_keep_their_order() -> Result<()> {
-    for device in devices()? {
-        let all = device.zeros::<u32>(2 * STEPS)?;
-        let even_slices = (0..STEPS).rev().map(|step| all.slice(2 * step..2 * step + 1));
-        replay_two_runs(&device, &mut even_slices.collect::<Result<Vec<_>>>()?)?;
-        assert_eq!(device.queue()?.read(&all)?, [12, 0].repeat(STEPS), "on {device}");
-    }
+#[device_test]
+fn long_runs_of_steps_on_slices_keep_their_order(device: &Device) -> Result<()> {
+    let all = device.zeros::<u32>(2 * STEPS)?;
+    let even_slices = (0..STEPS).rev().map(|step| all.slice(2 * step..2 * step + 1));
+    replay_two_runs(device, &mut even_slices.collect::<Result<Vec<_>>>()?)?;
+    assert_eq!(device.queue()?.read(&all)?, [12, 0].repeat(STEPS));
     Ok(())
 }
 
@@ -75,9 +62,8 @@ fn opencl_parent() -> Source {
     Source::new("parent.cl", text).options("-cl-std=CL2.0").define("N", CAPTURED)
 }
 
-#[test]
-fn a_child_gets_every_value_of_a_large_capture() -> Result<()> {
-    let device = Device::open("cpu")?;
+#[device_test(only(cpu, cuda))]
+fn a_child_gets_every_value_of_a_large_capture(device: &Device) -> Result<()> {
     let queue = device.queue()?;
     let values: [u32; CAPTURED] = std::array::from_fn(|index| index as u32);
 
