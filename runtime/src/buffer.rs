@@ -62,7 +62,8 @@ impl<T> Buffer<T> {
     /// # let device = petrary::Device::open("cpu")?;
     /// # let queue = device.queue()?;
     /// let all = device.buffer(&[1, 2, 3, 4])?;
-    /// let (front, mut back) = (all.slice(..2)?, all.slice(2..)?);
+    /// let front = all.slice(..2)?;
+    /// let mut back = all.slice(2..)?;
     /// queue.enqueue(2, petrary::block!(|i| back[i] += front[i]))?;
     /// assert_eq!(queue.read(&all)?, [1, 2, 4, 6]);
     /// # Ok::<(), petrary::Error>(())

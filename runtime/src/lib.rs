@@ -93,11 +93,15 @@ pub use petrary_macros::Plain;
 /// # use petrary::{block, Device};
 /// # let device = Device::open("cpu")?;
 /// # let queue = device.queue()?;
-/// let (width, limit) = (64, 100);
+/// let width = 64;
+/// let limit = 100;
 /// let mut steps = device.zeros::<u32>(width * 48)?;
 /// queue.enqueue([width, 48], block!(|x, y| {
-///     let (cr, ci) = (x as f32 / 24.0 - 2.0, y as f32 / 24.0 - 1.0);
-///     let (mut r, mut i, mut n) = (0.0, 0.0, 0);
+///     let cr = x as f32 / 24.0 - 2.0;
+///     let ci = y as f32 / 24.0 - 1.0;
+///     let mut r = 0.0;
+///     let mut i = 0.0;
+///     let mut n = 0;
 ///     while n < limit && r * r + i * i < 4.0 {
 ///         (r, i) = (r * r - i * i + cr, 2.0 * r * i + ci);
 ///         n += 1;

@@ -74,7 +74,8 @@ impl Queue {
     /// # use petrary::{block, Device, Signal};
     /// # let device = Device::open("cpu")?;
     /// # let queue = device.queue()?;
-    /// let (go, mut x) = (Signal::new(), device.zeros::<u32>(4)?);
+    /// let go = Signal::new();
+    /// let mut x = device.zeros::<u32>(4)?;
     /// let held = queue.after([go.event()]).enqueue(4, block!(|i| x[i] = 7))?;
     /// assert!(!held.is_done());
     /// go.complete();

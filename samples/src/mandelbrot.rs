@@ -14,7 +14,9 @@ const LIMIT: u32 = 96;
 #[device]
 fn steps_to_escape(x: usize, y: usize) -> u32 {
     let c = (x as f32 * 0.0065 - 2.3, y as f32 * 0.0065 - 1.25);
-    let (mut re, mut im, mut steps) = (0.0, 0.0, 0);
+    let mut re = 0.0;
+    let mut im = 0.0;
+    let mut steps = 0;
     while steps < LIMIT && re * re + im * im < 4.0 {
         (re, im) = (re * re - im * im + c.0, 2.0 * re * im + c.1);
         steps += 1;
@@ -36,7 +38,8 @@ fn border_has(steps: u32, left: usize, top: usize, size: usize) -> bool {
 
 #[device]
 fn draw(left: usize, top: usize, size: usize, pixels: &mut [u32]) {
-    let (corner, half) = (steps_to_escape(left, top), size / 2);
+    let corner = steps_to_escape(left, top);
+    let half = size / 2;
     if border_has(corner, left, top, size) {
         enqueue([size, size], |[x, y]| pixels[(top + y) * WIDTH + left + x] = corner);
     } else if size <= 8 {

@@ -10,7 +10,8 @@ const SPRINGS: usize = 20_000;
 /// Returns the final position of a spring that is released at 1. The host calls this function too.
 #[device]
 fn settle(stiffness: f32, damping: f32, dt: f32, steps: u32) -> f32 {
-    let (mut position, mut velocity) = (1.0, 0.0);
+    let mut position = 1.0;
+    let mut velocity = 0.0;
     for _ in 0..steps {
         velocity -= (stiffness * position + damping * velocity) * dt;
         position += velocity * dt;

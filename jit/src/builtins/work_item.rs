@@ -13,15 +13,18 @@ const NONE: TypeSet = TypeSet::NONE;
 
 #[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    row("get_global_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GlobalId, 0))),
+    row("get_global_id", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, RangeQuery::GlobalId, 0))),
     row("get_local_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::LocalId, 0))),
     row("get_group_id", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GroupId, 0))),
     row("get_global_size", NONE, &[UINT], SIZE,
         Whole(|c| query_dimension(c, RangeQuery::GlobalSize, 1))),
-    row("get_local_size", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::LocalSize, 1))),
+    row("get_local_size", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, RangeQuery::LocalSize, 1))),
     row("get_enqueued_local_size", NONE, &[UINT], SIZE,
         Whole(|c| query_dimension(c, RangeQuery::EnqueuedLocalSize, 1))),
-    row("get_num_groups", NONE, &[UINT], SIZE, Whole(|c| query_dimension(c, RangeQuery::GroupCount, 1))),
+    row("get_num_groups", NONE, &[UINT], SIZE,
+        Whole(|c| query_dimension(c, RangeQuery::GroupCount, 1))),
     row("get_global_offset", NONE, &[UINT], SIZE,
         Whole(|c| query_dimension(c, RangeQuery::GlobalOffset, 0))),
     row("get_work_dim", NONE, &[], UINT,

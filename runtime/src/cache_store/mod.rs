@@ -106,7 +106,7 @@ impl KernelCache {
 
     /// Returns the folder that entries are written to, if there is one.
     pub fn writable(&self) -> Option<&Folder> {
-        self.folder.as_ref().filter(|_| self.mode != Mode::ReadOnly)
+        if self.mode == Mode::ReadOnly { None } else { self.folder.as_ref() }
     }
 
     /// Looks for an entry in memory and then on disk. Returns the result of `accept` for the first

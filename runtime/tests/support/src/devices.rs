@@ -52,8 +52,8 @@ static TEST_DEVICES: LazyLock<Vec<(&str, Vec<Device>)>> = LazyLock::new(|| {
     test_devices
 });
 
-/// Turns the disk cache off unless `PETRARY_CACHE` is set. No kernel here is compiled twice, and PoCL
-/// doubles its work when it is asked for a binary to store.
+/// Turns the disk cache off unless `PETRARY_CACHE` is set. No kernel here is compiled twice, and
+/// PoCL doubles its work when it is asked for a binary to store.
 fn turn_off_disk_cache() {
     if std::env::var_os("PETRARY_CACHE").is_none() {
         let mut settings = Settings::from_environment().unwrap();

@@ -79,9 +79,10 @@ impl Format {
     pub fn read(self, bits: u64) -> f64 {
         let bits = self.flushed(bits);
         match self.bits {
-            16 => f64::from_bits(
-                in_software!(@ Double, F, Half::from_bits((bits as u16).into()).convert(&mut false)),
-            ),
+            16 => {
+                let half = Half::from_bits((bits as u16).into());
+                f64::from_bits(in_software!(@ Double, F, half.convert(&mut false)))
+            }
             32 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
         }

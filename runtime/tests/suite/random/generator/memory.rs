@@ -234,9 +234,10 @@ impl Generator<'_> {
     }
 
     fn own_atomic(&mut self) {
-        let (pointer, ty, scope) = match self.group.filter(|_| self.rng.bool()) {
-            Some(group) => (group.own, Type::I32, MemoryScope::Group),
-            None => {
+        let is_local = self.group.is_some() && self.rng.bool();
+        let (pointer, ty, scope) = match self.group {
+            Some(group) if is_local => (group.own, Type::I32, MemoryScope::Group),
+            _ => {
                 let ty = self.atomic_type();
                 (self.in_rows(ty), ty, MemoryScope::Device)
             }

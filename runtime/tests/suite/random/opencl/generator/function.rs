@@ -110,9 +110,11 @@ impl Generator {
     }
 
     fn passed_shape(&mut self) -> Shape {
-        match self.rng.choice(0..self.records.len()).filter(|_| self.one_in(3)) {
-            Some(record) => Shape::Record(record),
-            None => Shape::Number(self.number_type()),
+        let record = self.rng.choice(0..self.records.len());
+        let is_record = record.is_some() && self.one_in(3);
+        match record {
+            Some(record) if is_record => Shape::Record(record),
+            _ => Shape::Number(self.number_type()),
         }
     }
 

@@ -140,9 +140,11 @@ impl Generator {
             is_scalar && (place.is_uniform || !self.is_uniform)
         };
         let scalars: Vec<&Place> = self.variables.iter().filter(is_fit).collect();
-        match self.rng.choice(scalars).filter(|_| self.rng.bool()) {
-            Some(scalar) => format!("(uint){} % {length}", scalar.text),
-            None => self.rng.u32(..length).to_string(),
+        let scalar = self.rng.choice(scalars);
+        let is_computed = scalar.is_some() && self.rng.bool();
+        match scalar {
+            Some(scalar) if is_computed => format!("(uint){} % {length}", scalar.text),
+            _ => self.rng.u32(..length).to_string(),
         }
     }
 

@@ -134,12 +134,11 @@ impl Generator {
     /// Returns an expression for a number, a record or a pointer.
     pub fn value(&mut self, shape: Shape) -> Option<String> {
         let Shape::Record(record) = shape else { return self.initialiser(shape, 1) };
-        match self
-            .find(self.variables.len(), |place| place.shape == shape)
-            .filter(|_| !self.one_in(4))
-        {
-            Some(place) => Some(place.text),
-            None => Some(format!(
+        let place = self.find(self.variables.len(), |place| place.shape == shape);
+        let is_variable = place.is_some() && !self.one_in(4);
+        match place {
+            Some(place) if is_variable => Some(place.text),
+            _ => Some(format!(
                 "(({}){})",
                 self.records[record].name.clone(),
                 self.initialiser(shape, 0)?
