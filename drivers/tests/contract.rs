@@ -15,13 +15,16 @@ const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
 
 /// Makes a test of each function for each driver, such as `threads_share_a_device::vulkan`.
 macro_rules! for_each_driver {
-    ($($test:ident)*) => {
+    ([$($name:literal $driver:ident),*] $tests:tt) => {
+        const TESTED_DRIVERS: &[&str] = &[$($name),*];
+        for_each_driver!(@tests [$($name $driver),*] $tests);
+    };
+    (@tests $drivers:tt { $($test:ident)* }) => {
         $(mod $test {
-            for_each_driver!(@drivers $test: "cpu" cpu, "cuda" cuda, "opencl" opencl,
-                "vulkan" vulkan, "wgpu" wgpu);
+            for_each_driver!(@drivers $test $drivers);
         })*
     };
-    (@drivers $test:ident: $($name:literal $driver:ident),*) => {
+    (@drivers $test:ident [$($name:literal $driver:ident),*]) => {
         $(#[cfg(feature = $name)]
         #[test]
         fn $driver() {
@@ -30,7 +33,7 @@ macro_rules! for_each_driver {
     };
 }
 
-for_each_driver! {
+for_each_driver!(["cpu" cpu, "cuda" cuda, "opencl" opencl, "vulkan" vulkan, "wgpu" wgpu] {
     descriptions_are_usable
     memory_keeps_what_is_written_at_any_offset
     allocations_are_aligned_and_apart
@@ -46,7 +49,7 @@ for_each_driver! {
     a_device_opened_twice_counts_twice
     a_submission_follows_the_fences_of_other_streams
     a_timer_lies_within_what_the_host_saw
-}
+});
 
 /// Runs a test on each device of the driver, or says that it was skipped.
 fn on_devices_of(name: &str, test: fn(&dyn Adapter, Box<dyn DriverDevice>)) {
@@ -361,4 +364,11 @@ fn a_timer_lies_within_what_the_host_saw(_: &dyn Adapter, device: Box<dyn Driver
     device.wait(0, submitted.fence).unwrap();
     let elapsed = submitted.timer.expect("the device has a clock").elapsed().unwrap();
     assert!(!elapsed.is_zero() && elapsed <= start.elapsed(), "{elapsed:?}");
+}
+
+#[test]
+fn every_driver_is_in_the_list_above() {
+    for driver in DRIVERS {
+        assert!(TESTED_DRIVERS.contains(&driver.name), "no test runs on `{}`", driver.name);
+    }
 }

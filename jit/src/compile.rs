@@ -1,7 +1,8 @@
 //! The pipeline from a verified module to device code.
 //!
-//! [`CompilerPipeline::run_stage`] lists every pass in order, with its condition. To add a pass,
-//! write its file and add its line there.
+//! [`CompilerPipeline::run_stage`] lists the steps in order, each with its condition. To add a
+//! pass, write its file and add its line there. The passes that run in rounds on every function are
+//! one step, and `optimise_function` in `passes/mod.rs` lists them.
 
 use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
@@ -135,7 +136,7 @@ impl<'a> CompilerPipeline<'a> {
         }
     }
 
-    /// The pipeline: every stage and every pass, in order.
+    /// The pipeline: the steps of every stage, in order.
     fn run_stage(&mut self, stage: CompileStage) -> Result<(), Diagnostic> {
         let Self { target, variant, kernel_count, may_fault, .. } = *self;
         let Self { module, check_table, layouts, code, .. } = self;

@@ -1,3 +1,5 @@
+//! Links the library so that it is never unloaded.
+
 fn main() {
     // The library's threads outlive any `dlclose`.
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {

@@ -1,4 +1,6 @@
 //! The `cpu` driver: machine code from Petrary's own compiler, run by a pool of threads.
+//!
+//! `submit` turns commands into tasks (`task.rs`), whose groups the threads of `pool.rs` claim.
 
 #[cfg_attr(target_os = "macos", path = "code_macos.rs")]
 mod code;

@@ -7,6 +7,8 @@
 //!   parameter.
 //! - An event follows each submission. The copies for [`DeviceMemory::read`] and
 //!   [`DeviceMemory::write`] have streams of their own.
+//!
+//! `submit` enqueues each command on a stream, and `kernel.rs` calls `cuLaunchKernel`.
 
 mod adapter;
 mod api;

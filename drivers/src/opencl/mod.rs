@@ -5,6 +5,8 @@
 //! - Defining the macro `_any_group_size` removes a kernel's required group size.
 //! - A stream is an in-order queue, and a fence is the event of a submission's last command. The
 //!   copies for [`DeviceMemory::read`] and [`DeviceMemory::write`] have a queue of their own.
+//!
+//! `submit` enqueues each command on a queue, and `kernel.rs` calls `clEnqueueNDRangeKernel`.
 
 mod adapter;
 mod kernel;

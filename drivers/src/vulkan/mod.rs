@@ -7,6 +7,8 @@
 //! - A stream is a queue, and its fences are the values of a timeline semaphore. The copies for
 //!   [`DeviceMemory::read`] and [`DeviceMemory::write`] have a semaphore of their own, and a queue
 //!   of their own if the device has several.
+//!
+//! `submit` writes a command buffer (`commands.rs`), and `timeline.rs` calls `vkQueueSubmit`.
 
 mod adapter;
 mod commands;

@@ -1,4 +1,6 @@
 //! The `wgpu` driver, which is the way to Metal and DX12.
+//!
+//! `submit` encodes the commands, and `context.rs` submits them to wgpu's queue.
 
 mod abort_detector;
 mod adapter;

@@ -20,12 +20,22 @@
 //! - The second column is a `TypeSet`: the scalar types and lane counts of the generic type `T`.
 //! - The parameters and the result are `TypePattern`s, which describe types in terms of `T`.
 //! - The last column is an `Implementation`. Most take `a`, which has one lane of each argument,
-//!   and are repeated for each lane. `Whole` takes `c`, the whole `BuiltinCall`.
+//!   and are repeated for each lane. Use `Inline` for a few instructions, and `OutOfLine` for a
+//!   longer body. `Whole` takes `c`, the whole `BuiltinCall`.
 //! - The code is written with `Num`, an IR value that knows its C type. Rust's operators on it
-//!   append the signed, unsigned or floating-point instruction, as that type requires.
+//!   append the signed, unsigned or floating-point instruction, as that type requires. `bits()`
+//!   gives the unsigned value with the same bits, as for a logical shift.
+//! - A `half` argument arrives as a `float`, and the body's result is converted to the row's type.
 //!
-//! A unit test in `signature.rs` verifies the IR of every row for every type. To check results,
-//! add a line to a kernel in `jit/tests/front/cases/`. A new file also needs a line in `TABLES`.
+//! A new file of built-in functions also needs a line in `TABLES`.
+//!
+//! # Testing it
+//!
+//! - A unit test in `signature.rs` verifies the IR of every row for every type, with no edit.
+//! - To check results, add a line to a kernel in `jit/tests/front/cases/`. Those kernels run on the
+//!   interpreter and on every device; `runtime/tests/cases/case.rs` describes their header.
+//! - `jit/tests/front/library.rs` lists the specification's functions, and
+//!   `runtime/tests/suite/maths/` measures their accuracy.
 
 mod atomic;
 mod clang;

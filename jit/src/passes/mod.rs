@@ -131,7 +131,7 @@ pub fn drop_proved_checks(module: &mut Module) {
     }
 }
 
-/// Runs [`tidy`] on every function.
+/// Runs [`clean_up`] on every function.
 pub fn clean_up_module(module: &mut Module) {
     for function in &mut module.functions {
         clean_up(function, &module.variables);

@@ -54,8 +54,8 @@
 //! ```
 //!
 //! If the method changes a slice and its name does not end in `_mut`, also list it in the macros'
-//! `MUTATING_METHODS`. Then test it in `runtime/tests/suite/rust`, and list it in
-//! `docs/rust-kernels.md`.
+//! `MUTATING_METHODS`. Then test it in `runtime/tests/suite/`: `blocks.rs` has the methods of
+//! floats, and `rust/` the others. `docs/rust-kernels.md` lists the methods of all but numbers.
 
 mod calls;
 mod captures;

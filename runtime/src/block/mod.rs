@@ -1,6 +1,6 @@
 //! Blocks: the layer that joins the Rust front end to the runtime.
 //!
-//! `petrary-rust-front` lowers a block's code to IR. This module captures the host's values and
+//! `petrary-rust-front` translates a block's code to IR. This module captures the host's values and
 //! buffers, calls the front end at a block's first launch on a device, and binds the arguments.
 
 #![allow(missing_docs, reason = "what the crate does not export is hidden")]
@@ -85,7 +85,7 @@ impl<'a> Block<'a> {
     }
 
     /// Checks that the block fits the range, and returns its kernel for the device. The first call
-    /// for a device lowers the block.
+    /// for a device translates the block to IR, and compiles it.
     pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<LoadedKernel>> {
         let indices = self.info.indices;
         let dimensions = range.size.dimensions;
@@ -122,7 +122,7 @@ impl<T: Plain> BufferElement<T> for PlainElements {
     const NUMBER: Option<Number> = T::NUMBER;
 }
 
-/// Implements `kernel!`: lowers a device function, and returns it as a source in the IR's text
+/// Implements `kernel!`: translates a device function, and returns it as a source in the IR's text
 /// form.
 pub fn kernel_source<I: Index, Rest: KernelParameterList<PlainElements>>(
     name: &str,

@@ -191,7 +191,7 @@ impl Folder {
     }
 
     /// Deletes useless files, and then the oldest entries until at most `goal` bytes remain. Calls
-    /// `evicts` with the time of last use of each entry that is evicted for its age.
+    /// `on_eviction` with the time of last use of each entry that is evicted for its age.
     fn shrink(
         &self,
         goal: u64,

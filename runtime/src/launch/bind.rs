@@ -35,7 +35,7 @@ pub(super) fn bind(
     }
     let engine = context.engine();
     let arguments = request.arguments;
-    let LaunchCode { variant, slots, entry_points } = code;
+    let LaunchCode { variant, binding_map, entry_points } = code;
     let kernel = variant.as_ref().unwrap_or(request.kernel);
     let layout = kernel.layout();
     let mut job = DeviceJob::default();
@@ -47,12 +47,12 @@ pub(super) fn bind(
     let has_children = layout.uses_memory(MemoryRole::Queue);
     let child_queue =
         if has_children { Some(children::allocate_queue(context, &mut memories)?) } else { None };
-    let packed = PackedBinding::pack(engine, layout, &slots, &mut memories, &mut accesses)?;
+    let packed = PackedBinding::pack(engine, layout, &binding_map, &mut memories, &mut accesses)?;
 
     if let Some(packed) = &packed {
         job.commands.extend(packed.copies_in());
     }
-    let mut encoder = DispatchEncoder::new(engine, kernel, arguments, &slots, memories);
+    let mut encoder = DispatchEncoder::new(engine, kernel, arguments, &binding_map, memories);
     for dispatch in encoder.encode_plan(plan, entry_points, &mut job.records) {
         job.commands.push(Command::Dispatch(dispatch?));
     }

@@ -1,6 +1,6 @@
 //! Fits a kernel's memories into a device's bindings. WGSL has few bindings, and forbids two of
 //! them to share a buffer. So sub-buffers of one buffer share a binding, and the buffers that are
-//! left without one are packed into a single buffer for the launch. A list of "slots" gives the
+//! left without one are packed into a single buffer for the launch. A *binding map* gives the
 //! binding of each memory, and is empty if every memory has its own.
 
 use std::ops::Range;
@@ -26,24 +26,28 @@ pub fn share_buffer(arguments: &[ErasedArgument<'_>], a: usize, b: usize) -> boo
     }
 }
 
-/// Returns the slots for a launch, given which parameters share a buffer. If code for those slots
-/// is not cached and may not be compiled, returns the general slots.
-pub fn usable_slots(
+/// Returns the binding map for a launch, given which parameters share a buffer. If code for that
+/// map is not cached and may not be compiled, returns the general binding map.
+pub fn usable_binding_map(
     engine: &Engine,
     kernel: &LoadedKernel,
     share_buffer: impl Fn(usize, usize) -> bool,
 ) -> Vec<u32> {
-    let slots = slots(engine, kernel.layout(), share_buffer);
-    if kernel.lacks_code_for_slots(&slots) { general_slots(engine, kernel.layout()) } else { slots }
+    let binding_map = binding_map(engine, kernel.layout(), share_buffer);
+    if kernel.lacks_code_for_binding_map(&binding_map) {
+        general_binding_map(engine, kernel.layout())
+    } else {
+        binding_map
+    }
 }
 
-/// Returns the slots that put all parameters in one binding. That code serves any launch, at the
-/// price of copies.
-pub fn general_slots(engine: &Engine, layout: &Layout) -> Vec<u32> {
-    slots(engine, layout, |_, _| true)
+/// Returns the binding map that puts all parameters in one binding. That code serves any launch, at
+/// the price of copies.
+pub fn general_binding_map(engine: &Engine, layout: &Layout) -> Vec<u32> {
+    binding_map(engine, layout, |_, _| true)
 }
 
-fn slots(
+fn binding_map(
     engine: &Engine,
     layout: &Layout,
     share_buffer: impl Fn(usize, usize) -> bool,
@@ -55,7 +59,7 @@ fn slots(
     let mut free = limit
         .saturating_sub(layout.bindings.iter().filter(|memory| !is_param(memory)).count() as u32)
         .max(1);
-    let mut slots = Vec::<u32>::new();
+    let mut binding_map = Vec::<u32>::new();
     let mut next = 0;
     for memory in &layout.bindings {
         let is_same = |other: &MemoryRole| match (memory, other) {
@@ -63,8 +67,8 @@ fn slots(
             _ => false,
         };
         // Parameters are adjacent, so the last binding that was given out is a parameter's.
-        let slot = match layout.bindings[..slots.len()].iter().position(is_same) {
-            Some(earlier) => slots[earlier],
+        let binding_index = match layout.bindings[..binding_map.len()].iter().position(is_same) {
+            Some(earlier) => binding_map[earlier],
             None if is_param(memory) && free == 0 => next - 1,
             None => {
                 free -= u32::from(is_param(memory));
@@ -72,9 +76,9 @@ fn slots(
                 next - 1
             }
         };
-        slots.push(slot);
+        binding_map.push(binding_index);
     }
-    if next as usize == slots.len() { Vec::new() } else { slots }
+    if next as usize == binding_map.len() { Vec::new() } else { binding_map }
 }
 
 /// A temporary buffer that holds copies of several buffers, so that they need only one binding.
@@ -98,7 +102,7 @@ impl PackedBinding {
     pub fn pack(
         engine: &Arc<Engine>,
         layout: &Layout,
-        slots: &[u32],
+        binding_map: &[u32],
         memories: &mut LaunchMemories,
         accesses: &mut BufferAccesses,
     ) -> Result<Option<Self>> {
@@ -106,10 +110,12 @@ impl PackedBinding {
             layout
                 .bindings
                 .iter()
-                .zip(slots)
+                .zip(binding_map)
                 .filter(|(memory, _)| matches!(memory, MemoryRole::Param(_)))
         };
-        let Some(last) = params().map(|(_, slot)| slot).max() else { return Ok(None) };
+        let Some(last) = params().map(|(_, binding_index)| binding_index).max() else {
+            return Ok(None);
+        };
         let is_in_last = |name: &MemoryRole| params().any(|bound| bound == (name, last));
         let mut parts = Vec::<PackedBuffer>::new();
         for (name, MemoryBinding { memory, range }) in

@@ -31,7 +31,7 @@ pub struct ChildRounds {
     loader: Arc<Loader>,
     kernel: Arc<LoadedKernel>,
     arguments: Vec<ErasedArgument<'static>>,
-    slots: Vec<u32>,
+    binding_map: Vec<u32>,
     memories: LaunchMemories,
     /// The device memory that holds the queue of children.
     queue: Arc<DeviceAllocation>,
@@ -119,7 +119,7 @@ impl ChildRounds {
         first: DeviceJob,
         last: DeviceJob,
     ) -> Self {
-        let DispatchEncoder { engine, kernel, arguments, slots, memories } = encoder;
+        let DispatchEncoder { engine, kernel, arguments, binding_map, memories } = encoder;
         let mut header = [0; HEADER_WORDS];
         // CUDA reports a child's fixed group size as its limit, which must not bind the others.
         let limits = (0..kernel.layout().children.len()).filter_map(|child| {
@@ -134,7 +134,7 @@ impl ChildRounds {
             loader: context.loader.clone(),
             kernel: kernel.clone(),
             arguments: arguments.iter().map(ErasedArgument::to_owned).collect(),
-            slots: slots.into(),
+            binding_map: binding_map.into(),
             memories,
             queue,
             capacity: queue_capacity(context),
@@ -157,7 +157,7 @@ impl ChildRounds {
             &self.loader.engine,
             &self.kernel,
             &self.arguments,
-            &self.slots,
+            &self.binding_map,
             self.memories.clone(),
         )
     }

@@ -19,7 +19,7 @@ pub(crate) struct LaunchCode {
     /// The variant that runs in place of the kernel's general code, if any.
     pub variant: Option<Arc<LoadedKernel>>,
     /// The binding of each memory, or nothing if no memories share one.
-    pub slots: Vec<u32>,
+    pub binding_map: Vec<u32>,
     pub entry_points: EntryPoints,
 }
 
@@ -31,13 +31,13 @@ impl LaunchCode {
     ) -> Result<Self> {
         let LaunchRequest { kernel, arguments, .. } = request;
         let share_buffer = |a, b| bindings::share_buffer(arguments, a, b);
-        let slots = bindings::usable_slots(context.engine(), kernel, share_buffer);
+        let binding_map = bindings::usable_binding_map(context.engine(), kernel, share_buffer);
         // Code with shared bindings has no variants.
         let variant =
-            if slots.is_empty() { variant::choose(context, request, plan)? } else { None };
+            if binding_map.is_empty() { variant::choose(context, request, plan)? } else { None };
         let chosen = variant.as_ref().unwrap_or(kernel);
-        let entry_points = load_entry_points(context.loader, chosen, None, plan, &slots)?;
-        Ok(Self { variant, slots, entry_points })
+        let entry_points = load_entry_points(context.loader, chosen, None, plan, &binding_map)?;
+        Ok(Self { variant, binding_map, entry_points })
     }
 }
 
@@ -47,13 +47,13 @@ pub(super) fn load_entry_points(
     kernel: &LoadedKernel,
     child: Option<usize>,
     plan: &LaunchPlan,
-    slots: &[u32],
+    binding_map: &[u32],
 ) -> Result<EntryPoints> {
     let mut entry_points = EntryPoints::new();
     for spans in &plan.dispatches {
         let shape =
             kernel.shape(&loader.engine, spans.map(|span| span.group_size), plan.local.bytes);
-        entry_points.push(kernel.entry_point(loader, child, shape, slots)?);
+        entry_points.push(kernel.entry_point(loader, child, shape, binding_map)?);
     }
     Ok(entry_points)
 }

@@ -94,7 +94,7 @@ pub(crate) struct DispatchEncoder<'a> {
     pub(super) engine: &'a Arc<Engine>,
     pub(super) kernel: &'a Arc<LoadedKernel>,
     pub(super) arguments: &'a [ErasedArgument<'a>],
-    pub(super) slots: &'a [u32],
+    pub(super) binding_map: &'a [u32],
     pub(super) memories: LaunchMemories,
 }
 
@@ -114,10 +114,10 @@ impl<'a> DispatchEncoder<'a> {
         engine: &'a Arc<Engine>,
         kernel: &'a Arc<LoadedKernel>,
         arguments: &'a [ErasedArgument<'a>],
-        slots: &'a [u32],
+        binding_map: &'a [u32],
         memories: LaunchMemories,
     ) -> Self {
-        Self { engine, kernel, arguments, slots, memories }
+        Self { engine, kernel, arguments, binding_map, memories }
     }
 
     /// Encodes the dispatches of a plan. `entry_points` has the loaded code for each.
@@ -159,7 +159,9 @@ impl<'a> DispatchEncoder<'a> {
             target.local.bytes,
         );
         let is_first_of_slot = |&index: &usize| {
-            self.slots.get(index).is_none_or(|slot| !self.slots[..index].contains(slot))
+            self.binding_map
+                .get(index)
+                .is_none_or(|binding_index| !self.binding_map[..index].contains(binding_index))
         };
         let bound = (0..layout.bindings.len()).filter(is_first_of_slot);
         Ok(Dispatch {
@@ -196,7 +198,7 @@ impl<'a> DispatchEncoder<'a> {
     fn binding_integer(&self, name: MemoryRole) -> Option<u64> {
         let index = self.kernel.layout().bindings.iter().position(|&bound| bound == name)?;
         Some(
-            (u64::from(self.slots.get(index).copied().unwrap_or(index as u32)) + 1)
+            (u64::from(self.binding_map.get(index).copied().unwrap_or(index as u32)) + 1)
                 << BINDING_SHIFT,
         )
     }

@@ -117,7 +117,7 @@ impl<'a> ChildBatcher<'a> {
             .is_some_and(|(request, split)| request.child == child && split.is_fixed);
         if !is_known {
             let [size, group] = [record_layout.size, record_layout.group]
-                .map(|slots| slots.map(|slot| slot.read(record)));
+                .map(|fields| fields.map(|field| field.read(record)));
             let request = ChildRequest {
                 child,
                 size,
@@ -125,7 +125,7 @@ impl<'a> ChildBatcher<'a> {
                 local_bytes: record_layout
                     .local_bytes
                     .iter()
-                    .map(|slot| slot.read(record))
+                    .map(|field| field.read(record))
                     .collect(),
             };
             if self.last.as_ref().is_none_or(|(last, _)| *last != request) {
@@ -171,10 +171,10 @@ impl<'a> ChildBatcher<'a> {
     ) -> Result<ChildGroups> {
         let &ChildRequest { child, size, .. } = request;
         let name = &self.kernel.signature().name;
-        let mut slots =
+        let mut fields =
             record_layout.size.iter().chain(&record_layout.group).chain(&record_layout.local_bytes);
         let mut split = ChildGroups {
-            is_fixed: slots.all(|slot| matches!(slot, ChildRecordField::Known(_))),
+            is_fixed: fields.all(|field| matches!(field, ChildRecordField::Known(_))),
             ..ChildGroups::default()
         };
         if size.contains(&0) {
@@ -259,12 +259,12 @@ impl<'a> ChildBatcher<'a> {
     }
 
     /// Chooses the code for each batch.
-    fn load_batches(&self, slots: &[u32]) -> Result<Vec<Arc<dyn DriverKernel>>> {
+    fn load_batches(&self, binding_map: &[u32]) -> Result<Vec<Arc<dyn DriverKernel>>> {
         let mut entries = Vec::new();
         for ChildBatch { key: BatchKey { child, group, local, .. }, .. } in &self.batches {
             let shape = self.kernel.shape(&self.loader.engine, *group, local.bytes);
             record::child(self.kernel, *child, shape)?;
-            entries.push(self.kernel.entry_point(self.loader, Some(*child), shape, slots)?);
+            entries.push(self.kernel.entry_point(self.loader, Some(*child), shape, binding_map)?);
         }
         Ok(entries)
     }
@@ -276,7 +276,7 @@ impl<'a> ChildBatcher<'a> {
         encoder: &mut DispatchEncoder<'_>,
         job: &mut DeviceJob,
     ) -> Result<[Vec<u64>; 2]> {
-        let entry_points = self.load_batches(encoder.slots)?;
+        let entry_points = self.load_batches(encoder.binding_map)?;
         let mut end = u64::from(self.start) + self.records.len() as u64;
         let first_command = job.commands.len();
         for (batch, entry_point) in self.batches.iter().zip(entry_points) {

@@ -2,15 +2,17 @@
 //!
 //! # The way of a launch
 //!
-//! `Queue::launch` (`queue.rs`) erases the types of its arguments. `Queue::enqueue` gets them, and
-//! the kernel, from its block (`block/mod.rs`). Both then call [`start`], which takes four steps:
+//! A launch starts with a kernel whose general code is compiled (`Device::load_kernel`, in
+//! `kernel.rs`). `Queue::launch` (`queue.rs`) erases the types of its arguments. `Queue::enqueue`
+//! gets them, and the kernel, from its block (`block/mod.rs`). Both then call [`start`], which
+//! takes four steps:
 //!
 //! 1. **Check** (`plan.rs`). The arguments must match the parameters (`argument.rs`), and the range
 //!    gets a group size (`groups.rs`) and is split into dispatches (`split.rs`). If
 //!    `PETRARY_RECORD` is set, `record.rs` then adds the launch to the recording.
 //! 2. **Choose the code** (`code.rs`). This decides which buffers share a binding (`bindings.rs`),
 //!    picks a variant for a large launch (`variant.rs`), and loads the driver's kernel for each
-//!    dispatch (`program/loaded.rs`). No other step compiles or loads the launch's code.
+//!    dispatch (`program/loaded.rs`). No later step compiles or loads anything.
 //! 3. **Bind** (`bind.rs`). This finds the memory behind each argument, and encodes the dispatches
 //!    (`encoder.rs`).
 //! 4. **Schedule** (`scheduler/mod.rs`). The command gets its dependencies from its buffers

@@ -46,10 +46,10 @@ impl RecordedLaunch {
     }
 
     /// Returns the binding of each memory in this launch, or nothing if no memories share one.
-    pub fn slots(&self, engine: &Engine, kernel: &LoadedKernel) -> Vec<u32> {
+    pub fn binding_map(&self, engine: &Engine, kernel: &LoadedKernel) -> Vec<u32> {
         let share_buffer =
             |a, b| self.buffers.get(a).is_some_and(|first| self.buffers.get(b) == Some(first));
-        bindings::usable_slots(engine, kernel, share_buffer)
+        bindings::usable_binding_map(engine, kernel, share_buffer)
     }
 
     /// Loads the code for this launch's dispatches. A launch that this device would refuse is
@@ -59,10 +59,10 @@ impl RecordedLaunch {
         loader: &Loader,
         kernel: &LoadedKernel,
         child: Option<usize>,
-        slots: &[u32],
+        binding_map: &[u32],
     ) -> Result<()> {
         if let Some(plan) = self.check(&loader.engine, kernel, child) {
-            code::load_entry_points(loader, kernel, child, &plan, slots)?;
+            code::load_entry_points(loader, kernel, child, &plan, binding_map)?;
         }
         Ok(())
     }
@@ -106,13 +106,13 @@ pub fn load_general_code(
         return Ok(());
     }
     let engine = &loader.engine;
-    kernel.compile_for_slots(&bindings::general_slots(engine, kernel.layout()))?;
-    let mut all_slots = BTreeSet::new();
+    kernel.compile_for_binding_map(&bindings::general_binding_map(engine, kernel.layout()))?;
+    let mut binding_maps = BTreeSet::new();
     for launch in recorded.launches_or_likely(kernel.signature()).iter() {
-        let slots = launch.slots(engine, kernel);
-        kernel.compile_for_slots(&slots)?;
-        launch.load(loader, kernel, None, &slots)?;
-        all_slots.insert(slots);
+        let binding_map = launch.binding_map(engine, kernel);
+        kernel.compile_for_binding_map(&binding_map)?;
+        launch.load(loader, kernel, None, &binding_map)?;
+        binding_maps.insert(binding_map);
     }
     let children = if recorded.launches.is_empty() {
         likely_children(kernel)
@@ -124,8 +124,8 @@ pub fn load_general_code(
         let local = vec![child.local_bytes.into()];
         let launch =
             RecordedLaunch { group: size.clone(), size, local, ..RecordedLaunch::default() };
-        for slots in &all_slots {
-            launch.load(loader, kernel, Some(child.index), slots)?;
+        for binding_map in &binding_maps {
+            launch.load(loader, kernel, Some(child.index), binding_map)?;
         }
     }
     Ok(())

@@ -206,31 +206,31 @@ impl LoadedKernel {
         GroupShape { size, dynamic_local_bytes: dynamic_local_bytes.max(least) }
     }
 
-    /// Compiles the code in which memories share bindings as `slots` says.
-    pub fn compile_for_slots(&self, slots: &[u32]) -> Result<()> {
-        if !slots.is_empty() {
-            self.instance.unit.code_for_slots(self.index, slots)?;
+    /// Compiles the code in which memories share bindings as `binding_map` says.
+    pub fn compile_for_binding_map(&self, binding_map: &[u32]) -> Result<()> {
+        if !binding_map.is_empty() {
+            self.instance.unit.code_for_binding_map(self.index, binding_map)?;
         }
         Ok(())
     }
 
-    /// Returns whether the code for `slots` is not cached, and may not be compiled.
-    pub fn lacks_code_for_slots(&self, slots: &[u32]) -> bool {
-        if slots.is_empty() || !KernelCache::get().is_ok_and(KernelCache::is_required) {
+    /// Returns whether the code for `binding_map` is not cached, and may not be compiled.
+    pub fn lacks_code_for_binding_map(&self, binding_map: &[u32]) -> bool {
+        if binding_map.is_empty() || !KernelCache::get().is_ok_and(KernelCache::is_required) {
             return false;
         }
-        matches!(self.compile_for_slots(slots), Err(Error::NotCached { .. }))
+        matches!(self.compile_for_binding_map(binding_map), Err(Error::NotCached { .. }))
     }
 
     /// Returns the driver's kernel for a dispatch of this kernel or of a child, compiling and
-    /// loading it if necessary. `slots` says which memories share a binding, and is empty if none
-    /// do.
+    /// loading it if necessary. `binding_map` says which memories share a binding, and is empty if
+    /// none do.
     pub fn entry_point(
         &self,
         loader: &Loader,
         child: Option<usize>,
         shape: GroupShape,
-        slots: &[u32],
+        binding_map: &[u32],
     ) -> Result<Arc<dyn DriverKernel>> {
         // OpenCL enforces a kernel's required size, so the smaller groups that end a range need a
         // build of their own.
@@ -244,11 +244,11 @@ impl LoadedKernel {
         if let Some(loaded) = self.loaded_once(child) {
             return Ok(loaded.clone());
         }
-        let Some(&last_slot) = slots.iter().max() else {
+        let Some(&last_binding) = binding_map.iter().max() else {
             return self.load(loader, &self.code, child, bindings, Some(shape));
         };
-        let code = self.instance.unit.code_for_slots(self.index, slots)?;
-        self.load(loader, &code, child, last_slot as usize + 1, Some(shape))
+        let code = self.instance.unit.code_for_binding_map(self.index, binding_map)?;
+        self.load(loader, &code, child, last_binding as usize + 1, Some(shape))
     }
 
     /// Loads code. If the driver refuses cached code, compiles it again and retries.

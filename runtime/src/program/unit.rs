@@ -263,9 +263,13 @@ impl CompilationUnit {
         code
     }
 
-    /// Returns a kernel's code in which memories share WGSL's bindings as `slots` says.
-    pub fn code_for_slots(&self, kernel: usize, slots: &[u32]) -> Result<Arc<CompiledCode>> {
-        let target = self.target.with_shared_bindings(slots);
+    /// Returns a kernel's code in which memories share WGSL's bindings as `binding_map` says.
+    pub fn code_for_binding_map(
+        &self,
+        kernel: usize,
+        binding_map: &[u32],
+    ) -> Result<Arc<CompiledCode>> {
+        let target = self.target.with_shared_bindings(binding_map);
         self.code_for(kernel, &target, &Variant::default())
     }
 

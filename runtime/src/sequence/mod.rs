@@ -234,13 +234,20 @@ impl SequenceStep {
             [MemoryRole::Queue, MemoryRole::Output, MemoryRole::Spill, MemoryRole::Shadow];
         let needs_fresh_memory =
             per_launch.into_iter().any(|role| kernel.layout().uses_memory(role));
-        !needs_fresh_memory && self.code.slots.is_empty() && kernel.checks().time_limit_ms.is_none()
+        !needs_fresh_memory
+            && self.code.binding_map.is_empty()
+            && kernel.checks().time_limit_ms.is_none()
     }
 
     fn encode(&self, engine: &Arc<Engine>, memories: LaunchMemories) -> Result<Vec<Dispatch>> {
-        let LaunchCode { slots, entry_points, .. } = &self.code;
-        let mut encoder =
-            DispatchEncoder::new(engine, self.chosen_kernel(), &self.arguments, slots, memories);
+        let LaunchCode { binding_map, entry_points, .. } = &self.code;
+        let mut encoder = DispatchEncoder::new(
+            engine,
+            self.chosen_kernel(),
+            &self.arguments,
+            binding_map,
+            memories,
+        );
         let mut records = HostRecords::default();
         encoder.encode_plan(&self.plan, entry_points.iter().cloned(), &mut records).collect()
     }

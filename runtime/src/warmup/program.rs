@@ -82,7 +82,7 @@ impl WarmupProgram {
         let chooser = GroupChooser::of(&loader.engine, &general);
         for launch in launches.iter() {
             // Code with shared bindings has no variants.
-            if !launch.slots(&loader.engine, &general).is_empty() {
+            if !launch.binding_map(&loader.engine, &general).is_empty() {
                 continue;
             }
             if let Some(code) = self.compile_variant(index, &chooser, launch, recorded, &prover)? {

@@ -1,7 +1,7 @@
 //! One kernel file, and what its header expects.
 //!
-//! Each file holds a kernel `k(global int *out)`, where `out[i]` starts as `i`, under a header of
-//! comments:
+//! Each file holds a kernel `k(global int *out)`, where `out[i]` starts as `i`. So a kernel reads
+//! `out[1]` to get a 1 that the compiler cannot fold. A header of comments comes first:
 //!
 //! | Header | Meaning |
 //! |---|---|

@@ -129,3 +129,11 @@ fn each_group_has_its_own_local_memory_in_a_function_that_is_called(
     assert!(queue.read(&out)?.into_iter().eq((0..items as u32).map(|item| item ^ 63)));
     Ok(())
 }
+
+#[test]
+fn every_driver_is_a_test_device() {
+    for driver in petrary_drivers::DRIVERS {
+        let name = driver.name;
+        assert!(test_support::DRIVERS.contains(&name), "add `{name}` to support/src/names.rs");
+    }
+}

@@ -69,7 +69,7 @@ fn first_segments(token: &TokenTree) -> Vec<String> {
 }
 
 /// Returns the module behind each name that `lib.rs` imports, so that `crate::Device` counts as a
-/// use of `device`.
+/// use of `device_handle`.
 fn reexports(lib: &str) -> BTreeMap<String, String> {
     let tokens = tokenize(lib);
     let mut modules = BTreeMap::new();
