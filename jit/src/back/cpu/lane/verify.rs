@@ -302,8 +302,8 @@ mod tests {
             })
         };
         assert_eq!(gather(|_| {}), Ok(()));
-        assert_refused(gather(|access| access.first = access.is_regular), "not Kind { ty: I64");
-        assert_refused(gather(|access| access.lanes.mask = access.first), "not Kind { ty: I32");
+        assert_refused(gather(|access| access.first = access.is_regular), "not LaneType { ty: I64");
+        assert_refused(gather(|access| access.lanes.mask = access.first), "not LaneType { ty: I32");
     }
 
     #[test]
