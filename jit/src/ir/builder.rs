@@ -5,7 +5,8 @@ use std::mem::take;
 
 use super::{
     AccessFlags, AtomicOp, Binary, Compare, Conversion, Effect, FuncId, Function, Inst, Label,
-    MemoryOrder, MemoryScope, Op, Pos, Region, Space, Type, Unary, Value, ValueMap, Values,
+    MemoryOrder, MemoryScope, Op, Pos, Region, Space, Type, Unary, Unrolling, Value, ValueMap,
+    Values,
 };
 
 /// Appends instructions to a function. Code after a terminator is dropped until its region ends, so
@@ -333,6 +334,11 @@ impl Builder {
             first.iter().map(|&value| self.function.new_value(self.function.ty(value))).collect();
         self.open(params.clone(), self.is_reachable());
         (label, params)
+    }
+
+    /// Gives the innermost construct, which is a loop, a hint on unrolling.
+    pub fn hint_unrolling(&mut self, unrolling: Unrolling) {
+        self.innermost().inst.unrolling = unrolling;
     }
 
     /// Closes a loop with a `continue` that passes `next`, and returns the loop's results.

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{Function, KernelParam, Module, Region, Signature, StoredPointer, Value, Variable};
+use super::{Function, KernelParam, Module, Op, Region, Signature, StoredPointer, Value, Variable};
 
 /// Returns bytes that identify a module within one build of the compiler. They leave out source
 /// positions, the numbering of values and labels, file names and the names of parameter types, so a
@@ -82,6 +82,9 @@ impl FunctionHasher<'_> {
             let mut op = inst.op.clone();
             if let Some(label) = op.label_mut() {
                 label.0 = self.labels.of(label.index());
+            }
+            if let Op::Loop(_) = op {
+                inst.unrolling.hash(self.bytes);
             }
             (op, inst.regions.len()).hash(self.bytes);
             self.values(&inst.args);

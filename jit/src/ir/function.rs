@@ -25,7 +25,28 @@ pub struct Inst {
     pub results: Values,
     /// The regions of a construct. Other instructions have none.
     pub regions: Vec<Region>,
+    /// For a loop, the unrolling that the source asks for. It never changes the meaning.
+    pub unrolling: Unrolling,
     pub pos: Pos,
+}
+
+/// A hint on how to unroll a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Unrolling {
+    /// The passes decide.
+    #[default]
+    Auto,
+    /// As far as the passes can: fully, if the number of iterations is known.
+    Fully,
+    /// This many iterations for each test. 1 forbids unrolling.
+    By(u16),
+}
+
+impl Unrolling {
+    /// Returns the hint for a count in the source. As in CUDA, 0 forbids unrolling.
+    pub fn by(count: u64) -> Self {
+        u16::try_from(count.max(1)).map_or(Self::Fully, Self::By)
+    }
 }
 
 /// A list of instructions that ends in a terminator.
@@ -157,6 +178,7 @@ impl Inst {
             args: Values::from_slice(args),
             results: Values::from_slice(results),
             regions: Vec::new(),
+            unrolling: Unrolling::Auto,
             pos,
         }
     }

@@ -43,7 +43,7 @@ mod verify;
 pub use builder::{Builder, RegionHandle};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
-pub use function::{Function, Inlining, Inst, Label, Region, Value, ValueMap, Values};
+pub use function::{Function, Inlining, Inst, Label, Region, Unrolling, Value, ValueMap, Values};
 pub use kernel::{Element, EntryPoint, KernelParam, KernelParamKind, Number, Signature};
 pub use op::{
     AccessFlags, AtomicOp, Binary, CheckMemory, Compare, Conversion, FaultKind, Fence,

@@ -48,7 +48,7 @@ impl Renumberer<'_> {
         let args = self.values(&inst.args);
         let regions = inst.regions.iter().map(|region| self.region(region)).collect();
         let results = self.values(&inst.results);
-        Inst { op, args, results, regions, pos: inst.pos }
+        Inst { op, args, results, regions, unrolling: inst.unrolling, pos: inst.pos }
     }
 
     fn values(&mut self, values: &[Value]) -> Values {

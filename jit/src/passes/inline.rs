@@ -208,6 +208,7 @@ impl BodyCopier<'_> {
             args,
             results,
             regions,
+            unrolling: inst.unrolling,
             pos: if inst.pos.line == 0 { self.pos } else { inst.pos },
         }
     }

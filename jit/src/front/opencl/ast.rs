@@ -314,6 +314,7 @@ pub struct LoopStmt {
     pub step: Option<ExprId>,
     pub test_after: Option<ExprId>,
     pub exit: LabelId,
+    pub unrolling: crate::ir::Unrolling,
 }
 
 pub struct Switch {

@@ -26,7 +26,7 @@
 //! Every instruction is `results = name[attributes](operands) {regions}
 //! !position`. Names after `%`, `^`, `$` and `@` are free; the printer numbers them in order, so
 //! equal modules print equally. A constant is `true`, `false`, or a number, `0x` and bits, or
-//! `null`, with its type.
+//! `null`, with its type. `unroll` or `unroll COUNT` may follow a loop's operands.
 
 mod lex;
 mod parse;

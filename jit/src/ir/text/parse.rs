@@ -9,7 +9,7 @@ use crate::ir::{
     AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, EntryPoint, FaultKind, Fence,
     FuncId, Function, HardwareQuery, Inlining, Inst, KernelParam, KernelParamKind, Label,
     MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest, RangeQuery, Region, Signature,
-    Space, StoredPointer, Type, Unary, Value, Values, VarId, Variable,
+    Space, StoredPointer, Type, Unary, Unrolling, Value, Values, VarId, Variable,
 };
 
 /// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
@@ -210,8 +210,19 @@ impl<'a> Parser<'a> {
         let op = self.op()?;
         self.lexer.expect("(")?;
         let args = self.list(")", Self::operand)?;
-        insts.push(Inst::new(op, &args, &results, Pos::default()));
+        let unrolling = if let Op::Loop(_) = op { self.unrolling()? } else { Unrolling::Auto };
+        insts.push(Inst { unrolling, ..Inst::new(op, &args, &results, Pos::default()) });
         Ok(())
+    }
+
+    fn unrolling(&mut self) -> Parsed<Unrolling> {
+        if !self.lexer.accept("unroll") {
+            return Ok(Unrolling::Auto);
+        }
+        if self.lexer.peek() == "{" {
+            return Ok(Unrolling::Fully);
+        }
+        self.lexer.number().map(Unrolling::by)
     }
 
     fn op(&mut self) -> Parsed<Op> {

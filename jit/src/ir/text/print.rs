@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::{MAGIC, VERSION};
 use crate::ir::{
     Element, EntryPoint, FloatFormat, Function, Inlining, Inst, KernelParamKind, Label, Module, Op,
-    Pos, Region, Type, Value, Variable, arithmetic_ops,
+    Pos, Region, Type, Unrolling, Value, Variable, arithmetic_ops,
 };
 
 pub fn print(module: &Module) -> String {
@@ -171,7 +171,14 @@ impl Printer {
         self.attributes(&inst.op)?;
         self.out.push('(');
         self.list(&inst.args, |this, &arg| this.operand(function, arg))?;
-        self.out.write_char(')')
+        self.out.push(')');
+        match inst.unrolling {
+            Unrolling::Fully if let Op::Loop(_) = inst.op => write!(self.out, " unroll"),
+            Unrolling::By(count) if let Op::Loop(_) = inst.op => {
+                write!(self.out, " unroll {count}")
+            }
+            _ => Ok(()),
+        }
     }
 
     fn attributes(&mut self, op: &Op) -> fmt::Result {

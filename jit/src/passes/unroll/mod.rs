@@ -104,7 +104,8 @@ impl IterationCopier {
             insts: region.insts.iter().map(|inst| self.inst(function, inst)).collect(),
         };
         let regions = inst.regions.iter().map(copy).collect();
-        Inst { op, args, regions, results: self.define(function, &inst.results), pos: inst.pos }
+        let results = self.define(function, &inst.results);
+        Inst { op, args, regions, results, unrolling: inst.unrolling, pos: inst.pos }
     }
 
     fn define(&mut self, function: &mut Function, values: &[Value]) -> Values {

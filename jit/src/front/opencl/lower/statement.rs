@@ -159,7 +159,7 @@ impl CFunctionLowering<'_, '_> {
 
     fn loop_statement(
         &mut self,
-        &LoopStmt { test_before, body, next, step, test_after, exit }: &LoopStmt,
+        &LoopStmt { test_before, body, next, step, test_after, exit, unrolling }: &LoopStmt,
     ) {
         // Macros wrap their statements in `do ... while (0)`, which needs no loop.
         if test_after.is_some_and(|test| self.program.as_constant(test) == Some(0)) {
@@ -172,6 +172,7 @@ impl CFunctionLowering<'_, '_> {
             return;
         }
         let (label, _) = self.builder.begin_loop(&[]);
+        self.builder.hint_unrolling(unrolling);
         self.targets.set(exit, JumpRoute::Break(label));
         if let Some(test) = test_before {
             self.jump_unless(test, exit);

@@ -4,7 +4,7 @@ use super::CParser;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::token::{Keyword, Token, TokenKind};
 use crate::front::opencl::warning::Warning;
-use crate::ir::Inlining;
+use crate::ir::{Inlining, Unrolling};
 
 const MAX_ALIGN: u64 = 1 << 16;
 /// The alignment of a bare `aligned`, which is that of the largest vector.
@@ -15,6 +15,7 @@ const ACTED_ON: &[&str] = &[
     "always_inline",
     "ext_vector_type",
     "noinline",
+    "opencl_unroll_hint",
     "overloadable",
     "packed",
     "reqd_work_group_size",
@@ -58,7 +59,6 @@ const IGNORED: &[&str] = &[
     "noreturn",
     "nosvm",
     "nothrow",
-    "opencl_unroll_hint",
     "optnone",
     "pure",
     "returns_nonnull",
@@ -88,6 +88,7 @@ pub struct Attributes {
     pub is_overloadable: bool,
     pub inlining: Option<Inlining>,
     pub group_size: Option<[u32; 3]>,
+    pub unrolling: Unrolling,
     pub vector_lanes: Option<u8>,
     /// The range of token indices of each of [`HINTS`], if it is present.
     pub hints: [Option<[u32; 2]>; 2],
@@ -137,6 +138,10 @@ impl CParser<'_> {
             "overloadable" => into.is_overloadable = true,
             "always_inline" => into.inlining = Some(Inlining::Always),
             "noinline" => into.inlining = Some(Inlining::Never),
+            "opencl_unroll_hint" if self.is(TokenKind::OpenParen) => {
+                into.unrolling = Unrolling::by(self.parenthesized(Self::integer_constant)? as u64)
+            }
+            "opencl_unroll_hint" => into.unrolling = Unrolling::Fully,
             "reqd_work_group_size" => {
                 into.group_size = Some(self.parenthesized(|this| this.group_size(token))?)
             }

@@ -57,6 +57,8 @@ struct CParser<'a> {
     /// The index of the current token.
     at: usize,
     pragmas: std::iter::Peekable<std::vec::IntoIter<(usize, Pragma)>>,
+    /// The last pragma on unrolling, with the index of the token that follows it.
+    unroll_pragma: (usize, crate::ir::Unrolling),
     /// Whether `a * b + c` may be fused here.
     contracts: bool,
     /// The alignment limit of `#pragma pack`.
@@ -93,6 +95,7 @@ pub fn run(
         at: 0,
         pragmas: pragmas.into_iter().peekable(),
         pack: None,
+        unroll_pragma: Default::default(),
         nesting: [0; 3],
         chain: 0,
         data_room: MAX_DATA_BYTES,
@@ -297,10 +300,11 @@ impl CParser<'_> {
     }
 
     fn apply_pragmas(&mut self) {
-        while let Some((_, pragma)) = self.pragmas.next_if(|&(index, _)| index <= self.at) {
+        while let Some((index, pragma)) = self.pragmas.next_if(|&(index, _)| index <= self.at) {
             match pragma {
                 Pragma::Contract(contracts) => self.contracts = contracts,
                 Pragma::Pack(pack) => self.pack = pack,
+                Pragma::Unroll(unrolling) => self.unroll_pragma = (index, unrolling),
                 Pragma::Warnings(levels) => self.cx.warning_levels = levels,
             }
         }

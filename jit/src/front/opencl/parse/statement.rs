@@ -13,6 +13,7 @@ use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::{Keyword, Token, TokenKind};
 use crate::front::opencl::types::CType;
 use crate::front::structurize::LabelId;
+use crate::ir::Unrolling;
 
 const MAX_CASE_RANGE: i128 = 4096;
 
@@ -120,7 +121,9 @@ impl CParser<'_> {
         if self.starts_declaration() {
             return self.declaration(into);
         }
-        self.attributes(&mut Attributes::default())?;
+        let mut attributes = Attributes { unrolling: self.unroll_pragma(), ..Default::default() };
+        self.attributes(&mut attributes)?;
+        let unrolling = attributes.unrolling;
         let start = self.statement_start();
         let kind = match self.peek().kind {
             TokenKind::OpenBrace => {
@@ -129,8 +132,8 @@ impl CParser<'_> {
             }
             TokenKind::Semicolon => return self.expect(TokenKind::Semicolon).map(drop),
             TokenKind::Keyword(Keyword::If) => self.if_chain()?,
-            TokenKind::Keyword(Keyword::While | Keyword::Do) => self.while_loop()?,
-            TokenKind::Keyword(Keyword::For) => self.scoped(Self::for_loop)?,
+            TokenKind::Keyword(Keyword::While | Keyword::Do) => self.while_loop(unrolling)?,
+            TokenKind::Keyword(Keyword::For) => self.scoped(|this| this.for_loop(unrolling))?,
             TokenKind::Keyword(Keyword::Switch) => self.switch()?,
             TokenKind::Keyword(Keyword::Asm) => {
                 return self.fail(start.0, "inline assembly is not supported");
@@ -143,6 +146,13 @@ impl CParser<'_> {
         };
         into.push(self.add_statement(kind, start));
         Ok(())
+    }
+
+    /// Returns the hint of a pragma that stands directly before the current token.
+    fn unroll_pragma(&mut self) -> Unrolling {
+        self.apply_pragmas();
+        let (index, unrolling) = self.unroll_pragma;
+        if index == self.at { unrolling } else { Unrolling::Auto }
     }
 
     fn starts_declaration(&mut self) -> bool {
@@ -346,21 +356,26 @@ impl CParser<'_> {
         Ok(StmtKind::If { arms, otherwise: Some(self.substatement()?) })
     }
 
-    fn loop_body(&mut self, test_before: Option<ExprId>, step: Option<ExprId>) -> Result<LoopStmt> {
+    fn loop_body(
+        &mut self,
+        test_before: Option<ExprId>,
+        step: Option<ExprId>,
+        unrolling: Unrolling,
+    ) -> Result<LoopStmt> {
         let exit = self.new_label();
         let (body, breakable) = self.breakable_body(BreakTarget::Loop { exit, next: None })?;
         let BreakTarget::Loop { next, .. } = breakable else {
             unreachable!("it was given as a loop")
         };
-        Ok(LoopStmt { test_before, body, next, step, test_after: None, exit })
+        Ok(LoopStmt { test_before, body, next, step, test_after: None, exit, unrolling })
     }
 
-    fn while_loop(&mut self) -> Result<StmtKind> {
+    fn while_loop(&mut self, unrolling: Unrolling) -> Result<StmtKind> {
         if self.advance().kind == TokenKind::Keyword(Keyword::While) {
             let test = self.parenthesized(Self::condition)?;
-            return self.loop_body(Some(test), None).map(StmtKind::Loop);
+            return self.loop_body(Some(test), None, unrolling).map(StmtKind::Loop);
         }
-        let repeated = self.loop_body(None, None)?;
+        let repeated = self.loop_body(None, None, unrolling)?;
         if !self.eat_keyword(Keyword::While) {
             return Err(self.expected("`while`"));
         }
@@ -370,7 +385,7 @@ impl CParser<'_> {
     }
 
     /// Parses a `for` into a block that holds the first clause and the loop.
-    fn for_loop(&mut self) -> Result<StmtKind> {
+    fn for_loop(&mut self, unrolling: Unrolling) -> Result<StmtKind> {
         self.advance();
         self.expect(TokenKind::OpenParen)?;
         let mut statements = Vec::new();
@@ -391,7 +406,7 @@ impl CParser<'_> {
             Some(self.rvalue(Self::expression)?)
         };
         self.expect(TokenKind::CloseParen)?;
-        let repeated = self.loop_body(test, step)?;
+        let repeated = self.loop_body(test, step, unrolling)?;
         statements.push(self.add_statement(StmtKind::Loop(repeated), start));
         Ok(StmtKind::Block(statements))
     }

@@ -24,6 +24,11 @@ type ConditionToken = (Token, Option<ConditionValue>);
 
 impl Preprocessor<'_> {
     pub(super) fn condition(&mut self, line: &[Token]) -> Result<bool> {
+        Ok(self.evaluate(line)? != 0)
+    }
+
+    /// Expands the macros in an expression, and returns its value.
+    pub(super) fn evaluate(&mut self, line: &[Token]) -> Result<u64> {
         let mut items = Vec::with_capacity(line.len() + 1);
         self.with_input(line, |this| {
             loop {
@@ -37,7 +42,7 @@ impl Preprocessor<'_> {
         let mut evaluator = Evaluator { cx: self.cx, items: &items, depth: 0 };
         let value = evaluator.conditional(true)?;
         evaluator.expect(TokenKind::End)?;
-        Ok(value.bits != 0)
+        Ok(value.bits)
     }
 
     fn operand(&mut self, token: Token) -> Result<Option<ConditionValue>> {

@@ -38,6 +38,8 @@ pub enum Pragma {
     /// The maximum alignment of struct members from here on.
     Pack(Option<u32>),
     Warnings(WarningLevels),
+    /// A hint for the loop that follows.
+    Unroll(crate::ir::Unrolling),
 }
 
 pub struct Preprocessed {

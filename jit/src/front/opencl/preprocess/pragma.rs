@@ -11,6 +11,7 @@ use crate::front::opencl::source::lossy_text;
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::warning::{Warning, WarningLevels};
+use crate::ir::Unrolling;
 
 /// The settings that pragmas have changed or pushed.
 #[derive(Default)]
@@ -72,6 +73,13 @@ impl Preprocessor<'_> {
                     self.cx.warn(Warning::IgnoredPragma, line[2].span(), message);
                 }
             }
+            ["unroll", ..] => self.unroll(&line[1..])?,
+            ["GCC", "unroll", ..] => self.unroll(&line[2..])?,
+            ["clang", "loop", "unroll_count", ..] => self.unroll(&line[3..])?,
+            ["nounroll"] | ["clang", "loop", "unroll", "(", "disable", ..] => {
+                self.record(Pragma::Unroll(Unrolling::By(1)))
+            }
+            ["clang", "loop", "unroll", ..] => self.record(Pragma::Unroll(Unrolling::Fully)),
             ["pack", ..] => self.pack(line)?,
             ["push_macro", "(", name, ")"] => {
                 let name = self.cx.symbols.intern(name.trim_matches('"').as_bytes());
@@ -97,11 +105,7 @@ impl Preprocessor<'_> {
                 self.cx.warn(Warning::PragmaMessage, line[1].span(), text.join(" "))
             }
             []
-            | [
-                "unroll" | "nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion"
-                | "message",
-                ..,
-            ] => {}
+            | ["nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
             [first, ..] => {
                 self.cx.warn(
                     Warning::UnknownPragma,
@@ -128,6 +132,26 @@ impl Preprocessor<'_> {
             _ => {}
         }
         self.record(Pragma::Warnings(self.cx.warning_levels));
+    }
+
+    /// Records a pragma that asks for unrolling. A count that is missing, or that only the parser
+    /// could evaluate, asks for as much as possible.
+    fn unroll(&mut self, count: &[Token]) -> Result<()> {
+        use TokenKind::*;
+        let mut tokens = Vec::new();
+        self.expand_into(count, &mut tokens)?;
+        let is_arithmetic = |token: &Token| {
+            matches!(
+                token.kind,
+                Number | OpenParen | CloseParen | Plus | Minus | Star | Slash | Shl | Shr
+            )
+        };
+        let mut unrolling = Unrolling::Fully;
+        if !tokens.is_empty() && tokens.iter().all(is_arithmetic) {
+            unrolling = Unrolling::by(self.evaluate(&tokens)?);
+        }
+        self.record(Pragma::Unroll(unrolling));
+        Ok(())
     }
 
     fn pack(&mut self, line: &[Token]) -> Result<()> {
