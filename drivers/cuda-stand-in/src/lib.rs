@@ -7,7 +7,8 @@
 //!
 //! Wherever the manuals leave a choice, it takes the one that exposes mistakes:
 //!
-//! - Unknown instructions and modifiers, and operands of the wrong type, fail the load. So does
+//! - Unknown instructions and modifiers, and operands of the wrong type, fail the load. So do
+//!   instructions that are newer than the module's `.target` or `.version`. So does
 //!   whatever `ptxas` refuses, if the variable `CUDA_STAND_IN_PTXAS` holds its path.
 //! - Every access is checked against the one variable or allocation that it falls in, and for
 //!   alignment. A fault is sticky: the context does nothing more until it is reset.
@@ -17,12 +18,17 @@
 //!   waits implicitly, not even freeing memory.
 //! - A launch reserves local memory for every thread that the device can hold, and the reservation
 //!   stays.
-//! - Blocks run last to first. Threads run from barrier to barrier in an order that changes each
-//!   time.
+//! - Blocks run last to first. Threads run one at a time, each up to its next barrier or warp
+//!   instruction, in an order that changes each time. So the lanes of a warp are never in step, and
+//!   `activemask` gives the thread's own lane alone.
+//! - A lane must be in its own member mask, and every other lane of the mask must arrive with the
+//!   same mask and kind of instruction, or exit. For a target before `sm_70`, it must execute the
+//!   very same instruction. A mask may name lanes that a partial warp lacks. A shuffle from a lane
+//!   that takes no part gives garbage.
 //! - `.approx` instructions are rough, and a NaN result loses its payload.
 //!
-//! Each refusal is explained on standard error. It does not model warps, weak memory ordering, or
-//! the fusing of multiplications and additions that carry no rounding modifier.
+//! Each refusal is explained on standard error. It does not model weak memory ordering, or the
+//! fusing of multiplications and additions that carry no rounding modifier.
 //!
 //! `api` holds the C functions, `context` and `streams` their state, `ptx` turns text into a
 //! decoded module, and `machine` runs that.

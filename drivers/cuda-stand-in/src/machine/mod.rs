@@ -2,17 +2,20 @@
 
 mod memory;
 mod thread;
+mod warp;
 
 pub use memory::{Heap, Owner, Window};
 
 use self::memory::StateSpaces;
 use self::thread::{Thread, ThreadStatus};
+use self::warp::Warp;
 use crate::error::{Result, require};
-use crate::ptx::{AddressSpan, DecodedModule};
+use crate::ptx::warp::WARP_SIZE;
+use crate::ptx::{AddressSpan, DecodedModule, ThreadIds};
 
 /// The limits of compute capability 9.0, and a modest amount of memory.
 pub mod limits {
-    /// The compute capability times ten. `CUDA_STAND_IN_SM` sets another, and changes nothing else.
+    /// The compute capability times ten. `CUDA_STAND_IN_SM` sets another, with the same limits.
     pub fn sm() -> u64 {
         std::env::var("CUDA_STAND_IN_SM")
             .map_or(90, |sm| sm.parse().expect("CUDA_STAND_IN_SM is a number"))
@@ -41,9 +44,6 @@ pub struct GridLaunch {
     pub parameters: Window,
 }
 
-/// The values of `%tid`, `%ntid`, `%ctaid` and `%nctaid`.
-type SpecialRegisters = [[u32; 3]; 4];
-
 fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
     let [x, y, _] = size.map(u64::from);
     [index % x, index / x % y, index / (x * y)].map(|coordinate| coordinate as u32)
@@ -60,20 +60,34 @@ pub fn run(module: &DecodedModule, launch: GridLaunch, global: &mut Heap) -> Res
     let mut spaces = StateSpaces { global, shared, constant: module.constants.clone(), parameters };
     let mut threads: Vec<_> =
         (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
-    let mut order = ThreadOrder::new(threads.len());
-    for index in (0..grid.map(u64::from).iter().product()).rev() {
-        let block_id = coordinates(index, grid);
+    let mut warps: Vec<_> = (0..threads.len().div_ceil(WARP_SIZE))
+        .map(|index| Warp::new(module.target_sm, index as u64))
+        .collect();
+    let mut order = ThreadOrder::new(threads.len(), 1);
+    for block_index in (0..grid.map(u64::from).iter().product()).rev() {
+        let block_id = coordinates(block_index, grid);
         spaces.shared.forget_contents();
-        for (index, thread) in threads.iter_mut().enumerate() {
-            thread.start(entry, [coordinates(index as u64, block), block, block_id, grid])?;
+        for (thread, linear) in threads.iter_mut().zip(0u32..) {
+            let ids = ThreadIds {
+                thread: coordinates(linear.into(), block),
+                block_size: block,
+                block: block_id,
+                grid_size: grid,
+                linear,
+            };
+            thread.start(entry, ids)?;
         }
-        run_block(&mut threads, &mut order, &mut spaces)?;
+        for (warp, lanes) in warps.iter_mut().zip(threads.chunks(WARP_SIZE)) {
+            warp.start(lanes);
+        }
+        run_block(&mut threads, &mut warps, &mut order, &mut spaces)?;
     }
     Ok(())
 }
 
 fn run_block(
     threads: &mut [Thread<'_>],
+    warps: &mut [Warp],
     order: &mut ThreadOrder,
     spaces: &mut StateSpaces<'_>,
 ) -> Result<()> {
@@ -81,8 +95,15 @@ fn run_block(
         while threads.iter().any(|thread| thread.state == ThreadStatus::Ready) {
             for &index in order.next() {
                 if threads[index].state == ThreadStatus::Ready {
-                    threads[index].run(spaces)?;
+                    let warp = index / WARP_SIZE;
+                    let lanes = threads.chunks_mut(WARP_SIZE).nth(warp).expect("the warp exists");
+                    warps[warp].run(lanes, index % WARP_SIZE, spaces)?;
                 }
+            }
+        }
+        for (warp, lanes) in warps.iter().zip(threads.chunks(WARP_SIZE)) {
+            if let Some(error) = warp.deadlock(lanes) {
+                return Err(error);
             }
         }
         let Some(first) = threads.iter().find(|thread| thread.state != ThreadStatus::Exited) else {
@@ -119,8 +140,8 @@ struct ThreadOrder {
 }
 
 impl ThreadOrder {
-    fn new(count: usize) -> Self {
-        Self { indices: (0..count).collect(), random: 1, shuffled: false }
+    fn new(count: usize, seed: u64) -> Self {
+        Self { indices: (0..count).collect(), random: seed, shuffled: false }
     }
 
     fn next(&mut self) -> &[usize] {

@@ -1,9 +1,10 @@
 //! One thread: its registers, its calls, and the loop that executes instructions.
 
+use super::limits;
 use super::memory::{MemoryAccessKind, StateSpaces, Window};
-use super::{SpecialRegisters, limits};
 use crate::error::{Code, Result, require};
-use crate::ptx::{CallSlot, DecodedAddress, DecodedFunction, DecodedModule, DecodedOp};
+use crate::ptx::warp::{WarpInstruction, WarpOperation};
+use crate::ptx::{CallSlot, DecodedAddress, DecodedFunction, DecodedModule, DecodedOp, ThreadIds};
 
 /// The number of backward branches after which another thread gets a turn, since this thread may be
 /// spinning on a lock that the other holds.
@@ -17,7 +18,22 @@ pub enum ThreadStatus {
     Waiting {
         aligned: bool,
     },
+    /// The thread waits at a warp instruction for the other lanes of its member mask.
+    WaitingForLanes,
     Exited,
+}
+
+/// What lanes must agree on to meet at a warp instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct WarpRequest {
+    pub operation: WarpOperation,
+    pub members: u32,
+}
+
+impl std::fmt::Display for WarpRequest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?} with the mask {:#010x}", self.operation, self.members)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +48,7 @@ struct ThreadFrame<'a> {
 pub struct Thread<'a> {
     pub state: ThreadStatus,
     module: &'a DecodedModule,
-    ids: SpecialRegisters,
+    ids: ThreadIds,
     frames: Vec<ThreadFrame<'a>>,
     registers: Vec<u64>,
     local: Window,
@@ -62,14 +78,14 @@ impl<'a> Thread<'a> {
         Self {
             state: ThreadStatus::Exited,
             module,
-            ids: SpecialRegisters::default(),
+            ids: ThreadIds::default(),
             frames,
             registers,
             local: Window::default(),
         }
     }
 
-    pub fn start(&mut self, entry: usize, ids: SpecialRegisters) -> Result<()> {
+    pub fn start(&mut self, entry: usize, ids: ThreadIds) -> Result<()> {
         self.state = ThreadStatus::Ready;
         self.ids = ids;
         self.frames.clear();
@@ -84,7 +100,7 @@ impl<'a> Thread<'a> {
     }
 
     pub fn place(&self) -> String {
-        let [thread, _, block, _] = self.ids;
+        let ThreadIds { thread, block, .. } = self.ids;
         let place = match self.frames.iter().rfind(|frame| frame.next > 0) {
             Some(frame) => format!(
                 "line {} in `{}`",
@@ -96,7 +112,34 @@ impl<'a> Thread<'a> {
         format!("thread {thread:?} of block {block:?} at {place}")
     }
 
-    /// Runs up to a barrier, the thread's end, or the end of its turn.
+    /// Returns the warp instruction at which the thread waits, and the first register of its frame.
+    fn warp_instruction(&self) -> (&'a WarpInstruction, usize) {
+        let frame = self.frames.last().expect("the thread waits in a function");
+        let DecodedOp::Warp(instruction) = &frame.function.code[frame.next - 1].op else {
+            unreachable!("the thread waits at a warp instruction");
+        };
+        (instruction, frame.first_register)
+    }
+
+    pub fn warp_request(&self) -> WarpRequest {
+        let (instruction, first) = self.warp_instruction();
+        let members = self.registers[first + instruction.members as usize] as u32;
+        WarpRequest { operation: instruction.operation, members }
+    }
+
+    pub fn warp_sources(&self) -> [u64; 3] {
+        let (instruction, first) = self.warp_instruction();
+        instruction.sources.map(|register| self.registers[first + register as usize])
+    }
+
+    pub fn finish_warp_instruction(&mut self, value: u32, predicate: bool) {
+        let (instruction, first) = self.warp_instruction();
+        self.registers[first + instruction.value as usize] = value.into();
+        self.registers[first + instruction.predicate as usize] = predicate.into();
+        self.state = ThreadStatus::Ready;
+    }
+
+    /// Runs up to a barrier, a warp instruction, the thread's end, or the end of its turn.
     pub fn run(&mut self, spaces: &mut StateSpaces<'_>) -> Result<()> {
         self.run_frames(spaces)
             .map_err(|error| error.code.because(format!("{}: {}", self.place(), error.reason)))
@@ -139,8 +182,8 @@ impl<'a> Thread<'a> {
         self.frames.push(frame);
         self.registers.extend_from_slice(&function.registers);
         let registers = &mut self.registers[frame.first_register..];
-        for &(register, id, dimension) in &function.special_registers {
-            registers[register as usize] = self.ids[id][dimension].into();
+        for &(register, special) in &function.special_registers {
+            registers[register as usize] = special.read(&self.ids).into();
         }
         for &(register, mut span) in &function.locals {
             span.address += first_local;
@@ -294,6 +337,7 @@ fn execute(
             DecodedOp::Barrier { aligned } => {
                 return Ok(FrameExit::Pause(ThreadStatus::Waiting { aligned: *aligned }));
             }
+            DecodedOp::Warp(_) => return Ok(FrameExit::Pause(ThreadStatus::WaitingForLanes)),
             DecodedOp::Call { .. } => return Ok(FrameExit::Call),
             DecodedOp::Return => return Ok(FrameExit::Return),
             DecodedOp::Exit => return Ok(FrameExit::Pause(ThreadStatus::Exited)),

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::module::{Globals, ModuleVariable};
+use super::special::SpecialRegister;
 use super::tokens::{Declaration, Tokens};
 use super::types::FundamentalType;
 use super::{AddressSpan, CallSlot, DecodedFunction, RegisterIndex, Space, check, decode, invalid};
@@ -278,16 +279,15 @@ impl<'a, 'm> Body<'a, 'm> {
         if let Some(&variable) = self.globals.variables.get(name) {
             return Ok(self.variable(variable));
         }
-        self.special(name).map_or_else(|| invalid(format!("unknown name `{name}`")), Ok)
+        let special = self.special(name).map(Symbol::Special);
+        special.map_or_else(|| invalid(format!("unknown name `{name}`")), Ok)
     }
 
-    fn special(&mut self, name: &str) -> Option<Symbol> {
-        let (kind, dimension) = name.split_once('.')?;
-        let kind =
-            ["%tid", "%ntid", "%ctaid", "%nctaid"].iter().position(|&known| known == kind)?;
-        let dimension = ["x", "y", "z"].iter().position(|&known| known == dimension)?;
+    /// Adds a register that holds the value of the special register with this name, if there is one.
+    pub fn special(&mut self, name: &str) -> Option<RegisterIndex> {
+        let special = SpecialRegister::named(name)?;
         let register = self.register(FundamentalType::U32);
-        self.function.special_registers.push((register, kind, dimension));
-        Some(Symbol::Special(register))
+        self.function.special_registers.push((register, special));
+        Some(register)
     }
 }

@@ -8,13 +8,18 @@
 mod body;
 mod decode;
 mod module;
+mod special;
 mod tokens;
 mod types;
+pub mod warp;
 
 use std::collections::BTreeSet;
 
 pub use module::parse;
+pub use special::ThreadIds;
 
+use self::special::SpecialRegister;
+use self::warp::WarpInstruction;
 use crate::error::Result;
 use crate::machine::{Heap, Owner, Window};
 
@@ -22,6 +27,10 @@ const DYNAMIC_SHARED_ADDRESS: u64 = 0x80_0010;
 
 #[derive(Default)]
 pub struct DecodedModule {
+    /// The compute capability that `.target` names, times ten.
+    pub target_sm: u64,
+    /// The version of PTX, times ten.
+    version: u64,
     pub functions: Vec<DecodedFunction>,
     pub constants: Window,
     shared: Vec<SharedVariable>,
@@ -88,9 +97,8 @@ pub struct DecodedFunction {
     pub labels: Vec<usize>,
     /// What the registers hold on entry.
     pub registers: Vec<u64>,
-    /// Each special register in use, with its kind (`%tid`, `%ntid`, `%ctaid`, `%nctaid`) and its
-    /// dimension.
-    pub special_registers: Vec<(RegisterIndex, usize, usize)>,
+    /// Each special register in use, with the register that holds its value.
+    pub special_registers: Vec<(RegisterIndex, SpecialRegister)>,
     /// Variables in the frame, each with the register that holds its address.
     pub locals: Vec<(RegisterIndex, AddressSpan)>,
     pub frame_bytes: u64,
@@ -207,6 +215,7 @@ pub enum DecodedOp {
     Barrier {
         aligned: bool,
     },
+    Warp(WarpInstruction),
     Call {
         callee: usize,
         arguments: Vec<CallSlot>,

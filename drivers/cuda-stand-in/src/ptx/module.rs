@@ -35,7 +35,7 @@ pub struct Globals<'a> {
 pub fn parse(text: &str, heap: &mut Heap) -> Result<DecodedModule> {
     let mut tokens = Tokens::new(text);
     let mut globals = Globals::default();
-    match header(&mut tokens).and_then(|()| globals.items(&mut tokens, heap)) {
+    match header(&mut tokens, &mut globals.module).and_then(|()| globals.items(&mut tokens, heap)) {
         Ok(()) => Ok(globals.module),
         Err(error) => {
             globals.module.free_globals(heap)?;
@@ -44,17 +44,20 @@ pub fn parse(text: &str, heap: &mut Heap) -> Result<DecodedModule> {
     }
 }
 
-fn header(tokens: &mut Tokens<'_>) -> Result<()> {
+fn header(tokens: &mut Tokens<'_>, module: &mut DecodedModule) -> Result<()> {
     tokens.expect(".version")?;
     let version = tokens.take();
-    check!(
-        version.parse().is_ok_and(|it: f32| (3.0..10.0).contains(&it)),
-        "unknown version `{version}`"
-    );
+    let &[major @ b'3'..=b'9', b'.', minor @ b'0'..=b'9'] = version.as_bytes() else {
+        return invalid(format!("unknown version `{version}`"));
+    };
+    module.version = u64::from(10 * (major - b'0') + (minor - b'0'));
     tokens.expect(".target")?;
     let target = tokens.take();
     let sm = target.strip_prefix("sm_").and_then(|sm| sm.parse::<u64>().ok());
-    check!(sm.is_some_and(|sm| sm <= limits::sm()), "this device cannot run code for `{target}`");
+    let Some(sm) = sm.filter(|&sm| sm <= limits::sm()) else {
+        return invalid(format!("this device cannot run code for `{target}`"));
+    };
+    module.target_sm = sm;
     tokens.expect(".address_size")?;
     tokens.expect("64")
 }

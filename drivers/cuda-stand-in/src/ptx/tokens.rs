@@ -1,6 +1,7 @@
 //! Tokens, and the small phrases made of them: numbers, operands and declarations.
 
 use super::types::{FundamentalKind, FundamentalType};
+use super::warp::WARP_SIZE;
 use super::{check, invalid};
 use crate::error::Result;
 
@@ -29,6 +30,10 @@ pub enum ParsedOperand<'a> {
     List(Vec<Self>),
     /// `generic(name) + offset`, in an initialiser.
     Generic(&'a str, u64),
+    /// A predicate after `!`.
+    Negated(&'a str),
+    /// Two destinations, with `|` between them.
+    Pair([&'a str; 2]),
 }
 
 /// What follows the state space in a declaration.
@@ -186,6 +191,9 @@ impl<'a> Tokens<'a> {
                 self.expect("]")?;
                 ParsedOperand::Address(Box::new(inner))
             }
+            "!" => ParsedOperand::Negated(self.identifier()?),
+            "WARP_SZ" => ParsedOperand::Integer(WARP_SIZE as u64),
+            first if self.eat("|") => ParsedOperand::Pair([first, self.take()]),
             "generic" if self.eat("(") => {
                 let name = self.identifier()?;
                 self.expect(")")?;
@@ -237,6 +245,17 @@ impl<'a> Tokens<'a> {
 }
 
 impl ParsedOperand<'_> {
+    /// The destination that discards its value.
+    pub const SINK: Self = Self::Name("_", 0);
+
+    /// The destinations of an instruction whose second one is optional. A missing one is the sink.
+    pub fn both_destinations(self) -> [Self; 2] {
+        match self {
+            Self::Pair(names) => names.map(|name| Self::Name(name, 0)),
+            only => [only, Self::SINK],
+        }
+    }
+
     /// The bits of a literal as a value of the type.
     pub fn literal(&self, ty: FundamentalType) -> Result<u64> {
         Ok(match (self, ty.kind, ty.bits) {

@@ -17,6 +17,7 @@ pub struct FundamentalType {
 
 impl FundamentalType {
     pub const PREDICATE: Self = Self { kind: FundamentalKind::Predicate, bits: 1 };
+    pub const B32: Self = Self { kind: FundamentalKind::Bits, bits: 32 };
     pub const U32: Self = Self { kind: FundamentalKind::Unsigned, bits: 32 };
     pub const U64: Self = Self { kind: FundamentalKind::Unsigned, bits: 64 };
 

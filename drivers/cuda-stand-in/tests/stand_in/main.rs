@@ -3,6 +3,7 @@
 
 mod nvrtc;
 mod refusals;
+mod warps;
 
 use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;

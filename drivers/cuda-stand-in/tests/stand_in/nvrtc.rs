@@ -73,7 +73,7 @@ fn compile(source: &str) -> Option<String> {
 }
 
 /// Runs `body` with `ty *data` and the thread's index `i`. Returns `None` if there is no NVRTC.
-fn run<T: Copy>(
+pub fn run<T: Copy>(
     before: &str,
     ty: &str,
     body: &str,

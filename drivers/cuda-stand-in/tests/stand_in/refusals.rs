@@ -7,19 +7,30 @@ use cuda_stand_in::error::Code;
 
 use crate::{Gpu, Outcome, check, output};
 
-/// Runs two threads on four words, whose address is in `%rd0`. `%r0` holds the thread's id.
-fn run(body: &str) -> Outcome<[u32; 4]> {
+/// Runs a block on some words, whose address is in `%rd0`. `%r0` holds the thread's id.
+pub fn run_for<const N: usize>(
+    (version, sm): (&str, u32),
+    threads: u32,
+    body: &str,
+) -> Outcome<[u32; N]> {
     let ptx = format!(
-        ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry k(.param .u64 data) {{
-            .reg .b32 %r<4>; .reg .b64 %rd<4>; .reg .f32 %f<2>; .reg .pred %p;
+        ".version {version}\n.target sm_{sm}\n.address_size 64
+        .visible .entry k(.param .u64 data) {{
+            .reg .b32 %r<4>; .reg .b64 %rd<4>; .reg .f32 %f<2>; .reg .b16 %h<2>; .reg .pred %p, %q;
             .shared .align 4 .b8 tile[8]; .local .align 4 .b8 own[8];
             ld.param.u64 %rd0, [data]; mov.u32 %r0, %tid.x;
             {body}
             ret;
         }}"
     );
-    let mut data = [0; 4];
-    Gpu::new().run(&ptx, 1, 2, &mut data).map(|()| data)
+    let mut data = [0; N];
+    Gpu::new().run(&ptx, 1, threads, &mut data).map(|()| data)
+}
+
+pub const HOPPER: (&str, u32) = ("8.0", 90);
+
+fn run(body: &str) -> Outcome<[u32; 4]> {
+    run_for(HOPPER, 2, body)
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::Decoder;
 use crate::error::Result;
+use crate::ptx::tokens::ParsedOperand;
 use crate::ptx::types::{FundamentalKind, FundamentalType};
 use crate::ptx::{check, invalid};
 
@@ -64,6 +65,9 @@ impl Decoder<'_, '_, '_> {
                 self.compute(ty, &[ty], move |[a, ..]| a.reverse_bits() >> (64 - ty.bits))
             }
             "bfind" => self.find_bit(),
+            "fns" => self.find_nth_bit(),
+            "dp4a" | "dp2a" => self.dot_product(),
+            "lop3" => self.look_up(),
             "bfe" => self.extract_field(),
             "bfi" => {
                 let ty = self.ty("b32 b64")?;
@@ -145,6 +149,52 @@ impl Decoder<'_, '_, '_> {
             let value = ty.integer(a);
             let highest = (if value < 0 { !value } else { value }).checked_ilog2();
             highest.map_or(u32::MAX, |bit| if as_shift { ty.bits - 1 - bit } else { bit }).into()
+        })
+    }
+
+    fn find_nth_bit(&mut self) -> Result<()> {
+        self.needs(30, 60)?;
+        let ty = self.ty("b32")?;
+        self.compute(ty, &[ty; 3], |[mask, base, offset, _]| {
+            let offset = offset as i32;
+            let is_set = |&bit: &u64| bit < 32 && mask >> bit & 1 != 0;
+            let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+            let found = match offset {
+                0 => Some(base).filter(is_set),
+                1.. => (base..32).filter(is_set).nth(skipped),
+                _ => (0..=base.min(31)).rev().filter(is_set).nth(skipped),
+            };
+            found.unwrap_or(u64::MAX)
+        })
+    }
+
+    fn dot_product(&mut self) -> Result<()> {
+        self.needs(61, 50)?;
+        let right = self.ty("u32 s32")?;
+        let left = self.ty("u32 s32")?;
+        let count = if self.name == "dp4a" { 4 } else { 2 };
+        let first_byte = if count == 2 && self.required(&["lo", "hi"])? == "hi" { 2 } else { 0 };
+        let part = FundamentalType { bits: 32 / count, ..left };
+        let byte = FundamentalType { bits: 8, ..right };
+        self.compute(left, &[left, right, left], move |[a, b, sum, _]| {
+            let product = |index: u32| {
+                part.integer(a >> (index * part.bits))
+                    * byte.integer(b >> ((first_byte + index) * 8))
+            };
+            sum.wrapping_add((0..count).map(product).sum::<i128>() as u64)
+        })
+    }
+
+    /// `lop3`: each bit of the result is the entry of a truth table that the sources' bits select.
+    fn look_up(&mut self) -> Result<()> {
+        self.needs(50, 43)?;
+        let ty = self.ty("b32")?;
+        let Some(ParsedOperand::Integer(table @ 0..256)) = self.operands.pop() else {
+            return invalid("expected a truth table from 0 to 255");
+        };
+        self.compute(ty, &[ty; 3], move |[a, b, c, _]| {
+            let entry = |bit: u32| (a >> bit & 1) << 2 | (b >> bit & 1) << 1 | c >> bit & 1;
+            (0..32).map(|bit| (table >> entry(bit) & 1) << bit).sum()
         })
     }
 

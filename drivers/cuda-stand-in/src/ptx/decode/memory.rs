@@ -164,7 +164,7 @@ impl<'a> Decoder<'a, '_, '_> {
         // `red` is `atom` without a result, and so without the orders and operations that need one.
         let left_out = if self.name == "red" { 2 } else { 0 };
         if self.name == "red" {
-            self.operands.insert(0, ParsedOperand::Name("_", 0));
+            self.operands.insert(0, ParsedOperand::SINK);
         }
         self.one_of(&ORDERS[..ORDERS.len() - left_out]);
         self.one_of(&SCOPES);

@@ -8,6 +8,7 @@ mod integer;
 mod memory;
 mod moves;
 mod soft_float;
+mod warp;
 
 use super::body::{Body, Symbol};
 use super::tokens::{ParsedOperand, Tokens};
@@ -67,6 +68,13 @@ impl<'a> Decoder<'a, '_, '_> {
             "cvt" => self.convert(),
             "bra" | "brx" => self.branch(),
             "call" => self.call(),
+            "shfl" => self.shuffle(),
+            "vote" => self.vote(),
+            "match" => self.match_lanes(),
+            "redux" => self.reduce(),
+            "elect" => self.elect(),
+            "activemask" => self.active_mask(),
+            "bar" if self.modifiers.first() == Some(&"warp") => self.warp_barrier(),
             "bar" | "barrier" => self.barrier(),
             "membar" | "fence" => self.fence(),
             "ret" | "exit" | "trap" => self.stop(),
@@ -76,6 +84,19 @@ impl<'a> Decoder<'a, '_, '_> {
         self.modifiers
             .first()
             .map_or(Ok(()), |modifier| invalid(format!("unknown modifier `.{modifier}`")))
+    }
+
+    /// Refuses the instruction before a target and a version of PTX, both times ten.
+    fn needs(&self, sm: u64, version: u64) -> Result<()> {
+        let module = &self.body.globals.module;
+        check!(module.target_sm >= sm, "the target must be sm_{sm} or later");
+        check!(
+            module.version >= version,
+            "the version must be {}.{} or later",
+            version / 10,
+            version % 10
+        );
+        Ok(())
     }
 
     fn flag(&mut self, name: &str) -> bool {
@@ -145,6 +166,14 @@ impl<'a> Decoder<'a, '_, '_> {
         }
     }
 
+    /// Decodes a predicate source that may be negated.
+    fn condition(&mut self, operand: &ParsedOperand<'_>) -> Result<RegisterIndex> {
+        let ty = FundamentalType::PREDICATE;
+        let ParsedOperand::Negated(name) = *operand else { return self.source(operand, ty) };
+        let predicate = self.register(name, ty, false)?.0;
+        self.temporary(ty, &[predicate], |[predicate, ..]| !predicate)
+    }
+
     fn destination(
         &mut self,
         operand: &ParsedOperand<'_>,
@@ -186,6 +215,28 @@ impl<'a> Decoder<'a, '_, '_> {
         function: impl ComputeFn,
     ) -> Result<()> {
         let to = self.destination(to, ty)?;
+        self.emit_compute(to, ty, sources, function)
+    }
+
+    /// Computes a value in a register of its own, for an instruction that takes several steps.
+    fn temporary(
+        &mut self,
+        ty: FundamentalType,
+        sources: &[RegisterIndex],
+        function: impl ComputeFn,
+    ) -> Result<RegisterIndex> {
+        let to = self.destination(&ParsedOperand::SINK, ty)?;
+        self.emit_compute(to, ty, sources, function)?;
+        Ok(to.register)
+    }
+
+    fn emit_compute(
+        &mut self,
+        to: Destination,
+        ty: FundamentalType,
+        sources: &[RegisterIndex],
+        function: impl ComputeFn,
+    ) -> Result<()> {
         let from = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(to.register));
         self.emit(DecodedOp::Compute { to, from, mask: ty.mask(), function: Box::new(function) })
     }
