@@ -99,15 +99,20 @@ pub struct CompilerPipeline<'a> {
 }
 
 impl<'a> CompilerPipeline<'a> {
-    /// Starts with a copy of the functions that the kernels with these indices need.
+    /// Starts with a copy of the functions that the kernels with these indices need, in which
+    /// the queries about the target have been answered.
     pub fn new(
         source: &Module,
         kernels: &[usize],
         target: &'a TargetSpec,
         variant: &'a Variant,
     ) -> Self {
+        let mut module = passes::extract::extract(source, kernels);
+        function_pass("target_features", &mut module, |f| {
+            legalize::answer_target_queries(f, target)
+        });
         Self {
-            module: passes::extract::extract(source, kernels),
+            module,
             target,
             variant,
             kernel_count: kernels.len(),

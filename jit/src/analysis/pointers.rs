@@ -198,6 +198,7 @@ impl PointerGraph<'_> {
             | Op::Queue(_)
             | Op::Hardware(..)
             | Op::MayFault
+            | Op::TargetHas(_)
             | Op::If(_)
             | Op::Switch { .. }
             | Op::Block(_)

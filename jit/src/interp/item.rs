@@ -167,7 +167,7 @@ impl<'a> WorkItem<'a> {
                 write(bytes, atomic(op, ty, before, &args[1..]));
                 before
             }
-            Op::Fence(_) => 0,
+            Op::Fence(_) | Op::TargetHas(_) => 0,
             Op::Range(range, dimension) => {
                 machine.launch.query(range, dimension.into(), self.group, self.local_id)
             }

@@ -47,7 +47,8 @@ pub use function::{Function, Inlining, Inst, Label, Region, Unrolling, Value, Va
 pub use kernel::{Element, EntryPoint, KernelParam, KernelParamKind, Number, Signature};
 pub use op::{
     AccessFlags, AtomicOp, Binary, CheckMemory, Compare, Conversion, FaultKind, Fence,
-    HardwareQuery, MemoryOrder, MemoryScope, Op, QueueRequest, Quick, RangeQuery, Unary,
+    HardwareQuery, MemoryOrder, MemoryScope, Op, QueueRequest, Quick, RangeQuery, TargetFeature,
+    Unary,
 };
 use petrary_target::fault::Checks;
 pub use print_kind::PrintKind;

@@ -83,6 +83,10 @@ pub enum Op {
     /// `() -> bool`: whether the module still has a `fault` after all proofs have been applied.
     /// [`crate::checks`] makes it, and replaces it with a constant before the back end.
     MayFault,
+    /// `() -> bool`: whether the target has this feature. Built-in functions choose by it between
+    /// methods that keep the same bounds. It becomes a constant before the first pass, and is false
+    /// in the interpreter.
+    TargetHas(TargetFeature),
 
     /// `(arguments) -> results`
     Call(FuncId),
@@ -358,6 +362,19 @@ named! {
         /// `() -> event`: the running child's scope, as [`crate::device_enqueue`] defines it. Made
         /// by lowering.
         Scope = "queue.scope",
+    }
+}
+
+named! {
+    /// What [`Op::TargetHas`] can ask.
+    pub enum TargetFeature {
+        /// `fma` is one instruction, for f32 and f64.
+        FastFma = "target.fast_fma",
+        /// The quick operations are instructions, and division and square roots are much slower.
+        QuickOperations = "target.quick_operations",
+        /// `quick_exp2` is an instruction that errs by at most 2.5 ulp for all operands, and is
+        /// correct for infinity and NaN.
+        FineExp2 = "target.fine_exp2",
     }
 }
 

@@ -239,6 +239,7 @@ impl Op {
             Op::Binding(_) => ("binding", ABI_INPUT),
             Op::Record(record) => (record.name(), CHEAP_LOWERED),
             Op::MayFault => ("may_fault", CHEAP_LOWERED),
+            Op::TargetHas(feature) => (feature.name(), CHEAP_LOWERED),
 
             Op::Call(_) =>
                 ("call", class!(EFFECT, variance: Variance::Callee, can_be_unrolled: false)),
@@ -314,6 +315,7 @@ macro_rules! launch_query_ops {
             | Op::Binding(_)
             | Op::Record(_)
             | Op::MayFault
+            | Op::TargetHas(_)
     };
 }
 
@@ -344,6 +346,7 @@ macro_rules! lowered_ops {
             | Op::Queue(_)
             | Op::Record(_)
             | Op::MayFault
+            | Op::TargetHas(_)
     };
 }
 

@@ -330,7 +330,7 @@ impl<'a> Checker<'a> {
             ) => offset % ty.bytes() == 0,
             (Op::Binding(_), [], [Ptr(Space::Global | Space::Constant)])
             | (Op::Record(_), [], [Ptr(Space::Global)])
-            | (Op::MayFault, [], [Bool]) => true,
+            | (Op::MayFault | Op::TargetHas(_), [], [Bool]) => true,
             (Op::Call(id), args, results) => {
                 self.module.functions.get(id.index()).is_some_and(|callee| {
                     callee.params().iter().map(|&p| callee.ty(p)).eq(args.iter().copied())

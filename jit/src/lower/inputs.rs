@@ -38,6 +38,7 @@ impl LaunchInput {
             Op::Queue(request) => Self::Queue(request),
             Op::Enqueue(_)
             | Op::MayFault
+            | Op::TargetHas(_)
             | Op::Hardware(..)
             | Op::Argument(_)
             | Op::Binding(_)

@@ -274,6 +274,7 @@ impl<'a> Parser<'a> {
             _ if let Some(op) = Compare::from_name(name) => Op::Compare(op),
             _ if let Some(conversion) = Conversion::from_name(name) => Op::Convert(conversion),
             _ if let Some(record) = crate::ir::CheckMemory::from_name(name) => Op::Record(record),
+            _ if let Some(has) = crate::ir::TargetFeature::from_name(name) => Op::TargetHas(has),
             _ if let Some(request) = QueueRequest::from_name(name) => Op::Queue(request),
             _ if let Some(range) = RangeQuery::from_name(name) => {
                 Op::Range(range, self.lexer.number()?)

@@ -238,6 +238,7 @@ impl Printer {
             | Op::Queue(_)
             | Op::Record(_)
             | Op::MayFault
+            | Op::TargetHas(_)
             | Op::Return
             | Op::Unreachable => Ok(()),
         }

@@ -5,6 +5,7 @@ pub(super) mod else_if_chains;
 mod missing_operations;
 mod narrow_types;
 mod parameters;
+mod target_features;
 mod undefined;
 mod wgsl;
 
@@ -15,5 +16,6 @@ pub use missing_operations::{
 };
 pub use narrow_types::widen_narrow_types;
 pub use parameters::limit_parameters;
+pub use target_features::answer_target_queries;
 pub use undefined::{avoid_undefined_results, fuse_in_software};
 pub use wgsl::adapt_to_wgsl;

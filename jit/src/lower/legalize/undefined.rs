@@ -25,7 +25,7 @@ pub fn fuse_in_software(function: &mut Function, target: &TargetSpec) {
     });
 }
 
-fn has_fused_fma(target: &TargetSpec, format: FloatFormat) -> bool {
+pub(super) fn has_fused_fma(target: &TargetSpec, format: FloatFormat) -> bool {
     match &target.format {
         CodeFormat::SpirV(spirv) => {
             let features = format.spirv_features(spirv);
