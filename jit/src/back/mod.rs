@@ -84,6 +84,12 @@ fn assert_lowered(module: &Module) {
     }
 }
 
+/// Marks a 16-bit float in a back end that is never given one.
+#[track_caller]
+fn narrow_floats_are_widened() -> ! {
+    unreachable!("16-bit floats have been widened")
+}
+
 /// Returns for each function its layout, if it is a kernel's.
 fn entries<'a>(module: &Module, layouts: &'a [Layout]) -> Vec<Option<&'a Layout>> {
     let mut entries = vec![None; module.functions.len()];

@@ -5,7 +5,7 @@ use super::TypePattern::{Converted, Reinterpreted, T};
 use super::integer::upsample;
 use super::name::{Rounding, Suffix};
 use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
-use crate::ir::{Conversion, Op, Unary};
+use crate::ir::Unary;
 
 pub const BUILTINS: &[Builtin] = &[
     row("convert_*", TypeSet::BITS, &[T], Converted, Whole(convert_lanes)),
@@ -18,7 +18,7 @@ fn convert_lanes<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 }
 
 fn convert(x: Num<'_>, Suffix { ty, saturates, rounding, .. }: Suffix) -> Num<'_> {
-    let x = if x.ty == CScalar::Half { widen_half(x) } else { x };
+    let x = if x.ty == CScalar::Half { x.cast(CScalar::Float) } else { x };
     match (x.ty.is_float(), rounding) {
         _ if ty.is_float() => convert_rounding(x, ty, rounding.unwrap_or(Rounding::ToEven)),
         (false, _) if saturates => convert_saturating(x, ty),
@@ -40,12 +40,9 @@ pub fn convert_saturating(x: Num<'_>, ty: CScalar) -> Num<'_> {
 
 /// Converts any type but `half` to a floating-point type, in the given rounding mode.
 pub fn convert_rounding(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> {
-    if ty == CScalar::Half {
+    if ty == CScalar::Half && rounding != Rounding::ToEven {
         // Going through `float` is safe: any integer that it rounds overflows `half` anyway.
         let x = if x.ty.is_float() { x } else { x.cast(CScalar::Float) };
-        if (x.ty, rounding) == (CScalar::Float, Rounding::ToEven) {
-            return x.writer.apply(Op::Convert(Conversion::ToHalf), &[x], ty);
-        }
         let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
         return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0]
             .reinterpret(ty);
@@ -104,11 +101,6 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
         .replace_if(x.is_infinite(), 0x7c00)
         .replace_if(x.is_nan(), 0x7e00);
     magnitude.replace_if(x.has_sign(), magnitude | 0x8000).cast(CScalar::Ushort)
-}
-
-/// Converts a `half` to `float`, with the IR's instruction.
-pub fn widen_half(half: Num<'_>) -> Num<'_> {
-    half.writer.apply(Op::Convert(Conversion::FromHalf), &[half], CScalar::Float)
 }
 
 /// Converts the bits of a `half` to `float`, without the IR's instruction.

@@ -48,6 +48,7 @@ mod integer;
 mod math;
 mod memory;
 mod name;
+pub(crate) mod narrow;
 mod num;
 mod print;
 mod relational;
@@ -254,20 +255,7 @@ pub(crate) fn write_quick(builder: &mut Builder, op: Quick, operands: &[Value]) 
     write_in_place(builder, operands, |a| math::quick::in_software(op, a))
 }
 
-/// Writes `from_half` or `to_half`, as the operand's type tells, for devices that lack the
-/// instruction.
-pub(crate) fn write_half_conversion(builder: &mut Builder, operand: Value) -> Value {
-    let is_half = builder.ty(operand) == Type::I16;
-    write_in_place(builder, &[operand], |a| {
-        if is_half {
-            convert::half_to_float(a[0])
-        } else {
-            convert::narrow_to_half(a[0], name::Rounding::ToEven)
-        }
-    })
-}
-
-/// Converts as a C cast does, to or from `half` too.
+/// Converts as a C cast does.
 pub(crate) fn cast(
     destination: BuiltinDestination<'_>,
     value: Value,
@@ -286,7 +274,7 @@ impl Overload {
         let may_relax = match self.element.ty().float_format() {
             Some(FloatFormat::F32) => true,
             Some(FloatFormat::F64) => self.builtin.name == "fma",
-            None => false,
+            Some(FloatFormat::F16 | FloatFormat::BF16) | None => false,
         };
         if !may_relax {
             return self;

@@ -8,7 +8,7 @@ use std::ops;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{CScalar, convert};
+use super::CScalar;
 use crate::ir::{
     AccessFlags, Binary, Builder, Compare, Conversion, FuncId, Module, Op, Type, Unary, Value,
     Values,
@@ -348,10 +348,8 @@ impl<'a> Num<'a> {
             Some(conversion) => {
                 self.writer.num(self.writer.builder().convert(conversion, self.value, ty.ty()), ty)
             }
-            None if self.ty == CScalar::Half => convert::widen_half(self).cast(ty),
             None if ty == CScalar::Bool => self.ne(0),
-            None if self.ty == CScalar::Bool => self.writer.constant(ty, 0).replace_if(self, 1.0),
-            None => convert::convert_rounding(self, ty, super::name::Rounding::ToEven),
+            None => self.writer.constant(ty, 0).replace_if(self, 1.0),
         }
     }
 

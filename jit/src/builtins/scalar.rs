@@ -15,7 +15,6 @@ pub enum CScalar {
     Uint,
     Long,
     Ulong,
-    /// A `half` is held as a 16-bit integer, and arithmetic on it is done in `float`.
     Half,
     Float,
     Double,
@@ -65,7 +64,7 @@ impl CScalar {
     pub fn has_quick_operations(self) -> bool {
         match self.ty().float_format() {
             Some(FloatFormat::F32) => true,
-            Some(FloatFormat::F64) | None => false,
+            Some(FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F64) | None => false,
         }
     }
 
@@ -79,7 +78,7 @@ impl CScalar {
         }
     }
 
-    /// Returns the type in which arithmetic on this type is done.
+    /// Returns the type in which most built-in functions compute on this type.
     pub fn arithmetic_type(self) -> Self {
         if self == Half { Float } else { self }
     }
@@ -114,10 +113,7 @@ impl CScalar {
 
     /// Returns the bits of the nearest value of this floating-point type.
     pub fn encode(self, value: f64) -> u64 {
-        match self {
-            Half => crate::ir::eval::half_bits(value).into(),
-            _ => self.ty().expect_float().encode(value),
-        }
+        self.ty().expect_float().encode(value)
     }
 
     /// Returns the form of `op` for this type. `op` is the form for signed integers.
@@ -156,7 +152,7 @@ impl CScalar {
         use Conversion::*;
         Some(match (self.is_float(), to.is_float()) {
             _ if self == to => Bits,
-            _ if self == Half || to == Half || to == Bool || self == Bool && to.is_float() => {
+            _ if to == Bool || self == Bool && to.is_float() => {
                 return None;
             }
             (true, true) => FloatResize,

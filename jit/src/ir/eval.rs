@@ -29,13 +29,19 @@ fn float_bits(ty: Type, value: f64) -> u64 {
     let format = ty.expect_float();
     match format {
         // An f64 has more than twice the digits of an f32, so rounding twice does no harm.
-        FloatFormat::F32 | FloatFormat::F64 => format.encode(value),
+        FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F32 | FloatFormat::F64 => {
+            format.encode(value)
+        }
     }
 }
 
 /// Computes `a * b + c` in the format itself, since going through f64 would round twice.
 fn fma(format: FloatFormat, operands: [u64; 3]) -> u64 {
     match format {
+        FloatFormat::F16 | FloatFormat::BF16 => {
+            let [a, b, c] = operands.map(|bits| format.decode(bits));
+            format.encode(sum_rounded_to_odd(a * b, c))
+        }
         FloatFormat::F32 => {
             let [a, b, c] = operands.map(|bits| f32::from_bits(bits as u32));
             a.mul_add(b, c).to_bits().into()
@@ -47,9 +53,26 @@ fn fma(format: FloatFormat, operands: [u64; 3]) -> u64 {
     }
 }
 
+/// Adds, and sets the last bit of an inexact sum. Rounding that to fewer digits gives the same as
+/// rounding the exact sum.
+fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let from_b = sum - a;
+    let error = (a - (sum - from_b)) + (b - from_b);
+    if error == 0.0 || !sum.is_finite() {
+        return sum;
+    }
+    let is_too_large = error.is_sign_negative() != sum.is_sign_negative();
+    f64::from_bits((sum.to_bits() - u64::from(is_too_large)) | 1)
+}
+
 /// Rounds an integer straight to the format, since going through f64 would round twice.
 fn int_to_float(format: FloatFormat, value: i128) -> u64 {
     match format {
+        FloatFormat::F16 | FloatFormat::BF16 => {
+            let low = value % (1 << 32);
+            format.encode(sum_rounded_to_odd((value - low) as f64, low as f64))
+        }
         FloatFormat::F32 => (value as f32).to_bits().into(),
         FloatFormat::F64 => (value as f64).to_bits(),
     }
@@ -151,32 +174,28 @@ fn convert(conversion: Conversion, from: Type, to: Type, a: u64) -> Option<u64> 
         SignedToFloat => int_to_float(to.expect_float(), from.signed(a).into()),
         UnsignedToFloat => int_to_float(to.expect_float(), a.into()),
         FloatResize => float_bits(to, float(from, a)),
-        FromHalf => float_bits(to, half_value(a as u16)),
-        ToHalf => half_bits(float(from, a)).into(),
+        FromHalf => float_bits(to, float(Type::F16, a)),
+        ToHalf => float_bits(Type::F16, float(from, a)),
         Space => return None,
     })
 }
 
-/// Returns the bits of the 16-bit float that is nearest to `value`.
-pub fn half_bits(value: f64) -> u16 {
-    let sign = u16::from(value.is_sign_negative()) << 15;
-    if value.is_nan() {
-        return sign | 0x7e00;
-    }
-    let size = value.abs().min(65536.0);
-    let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(-14);
-    let steps = (size * 2f64.powi(10 - exponent)).round_ties_even() as u16;
-    sign | (((exponent + 14) as u16) * 1024 + steps)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Returns the number that the bits of a 16-bit float stand for.
-pub fn half_value(bits: u16) -> f64 {
-    let fraction = f64::from(bits & 1023);
-    let size = match i32::from(bits >> 10 & 31) {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        exponent => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 0 { size } else { -size }
+    #[test]
+    fn narrow_floats_are_rounded_once() {
+        let tie = (1 << 62) + (1 << 54);
+        let rounded = |value| FloatFormat::BF16.decode(int_to_float(FloatFormat::BF16, value));
+        assert_eq!(rounded(tie), (1u64 << 62) as f64);
+        assert_eq!(rounded(-tie - 1), -(((1u64 << 62) + (1 << 55)) as f64));
+
+        // The product 17 * 17 lies halfway between 288 and 290.
+        let fused = |addend| {
+            let operands = [17.0, 17.0, addend].map(|x| FloatFormat::BF16.encode(x));
+            FloatFormat::BF16.decode(fma(FloatFormat::BF16, operands))
+        };
+        assert_eq!([0.0, 1e-30, -1e-30].map(fused), [288.0, 290.0, 288.0]);
+    }
 }

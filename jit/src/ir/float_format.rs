@@ -3,6 +3,8 @@
 //! Code that depends on a format either computes from these facts or matches on [`FloatFormat`]
 //! without a wildcard. A new format then fails to compile wherever it needs a decision.
 
+use std::cmp::Ordering;
+
 use petrary_target::FloatFeatures;
 use petrary_target::target::SpirVTarget;
 
@@ -11,6 +13,8 @@ use super::Type;
 /// A binary floating-point format: a sign bit, a biased exponent and a mantissa, as in IEEE 754.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatFormat {
+    F16,
+    BF16,
     F32,
     F64,
 }
@@ -25,11 +29,23 @@ struct FloatFacts {
 
 impl FloatFormat {
     /// Every format. Add a new one here when you give it its facts.
-    pub const ALL: &[Self] = &[Self::F32, Self::F64];
+    pub const ALL: &[Self] = &[Self::F16, Self::BF16, Self::F32, Self::F64];
 
     #[inline]
     const fn facts(self) -> FloatFacts {
         match self {
+            Self::F16 => FloatFacts {
+                ty: Type::F16,
+                int_type: Type::I16,
+                exponent_bits: 5,
+                mantissa_bits: 10,
+            },
+            Self::BF16 => FloatFacts {
+                ty: Type::BF16,
+                int_type: Type::I16,
+                exponent_bits: 8,
+                mantissa_bits: 7,
+            },
             Self::F32 => FloatFacts {
                 ty: Type::F32,
                 int_type: Type::I32,
@@ -94,6 +110,7 @@ impl FloatFormat {
     /// Returns what a Vulkan device offers for this format.
     pub fn spirv_features(self, target: &SpirVTarget) -> FloatFeatures {
         match self {
+            Self::F16 | Self::BF16 => FloatFeatures::default(),
             Self::F32 => target.f32,
             Self::F64 => target.f64,
         }
@@ -102,6 +119,7 @@ impl FloatFormat {
     /// Returns the bits of the number in this format that is nearest to `value`.
     pub fn encode(self, value: f64) -> u64 {
         match self {
+            Self::F16 | Self::BF16 => self.encode_in_software(value),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
         }
@@ -110,9 +128,47 @@ impl FloatFormat {
     /// Returns the number that `bits` stand for in this format.
     pub fn decode(self, bits: u64) -> f64 {
         match self {
+            Self::F16 | Self::BF16 => self.decode_in_software(bits),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F64 => f64::from_bits(bits),
         }
+    }
+
+    /// Returns the value of the last digit of numbers with this exponent field, which is at least 1.
+    fn unit(self, field: i32) -> f64 {
+        let exponent = field - self.exponent_bias() - self.mantissa_bits() as i32;
+        f64::from_bits(((exponent + Self::F64.exponent_bias()) as u64) << Self::F64.mantissa_bits())
+    }
+
+    /// Encodes a format that Rust has no type for.
+    fn encode_in_software(self, value: f64) -> u64 {
+        let sign = if value.is_sign_negative() { self.sign_mask() } else { 0 };
+        if value.is_nan() {
+            return sign | self.infinity_bits() | 1 << (self.mantissa_bits() - 1);
+        }
+        let size = value.abs();
+        let exponent =
+            (size.to_bits() >> Self::F64.mantissa_bits()) as i32 - Self::F64.exponent_bias();
+        if exponent > self.exponent_bias() {
+            return sign | self.infinity_bits();
+        }
+        let field = (exponent + self.exponent_bias()).max(1);
+        // The leading one, and any carry out of the mantissa, add to the exponent field.
+        let units = (size / self.unit(field)).round_ties_even() as u64;
+        sign | ((((field - 1) as u64) << self.mantissa_bits()) + units)
+    }
+
+    /// Decodes a format that Rust has no type for.
+    fn decode_in_software(self, bits: u64) -> f64 {
+        let magnitude = bits & (self.sign_mask() - 1);
+        let field = (magnitude >> self.mantissa_bits()).max(1);
+        let units = magnitude - ((field - 1) << self.mantissa_bits());
+        let size = match magnitude.cmp(&self.infinity_bits()) {
+            Ordering::Less => units as f64 * self.unit(field as i32),
+            Ordering::Equal => f64::INFINITY,
+            Ordering::Greater => f64::NAN,
+        };
+        if bits & self.sign_mask() == 0 { size } else { -size }
     }
 }
 
@@ -121,6 +177,8 @@ impl Type {
     #[inline]
     pub const fn float_format(self) -> Option<FloatFormat> {
         match self {
+            Self::F16 => Some(FloatFormat::F16),
+            Self::BF16 => Some(FloatFormat::BF16),
             Self::F32 => Some(FloatFormat::F32),
             Self::F64 => Some(FloatFormat::F64),
             Self::Bool | Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Ptr(_) => None,

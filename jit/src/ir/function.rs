@@ -149,6 +149,11 @@ impl Function {
         });
     }
 
+    /// Returns the type of every value. Some of the values may no longer be in use.
+    pub fn value_types(&self) -> impl Iterator<Item = Type> {
+        self.values.iter().map(|&(ty, _)| ty)
+    }
+
     /// Changes the type of a value that is not a constant.
     pub fn retype(&mut self, value: Value, ty: Type) {
         debug_assert!(self.as_constant(value).is_none());

@@ -93,10 +93,10 @@ named! {
         U32 = "u32",
         I64 = "i64",
         U64 = "u64",
-        /// A 16-bit float, which the IR holds as an i16.
         F16 = "f16",
         F32 = "f32",
         F64 = "f64",
+BF16 = "bf16",
     }
 }
 
@@ -104,9 +104,11 @@ impl Number {
     pub fn ty(self) -> Type {
         match self {
             Self::I8 | Self::U8 => Type::I8,
-            Self::I16 | Self::U16 | Self::F16 => Type::I16,
+            Self::I16 | Self::U16 => Type::I16,
             Self::I32 | Self::U32 => Type::I32,
             Self::I64 | Self::U64 => Type::I64,
+            Self::F16 => Type::F16,
+            Self::BF16 => Type::BF16,
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
         }

@@ -1,6 +1,6 @@
 //! The operations and their meanings. Operands are written `(a, b)`, and results follow `->`.
 
-use super::{FuncId, Label, VarId, named};
+use super::{FuncId, Label, Type, VarId, named};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -39,7 +39,7 @@ pub enum Op {
     Copy { size: u64, align: u32 },
     /// `(to)`: fills `size` bytes with zeros.
     Zero { size: u64, align: u32 },
-    /// An atomic on an aligned i32 or i64. [`AtomicOp`] gives the operands.
+    /// An atomic on an aligned number. [`AtomicOp`] gives the operands and their types.
     Atomic { op: AtomicOp, order: MemoryOrder, scope: MemoryScope },
     /// Orders this work-item's accesses, without waiting for others.
     Fence(Fence),
@@ -133,8 +133,8 @@ named! {
 }
 
 named! {
-    /// Integers wrap. Floats round to nearest even, and a target may flush f32 subnormals to zero.
-    /// The bits of a NaN result are unspecified.
+    /// Integers wrap. Floats round to nearest even, and a target may flush the subnormals of f32
+    /// and bf16 to zero, but never those of f16. The bits of a NaN result are unspecified.
     pub enum Binary {
         Add = "add",
         Sub = "sub",
@@ -232,9 +232,10 @@ named! {
         UnsignedToFloat = "unsigned_to_float",
         /// Between two float formats, to nearest even.
         FloatResize = "float_resize",
-        /// To f32, from an i16 that holds the bits of a 16-bit float.
+        /// To f32, from an i16 that holds the bits of an f16. Legalisation makes this and `to_half`
+/// for targets that cannot hold an f16, so front ends need neither.
         FromHalf = "from_half",
-        /// From f32 to the bits of a 16-bit float, to nearest even.
+        /// From f32 to the bits of an f16, to nearest even.
         ToHalf = "to_half",
         /// Between an integer and a float of its width.
         Bits = "bitcast",
@@ -267,7 +268,8 @@ impl AccessFlags {
 }
 
 named! {
-    /// Unless noted, `(pointer, operand) -> the value before`.
+    /// Unless noted, `(pointer, operand) -> the value before`. The first four take an i16, i32 or
+    /// i64, the other integer operations an i32 or i64, and `fadd`, `fmin` and `fmax` any float.
     pub enum AtomicOp {
         /// `(pointer) -> value`
         Load = "load",
@@ -284,6 +286,11 @@ named! {
         UMax = "umax",
         SMin = "smin",
         SMax = "smax",
+        /// On any target, it may flush the subnormals of f32 to zero, as GPUs' instructions do.
+        FAdd = "fadd",
+        /// As [`Binary::FMin`] and [`Binary::FMax`], but a signalling NaN may give NaN.
+        FMin = "fmin",
+        FMax = "fmax",
     }
 }
 
@@ -488,6 +495,18 @@ impl AtomicOp {
             Self::UMax => Binary::UMax,
             Self::SMin => Binary::SMin,
             Self::SMax => Binary::SMax,
+            Self::FAdd => Binary::FAdd,
+            Self::FMin => Binary::FMin,
+            Self::FMax => Binary::FMax,
         })
+    }
+
+    /// Returns whether the atomic can access a value of this type.
+    pub fn takes(self, ty: Type) -> bool {
+        match self.binary() {
+            Some(op) if op.is_float() => ty.is_float(),
+            Some(_) => matches!(ty, Type::I32 | Type::I64),
+            None => matches!(ty, Type::I16 | Type::I32 | Type::I64),
+        }
     }
 }

@@ -22,7 +22,7 @@ impl PrintKind {
             Some(FloatFormat::F64) => Some(Self::F64),
             None if ty == Type::I64 => Some(Self::Integer),
             None if ty == Type::Ptr(Space::Constant) => Some(Self::Pointer),
-            None => None,
+            Some(FloatFormat::F16 | FloatFormat::BF16) | None => None,
         }
     }
 }

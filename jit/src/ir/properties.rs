@@ -200,6 +200,7 @@ impl Op {
                     Store => class!(EFFECT, memory: &[WRITE]),
                     Exchange | CompareExchange | Add | And | Or | Xor | UMin | UMax | SMin | SMax =>
                         class!(EFFECT, memory: &[UPDATE]),
+                    FAdd | FMin | FMax => class!(EFFECT, memory: &[UPDATE]),
                 })
             }
             Op::Fence(_) => ("fence", EFFECT),

@@ -26,6 +26,10 @@ pub enum Type {
     I16,
     I32,
     I64,
+    /// IEEE 754's binary16, which OpenCL C calls `half`.
+    F16,
+    /// The upper 16 bits of an f32, known as bfloat16.
+    BF16,
     F32,
     F64,
     Ptr(Space),
@@ -38,7 +42,7 @@ impl Type {
         match self {
             Self::Bool => 1,
             Self::I8 => 8,
-            Self::I16 => 16,
+            Self::I16 | Self::F16 | Self::BF16 => 16,
             Self::I32 | Self::F32 => 32,
             Self::I64 | Self::F64 | Self::Ptr(_) => 64,
         }
@@ -57,6 +61,7 @@ impl Type {
     pub fn as_int(self) -> Self {
         match self {
             Self::Bool => Self::I8,
+            Self::F16 | Self::BF16 => Self::I16,
             Self::F32 => Self::I32,
             Self::F64 | Self::Ptr(_) => Self::I64,
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => self,
@@ -69,6 +74,11 @@ impl Type {
 
     pub fn is_float(self) -> bool {
         self.float_format().is_some()
+    }
+
+    /// Returns whether this is one of the 16-bit floats.
+    pub fn is_narrow_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
     }
 
     pub fn is_ptr(self) -> bool {
@@ -100,6 +110,8 @@ impl Type {
             "i16" => Self::I16,
             "i32" => Self::I32,
             "i64" => Self::I64,
+            "f16" => Self::F16,
+            "bf16" => Self::BF16,
             "f32" => Self::F32,
             "f64" => Self::F64,
             _ => Self::Ptr(Space::from_name(name.strip_prefix("ptr.")?)?),
@@ -111,6 +123,8 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bool => f.write_str("bool"),
+            Self::F16 => f.write_str("f16"),
+            Self::BF16 => f.write_str("bf16"),
             Self::F32 => f.write_str("f32"),
             Self::F64 => f.write_str("f64"),
             Self::Ptr(space) => write!(f, "ptr.{space}"),

@@ -293,10 +293,10 @@ impl<'a> Checker<'a> {
             (Op::Copy { .. }, [Ptr(_), Ptr(_)], []) | (Op::Zero { .. }, [Ptr(_)], []) => true,
             (&Op::Atomic { op, .. }, [Ptr(_), operands @ ..], results) => {
                 match (op, operands, results) {
-                    (AtomicOp::Load, [], [I32 | I64]) | (AtomicOp::Store, [I32 | I64], []) => true,
-                    (AtomicOp::CompareExchange, &[a, b], &[r @ (I32 | I64)]) => a == r && b == r,
+                    (AtomicOp::Load, [], &[ty]) | (AtomicOp::Store, &[ty], []) => op.takes(ty),
+                    (AtomicOp::CompareExchange, &[a, b], &[r]) => op.takes(r) && a == r && b == r,
                     (AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange, ..) => false,
-                    (_, &[a], &[r @ (I32 | I64)]) => a == r,
+                    (_, &[a], &[r]) => op.takes(r) && a == r,
                     _ => false,
                 }
             }

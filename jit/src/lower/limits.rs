@@ -106,7 +106,7 @@ fn unsupported_reason(
 
 fn refuse_format(format: FloatFormat, target: &TargetSpec) -> Option<&'static str> {
     match format {
-        FloatFormat::F32 => None,
+        FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F32 => None,
         FloatFormat::F64 if target.f64 => None,
         FloatFormat::F64 => Some("computes with 64-bit floats (`double`), which the device lacks"),
     }

@@ -1,5 +1,6 @@
 //! What the parser and the verifier refuse.
 
+use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{text, verify};
 
 use crate::{module, source};
@@ -29,6 +30,10 @@ fn the_verifier_refuses_each_broken_rule() {
         ("", "%x: i32 = block[^b]() { break[^b]() }", "break"),
         ("", "block[^b]() { continue[^b]() }", "no loop's"),
         ("", "block[^b]() { store[4](%out, 1:i32) }", "terminator"),
+        ("", "%x: i32 = atomic[fadd relaxed device](%out, 1:i32)", "atomic"),
+        ("", "%x: f32 = atomic[add relaxed device](%out, 1.0:f32)", "atomic"),
+        ("", "%x: i16 = atomic[add relaxed device](%out, 1:i16)", "atomic"),
+        ("", "%x: bf16 = bitcast(1.0:f16)", "bitcast"),
         ("", "store[3](%out, 1:i32)", "store"),
         ("function $f() { call[$f]() return() }", "call[$f]()", "recursive"),
     ];
@@ -71,4 +76,25 @@ fn no_damaged_text_panics() {
         ["", "9", "\"", "{", "é"].map(|new| [&whole[..at], new, &whole[at + 1..]].concat())
     });
     assert!(damaged.filter(|text| !is_valid(text)).count() > whole.len());
+}
+
+#[test]
+fn a_function_may_take_a_half_parameter_as_its_bits() {
+    let source = r#"petrary-ir 1
+        function $child(%out: ptr.global, %h: i16) { store[2](%out, %h) return() }
+        function $k(%out: ptr.global, %h: i16) {
+            %float: f32 = from_half(%h)
+            store[4](%out, %float)
+            return()
+        }
+        kernel "k" $k("out" "" global f32, "h" "half" value f16)
+        child "child" $child("out" "" global f16, "h" "half" value f16)"#;
+    let module = text::parse("test.ir", source).unwrap();
+    assert!(text::print(&module).contains(r#""h" "half" value f16"#));
+    let minus_three = InterpretedArgument::Value(0xc200u16.to_le_bytes().into());
+    let mut arguments = [InterpretedArgument::Buffer(vec![0; 4]), minus_three];
+    let launch = InterpretedLaunch::new(&[1], &[1]);
+    interp::run(verify(&module).unwrap(), "k", launch, &mut arguments).unwrap();
+    let expected = (-3.0f32).to_le_bytes();
+    assert!(matches!(&arguments[0], InterpretedArgument::Buffer(out) if *out == expected));
 }

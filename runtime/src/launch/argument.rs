@@ -375,9 +375,13 @@ fn mismatch(param: &KernelParam, argument: &ErasedArgument<'_>) -> Option<String
     }
 }
 
-/// Returns whether two number types differ at most in their sign.
+/// Returns whether two number types differ at most in their sign, or one is a 16-bit float and the
+/// other an integer that can hold its bits.
 fn same_bits(a: Number, b: Number) -> bool {
-    a.ty() == b.ty()
+    let holds = |int: Number, float: Number| {
+        float.ty().is_narrow_float() && int.ty() == float.ty().as_int()
+    };
+    a.ty() == b.ty() || holds(a, b) || holds(b, a)
 }
 
 /// Returns whether a pointer to `element` may point to the argument's elements.
@@ -404,11 +408,8 @@ fn is_value(element: Element, given: Option<Number>, bytes: &[u8]) -> bool {
     let fits_either_sign = || bytes.chunks(width).all(|number| number[width - 1] < 0x80);
     has_size
         && match given {
-            Some(Number::U16) if wanted == Number::F16 => true,
-            Some(given) => {
-                given == wanted
-                    || (same_bits(wanted, given) && wanted != Number::F16 && fits_either_sign())
-            }
+            Some(Number::U16) if wanted.ty().is_narrow_float() => true,
+            Some(given) => given == wanted || (wanted.ty() == given.ty() && fits_either_sign()),
             None => true,
         }
 }

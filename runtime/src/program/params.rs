@@ -77,6 +77,8 @@ pub enum NumberType {
     F32,
     /// `double` in OpenCL C.
     F64,
+    /// bfloat16, which OpenCL C lacks.
+    BF16,
 }
 
 impl Param {
@@ -110,6 +112,7 @@ impl NumberType {
             Number::F16 => Self::F16,
             Number::F32 => Self::F32,
             Number::F64 => Self::F64,
+            Number::BF16 => Self::BF16,
         }
     }
 }

@@ -41,6 +41,7 @@ impl fmt::Display for OpenClOperand {
             Type::Bool => write!(f, "{}", bits != 0),
             Type::I8 | Type::I16 | Type::I32 => write!(f, "{bits}U"),
             Type::I64 => write!(f, "{bits}UL"),
+            Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
             Type::F32 => write!(f, "as_float({bits:#x}U)"),
             Type::F64 => write!(f, "as_double({bits:#x}UL)"),
             ty @ Type::Ptr(_) if !is_global(ty) => {
@@ -68,6 +69,7 @@ pub fn native_type(ty: Type) -> &'static str {
         Type::I16 => "ushort",
         Type::I32 => "uint",
         Type::I64 => "ulong",
+        Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
         Type::F32 => "float",
         Type::F64 => "double",
         Type::Ptr(Space::Private) => "private uchar *",

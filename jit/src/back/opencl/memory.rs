@@ -123,6 +123,9 @@ impl OpenClWriter<'_> {
             AtomicOp::Xor => "xor",
             AtomicOp::UMin | AtomicOp::SMin => "min",
             AtomicOp::UMax | AtomicOp::SMax => "max",
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+                unreachable!("`{op}` has been expanded")
+            }
         };
         let ty = self.ty(inst.results.first().copied().unwrap_or_else(|| inst.args[1]));
         let prefix = if ty == Type::I64 { "atom" } else { "atomic" };

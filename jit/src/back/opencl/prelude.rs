@@ -65,6 +65,7 @@ impl PreludeNeeds {
         let mut negates = false;
         for function in &module.functions {
             function.visit_float_formats(|format| match format {
+                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => {}
                 FloatFormat::F64 => needs.f64 = true,
             });

@@ -278,6 +278,9 @@ impl PtxWriter<'_> {
                 let kind = if conversion == FloatToSigned { 's' } else { 'u' };
                 emit!(self, "cvt.rzi.{kind}{wide}.f{from} {to}, {a}");
                 let converts_nan_to_zero = match self.ty(value).expect_float() {
+                    FloatFormat::F16 | FloatFormat::BF16 => {
+                        crate::back::narrow_floats_are_widened()
+                    }
                     FloatFormat::F32 => wide == 32,
                     FloatFormat::F64 => false,
                 };

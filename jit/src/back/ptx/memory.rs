@@ -196,6 +196,9 @@ impl PtxWriter<'_> {
             AtomicOp::UMax => "max.u",
             AtomicOp::SMin => "min.s",
             AtomicOp::SMax => "max.s",
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+                unreachable!("`{op}` has been expanded")
+            }
         };
         emit!(self, "atom{modifiers}.{name}{bits} {first}, {address}, {}", registers[1]);
     }

@@ -20,6 +20,7 @@ impl RegisterClass {
     pub fn of(ty: Type) -> Self {
         match ty {
             Type::Bool => Self::Predicate,
+            Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
             Type::I8
             | Type::I16
             | Type::I32
@@ -65,6 +66,7 @@ impl fmt::Display for PtxOperand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Register(register) => register.fmt(f),
+            Self::Literal(Type::F16 | Type::BF16, _) => crate::back::narrow_floats_are_widened(),
             Self::Literal(Type::F32, bits) => write!(f, "0f{bits:08X}"),
             Self::Literal(Type::F64, bits) => write!(f, "0d{bits:016X}"),
             Self::Literal(Type::Ptr(Space::Local | Space::Private), _) => {
@@ -82,6 +84,7 @@ impl fmt::Display for PtxOperand {
 /// Returns the PTX type for an instruction that only moves a value.
 pub fn moved_as(ty: Type) -> &'static str {
     match ty.float_format() {
+        Some(FloatFormat::F16 | FloatFormat::BF16) => crate::back::narrow_floats_are_widened(),
         Some(FloatFormat::F32) => "f32",
         Some(FloatFormat::F64) => "f64",
         None => RegisterClass::of(ty).type_name(),
@@ -91,6 +94,7 @@ pub fn moved_as(ty: Type) -> &'static str {
 /// Returns the number after the `f` in PTX's name for a float format.
 pub fn float_bits(format: FloatFormat) -> u32 {
     match format {
+        FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
         FloatFormat::F32 => 32,
         FloatFormat::F64 => 64,
     }

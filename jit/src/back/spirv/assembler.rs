@@ -118,6 +118,7 @@ impl Assembler {
     pub fn scalar(&mut self, ty: Type) -> SpirVId {
         match held_type(ty) {
             Type::Bool => self.declare_type(S::TypeBool, &[]),
+            Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
             Type::F32 => self.declare_type(S::TypeFloat, &[32]),
             Type::F64 => {
                 self.require(Capability::Float64);
@@ -203,6 +204,7 @@ pub fn held_type(ty: Type) -> Type {
     match ty {
         Type::I8 | Type::I16 | Type::Ptr(Space::Local | Space::Private) => Type::I32,
         Type::Ptr(_) => Type::I64,
-        Type::Bool | Type::I32 | Type::I64 | Type::F32 | Type::F64 => ty,
+        Type::Bool | Type::I32 | Type::I64 => ty,
+        Type::F16 | Type::BF16 | Type::F32 | Type::F64 => ty,
     }
 }

@@ -369,6 +369,9 @@ impl SpirVWriter<'_> {
             AtomicOp::UMax => S::AtomicUMax,
             AtomicOp::SMin => S::AtomicSMin,
             AtomicOp::SMax => S::AtomicSMax,
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+                unreachable!("`{op}` has been expanded")
+            }
         };
         Ok(self.op(instruction, ty, &operands))
     }

@@ -53,6 +53,7 @@ fn wrapped(ty: Type, word: String) -> String {
 fn unary(op: Unary, ty: Type, a: &str) -> String {
     let with_top_word = |operator: &str, low: u32, top: u32| {
         let mask = match ty.expect_float() {
+            FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
             FloatFormat::F32 => format!("{top:#x}u"),
             FloatFormat::F64 => format!("vec2u({low:#x}u, {top:#x}u)"),
         };

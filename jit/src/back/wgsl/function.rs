@@ -225,6 +225,7 @@ fn constant(ty: Type, bits: u64) -> String {
 fn float_constant(format: FloatFormat, bits: u64) -> String {
     let number = format.decode(bits);
     match format {
+        FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
         FloatFormat::F32 if (number as f32).is_normal() => format!("{number:e}f"),
         FloatFormat::F64 if number.is_normal() => format!("{number:e}lf"),
         FloatFormat::F32 => format!("bitcast<f32>({bits:#x}u | arguments[0].x)"),

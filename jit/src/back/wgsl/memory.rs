@@ -32,6 +32,7 @@ struct WgslLocation {
 /// Returns the expression for a value's bits, as one word or two.
 pub fn to_words(ty: Type, value: &str) -> String {
     match ty.float_format() {
+        Some(FloatFormat::F16 | FloatFormat::BF16) => crate::back::narrow_floats_are_widened(),
         Some(FloatFormat::F32) => format!("bitcast<u32>({value})"),
         Some(FloatFormat::F64) => format!("bits_of_f64({value})"),
         None => value.into(),
@@ -40,6 +41,7 @@ pub fn to_words(ty: Type, value: &str) -> String {
 
 pub fn from_words(ty: Type, words: &str) -> String {
     match ty.float_format() {
+        Some(FloatFormat::F16 | FloatFormat::BF16) => crate::back::narrow_floats_are_widened(),
         Some(FloatFormat::F32) => format!("bitcast<f32>({words})"),
         Some(FloatFormat::F64) => format!("bits_to_f64({words})"),
         None => words.into(),
@@ -268,6 +270,9 @@ impl WgslLocation {
             AtomicOp::Xor => "Xor",
             AtomicOp::UMin => "Min",
             AtomicOp::UMax => "Max",
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+                unreachable!("`{op}` has been expanded")
+            }
         };
         format!("{result} = {};", self.noted(format!("atomic{function}({word}, {})", operands[0])))
     }

@@ -51,6 +51,7 @@ pub fn write(module: Verified<'_>, layouts: &[Layout]) -> Result<String, Diagnos
     let mut enables = "";
     for function in &module.functions {
         function.visit_float_formats(|format| match format {
+            FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
             FloatFormat::F32 => {}
             FloatFormat::F64 => enables = "enable wgpu_f64;\n",
         });
@@ -62,6 +63,7 @@ pub fn write(module: Verified<'_>, layouts: &[Layout]) -> Result<String, Diagnos
 fn type_name(ty: Type) -> &'static str {
     match ty {
         Type::Bool => "bool",
+        Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
         Type::F32 => "f32",
         Type::F64 => "f64",
         Type::I64 | Type::Ptr(Space::Global | Space::Constant) => "vec2u",

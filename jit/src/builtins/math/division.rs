@@ -151,7 +151,7 @@ fn as_integer(x: Num<'_>) -> Num<'_> {
 /// correct bits.
 fn refine<'a>(rough: Num<'a>, ty: CScalar, step: impl Fn(Num<'a>) -> Num<'a>) -> Num<'a> {
     match ty.ty().expect_float() {
-        FloatFormat::F32 => rough,
+        FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F32 => rough,
         FloatFormat::F64 => step(step(rough.cast(ty))),
     }
 }

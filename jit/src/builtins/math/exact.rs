@@ -1,6 +1,5 @@
 //! Rounding, remainders, the parts of a number, and the functions that are one or two operations.
 
-use super::pair::FloatPair;
 use super::{FLOATS, INFINITY, NAN, two_to};
 use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
 use crate::builtins::TypePattern::{SameWidthFloat, T, VectorOf, Writes};
@@ -14,11 +13,11 @@ const INTS: TypePattern = VectorOf(CScalar::Int);
 pub const BUILTINS: &[Builtin] = &[
     row("sqrt", FLOATS, &[T], T, Inline(|a| a[0].sqrt())),
     row("rsqrt", FLOATS, &[T], T, Inline(|a| rsqrt(a[0]))),
-    row("fabs", FLOATS, &[T], T, Inline(|a| a[0].abs())),
-    row("fmin", FLOATS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
-    row("fmax", FLOATS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
-    row("fma", FLOATS.keeping_half(), &[T, T, T], T, Inline(fma)),
-    row("mad", FLOATS, &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
+    row("fabs", FLOATS.keeping_half(), &[T], T, Inline(|a| a[0].abs())),
+    row("fmin", FLOATS.keeping_half(), &[T, T], T, Inline(|a| a[0].min(a[1]))),
+    row("fmax", FLOATS.keeping_half(), &[T, T], T, Inline(|a| a[0].max(a[1]))),
+    row("fma", FLOATS.keeping_half(), &[T, T, T], T, Inline(|a| a[0].fma(a[1], a[2]))),
+    row("mad", FLOATS.keeping_half(), &[T, T, T], T, Inline(|a| a[0].mad(a[1], a[2]))),
     row("floor", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Floor))),
     row("ceil", FLOATS, &[T], T, Inline(|a| a[0].unary(Unary::Ceil))),
     row("trunc", FLOATS, &[T], T, Inline(|a| a[0].trunc())),
@@ -48,18 +47,6 @@ pub const BUILTINS: &[Builtin] = &[
 
 fn rsqrt(x: Num<'_>) -> Num<'_> {
     if x.ty.has_quick_operations() { x.quick(Quick::FullInverseSqrt) } else { 1.0 / x.sqrt() }
-}
-
-fn fma<'a>(args: &[Num<'a>]) -> Num<'a> {
-    if args[0].ty != CScalar::Half {
-        return args[0].fma(args[1], args[2]);
-    }
-    // The product is exact in `float`. The sum is rounded to odd, so that rounding it again to
-    // `half` gives the correct result.
-    let [a, b, c] = [0, 1, 2].map(|index| args[index].cast(CScalar::Float));
-    let FloatPair { high, low } = FloatPair::sum(a * b, c);
-    let truncated = high.bits() - (high.has_sign() ^ low.has_sign()).cast(CScalar::Uint);
-    high.replace_if(!low.is_special(), (truncated | 1).reinterpret(CScalar::Float))
 }
 
 fn round(x: Num<'_>) -> Num<'_> {

@@ -16,6 +16,7 @@ pub mod quick;
 pub mod special;
 pub mod trigonometric;
 
+pub(super) use self::pair::FloatPair;
 use super::{CScalar, Num, TypeSet};
 use crate::ir::{FloatFormat, Unary};
 
@@ -34,6 +35,9 @@ impl Coefficients {
     /// Returns the list for the format of `x`, as IR constants.
     fn constants_for<'a>(&self, x: Num<'a>) -> Vec<Num<'a>> {
         match x.format() {
+            FloatFormat::F16 | FloatFormat::BF16 => {
+                unreachable!("the maths functions compute in f32 or f64")
+            }
             FloatFormat::F32 => {
                 self.single.iter().map(|&number| x.like(f64::from(number))).collect()
             }
@@ -65,22 +69,25 @@ fn two_to(exponent: i32) -> f64 {
 /// Operations on the parts of a float. They classify a number by its bits, since some devices
 /// assume that there is no NaN.
 impl<'a> Num<'a> {
-    /// Returns the number's format. A `half` has none, since the IR holds it as an integer.
+    /// Returns the number's format.
     fn format(self) -> FloatFormat {
         self.ty.ty().expect_float()
     }
 
     pub fn fraction_bits(self) -> i32 {
-        if self.ty == CScalar::Half { 10 } else { self.format().mantissa_bits() as i32 }
+        self.format().mantissa_bits() as i32
     }
 
     pub fn bias(self) -> i32 {
-        if self.ty == CScalar::Half { 15 } else { self.format().exponent_bias() }
+        self.format().exponent_bias()
     }
 
     /// Picks the value for this number's float format.
     fn by_format<T>(self, single: T, double: T) -> T {
         match self.format() {
+            FloatFormat::F16 | FloatFormat::BF16 => {
+                unreachable!("the maths functions compute in f32 or f64")
+            }
             FloatFormat::F32 => single,
             FloatFormat::F64 => double,
         }

@@ -36,20 +36,10 @@ impl ConstantValue {
 pub fn convert(bits: u64, from: CScalar, to: CScalar) -> u64 {
     let through =
         |conversion| eval::evaluate(&Op::Convert(conversion), from.ty(), to.ty(), &[bits]);
-    from.conversion(to).and_then(through).unwrap_or_else(|| {
-        let value = match from {
-            CScalar::Half => eval::half_value(bits as u16),
-            _ => f64::from_bits(if from == CScalar::Bool {
-                (bits as f64).to_bits()
-            } else {
-                convert(bits, from, CScalar::Double)
-            }),
-        };
-        match to {
-            CScalar::Bool => u64::from(value != 0.0),
-            _ if to.is_float() => to.encode(value),
-            _ => convert(value.to_bits(), CScalar::Double, to),
-        }
+    from.conversion(to).and_then(through).unwrap_or_else(|| match (from.is_float(), to) {
+        (true, _) => u64::from(eval::float(from.ty(), bits) != 0.0),
+        (false, CScalar::Bool) => u64::from(bits != 0),
+        (false, _) => to.encode(bits as f64),
     })
 }
 

@@ -57,12 +57,12 @@ fn float(text: &str, is_hex: bool, unsuffixed: CScalar) -> Option<NumberLiteral>
         b'l' | b'L' => (&text[..text.len() - 1], unsuffixed),
         _ => (text, unsuffixed),
     };
-    let format = ty.arithmetic_type().ty().expect_float();
+    let format = ty.ty().expect_float();
     let value = match format {
         _ if is_hex => format.decode(format.encode(hex_float(digits, format)?)),
         // Parse straight to `f32`, since going through `f64` would round twice.
         FloatFormat::F32 => digits.parse::<f32>().ok()?.into(),
-        FloatFormat::F64 => digits.parse().ok()?,
+        FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F64 => digits.parse().ok()?,
     };
     Some(NumberLiteral::Float(value, ty))
 }

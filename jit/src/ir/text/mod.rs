@@ -31,6 +31,7 @@
 mod lex;
 mod parse;
 mod print;
+mod upgrade;
 
 pub use parse::parse;
 pub use print::{print, print_function};

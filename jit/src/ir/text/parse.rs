@@ -81,6 +81,7 @@ impl<'a> Parser<'a> {
                     .expected("`file`, `variable`, `function`, `kernel` or `child`"));
             }
         }
+        super::upgrade::accept_halves_as_bits(&mut module);
         Ok(module)
     }
 
@@ -412,7 +413,9 @@ fn constant(literal: &str, ty: Type) -> Option<u64> {
     match ty {
         Type::Ptr(_) => (literal == "null").then_some(0),
         Type::F32 => literal.parse::<f32>().ok().map(|value| u64::from(value.to_bits())),
-        Type::F64 => literal.parse::<f64>().ok().map(f64::to_bits),
+        Type::F16 | Type::BF16 | Type::F64 => {
+            literal.parse::<f64>().ok().map(|value| ty.expect_float().encode(value))
+        }
         Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 => {
             let either_sign = -(1_i128 << (ty.bits() - 1))..=i128::from(ty.mask());
             literal

@@ -256,7 +256,9 @@ impl Printer {
             None => write!(self.out, "{bits:#x}:{ty}"),
             Some(format) if !format.decode(bits).is_finite() => write!(self.out, "{bits:#x}:{ty}"),
             Some(FloatFormat::F32) => write!(self.out, "{:?}:{ty}", f32::from_bits(bits as u32)),
-            Some(FloatFormat::F64) => write!(self.out, "{:?}:{ty}", f64::from_bits(bits)),
+            Some(format @ (FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F64)) => {
+                write!(self.out, "{:?}:{ty}", format.decode(bits))
+            }
         }
     }
 

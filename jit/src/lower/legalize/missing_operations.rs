@@ -4,7 +4,8 @@
 use petrary_target::target::{CodeFormat, TargetSpec};
 use smallvec::smallvec;
 
-use crate::builtins::{write_exact_quotient, write_exact_root, write_half_conversion, write_quick};
+use crate::builtins::narrow::write_half_conversion;
+use crate::builtins::{write_exact_quotient, write_exact_root, write_quick};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Inst, Module, Op, Quick, Space, Type, Unary,
@@ -36,6 +37,8 @@ pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
 pub fn expand_division(module: &mut Module, target: &TargetSpec) {
     let loose_division = module.loose_division;
     let is_wanted = |ty: Type| match ty.expect_float() {
+        // Widening these needs no exact f32 operation.
+        FloatFormat::F16 | FloatFormat::BF16 => false,
         FloatFormat::F32 => !loose_division,
         FloatFormat::F64 => !target.has_exact_f64_division(),
     };

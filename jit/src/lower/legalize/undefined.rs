@@ -50,6 +50,7 @@ fn rewrite(b: &mut Builder, inst: &Inst) -> Option<Value> {
         }
         Op::Binary { op: op @ (UDiv | URem | SDiv | SRem), .. } => divide(b, op, x, inst.args[1]),
         Op::Binary { op: FDiv, .. } => match b.ty(x).expect_float() {
+            FloatFormat::F16 | FloatFormat::BF16 => unreachable!("16-bit floats have been widened"),
             FloatFormat::F32 => write_division(b, &inst.args),
             FloatFormat::F64 => return None,
         },
@@ -147,6 +148,7 @@ fn saturate(b: &mut Builder, conversion: Conversion, x: Value, to: Type) -> Valu
     let signed = conversion == Conversion::FloatToSigned;
     let highest = to.mask() >> u32::from(signed);
     let limit = match from.expect_float() {
+        FloatFormat::F16 | FloatFormat::BF16 => unreachable!("16-bit floats have been widened"),
         // These formats hold every integer type's limits exactly.
         FloatFormat::F32 | FloatFormat::F64 => 2f64.powi((to.bits() - u32::from(signed)) as i32),
     };

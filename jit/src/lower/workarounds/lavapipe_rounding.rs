@@ -12,7 +12,7 @@ pub fn round_in_integers(function: &mut Function) {
     Builder::rewrite(function, &mut |b, inst| match inst.op {
         Op::Unary(op @ (Unary::Floor | Unary::Ceil | Unary::RoundToZero | Unary::RoundToEven)) => {
             match b.ty(inst.args[0]).expect_float() {
-                FloatFormat::F32 => None,
+                FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F32 => None,
                 FloatFormat::F64 => Some(smallvec![round(b, op, inst.args[0])]),
             }
         }

@@ -336,7 +336,8 @@ impl Simplifier<'_> {
 /// is normal.
 fn exact_reciprocal(format: FloatFormat, bits: u64) -> Option<u64> {
     let safe_range = match format {
-        FloatFormat::F32 | FloatFormat::F64 => 1e-30..1e30,
+        FloatFormat::F16 => 1e-4..1e4,
+        FloatFormat::BF16 | FloatFormat::F32 | FloatFormat::F64 => 1e-30..1e30,
     };
     let value = format.decode(bits);
     let is_power_of_two = bits & ((1 << format.mantissa_bits()) - 1) == 0;

@@ -237,7 +237,7 @@ impl PatternConstant {
             Self::Int(int) => int as u64,
             Self::Float(single, double) => match ty {
                 Type::F32 => single.to_bits().into(),
-                Type::F64 => double.to_bits(),
+                Type::F16 | Type::BF16 | Type::F64 => ty.expect_float().encode(double),
                 Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_) => {
                     unreachable!("rustc checked that a float pattern tests a float")
                 }

@@ -14,14 +14,19 @@ const INTEGERS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
 const ROW: usize = 256;
 
 /// Collects the results that one work-item computes from two operands.
-struct Table {
-    b: Builder,
+pub struct Table {
+    pub b: Builder,
     row: Value,
     names: Vec<String>,
 }
 
 impl Table {
-    fn record(&mut self, name: impl ToString, value: Value) {
+    /// Returns a pointer to a word of the work-item's own, which no result takes.
+    pub fn spare_word(&mut self) -> Value {
+        self.b.offset_imm(self.row, 8 * (ROW as i64 - 1))
+    }
+
+    pub fn record(&mut self, name: impl ToString, value: Value) {
         let bits = match self.b.ty(value) {
             ty if ty.is_float() => self.b.reinterpret(value, ty.as_int()),
             _ => value,
@@ -34,7 +39,7 @@ impl Table {
     }
 
     /// Records a float, with one marker in place of any NaN.
-    fn record_number(&mut self, name: impl ToString, value: Value) {
+    pub fn record_number(&mut self, name: impl ToString, value: Value) {
         let is_number = self.b.compare(Compare::FEq, value, value);
         let mark = self.b.float(self.b.ty(value), 1234.5);
         let value = self.b.select(is_number, value, mark);
@@ -42,7 +47,12 @@ impl Table {
     }
 }
 
-fn check_table(device: &Device, ty: Type, values: &[u64], fill: impl Fn(&mut Table, Value, Value)) {
+pub fn check_table(
+    device: &Device,
+    ty: Type,
+    values: &[u64],
+    fill: impl Fn(&mut Table, Value, Value),
+) {
     let mut b = Builder::new("k", &[Type::Ptr(Space::Global)], &[]);
     let item = b.value(Op::Range(RangeQuery::GlobalId, 0), &[], Type::I64);
     let bytes = b.binary_imm(Binary::Mul, item, 8 * ROW as u64);

@@ -1,7 +1,7 @@
 //! Pointers, vectors, atomics and calls, in kernels that are written as text.
 
 use petrary::Device;
-use petrary_jit::ir::{AtomicOp, MemoryOrder, text};
+use petrary_jit::ir::{AtomicOp, MemoryOrder, Type, text};
 use test_support::{device_test, skip_optional};
 
 use super::check;
@@ -201,7 +201,9 @@ fn every_atomic_in_every_order(device: &Device) {
             store[8](%{base}, %sum0)\n"
         );
         let mut sum = 0;
-        for (&op, order) in [AtomicOp::ALL; 5].concat().iter().zip(MemoryOrder::ALL.iter().cycle())
+        let ops = AtomicOp::ALL.iter().filter(|op| op.takes(Type::I32));
+        for (&op, order) in
+            std::iter::repeat_n(ops, 5).flatten().zip(MemoryOrder::ALL.iter().cycle())
         {
             let atomic =
                 format!("atomic[{op} {order} {}]", if sum % 2 == 0 { "device" } else { "group" });

@@ -1,8 +1,10 @@
 //! Each operation of the IR on every device, against the interpreter.
 
 mod arithmetic;
+mod float_atomics;
 mod flow;
 mod memory;
+mod narrow_floats;
 
 use petrary::{Device, Local, Range, Source};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};

@@ -56,6 +56,7 @@ pub fn scalar_type(ty: Type) -> clif::Type {
         Type::I16 => types::I16,
         Type::I32 => types::I32,
         Type::I64 | Type::Ptr(_) => types::I64,
+        Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
         Type::F32 => types::F32,
         Type::F64 => types::F64,
     }
@@ -65,6 +66,7 @@ pub fn vector_type(ty: Type) -> clif::Type {
     match ty {
         Type::Bool | Type::I8 | Type::I16 | Type::I32 => types::I32X4,
         Type::I64 | Type::Ptr(_) => types::I64X2,
+        Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
         Type::F32 => types::F32X4,
         Type::F64 => types::F64X2,
     }
@@ -188,6 +190,8 @@ impl<'a> ClifEmitter<'a> {
         if !kind.wide {
             use clif::immediates::{Ieee32, Ieee64};
             return smallvec![match kind.ty.float_format() {
+                Some(FloatFormat::F16 | FloatFormat::BF16) =>
+                    crate::back::narrow_floats_are_widened(),
                 Some(FloatFormat::F32) => self.ins().f32const(Ieee32::with_bits(first as u32)),
                 Some(FloatFormat::F64) => self.ins().f64const(Ieee64::with_bits(first)),
                 None => self.int(scalar_type(kind.ty), first as i64),

@@ -389,6 +389,9 @@ impl<'a> ClifEmitter<'a> {
             AtomicOp::UMax => AtomicRmwOp::Umax,
             AtomicOp::SMin => AtomicRmwOp::Smin,
             AtomicOp::SMax => AtomicRmwOp::Smax,
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+                unreachable!("`{op}` has been expanded")
+            }
         };
         Some(self.ins().atomic_rmw(scalar_type(ty), FLAGS, update, address, operands[0]))
     }

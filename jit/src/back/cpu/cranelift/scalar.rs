@@ -192,6 +192,7 @@ impl ClifEmitter<'_> {
             SignedToFloat => self.ins().fcvt_from_sint(to, a),
             UnsignedToFloat => self.ins().fcvt_from_uint(to, a),
             FloatResize => match ty.expect_float() {
+                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => self.ins().fdemote(to, a),
                 FloatFormat::F64 => self.ins().fpromote(to, a),
             },

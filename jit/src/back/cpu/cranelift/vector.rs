@@ -327,6 +327,7 @@ impl ClifEmitter<'_> {
                 FloatFormat::F32 if from == Type::I32 && !signed => {
                     self.map(&a, |this, a| this.ins().fcvt_from_uint(types::F32X4, a))
                 }
+                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => {
                     self.map(&a, |this, a| this.ins().fcvt_from_sint(types::F32X4, a))
                 }
@@ -336,6 +337,7 @@ impl ClifEmitter<'_> {
             },
             FloatToSigned | FloatToUnsigned if to == Type::I64 => return None,
             FloatToSigned | FloatToUnsigned => match from.expect_float() {
+                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => {
                     self.map(&a, |this, a| this.saturate(a, types::I32X4, to, signed))
                 }
@@ -345,6 +347,7 @@ impl ClifEmitter<'_> {
                 FloatFormat::F64 => return None,
             },
             FloatResize => match to.expect_float() {
+                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => a.chunks(2).map(|pair| self.demote(pair)).collect(),
                 FloatFormat::F64 => a.iter().flat_map(|&a| self.promote(a)).collect(),
             },

@@ -5,7 +5,7 @@ use super::code::X86Operand;
 use super::form::form;
 use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use super::mask::predicate;
-use crate::ir::{Binary, Compare, Conversion, FloatFormat, Type, Unary};
+use crate::ir::{Binary, Compare, Conversion, Type, Unary};
 
 const TWO_TO_31: f64 = (1_u64 << 31) as f64;
 
@@ -95,11 +95,7 @@ impl X86Emitter<'_> {
 
     /// Returns a constant vector with this float in every lane.
     pub fn number(&mut self, ty: Type, number: f64) -> X86Operand {
-        let bits = match ty.expect_float() {
-            FloatFormat::F32 => (number as f32).to_bits().into(),
-            FloatFormat::F64 => number.to_bits(),
-        };
-        self.filled(ty, bits)
+        self.filled(ty, ty.expect_float().encode(number))
     }
 
     /// Applies a float operation whose second operand is a constant.

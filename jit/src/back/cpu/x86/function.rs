@@ -67,6 +67,7 @@ pub fn is_long(ty: Type) -> bool {
 /// Whether a float type takes the `pd` form of an instruction, as opposed to the `ps` form.
 pub fn is_double(ty: Type) -> bool {
     match ty.expect_float() {
+        FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
         FloatFormat::F32 => false,
         FloatFormat::F64 => true,
     }

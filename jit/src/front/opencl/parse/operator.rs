@@ -106,11 +106,8 @@ impl CParser<'_> {
             (TokenKind::Tilde, Some((element, _))) if !element.is_float() => {
                 Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span))
             }
-            (TokenKind::Minus, Some((element, lanes))) if element.is_float() => {
-                let operand =
-                    self.convert(operand, CType::Numbers(element.arithmetic_type(), lanes));
-                let negated = self.negated(operand);
-                Ok(self.convert(negated, ty))
+            (TokenKind::Minus, Some((element, _))) if element.is_float() => {
+                Ok(self.negated(operand))
             }
             (TokenKind::Minus, Some(_)) => {
                 let zero = self.zero(ty, span);
@@ -166,14 +163,10 @@ impl CParser<'_> {
             return self.fail_operands(operator, left, right);
         };
         let ty = CType::Numbers(element, lanes);
-        let inner = element.arithmetic_type();
-        let operands = [left, right].map(|operand| {
-            let operand = self.convert(operand, ty);
-            self.convert(operand, CType::Numbers(inner, lanes))
-        });
+        let operands = [left, right].map(|operand| self.convert(operand, ty));
         let op = match kind {
             _ if let Some((compare, is_swapped)) = comparison(kind) => {
-                let truths = self.compare(inner.compare(compare), is_swapped, operands, span);
+                let truths = self.compare(element.compare(compare), is_swapped, operands, span);
                 return Ok(self.comparison_result(truths, ty));
             }
             TokenKind::Plus => Binary::Add,
@@ -195,12 +188,10 @@ impl CParser<'_> {
         let no_wrap = lanes == 1
             && element.is_signed()
             && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
-        let op = inner.binary(op);
+        let op = element.binary(op);
         let result = self.contract(op, operands, span);
-        let result = result.unwrap_or_else(|| {
-            self.apply(Operation::Binary { op, no_wrap }, &operands, self.ty(operands[0]), span)
-        });
-        Ok(self.convert(result, ty))
+        Ok(result
+            .unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, ty, span)))
     }
 
     pub(super) fn compare(

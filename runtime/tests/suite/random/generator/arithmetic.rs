@@ -71,7 +71,7 @@ impl Generator<'_> {
             return value;
         }
         let size = self.out.unary(Unary::FAbs, value);
-        let least = self.out.float(ty, 1e-18);
+        let least = self.out.float(ty, if ty == Type::F16 { 6e-8 } else { 1e-18 });
         let zero = self.out.float(ty, 0.0);
         let is_large = self.out.compare(Compare::FLe, least, size);
         self.out.select(is_large, value, zero)

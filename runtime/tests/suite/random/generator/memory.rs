@@ -242,7 +242,12 @@ impl Generator<'_> {
                 (self.in_rows(ty), ty, MemoryScope::Device)
             }
         };
-        let op = self.pick(AtomicOp::ALL);
+        let ty = self.pick(&[ty, ty, ty, Type::I16, Type::F16, Type::BF16, Type::F32]);
+        let ty =
+            if ty == Type::I64 && self.features.f64 && self.rng.bool() { Type::F64 } else { ty };
+        let op =
+            self.pick(&Vec::from_iter(AtomicOp::ALL.iter().copied().filter(|op| op.takes(ty))));
+        self.tame_in_memory(pointer, ty);
         let mut args = vec![pointer];
         if op == AtomicOp::CompareExchange {
             let held = self.out.load(pointer, ty);
@@ -258,7 +263,17 @@ impl Generator<'_> {
             return self.out.effect(atomic, &args);
         }
         let value = self.out.value(atomic, &args, ty);
+        self.tame_in_memory(pointer, ty);
         self.keep(Known { value, is_uniform: false });
+    }
+
+    /// Replaces a float in memory, if it is one on which devices may differ.
+    fn tame_in_memory(&mut self, pointer: Value, ty: Type) {
+        if ty.is_float() {
+            let held = self.out.load(pointer, ty);
+            let tame = self.tame(held);
+            self.out.store(pointer, tame);
+        }
     }
 
     /// Between two barriers, each work-item reads what another has written.

@@ -138,10 +138,12 @@ fn noise(rng: &mut Rng, bytes: u64) -> Vec<u8> {
 }
 
 fn some_type(rng: &mut Rng, features: Features) -> Type {
-    match rng.u32(..10) {
+    match rng.u32(..12) {
         0 => Type::Bool,
         1 if features.f64 => Type::F64,
         1..4 => Type::F32,
+        4 => Type::F16,
+        5 => Type::BF16,
         _ => INTS[rng.usize(..INTS.len())],
     }
 }

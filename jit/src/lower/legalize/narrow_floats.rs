@@ -1,0 +1,184 @@
+//! Legalises f16 and bf16: holds them as their bits, and computes with them in f32.
+//!
+//! Afterwards, such a float is loaded, stored, selected and passed as an i16. It has its own type
+//! only around an instruction that the target has: see [`has_instruction`].
+
+use petrary_target::target::TargetSpec;
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+use crate::builtins::narrow;
+use crate::ir::{
+    Binary, Builder, Conversion, FloatFormat, Function, Inst, Module, Op, Type, Unary, Value,
+    Values,
+};
+use crate::passes::clean_up;
+
+/// The types that an instruction had before its 16-bit floats became integers.
+#[derive(Clone, Copy)]
+struct OriginalTypes {
+    /// The type of the last operand. Any other operand that is a number has it too.
+    operand: Type,
+    result: Type,
+}
+
+pub fn widen_narrow_floats(module: &mut Module, target: &TargetSpec) {
+    for function in &mut module.functions {
+        for ty in &mut function.results {
+            *ty = held_type(*ty);
+        }
+        if function.value_types().any(Type::is_narrow_float) {
+            widen_function(function, target);
+            clean_up(function, &module.variables);
+        }
+    }
+}
+
+fn held_type(ty: Type) -> Type {
+    if ty.is_narrow_float() { Type::I16 } else { ty }
+}
+
+fn widen_function(function: &mut Function, target: &TargetSpec) {
+    let computations = find_computations(function);
+    for value in (0..function.value_count()).map(Value::new) {
+        if function.as_constant(value).is_none() {
+            function.retype(value, held_type(function.ty(value)));
+        }
+    }
+    Builder::rewrite(function, &mut |b, inst| {
+        for arg in &mut inst.args {
+            if let Some(bits) = b.function.as_constant(*arg) {
+                *arg = b.constant(held_type(b.ty(*arg)), bits);
+            }
+        }
+        let &types = computations.get(inst.results.first()?)?;
+        Some(smallvec![Widening { b, target }.instruction(inst, types)])
+    });
+}
+
+/// Finds the instructions that do more with a 16-bit float than move it, by their results.
+fn find_computations(function: &Function) -> FxHashMap<Value, OriginalTypes> {
+    let mut found = FxHashMap::default();
+    function.body.walk(&mut |inst| {
+        let computes = matches!(
+            inst.op,
+            Op::Unary(_)
+                | Op::Binary { .. }
+                | Op::Compare(_)
+                | Op::Convert(_)
+                | Op::Fma
+                | Op::MulAdd
+                | Op::Atomic { .. }
+        );
+        if computes && let (Some(&last), &[result]) = (inst.args.last(), &inst.results[..]) {
+            let types = OriginalTypes { operand: function.ty(last), result: function.ty(result) };
+            if types.operand.is_narrow_float() || types.result.is_narrow_float() {
+                found.insert(result, types);
+            }
+        }
+    });
+    found
+}
+
+/// Returns whether the target does this operation on 16-bit floats itself.
+fn has_instruction(_target: &TargetSpec, op: &Op, _types: OriginalTypes) -> bool {
+    // The atomics that the target lacks have been expanded already.
+    matches!(op, Op::Atomic { .. })
+}
+
+/// Writes operations on 16-bit floats, which it takes and returns as their bits.
+struct Widening<'a> {
+    b: &'a mut Builder,
+    target: &'a TargetSpec,
+}
+
+impl Widening<'_> {
+    fn instruction(&mut self, inst: &Inst, types: OriginalTypes) -> Value {
+        // Both roundings are allowed. One costs no more than two, and all devices then agree.
+        let op = if inst.op == Op::MulAdd { Op::Fma } else { inst.op.clone() };
+        if has_instruction(self.target, &op, types) {
+            return self.native(op, &inst.args, types);
+        }
+        let first = inst.args[0];
+        let sign = FloatFormat::F16.sign_mask();
+        let wide = match op {
+            Op::Convert(Conversion::Bits) => return first,
+            Op::Unary(Unary::FNeg) => return self.b.binary_imm(Binary::Xor, first, sign),
+            Op::Unary(Unary::FAbs) => return self.b.binary_imm(Binary::And, first, !sign),
+            Op::Convert(conversion) if !types.operand.is_narrow_float() => {
+                self.convert_to_f32(conversion, first, types.result)
+            }
+            _ => {
+                let args: Values =
+                    inst.args.iter().map(|&arg| self.widen(arg, types.operand)).collect();
+                self.compute(op, &args, types)
+            }
+        };
+        if types.result.is_narrow_float() { self.round(wide, types.result) } else { wide }
+    }
+
+    /// Writes an instruction that the target has.
+    fn native(&mut self, op: Op, args: &[Value], types: OriginalTypes) -> Value {
+        let typed = |&arg: &Value| {
+            if self.b.ty(arg).is_ptr() { arg } else { self.b.reinterpret(arg, types.operand) }
+        };
+        let args: Values = args.iter().map(typed).collect();
+        let result = self.b.value(op, &args, types.result);
+        self.b.reinterpret(result, held_type(types.result))
+    }
+
+    /// Writes an operation whose operands have been widened to f32. If its result is a 16-bit
+    /// float, returns an f32 that rounds to it.
+    fn compute(&mut self, op: Op, args: &[Value], types: OriginalTypes) -> Value {
+        let result_type = if types.result.is_narrow_float() { Type::F32 } else { types.result };
+        // An error of a few ulps in f32 can change how an f16 rounds, but not how a bf16 does.
+        let needs_correction = types.operand == Type::F16 && !self.target.exact_division;
+        match op {
+            Op::Convert(conversion) => self.b.convert(conversion, args[0], result_type),
+            Op::Fma => narrow::write_fma_to_odd(self.b, types.operand.expect_float(), args),
+            Op::Binary { op: Binary::FDiv, .. } if needs_correction => {
+                let estimate = self.b.value(op, args, Type::F32);
+                narrow::write_corrected_quotient(self.b, [estimate, args[0], args[1]])
+            }
+            Op::Unary(Unary::Sqrt) if needs_correction => {
+                let estimate = self.b.value(op, args, Type::F32);
+                narrow::write_corrected_root(self.b, [estimate, args[0]])
+            }
+            // An f32 has more than twice their digits, so rounding twice does no harm.
+            _ => self.b.value(op, args, result_type),
+        }
+    }
+
+    /// Converts an integer or a wider float to an f32 that rounds to the same value of type `to`.
+    fn convert_to_f32(&mut self, conversion: Conversion, value: Value, to: Type) -> Value {
+        match self.b.ty(value) {
+            Type::F64 => narrow::write_double_to_odd(self.b, value),
+            // Any integer that f32 rounds is beyond the range of f16.
+            Type::I32 | Type::I64 if to == Type::BF16 => {
+                narrow::write_integer_to_odd(self.b, value, conversion == Conversion::SignedToFloat)
+            }
+            _ => self.b.convert(conversion, value, Type::F32),
+        }
+    }
+
+    /// Converts the bits of a float of type `from` to f32.
+    fn widen(&mut self, bits: Value, from: Type) -> Value {
+        match from {
+            Type::F16 => self.b.convert(Conversion::FromHalf, bits, Type::F32),
+            _ => narrow::write_from_bfloat(self.b, bits),
+        }
+    }
+
+    /// Rounds an f32 to the bits of a float of type `to`.
+    fn round(&mut self, float: Value, to: Type) -> Value {
+        let resize = Op::Convert(Conversion::FloatResize);
+        let types = OriginalTypes { operand: Type::F32, result: to };
+        match to {
+            Type::F16 => self.b.convert(Conversion::ToHalf, float, Type::I16),
+            _ if has_instruction(self.target, &resize, types) => {
+                self.native(resize, &[float], types)
+            }
+            _ => narrow::write_to_bfloat(self.b, float),
+        }
+    }
+}
