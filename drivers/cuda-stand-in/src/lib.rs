@@ -7,8 +7,8 @@
 //!
 //! Wherever the manuals leave a choice, it takes the one that exposes mistakes:
 //!
-//! - Unknown instructions and modifiers, and operands of the wrong type, fail the load. So do
-//!   instructions that are newer than the module's `.target` or `.version`. So does
+//! - Unknown instructions and modifiers, operands of the wrong type, and warp or number
+//!   instructions that are newer than the module's `.target` or `.version` fail the load. So does
 //!   whatever `ptxas` refuses, if the variable `CUDA_STAND_IN_PTXAS` holds its path.
 //! - Every access is checked against the one variable or allocation that it falls in, and for
 //!   alignment. A fault is sticky: the context does nothing more until it is reset.
@@ -25,10 +25,11 @@
 //!   same mask and kind of instruction, or exit. For a target before `sm_70`, it must execute the
 //!   very same instruction. A mask may name lanes that a partial warp lacks. A shuffle from a lane
 //!   that takes no part gives garbage.
-//! - `.approx` instructions are rough, and a NaN result loses its payload.
+//! - `.approx` instructions err by about as much as they may, and a NaN result loses its payload.
 //!
-//! Each refusal is explained on standard error. It does not model weak memory ordering, or the
-//! fusing of multiplications and additions that carry no rounding modifier.
+//! Each refusal is explained on standard error. It does not model the fusing of multiplications and
+//! additions that carry no rounding modifier, or weak memory ordering. So a shuffle or a vote
+//! orders memory here, although only a barrier promises to.
 //!
 //! `api` holds the C functions, `context` and `streams` their state, `ptx` turns text into a
 //! decoded module, and `machine` runs that.

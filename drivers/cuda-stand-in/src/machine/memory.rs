@@ -212,8 +212,7 @@ impl StateSpaces<'_> {
         address: u64,
         length: u64,
     ) -> Result<&'a mut [u8]> {
-        let (space, address) =
-            if space == Space::Generic { Space::resolve(address) } else { (space, address) };
+        let (space, address) = space.locate(address);
         let fault = move |code: Code, what: &str| {
             code.because(format!(
                 "{access:?} of {length} bytes at {space:?} address {address:#x} is {what}"

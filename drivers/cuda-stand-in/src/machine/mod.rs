@@ -58,24 +58,25 @@ pub fn run(module: &DecodedModule, launch: GridLaunch, global: &mut Heap) -> Res
     shared
         .add(AddressSpan { address: module.dynamic_shared_address(), bytes: dynamic_shared_bytes });
     let mut spaces = StateSpaces { global, shared, constant: module.constants.clone(), parameters };
-    let mut threads: Vec<_> =
-        (0..block.iter().product::<u32>()).map(|_| Thread::new(module)).collect();
-    let mut warps: Vec<_> = (0..threads.len().div_ceil(WARP_SIZE))
-        .map(|index| Warp::new(module.target_sm, index as u64))
-        .collect();
+    let new_thread = |linear: u32| {
+        let thread = coordinates(linear.into(), block);
+        Thread::new(
+            module,
+            ThreadIds { thread, block_size: block, block: [0; 3], grid_size: grid, linear },
+        )
+    };
+    let mut threads: Vec<_> = (0..block.iter().product()).map(new_thread).collect();
+    // Threads that never meet in their warps run faster without them.
+    let warp_count =
+        if module.has_warp_instructions { threads.len().div_ceil(WARP_SIZE) } else { 0 };
+    let mut warps: Vec<_> =
+        (0..warp_count).map(|index| Warp::new(module.target_sm, index as u64)).collect();
     let mut order = ThreadOrder::new(threads.len(), 1);
     for block_index in (0..grid.map(u64::from).iter().product()).rev() {
         let block_id = coordinates(block_index, grid);
         spaces.shared.forget_contents();
-        for (thread, linear) in threads.iter_mut().zip(0u32..) {
-            let ids = ThreadIds {
-                thread: coordinates(linear.into(), block),
-                block_size: block,
-                block: block_id,
-                grid_size: grid,
-                linear,
-            };
-            thread.start(entry, ids)?;
+        for thread in &mut threads {
+            thread.start(entry, block_id)?;
         }
         for (warp, lanes) in warps.iter_mut().zip(threads.chunks(WARP_SIZE)) {
             warp.start(lanes);
@@ -94,11 +95,15 @@ fn run_block(
     loop {
         while threads.iter().any(|thread| thread.state == ThreadStatus::Ready) {
             for &index in order.next() {
-                if threads[index].state == ThreadStatus::Ready {
-                    let warp = index / WARP_SIZE;
-                    let lanes = threads.chunks_mut(WARP_SIZE).nth(warp).expect("the warp exists");
-                    warps[warp].run(lanes, index % WARP_SIZE, spaces)?;
+                if threads[index].state != ThreadStatus::Ready {
+                    continue;
                 }
+                let Some(warp) = warps.get_mut(index / WARP_SIZE) else {
+                    threads[index].run(spaces)?;
+                    continue;
+                };
+                let lanes = threads.chunks_mut(WARP_SIZE).nth(index / WARP_SIZE);
+                warp.run(lanes.expect("the warp exists"), index % WARP_SIZE, spaces)?;
             }
         }
         for (warp, lanes) in warps.iter().zip(threads.chunks(WARP_SIZE)) {

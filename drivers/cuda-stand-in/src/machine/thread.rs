@@ -4,7 +4,9 @@ use super::limits;
 use super::memory::{MemoryAccessKind, StateSpaces, Window};
 use crate::error::{Code, Result, require};
 use crate::ptx::warp::{WarpInstruction, WarpOperation};
-use crate::ptx::{CallSlot, DecodedAddress, DecodedFunction, DecodedModule, DecodedOp, ThreadIds};
+use crate::ptx::{
+    CallSlot, DecodedAddress, DecodedFunction, DecodedModule, DecodedOp, Space, ThreadIds,
+};
 
 /// The number of backward branches after which another thread gets a turn, since this thread may be
 /// spinning on a lock that the other holds.
@@ -72,22 +74,22 @@ fn write(bytes: &mut [u8], value: u64) {
 }
 
 impl<'a> Thread<'a> {
-    pub fn new(module: &'a DecodedModule) -> Self {
+    pub fn new(module: &'a DecodedModule, ids: ThreadIds) -> Self {
         let frames = Vec::new();
         let registers = Vec::new();
         Self {
             state: ThreadStatus::Exited,
             module,
-            ids: ThreadIds::default(),
+            ids,
             frames,
             registers,
             local: Window::default(),
         }
     }
 
-    pub fn start(&mut self, entry: usize, ids: ThreadIds) -> Result<()> {
+    pub fn start(&mut self, entry: usize, block: [u32; 3]) -> Result<()> {
         self.state = ThreadStatus::Ready;
-        self.ids = ids;
+        self.ids.block = block;
         self.frames.clear();
         self.registers.clear();
         self.local.truncate(0);
@@ -316,10 +318,9 @@ fn execute(
                     *size as u64,
                 )?;
                 let old = read(bytes);
-                write(
-                    bytes,
-                    function([old, registers[from[0] as usize], registers[from[1] as usize], 0]),
-                );
+                let [first, second] = from.map(|it| registers[it as usize]);
+                let is_global = address.space.locate(at).0 == Space::Global;
+                write(bytes, function([old, first, second, is_global.into()]));
                 registers[*to as usize] = old;
             }
             DecodedOp::Branch { index, labels } => {

@@ -283,7 +283,7 @@ impl<'a, 'm> Body<'a, 'm> {
         special.map_or_else(|| invalid(format!("unknown name `{name}`")), Ok)
     }
 
-    /// Adds a register that holds the value of the special register with this name, if there is one.
+    /// Adds a register that holds the special register with this name, if there is one.
     pub fn special(&mut self, name: &str) -> Option<RegisterIndex> {
         let special = SpecialRegister::named(name)?;
         let register = self.register(FundamentalType::U32);

@@ -31,6 +31,7 @@ pub struct DecodedModule {
     pub target_sm: u64,
     /// The version of PTX, times ten.
     version: u64,
+    pub has_warp_instructions: bool,
     pub functions: Vec<DecodedFunction>,
     pub constants: Window,
     shared: Vec<SharedVariable>,
@@ -165,6 +166,12 @@ impl Space {
         }
     }
 
+    /// The space that an address of this space lies in, and the address there.
+    #[inline]
+    pub fn locate(self, address: u64) -> (Self, u64) {
+        if self == Self::Generic { Self::resolve(address) } else { (self, address) }
+    }
+
     /// The space that a generic address lies in, and the address there.
     pub fn resolve(generic: u64) -> (Self, u64) {
         let mut windows = [Self::Shared, Self::Local, Self::Const, Self::Param].into_iter();
@@ -200,7 +207,7 @@ pub enum DecodedOp {
         size: usize,
         from: Vec<RegisterIndex>,
     },
-    /// The function takes the old value, then the operands.
+    /// The function takes the old value, the operands, and whether the memory is global.
     Atomic {
         address: DecodedAddress,
         size: usize,

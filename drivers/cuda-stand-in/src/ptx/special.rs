@@ -7,7 +7,7 @@ const LANES: u32 = WARP_SIZE as u32;
 /// The number of warp ids: as many warps as a multiprocessor holds.
 const WARP_IDS: u32 = 64;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct ThreadIds {
     pub thread: [u32; 3],
     pub block_size: [u32; 3],

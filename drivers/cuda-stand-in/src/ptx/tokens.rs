@@ -116,6 +116,8 @@ impl<'a> Tokens<'a> {
         let length = match self.rest.chars().next() {
             None => 0,
             Some('"') => self.rest[1..].find('"').map_or(1, |end| end + 2),
+            // A register's type may follow without a space.
+            Some('.') if self.rest.starts_with(".reg.") => ".reg".len(),
             Some(first) if is_word_character(first) => {
                 self.rest.find(|character| !is_word_character(character)).unwrap_or(self.rest.len())
             }
@@ -215,6 +217,8 @@ impl<'a> Tokens<'a> {
         token
             .strip_prefix('.')
             .and_then(FundamentalType::named)
+            // Only instructions have the bf16 types.
+            .filter(|ty| !ty.is_brain_float())
             .map_or_else(|| invalid(format!("unknown type `{token}`")), Ok)
     }
 

@@ -1,6 +1,7 @@
 //! Tests the stand-in itself: it runs NVIDIA's own PTX correctly, and rejects what would fail on a
 //! GPU.
 
+mod numbers;
 mod nvrtc;
 mod refusals;
 mod warps;

@@ -40,11 +40,16 @@ fn compile(source: &str) -> Option<String> {
     type Strings = *const *const c_char;
     let library = NVRTC.as_ref()?.last()?;
     let source = CString::new(source).unwrap();
+    // CUDA's headers are beside the folder of its libraries.
+    let headers =
+        PathBuf::from(std::env::var_os("PETRARY_TEST_NVRTC")?).with_file_name("../include");
+    let headers = CString::new(format!("-I{}", headers.display())).unwrap();
     // For its cache, NVRTC would call private functions of the driver, which the stand-in lacks.
     let options = [
         c"--gpu-architecture=compute_90".as_ptr(),
         c"--fmad=false".as_ptr(),
         c"--no-cache".as_ptr(),
+        headers.as_ptr(),
     ];
     macro_rules! call {
         ($name:expr, $($argument:expr => $ty:ty),*) => {
@@ -58,8 +63,8 @@ fn compile(source: &str) -> Option<String> {
         let mut program = 0;
         call!("nvrtcCreateProgram", &mut program => *mut usize, source.as_ptr() => *const c_char,
             null() => *const c_char, 0 => i32, null() => Strings, null() => Strings);
-        let status =
-            call!("nvrtcCompileProgram", program => usize, 3 => i32, options.as_ptr() => Strings);
+        let status = call!("nvrtcCompileProgram", program => usize, options.len() as i32 => i32,
+            options.as_ptr() => Strings);
         let getter = if status == 0 { "nvrtcGetPTX" } else { "nvrtcGetProgramLog" };
         let mut bytes = 0;
         call!(format!("{getter}Size"), program => usize, &mut bytes => *mut usize);
@@ -121,6 +126,10 @@ fn check_formulas<T: Copy + std::fmt::Debug>(ty: &str, values: &[T], formulas: &
     }
 }
 
+fn dot<const N: usize>(a: [impl Into<i32>; N], b: [impl Into<i32>; N]) -> i32 {
+    a.into_iter().zip(b).map(|(a, b)| a.into() * b.into()).sum()
+}
+
 #[test]
 fn words() {
     let formulas: &[Formula<i32>] = &[
@@ -135,6 +144,21 @@ fn words() {
         ("(uint)a >> (b & 31) | (uint)a << (-(uint)b & 31)", |a, b| a.rotate_right(b as u32)),
         ("min(a, b) ^ max((uint)a, (uint)b)", |a, b| a.min(b) ^ (a as u32).max(b as u32) as i32),
         ("__clz(a) + 64 * __popc(b)", |a, b| (a.leading_zeros() + 64 * b.count_ones()) as i32),
+        ("__dp4a(a, b, 5)", |a, b| {
+            dot(a.to_le_bytes().map(|x| x as i8), b.to_le_bytes().map(|x| x as i8)) + 5
+        }),
+        ("__dp4a((uint)a, (uint)b, 0u)", |a, b| dot(a.to_le_bytes(), b.to_le_bytes())),
+        ("__dp2a_hi(a, b, 0)", |a, b| {
+            dot([a as i16, (a >> 16) as i16], [(b >> 16) as i8, (b >> 24) as i8])
+        }),
+        ("__dp2a_lo((uint)a, (uint)b, 0u)", |a, b| {
+            dot([a as u16, (a >> 16) as u16], [b as u8, (b >> 8) as u8])
+        }),
+        (
+            r#"[=] { int r; asm("lop3.b32 %0, %1, %2, 0xff0, 0x1a;" : "=r"(r) : "r"(a), "r"(b));
+                return r; }()"#,
+            |a, b| (a & b | 0xff0) ^ a,
+        ),
         ("__brev(a)", |a, _| a.reverse_bits()),
         ("__byte_perm(a, b, 0x0123)", |a, _| a.swap_bytes()),
         ("(signed char)a * (unsigned short)b", |a, b| i32::from(a as i8) * i32::from(b as u16)),

@@ -42,6 +42,11 @@ fn wrong_kernels_are_refused_with_their_reason() {
         ("add.u32 %r1, %rd0, 1;", Code::InvalidPtx, "does not match"),
         ("add.u32 %r1, %f0, 1;", Code::InvalidPtx, "does not match"),
         ("div.f32 %f0, %f1, %f1;", Code::InvalidPtx, "is required"),
+        ("add.f16 %h0, %h1, 0x3c00;", Code::InvalidPtx, "no operand of type"),
+        ("add.ftz.bf16 %h0, %h1, %h1;", Code::InvalidPtx, "unknown modifier"),
+        ("cvt.f32.bf16 %f0, %r1;", Code::InvalidPtx, "does not match"),
+        ("red.global.add.f16 [%rd0], %h0;", Code::InvalidPtx, "is required"),
+        ("rcp.approx.f16 %h0, %h1;", Code::InvalidPtx, "no such approximation"),
         ("add.u32 %r4, %r0, 1;", Code::InvalidPtx, "unknown name"),
         (".loc 1 2 3", Code::InvalidPtx, "not defined"),
         ("bra nowhere;", Code::InvalidPtx, "unknown label"),
@@ -61,6 +66,34 @@ fn wrong_kernels_are_refused_with_their_reason() {
     ] {
         let refusal = run(body).expect_err(body);
         assert!(refusal.0 == code && refusal.1.contains(reason), "{body}: {refusal:?}");
+    }
+}
+
+#[test]
+fn instructions_need_their_target_and_version() {
+    for (body, sm, version) in [
+        ("bar.warp.sync 3;", 50, 60),
+        ("match.any.sync.b32 %r1, %r0, 3;", 70, 60),
+        ("redux.sync.add.u32 %r1, %r0, 3;", 80, 70),
+        ("dp4a.u32.s32 %r1, %r0, %r0, 0;", 61, 50),
+        ("add.f16x2 %r1, %r0, %r0;", 53, 42),
+        ("abs.f16 %h0, %h1;", 53, 65),
+        ("min.f16 %h0, %h1, %h1;", 80, 70),
+        ("fma.rn.bf16 %h0, %h1, %h1, %h1;", 80, 70),
+        ("cvt.f32.bf16 %f0, %h1;", 80, 71),
+        ("add.bf16 %h0, %h1, %h1;", 90, 78),
+        ("tanh.approx.f32 %f0, %f1;", 75, 70),
+        ("red.global.add.f64 [%rd0], %rd1;", 60, 50),
+        ("red.global.add.noftz.f16 [%rd0], %h0;", 70, 63),
+    ] {
+        let run = |version: u32, sm| {
+            run_for::<4>((&format!("{}.{}", version / 10, version % 10), sm), 2, body)
+        };
+        run(version, sm).expect(body);
+        assert!(run(version - 1, sm).unwrap_err().1.contains("the version must be"), "{body}");
+        if sm > 50 {
+            assert!(run(version, sm - 1).unwrap_err().1.contains("the target must be"), "{body}");
+        }
     }
 }
 

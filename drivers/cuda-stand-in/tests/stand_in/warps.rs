@@ -121,7 +121,8 @@ fn masks_follow_divergent_branches_and_loops() {
             |warp, lane| if warp[lane] > 0 { warp[1] } else { warp[2] + 100 },
         ),
         (
-            "__shared__ int tile[96]; tile[i] = x; __syncwarp(); r = tile[i - lane + size - 1 - lane]",
+            "__shared__ int tile[96]; tile[i] = x; __syncwarp();
+            r = tile[i - lane + size - 1 - lane]",
             |warp, lane| warp[warp.len() - 1 - lane],
         ),
     ]);

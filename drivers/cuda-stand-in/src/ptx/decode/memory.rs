@@ -1,11 +1,12 @@
 //! Loads, stores, atomics, and conversions of addresses.
 
 use super::Decoder;
+use super::float::on_halves;
 use super::soft_float::{Arithmetic, Format};
 use crate::error::Result;
 use crate::ptx::body::Symbol;
 use crate::ptx::tokens::ParsedOperand;
-use crate::ptx::types::{FundamentalKind, FundamentalType};
+use crate::ptx::types::FundamentalType;
 use crate::ptx::{AddressSpan, Compute, DecodedAddress, DecodedOp, Space, check, invalid};
 
 const STORED: &str = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
@@ -44,8 +45,7 @@ impl<'a> Decoder<'a, '_, '_> {
         let is_wide = matches!(space, Space::Global | Space::Generic);
         let (base, mask) = match self.body.symbol(name)? {
             Symbol::Register(register, ty) => {
-                let fits = ty.kind != FundamentalKind::Float
-                    && (ty.bits == 64 || (ty.bits == 32 && !is_wide));
+                let fits = !ty.is_float() && (ty.bits == 64 || (ty.bits == 32 && !is_wide));
                 check!(fits, "`{name}` has type {ty}, which is no {space:?} address");
                 (register, ty.mask())
             }
@@ -123,19 +123,37 @@ impl<'a> Decoder<'a, '_, '_> {
         self.emit(DecodedOp::Store { address, size: ty.bytes() as usize, from })
     }
 
-    fn atomic_function(&mut self, name: &str, space: Space) -> Result<(FundamentalType, Compute)> {
+    fn atomic_float_add(&mut self, ty: FundamentalType) -> Result<Compute> {
+        let format = Format::plain(ty.element());
+        let add = move |format: Format, a, b| format.arithmetic(Arithmetic::Add, [a, b, 0]);
+        if format.bits == 16 {
+            self.required(&["noftz"])?;
+            let half = if ty.is_pair() { [60, 62] } else { [70, 63] };
+            self.needs_half_arithmetic(ty, half, [90, 78])?;
+        } else if format.bits == 64 {
+            self.needs(60, 50)?;
+        }
+        if ty.is_pair() {
+            return Ok(Box::new(on_halves(move |[old, b, ..]| add(format, old, b))));
+        }
+        Ok(Box::new(move |[old, b, _, is_global]| {
+            add(Format { flush: format.bits == 32 && is_global != 0, ..format }, old, b)
+        }))
+    }
+
+    fn atomic_function(&mut self, name: &str) -> Result<(FundamentalType, Compute)> {
         let ty = self.ty(match name {
-            "add" => "u32 s32 u64 f32 f64",
+            "add" => "u32 s32 u64 f16 f16x2 bf16 bf16x2 f32 f64",
             "min" | "max" => "u32 s32 u64 s64",
             "inc" | "dec" => "u32",
+            "cas" => "b16 b32 b64",
             _ => "b32 b64",
         })?;
-        let format =
-            Format { flush: ty.bits == 32 && space != Space::Shared, ..Format::plain(ty.bits) };
+        if ty.bits == 16 && name == "cas" {
+            self.needs(70, 63)?;
+        }
         let function: Compute = match name {
-            "add" if ty.kind == FundamentalKind::Float => {
-                Box::new(move |[a, b, ..]| format.arithmetic(Arithmetic::Add, [a, b, 0]))
-            }
+            "add" if ty.is_float() => self.atomic_float_add(ty)?,
             "add" => Box::new(|[old, b, ..]| old.wrapping_add(b)),
             "min" => Box::new(move |[old, b, ..]| ty.integer(old).min(ty.integer(b)) as u64),
             "max" => Box::new(move |[old, b, ..]| ty.integer(old).max(ty.integer(b)) as u64),
@@ -169,7 +187,7 @@ impl<'a> Decoder<'a, '_, '_> {
         self.one_of(&ORDERS[..ORDERS.len() - left_out]);
         self.one_of(&SCOPES);
         let name = self.required(&NAMES[..NAMES.len() - left_out])?;
-        let (ty, function) = self.atomic_function(name, space)?;
+        let (ty, function) = self.atomic_function(name)?;
         if name != "cas" {
             self.operands.extend(self.operands.last().cloned());
         }

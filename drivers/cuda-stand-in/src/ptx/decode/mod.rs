@@ -1,6 +1,8 @@
 //! Turns one instruction into operations. Each instruction's decoder takes the modifiers that it
 //! knows, and any left over is an error.
 
+mod approximate;
+mod compare;
 mod control;
 mod convert;
 mod float;
@@ -55,7 +57,7 @@ impl<'a> Decoder<'a, '_, '_> {
             .modifiers
             .last()
             .and_then(|last| FundamentalType::named(last))
-            .is_some_and(|it| it.kind == FundamentalKind::Float);
+            .is_some_and(FundamentalType::is_float);
         match self.name {
             "ld" => self.load(),
             "st" => self.store(),
@@ -64,7 +66,8 @@ impl<'a> Decoder<'a, '_, '_> {
             "isspacep" => self.is_in_space(),
             "mov" => self.mov(),
             "selp" => self.select(),
-            "setp" => self.compare(),
+            "setp" => self.set_predicate(),
+            "set" => self.set_value(),
             "cvt" => self.convert(),
             "bra" | "brx" => self.branch(),
             "call" => self.call(),

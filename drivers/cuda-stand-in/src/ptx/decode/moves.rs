@@ -1,9 +1,6 @@
-//! Moves, selection and comparison.
-
-use std::cmp::Ordering;
+//! Moves and selection.
 
 use super::Decoder;
-use super::soft_float::Format;
 use crate::error::Result;
 use crate::ptx::body::Symbol;
 use crate::ptx::tokens::ParsedOperand;
@@ -54,7 +51,7 @@ impl Decoder<'_, '_, '_> {
                     if let Some((address, space)) = variable {
                         let bits = if space == Space::Global { 64 } else { 32 };
                         check!(
-                            ty.kind != FundamentalKind::Float && ty.bits >= bits,
+                            !ty.is_float() && ty.bits >= bits,
                             "the address of `{name}` is no {ty}"
                         );
                         return self.assign(&to, ty, &[address], move |[address, ..]| {
@@ -75,40 +72,5 @@ impl Decoder<'_, '_, '_> {
             &[ty, ty, FundamentalType::PREDICATE],
             |[a, b, condition, _]| if condition != 0 { a } else { b },
         )
-    }
-
-    pub(super) fn compare(&mut self) -> Result<()> {
-        let ty = self.ty(&format!("{VALUES} f16"))?;
-        let name = self.required(match ty.kind {
-            FundamentalKind::Float => &[
-                "eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu",
-                "num", "nan",
-            ],
-            FundamentalKind::Unsigned => {
-                &["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"]
-            }
-            FundamentalKind::Signed => &["eq", "ne", "lt", "le", "gt", "ge"],
-            _ => &["eq", "ne"],
-        })?;
-        let ordered: fn(Ordering) -> bool = match &name[..2] {
-            "eq" => Ordering::is_eq,
-            "ne" => Ordering::is_ne,
-            "lt" | "lo" => Ordering::is_lt,
-            "le" | "ls" => Ordering::is_le,
-            "gt" | "hi" => Ordering::is_gt,
-            "ge" | "hs" => Ordering::is_ge,
-            "nu" => |_| true,
-            _ => |_| false,
-        };
-        if ty.kind != FundamentalKind::Float {
-            let compare =
-                move |[a, b, ..]: [u64; 4]| ordered(ty.integer(a).cmp(&ty.integer(b))).into();
-            return self.compute(FundamentalType::PREDICATE, &[ty; 2], compare);
-        }
-        let format = Format { flush: ty.bits < 64 && self.flag("ftz"), ..Format::plain(ty.bits) };
-        let unordered = name.ends_with('u') || name == "nan";
-        self.compute(FundamentalType::PREDICATE, &[ty; 2], move |[a, b, ..]| {
-            format.read(a).partial_cmp(&format.read(b)).map_or(unordered, ordered).into()
-        })
     }
 }

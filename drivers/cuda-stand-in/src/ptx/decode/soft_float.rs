@@ -1,7 +1,9 @@
 //! Floating-point values as bits, in every width and rounding direction.
 
-use rustc_apfloat::ieee::{Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
+
+use crate::ptx::types::FundamentalType;
 
 pub const ROUNDINGS: [&str; 4] = ["rn", "rz", "rm", "rp"];
 pub const INTEGER_ROUNDINGS: [&str; 4] = ["rni", "rzi", "rmi", "rpi"];
@@ -19,17 +21,28 @@ pub fn rounding(modifier: &str) -> Round {
 #[derive(Clone, Copy)]
 pub struct Format {
     pub bits: u32,
+    /// Whether 16 bits are a bf16 rather than an f16.
+    pub is_brain: bool,
     pub round: Round,
     /// `.ftz`: subnormal operands and results become zero.
     pub flush: bool,
-    /// `.sat`: results are clamped to the range from 0 to 1.
-    pub saturate: bool,
+    pub clamp: Clamp,
 }
 
-/// Evaluates an expression with `$float` as the software type of that many bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clamp {
+    None,
+    /// `.sat`: results are clamped to the range from 0 to 1, and a NaN becomes 0.
+    Saturate,
+    /// `.relu`: negative results become 0.
+    Rectify,
+}
+
+/// Evaluates an expression with `$float` as the software type of a format.
 macro_rules! in_software {
-    ($bits:expr, $float:ident => $value:expr) => {
-        match $bits {
+    ($format:expr, $float:ident => $value:expr) => {
+        match $format.bits {
+            16 if $format.is_brain => in_software!(@ BFloat, $float, $value),
             16 => in_software!(@ Half, $float, $value),
             32 => in_software!(@ Single, $float, $value),
             _ => in_software!(@ Double, $float, $value),
@@ -52,8 +65,14 @@ pub enum Arithmetic {
 }
 
 impl Format {
-    pub fn plain(bits: u32) -> Self {
-        Self { bits, round: Round::NearestTiesToEven, flush: false, saturate: false }
+    pub fn plain(ty: FundamentalType) -> Self {
+        Self {
+            bits: ty.bits,
+            is_brain: ty.is_brain_float(),
+            round: Round::NearestTiesToEven,
+            flush: false,
+            clamp: Clamp::None,
+        }
     }
 
     pub fn sign(self) -> u64 {
@@ -63,6 +82,7 @@ impl Format {
     #[inline]
     fn exponent_mask(self) -> u64 {
         match self.bits {
+            16 if self.is_brain => 0x7f80,
             16 => 0x7c00,
             32 => 0x7f80_0000,
             _ => 0x7ff0 << 48,
@@ -74,11 +94,12 @@ impl Format {
         if self.flush && bits & self.exponent_mask() == 0 { bits & self.sign() } else { bits }
     }
 
-    /// The exact value of an operand.
+    /// The exact value of an operand. Higher bits are ignored.
     #[inline]
     pub fn read(self, bits: u64) -> f64 {
         let bits = self.flushed(bits);
         match self.bits {
+            16 if self.is_brain => f32::from_bits((bits as u32) << 16).into(),
             16 => {
                 let half = Half::from_bits((bits as u16).into());
                 f64::from_bits(in_software!(@ Double, F, half.convert(&mut false)))
@@ -94,7 +115,7 @@ impl Format {
         self.finish(match (self.bits, self.round) {
             (64, _) => value.to_bits(),
             (32, Round::NearestTiesToEven) => (value as f32).to_bits().into(),
-            _ => in_software!(self.bits, F => {
+            _ => in_software!(self, F => {
                 Double::from_bits(value.to_bits().into()).convert_r(self.round, &mut false)
             }),
         })
@@ -103,28 +124,29 @@ impl Format {
     #[inline]
     fn finish(self, bits: u64) -> u64 {
         let is_nan = bits & !self.sign() > self.exponent_mask();
-        if self.saturate {
-            let value = self.read(bits);
-            return Self { saturate: false, ..self }.write(if value > 0.0 {
-                value.min(1.0)
-            } else {
-                0.0
-            });
+        match self.clamp {
+            Clamp::Saturate => {
+                let value = self.read(bits);
+                let clamped = if value > 0.0 { value.min(1.0) } else { 0.0 };
+                Self { clamp: Clamp::None, ..self }.write(clamped)
+            }
+            _ if is_nan => self.sign() - 1,
+            Clamp::Rectify if bits & self.sign() != 0 => 0,
+            _ => self.flushed(bits),
         }
-        if is_nan { self.sign() - 1 } else { self.flushed(bits) }
     }
 
     pub fn write_integer(self, value: i128) -> u64 {
         if value.unsigned_abs() < 1 << f64::MANTISSA_DIGITS {
             return self.write(value as i64 as f64);
         }
-        self.finish(in_software!(self.bits, F => F::from_i128_r(value, self.round)))
+        self.finish(in_software!(self, F => F::from_i128_r(value, self.round)))
     }
 
     #[inline]
     pub fn arithmetic(self, operation: Arithmetic, operands: [u64; 3]) -> u64 {
         if self.round != Round::NearestTiesToEven || self.bits == 16 {
-            return self.finish(in_software!(self.bits, F => {
+            return self.finish(in_software!(self, F => {
                 let [a, b, c] = operands.map(|bits| F::from_bits(self.flushed(bits).into()));
                 match operation {
                     Arithmetic::Add => a.add_r(b, self.round),

@@ -28,6 +28,7 @@ impl Decoder<'_, '_, '_> {
             value: self.destination(&value, FundamentalType::B32)?.register,
             predicate: self.destination(&predicate, FundamentalType::PREDICATE)?.register,
         };
+        self.body.globals.module.has_warp_instructions = true;
         self.emit(DecodedOp::Warp(instruction))
     }
 
