@@ -257,6 +257,7 @@ impl<'a> CompilerPipeline<'a> {
 
             CompileStage::Generate => {
                 module_pass("atomics", module, |m| legalize::expand_atomics(m, target));
+                module_pass("typed_atomics", module, |m| back::fit_atomics_to_arrays(m, target));
                 legalize::check_atomics(module, target)?;
                 module_pass("quick_operations", module, |m| {
                     legalize::expand_quick_operations(m, target)
@@ -264,9 +265,12 @@ impl<'a> CompilerPipeline<'a> {
                 if !target.exact_division {
                     module_pass("exact_division", module, |m| legalize::expand_division(m, target));
                 }
+                module_pass("bit_operations", module, |m| {
+                    legalize::expand_bit_operations(m, &target.instructions)
+                });
                 module_pass("narrow_floats", module, |m| legalize::widen_narrow_floats(m, target));
                 // The CPU's back end knows which of its emitters convert halves.
-                if !target.runs_groups_on_threads() {
+                if !target.converts_half_bits() {
                     module_pass("half_conversions", module, legalize::expand_half_conversions);
                 }
                 if target.runs_on_lavapipe() && target.f64 {

@@ -9,7 +9,8 @@ use opencl3::platform::{Platform, get_platforms};
 use super::{OpenClDevice, failed};
 use crate::{Adapter, Discovery, DriverDevice, Error, Result};
 use petrary_target::{
-    Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits, TargetSpec,
+    Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
+    Instructions, NarrowFloatInstructions, TargetSpec,
 };
 
 pub struct OpenClAdapter {
@@ -97,6 +98,16 @@ fn unusable_reason(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
     Ok(faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault)))
 }
 
+/// Returns the instructions for `half`, given the device's `CL_DEVICE_HALF_FP_CONFIG`. Without them,
+/// the code still converts with `vload_half` and `vstore_half`.
+fn half_instructions(config: cl::cl_device_fp_config) -> NarrowFloatInstructions {
+    let needed = cl::CL_FP_DENORM | cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST;
+    if config & needed != needed {
+        return NarrowFloatInstructions::default();
+    }
+    NarrowFloatInstructions { fma: config & cl::CL_FP_FMA != 0, ..NarrowFloatInstructions::ALL }
+}
+
 fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClAdapter> {
     let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
     let sizes = device.max_work_item_sizes()?;
@@ -125,6 +136,11 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     let has = |extension| extensions.split(' ').any(|name| name == extension);
     let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     let exact_division = device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+    let f16 = half_instructions(if has("cl_khr_fp16") {
+        device.half_fp_config().unwrap_or(0)
+    } else {
+        0
+    });
     let target = TargetSpec {
         f64: has("cl_khr_fp64"),
         atomics64: if atomics64 { Atomics64::ALL } else { Atomics64::NONE },
@@ -132,6 +148,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         // Intel's processors keep only 12 bits.
         quick_maths: matches!(kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu),
         exact_division,
+        instructions: Instructions { f16, ..Instructions::default() },
         local_bytes: device.local_mem_size()?,
         private_bytes: limits.private_bytes,
         // The pointer to dynamic local memory takes 8 bytes.

@@ -6,12 +6,13 @@ use ash::vk;
 
 use super::context::VulkanContext;
 use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
+use super::instructions::InstructionFeatures;
 use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
     Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
-    SpirVTarget, TargetSpec,
+    Instructions, SpirVTarget, TargetSpec,
 };
 
 /// Vulkan states no limit. This much fits the scratch memory of every vendor's hardware at its
@@ -222,6 +223,7 @@ struct PhysicalDeviceReport {
     properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
     // These stay zero where the device lacks their extension.
     fma: FmaFeatures,
+    instructions: InstructionFeatures,
     maintenance4: vk::PhysicalDeviceMaintenance4Properties<'static>,
     nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
@@ -243,6 +245,7 @@ impl PhysicalDeviceReport {
         if offers(&report.extensions, SHADER_FMA) {
             features = features.push_next(&mut report.fma);
         }
+        features = report.instructions.ask(features, |name| offers(&report.extensions, name));
         let mut properties = vk::PhysicalDeviceProperties2::default()
             .push_next(&mut report.properties11)
             .push_next(&mut report.properties12);
@@ -301,17 +304,22 @@ impl PhysicalDeviceReport {
             .collect()
     }
 
-    fn optional_features(&self) -> SpirVTarget {
-        let floats = FloatReport {
+    fn floats(&self) -> FloatReport<'_> {
+        FloatReport {
             properties: &self.properties12,
             fma: &self.fma,
+            has_f16: self.features12.shader_float16 == vk::TRUE,
             has_f64: self.features.shader_float64 == vk::TRUE,
             has_shading_rate: offers(&self.extensions, ash::khr::fragment_shading_rate::NAME),
-        };
-        let [f32, f64] = floats.features();
+        }
+    }
+
+    fn optional_features(&self) -> SpirVTarget {
+        let [f32, f64] = self.floats().features();
         SpirVTarget {
             storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
             storage16: self.features11.storage_buffer16_bit_access == vk::TRUE,
+            f16: self.floats().f16_features(),
             f32,
             f64,
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
@@ -325,6 +333,10 @@ impl PhysicalDeviceReport {
             atomics64: Atomics64 {
                 global: self.features12.shader_buffer_int64_atomics == vk::TRUE,
                 local: self.features12.shader_shared_int64_atomics == vk::TRUE,
+            },
+            instructions: Instructions {
+                f16: self.floats().f16_instructions(),
+                ..self.instructions.instructions()
             },
             // lavapipe divides with the processor's instructions.
             exact_division: features.lavapipe,

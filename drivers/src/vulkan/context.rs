@@ -5,6 +5,7 @@ use ash::vk;
 use super::adapter::VulkanAdapter;
 use super::failed;
 use super::floats::{FmaFeatures, SHADER_FMA};
+use super::instructions::InstructionFeatures;
 use crate::sync::Mutex;
 use crate::{Error, MAX_STREAMS, Result};
 use petrary_target::{CodeFormat, DeviceInfo, DeviceLimits};
@@ -53,13 +54,14 @@ impl VulkanContext {
         if adapter.portability_subset {
             extensions.push(ash::khr::portability_subset::NAME.as_ptr());
         }
-        let fma32 = optional.f32.khr_fma;
-        let fma64 = optional.f64.khr_fma;
-        let mut fma = FmaFeatures::new(fma32, fma64);
-        if fma32 || fma64 {
+        let widths = [optional.f16, optional.f32, optional.f64].map(|width| width.khr_fma);
+        let mut fma = FmaFeatures::new(widths);
+        if widths.contains(&true) {
             extensions.push(SHADER_FMA.as_ptr());
             create = create.push_next(&mut fma);
         }
+        let mut instructions = InstructionFeatures::needed_for(&info.target.instructions);
+        create = instructions.enable(create, &mut extensions);
         let create = create.enabled_extension_names(&extensions);
         // SAFETY: the device has all that is asked for, and all that `create` points to outlives
         // the call.

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 
 use ash::vk;
 
-use petrary_target::FloatFeatures;
+use petrary_target::{FloatFeatures, NarrowFloatInstructions};
 
 pub const SHADER_FMA: &CStr = c"VK_KHR_shader_fma";
 
@@ -27,16 +27,16 @@ unsafe impl vk::ExtendsDeviceCreateInfo for FmaFeatures {}
 
 impl Default for FmaFeatures {
     fn default() -> Self {
-        Self::new(false, false)
+        Self::new([false; 3])
     }
 }
 
 impl FmaFeatures {
-    pub fn new(float32: bool, float64: bool) -> Self {
+    pub fn new([float16, float32, float64]: [bool; 3]) -> Self {
         Self {
             s_type: vk::StructureType::from_raw(1_000_579_000),
             p_next: std::ptr::null_mut(),
-            float16: vk::FALSE,
+            float16: float16.into(),
             float32: float32.into(),
             float64: float64.into(),
         }
@@ -47,6 +47,7 @@ impl FmaFeatures {
 pub struct FloatReport<'a> {
     pub properties: &'a vk::PhysicalDeviceVulkan12Properties<'static>,
     pub fma: &'a FmaFeatures,
+    pub has_f16: bool,
     pub has_f64: bool,
     /// Whether the device has `VK_KHR_fragment_shading_rate`. Among AMD's GPUs, that marks RDNA 2
     /// and later.
@@ -85,6 +86,60 @@ impl FloatReport<'_> {
         })
     }
 
+    /// Returns the features of f16.
+    pub fn f16_features(&self) -> FloatFeatures {
+        if !self.has_f16 {
+            return FloatFeatures::default();
+        }
+        let offered = self.properties;
+        let [f32, f64] = self.features();
+        // A mode that f16 shares with other widths must be the one that those get.
+        let usable = |offer, independence, for_f32: bool, for_f64: bool| {
+            let suits_f64 = for_f64 || !self.has_f64;
+            offer == vk::TRUE
+                && match independence {
+                    vk::ShaderFloatControlsIndependence::ALL => true,
+                    vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => suits_f64,
+                    _ => for_f32 && suits_f64,
+                }
+        };
+        FloatFeatures {
+            preserve_specials: offered.shader_signed_zero_inf_nan_preserve_float16 == vk::TRUE,
+            preserve_subnormals: usable(
+                offered.shader_denorm_preserve_float16,
+                offered.denorm_behavior_independence,
+                f32.preserve_subnormals,
+                f64.preserve_subnormals,
+            ),
+            round_to_nearest: usable(
+                offered.shader_rounding_mode_rte_float16,
+                offered.rounding_mode_independence,
+                f32.round_to_nearest,
+                f64.round_to_nearest,
+            ),
+            khr_fma: self.fma.float16 == vk::TRUE,
+            // lavapipe computes it in f32, and so rounds twice.
+            fused_fma: f32.fused_fma && offered.driver_id != vk::DriverId::MESA_LLVMPIPE,
+        }
+    }
+
+    /// Returns the instructions for f16. None is used unless all of IEEE 754's behaviour can be had.
+    pub fn f16_instructions(&self) -> NarrowFloatInstructions {
+        let f16 = self.f16_features();
+        let is_lavapipe = self.properties.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        // lavapipe offers no mode for subnormals, but keeps those of f16.
+        if !(f16.preserve_specials
+            && f16.round_to_nearest
+            && (f16.preserve_subnormals || is_lavapipe))
+        {
+            return NarrowFloatInstructions::default();
+        }
+        NarrowFloatInstructions {
+            fma: f16.khr_fma || f16.fused_fma,
+            ..NarrowFloatInstructions::ALL
+        }
+    }
+
     /// Returns whether a mode can be set for f32 and for f64. Some devices can set a mode only for
     /// all widths at once.
     fn usable(
@@ -115,6 +170,7 @@ mod tests {
             let report = FloatReport {
                 properties: &properties,
                 fma: &fma,
+                has_f16: false,
                 has_f64,
                 has_shading_rate: false,
             };

@@ -15,6 +15,7 @@ mod commands;
 mod context;
 mod descriptors;
 mod floats;
+mod instructions;
 mod memory;
 mod pipeline;
 mod primaries;

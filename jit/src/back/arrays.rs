@@ -2,13 +2,14 @@
 //!
 //! Objects share an array if any one pointer may point into more than one of them, so each access
 //! knows its array. An array's elements have the type of all its accesses if those agree, and are
-//! words otherwise. Words have 64 bits if an atomic needs that.
+//! words otherwise. Words have 64 bits if an atomic needs that. An array with atomics on floats may
+//! consist of floats although other atomics load, store or exchange their bits.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::pointers::{PointerTarget, Pointers, Root};
-use crate::ir::{Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
+use crate::ir::{AtomicOp, Conversion, FuncId, Inst, Module, Op, Space, Type, Value, VarId};
 
 /// Arrays' bases are multiples of this, which preserves the alignment of any object.
 const BASE_ALIGN: u64 = 1 << 16;
@@ -27,6 +28,7 @@ pub struct TypedArray {
     element: Option<Type>,
     narrowest_store: Option<u32>,
     has_long_atomics: bool,
+    float_atomics: FloatAtomicUses,
     /// Whether pointers into the array are compared or converted to integers.
     is_observed: bool,
     users: ArrayUsers,
@@ -37,6 +39,37 @@ enum ArrayUsers {
     None,
     One(FuncId),
     Several,
+}
+
+/// Whether some memory has atomics on floats, and whether all its accesses would suit floats.
+#[derive(Clone, Copy, Default)]
+pub struct FloatAtomicUses {
+    has_any: bool,
+    float: Option<Type>,
+    has_other_types: bool,
+}
+
+impl FloatAtomicUses {
+    /// Records an access to a value of this type.
+    pub fn note(&mut self, op: &Op, ty: Type) {
+        let as_float = match (op, ty) {
+            (Op::Atomic { op: AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange, .. }, _) => {
+                if ty == Type::I64 {
+                    Type::F64
+                } else {
+                    Type::F32
+                }
+            }
+            _ => ty,
+        };
+        self.has_any |= matches!(op, Op::Atomic { .. }) && ty.is_float();
+        self.has_other_types |= *self.float.get_or_insert(as_float) != as_float;
+    }
+
+    /// Returns the float type that the memory must and can have.
+    pub fn element(self) -> Option<Type> {
+        if self.has_any && !self.has_other_types { self.float } else { None }
+    }
 }
 
 pub struct TypedArrays {
@@ -160,6 +193,7 @@ impl TypedArrays {
                         array.has_long_atomics |= ty == Type::I64;
                     }
                 }
+                array.float_atomics.note(&inst.op, ty);
                 array.element = Some(match array.element.unwrap_or(ty) {
                     other if other == ty && ty.bytes() >= 4 => ty,
                     other if other.bytes() == 8 && ty.bytes() == 8 => Type::I64,
@@ -247,6 +281,7 @@ impl TypedArray {
             element: None,
             narrowest_store: None,
             has_long_atomics: false,
+            float_atomics: FloatAtomicUses::default(),
             is_observed: false,
             users: ArrayUsers::None,
         }
@@ -259,7 +294,11 @@ impl TypedArray {
     }
 
     pub fn element(&self) -> Type {
-        if self.has_long_atomics { Type::I64 } else { self.element.unwrap_or(Type::I32) }
+        match self.float_atomics.element() {
+            Some(float) => float,
+            None if self.has_long_atomics => Type::I64,
+            None => self.element.unwrap_or(Type::I32),
+        }
     }
 
     /// Returns whether any store writes only part of an element.

@@ -21,7 +21,10 @@
 //! - `fdiv` and `sqrt` may be as inexact as the target's own. Legalisation has replaced those that
 //!   must be exact, with code that takes inverse square roots only of numbers from 1 to 4.
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
-//!   the CPU gets only inverse square roots. Only the CPU gets `from_half` and `to_half`.
+//!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and `to_half`.
+//! - Float atomics, dot products, `reverse_bits`, f16 and bf16 occur only as far as
+//!   [`TargetSpec::instructions`] has them. A 16-bit float is then only an operand or a result of
+//!   those instructions and of `bitcast`. No atomic is on an i16.
 
 mod arrays;
 #[cfg(feature = "cpu")]
@@ -30,10 +33,12 @@ mod jumps;
 mod opencl;
 mod ptx;
 mod spirv;
+mod typed_atomics;
 mod vectors;
 mod wgsl;
 
 use petrary_target::layout::Layout;
+pub(crate) use typed_atomics::fit_atomics_to_arrays;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Stages, Verified, verify};

@@ -1,4 +1,5 @@
-//! Atomic functions: those of OpenCL C 1.x, which are relaxed, and those of C11.
+//! Atomic functions: those of OpenCL C 1.x, which are relaxed, and those of C11, which
+//! `cl_ext_float_atomics` extends to floats.
 
 use smallvec::smallvec;
 
@@ -7,12 +8,14 @@ use super::TypePattern::{AtomicPointer, OptionalInt, ScalarOf, T, Void, Writes};
 use super::work_item::{fence, memory_scope};
 use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::AtomicOp::{
-    self, Add, And, CompareExchange, Exchange, Load, Or, SMax, SMin, Store, UMax, UMin, Xor,
+    self, Add, And, CompareExchange, Exchange, FAdd, FMax, FMin, Load, Or, SMax, SMin, Store, UMax,
+    UMin, Xor,
 };
 use crate::ir::{MemoryOrder, MemoryScope, Op, Space};
 
 const WORDS: TypeSet = TypeSet::between(CScalar::Int, CScalar::Ulong).up_to_lanes(1);
-const ANY: TypeSet = WORDS.union(TypeSet::between(CScalar::Float, CScalar::Double));
+const WIDE: TypeSet = WORDS.union(TypeSet::between(CScalar::Float, CScalar::Double));
+const ANY: TypeSet = WORDS.union(TypeSet::FLOATS).keeping_half();
 const INT: TypePattern = ScalarOf(CScalar::Int);
 const BOOL: TypePattern = ScalarOf(CScalar::Bool);
 
@@ -58,7 +61,7 @@ pub const BUILTINS: &[Builtin] = rows! {
         "sub" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, Add, &[-c.arg(1)]);
         "inc" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, 1)]);
         "dec" WORDS [AtomicPointer] |c| relaxed_atomic(c, Add, &[element_constant(c, -1)]);
-        "xchg" ANY [AtomicPointer, T] |c| relaxed_atomic(c, Exchange, &[c.arg(1)]);
+        "xchg" WIDE [AtomicPointer, T] |c| relaxed_atomic(c, Exchange, &[c.arg(1)]);
         "cmpxchg" WORDS [AtomicPointer, T, T]
             |c| relaxed_atomic(c, CompareExchange, &[c.arg(1), c.arg(2)]);
         "min" WORDS [AtomicPointer, T] |c| relaxed_atomic(c, SMin, &[c.arg(1)]);
@@ -71,10 +74,10 @@ pub const BUILTINS: &[Builtin] = rows! {
         "load" ANY [AtomicPointer] T, |c| ordered_atomic(c, 1, Load, &[]);
         "store" ANY [AtomicPointer, T] Void, |c| ordered_atomic(c, 2, Store, &[c.arg(1)]);
         "exchange" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Exchange, &[c.arg(1)]);
-        "fetch_add" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[c.arg(1)]);
-        "fetch_sub" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[-c.arg(1)]);
-        "fetch_min" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMin, &[c.arg(1)]);
-        "fetch_max" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMax, &[c.arg(1)]);
+        "fetch_add" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[c.arg(1)]);
+        "fetch_sub" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Add, &[-c.arg(1)]);
+        "fetch_min" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMin, &[c.arg(1)]);
+        "fetch_max" ANY [AtomicPointer, T] T, |c| ordered_atomic(c, 2, SMax, &[c.arg(1)]);
         "fetch_and" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, And, &[c.arg(1)]);
         "fetch_or" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Or, &[c.arg(1)]);
         "fetch_xor" WORDS [AtomicPointer, T] T, |c| ordered_atomic(c, 2, Xor, &[c.arg(1)]);
@@ -139,6 +142,9 @@ fn atomic<'a>(
 ) -> Nums<'a> {
     let ty = call.overload.element;
     let op = match op {
+        Add if ty.is_float() => FAdd,
+        SMin if ty.is_float() => FMin,
+        SMax if ty.is_float() => FMax,
         SMin if !ty.is_signed() => UMin,
         SMax if !ty.is_signed() => UMax,
         _ => op,
@@ -147,13 +153,15 @@ fn atomic<'a>(
         matches!(call.overload.params[0], BuiltinType::Pointer { space: Space::Local, .. });
     let instruction =
         Op::Atomic { op, order, scope: if is_local { MemoryScope::Group } else { scope } };
-    let args: Nums<'a> =
-        [call.arg(0)].into_iter().chain(operands.iter().map(|operand| operand.bits())).collect();
+    // The atomics that only move a float take its bits.
+    let held = if op.takes(ty.ty()) { ty } else { ty.unsigned() };
+    let operands = operands.iter().map(|operand| operand.reinterpret(held));
+    let args: Nums<'a> = [call.arg(0)].into_iter().chain(operands).collect();
     if op == Store {
         call.writer.effect(instruction, &args);
         return Nums::new();
     }
-    smallvec![call.writer.apply(instruction, &args, ty.unsigned()).reinterpret(ty)]
+    smallvec![call.writer.apply(instruction, &args, held).reinterpret(ty)]
 }
 
 fn compare_exchange<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {

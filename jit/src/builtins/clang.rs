@@ -5,6 +5,7 @@ use smallvec::smallvec;
 
 use super::Implementation::{Inline, Whole};
 use super::TypePattern::{AnyPointer, ScalarOf, T, Void, Writes};
+use super::bits::reverse;
 use super::integer::{mul_hi, rotate};
 use super::{Builtin, BuiltinCall, BuiltinType, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::{Op, Unary};
@@ -21,7 +22,7 @@ const OVERFLOW: &[TypePattern] = &[T, BOOL, T, BOOL, AnyPointer];
 #[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
     row("clang.bswap", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 8))),
-    row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| reverse(a[0].bits(), 1))),
+    row("clang.bitreverse", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::ReverseBits))),
     row("clang.rotate_right", INTEGER, &[T, T], T, Inline(|a| rotate(a[0].bits(), -a[1]))),
     row("clang.parity", INTEGER, &[T], T, Inline(|a| a[0].unary(Unary::CountOnes) & 1)),
     row("clang.ffs", INTEGER, &[T], T,
@@ -42,17 +43,6 @@ pub const BUILTINS: &[Builtin] = &[
     row("clang.memset", TypeSet::NONE, &[AnyPointer, ScalarOf(CScalar::Uchar), SIZE], Void,
         Whole(|c| fill_bytes(c, |_| c.arg(1)))),
 ];
-
-/// Reverses the order of groups of `group_bits` bits, by swapping ever larger neighbours.
-fn reverse(mut value: Num<'_>, group_bits: u32) -> Num<'_> {
-    let mut width = group_bits;
-    while width < value.ty.bits() {
-        let lower_of_each_pair = (u64::MAX / ((1 << width) + 1)) & value.ty.ty().mask();
-        value = ((value & lower_of_each_pair) << width) | ((value >> width) & lower_of_each_pair);
-        width *= 2;
-    }
-    value
-}
 
 /// Returns all ones if the highest bit is set, and zero otherwise.
 fn sign_bits(value: Num<'_>) -> Num<'_> {

@@ -43,7 +43,7 @@ pub fn convert_rounding(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> 
     if ty == CScalar::Half && rounding != Rounding::ToEven {
         // Going through `float` is safe: any integer that it rounds overflows `half` anyway.
         let x = if x.ty.is_float() { x } else { x.cast(CScalar::Float) };
-        let name = ["half_rte", "half_rtz", "half_rtp", "half_rtn"][rounding as usize];
+        let name = ["half_rtz", "half_rtp", "half_rtn"][rounding as usize - 1];
         return x.writer.call(name, &[x], |args| [narrow_to_half(args[0], rounding)])[0]
             .reinterpret(ty);
     }
@@ -75,8 +75,8 @@ pub fn convert_rounding(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> 
     .reinterpret(ty)
 }
 
-/// Converts a float to the bits of a `half`, with integer operations only.
-pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
+/// Converts a float to the bits of a `half` in a directed rounding mode, with integer operations only.
+fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let word = x.ty.signed();
     let mantissa_bits = x.fraction_bits();
     let field = x.exponent_field().cast(word);
@@ -92,7 +92,7 @@ pub fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
         (((exponent.max(1) - 1) << 10) + (significand >> dropped)).replace_if(overflows, 0x7bff);
     let rest = significand.replace_if(overflows, -1) & (unit - 1);
     let rounds_up = match rounding {
-        Rounding::ToEven => (rest + (truncated & 1)).gt(unit >> 1),
+        Rounding::ToEven => unreachable!("`float_resize` rounds to nearest"),
         Rounding::ToZero => x.writer.constant(CScalar::Bool, 0),
         Rounding::Up => rest.ne(0) & !x.has_sign(),
         Rounding::Down => rest.ne(0) & x.has_sign(),

@@ -53,7 +53,7 @@ fn limit_towards(sign: Num<'_>) -> Num<'_> {
     (sign >> (sign.ty.bits() - 1)) ^ sign.ty.range().1
 }
 
-fn add_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
+pub fn add_sat<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
     if !a.ty.is_signed() {
         return a.min(!b) + b;
     }

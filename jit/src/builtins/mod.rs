@@ -38,6 +38,7 @@
 //!   `runtime/tests/suite/maths/` measures their accuracy.
 
 mod atomic;
+pub(crate) mod bits;
 mod clang;
 mod common;
 mod convert;
@@ -83,6 +84,7 @@ const TABLES: &[&[Builtin]] = &[
     math::special::BUILTINS,
     math::approximate::BUILTINS,
     geometric::BUILTINS,
+    bits::BUILTINS,
     relational::BUILTINS,
     atomic::BUILTINS,
     group::BUILTINS,

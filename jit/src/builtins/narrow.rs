@@ -4,7 +4,6 @@
 //! `float` to fewer digits gives the same as rounding the exact result.
 
 use super::math::FloatPair;
-use super::name::Rounding;
 use super::{CScalar, Num, convert, write_in_place};
 use crate::ir::{Builder, FloatFormat, Type, Unary, Value};
 
@@ -13,12 +12,20 @@ use crate::ir::{Builder, FloatFormat, Type, Unary, Value};
 pub fn write_half_conversion(builder: &mut Builder, operand: Value) -> Value {
     let is_half = builder.ty(operand) == Type::I16;
     write_in_place(builder, &[operand], |a| {
-        if is_half {
-            convert::half_to_float(a[0])
-        } else {
-            convert::narrow_to_half(a[0], Rounding::ToEven)
-        }
+        if is_half { convert::half_to_float(a[0]) } else { float_to_half(a[0]) }
     })
+}
+
+/// Rounds a `float` to the bits of the nearest `half`.
+fn float_to_half(x: Num<'_>) -> Num<'_> {
+    let magnitude = x.bits() & 0x7fff_ffff;
+    let rebiased = magnitude - ((127 - 15) << 23);
+    let normal = ((rebiased + 0xfff + ((magnitude >> 13) & 1)) >> 13).min(0x7c00);
+    // The last digit of 0.5 is the least subnormal `half`, so the addition rounds to a count of those.
+    let subnormal = (magnitude.reinterpret(x.ty) + 0.5).bits() - x.ty.encode(0.5);
+    let is_subnormal = magnitude.lt(x.ty.encode(2f64.powi(-14)));
+    let rounded = normal.replace_if(is_subnormal, subnormal).replace_if(x.is_nan(), 0x7e00);
+    (rounded | ((x.bits() >> 16) & 0x8000)).cast(CScalar::Ushort)
 }
 
 /// Writes the f32 that has the value of a bf16's bits.

@@ -47,12 +47,16 @@ pub enum TypePattern {
     Element,
     /// A scalar of the given type.
     ScalarOf(CScalar),
+    /// A vector of four lanes of the given type, which a scalar argument does not fit.
+    Vector4Of(CScalar),
     /// A vector of 16 lanes of the given type.
     Vector16Of(CScalar),
     /// The given element type, with as many lanes as `T`.
     VectorOf(CScalar),
     /// `T` with unsigned integer elements of the same width.
     Unsigned,
+    /// `T` with signed integer elements of the same width.
+    Signed,
     /// `T` with integer elements of twice the width.
     DoubleWidth,
     /// `T` with floating-point elements of the same width.
@@ -231,6 +235,7 @@ impl Instantiation<'_> {
             (TypePattern::AtomicPointer, BuiltinType::Pointer { to, space, .. }) => {
                 to.is_some() && !matches!(space, Space::Constant | Space::Private)
             }
+            (TypePattern::Vector4Of(scalar), _) => arg == BuiltinType::Numbers(scalar, 4),
             (TypePattern::ShuffleMask, BuiltinType::Numbers(element, lanes)) => {
                 !element.is_float() && lanes > 1
             }
@@ -259,9 +264,11 @@ impl Instantiation<'_> {
             TypePattern::T => (element, lanes),
             TypePattern::Element => (element, 1),
             TypePattern::ScalarOf(scalar) => (scalar, 1),
+            TypePattern::Vector4Of(scalar) => (scalar, 4),
             TypePattern::Vector16Of(scalar) => (scalar, 16),
             TypePattern::OptionalInt => (CScalar::Int, 1),
             TypePattern::VectorOf(scalar) => (scalar, lanes),
+            TypePattern::Signed => (element.signed(), lanes),
             TypePattern::Unsigned => (element.unsigned(), lanes),
             TypePattern::DoubleWidth if element < CScalar::Long => {
                 (CScalar::integer(element.bytes() * 2, element.is_signed()), lanes)

@@ -86,6 +86,7 @@ fn unary(op: Unary, ty: Type, a: u64) -> u64 {
         Unary::LeadingZeros => u64::from(a.leading_zeros() - (64 - ty.bits())),
         Unary::TrailingZeros => u64::from(a.trailing_zeros().min(ty.bits())),
         Unary::CountOnes => u64::from(a.count_ones()),
+        Unary::ReverseBits => a.reverse_bits() >> (64 - ty.bits()),
         Unary::FNeg => a ^ sign,
         Unary::FAbs => a & !sign,
         Unary::Sqrt => through(f64::sqrt),
@@ -138,6 +139,9 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::UMax => a.max(b),
         Binary::SMin => signed_a.min(signed_b) as u64,
         Binary::SMax => signed_a.max(signed_b) as u64,
+        Binary::UDot => dot_product([a, b], [false, false]),
+        Binary::SDot => dot_product([a, b], [true, true]),
+        Binary::USDot => dot_product([a, b], [false, true]),
         Binary::FAdd => through(|a, b| a + b),
         Binary::FSub => through(|a, b| a - b),
         Binary::FMul => through(|a, b| a * b),
@@ -146,6 +150,14 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::FMin => through(|a, b| if b < a || a.is_nan() { b } else { a }),
         Binary::FMax => through(|a, b| if b > a || a.is_nan() { b } else { a }),
     }
+}
+
+fn dot_product(operands: [u64; 2], are_signed: [bool; 2]) -> u64 {
+    let [a, b] = [0, 1].map(|index| {
+        let extend = |byte: u8| if are_signed[index] { i64::from(byte as i8) } else { byte.into() };
+        operands[index].to_le_bytes().map(extend)
+    });
+    a.into_iter().zip(b).map(|(x, y)| x * y).sum::<i64>() as u64
 }
 
 fn compare(op: Compare, ty: Type, a: u64, b: u64) -> bool {

@@ -110,7 +110,8 @@ impl FloatFormat {
     /// Returns what a Vulkan device offers for this format.
     pub fn spirv_features(self, target: &SpirVTarget) -> FloatFeatures {
         match self {
-            Self::F16 | Self::BF16 => FloatFeatures::default(),
+            Self::F16 => target.f16,
+            Self::BF16 => FloatFeatures::default(),
             Self::F32 => target.f32,
             Self::F64 => target.f64,
         }

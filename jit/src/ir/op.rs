@@ -119,6 +119,7 @@ named! {
         /// Gives the type's width for zero.
         TrailingZeros = "ctz",
         CountOnes = "popcount",
+        ReverseBits = "reverse_bits",
         /// Changes only the sign bit, but may quieten a NaN.
         FNeg = "fneg",
         /// Changes only the sign bit, but may quieten a NaN.
@@ -161,6 +162,11 @@ named! {
         UMax = "umax",
         SMin = "smin",
         SMax = "smax",
+        /// The sum of the products of the operands' bytes, which are unsigned.
+        UDot = "udot",
+        SDot = "sdot",
+        /// The first operand's bytes are unsigned, and the second's are signed.
+        USDot = "usdot",
         FAdd = "fadd",
         FSub = "fsub",
         FMul = "fmul",
@@ -455,7 +461,7 @@ impl Unary {
     pub fn is_float(self) -> bool {
         use Unary::*;
         match self {
-            Not | LeadingZeros | TrailingZeros | CountOnes => false,
+            Not | LeadingZeros | TrailingZeros | CountOnes | ReverseBits => false,
             FNeg | FAbs | Sqrt | Floor | Ceil | RoundToZero | RoundToEven => true,
         }
     }
@@ -467,6 +473,7 @@ impl Binary {
         match self {
             Add | Sub | Mul | UMulHigh | SMulHigh | UDiv | SDiv | URem | SRem => false,
             And | Or | Xor | Shl | UShr | SShr | UMin | UMax | SMin | SMax => false,
+            UDot | SDot | USDot => false,
             FAdd | FSub | FMul | FDiv | FMin | FMax => true,
         }
     }

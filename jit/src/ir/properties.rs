@@ -143,6 +143,7 @@ impl Op {
                 (op.name(), match op {
                     Not | LeadingZeros | TrailingZeros | CountOnes | FNeg | FAbs => CHEAP,
                     Floor | Ceil | RoundToZero | RoundToEven => CHEAP,
+                    ReverseBits => CHEAP,
                     Sqrt => EXPENSIVE,
                 })
             }
@@ -151,7 +152,8 @@ impl Op {
                 (op.name(), match op {
                     Add | Mul | UMulHigh | SMulHigh | And | Or | Xor => COMMUTATIVE,
                     UMin | UMax | SMin | SMax | FAdd | FMul | FMin | FMax => COMMUTATIVE,
-                    Sub | Shl | UShr | SShr | FSub => CHEAP,
+                    UDot | SDot => COMMUTATIVE,
+                    Sub | Shl | UShr | SShr | FSub | USDot => CHEAP,
                     UDiv | SDiv | URem | SRem | FDiv => EXPENSIVE,
                 })
             }

@@ -15,10 +15,12 @@ pub mod cpu;
 mod device;
 pub mod device_enqueue;
 pub mod fault;
+mod instructions;
 pub mod layout;
 pub mod target;
 
 pub use device::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits};
+pub use instructions::{FloatAtomics, Instructions, NarrowFloatInstructions};
 pub use target::{
     Atomics64, CodeFormat, CpuTarget, FloatFeatures, SpirVTarget, TargetSpec, VariantGains,
     WgslTarget,
@@ -31,6 +33,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("device.rs"),
     include_str!("device_enqueue.rs"),
     include_str!("fault.rs"),
+    include_str!("instructions.rs"),
     include_str!("layout.rs"),
     include_str!("target.rs"),
 ];

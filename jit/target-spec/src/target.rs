@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Instructions;
+
 /// The kind of code that a device runs, and the features and limits that the code must keep to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TargetSpec {
@@ -10,6 +12,7 @@ pub struct TargetSpec {
     /// Whether the target computes with `double`.
     pub f64: bool,
     pub atomics64: Atomics64,
+    pub instructions: Instructions,
     /// Whether the target's approximate instructions, such as its native sine, keep the error
     /// bounds that the IR promises for its `quick_*` operations.
     pub quick_maths: bool,
@@ -37,6 +40,7 @@ impl TargetSpec {
     pub fn modest(format: CodeFormat) -> Self {
         Self {
             exact_division: matches!(format, CodeFormat::Cpu(_) | CodeFormat::Ptx { .. }),
+            instructions: Instructions::of_format(&format),
             format,
             f64: true,
             atomics64: Atomics64::ALL,
@@ -120,6 +124,16 @@ impl TargetSpec {
     /// Whether the target has an instruction for `quick_inverse_sqrt`.
     pub fn has_quick_inverse_sqrt(&self) -> bool {
         self.quick_maths || matches!(self.format, CodeFormat::Cpu(_))
+    }
+
+    /// Whether the back end takes `from_half` and `to_half`, which convert an f16's bits.
+    pub fn converts_half_bits(&self) -> bool {
+        matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::OpenClC)
+    }
+
+    /// Whether the signed atomic minimum and maximum are instructions, and not loops.
+    pub fn has_signed_atomic_min_max(&self) -> bool {
+        !matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::Wgsl(_))
     }
 
     /// Whether the division and square root of f64 are correctly rounded.
@@ -244,6 +258,7 @@ pub struct SpirVTarget {
     pub storage8: bool,
     /// `storageBuffer16BitAccess`
     pub storage16: bool,
+    pub f16: FloatFeatures,
     pub f32: FloatFeatures,
     pub f64: FloatFeatures,
     /// Whether the driver is lavapipe, whose bugs the code must work around.

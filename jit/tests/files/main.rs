@@ -30,6 +30,7 @@ use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{KernelParamKind, Module, text, verify};
 use petrary_jit::variant::{OneDispatch, Prover, Variant};
 use petrary_jit::{CompileStage, CompilerPipeline, compile_variant, lower};
+use petrary_target::NarrowFloatInstructions;
 use petrary_target::target::{CodeFormat, CpuTarget, SpirVTarget, TargetSpec};
 use rspirv::binary::Disassemble;
 use tracing::field::{Field, Visit};
@@ -69,6 +70,13 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn target(name: &str) -> TargetSpec {
+    if name == "spirv_full" {
+        let mut full = target("spirv");
+        full.instructions.f16 = NarrowFloatInstructions::ALL;
+        full.instructions.global_atomics.add_f32 = true;
+        full.instructions.dot_product = true;
+        return full;
+    }
     TargetSpec::modest(match name {
         "cpu" => CodeFormat::Cpu(CpuTarget::baseline()),
         "lavapipe" => CodeFormat::SpirV(SpirVTarget { lavapipe: true, ..SpirVTarget::default() }),

@@ -9,7 +9,7 @@ const FLOATS: &str = "half float double";
 const NUMBERS: &str = "char uchar short ushort int uint long ulong half float double";
 const WORDS: &str = "int uint long ulong";
 const COLLECTIVE: &str = "int uint long ulong half float double";
-const ATOMIC: &str = "int uint long ulong float double";
+const ATOMIC: &str = "int uint long ulong half float double";
 
 const ALL: &[u8] = &[1, 2, 3, 4, 8, 16];
 const VECTORS: &[u8] = &[2, 3, 4, 8, 16];
@@ -191,6 +191,13 @@ const VERSION_1: &[Row] = &[
     (NUMBERS, ALL, "T", "U", "as_$#"),
     (NUMBERS, &[3], "T", "$4", "as_$#"),
     (NUMBERS, ALL, "int", "T", "vec_step"),
+    (INTEGERS, ALL, "T", "T, T, uint, uint", "bitfield_insert"),
+    (INTEGERS, ALL, "I", "T, uint, uint", "bitfield_extract_signed"),
+    (INTEGERS, ALL, "U", "T, uint, uint", "bitfield_extract_unsigned"),
+    (INTEGERS, ALL, "T", "T", "bit_reverse"),
+    ("uchar", &[4], "uint", "T, T", "dot"),
+    ("char uchar", &[4], "int", "T, char4", "dot"),
+    ("char uchar", &[4], "int", "char4, T, int", "dot_acc_sat"),
     ("int", ONE, "int", "constant char *", "printf"),
 ];
 
@@ -256,12 +263,8 @@ const ORDERED: &[(&str, &str, &str, &str)] = &[
     (ATOMIC, "T", "atomic_$ *", "load"),
     (ATOMIC, "T", "atomic_$ *, T", "exchange"),
     (ATOMIC, "bool", "atomic_$ *, @T *, T", "compare_exchange_strong compare_exchange_weak"),
-    (
-        WORDS,
-        "T",
-        "atomic_$ *, T",
-        "fetch_add fetch_sub fetch_or fetch_xor fetch_and fetch_min fetch_max",
-    ),
+    (ATOMIC, "T", "atomic_$ *, T", "fetch_add fetch_sub fetch_min fetch_max"),
+    (WORDS, "T", "atomic_$ *, T", "fetch_or fetch_xor fetch_and"),
     ("size_t intptr_t uintptr_t ptrdiff_t", "T", "atomic_$ *, ptrdiff_t", "fetch_add fetch_sub"),
     ("int", "bool", "atomic_flag *", "flag_test_and_set"),
     ("int", "void", "atomic_flag *", "flag_clear"),

@@ -44,8 +44,8 @@ impl<T: Plain> DeviceArray for (Buffer<T>, NpyHeader) {
 /// no number type.
 macro_rules! with_type {
     ($number:expr, $body:expr) => {
-        with_type!($number, $body; I8 i8, I16 i16, U16 u16, F16 u16, I32 i32, U32 u32, I64 i64,
-            U64 u64, F32 f32, F64 f64)
+        with_type!($number, $body; I8 i8, I16 i16, U16 u16, F16 u16, BF16 u16, I32 i32, U32 u32,
+            I64 i64, U64 u64, F32 f32, F64 f64)
     };
     ($number:expr, $body:expr; $($name:ident $ty:ty),*) => {
         match $number {
@@ -185,7 +185,7 @@ fn check_numbers(
         return Err(format!(
             "holds {within}`{}`, where it takes `{}`",
             other.name(),
-            wanted_item.name()
+            if wanted == NumberType::BF16 { "bfloat16" } else { wanted_item.name() }
         ));
     }
     let has_padding = item.code().is_none() && item.leaves().into_iter().any(Dtype::is_raw);
@@ -244,10 +244,12 @@ fn check_structs(
     ))
 }
 
+/// Returns the unsigned type that an array of integers may have instead. For bfloat16, which NumPy
+/// lacks, that holds the bits.
 fn unsigned(number: NumberType) -> NumberType {
     match number {
         NumberType::I8 => NumberType::U8,
-        NumberType::I16 => NumberType::U16,
+        NumberType::I16 | NumberType::BF16 => NumberType::U16,
         NumberType::I32 => NumberType::U32,
         NumberType::I64 => NumberType::U64,
         other => other,
@@ -293,6 +295,10 @@ fn parse(number: NumberType, word: &str) -> Option<Vec<u8>> {
     Some(match number {
         NumberType::F16 => {
             let value = Some(half::f16::from_f64(float.parse().ok()?));
+            value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
+        }
+        NumberType::BF16 => {
+            let value = Some(half::bf16::from_f64(float.parse().ok()?));
             value.filter(|value| is_meant(value.is_infinite()))?.to_le_bytes().into()
         }
         NumberType::F32 => {

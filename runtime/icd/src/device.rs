@@ -13,7 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
-use crate::{Result, event, require};
+use crate::{Result, event, numbers, require};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -208,6 +208,9 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_local_int32_extended_atomics", true),
         ("cl_khr_int64_base_atomics", limits.atomics64),
         ("cl_khr_int64_extended_atomics", limits.atomics64),
+        ("cl_khr_extended_bit_ops", true),
+        (numbers::DOT_PRODUCT, true),
+        ("cl_ext_float_atomics", true),
         ("cl_khr_fp16", true),
         ("cl_khr_fp64", limits.f64),
     ])
@@ -261,11 +264,15 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Petrary".into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => named_versions(languages),
         CL_DEVICE_OPENCL_C_FEATURES => {
-            named_versions(features(&limits).into_iter().map(|name| (name, version(3, 0))))
+            let all = features(&limits).into_iter().chain(numbers::features(&limits));
+            named_versions(all.map(|name| (name, version(3, 0))))
         }
         CL_DEVICE_EXTENSIONS => extensions(&limits).join(" ").into(),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => {
-            named_versions(extensions(&limits).into_iter().map(|name| (name, version(1, 0))))
+            let major = |name| if name == numbers::DOT_PRODUCT { 2 } else { 1 };
+            named_versions(
+                extensions(&limits).into_iter().map(|name| (name, version(major(name), 0))),
+            )
         }
 
         CL_DEVICE_MAX_COMPUTE_UNITS => limits.compute_units.into(),
@@ -377,6 +384,6 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
         | CL_DEVICE_ILS_WITH_VERSION
         | CL_DEVICE_PARTITION_TYPE => InfoValue::list::<u8>(&[]),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => numbers::info(&limits, name).ok_or(CL_INVALID_VALUE)?,
     })
 }

@@ -16,6 +16,7 @@ mod kernel;
 mod later;
 mod launch;
 mod memory;
+mod numbers;
 mod platform;
 mod program;
 mod queue;

@@ -30,6 +30,9 @@ pub struct Limits {
     pub f64: bool,
     /// Whether the device has 64-bit atomics, on both global and local memory.
     pub atomics64: bool,
+    /// Whether the device has an instruction for the dot product of four bytes. Others compute it
+    /// with plain arithmetic.
+    pub dot_product_instruction: bool,
     /// Whether atomics can be sequentially consistent.
     pub sequential_order: bool,
     /// Whether `f32` always keeps subnormal numbers, and OpenCL C needs no option for correctly
@@ -52,6 +55,7 @@ impl Limits {
             local_bytes: target.local_bytes,
             group_items: limits.group_items,
             compute_units: limits.compute_units,
+            dot_product_instruction: target.instructions.dot_product,
             f64: target.f64,
             atomics64: target.atomics64.global && target.atomics64.local,
         }

@@ -100,6 +100,7 @@ impl OpenClWriter<'_> {
             Unary::TrailingZeros => return format!("popcount(~{a} & ({a} - 1))"),
             Unary::LeadingZeros => "clz",
             Unary::CountOnes => "popcount",
+            Unary::ReverseBits => unreachable!("`{op}` has been expanded"),
             Unary::FAbs => "fabs",
             Unary::Sqrt => "sqrt",
             Unary::Floor => "floor",
@@ -173,6 +174,7 @@ impl OpenClWriter<'_> {
             UMax => call("max"),
             SMin => signed_call("min"),
             SMax => signed_call("max"),
+            UDot | SDot | USDot => unreachable!("`{op}` has been expanded"),
             FMin => call("fmin"),
             FMax => call("fmax"),
         }
@@ -246,9 +248,9 @@ impl OpenClWriter<'_> {
             Conversion::IntToPtr => {
                 format!("({})(size_t)(({a} + {SHORT_NULL}) & {SHORT_MASK})", native_type(to))
             }
-            Conversion::Space | Conversion::FromHalf | Conversion::ToHalf => {
-                unreachable!("`{conversion}` has been lowered")
-            }
+            Conversion::FromHalf => format!("_from_half({a})"),
+            Conversion::ToHalf => format!("_to_half({a})"),
+            Conversion::Space => unreachable!("`{conversion}` has been lowered"),
         }
     }
 }

@@ -24,9 +24,21 @@ const NEGATED: &str = "\
 #endif
 ";
 
+/// The conversions of a `half`'s bits. They are exact on every device, and need no extension.
+const HALF_CONVERSIONS: &str = "\
+static inline float _from_half(_ushort h) { return vload_half(0, (private half *)&h); }
+static inline ushort _to_half(float x) {
+    _ushort h;
+    vstore_half_rte(x, 0, (private half *)&h);
+    return h;
+}
+";
+
 /// The features that a module uses, and that its prelude must provide.
 #[derive(Clone, Copy, Default)]
 pub struct PreludeNeeds {
+    f16: bool,
+    half_conversions: bool,
     f64: bool,
     long_atomics: bool,
     extended_long_atomics: bool,
@@ -65,7 +77,8 @@ impl PreludeNeeds {
         let mut negates = false;
         for function in &module.functions {
             function.visit_float_formats(|format| match format {
-                FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
+                FloatFormat::F16 => needs.f16 = true,
+                FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
                 FloatFormat::F32 => {}
                 FloatFormat::F64 => needs.f64 = true,
             });
@@ -74,6 +87,9 @@ impl PreludeNeeds {
                     || inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));
                 needs.orders_device |= orders_device(&inst.op);
                 match inst.op {
+                    Op::Convert(Conversion::FromHalf | Conversion::ToHalf) => {
+                        needs.half_conversions = true
+                    }
                     Op::Barrier(_) => has_barrier = true,
                     Op::Unary(Unary::FNeg) => negates = true,
                     Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
@@ -99,6 +115,7 @@ impl PreludeNeeds {
     pub fn prelude(self) -> String {
         let mut out = String::new();
         let extensions = [
+            (self.f16, "cl_khr_fp16"),
             (self.f64, "cl_khr_fp64"),
             (self.long_atomics, "cl_khr_int64_base_atomics"),
             (self.extended_long_atomics, "cl_khr_int64_extended_atomics"),
@@ -134,6 +151,9 @@ impl PreludeNeeds {
             );
         }
         out += "#pragma OPENCL FP_CONTRACT OFF\n";
+        if self.half_conversions {
+            out += HALF_CONVERSIONS;
+        }
         if self.hides_negation {
             out += NEGATED;
         }

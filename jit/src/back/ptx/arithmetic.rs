@@ -4,7 +4,7 @@
 //! them.
 
 use super::function::PtxWriter;
-use super::registers::{PtxOperand, PtxRegister, RegisterClass, SHORT_NULL, float_bits, moved_as};
+use super::registers::{PtxOperand, PtxRegister, RegisterClass, SHORT_NULL, moved_as};
 use crate::ir::{
     Binary, Compare, Conversion, FloatFormat, HardwareQuery, Inst, Op, Quick, Type, Unary, Value,
 };
@@ -13,6 +13,7 @@ impl PtxWriter<'_> {
     /// Writes any instruction that is not control flow.
     pub fn write_operation(&mut self, inst: &Inst) {
         match inst.op {
+            _ if self.is_narrow_float_arithmetic(inst) => self.narrow_float_arithmetic(inst),
             Op::Unary(op) => self.unary(op, inst),
             Op::Binary { op, .. } => self.binary(op, inst),
             Op::Compare(op) => self.compare(op, inst),
@@ -59,9 +60,9 @@ impl PtxWriter<'_> {
         }
     }
 
-    /// Returns the width that instructions name for a value: a float's own, or else its register's.
+    /// Returns the width that instructions name for a value, which is its register's.
     fn operand_bits(&self, value: Value) -> u32 {
-        self.ty(value).float_format().map_or(self.class(value).bits(), float_bits)
+        self.class(value).bits()
     }
 
     fn unary(&mut self, op: Unary, inst: &Inst) {
@@ -74,6 +75,7 @@ impl PtxWriter<'_> {
             Unary::Not => emit!(self, "not.{} {to}, {a}", a.class.type_name()),
             Unary::LeadingZeros => self.count("clz", to, a),
             Unary::CountOnes => self.count("popc", to, a),
+            Unary::ReverseBits => emit!(self, "brev.b{bits} {to}, {a}"),
             Unary::TrailingZeros => {
                 let reversed = self.temporary(a.class);
                 emit!(self, "brev.b{bits} {reversed}, {a}");
@@ -114,7 +116,14 @@ impl PtxWriter<'_> {
             let to = self.register(inst.result());
             return emit!(self, "mul.wide.{kind}32 {to}, {a}, {b}");
         }
+        if op == Binary::Add && self.add_dot_product(inst) {
+            return;
+        }
         let name = match op {
+            Binary::UDot | Binary::SDot | Binary::USDot => {
+                let zero = PtxOperand::Literal(Type::I32, 0);
+                return self.dot_product(op, inst.result(), [inst.args[0], inst.args[1]], zero);
+            }
             Binary::Shl => return self.shift("shl.b", inst),
             Binary::UShr => return self.shift("shr.u", inst),
             Binary::SShr => return self.shift("shr.s", inst),
@@ -142,6 +151,31 @@ impl PtxWriter<'_> {
             Binary::FMax => "max.f",
         };
         self.apply(name, inst);
+    }
+
+    fn dot_product(&mut self, op: Binary, result: Value, words: [Value; 2], addend: PtxOperand) {
+        let types = match op {
+            Binary::UDot => "u32.u32",
+            Binary::SDot => "s32.s32",
+            _ => "u32.s32",
+        };
+        let to = self.register(result);
+        let [a, b] = words.map(|word| self.operand(word));
+        emit!(self, "dp4a.{types} {to}, {a}, {b}, {addend}");
+    }
+
+    /// Writes a sum with a dot product as one instruction. Returns whether `inst` is such a sum.
+    fn add_dot_product(&mut self, inst: &Inst) -> bool {
+        for (product, addend) in [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])] {
+            for op in [Binary::UDot, Binary::SDot, Binary::USDot] {
+                if let Some(words) = self.definitions.binary(product, op) {
+                    let addend = self.operand(addend);
+                    self.dot_product(op, inst.result(), words, addend);
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// If `inst` is a 64-bit product of two extended words, returns the letter for their signedness

@@ -32,7 +32,7 @@ pub struct PtxWriter<'a> {
     /// The number of PTX labels so far.
     pub ptx_labels: usize,
     registers: Vec<Option<PtxRegister>>,
-    register_counts: [u32; 3],
+    register_counts: [u32; RegisterClass::ALL.len()],
 }
 
 /// Writes a function. `layout` is given if it is a kernel's.
@@ -96,7 +96,7 @@ impl<'a> PtxWriter<'a> {
             constructs: vec![None; function.label_count()],
             ptx_labels: 2 * function.label_count(),
             registers: vec![None; function.value_count()],
-            register_counts: [0; 3],
+            register_counts: Default::default(),
         }
     }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::function::PtxWriter;
 use super::registers::{PtxRegister, VectorOperand};
 use crate::ir::{
-    AtomicOp, Fence, Inst, MemoryOrder, MemoryScope, Op, Space, Value, arithmetic_ops,
+    AtomicOp, Fence, FloatFormat, Inst, MemoryOrder, MemoryScope, Op, Space, Value, arithmetic_ops,
     control_flow_ops, lowered_ops,
 };
 
@@ -196,9 +196,12 @@ impl PtxWriter<'_> {
             AtomicOp::UMax => "max.u",
             AtomicOp::SMin => "min.s",
             AtomicOp::SMax => "max.s",
-            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
-                unreachable!("`{op}` has been expanded")
-            }
+            AtomicOp::FAdd => match self.ty(inst.result()).expect_float() {
+                FloatFormat::F16 => "add.noftz.f",
+                FloatFormat::BF16 => "add.noftz.bf",
+                FloatFormat::F32 | FloatFormat::F64 => "add.f",
+            },
+            AtomicOp::FMin | AtomicOp::FMax => unreachable!("`{op}` has been expanded"),
         };
         emit!(self, "atom{modifiers}.{name}{bits} {first}, {address}, {}", registers[1]);
     }

@@ -1,6 +1,7 @@
 //! The back end for PTX. NVIDIA's driver schedules the code and allocates its registers.
 //!
-//! - An i8 or i16 is held in a 32-bit register, whose upper bits are unspecified.
+//! - An i8 or i16 is held in a 32-bit register, whose upper bits are unspecified. An f16 or bf16
+//!   has a 16-bit register.
 //! - Local and private pointers are 32-bit addresses in `.shared` and `.local`. Zero is a valid
 //!   address, so null is not zero.
 //! - The argument block is the entry's one parameter.
@@ -18,6 +19,7 @@ mod flow;
 mod function;
 mod lines;
 mod memory;
+mod narrow_floats;
 mod registers;
 mod shared;
 

@@ -12,15 +12,16 @@ pub enum RegisterClass {
     Predicate,
     Bits32,
     Bits64,
+    Bits16,
 }
 
 impl RegisterClass {
-    pub const ALL: [Self; 3] = [Self::Predicate, Self::Bits32, Self::Bits64];
+    pub const ALL: [Self; 4] = [Self::Predicate, Self::Bits32, Self::Bits64, Self::Bits16];
 
     pub fn of(ty: Type) -> Self {
         match ty {
             Type::Bool => Self::Predicate,
-            Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
+            Type::F16 | Type::BF16 => Self::Bits16,
             Type::I8
             | Type::I16
             | Type::I32
@@ -31,15 +32,15 @@ impl RegisterClass {
     }
 
     pub fn bits(self) -> u32 {
-        [1, 32, 64][self as usize]
+        [1, 32, 64, 16][self as usize]
     }
 
     pub fn type_name(self) -> &'static str {
-        ["pred", "b32", "b64"][self as usize]
+        ["pred", "b32", "b64", "b16"][self as usize]
     }
 
     pub fn prefix(self) -> &'static str {
-        ["%p", "%r", "%rd"][self as usize]
+        ["%p", "%r", "%rd", "%h"][self as usize]
     }
 }
 
@@ -66,7 +67,7 @@ impl fmt::Display for PtxOperand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Register(register) => register.fmt(f),
-            Self::Literal(Type::F16 | Type::BF16, _) => crate::back::narrow_floats_are_widened(),
+            Self::Literal(Type::F16 | Type::BF16, bits) => write!(f, "{bits:#x}"),
             Self::Literal(Type::F32, bits) => write!(f, "0f{bits:08X}"),
             Self::Literal(Type::F64, bits) => write!(f, "0d{bits:016X}"),
             Self::Literal(Type::Ptr(Space::Local | Space::Private), _) => {
@@ -84,19 +85,19 @@ impl fmt::Display for PtxOperand {
 /// Returns the PTX type for an instruction that only moves a value.
 pub fn moved_as(ty: Type) -> &'static str {
     match ty.float_format() {
-        Some(FloatFormat::F16 | FloatFormat::BF16) => crate::back::narrow_floats_are_widened(),
         Some(FloatFormat::F32) => "f32",
         Some(FloatFormat::F64) => "f64",
-        None => RegisterClass::of(ty).type_name(),
+        Some(FloatFormat::F16 | FloatFormat::BF16) | None => RegisterClass::of(ty).type_name(),
     }
 }
 
-/// Returns the number after the `f` in PTX's name for a float format.
-pub fn float_bits(format: FloatFormat) -> u32 {
+/// Returns PTX's name for a float format.
+pub fn float_name(format: FloatFormat) -> &'static str {
     match format {
-        FloatFormat::F16 | FloatFormat::BF16 => crate::back::narrow_floats_are_widened(),
-        FloatFormat::F32 => 32,
-        FloatFormat::F64 => 64,
+        FloatFormat::F16 => "f16",
+        FloatFormat::BF16 => "bf16",
+        FloatFormat::F32 => "f32",
+        FloatFormat::F64 => "f64",
     }
 }
 

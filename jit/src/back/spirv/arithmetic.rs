@@ -1,8 +1,8 @@
 //! Writes the instructions that only compute.
 
-use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as S};
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op as S, PackedVectorFormat};
 
-use super::assembler::{GLSL, SpirVId, held_type};
+use super::assembler::{GLSL, Section, SpirVId, held_type};
 use super::function::{SpirVIds, SpirVWriter};
 use crate::ir::{Binary, Compare, Conversion, Inst, Op, Quick, Type, Unary};
 
@@ -89,6 +89,7 @@ impl SpirVWriter<'_> {
                 self.extended(Glsl::UMin, ty, &operands)
             }
             Unary::CountOnes => self.op(S::BitCount, ty, &[a]),
+            Unary::ReverseBits => self.op(S::BitReverse, ty, &[a]),
             Unary::FNeg => {
                 let id = self.op(S::FNegate, ty, &[a]);
                 self.no_contraction(id)
@@ -138,6 +139,9 @@ impl SpirVWriter<'_> {
             (FSub, _) => S::FSub,
             (FMul, _) => S::FMul,
             (FDiv, _) => S::FDiv,
+            (UDot, _) => return Some(self.dot_product(S::UDot, args[0], args[1])),
+            (SDot, _) => return Some(self.dot_product(S::SDot, args[0], args[1])),
+            (USDot, _) => return Some(self.dot_product(S::SUDot, args[1], args[0])),
             (UMin, _) => return extreme(self, Glsl::UMin),
             (UMax, _) => return extreme(self, Glsl::UMax),
             (SMin, _) => return extreme(self, Glsl::SMin),
@@ -152,6 +156,26 @@ impl SpirVWriter<'_> {
             _ if op.is_float() => self.no_contraction(id),
             _ => id,
         })
+    }
+
+    fn dot_product(&mut self, op: S, a: SpirVId, b: SpirVId) -> SpirVId {
+        self.out.require(Capability::DotProduct);
+        self.out.require(Capability::DotProductInput4x8BitPacked);
+        self.op(op, Type::I32, &[a, b, PackedVectorFormat::PackedVectorFormat4x8Bit as u32])
+    }
+
+    /// Reinterprets an i16 as an f16, or the reverse. The word that holds the i16 is taken for two
+    /// f16s, which needs no 16-bit integers.
+    fn reinterpret_half(&mut self, a: SpirVId, to: Type) -> SpirVId {
+        let half = self.out.scalar(Type::F16);
+        let pair = self.out.declare_type(S::TypeVector, &[half, 2]);
+        if to == Type::F16 {
+            let both = self.out.define(Section::Body, S::Bitcast, pair, &[a]);
+            return self.op(S::CompositeExtract, to, &[both, 0]);
+        }
+        let zero = self.out.constant(Type::F16, 0);
+        let both = self.out.define(Section::Body, S::CompositeConstruct, pair, &[a, zero]);
+        self.op(S::Bitcast, to, &[both])
     }
 
     fn convert(
@@ -190,6 +214,7 @@ impl SpirVWriter<'_> {
             SignedToFloat => self.rounding(S::ConvertSToF, to, a),
             UnsignedToFloat => self.rounding(S::ConvertUToF, to, a),
             FloatResize => self.rounding(S::FConvert, to, a),
+            Bits if from.bits() == 16 => self.reinterpret_half(a, to),
             Bits => self.op(S::Bitcast, to, &[a]),
             Space | FromHalf | ToHalf => return None,
         })

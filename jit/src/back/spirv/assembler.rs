@@ -17,6 +17,20 @@ const MAX_BOUND: u32 = 4_194_303;
 /// The id of the `GLSL.std.450` instructions.
 pub const GLSL: SpirVId = 1;
 
+/// Each extension, with the capabilities that need it.
+const EXTENSIONS: &[(&[Capability], &str)] = &[
+    (&[Capability::FMAKHR], "SPV_KHR_fma"),
+    (&[Capability::DotProduct], "SPV_KHR_integer_dot_product"),
+    (
+        &[Capability::AtomicFloat32AddEXT, Capability::AtomicFloat64AddEXT],
+        "SPV_EXT_shader_atomic_float_add",
+    ),
+    (
+        &[Capability::AtomicFloat32MinMaxEXT, Capability::AtomicFloat64MinMaxEXT],
+        "SPV_EXT_shader_atomic_float_min_max",
+    ),
+];
+
 #[derive(Clone, Copy)]
 pub enum Section {
     EntryPoints,
@@ -118,7 +132,11 @@ impl Assembler {
     pub fn scalar(&mut self, ty: Type) -> SpirVId {
         match held_type(ty) {
             Type::Bool => self.declare_type(S::TypeBool, &[]),
-            Type::F16 | Type::BF16 => crate::back::narrow_floats_are_widened(),
+            Type::BF16 => crate::back::narrow_floats_are_widened(),
+            Type::F16 => {
+                self.require(Capability::Float16);
+                self.declare_type(S::TypeFloat, &[16])
+            }
             Type::F32 => self.declare_type(S::TypeFloat, &[32]),
             Type::F64 => {
                 self.require(Capability::Float64);
@@ -175,8 +193,10 @@ impl Assembler {
         for &capability in &self.capabilities {
             encode(&mut words, S::Capability, &[capability as u32], &[]);
         }
-        if self.has(Capability::FMAKHR) {
-            encode(&mut words, S::Extension, &[], &string("SPV_KHR_fma"));
+        for (capabilities, extension) in EXTENSIONS {
+            if capabilities.iter().any(|&capability| self.has(capability)) {
+                encode(&mut words, S::Extension, &[], &string(extension));
+            }
         }
         encode(&mut words, S::ExtInstImport, &[GLSL], &string("GLSL.std.450"));
         let model = [AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::Vulkan as u32];

@@ -334,13 +334,23 @@ impl SpirVWriter<'_> {
         order: MemoryOrder,
         scope: MemoryScope,
     ) -> Result<SpirVId, Diagnostic> {
-        if ty != location.unit {
+        let unit = location.unit;
+        if ty.bytes() != unit.bytes() {
             let message = "Vulkan cannot mix 32-bit and 64-bit atomics in one local object, or \
                            among `local` arguments";
             return Err(self.refuse(inst, message.into()));
         }
-        if ty == Type::I64 {
-            self.out.require(Capability::Int64Atomics);
+        match (unit, op) {
+            (Type::I64, _) => self.out.require(Capability::Int64Atomics),
+            (Type::F32, AtomicOp::FAdd) => self.out.require(Capability::AtomicFloat32AddEXT),
+            (Type::F64, AtomicOp::FAdd) => self.out.require(Capability::AtomicFloat64AddEXT),
+            (Type::F32, AtomicOp::FMin | AtomicOp::FMax) => {
+                self.out.require(Capability::AtomicFloat32MinMaxEXT)
+            }
+            (Type::F64, AtomicOp::FMin | AtomicOp::FMax) => {
+                self.out.require(Capability::AtomicFloat64MinMaxEXT)
+            }
+            _ => {}
         }
         let acquires = op != AtomicOp::Store;
         let releases = op != AtomicOp::Load;
@@ -352,7 +362,9 @@ impl SpirVWriter<'_> {
             operands.push(self.out.word(semantics(order, true, false, both).bits()));
         }
         // SPIR-V takes the new value before the expected one.
-        operands.extend(self.all(&inst.args[1..]).into_iter().rev());
+        for value in self.all(&inst.args[1..]).into_iter().rev() {
+            operands.push(self.reinterpret(value, ty, unit));
+        }
         let instruction = match op {
             AtomicOp::Store => {
                 self.emit(S::AtomicStore, &operands);
@@ -369,11 +381,12 @@ impl SpirVWriter<'_> {
             AtomicOp::UMax => S::AtomicUMax,
             AtomicOp::SMin => S::AtomicSMin,
             AtomicOp::SMax => S::AtomicSMax,
-            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
-                unreachable!("`{op}` has been expanded")
-            }
+            AtomicOp::FAdd => S::AtomicFAddEXT,
+            AtomicOp::FMin => S::AtomicFMinEXT,
+            AtomicOp::FMax => S::AtomicFMaxEXT,
         };
-        Ok(self.op(instruction, ty, &operands))
+        let before = self.op(instruction, unit, &operands);
+        Ok(self.reinterpret(before, unit, ty))
     }
 
     fn fence(&mut self, fence: Fence, waits: bool) {

@@ -119,7 +119,8 @@ pub fn write(
         out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
         for &format in FloatFormat::ALL {
             let is_used = match format {
-                FloatFormat::F16 | FloatFormat::BF16 => false,
+                FloatFormat::F16 => out.has(Capability::Float16),
+                FloatFormat::BF16 => false,
                 FloatFormat::F32 => true,
                 FloatFormat::F64 => out.has(Capability::Float64),
             };

@@ -65,6 +65,7 @@ fn unary(op: Unary, ty: Type, a: &str) -> String {
         Unary::LeadingZeros => format!("countLeadingZeros({a})"),
         Unary::TrailingZeros => format!("countTrailingZeros({a})"),
         Unary::CountOnes => format!("countOneBits({a})"),
+        Unary::ReverseBits => format!("reverseBits({a})"),
         Unary::FNeg => with_top_word("^", 0, 1 << 31),
         Unary::FAbs => with_top_word("&", !0, !0 >> 1),
         Unary::Sqrt => format!("keep_{ty}(sqrt({a}))"),

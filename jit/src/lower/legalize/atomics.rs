@@ -1,11 +1,11 @@
-//! Expands the atomics that a target has no instruction for into loops of compare-and-swap: those
+//! Expands the atomics that a target has no instruction for into loops of integer atomics: those
 //! on floats, and those on 16 bits.
 
 use petrary_target::target::TargetSpec;
 
 use crate::ir::{
-    AtomicOp, Binary, Builder, Compare, Function, Inst, MemoryOrder, MemoryScope, Module, Op, Type,
-    Value, Values,
+    AtomicOp, Binary, Builder, Compare, FloatFormat, FuncId, Function, Inst, Label, MemoryOrder,
+    MemoryScope, Module, Op, Space, Type, Value, Values,
 };
 use crate::lower::private_atomics::updated_value;
 
@@ -29,33 +29,119 @@ impl<'a> AtomicAccess<'a> {
         Some(Self { op, order, scope, ty, pointer: inst.args[0], operands: &inst.args[1..] })
     }
 
-    fn is_missing_from(&self, _target: &TargetSpec) -> bool {
-        self.ty.is_float() || self.ty == Type::I16
+    /// Returns whether the target has an instruction for this atomic.
+    fn is_native(&self, function: &Function, target: &TargetSpec) -> bool {
+        let is_local = function.ty(self.pointer) == Type::Ptr(Space::Local);
+        let offered = if is_local {
+            target.instructions.local_atomics
+        } else {
+            target.instructions.global_atomics
+        };
+        match (self.ty.float_format(), self.op) {
+            (None, _) => self.ty.bytes() >= WORD_BYTES,
+            (Some(FloatFormat::F16), op) => op == AtomicOp::FAdd && offered.add_f16,
+            (Some(FloatFormat::BF16), op) => op == AtomicOp::FAdd && offered.add_bf16,
+            (Some(FloatFormat::F32), AtomicOp::FAdd) => offered.add_f32,
+            (Some(FloatFormat::F32), _) => offered.min_max_f32,
+            (Some(FloatFormat::F64), AtomicOp::FAdd) => offered.add_f64,
+            (Some(FloatFormat::F64), _) => offered.min_max_f64,
+        }
+    }
+
+    /// Writes another atomic with this one's order and scope, on the type of its last argument.
+    fn write(&self, b: &mut Builder, op: AtomicOp, args: &[Value]) -> Value {
+        let ty = b.ty(args[args.len() - 1]);
+        b.value(Op::Atomic { op, order: self.order, scope: self.scope }, args, ty)
     }
 }
 
 pub fn expand_atomics(module: &mut Module, target: &TargetSpec) {
+    expand_atomics_where(module, target, |_, function, inst| {
+        AtomicAccess::of(function, inst).is_some_and(|access| !access.is_native(function, target))
+    });
+}
+
+/// Expands the atomics that pass the test, which must be on floats or on 16 bits.
+pub fn expand_atomics_where(
+    module: &mut Module,
+    target: &TargetSpec,
+    is_chosen: impl Fn(FuncId, &Function, &Inst) -> bool,
+) {
     let mut has_narrow_atomics = false;
-    for function in &mut module.functions {
-        let mut is_missing = |inst: &Inst| {
-            AtomicAccess::of(function, inst).is_some_and(|access| access.is_missing_from(target))
-        };
-        if !function.body.any(&mut is_missing) {
+    for (index, function) in module.functions.iter_mut().enumerate() {
+        let id = FuncId::new(index);
+        if !function.body.any(&mut |inst| is_chosen(id, function, inst)) {
             continue;
         }
         Builder::rewrite(function, &mut |b, inst| {
             let access = AtomicAccess::of(&b.function, inst)?;
-            if !access.is_missing_from(target) {
+            if !is_chosen(id, &b.function, inst) {
                 return None;
             }
-            has_narrow_atomics |= access.ty.bytes() < WORD_BYTES;
-            let before = swap_until_unchanged(b, &access);
+            let is_narrow = access.ty.bytes() < WORD_BYTES;
+            has_narrow_atomics |= is_narrow;
+            let before = match access.op {
+                AtomicOp::FMin | AtomicOp::FMax
+                    if !is_narrow && target.has_signed_atomic_min_max() =>
+                {
+                    compare_as_integers(b, &access)
+                }
+                _ => swap_until_unchanged(b, &access),
+            };
             Some(inst.results.iter().map(|_| before).collect::<Values>())
         });
     }
     if has_narrow_atomics {
         pad_variables(module);
     }
+}
+
+/// Writes `fmin` or `fmax` as an integer atomic, which never has to be repeated for a number.
+/// Returns the value before.
+///
+/// Positive floats have the order of signed integers, and negative ones the opposite of unsigned
+/// integers. So a NaN of one sign loses to every number, as it should. One of the other sign wins,
+/// and is then replaced by a compare-and-swap.
+fn compare_as_integers(b: &mut Builder, access: &AtomicAccess<'_>) -> Value {
+    let format = access.ty.expect_float();
+    let sign = format.sign_mask();
+    let infinity = format.infinity_bits();
+    let is_minimum = access.op == AtomicOp::FMin;
+    let (if_negative, if_positive, losing_nan) = if is_minimum {
+        (AtomicOp::UMax, AtomicOp::SMin, sign - 1)
+    } else {
+        (AtomicOp::UMin, AtomicOp::SMax, u64::MAX)
+    };
+    let bits = b.reinterpret(access.operands[0], format.int_type());
+    let magnitude = b.binary_imm(Binary::And, bits, sign - 1);
+    let is_number = b.compare_imm(Compare::ULe, magnitude, infinity);
+    let losing_nan = b.constant(format.int_type(), losing_nan);
+    let bits = b.select(is_number, bits, losing_nan);
+    let is_negative = b.compare_imm(Compare::SLt, bits, 0);
+
+    let (label, _) = b.begin_loop(&[]);
+    b.begin_if(is_negative);
+    let before = access.write(b, if_negative, &[access.pointer, bits]);
+    b.begin_else(&[before]);
+    let before = access.write(b, if_positive, &[access.pointer, bits]);
+    let before = b.end(&[before])[0];
+    let is_settled = if is_minimum {
+        b.compare_imm(Compare::ULe, before, sign | infinity)
+    } else {
+        b.compare_imm(Compare::SLe, before, infinity)
+    };
+    break_if(b, is_settled, label, before);
+    let found = access.write(b, AtomicOp::CompareExchange, &[access.pointer, before, bits]);
+    let has_swapped = b.compare(Compare::Eq, found, before);
+    break_if(b, has_swapped, label, before);
+    let before = b.end_loop(&[])[0];
+    b.reinterpret(before, access.ty)
+}
+
+fn break_if(b: &mut Builder, condition: Value, label: Label, result: Value) {
+    b.begin_if(condition);
+    b.break_to(label, &[result]);
+    b.end(&[]);
 }
 
 /// Makes every local variable consist of whole words. Buffers do already.
@@ -126,11 +212,8 @@ fn swap_until_unchanged(b: &mut Builder, access: &AtomicAccess<'_>) -> Value {
     let before = word.extract(b, expected, ty);
     let after = updated_value(b, op, before, operands);
     let new = word.insert(b, expected, after);
-    let swap = Op::Atomic { op: AtomicOp::CompareExchange, order, scope };
-    let found = b.value(swap, &[word.pointer, expected, new], word.ty);
+    let found = access.write(b, AtomicOp::CompareExchange, &[word.pointer, expected, new]);
     let has_swapped = b.compare(Compare::Eq, found, expected);
-    b.begin_if(has_swapped);
-    b.break_to(label, &[before]);
-    b.end(&[]);
+    break_if(b, has_swapped, label, before);
     b.end_loop(&[found])[0]
 }

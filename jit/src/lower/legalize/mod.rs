@@ -1,6 +1,7 @@
 //! Legalisation: rewrites the operations that a target lacks, or defines differently from the IR.
 
 mod atomics;
+mod bit_operations;
 mod division;
 pub(super) mod else_if_chains;
 mod missing_operations;
@@ -11,7 +12,8 @@ mod target_features;
 mod undefined;
 mod wgsl;
 
-pub use atomics::expand_atomics;
+pub use atomics::{expand_atomics, expand_atomics_where};
+pub use bit_operations::expand_bit_operations;
 pub use division::shorten_divisions;
 pub use else_if_chains::flatten_else_if_chains;
 pub use missing_operations::{

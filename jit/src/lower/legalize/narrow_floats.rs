@@ -81,9 +81,25 @@ fn find_computations(function: &Function) -> FxHashMap<Value, OriginalTypes> {
 }
 
 /// Returns whether the target does this operation on 16-bit floats itself.
-fn has_instruction(_target: &TargetSpec, op: &Op, _types: OriginalTypes) -> bool {
-    // The atomics that the target lacks have been expanded already.
-    matches!(op, Op::Atomic { .. })
+fn has_instruction(target: &TargetSpec, op: &Op, types: OriginalTypes) -> bool {
+    let is_bf16 = types.operand == Type::BF16 || types.result == Type::BF16;
+    let offered = if is_bf16 { target.instructions.bf16 } else { target.instructions.f16 };
+    match *op {
+        // The atomics that the target lacks have been expanded already.
+        Op::Atomic { .. } => true,
+        Op::Binary { op: Binary::FAdd | Binary::FSub | Binary::FMul, .. } | Op::Compare(_) => {
+            offered.arithmetic
+        }
+        Op::Binary { op: Binary::FMin | Binary::FMax, .. }
+        | Op::Unary(Unary::FNeg | Unary::FAbs) => offered.sign_and_order,
+        Op::Fma => offered.fma,
+        // Widening a bf16 is only a shift.
+        Op::Convert(Conversion::FloatResize) => {
+            offered.conversions
+                && matches!((types.operand, types.result), (Type::F32, _) | (Type::F16, Type::F32))
+        }
+        _ => false,
+    }
 }
 
 /// Writes operations on 16-bit floats, which it takes and returns as their bits.
@@ -109,12 +125,19 @@ impl Widening<'_> {
                 self.convert_to_f32(conversion, first, types.result)
             }
             _ => {
-                let args: Values =
-                    inst.args.iter().map(|&arg| self.widen(arg, types.operand)).collect();
+                let args: Values = inst
+                    .args
+                    .iter()
+                    .map(|&arg| self.resize(arg, types.operand, Type::F32))
+                    .collect();
                 self.compute(op, &args, types)
             }
         };
-        if types.result.is_narrow_float() { self.round(wide, types.result) } else { wide }
+        if types.result.is_narrow_float() {
+            self.resize(wide, Type::F32, types.result)
+        } else {
+            wide
+        }
     }
 
     /// Writes an instruction that the target has.
@@ -161,24 +184,16 @@ impl Widening<'_> {
         }
     }
 
-    /// Converts the bits of a float of type `from` to f32.
-    fn widen(&mut self, bits: Value, from: Type) -> Value {
-        match from {
-            Type::F16 => self.b.convert(Conversion::FromHalf, bits, Type::F32),
-            _ => narrow::write_from_bfloat(self.b, bits),
-        }
-    }
-
-    /// Rounds an f32 to the bits of a float of type `to`.
-    fn round(&mut self, float: Value, to: Type) -> Value {
-        let resize = Op::Convert(Conversion::FloatResize);
-        let types = OriginalTypes { operand: Type::F32, result: to };
-        match to {
-            Type::F16 => self.b.convert(Conversion::ToHalf, float, Type::I16),
-            _ if has_instruction(self.target, &resize, types) => {
-                self.native(resize, &[float], types)
-            }
-            _ => narrow::write_to_bfloat(self.b, float),
+    /// Converts from a 16-bit float to f32, or back.
+    fn resize(&mut self, value: Value, from: Type, to: Type) -> Value {
+        let op = Op::Convert(Conversion::FloatResize);
+        let types = OriginalTypes { operand: from, result: to };
+        match (from, to) {
+            _ if has_instruction(self.target, &op, types) => self.native(op, &[value], types),
+            (Type::F16, _) => self.b.convert(Conversion::FromHalf, value, Type::F32),
+            (_, Type::F16) => self.b.convert(Conversion::ToHalf, value, Type::I16),
+            (Type::BF16, _) => narrow::write_from_bfloat(self.b, value),
+            _ => narrow::write_to_bfloat(self.b, value),
         }
     }
 }

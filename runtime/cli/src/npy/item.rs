@@ -40,6 +40,10 @@ enum DtypeKind {
 
 impl Dtype {
     pub fn of_number(number: NumberType) -> Self {
+        // NumPy has no bfloat16. The packages that add it save it as two raw bytes.
+        if number == BF16 {
+            return Self::plain('<', "V2").expect("the code is valid");
+        }
         let (_, code, _) =
             NUMBERS.into_iter().find(|known| known.0 == number).unwrap_or(NUMBERS[1]);
         Self::plain('<', code).expect("the codes above are valid")

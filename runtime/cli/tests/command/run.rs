@@ -48,6 +48,31 @@ fn buffers_keep_their_shape_whatever_the_files_order() {
 }
 
 #[test]
+fn bfloat16_is_read_and_saved_as_raw_pairs_of_bytes() {
+    let source = r#"petrary-ir 1
+        function $k(%x: ptr.global, %y: ptr.global, %by: bf16) {
+            %value: bf16 = load[2](%x)
+            %product: bf16 = fmul(%value, %by)
+            store[2](%y, %product)
+            return()
+        }
+        kernel "k" $k("x" "bf16 *" global bf16, "y" "bf16 *" global bf16, "by" "bf16" value bf16)"#;
+    let folder = Folder::with(&[("k.ir", source)]);
+    let run =
+        "petrary run k.ir --global 1 --arg x=x.npy --arg y=zeros:1 --arg by=-2 --save y=y.npy";
+    let one_and_a_half = 0x3fc0u16.to_le_bytes();
+    for ty in ["'<V2'", "'<u2'"] {
+        folder.write("x.npy", npy(ty, "False", "(1,)", &one_and_a_half));
+        folder.expect(run, 0, &[]);
+        let saved = fs::read(folder.path("y.npy")).unwrap();
+        assert!(saved.ends_with(&0xc040u16.to_le_bytes()));
+        assert!(String::from_utf8_lossy(&saved).contains("V2'"));
+    }
+    folder.write("x.npy", npy("'<f2'", "False", "(1,)", &one_and_a_half));
+    folder.expect(run, 1, &["`float16`, where it takes `bfloat16`"]);
+}
+
+#[test]
 fn the_headers_of_python_2_are_read() {
     let folder = folder();
     folder.write("old.npy", npy("[(u'a', '<f4')]", "False", "(2L, 3L)", &[0; 24]));

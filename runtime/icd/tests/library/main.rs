@@ -3,6 +3,7 @@
 
 mod events;
 mod memory;
+mod numbers;
 mod process;
 mod programs;
 

@@ -58,6 +58,12 @@ fn each_space_is_checked(device: &Device) {
     );
     assert_found(
         device,
+        "global atomic_half peaks[7];",
+        "atomic_fetch_max(peaks + i, 1); //!",
+        &["updates 2 bytes at offset 14 of global `peaks`"],
+    );
+    assert_found(
+        device,
         "global int total[7];",
         "atomic_add(total + i, 1); //!",
         &["updates 4 bytes at offset 28 of global `total`"],

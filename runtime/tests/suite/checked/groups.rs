@@ -99,6 +99,14 @@ fn races_are_found(device: &Device) {
         device,
         RACES,
         [8, 8],
+        "if (i == 0) out[0] = 0; //!\natomic_fetch_add_explicit((global atomic_float *)out, 1, \
+         memory_order_relaxed); //!",
+        &["updates it"],
+    );
+    assert_found(
+        device,
+        RACES,
+        [8, 8],
         "if (i == 0) ((global char *)out)[6] = 1; //!\nin[i] = out[i]; //!",
         &["byte 6 of"],
     );

@@ -88,7 +88,7 @@ fn integer_operation(table: &mut Table, op: Binary, x: Value, y: Value, name: St
     table.record(name, value);
 }
 
-#[device_test]
+#[device_test(also(vulkan_words))]
 fn integers(device: &Device) {
     for ty in INTEGERS {
         let lowest = 1 << (ty.bits() - 1);

@@ -2,7 +2,7 @@
 
 use petrary::Device;
 use petrary_jit::ir::{AtomicOp, Binary, MemoryOrder, MemoryScope, Op, Type, text};
-use test_support::device_test;
+use test_support::{device_test, kernel};
 
 use super::arithmetic::check_table;
 use super::check;
@@ -130,4 +130,19 @@ fn atomics_on_16_bits_leave_their_neighbours_alone(device: &Device) {
             break[^few]()
         } { break[^few]() }";
     check_contended(device, "i16", body);
+}
+
+/// The word that holds the last half reaches beyond the slice, and in the end beyond the buffer.
+#[device_test(also(vulkan_words))]
+fn halves_at_the_edges_of_a_buffer(device: &Device) -> petrary::Result<()> {
+    let text = "kernel void k(global atomic_half *h) { atomic_fetch_max(h, 2); }";
+    let kernel = kernel(device, "-cl-std=CL3.0", text)?;
+    let queue = device.queue()?;
+    let whole = device.buffer(&[1u16; 5])?;
+    for index in [1, 4] {
+        // SAFETY: the kernel accesses only the slice's one half.
+        unsafe { queue.launch(4, &kernel, &[&whole.slice(index..index + 1)?]) }?;
+    }
+    assert_eq!(queue.read(&whole)?, [1, 0x4000, 1, 1, 0x4000]);
+    Ok(())
 }

@@ -2,7 +2,7 @@
 //! other hardware would need.
 
 use petrary::Device;
-use petrary_target::{CodeFormat, DeviceInfo};
+use petrary_target::{CodeFormat, DeviceInfo, Instructions};
 
 /// Returns the device in a configuration, or `None` if the hardware has no such configuration.
 pub fn configure(device: &Device, configuration: &str) -> Option<Device> {
@@ -28,11 +28,12 @@ fn with_narrower_emitter(device: &Device, emitter: &str, vector_bytes: u32) -> O
     }))
 }
 
-/// Removes 8-bit and 16-bit storage, and correctly rounded division.
+/// Removes 8-bit and 16-bit storage, correctly rounded division, and all optional instructions.
 fn remove_narrow_storage(info: &mut DeviceInfo) {
     let CodeFormat::SpirV(spirv) = &mut info.target.format else { panic!("expected SPIR-V") };
     spirv.storage8 = false;
     spirv.storage16 = false;
+    info.target.instructions = Instructions::default();
     info.target.exact_division = false;
 }
 

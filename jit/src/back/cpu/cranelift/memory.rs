@@ -390,10 +390,29 @@ impl<'a> ClifEmitter<'a> {
             AtomicOp::SMin => AtomicRmwOp::Smin,
             AtomicOp::SMax => AtomicRmwOp::Smax,
             AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
-                unreachable!("`{op}` has been expanded")
+                return Some(self.float_atomic(op.binary()?, address, operands[0], ty));
             }
         };
         Some(self.ins().atomic_rmw(scalar_type(ty), FLAGS, update, address, operands[0]))
+    }
+
+    /// Updates a float by compare-and-swap, until no other thread has come between.
+    fn float_atomic(&mut self, op: Binary, address: Value, operand: Value, ty: Type) -> Value {
+        let word = scalar_type(ty.as_int());
+        let again = self.out.create_block();
+        let done = self.out.create_block();
+        let expected = self.out.append_block_param(again, word);
+        let first = self.ins().atomic_load(word, FLAGS, address);
+        self.ins().jump(again, &[first.into()]);
+        self.out.switch_to_block(again);
+        let before = self.cast(expected, scalar_type(ty));
+        let after = self.binary(op, before, operand);
+        let new = self.cast(after, word);
+        let found = self.ins().atomic_cas(FLAGS, address, expected, new);
+        let has_swapped = self.compare(Compare::Eq, found, expected);
+        self.ins().brif(has_swapped, done, &[], again, &[found.into()]);
+        self.out.switch_to_block(done);
+        before
     }
 
     /// Makes one lane's atomic access to memory of this thread alone, with plain instructions.

@@ -29,6 +29,12 @@ impl LaneLowering<'_> {
             // A step of zero tells the emitter to sum the amounts first.
             lanes.indexing.step = 0;
         }
+        if op.binary().is_some_and(Binary::is_float)
+            && self.shapes.of(pointer) == LaneShape::Uniform
+        {
+            // A step of zero lets the emitter apply all lanes in one compare-and-swap.
+            lanes.indexing.step = 0;
+        }
         let results = self.out.push(LaneOp::Atomic { op, lanes, operands, is_shared }, kind);
         if let [reg] = results[..] {
             self.define(inst.result(), reg);

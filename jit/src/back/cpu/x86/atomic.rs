@@ -9,7 +9,7 @@ use super::form::{InstructionForm, form};
 use super::function::{X86Emitter, X86Parts, is_long};
 use super::memory::BUFFERS;
 use crate::back::cpu::lane::{LaneAddresses, LaneReg, LaneType};
-use crate::ir::{AtomicOp, Binary, Compare, Type};
+use crate::ir::{AtomicOp, Binary, Compare, Op, Type};
 
 /// Returns the instruction that updates memory in place, if there is one. It does not give the old
 /// value.
@@ -41,6 +41,9 @@ impl X86Emitter<'_> {
         if op == AtomicOp::Add && is_shared && has_one_address {
             return self.add_for_all_lanes(lanes, operands, ty, is_read);
         }
+        if ty.is_float() && is_shared && has_one_address {
+            return self.swap_for_all_lanes(op, lanes, operands, ty, is_read);
+        }
         let is_known = |&reg: &LaneReg| {
             !self.function.kind(reg).wide && self.function.as_constant(reg).is_some()
         };
@@ -69,13 +72,11 @@ impl X86Emitter<'_> {
         let sum = self.buffer(BUFFERS);
         self.store(sum, LaneType::scalar(ty), &[X86Operand::Int(0)]);
         self.each_active_lane(lanes, amount, None, &|this, address, operands| {
-            let counter = this.out.op(form!(Lea_r64_m), &[X86Operand::At(address)]);
-            this.store(sum.plus(8), LaneType::scalar(Type::I64), &[counter]);
+            this.note_address(sum.plus(8), address);
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         });
         let total = self.load_scalar(sum, ty);
-        let counter = self.load_scalar(sum.plus(8), Type::I64);
-        let counter = X86Address::of(AddressBase::Reg(self.out.in_register(counter)), 0);
+        let counter = self.noted_address(sum.plus(8));
         let before = self.shared_update(AtomicOp::Add, counter, &[total], ty);
         if !is_read {
             return X86Parts::new();
@@ -84,6 +85,68 @@ impl X86Emitter<'_> {
         self.each_active_lane(lanes, amount, Some(ty), &|this, _, operands| {
             Some(this.unshared_update(AtomicOp::Add, sum, operands, ty))
         })
+    }
+
+    /// Applies the floats of all active lanes to one address in a single compare-and-swap. They are
+    /// applied in turn, since summing them first would round differently.
+    fn swap_for_all_lanes(
+        &mut self,
+        op: AtomicOp,
+        lanes: LaneAddresses,
+        operand: &[LaneReg],
+        ty: Type,
+        is_read: bool,
+    ) -> X86Parts {
+        let running = self.buffer(BUFFERS);
+        self.each_active_lane(lanes, &[], None, &|this, address, _| {
+            this.note_address(running.plus(8), address);
+            None
+        });
+        let address = self.noted_address(running.plus(8));
+        let mut found = X86Parts::new();
+        self.swap_until_unchanged(address, ty, |this, before| {
+            this.store(running, LaneType::scalar(ty), &[before]);
+            found = this.each_active_lane(
+                lanes,
+                operand,
+                is_read.then_some(ty),
+                &|this, _, operands| Some(this.unshared_update(op, running, operands, ty)),
+            );
+            this.load_scalar(running, ty)
+        });
+        found
+    }
+
+    /// Stores a lane's address at `place`, for use after the loop over the lanes.
+    fn note_address(&mut self, place: X86Address, address: X86Address) {
+        let address = self.out.op(form!(Lea_r64_m), &[X86Operand::At(address)]);
+        self.store(place, LaneType::scalar(Type::I64), &[address]);
+    }
+
+    fn noted_address(&mut self, place: X86Address) -> X86Address {
+        let address = self.load_scalar(place, Type::I64);
+        X86Address::of(AddressBase::Reg(self.out.in_register(address)), 0)
+    }
+
+    /// Replaces a value with what `update` makes of it, and repeats that until no other thread has
+    /// come between. Returns the old value.
+    fn swap_until_unchanged(
+        &mut self,
+        address: X86Address,
+        ty: Type,
+        update: impl FnOnce(&mut Self, X86Operand) -> X86Operand,
+    ) -> X86Operand {
+        let word = ty.as_int();
+        let again = self.out.label();
+        let first = self.load_scalar(address, word);
+        self.out.jump(again, &[first]);
+        let expected = self.out.start(again, [RegClass::Int])[0];
+        let before = if ty.is_float() { self.splat(expected, word) } else { expected };
+        let after = update(self, before);
+        let new = if ty.is_float() { self.first_lane(after, word) } else { after };
+        let found = self.compare_exchange(address, expected, new, word);
+        self.out.jump_if(FlagCondition::NotEqual, again, &[found]);
+        if ty.is_float() { before } else { found }
     }
 
     /// Updates memory that other threads see, and returns the old value.
@@ -99,16 +162,9 @@ impl X86Emitter<'_> {
             (AtomicOp::Add, ..) => {
                 self.exchange(form!(long => Xadd_rm64_r64, Xadd_rm32_r32), address, operands[0])
             }
-            (_, Some(op), _) => {
-                let again = self.out.label();
-                let first = self.load_scalar(address, ty);
-                self.out.jump(again, &[first]);
-                let expected = self.out.start(again, [RegClass::Int])[0];
-                let new = self.binary(op, ty, expected, operands[0]);
-                let found = self.compare_exchange(address, expected, new, ty);
-                self.out.jump_if(FlagCondition::NotEqual, again, &[found]);
-                found
-            }
+            (_, Some(op), _) => self.swap_until_unchanged(address, ty, |this, before| {
+                this.scalar_arithmetic(&Op::binary(op), &[before, operands[0]], ty, ty)
+            }),
             (_, None, &[new]) => {
                 self.exchange(form!(long => Xchg_rm64_r64, Xchg_rm32_r32), address, new)
             }
@@ -164,7 +220,9 @@ impl X86Emitter<'_> {
     ) -> X86Operand {
         let before = self.load_scalar(address, ty);
         let after = match (op.binary(), operands) {
-            (Some(op), _) => self.binary(op, ty, before, operands[0]),
+            (Some(op), _) => {
+                self.scalar_arithmetic(&Op::binary(op), &[before, operands[0]], ty, ty)
+            }
             (None, &[new]) => new,
             (None, &[expected, new]) => {
                 let is_expected = self.compare(Compare::Eq, ty, before, expected);

@@ -171,6 +171,7 @@ impl X86Emitter<'_> {
             Unary::CountOnes => return self.count_ones(ty, a),
             Unary::LeadingZeros => return self.leading_zeros(ty, a),
             Unary::TrailingZeros => return self.trailing_zeros(ty, a),
+            Unary::ReverseBits => unreachable!("`{op}` has been expanded"),
             Unary::FNeg => return self.lanewise_imm(Binary::Xor, ty, a, sign),
             Unary::FAbs => return self.lanewise_imm(Binary::And, ty, a, !sign),
             Unary::Sqrt => {
@@ -262,6 +263,7 @@ impl X86Emitter<'_> {
             UMax => form!(VEX_Vpmaxud_ymm_ymm_ymmm256),
             SMin => form!(VEX_Vpminsd_ymm_ymm_ymmm256),
             SMax => form!(VEX_Vpmaxsd_ymm_ymm_ymmm256),
+            UDot | SDot | USDot => unreachable!("`{op}` has been expanded"),
             FAdd => form!(long => VEX_Vaddpd_ymm_ymm_ymmm256, VEX_Vaddps_ymm_ymm_ymmm256),
             FSub => form!(long => VEX_Vsubpd_ymm_ymm_ymmm256, VEX_Vsubps_ymm_ymm_ymmm256),
             FMul => form!(long => VEX_Vmulpd_ymm_ymm_ymmm256, VEX_Vmulps_ymm_ymm_ymmm256),

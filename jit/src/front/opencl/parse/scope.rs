@@ -169,7 +169,7 @@ fn predeclared(name: &str, is_version_2: bool) -> NameKind {
         "memory_order_acq_rel" | "memory_scope_sub_group" => enumerator(4),
         "memory_order_seq_cst" => enumerator(5),
         _ => match name.strip_prefix("atomic_").and_then(builtins::parse_numeric_type) {
-            Some((element, 1)) if element.bytes() >= 4 => scalar(element),
+            Some((element, 1)) if element >= CScalar::Int => scalar(element),
             _ => NameKind::Undeclared,
         },
     }

@@ -40,11 +40,14 @@ impl DynamicMacro {
 pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
     match name {
         "cl_khr_byte_addressable_store"
+        | "cl_khr_extended_bit_ops"
         | "cl_khr_fp16"
         | "cl_khr_global_int32_base_atomics"
         | "cl_khr_global_int32_extended_atomics"
+        | "cl_khr_integer_dot_product"
         | "cl_khr_local_int32_base_atomics"
         | "cl_khr_local_int32_extended_atomics" => true,
+        "cl_ext_float_atomics" => options.is_version_2(),
         "cl_khr_fp64" => options.has_double,
         "cl_khr_int64_base_atomics" | "cl_khr_int64_extended_atomics" => options.has_long_atomics,
         _ => false,
@@ -53,7 +56,10 @@ pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
 
 fn has_feature(name: &str, options: &BuildOptions) -> bool {
     match name {
-        "int64" => true,
+        "int64"
+        | "integer_dot_product_input_4x8bit"
+        | "integer_dot_product_input_4x8bit_packed" => true,
+        _ if let Some(feature) = name.strip_prefix("ext_") => has_float_atomics(feature, options),
         "fp64" => options.has_double,
         "atomic_order_seq_cst" => options.is_version_2() && options.has_sequential_order,
         "generic_address_space"
@@ -65,6 +71,17 @@ fn has_feature(name: &str, options: &BuildOptions) -> bool {
         | "work_group_collective_functions" => options.is_version_2(),
         _ => false,
     }
+}
+
+/// Returns whether a feature of `cl_ext_float_atomics` exists, such as `fp32_global_atomic_add`.
+fn has_float_atomics(name: &str, options: &BuildOptions) -> bool {
+    let parts = name.split_once("_global_atomic_").or(name.split_once("_local_atomic_"));
+    options.is_version_2()
+        && match parts {
+            Some(("fp16", "load_store") | ("fp16" | "fp32", "add" | "min_max")) => true,
+            Some(("fp64", "add" | "min_max")) => options.has_double && options.has_long_atomics,
+            _ => false,
+        }
 }
 
 /// Returns the text that would follow the name of a predefined macro in a `#define`.
