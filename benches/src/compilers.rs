@@ -79,8 +79,10 @@ impl Nvrtc {
         let source = CString::new(source)?;
         let architecture = CString::new(format!("-arch=compute_{sm}"))?;
         let name = CString::new(format!("-DNAME={kernel}"))?;
-        let options = [architecture.as_ptr(), name.as_ptr(), c"--no-cache".as_ptr()];
-        let count = 2 + i32::from(self.has_cache);
+        // Functions then need no `__device__`, so that OpenCL C's can be shared.
+        let on_device = c"-default-device".as_ptr();
+        let options = [architecture.as_ptr(), name.as_ptr(), on_device, c"--no-cache".as_ptr()];
+        let count = 3 + i32::from(self.has_cache);
         let mut program = 0;
         let mut bytes = 0;
         // SAFETY: the strings outlive the calls, and each output buffer has the size that NVRTC
@@ -121,7 +123,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     if output.status.success() { Ok(text) } else { Err(format!("{program} failed: {text}").into()) }
 }
 
-fn compile_glsl(source: &str) -> Result<Vec<u8>> {
+pub fn compile_glsl(source: &str) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("kernel.comp"), source)?;
     let arguments = ["--target-env", "vulkan1.2", "-o", "kernel.spv", "kernel.comp"];

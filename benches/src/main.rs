@@ -6,10 +6,10 @@ mod children;
 mod compile_times;
 mod compilers;
 mod contest;
+mod counts;
 mod library;
 mod report;
 mod runners;
-mod sass;
 mod table;
 mod warm_start;
 mod warmed;
@@ -46,6 +46,9 @@ struct Options {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     #[arg(value_parser = WORKLOADS.each_ref().map(|workload| workload.name))]
     workload: Vec<String>,
+    /// Counts only the kernels whose names start with one of these, for sass and amd
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    counted: Vec<String>,
     /// Only these measurements [default: all but lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     measure: Vec<Measurement>,
@@ -102,6 +105,8 @@ enum Measurement {
     FrontEnd,
     /// Registers and instructions for sm_90, beside NVRTC's
     Sass,
+    /// The same for AMD's RDNA 2, beside GLSL's
+    Amd,
     /// What `cpu` gains from SIMD
     Lanes,
     /// What checked kernels cost, beside Oclgrind
@@ -111,6 +116,7 @@ enum Measurement {
 fn main() -> ExitCode {
     warm_start::serve();
     warmed::serve();
+    counts::amd::serve();
     let mut options = Options::parse();
     if !options.with_caches {
         for (name, value) in CACHES_OFF {
@@ -124,6 +130,14 @@ fn main() -> ExitCode {
     }
     let outcome = options.run().inspect_err(|error| eprintln!("error: {error}"));
     ExitCode::from(u8::from(outcome.is_err()))
+}
+
+/// If the variable is set, this process is a child that another has started for one measurement.
+/// It then carries out the order that the variable holds, and exits.
+fn serve_order(variable: &str, carry_out: impl FnOnce(&str) -> Result<()>) {
+    let Ok(order) = std::env::var(variable) else { return };
+    let outcome = carry_out(&order).inspect_err(|error| eprintln!("error: {error}"));
+    std::process::exit(outcome.is_err().into());
 }
 
 fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
@@ -219,9 +233,26 @@ impl Options {
             )?;
         }
         if self.wants(Measurement::Sass) {
-            sass::compare(&workloads, report)?;
+            counts::sass::compare(&self.counted_kernels(&workloads)?, report);
+        }
+        if self.wants(Measurement::Amd) {
+            counts::amd::compare(&self.counted_kernels(&workloads)?, report);
         }
         Ok(())
+    }
+
+    fn counted_kernels(&self, workloads: &[&Workload]) -> Result<Vec<counts::KernelSet>> {
+        let mut sets = counts::kernel_sets(workloads, self.workload.is_empty());
+        if self.counted.is_empty() {
+            return Ok(sets);
+        }
+        for set in &mut sets {
+            set.kernels.retain(|it| self.counted.iter().any(|start| it.name.starts_with(start)));
+        }
+        if sets.iter().all(|set| set.kernels.is_empty()) {
+            return Err("no kernel has a name that `--counted` asks for".into());
+        }
+        Ok(sets)
     }
 
     fn devices(&self) -> Result<Vec<Device>> {

@@ -77,9 +77,7 @@ fn in_new_process(
 
 /// If this process is such a child, takes the measurement and exits.
 pub fn serve() {
-    let Ok(order) = std::env::var(ORDER) else { return };
-    let outcome = measure(&order).inspect_err(|error| eprintln!("error: {error}"));
-    std::process::exit(outcome.is_err().into());
+    crate::serve_order(ORDER, measure);
 }
 
 fn measure(order: &str) -> Result<()> {

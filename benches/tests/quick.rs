@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use test_support::device_test;
+use test_support::{device_test, skip_optional};
 
 fn benches(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_benches"));
@@ -66,6 +66,28 @@ fn a_run_is_drawn_and_compared() {
 
     let output = benches("--compare now.svg");
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot read the report now.svg"));
+}
+
+/// Returns the figures of a table's only row, for each column.
+fn only_row(table: &Value) -> Vec<f64> {
+    let [row] = &table["rows"].as_array().unwrap()[..] else { panic!("{table}") };
+    row["cells"].as_array().unwrap().iter().map(|cell| cell["median"].as_f64().unwrap()).collect()
+}
+
+#[test]
+fn nvidias_and_amds_code_is_counted() {
+    for measure in ["sass", "amd"] {
+        let arguments = format!("--measure {measure} --counted tanh(float)");
+        let tables = tables(&format!("{measure}.json"), &arguments);
+        if tables.is_empty() {
+            skip_optional(&format!("`--measure {measure}`, whose compilers are not installed"));
+            continue;
+        }
+        let [instructions, registers, memory] = [0, 1, 2].map(|index| only_row(&tables[index]));
+        assert!(instructions.iter().all(|count| (15.0..300.0).contains(count)), "{instructions:?}");
+        assert!(registers.iter().all(|count| (2.0..=32.0).contains(count)), "{registers:?}");
+        assert_eq!(memory, [0.0; 3]);
+    }
 }
 
 #[test]

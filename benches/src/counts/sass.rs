@@ -3,86 +3,56 @@
 
 use std::collections::HashMap;
 
-use petrary::Source;
-
+use super::{CountTables, CountedKernel, Counts, KernelSet};
 use crate::Result;
 use crate::compilers::{Nvrtc, cuda_tool, output_of};
 use crate::report::BenchmarkReport;
-use crate::table::{Figure, FigureTable};
-use crate::workloads::{Size, Workload};
 
-const FIGURES: [(&str, &str); 4] = [
-    ("Registers", "for each work-item"),
-    ("Spills and stack", "bytes"),
-    ("Whole kernel", "instructions"),
-    ("Main loop", "instructions for each unit of work"),
-];
+const TARGET: &str = "ptx:sm_90";
+const TABLES: CountTables<4> = CountTables {
+    architecture: "sm_90",
+    figures: [
+        ("Instructions", "in the whole kernel, slow paths included"),
+        ("Registers", "for each work-item"),
+        ("Accesses to local memory", "instructions for arrays and spills"),
+        ("Main loop", "instructions for each unit of work"),
+    ],
+    columns: ["Petrary", "general code", "NVRTC"],
+};
 
-pub fn compare(workloads: &[&Workload], report: &mut BenchmarkReport) -> Result<()> {
+pub fn compare(sets: &[KernelSet], report: &mut BenchmarkReport) {
     let tools = ["ptxas", "nvdisasm"]
         .iter()
         .try_for_each(|name| output_of(cuda_tool(name).arg("--version")).map(drop));
     let nvrtc = match tools.and_then(|()| Nvrtc::get()) {
         Ok(nvrtc) => nvrtc,
-        Err(reason) => {
-            report.absent(format!("the CUDA toolkit: {reason}"));
-            return Ok(());
-        }
+        Err(reason) => return report.absent(format!("the CUDA toolkit: {reason}")),
     };
-    let mut tables = FIGURES.map(|(title, unit)| {
-        FigureTable::new(title, "sm_90", unit, ["Petrary", "general code", "NVRTC"])
+    TABLES.report(sets, report, |kernel| {
+        Ok(Some([
+            counts(&kernel.variant(TARGET, "")?, kernel)?,
+            counts(&kernel.source().compile(&TARGET.parse()?, None)?.code, kernel)?,
+            counts(nvrtc.ptx(&kernel.cuda, "NAME", 90)?.as_bytes(), kernel)?,
+        ]))
     });
-    for (workload, ports) in
-        workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
-    {
-        let source = Source::new(workload.name, workload.opencl);
-        let target = "ptx:sm_90".parse()?;
-        let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
-        let all = [
-            figures(&source.compile_for_groups(&target, "NAME", [x, y, 1])?.code, workload)?,
-            figures(&source.compile(&target, None)?.code, workload)?,
-            figures(nvrtc.ptx(ports.cuda, "NAME", 90)?.as_bytes(), workload)?,
-        ];
-        for (index, table) in tables
-            .iter_mut()
-            .enumerate()
-            .filter(|&(index, _)| all.iter().any(|it| it[index].is_some()))
-        {
-            table.push(
-                workload.name,
-                all.iter().map(|figures| Figure::of(vec![figures[index]?])).collect(),
-            );
-        }
-    }
-    for table in tables {
-        report.add(table);
-    }
-    Ok(())
 }
 
-/// Assembles the PTX and returns its counts, in the order of [`FIGURES`].
-fn figures(ptx: &[u8], workload: &Workload) -> Result<[Option<f64>; 4]> {
+/// Assembles the PTX and returns its counts, in the order of [`TABLES`].
+fn counts(ptx: &[u8], kernel: &CountedKernel) -> Result<Counts<4>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("kernel.ptx"), ptx)?;
     let run =
         |tool, arguments: &[&str]| output_of(cuda_tool(tool).args(arguments).current_dir(&folder));
     let summary = run("ptxas", &["-v", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"])?;
-    let sum_before = |words: &str| {
-        let numbers = summary
-            .match_indices(words)
-            .map(|(at, _)| summary[..at].split_whitespace().last()?.parse::<f64>().ok());
-        numbers
-            .flatten()
-            .reduce(|a, b| a + b)
-            .ok_or_else(|| format!("ptxas did not report `{words}`"))
-    };
+    let (before, _) = summary.rsplit_once(" registers").ok_or("ptxas reported no registers")?;
+    let registers = before.rsplit(' ').next().unwrap_or_default().parse()?;
     let listing = run("nvdisasm", &["--print-code", "kernel.cubin"])?;
     let code = SassListing::read(&listing);
     Ok([
-        Some(sum_before(" registers")?),
-        Some(sum_before("bytes stack frame")? + sum_before("bytes spill stores")?),
         Some(code.instructions.len() as f64),
-        workload.unit_of_work.and_then(|unit| code.leanest_loop(unit)),
+        Some(registers),
+        Some(code.local_accesses() as f64),
+        kernel.unit_of_work.and_then(|unit| code.leanest_loop(unit)),
     ])
 }
 
@@ -118,6 +88,11 @@ impl<'a> SassListing<'a> {
         code
     }
 
+    fn local_accesses(&self) -> usize {
+        let is_local = |name: &&&str| matches!(name.split('.').next(), Some("LDL" | "STL"));
+        self.instructions.iter().filter(is_local).count()
+    }
+
     /// Returns the lowest number of instructions per unit of work among the loops.
     fn leanest_loop(&self, unit: &str) -> Option<f64> {
         let costs = self.loops.iter().map(|body| {
@@ -142,12 +117,13 @@ mod tests {
             /*0020*/ FFMA.FTZ R0, R1, R2, R0 ;
             /*0030*/ @!P1 BRA `(.L_x_0) ;
             .L_x_1:
-            /*0040*/ EXIT ;
+            /*0040*/ @P0 STL.64 [R1], R2 ;
             /*0050*/ NOP;",
         );
         assert_eq!(
             (code.instructions.len(), code.leanest_loop("FFMA"), code.leanest_loop("LDG")),
             (5, Some(1.5), None)
         );
+        assert_eq!(code.local_accesses(), 1);
     }
 }
