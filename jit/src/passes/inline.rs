@@ -1,9 +1,16 @@
 //! Inlines calls, within limits that keep the code's size linear in the source's.
 
+use rustc_hash::FxHashSet;
+
+use super::unroll::MAX_ARRAY_BYTES;
+use super::{Preserved, finish_inlining, optimise_function};
 use crate::analysis::calls::transitively_holds;
 use crate::diagnostic::Diagnostic;
 use crate::ir::call_graph::callees;
-use crate::ir::{FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values};
+use crate::ir::{
+    Conversion, FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values,
+};
+use crate::observe::pass;
 
 /// A body of up to this many instructions costs little more than its call.
 const SMALL: usize = 24;
@@ -13,6 +20,8 @@ const GROWTH: usize = 3000;
 const LARGE: usize = 600;
 /// The largest body that is inlined at all, unless it must be.
 const HUGE: usize = 20_000;
+/// The most instructions that inlining for the sake of arrays may add to a module.
+const GROWTH_FOR_ARRAYS: usize = 65_536;
 /// Output languages limit nesting, so a call is not inlined if that would nest this deeply.
 const DEEP: usize = 64;
 /// The limits on size and depth for inlining that is mandatory.
@@ -138,6 +147,84 @@ pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> boo
     caller.body = body;
     module[id] = caller;
     true
+}
+
+/// Inlines the remaining calls that are passed a pointer into one of their caller's slots, since
+/// such a call keeps the slot in memory. Callees must precede their callers in the module.
+pub fn calls_that_take_arrays(module: &mut Module) {
+    if module.functions.len() == 1 {
+        return;
+    }
+    let mut inliner = Inliner::new(module, BarrierInlining::MayBeCalled);
+    for id in (0..module.functions.len()).map(FuncId::new) {
+        inliner.measure(module, id);
+    }
+    let mut is_reached = vec![false; module.functions.len()];
+    for entry in module.entries() {
+        is_reached[entry.function.index()] = true;
+    }
+    let mut budget = GROWTH_FOR_ARRAYS;
+    // Callers come first, so that no budget goes to a function that is then no longer called.
+    for index in (0..module.functions.len()).rev() {
+        if !is_reached[index] {
+            continue;
+        }
+        let (earlier, rest) = module.functions.split_at_mut(index);
+        let before = budget;
+        pass("inline_for_arrays", &mut rest[0], |caller| {
+            let mut body = std::mem::take(&mut caller.body);
+            let own = FxHashSet::default();
+            let facts = &inliner.facts;
+            ArrayInliner { caller, callees: earlier, facts, own, budget: &mut budget }
+                .region(&mut body, 0);
+            caller.body = body;
+        });
+        if budget < before {
+            optimise_function(&mut rest[0], &module.variables, 0, Preserved::default());
+        }
+        for callee in callees(&rest[0]) {
+            is_reached[callee.index()] = true;
+        }
+    }
+    if budget < GROWTH_FOR_ARRAYS {
+        finish_inlining(module, Preserved::default());
+    }
+}
+
+struct ArrayInliner<'a> {
+    caller: &'a mut Function,
+    callees: &'a [Function],
+    facts: &'a [CalleeFacts],
+    /// The pointers into those slots of the caller that are small enough for registers.
+    own: FxHashSet<Value>,
+    budget: &'a mut usize,
+}
+
+impl ArrayInliner<'_> {
+    fn region(&mut self, region: &mut Region, depth: usize) {
+        for inst in &mut region.insts {
+            let takes_array = inst.args.iter().any(|arg| self.own.contains(arg));
+            match inst.op {
+                Op::Slot { size, .. } if size <= MAX_ARRAY_BYTES => self.own.extend(&inst.results),
+                Op::Offset | Op::Select | Op::Convert(Conversion::Space) if takes_array => {
+                    self.own.extend(&inst.results);
+                }
+                Op::Call(id) if takes_array => {
+                    let callee = &self.callees[id.index()];
+                    let facts = self.facts[id.index()];
+                    let fits = facts.size <= HUGE.min(*self.budget) && depth + facts.depth < DEEP;
+                    if fits && callee.inlining != Inlining::Never {
+                        *self.budget -= facts.size;
+                        replace_call(inst, self.caller, callee);
+                    }
+                }
+                _ => {}
+            }
+            for inner in &mut inst.regions {
+                self.region(inner, depth + 1);
+            }
+        }
+    }
 }
 
 fn is_worthwhile(inlining: Inlining, facts: CalleeFacts, depth: usize) -> bool {

@@ -8,6 +8,7 @@ pub mod extract;
 pub mod hoist;
 pub mod infer_spaces;
 pub mod inline;
+pub mod low_bits;
 pub mod promote;
 pub mod proved;
 pub mod simplify;
@@ -78,6 +79,12 @@ pub(crate) fn optimise_extracted(
         debug_verify(module, "simplifying");
         inliner.measure(module, id);
     }
+    finish_inlining(module, keep);
+    Ok(())
+}
+
+/// Drops the functions that are no longer called, and infers address spaces.
+fn finish_inlining(module: &mut Module, keep: Preserved) {
     module_pass("drop_unreachable", module, extract::drop_unreachable);
     let had_generic_pointers = module_pass("infer_spaces", module, infer_spaces::run);
     if had_generic_pointers {
@@ -86,7 +93,6 @@ pub(crate) fn optimise_extracted(
             optimise_function(function, &module.variables, 0, keep);
         }
     }
-    Ok(())
 }
 
 /// Promotes slots and simplifies, in rounds until no slot is left to promote. Round 0 simplifies

@@ -165,7 +165,23 @@ impl Simplifier<'_> {
                 self.function.constant(Type::Bool, u64::from(matches!(op, Eq | ULe | SLe))),
             );
         }
+        if let Some(truth) = self.compare_within_object(op, a, b) {
+            return Some(self.function.constant(Type::Bool, truth.into()));
+        }
         self.compare_with_constant(op, a, b).or_else(|| self.compare_narrow(op, a, b))
+    }
+
+    /// Compares two pointers that are constant offsets from the same one.
+    fn compare_within_object(&self, op: Compare, a: Value, b: Value) -> Option<bool> {
+        if !self.function.ty(a).is_ptr() {
+            return None;
+        }
+        let [(base, a), (other, b)] = [a, b].map(|pointer| {
+            let pointer = self.specific(pointer);
+            self.with_constant(pointer, |op| *op == Op::Offset).unwrap_or((pointer, 0))
+        });
+        let is_one_object = base == other && self.function.as_constant(base).is_none();
+        if is_one_object { compare_offsets(op, [a, b]) } else { None }
     }
 
     /// Compares two 64-bit values in 32 bits if both fit. GPUs need two instructions for a 64-bit
@@ -329,6 +345,22 @@ impl Simplifier<'_> {
         };
         let outer = self.function.constant(Type::I64, outer);
         Some(self.emit(Op::Offset, &[base, outer], ty))
+    }
+}
+
+/// Compares two pointers into one object by their offsets. Returns `None` for offsets that could
+/// wrap a short address.
+pub fn compare_offsets(op: Compare, offsets: [u64; 2]) -> Option<bool> {
+    let [a, b] = offsets.map(|offset| offset as i64);
+    if a.unsigned_abs().max(b.unsigned_abs()) >= 1 << 30 {
+        return None;
+    }
+    match op {
+        Compare::Eq => Some(a == b),
+        Compare::Ne => Some(a != b),
+        Compare::ULt => Some(a < b),
+        Compare::ULe => Some(a <= b),
+        _ => None,
     }
 }
 

@@ -11,6 +11,7 @@ use crate::ir::{
     Conversion, Effect, Function, Inst, Op, Pos, Region, Type, Value, ValueMap, Variable,
 };
 use control::ConstructExits;
+pub(super) use fold::compare_offsets;
 use loop_exits::Branch;
 use memory::KnownMemory;
 

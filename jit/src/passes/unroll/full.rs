@@ -1,156 +1,200 @@
-//! Full unrolling of the loops that constants prove to end after few iterations.
+//! Full unrolling of the loops that are proved to end after few iterations.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
-use super::{IterationCopier, has_loop, size_if_unrollable};
-use crate::ir::{Binary, Effect, Function, Inst, Op, Region, Space, Type, Value, eval};
+use super::copier::{IterationCopier, LoopBody, take_slots};
+use super::trip_count::{TripCount, trip_count};
+use super::{ConvergentCallees, arrays, has_loop};
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Function, Inst, Label, Op, Region, Unrolling};
 
-const MAX_ITERATIONS: usize = 64;
 /// The instructions of an iteration that only count and test, and that fold away in each copy.
 const OVERHEAD: usize = 6;
 
-/// The most instructions that one loop may become.
+/// The limits on one kind of unrolling.
 #[derive(Clone, Copy)]
-pub struct UnrollLimits {
-    pub usual: usize,
-    /// The limit for a loop that indexes a private array, which unrolling may make promotable.
-    pub for_arrays: usize,
-    /// Whether a barrier may be copied. One in a branch never is, because PoCL 3.1 miscompiles long
-    /// sequences of those.
-    pub with_barriers: bool,
+pub struct Allowance {
+    /// The most copies of one loop's body.
+    pub iterations: usize,
+    /// The most instructions that one loop may become.
+    pub instructions: usize,
+    /// The instructions that may still be added to the module.
+    pub budget: usize,
 }
 
-/// Unrolls one level of each loop nest, and subtracts the added instructions from `budget`. Returns
-/// whether it unrolled any loop.
-pub fn unroll_fully(function: &mut Function, limits: UnrollLimits, budget: &mut usize) -> bool {
-    let mut body = std::mem::take(&mut function.body);
-    let has_changed = Unroller { function, limits, budget, copier: IterationCopier::default() }
-        .region(&mut body, limits.with_barriers);
-    function.body = body;
-    has_changed
+impl Allowance {
+    pub fn most_copies(self, body: LoopBody) -> usize {
+        self.iterations.min(self.instructions.min(self.budget) / size_of_copy(body))
+    }
+
+    pub fn spend(&mut self, body: LoopBody, copies: usize) {
+        self.budget -= copies * size_of_copy(body);
+    }
+}
+
+fn size_of_copy(body: LoopBody) -> usize {
+    body.size.saturating_sub(OVERHEAD).max(1)
+}
+
+/// Which loops of a module are unrolled, and how much code they may still add.
+pub struct FullUnrolling {
+    /// The allowance for short loops without a hint.
+    pub unasked: Allowance,
+    /// The most instructions that such a loop may become if it indexes a private array.
+    pub instructions_with_arrays: usize,
+    /// The allowance for the loops that alone keep an array in memory.
+    pub freeing: Allowance,
+    /// The allowance for loops with a hint.
+    pub asked: Allowance,
+    pub copies_barriers_unasked: bool,
+    /// Whether a hint can have a barrier in a branch copied. Nothing else does.
+    pub copies_barriers_in_branches: bool,
+    pub(super) convergent_callees: ConvergentCallees,
+}
+
+impl FullUnrolling {
+    /// Unrolls one level of each loop nest, and returns whether it unrolled any loop.
+    pub fn unroll_short_and_asked(&mut self, function: &mut Function) -> bool {
+        let has_hints = function.body.any(&mut |inst| inst.unrolling != Unrolling::Auto);
+        let definitions = has_hints.then(|| Definitions::of(function));
+        self.unroll(function, definitions, FxHashSet::default())
+    }
+
+    /// Likewise unrolls the loops whose counters are all that keeps an array in memory.
+    pub fn unroll_to_free_arrays(&mut self, function: &mut Function) -> bool {
+        if !function.body.any(&mut |inst| matches!(inst.op, Op::Slot { .. })) {
+            return false;
+        }
+        let definitions = Definitions::of(function);
+        let loops = arrays::loops_to_unroll(function, |inst| {
+            let Some(body) = LoopBody::of(inst) else { return TripCount::TooMany };
+            trip_count(function, Some(&definitions), inst, self.freeing.most_copies(body))
+        });
+        !loops.is_empty() && self.unroll(function, Some(definitions), loops)
+    }
+
+    /// Returns whether the barriers of a loop may be copied, or it has none.
+    pub fn may_copy_barriers(&self, construct: &Inst, is_asked: bool, is_in_branch: bool) -> bool {
+        let is_allowed = if is_asked {
+            self.copies_barriers_in_branches || !is_in_branch
+        } else {
+            self.copies_barriers_unasked && !is_in_branch
+        };
+        is_allowed
+            || !construct.regions[0].any(&mut |inst| {
+                matches!(inst.op, Op::Barrier(_)) || self.convergent_callees.is_called_by(inst)
+            })
+    }
+
+    fn unroll(
+        &mut self,
+        function: &mut Function,
+        definitions: Option<Definitions>,
+        freeing: FxHashSet<Label>,
+    ) -> bool {
+        let mut body = std::mem::take(&mut function.body);
+        let copier = IterationCopier::default();
+        let mut unroller = Unroller { function, rules: self, definitions, freeing, copier };
+        let has_changed = unroller.region(&mut body, false);
+        function.body = body;
+        has_changed
+    }
 }
 
 struct Unroller<'a> {
     function: &'a mut Function,
-    limits: UnrollLimits,
-    budget: &'a mut usize,
+    rules: &'a mut FullUnrolling,
+    /// These are only gathered if a loop has a hint, or may free an array.
+    definitions: Option<Definitions>,
+    /// The loops that keep an array in memory.
+    freeing: FxHashSet<Label>,
     copier: IterationCopier,
 }
 
 impl Unroller<'_> {
-    fn region(&mut self, region: &mut Region, with_barriers: bool) -> bool {
+    fn region(&mut self, region: &mut Region, is_in_branch: bool) -> bool {
         let mut has_changed = false;
         for inst in &mut region.insts {
-            let within = with_barriers && !matches!(inst.op, Op::If(_) | Op::Switch { .. });
+            let is_branch = matches!(inst.op, Op::If(_) | Op::Switch { .. });
             let mut changed_within = false;
             for inner in &mut inst.regions {
-                changed_within |= self.region(inner, within);
+                changed_within |= self.region(inner, is_in_branch || is_branch);
             }
             if changed_within {
                 has_changed = true;
-            } else {
-                has_changed |= self.unroll(inst, with_barriers).is_some();
+            } else if let Some(body) = LoopBody::of(inst)
+                && let Some(iterations) = self.choose(inst, body, is_in_branch)
+            {
+                self.replace(inst, body, iterations);
+                has_changed = true;
             }
         }
         has_changed
     }
 
-    /// Replaces a loop with a block of all its iterations. Returns `None` if it cannot.
-    fn unroll(&mut self, inst: &mut Inst, with_barriers: bool) -> Option<()> {
-        let Op::Loop(label) = inst.op else { return None };
-        let function = &mut *self.function;
-        let body = &inst.regions[0];
-        if !inst.args.iter().any(|&first| function.as_constant(first).is_some()) {
+    /// Returns the number of iterations to write out, and charges for them. Returns `None` if the
+    /// loop stays.
+    fn choose(&mut self, inst: &Inst, body: LoopBody, is_in_branch: bool) -> Option<usize> {
+        let function = &*self.function;
+        let is_asked = inst.unrolling != Unrolling::Auto;
+        if !self.rules.may_copy_barriers(inst, is_asked, is_in_branch) {
             return None;
         }
-        if !with_barriers && body.any(&mut |inner| matches!(inner.op, Op::Barrier(_))) {
+        let mut definitions = self.definitions.as_ref();
+        let rules = &mut *self.rules;
+        let (most, allowance) = match inst.unrolling {
+            Unrolling::By(1) => return None,
+            Unrolling::By(count) => {
+                (rules.asked.most_copies(body).min(count.into()), &mut rules.asked)
+            }
+            Unrolling::Fully => (rules.asked.most_copies(body), &mut rules.asked),
+            Unrolling::Auto if self.freeing.contains(&body.label) => {
+                (rules.freeing.most_copies(body), &mut rules.freeing)
+            }
+            Unrolling::Auto => {
+                definitions = None;
+                (most_copies_unasked(function, rules, inst, body)?, &mut rules.unasked)
+            }
+        };
+        let TripCount::AtMost(iterations) = trip_count(function, definitions, inst, most) else {
             return None;
-        }
-        let size = size_if_unrollable(label, body)?.saturating_sub(OVERHEAD).max(1);
-        let indexes_array = body.any(&mut |inner| {
-            let is_private = || function.ty(inner.result()) == Type::Ptr(Space::Private);
-            inner.op == Op::Offset && is_private() && function.as_constant(inner.args[1]).is_none()
-        });
-        let limit = if indexes_array { self.limits.for_arrays } else { self.limits.usual }
-            .min(*self.budget);
-        if !indexes_array && has_loop(body) {
-            return None;
-        }
-        let iterations = iterations(function, inst, MAX_ITERATIONS.min(limit / size))?;
-        *self.budget -= (iterations - 1) * size;
+        };
+        allowance.spend(body, iterations - 1);
+        Some(iterations)
+    }
 
+    /// Replaces a loop with a block of all its iterations.
+    fn replace(&mut self, inst: &mut Inst, shape: LoopBody, iterations: usize) {
+        let body = &mut inst.regions[0];
         let mut insts = Vec::with_capacity(iterations * body.insts.len());
+        take_slots(body, &mut insts);
         let mut params = inst.args.clone();
         for _ in 0..iterations {
-            params = self.copier.iteration(function, body, &params, None, &mut insts);
+            params = self.copier.iteration(self.function, (shape, body), &params, None, &mut insts);
         }
         insts.push(Inst::new(Op::Unreachable, &[], &[], inst.pos));
-        inst.op = Op::Block(label);
+        inst.op = Op::Block(shape.label);
         inst.regions = vec![Region::of(insts)];
+        inst.unrolling = Unrolling::Auto;
         inst.args.clear();
-        Some(())
     }
 }
 
-/// Returns the most iterations that can start, if no more than `most` of them reach their end.
-fn iterations(function: &Function, construct: &Inst, most: usize) -> Option<usize> {
-    let body = &construct.regions[0];
-    let mut known = FxHashMap::<Value, u64>::default();
-    let mut next = &construct.args;
-    for iteration in 0..=most {
-        let bits = |known: &FxHashMap<_, _>, value| {
-            function.as_constant(value).or_else(|| known.get(&value).copied())
-        };
-        known = body
-            .params
-            .iter()
-            .zip(next)
-            .filter_map(|(&param, &arg)| Some((param, bits(&known, arg)?)))
-            .collect();
-        for inst in &body.insts {
-            let operand = |index: usize| bits(&known, inst.args[index]);
-            match inst.op {
-                Op::If(label) if let Some(truth) = operand(0) => {
-                    if !inst.regions[usize::from(truth == 0)]
-                        .any(&mut |inner| inner.op == Op::Break(label))
-                    {
-                        return Some(iteration + 1);
-                    }
-                }
-                _ if inst.op.effect() == Effect::Pure => {
-                    let result = evaluate(function, inst, operand);
-                    known.extend(result.map(|bits| (inst.result(), bits)));
-                }
-                _ => next = &inst.args,
-            }
-        }
-        if !known.keys().any(|value| body.params.contains(value)) {
-            break;
-        }
-    }
-    None
-}
-
-/// Evaluates an instruction on integers and bools. Floats are left out, since a device may round
-/// them differently.
-fn evaluate(
+/// Returns the most copies of a loop that has no special reason to be unrolled.
+fn most_copies_unasked(
     function: &Function,
+    rules: &FullUnrolling,
     inst: &Inst,
-    operand: impl Fn(usize) -> Option<u64>,
-) -> Option<u64> {
-    let from = function.ty(*inst.args.first()?);
-    let to = function.ty(inst.result());
-    if [from, to].iter().any(|ty| ty.is_float() || ty.is_ptr()) {
+    body: LoopBody,
+) -> Option<usize> {
+    if !body.is_plain() || !inst.args.iter().any(|&first| function.as_constant(first).is_some()) {
         return None;
     }
-    let has_operand = |bits| operand(0) == Some(bits) || operand(1) == Some(bits);
-    match inst.op {
-        Op::Binary { op: Binary::And, .. } if has_operand(0) => Some(0),
-        Op::Binary { op: Binary::Or, .. } if has_operand(to.mask()) => Some(to.mask()),
-        _ => {
-            let operands: Option<smallvec::SmallVec<[_; 3]>> =
-                (0..inst.args.len()).map(&operand).collect();
-            eval::evaluate(&inst.op, from, to, &operands?)
-        }
+    let mut allowance = rules.unasked;
+    if inst.regions[0].any(&mut |inner| arrays::is_indexing(function, inner)) {
+        allowance.instructions = rules.instructions_with_arrays;
+    } else if has_loop(&inst.regions[0]) {
+        return None;
     }
+    Some(allowance.most_copies(body))
 }

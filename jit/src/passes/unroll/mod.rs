@@ -1,119 +1,103 @@
 //! Loop unrolling, full and partial. Both leave the copies for [`super::simplify`] to fold.
+//!
+//! A convergent operation keeps its set of work-items, since each copy of a body runs for exactly
+//! those that would have run that iteration. Only a split into a main loop and a remainder would
+//! part them, so loops with such operations are never split.
 
+mod arrays;
+mod copier;
 mod full;
 mod partial;
+mod trip_count;
 
-use full::{UnrollLimits, unroll_fully};
+pub(super) use arrays::MAX_ARRAY_BYTES;
+use full::{Allowance, FullUnrolling};
 pub use partial::unroll_partially;
 use petrary_target::fault::CheckLevel;
-use petrary_target::target::TargetSpec;
-use rustc_hash::FxHashMap;
+use petrary_target::target::{CodeFormat, TargetSpec};
 
-use super::{Preserved, clean_up, debug_verify, optimise_function};
-use crate::ir::{Function, Inst, Label, Module, Op, Region, Value, ValueMap, Values};
+use super::{Preserved, clean_up, debug_verify, inline, low_bits, optimise_function};
+use crate::analysis::calls::transitively_holds;
+use crate::ir::{Function, Inst, Module, Op, Region, Variable};
 use crate::observe::pass;
 
-/// The deepest nest of loops that is unrolled fully.
-const MAX_LEVELS: usize = 4;
-/// The most instructions that each kind of unrolling may add to a module.
+/// The most rounds of unrolling for one function. Each round unrolls one level of each loop nest.
+const MAX_ROUNDS: usize = 12;
+/// The most instructions that each kind of unrolling may add to a module, unless the source asks
+/// for it or it frees an array.
 pub const BUDGET: usize = 6000;
+/// The limits for the loops that the source asks to unroll, on every target.
+const ASKED: Allowance = Allowance { iterations: 1024, instructions: 16_384, budget: 65_536 };
 
-/// Unrolls short loops fully, and simplifies the result. It must run before lowering, since it can
-/// make private arrays promotable.
+/// Unrolls short loops, those that the source asks to unroll, and those that keep a private array
+/// in memory. Then it simplifies the result. It must run before lowering.
 pub fn short_loops(module: &mut Module, target: &TargetSpec) {
-    // Checks make a loop about three times as long.
-    let scale = if module.checks.level == CheckLevel::Off { 1 } else { 3 };
-    let limits = if target.runs_groups_on_threads() {
-        // There, all compile time is ours, each instruction becomes several, and each barrier is a
-        // point to resume at.
-        UnrollLimits { usual: 160, for_arrays: scale * 800, with_barriers: false }
-    } else {
-        UnrollLimits { usual: 1200, for_arrays: scale * 2400, with_barriers: true }
-    };
-    let mut budget = scale * BUDGET;
+    // Other targets' drivers inline for themselves, before they give arrays registers.
+    if matches!(target.format, CodeFormat::Ptx { .. }) && !module.checks.are_on() {
+        inline::calls_that_take_arrays(module);
+    }
+    let mut rules = rules(module, target);
     for function in &mut module.functions {
-        for _ in 0..MAX_LEVELS {
-            let has_changed = pass("unroll", function, |f| unroll_fully(f, limits, &mut budget));
-            if !has_changed {
+        for _ in 0..MAX_ROUNDS {
+            if !has_loop(&function.body) || !pass("unroll", function, |f| round(f, &mut rules)) {
                 break;
             }
-            clean_up(function, &module.variables);
-            optimise_function(function, &module.variables, 1, Preserved::default());
+            fold_copies(function, &module.variables);
         }
     }
     debug_verify(module, "unrolling");
 }
 
-/// Returns the number of instructions in a loop's body, if its only `continue` is at its end and
-/// every instruction can be copied.
-fn size_if_unrollable(label: Label, body: &Region) -> Option<usize> {
-    let mut size = 0;
-    let mut continues = 0;
-    let mut can_be_copied = true;
-    body.walk(&mut |inst| {
-        size += 1;
-        continues += usize::from(inst.op == Op::Continue(label));
-        can_be_copied &= inst.op.properties().can_be_unrolled;
-    });
-    (can_be_copied && continues == 1 && body.insts.last()?.op == Op::Continue(label))
-        .then_some(size)
+fn rules(module: &Module, target: &TargetSpec) -> FullUnrolling {
+    // Checks make a loop about three times as long.
+    let scale = if module.checks.level == CheckLevel::Off { 1 } else { 3 };
+    // On a processor, all compile time is ours, each instruction becomes several, an array in
+    // memory costs little, and each barrier is a point to resume at.
+    let is_processor = target.runs_groups_on_threads();
+    let short = |instructions| Allowance { iterations: 64, instructions, budget: scale * BUDGET };
+    let for_freeing = Allowance { iterations: 256, instructions: 8192, budget: 32_768 };
+    let has_calls = module.functions.len() > 1;
+    FullUnrolling {
+        unasked: short(if is_processor { 160 } else { 1200 }),
+        instructions_with_arrays: scale * if is_processor { 800 } else { 2400 },
+        freeing: if is_processor { short(scale * 800) } else { for_freeing },
+        asked: ASKED,
+        copies_barriers_unasked: !is_processor,
+        // PoCL 3.1 miscompiles long sequences of barriers in a branch.
+        copies_barriers_in_branches: target.format != CodeFormat::OpenClC,
+        convergent_callees: ConvergentCallees(if has_calls {
+            transitively_holds(module, |inst| inst.op.properties().is_convergent)
+        } else {
+            Vec::new()
+        }),
+    }
+}
+
+/// Takes the first step that applies, and returns whether there was one. A later step may become
+/// needless, or find more constants, once the earlier ones are done.
+fn round(function: &mut Function, rules: &mut FullUnrolling) -> bool {
+    rules.unroll_short_and_asked(function)
+        || partial::unroll_as_asked(function, rules)
+        || rules.unroll_to_free_arrays(function)
+}
+
+fn fold_copies(function: &mut Function, variables: &[Variable]) {
+    clean_up(function, variables);
+    if pass("low_bits", function, low_bits::run) {
+        clean_up(function, variables);
+    }
+    optimise_function(function, variables, 1, Preserved::default());
+}
+
+/// By function, whether it holds a convergent operation, directly or through its calls.
+struct ConvergentCallees(Vec<bool>);
+
+impl ConvergentCallees {
+    fn is_called_by(&self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Call(callee) if self.0[callee.index()])
+    }
 }
 
 fn has_loop(body: &Region) -> bool {
     body.any(&mut |inst| matches!(inst.op, Op::Loop(_)))
-}
-
-/// Copies the iterations of a loop within its function.
-#[derive(Default)]
-struct IterationCopier {
-    values: ValueMap,
-    labels: FxHashMap<Label, Label>,
-}
-
-impl IterationCopier {
-    /// Appends one iteration with these parameters, and returns the parameters of the next. The
-    /// construct with the label `skipped` is left out.
-    fn iteration(
-        &mut self,
-        function: &mut Function,
-        body: &Region,
-        params: &[Value],
-        skipped: Option<Label>,
-        out: &mut Vec<Inst>,
-    ) -> Values {
-        for (&param, &value) in body.params.iter().zip(params) {
-            self.values.insert(param, value);
-        }
-        let (jump, insts) = body.insts.split_last().expect("a region has its terminator");
-        let kept = insts.iter().filter(|inst| skipped.is_none() || inst.op.label() != skipped);
-        out.extend(kept.map(|inst| self.inst(function, inst)));
-        jump.args.iter().map(|&arg| self.values.get(arg)).collect()
-    }
-
-    fn inst(&mut self, function: &mut Function, inst: &Inst) -> Inst {
-        let mut op = inst.op.clone();
-        if let Some(label) = op.label() {
-            self.labels.insert(label, function.new_label());
-        }
-        if let Some(label) = op.label_mut() {
-            *label = self.labels.get(label).copied().unwrap_or(*label);
-        }
-        let args = inst.args.iter().map(|&arg| self.values.get(arg)).collect();
-        let copy = |region: &Region| Region {
-            params: self.define(function, &region.params),
-            insts: region.insts.iter().map(|inst| self.inst(function, inst)).collect(),
-        };
-        let regions = inst.regions.iter().map(copy).collect();
-        let results = self.define(function, &inst.results);
-        Inst { op, args, regions, results, unrolling: inst.unrolling, pos: inst.pos }
-    }
-
-    fn define(&mut self, function: &mut Function, values: &[Value]) -> Values {
-        let copy = |&value: &Value| {
-            let copy = function.new_value(function.ty(value));
-            self.values.insert(value, copy);
-            copy
-        };
-        values.iter().map(copy).collect()
-    }
 }

@@ -1,16 +1,25 @@
-//! Partial unrolling. A short counted loop is preceded by a copy that does several iterations for
-//! each test, so that their loads overlap.
+//! Partial unrolling, in which a loop does several iterations each time round.
+//!
+//! A counted loop is split: a main loop with one test comes first, and the original does the
+//! remainder. Any other loop keeps the exit of each copy, unless a constant count shows that it is
+//! never taken.
 
-use super::{IterationCopier, has_loop, size_if_unrollable};
+use rustc_hash::FxHashSet;
+
+use super::copier::{IterationCopier, LoopBody, take_slots};
+use super::full::FullUnrolling;
+use super::has_loop;
 use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
 use crate::ir::{
-    Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Value, Values,
+    Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Unrolling, Value,
 };
 
-/// The number of iterations in the unrolled loop's body.
-const FACTOR: u64 = 4;
+/// The number of iterations in the body of a loop that is unrolled unasked.
+const FACTOR: usize = 4;
 const MAX_INSTRUCTIONS: usize = 40;
+/// The hint of a loop that is to stay as it is.
+const DONE: Unrolling = Unrolling::By(1);
 
 /// A loop that continues while a parameter has not reached a limit.
 struct Counted {
@@ -19,15 +28,42 @@ struct Counted {
     limit: Value,
     is_signed: bool,
     is_rising: bool,
-    /// The counter must be further than this from the limit, for all [`FACTOR`] iterations to pass
-    /// the test.
-    reach: u64,
+    /// The counter's distance from one iteration to the next.
+    step: u64,
+    /// Whether the test is of the counter's next value, as opposed to the parameter.
+    tests_next: bool,
+    /// Whether the loop ends when the counter equals the limit.
+    is_strict: bool,
     /// The `if` that leaves the loop.
     exit: Label,
 }
 
-/// Unrolls the loops that gain from it, and subtracts the added instructions from `budget`. Returns
-/// whether it unrolled any.
+impl Counted {
+    /// Returns how far the counter must be from the limit, at least, for this many iterations to
+    /// pass the test.
+    fn reach(&self, iterations: usize) -> u64 {
+        (iterations as u64 - u64::from(!self.tests_next)) * self.step - u64::from(!self.is_strict)
+    }
+
+    /// Returns the index of the iteration whose test ends the loop, if that is a constant.
+    fn last_iteration(&self, function: &Function, construct: &Inst) -> Option<u64> {
+        let ty = function.ty(self.limit);
+        // This maps the counter's values to numbers that rise from zero to the type's mask.
+        let rank = |value| {
+            let bits = function.as_constant(value)? ^ u64::from(self.is_signed) << (ty.bits() - 1);
+            Some(i128::from(if self.is_rising { bits } else { !bits & ty.mask() }))
+        };
+        let step = i128::from(self.step);
+        let first = rank(construct.args[self.counter])? + i128::from(self.tests_next) * step;
+        let end = rank(self.limit)? + i128::from(!self.is_strict);
+        let last = ((end - first).max(0) + step - 1) / step;
+        let wraps = first + last * step > ty.mask().into();
+        (!wraps).then_some(last as u64)
+    }
+}
+
+/// Unrolls the short loops that gain from it, and subtracts the added instructions from `budget`.
+/// Returns whether it unrolled any.
 pub fn unroll_partially(function: &mut Function, budget: &mut usize) -> bool {
     if !has_loop(&function.body) {
         return false;
@@ -36,18 +72,114 @@ pub fn unroll_partially(function: &mut Function, budget: &mut usize) -> bool {
     let budget_before = *budget;
     let mut copier = IterationCopier::default();
     Builder::rewrite(function, &mut |b, inst| {
-        let Op::Loop(label) = inst.op else { return None };
+        let (Op::Loop(_), Unrolling::Auto | Unrolling::Fully) = (&inst.op, inst.unrolling) else {
+            return None;
+        };
         let body = &inst.regions[0];
         if has_loop(body) || !gains(&b.function, body) {
             return None;
         }
-        let size = size_if_unrollable(label, body).filter(|&size| size <= MAX_INSTRUCTIONS)?;
-        let counted = counted(&b.function, &definitions, label, body)?;
-        *budget = budget.checked_sub(size * FACTOR as usize)?;
-        inst.args = write_unrolled_loop(b, &mut copier, inst, &counted);
+        let shape = LoopBody::of(inst).filter(|it| it.is_plain() && it.size <= MAX_INSTRUCTIONS)?;
+        let counted = counted(&b.function, &definitions, shape, body)?;
+        if !has_one_exit(inst) {
+            return None;
+        }
+        *budget = budget.checked_sub(shape.size * FACTOR)?;
+        split(b, &mut copier, (shape, inst), &counted, FACTOR);
         None
     });
     *budget < budget_before
+}
+
+/// Carries out the innermost hints that ask for a number of iterations, and returns whether there
+/// were any.
+pub fn unroll_as_asked(function: &mut Function, rules: &mut FullUnrolling) -> bool {
+    let mut is_pending = |inst: &Inst| matches!(inst.unrolling, Unrolling::By(2..));
+    if !function.body.any(&mut is_pending) {
+        return false;
+    }
+    let definitions = Definitions::of(function);
+    let mut in_branches = FxHashSet::default();
+    find_loops_in_branches(&function.body, false, &mut in_branches);
+    let mut copier = IterationCopier::default();
+    Builder::rewrite(function, &mut |b, inst| {
+        let Unrolling::By(count @ 2..) = inst.unrolling else { return None };
+        if inst.regions[0].any(&mut is_pending) {
+            return None;
+        }
+        // A hint that cannot be followed leaves the loop to the usual rules.
+        inst.unrolling = Unrolling::Auto;
+        let shape = LoopBody::of(inst)?;
+        let factor = rules.asked.most_copies(shape).min(count.into());
+        if factor < 2 || !rules.may_copy_barriers(inst, true, in_branches.contains(&shape.label)) {
+            return None;
+        }
+        rules.asked.spend(shape, factor);
+        inst.unrolling = DONE;
+        let mut slots = Vec::new();
+        take_slots(&mut inst.regions[0], &mut slots);
+        for slot in slots {
+            b.push(slot);
+        }
+
+        let body = &inst.regions[0];
+        let counted = counted(&b.function, &definitions, shape, body);
+        let last = counted.as_ref().and_then(|it| it.last_iteration(&b.function, inst));
+        let is_convergent = body.any(&mut |inner| {
+            inner.op.properties().is_convergent || rules.convergent_callees.is_called_by(inner)
+        });
+        match (counted, last) {
+            (Some(counted), Some(last)) => {
+                let needless = |copy| (copy as u64 != last % factor as u64).then_some(counted.exit);
+                repeat_body(&mut b.function, &mut copier, (shape, inst), factor, needless);
+            }
+            (Some(counted), None)
+                if !is_convergent && has_one_exit(inst) && counted.reach(factor) < 1 << 30 =>
+            {
+                split(b, &mut copier, (shape, inst), &counted, factor);
+            }
+            _ => repeat_body(&mut b.function, &mut copier, (shape, inst), factor, |_| None),
+        }
+        None
+    });
+    true
+}
+
+fn find_loops_in_branches(region: &Region, is_in_branch: bool, found: &mut FxHashSet<Label>) {
+    for inst in &region.insts {
+        if let (Op::Loop(label), true) = (&inst.op, is_in_branch) {
+            found.insert(*label);
+        }
+        let is_branch = matches!(inst.op, Op::If(_) | Op::Switch { .. });
+        for inner in &inst.regions {
+            find_loops_in_branches(inner, is_in_branch || is_branch, found);
+        }
+    }
+}
+
+/// Replaces a loop's body with `factor` copies of it. `skipped` gives the exit that a copy lacks.
+fn repeat_body(
+    function: &mut Function,
+    copier: &mut IterationCopier,
+    (shape, construct): (LoopBody, &mut Inst),
+    factor: usize,
+    skipped: impl Fn(usize) -> Option<Label>,
+) {
+    let body = &mut construct.regions[0];
+    let mut insts = Vec::new();
+    let mut params = body.params.clone();
+    for copy in 0..factor {
+        params = copier.iteration(function, (shape, body), &params, skipped(copy), &mut insts);
+    }
+    insts.push(Inst::new(Op::Continue(shape.label), &params, &[], construct.pos));
+    body.insts = insts;
+}
+
+fn has_one_exit(construct: &Inst) -> bool {
+    let exit = construct.op.label().map(Op::Break);
+    let mut exits = 0;
+    construct.regions[0].walk(&mut |inst| exits += usize::from(Some(&inst.op) == exit.as_ref()));
+    exits == 1
 }
 
 /// Returns whether a loop has loads worth overlapping, and no convergent operation.
@@ -60,12 +192,10 @@ fn gains(function: &Function, body: &Region) -> bool {
 fn counted(
     function: &Function,
     definitions: &Definitions,
-    label: Label,
+    LoopBody { label, continues_at_end, .. }: LoopBody,
     body: &Region,
 ) -> Option<Counted> {
-    let mut exits = 0;
-    body.walk(&mut |inst| exits += usize::from(inst.op == Op::Break(label)));
-    if exits != 1 {
+    if !continues_at_end {
         return None;
     }
     let (exit, goes_on) =
@@ -91,7 +221,6 @@ fn counted(
         let is_simple = param == body.params[counter]
             && matches!(ty, Type::I32 | Type::I64)
             && (1..1 << 24).contains(&step);
-        let reach = || (FACTOR - u64::from(tested == param)) * step as u64 - u64::from(!is_strict);
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
         let exit = exit.op.label()?;
         (is_fixed && is_simple).then(|| Counted {
@@ -99,20 +228,25 @@ fn counted(
             limit,
             is_signed,
             is_rising,
-            reach: reach(),
+            step: step as u64,
+            tests_next: tested != param,
+            is_strict,
             exit,
         })
     })
 }
 
-/// Writes the unrolled loop, and returns the parameters with which the original loop continues.
-fn write_unrolled_loop(
+/// Writes a main loop that does `factor` iterations for each test, and leaves the original loop to
+/// continue from its results.
+fn split(
     b: &mut Builder,
     copier: &mut IterationCopier,
-    construct: &Inst,
+    (shape, construct): (LoopBody, &mut Inst),
     counted: &Counted,
-) -> Values {
-    let &Counted { counter, limit, is_signed, is_rising, reach, exit } = counted;
+    factor: usize,
+) {
+    let &Counted { counter, limit, is_signed, is_rising, exit, .. } = counted;
+    let reach = counted.reach(factor);
     let (less, larger, smaller) = if is_signed {
         (Compare::SLt, Binary::SMax, Binary::SMin)
     } else {
@@ -139,15 +273,11 @@ fn write_unrolled_loop(
     let enters = has_room(b, &construct.args);
     let done = b.begin_if(enters);
     let (_, mut params) = b.begin_loop(&construct.args);
+    b.hint_unrolling(construct.unrolling);
+    let body = (shape, &construct.regions[0]);
     let mut insts = Vec::new();
-    for _ in 0..FACTOR {
-        params = copier.iteration(
-            &mut b.function,
-            &construct.regions[0],
-            &params,
-            Some(exit),
-            &mut insts,
-        );
+    for _ in 0..factor {
+        params = copier.iteration(&mut b.function, body, &params, Some(exit), &mut insts);
     }
     for inst in insts {
         b.push(inst);
@@ -159,5 +289,6 @@ fn write_unrolled_loop(
     b.end(&[]);
     b.end_loop(&params);
     b.begin_else(&[]);
-    b.end(&construct.args)
+    construct.args = b.end(&construct.args);
+    construct.unrolling = DONE;
 }

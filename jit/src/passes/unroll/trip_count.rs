@@ -1,0 +1,185 @@
+//! Finds how often a loop repeats, by running it on the values that are known.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::analysis::definitions::Definitions;
+use crate::ir::{Binary, Compare, Effect, Function, Inst, Op, Region, Type, Value, eval};
+use crate::passes::simplify::compare_offsets;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TripCount {
+    /// No more than this many iterations start. The last of them does not reach its end.
+    AtMost(usize),
+    /// The loop counts, but not to its end within the limit.
+    TooMany,
+    Unknown,
+}
+
+/// Returns the trip count of a loop, if no more than `most` iterations reach their end. With
+/// `definitions`, it also follows a counter or a pointer from any start to a constant distance.
+pub fn trip_count(
+    function: &Function,
+    definitions: Option<&Definitions>,
+    construct: &Inst,
+    most: usize,
+) -> TripCount {
+    let body = &construct.regions[0];
+    let repeat = Op::Continue(construct.op.label().expect("loops have labels"));
+    let mut run = Simulation {
+        function,
+        definitions,
+        inner: FxHashMap::default(),
+        jumps: FxHashMap::default(),
+        has_compared: false,
+    };
+    let mut next = run.all(&construct.args);
+    for iteration in 0..=most {
+        run.inner.extend(body.params.iter().copied().zip(next));
+        run.has_compared = false;
+        run.region(body);
+        match run.jumps.remove(&repeat) {
+            None => return TripCount::AtMost(iteration + 1),
+            Some(_) if !run.has_compared => return TripCount::Unknown,
+            Some(passed) => next = passed,
+        }
+    }
+    TripCount::TooMany
+}
+
+/// A constant, or the sum of one and a value from outside the loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Known {
+    base: Option<Value>,
+    bits: u64,
+}
+
+type KnownValues = SmallVec<[Option<Known>; 4]>;
+
+struct Simulation<'a> {
+    function: &'a Function,
+    definitions: Option<&'a Definitions>,
+    /// The values that the loop defines, as they are in the current iteration.
+    inner: FxHashMap<Value, Option<Known>>,
+    /// For each jump that may have been taken, the operands on which all its instructions agree.
+    jumps: FxHashMap<Op, KnownValues>,
+    /// Whether the iteration has compared two values with a known difference. If not, it is taken
+    /// to come no nearer to an end.
+    has_compared: bool,
+}
+
+impl Simulation<'_> {
+    fn get(&self, value: Value) -> Option<Known> {
+        if let Some(bits) = self.function.as_constant(value) {
+            return Some(Known { base: None, bits });
+        }
+        if let Some(&known) = self.inner.get(&value) {
+            return known;
+        }
+        let definitions = self.definitions?;
+        let (mut base, offset) = definitions.base_and_offset(self.function, value);
+        let mut bits = offset as u64;
+        if let Some([start, distance]) = definitions.binary(value, Binary::Add)
+            && let Some(distance) = self.function.as_constant(distance)
+        {
+            base = start;
+            bits = distance;
+        }
+        Some(Known { base: Some(base), bits })
+    }
+
+    fn all(&self, values: &[Value]) -> KnownValues {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    fn forget(&mut self, values: &[Value]) {
+        self.inner.extend(values.iter().map(|&value| (value, None)));
+    }
+
+    fn region(&mut self, region: &Region) {
+        for inst in &region.insts {
+            match inst.op.effect() {
+                Effect::Pure => {
+                    let known = self.evaluate(inst);
+                    self.inner.insert(inst.result(), known);
+                }
+                Effect::Removable | Effect::SideEffect => self.forget(&inst.results),
+                Effect::Construct => {
+                    let Some(results) = self.construct(inst) else { return };
+                    self.inner.extend(inst.results.iter().copied().zip(results));
+                }
+                Effect::Terminator => {
+                    let passed = self.all(&inst.args);
+                    let agreed = self.jumps.entry(inst.op.clone()).or_insert(passed.clone());
+                    for (agreed, passed) in agreed.iter_mut().zip(passed) {
+                        if *agreed != passed {
+                            *agreed = None;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns a construct's results, or `None` if the code after it is not reached.
+    fn construct(&mut self, inst: &Inst) -> Option<KnownValues> {
+        let taken = match inst.op {
+            Op::If(_) => self.constant(inst.args[0]).map(|truth| usize::from(truth == 0)),
+            _ => None,
+        };
+        for (index, region) in inst.regions.iter().enumerate() {
+            if taken.is_none_or(|taken| taken == index) {
+                self.forget(&region.params);
+                self.region(region);
+            }
+        }
+        self.jumps.remove(&Op::Break(inst.op.label()?))
+    }
+
+    fn constant(&self, value: Value) -> Option<u64> {
+        self.get(value).filter(|known| known.base.is_none()).map(|known| known.bits)
+    }
+
+    /// Evaluates a pure instruction. Floats are left out, since a device may round them
+    /// differently.
+    fn evaluate(&mut self, inst: &Inst) -> Option<Known> {
+        let from = self.function.ty(*inst.args.first()?);
+        let to = self.function.ty(inst.result());
+        if from.is_float() || to.is_float() {
+            return None;
+        }
+        let has_operand = |bits| inst.args.iter().any(|&arg| self.constant(arg) == Some(bits));
+        let bits = match (&inst.op, &inst.args[..]) {
+            (Op::Binary { op: Binary::Add, .. } | Op::Offset, &[a, b]) => {
+                let [a, b] = [self.get(a)?, self.get(b)?];
+                let has_one_base = b.base.is_none() || a.base.is_none() && !to.is_ptr();
+                let bits = a.bits.wrapping_add(b.bits) & to.mask();
+                return has_one_base.then_some(Known { base: a.base.or(b.base), bits });
+            }
+            (&Op::Compare(op), &[a, b]) => self.compare(op, from, [self.get(a)?, self.get(b)?])?,
+            _ if from.is_ptr() || to.is_ptr() => return None,
+            (Op::Binary { op: Binary::And, .. }, _) if has_operand(0) => 0,
+            (Op::Binary { op: Binary::Or, .. }, _) if has_operand(to.mask()) => to.mask(),
+            _ => {
+                let operands: Option<SmallVec<[_; 3]>> =
+                    inst.args.iter().map(|&arg| self.constant(arg)).collect();
+                eval::evaluate(&inst.op, from, to, &operands?)?
+            }
+        };
+        Some(Known { base: None, bits })
+    }
+
+    fn compare(&mut self, op: Compare, ty: Type, [a, b]: [Known; 2]) -> Option<u64> {
+        if a.base != b.base {
+            return None;
+        }
+        self.has_compared = true;
+        let offsets = [a.bits, b.bits];
+        match a.base {
+            Some(_) if ty.is_ptr() => compare_offsets(op, offsets).map(u64::from),
+            // A sum may wrap, so the order of two different ones is not known.
+            Some(_) if a != b && !matches!(op, Compare::Eq | Compare::Ne) => None,
+            _ => eval::evaluate(&Op::Compare(op), ty, Type::Bool, &offsets),
+        }
+    }
+}
