@@ -7,6 +7,7 @@ mod launch;
 mod layouts;
 mod proofs;
 mod rules;
+mod unrolling;
 
 use petrary_jit::ir::{Module, text};
 

@@ -54,6 +54,24 @@ def polynomial(name: str, meaning: str, function: Function, start: float, end: f
     return table(name, meaning, fit)
 
 
+def weighted_polynomial(name: str, meaning: str, function: Function, weight: Function, ends: tuple[int, int]) -> str:
+    """The shortest least-squares fit from 0 to an end, whose error times its weight there is half an ulp below 1."""
+
+    def fit(bits: int) -> list[Real]:
+        grid = [ends[bits == DOUBLE] * (1 - m.cospi(m.mpf(k) / 120)) / 2 for k in range(121)]
+        # Where the weight vanishes, the function must still be followed roughly.
+        weights = [max(weight(x), m.mpf(2) ** (4 - bits)) for x in grid]
+        values = m.matrix([function(x) * scale for x, scale in zip(grid, weights)])
+        for terms in range(2, 40):
+            powers = m.matrix([[x**power * scale for power in range(terms)] for x, scale in zip(grid, weights)])
+            found = m.lu_solve(powers.T * powers, powers.T * values)
+            if m.norm(powers * found - values, m.inf) < m.mpf(2) ** (-bits - 1):
+                return list(found)
+        raise ValueError(f"no polynomial fits {name}")
+
+    return table(name, meaning, fit)
+
+
 def parts(name: str, meaning: str, value: Real, count: int, spare_bits: tuple[int, int] = (0, 0)) -> str:
     """A constant as a sum. All parts but the last leave room for an exact product with an integer of the spare bits."""
 
@@ -112,6 +130,14 @@ def main() -> None:
         odd_tail("ATAN", m.atan, 1),
         odd_tail("SINH", m.sinh, 1),
         odd_tail("TANH", m.tanh, 0.625),
+        polynomial("WIDE_TANH", "As `TANH`, up to 1.2.", of_square(lambda x: (m.tanh(x) - x) / x**3), 0, 1.44, 1),
+        weighted_polynomial(
+            "LOG2_ERFC",
+            "`log2(erfc(x))` in `x - 1`, up to where `erf(x)` rounds to 1.",
+            lambda t: m.log(m.erfc(t + 1), 2),
+            lambda t: m.erfc(t + 1) * m.log(2),
+            (3, 5),
+        ),
         polynomial("ERF", "`erf(x) / x` in `x^2`, up to 1.", of_square(lambda x: m.erf(x) / x), 0, 1, 1),
         polynomial("ERFC", "`erfc(x) exp(x^2) (1 + 2x)` in `(x - 3) / (x + 3)`.", scaled_erfc, -1, 0.82, 0.5),
         polynomial(
@@ -129,7 +155,6 @@ def main() -> None:
         parts("LOG10_2_PARTS", "`log10(2)`.", m.log10(2), 2, (8, 11)),
         parts("HALF_PI_PARTS", "`pi / 2`.", m.pi / 2, 4, (12, 20)),
         parts("HALF_PI_PAIR", "`pi / 2`.", m.pi / 2, 2),
-        parts("LN_2_PAIR", "`log(2)`.", m.log(2), 2),
         parts("TWO_THIRDS_PAIR", "`2 / 3`.", m.mpf(2) / 3, 2),
         parts("LOG_PI_PAIR", "`log(pi)`.", m.log(m.pi), 2),
         parts("HALF_LOG_TWO_PI_PAIR", "`log(2 pi) / 2`.", m.log(2 * m.pi) / 2, 2),

@@ -1,5 +1,6 @@
 //! Rounding, remainders, the parts of a number, and the functions that are one or two operations.
 
+use super::bounded::quick_inverse_root;
 use super::{FLOATS, INFINITY, NAN, two_to};
 use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
 use crate::builtins::TypePattern::{SameWidthFloat, T, VectorOf, Writes};
@@ -46,7 +47,23 @@ pub const BUILTINS: &[Builtin] = &[
 ];
 
 fn rsqrt(x: Num<'_>) -> Num<'_> {
-    if x.ty.has_quick_operations() { x.quick(Quick::FullInverseSqrt) } else { 1.0 / x.sqrt() }
+    if x.ty.has_quick_operations() {
+        return x.quick(Quick::FullInverseSqrt);
+    }
+    x.writer.call("rsqrt", &[x], |args| {
+        let x = args[0];
+        [x.if_quick(|| rsqrt_from_estimate(x), || 1.0 / x.sqrt())]
+    })[0]
+}
+
+/// Returns the inverse root of a `double`, of which the quick instruction only sees the significand.
+fn rsqrt_from_estimate(x: Num<'_>) -> Num<'_> {
+    let [significand, exponent] = x.split(1.0);
+    let moderate = significand * x.power_of_two(exponent & 1);
+    (quick_inverse_root(moderate) * x.power_of_two(-(exponent >> 1)))
+        .replace_if(x.eq(INFINITY), 0.0)
+        .replace_if(!x.ge(0.0), NAN)
+        .replace_if(x.eq(0.0), x.like(INFINITY).with_sign_of(x))
 }
 
 fn round(x: Num<'_>) -> Num<'_> {

@@ -1,7 +1,8 @@
 //! The inverses of sine, cosine and tangent.
 
-use std::f64::consts::PI;
+use std::f64::consts::FRAC_1_PI;
 
+use super::bounded::{close_root, rough_quotient_or_tiny};
 use super::coefficients::{ASIN, ATAN, HALF_PI_PAIR};
 use super::pair::FloatPair;
 use super::{FLOATS, NAN};
@@ -14,9 +15,9 @@ pub const BUILTINS: &[Builtin] = &[
     row("acos", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]))),
     row("atan", FLOATS, &[T], T, OutOfLine(|a| atan(a[0]))),
     row("atan2", FLOATS, &[T, T], T, OutOfLine(|a| atan2(a[0], a[1]))),
-    row("asinpi", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]) / PI)),
-    row("acospi", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]) / PI)),
-    row("atanpi", FLOATS, &[T], T, OutOfLine(|a| atan2pi(a[0], a[0].like(1.0)))),
+    row("asinpi", FLOATS, &[T], T, OutOfLine(|a| asin(a[0]) * FRAC_1_PI)),
+    row("acospi", FLOATS, &[T], T, OutOfLine(|a| acos(a[0]) * FRAC_1_PI)),
+    row("atanpi", FLOATS, &[T], T, OutOfLine(|a| atanpi(a[0]))),
     row("atan2pi", FLOATS, &[T, T], T, OutOfLine(|a| atan2pi(a[0], a[1]))),
 ];
 
@@ -36,7 +37,7 @@ fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
     let is_large = a.gt(0.5);
     let square = (a * a).replace_if(is_large, a.mad(-0.5, 0.5));
-    let sine = a.replace_if(is_large, square.sqrt() * 2.0);
+    let sine = a.replace_if(is_large, close_root(square) * 2.0).replace_if(a.gt(1.0), NAN);
     (is_large, (sine * square).mad(ASIN.evaluate(square), sine))
 }
 
@@ -63,9 +64,27 @@ fn first_quadrant<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
     angle.replace_if(is_steep, complement(angle))
 }
 
-fn atan(x: Num<'_>) -> Num<'_> {
+/// Returns whether `|x|` is above 1, with its inverse if so and `|x|` itself if not.
+fn flattened(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
-    first_quadrant(a.replace_if(a.gt(1.0), 1.0 / a), a.gt(1.0)).with_sign_of(x)
+    let is_steep = a.gt(1.0);
+    (is_steep, a.replace_if(is_steep, rough_quotient_or_tiny(1.0, a)))
+}
+
+fn atan(x: Num<'_>) -> Num<'_> {
+    let (is_steep, slope) = flattened(x);
+    first_quadrant(slope, is_steep).with_sign_of(x)
+}
+
+/// As [`first_quadrant`], in half turns. Reflecting last makes the axes and diagonals exact.
+fn first_quadrant_over_pi<'a>(slope: Num<'a>, is_steep: Num<'a>) -> Num<'a> {
+    let angle = (first_octant(slope) * FRAC_1_PI).replace_if(slope.eq(1.0), 0.25);
+    angle.replace_if(is_steep, 0.5 - angle)
+}
+
+fn atanpi(x: Num<'_>) -> Num<'_> {
+    let (is_steep, slope) = flattened(x);
+    first_quadrant_over_pi(slope, is_steep).with_sign_of(x)
 }
 
 /// Returns the smaller operand divided by the larger.
@@ -83,13 +102,11 @@ fn atan2<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
         .replace_if(x.is_nan() | y.is_nan(), NAN)
 }
 
-/// Returns `atan2(y, x) / pi`. Reflecting after the division makes the axes and diagonals exact.
+/// Returns `atan2(y, x) / pi`.
 fn atan2pi<'a>(y: Num<'a>, x: Num<'a>) -> Num<'a> {
     let rise = y.abs();
     let run = x.abs();
-    let slope = slope(rise, run);
-    let angle = (first_octant(slope) / PI).replace_if(slope.eq(1.0), 0.25);
-    let angle = angle.replace_if(rise.gt(run), 0.5 - angle);
+    let angle = first_quadrant_over_pi(slope(rise, run), rise.gt(run));
     angle
         .replace_if(x.has_sign(), 1.0 - angle)
         .with_sign_of(y)

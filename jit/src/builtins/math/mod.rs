@@ -1,9 +1,10 @@
 //! The maths functions, written once for `float` and `double`, and nearly free of branches.
 //!
-//! The functions rely on a device for the basic operations only. `coefficients.py` generates their
-//! polynomials and constants.
+//! The functions rely on a device for the basic operations, and for what the IR promises of the
+//! quick ones. `coefficients.py` generates their polynomials and constants.
 
 pub mod approximate;
+mod bounded;
 mod coefficients;
 pub mod division;
 pub mod exact;
@@ -61,6 +62,9 @@ impl Coefficients {
         self.constants_for(x).into_iter().fold(x, |rest, part| count.mad(part, rest))
     }
 }
+
+/// Adding this constant to a `float` rounds it to an integer, which is left in the low bits.
+const ROUNDER: f64 = (3 << 22) as f64;
 
 fn two_to(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
@@ -144,6 +148,11 @@ impl<'a> Num<'a> {
     /// Clamps to the bounds. NaN stays NaN.
     fn clamp(self, least: f64, greatest: f64) -> Self {
         self.replace_if(self.lt(least), least).replace_if(self.gt(greatest), greatest)
+    }
+
+    /// Lowers a number to the bound. NaN stays NaN.
+    fn at_most(self, greatest: f64) -> Self {
+        self.replace_if(self.gt(greatest), greatest)
     }
 
     /// Returns `2^exponent` in the type of `self`. `exponent` is an `int`, and the result must be

@@ -3,7 +3,9 @@
 use std::ops::{Add, Div, Mul, Neg};
 
 use super::Coefficients;
+use super::bounded::rough_quotient;
 use crate::builtins::Num;
+use crate::ir::TargetFeature;
 
 #[derive(Clone, Copy)]
 pub struct FloatPair<'a> {
@@ -36,18 +38,30 @@ impl<'a> FloatPair<'a> {
         Self { high, low: b - (high - a) }
     }
 
-    /// Returns the product by Dekker's splitting, since a device's `fma` may not be fused.
+    /// Returns the exact product.
     pub fn product(a: Num<'a>, b: Num<'a>) -> Self {
-        let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
-            let low_bits = x.format().mantissa_bits() / 2 + 1;
-            let high = (x.bits() & (u64::MAX << low_bits)).reinterpret(x.ty);
-            (high, x - high)
-        });
         let high = a * b;
-        Self {
-            high,
-            low: a_low.mad(b_low, a_low.mad(b_high, a_high.mad(b_low, a_high.mad(b_high, -high)))),
-        }
+        // This is Dekker's splitting.
+        let by_halves = || {
+            let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
+                let low_bits = x.format().mantissa_bits() / 2 + 1;
+                let high = (x.bits() & (u64::MAX << low_bits)).reinterpret(x.ty);
+                (high, x - high)
+            });
+            a_low.mad(b_low, a_low.mad(b_high, a_high.mad(b_low, a_high.mad(b_high, -high))))
+        };
+        Self { high, low: a.if_target_has(TargetFeature::FastFma, || a.fma(b, -high), by_halves) }
+    }
+
+    /// Returns the sum in fewer steps, where `self` is zero or no smaller in magnitude.
+    pub fn plus_smaller(self, other: Self) -> Self {
+        let sum = Self::ordered_sum(self.high, other.high);
+        Self { high: sum.high, low: sum.low + (self.low + other.low) }
+    }
+
+    /// Returns the same number, with a high part that is the nearest float to it.
+    pub fn normalised(self) -> Self {
+        Self::ordered_sum(self.high, self.low)
     }
 
     pub fn replace_if(self, condition: Num<'a>, other: Self) -> Self {
@@ -84,11 +98,21 @@ impl Mul for FloatPair<'_> {
     }
 }
 
+impl<'a> Mul<Num<'a>> for FloatPair<'a> {
+    type Output = Self;
+
+    fn mul(self, factor: Num<'a>) -> Self {
+        let Self { high, low } = Self::product(self.high, factor);
+        Self { high, low: self.low.mad(factor, low) }
+    }
+}
+
+/// The divisor must be of moderate size, as for [`rough_quotient`].
 impl Div for FloatPair<'_> {
     type Output = Self;
 
     fn div(self, divisor: Self) -> Self {
-        let inverse = 1.0 / divisor.high;
+        let inverse = rough_quotient(divisor.high.like(1.0), divisor.high);
         let high = self.high * inverse;
         let back = Self::product(high, divisor.high);
         let rest = (-high).mad(divisor.low, self.high - back.high - back.low + self.low);

@@ -3,13 +3,14 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use super::coefficients::{EXP, LN_2_PAIR, LN_2_PARTS, LOG_TAIL, TWO_THIRDS_PAIR};
-use super::exponential::{exp2, exponent_limit, log2};
+use super::coefficients::{EXP, LN_2_PARTS, LOG_TAIL, TWO_THIRDS_PAIR};
+use super::exponential::exponent_limit;
 use super::pair::FloatPair;
-use super::{FLOATS, INFINITY, NAN};
+use super::{FLOATS, INFINITY, NAN, two_to};
 use crate::builtins::Implementation::{Inline, OutOfLine};
 use crate::builtins::TypePattern::{T, VectorOf};
 use crate::builtins::{Builtin, CScalar, Num, row};
+use crate::ir::Quick;
 
 #[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
@@ -47,9 +48,12 @@ pub fn log_pair(x: Num<'_>) -> FloatPair<'_> {
             two_thirds.high,
             square.high.mad(LOG_TAIL.evaluate(square.high), two_thirds.low),
         );
-        let small = FloatPair { high: s.high * 2.0, low: s.low * 2.0 } + s * square * series;
-        let whole =
-            FloatPair::from(exponent.cast(f.ty)) * FloatPair::constant(&LN_2_PAIR, f) + small;
+        let small =
+            FloatPair { high: s.high * 2.0, low: s.low * 2.0 }.plus_smaller(s * square * series);
+        let exponent = exponent.cast(f.ty);
+        let ln_2 = LN_2_PARTS.constants_for(f);
+        let large = FloatPair { high: exponent * ln_2[0], low: exponent * ln_2[1] };
+        let whole = large.plus_smaller(small).normalised();
         [whole.high, whole.low]
     });
     FloatPair { high, low }
@@ -85,7 +89,7 @@ pub fn power_special_cases<'a>(x: Num<'a>, y: Num<'a>, power: Num<'a>) -> Num<'a
 fn pow<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
     let is_whole = y.trunc().eq(y);
     let is_odd = is_whole & (y * 0.5).trunc().ne(y * 0.5);
-    let magnitude = power_of_magnitude(x, y, |logarithm| logarithm * y.into());
+    let magnitude = power_of_magnitude(x, y, |logarithm| logarithm * y);
     let is_undefined = y.is_nan() | (x.lt(0.0) & x.is_finite() & !is_whole);
     magnitude
         .negated_if(is_odd & x.has_sign())
@@ -98,8 +102,7 @@ pub fn powr_is_undefined<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
 }
 
 fn powr<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
-    power_of_magnitude(x, y, |logarithm| logarithm * y.into())
-        .replace_if(powr_is_undefined(x, y), NAN)
+    power_of_magnitude(x, y, |logarithm| logarithm * y).replace_if(powr_is_undefined(x, y), NAN)
 }
 
 /// Converts an `int` exactly to a pair, since a single `float` may not hold it.
@@ -119,9 +122,31 @@ fn rootn<'a>(x: Num<'a>, n: Num<'a>) -> Num<'a> {
 }
 
 fn cbrt(x: Num<'_>) -> Num<'_> {
-    let guess = exp2(log2(x.abs()) * (1.0 / 3.0));
-    (x.abs() / (guess * guess) - guess)
-        .mad(1.0 / 3.0, guess)
-        .with_sign_of(x)
-        .replace_if(x.is_special(), x)
+    let a = x.abs();
+    let root = if x.ty.has_quick_operations() {
+        // The scale keeps the cube from overflowing, and its distance from `a` normal.
+        let is_small = a.lt(two_to(-60));
+        let scale = |usual, small| x.like(two_to(usual)).replace_if(is_small, two_to(small));
+        moderate_cube_root(a * scale(-3, 96)) * scale(1, -32)
+    } else {
+        let [significand, exponent] = a.split(1.0);
+        // This divides by three, rounding down, for all exponents of a `double`.
+        let third = (((exponent + 1200) * 21846) >> 16) - 400;
+        let rest = significand * x.power_of_two(exponent - third * 3);
+        moderate_cube_root(rest) * x.power_of_two(third)
+    };
+    root.with_sign_of(x).replace_if(x.is_special(), x)
+}
+
+/// Returns the cube root of a positive number within the range of `float`, by Newton's steps from
+/// an estimate of `a^(-2/3)`.
+fn moderate_cube_root(a: Num<'_>) -> Num<'_> {
+    let logarithm = a.cast(CScalar::Float).quick(Quick::Log2);
+    let inverse_square = (logarithm * (-2.0 / 3.0)).quick(Quick::Exp2).cast(a.ty);
+    let slope = inverse_square * (-1.0 / 3.0);
+    let mut root = a * inverse_square;
+    for _ in 0..a.by_format(1, 2) {
+        root = (root * root).mad(root, -a).mad(slope, root);
+    }
+    root
 }

@@ -4,12 +4,9 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
 
 use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
 use super::exponential::log_special_cases;
-use super::{INFINITY, two_to};
+use super::{INFINITY, ROUNDER, two_to};
 use crate::builtins::{CScalar, Num};
 use crate::ir::{FloatFormat, Op, Quick, Unary};
-
-/// Adding this constant to a `float` rounds it to an integer, which is left in the low bits.
-const ROUNDER: f64 = (3 << 22) as f64;
 
 impl Num<'_> {
     pub fn quick(self, op: Quick) -> Self {

@@ -1,7 +1,10 @@
 //! The error and gamma functions.
 
-use super::coefficients::{ERF, ERFC, HALF_LOG_TWO_PI_PAIR, LOG_GAMMA, LOG_PI_PAIR, STIRLING};
-use super::exponential::log;
+use super::bounded::rough_quotient;
+use super::coefficients::{
+    ERF, ERFC, HALF_LOG_TWO_PI_PAIR, LOG_GAMMA, LOG_PI_PAIR, LOG2_ERFC, STIRLING,
+};
+use super::exponential::{exp, log, rough_exp2};
 use super::pair::FloatPair;
 use super::power::{exp_pair, log_pair};
 use super::trigonometric::sinpi;
@@ -23,12 +26,17 @@ const STIRLING_FROM: f64 = 8.0;
 
 /// Returns `erfc(|x|)`.
 fn tail(x: Num<'_>) -> Num<'_> {
-    let a = x.abs().clamp(0.0, 30.0);
-    exp_pair(FloatPair::product(a, -a)) * (ERFC.evaluate((a - 3.0) / (a + 3.0)) / a.mad(2.0, 1.0))
+    let a = x.abs().at_most(30.0);
+    let exponent = FloatPair::product(a, -a);
+    let power = exp(exponent.high);
+    let series = ERFC.evaluate(rough_quotient(a - 3.0, a + 3.0));
+    power.mad(exponent.low, power) * rough_quotient(series, a.mad(2.0, 1.0))
 }
 
 fn erf(x: Num<'_>) -> Num<'_> {
-    (1.0 - tail(x)).with_sign_of(x).replace_if(x.abs().lt(1.0), x * ERF.evaluate(x * x))
+    let a = x.abs();
+    let tail = rough_exp2(LOG2_ERFC.evaluate(a.at_most(x.by_format(4.0, 6.0)) - 1.0));
+    (x * ERF.evaluate(x * x)).replace_if(a.ge(1.0), (1.0 - tail).with_sign_of(x))
 }
 
 fn erfc(x: Num<'_>) -> Num<'_> {
@@ -37,7 +45,8 @@ fn erfc(x: Num<'_>) -> Num<'_> {
 }
 
 fn log_of_pair(x: FloatPair<'_>) -> FloatPair<'_> {
-    log_pair(x.high) + (x.low / x.high).into()
+    let logarithm = log_pair(x.high);
+    FloatPair { low: logarithm.low + rough_quotient(x.low, x.high), ..logarithm }
 }
 
 /// Returns `log(|gamma(x)|)` and whether `gamma(x)` is negative. `x` must not be tiny, huge or a
@@ -52,17 +61,17 @@ fn log_gamma<'a>(x: Num<'a>) -> (FloatPair<'a>, Num<'a>) {
     let [steps, high, low] =
         x.writer.while_loop(start, |[steps, ..]| (a + steps).lt(STIRLING_FROM), step_up);
     let z = FloatPair::sum(a, steps);
-    let inverse = 1.0 / z.high;
+    let inverse = rough_quotient(x.like(1.0), z.high);
     let series = FloatPair::constant(&HALF_LOG_TWO_PI_PAIR, x)
         + (inverse * STIRLING.evaluate(inverse * inverse)).into();
-    let of_size = (z + x.like(-0.5).into()) * log_of_pair(z)
-        + -z
-        + series
-        + -log_of_pair(FloatPair { high, low });
+    let stirling = (z + x.like(-0.5).into()) * log_of_pair(z) + -z + series;
 
+    // For a negative `x`, the reflection formula's factor shares the logarithm of the steps.
     let sine = sinpi(x);
-    let reflected = FloatPair::constant(&LOG_PI_PAIR, x)
-        + -(log_of_pair(FloatPair::product(sine.abs(), a)) + of_size);
+    let steps = FloatPair { high, low };
+    let divisor = steps.replace_if(x.has_sign(), steps / FloatPair::product(sine.abs(), a));
+    let of_size = stirling + -log_of_pair(divisor);
+    let reflected = FloatPair::constant(&LOG_PI_PAIR, x) + -of_size;
     (of_size.replace_if(x.has_sign(), reflected), x.has_sign() & sine.has_sign())
 }
 
@@ -81,7 +90,16 @@ fn tgamma(x: Num<'_>) -> Num<'_> {
     usual
         .replace_if(x.gt(200.0), INFINITY)
         .replace_if(is_pole(x), NAN)
-        .replace_if(is_tiny(x), 1.0 / x)
+        .replace_if(is_tiny(x), reciprocal_of_tiny(x))
+}
+
+fn reciprocal_of_tiny(x: Num<'_>) -> Num<'_> {
+    if !x.ty.has_quick_operations() {
+        return 1.0 / x;
+    }
+    // The scale makes a subnormal number a divisor of moderate size.
+    let scaled = rough_quotient(x.like(1.0), x * two_to(32)) * two_to(32);
+    scaled.replace_if(x.eq(0.0), x.like(INFINITY).with_sign_of(x))
 }
 
 fn lgamma(x: Num<'_>) -> [Num<'_>; 2] {

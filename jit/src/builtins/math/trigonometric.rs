@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_2_PI, PI};
 
+use super::bounded::close_quotient;
 use super::coefficients::{COS, HALF_PI_PARTS, QUARTER_PI_BITS, SIN, TWO_OVER_PI_BITS};
 use super::{FLOATS, INFINITY, NAN, two_to};
 use crate::builtins::Implementation::{OutOfLine, TwoResults};
@@ -79,7 +80,7 @@ impl<'a> Angle<'a> {
     }
 
     pub fn tan(&self) -> Num<'a> {
-        self.sin() / self.cos()
+        close_quotient(self.sin(), self.cos())
     }
 }
 

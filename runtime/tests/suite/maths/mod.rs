@@ -9,6 +9,7 @@ mod fused;
 mod mpmath;
 mod references;
 mod relaxed;
+mod worst_case;
 
 use std::f64::consts::FRAC_PI_2;
 use std::sync::LazyLock;
@@ -19,6 +20,8 @@ use petrary::Source;
 use petrary_jit::ir::{Binary, Builder, Module, Op};
 use references::FUNCTIONS;
 use test_support::{Executor, device_test, skip_optional};
+
+use worst_case::WorstGpu;
 
 use crate::support::{interpret_rows, launch_rows, optimised, sample_count};
 
@@ -51,6 +54,13 @@ const FLOAT: Precision = Precision {
 };
 const DOUBLE: Precision =
     Precision { name: "double", digits: 53, least: -1074, largest: f64::MAX, round: |x| x };
+
+/// What computes the functions.
+#[derive(Clone, Copy)]
+enum Subject {
+    Real(Executor),
+    Imitated(WorstGpu),
+}
 
 /// One result of a function, and what `libm` gives.
 #[derive(Clone, Copy)]
@@ -158,11 +168,11 @@ impl Precision {
         Source::new("maths.cl", text)
     }
 
-    /// Runs the kernel of [`Self::source`], and returns its `length` results. The interpreter
+    /// Runs the kernel of [`Self::source`], and returns its `length` results. The plain interpreter
     /// stands for a device without `fma`.
     fn run(
         &self,
-        executor: Executor,
+        subject: Subject,
         source: &Source,
         pairs: &[[f64; 2]],
         length: usize,
@@ -173,20 +183,22 @@ impl Precision {
             if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
         };
         let words: Vec<_> = pairs.as_flattened().iter().map(encode).collect();
-        let results = match executor {
-            Executor::Interpreter => {
-                interpret_rows(&without_fma(optimised(source)), pairs.len(), &words, length)
+        let interpret = |module| interpret_rows(&module, pairs.len(), &words, length);
+        let results = match subject {
+            Subject::Real(Executor::Interpreter) => interpret(without_fma(optimised(source))),
+            Subject::Real(Executor::Device(device)) => {
+                launch_rows(device, source, pairs.len(), &words, length)
             }
-            Executor::Device(device) => launch_rows(device, source, pairs.len(), &words, length),
+            Subject::Imitated(gpu) => interpret(gpu.imitate(optimised(source))),
         };
         results.into_iter().map(decode).collect()
     }
 
     /// Holds each row to its bound, and prints a table of the worst errors.
-    fn check(&self, executor: Executor, options: &str, rows: &[Row<'_>]) {
+    fn check(&self, subject: Subject, options: &str, rows: &[Row<'_>]) {
         let pairs = self.inputs();
         let source = self.source(rows).options(options);
-        let results = self.run(executor, &source, &pairs, pairs.len() * rows.len() + 1);
+        let results = self.run(subject, &source, &pairs, pairs.len() * rows.len() + 1);
         // Where subnormal numbers are flushed, the specification allows many results near them.
         let flushes = results.last() == Some(&0.0) && self.name != "half";
         let is_kept = |x: f64| !flushes || x == 0.0 || x.is_nan() || x.abs() >= self.least_normal();
@@ -222,7 +234,7 @@ impl Precision {
     /// bound for this type. `reference_errors` are those of [`mpmath::reference_errors`].
     fn check_functions(
         &self,
-        executor: Executor,
+        subject: Subject,
         reference_errors: Option<&[f64]>,
         bound_for: fn(&str, f64) -> f64,
     ) {
@@ -239,7 +251,7 @@ impl Precision {
                 error: Box::new(error),
             });
         }
-        self.check(executor, "", &rows);
+        self.check(subject, "", &rows);
     }
 }
 
@@ -260,25 +272,29 @@ fn without_fma(mut module: Module) -> Module {
 /// The specification allows some functions 2 to 4 ulps, which computing in `float` does not need.
 #[device_test]
 fn half_keeps_its_bounds(executor: Executor) {
-    HALF.check_functions(executor, None, |call, bound| {
+    HALF.check_functions(Subject::Real(executor), None, |call, bound| {
         bound.min(if CORRECTLY_ROUNDED.contains(&call) { 0.5 } else { 1.0 })
     });
 }
 
 #[device_test]
 fn float_keeps_its_bounds(executor: Executor) {
-    FLOAT.check_functions(executor, None, |_, bound| bound);
+    FLOAT.check_functions(Subject::Real(executor), None, |_, bound| bound);
 }
 
 #[device_test]
 fn double_keeps_its_bounds(executor: Executor) {
-    // mpmath is slow, so all devices share its answers.
-    static REFERENCE_ERRORS: LazyLock<Option<Vec<f64>>> =
-        LazyLock::new(|| mpmath::reference_errors(&DOUBLE.inputs()));
     if !executor.has_f64() {
         return skip_optional("`double`, on devices without it");
     }
-    DOUBLE.check_functions(executor, REFERENCE_ERRORS.as_deref(), |call, bound| {
+    check_double(Subject::Real(executor));
+}
+
+fn check_double(subject: Subject) {
+    // mpmath is slow, so all tests share its answers.
+    static REFERENCE_ERRORS: LazyLock<Option<Vec<f64>>> =
+        LazyLock::new(|| mpmath::reference_errors(&DOUBLE.inputs()));
+    DOUBLE.check_functions(subject, REFERENCE_ERRORS.as_deref(), |call, bound| {
         if CORRECTLY_ROUNDED.contains(&call) { 0.5 } else { bound }
     });
 }

@@ -7,7 +7,7 @@ use petrary::Source;
 use test_support::{Executor, assert_mentions, device_test, is_lavapipe};
 
 use super::references::{Reference, powr};
-use super::{FLOAT, Row, Sample};
+use super::{FLOAT, Row, Sample, Subject};
 
 #[derive(Clone, Copy)]
 enum Bound {
@@ -99,7 +99,7 @@ fn check_relaxed(executor: Executor, options: &str, functions: &[(String, Bound,
         reference,
         error: Box::new(move |sample| relaxed_error(call, bound, sample)),
     });
-    FLOAT.check(executor, options, &rows.collect::<Vec<_>>());
+    FLOAT.check(Subject::Real(executor), options, &rows.collect::<Vec<_>>());
 }
 
 #[device_test]
@@ -127,7 +127,7 @@ fn the_half_family_keeps_its_bounds(executor: Executor) {
         reference,
         error: Box::new(error),
     });
-    FLOAT.check(executor, "", &rows.collect::<Vec<_>>());
+    FLOAT.check(Subject::Real(executor), "", &rows.collect::<Vec<_>>());
 }
 
 #[test]
@@ -157,6 +157,7 @@ fn the_quick_instructions_are_taken() {
         for code in [code(target, "-cl-fast-relaxed-math", exact), code(target, "", rough)] {
             assert_mentions(&code, &instructions);
         }
-        assert!(!code(target, "", exact).contains(instructions[0]));
+        // The quick sine is too rough for the default bounds on every target.
+        assert!(!code(target, "", exact).contains(instructions[2]));
     }
 }
