@@ -50,6 +50,12 @@ fn if_fine_exp2<'a>(
     x.if_target_has(TargetFeature::FineExp2, by_instruction, by_polynomial)
 }
 
+/// Returns `2^x` by the fine instruction. It may err by two units of the rounded result, which are
+/// four where that is 1 and the exact result is just below, so such an operand becomes zero.
+fn fine_exp2(x: Num<'_>) -> Num<'_> {
+    x.replace_if(x.abs().lt(two_to(-24)), 0.0).quick(Quick::Exp2)
+}
+
 /// Returns `2^(x * factor)` within 2.8 ulp, by an instruction that errs by 2.5. The nearest `float`
 /// to `factor` must lie below it, or an infinite `x` would give NaN.
 fn exp2_of_product(x: Num<'_>, factor: f64) -> Num<'_> {
@@ -59,7 +65,7 @@ fn exp2_of_product(x: Num<'_>, factor: f64) -> Num<'_> {
     let high = f64::from(factor as f32);
     let rest = x.fma(x.like(factor - high), x.fma(x.like(high), -count));
     // The power is half of 2^count, which a `float` may not hold.
-    rest.quick(Quick::Exp2) * 2.0 * (rounded.bits() << 23).reinterpret(x.ty)
+    fine_exp2(rest) * 2.0 * (rounded.bits() << 23).reinterpret(x.ty)
 }
 
 /// Returns `m` near 1 and an `int` `e`, such that `exp(x) = m * 2^e`.
@@ -87,7 +93,7 @@ fn exp2(x: Num<'_>) -> Num<'_> {
     let by_instruction = || {
         // The instruction flushes a subnormal result.
         let is_tiny = x.lt(-126.0);
-        let power = x.replace_if(is_tiny, x + 32.0).quick(Quick::Exp2);
+        let power = fine_exp2(x.replace_if(is_tiny, x + 32.0));
         power.replace_if(is_tiny, power * two_to(-32))
     };
     let by_polynomial = || {
@@ -209,7 +215,7 @@ fn sinh(x: Num<'_>) -> Num<'_> {
 
 fn cosh(x: Num<'_>) -> Num<'_> {
     let [rising, falling] = half_exponentials(x);
-    rising + falling
+    (rising + falling).replace_if(x.eq(0.0), 1.0)
 }
 
 fn tanh(x: Num<'_>) -> Num<'_> {

@@ -4,7 +4,8 @@
 use petrary::Source;
 use petrary_jit::ir::{Builder, FuncId, Module, Op, Quick, TargetFeature, Type};
 
-use super::{FLOAT, Subject, check_double, without_fma};
+use super::references::Reference;
+use super::{DOUBLE, FLOAT, Row, Subject, check_double, without_fma};
 use crate::support::optimised;
 
 /// The approximations. Each moves the correctly rounded result by its whole allowance, up or down
@@ -16,8 +17,10 @@ const INSTRUCTIONS: &str = "
     float nonsense(float x) { return coin(x, 1) ? NAN : -12345.0f; }
     float flushed(float x) { return fabs(x) < FLT_MIN ? x * 0 : x; }
     float moved(float exact, int ulps, float x) {
-        int bits = as_int(exact) + (coin(x, ulps << 20) ? ulps : -ulps);
-        return flushed(isnormal(exact) && isfinite(as_float(bits)) ? as_float(bits) : exact);
+        float allowance = as_float(as_int(exact) & 0x7f800000) * (ulps * 0x1p-23f);
+        float result = exact + (coin(x, ulps << 20) ? allowance : -allowance);
+        if (fabs(result - exact) > allowance) result = nextafter(result, exact);
+        return flushed(isfinite(result) ? result : exact);
     }
     INSTRUCTION quick_divide(float x, float y) {
         if (!(fabs(y) >= 0x1p-126f && fabs(y) <= 0x1p126f)) return nonsense(y);
@@ -86,6 +89,28 @@ impl WorstGpu {
     }
 }
 
+/// Calls whose results programs rely on to be exact. `c` is a whole number below 200.
+const EXACT: [(&str, Reference); 6] = [
+    ("(c = abs(n % 200), cbrt(c * c * c) - c)", |_, _| 0.0),
+    ("(c = abs(n % 200), pow(c, 3) - c * c * c)", |_, _| 0.0),
+    ("(c = abs(n % 200), exp(0 * c) + exp2(0 * c) + exp10(0 * c))", |_, _| 3.0),
+    ("(c = abs(n % 200), cosh(0 * c) + erfc(0 * c))", |_, _| 2.0),
+    ("(c = abs(n % 200), tanh(c + 20) + erf(c + 6) + asinpi(1 + 0 * c))", |_, _| 2.5),
+    ("(c = abs(n % 200), log(1 + 0 * c) + acosh(1 + 0 * c) + acos(1 + 0 * c))", |_, _| 0.0),
+];
+
+fn check_exact_results(gpu: WorstGpu) {
+    let rows = EXACT.map(|(call, reference)| Row {
+        call,
+        bound: 0.0,
+        reference,
+        error: Box::new(|sample| (sample.result - sample.exact).abs()),
+    });
+    for precision in [FLOAT, DOUBLE] {
+        precision.check(Subject::Imitated(gpu), "", &rows);
+    }
+}
+
 macro_rules! tests {
     ($($name:ident: $gpu:ident,)*) => {$(
         mod $name {
@@ -99,6 +124,11 @@ macro_rules! tests {
             #[test]
             fn double_keeps_its_bounds() {
                 check_double(Subject::Imitated($gpu));
+            }
+
+            #[test]
+            fn exact_results_stay_exact() {
+                check_exact_results($gpu);
             }
         }
     )*};
