@@ -268,16 +268,16 @@ impl<'a> CompilerPipeline<'a> {
                 module_pass("bit_operations", module, |m| {
                     legalize::expand_bit_operations(m, &target.instructions)
                 });
-                module_pass("narrow_floats", module, |m| legalize::widen_narrow_floats(m, target));
-                // The CPU's back end knows which of its emitters convert halves.
-                if !target.converts_half_bits() {
-                    module_pass("half_conversions", module, legalize::expand_half_conversions);
-                }
                 if target.runs_on_lavapipe() && target.f64 {
                     function_pass("lavapipe_rounding", module, workarounds::round_in_integers);
                 }
                 if target.is_shading_language() {
                     module_pass("parameters", module, legalize::limit_parameters);
+                }
+                module_pass("narrow_floats", module, |m| legalize::widen_narrow_floats(m, target));
+                // The CPU's back end knows which of its emitters convert halves.
+                if !target.converts_half_bits() {
+                    module_pass("half_conversions", module, legalize::expand_half_conversions);
                 }
                 if !target.runs_groups_on_threads() {
                     function_pass("narrow_types", module, legalize::widen_narrow_types);

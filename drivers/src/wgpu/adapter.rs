@@ -8,7 +8,7 @@ use crate::markers::FenceMarkers;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
     Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
-    TargetSpec, WgslTarget,
+    Instructions, TargetSpec, WgslTarget,
 };
 
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
@@ -144,7 +144,10 @@ impl WgpuAdapter {
             fused_fma: lavapipe || about.backend == Backend::Metal,
             lavapipe,
         });
+        let mut instructions = Instructions::of_format(&format);
+        instructions.global_atomics.add_f32 = features.contains(Features::SHADER_FLOAT32_ATOMIC);
         let target = TargetSpec {
+            instructions,
             f64: features.contains(F64),
             atomics64: Atomics64::NONE,
             exact_division: lavapipe,
@@ -204,7 +207,9 @@ impl Adapter for WgpuAdapter {
             }
         };
         let f64 = if info.target.f64 { F64 } else { Features::empty() };
-        let required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
+        let mut required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
+        required_features
+            .set(Features::SHADER_FLOAT32_ATOMIC, info.target.instructions.global_atomics.add_f32);
         let wish = wgpu::DeviceDescriptor {
             required_features,
             required_limits: required_limits(&self.limits, info),

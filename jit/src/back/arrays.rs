@@ -66,6 +66,11 @@ impl FloatAtomicUses {
         self.has_other_types |= *self.float.get_or_insert(as_float) != as_float;
     }
 
+    /// Records a use that rules floats out.
+    pub fn forbid(&mut self) {
+        self.has_other_types = true;
+    }
+
     /// Returns the float type that the memory must and can have.
     pub fn element(self) -> Option<Type> {
         if self.has_any && !self.has_other_types { self.float } else { None }

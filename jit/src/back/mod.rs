@@ -23,8 +23,8 @@
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
 //!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and `to_half`.
 //! - Float atomics, dot products, `reverse_bits`, f16 and bf16 occur only as far as
-//!   [`TargetSpec::instructions`] has them. A 16-bit float is then only an operand or a result of
-//!   those instructions and of `bitcast`. No atomic is on an i16.
+//!   [`TargetSpec::instructions`] has them. `lower/legalize/narrow_floats.rs` says which other
+//!   instructions may hold a 16-bit float. No atomic is on an i16.
 
 mod arrays;
 #[cfg(feature = "cpu")]

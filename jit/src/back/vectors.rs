@@ -31,6 +31,8 @@ pub struct VectorCandidate {
     offset: i64,
     pub bytes: u32,
     align: u32,
+    /// Whether the value is a 16-bit float, which has another kind of register than an i16.
+    is_narrow_float: bool,
 }
 
 impl VectorCandidate {
@@ -40,6 +42,7 @@ impl VectorCandidate {
 
     fn is_followed_by(&self, next: &Self) -> bool {
         (self.base, self.bytes, self.end()) == (next.base, next.bytes, next.offset)
+            && self.is_narrow_float == next.is_narrow_float
     }
 
     fn is_disjoint_from(&self, other: &Self) -> bool {
@@ -58,7 +61,7 @@ pub fn merge_accesses<'a>(
 ) -> Vec<MergedAccess<'a>> {
     let fits = |first: &VectorCandidate, count: u32| {
         spaces.contains(&first.space)
-            && count <= 4
+            && count <= if first.is_narrow_float { 8 } else { 4 }
             && count * first.bytes <= first.align.min(VECTOR_BYTES)
     };
     merge_accesses_where(function, definitions, region, &fits)
@@ -86,6 +89,7 @@ pub fn merge_accesses_where<'a>(
                 offset: offset.into(),
                 bytes: function.ty(value).bytes(),
                 align,
+                is_narrow_float: function.ty(value).is_narrow_float(),
             }
         };
         let mut flush = |pending: &mut Vec<VectorCandidate>, space: Option<Space>| {

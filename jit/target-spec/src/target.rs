@@ -131,6 +131,12 @@ impl TargetSpec {
         matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::OpenClC)
     }
 
+    /// Whether a 16-bit float that the target can hold is loaded and stored as such, and not as its
+    /// bits.
+    pub fn accesses_narrow_floats(&self) -> bool {
+        matches!(self.format, CodeFormat::Ptx { .. })
+    }
+
     /// Whether the signed atomic minimum and maximum are instructions, and not loops.
     pub fn has_signed_atomic_min_max(&self) -> bool {
         !matches!(self.format, CodeFormat::Cpu(_) | CodeFormat::Wgsl(_))

@@ -70,11 +70,14 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn target(name: &str) -> TargetSpec {
-    if name == "spirv_full" {
-        let mut full = target("spirv");
-        full.instructions.f16 = NarrowFloatInstructions::ALL;
+    // The optional instructions that some devices with this kind of code have.
+    if let Some(plain) = name.strip_suffix("_full") {
+        let mut full = target(plain);
         full.instructions.global_atomics.add_f32 = true;
-        full.instructions.dot_product = true;
+        if plain == "spirv" {
+            full.instructions.f16 = NarrowFloatInstructions::ALL;
+            full.instructions.dot_product = true;
+        }
         return full;
     }
     TargetSpec::modest(match name {

@@ -65,7 +65,7 @@ fn only_computes_with_floats(op: &Op) -> bool {
     }
 }
 
-/// Returns the PTX type of a parameter. A bool is passed as a word.
+/// Returns the PTX type of a parameter. A bool or a 16-bit float is passed as a word.
 fn passed_as(ty: Type) -> &'static str {
     if RegisterClass::of(ty) == RegisterClass::Bits64 { "b64" } else { "b32" }
 }
@@ -172,31 +172,37 @@ impl<'a> PtxWriter<'a> {
         self.registers[value.index()] = Some(self.register(of));
     }
 
-    /// Returns a register that can be passed to or from a function, which a predicate cannot.
+    /// Returns a register that can be passed to or from a function, which needs at least 32 bits.
     fn passable(&mut self, value: Value) -> PtxRegister {
         let register = self.register(value);
-        if register.class != RegisterClass::Predicate {
+        if register.class.bits() >= 32 {
             return register;
         }
         let word = self.temporary(RegisterClass::Bits32);
-        emit!(self, "selp.b32 {word}, 1, 0, {register}");
+        match register.class {
+            RegisterClass::Predicate => emit!(self, "selp.b32 {word}, 1, 0, {register}"),
+            _ => emit!(self, "cvt.u32.u16 {word}, {register}"),
+        }
         word
     }
 
     /// Loads parameters or results. All loads come first, as PTX requires after a call.
     fn receive(&mut self, values: &[Value], place: impl Fn(usize) -> String) {
-        let mut bools = Vec::new();
+        let mut narrow = Vec::new();
         for (index, &value) in values.iter().enumerate() {
             let mut register = self.register(value);
-            if register.class == RegisterClass::Predicate {
+            if register.class.bits() < 32 {
                 let word = self.temporary(RegisterClass::Bits32);
-                bools.push((register, word));
+                narrow.push((register, word));
                 register = word;
             }
             emit!(self, "ld.param.{} {register}, [{}]", register.class.type_name(), place(index));
         }
-        for (predicate, word) in bools {
-            emit!(self, "setp.ne.b32 {predicate}, {word}, 0");
+        for (register, word) in narrow {
+            match register.class {
+                RegisterClass::Predicate => emit!(self, "setp.ne.b32 {register}, {word}, 0"),
+                _ => emit!(self, "cvt.u16.u32 {register}, {word}"),
+            }
         }
     }
 

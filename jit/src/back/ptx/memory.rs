@@ -120,14 +120,20 @@ impl PtxWriter<'_> {
             _ => ("", ""),
         };
         let space = state_space(space);
-        let bits = self.ty(moved(first)).bits();
-        let elements = VectorOperand(&registers);
-        let vector = ["", ".v2", ".v4"][members.len() / 2];
-        if matches!(first.op, Op::Load(_)) {
-            emit!(self, "ld{before}.{space}{after}{vector}.b{bits} {elements}, {address}");
-        } else {
-            emit!(self, "st{before}.{space}{vector}.b{bits} {address}, {elements}");
+        let is_load = matches!(first.op, Op::Load(_));
+        let write = |this: &mut Self, registers: &[PtxRegister], bits: u32| {
+            let elements = VectorOperand(registers);
+            let vector = ["", ".v2", ".v4"][registers.len() / 2];
+            if is_load {
+                emit!(this, "ld{before}.{space}{after}{vector}.b{bits} {elements}, {address}");
+            } else {
+                emit!(this, "st{before}.{space}{vector}.b{bits} {address}, {elements}");
+            }
+        };
+        if registers.len() == 8 {
+            return self.in_pairs(&registers, is_load, |this, words| write(this, words, 32));
         }
+        write(self, &registers, self.ty(moved(first)).bits());
     }
 
     fn fence(&mut self, order: MemoryOrder, scope: MemoryScope) {

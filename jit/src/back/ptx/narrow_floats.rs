@@ -2,14 +2,15 @@
 //! no literals.
 
 use super::function::PtxWriter;
-use super::registers::float_name;
-use crate::ir::{Binary, Compare, Conversion, Inst, Op, Unary};
+use super::registers::{PtxRegister, RegisterClass, VectorOperand, float_name};
+use crate::ir::{Binary, Compare, Conversion, Inst, Op, Unary, arithmetic_ops};
 
 impl PtxWriter<'_> {
     /// Returns whether an instruction computes with a 16-bit float.
     pub fn is_narrow_float_arithmetic(&self, inst: &Inst) -> bool {
         let mut values = inst.args.iter().chain(&inst.results);
-        !matches!(inst.op, Op::Atomic { .. })
+        matches!(inst.op, arithmetic_ops!())
+            && inst.op != Op::Select
             && values.any(|&value| self.ty(value).is_narrow_float())
     }
 
@@ -33,6 +34,29 @@ impl PtxWriter<'_> {
         let values = inst.results.iter().chain(&inst.args);
         let registers: Vec<_> = values.map(|&value| self.register(value).to_string()).collect();
         emit!(self, "{name} {}{mask}", registers.join(", "));
+    }
+
+    /// Writes an access to eight 16-bit floats as one to four words, since no vector is longer.
+    /// `access` writes that, given the words.
+    pub fn in_pairs(
+        &mut self,
+        halves: &[PtxRegister],
+        is_load: bool,
+        access: impl FnOnce(&mut Self, &[PtxRegister]),
+    ) {
+        let words = [(); 4].map(|()| self.temporary(RegisterClass::Bits32));
+        let pairs = words.iter().zip(halves.chunks(2).map(VectorOperand));
+        if is_load {
+            access(self, &words);
+            for (word, pair) in pairs {
+                emit!(self, "mov.b32 {pair}, {word}");
+            }
+        } else {
+            for (word, pair) in pairs {
+                emit!(self, "mov.b32 {word}, {pair}");
+            }
+            access(self, &words);
+        }
     }
 }
 

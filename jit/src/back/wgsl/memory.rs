@@ -8,13 +8,15 @@ use super::function::{WgslWriter, name};
 use super::order::{self, OrderedSpaces};
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
-use crate::back::arrays::{TypedArray, TypedArrays};
+use crate::back::arrays::{FloatAtomicUses, TypedArray, TypedArrays};
 use crate::ir::{AtomicOp, FloatFormat, FuncId, Inst, MemoryOrder, Module, Op, Space, Type, Value};
 
 pub struct WgslMemory {
     pub arrays: TypedArrays,
     /// For each binding, whether its words are atomic.
     bindings: BTreeMap<u32, bool>,
+    /// The bindings whose words are atomic floats.
+    float_bindings: BTreeSet<u32>,
     ordered: OrderedSpaces,
 }
 
@@ -55,7 +57,8 @@ impl WgslMemory {
         arrays.make_atomic(|array| {
             ordered.local || array.has_volatile_accesses || array.has_narrow_stores()
         });
-        let mut storage = Self { arrays, bindings: BTreeMap::new(), ordered };
+        let mut storage =
+            Self { arrays, bindings: BTreeMap::new(), float_bindings: BTreeSet::new(), ordered };
         for function in &module.functions {
             function.body.walk(&mut |inst| {
                 if let Op::Binding(number) = inst.op {
@@ -63,6 +66,7 @@ impl WgslMemory {
                 }
             });
         }
+        let mut has_float_atomics = false;
         for (index, function) in module.functions.iter().enumerate() {
             function.body.walk(&mut |inst| {
                 let needs_atomics = match inst.op {
@@ -75,13 +79,50 @@ impl WgslMemory {
                     Op::Atomic { .. } => true,
                     _ => false,
                 };
+                has_float_atomics |= matches!(inst.op, Op::Atomic { op: AtomicOp::FAdd, .. });
                 if needs_atomics && is_wide(function.ty(inst.args[0])) {
                     let bindings = storage.bindings_of(FuncId::new(index), inst.args[0]);
                     storage.bindings.extend(bindings.into_iter().map(|number| (number, true)));
                 }
             });
         }
+        // Keeping accesses in order takes integer atomics.
+        if has_float_atomics && !ordered.global {
+            storage.float_bindings = storage.find_float_bindings(module);
+        }
         storage
+    }
+
+    /// Returns the bindings that have atomics on floats, and hold nothing but floats.
+    fn find_float_bindings(&self, module: &Module) -> BTreeSet<u32> {
+        let mut all = BTreeMap::<u32, FloatAtomicUses>::new();
+        for (index, function) in module.functions.iter().enumerate() {
+            function.body.walk(&mut |inst| {
+                if inst.op.properties().memory.is_empty() || !is_wide(function.ty(inst.args[0])) {
+                    return;
+                }
+                let bindings = self.bindings_of(FuncId::new(index), inst.args[0]);
+                for &number in &bindings {
+                    let uses = all.entry(number).or_default();
+                    uses.note(&inst.op, function.accessed_type(inst));
+                    // One of the other bindings may need this atomic to be on integers.
+                    if bindings.len() > 1 && matches!(inst.op, Op::Atomic { .. }) {
+                        uses.forbid();
+                    }
+                }
+            });
+        }
+        all.retain(|_, uses| uses.element().is_some());
+        all.into_keys().collect()
+    }
+
+    /// Returns whether a global pointer can only point into bindings of atomic floats.
+    pub fn points_to_floats(&self, function: FuncId, pointer: Value) -> bool {
+        self.bindings_of(function, pointer).is_subset(&self.float_bindings)
+    }
+
+    fn unit_of(&self, binding: u32) -> Type {
+        if self.float_bindings.contains(&binding) { Type::F32 } else { Type::I32 }
     }
 
     fn bindings_of(&self, function: FuncId, pointer: Value) -> BTreeSet<u32> {
@@ -103,7 +144,8 @@ impl WgslMemory {
     /// Returns the declarations of all memory outside functions.
     pub fn declarations(&self) -> String {
         let binding = |(number, &is_atomic): (&u32, &bool)| {
-            let word = if is_atomic { "atomic<u32>" } else { "u32" };
+            let unit = type_name(self.unit_of(*number));
+            let word = if is_atomic { format!("atomic<{unit}>") } else { unit.into() };
             format!(
                 "@group(0) @binding({}) var<storage, read_write> memory{number}: array<{word}>;\n",
                 number + 1
@@ -240,6 +282,16 @@ impl WgslLocation {
             )
         };
         let function = match op {
+            // These take and give the bits of a float.
+            AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange if self.unit == Type::F32 => {
+                let float = operands.first().map(|bits| from_words(Type::F32, bits));
+                let before = match float {
+                    Some(float) if op == AtomicOp::Store => return self.store_unit(0, &float),
+                    Some(float) => format!("atomicExchange({word}, {float})"),
+                    None => self.load_unit(0),
+                };
+                return format!("{result} = {};", to_words(Type::F32, &before));
+            }
             AtomicOp::Load => return format!("{result} = {};", self.load_unit(0)),
             AtomicOp::Store => return self.store_unit(0, &operands[0]),
             AtomicOp::CompareExchange => {
@@ -264,13 +316,13 @@ impl WgslLocation {
                 );
             }
             AtomicOp::Exchange => "Exchange",
-            AtomicOp::Add => "Add",
+            AtomicOp::Add | AtomicOp::FAdd => "Add",
             AtomicOp::And => "And",
             AtomicOp::Or => "Or",
             AtomicOp::Xor => "Xor",
             AtomicOp::UMin => "Min",
             AtomicOp::UMax => "Max",
-            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => {
+            AtomicOp::FMin | AtomicOp::FMax => {
                 unreachable!("`{op}` has been expanded")
             }
         };
@@ -350,7 +402,8 @@ impl WgslWriter<'_> {
                 let bytes = format!("{}.x", name(pointer));
                 let is_atomic = storage.bindings[&number];
                 let is_ordered = is_atomic && storage.ordered.global;
-                (number, WgslLocation { variable, bytes, unit: Type::I32, is_atomic, is_ordered })
+                let unit = storage.unit_of(number);
+                (number, WgslLocation { variable, bytes, unit, is_atomic, is_ordered })
             };
             return storage.bindings_of(self.id, pointer).into_iter().map(location).collect();
         }

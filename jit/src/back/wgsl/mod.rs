@@ -24,7 +24,7 @@ mod memory;
 mod order;
 mod prelude;
 
-use memory::WgslMemory;
+pub(super) use memory::WgslMemory;
 use petrary_target::layout::Layout;
 
 use crate::diagnostic::Diagnostic;

@@ -4,6 +4,7 @@
 use petrary_target::Instructions;
 use smallvec::smallvec;
 
+use super::packed_bytes::{is_dot_product, reuse_words};
 use crate::builtins::bits::write_reversed_bits;
 use crate::ir::{Binary, Builder, Function, Inst, Module, Op, Type, Unary, Value};
 use crate::passes::clean_up;
@@ -12,17 +13,16 @@ pub fn expand_bit_operations(module: &mut Module, instructions: &Instructions) {
     let is_missing = |function: &Function, inst: &Inst| {
         let has_it_for_words = match inst.op {
             Op::Unary(Unary::ReverseBits) => instructions.reverse_bits,
-            Op::Binary { op: Binary::UDot | Binary::SDot | Binary::USDot, .. } => {
-                instructions.dot_product
-            }
+            _ if is_dot_product(inst) => instructions.dot_product,
             _ => return false,
         };
         !has_it_for_words || function.ty(inst.result()) != Type::I32
     };
     for function in &mut module.functions {
-        if !function.body.any(&mut |inst| is_missing(function, inst)) {
+        if !function.body.any(&mut |inst| is_dot_product(inst) || is_missing(function, inst)) {
             continue;
         }
+        reuse_words(function);
         Builder::rewrite(function, &mut |b, inst| {
             if !is_missing(&b.function, inst) {
                 return None;

@@ -7,6 +7,7 @@ pub(super) mod else_if_chains;
 mod missing_operations;
 mod narrow_floats;
 mod narrow_types;
+mod packed_bytes;
 mod parameters;
 mod target_features;
 mod undefined;

@@ -1,7 +1,8 @@
-//! Legalises f16 and bf16: holds them as their bits, and computes with them in f32.
+//! Legalises f16 and bf16: computes with them in f32, unless the target has the instruction.
 //!
-//! Afterwards, such a float is loaded, stored, selected and passed as an i16. It has its own type
-//! only around an instruction that the target has: see [`has_instruction`].
+//! If the target cannot even convert such a float, it becomes the i16 with its bits. Otherwise it
+//! keeps its type in control flow and in the instructions that the target has, and every other
+//! instruction moves its bits.
 
 use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use smallvec::smallvec;
 use crate::builtins::narrow;
 use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Function, Inst, Module, Op, Type, Unary, Value,
-    Values,
+    Values, control_flow_ops,
 };
 use crate::passes::clean_up;
 
@@ -25,7 +26,7 @@ struct OriginalTypes {
 pub fn widen_narrow_floats(module: &mut Module, target: &TargetSpec) {
     for function in &mut module.functions {
         for ty in &mut function.results {
-            *ty = held_type(*ty);
+            *ty = held_type(target, *ty);
         }
         if function.value_types().any(Type::is_narrow_float) {
             widen_function(function, target);
@@ -34,7 +35,16 @@ pub fn widen_narrow_floats(module: &mut Module, target: &TargetSpec) {
     }
 }
 
-fn held_type(ty: Type) -> Type {
+/// Returns the type in which the target's code holds a value.
+fn held_type(target: &TargetSpec, ty: Type) -> Type {
+    match ty {
+        Type::F16 if !target.instructions.f16.conversions => Type::I16,
+        Type::BF16 if !target.instructions.bf16.conversions => Type::I16,
+        _ => ty,
+    }
+}
+
+fn bits_type(ty: Type) -> Type {
     if ty.is_narrow_float() { Type::I16 } else { ty }
 }
 
@@ -42,18 +52,48 @@ fn widen_function(function: &mut Function, target: &TargetSpec) {
     let computations = find_computations(function);
     for value in (0..function.value_count()).map(Value::new) {
         if function.as_constant(value).is_none() {
-            function.retype(value, held_type(function.ty(value)));
+            function.retype(value, held_type(target, function.ty(value)));
         }
     }
     Builder::rewrite(function, &mut |b, inst| {
         for arg in &mut inst.args {
             if let Some(bits) = b.function.as_constant(*arg) {
-                *arg = b.constant(held_type(b.ty(*arg)), bits);
+                *arg = b.constant(held_type(target, b.ty(*arg)), bits);
             }
         }
-        let &types = computations.get(inst.results.first()?)?;
-        Some(smallvec![Widening { b, target }.instruction(inst, types)])
+        let types = inst.results.first().and_then(|result| computations.get(result));
+        let has_floats =
+            inst.args.iter().chain(&inst.results).any(|&value| b.ty(value).is_narrow_float());
+        if types.is_none() && (!has_floats || moves_narrow_floats(target, &inst.op)) {
+            return None;
+        }
+        for arg in &mut inst.args {
+            *arg = b.reinterpret(*arg, bits_type(b.ty(*arg)));
+        }
+        let bits = match types {
+            Some(&types) => smallvec![Widening { b, target }.instruction(inst, types)],
+            None => move_bits(b, inst),
+        };
+        let results = bits.into_iter().zip(&inst.results);
+        Some(results.map(|(bits, &result)| b.reinterpret(bits, b.ty(result))).collect())
     });
+}
+
+/// Returns whether the target's back end can move a 16-bit float with this operation.
+fn moves_narrow_floats(target: &TargetSpec, op: &Op) -> bool {
+    match op {
+        Op::Select | Op::Call(_) | control_flow_ops!() => true,
+        Op::Load(_) | Op::Store(_) => target.accesses_narrow_floats(),
+        _ => false,
+    }
+}
+
+/// Writes a copy of an instruction that gives bits in place of 16-bit floats, and returns its results.
+fn move_bits(b: &mut Builder, inst: &Inst) -> Values {
+    let new_result = |&result: &Value| b.function.new_value(bits_type(b.function.ty(result)));
+    let results: Values = inst.results.iter().map(new_result).collect();
+    b.push(Inst::new(inst.op.clone(), &inst.args, &results, inst.pos));
+    results
 }
 
 /// Finds the instructions that do more with a 16-bit float than move it, by their results.
@@ -147,7 +187,7 @@ impl Widening<'_> {
         };
         let args: Values = args.iter().map(typed).collect();
         let result = self.b.value(op, &args, types.result);
-        self.b.reinterpret(result, held_type(types.result))
+        self.b.reinterpret(result, bits_type(types.result))
     }
 
     /// Writes an operation whose operands have been widened to f32. If its result is a 16-bit

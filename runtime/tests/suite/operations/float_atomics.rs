@@ -146,3 +146,32 @@ fn halves_at_the_edges_of_a_buffer(device: &Device) -> petrary::Result<()> {
     assert_eq!(queue.read(&whole)?, [1, 0x4000, 1, 1, 0x4000]);
     Ok(())
 }
+
+/// Typed memory takes the instruction only if it holds nothing but floats, as `sums` and `part` do.
+#[device_test]
+fn memory_that_holds_only_floats(device: &Device) -> petrary::Result<()> {
+    let text = "
+        #define RELAXED memory_order_relaxed, memory_scope_work_group
+        kernel void k(global atomic_float *sums, global const float *step) {
+            local atomic_float part;
+            if (get_local_id(0) == 0) atomic_store_explicit(&part, 1, RELAXED);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            atomic_fetch_add_explicit(&part, *step, RELAXED);
+            atomic_fetch_sub_explicit(sums, *step, RELAXED);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_local_id(0) != 0) return;
+            float old = atomic_exchange_explicit(sums + 1, atomic_load_explicit(&part, RELAXED), RELAXED);
+            atomic_store_explicit(sums + 2, old + atomic_load_explicit(sums + 3, RELAXED), RELAXED);
+        }";
+    let kernel = kernel(device, "-cl-std=CL3.0", text)?;
+    let queue = device.queue()?;
+    let range = petrary::Range::from(40).in_groups_of(40);
+    for shares_buffer in [false, true] {
+        let sums = device.buffer(&[0.0f32, 3.0, 0.0, 0.5])?;
+        let step = if shares_buffer { sums.slice(3..4)? } else { device.buffer(&[0.5f32])? };
+        // SAFETY: the kernel accesses four sums and one step, and only reads the last sum.
+        unsafe { queue.launch(range, &kernel, &[&sums, &step]) }?;
+        assert_eq!(queue.read(&sums)?, [-20.0, 21.0, 3.5, 0.5]);
+    }
+    Ok(())
+}

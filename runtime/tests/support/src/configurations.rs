@@ -41,6 +41,7 @@ fn remove_narrow_storage(info: &mut DeviceInfo) {
 fn apply_webgpu_limits(info: &mut DeviceInfo) {
     let CodeFormat::Wgsl(wgsl) = &mut info.target.format else { panic!("expected WGSL") };
     wgsl.fused_fma = false;
+    info.target.instructions = Instructions::of_format(&info.target.format);
     info.target.f64 = false;
     info.target.exact_division = false;
     info.target.local_bytes = 16 << 10;
