@@ -180,4 +180,32 @@ mod tests {
         assert_eq!(preserves_subnormals(Independence::NONE, true), [false, false]);
         assert_eq!(preserves_subnormals(Independence::NONE, false), [true, false]);
     }
+
+    #[test]
+    fn f16_is_used_only_if_its_modes_can_be_set() {
+        use vk::ShaderFloatControlsIndependence as Independence;
+        // No wider float can keep its subnormals on this device.
+        let uses_f16 = |keeps_subnormals, independence, has_f64| {
+            let properties = vk::PhysicalDeviceVulkan12Properties::default()
+                .shader_signed_zero_inf_nan_preserve_float16(true)
+                .shader_rounding_mode_rte_float16(true)
+                .rounding_mode_independence(Independence::ALL)
+                .shader_denorm_preserve_float16(keeps_subnormals)
+                .denorm_behavior_independence(independence);
+            let fma = &FmaFeatures::default();
+            let report = FloatReport {
+                properties: &properties,
+                fma,
+                has_f16: true,
+                has_f64,
+                has_shading_rate: false,
+            };
+            report.f16_instructions().arithmetic
+        };
+        assert!(uses_f16(true, Independence::ALL, true));
+        assert!(uses_f16(true, Independence::TYPE_32_ONLY, false));
+        assert!(!uses_f16(false, Independence::ALL, true));
+        assert!(!uses_f16(true, Independence::TYPE_32_ONLY, true));
+        assert!(!uses_f16(true, Independence::NONE, false));
+    }
 }

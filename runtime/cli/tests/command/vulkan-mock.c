@@ -74,11 +74,17 @@ MOCK(void, GetPhysicalDeviceFeatures2, VkPhysicalDevice device, VkPhysicalDevice
 MOCK(VkResult, CreateDevice, VkPhysicalDevice physical, const VkDeviceCreateInfo *wish,
      const VkAllocationCallbacks *allocator, VkDevice *device) {
     VkDeviceCreateInfo passed = *wish;
+    const char *others[wish->enabledExtensionCount + 1];
     if (is("fma")) {
         FmaFeatures *fma = find(wish, FMA_FEATURES);
-        if (!fma || !fma->float32 || passed.enabledExtensionCount == 0) return VK_ERROR_FEATURE_NOT_PRESENT;
-        const char *last = passed.ppEnabledExtensionNames[--passed.enabledExtensionCount];
-        if (strcmp(last, FMA_EXTENSION)) return VK_ERROR_EXTENSION_NOT_PRESENT;
+        if (!fma || !fma->float32) return VK_ERROR_FEATURE_NOT_PRESENT;
+        passed.ppEnabledExtensionNames = others;
+        passed.enabledExtensionCount = 0;
+        for (uint32_t index = 0; index < wish->enabledExtensionCount; index++) {
+            const char *name = wish->ppEnabledExtensionNames[index];
+            if (strcmp(name, FMA_EXTENSION)) others[passed.enabledExtensionCount++] = name;
+        }
+        if (passed.enabledExtensionCount == wish->enabledExtensionCount) return VK_ERROR_EXTENSION_NOT_PRESENT;
     }
     return real_CreateDevice(physical, &passed, allocator, device);
 }

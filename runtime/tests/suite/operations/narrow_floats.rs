@@ -2,6 +2,7 @@
 
 use petrary::Device;
 use petrary_jit::ir::{Binary, Compare, Conversion, Op, Type, Unary, Value, text};
+use petrary_target::{CodeFormat, TargetSpec};
 use test_support::device_test;
 
 use super::arithmetic::{Table, check_table};
@@ -37,6 +38,21 @@ fn operands(ty: Type) -> Vec<u64> {
 
 #[device_test(also(vulkan_words))]
 fn arithmetic_rounds_once(device: &Device) {
+    check_arithmetic(device);
+}
+
+/// Each of these architectures has other instructions for 16-bit floats.
+#[device_test(only(cuda))]
+fn arithmetic_rounds_once_on_older_gpus(device: &Device) {
+    for older in [50, 53, 80] {
+        check_arithmetic(&device.restricted(|info| {
+            let CodeFormat::Ptx { sm } = info.target.format else { panic!("expected PTX") };
+            info.target = TargetSpec::ptx(sm.min(older), info.target.local_bytes);
+        }));
+    }
+}
+
+fn check_arithmetic(device: &Device) {
     for ty in NARROW {
         check_table(device, ty, &operands(ty), |table, x, y| {
             let zero = table.b.float(ty, 0.0);
