@@ -1,11 +1,13 @@
-//! Folds the masks that keep only bits which a loop never changes. In a loop that counts from zero
+//! Folds the masks and remainders that keep only bits which a loop never changes. In a loop that counts from zero
 //! in steps of 16, `(i + 3) & 15` is always 3, so an array with such indices needs no memory.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use super::proved;
+use crate::analysis::bounds;
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Binary, Builder, Conversion, Function, Inst, Op, Value};
+use crate::ir::{Binary, Builder, Compare, Conversion, Function, Inst, Op, Value};
 
 /// The lowest `count` bits of a value equal those of `bits`.
 #[derive(Clone, Copy, Default)]
@@ -23,10 +25,11 @@ pub fn run(function: &mut Function) -> bool {
     let unchanged = unchanged_bits(function);
     let mut known = vec![LowBits::default(); function.value_count()];
     let mut has_changed = false;
+    let mut sign_tests = Vec::new();
     Builder::rewrite(function, &mut |b, inst| {
         let get = |known: &[LowBits], value: Value| match b.function.as_constant(value) {
             Some(bits) => LowBits { count: b.ty(value).bits(), bits },
-            None => known[value.index()],
+            None => known.get(value.index()).copied().unwrap_or_default(),
         };
         if let Op::Loop(_) = inst.op {
             for (param, &first) in inst.regions[0].params.iter().zip(&inst.args) {
@@ -38,7 +41,16 @@ pub fn run(function: &mut Function) -> bool {
             let LowBits { count, bits } = get(&known, inst.args[0]);
             if u64::BITS - mask.leading_zeros() <= count {
                 has_changed = true;
-                return Some(smallvec![b.constant(b.ty(inst.result()), bits & mask)]);
+                let ty = b.ty(inst.result());
+                let mut result = b.constant(ty, bits & mask);
+                if inst.op == Op::binary(Binary::SRem) && bits & mask != 0 {
+                    // A remainder has the sign of its dividend.
+                    let is_negative = b.compare_imm(Compare::SLt, inst.args[0], 0);
+                    let negative = b.constant(ty, bits | !mask);
+                    result = b.select(is_negative, negative, result);
+                    sign_tests.push(is_negative);
+                }
+                return Some(smallvec![result]);
             }
         } else if let Some(result) = follow(inst, |index| get(&known, inst.args[index])) {
             let count = result.count.min(b.ty(inst.result()).bits());
@@ -46,13 +58,32 @@ pub fn run(function: &mut Function) -> bool {
         }
         None
     });
+    if !sign_tests.is_empty() {
+        fold_if_proved(function, &sign_tests);
+    }
     has_changed
 }
 
-/// Returns the constant operand of an `and`.
+/// Replaces those of the tests that intervals decide with constants.
+fn fold_if_proved(function: &mut Function, tests: &[Value]) {
+    let all_facts = bounds::facts(function, &Definitions::of(function), &[]);
+    let mut facts = vec![0; all_facts.len()];
+    for test in tests {
+        facts[test.index()] = all_facts[test.index()] & (bounds::TRUE | bounds::FALSE);
+    }
+    proved::apply(function, &facts);
+}
+
+/// Returns the bits that an `and` with a constant keeps, or a signed remainder by a power of two.
 fn mask(function: &Function, inst: &Inst) -> Option<u64> {
-    let Op::Binary { op: Binary::And, .. } = inst.op else { return None };
-    function.as_constant(inst.args[1])
+    let Op::Binary { op, .. } = inst.op else { return None };
+    let bits = function.as_constant(inst.args[1])?;
+    let is_positive = function.ty(inst.result()).signed(bits) > 0;
+    match op {
+        Binary::And => Some(bits),
+        Binary::SRem if is_positive && bits.is_power_of_two() => Some(bits - 1),
+        _ => None,
+    }
 }
 
 /// Returns the low bits of a result that depends on no higher bits of its operands.
@@ -63,6 +94,12 @@ fn follow(inst: &Inst, operand: impl Fn(usize) -> LowBits) -> Option<LowBits> {
         Op::Binary { op: Binary::Add, .. } => u64::wrapping_add,
         Op::Binary { op: Binary::Sub, .. } => u64::wrapping_sub,
         Op::Binary { op: Binary::Mul, .. } => u64::wrapping_mul,
+        Op::Binary { op: Binary::Shl, .. } => {
+            let [a, shift] = [0, 1].map(operand);
+            // A count that is known in 32 bits is a constant, and one below 32 needs no wrapping.
+            let shift = (shift.count >= 32 && shift.bits < 32).then_some(shift.bits as u32)?;
+            return Some(LowBits { count: a.count + shift, bits: a.bits << shift });
+        }
         _ => return None,
     };
     let [a, b] = [0, 1].map(operand);

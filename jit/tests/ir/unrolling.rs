@@ -164,6 +164,13 @@ fn arrays_are_freed() {
         "for (int i = 0; i < 5; i++) r = stir(r + a[ORDER[i]]);",
         "\n#pragma unroll 8\nfor (int i = 0; i < 20 * n; i++) a[i & 7] += r++; r = a[3];",
         "\n#pragma unroll 8\nfor (int i = 3; i < 5000; i++) a[(i + 5) & 7] += a[i & 7]; r = a[3];",
+        "for (int i = 8; i < 800; i += 8) for (int j = 0; j < 8; j++) a[(i + j - 3) % 8] += i;
+        r = a[3];",
+        "for (int i = 0; i < 800; i += 4) for (int j = 0; j < 4; j++) a[2 * (i + j) & 7] += i;
+        r = a[2];",
+        "struct { uchar bytes[9]; int used; } s; s.used = 0;
+        for (int i = 0; i < 9; i++) s.bytes[s.used++] = r + i;
+        r = s.bytes[3] * s.bytes[8];",
         "long_way(a); long_way(a + 1); r = a[5];",
     ] {
         let helpers = format!(
@@ -172,6 +179,23 @@ fn arrays_are_freed() {
         );
         assert_eq!(arrays(&unrolled(PTX, &helpers, &format!("{fill} {text}"))), 0, "{text}");
     }
+}
+
+#[test]
+fn remainders_of_negative_counters_keep_their_sign() {
+    let text = "uint a[7] = {0};
+        for (int i = -400; i < 40 * n; i += 4) for (int j = 0; j < 4; j++) a[3 + (i + j) % 4] += i;
+        r = a[n % 7];";
+    unrolled(PTX, "", text);
+}
+
+#[test]
+fn a_store_to_an_array_is_seen_by_the_loads_that_it_may_overlap() {
+    let text = "union { ulong wide[2]; uint words[4]; uchar bytes[16]; } u;
+        u.wide[0] = r; u.wide[1] = r; u.bytes[7] = 9; r = u.wide[0] >> 50;
+        u.words[2] = 5; u.words[n % 4] = 7; r += u.words[2];
+        r += u.bytes[n]; u.words[1] = 3; r += 100 * u.bytes[n];";
+    unrolled(PTX, "", text);
 }
 
 #[test]

@@ -50,8 +50,7 @@ impl Simplifier<'_> {
 
     /// Returns the result of a load from a known offset in a constant variable.
     pub(super) fn constant_load(&mut self, load: &Inst) -> Option<Value> {
-        let (base, offset) =
-            self.with_constant(load.args[0], |op| *op == Op::Offset).unwrap_or((load.args[0], 0));
+        let (base, offset) = self.base_and_offset(load.args[0]);
         let (&Op::Address(id), _) = self.expression(base)? else { return None };
         let variable = &self.variables[id.index()];
         let ty = self.function.ty(load.result());
@@ -70,6 +69,11 @@ impl Simplifier<'_> {
     fn with_constant(&self, value: Value, test: impl Fn(&Op) -> bool) -> Option<(Value, u64)> {
         let (_, [left, right, _]) = self.expression(value).filter(|(op, _)| test(op))?;
         Some((left, self.function.as_constant(right)?))
+    }
+
+    /// Splits a pointer into another and a constant offset, which may be zero.
+    pub(super) fn base_and_offset(&self, pointer: Value) -> (Value, u64) {
+        self.with_constant(pointer, |op| *op == Op::Offset).unwrap_or((pointer, 0))
     }
 
     fn emit_imm(&mut self, op: Binary, no_wrap: bool, a: Value, bits: u64) -> Value {
@@ -176,10 +180,7 @@ impl Simplifier<'_> {
         if !self.function.ty(a).is_ptr() {
             return None;
         }
-        let [(base, a), (other, b)] = [a, b].map(|pointer| {
-            let pointer = self.specific(pointer);
-            self.with_constant(pointer, |op| *op == Op::Offset).unwrap_or((pointer, 0))
-        });
+        let [(base, a), (other, b)] = [a, b].map(|it| self.base_and_offset(self.specific(it)));
         let is_one_object = base == other && self.function.as_constant(base).is_none();
         if is_one_object { compare_offsets(op, [a, b]) } else { None }
     }
