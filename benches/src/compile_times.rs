@@ -36,8 +36,10 @@ pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut BenchmarkRepo
     for (workload, ports) in
         workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
     {
-        let own =
-            |_| Ok(Source::new(workload.name, workload.opencl).compile(&target, None).map(drop)?);
+        let own = |_| {
+            let source = Source::new(workload.name, workload.opencl).options(workload.options());
+            Ok(source.compile(&target, None).map(drop)?)
+        };
         let peer = nvrtc.map(|nvrtc| {
             move |round| nvrtc.ptx(ports.cuda, &format!("round_{round}"), 90).map(drop)
         });

@@ -25,8 +25,8 @@ pub fn compare(
     let caches = tempfile::tempdir()?;
     let mut tables = ["Warm cache, source to first result", "The same, with opening the device"]
         .map(|title| FigureTable::new(title, "cpu", "ms", RUNNERS));
-    // PoCL has no device-side enqueue.
-    for workload in workloads.iter().filter(|workload| !workload.enqueues()) {
+    // PoCL has no device-side enqueue, and its versions differ in the optional features.
+    for workload in workloads.iter().filter(|it| !it.enqueues() && it.needs.is_none()) {
         let mut times: [[Vec<f64>; 2]; 2] = Default::default();
         // Round 0 fills the caches.
         for round in 0..=rounds {

@@ -36,12 +36,14 @@ fn every_workload_gives_its_checked_result() {
     let measured = |column: usize| {
         rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count()
     };
-    assert_eq!([measured(0), measured(1)], [17, 9]);
+    assert_eq!([measured(0), measured(1)], [24, 9]);
 }
 
 #[device_test]
 fn the_peers_give_the_checked_result_too(id: &str) {
-    let arguments = format!("--device {id} --workload histogram --measure kernels,copies");
+    // Each of the last two needs a feature that a peer has to turn on.
+    let workloads = "histogram,softmax-f16,float-histogram";
+    let arguments = format!("--device {id} --workload {workloads} --measure kernels,copies");
     assert_eq!(tables(&format!("peers-{}.json", id.replace(':', "-")), &arguments).len(), 2);
 }
 

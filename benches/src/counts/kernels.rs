@@ -9,7 +9,7 @@ use crate::workloads::{Size, Workload};
 /// A kernel called `NAME`, in each language.
 pub struct CountedKernel {
     pub name: String,
-    opencl: String,
+    source: Source,
     pub cuda: String,
     pub glsl: Option<String>,
     pub group: [u32; 3],
@@ -33,7 +33,7 @@ macro_rules! shapes {
 
 /// Those that have the word `UNROLL` are counted with `#pragma unroll` in its place, and without.
 const SHAPES: [(&str, &str); 16] = shapes![
-    "sha-256",
+    "sha-2",
     "chacha",
     "keccak",
     "long-product",
@@ -81,16 +81,18 @@ impl CountedKernel {
     /// Creates a kernel from text that is OpenCL C, and CUDA C too after [`AS_CUDA`].
     fn from_shared_text(name: String, text: String) -> Self {
         let cuda = AS_CUDA.to_owned() + &text.replace("global ", "");
-        Self { name, opencl: text, cuda, glsl: None, group: [256, 1, 1], unit_of_work: None }
+        let source = Source::new(&name, text);
+        Self { name, source, cuda, glsl: None, group: [256, 1, 1], unit_of_work: None }
     }
 
-    pub fn source(&self) -> Source {
-        Source::new(&self.name, &self.opencl)
+    /// Returns Petrary's code for any launch.
+    pub fn general_code(&self, target: &str) -> Result<Vec<u8>> {
+        Ok(self.source.compile(&target.parse()?, None)?.code)
     }
 
     /// Returns Petrary's code for a large launch.
     pub fn variant(&self, target: &str, options: &str) -> Result<Vec<u8>> {
-        let source = self.source().options(options);
+        let source = self.source.clone().options(options);
         Ok(source.compile_for_groups(&target.parse()?, "NAME", self.group)?.code)
     }
 }
@@ -100,7 +102,7 @@ fn workload(workload: &Workload) -> Option<CountedKernel> {
     let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
     Some(CountedKernel {
         name: workload.name.into(),
-        opencl: workload.opencl.into(),
+        source: Source::new(workload.name, workload.opencl).options(workload.options()),
         cuda: ports.cuda.into(),
         glsl: Some(ports.glsl.into()),
         group: [x, y, 1],

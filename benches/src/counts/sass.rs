@@ -31,7 +31,7 @@ pub fn compare(sets: &[KernelSet], report: &mut BenchmarkReport) {
     TABLES.report(sets, report, |kernel| {
         Ok(Some([
             counts(&kernel.variant(TARGET, "")?, kernel)?,
-            counts(&kernel.source().compile(&TARGET.parse()?, None)?.code, kernel)?,
+            counts(&kernel.general_code(TARGET)?, kernel)?,
             counts(nvrtc.ptx(&kernel.cuda, "NAME", 90)?.as_bytes(), kernel)?,
         ]))
     });

@@ -18,7 +18,7 @@ use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
 use super::{Job, JobSpec, Runner};
-use crate::workloads::{HostArray, Problem};
+use crate::workloads::{Feature, HostArray, Problem};
 use crate::{Result, seconds};
 
 pub struct Peer {
@@ -73,6 +73,18 @@ impl Peer {
                 .is_ok_and(|version| device.driver_version().contains(&version))
     }
 
+    fn has(&self, feature: Feature) -> bool {
+        let has_extension =
+            |name| self.device.extensions().is_ok_and(|all| all.split(' ').any(|it| it == name));
+        match feature {
+            Feature::SubGroups => has_extension("cl_khr_subgroups"),
+            Feature::GroupFunctions => {
+                self.device.work_group_collective_functions_support().unwrap_or(false)
+            }
+            Feature::FloatAtomics => has_extension("cl_ext_float_atomics"),
+        }
+    }
+
     fn holding(&self, array: &HostArray, flags: u64) -> Result<Buffer<u32>> {
         let words = array.words();
         let flags = flags | CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
@@ -96,7 +108,10 @@ impl Runner for &Peer {
         &'a self,
         JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
-        let mut options = format!("-DNAME={kernel}");
+        if workload.needs.is_some_and(|feature| !self.has(feature)) {
+            return Ok(None);
+        }
+        let options = format!("-DNAME={kernel} {}", workload.options());
         let mut children = None;
         if workload.enqueues() {
             let Ok(bytes @ 1..) = self.device.queue_on_device_preferred_size() else {
@@ -110,7 +125,6 @@ impl Runner for &Peer {
                 flags,
                 bytes as u32,
             )?);
-            options += " -cl-std=CL2.0";
         }
         let program =
             Program::create_and_build_from_source(&self.context, workload.opencl, &options)?;

@@ -92,12 +92,13 @@ impl Runner for PetraryRunner {
                 let source = Source::new(workload.name, workload.opencl)
                     .options(self.options())
                     .define("NAME", kernel);
-                let source = source.options(if workload.enqueues() { "-cl-std=CL2.0" } else { "" });
+                let source = source.options(workload.options());
                 let source = source.options(self.checks.map_or("", |[_, option]| option));
                 let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
                     HostArray::Floats(_) => {
                         Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>)
                     }
+                    HostArray::Halves(_) => Ok(Box::new(buffer.cast::<u16>()?) as _),
                     HostArray::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
                 });
                 let arguments =

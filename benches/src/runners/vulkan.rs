@@ -5,7 +5,7 @@ use ash::vk::{
 };
 
 use super::{Job, JobSpec, Runner};
-use crate::workloads::{Problem, SMALLEST};
+use crate::workloads::{Feature, Problem, SMALLEST};
 use crate::{Result, compilers};
 
 pub struct GlslRunner {
@@ -18,6 +18,7 @@ pub struct GlslRunner {
     fence: vk::Fence,
     timestamps: vk::QueryPool,
     seconds_per_tick: f64,
+    features: Vec<Feature>,
     _loader: ash::Entry,
 }
 
@@ -56,11 +57,15 @@ impl GlslRunner {
             let queues = [vk::DeviceQueueCreateInfo::default()
                 .queue_family_index(family)
                 .queue_priorities(&[1.0])];
-            let device = instance.create_device(
-                physical,
-                &vk::DeviceCreateInfo::default().queue_create_infos(&queues),
-                None,
-            )?;
+            let features = offered_features(&instance, physical)?;
+            let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let extensions = [ash::ext::shader_atomic_float::NAME.as_ptr()];
+            let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
+                .shader_shared_float32_atomic_add(true);
+            if features.contains(&Feature::FloatAtomics) {
+                info = info.enabled_extension_names(&extensions).push_next(&mut float_atomics);
+            }
+            let device = instance.create_device(physical, &info, None)?;
             let pool = device.create_command_pool(
                 &vk::CommandPoolCreateInfo::default().queue_family_index(family),
                 None,
@@ -78,6 +83,7 @@ impl GlslRunner {
                 fence: device.create_fence(&Default::default(), None)?,
                 timestamps: device.create_query_pool(&two_times, None)?,
                 seconds_per_tick: f64::from(properties.limits.timestamp_period) * 1e-9,
+                features,
                 device,
                 instance,
                 _loader: loader,
@@ -161,6 +167,32 @@ impl GlslRunner {
     }
 }
 
+fn offered_features(instance: &ash::Instance, device: vk::PhysicalDevice) -> Result<Vec<Feature>> {
+    let mut sub_groups = vk::PhysicalDeviceSubgroupProperties::default();
+    let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+    let is_for_float_atomics = |extension: &vk::ExtensionProperties| {
+        extension.extension_name_as_c_str() == Ok(ash::ext::shader_atomic_float::NAME)
+    };
+    // SAFETY: the instance is alive, and is only asked about an extension that the device has.
+    unsafe {
+        let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut sub_groups);
+        instance.get_physical_device_properties2(device, &mut properties);
+        if instance.enumerate_device_extension_properties(device)?.iter().any(is_for_float_atomics)
+        {
+            let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut float_atomics);
+            instance.get_physical_device_features2(device, &mut features);
+        }
+    }
+    let mut offered = Vec::new();
+    if sub_groups.supported_operations.contains(vk::SubgroupFeatureFlags::ARITHMETIC) {
+        offered.extend([Feature::SubGroups, Feature::GroupFunctions]);
+    }
+    if float_atomics.shader_shared_float32_atomic_add == vk::TRUE {
+        offered.push(Feature::FloatAtomics);
+    }
+    Ok(offered)
+}
+
 impl Drop for GlslRunner {
     fn drop(&mut self) {
         // SAFETY: nothing is pending, and no job is left.
@@ -233,6 +265,9 @@ impl Runner for GlslRunner {
         JobSpec { workload, problem, .. }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
+        if workload.needs.is_some_and(|feature| !self.features.contains(&feature)) {
+            return Ok(None);
+        }
         let code = ash::util::read_spv(&mut std::io::Cursor::new(compilers::spirv(
             workload, ports.glsl,
         )?))?;

@@ -4,7 +4,7 @@ use wgpu::BufferUsages as Usage;
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use super::{Job, JobSpec, Runner};
-use crate::workloads::Problem;
+use crate::workloads::{Feature, Problem};
 use crate::{Result, seconds};
 
 pub struct WgslRunner {
@@ -27,7 +27,8 @@ impl WgslRunner {
             .ok_or("no adapter has that name")?;
         let (device, queue) =
             pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-                required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+                required_features: adapter.features()
+                    & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::SUBGROUP),
                 required_limits: adapter.limits(),
                 ..Default::default()
             }))?;
@@ -77,6 +78,11 @@ impl Runner for WgslRunner {
         JobSpec { workload, problem, kernel }: JobSpec<'a>,
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let Some(ports) = workload.ports else { return Ok(None) };
+        let uses_sub_groups =
+            matches!(workload.needs, Some(Feature::SubGroups | Feature::GroupFunctions));
+        if uses_sub_groups && !self.device.features().contains(wgpu::Features::SUBGROUP) {
+            return Ok(None);
+        }
         let errors = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
         let source = wgpu::ShaderSource::Wgsl(ports.wgsl.replace("NAME", kernel).into());
         let source = wgpu::ShaderModuleDescriptor { label: None, source };

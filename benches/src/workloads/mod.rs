@@ -5,6 +5,7 @@
 pub mod blocks;
 mod problem;
 mod problems;
+mod sha_256;
 
 pub use problem::{HostArray, Problem, WorkAmount};
 
@@ -32,12 +33,23 @@ pub struct Workload {
     /// `None` if the kernel enqueues children.
     pub ports: Option<Ports>,
     pub block: Option<blocks::SubmitBlock>,
+    /// What a peer must have to run the workload.
+    pub needs: Option<Feature>,
     /// The problem's size for each [`Size`].
     sizes: [usize; 4],
     make: fn(usize, &mut fastrand::Rng) -> Problem,
     /// The prefix of a SASS instruction that stands for one unit of work in the kernel's main loop,
     /// if it has one. Compilers unroll differently, so loops are compared by instructions per unit.
     pub unit_of_work: Option<&'static str>,
+}
+
+/// A feature that some peers lack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Feature {
+    SubGroups,
+    /// OpenCL C's `work_group_*` functions. The twins use sub-groups.
+    GroupFunctions,
+    FloatAtomics,
 }
 
 /// The same kernel in the peers' languages.
@@ -61,6 +73,19 @@ impl Workload {
         self.ports.is_none()
     }
 
+    /// Returns the build options that the OpenCL C needs.
+    pub fn options(&self) -> &'static str {
+        match self.needs {
+            _ if self.enqueues() => "-cl-std=CL2.0",
+            Some(_) => "-cl-std=CL3.0",
+            None => "",
+        }
+    }
+
+    const fn needing(self, feature: Feature) -> Self {
+        Self { needs: Some(feature), ..self }
+    }
+
     const fn with_block(self, block: blocks::SubmitBlock) -> Self {
         Self { block: Some(block), ..self }
     }
@@ -76,21 +101,27 @@ macro_rules! kernel {
     };
 }
 
-macro_rules! workload {
-    ($name:literal, $make:ident, $sizes:expr) => {{
-        let ports = Ports {
+macro_rules! ports {
+    ($name:literal) => {
+        Some(Ports {
             cuda: kernel!($name, "cu"),
             glsl: kernel!($name, "comp"),
             wgsl: kernel!($name, "wgsl"),
-        };
-        workload!($name, $make, $sizes, Some(ports))
-    }};
+        })
+    };
+}
+
+macro_rules! workload {
+    ($name:literal, $make:ident, $sizes:expr) => {
+        workload!($name, $make, $sizes, ports!($name))
+    };
     ($name:literal, $make:ident, $sizes:expr, $ports:expr) => {
         Workload {
             name: $name,
             opencl: kernel!($name, "cl"),
             ports: $ports,
             block: None,
+            needs: None,
             sizes: $sizes,
             make: problems::$make,
             unit_of_work: None,
@@ -103,7 +134,7 @@ pub static SMALLEST: Workload =
     workload!("smallest", smallest, [1 << 10, 1 << 22, 1 << 24, 1 << 26])
         .with_block(blocks::smallest);
 
-pub static WORKLOADS: [Workload; 17] = [
+pub static WORKLOADS: [Workload; 24] = [
     workload!("copy", copy, [512, 1 << 19, 1 << 22, 1 << 24]),
     workload!("fma", fma, [256, 1 << 14, 1 << 17, 1 << 22]).counted_by("FFMA"),
     workload!("triad", triad, [512, 1 << 21, 1 << 24, 1 << 26]).with_block(blocks::triad),
@@ -131,5 +162,21 @@ pub static WORKLOADS: [Workload; 17] = [
     workload!("hash", hash, [256, 1 << 17, 1 << 21, 1 << 25])
         .with_block(blocks::hash)
         .counted_by("LOP3"),
+    workload!("sha-256", sha_256, [256, 1 << 14, 1 << 19, 1 << 22]),
+    workload!("warp-reduction", reduction, [512, 1 << 18, 1 << 23, 1 << 26])
+        .needing(Feature::SubGroups),
+    workload!("warp-scan", scan, [512, 1 << 18, 1 << 23, 1 << 26]).needing(Feature::SubGroups),
+    workload!(
+        "group-reduction",
+        reduction,
+        [512, 1 << 18, 1 << 23, 1 << 26],
+        ports!("warp-reduction")
+    )
+    .needing(Feature::GroupFunctions),
+    workload!("softmax-f16", softmax, [2, 1 << 9, 1 << 14, 1 << 16]).needing(Feature::SubGroups),
+    workload!("layer-norm-f16", layer_norm, [2, 1 << 9, 1 << 14, 1 << 16])
+        .needing(Feature::SubGroups),
+    workload!("float-histogram", float_histogram, [1 << 13, 1 << 19, 1 << 23, 1 << 26])
+        .needing(Feature::FloatAtomics),
     workload!("search", search, [200, 1 << 15, 1 << 20, 1 << 22], None),
 ];

@@ -1,5 +1,7 @@
 //! A workload at one size: its buffers, its range, and what its output must be.
 
+use half::f16;
+
 /// The most values of an output that are checked.
 const SAMPLES: usize = 1 << 14;
 /// The most operations that the host spends on computing their expected values.
@@ -11,13 +13,20 @@ const GROUPS_IN_A_ROW: usize = 1 << 15;
 pub enum HostArray {
     Floats(Vec<f32>),
     Words(Vec<u32>),
+    /// Two halves in each word.
+    Halves(Vec<u32>),
 }
 
 impl HostArray {
+    pub(super) fn of_halves(halves: &[f16]) -> Self {
+        let word = |pair: &[f16]| u32::from(pair[0].to_bits()) | u32::from(pair[1].to_bits()) << 16;
+        Self::Halves(halves.chunks(2).map(word).collect())
+    }
+
     pub fn words(&self) -> &[u32] {
         match self {
             Self::Floats(floats) => bytemuck::cast_slice(floats),
-            Self::Words(words) => words,
+            Self::Words(words) | Self::Halves(words) => words,
         }
     }
 
@@ -25,8 +34,17 @@ impl HostArray {
         bytemuck::cast_slice(self.words())
     }
 
-    fn read(&self, word: u32) -> f64 {
-        if matches!(self, Self::Floats(_)) { f32::from_bits(word).into() } else { word.into() }
+    fn number_count(&self) -> usize {
+        self.words().len() * if matches!(self, Self::Halves(_)) { 2 } else { 1 }
+    }
+
+    /// Returns a number from words that have this array's type.
+    fn read(&self, words: &[u32], index: usize) -> f64 {
+        match self {
+            Self::Floats(_) => f32::from_bits(words[index]).into(),
+            Self::Words(_) => words[index].into(),
+            Self::Halves(_) => f16::from_bits((words[index / 2] >> (index % 2 * 16)) as u16).into(),
+        }
     }
 }
 
@@ -50,8 +68,9 @@ pub struct Problem {
     pub work: WorkAmount,
     /// The sampled indices of the output, in order, with their expected values.
     pub(super) expected: Vec<(usize, f64)>,
-    /// The error that is allowed, as a share of `1 + |expected|`.
+    /// The error that is allowed, as a share of `least_magnitude + |expected|`.
     pub(super) tolerance: f64,
+    pub(super) least_magnitude: f64,
     /// The share of values that may exceed the tolerance, for kernels in which one rounding can
     /// change a value wholly.
     pub(super) chaotic_share: f64,
@@ -65,13 +84,14 @@ impl Problem {
         work: WorkAmount,
         expected: impl Fn(usize) -> f64,
     ) -> Self {
-        let len = output.words().len();
+        let len = output.number_count();
         let cost = if let WorkAmount::FloatOperations(all) = work { all / len as f64 } else { 1.0 };
         let samples = SAMPLES.min((REFERENCE_OPERATIONS / cost) as usize).max(64);
         let places = (0..len).step_by((len / samples) | 1).chain([len - 1]);
         Self {
             inputs: Vec::new(),
             tolerance: if matches!(output, HostArray::Floats(_)) { 1e-5 } else { 0.0 },
+            least_magnitude: 1.0,
             output,
             reads_output: false,
             n: n as i32,
@@ -101,9 +121,10 @@ impl Problem {
     }
 
     pub fn check(&self, output: &[u32]) -> Result<(), String> {
-        let found = |place: usize| self.output.read(output[place]);
+        let found = |place: usize| self.output.read(output, place);
         let is_right = |place, expected: f64| {
-            (found(place) - expected).abs() <= self.tolerance * (1.0 + expected.abs())
+            (found(place) - expected).abs()
+                <= self.tolerance * (self.least_magnitude + expected.abs())
         };
         let mut wrong =
             self.expected.iter().filter(|&&(place, expected)| !is_right(place, expected));

@@ -3,10 +3,15 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
+use half::f16;
 
 use super::HostArray::{Floats, Words};
 use super::WorkAmount::{Bytes, FloatOperations, Other};
+use super::sha_256::Sha256;
 use super::{HostArray, Problem};
+
+/// The number of halves in a row, of which each work-item of a group takes four.
+const ROW: usize = 1024;
 
 fn floats(len: usize, random: &mut Rng) -> Vec<f32> {
     (0..len).map(|_| random.f32()).collect()
@@ -14,6 +19,10 @@ fn floats(len: usize, random: &mut Rng) -> Vec<f32> {
 
 fn words(len: usize, random: &mut Rng) -> Vec<u32> {
     (0..len).map(|_| random.u32(..)).collect()
+}
+
+fn halves(len: usize, random: &mut Rng) -> Vec<f16> {
+    (0..len).map(|_| f16::from_f32(random.f32())).collect()
 }
 
 fn no_floats(len: usize) -> HostArray {
@@ -239,6 +248,63 @@ pub fn hash(items: usize, random: &mut Rng) -> Problem {
     };
     let problem = Problem::new(64, no_words(items), Other, |i| (0..64).fold(a[i], stir).into());
     Problem { inputs: vec![Words(a)], ..problem }
+}
+
+pub fn sha_256(n: usize, random: &mut Rng) -> Problem {
+    let blocks = words(16 * n, random);
+    let hash = Sha256::new();
+    let problem = Problem::new(n, no_words(8 * n), Other, |i| {
+        hash.compress(std::array::from_fn(|t| blocks[t * n + i % n]))[i / n].into()
+    });
+    Problem { inputs: vec![Words(blocks), Words(hash.start.into())], range: [n, 1], ..problem }
+}
+
+/// Returns a problem whose output has the shape of `rows`. `expected` gives a value from its row and
+/// its column.
+fn by_rows(n: usize, rows: &[f16], expected: impl Fn(&[f64], usize) -> f64) -> Problem {
+    let output = HostArray::of_halves(&vec![f16::ZERO; rows.len()]);
+    let problem = Problem::new(n, output, Bytes(4.0 * rows.len() as f64), |i| {
+        expected(&Vec::from_iter(rows[i / ROW * ROW..][..ROW].iter().map(|x| x.to_f64())), i % ROW)
+    });
+    // A shader may round a half towards zero.
+    let inputs = vec![HostArray::of_halves(rows)];
+    Problem { inputs, range: [rows.len() / 4, 1], tolerance: 1.2e-3, ..problem }
+}
+
+pub fn softmax(rows: usize, random: &mut Rng) -> Problem {
+    let problem = by_rows(3, &halves(rows * ROW, random), |row, column| {
+        (3.0 * row[column]).exp() / row.iter().map(|x| (3.0 * x).exp()).sum::<f64>()
+    });
+    Problem { least_magnitude: 0.0, ..problem }
+}
+
+pub fn layer_norm(rows: usize, random: &mut Rng) -> Problem {
+    let [gains, biases] = [(); 2].map(|()| halves(ROW, random));
+    let mut problem = by_rows(ROW, &halves(rows * ROW, random), |row, column| {
+        let mean = row.iter().sum::<f64>() / ROW as f64;
+        let variance = row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / ROW as f64;
+        let normalised = (row[column] - mean) / (variance + 1e-5).sqrt();
+        normalised * gains[column].to_f64() + biases[column].to_f64()
+    });
+    problem.inputs.extend([gains, biases].map(|row| HostArray::of_halves(&row)));
+    problem
+}
+
+pub fn float_histogram(n: usize, random: &mut Rng) -> Problem {
+    let a = words(n, random);
+    // Sums of sixteenths are exact, in whichever order they are added.
+    let weights = Vec::from_iter((0..n).map(|_| f32::from(random.u8(1..=16)) / 16.0));
+    let mut sums = [0.0; 256];
+    for (word, &weight) in a.iter().zip(&weights) {
+        sums[(word >> 24) as usize] += f64::from(weight);
+    }
+    Problem {
+        inputs: vec![Words(a), Floats(weights)],
+        range: [n / 16, 1],
+        reads_output: true,
+        tolerance: 0.0,
+        ..Problem::new(n, no_floats(256), Bytes(8.0 * n as f64), |bin| sums[bin])
+    }
 }
 
 pub fn search(n: usize, random: &mut Rng) -> Problem {
