@@ -9,9 +9,9 @@ use super::{Builtin, Num, TypeSet, row};
 const FLOATS: TypeSet = TypeSet::FLOATS;
 
 pub const BUILTINS: &[Builtin] = &[
-    row("min", TypeSet::NUMBERS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
-    row("max", TypeSet::NUMBERS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
-    row("clamp", TypeSet::NUMBERS, &[T, T, T], T, Inline(|a| a[0].max(a[1]).min(a[2]))),
+    row("min", TypeSet::BITS, &[T, T], T, Inline(|a| a[0].min(a[1]))),
+    row("max", TypeSet::BITS, &[T, T], T, Inline(|a| a[0].max(a[1]))),
+    row("clamp", TypeSet::BITS, &[T, T, T], T, Inline(|a| a[0].max(a[1]).min(a[2]))),
     row("degrees", FLOATS, &[T], T, Inline(|a| a[0] * (180.0 / PI))),
     row("radians", FLOATS, &[T], T, Inline(|a| a[0] * (PI / 180.0))),
     row("mix", FLOATS, &[T, T, T], T, Inline(|a| (a[1] - a[0]).mad(a[2], a[0]))),

@@ -26,6 +26,7 @@
 //!   append the signed, unsigned or floating-point instruction, as that type requires. `bits()`
 //!   gives the unsigned value with the same bits, as for a logical shift.
 //! - A `half` argument arrives as a `float`, and the body's result is converted to the row's type.
+//!   With `keeping_half()` it arrives as a `half`, which has only the IR's own operations.
 //!
 //! A new file of built-in functions also needs a line in `TABLES`.
 //!

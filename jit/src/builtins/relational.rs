@@ -7,7 +7,8 @@ use super::TypePattern::{Comparison, ScalarOf, SelectMask, T};
 use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypeSet, row};
 use crate::ir::Binary;
 
-const FLOATS: TypeSet = TypeSet::FLOATS;
+/// A `half` stays one, since widening it may lose the sign of a NaN.
+const FLOATS: TypeSet = TypeSet::FLOATS.keeping_half();
 
 #[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
@@ -21,7 +22,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("isfinite", FLOATS, &[T], Comparison, Inline(|a| a[0].is_finite())),
     row("isinf", FLOATS, &[T], Comparison, Inline(|a| a[0].is_infinite())),
     row("isnan", FLOATS, &[T], Comparison, Inline(|a| a[0].is_nan())),
-    row("isnormal", FLOATS.keeping_half(), &[T], Comparison,
+    row("isnormal", FLOATS, &[T], Comparison,
         Inline(|a| a[0].is_finite() & a[0].exponent_field().ne(0))),
     row("isordered", FLOATS, &[T, T], Comparison, Inline(|a| !(a[0].is_nan() | a[1].is_nan()))),
     row("isunordered", FLOATS, &[T, T], Comparison, Inline(|a| a[0].is_nan() | a[1].is_nan())),

@@ -106,7 +106,7 @@ impl TypeSet {
     pub const FLOATS: Self = Self::between(CScalar::Half, CScalar::Double);
     pub const INTEGERS: Self = Self::between(CScalar::Char, CScalar::Ulong);
     pub const NUMBERS: Self = Self::between(CScalar::Char, CScalar::Double);
-    /// All numeric types, with `half` left as its bits.
+    /// All numeric types, with `half` left as it is.
     pub const BITS: Self = Self::NUMBERS.keeping_half();
     /// The placeholder for functions that have no `T`.
     pub const NONE: Self = Self::between(CScalar::Int, CScalar::Int);

@@ -11,11 +11,11 @@ use smallvec::smallvec;
 use crate::builtins::narrow;
 use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Function, Inst, Module, Op, Type, Unary, Value,
-    Values, control_flow_ops,
+    Values, arithmetic_ops, control_flow_ops,
 };
 use crate::passes::clean_up;
 
-/// The types that an instruction had before its 16-bit floats became integers.
+/// The types that an instruction had before any 16-bit float became an integer.
 #[derive(Clone, Copy)]
 struct OriginalTypes {
     /// The type of the last operand. Any other operand that is a number has it too.
@@ -100,16 +100,8 @@ fn move_bits(b: &mut Builder, inst: &Inst) -> Values {
 fn find_computations(function: &Function) -> FxHashMap<Value, OriginalTypes> {
     let mut found = FxHashMap::default();
     function.body.walk(&mut |inst| {
-        let computes = matches!(
-            inst.op,
-            Op::Unary(_)
-                | Op::Binary { .. }
-                | Op::Compare(_)
-                | Op::Convert(_)
-                | Op::Fma
-                | Op::MulAdd
-                | Op::Atomic { .. }
-        );
+        let computes =
+            inst.op != Op::Select && matches!(inst.op, arithmetic_ops!() | Op::Atomic { .. });
         if computes && let (Some(&last), &[result]) = (inst.args.last(), &inst.results[..]) {
             let types = OriginalTypes { operand: function.ty(last), result: function.ty(result) };
             if types.operand.is_narrow_float() || types.result.is_narrow_float() {
