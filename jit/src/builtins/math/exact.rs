@@ -24,7 +24,7 @@ pub const BUILTINS: &[Builtin] = &[
     row("trunc", FLOATS, &[T], T, Inline(|a| a[0].trunc())),
     row("rint", FLOATS, &[T], T, Inline(|a| a[0].rint())),
     row("round", FLOATS, &[T], T, Inline(|a| round(a[0]))),
-    row("copysign", FLOATS, &[T, T], T, Inline(|a| a[0].with_sign_of(a[1]))),
+    row("copysign", FLOATS.keeping_half(), &[T, T], T, Inline(|a| a[0].with_sign_of(a[1]))),
     row("fdim", FLOATS, &[T, T], T, Inline(|a| (a[0] - a[1]).replace_if(a[0].le(a[1]), 0.0))),
     row("maxmag", FLOATS, &[T, T], T,
         Inline(|a| select_by_magnitude(a[0], a[1], a[0].max(a[1]), true))),

@@ -145,13 +145,15 @@ impl Precision {
     }
 
     /// Writes a kernel that stores each function's results in a row, and then whether the device
-    /// keeps subnormal numbers. Each number in memory has its own word, and a `half` is stored as a
-    /// `float`.
+    /// keeps subnormal numbers. Each number in memory has its own word, and a `half` result is stored
+    /// as a `float`.
     fn source(&self, rows: &[Row<'_>]) -> Source {
         let ty = self.name;
         let [held, bits] = if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] };
+        // Converting an argument could lose the sign of a NaN.
+        let own_bits = if ty == "half" { "ushort" } else { bits };
         let mut text = format!(
-            "#define IN(i) as_{held}(({bits})in[i])
+            "#define IN(i) as_{ty}(({own_bits})in[i])
             kernel void k(global ulong *in, global ulong *out) {{
                 size_t i = get_global_id(0), count = get_global_size(0);
                 {ty} a = IN(2 * i), b = IN(2 * i + 1), c;
@@ -177,8 +179,11 @@ impl Precision {
         pairs: &[[f64; 2]],
         length: usize,
     ) -> Vec<f64> {
-        let encode =
-            |&x: &f64| if self.is_double() { x.to_bits() } else { (x as f32).to_bits().into() };
+        let encode = |&x: &f64| match self.name {
+            "half" => f16::from_f64(x).to_bits().into(),
+            "float" => (x as f32).to_bits().into(),
+            _ => x.to_bits(),
+        };
         let decode = |bits: u64| {
             if self.is_double() { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
         };
