@@ -185,8 +185,7 @@ impl Op {
             Op::Select => ("select", CHEAP),
             Op::Offset => ("offset", CHEAP),
 
-            // Each copy of a slot would take memory of its own.
-            Op::Slot { .. } => ("slot", class!(REMOVABLE, can_be_unrolled: false)),
+            Op::Slot { .. } => ("slot", REMOVABLE),
             Op::Address(_) => ("address", class!(CHEAP, is_kernel_only: true)),
             Op::Load(AccessFlags { volatile: false, .. }) =>
                 ("load", class!(REMOVABLE, memory: &[READ], variance: Variance::Memory)),
@@ -244,8 +243,7 @@ impl Op {
             Op::MayFault => ("may_fault", CHEAP_LOWERED),
             Op::TargetHas(feature) => (feature.name(), CHEAP_LOWERED),
 
-            Op::Call(_) =>
-                ("call", class!(EFFECT, variance: Variance::Callee, can_be_unrolled: false)),
+            Op::Call(_) => ("call", class!(EFFECT, variance: Variance::Callee)),
             Op::If(_) => ("if", CONSTRUCT),
             Op::Switch { .. } => ("switch", CONSTRUCT),
             Op::Loop(_) => ("loop", CONSTRUCT),

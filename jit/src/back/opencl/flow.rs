@@ -7,7 +7,7 @@ use super::function::OpenClWriter;
 use crate::analysis::jumps::{JumpFacts, facts};
 use crate::back::jumps::{Jump, OpenStatements};
 use crate::back::vectors::{MergedAccess, merge_accesses};
-use crate::ir::{Function, Inst, Label, Op, Region, Space, Value};
+use crate::ir::{Function, Inst, Label, Op, Region, Space, Unrolling, Value};
 
 /// The most open braces. C promises 127 levels of blocks, and a construct opens up to three.
 const MAX_BRACES: usize = 120;
@@ -142,7 +142,12 @@ impl<'a> OpenClWriter<'a> {
             self.flow.statements.open(end.label, is_loop);
         }
         match &inst.op {
-            Op::Loop(_) => self.write_loop(end.label, &inst.regions[0], is_endless),
+            Op::Loop(_) => {
+                if inst.unrolling == Unrolling::By(1) {
+                    emit!(self, "#pragma unroll 1");
+                }
+                self.write_loop(end.label, &inst.regions[0], is_endless);
+            }
             Op::Switch { cases, .. } => self.switch(end, inst, cases),
             // Unlike `do ... while (0)`, this lets `continue` through.
             _ if is_breakable => {

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::function::PtxWriter;
 use super::registers::{PtxOperand, PtxRegister, RegisterClass, moved_as};
 use crate::back::vectors::{MergedAccess, merge_accesses};
-use crate::ir::{Inst, Label, Op, Region, Space, Type, Value};
+use crate::ir::{Inst, Label, Op, Region, Space, Type, Unrolling, Value};
 
 /// Up to this many cases are tested one by one.
 const FEW_CASES: usize = 4;
@@ -108,6 +108,9 @@ impl<'a> PtxWriter<'a> {
             Op::Loop(_) => {
                 self.assign(&inst.regions[0].params, &inst.args);
                 self.mark(PtxLabel::start_of(label));
+                if inst.unrolling == Unrolling::By(1) {
+                    emit!(self, ".pragma \"nounroll\"");
+                }
                 self.region(&inst.regions[0], Some(end));
             }
             _ => self.region(&inst.regions[0], Some(end)),

@@ -12,7 +12,7 @@ use super::function::{SpirVIds, SpirVWriter};
 use crate::analysis::jumps::{JumpFacts, facts};
 use crate::back::jumps::Jump;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Inst, Label, Op, Region, Type, Value};
+use crate::ir::{Function, Inst, Label, Op, Region, Type, Unrolling, Value};
 
 /// The deepest nesting. The specification allows 1,023 levels, and the tests after a construct take
 /// two.
@@ -155,7 +155,9 @@ impl<'a> SpirVWriter<'a> {
         self.store_all(&params, &inst.args);
         self.emit(S::Branch, &[header]);
         self.emit(S::Label, &[header]);
-        self.emit(S::LoopMerge, &[merge, continue_block, LoopControl::NONE.bits()]);
+        let may_unroll = inst.unrolling != Unrolling::By(1);
+        let control = if may_unroll { LoopControl::NONE } else { LoopControl::DONT_UNROLL };
+        self.emit(S::LoopMerge, &[merge, continue_block, control.bits()]);
         self.emit(S::Branch, &[start]);
         self.emit(S::Label, &[start]);
         self.load_all(&params, &inst.regions[0].params);

@@ -27,10 +27,8 @@ impl LoopBody {
         body.walk(&mut |inst| {
             size += 1;
             continues += usize::from(inst.op == Op::Continue(label));
-            match inst.op {
-                Op::Call(_) | Op::Slot { .. } => has_calls_or_slots = true,
-                _ => can_be_copied &= inst.op.properties().can_be_unrolled,
-            }
+            has_calls_or_slots |= matches!(inst.op, Op::Call(_) | Op::Slot { .. });
+            can_be_copied &= inst.op.properties().can_be_unrolled;
         });
         let continues_at_end = continues == 1 && body.insts.last()?.op == Op::Continue(label);
         let body = Self { label, size, continues_at_end, has_calls_or_slots };

@@ -1,6 +1,6 @@
 //! Constructs, and jumps out of any number of them.
 
-use petrary_jit::ir::{Binary, Compare, Label, Type, Value};
+use petrary_jit::ir::{Binary, Compare, Label, Type, Unrolling, Value};
 
 use super::{Generator, INTS, Known};
 
@@ -69,6 +69,9 @@ impl Generator<'_> {
         let mut first = vec![self.out.int(Type::I32, -1)];
         first.extend(self.operands(&types));
         let (label, params) = self.out.begin_loop(&first);
+        if let Some(&count) = [1, 2, 3].get(label.index() % 6) {
+            self.out.hint_unrolling(Unrolling::By(count));
+        }
         let scope = self.known.len();
         let target = target(label);
         let counter = self.out.binary_imm(Binary::Add, params[0], 1);

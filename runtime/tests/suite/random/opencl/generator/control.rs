@@ -144,7 +144,7 @@ impl Generator {
         };
         self.allow("break", None);
         self.allow("continue", None);
-        self.line(open);
+        self.line(with_hint(open));
         self.body(4);
         self.variables.truncate(scope);
         self.line(close);
@@ -232,4 +232,13 @@ impl Generator {
         self.line(format!("if ({test}{spending}) {keyword} {value};"));
         Some(())
     }
+}
+
+/// Gives half of all loops a hint on unrolling, which the length of their first line chooses.
+fn with_hint(mut line: String) -> String {
+    let keyword = ["for (", "while (", "do {"].iter().filter_map(|word| line.find(word)).min();
+    if let Some(hint) = ["unroll", "unroll 2", "unroll 3", "nounroll"].get(line.len() % 8) {
+        line.insert_str(keyword.expect("the line opens a loop"), &format!("_Pragma({hint:?}) "));
+    }
+    line
 }
