@@ -116,7 +116,7 @@ impl PtxWriter<'_> {
             let to = self.register(inst.result());
             return emit!(self, "mul.wide.{kind}32 {to}, {a}, {b}");
         }
-        if op == Binary::Add && self.add_dot_product(inst) {
+        if op == Binary::Add && self.add_dot_product(inst) || self.rotation(op, inst) {
             return;
         }
         let name = match op {

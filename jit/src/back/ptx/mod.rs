@@ -21,6 +21,7 @@ mod lines;
 mod memory;
 mod narrow_floats;
 mod registers;
+mod rotations;
 mod shared;
 
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
