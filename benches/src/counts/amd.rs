@@ -27,7 +27,7 @@ const TABLES: CountTables<3> = CountTables {
         ("Vector registers", "for each work-item"),
         ("Scratch memory", "bytes for each wave"),
     ],
-    columns: ["Petrary", "default maths", "GLSL"],
+    columns: ["Petrary", "not relaxed", "GLSL"],
 };
 /// RADV's names for those figures.
 const STATISTICS: [&str; 3] = ["Instructions", "VGPRs", "Scratch size"];

@@ -18,8 +18,11 @@ struct LowBits {
 
 /// Returns whether it folded anything. It only looks at functions that still have an array.
 pub fn run(function: &mut Function) -> bool {
-    let has = |test: fn(&Op) -> bool| function.body.any(&mut |inst| test(&inst.op));
-    if !has(|op| matches!(op, Op::Slot { .. })) || !has(|op| matches!(op, Op::Loop(_))) {
+    let has = |test: &dyn Fn(&Inst) -> bool| function.body.any(&mut |inst| test(inst));
+    if !has(&|inst| matches!(inst.op, Op::Slot { .. }))
+        || !has(&|inst| mask(function, inst).is_some())
+        || !has(&|inst| matches!(inst.op, Op::Loop(_)))
+    {
         return false;
     }
     let unchanged = unchanged_bits(function);

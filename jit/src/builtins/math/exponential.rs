@@ -7,7 +7,7 @@ use super::coefficients::{EXP, LN_2_PARTS, LOG, LOG10_2_PARTS, SINH, TANH, WIDE_
 use super::{FLOATS, INFINITY, NAN, ROUNDER, two_to};
 use crate::builtins::Implementation::OutOfLine;
 use crate::builtins::TypePattern::T;
-use crate::builtins::{Builtin, CScalar, Num, row};
+use crate::builtins::{Builtin, Num, row};
 use crate::ir::{Quick, TargetFeature};
 
 pub const BUILTINS: &[Builtin] = &[
@@ -71,13 +71,13 @@ fn exp2_of_product(x: Num<'_>, factor: f64) -> Num<'_> {
 /// Returns `m` near 1 and an `int` `e`, such that `exp(x) = m * 2^e`.
 fn exp_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let count = (x * LOG2_E).rint();
-    [small_expm1(LN_2_PARTS.subtract_multiple(count, x)) + 1.0, count.cast(CScalar::Int)]
+    [small_expm1(LN_2_PARTS.subtract_multiple(count, x)) + 1.0, count.small_whole_to_int()]
 }
 
 /// As [`exp_parts`], for `2^x`.
 fn exp2_parts(x: Num<'_>) -> [Num<'_>; 2] {
     let count = x.rint();
-    [small_expm1((x - count) * LN_2) + 1.0, count.cast(CScalar::Int)]
+    [small_expm1((x - count) * LN_2) + 1.0, count.small_whole_to_int()]
 }
 
 pub fn exp(x: Num<'_>) -> Num<'_> {
@@ -118,7 +118,7 @@ fn exp10(x: Num<'_>) -> Num<'_> {
         let x = x.clamp(-limit, limit);
         let count = (x * LOG2_10).rint();
         (small_expm1(LOG10_2_PARTS.subtract_multiple(count, x) * LN_10) + 1.0)
-            .scaled(count.cast(CScalar::Int))
+            .scaled(count.small_whole_to_int())
     };
     if_fine_exp2(x, || exp2_of_product(x, LOG2_10), by_polynomial)
 }
@@ -127,7 +127,7 @@ fn expm1(x: Num<'_>) -> Num<'_> {
     let limited = x.clamp(-50.0, (f64::from(x.bias()) + 1.4) * LN_2);
     let count = (limited * LOG2_E).rint();
     let small = small_expm1(LN_2_PARTS.subtract_multiple(count, limited));
-    let half = x.power_of_two(count.cast(CScalar::Int) - 1);
+    let half = x.power_of_two(count.small_whole_to_int() - 1);
     (half.mad(small, half - 0.5) * 2.0).replace_if(count.eq(0.0), small.with_sign_of(x))
 }
 
@@ -190,10 +190,14 @@ fn log10(x: Num<'_>) -> Num<'_> {
 fn log1p(x: Num<'_>) -> Num<'_> {
     let sum = x + 1.0;
     let mut parts = LogParts::of(sum);
-    // What the sum has lost is added back, over the sum. This reciprocal is rough, except near 1,
-    // where the loss matters.
-    let inverse = parts.ratio.mad(-2.0, 1.0) * x.power_of_two(-parts.exponent.min(100));
-    parts.small = (x - (sum - 1.0)).mad(inverse, parts.small);
+    // What the sum has lost is added back, over the sum.
+    let lost = x - (sum - 1.0);
+    let without_division = || {
+        // This reciprocal is rough, except near 1, where the loss matters.
+        let inverse = parts.ratio.mad(-2.0, 1.0) * x.power_of_two(-parts.exponent.min(100));
+        lost.mad(inverse, parts.small)
+    };
+    parts.small = x.if_quick(without_division, || parts.small + lost / sum);
     log_special_cases(sum, parts.sum()).replace_if(sum.eq(1.0), x)
 }
 
@@ -249,7 +253,8 @@ fn acosh(x: Num<'_>) -> Num<'_> {
 fn atanh(x: Num<'_>) -> Num<'_> {
     let a = x.abs();
     let ratio = rough_quotient(a + a, 1.0 - a);
-    (log1p(ratio.mad(a, a + a).replace_if(a.ge(0.5), ratio)) * 0.5)
-        .replace_if(a.ge(1.0), x.like(NAN).replace_if(a.eq(1.0), INFINITY))
-        .with_sign_of(x)
+    let result = log1p(ratio.mad(a, a + a).replace_if(a.ge(0.5), ratio)) * 0.5;
+    // An exact division gives these by itself.
+    let with_edges = || result.replace_if(a.ge(1.0), x.like(NAN).replace_if(a.eq(1.0), INFINITY));
+    x.if_quick(with_edges, || result).with_sign_of(x)
 }

@@ -37,7 +37,9 @@ fn arc(x: Num<'_>) -> (Num<'_>, Num<'_>) {
     let a = x.abs();
     let is_large = a.gt(0.5);
     let square = (a * a).replace_if(is_large, a.mad(-0.5, 0.5));
-    let sine = a.replace_if(is_large, close_root(square) * 2.0).replace_if(a.gt(1.0), NAN);
+    let sine = a.replace_if(is_large, close_root(square) * 2.0);
+    // An exact root gives NaN by itself.
+    let sine = x.if_quick(|| sine.replace_if(a.gt(1.0), NAN), || sine);
     (is_large, (sine * square).mad(ASIN.evaluate(square), sine))
 }
 

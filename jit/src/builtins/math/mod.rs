@@ -150,6 +150,13 @@ impl<'a> Num<'a> {
         self.replace_if(self.lt(least), least).replace_if(self.gt(greatest), greatest)
     }
 
+    /// Converts a whole number below 2^22 in magnitude to an `int`, and any other to an unspecified
+    /// one. A cast would take more instructions on most targets, since it saturates.
+    fn small_whole_to_int(self) -> Self {
+        let rounder = 1.5 * two_to(self.fraction_bits());
+        ((self + rounder).bits() - self.ty.encode(rounder)).cast(CScalar::Int)
+    }
+
     /// Lowers a number to the bound. NaN stays NaN.
     fn at_most(self, greatest: f64) -> Self {
         self.replace_if(self.gt(greatest), greatest)

@@ -68,7 +68,7 @@ pub fn exp_pair(x: FloatPair<'_>) -> Num<'_> {
     let r = FloatPair::sum((-count).mad(ln_2[0], high), (-count).mad(ln_2[1], low));
     let start = FloatPair::ordered_sum(high.like(1.0), r.high);
     let rest = (r.high * r.high).mad(EXP.evaluate(r.high), r.low.mad(start.high, start.low));
-    (start.high + rest).scaled(count.cast(CScalar::Int))
+    (start.high + rest).scaled(count.small_whole_to_int())
 }
 
 /// Returns `exp(scale(log(|x|)))`. `scale` multiplies by an exponent that has the sign of `y`.

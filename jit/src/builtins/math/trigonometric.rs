@@ -87,7 +87,7 @@ impl<'a> Angle<'a> {
 /// Cody and Waite's range reduction. Returns the remainder and the count of quarter turns.
 fn reduce(a: Num<'_>) -> [Num<'_>; 2] {
     let quarters = (a * FRAC_2_PI).rint();
-    [HALF_PI_PARTS.subtract_multiple(quarters, a), quarters.cast(CScalar::Int)]
+    [HALF_PI_PARTS.subtract_multiple(quarters, a), quarters.small_whole_to_int()]
 }
 
 /// Payne and Hanek's range reduction, for large angles. Only the bits of 2/pi near the angle's own

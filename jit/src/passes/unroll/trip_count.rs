@@ -35,7 +35,7 @@ pub fn trip_count(
     };
     let mut next = run.all(&construct.args);
     for iteration in 0..=most {
-        run.inner.extend(body.params.iter().copied().zip(next));
+        run.set(&body.params, next);
         run.has_compared = false;
         run.region(body);
         match run.jumps.remove(&repeat) {
@@ -69,7 +69,25 @@ struct Simulation<'a> {
 }
 
 impl Simulation<'_> {
+    /// Returns whether a value can ever be known. Floats cannot, since a device may round them
+    /// differently, and a pointer needs a base.
+    fn follows(&self, value: Value) -> bool {
+        let ty = self.function.ty(value);
+        !ty.is_float() && (!ty.is_ptr() || self.definitions.is_some())
+    }
+
+    fn set(&mut self, values: &[Value], known: impl IntoIterator<Item = Option<Known>>) {
+        for (&value, known) in values.iter().zip(known) {
+            if self.follows(value) {
+                self.inner.insert(value, known);
+            }
+        }
+    }
+
     fn get(&self, value: Value) -> Option<Known> {
+        if !self.follows(value) {
+            return None;
+        }
         if let Some(bits) = self.function.as_constant(value) {
             return Some(Known { base: None, bits });
         }
@@ -93,12 +111,13 @@ impl Simulation<'_> {
     }
 
     fn forget(&mut self, values: &[Value]) {
-        self.inner.extend(values.iter().map(|&value| (value, None)));
+        self.set(values, std::iter::repeat(None));
     }
 
     fn region(&mut self, region: &Region) {
         for inst in &region.insts {
             match inst.op.effect() {
+                Effect::Pure if !self.follows(inst.result()) => {}
                 Effect::Pure => {
                     let known = self.evaluate(inst);
                     self.inner.insert(inst.result(), known);
@@ -106,7 +125,7 @@ impl Simulation<'_> {
                 Effect::Removable | Effect::SideEffect => self.forget(&inst.results),
                 Effect::Construct => {
                     let Some(results) = self.construct(inst) else { return };
-                    self.inner.extend(inst.results.iter().copied().zip(results));
+                    self.set(&inst.results, results);
                 }
                 Effect::Terminator => {
                     let passed = self.all(&inst.args);
@@ -140,14 +159,9 @@ impl Simulation<'_> {
         self.get(value).filter(|known| known.base.is_none()).map(|known| known.bits)
     }
 
-    /// Evaluates a pure instruction. Floats are left out, since a device may round them
-    /// differently.
     fn evaluate(&mut self, inst: &Inst) -> Option<Known> {
         let from = self.function.ty(*inst.args.first()?);
         let to = self.function.ty(inst.result());
-        if from.is_float() || to.is_float() {
-            return None;
-        }
         let has_operand = |bits| inst.args.iter().any(|&arg| self.constant(arg) == Some(bits));
         let bits = match (&inst.op, &inst.args[..]) {
             (Op::Binary { op: Binary::Add, .. } | Op::Offset, &[a, b]) => {
