@@ -105,6 +105,8 @@ impl Precision {
             let bits = random.u64(..);
             let unit = random.u64(..) as i64 as f64 / 2f64.powi(63);
             match (random.usize(..8), self.name) {
+                // The kernel converts its inputs to `half`, which may lose the sign of a NaN.
+                (0..4, "half") if f16::from_bits(bits as u16).is_nan() => f64::NAN,
                 (0..4, "half") => f16::from_bits(bits as u16).into(),
                 (0 | 1, "float") => f32::from_bits(bits as u32).into(),
                 (0 | 1, _) => f64::from_bits(bits),
