@@ -95,30 +95,32 @@ impl Workload {
     }
 }
 
+/// Joins the files of these names in one language.
 macro_rules! kernel {
-    ($name:literal, $extension:literal) => {
-        include_str!(concat!("../../kernels/", $name, ".", $extension))
+    ([$($name:literal),*], $extension:literal) => {
+        concat!($(include_str!(concat!("../../kernels/", $name, ".", $extension))),*)
     };
 }
 
 macro_rules! ports {
-    ($name:literal) => {
+    ($files:tt) => {
         Some(Ports {
-            cuda: kernel!($name, "cu"),
-            glsl: kernel!($name, "comp"),
-            wgsl: kernel!($name, "wgsl"),
+            cuda: kernel!($files, "cu"),
+            glsl: kernel!($files, "comp"),
+            wgsl: kernel!($files, "wgsl"),
         })
     };
 }
 
+/// Makes a workload from the files of its name. `after` names files with functions that it calls.
 macro_rules! workload {
-    ($name:literal, $make:ident, $sizes:expr) => {
-        workload!($name, $make, $sizes, ports!($name))
+    ($name:literal $(after $helpers:literal)?, $make:ident, $sizes:expr) => {
+        workload!($name $(after $helpers)?, $make, $sizes, ports!([$($helpers,)? $name]))
     };
-    ($name:literal, $make:ident, $sizes:expr, $ports:expr) => {
+    ($name:literal $(after $helpers:literal)?, $make:ident, $sizes:expr, $ports:expr) => {
         Workload {
             name: $name,
-            opencl: kernel!($name, "cl"),
+            opencl: kernel!([$($helpers,)? $name], "cl"),
             ports: $ports,
             block: None,
             needs: None,
@@ -163,18 +165,19 @@ pub static WORKLOADS: [Workload; 24] = [
         .with_block(blocks::hash)
         .counted_by("LOP3"),
     workload!("sha-256", sha_256, [256, 1 << 14, 1 << 19, 1 << 22]),
-    workload!("warp-reduction", reduction, [512, 1 << 18, 1 << 23, 1 << 26])
+    workload!("warp-reduction" after "group-sums", reduction, [512, 1 << 18, 1 << 23, 1 << 26])
         .needing(Feature::SubGroups),
     workload!("warp-scan", scan, [512, 1 << 18, 1 << 23, 1 << 26]).needing(Feature::SubGroups),
     workload!(
         "group-reduction",
         reduction,
         [512, 1 << 18, 1 << 23, 1 << 26],
-        ports!("warp-reduction")
+        ports!(["group-sums", "warp-reduction"])
     )
     .needing(Feature::GroupFunctions),
-    workload!("softmax-f16", softmax, [2, 1 << 9, 1 << 14, 1 << 16]).needing(Feature::SubGroups),
-    workload!("layer-norm-f16", layer_norm, [2, 1 << 9, 1 << 14, 1 << 16])
+    workload!("softmax-f16" after "group-sums", softmax, [2, 1 << 9, 1 << 14, 1 << 16])
+        .needing(Feature::SubGroups),
+    workload!("layer-norm-f16" after "group-sums", layer_norm, [2, 1 << 9, 1 << 14, 1 << 16])
         .needing(Feature::SubGroups),
     workload!("float-histogram", float_histogram, [1 << 13, 1 << 19, 1 << 23, 1 << 26])
         .needing(Feature::FloatAtomics),

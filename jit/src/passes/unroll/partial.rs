@@ -273,7 +273,10 @@ fn split(
     let enters = has_room(b, &construct.args);
     let done = b.begin_if(enters);
     let (_, mut params) = b.begin_loop(&construct.args);
-    b.hint_unrolling(construct.unrolling);
+    // A driver may unroll the main loop further, unless the source has had its wish.
+    if construct.unrolling != Unrolling::Auto {
+        b.hint_unrolling(DONE);
+    }
     let body = (shape, &construct.regions[0]);
     let mut insts = Vec::new();
     for _ in 0..factor {
