@@ -31,6 +31,7 @@ pub mod eval;
 mod fingerprint;
 mod float_format;
 mod function;
+pub mod int128;
 mod kernel;
 mod op;
 mod print_kind;
