@@ -101,7 +101,7 @@ pub struct VariableDecl {
     /// The initial contents of a variable with no owner, once it is defined.
     pub data: Option<StaticData>,
     /// The value of a read-only scalar, if it is a known constant.
-    pub constant: Option<u64>,
+    pub constant: Option<u128>,
 }
 
 #[derive(Default)]
@@ -166,6 +166,8 @@ pub enum ExprKind {
 
     /// A scalar or pointer constant, as its bits.
     Constant(u64),
+    /// A constant of 128 bits, as its low and its high word.
+    WideConstant([u64; 2]),
     /// An aggregate of zeros, in an initializer.
     Zeros,
     /// The value that an lvalue holds.
@@ -254,7 +256,9 @@ impl ExprKind {
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         use ExprKind::*;
         let operands = match self {
-            Variable(_) | Temporary(_) | Constant(_) | Zeros | Previous => &[][..],
+            Variable(_) | Temporary(_) | Constant(_) | WideConstant(_) | Zeros | Previous => {
+                &[][..]
+            }
             Deref(a)
             | Captured(a, _)
             | Swizzle(a, _)
@@ -345,7 +349,15 @@ impl TypedAst {
         self[expr].ty.ty
     }
 
-    /// Returns the bits of an expression that is a folded constant.
+    /// Returns the bits of a folded constant of any width.
+    pub fn constant_bits(&self, expr: ExprId) -> Option<u128> {
+        match self[expr].kind {
+            ExprKind::WideConstant(words) => Some(crate::ir::int128::join(words)),
+            _ => self.as_constant(expr).map(u128::from),
+        }
+    }
+
+    /// Returns the bits of an expression that is a folded constant of up to 64 bits.
     pub fn as_constant(&self, expr: ExprId) -> Option<u64> {
         match self[expr].kind {
             ExprKind::Constant(bits) => Some(bits),

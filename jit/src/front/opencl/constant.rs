@@ -4,6 +4,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::ast::{ExprId, ExprKind, Initializer, Operation, StaticData, TypedAst, VariableId};
+use super::int128;
 use super::types::CType;
 use crate::builtins::{BuiltinDestination, CScalar, Overload};
 use crate::front::stack::with_stack;
@@ -71,9 +72,30 @@ impl TypedAst {
         }
     }
 
+    /// Evaluates a scalar number of any width, or returns `None` if it is not constant.
+    pub fn evaluate_bits(&self, id: ExprId) -> Option<u128> {
+        let append =
+            |high: u128, low: &ConstantValue| Some(high << 64 | u128::from(low.as_number()?));
+        self.evaluate(id)?.iter().try_rfold(0, append)
+    }
+
     fn evaluate_operation(&self, id: ExprId) -> Option<ConstantLanes> {
         let ty = self.ty(id);
         Some(match self[id].kind {
+            ExprKind::WideConstant(words) => words.map(ConstantValue::number)[..].into(),
+            ExprKind::Convert(operand)
+                if ty.is_int128() || self.ty(operand).is_int128() && ty != CType::Void =>
+            {
+                let bits = self.evaluate_bits(operand)?;
+                lanes_of(int128::evaluate_conversion(bits, self.ty(operand), ty), ty)
+            }
+            ExprKind::Apply(operation, ref operands)
+                if let CType::Int128 { is_signed } = self.ty(operands[0]) =>
+            {
+                let operands = operands[..operation.arity()].iter();
+                let bits: Option<Vec<_>> = operands.map(|&it| self.evaluate_bits(it)).collect();
+                lanes_of(int128::evaluate(operation, is_signed, &bits?), ty)
+            }
             ExprKind::Address(lvalue) => smallvec![self.address(lvalue)?],
             ExprKind::Read(lvalue) => self.read_constant(lvalue)?,
             ExprKind::Splat(scalar) => smallvec![self.evaluate(scalar)?[0]; ty.lanes()],
@@ -281,6 +303,11 @@ impl TypedAst {
         }
         Ok(())
     }
+}
+
+/// Splits the bits of a scalar number into its one or two lanes.
+fn lanes_of(bits: u128, ty: CType) -> ConstantLanes {
+    ir::int128::split(bits).map(ConstantValue::number)[..ty.lanes()].into()
 }
 
 fn swizzle(lanes: &[ConstantValue], picks: &[u8]) -> ConstantLanes {

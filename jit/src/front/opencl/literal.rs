@@ -1,11 +1,12 @@
 //! The values of number, character and string literals.
 
 use super::source::lossy_text;
+use super::types::CType;
 use crate::builtins::CScalar;
 use crate::ir::FloatFormat;
 
 pub enum NumberLiteral {
-    Integer(u64, CScalar),
+    Integer(u128, CType),
     Float(f64, CScalar),
 }
 
@@ -33,17 +34,18 @@ pub fn number(text: &[u8], unsuffixed: CScalar) -> Result<NumberLiteral, String>
     if digits.is_empty() || !matches!(long, "" | "l" | "L" | "ll" | "LL") {
         return Err(invalid());
     }
-    let value = u64::from_str_radix(digits, radix)
-        .map_err(|_| format!("`{text}` does not fit in 64 bits"))?;
-    let ty = if long.is_empty() && !unsigned && i32::try_from(value).is_ok() {
-        CScalar::Int
-    } else if long.is_empty() && (unsigned || radix != 10) && u32::try_from(value).is_ok() {
-        CScalar::Uint
-    } else if !unsigned && i64::try_from(value).is_ok() {
-        CScalar::Long
-    } else {
-        CScalar::Ulong
+    let value = u128::from_str_radix(digits, radix)
+        .map_err(|_| format!("`{text}` does not fit in 128 bits"))?;
+    // The type is the first that holds the value, from the width that the suffix asks for.
+    let needed_bits = u128::BITS - value.leading_zeros();
+    let may_be_unsigned = unsigned || radix != 10;
+    let of_width = |bits: u32| {
+        let is_signed = !unsigned && needed_bits < bits;
+        let fits = is_signed || may_be_unsigned && needed_bits <= bits;
+        fits.then(|| CType::integer(bits / 8, is_signed))
     };
+    let ty = [32, 64, 128].into_iter().skip(long.len()).find_map(of_width);
+    let ty = ty.unwrap_or(CType::Int128 { is_signed: false });
     Ok(NumberLiteral::Integer(value, ty))
 }
 

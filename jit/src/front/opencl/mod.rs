@@ -8,6 +8,7 @@ mod ast;
 mod constant;
 mod context;
 pub mod includes;
+mod int128;
 mod lexer;
 mod link;
 mod literal;

@@ -143,6 +143,7 @@ keywords! {
     If: b"if",
     Inline: b"inline" b"__inline" b"__inline__" b"__forceinline" b"_Noreturn",
     Int: b"int",
+    Int128: b"__int128",
     Kernel: b"kernel" b"__kernel",
     Label: b"__label__",
     Local: b"local" b"__local",

@@ -16,6 +16,11 @@ pub enum CType {
     /// A scalar, or a vector with that many lanes. Only the results of comparisons are vectors of
     /// bools.
     Numbers(CScalar, u8),
+    /// `long long` or `unsigned long long`. It is no [`CScalar`], since it has no vectors and no
+    /// built-in functions.
+    Int128 {
+        is_signed: bool,
+    },
     Pointer(DerivedId),
     Array(DerivedId),
     Record(RecordId),
@@ -42,6 +47,14 @@ impl CType {
         Self::Numbers(scalar, 1)
     }
 
+    /// Returns the integer type of 1, 2, 4, 8 or 16 bytes.
+    pub fn integer(bytes: u32, is_signed: bool) -> Self {
+        match bytes {
+            16 => Self::Int128 { is_signed },
+            _ => Self::scalar(CScalar::integer(bytes, is_signed)),
+        }
+    }
+
     pub fn numbers(self) -> Option<(CScalar, u8)> {
         match self {
             Self::Numbers(element, lanes) => Some((element, lanes)),
@@ -51,7 +64,21 @@ impl CType {
 
     /// Returns whether this is a scalar integer type, including `bool`.
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::Numbers(scalar, 1) if !scalar.is_float())
+        matches!(self, Self::Numbers(scalar, 1) if !scalar.is_float()) || self.is_int128()
+    }
+
+    pub fn is_int128(self) -> bool {
+        matches!(self, Self::Int128 { .. })
+    }
+
+    /// Returns whether this is an integer or floating-point type, and no vector.
+    pub fn is_scalar_number(self) -> bool {
+        matches!(self, Self::Numbers(_, 1) | Self::Int128 { .. })
+    }
+
+    /// Returns the number of a vector's lanes, and 1 for any other type.
+    pub fn vector_lanes(self) -> u8 {
+        self.numbers().map_or(1, |(_, lanes)| lanes)
     }
 
     pub fn is_vector(self) -> bool {
@@ -71,6 +98,7 @@ impl CType {
     pub fn lanes(self) -> usize {
         match self {
             Self::Numbers(_, lanes) => lanes.into(),
+            Self::Int128 { .. } => 2,
             Self::Pointer(_) => 1,
             _ => 0,
         }
@@ -265,6 +293,7 @@ impl TypeTable {
             CType::Numbers(element, lanes) => {
                 Some(u64::from(element.bytes() * u32::from(lanes).next_power_of_two()))
             }
+            CType::Int128 { .. } => Some(16),
             CType::Pointer(_) => Some(8),
             CType::Record(id) => self[id].size,
             _ => self
@@ -289,6 +318,7 @@ impl TypeTable {
     pub fn lane_type(&self, ty: CType) -> ir::Type {
         match ty {
             CType::Numbers(element, _) => element.ty(),
+            CType::Int128 { .. } => ir::Type::I64,
             _ => ir::Type::Ptr(
                 self.pointee(ty).and_then(|pointee| pointee.space).unwrap_or(Space::Private),
             ),
@@ -351,6 +381,8 @@ impl TypeTable {
             CType::Void => "void".into(),
             CType::Numbers(element, 1) => element.name().into(),
             CType::Numbers(element, lanes) => format!("{}{lanes}", element.name()),
+            CType::Int128 { is_signed: true } => "long long".into(),
+            CType::Int128 { is_signed: false } => "unsigned long long".into(),
             CType::Function(_) => "function".into(),
             CType::Record(id) if self[id].block.is_none() => {
                 format!(

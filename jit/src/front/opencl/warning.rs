@@ -29,6 +29,7 @@ warnings! {
     IgnoredPragma: "ignored-pragmas" "pragmas",
     ImplicitInt: "implicit-int" "implicit",
     IncompatiblePointer: "incompatible-pointer-types",
+    LongLong: "long-long",
     MacroRedefined: "macro-redefined",
     OldStyleDefinition: "deprecated-non-prototype" "old-style-definition",
     PointerIntegerCompare: "pointer-integer-compare",
@@ -56,8 +57,9 @@ pub struct WarningLevels {
 impl Default for WarningLevels {
     fn default() -> Self {
         let mut levels = [WarningLevel::default(); NAMES.len()];
-        // Portable source has pragmas for other compilers, so `-Werror` alone does not refuse them.
-        for warning in [Warning::UnknownPragma, Warning::PragmaMessage] {
+        // Portable source has pragmas for other compilers, and clang narrows a `long long` without
+        // a warning. So `-Werror` alone refuses neither.
+        for warning in [Warning::UnknownPragma, Warning::PragmaMessage, Warning::LongLong] {
             levels[warning as usize].is_error = Some(false);
         }
         Self { levels, all_are_hidden: false, all_are_errors: false }

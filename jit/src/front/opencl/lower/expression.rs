@@ -6,6 +6,7 @@ use super::CFunctionLowering;
 use super::lvalue::{LvalueAddress, swizzle};
 use crate::builtins::{self, BuiltinDestination};
 use crate::front::opencl::ast::{ExprId, ExprKind, FunctionId, Operation};
+use crate::front::opencl::int128;
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::types::CType;
 use crate::front::stack::with_stack;
@@ -57,6 +58,9 @@ impl CFunctionLowering<'_, '_> {
         let expr = &self.program[id];
         let ty = expr.ty.ty;
         match expr.kind {
+            ExprKind::WideConstant(words) => {
+                words.iter().map(|&word| self.builder.constant(Type::I64, word)).collect()
+            }
             ExprKind::Read(lvalue) => self.read(lvalue),
             ExprKind::Address(lvalue) => smallvec![self.address(lvalue).pointer],
             ExprKind::Swizzle(vector, picks) => swizzle(&self.values(vector), &picks[..ty.lanes()]),
@@ -118,6 +122,9 @@ impl CFunctionLowering<'_, '_> {
         }
         let from = self.program.ty(operand);
         let mut values = self.values(operand);
+        if from.is_int128() || to.is_int128() {
+            return int128::convert(&mut self.builder, &values, from, to);
+        }
         for value in &mut values {
             let conversion = match (from, to) {
                 (CType::Numbers(from, _), CType::Numbers(to, _)) => {
@@ -140,12 +147,16 @@ impl CFunctionLowering<'_, '_> {
         ty: CType,
         span: SourceSpan,
     ) -> Values {
+        let first_type = self.program.ty(operands[0]);
         let mut operands: SmallVec<[Values; 3]> =
             operands.iter().map(|&operand| self.values(operand)).collect();
+        self.set_position(span);
+        if let CType::Int128 { is_signed } = first_type {
+            return int128::apply(&mut self.builder, operation, is_signed, &operands);
+        }
         if let Operation::CompareSwapped(_) | Operation::AddMul = operation {
             operands.rotate_left(1);
         }
-        self.set_position(span);
         let op = operation.op();
         let lane_type = self.program.types.lane_type(ty);
         let has_quick_form =

@@ -100,7 +100,7 @@ impl CFunctionLowering<'_, '_> {
                 let given = LvalueAddress::new(pointer, types.align(ty));
                 return self.bind_memory(id, given, entry.is_some());
             }
-            Some(kind) if ty.is_vector() => {
+            Some(kind) if ty.lanes() > 1 => {
                 let pointer = self.builder.add_param(kind.ty());
                 self.load(&LaneSelection::all(LvalueAddress::new(pointer, types.align(ty)), ty))
             }

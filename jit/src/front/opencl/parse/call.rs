@@ -45,7 +45,11 @@ impl CParser<'_> {
                 );
             }
         }
-        let args = self.arguments()?;
+        let mut args = self.arguments()?;
+        if last.is_none() && self.cx.symbols.text(name.symbol).starts_with(b"as_") {
+            let function = self.cx.name(name.symbol).into_owned();
+            self.prepare_reinterpretation(&function, &mut args);
+        }
         let span = self.span_from(name.span());
         let costs: SmallVec<[_; 4]> =
             self.overloads(last).filter_map(|id| Some((self.call_cost(id, &args)?, id))).collect();
@@ -63,6 +67,7 @@ impl CParser<'_> {
             (Some(overload), ..)
                 if best.is_none_or(|(cost, _)| self.builtin_cost(&overload, &args) < cost) =>
             {
+                self.warn_if_narrowed(name, &overload, &args);
                 self.call_builtin(overload, &args, span)
             }
             (_, Some((cost, _)), _) if costs.iter().filter(|other| other.0 == cost).count() > 1 => {
@@ -89,6 +94,12 @@ impl CParser<'_> {
                 };
                 self.cx.warn(warning, span, format!("this call {problem} a pointer's target type"));
                 self.call_builtin(overload, &args, span)
+            }
+            _ if self.has_int128(&args) => {
+                let function = self.cx.name(name.symbol);
+                let message =
+                    format!("no overload of `{function}` takes ({})", self.list_types(&args));
+                Err(self.error_too_wide(name.span(), message))
             }
             _ => self
                 .fail_at(name, &format!("no overload of {{}} takes ({})", self.list_types(&args))),
@@ -194,15 +205,18 @@ impl CParser<'_> {
         self.call_function(id, Some(captures), &args, self.span_from(span))
     }
 
-    fn builtin_types(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
+    pub(super) fn builtin_types(&self, args: &[ExprId]) -> SmallVec<[BuiltinType; 4]> {
         args.iter().map(|&arg| self.program.types.builtin_type(self.ty(arg))).collect()
     }
 
     pub(super) fn resolve_builtin(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
+        if self.has_int128(args) {
+            return self.resolve_with_int128(name, args);
+        }
         self.resolve_types(name, &self.builtin_types(args))
     }
 
-    fn resolve_types(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
+    pub(super) fn resolve_types(&self, name: &str, forms: &[BuiltinType]) -> Option<Overload> {
         // As in C, `sqrt(2)` is a `double`. The approximate functions exist only for `float`.
         let is_approximate =
             ["native_", "half_", "fast_"].iter().any(|prefix| name.starts_with(prefix));

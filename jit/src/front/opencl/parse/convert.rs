@@ -3,12 +3,12 @@
 use super::CParser;
 use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, Operation};
-use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
-use crate::ir::{Compare, Space};
+use crate::front::opencl::{constant, int128};
+use crate::ir::{self, Compare, Space};
 
 /// Returns whether a pointer into `from` converts implicitly to a pointer into `to`.
 pub fn space_converts(from: Option<Space>, to: Option<Space>) -> bool {
@@ -17,7 +17,16 @@ pub fn space_converts(from: Option<Space>, to: Option<Space>) -> bool {
 
 impl CParser<'_> {
     pub(super) fn constant(&mut self, bits: u64, ty: CType, span: SourceSpan) -> ExprId {
-        self.add_expr(ExprKind::Constant(bits & self.program.types.lane_type(ty).mask()), ty, span)
+        self.wide_constant(bits.into(), ty, span)
+    }
+
+    /// Builds a constant of any scalar or pointer type, from the low bits of `bits`.
+    pub(super) fn wide_constant(&mut self, bits: u128, ty: CType, span: SourceSpan) -> ExprId {
+        let kind = match ty {
+            CType::Int128 { .. } => ExprKind::WideConstant(ir::int128::split(bits)),
+            _ => ExprKind::Constant(bits as u64 & self.program.types.lane_type(ty).mask()),
+        };
+        self.add_expr(kind, ty, span)
     }
 
     /// Builds a conversion that the caller knows to be allowed.
@@ -26,9 +35,20 @@ impl CParser<'_> {
         let span = self.span(value);
         match (from, to, self.program.as_constant(value)) {
             _ if from == to => value,
-            (CType::Numbers(_, 1), CType::Numbers(element, 2..), _) => {
+            (_, CType::Numbers(element, 2..), _) if from.is_scalar_number() => {
                 let lane = self.convert(value, CType::scalar(element));
                 self.add_expr(ExprKind::Splat(lane), to, span)
+            }
+            (CType::Pointer(_), CType::Int128 { .. }, _)
+            | (CType::Int128 { .. }, CType::Pointer(_), _) => {
+                let address = self.convert(value, CType::scalar(CScalar::Ulong));
+                self.convert(address, to)
+            }
+            _ if (from.is_int128() || to.is_int128())
+                && to != CType::Void
+                && let Some(bits) = self.program.constant_bits(value) =>
+            {
+                self.wide_constant(int128::evaluate_conversion(bits, from, to), to, span)
             }
             (CType::Numbers(from, _), CType::Numbers(scalar, _), Some(bits)) => {
                 self.constant(constant::convert(bits, from, scalar), to, span)
@@ -66,7 +86,7 @@ impl CParser<'_> {
     /// Converts a scalar or pointer to a `bool` that says whether it is not zero.
     pub(super) fn condition_value(&mut self, value: ExprId) -> Result<ExprId> {
         match self.ty(value) {
-            CType::Numbers(_, 1) | CType::Pointer(_) => Ok(self.convert(value, CType::BOOL)),
+            ty if ty.is_scalar_number() || ty.is_pointer() => Ok(self.convert(value, CType::BOOL)),
             ty if ty.is_vector() => self.fail_with_type(
                 self.span(value),
                 "{} cannot be a condition; reduce it with `any` or `all`",
@@ -80,7 +100,7 @@ impl CParser<'_> {
         let ty = self.ty(value);
         let is_untyped = ty.is_integer()
             || self.program.types.pointee(ty).is_some_and(|pointee| pointee.ty == CType::Void);
-        is_untyped && self.program.as_constant(value) == Some(0)
+        is_untyped && self.program.constant_bits(value) == Some(0)
     }
 
     /// Returns `None` if the value converts implicitly, and otherwise the end of the error message.
@@ -89,7 +109,8 @@ impl CParser<'_> {
         let types = &self.program.types;
         match (from, to) {
             _ if from == to => None,
-            (CType::Numbers(_, 1), CType::Numbers(..)) | (CType::Pointer(_), CType::BOOL) => None,
+            (_, CType::Numbers(..) | CType::Int128 { .. }) if from.is_scalar_number() => None,
+            (CType::Pointer(_), CType::BOOL) => None,
             (_, CType::Pointer(_)) if self.is_null(value) => None,
             _ if let Some((from, to)) = types.pointee(from).zip(types.pointee(to)) => {
                 let mut inner = std::iter::successors(Some((from, to)), |(a, b)| {
@@ -144,6 +165,7 @@ impl CParser<'_> {
             let agrees = a.ty == b.ty
                 || a.ty == CType::Void
                 || b.ty == CType::Void
+                || a.ty.is_int128() && b.ty.is_int128()
                 || signless(a).is_some_and(|a| Some(a) == signless(b));
             if !agrees || a.is_const && !b.is_read_only() {
                 let problem = if agrees { "drops `const`" } else { "changes what it points to" };
@@ -209,7 +231,7 @@ impl CParser<'_> {
     ) -> Result<ExprId> {
         let (element, lanes) = ty.numbers().unwrap_or((CScalar::Int, 0));
         let fit = |&part: &ExprId| {
-            self.coerce(part, CType::Numbers(element, self.ty(part).lanes().max(1) as u8))
+            self.coerce(part, CType::Numbers(element, self.ty(part).vector_lanes()))
         };
         let parts = parts.iter().map(fit).collect::<Result<Box<[_]>>>()?;
         match parts.iter().map(|&part| self.ty(part).lanes()).sum::<usize>() {

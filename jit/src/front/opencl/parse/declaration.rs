@@ -271,9 +271,9 @@ impl CParser<'_> {
         if let [(_, value)] = initializer.parts[..]
             && ty.is_read_only()
             && !ty.is_volatile
-            && matches!(ty.ty, CType::Numbers(_, 1))
+            && ty.ty.is_scalar_number()
         {
-            self.program[id].constant = self.program.as_constant(value);
+            self.program[id].constant = self.program.constant_bits(value);
         }
         if ty.space == Some(Space::Private) {
             self.program[id].initializer = Some(initializer);

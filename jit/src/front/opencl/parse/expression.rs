@@ -30,13 +30,18 @@ impl CParser<'_> {
         }
     }
 
+    /// Evaluates an integer. The greatest values of `unsigned long long` wrap to negative ones.
     pub(super) fn integer_value(&self, expr: ExprId) -> Option<i128> {
         if !self.ty(expr).is_integer() || self.cx.is_stopped() {
             return None;
         }
-        let (scalar, _) = self.ty(expr).numbers()?;
-        let bits = self.program.evaluate(expr)?[0].as_number()?;
-        Some(if scalar.is_signed() { scalar.ty().signed(bits).into() } else { bits.into() })
+        let bits = self.program.evaluate_bits(expr)?;
+        Some(match self.ty(expr) {
+            CType::Numbers(scalar, _) if scalar.is_signed() => {
+                scalar.ty().signed(bits as u64).into()
+            }
+            _ => bits.cast_signed(),
+        })
     }
 
     pub(super) fn expression(&mut self) -> Result<ExprId> {
@@ -156,7 +161,7 @@ impl CParser<'_> {
         }
         let parts = self.arguments()?;
         let vector = match parts[..] {
-            [only] if self.ty(only) == ty.ty || matches!(self.ty(only), CType::Numbers(_, 1)) => {
+            [only] if self.ty(only) == ty.ty || self.ty(only).is_scalar_number() => {
                 self.cast(only, ty.ty, span)?
             }
             [only] => {
@@ -204,7 +209,7 @@ impl CParser<'_> {
                 CType::scalar(CScalar::Ulong),
                 span,
             ),
-            _ => self.constant(ty.ty.lanes().next_power_of_two() as u64, CType::INT, span),
+            _ => self.constant(ty.ty.vector_lanes().next_power_of_two().into(), CType::INT, span),
         })
     }
 
@@ -299,7 +304,10 @@ impl CParser<'_> {
                     text,
                     if is_double { CScalar::Double } else { CScalar::Float },
                 ) {
-                    Ok(NumberLiteral::Integer(bits, scalar)) => (bits, scalar),
+                    Ok(NumberLiteral::Integer(bits, ty)) => {
+                        self.advance();
+                        return Ok(self.wide_constant(bits, ty, span));
+                    }
                     Ok(NumberLiteral::Float(value, scalar)) => (scalar.encode(value), scalar),
                     Err(message) => return self.fail(span, message),
                 }

@@ -233,7 +233,7 @@ impl CParser<'_> {
             && self.tree_size().1 == others
             // A block's captures may refer to the expression too.
             && self.bodies.len() < 2
-            && let Some(bits) = self.program.as_constant(value)
+            && let Some(bits) = self.program.constant_bits(value)
             && let Some(size) = self.program.types.size(self.ty(value))
             && offset + size <= self.data_room
         {
@@ -265,8 +265,8 @@ impl CParser<'_> {
                 break;
             }
         }
-        let given: usize = values.iter().map(|&value| self.ty(value).lanes().max(1)).sum();
-        for _ in given..object.ty.lanes() {
+        let given: usize = values.iter().map(|&it| usize::from(self.ty(it).vector_lanes())).sum();
+        for _ in given..object.ty.vector_lanes().into() {
             values.push(self.constant(0, CType::INT, span));
         }
         let value = if object.ty.is_vector() {

@@ -1,6 +1,7 @@
 //! Parses the `__builtin_*` functions of GCC and clang. Names in this file lack that prefix.
 
 use super::convert::space_converts;
+use super::int128::Int128Function;
 use super::{CParser, NestingKind};
 use crate::builtins::{self, CScalar};
 use crate::front::opencl::ast::{ExprId, ExprKind};
@@ -16,6 +17,8 @@ enum Intrinsic<'a> {
     WithType,
     /// A row of the built-in functions, with all numeric arguments converted to `operand`.
     Integer { row: &'a str, operand: CScalar, result: CScalar },
+    /// A function of a `long long`.
+    Int128(Int128Function),
     /// Arithmetic that reports overflow, on the type `operand`, or on any integers if that is
     /// `None`.
     Overflow { row: &'static str, operand: Option<CScalar> },
@@ -59,6 +62,7 @@ impl<'a> Intrinsic<'a> {
         match name {
             "offsetof" | "types_compatible_p" | "astype" | "convertvector" => Some(Self::WithType),
             _ if SPECIAL.contains(&name) => Some(Self::Special),
+            _ if let Some(function) = Int128Function::named(name) => Some(Self::Int128(function)),
             _ if let Some(stem) = name.strip_suffix("_overflow") => Self::overflow(stem),
             _ if let Some(stem) = name.strip_prefix("elementwise_") => {
                 library_name(stem).map(Self::Elementwise)
@@ -73,7 +77,7 @@ impl<'a> Intrinsic<'a> {
         let with_suffix = |stem: &str| name.strip_prefix(stem).and_then(unsigned_type);
         match name {
             "abs" => same("abs", CScalar::Int),
-            "labs" | "llabs" => same("abs", CScalar::Long),
+            "labs" => same("abs", CScalar::Long),
             _ if let Some(ty) = with_suffix("bswap") => same("clang.bswap", ty),
             _ if let Some(ty) = with_suffix("bitreverse") => same("clang.bitreverse", ty),
             _ if let Some(ty) = with_suffix("rotateleft") => same("rotate", ty),
@@ -122,7 +126,7 @@ fn unsigned_type(suffix: &str) -> Option<CScalar> {
         "8" | "b" => Some(CScalar::Uchar),
         "16" | "s" => Some(CScalar::Ushort),
         "32" | "" => Some(CScalar::Uint),
-        "64" | "l" | "ll" => Some(CScalar::Ulong),
+        "64" | "l" => Some(CScalar::Ulong),
         _ => None,
     }
 }
@@ -149,6 +153,10 @@ impl CParser<'_> {
                 let value = self.builtin_named(token, row, &args)?;
                 Ok(self.convert(value, CType::scalar(result)))
             }
+            Intrinsic::Int128(function) => match self.arguments()?[..] {
+                [argument] => self.int128_function(function, argument, token.span()),
+                ref args => self.fail_arguments(token, args),
+            },
             Intrinsic::Overflow { row, operand } => {
                 self.arguments_as(operand).and_then(|args| self.overflow(token, row, &args))
             }
@@ -229,6 +237,7 @@ impl CParser<'_> {
     /// the operands' types may differ.
     fn overflow(&mut self, token: Token, row: &str, args: &[ExprId]) -> Result<ExprId> {
         let &[left, right, result] = args else { return self.fail_arguments(token, args) };
+        let [left, right] = [left, right].map(|operand| self.narrow_if_known_to_fit(operand));
         let integer = |ty: CType| match ty {
             CType::Numbers(scalar, _) if ty.is_integer() => Some(scalar),
             _ => None,
@@ -277,7 +286,7 @@ impl CParser<'_> {
             }
             ("unpredictable", &[value]) => self.coerce(value, CType::LONG)?,
             ("constant_p", &[value]) => {
-                self.constant(self.program.as_constant(value).is_some().into(), CType::INT, span)
+                self.constant(self.program.constant_bits(value).is_some().into(), CType::INT, span)
             }
             ("choose_expr", &[test, then, otherwise])
                 if let Some(test) = self.integer_value(test) =>
@@ -330,8 +339,8 @@ impl CParser<'_> {
     }
 
     /// Returns `value`, after evaluating `hint` for its side effects.
-    fn after_hint(&mut self, hint: ExprId, value: ExprId) -> ExprId {
-        if self.program.as_constant(hint).is_some() {
+    pub(super) fn after_hint(&mut self, hint: ExprId, value: ExprId) -> ExprId {
+        if self.program.constant_bits(hint).is_some() {
             return value;
         }
         self.add_expr(ExprKind::Comma([hint, value]), self.ty(value), self.span(value))
@@ -413,7 +422,11 @@ impl CParser<'_> {
                 if name == "astype" { "as" } else { "convert" },
                 self.type_name(ty)
             );
-            return self.builtin_named(token, &function, &[value]);
+            let args = &mut [value];
+            if name == "astype" {
+                self.prepare_reinterpretation(&function, args);
+            }
+            return self.builtin_named(token, &function, args);
         }
         let ty = self.abstract_type()?.ty;
         let span = token.span();

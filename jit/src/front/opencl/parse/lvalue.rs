@@ -26,7 +26,7 @@ impl CParser<'_> {
         }
         match self.program[expr].kind {
             ExprKind::Variable(id) if let Some(bits) = self.program[id].constant => {
-                Ok(self.constant(bits, ty.ty, span))
+                Ok(self.wide_constant(bits, ty.ty, span))
             }
             ExprKind::Deref(pointer) if ty.ty == CType::Void => {
                 Ok(self.add_expr(ExprKind::Convert(pointer), CType::Void, span))
@@ -120,7 +120,7 @@ impl CParser<'_> {
         span: SourceSpan,
     ) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
-            (CType::Numbers(element, lanes @ 2..), _) => match self.program.as_constant(index) {
+            (CType::Numbers(element, lanes @ 2..), _) => match self.program.constant_bits(index) {
                 Some(lane) if self.ty(index).is_integer() && lane < lanes.into() => {
                     return Ok(self.swizzle(base, &[lane as u8], span));
                 }

@@ -12,6 +12,7 @@ mod enqueue;
 mod expression;
 mod function;
 mod initializer;
+mod int128;
 mod intrinsic;
 mod lvalue;
 mod old_style;

@@ -4,14 +4,15 @@
 use smallvec::SmallVec;
 
 use super::CParser;
+use super::int128::word_type;
 use crate::builtins::CScalar;
 use crate::front::opencl::ast::{ExprId, ExprKind, Operation};
-use crate::front::opencl::constant;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::token::{Token, TokenKind};
 use crate::front::opencl::types::CType;
 use crate::front::opencl::warning::Warning;
+use crate::front::opencl::{constant, int128};
 use crate::ir::{Binary, Compare, Unary};
 
 /// The greatest cost of an operand that is evaluated speculatively, to avoid a branch.
@@ -32,6 +33,15 @@ pub(super) fn comparison(kind: TokenKind) -> Option<(Compare, bool)> {
     })
 }
 
+/// Returns the type that chooses the signed, unsigned or floating-point form of an operation on
+/// values of `ty`, if they are numbers.
+fn element_of(ty: CType) -> Option<CScalar> {
+    match ty {
+        CType::Int128 { is_signed } => Some(word_type(is_signed)),
+        _ => ty.numbers().map(|(element, _)| element),
+    }
+}
+
 impl CParser<'_> {
     /// Builds an operation on each lane, or folds it if all operands are constants.
     pub(super) fn apply(
@@ -41,13 +51,8 @@ impl CParser<'_> {
         ty: CType,
         span: SourceSpan,
     ) -> ExprId {
-        let known: Option<SmallVec<[u64; 3]>> =
-            operands.iter().map(|&operand| self.program.as_constant(operand)).collect();
-        let lane_type = |ty| self.program.types.lane_type(ty);
-        match known.and_then(|args| {
-            constant::apply(operation, lane_type(self.ty(operands[0])), lane_type(ty), &args)
-        }) {
-            Some(bits) => self.constant(bits, ty, span),
+        match self.fold(operation, operands, ty) {
+            Some(bits) => self.wide_constant(bits, ty, span),
             None => self.add_expr(
                 ExprKind::Apply(
                     operation,
@@ -57,6 +62,20 @@ impl CParser<'_> {
                 span,
             ),
         }
+    }
+
+    /// Returns the result of an operation on constant scalars.
+    fn fold(&self, operation: Operation, operands: &[ExprId], ty: CType) -> Option<u128> {
+        let first_type = self.ty(operands[0]);
+        if let CType::Int128 { is_signed } = first_type {
+            let known: Option<SmallVec<[u128; 2]>> =
+                operands.iter().map(|&operand| self.program.constant_bits(operand)).collect();
+            return Some(int128::evaluate(operation, is_signed, &known?));
+        }
+        let known: Option<SmallVec<[u64; 3]>> =
+            operands.iter().map(|&operand| self.program.as_constant(operand)).collect();
+        let [from, to] = [first_type, ty].map(|ty| self.program.types.lane_type(ty));
+        constant::apply(operation, from, to, &known?).map(u128::from)
     }
 
     fn zero(&mut self, ty: CType, span: SourceSpan) -> ExprId {
@@ -101,14 +120,12 @@ impl CParser<'_> {
         }
         let operand = self.promote(operand);
         let ty = self.ty(operand);
-        match (operator.kind, ty.numbers()) {
+        match (operator.kind, element_of(ty)) {
             (TokenKind::Plus, Some(_)) => Ok(operand),
-            (TokenKind::Tilde, Some((element, _))) if !element.is_float() => {
+            (TokenKind::Tilde, Some(element)) if !element.is_float() => {
                 Ok(self.apply(Operation::Unary(Unary::Not), &[operand], ty, span))
             }
-            (TokenKind::Minus, Some((element, _))) if element.is_float() => {
-                Ok(self.negated(operand))
-            }
+            (TokenKind::Minus, Some(element)) if element.is_float() => Ok(self.negated(operand)),
             (TokenKind::Minus, Some(_)) => {
                 let zero = self.zero(ty, span);
                 self.binary(operator, zero, operand)
@@ -121,15 +138,28 @@ impl CParser<'_> {
         self.apply(Operation::Unary(Unary::FNeg), &[float], self.ty(float), self.span(float))
     }
 
-    /// Returns the element type and lane count that the usual arithmetic conversions give. A scalar
-    /// takes the type of a vector.
-    fn common_type(&self, left: ExprId, right: ExprId) -> Option<(CScalar, u8)> {
-        match (self.ty(left).numbers()?, self.ty(right).numbers()?) {
-            ((a, 1), (b, 1)) => Some((a.max(b).promoted(), 1)),
-            ((scalar, 1), vector) | (vector, (scalar, 1)) => {
-                (vector.0.is_float() || !scalar.is_float()).then_some(vector)
+    /// Returns the type that the usual arithmetic conversions give. A scalar takes the type of a
+    /// vector, though a `long long` must be known to fit 64 bits for that.
+    fn common_type(&self, left: ExprId, right: ExprId) -> Option<CType> {
+        use CType::{Int128, Numbers};
+        let is_narrow = |operand| self.is_known_to_fit_a_word(operand);
+        match (self.ty(left), self.ty(right)) {
+            (Numbers(a, 1), Numbers(b, 1)) => Some(CType::scalar(a.max(b).promoted())),
+            (Numbers(scalar, 1), vector @ Numbers(element, _))
+            | (vector @ Numbers(element, _), Numbers(scalar, 1)) => {
+                (element.is_float() || !scalar.is_float()).then_some(vector)
             }
-            (a, b) => (a == b).then_some(a),
+            (a @ Numbers(..), b @ Numbers(..)) => (a == b).then_some(a),
+            (Int128 { is_signed: a }, Int128 { is_signed: b }) => {
+                Some(Int128 { is_signed: a && b })
+            }
+            (wide @ Int128 { .. }, other @ Numbers(element, lanes))
+            | (other @ Numbers(element, lanes), wide @ Int128 { .. }) => match lanes {
+                _ if element.is_float() => Some(other),
+                1 => Some(wide),
+                _ => (is_narrow(left) || is_narrow(right)).then_some(other),
+            },
+            _ => None,
         }
     }
 
@@ -139,7 +169,12 @@ impl CParser<'_> {
         left: ExprId,
         right: ExprId,
     ) -> Result<ExprId> {
-        let [left, right] = [left, right].map(|operand| self.type_name(self.ty(operand)));
+        let types = [left, right].map(|operand| self.ty(operand));
+        let [left, right] = types.map(|ty| self.type_name(ty));
+        if types.iter().any(|ty| ty.is_int128()) && types.iter().any(|ty| ty.is_vector()) {
+            let message = format!("this cannot take `{left}` and `{right}`");
+            return Err(self.error_too_wide(operator.span(), message));
+        }
         self.fail_at(operator, &format!("{{}} cannot take `{left}` and `{right}`"))
     }
 
@@ -159,10 +194,13 @@ impl CParser<'_> {
             }
             _ => {}
         }
-        let Some((element, lanes)) = self.common_type(left, right) else {
+        let Some(mut ty) = self.common_type(left, right) else {
             return self.fail_operands(operator, left, right);
         };
-        let ty = CType::Numbers(element, lanes);
+        if comparison(kind).is_some() {
+            ty = self.narrow_comparison([left, right], ty).unwrap_or(ty);
+        }
+        let element = element_of(ty).expect("the common type holds numbers");
         let operands = [left, right].map(|operand| self.convert(operand, ty));
         let op = match kind {
             _ if let Some((compare, is_swapped)) = comparison(kind) => {
@@ -181,11 +219,11 @@ impl CParser<'_> {
         };
         if matches!(op, Binary::SDiv | Binary::SRem)
             && !element.is_float()
-            && self.program.as_constant(operands[1]) == Some(0)
+            && self.program.constant_bits(operands[1]) == Some(0)
         {
             self.cx.warn(Warning::DivisionByZero, span, "this divides by zero");
         }
-        let no_wrap = lanes == 1
+        let no_wrap = ty.lanes() == 1
             && element.is_signed()
             && matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         let op = element.binary(op);
@@ -201,7 +239,7 @@ impl CParser<'_> {
         [left, right]: [ExprId; 2],
         span: SourceSpan,
     ) -> ExprId {
-        let ty = CType::Numbers(CScalar::Bool, self.ty(left).lanes() as u8);
+        let ty = CType::Numbers(CScalar::Bool, self.ty(left).vector_lanes());
         let operation = if is_swapped {
             Operation::CompareSwapped(compare)
         } else {
@@ -237,9 +275,13 @@ impl CParser<'_> {
 
     fn shift(&mut self, operator: Token, left: ExprId, count: ExprId) -> Result<ExprId> {
         let value = self.promote(left);
-        match (self.ty(value), self.ty(count)) {
-            (ty @ CType::Numbers(a, lanes), CType::Numbers(b, counts))
-                if !a.is_float() && !b.is_float() && (counts == 1 || counts == lanes) =>
+        let ty = self.ty(value);
+        let counts = self.ty(count).vector_lanes();
+        match (element_of(ty), element_of(self.ty(count))) {
+            (Some(a), Some(b))
+                if !a.is_float()
+                    && !b.is_float()
+                    && (counts == 1 || counts == ty.vector_lanes()) =>
             {
                 let op = if operator.kind == TokenKind::Shl {
                     Binary::Shl
@@ -258,7 +300,7 @@ impl CParser<'_> {
         let span = operator.span();
         let both = wrapping(if is_and { Binary::And } else { Binary::Or });
         if self.ty(left).is_vector() || self.ty(right).is_vector() {
-            let Some((element, lanes)) = self.common_type(left, right) else {
+            let Some(CType::Numbers(element, lanes)) = self.common_type(left, right) else {
                 return self.fail_operands(operator, left, right);
             };
             let operands = [left, right]
@@ -279,7 +321,7 @@ impl CParser<'_> {
     }
 
     /// Builds a conditional, or a select if both results are cheap.
-    fn branch(
+    pub(super) fn branch(
         &mut self,
         operands @ [test, then, otherwise]: [ExprId; 3],
         span: SourceSpan,
@@ -306,6 +348,9 @@ impl CParser<'_> {
         otherwise: ExprId,
         span: SourceSpan,
     ) -> Result<ExprId> {
+        let [then, otherwise] = [then, otherwise].map(|arm| {
+            if self.ty(test).is_vector() { self.narrow_if_known_to_fit(arm) } else { arm }
+        });
         let a = self.ty(then);
         let b = self.ty(otherwise);
         if [a, b].iter().any(|&ty| self.program.types.block(ty).is_some()) {
@@ -315,7 +360,7 @@ impl CParser<'_> {
             );
         }
         let ty = match self.common_type(then, otherwise) {
-            Some((element, lanes)) => Some(CType::Numbers(element, lanes)),
+            Some(ty) => Some(ty),
             None if a == b => Some(a),
             None if a == CType::Void || b == CType::Void => Some(CType::Void),
             None => {

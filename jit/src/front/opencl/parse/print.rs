@@ -17,11 +17,12 @@ impl CParser<'_> {
         else {
             return self.fail(span, "the format of `printf` must be a string in `constant` memory");
         };
+        let values = Vec::from_iter(values.iter().map(|&it| self.narrow_if_known_to_fit(it)));
         let lanes = values.iter().map(|&value| self.ty(value).lanes()).sum();
         let strings = self.constant_string(format).map(|text| string_conversions(text, lanes));
         let mut printed = vec![format];
         let mut first_lane = 0;
-        for &value in values {
+        for value in values {
             let string = strings.iter().flatten().find(|string| string.value == first_lane);
             first_lane += self.ty(value).lanes();
             let value = match string {
@@ -105,6 +106,10 @@ impl CParser<'_> {
                 Ok(self.convert(value, CType::Numbers(CScalar::Long, lanes)))
             }
             CType::Pointer(_) => Ok(self.convert(value, CType::LONG)),
+            ty @ CType::Int128 { .. } => {
+                let message = format!("`printf` cannot print `{}`", self.type_name(ty));
+                Err(self.error_too_wide(self.span(value), message))
+            }
             other => self.fail_with_type(self.span(value), "`printf` cannot print {}", other),
         }
     }

@@ -215,10 +215,11 @@ impl CParser<'_> {
             let name = self.expect(TokenKind::Identifier)?;
             self.attributes(&mut Attributes::default())?;
             let value = if self.eat(TokenKind::Assign) { self.integer_constant()? } else { next };
-            let ty = [CScalar::Int, CScalar::Uint, CScalar::Long]
-                .into_iter()
-                .find(|&ty| can_hold(ty, value));
-            self.declare(name, NameKind::Enumerator(value as u64, ty.unwrap_or(CScalar::Ulong)))?;
+            let types = [CScalar::Int, CScalar::Uint, CScalar::Long, CScalar::Ulong];
+            let Some(ty) = types.into_iter().find(|&ty| can_hold(ty, value)) else {
+                return self.fail_at(name, "the value of {} does not fit in 64 bits");
+            };
+            self.declare(name, NameKind::Enumerator(value as u64, ty))?;
             least = least.min(value);
             greatest = greatest.max(value);
             next = value + 1;

@@ -146,6 +146,8 @@ fn predeclared(name: &str, is_version_2: bool) -> NameKind {
     }
     let enumerator = |value| NameKind::Enumerator(value, CScalar::Int);
     match name {
+        "__int128_t" => NameKind::Type(CType::Int128 { is_signed: true }.into()),
+        "__uint128_t" => NameKind::Type(CType::Int128 { is_signed: false }.into()),
         "event_t" => scalar(CScalar::Ulong),
         "cl_mem_fence_flags" => scalar(CScalar::Uint),
         "sampler_t" => NameKind::MissingType("images"),

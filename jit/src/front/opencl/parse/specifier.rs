@@ -12,6 +12,8 @@ use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::opencl::warning::Warning;
 use crate::ir::Space;
 
+const INVALID_COMBINATION: &str = "invalid combination of type specifiers";
+
 #[derive(Clone, Copy)]
 pub struct Specifiers {
     pub ty: QualifiedType,
@@ -35,8 +37,8 @@ pub struct Specifiers {
 struct TypeWords {
     base: Option<QualifiedType>,
     is_signed: Option<bool>,
-    /// The type that `short` or `long` asks for.
-    size: Option<CScalar>,
+    /// The width that `short`, `long` or `long long` asks for.
+    bytes: Option<u32>,
 }
 
 impl CParser<'_> {
@@ -111,13 +113,19 @@ impl CParser<'_> {
                 }
                 TokenKind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
                 TokenKind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
-                TokenKind::Keyword(Keyword::Short) if words.size != Some(CScalar::Long) => {
-                    words.size = Some(CScalar::Short)
+                TokenKind::Keyword(
+                    keyword @ (Keyword::Short | Keyword::Long | Keyword::Int128),
+                ) => {
+                    words.bytes = Some(match (keyword, words.bytes) {
+                        (Keyword::Short, None | Some(2)) => 2,
+                        (Keyword::Long, None) => 8,
+                        (Keyword::Long, Some(8)) | (Keyword::Int128, None) => 16,
+                        _ => return self.fail(token.span(), INVALID_COMBINATION),
+                    });
                 }
-                TokenKind::Keyword(Keyword::Long) if words.size != Some(CScalar::Short) => {
-                    words.size = Some(CScalar::Long)
+                TokenKind::Identifier if words.is_signed.is_some() || words.bytes.is_some() => {
+                    break;
                 }
-                TokenKind::Identifier if words.is_signed.is_some() || words.size.is_some() => break,
                 _ if words.base.is_some() => break,
                 TokenKind::Keyword(Keyword::AutoType) => {
                     found.is_deduced = true;
@@ -286,16 +294,15 @@ impl CParser<'_> {
     }
 
     fn combine_type_words(&mut self, words: &TypeWords, span: SourceSpan) -> Result<QualifiedType> {
-        let scalar = match (words.base.map(|base| base.ty), words.size) {
+        let bytes = match (words.base.map(|base| base.ty), words.bytes) {
             (_, None) if words.is_signed.is_none() => {
                 return words.base.ok_or_else(|| self.expected("a type"));
             }
-            (None | Some(CType::INT), size) => size.unwrap_or(CScalar::Int),
-            (Some(CType::Numbers(CScalar::Char, 1)), None) => CScalar::Char,
-            _ => return self.fail(span, "invalid combination of type specifiers"),
+            (None | Some(CType::INT), bytes) => bytes.unwrap_or(4),
+            (Some(CType::Numbers(CScalar::Char, 1)), None) => 1,
+            _ => return self.fail(span, INVALID_COMBINATION),
         };
-        Ok(CType::scalar(if words.is_signed == Some(false) { scalar.unsigned() } else { scalar })
-            .into())
+        Ok(CType::integer(bytes, words.is_signed != Some(false)).into())
     }
 
     pub(super) fn type_or_expression(&mut self) -> Result<QualifiedType> {

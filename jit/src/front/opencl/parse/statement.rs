@@ -15,12 +15,19 @@ use crate::front::opencl::types::CType;
 use crate::front::structurize::LabelId;
 use crate::ir::Unrolling;
 
-const MAX_CASE_RANGE: i128 = 4096;
+const MAX_CASE_RANGE: u128 = 4096;
 
 /// An enclosing statement that `break` can leave.
 pub enum BreakTarget {
     Loop { exit: LabelId, next: Option<LabelId> },
-    Switch { switch: Switch, values: FxHashSet<u64>, label_count: usize },
+    Switch { switch: Switch, values: CaseValues, label_count: usize },
+}
+
+/// The values of the cases so far, with all the bits of the selector's type.
+#[derive(Default)]
+pub struct CaseValues {
+    in_order: Vec<u128>,
+    seen: FxHashSet<u128>,
 }
 
 /// The start of a statement: its position in the source, and the index that its first nested
@@ -262,13 +269,9 @@ impl CParser<'_> {
         if keyword.kind == TokenKind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
             let last = if self.eat(TokenKind::Ellipsis) { self.integer_constant()? } else { first };
-            range = Some(first..=last);
+            range = Some((first, last));
         }
         let span = self.span_from(keyword.span());
-        if range.as_ref().is_some_and(|range| range.end() - range.start() >= MAX_CASE_RANGE) {
-            return self
-                .fail(span, format!("this range exceeds the limit of {MAX_CASE_RANGE} cases"));
-        }
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
         let Some(BreakTarget::Switch { switch, values, label_count }) =
             breakables.rev().find(|open| matches!(open, BreakTarget::Switch { .. }))
@@ -276,17 +279,33 @@ impl CParser<'_> {
             return self.fail_at(keyword, "{} is outside any `switch`");
         };
         *label_count += 1;
-        let mask = self.program.types.lane_type(self.program.ty(switch.selector)).mask();
+        let ty = self.program.ty(switch.selector);
+        let mask =
+            if ty.is_int128() { u128::MAX } else { self.program.types.lane_type(ty).mask().into() };
         let mut is_duplicate = false;
         match range {
             None => {
                 is_duplicate = switch.default.is_some();
                 switch.default = Some(label);
             }
-            Some(range) => {
-                for value in range.map(|value| value as u64 & mask) {
-                    switch.cases.push((value, label));
-                    is_duplicate = !values.insert(value);
+            Some((first, last)) => {
+                let is_empty = match ty {
+                    CType::Int128 { is_signed: false } => {
+                        last.cast_unsigned() < first.cast_unsigned()
+                    }
+                    _ => last < first,
+                };
+                let distance = last.wrapping_sub(first).cast_unsigned();
+                let count = if is_empty { 0 } else { distance.saturating_add(1) };
+                if count > MAX_CASE_RANGE {
+                    let message = format!("this range exceeds the limit of {MAX_CASE_RANGE} cases");
+                    return self.fail(span, message);
+                }
+                for step in 0..count {
+                    let value = first.cast_unsigned().wrapping_add(step) & mask;
+                    switch.cases.push((value as u64, label));
+                    values.in_order.push(value);
+                    is_duplicate = !values.seen.insert(value);
                     if is_duplicate {
                         break;
                     }
@@ -318,12 +337,13 @@ impl CParser<'_> {
         };
         let (body, breakable) = self.breakable_body(BreakTarget::Switch {
             switch,
-            values: FxHashSet::default(),
+            values: CaseValues::default(),
             label_count: 0,
         })?;
-        let BreakTarget::Switch { switch, label_count, .. } = breakable else {
+        let BreakTarget::Switch { mut switch, values, label_count } = breakable else {
             unreachable!("it was given as a switch")
         };
+        self.narrow_switch(&mut switch, &values.in_order)?;
         let children = self.program[body].kind.children();
         let direct = children
             .iter()

@@ -1,4 +1,4 @@
-//! Evaluates the expressions of `#if`.
+//! Evaluates the expressions of `#if`, in the widest integer types, which have 128 bits.
 
 use super::Preprocessor;
 use crate::builtins::CScalar;
@@ -9,13 +9,13 @@ use crate::front::stack::with_stack;
 
 #[derive(Clone, Copy)]
 struct ConditionValue {
-    bits: u64,
+    bits: u128,
     is_unsigned: bool,
 }
 
 impl ConditionValue {
     fn signed(value: impl Into<i64>) -> Self {
-        Self { bits: value.into() as u64, is_unsigned: false }
+        Self { bits: value.into() as u128, is_unsigned: false }
     }
 }
 
@@ -28,7 +28,7 @@ impl Preprocessor<'_> {
     }
 
     /// Expands the macros in an expression, and returns its value.
-    pub(super) fn evaluate(&mut self, line: &[Token]) -> Result<u64> {
+    pub(super) fn evaluate(&mut self, line: &[Token]) -> Result<u128> {
         let mut items = Vec::with_capacity(line.len() + 1);
         self.with_input(line, |this| {
             loop {
@@ -54,7 +54,7 @@ impl Preprocessor<'_> {
             TokenKind::Number => match literal::number(text, CScalar::Double) {
                 Ok(NumberLiteral::Integer(bits, _)) => Ok(ConditionValue {
                     bits,
-                    is_unsigned: bits >> 63 != 0 || text.iter().any(|byte| b"uU".contains(byte)),
+                    is_unsigned: bits >> 127 != 0 || text.iter().any(|byte| b"uU".contains(byte)),
                 }),
                 Ok(NumberLiteral::Float(..)) => Err("`#if` takes no floating-point numbers".into()),
                 Err(message) => Err(message),
@@ -196,19 +196,22 @@ impl Evaluator<'_> {
 fn apply(operator: TokenKind, left: ConditionValue, right: ConditionValue) -> ConditionValue {
     let is_unsigned = left.is_unsigned
         || right.is_unsigned && !matches!(operator, TokenKind::Shl | TokenKind::Shr);
-    let widen = |value: ConditionValue| {
-        if is_unsigned { i128::from(value.bits) } else { i128::from(value.bits as i64) }
-    };
-    let a = widen(left);
-    let b = widen(right);
-    let result = match operator {
-        TokenKind::Plus => a + b,
-        TokenKind::Minus => a - b,
+    let a = left.bits;
+    let b = right.bits;
+    let order = if is_unsigned { a.cmp(&b) } else { a.cast_signed().cmp(&b.cast_signed()) };
+    let count = u32::try_from(b).unwrap_or(u32::MAX);
+    let bits = match operator {
+        TokenKind::Plus => a.wrapping_add(b),
+        TokenKind::Minus => a.wrapping_sub(b),
         TokenKind::Star => a.wrapping_mul(b),
-        TokenKind::Slash => a.checked_div(b).unwrap_or(0),
-        TokenKind::Percent => a.checked_rem(b).unwrap_or(0),
-        TokenKind::Shl => a << right.bits.min(64),
-        TokenKind::Shr => a >> right.bits.min(64),
+        TokenKind::Slash | TokenKind::Percent if b == 0 => 0,
+        TokenKind::Slash if is_unsigned => a / b,
+        TokenKind::Slash => a.cast_signed().wrapping_div(b.cast_signed()).cast_unsigned(),
+        TokenKind::Percent if is_unsigned => a % b,
+        TokenKind::Percent => a.cast_signed().wrapping_rem(b.cast_signed()).cast_unsigned(),
+        TokenKind::Shl => a.unbounded_shl(count),
+        TokenKind::Shr if is_unsigned => a.unbounded_shr(count),
+        TokenKind::Shr => a.cast_signed().unbounded_shr(count).cast_unsigned(),
         TokenKind::Amp => a & b,
         TokenKind::Pipe => a | b,
         TokenKind::Caret => a ^ b,
@@ -216,14 +219,14 @@ fn apply(operator: TokenKind, left: ConditionValue, right: ConditionValue) -> Co
             return ConditionValue::signed(match operator {
                 TokenKind::AmpAmp => a != 0 && b != 0,
                 TokenKind::PipePipe => a != 0 || b != 0,
-                TokenKind::Less => a < b,
-                TokenKind::Greater => a > b,
-                TokenKind::LessEq => a <= b,
-                TokenKind::GreaterEq => a >= b,
+                TokenKind::Less => order.is_lt(),
+                TokenKind::Greater => order.is_gt(),
+                TokenKind::LessEq => order.is_le(),
+                TokenKind::GreaterEq => order.is_ge(),
                 TokenKind::EqEq => a == b,
                 _ => a != b,
             });
         }
     };
-    ConditionValue { bits: result as u64, is_unsigned }
+    ConditionValue { bits, is_unsigned }
 }

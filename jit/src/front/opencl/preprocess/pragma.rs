@@ -148,7 +148,7 @@ impl Preprocessor<'_> {
         };
         let mut unrolling = Unrolling::Fully;
         if !tokens.is_empty() && tokens.iter().all(is_arithmetic) {
-            unrolling = Unrolling::by(self.evaluate(&tokens)?);
+            unrolling = Unrolling::by(self.evaluate(&tokens)? as u64);
         }
         self.record(Pragma::Unroll(unrolling));
         Ok(())

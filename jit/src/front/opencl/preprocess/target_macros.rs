@@ -22,7 +22,8 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "BIGGEST_ALIGNMENT" => "128",
         "SIZEOF_SHORT" => "2",
         "SIZEOF_INT" | "SIZEOF_FLOAT" | "SIZEOF_WCHAR_T" | "SIZEOF_WINT_T" => "4",
-        "SIZEOF_LONG" | "SIZEOF_LONG_LONG" | "SIZEOF_DOUBLE" => "8",
+        "SIZEOF_LONG" | "SIZEOF_DOUBLE" => "8",
+        "SIZEOF_LONG_LONG" | "SIZEOF_INT128" => "16",
         "SIZEOF_POINTER" | "SIZEOF_SIZE_T" | "SIZEOF_PTRDIFF_T" => "8",
         _ => {
             return float_property(name, options)
@@ -53,6 +54,13 @@ fn integer_property(name: &str) -> Option<String> {
     let properties = ["_MAX", "_TYPE", "_WIDTH", "_C_SUFFIX"];
     let (stem, property) =
         properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
+    match stem {
+        "LONG_LONG" | "LLONG" | "INT128" | "INTMAX" => {
+            return Some(int128_property(property, true));
+        }
+        "UINT128" | "UINTMAX" => return Some(int128_property(property, false)),
+        _ => {}
+    }
     let ty = integer_type(stem)?;
     let suffix = match ty {
         CScalar::Uint => "U",
@@ -72,6 +80,16 @@ fn integer_property(name: &str) -> Option<String> {
     })
 }
 
+fn int128_property(property: &str, is_signed: bool) -> String {
+    let suffix = if is_signed { "LL" } else { "ULL" };
+    match property {
+        "_MAX" => format!("{}{suffix}", u128::MAX >> u32::from(is_signed)),
+        "_WIDTH" => u128::BITS.to_string(),
+        "_C_SUFFIX" => suffix.into(),
+        _ => if is_signed { "long long" } else { "unsigned long long" }.into(),
+    }
+}
+
 fn integer_type(name: &str) -> Option<CScalar> {
     Some(match name {
         "SCHAR" => CScalar::Char,
@@ -79,7 +97,7 @@ fn integer_type(name: &str) -> Option<CScalar> {
         "CHAR16" => CScalar::Ushort,
         "INT" | "WCHAR" | "WINT" | "SIG_ATOMIC" => CScalar::Int,
         "CHAR32" => CScalar::Uint,
-        "LONG" | "LONG_LONG" | "LLONG" | "PTRDIFF" => CScalar::Long,
+        "LONG" | "PTRDIFF" => CScalar::Long,
         "SIZE" => CScalar::Ulong,
         _ => {
             let size = name.strip_prefix('U').unwrap_or(name).strip_prefix("INT")?;
@@ -88,7 +106,7 @@ fn integer_type(name: &str) -> Option<CScalar> {
                     "8" => 1,
                     "16" => 2,
                     "32" => 4,
-                    "64" | "MAX" | "PTR" => 8,
+                    "64" | "PTR" => 8,
                     _ => return None,
                 };
             CScalar::integer(bytes, !name.starts_with('U'))
