@@ -72,6 +72,25 @@ pub use device::{DeviceKind, DriverNote, Limits, Target};
 pub use device_handle::Device;
 pub use error::{Error, Result};
 pub use event::{Event, Signal};
+/// The `half` crate's bfloat16: the upper 16 bits of an `f32`. It works in kernels as
+/// [`f16`](struct@f16) does.
+#[doc(no_inline)]
+pub use half::bf16;
+/// The `half` crate's 16-bit float, which is OpenCL C's `half`. Buffers hold it, and kernels
+/// compute with it.
+///
+/// ```
+/// use petrary::{block, f16};
+///
+/// # let device = petrary::Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let mut x = device.buffer(&[f16::ONE, f16::from_f32(2.25)])?;
+/// queue.enqueue(2, block!(|i| x[i] = f16::from_f32(x[i].to_f32().sqrt()) + f16::ONE))?;
+/// assert_eq!(queue.read(&x)?, [2.0, 2.5].map(f16::from_f32));
+/// # Ok::<(), petrary::Error>(())
+/// ```
+#[doc(no_inline)]
+pub use half::f16;
 pub use kernel::{Kernel, Program};
 pub use launch::{Argument, Local, Named, Untyped};
 #[doc(hidden)]
@@ -180,7 +199,7 @@ pub use petrary_macros::kernel;
 /// the bound yourself.
 #[doc(inline)]
 pub use petrary_rust_front::Data;
-/// An integer or float of 32 or 64 bits. [Atomics](crate::atomic) and [group
+/// A float, or an integer of 32 or 64 bits. [Atomics](crate::atomic) and [group
 /// reductions](crate::group) work on these types.
 #[doc(inline)]
 pub use petrary_rust_front::Word;

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
+use half::{bf16, f16};
 use petrary_jit::ir::Number;
 
 use crate::error::{Error, Result};
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 /// or a struct of yours.
 ///
 /// An OpenCL vector is an array: `[f32; 4]` is `float4`, and also `float3`, which has the same
-/// size. `half` is `u16`.
+/// size. `half` is [`f16`](crate::f16), or its bits as `u16`, and `long long` is `i128`.
 ///
 /// ```
 /// #[derive(Clone, Copy, petrary::Plain)]
@@ -53,10 +54,17 @@ numbers!(
     u32 = U32,
     i64 = I64,
     u64 = U64,
+    f16 = F16,
+    bf16 = BF16,
     f32 = F32,
     f64 = F64
 );
 numbers!(isize = I64, usize = U64);
+
+// SAFETY: a number has no padding, and no invalid bits.
+unsafe impl Plain for i128 {}
+// SAFETY: the same holds.
+unsafe impl Plain for u128 {}
 
 const _: () = assert!(
     usize::BITS == 64 && cfg!(target_endian = "little"),

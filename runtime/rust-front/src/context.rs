@@ -5,9 +5,9 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
-    Binary, Builder, Compare, EntryPoint, FaultKind, Fence, FuncId, Inlining, KernelParam,
-    KernelParamKind, MemoryOrder, MemoryScope, Module, Op, Pos, RangeQuery, RegionHandle,
-    Signature, Space, Type, Unary, Value, Values, VarId, Variable,
+    Binary, Builder, Compare, Conversion, EntryPoint, FaultKind, Fence, FuncId, Inlining,
+    KernelParam, KernelParamKind, MemoryOrder, MemoryScope, Module, Op, Pos, RangeQuery,
+    RegionHandle, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -16,6 +16,7 @@ use crate::library::print::PrintFormatter;
 use crate::types::DeviceType;
 use crate::types::layout::TypeLayout;
 use crate::uniformity;
+use crate::values::operand::OperandBuilder;
 use crate::values::raw::{RawValue, zeros};
 use crate::values::typed::TypedValue;
 
@@ -158,6 +159,11 @@ impl StagingContext {
     /// Borrows the IR builder. Most other methods do too, so drop the borrow before calling them.
     pub(crate) fn ir(&self) -> RefMut<'_, Builder> {
         self.builder.borrow_mut()
+    }
+
+    /// Like [`StagingContext::ir`], for arithmetic on numbers of any width.
+    pub(crate) fn operands(&self) -> OperandBuilder<'_> {
+        OperandBuilder(self.ir())
     }
 
     /// Sets the source position of the instructions that follow.
@@ -316,8 +322,22 @@ impl StagingContext {
     }
 
     /// Calls a function of the built-in library. The result has the type of the first operand, or
-    /// is an `i32` if there is none.
+    /// is an `i32` if there is none. For 16-bit floats it is computed in `f32`, and then rounded.
     pub(crate) fn call_builtin(&self, name: &str, operands: &[Value]) -> Value {
+        let mut ir = self.ir();
+        let result_type = operands.first().map_or(Type::I32, |&first| ir.ty(first));
+        let widen = |&operand: &Value| match ir.ty(operand) {
+            ty if ty.is_narrow_float() => ir.convert(Conversion::FloatResize, operand, Type::F32),
+            _ => operand,
+        };
+        let operands: Values = operands.iter().map(widen).collect();
+        drop(ir);
+        let result = self.call_builtin_exactly(name, &operands);
+        self.ir().convert(Conversion::FloatResize, result, result_type)
+    }
+
+    /// Calls the overload of a built-in function for exactly the operands' types.
+    fn call_builtin_exactly(&self, name: &str, operands: &[Value]) -> Value {
         let types: Vec<_> = operands.iter().map(|&operand| self.ir().ty(operand)).collect();
         let result = types.first().copied().unwrap_or(Type::I32);
         let function = petrary_jit::builtins::import(&mut self.module.borrow_mut(), name, &types);

@@ -26,10 +26,10 @@ fn h(y: &mut Buffer<u32>) {
 }
 fn i(m: Metres) { _ = block!(|i| m.host_only()); } //~ no method named `host_only_on_device`
 fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator to `Metres`
-fn k() { _ = block!(|i| _ = i as u128); } //~ a device cannot cast to `u128`
-fn l() { _ = block!(|i| _ = 1u128); } //~ a device cannot compute with `u128`
+fn k() { _ = block!(|i| _ = i as u8 as char); } //~ a device cannot cast to `char`
+fn l() { _ = block!(|i| _ = 'a'); } //~ a device cannot compute with `char`
 fn m() { _ = block!(|i| for _ in i.. {}); } //~ a device cannot step through
-fn n(y: &mut Buffer<u8>) { _ = block!(|i| _ = atomic::load(&y[i])); } //~ no number of 32 or 64 bits
+fn n(y: &mut Buffer<u8>) { _ = block!(|i| _ = atomic::load(&y[i])); } //~ integer of 32 or 64 bits
 fn o(y: &mut Buffer<u8>) { _ = block!(|i| println!("{:?}", &y[..])); } //~ devices_print_only_data
 fn p(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[n] = 1); } //~ cannot be indexed by `u32`
 fn q(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[i] = n.abs()); } //~ no method named `abs`

@@ -13,8 +13,11 @@ use super::{
     nested_pairs, resolution,
 };
 
-const PRIMITIVES: [&str; 13] =
-    ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
+/// The types of numbers and `bool`, whose names do not start with a capital.
+const PRIMITIVES: [&str; 17] = [
+    "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "i128", "u128", "isize", "usize",
+    "f16", "bf16", "f32", "f64",
+];
 
 /// The methods for which a block borrows a buffer mutably, besides those that end in `_mut`. If one
 /// is missing here, rustc rejects the host's copy.

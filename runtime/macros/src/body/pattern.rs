@@ -209,15 +209,18 @@ fn literal_constant(literal: &Lit, is_negated: bool) -> Result<TokenStream> {
             __petrary::PatternConstant::Float(f32::from_bits(#single), f64::from_bits(#double))
         }
     };
-    let int: i128 = match literal {
+    let int: u128 = match literal {
         Lit::Int(int) if int.suffix().starts_with('f') => return Ok(float(int.base10_digits())),
         Lit::Float(number) => return Ok(float(number.base10_digits())),
+        Lit::Int(int) if int.base10_digits().starts_with('-') => {
+            int.base10_parse::<i128>()?.cast_unsigned()
+        }
         Lit::Int(int) => int.base10_parse()?,
         Lit::Byte(byte) => byte.value().into(),
         Lit::Bool(truth) => truth.value.into(),
         _ => return Err(Error::new(span, NO_TEXT)),
     };
-    let int = if is_negated { -int } else { int };
+    let int = if is_negated { int.wrapping_neg() } else { int };
     Ok(emit!(span=> __petrary::PatternConstant::Int(#int)))
 }
 

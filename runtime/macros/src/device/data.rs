@@ -194,9 +194,11 @@ fn enum_impls(item: &DeriveInput, choice: &DataEnum) -> Result<TokenStream> {
         #no_lints
         #device_type {
             fn device_layout() -> ::petrary::__expansion::TypeLayout {
-                ::petrary::__expansion::TypeLayout::enumeration::<Self>(
-                    &[#(Self::#variants as i64),*]
-                )
+                ::petrary::__expansion::TypeLayout::enumeration::<Self>(const {
+                    ::petrary::__expansion::TypeLayout::discriminant_type(
+                        &[#(Self::#variants as i128),*]
+                    )
+                })
             }
         }
 

@@ -11,23 +11,24 @@ use crate::context::StagingContext;
 use crate::control::TypedConstruct;
 use crate::types::DeviceType;
 use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::values::operand::{Operand, OperandType};
 use crate::values::operators::{less_or_equal, less_than, negate};
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, RawValue, all, zeros};
 use crate::values::typed::{TypeToken, TypedValue, coerce};
 
-type ItemEmitter = Box<dyn Fn(&StagingContext, &[Value]) -> Values>;
+type ItemEmitter = Box<dyn Fn(&StagingContext, &[Operand]) -> Values>;
 
 /// An iterator, lowered to the counters of a loop.
 pub struct LoopPlan {
     is_empty: Value,
-    /// The number of items after the first, as a `u64`. The loop exits *at* the last item, so no
-    /// counter overflows.
-    remaining: Value,
+    /// The number of items after the first, as a `u64`, or a `u128` for a range of such integers.
+    /// The loop exits *at* the last item, so no counter overflows.
+    remaining: Operand,
     /// Each counter's first value and step. A step wraps to count downwards.
-    counters: Vec<(Value, Value)>,
+    counters: Vec<(Operand, Operand)>,
     /// For each counter, an exclusive unsigned upper bound, if one is known.
-    limits: Vec<Option<Value>>,
+    limits: Vec<Option<Operand>>,
     /// The end of a range that counts upwards. A loop that tests against it needs no division, and
     /// shows its bounds to the optimiser.
     end: Option<RangeEnd>,
@@ -37,7 +38,7 @@ pub struct LoopPlan {
 
 #[derive(Clone, Copy)]
 struct RangeEnd {
-    value: Value,
+    value: Operand,
     is_signed: bool,
     is_included: bool,
 }
@@ -57,18 +58,19 @@ impl LoopPlan {
     fn between(
         cx: &StagingContext,
         is_signed: bool,
-        start: Value,
-        end: Value,
+        start: Operand,
+        end: Operand,
         includes_end: bool,
     ) -> Self {
         let compare = if includes_end { less_than } else { less_or_equal };
         let is_empty = compare(cx, is_signed, end, start);
-        let mut ir = cx.ir();
+        let mut ir = cx.operands();
         let ty = ir.ty(start);
         let distance = ir.binary(Binary::Sub, end, start);
-        let remaining = ir.binary_imm(Binary::Sub, distance, u64::from(!includes_end));
-        let remaining = ir.resize(remaining, Type::I64, false);
-        let step = ir.int(ty, 1);
+        let remaining = ir.binary_imm(Binary::Sub, distance, u128::from(!includes_end));
+        let count_type = if ty == OperandType::Int128 { ty } else { Type::I64.into() };
+        let remaining = ir.resize(remaining, count_type, false);
+        let step = ir.constant(ty, 1);
         let limits = vec![if is_signed || includes_end { None } else { Some(end) }];
         let end = Some(RangeEnd { value: end, is_signed, is_included: includes_end });
         Self {
@@ -77,7 +79,7 @@ impl LoopPlan {
             counters: vec![(start, step)],
             limits,
             end,
-            item: Box::new(|_, counters| counters.into()),
+            item: Box::new(|_, counters| counters[0].into_values()),
         }
     }
 
@@ -87,15 +89,18 @@ impl LoopPlan {
         len: Value,
         item: impl Fn(&StagingContext, Value) -> Values + 'static,
     ) -> Self {
-        let item = Box::new(move |cx: &StagingContext, counters: &[Value]| item(cx, counters[0]));
-        Self { item, ..Self::between(cx, false, cx.usize(0), len, false) }
+        let item = move |cx: &StagingContext, counters: &[Operand]| item(cx, counters[0].single());
+        Self {
+            item: Box::new(item),
+            ..Self::between(cx, false, cx.usize(0).into(), len.into(), false)
+        }
     }
 
     /// Returns the counters as they are after this many steps.
-    fn counters_after(&self, cx: &StagingContext, steps: Value) -> Vec<(Value, Value)> {
-        let moved = |&(first, step): &(Value, Value)| {
+    fn counters_after(&self, cx: &StagingContext, steps: Operand) -> Vec<(Operand, Operand)> {
+        let moved = |&(first, step): &(Operand, Operand)| {
             let distance = scale_step(cx, step, steps);
-            (cx.ir().binary(Binary::Add, first, distance), step)
+            (cx.operands().binary(Binary::Add, first, distance), step)
         };
         self.counters.iter().map(moved).collect()
     }
@@ -109,25 +114,26 @@ impl LoopPlan {
     }
 
     fn step_by(self, cx: &StagingContext, stride: Value) -> Self {
-        let scale = |&(first, step): &(Value, Value)| (first, scale_step(cx, step, stride));
+        let is_zero = cx.ir().compare_imm(Compare::Eq, stride, 0);
+        let is_empty = cx.ir().binary(Binary::Or, self.is_empty, is_zero);
+        let [remaining, stride] = same_width(cx, [self.remaining, stride.into()]);
+        let scale = |&(first, step): &(Operand, Operand)| (first, scale_step(cx, step, stride));
         let counters = self.counters.iter().map(scale).collect();
+        let mut ir = cx.operands();
         // The new step may wrap if its type is narrower, or if it is a product of two strides.
         let (_, step) = self.counters[0];
-        let cannot_wrap = cx.as_constant(step) == Some(1) && cx.ir().ty(step) == Type::I64;
+        let cannot_wrap = ir.as_constant(step) == Some(1) && ir.ty(step).bits() >= 64;
         let end = if cannot_wrap { self.end } else { None };
-        let mut ir = cx.ir();
-        let is_zero = ir.compare_imm(Compare::Eq, stride, 0);
-        let is_empty = ir.binary(Binary::Or, self.is_empty, is_zero);
-        let remaining = ir.binary(Binary::UDiv, self.remaining, stride);
+        let remaining = ir.binary(Binary::UDiv, remaining, stride);
         Self { is_empty, remaining, counters, end, ..self }
     }
 
     fn skip(self, cx: &StagingContext, count: Value) -> Self {
+        let [remaining, count] = same_width(cx, [self.remaining, count.into()]);
         let counters = self.counters_after(cx, count);
-        let skips_all = cx.less(self.remaining, count);
-        let mut ir = cx.ir();
-        let is_empty = ir.binary(Binary::Or, self.is_empty, skips_all);
-        let remaining = ir.binary(Binary::Sub, self.remaining, count);
+        let skips_all = less_than(cx, false, remaining, count);
+        let is_empty = cx.ir().binary(Binary::Or, self.is_empty, skips_all);
+        let remaining = cx.operands().binary(Binary::Sub, remaining, count);
         Self { is_empty, remaining, counters, ..self }
     }
 
@@ -136,11 +142,12 @@ impl LoopPlan {
     }
 
     fn zip(self, cx: &StagingContext, other: Self) -> Self {
-        let mut ir = cx.ir();
+        let is_empty = cx.ir().binary(Binary::Or, self.is_empty, other.is_empty);
+        let [own, others] = same_width(cx, [self.remaining, other.remaining]);
         let split = self.counters.len();
         Self {
-            is_empty: ir.binary(Binary::Or, self.is_empty, other.is_empty),
-            remaining: ir.binary(Binary::UMin, self.remaining, other.remaining),
+            is_empty,
+            remaining: cx.operands().binary(Binary::UMin, own, others),
             counters: [self.counters, other.counters].concat(),
             limits: [self.limits, other.limits].concat(),
             end: None,
@@ -154,12 +161,12 @@ impl LoopPlan {
     fn begin(self, cx: &StagingContext) -> (OpenForLoop, Values) {
         let last = self.counters_after(cx, self.remaining)[0].0;
         let has_items = cx.not(self.is_empty);
-        let (first, steps): (Values, Values) = self.counters.into_iter().unzip();
+        let (first, steps): (Vec<_>, Vec<_>) = self.counters.into_iter().unzip();
         cx.ir().begin_if(has_items);
-        let (label, counters) = cx.ir().begin_loop(&first);
+        let (label, counters) = cx.operands().begin_loop(&first);
         cx.loop_depth.update(|loops| loops + 1);
         for (&counter, limit) in counters.iter().zip(self.limits) {
-            if let Some(limit) = limit {
+            if let (Operand::Single(counter), Some(Operand::Single(limit))) = (counter, limit) {
                 cx.counter_limits.borrow_mut().insert(counter, limit);
             }
         }
@@ -169,45 +176,53 @@ impl LoopPlan {
     }
 }
 
-/// Emits `step * count` in the step's type. The count is a `u64`.
-fn scale_step(cx: &StagingContext, step: Value, count: Value) -> Value {
-    let mut ir = cx.ir();
-    let ty = ir.ty(step);
-    let count = ir.resize(count, ty, false);
+/// Extends one of two counts to 128 bits, if the other has that many.
+fn same_width(cx: &StagingContext, counts: [Operand; 2]) -> [Operand; 2] {
+    let mut ir = cx.operands();
+    if ir.ty(counts[0]) == ir.ty(counts[1]) {
+        return counts;
+    }
+    counts.map(|count| ir.resize(count, OperandType::Int128, false))
+}
+
+/// Emits `step * count` in the step's type.
+fn scale_step(cx: &StagingContext, step: Operand, count: Operand) -> Operand {
+    let mut ir = cx.operands();
+    let count = ir.resize(count, ir.ty(step), false);
     ir.binary(Binary::Mul, step, count)
 }
 
 /// A `for` loop that has begun and not yet ended.
 pub struct OpenForLoop {
     pub exit: TypedConstruct<()>,
-    counters: Values,
-    steps: Values,
+    counters: Vec<Operand>,
+    steps: Vec<Operand>,
     /// The last value of the first counter, which never repeats a value.
-    last: Value,
+    last: Operand,
     end: Option<RangeEnd>,
 }
 
 impl OpenForLoop {
     /// Advances the counters, emits the exit test, and ends the loop.
     pub fn end(self, cx: &StagingContext) {
-        let advance = |(&counter, &step)| cx.ir().binary(Binary::Add, counter, step);
-        let next: Values = self.counters.iter().zip(&self.steps).map(advance).collect();
+        let advance = |(&counter, &step)| cx.operands().binary(Binary::Add, counter, step);
+        let next: Vec<_> = self.counters.iter().zip(&self.steps).map(advance).collect();
         let counter = self.counters[0];
-        let is_by_one = cx.as_constant(self.steps[0]) == Some(1);
+        let is_by_one = cx.operands().as_constant(self.steps[0]) == Some(1);
         let has_more = match self.end {
             Some(RangeEnd { value, is_signed, is_included }) if is_by_one => {
                 less_than(cx, is_signed, if is_included { counter } else { next[0] }, value)
             }
             // The sum may have wrapped.
-            Some(RangeEnd { value, is_signed: false, is_included: false }) => {
-                all(cx, [cx.less(counter, next[0]), cx.less(next[0], value)])
-            }
-            _ => cx.ir().compare(Compare::Ne, counter, self.last),
+            Some(RangeEnd { value, is_signed: false, is_included: false }) => all(
+                cx,
+                [less_than(cx, false, counter, next[0]), less_than(cx, false, next[0], value)],
+            ),
+            _ => cx.operands().compare(Compare::Ne, counter, self.last),
         };
         self.exit.leave_unless(TypedValue::new(has_more), cx);
-        let mut ir = cx.ir();
-        ir.end_loop(&next);
-        ir.end(&[]);
+        cx.operands().end_loop(&next);
+        cx.ir().end(&[]);
         cx.loop_depth.update(|loops| loops - 1);
     }
 }
@@ -259,7 +274,7 @@ fn field(cx: &StagingContext, this: &RawPlace, name: &str) -> RawPlace {
 
 fn plan_range(cx: &StagingContext, this: &RawPlace, includes_end: bool) -> LoopPlan {
     let [start, end] = ["start", "end"].map(|name| field(cx, this, name).load(cx));
-    LoopPlan::between(cx, start.layout.is_signed(), start.scalar(), end.scalar(), includes_end)
+    LoopPlan::between(cx, start.layout.is_signed(), start.operand(), end.operand(), includes_end)
 }
 
 impl<T: DeviceType> DeviceIterator for Range<T> {
@@ -316,7 +331,7 @@ iterators! { cx, this;
     [I: DeviceIterator] Take<I> = adapter_layout::<Self, I, usize>(),
         plan_inner::<I>(cx, &this).take(cx, count_argument(cx, &this));
     [I: DeviceIterator] Enumerate<I> = adapter_layout::<Self, I, ()>(),
-        LoopPlan::between(cx, false, cx.usize(0), cx.usize(u64::MAX), true)
+        LoopPlan::between(cx, false, cx.usize(0).into(), cx.usize(u64::MAX).into(), true)
             .zip(cx, plan_inner::<I>(cx, &this));
     [A: DeviceIterator, B: DeviceIterator] Zip<A, B> = adapter_layout::<Self, A, B>(),
         plan_inner::<A>(cx, &this).zip(cx, B::plan(cx, field(cx, &this, "other")));
@@ -358,7 +373,7 @@ fn plan_copies<I: DeviceIterator + Iterator<Item: DeviceType>>(
 ) -> LoopPlan {
     let inner = plan_inner::<I>(cx, this);
     let layout = I::Item::device_layout();
-    let item = move |cx: &StagingContext, counters: &[Value]| {
+    let item = move |cx: &StagingContext, counters: &[Operand]| {
         let reference = RawPlace::temporary(
             cx,
             RawValue { layout: layout.clone(), values: (inner.item)(cx, counters) },
@@ -391,8 +406,8 @@ fn plan_subslices(cx: &StagingContext, this: &RawPlace, kind: SubsliceKind) -> L
     let min_len = if kind == SubsliceKind::Chunks { one } else { size };
     let stride = if kind == SubsliceKind::Windows { one } else { size };
     let [is_short, is_zero] = [(len, min_len), (size, one)].map(|(a, b)| cx.less(a, b));
-    let item = move |cx: &StagingContext, counters: &[Value]| {
-        let start = counters[0];
+    let item = move |cx: &StagingContext, counters: &[Operand]| {
+        let start = counters[0].single();
         let mut ir = cx.ir();
         let left = ir.binary(Binary::Sub, len, start);
         let count =
@@ -407,8 +422,8 @@ fn plan_subslices(cx: &StagingContext, this: &RawPlace, kind: SubsliceKind) -> L
     let remaining = ir.binary(Binary::UDiv, last_start, stride);
     LoopPlan {
         is_empty,
-        remaining,
-        counters: vec![(zero, stride)],
+        remaining: remaining.into(),
+        counters: vec![(zero.into(), stride.into())],
         limits: vec![None],
         end: None,
         item: Box::new(item),

@@ -32,7 +32,8 @@ pub enum RustPattern<'a> {
 /// A literal or constant in a pattern. The macros know no types, so they give a float in each
 /// format.
 pub enum PatternConstant {
-    Int(i128),
+    /// The bits of an integer, in two's complement.
+    Int(u128),
     Float(f32, f64),
     Constant(RawValue),
 }
@@ -134,9 +135,9 @@ impl RustPattern<'_> {
                 equal(cx, RawPlace::temporary(cx, other.to_value(cx, &place.layout)), place)
             }
             Self::Range(low, high, includes_end) => {
-                let value = place.load(cx).scalar();
+                let value = place.load(cx).operand();
                 let is_signed = place.layout.is_signed();
-                let bound_value = |end: &PatternConstant| end.to_value(cx, &place.layout).scalar();
+                let bound_value = |end: &PatternConstant| end.to_value(cx, &place.layout).operand();
                 let low = low.as_ref().map(bound_value);
                 let high = high.as_ref().map(bound_value);
                 let mut conditions = Vec::new();
@@ -231,18 +232,13 @@ fn test_elements(
 
 impl PatternConstant {
     fn to_value(&self, cx: &StagingContext, layout: &TypeLayout) -> RawValue {
-        let ty = if let LayoutKind::Number(ty, _) = layout.kind { ty } else { Type::I64 };
-        let bits = match *self {
-            Self::Constant(ref constant) => return constant.clone(),
-            Self::Int(int) => int as u64,
-            Self::Float(single, double) => match ty {
-                Type::F32 => single.to_bits().into(),
-                Type::F16 | Type::BF16 | Type::F64 => ty.expect_float().encode(double),
-                Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::Ptr(_) => {
-                    unreachable!("rustc checked that a float pattern tests a float")
-                }
-            },
+        let bits = match (self, &layout.kind) {
+            (Self::Constant(constant), _) => return constant.clone(),
+            (Self::Int(bits), _) => *bits,
+            (Self::Float(single, _), LayoutKind::Number(Type::F32, _)) => single.to_bits().into(),
+            (Self::Float(_, double), _) => double.to_bits().into(),
         };
-        RawValue { layout: layout.clone(), values: cx.ir().constant(ty, bits).into_values() }
+        let ty = layout.operand_type().expect("rustc checked that a literal tests a number");
+        RawValue { layout: layout.clone(), values: cx.operands().constant(ty, bits).into_values() }
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use petrary_jit::ir::{AtomicOp, Binary, Compare, MemoryOrder, MemoryScope, Op, Value, Values};
+use petrary_jit::ir::{AtomicOp, MemoryOrder, MemoryScope, Op, Value, Values};
 
 use super::library;
 use crate::context::StagingContext;
@@ -39,7 +39,7 @@ library! { cx;
     /// Subtracts `value`.
     fn fetch_sub[T: Word](place: &mut T, value: T) -> T {
         replace(place, place.host_add(value, true))
-    } read_modify_write::<T>(cx, place, ADD, negate(cx, value.scalar()));
+    } read_modify_write::<T>(cx, place, ADD, negate(cx, value.operand()).single());
 
     /// Stores the minimum of the number and `value`.
     fn fetch_min[T: Word](place: &mut T, value: T) -> T {
@@ -71,68 +71,49 @@ library! { cx;
 struct AtomicArithmetic {
     unsigned: AtomicOp,
     signed: AtomicOp,
-    float: Binary,
+    float: AtomicOp,
 }
 
 const ADD: AtomicArithmetic =
-    AtomicArithmetic { unsigned: AtomicOp::Add, signed: AtomicOp::Add, float: Binary::FAdd };
+    AtomicArithmetic { unsigned: AtomicOp::Add, signed: AtomicOp::Add, float: AtomicOp::FAdd };
 const MIN: AtomicArithmetic =
-    AtomicArithmetic { unsigned: AtomicOp::UMin, signed: AtomicOp::SMin, float: Binary::FMin };
+    AtomicArithmetic { unsigned: AtomicOp::UMin, signed: AtomicOp::SMin, float: AtomicOp::FMin };
 const MAX: AtomicArithmetic =
-    AtomicArithmetic { unsigned: AtomicOp::UMax, signed: AtomicOp::SMax, float: Binary::FMax };
-
-/// Emits an atomic instruction on the integer bits of a number of type `ty`.
-fn emit_atomic(
-    cx: &StagingContext,
-    op: AtomicOp,
-    pointer: Value,
-    operands: &[Value],
-    ty: petrary_jit::ir::Type,
-) -> Values {
-    let mut ir = cx.ir();
-    let bits = operands.iter().map(|&operand| ir.reinterpret(operand, ty.as_int()));
-    let args = Vec::from_iter([pointer].into_iter().chain(bits));
-    let instruction = Op::Atomic { op, order: MemoryOrder::Relaxed, scope: MemoryScope::Device };
-    if op == AtomicOp::Store {
-        ir.effect(instruction, &args);
-        return Values::new();
-    }
-    ir.value(instruction, &args, ty.as_int()).into_values()
-}
+    AtomicArithmetic { unsigned: AtomicOp::UMax, signed: AtomicOp::SMax, float: AtomicOp::FMax };
 
 /// Applies an atomic operation through a reference, under its bounds checks.
 fn apply(cx: &StagingContext, reference: RawValue, op: AtomicOp, operands: &[Value]) -> Values {
     let place = RawPlace::temporary(cx, reference).autoderef(cx);
     let ty = place.layout.leaves()[0].1.ty();
+    // The operations that only move a float take its bits.
+    let accessed = if op.takes(ty) { ty } else { ty.as_int() };
     let result = if op == AtomicOp::Store { <()>::device_layout() } else { place.layout.clone() };
     place.access(cx, &result, |pointer| {
-        emit_atomic(cx, op, pointer, operands, ty)
-            .into_iter()
-            .map(|bits| cx.ir().reinterpret(bits, ty))
-            .collect()
+        let mut ir = cx.ir();
+        let operands = operands.iter().map(|&operand| ir.reinterpret(operand, accessed));
+        let args = Values::from_iter([pointer].into_iter().chain(operands));
+        let atomic = Op::Atomic { op, order: MemoryOrder::Relaxed, scope: MemoryScope::Device };
+        if op == AtomicOp::Store {
+            ir.effect(atomic, &args);
+            return Values::new();
+        }
+        let before = ir.value(atomic, &args, accessed);
+        ir.reinterpret(before, ty).into_values()
     })
 }
 
-/// Emits an arithmetic atomic. For floats, that is a compare-and-swap loop.
 fn read_modify_write<T: Word>(
     cx: &StagingContext,
     reference: RawValue,
     ops: AtomicArithmetic,
     value: Value,
 ) -> Values {
-    let ty = T::DEVICE_TYPE;
-    if !ty.is_float() {
-        let op = if T::DEVICE_SIGNED { ops.signed } else { ops.unsigned };
-        return apply(cx, reference, op, &[value]);
-    }
-    RawPlace::temporary(cx, reference).autoderef(cx).access(cx, &T::device_layout(), |pointer| {
-        let first = emit_atomic(cx, AtomicOp::Load, pointer, &[], ty);
-        let (label, expected) = cx.ir().begin_loop(&first);
-        let before = cx.ir().reinterpret(expected[0], ty);
-        let after = cx.ir().binary(ops.float, before, value);
-        let found = emit_atomic(cx, AtomicOp::CompareExchange, pointer, &[expected[0], after], ty);
-        let is_done = cx.ir().compare(Compare::Eq, found[0], expected[0]);
-        cx.if_then(is_done, || cx.ir().break_to(label, &[before]));
-        cx.ir().end_loop(&found)
-    })
+    let op = if T::DEVICE_TYPE.is_float() {
+        ops.float
+    } else if T::DEVICE_SIGNED {
+        ops.signed
+    } else {
+        ops.unsigned
+    };
+    apply(cx, reference, op, &[value])
 }

@@ -54,7 +54,7 @@ library! { cx;
     };
 
     /// Returns the sum of `value` over the group. Integers wrap, and floats are added in an
-    /// unspecified order.
+    /// unspecified order. `f16` and `bf16` are added as `f32`, and rounded at the end.
     fn sum[T: Word](value: T) -> T { value }
         group_collective::<T>(cx, "work_group_reduce_add", value);
 

@@ -9,13 +9,16 @@ use std::slice::{
 use petrary_jit::ir::{Binary, Compare, FaultKind, Value, Values};
 
 use super::methods;
+use super::narrow_float::total_layout;
 use crate::context::StagingContext;
 use crate::control::iterators::{DeviceIterator, for_each, into_iterator};
 use crate::types::{DeviceType, RangeType, Scalar};
-use crate::values::operators::{NumericOperand, StructuralEq, equal, less_or_equal, less_than};
+use crate::values::operators::{
+    NumericOperand, StructuralEq, add, convert, equal, less_or_equal, less_than,
+};
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, RawValue, all, optional, select};
-use crate::values::typed::{MethodProbe, Subscript, TypedValue};
+use crate::values::typed::{MethodProbe, Subscript, TypedValue, literal};
 
 methods! {
     SliceMethods[T: DeviceType] for [[T], MethodProbe<[T]>, MethodProbe<&[T]>], self: &Self; cx;
@@ -139,8 +142,8 @@ methods! { ReferenceCloneMethod[T: NumericOperand] for [&T], self: &Self; cx;
 
 methods! {
     OptionPredicates[T: DeviceType] for [Option<T>, MethodProbe<&Option<T>>], self: &Self; cx;
-    fn is_some(this: &Option<T>) -> bool = referent(cx, this).load(cx).scalar();
-    fn is_none(this: &Option<T>) -> bool = cx.not(referent(cx, this).load(cx).scalar());
+    fn is_some(this: &Option<T>) -> bool = referent(cx, this).load(cx).values[0];
+    fn is_none(this: &Option<T>) -> bool = cx.not(referent(cx, this).load(cx).values[0]);
 }
 
 methods! {
@@ -158,7 +161,7 @@ methods! {
     // The reference in a `None` is invalid, so loading through it gives zeros.
     fn copied[U: Copy](this: Option<T>) -> Option<U> = {
         let reference = RawValue { layout: T::device_layout(), values: this.values[1..].into() };
-        [this.scalar().into_values(), referent(cx, reference).load(cx).values]
+        (this.values[0], referent(cx, reference).load(cx).values)
     }, where T: std::ops::Deref<Target = U>;
 }
 
@@ -179,8 +182,8 @@ methods! {
 methods! { RangeMethods[T: Scalar, I: RangeType; I: RangeBounds<T>] for [I], self: &Self; cx;
     fn contains(this: &I, item: &T) -> bool = {
         let range = referent(cx, this);
-        let item = referent(cx, item).load(cx).scalar();
-        let load_end = |name| Some(range.field(cx, name)?.autoderef(cx).load(cx).scalar());
+        let item = referent(cx, item).load(cx).operand();
+        let load_end = |name| Some(range.field(cx, name)?.autoderef(cx).load(cx).operand());
         let start = load_end("start");
         let end = load_end("end");
         let mut conditions = Vec::new();
@@ -213,17 +216,17 @@ methods! { IteratorMethods[I: DeviceIterator; I: Iterator] for [MethodProbe<I>],
     fn zip[U: IntoIterator<IntoIter: DeviceIterator>](this: I, other: U) -> Zip<I, U::IntoIter> =
         [this.values, into_iterator(cx, other, &U::IntoIter::device_layout())];
     fn sum[S: Scalar + Sum<I::Item>](this: I) -> S = {
-        let is_float = S::DEVICE_TYPE.is_float();
-        // A sum of floats starts from -0.0, as on the host.
-        let sign_bit = u64::from(is_float) << (S::DEVICE_TYPE.bits() - 1);
-        let zero = cx.ir().constant(S::DEVICE_TYPE, sign_bit);
-        let add = if is_float { Binary::FAdd } else { Binary::Add };
-        let sum = RawPlace::variable(cx, TypedValue::<S>::new(zero).into_raw());
+        let total = total_layout(S::device_layout());
+        let total_type = total.operand_type().expect("a sum is a number");
+        // Start as the host does, which is from -0.0 for most floats.
+        let empty: S = std::iter::empty().sum();
+        let zero = convert(cx, literal(cx, empty).into_raw(), total_type, S::DEVICE_SIGNED);
+        let sum = RawPlace::variable(cx, RawValue { layout: total, values: zero.into_values() });
         for_each::<I>(cx, this, |values| {
             let item = RawPlace::temporary(cx, TypedValue::<I::Item>::new(values).into_raw());
-            let term = item.autoderef(cx).load(cx).scalar();
-            sum.update(cx, |sum| cx.ir().binary(add, sum, term));
+            let term = convert(cx, item.autoderef(cx).load(cx), total_type, S::DEVICE_SIGNED);
+            sum.update(cx, |sum| add(cx, sum, term));
         });
-        sum.load(cx).values
+        convert(cx, sum.load(cx), S::DEVICE_OPERAND, S::DEVICE_SIGNED)
     }, where I::Item: NumericOperand;
 }

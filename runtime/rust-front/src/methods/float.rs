@@ -1,4 +1,7 @@
-//! The methods of `f32` and `f64`.
+//! The methods of all floats, and those of `f32` and `f64` alone.
+
+use std::num::FpCategory;
+use std::ops::Range;
 
 use petrary_jit::ir::{Binary, Compare, Op, Type, Unary, Value};
 
@@ -8,35 +11,68 @@ use super::number::{
 };
 use super::number_methods;
 use crate::context::StagingContext;
-use crate::types::Scalar;
+use crate::types::SingleScalar;
 
-/// A float format. Each format states its own facts here, so that no method assumes one.
-pub trait Float: Scalar {
-    type DeviceBits: Scalar;
+/// A float type, with the types of its bits and its bytes.
+pub trait Float: SingleScalar {
+    type DeviceBits: SingleScalar;
     type DeviceBytes;
-    /// The bits of the smallest positive normal number.
-    const DEVICE_MIN_NORMAL_BITS: u64;
-    const DEVICE_DEGREES_PER_RADIAN: Self;
-    const DEVICE_RADIANS_PER_DEGREE: Self;
 }
 
-impl Float for f32 {
-    type DeviceBits = u32;
-    type DeviceBytes = [u8; 4];
-    const DEVICE_MIN_NORMAL_BITS: u64 = Self::MIN_POSITIVE.to_bits() as u64;
-    const DEVICE_DEGREES_PER_RADIAN: Self = 1f32.to_degrees();
-    const DEVICE_RADIANS_PER_DEGREE: Self = 1f32.to_radians();
+/// One of Rust's own float types, which have its maths functions.
+pub trait PrimitiveFloat: Float {
+    const DEVICE_DEGREES_PER_RADIAN: f64;
+    const DEVICE_RADIANS_PER_DEGREE: f64;
 }
 
-impl Float for f64 {
-    type DeviceBits = u64;
-    type DeviceBytes = [u8; 8];
-    const DEVICE_MIN_NORMAL_BITS: u64 = Self::MIN_POSITIVE.to_bits();
-    const DEVICE_DEGREES_PER_RADIAN: Self = 1f64.to_degrees();
-    const DEVICE_RADIANS_PER_DEGREE: Self = 1f64.to_radians();
+macro_rules! primitive_floats {
+    ($($ty:ty: $bits:ty),*) => {$(
+        impl Float for $ty {
+            type DeviceBits = $bits;
+            type DeviceBytes = [u8; size_of::<$ty>()];
+        }
+
+        impl PrimitiveFloat for $ty {
+            const DEVICE_DEGREES_PER_RADIAN: f64 = Self::to_degrees(1.0) as f64;
+            const DEVICE_RADIANS_PER_DEGREE: f64 = Self::to_radians(1.0) as f64;
+        }
+    )*};
+}
+primitive_floats!(f32: u32, f64: u64);
+
+number_methods! { FloatMethods for [Float], number: T, as scalar; cx;
+    fn to_bits(x: T) -> T::DeviceBits = bits(cx, x);
+    fn copysign(x: T, sign: T) -> T = with_sign(cx, x, sign);
+    fn is_nan(x: T) -> bool = cx.ir().compare(Compare::FNe, x, x);
+    fn is_finite(x: T) -> bool = compare_with_infinity(cx, Compare::ULt, x);
+    fn is_infinite(x: T) -> bool = compare_with_infinity(cx, Compare::Eq, x);
+    fn is_sign_negative(x: T) -> bool = is_negative(cx, x);
+    fn is_sign_positive(x: T) -> bool = {
+        let opposite = is_negative(cx, x);
+        cx.ir().unary(Unary::Not, opposite)
+    };
+    fn signum(x: T) -> T = {
+        let one = cx.ir().float(T::DEVICE_TYPE, 1.0);
+        let sign = with_sign(cx, one, x);
+        let is_nan = cx.ir().compare(Compare::FNe, x, x);
+        cx.ir().select(is_nan, x, sign)
+    };
+    fn clamp(x: T, low: T, high: T) -> T = clamp_value::<T>(cx, x.into(), low.into(), high.into());
+    fn is_normal(x: T) -> bool = is_in_category(cx, x, FpCategory::Normal);
+    fn to_le_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x).into());
+    fn to_ne_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x).into());
+    fn to_be_bytes(x: T) -> T::DeviceBytes =
+        to_bytes(cx, reverse_units(cx, bits(cx, x).into(), 8));
+    fn classify(x: T) -> FpCategory = category(cx, x);
+    ;
+    fn from_bits(x: T::DeviceBits) -> T = cx.ir().reinterpret(x.scalar(), T::DEVICE_TYPE);
+    fn from_le_bytes(bytes: T::DeviceBytes) -> T = float_from_bytes::<T>(cx, bytes.values);
+    fn from_ne_bytes(bytes: T::DeviceBytes) -> T = float_from_bytes::<T>(cx, bytes.values);
+    fn from_be_bytes(bytes: T::DeviceBytes) -> T =
+        float_from_bytes::<T>(cx, bytes.values.into_iter().rev());
 }
 
-number_methods! { FloatMethods for [Float], number: T; cx;
+number_methods! { PrimitiveFloatMethods for [PrimitiveFloat], number: T, as scalar; cx;
     fn sin(x: T) -> T = cx.call_builtin("sin", &[x]);
     fn cos(x: T) -> T = cx.call_builtin("cos", &[x]);
     fn tan(x: T) -> T = cx.call_builtin("tan", &[x]);
@@ -70,20 +106,8 @@ number_methods! { FloatMethods for [Float], number: T; cx;
     fn min(x: T, y: T) -> T = cx.ir().binary(Binary::FMin, x, y);
     fn max(x: T, y: T) -> T = cx.ir().binary(Binary::FMax, x, y);
     fn mul_add(x: T, y: T, z: T) -> T = cx.ir().value(Op::Fma, &[x, y, z], T::DEVICE_TYPE);
-    fn to_bits(x: T) -> T::DeviceBits = bits(cx, x);
-    fn to_degrees(x: T) -> T =
-        cx.ir().binary_imm(Binary::FMul, x, T::DEVICE_DEGREES_PER_RADIAN.device_bits());
-    fn to_radians(x: T) -> T =
-        cx.ir().binary_imm(Binary::FMul, x, T::DEVICE_RADIANS_PER_DEGREE.device_bits());
-    fn copysign(x: T, sign: T) -> T = with_sign(cx, x, sign);
-    fn is_nan(x: T) -> bool = cx.ir().compare(Compare::FNe, x, x);
-    fn is_finite(x: T) -> bool = compare_with_infinity(cx, Compare::ULt, x);
-    fn is_infinite(x: T) -> bool = compare_with_infinity(cx, Compare::Eq, x);
-    fn is_sign_negative(x: T) -> bool = is_negative(cx, x);
-    fn is_sign_positive(x: T) -> bool = {
-        let opposite = is_negative(cx, x);
-        cx.ir().unary(Unary::Not, opposite)
-    };
+    fn to_degrees(x: T) -> T = scale(cx, x, T::DEVICE_DEGREES_PER_RADIAN);
+    fn to_radians(x: T) -> T = scale(cx, x, T::DEVICE_RADIANS_PER_DEGREE);
     fn recip(x: T) -> T = reciprocal::<T>(cx, x);
     fn fract(x: T) -> T = {
         let whole = cx.ir().unary(Unary::RoundToZero, x);
@@ -93,53 +117,82 @@ number_methods! { FloatMethods for [Float], number: T; cx;
         let [x, base] = [x, base].map(|operand| cx.call_builtin("log", &[operand]));
         cx.ir().binary(Binary::FDiv, x, base)
     };
-    fn signum(x: T) -> T = {
-        let one = cx.ir().float(T::DEVICE_TYPE, 1.0);
-        let sign = with_sign(cx, one, x);
-        let is_nan = cx.ir().compare(Compare::FNe, x, x);
-        cx.ir().select(is_nan, x, sign)
-    };
     fn powi(x: T, n: i32) -> T = {
         let known = cx.as_constant(n);
         let absolute = match known {
-            Some(bits) => cx.ir().int(Type::I32, (bits as i32).unsigned_abs().into()),
-            None => magnitude::<i32>(cx, n),
+            Some(bits) => cx.operands().constant(Type::I32, (bits as i32).unsigned_abs().into()),
+            None => magnitude::<i32>(cx, n.into()),
         };
-        let power = power::<T>(cx, x, absolute);
-        let is_negative = is_below_zero::<i32>(cx, n);
+        let power = power::<T>(cx, x.into(), absolute).single();
+        let is_negative = is_below_zero::<i32>(cx, n.into());
         let inverse = reciprocal::<T>(cx, power);
         cx.ir().select(is_negative, inverse, power)
     };
-    fn div_euclid(x: T, y: T) -> T = euclidean_quotient::<T>(cx, x, y);
-    fn rem_euclid(x: T, y: T) -> T = euclidean_remainder::<T>(cx, x, y);
-    fn clamp(x: T, low: T, high: T) -> T = clamp_value::<T>(cx, x, low, high);
+    fn div_euclid(x: T, y: T) -> T = euclidean_quotient::<T>(cx, x.into(), y.into());
+    fn rem_euclid(x: T, y: T) -> T = euclidean_remainder::<T>(cx, x.into(), y.into());
     fn sin_cos(x: T) -> (T, T) = ["sin", "cos"].map(|name| cx.call_builtin(name, &[x]));
     fn midpoint(x: T, y: T) -> T = midpoint::<T>(cx, x, y);
-    fn is_normal(x: T) -> bool = {
-        let absolute = magnitude_bits(cx, x);
-        let is_tiny = cx.ir().compare_imm(Compare::ULt, absolute, T::DEVICE_MIN_NORMAL_BITS);
-        let is_large = cx.not(is_tiny);
-        let is_finite = compare_with_infinity(cx, Compare::ULt, x);
-        cx.ir().binary(Binary::And, is_large, is_finite)
-    };
-    fn to_le_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x));
-    fn to_ne_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, bits(cx, x));
-    fn to_be_bytes(x: T) -> T::DeviceBytes = to_bytes(cx, reverse_units(cx, bits(cx, x), 8));
+    fn is_subnormal(x: T) -> bool = is_in_category(cx, x, FpCategory::Subnormal);
     ;
-    fn from_bits(x: T::DeviceBits) -> T = cx.ir().reinterpret(x.scalar(), T::DEVICE_TYPE);
-    fn from_le_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values);
-    fn from_ne_bytes(bytes: T::DeviceBytes) -> T = from_bytes::<T>(cx, bytes.values);
-    fn from_be_bytes(bytes: T::DeviceBytes) -> T =
-        from_bytes::<T>(cx, bytes.values.into_iter().rev());
 }
 
-fn reciprocal<T: Scalar>(cx: &StagingContext, x: Value) -> Value {
-    let one = one::<T>(cx);
+fn float_from_bytes<T: Float>(
+    cx: &StagingContext,
+    bytes: impl IntoIterator<Item = Value>,
+) -> Value {
+    let bits = from_bytes::<T::DeviceBits>(cx, bytes).single();
+    cx.ir().reinterpret(bits, T::DEVICE_TYPE)
+}
+
+fn scale(cx: &StagingContext, x: Value, factor: f64) -> Value {
+    let mut ir = cx.ir();
+    let bits = ir.ty(x).expect_float().encode(factor);
+    ir.binary_imm(Binary::FMul, x, bits)
+}
+
+/// Returns the bits of the positive floats of each category, in ascending order.
+fn category_ranges(ty: Type) -> [(FpCategory, Range<u64>); 5] {
+    let format = ty.expect_float();
+    let least_normal = 1 << format.mantissa_bits();
+    let infinity = format.infinity_bits();
+    [
+        (FpCategory::Zero, 0..1),
+        (FpCategory::Subnormal, 1..least_normal),
+        (FpCategory::Normal, least_normal..infinity),
+        (FpCategory::Infinite, infinity..infinity + 1),
+        (FpCategory::Nan, infinity + 1..format.sign_mask()),
+    ]
+}
+
+fn is_in_category(cx: &StagingContext, x: Value, wanted: FpCategory) -> Value {
+    let absolute = magnitude_bits(cx, x);
+    let mut ir = cx.ir();
+    let found = category_ranges(ir.ty(x)).into_iter().find(|(category, _)| *category == wanted);
+    let (_, range) = found.expect("each category has a range");
+    let above_start = ir.binary_imm(Binary::Sub, absolute, range.start);
+    ir.compare_imm(Compare::ULt, above_start, range.end - range.start)
+}
+
+/// Emits `classify`.
+fn category(cx: &StagingContext, x: Value) -> Value {
+    let absolute = magnitude_bits(cx, x);
+    let mut ir = cx.ir();
+    let mut result = ir.int(Type::I32, FpCategory::Nan as i64);
+    for (category, range) in category_ranges(ir.ty(x)).into_iter().rev().skip(1) {
+        let is_below_end = ir.compare_imm(Compare::ULt, absolute, range.end);
+        let category = ir.int(Type::I32, category as i64);
+        result = ir.select(is_below_end, category, result);
+    }
+    result
+}
+
+fn reciprocal<T: Float>(cx: &StagingContext, x: Value) -> Value {
+    let one = one::<T>(cx).single();
     cx.ir().binary(Binary::FDiv, one, x)
 }
 
 /// Emits half the sum, or the sum of the halves if the sum overflows.
-fn midpoint<T: Scalar>(cx: &StagingContext, x: Value, y: Value) -> Value {
+fn midpoint<T: Float>(cx: &StagingContext, x: Value, y: Value) -> Value {
     let sum = cx.ir().binary(Binary::FAdd, x, y);
     let fits = compare_with_infinity(cx, Compare::ULt, sum);
     let mut ir = cx.ir();
@@ -157,7 +210,7 @@ fn magnitude_bits(cx: &StagingContext, x: Value) -> Value {
     ir.binary_imm(Binary::And, bits, mask)
 }
 
-fn bits(cx: &StagingContext, x: Value) -> Value {
+pub(super) fn bits(cx: &StagingContext, x: Value) -> Value {
     let mut ir = cx.ir();
     let ty = ir.ty(x).as_int();
     ir.reinterpret(x, ty)

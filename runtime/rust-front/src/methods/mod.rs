@@ -11,6 +11,7 @@
 mod collections;
 mod float;
 mod int;
+mod narrow_float;
 mod number;
 
 pub use collections::{
@@ -18,11 +19,12 @@ pub use collections::{
     OptionMethods as _, OptionPredicates as _, RangeMethods as _, ReferenceCloneMethod as _,
     SliceMethods as _, SliceMutMethods as _,
 };
-pub use float::FloatMethods as _;
+pub use float::{FloatMethods as _, PrimitiveFloatMethods as _};
 pub use int::{
     DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _,
     SignedMethods as _, UnsignedMethods as _,
 };
+pub use narrow_float::NarrowFloatMethods as _;
 
 /// Makes a [`DeviceFunction`](crate::calls::DeviceFunction) from a body that sees each parameter as
 /// a [`RawValue`](crate::values::raw::RawValue).
@@ -115,10 +117,11 @@ macro_rules! methods {
 use methods;
 
 /// Like [`methods`], for each number type `T` with these bounds. A method's body sees each
-/// parameter as one IR value.
+/// parameter as the method of `RawValue` after `as` gives it: `scalar` or `operand`.
 macro_rules! number_methods {
     (
-        $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty; $cx:ident;
+        $name:ident for [$bound:ident $(+ $more:ident)?], number: $number:ty, as $view:ident;
+        $cx:ident;
         $(fn $method:ident($($param:ident: $ty:ty),*) -> $result:ty = $body:expr;)*
         ; $($plain:tt)*
     ) => {
@@ -128,7 +131,7 @@ macro_rules! number_methods {
             self: Self, number: $number;
             $cx;
             $(fn $method($($param: $ty),*) -> $result = {
-                $(let $param = $param.scalar();)*
+                $(let $param = $param.$view();)*
                 $body
             };)*
             ; $($plain)*

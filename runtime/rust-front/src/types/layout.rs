@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use petrary_jit::ir::{Number, Space, Type};
 
+use crate::values::operand::OperandType;
+
 /// An array with more scalars than this is a *large array*, which stays in memory.
 const MAX_SCALARISED_ARRAY: u64 = 32;
 
@@ -23,6 +25,10 @@ pub struct TypeLayout {
 pub enum LayoutKind {
     /// A number, a `bool` (stored as a byte) or an enum.
     Number(Type, Number),
+    /// A 128-bit integer, which is two i64s.
+    Int128 {
+        is_signed: bool,
+    },
     Record(Rc<[FieldLayout]>),
     Array(Rc<TypeLayout>, u64),
     Slice(Rc<TypeLayout>),
@@ -77,13 +83,39 @@ impl TypeLayout {
         }
     }
 
-    /// Returns the layout of an enum without fields.
-    pub fn enumeration<T>(discriminants: &[i64]) -> Self {
-        let number = if discriminants.iter().all(|&value| i32::try_from(value).is_ok()) {
+    pub(crate) fn int128<T>(is_signed: bool) -> Self {
+        Self {
+            id: typeid::of::<T>(),
+            size: size_of::<T>() as u64,
+            align: align_of::<T>() as u32,
+            has_host_layout: true,
+            kind: LayoutKind::Int128 { is_signed },
+        }
+    }
+
+    /// Returns the number type that holds all the discriminants of an enum. The macros call this in
+    /// a constant, so a panic is a compile error.
+    pub const fn discriminant_type(mut discriminants: &[i128]) -> Number {
+        let mut least = 0;
+        let mut greatest = 0;
+        while let [first, rest @ ..] = discriminants {
+            least = if *first < least { *first } else { least };
+            greatest = if *first > greatest { *first } else { greatest };
+            discriminants = rest;
+        }
+        if least >= i32::MIN as i128 && greatest <= i32::MAX as i128 {
             Number::I32
-        } else {
+        } else if least >= i64::MIN as i128 && greatest <= i64::MAX as i128 {
             Number::I64
-        };
+        } else if least >= 0 && greatest <= u64::MAX as i128 {
+            Number::U64
+        } else {
+            panic!("on a device, the discriminants of an enum have at most 64 bits")
+        }
+    }
+
+    /// Returns the layout of an enum without fields, whose discriminants have the type `number`.
+    pub fn enumeration<T>(number: Number) -> Self {
         Self { has_host_layout: false, ..Self::number::<T>(number.ty(), number) }
     }
 
@@ -165,7 +197,17 @@ impl TypeLayout {
         matches!(
             self.kind,
             LayoutKind::Number(_, Number::I8 | Number::I16 | Number::I32 | Number::I64)
+                | LayoutKind::Int128 { is_signed: true }
         )
+    }
+
+    /// Returns the type of a number, a `bool` or an enum as an operand.
+    pub(crate) fn operand_type(&self) -> Option<OperandType> {
+        match self.kind {
+            LayoutKind::Number(ty, _) => Some(ty.into()),
+            LayoutKind::Int128 { .. } => Some(OperandType::Int128),
+            _ => None,
+        }
     }
 
     pub(crate) fn fields(&self) -> &[FieldLayout] {
@@ -222,7 +264,7 @@ impl TypeLayout {
             }
             LayoutKind::Array(element, len) => element.scalar_count().saturating_mul(*len),
             LayoutKind::Slice(_) => 0,
-            LayoutKind::Reference { .. } => 2,
+            LayoutKind::Int128 { .. } | LayoutKind::Reference { .. } => 2,
         }
     }
 
@@ -243,6 +285,9 @@ impl TypeLayout {
     fn add_leaves(&self, base: u64, keeps_large_arrays: bool, to: &mut Vec<(u64, LayoutLeaf)>) {
         match &self.kind {
             LayoutKind::Number(ty, _) => to.push((base, LayoutLeaf::Number(*ty))),
+            LayoutKind::Int128 { .. } => {
+                to.extend([base, base + 8].map(|offset| (offset, LayoutLeaf::Number(Type::I64))))
+            }
             LayoutKind::Record(fields) => {
                 for field in fields.iter() {
                     field.layout.add_leaves(base + field.offset, keeps_large_arrays, to);

@@ -1,14 +1,17 @@
 //! The types that device code can hold.
 
 pub(crate) mod layout;
+mod numbers;
 
+use std::num::FpCategory;
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
-use petrary_jit::ir::{Number, Type};
+use petrary_jit::ir::Number;
 use smallvec::SmallVec;
 
+pub use self::numbers::{Scalar, SingleScalar, Word};
 use crate::types::layout::TypeLayout;
-use crate::values::operators::{NumericOperand, StructuralEq};
+use crate::values::operators::StructuralEq;
 
 mod sealed {
     pub trait Sealed {}
@@ -44,36 +47,6 @@ pub trait Data: DeviceType + Sized + 'static {
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
 }
 
-/// An integer of up to 64 bits, a float or `bool`. As a bound, it lets device code cast and compare
-/// values of a type parameter.
-#[diagnostic::on_unimplemented(
-    message = "a device cannot compute with `{Self}`",
-    note = "devices have integers of up to 64 bits, floats and `bool`; a type parameter needs the \
-         bound `petrary::Scalar`"
-)]
-pub trait Scalar: Copy + Data + NumericOperand + sealed::Sealed {
-    #[doc(hidden)]
-    const DEVICE_TYPE: Type;
-    #[doc(hidden)]
-    const DEVICE_SIGNED: bool;
-
-    #[doc(hidden)]
-    fn device_bits(self) -> u64;
-}
-
-// The reference for users is on the re-export, `petrary::Word`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is no number of 32 or 64 bits, which this needs"
-)]
-pub trait Word: Scalar + Default + PartialOrd {
-    /// Adds or subtracts on the host. Integers wrap.
-    #[doc(hidden)]
-    fn host_add(self, other: Self, subtracts: bool) -> Self;
-    /// Returns the minimum or the maximum, on the host.
-    #[doc(hidden)]
-    fn host_extreme(self, other: Self, takes_maximum: bool) -> Self;
-}
-
 /// A work-item's index, or the size of a range: `usize`, or an array or tuple of two or three.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no index; that is a `usize`, or an array or tuple of two or three"
@@ -104,80 +77,30 @@ indices!(
     (usize, usize, usize) = 3
 );
 
-macro_rules! scalars {
-    ($(
-        $ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;
-    )*) => {$(
-        impl sealed::Sealed for $ty {}
-
-        impl NumericOperand for $ty {}
-
-        impl StructuralEq for $ty {}
-
-        impl DeviceType for $ty {
-            fn device_layout() -> TypeLayout {
-                TypeLayout::number::<Self>(Type::$device, Number::$number)
-            }
-        }
-
-        impl Data for $ty {
-            fn device_write(&self, to: &mut ScalarBits) {
-                to.push(self.device_bits());
-            }
-
-            fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
-                let $value = from();
-                $from_bits
-            }
-        }
-
-        impl Scalar for $ty {
-            const DEVICE_TYPE: Type = Type::$device;
-            const DEVICE_SIGNED: bool = matches!(
-                Number::$number, Number::I8 | Number::I16 | Number::I32 | Number::I64
-            );
-
-            fn device_bits(self) -> u64 {
-                let $value = self;
-                $to_bits
-            }
-        }
-    )*};
-}
-scalars! {
-    bool = U8 as Bool, |value| value.into(), value != 0;
-    i8 = I8 as I8, |value| value as u64, value as _;
-    u8 = U8 as I8, |value| value.into(), value as _;
-    i16 = I16 as I16, |value| value as u64, value as _;
-    u16 = U16 as I16, |value| value.into(), value as _;
-    i32 = I32 as I32, |value| value as u64, value as _;
-    u32 = U32 as I32, |value| value.into(), value as _;
-    i64 = I64 as I64, |value| value as u64, value as _;
-    u64 = U64 as I64, |value| value, value;
-    isize = I64 as I64, |value| value as u64, value as _;
-    usize = U64 as I64, |value| value as u64, value as _;
-    f32 = F32 as F32, |value| value.to_bits().into(), f32::from_bits(value as u32);
-    f64 = F64 as F64, |value| value.to_bits(), f64::from_bits(value);
-}
-
-macro_rules! words {
-    ($($ty:ty),*; $add:ident, $sub:ident) => {$(
-        impl Word for $ty {
-            fn host_add(self, other: Self, subtracts: bool) -> Self {
-                if subtracts { self.$sub(other) } else { self.$add(other) }
-            }
-
-            fn host_extreme(self, other: Self, takes_maximum: bool) -> Self {
-                if takes_maximum { self.max(other) } else { self.min(other) }
-            }
-        }
-    )*};
-}
-words!(i32, u32, i64, u64, isize, usize; wrapping_add, wrapping_sub);
-const _: () = {
-    use std::ops::{Add, Sub};
-    words!(f32, f64; add, sub);
+/// The results of `classify`.
+const CATEGORIES: [FpCategory; 5] = {
+    use FpCategory::*;
+    [Nan, Infinite, Zero, Subnormal, Normal]
 };
+
+impl DeviceType for FpCategory {
+    fn device_layout() -> TypeLayout {
+        TypeLayout::enumeration::<Self>(Number::I32)
+    }
+}
+
+impl Data for FpCategory {
+    fn device_write(&self, to: &mut ScalarBits) {
+        to.push(*self as u64);
+    }
+
+    fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
+        let bits = from();
+        CATEGORIES.into_iter().find(|&category| category as u64 == bits).unwrap_or(Self::Nan)
+    }
+}
+
+impl StructuralEq for FpCategory {}
 
 impl<T: DeviceType> DeviceType for [T] {
     fn device_layout() -> TypeLayout {

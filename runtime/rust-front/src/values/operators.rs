@@ -3,8 +3,9 @@
 use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Type, Unary, Value, Values};
 
 use crate::context::StagingContext;
-use crate::types::layout::LayoutKind;
+use crate::types::layout::{LayoutKind, TypeLayout};
 use crate::types::{DeviceType, Scalar};
+use crate::values::operand::{Operand, OperandType};
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, RawValue, all};
 use crate::values::typed::{TypeToken, TypedPlace, TypedValue, coerce};
@@ -53,19 +54,20 @@ pub fn operate<O, A: Operator<O, B> + DeviceType, B: DeviceType, R>(
 }
 
 /// Emits a compound assignment such as `place += value`. As in Rust, the right side is evaluated
-/// first for numbers, and the left side first for other types.
+/// first for primitive numbers, and the left side first for other types, such as `f16`.
 pub fn assign<'a, O, A: Operator<O, B> + DeviceType, B: DeviceType>(
     _: O,
     place: impl FnOnce() -> TypedPlace<A>,
     value: impl FnOnce() -> TypedValue<B>,
     cx: impl FnOnce() -> &'a StagingContext,
 ) -> (TypeToken<A>, TypeToken<B>) {
-    let are_numbers = [A::device_layout(), B::device_layout()]
-        .iter()
-        .all(|layout| matches!(layout.kind, LayoutKind::Number(..)));
+    let is_primitive = |layout: TypeLayout| match layout.kind {
+        LayoutKind::Number(ty, _) => !ty.is_narrow_float(),
+        _ => layout.operand_type().is_some(),
+    };
     let target;
     let operand;
-    if are_numbers {
+    if is_primitive(A::device_layout()) && is_primitive(B::device_layout()) {
         operand = value();
         target = place();
     } else {
@@ -81,10 +83,10 @@ pub fn invert(value: TypedValue<bool>, cx: &StagingContext) -> TypedValue<bool> 
 }
 
 /// Loads two numbers through any references. Returns whether the first is signed, and both values.
-fn load_operands(cx: &StagingContext, left: RawPlace, right: RawValue) -> (bool, Value, Value) {
+fn load_operands(cx: &StagingContext, left: RawPlace, right: RawValue) -> (bool, Operand, Operand) {
     let [left, right] =
         [left, RawPlace::temporary(cx, right)].map(|operand| operand.autoderef(cx).load(cx));
-    (left.layout.is_signed(), left.scalar(), right.scalar())
+    (left.layout.is_signed(), left.operand(), right.operand())
 }
 
 /// The operators, each named after its trait or its comparison method.
@@ -118,7 +120,7 @@ pub mod op {
         (@assign = $emit:expr) => {};
         (@assign $name:ident = $emit:expr) => {
             operator!($name for NumericOperand, [B] B, |cx, a, b| {
-                let b = RawPlace::temporary(cx, b).autoderef(cx).load(cx).scalar();
+                let b = RawPlace::temporary(cx, b).autoderef(cx).load(cx).operand();
                 a.update(cx, |old| $emit(cx, a.layout.is_signed(), old, b))
             });
         };
@@ -126,7 +128,7 @@ pub mod op {
     binary! {
         Add, AddAssign = arithmetic(Binary::Add, Binary::FAdd);
         Sub, SubAssign = arithmetic(Binary::Sub, Binary::FSub);
-        Mul, MulAssign = arithmetic(Binary::Mul, Binary::FMul);
+        Mul, MulAssign = product;
         Div, DivAssign = quotient;
         Rem, RemAssign = remainder;
         BitAnd, BitAndAssign = arithmetic(Binary::And, Binary::And);
@@ -143,90 +145,101 @@ pub mod op {
         PartialEq for StructuralEq, [B] B, |cx, a, b| equal(cx, a, RawPlace::temporary(cx, b))
     );
     operator!(
-        Neg for NumericOperand, [] (), |cx, a, _| negate(cx, a.autoderef(cx).load(cx).scalar())
+        Neg for NumericOperand, [] (), |cx, a, _| negate(cx, a.autoderef(cx).load(cx).operand())
     );
-    operator!(Not for NumericOperand, [] (), |cx, a, _| cx.not(a.autoderef(cx).load(cx).scalar()));
+    operator!(
+        Not for NumericOperand, [] (), |cx, a, _| complement(cx, a.autoderef(cx).load(cx).operand())
+    );
 }
 
-fn is_float(cx: &StagingContext, value: Value) -> bool {
-    cx.ir().ty(value).is_float()
-}
-
-/// Picks one of three choices by the value's type: unsigned or `bool`, signed, or float.
+/// Picks one of three choices by the operand's type: unsigned or `bool`, signed, or float.
 fn by_kind<Choice: Copy>(
     cx: &StagingContext,
     is_signed: bool,
-    value: Value,
+    operand: Operand,
     choices: [Choice; 3],
 ) -> Choice {
-    choices[if is_float(cx, value) { 2 } else { is_signed.into() }]
+    choices[if cx.operands().ty(operand).is_float() { 2 } else { is_signed.into() }]
 }
 
-fn arithmetic(int: Binary, float: Binary) -> impl Fn(&StagingContext, bool, Value, Value) -> Value {
+fn arithmetic(
+    int: Binary,
+    float: Binary,
+) -> impl Fn(&StagingContext, bool, Operand, Operand) -> Operand {
     move |cx, is_signed, a, b| {
         let op = by_kind(cx, is_signed, a, [int, int, float]);
-        cx.ir().binary(op, a, b)
+        cx.operands().binary(op, a, b)
     }
 }
 
-pub(crate) fn quotient(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+/// Emits the sum of two integers or floats.
+pub(crate) fn add(cx: &StagingContext, a: Operand, b: Operand) -> Operand {
+    arithmetic(Binary::Add, Binary::FAdd)(cx, false, a, b)
+}
+
+fn product(cx: &StagingContext, is_signed: bool, a: Operand, b: Operand) -> Operand {
+    cx.operands().multiply(is_signed, a, b)
+}
+
+pub(crate) fn quotient(cx: &StagingContext, is_signed: bool, a: Operand, b: Operand) -> Operand {
     divide(cx, by_kind(cx, is_signed, a, [Binary::UDiv, Binary::SDiv, Binary::FDiv]), a, b)
 }
 
-pub(crate) fn remainder(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+pub(crate) fn remainder(cx: &StagingContext, is_signed: bool, a: Operand, b: Operand) -> Operand {
     match by_kind(cx, is_signed, a, [Some(Binary::URem), Some(Binary::SRem), None]) {
         Some(op) => divide(cx, op, a, b),
-        None => cx.call_builtin("fmod", &[a, b]),
+        None => cx.call_builtin("fmod", &[a.single(), b.single()]).into(),
     }
 }
 
 /// Emits a division or remainder, with a fault wherever Rust panics even in a release build.
-fn divide(cx: &StagingContext, op: Binary, a: Value, b: Value) -> Value {
-    let known = cx.as_constant(b);
-    let ty = cx.ir().ty(a);
-    if ty.is_int() && known.is_none_or(|bits| bits == 0) {
-        let is_zero = cx.ir().compare_imm(Compare::Eq, b, 0);
+fn divide(cx: &StagingContext, op: Binary, a: Operand, b: Operand) -> Operand {
+    let known = cx.operands().as_constant(b);
+    let ty = cx.operands().ty(a);
+    if !ty.is_float() && known.is_none_or(|bits| bits == 0) {
+        let is_zero = cx.operands().compare_imm(Compare::Eq, b, 0);
         cx.fault_if(is_zero, FaultKind::DivisionByZero);
     }
     if matches!(op, Binary::SDiv | Binary::SRem) && known.is_none_or(|bits| bits == ty.mask()) {
         cx.fault_if(division_overflows(cx, a, b), FaultKind::DivisionOverflow);
     }
-    cx.ir().binary(op, a, b)
+    cx.operands().binary(op, a, b)
 }
 
 /// Emits the test for `MIN / -1`, on signed integers.
-pub(crate) fn division_overflows(cx: &StagingContext, a: Value, b: Value) -> Value {
-    let lowest = 1 << (cx.ir().ty(a).bits() - 1);
-    all(
-        cx,
-        [(a, lowest), (b, u64::MAX)]
-            .map(|(value, bits)| cx.ir().compare_imm(Compare::Eq, value, bits)),
-    )
+pub(crate) fn division_overflows(cx: &StagingContext, a: Operand, b: Operand) -> Value {
+    let lowest = 1 << (cx.operands().ty(a).bits() - 1);
+    let is_equal = |(operand, bits)| cx.operands().compare_imm(Compare::Eq, operand, bits);
+    all(cx, [(a, lowest), (b, u128::MAX)].map(is_equal))
 }
 
-pub(crate) fn shift(cx: &StagingContext, op: Binary, a: Value, count: Value) -> Value {
-    let mut ir = cx.ir();
-    let ty = ir.ty(a);
-    let count = ir.resize(count, ty, false);
+pub(crate) fn shift(cx: &StagingContext, op: Binary, a: Operand, count: Operand) -> Operand {
+    let mut ir = cx.operands();
+    let count = ir.resize(count, ir.ty(a), false);
     ir.binary(op, a, count)
 }
 
-pub(crate) fn shift_right(cx: &StagingContext, is_signed: bool, a: Value, count: Value) -> Value {
+pub(crate) fn shift_right(
+    cx: &StagingContext,
+    is_signed: bool,
+    a: Operand,
+    count: Operand,
+) -> Operand {
     shift(cx, if is_signed { Binary::SShr } else { Binary::UShr }, a, count)
 }
 
-pub(crate) fn less_than(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+pub(crate) fn less_than(cx: &StagingContext, is_signed: bool, a: Operand, b: Operand) -> Value {
     compare(cx, by_kind(cx, is_signed, a, [Compare::ULt, Compare::SLt, Compare::FLt]), a, b)
 }
 
-pub(crate) fn less_or_equal(cx: &StagingContext, is_signed: bool, a: Value, b: Value) -> Value {
+pub(crate) fn less_or_equal(cx: &StagingContext, is_signed: bool, a: Operand, b: Operand) -> Value {
     compare(cx, by_kind(cx, is_signed, a, [Compare::ULe, Compare::SLe, Compare::FLe]), a, b)
 }
 
-fn compare(cx: &StagingContext, op: Compare, a: Value, b: Value) -> Value {
-    let mut ir = cx.ir();
+fn compare(cx: &StagingContext, op: Compare, a: Operand, b: Operand) -> Value {
+    let mut ir = cx.operands();
     // The IR has no ordered comparison of bools.
-    let ty = if ir.ty(a) == Type::Bool { Type::I32 } else { ir.ty(a) };
+    let ty = if ir.ty(a) == Type::Bool.into() { Type::I32.into() } else { ir.ty(a) };
     let [a, b] = [a, b].map(|operand| ir.resize(operand, ty, false));
     ir.compare(op, a, b)
 }
@@ -243,12 +256,10 @@ pub(crate) fn equal(cx: &StagingContext, a: RawPlace, b: RawPlace) -> Value {
     }
     let equal_at = |index| equal(cx, a.element(cx, index, false), b.element(cx, index, false));
     match &a.layout.kind {
-        LayoutKind::Number(ty, _) => compare(
-            cx,
-            if ty.is_float() { Compare::FEq } else { Compare::Eq },
-            a.load(cx).scalar(),
-            b.load(cx).scalar(),
-        ),
+        LayoutKind::Number(..) | LayoutKind::Int128 { .. } => {
+            let [a, b] = [&a, &b].map(|place| place.load(cx).operand());
+            compare(cx, by_kind(cx, false, a, [Compare::Eq, Compare::Eq, Compare::FEq]), a, b)
+        }
         LayoutKind::Record(fields) => {
             let parts = fields
                 .iter()
@@ -262,23 +273,27 @@ pub(crate) fn equal(cx: &StagingContext, a: RawPlace, b: RawPlace) -> Value {
             let exit = cx.ir().begin_block();
             let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
             let require = |holds| cx.if_then(cx.not(holds), || cx.ir().break_to(exit, &[no]));
-            require(compare(cx, Compare::Eq, a.len(cx), b.len(cx)));
+            require(compare(cx, Compare::Eq, a.len(cx).into(), b.len(cx).into()));
             cx.count_to(a.len(cx), |index| require(equal_at(index)));
             cx.ir().end(&[yes])[0]
         }
     }
 }
 
-pub(crate) fn negate(cx: &StagingContext, a: Value) -> Value {
-    let mut ir = cx.ir();
+pub(crate) fn negate(cx: &StagingContext, a: Operand) -> Operand {
+    let mut ir = cx.operands();
     let ty = ir.ty(a);
     let zero = ir.constant(ty, 0);
     if ty.is_float() { ir.unary(Unary::FNeg, a) } else { ir.binary(Binary::Sub, zero, a) }
 }
 
+pub(crate) fn complement(cx: &StagingContext, a: Operand) -> Operand {
+    cx.operands().unary(Unary::Not, a)
+}
+
 #[diagnostic::on_unimplemented(
     message = "a device cannot cast to `{Self}`",
-    note = "it casts to floats and to integers of up to 64 bits, and has no raw pointers"
+    note = "it casts to floats and to integers, and has no raw pointers"
 )]
 pub trait CastTarget: DeviceType {}
 
@@ -297,30 +312,30 @@ pub fn cast<From: DeviceType, To: CastTarget>(
 ) -> TypedValue<To> {
     let value = value.into_raw();
     let to = To::device_layout();
-    match to.kind {
-        LayoutKind::Number(number, _) => {
-            TypedValue::new(convert(cx, value, number, to.is_signed()))
-        }
-        _ => ty.of(coerce(cx, value, &to)),
+    match to.operand_type() {
+        Some(number) => TypedValue::new(convert(cx, value, number, to.is_signed())),
+        None => ty.of(coerce(cx, value, &to)),
     }
 }
 
 /// Converts a number to another type, as `as` does.
-pub(crate) fn convert(cx: &StagingContext, value: RawValue, to: Type, to_signed: bool) -> Value {
-    use Conversion::*;
+pub(crate) fn convert(
+    cx: &StagingContext,
+    value: RawValue,
+    to: OperandType,
+    to_signed: bool,
+) -> Operand {
     let is_signed = value.layout.is_signed();
-    let value = value.scalar();
-    let mut ir = cx.ir();
-    let from = ir.ty(value);
-    match (from.is_float(), to.is_float()) {
-        (true, true) => ir.convert(FloatResize, value, to),
-        (true, false) => {
-            ir.convert(if to_signed { FloatToSigned } else { FloatToUnsigned }, value, to)
+    let value = value.operand();
+    let mut ir = cx.operands();
+    match (ir.ty(value).is_float(), to) {
+        (true, OperandType::Single(to)) if to.is_float() => {
+            ir.0.convert(Conversion::FloatResize, value.single(), to).into()
         }
-        (false, false) => ir.resize(value, to, is_signed),
-        (false, true) => {
-            let int = ir.resize(value, from.as_int(), false);
-            ir.convert(if is_signed { SignedToFloat } else { UnsignedToFloat }, int, to)
+        (false, OperandType::Single(to)) if to.is_float() => {
+            ir.int_to_float(value, is_signed, to).into()
         }
+        (true, _) => ir.float_to_int(value.single(), to, to_signed),
+        (false, _) => ir.resize(value, to, is_signed),
     }
 }

@@ -7,6 +7,7 @@ use petrary_jit::ir::{
 use crate::context::StagingContext;
 use crate::types::DeviceType;
 use crate::types::layout::{LayoutKind, LayoutLeaf, TypeLayout};
+use crate::values::operand::Operand;
 use crate::values::raw::{IntoValues, RawValue, all, zeros};
 
 /// A place whose Rust type has been replaced by its layout.
@@ -205,10 +206,10 @@ impl RawPlace {
     }
 
     /// Replaces the number in the place with `new(old)`, under one bounds check.
-    pub(crate) fn update(&self, cx: &StagingContext, new: impl FnOnce(Value) -> Value) {
+    pub(crate) fn update(&self, cx: &StagingContext, new: impl FnOnce(Operand) -> Operand) {
         self.write_through(cx, |pointer| {
-            let new = new(load_leaves(cx, pointer, self.layout.leaves())[0]);
-            store_leaves(cx, pointer, self.layout.leaves(), &[new]);
+            let new = new(Operand::from_values(&load_leaves(cx, pointer, self.layout.leaves())));
+            store_leaves(cx, pointer, self.layout.leaves(), &new.into_values());
         });
     }
 

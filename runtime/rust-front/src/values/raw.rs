@@ -4,6 +4,7 @@ use petrary_jit::ir::{Binary, Conversion, Op, Type, Value, Values};
 
 use crate::context::StagingContext;
 use crate::types::layout::{LayoutLeaf, TypeLayout};
+use crate::values::operand::Operand;
 
 /// A value whose Rust type has been replaced by its layout.
 #[derive(Clone)]
@@ -14,9 +15,14 @@ pub struct RawValue {
 }
 
 impl RawValue {
-    /// Returns the one IR value of a number.
+    /// Returns the one IR value of a number of up to 64 bits.
     pub(crate) fn scalar(self) -> Value {
-        self.values[0]
+        self.operand().single()
+    }
+
+    /// Returns a number of any width.
+    pub(crate) fn operand(self) -> Operand {
+        Operand::from_values(&self.values)
     }
 }
 
@@ -100,6 +106,12 @@ impl IntoValues for Value {
 impl IntoValues for () {
     fn into_values(self) -> Values {
         Values::new()
+    }
+}
+
+impl<A: IntoValues, B: IntoValues> IntoValues for (A, B) {
+    fn into_values(self) -> Values {
+        [self.0.into_values(), self.1.into_values()].into_values()
     }
 }
 

@@ -7,7 +7,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use petrary_jit::ir::{Binary, Compare, Op, Value, Values};
+use petrary_jit::ir::{Binary, Compare, Op, Type, Value, Values};
 
 use crate::context::StagingContext;
 use crate::types::layout::{LayoutKind, TypeLayout};
@@ -241,7 +241,7 @@ pub fn pair<A, B>(first: TypedValue<A>, second: TypedValue<B>) -> TypedValue<(A,
 }
 
 pub fn literal<T: Scalar>(cx: &StagingContext, value: T) -> TypedValue<T> {
-    TypedValue::new(cx.ir().constant(T::DEVICE_TYPE, value.device_bits()))
+    TypedValue::new(cx.operands().constant(T::DEVICE_OPERAND, value.device_bits()))
 }
 
 /// A type that a `const` item may have in device code.
@@ -441,7 +441,7 @@ impl<I: RangeType> Subscript for I {
         if I::INCLUDES_END {
             let mut ir = cx.ir();
             let is_not_max = ir.compare_imm(Compare::Ne, high, u64::MAX);
-            let one = ir.resize(is_not_max, usize::DEVICE_TYPE, false);
+            let one = ir.resize(is_not_max, Type::I64, false);
             high = ir.binary(Binary::Add, high, one);
         }
         if reports_fault {

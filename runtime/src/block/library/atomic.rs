@@ -1,7 +1,9 @@
 //! Atomic operations on a number in a buffer or in [shared](crate::group::shared) memory.
 //!
 //! Each acts like the method of the same name in [`std::sync::atomic`] with `Ordering::Relaxed`,
-//! and returns the previous value. Integers wrap.
+//! and returns the previous value. Integers wrap. Floats of every width have the arithmetic
+//! operations too, as one instruction where the device has it. On any device, adding `f32`s may
+//! flush subnormal numbers to zero.
 //!
 //! ```
 //! use petrary::{atomic, block};
