@@ -196,6 +196,8 @@ pub struct KernelCode<'a> {
     /// [`petrary_target::Capabilities::loads_per_shape`]. OpenCL C is given a shape only to be
     /// built for groups of any size, in place of the size that it requires.
     pub shape: Option<GroupShape>,
+    /// Whether the code needs sub-groups of the size in the device's description.
+    pub uses_sub_groups: bool,
     /// The binary from an earlier load of the same code. If the driver refuses it, `load` starts
     /// from `bytes` instead.
     pub binary: Option<&'a [u8]>,

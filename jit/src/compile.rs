@@ -90,6 +90,8 @@ pub struct CompilerPipeline<'a> {
     variant: &'a Variant,
     /// The number of kernels that were asked for. Lowering appends their children.
     kernel_count: usize,
+    /// The size of the sub-groups of each kernel that was asked for.
+    sub_group_sizes: Vec<u32>,
     /// Whether the code may report a fault, through its own `fault`s or through checks.
     may_fault: bool,
     /// The checks' sites and objects, once the checks have been added.
@@ -116,6 +118,12 @@ impl<'a> CompilerPipeline<'a> {
             target,
             variant,
             kernel_count: kernels.len(),
+            sub_group_sizes: kernels
+                .iter()
+                .map(|&kernel| {
+                    lower::sub_groups::size_of(&source.kernels[kernel].signature, target)
+                })
+                .collect(),
             may_fault: source.checks.level != CheckLevel::Off || source.has_faults(),
             check_table: None,
             layouts: Vec::new(),
@@ -134,6 +142,9 @@ impl<'a> CompilerPipeline<'a> {
     /// Returns the code and the layouts that the stages have made.
     pub fn finish(mut self) -> Compiled {
         self.layouts.truncate(self.kernel_count);
+        for (layout, size) in self.layouts.iter_mut().zip(self.sub_group_sizes) {
+            layout.sub_group_size = size;
+        }
         Compiled {
             code: self.code,
             layouts: self.layouts,
@@ -156,6 +167,14 @@ impl<'a> CompilerPipeline<'a> {
                     BarrierInlining::MayBeCalled
                 };
                 passes::optimise_extracted(module, barriers)?;
+                if let Some(width) = lower::sub_groups::wanted_width(module, target) {
+                    let hardware = back::hardware_sub_groups(target, width)?;
+                    module_pass("sub_groups", module, |m| {
+                        lower::sub_groups::resolve(m, target, hardware)
+                    })?;
+                } else {
+                    lower::sub_groups::drop_required_sizes(module);
+                }
                 if may_fault {
                     module_pass("inline_loops", module, fault_exits::inline_deciding_calls);
                 }
@@ -212,16 +231,15 @@ impl<'a> CompilerPipeline<'a> {
                     lower::inputs::pass_down(m, &offsets, target)
                 });
                 let arguments = module_pass("launch", module, |m| {
-                    lower::launch::write_prologues(
-                        m,
-                        &inputs,
-                        &trees,
-                        layouts,
-                        target,
-                        variant.dispatch,
-                    )
+                    lower::launch::write_prologues(m, &inputs, &trees, layouts, target, variant)
                 });
                 passes::clean_up_module(module);
+                if module.required_sub_group_size().is_some() {
+                    module_pass("warps", module, |m| {
+                        lower::sub_groups::to_hardware(m, layouts, target)
+                    });
+                    passes::clean_up_module(module);
+                }
                 module_pass("arguments", module, |m| {
                     lower::arguments::place(m, &arguments, &trees, layouts, target)
                 })?;

@@ -18,6 +18,10 @@ use crate::passes::{align, clean_up, proved};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub dispatch: Option<OneDispatch>,
+    /// Whether each group is one row of work-items. It spares a kernel with
+    /// [flat groups](petrary_target::layout::Layout::flat_groups) the divisions that give its ids.
+    #[serde(default)]
+    pub has_one_row: bool,
     /// Whether no buffer that the kernel writes overlaps another.
     pub is_apart: bool,
     /// Whether all buffers start at multiples of [`ALIGN`].
@@ -179,8 +183,8 @@ impl Variant {
 
     /// Returns whether the two variants differ in nothing but their proofs.
     pub fn is_of_kind(&self, other: &Self) -> bool {
-        (self.dispatch, self.is_apart, self.is_aligned)
-            == (other.dispatch, other.is_apart, other.is_aligned)
+        (self.dispatch, self.has_one_row, self.is_apart, self.is_aligned)
+            == (other.dispatch, other.has_one_row, other.is_apart, other.is_aligned)
     }
 
     /// Returns whether a variant of this kind with these proofs would equal the general code.

@@ -119,8 +119,13 @@ impl Kernel {
 
     /// Returns the kernel's attributes, and the limits that its launches must respect.
     pub fn info(&self) -> KernelInfo {
-        let Signature { required_group_size, non_uniform_groups, hints, .. } =
-            self.loaded.signature().clone();
+        let Signature {
+            required_group_size,
+            required_sub_group_size,
+            non_uniform_groups,
+            hints,
+            ..
+        } = self.loaded.signature().clone();
         let group_items = match self.device.engine() {
             Ok(engine) => self.loaded.max_group_items(engine, None),
             // A forked child has lost the device, and no launch will succeed.
@@ -131,6 +136,8 @@ impl Kernel {
         KernelInfo {
             group_items,
             required_group_size,
+            sub_group_size: self.loaded.layout().sub_group_size,
+            required_sub_group_size,
             non_uniform_groups,
             local_bytes,
             hints,

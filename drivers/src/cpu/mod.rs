@@ -25,7 +25,7 @@ use petrary_target::{
     TargetSpec, cpu::MAX_BUFFER_BYTES,
 };
 
-const GROUP_ITEMS: u32 = 4096;
+const GROUP_ITEMS: u32 = petrary_target::SubGroups::CPU.group_items;
 const PRIVATE_BYTES: u64 = 16 << 20;
 
 pub fn discover() -> Result<Discovery> {

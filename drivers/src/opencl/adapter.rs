@@ -10,7 +10,7 @@ use super::{OpenClDevice, failed};
 use crate::{Adapter, Discovery, DriverDevice, Error, Result};
 use petrary_target::{
     Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
-    Instructions, NarrowFloatInstructions, TargetSpec,
+    Instructions, NarrowFloatInstructions, SubGroups, TargetSpec,
 };
 
 pub struct OpenClAdapter {
@@ -108,6 +108,27 @@ fn half_instructions(config: cl::cl_device_fp_config) -> NarrowFloatInstructions
     NarrowFloatInstructions { fma: config & cl::CL_FP_FMA != 0, ..NarrowFloatInstructions::ALL }
 }
 
+/// Describes the sub-groups. The code is written for one size, so they are used only if it can
+/// require that.
+fn sub_groups(device: ClDevice, limits: &DeviceLimits, has: impl Fn(&str) -> bool) -> SubGroups {
+    const CL_DEVICE_SUB_GROUP_SIZES_INTEL: cl::cl_device_info = 0x4108;
+    let needed = [
+        "cl_intel_required_subgroup_size",
+        "cl_intel_subgroups",
+        "cl_khr_subgroup_ballot",
+        "cl_khr_subgroup_shuffle",
+    ];
+    let sizes = if needed.into_iter().all(has) {
+        device.get_data(CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    // Intel's GPUs and processors all run 16 lanes well.
+    let sizes = sizes.as_chunks().0.iter().copied().map(usize::from_ne_bytes);
+    let size = sizes.min_by_key(|size| size.abs_diff(16)).unwrap_or(1) as u32;
+    SubGroups::reported([size; 2], limits.group_items, limits.group_size[0])
+}
+
 fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClAdapter> {
     let narrow = |size: usize| u32::try_from(size).unwrap_or(u32::MAX);
     let sizes = device.max_work_item_sizes()?;
@@ -133,7 +154,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         compute_units: device.max_compute_units()?,
     };
     let extensions = device.extensions()?;
-    let has = |extension| extensions.split(' ').any(|name| name == extension);
+    let has = |extension: &str| extensions.split(' ').any(|name| name == extension);
     let atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     let exact_division = device.single_fp_config()? & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
     let f16 = half_instructions(if has("cl_khr_fp16") {
@@ -148,6 +169,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         // Intel's processors keep only 12 bits.
         quick_maths: matches!(kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu),
         exact_division,
+        sub_groups: sub_groups(device, &limits, has),
         instructions: Instructions { f16, ..Instructions::default() },
         local_bytes: device.local_mem_size()?,
         private_bytes: limits.private_bytes,

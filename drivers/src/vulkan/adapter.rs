@@ -7,6 +7,7 @@ use ash::vk;
 use super::context::VulkanContext;
 use super::floats::{FloatReport, FmaFeatures, SHADER_FMA};
 use super::instructions::InstructionFeatures;
+use super::sub_groups::{SubGroupReport, SubGroupSupport};
 use super::{VulkanDevice, failed};
 use crate::fork::PerProcess;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
@@ -120,6 +121,7 @@ pub(super) struct VulkanAdapter {
     /// `VK_KHR_portability_subset`.
     pub portability_subset: bool,
     pub enabled: EnabledFeatures,
+    pub sub_groups: SubGroupSupport,
     pub info: DeviceInfo,
 }
 
@@ -170,6 +172,7 @@ impl VulkanAdapter {
             fullest.ok_or_else(|| Error::Failed("it has no compute queue".into()))?;
 
         let driver = &report.properties12;
+        let sub_groups = report.sub_groups.support(&report.properties11, &properties.limits);
         let cache_uuid = u128::from_be_bytes(properties.pipeline_cache_uuid);
         let info = DeviceInfo {
             name: text(properties.device_name_as_c_str()),
@@ -187,7 +190,7 @@ impl VulkanAdapter {
                 properties.driver_version,
             ),
             api: "vulkan".into(),
-            target: report.target(&properties),
+            target: report.target(&properties, sub_groups),
             limits: report.limits(&properties),
             capabilities: Capabilities {
                 batching: Batching::WithoutLoops,
@@ -206,6 +209,7 @@ impl VulkanAdapter {
             family,
             portability_subset,
             enabled,
+            sub_groups,
             info,
         })
     }
@@ -224,6 +228,7 @@ struct PhysicalDeviceReport {
     // These stay zero where the device lacks their extension.
     fma: FmaFeatures,
     instructions: InstructionFeatures,
+    sub_groups: SubGroupReport,
     maintenance4: vk::PhysicalDeviceMaintenance4Properties<'static>,
     nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
@@ -258,6 +263,8 @@ impl PhysicalDeviceReport {
         if offers(&report.extensions, ash::amd::shader_core_properties2::NAME) {
             properties = properties.push_next(&mut report.amd);
         }
+        (features, properties) =
+            report.sub_groups.ask(features, properties, |name| offers(&report.extensions, name));
         // SAFETY: the device knows every structure in the chains, whose links nothing follows
         // afterwards.
         unsafe {
@@ -314,7 +321,7 @@ impl PhysicalDeviceReport {
         }
     }
 
-    fn optional_features(&self) -> SpirVTarget {
+    fn optional_features(&self, sub_groups: SubGroupSupport) -> SpirVTarget {
         let [f32, f64] = self.floats().features();
         SpirVTarget {
             storage8: self.features12.storage_buffer8_bit_access == vk::TRUE,
@@ -322,13 +329,20 @@ impl PhysicalDeviceReport {
             f16: self.floats().f16_features(),
             f32,
             f64,
+            sub_group_arithmetic: sub_groups.has_arithmetic,
+            maximal_reconvergence: sub_groups.has_maximal_reconvergence,
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
         }
     }
 
-    fn target(&self, properties: &vk::PhysicalDeviceProperties) -> TargetSpec {
-        let features = self.optional_features();
+    fn target(
+        &self,
+        properties: &vk::PhysicalDeviceProperties,
+        sub_groups: SubGroupSupport,
+    ) -> TargetSpec {
+        let features = self.optional_features(sub_groups);
         TargetSpec {
+            sub_groups: sub_groups.description,
             f64: self.features.shader_float64 == vk::TRUE,
             atomics64: Atomics64 {
                 global: self.features12.shader_buffer_int64_atomics == vk::TRUE,

@@ -6,6 +6,7 @@ use super::adapter::VulkanAdapter;
 use super::failed;
 use super::floats::{FmaFeatures, SHADER_FMA};
 use super::instructions::InstructionFeatures;
+use super::sub_groups::{SubGroupReport, SubGroupSupport};
 use crate::sync::Mutex;
 use crate::{Error, MAX_STREAMS, Result};
 use petrary_target::{CodeFormat, DeviceInfo, DeviceLimits};
@@ -16,6 +17,7 @@ pub(super) struct VulkanContext {
     pub physical: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
     pub limits: DeviceLimits,
+    pub sub_groups: SubGroupSupport,
     pub device: ash::Device,
     pub queue_family: u32,
     pub queues: Vec<Mutex<vk::Queue>>,
@@ -32,6 +34,7 @@ impl VulkanContext {
             queue_family,
             family,
             ref enabled,
+            sub_groups,
             ..
         } = adapter;
         let (features10, mut features11, mut features12) = *enabled;
@@ -62,6 +65,8 @@ impl VulkanContext {
         }
         let mut instructions = InstructionFeatures::needed_for(&info.target.instructions);
         create = instructions.enable(create, &mut extensions);
+        let mut sub_group_features = SubGroupReport::default();
+        create = sub_group_features.enable(sub_groups, create, &mut extensions);
         let create = create.enabled_extension_names(&extensions);
         // SAFETY: the device has all that is asked for, and all that `create` points to outlives
         // the call.
@@ -76,6 +81,7 @@ impl VulkanContext {
             physical,
             properties,
             limits: info.limits,
+            sub_groups,
             device,
             queue_family,
             queues,

@@ -20,6 +20,7 @@ mod memory;
 mod pipeline;
 mod primaries;
 mod recorded;
+mod sub_groups;
 mod timeline;
 mod timer;
 

@@ -89,11 +89,15 @@ impl VulkanPipeline {
             let module = device
                 .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
                 .map_err(failed("vkCreateShaderModule"))?;
-            let stage = vk::PipelineShaderStageCreateInfo::default()
+            let mut stage = vk::PipelineShaderStageCreateInfo::default()
                 .stage(vk::ShaderStageFlags::COMPUTE)
                 .module(module)
                 .name(&entry)
                 .specialization_info(&shape);
+            let mut required_size = Default::default();
+            if code.uses_sub_groups {
+                stage = context.sub_groups.require(stage, &mut required_size, x);
+            }
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
             let created = device.create_compute_pipelines(cache.unwrap_or_default(), &[info], None);
             device.destroy_shader_module(module, None);

@@ -8,7 +8,7 @@ use crate::markers::FenceMarkers;
 use crate::{Adapter, Discovery, DriverDevice, Error, Result, lavapipe};
 use petrary_target::{
     Atomics64, Batching, Capabilities, CodeFormat, DeviceInfo, DeviceKind, DeviceLimits,
-    Instructions, TargetSpec, WgslTarget,
+    Instructions, SubGroups, TargetSpec, WgslTarget,
 };
 
 /// WGSL promises a function 8 KiB. Native drivers give more, and refuse what they cannot.
@@ -80,6 +80,19 @@ fn storage_bindings(limits: &wgpu::Limits) -> u32 {
     limits.max_storage_buffers_per_shader_stage.min(beside_the_uniform)
 }
 
+/// Describes the sub-groups. wgpu cannot require a size, so the driver may choose any in its range.
+fn sub_groups(about: &wgpu::AdapterInfo, limits: &wgpu::Limits, features: Features) -> SubGroups {
+    let group_items = limits.max_compute_invocations_per_workgroup;
+    if !features.contains(Features::SUBGROUP) {
+        return SubGroups::none(group_items);
+    }
+    // On Metal, wgpu reports the range of all GPUs. Apple's own have 32 lanes.
+    let is_apples = about.backend == Backend::Metal && about.name.starts_with("Apple");
+    let sizes =
+        if is_apples { [32; 2] } else { [about.subgroup_min_size, about.subgroup_max_size] };
+    SubGroups::reported(sizes, group_items, limits.max_compute_workgroup_size_x)
+}
+
 /// Lowers the adapter's limits to those of the description, so that wgpu enforces them.
 fn required_limits(offered: &wgpu::Limits, info: &DeviceInfo) -> wgpu::Limits {
     let limits = &info.limits;
@@ -147,6 +160,7 @@ impl WgpuAdapter {
         let mut instructions = Instructions::of_format(&format);
         instructions.global_atomics.add_f32 = features.contains(Features::SHADER_FLOAT32_ATOMIC);
         let target = TargetSpec {
+            sub_groups: sub_groups(&about, &limits, features),
             instructions,
             f64: features.contains(F64),
             atomics64: Atomics64::NONE,
@@ -210,6 +224,7 @@ impl Adapter for WgpuAdapter {
         let mut required_features = f64 | handle.features() & Features::TIMESTAMP_QUERY;
         required_features
             .set(Features::SHADER_FLOAT32_ATOMIC, info.target.instructions.global_atomics.add_f32);
+        required_features.set(Features::SUBGROUP, info.target.sub_groups.size > 1);
         let wish = wgpu::DeviceDescriptor {
             required_features,
             required_limits: required_limits(&self.limits, info),

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{
     Conversion, FuncId, Inst, Module, Op, QueueRequest, Space, Type, Value, VarId, arithmetic_ops,
+    collective_ops,
 };
 
 /// The object that a pointer is derived from.
@@ -191,6 +192,7 @@ impl PointerGraph<'_> {
             | Op::Atomic { .. }
             | Op::Fence(_)
             | Op::Barrier(_)
+            | collective_ops!()
             | Op::Range(..)
             | Op::BufferSize(_)
             | Op::Fault { .. }

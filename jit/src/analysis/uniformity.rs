@@ -2,17 +2,29 @@
 //!
 //! It needs an optimised module, in which variables are SSA values and every barrier is in its
 //! kernel's own function. A value is *varying* unless it is certainly the same for the whole group.
-//! Code is *divergent* unless the whole group certainly runs it together.
+//! Code is *divergent* unless the whole group certainly runs it together. The analysis
+//! can also ask the same of each sub-group.
 
 use super::pointers::{Pointers, Root};
-use crate::ir::{FuncId, Inst, Label, Module, Op, Pos, Region, Space, Value, Variance};
+use crate::ir::{FuncId, Inst, Label, Module, Op, Pos, Region, Space, Value, Variable, Variance};
 
 /// The name prefix of local variables that are read only between two barriers with no write in
 /// between. Loading from a uniform address in one gives a uniform value.
 pub const GROUP_SCRATCH: &str = "builtin.scratch";
 
+/// The name prefix of the other local variables that collective operations use.
+pub const EXCHANGE: &str = "builtin.exchange";
+
+/// Returns whether only collective operations use this variable.
+pub fn is_exchange_memory(variable: &Variable) -> bool {
+    variable.space == Space::Local
+        && [GROUP_SCRATCH, EXCHANGE].iter().any(|prefix| variable.name.starts_with(prefix))
+}
+
 pub struct Uniformity<'a> {
     module: &'a Module,
+    /// The size of the sub-groups that are analysed, or `None` for whole groups.
+    sub_group_size: Option<u32>,
     pointers: Pointers,
     /// For each function, whether it holds a source of varying values.
     varies: Vec<bool>,
@@ -20,8 +32,15 @@ pub struct Uniformity<'a> {
 
 /// The divergent parts of one kernel's function.
 pub struct GroupDivergence {
-    /// For each barrier in program order, its position if it is divergent.
+    /// For each barrier and each operation on the group, in program order, its position if it is
+    /// divergent.
     pub barriers: Vec<Option<Pos>>,
+    /// The position and the width of each convergent sub-group operation that is divergent.
+    pub sub_group_operations: Vec<(Pos, u8)>,
+    /// By value, whether it is varying.
+    pub varying: Vec<bool>,
+    /// By label, whether only some work-items may jump from within the construct to beyond its end.
+    pub is_crossed: Vec<bool>,
     /// By label, whether the loop's iterations are divergent.
     pub divergent_loops: Vec<bool>,
     /// The first result of each call that the whole group makes together, with uniform results.
@@ -34,9 +53,15 @@ impl<'a> Uniformity<'a> {
         Self::with_varying(module, &vec![false; module.functions.len()])
     }
 
+    /// Analyses a module as if each sub-group of this size were a group.
+    pub fn of_sub_groups(module: &'a Module, size: u32) -> Self {
+        Self { sub_group_size: Some(size), ..Self::of(module) }
+    }
+
     /// Analyses a module, and treats the results of the marked functions as varying.
     pub fn with_varying(module: &'a Module, is_marked: &[bool]) -> Self {
-        let mut facts = Self { module, pointers: Pointers::of(module), varies: Vec::new() };
+        let pointers = Pointers::of(module);
+        let mut facts = Self { module, sub_group_size: None, pointers, varies: Vec::new() };
         for id in (0..module.functions.len()).map(FuncId::new) {
             let varies =
                 is_marked[id.index()] || module[id].body.any(&mut |inst| facts.is_source(id, inst));
@@ -69,6 +94,7 @@ impl<'a> Uniformity<'a> {
             divergent_loops: vec![false; labels],
             open: Vec::new(),
             barriers: Vec::new(),
+            sub_group_operations: Vec::new(),
             uniform_calls: Vec::new(),
             has_changed: true,
         };
@@ -78,11 +104,15 @@ impl<'a> Uniformity<'a> {
         while walk.has_changed {
             walk.has_changed = false;
             walk.barriers.clear();
+            walk.sub_group_operations.clear();
             walk.uniform_calls.clear();
             walk.region(&self.module[function].body, false);
         }
         GroupDivergence {
             barriers: walk.barriers,
+            sub_group_operations: walk.sub_group_operations,
+            varying: walk.varying,
+            is_crossed: walk.is_crossed,
             divergent_loops: walk.divergent_loops,
             uniform_calls: walk.uniform_calls,
         }
@@ -98,12 +128,24 @@ impl<'a> Uniformity<'a> {
             _ => space == Space::Constant,
         };
         match inst.op.properties().variance {
-            Variance::Operands => false,
+            Variance::Operands | Variance::Group => false,
+            Variance::Cluster => !self.is_always_uniform(inst),
             Variance::Memory => {
                 !self.pointers.targets(function, inst.args[0]).iter().all(is_unchanging)
             }
             Variance::Callee => matches!(inst.op, Op::Call(callee) if self.varies[callee.index()]),
             Variance::WorkItemId | Variance::Varying => !inst.results.is_empty(),
+        }
+    }
+
+    /// Returns whether an instruction's result is uniform even if its operands are varying.
+    fn is_always_uniform(&self, inst: &Inst) -> bool {
+        match (inst.op.properties().variance, &inst.op) {
+            (Variance::Group, _) => true,
+            (Variance::Cluster, &Op::SubGroup { width, .. }) => {
+                self.sub_group_size.is_some_and(|size| size <= width.into())
+            }
+            _ => false,
         }
     }
 }
@@ -120,6 +162,7 @@ struct DivergenceWalker<'a> {
     /// The constructs around the current instruction.
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
+    sub_group_operations: Vec<(Pos, u8)>,
     uniform_calls: Vec<Value>,
     has_changed: bool,
 }
@@ -129,7 +172,15 @@ impl<'a> DivergenceWalker<'a> {
         for inst in &region.insts {
             let has_varying = inst.args.iter().any(|arg| self.varying[arg.index()]);
             match inst.op {
-                Op::Barrier(_) => self.barriers.push(is_divergent.then(|| self.position(inst))),
+                Op::Barrier(_) | Op::Group { .. } => {
+                    self.barriers.push(is_divergent.then(|| self.position(inst)))
+                }
+                Op::SubGroup { op, width } if is_divergent && op.is_convergent() => {
+                    self.sub_group_operations.push((self.position(inst), width))
+                }
+                _ => {}
+            }
+            match inst.op {
                 Op::Break(label) => {
                     let construct = self.jump(Some(label), is_divergent);
                     self.pass(&inst.args, construct.map_or(&[], |it| &it.results), is_divergent);
@@ -164,6 +215,7 @@ impl<'a> DivergenceWalker<'a> {
                     self.open.pop();
                     is_divergent |= self.is_crossed[label.index()];
                 }
+                _ if self.facts.is_always_uniform(inst) => {}
                 _ if has_varying || self.facts.is_source(self.function, inst) => {
                     for &result in &inst.results {
                         self.mark_varying(result);

@@ -20,6 +20,9 @@
 //!   hold barriers.
 //! - `fdiv` and `sqrt` may be as inexact as the target's own. Legalisation has replaced those that
 //!   must be exact, with code that takes inverse square roots only of numbers from 1 to 4.
+//! - Only kernels' functions hold [`crate::ir::Op::Warp`], in the forms that
+//!   [`crate::lower::sub_groups`] lists. The size of a group in a signature is the one that the
+//!   driver gets.
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
 //!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and `to_half`.
 //! - Float atomics, dot products, `reverse_bits`, f16 and bf16 occur only as far as
@@ -37,6 +40,7 @@ mod typed_atomics;
 mod vectors;
 mod wgsl;
 
+use petrary_target::SubGroups;
 use petrary_target::layout::Layout;
 pub(crate) use typed_atomics::fit_atomics_to_arrays;
 
@@ -61,6 +65,25 @@ pub(crate) fn write_code(
         &CodeFormat::Ptx { sm } => ptx::write(verified(&module)?, layouts, sm)?.into_bytes(),
         CodeFormat::SpirV(features) => spirv::write(verified(&module)?, layouts, features)?,
         CodeFormat::Wgsl(_) => wgsl::write(verified(&module)?, layouts)?.into_bytes(),
+    })
+}
+
+/// Returns the sub-groups that the code will run in, for a module that would like this size. Only
+/// the CPU's depend on that, since they are its lanes.
+pub(crate) fn hardware_sub_groups(
+    target: &TargetSpec,
+    wanted: u32,
+) -> Result<SubGroups, Diagnostic> {
+    Ok(match &target.format {
+        #[cfg(feature = "cpu")]
+        CodeFormat::Cpu(cpu) => SubGroups::of_size(
+            cpu::lanes_for_sub_groups(wanted, cpu)?,
+            target.sub_groups.group_items,
+        ),
+        _ => {
+            _ = wanted;
+            target.sub_groups
+        }
     })
 }
 

@@ -18,7 +18,7 @@ use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{
     Binary, Builder, Compare, Conversion, FaultKind, FuncId, Function, Inst, Module, Op, Space,
-    Type, Value, Values,
+    SubGroupOp, Type, Value, Values,
 };
 
 /// Returns whether a pointer with these targets may have come from memory or from an integer.
@@ -105,7 +105,7 @@ struct ExtentTracker<'a> {
 enum PendingCode<'a> {
     Start { is_child: bool },
     Slot(Value),
-    Barrier(crate::ir::Fence),
+    Barrier(Op),
     Access(&'a Guard, PointerExtent),
 }
 
@@ -153,9 +153,9 @@ impl<'a> ExtentTracker<'a> {
                     table.enter(b, context, objects, Root::Slot(self.id, slot), slot);
                 }
             }
-            PendingCode::Barrier(fence) => {
-                if detector.is_some() {
-                    races::pass_barrier(b, context, fence);
+            PendingCode::Barrier(op) => {
+                if let Some(detector) = detector {
+                    detector.pass_barrier(b, context, &op);
                 }
             }
             PendingCode::Access(guard, extent) => {
@@ -172,7 +172,9 @@ impl<'a> ExtentTracker<'a> {
         let mut pending = None;
         match inst.op {
             Op::Slot { .. } => return Some(PendingCode::Slot(inst.result())),
-            Op::Barrier(fence) => return Some(PendingCode::Barrier(fence)),
+            Op::Barrier(_) | Op::SubGroup { op: SubGroupOp::Barrier { .. }, .. } => {
+                return Some(PendingCode::Barrier(inst.op.clone()));
+            }
             Op::Offset | Op::Select | Op::Convert(Conversion::Space) => self.derive(b, inst),
             Op::Fault { kind: FaultKind::Check, .. } if inst.args.is_empty() => {
                 let PointerExtent { offset, size, object } =

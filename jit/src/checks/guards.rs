@@ -6,9 +6,11 @@ use rustc_hash::FxHashMap;
 use super::report::{AccessVerb, CheckSite, CheckTable};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::pointers::{Pointers, Root};
+use crate::analysis::uniformity::is_exchange_memory;
 use crate::ir::{
     AtomicOp, Effect, FaultKind, FuncId, Function, Inst, Label, Module, Op, Pos, QueueRequest,
-    Region, Space, Type, Value, Values, arithmetic_ops, control_flow_ops, launch_query_ops,
+    Region, Space, Type, Value, Values, arithmetic_ops, collective_ops, control_flow_ops,
+    launch_query_ops,
 };
 
 /// A function's guards, by the label of their `if`.
@@ -52,6 +54,7 @@ pub enum GuardedAccessMode {
 /// Wraps every access, and returns each function's guards.
 pub fn wrap_accesses(module: &mut Module, check_table: &mut CheckTable) -> Vec<Guards> {
     let pointers = Pointers::of(module);
+    let is_exchange: Vec<bool> = module.variables.iter().map(is_exchange_memory).collect();
     let wrap = |(id, function): (FuncId, &mut Function)| {
         let definitions = Definitions::of(function);
         let pos = function.pos;
@@ -60,6 +63,7 @@ pub fn wrap_accesses(module: &mut Module, check_table: &mut CheckTable) -> Vec<G
             id,
             function,
             pointers: &pointers,
+            is_exchange: &is_exchange,
             definitions,
             check_table,
             guards: Guards::default(),
@@ -76,6 +80,9 @@ struct GuardInserter<'a> {
     id: FuncId,
     function: &'a mut Function,
     pointers: &'a Pointers,
+    /// By variable, whether collective operations exchange values through it. Their accesses need
+    /// no check, and on the CPU they rely on an order that the race detector does not know.
+    is_exchange: &'a [bool],
     definitions: Definitions,
     check_table: &'a mut CheckTable,
     guards: Guards,
@@ -188,6 +195,7 @@ impl GuardInserter<'_> {
             | Op::Address(_)
             | Op::Fence(_)
             | Op::Barrier(_)
+            | collective_ops!()
             | Op::Fault { .. }
             | Op::Print
             | Op::Enqueue(_)
@@ -195,8 +203,12 @@ impl GuardInserter<'_> {
             | Op::Call(_) => Vec::new(),
         };
         guards.retain(|guard| {
-            guard.bytes > 0
-                && !matches!(self.pointers.targets(self.id, guard.pointer), [(Root::Runtime, _)])
+            let is_ours = match self.pointers.targets(self.id, guard.pointer) {
+                [(Root::Runtime, _)] => true,
+                [(Root::Variable(id), _)] => self.is_exchange[id.index()],
+                _ => false,
+            };
+            guard.bytes > 0 && !is_ours
         });
         guards
     }

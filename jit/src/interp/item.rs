@@ -1,4 +1,6 @@
-//! One work-item, which runs from barrier to barrier on its own call stack.
+//! One work-item, which runs on its own call stack until it must wait for others.
+
+use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
@@ -6,21 +8,19 @@ use super::memory::from_bytes;
 use super::{Machine, ReportedFault};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    AtomicOp, Conversion, Function, Inst, Label, Op, Pos, PrintKind, Region, Space, Type, Value,
-    arithmetic_ops, control_flow_ops, eval,
+    AtomicOp, Conversion, Function, Inst, Label, Op, PrintKind, Region, Space, SubGroupOp, Type,
+    Value, arithmetic_ops, control_flow_ops, eval,
 };
 use crate::print;
 
 type Bits = SmallVec<[u64; 8]>;
 
-pub enum StopReason {
-    Barrier(Pos),
-    Finished,
-}
-
 pub struct WorkItem<'a> {
     group: [u64; 3],
     local_id: [u64; 3],
+    linear_id: u64,
+    /// The barrier or collective operation at which the work-item waits for others.
+    awaited: Option<&'a Inst>,
     calls: Vec<CallFrame<'a>>,
     /// The open regions of all calls, innermost last.
     cursors: Vec<RegionCursor<'a>>,
@@ -37,6 +37,8 @@ struct RegionCursor<'a> {
     /// The construct or call that entered the region, or `None` for the kernel's body.
     owner: Option<&'a Inst>,
     region: &'a Region,
+    /// The number of earlier iterations, if the region is a loop's.
+    iteration: u64,
     /// The index of the next instruction.
     next: usize,
     /// The number of slots that were live when the region was entered.
@@ -44,9 +46,22 @@ struct RegionCursor<'a> {
 }
 
 impl<'a> WorkItem<'a> {
-    pub fn new(kernel: &'a Function, params: &[u64], group: [u64; 3], local_id: [u64; 3]) -> Self {
-        let mut item =
-            Self { group, local_id, calls: Vec::new(), cursors: Vec::new(), slots: Vec::new() };
+    pub fn new(
+        kernel: &'a Function,
+        params: &[u64],
+        group: [u64; 3],
+        local_id: [u64; 3],
+        linear_id: u64,
+    ) -> Self {
+        let mut item = Self {
+            group,
+            local_id,
+            linear_id,
+            awaited: None,
+            calls: Vec::new(),
+            cursors: Vec::new(),
+            slots: Vec::new(),
+        };
         item.call(None, kernel, params);
         item
     }
@@ -57,13 +72,53 @@ impl<'a> WorkItem<'a> {
         self.cursors.iter().map(position).eq(other.cursors.iter().map(position))
     }
 
-    /// Runs the work-item to its next barrier or to its end.
-    pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<StopReason, Diagnostic> {
+    /// Orders two work-items by their progress. They are equal if they are at the same instruction
+    /// in the same iterations, and a work-item never moves to an earlier position.
+    pub fn compare_position(&self, other: &WorkItem<'_>) -> Ordering {
+        let position = |cursor: &RegionCursor<'_>| {
+            (std::ptr::from_ref(cursor.region), cursor.iteration, cursor.next)
+        };
+        self.cursors.iter().map(position).cmp(other.cursors.iter().map(position))
+    }
+
+    /// Returns the instruction at which the work-item waits, or `None` once it has ended.
+    pub fn awaited(&self) -> Option<&'a Inst> {
+        self.awaited
+    }
+
+    /// Returns the type of the awaited instruction's first operand, or bool if it has none.
+    pub fn awaited_type(&self) -> Type {
+        let function = self.calls.last().expect("a call is running").function;
+        let first = self.awaited.and_then(|inst| inst.args.first());
+        first.map_or(Type::Bool, |&first| function.ty(first))
+    }
+
+    /// Returns the operands of the awaited instruction, padded with zeros.
+    pub fn awaited_operands(&self) -> [u64; 2] {
+        let args = self.awaited.map_or(&[][..], |inst| &inst.args);
+        [0, 1].map(|index| args.get(index).map_or(0, |&arg| self.read(arg)))
+    }
+
+    /// Sets the result of the awaited instruction.
+    pub fn receive(&mut self, result: u64) {
+        let inst = self.awaited.expect("the work-item waits");
+        self.assign(&inst.results, &[result]);
+    }
+
+    fn read(&self, value: Value) -> u64 {
+        let call = self.calls.last().expect("a call is running");
+        call.function.as_constant(value).unwrap_or_else(|| call.values[value.index()])
+    }
+
+    /// Runs the work-item until it must wait for others, or to its end.
+    pub fn resume(&mut self, machine: &mut Machine<'a>) -> Result<(), Diagnostic> {
+        self.awaited = None;
         while let Some(cursor) = self.cursors.last_mut() {
             let inst = &cursor.region.insts[cursor.next];
             cursor.next += 1;
-            if let Op::Barrier(_) = inst.op {
-                return Ok(StopReason::Barrier(inst.pos));
+            if inst.op.properties().is_convergent && !matches!(inst.op, Op::Warp { .. }) {
+                self.awaited = Some(inst);
+                break;
             }
             self.step(machine, inst).map_err(|message| {
                 let message = format!(
@@ -73,17 +128,13 @@ impl<'a> WorkItem<'a> {
                 Diagnostic::error(message).at(machine.module.location(inst.pos))
             })?;
         }
-        Ok(StopReason::Finished)
+        Ok(())
     }
 
     fn step(&mut self, machine: &mut Machine<'a>, inst: &'a Inst) -> Result<(), String> {
         machine.launch.fuel =
             machine.launch.fuel.checked_sub(1).ok_or("the launch ran out of fuel")?;
-        let call = self.calls.last().expect("a call is running");
-        let read = |&arg: &Value| {
-            call.function.as_constant(arg).unwrap_or_else(|| call.values[arg.index()])
-        };
-        let args: Bits = inst.args.iter().map(read).collect();
+        let args: Bits = inst.args.iter().map(|&arg| self.read(arg)).collect();
         match inst.op {
             Op::If(_) => self.enter(Some(inst), &inst.regions[usize::from(args[0] == 0)], &[]),
             Op::Switch { ref cases, .. } => {
@@ -101,8 +152,14 @@ impl<'a> WorkItem<'a> {
                 self.assign(&construct.results, &args);
             }
             Op::Continue(label) => {
+                let is_loop = |cursor: &&RegionCursor<'_>| {
+                    cursor.owner.is_some_and(|owner| owner.op == Op::Loop(label))
+                };
+                let ended = self.cursors.iter().rfind(is_loop).expect("verified to be enclosed");
+                let iteration = ended.iteration + 1;
                 let construct = self.leave_construct(machine, label);
                 self.enter(Some(construct), &construct.regions[0], &args);
+                self.cursors.last_mut().expect("the loop was entered").iteration = iteration;
             }
             Op::Return => {
                 let call = self.leave(machine, None);
@@ -171,6 +228,16 @@ impl<'a> WorkItem<'a> {
             Op::Range(range, dimension) => {
                 machine.launch.query(range, dimension.into(), self.group, self.local_id)
             }
+            Op::SubGroup { op, width } => {
+                let size = u64::from(machine.sub_group_size.min(width.into()));
+                match op {
+                    SubGroupOp::Size => size,
+                    SubGroupOp::DefaultSize => machine.launch.sub_group_size.into(),
+                    SubGroupOp::Lane => self.linear_id % size,
+                    SubGroupOp::Index => self.linear_id / size,
+                    _ => unreachable!("the work-item waits at `{op}`"),
+                }
+            }
             Op::BufferSize(param) => {
                 let pointer =
                     machine.params.get(param as usize).ok_or("the kernel has no such parameter")?;
@@ -203,12 +270,17 @@ impl<'a> WorkItem<'a> {
                 machine.enqueue(child, args, space(crate::ir::enqueue::operand::WAIT_LIST))?
             }
             Op::Queue(request) => machine.request(request, args)?,
-            Op::Hardware(..) | Op::Argument(_) | Op::Binding(_) | Op::Record(_) | Op::MayFault => {
+            Op::Hardware(..)
+            | Op::Warp { .. }
+            | Op::Argument(_)
+            | Op::Binding(_)
+            | Op::Record(_)
+            | Op::MayFault => {
                 return Err("lowered code cannot be interpreted".into());
             }
             arithmetic_ops!() => eval::evaluate(&inst.op, arg_type(0), result_type(), args)
                 .expect("arithmetic evaluates"),
-            control_flow_ops!() | Op::Call(_) | Op::Barrier(_) => {
+            control_flow_ops!() | Op::Call(_) | Op::Barrier(_) | Op::Group { .. } => {
                 unreachable!("`step` and `resume` run `{}`", inst.op.name())
             }
         })
@@ -220,7 +292,13 @@ impl<'a> WorkItem<'a> {
     }
 
     fn enter(&mut self, owner: Option<&'a Inst>, region: &'a Region, args: &[u64]) {
-        self.cursors.push(RegionCursor { owner, region, next: 0, first_slot: self.slots.len() });
+        self.cursors.push(RegionCursor {
+            owner,
+            region,
+            iteration: 0,
+            next: 0,
+            first_slot: self.slots.len(),
+        });
         self.assign(&region.params, args);
     }
 

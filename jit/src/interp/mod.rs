@@ -4,11 +4,12 @@
 //! wrong space is an error, as is a barrier that only part of a group reaches. Uninitialised memory
 //! holds a pattern, never zeros.
 
+mod collective;
 mod device_enqueue;
 mod item;
 mod memory;
 
-use item::{StopReason, WorkItem};
+use item::WorkItem;
 use memory::ObjectMemory;
 
 use crate::diagnostic::Diagnostic;
@@ -33,6 +34,8 @@ pub struct InterpretedLaunch {
     pub global: [u64; 3],
     /// The group size. The last group of a dimension is smaller if this does not divide `global`.
     pub local: [u64; 3],
+    /// The size of sub-groups, unless the kernel requires another.
+    pub sub_group_size: u32,
     /// The number of instructions that may run before the launch counts as endless.
     pub fuel: u64,
 }
@@ -47,6 +50,7 @@ impl InterpretedLaunch {
             offset: [0; 3],
             global: pad(global),
             local: pad(local),
+            sub_group_size: 8,
             fuel: 1 << 30,
         }
     }
@@ -93,6 +97,8 @@ pub struct LaunchOutcome {
 struct Machine<'a> {
     module: &'a Module,
     launch: InterpretedLaunch,
+    /// The size of the running kernel's sub-groups.
+    sub_group_size: u32,
     memory: ObjectMemory,
     /// The address of each variable.
     variables: Vec<u64>,
@@ -117,6 +123,7 @@ pub fn run(
     let mut machine = Machine {
         module,
         launch,
+        sub_group_size: launch.sub_group_size,
         memory: ObjectMemory::new(),
         variables: Vec::new(),
         params: Vec::new(),
@@ -212,6 +219,8 @@ impl Machine<'_> {
     }
 
     fn run_groups(&mut self, kernel: &EntryPoint, params: &[u64]) -> Result<(), Diagnostic> {
+        self.sub_group_size =
+            kernel.signature.required_sub_group_size.unwrap_or(self.launch.sub_group_size);
         points(self.launch.groups()).try_for_each(|group| self.run_group(kernel, params, group))
     }
 
@@ -224,23 +233,21 @@ impl Machine<'_> {
         self.memory.forget_local();
         let function = &self.module[kernel.function];
         let mut items: Vec<_> = points(self.launch.size_of(group))
-            .map(|id| WorkItem::new(function, params, group, id))
+            .zip(0..)
+            .map(|(id, linear_id)| WorkItem::new(function, params, group, id, linear_id))
             .collect();
         loop {
-            let stops =
-                items.iter_mut().map(|item| item.resume(self)).collect::<Result<Vec<_>, _>>()?;
-            let Some(waiting) =
-                stops.iter().position(|stop| matches!(stop, StopReason::Barrier(_)))
-            else {
-                return Ok(());
-            };
-            if let StopReason::Barrier(pos) = stops[waiting]
-                && !items.iter().all(|item| item.is_at_same_barrier(&items[waiting]))
-            {
+            for sub_group in items.chunks_mut(self.sub_group_size as usize) {
+                collective::run_sub_group(self, sub_group)?;
+            }
+            let waiting = items.iter().find_map(|item| Some((item, item.awaited()?)));
+            let Some((waiting, barrier)) = waiting else { return Ok(()) };
+            if !items.iter().all(|item| item.is_at_same_barrier(waiting)) {
                 let message =
                     format!("not all work-items of group {group:?} reach this barrier together");
-                return Err(Diagnostic::error(message).at(self.module.location(pos)));
+                return Err(Diagnostic::error(message).at(self.module.location(barrier.pos)));
             }
+            collective::finish_group_operation(&mut items);
         }
     }
 }

@@ -26,10 +26,17 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
         FunctionHasher { function, values, labels, bytes: &mut bytes }.region(&function.body);
     }
     for kernel in module.entries() {
-        let Signature { name, params, required_group_size, non_uniform_groups, hints: _ } =
-            &kernel.signature;
+        let Signature {
+            name,
+            params,
+            required_group_size,
+            required_sub_group_size,
+            non_uniform_groups,
+            hints: _,
+        } = &kernel.signature;
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
             .hash(&mut bytes);
+        required_sub_group_size.hash(&mut bytes);
         // A Rust type's name includes its crate's, and changes between versions of rustc.
         for KernelParam { name, type_name: _, kind } in params.iter() {
             (name, kind).hash(&mut bytes);

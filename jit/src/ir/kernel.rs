@@ -18,6 +18,9 @@ pub struct Signature {
     pub name: String,
     pub params: Vec<KernelParam>,
     pub required_group_size: Option<[u32; 3]>,
+    /// The size of sub-groups that the source demands.
+    #[serde(default)]
+    pub required_sub_group_size: Option<u32>,
     /// Whether the last group in a dimension may be smaller than the others.
     pub non_uniform_groups: bool,
     /// Attributes that have no effect, but that a host can query. The text form omits them.

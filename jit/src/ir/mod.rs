@@ -19,6 +19,8 @@
 //! - **Calls** are real, and never recursive.
 //! - **Work-items synchronise** at a barrier when the whole group reaches it in the same iteration
 //!   of every enclosing loop and through the same calls. No pass changes which work-items do.
+//! - **Sub-group operations are convergent** too: who takes part follows from the constructs around
+//!   them, so no pass moves one into or out of a construct. [`SubGroupOp`] lists them.
 //!
 //! [`verify()`] checks these rules, [`text`] reads and prints the IR, and [`crate::interp`] is the
 //! reference for its meaning. [`Op`] documents each operation, and [`Op::properties`] is the table
@@ -26,6 +28,7 @@
 
 mod builder;
 pub mod call_graph;
+mod collective;
 pub mod enqueue;
 pub mod eval;
 mod fingerprint;
@@ -42,6 +45,7 @@ mod types;
 mod verify;
 
 pub use builder::{Builder, RegionHandle};
+pub use collective::{GroupOp, ShuffleMode, SubGroupOp, WHOLE_SUB_GROUP};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Unrolling, Value, ValueMap, Values};
@@ -55,8 +59,8 @@ use petrary_target::fault::Checks;
 pub use print_kind::PrintKind;
 pub use properties::{Effect, Motion, OpProperties, Stages, Variance};
 pub(crate) use properties::{
-    address_and_input_ops, arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops,
-    memory_ops,
+    address_and_input_ops, arithmetic_ops, collective_ops, control_flow_ops, launch_query_ops,
+    lowered_ops, memory_ops,
 };
 use serde::{Deserialize, Serialize};
 pub use types::{Space, Type};

@@ -1,6 +1,6 @@
 //! The operations and their meanings. Operands are written `(a, b)`, and results follow `->`.
 
-use super::{FuncId, Label, Type, VarId, named};
+use super::{FuncId, GroupOp, Label, SubGroupOp, Type, VarId, named};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -45,6 +45,10 @@ pub enum Op {
     Fence(Fence),
     /// Waits for the whole group, and acts as a fence.
     Barrier(Fence),
+    /// An operation on the work-item's sub-group, or on its cluster of `width` work-items.
+    SubGroup { op: SubGroupOp, width: u8 },
+    /// `(a) -> a's type`: a reduction or a scan over the whole group.
+    Group { op: GroupOp, combine: Binary },
 
     /// `() -> i64`, for dimension 0, 1 or 2.
     Range(RangeQuery, u8),
@@ -72,6 +76,12 @@ pub enum Op {
 
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
     Hardware(HardwareQuery, u8),
+    /// An operation on the hardware's own sub-group. Made by lowering, which
+    /// [`crate::lower::sub_groups`] describes with the forms that each target gets.
+    ///
+    /// A convergent one has a last operand, an i32: the mask of the lanes that take part, if the
+    /// target needs it. A ballot gives an i32 if that has room.
+    Warp { op: SubGroupOp, width: u8 },
     /// `() -> i32, i64, f32, f64, ptr.global or ptr.constant`, from this aligned offset in the
     /// argument block. Made by lowering.
     Argument(u32),

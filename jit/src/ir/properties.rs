@@ -9,8 +9,8 @@
 use petrary_target::layout::MemoryUse;
 
 use super::{
-    AccessFlags, AtomicOp, Binary, Compare, Conversion, HardwareQuery, Op, QueueRequest, Quick,
-    RangeQuery, Unary,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, GroupOp, HardwareQuery, Op, QueueRequest,
+    Quick, RangeQuery, SubGroupOp, Unary,
 };
 
 /// What passes and analyses need to know about an operation.
@@ -74,6 +74,10 @@ pub enum Variance {
     Callee,
     /// The result is one of the work-item's ids.
     WorkItemId,
+    /// The result is the same for the lanes of a cluster that take part, whatever the operands.
+    Cluster,
+    /// The result is the same for the whole group, whatever the operands.
+    Group,
     /// The results may differ between work-items, whatever the operands.
     Varying,
 }
@@ -122,6 +126,15 @@ const EFFECT: OpProperties =
 const EFFECT_LOWERED: OpProperties = OpProperties { stages: Stages::BeforeLowering, ..EFFECT };
 /// Lowering turns such an operation into much code that appends a record for the host.
 const APPENDS: OpProperties = OpProperties { can_be_unrolled: false, ..EFFECT_LOWERED };
+const COLLECTIVE: OpProperties = OpProperties {
+    is_convergent: true,
+    observes_groups: true,
+    variance: Variance::Varying,
+    stages: Stages::BeforeLowering,
+    ..REMOVABLE
+};
+const WARP: OpProperties =
+    OpProperties { stages: Stages::AfterLowering, is_kernel_only: true, ..COLLECTIVE };
 const CONSTRUCT: OpProperties = OpProperties { effect: Effect::Construct, ..REMOVABLE };
 const TERMINATOR: OpProperties = OpProperties { effect: Effect::Terminator, ..REMOVABLE };
 
@@ -207,6 +220,24 @@ impl Op {
             Op::Fence(_) => ("fence", EFFECT),
             Op::Barrier(_) =>
                 ("barrier", class!(EFFECT, is_convergent: true, observes_groups: true)),
+            Op::SubGroup { op, .. } => {
+                use SubGroupOp::*;
+                ("sub_group", match op {
+                    Size | DefaultSize => GROUP_QUERY,
+                    Lane => class!(GROUP_QUERY, variance: Variance::WorkItemId),
+                    Index => class!(GROUP_QUERY, variance: Variance::Cluster),
+                    // Lanes may disagree on the sign of a zero, and on the bits of a NaN.
+                    Reduce(op) if op.is_float() => COLLECTIVE,
+                    Ballot | Reduce(_) => class!(COLLECTIVE, variance: Variance::Cluster),
+                    Shuffle(_) | Scan(_) => COLLECTIVE,
+                    Barrier { .. } => class!(COLLECTIVE, effect: Effect::SideEffect),
+                })
+            }
+            Op::Group { op, .. } => ("work_group", match op {
+                GroupOp::Reduce =>
+                    class!(COLLECTIVE, effect: Effect::SideEffect, variance: Variance::Group),
+                GroupOp::ExclusiveScan => class!(COLLECTIVE, effect: Effect::SideEffect),
+            }),
 
             Op::Range(query, _) => {
                 use RangeQuery::*;
@@ -236,6 +267,11 @@ impl Op {
                 // The workarounds for lavapipe read the group's id in any function.
                 HardwareQuery::GroupId => class!(ABI_INPUT, is_kernel_only: false),
                 HardwareQuery::GroupSize => ABI_INPUT,
+            }),
+            Op::Warp { op, .. } => ("warp", match op {
+                SubGroupOp::Barrier { .. } => class!(WARP, effect: Effect::SideEffect),
+                _ if op.is_convergent() => WARP,
+                _ => class!(ABI_INPUT, variance: Variance::WorkItemId),
             }),
             Op::Argument(_) => ("argument", ABI_INPUT),
             Op::Binding(_) => ("binding", ABI_INPUT),
@@ -320,6 +356,13 @@ macro_rules! launch_query_ops {
     };
 }
 
+/// Matches the operations on a sub-group or a group, other than the group's barrier.
+macro_rules! collective_ops {
+    () => {
+        Op::SubGroup { .. } | Op::Group { .. } | Op::Warp { .. }
+    };
+}
+
 /// Matches constructs and terminators.
 macro_rules! control_flow_ops {
     () => {
@@ -339,6 +382,8 @@ macro_rules! lowered_ops {
     () => {
         Op::Copy { .. }
             | Op::Zero { .. }
+            | Op::SubGroup { .. }
+            | Op::Group { .. }
             | Op::Range(..)
             | Op::BufferSize(_)
             | Op::Fault { .. }
@@ -352,6 +397,6 @@ macro_rules! lowered_ops {
 }
 
 pub(crate) use {
-    address_and_input_ops, arithmetic_ops, control_flow_ops, launch_query_ops, lowered_ops,
-    memory_ops,
+    address_and_input_ops, arithmetic_ops, collective_ops, control_flow_ops, launch_query_ops,
+    lowered_ops, memory_ops,
 };

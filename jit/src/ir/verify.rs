@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use petrary_target::SubGroups;
 use rustc_hash::FxHashSet;
 
 use super::call_graph::callees_first;
 use super::enqueue::operand;
 use super::{
     AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, KernelParamKind, Label, Module,
-    Op, Pos, PrintKind, QueueRequest, Region, Space, Type, Unary, Value, Variable,
+    Op, Pos, PrintKind, QueueRequest, Region, Space, SubGroupOp, Type, Unary, Value, Variable,
 };
 
 /// A module that has passed the verifier.
@@ -126,6 +127,11 @@ fn check_kernel(module: &Module, kernel: &super::EntryPoint) -> Result<(), Strin
     require!(
         !kernel.signature.required_group_size.is_some_and(|size| size.contains(&0)),
         "a group size is zero"
+    );
+    require!(
+        kernel.signature.required_sub_group_size.is_none_or(is_width),
+        "the size of a sub-group is a power of two, up to {}",
+        SubGroups::MAX_SIZE
     );
     for param in &kernel.signature.params {
         let element = match param.kind {
@@ -301,6 +307,15 @@ impl<'a> Checker<'a> {
                 }
             }
             (Op::Fence(_) | Op::Barrier(_) | Op::Unreachable, [], []) => true,
+            (&Op::SubGroup { op, width }, args, results) => {
+                is_width(width.into()) && op.has_types(args, results)
+            }
+            (Op::Warp { op: SubGroupOp::Lane, .. }, [], [I32])
+            | (Op::Warp { op: SubGroupOp::Ballot, .. }, [Bool, I32], [I32]) => true,
+            (&Op::Warp { op, width }, [args @ .., I32], results) => {
+                is_width(width.into()) && op.is_convergent() && op.has_types(args, results)
+            }
+            (&Op::Group { combine, .. }, &[a], &[r]) => a == r && combine.combines(a),
             (Op::Fault { .. }, args, []) => {
                 (2..=10).contains(&args.len()) && args.iter().all(|&ty| ty == I64)
             }
@@ -390,6 +405,10 @@ fn enqueues(child: &super::Signature, args: &[Type]) -> bool {
         && child.params.len() == captures.len()
         && child.params.iter().zip(captures).all(fits)
         && child.required_group_size.is_none()
+}
+
+fn is_width(items: u32) -> bool {
+    items.is_power_of_two() && items <= SubGroups::MAX_SIZE
 }
 
 fn is_kind(ty: Type, float: bool) -> bool {

@@ -8,7 +8,7 @@ use petrary_target::target::TargetSpec;
 use super::records;
 use crate::ir::{
     Builder, CheckMemory, Inst, Module, Op, QueueRequest, RangeQuery, Space, Type, Values, VarId,
-    arithmetic_ops, control_flow_ops, memory_ops,
+    arithmetic_ops, collective_ops, control_flow_ops, memory_ops,
 };
 
 /// A value that a function takes from its launch.
@@ -49,6 +49,7 @@ impl LaunchInput {
             | Op::Zero { .. }
             | arithmetic_ops!()
             | memory_ops!()
+            | collective_ops!()
             | control_flow_ops!() => return None,
         })
     }

@@ -12,11 +12,12 @@ use rustc_hash::FxHashMap;
 
 use super::device_enqueue::{ChildRanges, KernelTree};
 use super::inputs::LaunchInput;
+use super::sub_groups;
 use crate::ir::{
     Binary, Builder, Compare, Element, HardwareQuery, Inst, KernelParamKind, Module, Op,
     QueueRequest, RangeQuery, Signature, Space, Type, Value, ValueMap, Values, VarId, Variable,
 };
-use crate::variant::OneDispatch;
+use crate::variant::{OneDispatch, Variant};
 
 /// An argument that has no location yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +37,7 @@ pub fn write_prologues(
     trees: &[KernelTree],
     layouts: &mut [Layout],
     target: &TargetSpec,
-    dispatch: Option<OneDispatch>,
+    variant: &Variant,
 ) -> Vec<IndexSet<UnplacedArgument>> {
     let dynamic_local = module.add_variable(Variable {
         name: "dynamic".into(),
@@ -47,6 +48,7 @@ pub fn write_prologues(
         pointers: Vec::new(),
         pos: Default::default(),
     });
+    let dispatch = variant.dispatch;
     let runs_on_threads = target.runs_groups_on_threads();
     let kernels =
         module.kernels.iter_mut().zip(layouts).enumerate().map(|(index, (kernel, layout))| {
@@ -67,6 +69,10 @@ pub fn write_prologues(
                 fix_group_size(&mut kernel.signature, layout, group);
                 layout.guarded = !has_whole_groups;
             }
+            let signature = &kernel.signature;
+            let known_size =
+                if signature.non_uniform_groups { None } else { signature.required_group_size };
+            layout.flat_groups = sub_groups::needs_flat_groups(signature, known_size, target);
             let function = &mut module.functions[kernel.function.index()];
             let mut params = Some(std::mem::take(&mut function.body.params));
             let mut prologue = Prologue {
@@ -74,6 +80,9 @@ pub fn write_prologues(
                 dynamic_local,
                 extends_ids_with_sign: runs_on_threads,
                 starts_at_zero: dispatch.is_some(),
+                has_one_row: variant.has_one_row,
+                flat_groups: layout.flat_groups,
+                unflattened_ids: None,
                 child: None,
                 requested: IndexSet::new(),
                 values: ValueMap::default(),
@@ -94,7 +103,11 @@ pub fn write_prologues(
                 prologue.values.apply(&mut inst.args);
                 prologue.read_from_value(builder, inst)
             });
-            prologue.requested
+            let requested = prologue.requested;
+            // From here on, only the size that the driver gets matters.
+            let required_size = &mut kernel.signature.required_group_size;
+            *required_size = required_size.map(|size| layout.dispatched_size(size));
+            requested
         });
     kernels.collect()
 }
@@ -124,6 +137,12 @@ struct Prologue<'a> {
     extends_ids_with_sign: bool,
     /// Whether the launch is one dispatch, whose ids need no offset.
     starts_at_zero: bool,
+    /// Whether all groups are known to have one row.
+    has_one_row: bool,
+    /// Whether the hardware sees each group as one row.
+    flat_groups: bool,
+    /// The local ids within such a group, once they have been computed.
+    unflattened_ids: Option<[Value; 3]>,
     child: Option<ChildRanges<'a>>,
     requested: IndexSet<UnplacedArgument>,
     /// The replacement of each parameter.
@@ -367,18 +386,64 @@ impl<'a> Prologue<'a> {
         self.signature.required_group_size.map(|size| size[usize::from(d)])
     }
 
-    fn local_id(&self, builder: &mut Builder, d: u8) -> Value {
-        if self.required(d) == Some(1) {
-            builder.int(Type::I32, 0)
-        } else {
-            hardware(builder, HardwareQuery::LocalId, d)
-        }
+    /// Returns whether every group has a single work-item along this dimension.
+    fn is_single(&self, d: u8) -> bool {
+        self.required(d) == Some(1) || (self.has_one_row && d > 0)
     }
 
-    fn group_size(&self, builder: &mut Builder, d: u8) -> Value {
-        match self.required(d).filter(|&size| size == 1 || !self.signature.non_uniform_groups) {
-            Some(size) => builder.int(Type::I32, size.into()),
-            None => hardware(builder, HardwareQuery::GroupSize, d),
+    /// Returns whether the hardware's local ids and group size differ from the kernel's.
+    fn is_flattened(&self) -> bool {
+        self.flat_groups && !(self.is_single(1) && self.is_single(2))
+    }
+
+    fn local_id(&mut self, builder: &mut Builder, d: u8) -> Value {
+        if self.is_single(d) {
+            return builder.int(Type::I32, 0);
+        }
+        if !self.is_flattened() {
+            return hardware(builder, HardwareQuery::LocalId, d);
+        }
+        let ids = self.unflattened_ids.unwrap_or_else(|| self.unflatten(builder));
+        self.unflattened_ids.insert(ids)[usize::from(d)]
+    }
+
+    /// Emits the local ids from the index in a flat group.
+    fn unflatten(&mut self, builder: &mut Builder) -> [Value; 3] {
+        let index = hardware(builder, HardwareQuery::LocalId, 0);
+        let [width, height] = [0, 1].map(|d| self.group_size(builder, d));
+        // Divisions by a size that is not constant are slow, and most groups have one row.
+        let has_rows = match builder.function.as_constant(width) {
+            Some(_) => builder.bool(true),
+            None => {
+                let items = hardware(builder, HardwareQuery::GroupSize, 0);
+                builder.compare(Compare::Ne, width, items)
+            }
+        };
+        builder.begin_if(has_rows);
+        let mut divide = |dividend, divisor| {
+            let quotient = builder.binary(Binary::UDiv, dividend, divisor);
+            let multiple = builder.binary(Binary::Mul, quotient, divisor);
+            (quotient, builder.binary(Binary::Sub, dividend, multiple))
+        };
+        let (row, x) = divide(index, width);
+        let (z, y) = if self.is_single(2) { (row, row) } else { divide(row, height) };
+        builder.begin_else(&[x, y, z]);
+        let zero = builder.int(Type::I32, 0);
+        let ids = builder.end(&[index, zero, zero]);
+        [ids[0], ids[1], ids[2]]
+    }
+
+    fn group_size(&mut self, builder: &mut Builder, d: u8) -> Value {
+        if self.is_single(d) {
+            return builder.int(Type::I32, 1);
+        }
+        match self.required(d) {
+            Some(size) if !self.signature.non_uniform_groups => builder.int(Type::I32, size.into()),
+            _ if self.is_flattened() => {
+                let size = self.number(builder, FieldSource::LocalSize(d));
+                builder.resize(size, Type::I32, false)
+            }
+            _ => hardware(builder, HardwareQuery::GroupSize, d),
         }
     }
 

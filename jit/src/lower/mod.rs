@@ -11,6 +11,7 @@ pub(crate) mod legalize;
 pub(crate) mod limits;
 mod private_atomics;
 mod records;
+pub(crate) mod sub_groups;
 mod unaligned;
 pub(crate) mod uses;
 pub(crate) mod workarounds;

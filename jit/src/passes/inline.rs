@@ -9,6 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::call_graph::callees;
 use crate::ir::{
     Conversion, FuncId, Function, Inlining, Inst, Label, Module, Op, Pos, Region, Value, Values,
+    collective_ops,
 };
 use crate::observe::pass;
 
@@ -28,7 +29,8 @@ const DEEP: usize = 64;
 const MAX_SIZE: usize = 1 << 20;
 pub const MAX_DEPTH: usize = 1100;
 
-/// Whether functions that hold a barrier must be inlined.
+/// Whether functions that hold a barrier must be inlined. Those with a collective operation always
+/// are, since its lowering depends on the kernel and on all the control flow around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BarrierInlining {
     MayBeCalled,
@@ -53,11 +55,13 @@ impl Inliner {
         for callee in module.functions.iter().flat_map(callees) {
             facts[callee.index()].calls += 1;
         }
-        if barriers == BarrierInlining::Inlined {
-            let holds_barrier =
-                transitively_holds(module, |inst| matches!(inst.op, Op::Barrier(_)));
-            for (facts, holds) in facts.iter_mut().zip(holds_barrier) {
-                facts.must_inline = holds;
+        if module.functions.len() > 1 {
+            let must_inline = transitively_holds(module, |inst| match inst.op {
+                Op::Barrier(_) => barriers == BarrierInlining::Inlined,
+                _ => matches!(inst.op, collective_ops!()),
+            });
+            for (facts, must_inline) in facts.iter_mut().zip(must_inline) {
+                facts.must_inline = must_inline;
             }
         }
         Self { facts }
@@ -79,7 +83,7 @@ impl Inliner {
         caller.body = body;
         outcome.map_err(|callee| {
             let message = format!(
-                "`{}` holds a barrier, and is too large once its calls are inlined",
+                "`{}` holds a barrier or a collective operation, and is too large once its calls are inlined",
                 module[id].name
             );
             Diagnostic::error(message).at(module.location(module[callee].pos)).with_help(format!(

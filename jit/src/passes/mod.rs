@@ -41,8 +41,9 @@ pub(crate) struct Preserved {
 
 impl Preserved {
     pub(crate) fn for_checks(module: &Module) -> Self {
+        // Any convergent operation may be lowered to barriers.
         let has_barrier =
-            |function: &Function| function.body.any(&mut |inst| matches!(inst.op, Op::Barrier(_)));
+            |function: &Function| function.body.any(&mut |inst| inst.op.properties().is_convergent);
         Self {
             loads: module.checks.level != CheckLevel::Off,
             exits: module.has_faults() && module.functions.iter().any(has_barrier),

@@ -41,6 +41,13 @@ pub struct Layout {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the kernel can tell how its work-items are grouped.
     pub observes_groups: bool,
+    /// The size of the kernel's sub-groups. It is 0 in the layout of a child, and of another
+    /// compiler's code.
+    pub sub_group_size: u32,
+    /// Whether each group is dispatched as one row of all its work-items, in the order of their
+    /// linear ids. Drivers form sub-groups from such a row predictably, and from other shapes as
+    /// they like.
+    pub flat_groups: bool,
     /// Whether the kernel has no loop, so that its range bounds its time.
     pub is_loop_free: bool,
     /// Whether work-items beyond [`FieldSource::DispatchItems`] return at once, so that a dispatch
@@ -58,6 +65,16 @@ impl Layout {
     /// Whether the kernel has checks that may fail.
     pub fn can_fault(&self) -> bool {
         self.uses_memory(MemoryRole::Faults)
+    }
+
+    /// Returns the size with which the driver dispatches a group of this size.
+    pub fn dispatched_size(&self, size: [u32; 3]) -> [u32; 3] {
+        if self.flat_groups { [size.into_iter().fold(1, u32::saturating_mul), 1, 1] } else { size }
+    }
+
+    /// Returns the size with which the driver dispatches the required group.
+    pub fn required_dispatched_size(&self) -> Option<[u32; 3]> {
+        self.required_group_size.map(|size| self.dispatched_size(size))
     }
 
     /// Whether the kernel, or one of its children, names this memory.
@@ -99,6 +116,8 @@ pub enum FieldSource {
     GlobalOffset(u8),
     GroupCount(u8),
     EnqueuedLocalSize(u8),
+    /// The size of the dispatch's groups, before they are [flattened](Layout::flat_groups).
+    LocalSize(u8),
     Dimensions,
     /// For a child kernel: the offset of the dispatch's table in [`MemoryRole::Queue`].
     Table,

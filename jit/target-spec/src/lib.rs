@@ -17,10 +17,12 @@ pub mod device_enqueue;
 pub mod fault;
 mod instructions;
 pub mod layout;
+mod sub_groups;
 pub mod target;
 
 pub use device::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits};
 pub use instructions::{FloatAtomics, Instructions, NarrowFloatInstructions};
+pub use sub_groups::SubGroups;
 pub use target::{
     Atomics64, CodeFormat, CpuTarget, FloatFeatures, SpirVTarget, TargetSpec, VariantGains,
     WgslTarget,
@@ -35,6 +37,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("fault.rs"),
     include_str!("instructions.rs"),
     include_str!("layout.rs"),
+    include_str!("sub_groups.rs"),
     include_str!("target.rs"),
 ];
 

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Instructions;
+use crate::{Instructions, SubGroups};
 
 /// The kind of code that a device runs, and the features and limits that the code must keep to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct TargetSpec {
     /// Whether the target's division and square root are correctly rounded. OpenCL's always are for
     /// f64.
     pub exact_division: bool,
+    pub sub_groups: SubGroups,
     /// The most local memory that one group may use, in bytes.
     pub local_bytes: u64,
     /// The most private memory that one work-item may use, in bytes.
@@ -41,6 +42,13 @@ impl TargetSpec {
         Self {
             exact_division: matches!(format, CodeFormat::Cpu(_) | CodeFormat::Ptx { .. }),
             instructions: Instructions::of_format(&format),
+            sub_groups: match format {
+                CodeFormat::Cpu(_) => SubGroups::CPU,
+                CodeFormat::OpenClC => SubGroups::none(1024),
+                CodeFormat::Ptx { .. } | CodeFormat::SpirV(_) | CodeFormat::Wgsl(_) => {
+                    SubGroups::WARPS
+                }
+            },
             format,
             f64: true,
             atomics64: Atomics64::ALL,
@@ -158,6 +166,12 @@ impl TargetSpec {
         matches!(self.format, CodeFormat::Ptx { .. })
     }
 
+    /// Whether a sub-group operation must name the work-items that take part. The hardware then
+    /// also shuffles within clusters, and forms sub-groups from groups of any shape.
+    pub fn needs_member_masks(&self) -> bool {
+        matches!(self.format, CodeFormat::Ptx { .. })
+    }
+
     /// Whether local and private addresses are known to have 32 bits.
     pub fn has_short_addresses(&self) -> bool {
         self.format != CodeFormat::OpenClC
@@ -267,6 +281,11 @@ pub struct SpirVTarget {
     pub f16: FloatFeatures,
     pub f32: FloatFeatures,
     pub f64: FloatFeatures,
+    /// Whether the device has the arithmetic and the clustered sub-group operations.
+    pub sub_group_arithmetic: bool,
+    /// `shaderMaximalReconvergence`, which promises which work-items take part in a sub-group
+    /// operation.
+    pub maximal_reconvergence: bool,
     /// Whether the driver is lavapipe, whose bugs the code must work around.
     pub lavapipe: bool,
 }

@@ -23,6 +23,7 @@ impl Includes for Files<'_> {
 
 pub fn target() -> TargetSpec {
     TargetSpec {
+        sub_groups: petrary_target::SubGroups::none(1024),
         instructions: Default::default(),
         variant_min_items: TargetSpec::VARIANT_MIN_ITEMS,
         format: CodeFormat::Ptx { sm: 90 },

@@ -58,6 +58,7 @@ fn describe(device: &Device, is_default: bool) -> serde_json::Value {
         "buffer_bytes": limits.buffer_bytes,
         "local_bytes": limits.local_bytes,
         "group_items": limits.group_items,
+        "sub_group_size": limits.sub_group_size,
         "compute_units": limits.compute_units,
         "f64": limits.f64,
     })

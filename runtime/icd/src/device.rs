@@ -13,7 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
-use crate::{Result, event, numbers, require};
+use crate::{Result, event, numbers, require, sub_groups};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -211,6 +211,16 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_extended_bit_ops", true),
         (numbers::DOT_PRODUCT, true),
         ("cl_ext_float_atomics", true),
+        ("cl_khr_subgroups", true),
+        ("cl_khr_subgroup_ballot", true),
+        ("cl_khr_subgroup_clustered_reduce", true),
+        ("cl_khr_subgroup_extended_types", true),
+        ("cl_khr_subgroup_non_uniform_arithmetic", true),
+        ("cl_khr_subgroup_non_uniform_vote", true),
+        ("cl_khr_subgroup_rotate", true),
+        ("cl_khr_subgroup_shuffle", true),
+        ("cl_khr_subgroup_shuffle_relative", true),
+        ("cl_intel_required_subgroup_size", true),
         ("cl_khr_fp16", true),
         ("cl_khr_fp64", limits.f64),
     ])
@@ -283,7 +293,9 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
             InfoValue::list(&limits.group_size.map(|size| size as usize))
         }
         CL_DEVICE_MAX_WORK_GROUP_SIZE => (limits.group_items as usize).into(),
+        // A kernel may require sub-groups of one work-item.
         CL_DEVICE_MAX_NUM_SUB_GROUPS => limits.group_items.into(),
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL => sub_groups::sizes(&limits),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => (limits.group_multiple as usize).into(),
         // A narrow number takes a lane of four bytes.
         CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_INT

@@ -115,7 +115,7 @@ impl ClKernel {
     }
 
     /// Returns the kernel for the device of a query, which may be null if there is only one.
-    fn asked_on(&self, device: ClId<ClDevice>) -> Result<&KernelForDevice> {
+    pub fn asked_on(&self, device: ClId<ClDevice>) -> Result<&KernelForDevice> {
         match &*self.forms {
             [only] if device.is_null() => Ok(only),
             _ => self.on(&device.get()?).ok_or(CL_INVALID_DEVICE),
@@ -215,7 +215,11 @@ pub fn info(kernel: ClId<ClKernel>, name: cl_uint) -> Result<InfoValue> {
             let required = info
                 .required_group_size
                 .map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})"));
-            Vec::from_iter(required.into_iter().chain(info.hints.clone())).join(" ").into()
+            let lanes = info
+                .required_sub_group_size
+                .map(|size| format!("intel_reqd_sub_group_size({size})"));
+            let all = required.into_iter().chain(lanes).chain(info.hints.clone());
+            Vec::from_iter(all).join(" ").into()
         }
         _ => return Err(CL_INVALID_VALUE),
     })
@@ -288,48 +292,7 @@ pub fn group_info(
             (device.own.limits().group_multiple as usize).into()
         }
         // OpenCL defines this as the least that a work-item uses.
-        CL_KERNEL_PRIVATE_MEM_SIZE => 0u64.into(),
+        CL_KERNEL_PRIVATE_MEM_SIZE | CL_KERNEL_SPILL_MEM_SIZE_INTEL => 0u64.into(),
         _ => return Err(CL_INVALID_VALUE),
     })
-}
-
-/// `clGetKernelSubGroupInfo`. A sub-group is one work-item.
-pub fn sub_group_info(
-    kernel: ClId<ClKernel>,
-    device: ClId<ClDevice>,
-    name: cl_uint,
-    input_bytes: usize,
-    input: InPointer<usize>,
-    room: usize,
-    value: OutPointer<u8>,
-    size: OutPointer<usize>,
-) -> Result {
-    let kernel = kernel.get()?;
-    let KernelInfo { group_items, required_group_size, .. } = kernel.asked_on(device)?.info;
-    let most = required_group_size.map_or(group_items, |size| size.iter().product()) as usize;
-    let dimensions = |bytes: usize| {
-        if matches!(bytes, 8 | 16 | 24) { Ok(bytes / 8) } else { Err(CL_INVALID_VALUE) }
-    };
-    let input = || input.slice(dimensions(input_bytes)?).ok_or(CL_INVALID_VALUE);
-    let answer: InfoValue = match name {
-        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input().map(|_| 1usize)?.into(),
-        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => {
-            input()?.iter().fold(1, |all, size| size.saturating_mul(all)).into()
-        }
-        CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-            let count = input()?[0];
-            let required = required_group_size.map(|size| size.map(|size| size as usize));
-            let group = required.unwrap_or([count, 1, 1]);
-            let group = if count <= most && group.iter().product::<usize>() == count {
-                group
-            } else {
-                [0; 3]
-            };
-            InfoValue::list(&group[..if value.is_null() { 3 } else { dimensions(room)? }])
-        }
-        CL_KERNEL_MAX_NUM_SUB_GROUPS => most.into(),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
-        _ => return Err(CL_INVALID_VALUE),
-    };
-    answer.deliver(room, value, size)
 }

@@ -20,6 +20,7 @@ mod numbers;
 mod platform;
 mod program;
 mod queue;
+mod sub_groups;
 mod table;
 mod unsupported;
 

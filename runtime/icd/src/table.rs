@@ -15,7 +15,7 @@ use crate::memory::{self, ClMemory, mapping, rectangle, transfer};
 use crate::platform::{self, ClPlatform};
 use crate::program::{self, ClProgram, build};
 use crate::queue::{self, ClQueue};
-use crate::{command, device, launch, unsupported};
+use crate::{command, device, launch, sub_groups, unsupported};
 
 macro_rules! table {
     ($($form:ident { $($($name:ident)|+ = $function:expr,)* })*) => {{
@@ -67,7 +67,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clRetainKernel = retain::<ClKernel>,
             clReleaseKernel = release::<ClKernel>,
             clSetKernelArg = kernel::set_argument,
-            clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR = kernel::sub_group_info,
+            clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR = sub_groups::kernel_info,
             clRetainEvent = retain::<ClEvent>,
             clReleaseEvent = release::<ClEvent>,
             clWaitForEvents = event::wait_for_all,

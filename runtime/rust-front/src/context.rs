@@ -9,6 +9,7 @@ use petrary_jit::ir::{
     KernelParam, KernelParamKind, MemoryOrder, MemoryScope, Module, Op, Pos, RangeQuery,
     RegionHandle, Signature, Space, Type, Unary, Value, Values, VarId, Variable,
 };
+use petrary_target::SubGroups;
 use rustc_hash::FxHashMap;
 
 use crate::calls::CallArguments;
@@ -44,6 +45,8 @@ pub struct StagingContext {
     /// Whether captured arrays are copied to private memory. A generic pointer cannot point to the
     /// constant space, where they arrive.
     pub(crate) copies_captures: Cell<bool>,
+    /// The size of sub-groups that the kernel and all its children require.
+    sub_group_size: Cell<Option<u32>>,
     fault_sites: Cell<u32>,
     /// The first error that was reported.
     error: RefCell<Option<Diagnostic>>,
@@ -93,7 +96,10 @@ impl StagingContext {
         if let Some(error) = cx.error.into_inner() {
             return Err(error);
         }
-        let module = cx.module.into_inner();
+        let mut module = cx.module.into_inner();
+        for entry in module.entries_mut() {
+            entry.signature.required_sub_group_size = cx.sub_group_size.get();
+        }
         if cx.barrier_count.get() > 0 {
             uniformity::check(&module)?;
         }
@@ -120,6 +126,7 @@ impl StagingContext {
             counter_limits: RefCell::default(),
             barrier_count: Cell::new(0),
             copies_captures: copies_captures.into(),
+            sub_group_size: Cell::new(None),
             fault_sites: Cell::new(0),
             error: RefCell::default(),
             formatters: RefCell::default(),
@@ -150,6 +157,20 @@ impl StagingContext {
         }
         children.push((id, Some(emitter)));
         children.len() - 1
+    }
+
+    pub(crate) fn require_sub_group_size(&self, size: Value) {
+        let given = self.ir().function.as_constant(size);
+        let size = SubGroups::REQUIRED_SIZES.into_iter().find(|&size| given == Some(size.into()));
+        match (size, self.sub_group_size.replace(size)) {
+            (None, _) => self.report_error(
+                "the size of a sub-group must be 1, 4, 8, 16 or 32, as a literal or a `const`",
+            ),
+            (Some(size), Some(earlier)) if size != earlier => self.report_error(format!(
+                "this requires sub-groups of {size}, and earlier code requires {earlier}"
+            )),
+            _ => {}
+        }
     }
 
     pub(crate) fn add_formatter(&self, formatter: PrintFormatter) {

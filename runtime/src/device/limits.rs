@@ -18,6 +18,9 @@ pub struct Limits {
     pub group_items: u32,
     /// The most work-items in one work-group along each dimension.
     pub group_size: [u32; 3],
+    /// The size of a sub-group (a warp) in a kernel that requires none. It is 1 on a device without
+    /// sub-groups.
+    pub sub_group_size: u32,
     /// The number of compute units. The device runs at least this many groups concurrently.
     pub compute_units: u32,
     /// The preferred multiple for a group's first dimension: the SIMD lanes on `cpu`, and a warp's
@@ -54,6 +57,7 @@ impl Limits {
             buffer_bytes: limits.allocation_bytes / 4 * 4,
             local_bytes: target.local_bytes,
             group_items: limits.group_items,
+            sub_group_size: target.sub_groups.size,
             compute_units: limits.compute_units,
             dot_product_instruction: target.instructions.dot_product,
             f64: target.f64,

@@ -66,6 +66,7 @@ impl FromStr for Target {
                     CodeFormat::SpirV(SpirVTarget {
                         f32: floats,
                         f64: floats,
+                        sub_group_arithmetic: true,
                         ..Default::default()
                     }),
                     128,

@@ -51,8 +51,12 @@ pub(super) fn load_entry_points(
 ) -> Result<EntryPoints> {
     let mut entry_points = EntryPoints::new();
     for spans in &plan.dispatches {
-        let shape =
-            kernel.shape(&loader.engine, spans.map(|span| span.group_size), plan.local.bytes);
+        let shape = kernel.shape(
+            &loader.engine,
+            child,
+            spans.map(|span| span.group_size),
+            plan.local.bytes,
+        );
         entry_points.push(kernel.entry_point(loader, child, shape, binding_map)?);
     }
     Ok(entry_points)

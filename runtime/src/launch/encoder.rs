@@ -155,6 +155,7 @@ impl<'a> DispatchEncoder<'a> {
         }
         let shape = self.kernel.shape(
             self.engine,
+            target.child,
             target.spans.map(|span| span.group_size),
             target.local.bytes,
         );
@@ -262,6 +263,7 @@ impl<'a> DispatchEncoder<'a> {
                     size[usize::from(d)].div_ceil(group[usize::from(d)].into())
                 }
                 FieldSource::EnqueuedLocalSize(d) => group[usize::from(d)].into(),
+                FieldSource::LocalSize(d) => spans[usize::from(d)].group_size.into(),
                 FieldSource::Dimensions => *dimensions as u64,
                 FieldSource::Table => target.table,
                 FieldSource::TableMask => target.mask,

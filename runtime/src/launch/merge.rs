@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use petrary_drivers::{Command, DriverKernel};
+use petrary_drivers::{Command, DriverKernel, GroupShape};
 use petrary_jit::ir::Signature;
 use petrary_target::device_enqueue::{
     ChildRecordField, GROUP_BITS, RecordLayout, UNIT, table_entry,
@@ -262,8 +262,8 @@ impl<'a> ChildBatcher<'a> {
     fn load_batches(&self, binding_map: &[u32]) -> Result<Vec<Arc<dyn DriverKernel>>> {
         let mut entries = Vec::new();
         for ChildBatch { key: BatchKey { child, group, local, .. }, .. } in &self.batches {
-            let shape = self.kernel.shape(&self.loader.engine, *group, local.bytes);
-            record::child(self.kernel, *child, shape)?;
+            let shape = self.kernel.shape(&self.loader.engine, Some(*child), *group, local.bytes);
+            record::child(self.kernel, *child, GroupShape { size: *group, ..shape })?;
             entries.push(self.kernel.entry_point(self.loader, Some(*child), shape, binding_map)?);
         }
         Ok(entries)

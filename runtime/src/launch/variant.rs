@@ -101,6 +101,7 @@ pub(super) fn kind(
     };
     Some(Variant {
         dispatch,
+        has_one_row: layout.flat_groups && dispatch.is_none() && grid.group[1..] == [1; 2],
         is_apart: !blockers.overlap && target.variant_gains().no_aliasing,
         is_aligned: !blockers.misalignment && target.variant_gains().alignment,
         proofs: Vec::new(),

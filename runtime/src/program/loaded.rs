@@ -194,8 +194,15 @@ impl LoadedKernel {
         self.loaded_once(child).map_or(limit, |kernel| kernel.max_group_items().min(limit))
     }
 
-    /// Returns the shape of a group of this size, as the driver needs it.
-    pub fn shape(&self, engine: &Engine, size: [u32; 3], dynamic_local_bytes: u32) -> GroupShape {
+    /// Returns the shape of a group of this size, of the kernel or a child, as the driver needs it.
+    pub fn shape(
+        &self,
+        engine: &Engine,
+        child: Option<usize>,
+        size: [u32; 3],
+        dynamic_local_bytes: u32,
+    ) -> GroupShape {
+        let size = self.layout_of(child).dispatched_size(size);
         // A driver that loads for each shape compiles the size into the code. An array there cannot
         // be empty, even if only another kernel of that code uses it.
         let has_array = || {
@@ -235,7 +242,7 @@ impl LoadedKernel {
         // OpenCL enforces a kernel's required size, so the smaller groups that end a range need a
         // build of their own.
         let is_smaller =
-            self.layout_of(child).required_group_size.is_some_and(|size| size != shape.size);
+            self.layout_of(child).required_dispatched_size().is_some_and(|size| size != shape.size);
         let bindings = self.layout().bindings.len();
         if is_smaller && loader.engine.info.capabilities.enforces_group_size {
             let any = GroupShape { size: [1; 3], dynamic_local_bytes: 0 };

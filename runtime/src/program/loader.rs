@@ -74,6 +74,7 @@ impl LoadRequest<'_> {
             argument_bytes: layout.argument_bytes,
             bindings: self.bindings as u32,
             shape: self.shape,
+            uses_sub_groups: layout.flat_groups,
             binary,
             wants_binary,
             sibling: self.sibling,

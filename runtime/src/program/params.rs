@@ -10,6 +10,11 @@ pub struct KernelInfo {
     pub group_items: u32,
     /// The size that `reqd_work_group_size` demands.
     pub required_group_size: Option<[u32; 3]>,
+    /// The size of the kernel's sub-groups. The last of a group may be smaller. It is 0 for code
+    /// from another compiler, where it is unknown.
+    pub sub_group_size: u32,
+    /// The size that `intel_reqd_sub_group_size` demands.
+    pub required_sub_group_size: Option<u32>,
     /// Whether the group size need not divide the range.
     pub non_uniform_groups: bool,
     /// The bytes of local memory that the kernel declares.

@@ -178,7 +178,7 @@ impl Source {
             )));
         }
         let dispatch = Some(OneDispatch { group, has_whole_groups: true });
-        let variant = Variant { dispatch, is_apart: true, is_aligned: true, proofs: Vec::new() };
+        let variant = Variant { dispatch, is_apart: true, is_aligned: true, ..Variant::default() };
         Ok(Compilation {
             code: unit.compile(&[unit.kernel_index(kernel)?], &variant)?.code,
             warnings: unit.outline.warnings.clone(),

@@ -15,7 +15,7 @@ use crate::diagnostic::Diagnostic;
 pub struct EmitterInfo {
     name: &'static str,
     vectors: VectorProfile,
-    /// The numbers of lanes that it can run, in rising order.
+    /// The numbers of lanes that it can run, in rising order. Sub-groups may also need 32.
     widths: &'static [u32],
     /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
@@ -105,6 +105,21 @@ pub fn allowed(target: &CpuTarget) -> Result<Vec<&'static EmitterInfo>, String> 
 pub fn widest(target: &CpuTarget) -> Result<(u32, u32), String> {
     let best = allowed(target)?[0];
     Ok((4 * best.vectors.lanes, target.lanes.unwrap_or(best.widths[best.widths.len() - 1])))
+}
+
+/// Returns the best emitter for a sub-group of this size. The portable one is slower than one that
+/// runs two sub-groups of 4 side by side.
+pub fn for_sub_groups(size: u32, target: &CpuTarget) -> Result<&'static EmitterInfo, Diagnostic> {
+    let allowed = allowed(target).map_err(Diagnostic::error)?;
+    let fitting = allowed.iter().find(|emitter| emitter.widths[0] <= size.max(8));
+    Ok(fitting.or(allowed.last()).expect("some emitter is allowed"))
+}
+
+/// Returns the number of lanes for kernels whose sub-groups have at most this size.
+pub fn lanes_for_sub_groups(size: u32, target: &CpuTarget) -> Result<u32, Diagnostic> {
+    const LANES: std::ops::RangeInclusive<u32> = 4..=32;
+    let fewest = target.lanes.unwrap_or(for_sub_groups(size, target)?.widths[0]);
+    Ok(size.max(fewest).clamp(*LANES.start(), *LANES.end()))
 }
 
 /// Returns the best emitter whose lanes the kernels can fill, and the number of lanes. If they are

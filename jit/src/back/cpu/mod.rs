@@ -16,7 +16,7 @@ mod width;
 mod x86;
 
 use emitter::EmitterInfo;
-pub(crate) use emitter::{emitter_widths, widest};
+pub(crate) use emitter::{emitter_widths, lanes_for_sub_groups, widest};
 use petrary_target::layout::Layout;
 use petrary_target::target::CpuTarget;
 
@@ -33,8 +33,10 @@ pub fn generate(
         return Err(failure(format_args!("it is not `{}`", target.platform)));
     }
     let mut shapes = shapes::analyse(&*super::verified(&module)?);
-    let (emitter, lanes) =
-        emitter::choose(&width::LaneDemand::of(&module, &shapes, layouts), target)?;
+    let (emitter, lanes) = match module.required_sub_group_size() {
+        Some(lanes) => (emitter::for_sub_groups(lanes, target)?, lanes),
+        None => emitter::choose(&width::LaneDemand::of(&module, &shapes, layouts), target)?,
+    };
     if !emitter.converts_halves {
         let has_changed = crate::lower::legalize::expand_half_conversions(&mut module);
         if has_changed {

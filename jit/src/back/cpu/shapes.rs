@@ -6,8 +6,8 @@
 //! loop are not.
 
 use crate::ir::{
-    Binary, Conversion, Function, HardwareQuery, Inst, Label, Module, Op, Region, Space, Type,
-    Value, Variance,
+    Binary, Conversion, Function, HardwareQuery, Inst, Label, Module, Op, Region, ShuffleMode,
+    Space, SubGroupOp, Type, Value, Variance,
 };
 
 /// How a value differs from lane to lane.
@@ -88,6 +88,7 @@ pub fn all_uniform(module: &Module) -> Vec<LaneShapes> {
 /// Returns the shapes of each function for more than one lane.
 pub fn analyse(module: &Module) -> Vec<LaneShapes> {
     let mut all = all_uniform(module);
+    let sub_group_size = module.required_sub_group_size();
     for (index, function) in module.functions.iter().enumerate().rev() {
         let (callees, rest) = all.split_at_mut(index);
         let shapes = &mut rest[0];
@@ -99,6 +100,7 @@ pub fn analyse(module: &Module) -> Vec<LaneShapes> {
         ShapeAnalysis {
             function,
             shapes,
+            sub_group_size,
             open,
             ids: Vec::new(),
             group_starts: Vec::new(),
@@ -228,6 +230,8 @@ struct EnclosingTarget<'a> {
 struct ShapeAnalysis<'a> {
     function: &'a Function,
     shapes: &'a mut LaneShapes,
+    /// The number of lanes, if the module uses sub-groups.
+    sub_group_size: Option<u32>,
     open: Vec<EnclosingTarget<'a>>,
     /// The values that are a work-item's id within its group or its dispatch. They never wrap.
     ids: Vec<Value>,
@@ -353,6 +357,7 @@ impl<'a> ShapeAnalysis<'a> {
         self.note_id(inst);
         match inst.op {
             Op::Hardware(HardwareQuery::LocalId, 0) => LaneShape::Strided(1),
+            Op::Warp { op, width } => self.of_sub_group(op, width, args),
             _ if matches!(inst.op.properties().variance, Variance::Varying | Variance::Callee) => {
                 LaneShape::Varying
             }
@@ -394,6 +399,22 @@ impl<'a> ShapeAnalysis<'a> {
                     }
                     _ => LaneShape::Varying,
                 }
+            }
+            _ => LaneShape::Varying,
+        }
+    }
+
+    /// Returns the shape of a sub-group operation's result.
+    fn of_sub_group(&self, op: SubGroupOp, width: u8, args: &[Value]) -> LaneShape {
+        let is_uniform = |index: usize| self.shapes.of(args[index]) == LaneShape::Uniform;
+        let is_whole = self.sub_group_size == Some(width.into());
+        match op {
+            SubGroupOp::Lane => LaneShape::Strided(1),
+            SubGroupOp::Ballot => LaneShape::Uniform,
+            SubGroupOp::Reduce(_) if is_whole => LaneShape::Uniform,
+            SubGroupOp::Shuffle(_) if is_uniform(0) => LaneShape::Uniform,
+            SubGroupOp::Shuffle(ShuffleMode::Index) if is_whole && is_uniform(1) => {
+                LaneShape::Uniform
             }
             _ => LaneShape::Varying,
         }

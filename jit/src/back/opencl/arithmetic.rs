@@ -85,6 +85,7 @@ impl OpenClWriter<'_> {
                      1u"
                 )
             }
+            Op::Warp { op, .. } => return self.sub_group(op, inst),
             _ => return self.memory(inst),
         };
         self.define(inst.result(), format_args!("{expression}"));

@@ -195,12 +195,16 @@ impl OpenClWriter<'_> {
         }
         // Without this attribute, compilers may use more registers than such a group can have, and
         // AMD's allows only 256 work-items.
-        if let Some([x, y, z]) = layout.required_group_size {
+        if let Some([x, y, z]) = layout.required_dispatched_size() {
             emit!(
                 self,
                 "#ifndef _any_group_size\n__attribute__((reqd_work_group_size({x}, {y}, \
                  {z})))\n#endif"
             );
+        }
+        let kernel = self.module.kernels.iter().find(|kernel| kernel.function == self.id);
+        if let Some(size) = kernel.and_then(|kernel| kernel.signature.required_sub_group_size) {
+            emit!(self, "__attribute__((intel_reqd_sub_group_size({size})))");
         }
         self.open(format_args!("kernel void {}({})", layout.entry, parameter_list(&params)));
         let mut variables = BTreeSet::new();

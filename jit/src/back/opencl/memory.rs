@@ -49,6 +49,7 @@ impl OpenClWriter<'_> {
             | lowered_ops!()
             | Op::Offset
             | Op::Hardware(..)
+            | Op::Warp { .. }
             | Op::Call(_) => {
                 unreachable!("`{}` is written elsewhere, or has been lowered", inst.op.name())
             }

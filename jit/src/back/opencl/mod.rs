@@ -19,6 +19,7 @@ mod flow;
 mod function;
 mod memory;
 mod prelude;
+mod sub_groups;
 
 use petrary_target::layout::Layout;
 use prelude::PreludeNeeds;

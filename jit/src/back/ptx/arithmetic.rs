@@ -40,6 +40,7 @@ impl PtxWriter<'_> {
                 let to = self.register(inst.result());
                 emit!(self, "mov.u32 {to}, %{name}.{}", ["x", "y", "z"][usize::from(dimension)]);
             }
+            Op::Warp { op, width } => self.warp(op, width, inst),
             _ => self.memory(inst),
         }
     }

@@ -86,6 +86,7 @@ impl PtxWriter<'_> {
             | lowered_ops!()
             | Op::Offset
             | Op::Hardware(..)
+            | Op::Warp { .. }
             | Op::Binding(_)
             | Op::Call(_) => {
                 unreachable!("`{}` is written elsewhere, or has been lowered", inst.op.name())

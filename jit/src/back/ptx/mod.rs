@@ -23,6 +23,7 @@ mod narrow_floats;
 mod registers;
 mod rotations;
 mod shared;
+mod warps;
 
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 
@@ -57,6 +58,8 @@ pub fn write(module: Verified<'_>, layouts: &[Layout], sm: u32) -> Result<String
             ARCHITECTURES[0].0
         )));
     };
+    let uses_warps = module.required_sub_group_size().is_some();
+    let version = if uses_warps { version.max(warps::VERSION) } else { version };
     let mut out =
         format!(".version {}.{}\n.target sm_{sm}\n.address_size 64\n", version / 10, version % 10);
     lines::write_files(&mut out, module.module());

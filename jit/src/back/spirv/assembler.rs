@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as S, StorageClass};
+use spirv::{
+    AddressingModel, Capability, Decoration, ExecutionMode, MemoryModel, Op as S, StorageClass,
+};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Space, Type};
@@ -49,6 +51,7 @@ pub struct Assembler {
     declared: FxHashMap<(S, SmallVec<[u32; 4]>), SpirVId>,
     bound: SpirVId,
     has_oversized_instruction: bool,
+    reconverges_maximally: bool,
 }
 
 impl Assembler {
@@ -60,6 +63,7 @@ impl Assembler {
             declared: FxHashMap::default(),
             bound: GLSL + 1,
             has_oversized_instruction: false,
+            reconverges_maximally: false,
         }
     }
 
@@ -74,6 +78,13 @@ impl Assembler {
 
     pub fn has(&self, capability: Capability) -> bool {
         self.capabilities.contains(&capability)
+    }
+
+    /// Asks that the work-items of this entry point meet again wherever its structure allows.
+    pub fn reconverge_maximally(&mut self, entry: SpirVId) {
+        self.reconverges_maximally = true;
+        let mode = ExecutionMode::MaximallyReconvergesKHR as u32;
+        self.emit(Section::Modes, S::ExecutionMode, &[entry, mode]);
     }
 
     pub fn emit(&mut self, section: Section, op: S, operands: &[u32]) {
@@ -197,6 +208,9 @@ impl Assembler {
             if capabilities.iter().any(|&capability| self.has(capability)) {
                 encode(&mut words, S::Extension, &[], &string(extension));
             }
+        }
+        if self.reconverges_maximally {
+            encode(&mut words, S::Extension, &[], &string("SPV_KHR_maximal_reconvergence"));
         }
         encode(&mut words, S::ExtInstImport, &[GLSL], &string("GLSL.std.450"));
         let model = [AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::Vulkan as u32];

@@ -28,6 +28,8 @@ pub struct SpirVWriter<'a> {
     /// Whether the current code may run with no active work-item, because all have returned or none
     /// has called the function.
     pub may_have_no_work_items: bool,
+    /// Whether this is a kernel whose groups are flat.
+    has_flat_groups: bool,
     values: Vec<SpirVId>,
     /// The variable of the push constants, and the offset of each member.
     arguments: Option<(SpirVId, Vec<u32>)>,
@@ -54,6 +56,7 @@ pub fn write(
         flow,
         own_arrays: FxHashMap::default(),
         may_have_no_work_items: layout.is_none(),
+        has_flat_groups: layout.is_some_and(|layout| layout.flat_groups),
         values,
         arguments,
     };
@@ -179,6 +182,7 @@ impl<'a> SpirVWriter<'a> {
                 return self.memory(inst);
             }
             Op::Call(callee) => self.call(callee, inst),
+            Op::Warp { op, width } => self.sub_group(op, width, inst),
             arithmetic_ops!() | lowered_ops!() | address_and_input_ops!() => {
                 let id = self.input(inst).or_else(|| self.arithmetic(inst));
                 let unknown = || {
@@ -211,7 +215,9 @@ impl<'a> SpirVWriter<'a> {
                     if what == HardwareQuery::LocalId { shared.local_id } else { shared.group_id };
                 let index = self.out.word(dimension.into());
                 let pointer = self.access(StorageClass::Input, ty, vector, index);
-                self.op(S::Load, ty, &[pointer])
+                let id = self.op(S::Load, ty, &[pointer]);
+                let is_flat = self.has_flat_groups && what == HardwareQuery::LocalId;
+                if is_flat && dimension == 0 { self.flat_local_id(id) } else { id }
             }
             Op::Argument(offset) => {
                 let (block, member) = self.arguments.as_ref().and_then(|(block, offsets)| {

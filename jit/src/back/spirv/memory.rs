@@ -199,12 +199,11 @@ impl SpirVWriter<'_> {
     /// loads from a uniform address even in code that no work-item runs, such as the iteration of a
     /// loop in which a list has ended.
     fn seemingly_varying(&mut self, location: SpirVLocation) -> SpirVLocation {
-        let Some(lane) = self.shared.lane else { return location };
         let may_run_empty = self.may_have_no_work_items || self.flow.depth > 0;
-        if location.array.is_some() || !may_run_empty {
+        if !self.shared.target.lavapipe || location.array.is_some() || !may_run_empty {
             return location;
         }
-        let lane = self.op(S::Load, Type::I32, &[lane]);
+        let lane = self.lane();
         let lane = self.resize(lane, Type::I32, Type::I64);
         // No address on such a device has its top bit set.
         let top = self.op_imm(S::ShiftRightLogical, Type::I64, location.bytes, 63);

@@ -11,6 +11,7 @@ mod assembler;
 mod flow;
 mod function;
 mod memory;
+mod sub_groups;
 
 use std::collections::BTreeMap;
 
@@ -21,9 +22,11 @@ use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op as S, StorageClass,
 };
 
+use sub_groups::SubGroupGlobals;
+
 use super::arrays::TypedArrays;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FloatFormat, FuncId, MemoryOrder, Module, Op, Type, Verified};
+use crate::ir::{FloatFormat, FuncId, MemoryOrder, Module, Op, SubGroupOp, Type, Verified};
 
 /// The state that all functions of a module share.
 struct ModuleGlobals<'a> {
@@ -35,8 +38,9 @@ struct ModuleGlobals<'a> {
     functions: Vec<SpirVId>,
     local_id: SpirVId,
     group_id: SpirVId,
-    /// On lavapipe, the variable that holds the work-item's index in its subgroup.
+    /// The variable that holds the work-item's index in its sub-group, if that is needed.
     lane: Option<SpirVId>,
+    sub_groups: Option<SubGroupGlobals>,
     group_size: [SpirVId; 3],
     /// Whether work-items may communicate through global memory. If not, the driver may cache it
     /// freely.
@@ -56,8 +60,7 @@ pub fn write(
 ) -> Result<Vec<u8>, Diagnostic> {
     let module = module.module();
     let mut out = Assembler::new();
-    let usual_size =
-        layouts.first().and_then(|layout| layout.required_group_size).unwrap_or([1; 3]);
+    let usual_size = layouts.first().and_then(Layout::required_dispatched_size).unwrap_or([1; 3]);
     let group_size =
         [0, 1, 2].map(|dimension| out.specialisable(dimension as u32, usual_size[dimension]));
     let word = out.scalar(Type::I32);
@@ -66,8 +69,11 @@ pub fn write(
     out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
     let [local_id, group_id] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupId]
         .map(|built_in| input(&mut out, built_in, triple));
+    let sub_groups = module
+        .required_sub_group_size()
+        .map(|size| SubGroupGlobals { size, index: input(&mut out, BuiltIn::SubgroupId, word) });
     let mut lane = None;
-    if target.lavapipe {
+    if target.lavapipe || sub_groups.is_some() {
         out.require(Capability::GroupNonUniform);
         lane = Some(input(&mut out, BuiltIn::SubgroupLocalInvocationId, word));
     }
@@ -78,12 +84,14 @@ pub fn write(
     let interface: Vec<_> = [local_id, group_id]
         .into_iter()
         .chain(lane)
+        .chain(sub_groups.as_ref().map(|sub_groups| sub_groups.index))
         .chain(array_variables.values().copied())
         .collect();
     let functions = module.functions.iter().map(|_| out.id()).collect();
     let orders_global = module.functions.iter().any(|function| {
         function.body.any(&mut |inst| match inst.op {
             Op::Barrier(fence) | Op::Fence(fence) => fence.global,
+            Op::Warp { op: SubGroupOp::Barrier { global }, .. } => global,
             Op::Atomic { order, .. } => order != MemoryOrder::Relaxed,
             _ => false,
         })
@@ -97,6 +105,7 @@ pub fn write(
         local_id,
         group_id,
         lane,
+        sub_groups,
         group_size,
         orders_global,
     };
@@ -115,8 +124,11 @@ pub fn write(
                 .chain(arguments),
         );
         out.emit(Section::EntryPoints, S::EntryPoint, &operands);
-        let [x, y, z] = layout.required_group_size.unwrap_or([1; 3]);
+        let [x, y, z] = layout.required_dispatched_size().unwrap_or([1; 3]);
         out.emit(Section::Modes, S::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
+        if layout.flat_groups && target.maximal_reconvergence {
+            out.reconverge_maximally(id);
+        }
         for &format in FloatFormat::ALL {
             let is_used = match format {
                 FloatFormat::F16 => out.has(Capability::Float16),

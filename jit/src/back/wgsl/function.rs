@@ -7,6 +7,7 @@ use petrary_target::layout::{BINDING_SHIFT, Layout};
 
 use super::flow::WgslFlow;
 use super::memory::{WgslMemory, from_words};
+use super::sub_groups::LANE_PARAMETER;
 use super::{is_wide, type_name};
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
@@ -92,11 +93,12 @@ impl<'a> WgslWriter<'a> {
                 .map(|(index, &ty)| format!("r{index}: {}, ", type_name(ty)));
             emit!(self, "struct {} {{ {}}}", self.result_type(), members.collect::<String>());
         }
-        if let Some(Layout { entry, .. }) = layout {
+        if let Some(Layout { entry, flat_groups, .. }) = layout {
+            let lane = if *flat_groups { LANE_PARAMETER } else { "" };
             self.line("@compute @workgroup_size(group_x, group_y, group_z)");
             self.open(&format!(
                 "fn {entry}(@builtin(local_invocation_id) item: vec3u, @builtin(workgroup_id) \
-                 own_group: vec3u)"
+                 own_group: vec3u{lane})"
             ));
             self.line("group = own_group;");
         } else {
@@ -141,6 +143,7 @@ impl<'a> WgslWriter<'a> {
         match inst.op {
             memory_ops!() => self.memory(inst),
             Op::Call(callee) => self.call(callee, inst),
+            Op::Warp { op, .. } => self.sub_group(op, inst),
             Op::Return if inst.args.len() > 1 => {
                 emit!(self, "return {}({});", self.result_type(), list(&inst.args))
             }

@@ -23,6 +23,7 @@ mod function;
 mod memory;
 mod order;
 mod prelude;
+mod sub_groups;
 
 pub(super) use memory::WgslMemory;
 use petrary_target::layout::Layout;
@@ -41,7 +42,7 @@ pub fn write(module: Verified<'_>, layouts: &[Layout]) -> Result<String, Diagnos
         1 + layouts.iter().map(|layout| layout.argument_bytes.div_ceil(16)).max().unwrap_or(0);
     let mut declarations =
         format!("@group(0) @binding(0) var<uniform> arguments: array<vec4u, {rows}>;\n");
-    let [x, y, z] = layouts.first().and_then(|layout| layout.required_group_size).unwrap_or([1; 3]);
+    let [x, y, z] = layouts.first().and_then(Layout::required_dispatched_size).unwrap_or([1; 3]);
     for (name, default) in [("group_x", x), ("group_y", y), ("group_z", z), ("dynamic_bytes", 4)] {
         declarations += &format!("override {name}: u32 = {default};\n");
     }

@@ -1,4 +1,4 @@
-//! Emulates fences and ordered atomics, which WGSL lacks.
+//! Emulates fences, ordered atomics and the barrier of a sub-group, which WGSL lacks.
 //!
 //! In a kernel that has them, all shared memory is accessed atomically, which bypasses private
 //! caches, and each store is an exchange. So every access gives a result once it has taken effect.
@@ -6,10 +6,12 @@
 //! and later accesses add that zero to their addresses. They therefore cannot start before the
 //! earlier ones have completed.
 
-use crate::ir::{MemoryOrder, MemoryScope, Module, Op, Space, Type};
+use crate::ir::{MemoryOrder, MemoryScope, Module, Op, Space, SubGroupOp, Type};
 
 pub const DECLARATIONS: &str = "var<private> results: u32;\nvar<private> delay: u32;\n";
 pub const FENCE: &str = "delay = results & arguments[0].z;";
+/// A fence that waits for the results of all lanes.
+pub const SUB_GROUP_BARRIER: &str = "delay = subgroupOr(results) & arguments[0].z;";
 
 /// The address spaces whose accesses are kept in order.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +34,11 @@ impl OrderedSpaces {
                     }
                     Op::Barrier(fence) => {
                         ordered.global |= fence.global && fence.scope == MemoryScope::Device;
+                        false
+                    }
+                    Op::Warp { op: SubGroupOp::Barrier { global }, .. } => {
+                        ordered = Self { global: ordered.global || global, local: true };
+                        signals_locally = true;
                         false
                     }
                     Op::Atomic { order, .. } => {

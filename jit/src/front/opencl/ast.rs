@@ -82,6 +82,7 @@ pub struct FunctionDecl {
     pub is_kernel: bool,
     pub inlining: Inlining,
     pub group_size: Option<[u32; 3]>,
+    pub sub_group_size: Option<u32>,
     pub is_overloadable: bool,
     /// The previously declared function of the same name.
     pub earlier_overload: Option<FunctionId>,
@@ -209,9 +210,12 @@ pub enum ExprKind {
     /// and a pointer for the new event. Unless it is a marker, the range, the block and the sizes
     /// of the block's local memory follow.
     Enqueue(Box<[ExprId]>),
-    /// The number of work-items in a group of the given child range, or the maximum without a
-    /// range.
-    GroupItems(Option<ExprId>),
+    /// The most work-items in a group of a child.
+    ChildGroupItems,
+    /// The size of a child's sub-groups.
+    ChildSubGroupSize,
+    /// The number of sub-groups in a group of the given child range.
+    ChildSubGroups(ExprId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -273,7 +277,9 @@ impl ExprKind {
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
             Comma(all) => all,
-            Statements { result: one, .. } | GroupItems(one) => one.as_slice(),
+            Statements { result, .. } => result.as_slice(),
+            ChildSubGroups(range) => std::slice::from_ref(range),
+            ChildGroupItems | ChildSubGroupSize => &[],
         };
         for &operand in operands {
             visit(operand);

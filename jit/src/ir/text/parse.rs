@@ -7,9 +7,10 @@ use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, EntryPoint, FaultKind, Fence,
-    FuncId, Function, HardwareQuery, Inlining, Inst, KernelParam, KernelParamKind, Label,
-    MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest, RangeQuery, Region, Signature,
-    Space, StoredPointer, Type, Unary, Unrolling, Value, Values, VarId, Variable,
+    FuncId, Function, GroupOp, HardwareQuery, Inlining, Inst, KernelParam, KernelParamKind, Label,
+    MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest, RangeQuery, Region,
+    ShuffleMode, Signature, Space, StoredPointer, SubGroupOp, Type, Unary, Unrolling, Value,
+    Values, VarId, Variable,
 };
 
 /// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
@@ -131,9 +132,19 @@ impl<'a> Parser<'a> {
             required_group_size =
                 Some([self.lexer.number()?, self.lexer.number()?, self.lexer.number()?]);
         }
+        let mut required_sub_group_size = None;
+        if self.lexer.accept("sub_group_size") {
+            required_sub_group_size = Some(self.lexer.number()?);
+        }
         let non_uniform_groups = self.lexer.accept("non_uniform");
-        let signature =
-            Signature { name, params, required_group_size, non_uniform_groups, hints: Vec::new() };
+        let signature = Signature {
+            name,
+            params,
+            required_group_size,
+            required_sub_group_size,
+            non_uniform_groups,
+            hints: Vec::new(),
+        };
         Ok(EntryPoint { signature, function })
     }
 
@@ -249,6 +260,12 @@ impl<'a> Parser<'a> {
             }
             "fence" => Op::Fence(self.fence()?),
             "barrier" => Op::Barrier(self.fence()?),
+            "sub_group" => Op::SubGroup { op: self.sub_group_op()?, width: self.lexer.number()? },
+            "warp" => Op::Warp { op: self.sub_group_op()?, width: self.lexer.number()? },
+            "work_group" => Op::Group {
+                op: self.lexer.take("an operation on a group", GroupOp::from_name)?,
+                combine: self.combining_op()?,
+            },
             "buffer_size" => Op::BufferSize(self.lexer.number()?),
             "fault" => Op::Fault {
                 kind: self.lexer.take("a fault", FaultKind::from_name)?,
@@ -289,6 +306,26 @@ impl<'a> Parser<'a> {
             self.lexer.expect("]")?;
         }
         Ok(op)
+    }
+
+    fn sub_group_op(&mut self) -> Parsed<SubGroupOp> {
+        let at_name = self.lexer.clone();
+        Ok(match self.lexer.advance() {
+            "size" => SubGroupOp::Size,
+            "default_size" => SubGroupOp::DefaultSize,
+            "lane" => SubGroupOp::Lane,
+            "index" => SubGroupOp::Index,
+            "ballot" => SubGroupOp::Ballot,
+            "shuffle" => SubGroupOp::Shuffle(self.lexer.take("a mode", ShuffleMode::from_name)?),
+            "reduce" => SubGroupOp::Reduce(self.combining_op()?),
+            "scan" => SubGroupOp::Scan(self.combining_op()?),
+            "barrier" => SubGroupOp::Barrier { global: self.lexer.accept("global") },
+            _ => return Err(at_name.expected("an operation on a sub-group")),
+        })
+    }
+
+    fn combining_op(&mut self) -> Parsed<Binary> {
+        self.lexer.take("a binary operation", Binary::from_name)
     }
 
     fn access(&mut self) -> Parsed<AccessFlags> {

@@ -118,6 +118,9 @@ impl Printer {
         if let Some([x, y, z]) = signature.required_group_size {
             write!(self.out, " group_size {x} {y} {z}")?;
         }
+        if let Some(size) = signature.required_sub_group_size {
+            write!(self.out, " sub_group_size {size}")?;
+        }
         writeln!(self.out, "{}", if signature.non_uniform_groups { " non_uniform" } else { "" })
     }
 
@@ -211,6 +214,8 @@ impl Printer {
                     flag(fence.global, " global")
                 )
             }
+            Op::SubGroup { op, width } | Op::Warp { op, width } => write!(out, "[{op} {width}]"),
+            Op::Group { op, combine } => write!(out, "[{op} {combine}]"),
             Op::Range(_, dimension) | Op::Hardware(_, dimension) => write!(out, "[{dimension}]"),
             Op::Enqueue(number)
             | Op::BufferSize(number)

@@ -8,6 +8,7 @@ pub mod enqueue;
 pub mod group;
 pub(crate) mod print;
 pub mod shared;
+mod shuffles;
 #[deny(missing_docs)]
 pub mod sub_group;
 

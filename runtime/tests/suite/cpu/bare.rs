@@ -56,7 +56,9 @@ impl Launch<'_> {
                 FieldSource::GroupCount(d) => {
                     (self.global[usize::from(d)] / self.local[usize::from(d)], 8)
                 }
-                FieldSource::EnqueuedLocalSize(d) => (self.local[usize::from(d)], 8),
+                FieldSource::EnqueuedLocalSize(d) | FieldSource::LocalSize(d) => {
+                    (self.local[usize::from(d)], 8)
+                }
                 _ => continue,
             };
             block[field.offset as usize..][..bytes].copy_from_slice(&number.to_le_bytes()[..bytes]);
@@ -90,7 +92,7 @@ impl Launch<'_> {
                 kernel: device.load(&code)?.kernel,
                 groups: [0, 1, 2].map(|d| (self.global[d] / self.local[d]) as u32),
                 shape: GroupShape {
-                    size: self.local.map(|size| size as u32),
+                    size: layout.dispatched_size(self.local.map(|size| size as u32)),
                     dynamic_local_bytes: 0,
                 },
                 arguments: self.arguments(layout, &buffers, address).into(),

@@ -5,10 +5,11 @@ use petrary_drivers::DriverDevice;
 use petrary_jit::ir::verify;
 use petrary_jit::variant::Variant;
 use petrary_jit::{CompileStage, Compiled, CompilerPipeline, compile, with_stack_for};
+use petrary_target::SubGroups;
 use petrary_target::target::{CpuTarget, TargetSpec};
 use test_support::seeds;
 
-use super::generator::{Case, generate};
+use super::generator::{Case, Features, SubGroupUse, generate};
 use super::{EVERYTHING, assert_same, interpret};
 use crate::cpu::bare::{Edge, Launch, open, target};
 
@@ -30,16 +31,21 @@ fn run(
     case: &Case,
     compiled: &Compiled,
 ) -> petrary_drivers::Result<Vec<Vec<u8>>> {
-    let Case { ref module, global, local, ref buffers, number, seed } = *case;
+    let Case { ref module, global, local, ref buffers, number, seed, .. } = *case;
     let edge = if seed % 2 == 0 { Edge::Start } else { Edge::End };
     // SAFETY: the code was made for this machine, and the interpreter has found the kernel to stay
     // in range.
     unsafe { Launch { module, global, local, buffers, number }.run(device, compiled, edge) }
 }
 
-fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &TargetSpec) -> Compiled) {
+fn check(
+    first_seed: u64,
+    features: Features,
+    cpu: &CpuTarget,
+    build: fn(&Case, &TargetSpec) -> Compiled,
+) {
     let device = open();
-    for case in seeds(first_seed..first_seed + 30).map(|seed| generate(seed, EVERYTHING)) {
+    for case in seeds(first_seed..first_seed + 30).map(|seed| generate(seed, features)) {
         let expected = interpret(&case, &case.module);
         for form @ (emitter, lanes) in petrary_jit::host::emitters(cpu) {
             let found = run(&*device, &case, &build(&case, &target(cpu, form))).unwrap();
@@ -50,17 +56,24 @@ fn check(first_seed: u64, cpu: &CpuTarget, build: fn(&Case, &TargetSpec) -> Comp
 
 #[test]
 fn every_width_gives_the_interpreters_results() {
-    check(2000, &petrary_jit::host::cpu_target(), optimised);
+    check(2000, EVERYTHING, &petrary_jit::host::cpu_target(), optimised);
+}
+
+#[test]
+fn sub_groups_do_too() {
+    let sub_groups = Some(SubGroupUse::on_device(SubGroups::CPU.size, 32));
+    let features = Features { sub_groups, ..EVERYTHING };
+    check(6000, features, &petrary_jit::host::cpu_target(), optimised);
 }
 
 #[test]
 fn unoptimised_kernels_do_too() {
-    check(3000, &petrary_jit::host::cpu_target(), unoptimised);
+    check(3000, EVERYTHING, &petrary_jit::host::cpu_target(), unoptimised);
 }
 
 #[test]
 fn code_without_extensions_does_too() {
-    check(4000, &CpuTarget::baseline(), optimised);
+    check(4000, EVERYTHING, &CpuTarget::baseline(), optimised);
 }
 
 #[test]

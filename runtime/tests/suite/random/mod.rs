@@ -8,8 +8,8 @@ mod cpu;
 mod generator;
 mod opencl;
 
-use generator::{Case, Features, KERNEL, generate};
-use petrary::{Device, Source};
+use generator::{Case, Features, KERNEL, SubGroupUse, generate};
+use petrary::{Device, Limits, Source};
 use petrary_jit::analysis::bounds::{self, Interval};
 use petrary_jit::analysis::definitions::Definitions;
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
@@ -21,7 +21,8 @@ use petrary_jit::{lower, passes};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{device_test, seeds};
 
-const EVERYTHING: Features = Features { f64: true, atomics64: true, exact_floats: true };
+const EVERYTHING: Features =
+    Features { f64: true, atomics64: true, exact_floats: true, sub_groups: None };
 
 /// Interprets one form of the case's kernel, and returns the buffers' contents.
 fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
@@ -31,7 +32,10 @@ fn interpret(case: &Case, module: &Module) -> Vec<Vec<u8>> {
     let outcome = interp::run(
         verify(module).unwrap(),
         KERNEL,
-        InterpretedLaunch::new(&case.global, &case.local),
+        InterpretedLaunch {
+            sub_group_size: case.default_sub_group_size,
+            ..InterpretedLaunch::new(&case.global, &case.local)
+        },
         &mut arguments,
     );
     outcome.unwrap_or_else(|error| panic!("seed {}: {error}\n{}", case.seed, text::print(module)));
@@ -59,7 +63,10 @@ fn assert_same(case: &Case, place: &str, found: &[Vec<u8>], expected: &[Vec<u8>]
 
 #[test]
 fn passes_keep_the_results() {
-    for case in seeds(0..150).map(|seed| generate(seed, EVERYTHING)) {
+    let with_sub_groups =
+        Features { sub_groups: Some(SubGroupUse::on_device(8, 32)), ..EVERYTHING };
+    let plain = seeds(0..150).map(|seed| generate(seed, EVERYTHING));
+    for case in plain.chain(seeds(150..250).map(|seed| generate(seed, with_sub_groups))) {
         let expected = interpret(&case, &case.module);
         let mut module =
             passes::optimise(&case.module, &[0], BarrierInlining::MayBeCalled).unwrap();
@@ -125,15 +132,30 @@ fn launch(case: &Case, device: &Device) -> petrary::Result<Vec<Vec<u8>>> {
     buffers.iter().map(|buffer| queue.read(buffer)).collect()
 }
 
-#[device_test]
-fn devices_give_the_interpreters_results(device: &Device) {
-    let limits = device.limits();
-    let features =
-        Features { f64: limits.f64, atomics64: limits.atomics64, exact_floats: limits.exact_f32 };
-    for case in seeds(1000..1030).map(|seed| generate(seed, features)) {
+fn check_device(
+    device: &Device,
+    usual_seeds: std::ops::Range<u64>,
+    sub_groups: Option<SubGroupUse>,
+) {
+    let Limits { f64, atomics64, exact_f32: exact_floats, .. } = device.limits();
+    let features = Features { f64, atomics64, exact_floats, sub_groups };
+    for case in seeds(usual_seeds).map(|seed| generate(seed, features)) {
         let expected = interpret(&case, &case.module);
         let found =
             launch(&case, device).unwrap_or_else(|error| panic!("seed {}: {error}", case.seed));
         assert_same(&case, &format!("on {}", device.id()), &found, &expected);
     }
+}
+
+#[device_test]
+fn devices_give_the_interpreters_results(device: &Device) {
+    check_device(device, 1000..1030, None);
+}
+
+#[device_test]
+fn sub_groups_give_the_interpreters_results(device: &Device) {
+    let size = device.limits().sub_group_size;
+    let is_cpu = device.id().to_string().starts_with("cpu");
+    let sub_groups = SubGroupUse::on_device(size, if is_cpu { 32 } else { size });
+    check_device(device, 5000..5024, Some(sub_groups));
 }

@@ -2,7 +2,7 @@
 //! other hardware would need.
 
 use petrary::Device;
-use petrary_target::{CodeFormat, DeviceInfo, Instructions};
+use petrary_target::{CodeFormat, DeviceInfo, Instructions, SubGroups};
 
 /// Returns the device in a configuration, or `None` if the hardware has no such configuration.
 pub fn configure(device: &Device, configuration: &str) -> Option<Device> {
@@ -33,11 +33,13 @@ fn remove_narrow_storage(info: &mut DeviceInfo) {
     let CodeFormat::SpirV(spirv) = &mut info.target.format else { panic!("expected SPIR-V") };
     spirv.storage8 = false;
     spirv.storage16 = false;
+    spirv.sub_group_arithmetic = false;
     info.target.instructions = Instructions::default();
     info.target.exact_division = false;
 }
 
-/// Keeps to WebGPU's default limits and features, and trusts neither division nor `fma`.
+/// Keeps to WebGPU's default limits and features, and trusts neither division nor `fma`. The size
+/// of sub-groups is left open, as it is on Metal.
 fn apply_webgpu_limits(info: &mut DeviceInfo) {
     let CodeFormat::Wgsl(wgsl) = &mut info.target.format else { panic!("expected WGSL") };
     wgsl.fused_fma = false;
@@ -49,6 +51,7 @@ fn apply_webgpu_limits(info: &mut DeviceInfo) {
     info.limits.memory_bytes = 256 << 20;
     info.limits.allocation_bytes = 128 << 20;
     info.limits.group_items = 256;
+    info.target.sub_groups = SubGroups::reported([4, 64], 256, 256);
     info.limits.group_size = [256, 256, 64];
     info.limits.groups = [65_535; 3];
 }

@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::back::cpu::lane::{
     LaneBlockId, LaneConstant, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
-    long_lived,
+    long_lived, word_sources,
 };
 use crate::ir::FloatFormat;
 use crate::ir::{FuncId, Type};
@@ -285,6 +285,12 @@ impl<'a> ClifEmitter<'a> {
                 let parts = self.parts(vector);
                 smallvec![self.lane(&parts, kind().ty, 0)]
             }
+            LaneOp::Permute { vector, ref sources } => {
+                let parts = self.parts(vector);
+                let sources = word_sources(sources, kind().ty);
+                sources.chunks(4).map(|sources| self.permute(&parts, sources)).collect()
+            }
+            LaneOp::Shuffle { vector, sources } => self.shuffle(vector, sources),
             LaneOp::ToBits { condition } => smallvec![self.pack_mask(condition)],
             LaneOp::FromBits { bits } => self.spread_mask(bits),
             LaneOp::Unzip { a, b, odd } => {

@@ -264,6 +264,26 @@ impl<'a> ClifEmitter<'a> {
         self.lane_address(buffer, lane, indexing)
     }
 
+    /// Translates a [`LaneOp::Shuffle`], which goes through the stack.
+    pub fn shuffle(&mut self, vector: LaneReg, sources: LaneReg) -> ClifParts {
+        let parts = self.parts(vector);
+        let buffer = self.buffer(0);
+        self.store_image(buffer, 0, &parts);
+        let word_at = |this: &mut Self, lane| {
+            let lane = this.binary_imm(Binary::And, lane, this.machine.lanes as i64 - 1);
+            let address = this.in_buffer(0, Type::I32, lane);
+            this.ins().load(types::I32, FLAGS, address, 0)
+        };
+        let from = self.parts(sources);
+        if !self.function.kind(sources).wide {
+            return smallvec![word_at(self, from[0])];
+        }
+        self.assemble(Type::I32, |this, lane| {
+            let source = this.lane(&from, Type::I32, lane);
+            word_at(this, source)
+        })
+    }
+
     /// Writes a loop that makes the access of each active lane, from the lowest on.
     fn each_active_lane(
         &mut self,

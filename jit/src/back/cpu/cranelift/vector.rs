@@ -103,7 +103,19 @@ impl ClifEmitter<'_> {
     /// Returns a scalar with a bit for each lane of a wide bool.
     pub fn pack_mask(&mut self, condition: LaneReg) -> Value {
         let parts = self.parts(condition);
-        if let [only] = parts[..] {
+        let (lower, upper) = parts.split_at(parts.len().min(4));
+        let bits = self.pack_16_lanes(lower);
+        if upper.is_empty() {
+            return bits;
+        }
+        let upper_bits = self.pack_16_lanes(upper);
+        let upper_bits = self.binary_imm(Binary::Shl, upper_bits, 16);
+        self.ins().bor(bits, upper_bits)
+    }
+
+    /// As [`Self::pack_mask`], for up to four parts.
+    fn pack_16_lanes(&mut self, parts: &[Value]) -> Value {
+        if let &[only] = parts {
             return self.ins().vhigh_bits(types::I32, only);
         }
         let halves: ClifParts =
@@ -144,6 +156,21 @@ impl ClifEmitter<'_> {
         let [a, b] = [a, b].map(|value| self.cast(value, types::I8X16));
         let picked = self.ins().shuffle(a, b, picks);
         self.cast(picked, types::I32X4)
+    }
+
+    /// Returns one vector with the four words of `parts` that `sources` names.
+    pub fn permute(&mut self, parts: &[Value], sources: &[usize]) -> Value {
+        let mut result = parts[sources[0] / 4];
+        for (index, &part) in parts.iter().enumerate() {
+            if sources.iter().any(|source| source / 4 == index) {
+                let picks = std::array::from_fn(|word| match sources[word] {
+                    source if source / 4 == index => 4 + source as u8 % 4,
+                    _ => word as u8,
+                });
+                result = self.words(result, part, picks);
+            }
+        }
+        self.cast(result, self.type_of(parts[0]))
     }
 
     /// Returns the even lanes of two vectors, or the odd ones.

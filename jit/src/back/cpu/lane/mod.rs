@@ -23,7 +23,7 @@ mod verify;
 pub use barriers::{BarrierEdge, save_across_barriers};
 pub use builder::LaneBuilder;
 pub use dead::remove_dead;
-pub use op::{Indexing, LaneAddresses, LaneOp, VectorAccess, is_shift};
+pub use op::{Indexing, LaneAddresses, LaneOp, VectorAccess, is_shift, word_sources};
 use smallvec::SmallVec;
 pub use verify::verify;
 

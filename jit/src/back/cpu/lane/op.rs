@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{LaneReg, LaneRegs, LaneVar};
-use crate::ir::{self, AtomicOp, Binary, FuncId};
+use crate::ir::{self, AtomicOp, Binary, FuncId, Type};
 
 /// An operation and the registers that it reads. Its results are in [`super::LaneInst::results`].
 ///
@@ -15,8 +15,13 @@ pub enum LaneOp {
     Arithmetic { op: ir::Op, args: LaneRegs },
     /// Gives a wide value with the scalar in every lane.
     Splat { scalar: LaneReg },
-    /// Gives lane 0 of a wide i32.
+    /// Gives lane 0 of a wide i32 or i64.
     FirstLane { vector: LaneReg },
+    /// Gives each lane the value of the lane that `sources` names. Lanes have 32 or 64 bits.
+    Permute { vector: LaneReg, sources: Box<[u8]> },
+    /// As `Permute`, for a wide i32 and sources that are computed, modulo the number of lanes. One
+    /// scalar source gives a scalar.
+    Shuffle { vector: LaneReg, sources: LaneReg },
     /// Gives a scalar i32 with a bit for each lane of a wide bool.
     ToBits { condition: LaneReg },
     /// Gives a wide bool from a scalar i32 with a bit for each lane.
@@ -105,6 +110,7 @@ macro_rules! operands {
             LaneOp::Get { .. } | LaneOp::Fence => SmallVec::new(),
             LaneOp::Splat { scalar: only }
             | LaneOp::FirstLane { vector: only }
+            | LaneOp::Permute { vector: only, .. }
             | LaneOp::ToBits { condition: only }
             | LaneOp::FromBits { bits: only }
             | LaneOp::Set { value: only, .. }
@@ -112,6 +118,7 @@ macro_rules! operands {
             | LaneOp::LoadRow { address: only, .. }
             | LaneOp::Prefetch { address: only, .. } => smallvec![only],
             LaneOp::Unzip { a, b, .. } | LaneOp::Zip { a, b } => smallvec![a, b],
+            LaneOp::Shuffle { vector, sources } => smallvec![vector, sources],
             LaneOp::Store { address, value, .. } | LaneOp::StoreRow { address, value, .. } => {
                 smallvec![address, value]
             }
@@ -142,6 +149,15 @@ impl LaneOp {
     pub fn operands_mut(&mut self) -> SmallVec<[&mut LaneReg; 6]> {
         operands!(self, iter_mut)
     }
+}
+
+/// Returns the sources of a [`LaneOp::Permute`] on lanes of this type, for each 32-bit word.
+pub fn word_sources(sources: &[u8], ty: Type) -> Vec<usize> {
+    let words = ty.bytes() as usize / 4;
+    sources
+        .iter()
+        .flat_map(|&lane| (0..words).map(move |word| words * usize::from(lane) + word))
+        .collect()
 }
 
 pub fn is_shift(op: Binary) -> bool {

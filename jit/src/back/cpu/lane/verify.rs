@@ -142,8 +142,21 @@ impl LaneVerifier<'_> {
                 self.expect(scalar, LaneType::scalar(function.kind(inst.result()).ty))
             }
             LaneOp::FirstLane { vector } => {
+                let ty = function.kind(vector).ty;
+                require(matches!(ty, Type::I32 | Type::I64), "the lanes are not i32 or i64")?;
+                self.expect_wide(vector)?;
+                self.expect(inst.result(), LaneType::scalar(ty))
+            }
+            LaneOp::Permute { vector, .. } => {
+                let kind = function.kind(vector);
+                require(kind.ty.bytes() >= 4, "the lanes have fewer than 32 bits")?;
+                self.expect_wide(vector)?;
+                self.expect(inst.result(), kind)
+            }
+            LaneOp::Shuffle { vector, sources } => {
+                let kind = LaneType { ty: Type::I32, wide: function.kind(sources).wide };
                 self.expect(vector, LaneType::wide(Type::I32))?;
-                self.expect(inst.result(), LaneType::scalar(Type::I32))
+                self.expect_all(&[sources, inst.result()], [kind; 2].into_iter())
             }
             LaneOp::ToBits { condition } => {
                 self.expect(condition, LaneType::wide(Type::Bool))?;

@@ -7,6 +7,7 @@ mod group;
 mod memory;
 mod prefetch;
 mod records;
+mod sub_groups;
 
 use control::OpenTarget;
 pub use group::lower_kernel;
@@ -234,6 +235,7 @@ impl<'a> LaneLowering<'a> {
                 }
                 return;
             }
+            Op::Warp { op, width } => return self.sub_group(op, width.into(), inst),
             Op::Call(callee) => return self.call(callee, inst),
             arithmetic_ops!() | Op::Offset => self.arithmetic(inst),
             control_flow_ops!() | lowered_ops!() | Op::Binding(_) => {

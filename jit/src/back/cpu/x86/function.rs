@@ -15,7 +15,7 @@ use super::form::form;
 use super::live::{self, LiveIn};
 use crate::back::cpu::lane::{
     LaneBlockId, LaneConstant, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
-    long_lived,
+    long_lived, word_sources,
 };
 use crate::ir::{self, Compare, FloatFormat, Type};
 
@@ -261,6 +261,19 @@ impl X86Emitter<'_> {
             LaneOp::FirstLane { vector } => {
                 let first_part = self.one(vector);
                 smallvec![self.first_lane(first_part, type_of(vector))]
+            }
+            LaneOp::Permute { vector, ref sources } => {
+                let parts = self.parts(vector);
+                self.permute(&parts, &word_sources(sources, type_of(vector)))
+            }
+            LaneOp::Shuffle { vector, sources } => {
+                let parts = self.parts(vector);
+                let from = self.parts(sources);
+                if function.kind(sources).wide {
+                    from.into_iter().map(|sources| self.shuffle(&parts, sources)).collect()
+                } else {
+                    smallvec![self.word_at(&parts, from[0])]
+                }
             }
             LaneOp::ToBits { condition } => {
                 let masks = self.parts(condition);

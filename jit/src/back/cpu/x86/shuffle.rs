@@ -2,10 +2,11 @@
 //!
 //! Where two vectors become one, a lone vector stands for both: it holds a scalar.
 
-use super::code::X86Operand;
+use super::code::{X86Address, X86Operand};
 use super::form::form;
 use super::function::{X86Emitter, X86Parts, is_long, lane_bytes};
-use crate::ir::Type;
+use crate::back::cpu::lane::LaneType;
+use crate::ir::{Binary, Compare, Type};
 
 impl X86Emitter<'_> {
     /// Splits a vector in two. Each half is in the low half of a vector.
@@ -34,6 +35,65 @@ impl X86Emitter<'_> {
         let form = form!(is_long(ty) =>
             EVEX_Vpermi2q_zmm_k1z_zmm_zmmm512b64, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32);
         self.out.update(form, sources, &[a, b])
+    }
+
+    /// Gives each word the value of the word that `sources` names.
+    pub fn permute(&mut self, parts: &[X86Operand], sources: &[usize]) -> X86Parts {
+        let each = self.lanes_per_vector(Type::I32);
+        let part = |sources: &[usize]| {
+            let mut result = None;
+            for (index, &part) in parts.iter().enumerate() {
+                let is_taken = |word: &usize| sources[*word] / each == index;
+                let taken: u16 = (0..each).filter(is_taken).map(|word| 1 << word).sum();
+                if taken != 0 {
+                    let source = |word| if is_taken(&word) { sources[word] % each } else { word };
+                    let moved = self.permute_within(part, source);
+                    result = Some(result.map_or(moved, |rest| self.mix_words(taken, moved, rest)));
+                }
+            }
+            result.expect("each word has a source")
+        };
+        sources.chunks(each).map(part).collect()
+    }
+
+    /// Permutes the words of one vector.
+    fn permute_within(&mut self, a: X86Operand, source: impl Fn(usize) -> usize) -> X86Operand {
+        let words = 0..self.lanes_per_vector(Type::I32);
+        if words.clone().all(|word| source(word) == word) {
+            return a;
+        }
+        // One pattern for every four words is quicker, and needs no table.
+        if words.clone().all(|word| source(word) == word / 4 * 4 + source(word % 4) % 4) {
+            let pattern = (0..4).map(|word| (source(word) as i64) << (2 * word)).sum();
+            return self
+                .out
+                .op(form!(VEX_Vpshufd_ymm_ymmm256_imm8), &[a, X86Operand::Int(pattern)]);
+        }
+        let table = self.out.constant(4, |word| source(word) as u64);
+        self.out.op(form!(VEX_Vpermd_ymm_ymm_ymmm256), &[table, a])
+    }
+
+    /// Returns one vector whose words are those that the words of `sources` name.
+    pub fn shuffle(&mut self, parts: &[X86Operand], sources: X86Operand) -> X86Operand {
+        if let &[only] = parts {
+            return self.out.op(form!(VEX_Vpermd_ymm_ymm_ymmm256), &[sources, only]);
+        }
+        let (lower, upper) = parts.split_at(parts.len() / 2);
+        let first_upper = (lower.len() * self.lanes_per_vector(Type::I32)) as i64;
+        let [lower, upper] = [lower, upper].map(|half| self.shuffle(half, sources));
+        let bit = self.lanewise_imm(Binary::And, Type::I32, sources, first_upper);
+        let zero = self.filled(Type::I32, 0);
+        let is_lower = self.lanewise_compare(Compare::Eq, Type::I32, bit, zero);
+        self.blend(Type::I32, is_lower, lower, upper)
+    }
+
+    /// Returns the word with a scalar index, as a scalar.
+    pub fn word_at(&mut self, parts: &[X86Operand], index: X86Operand) -> X86Operand {
+        let buffer = self.out.temporary(0, 4 * self.lanes as i32);
+        self.store(buffer, LaneType::wide(Type::I32), parts);
+        let index = self.binary_imm(Binary::And, Type::I32, index, self.lanes as i64 - 1);
+        let index = Some((self.out.in_register(index), 4));
+        self.load_scalar(X86Address { index, ..buffer }, Type::I32)
     }
 
     /// Returns the even lanes of some vectors, or the odd ones.
@@ -98,11 +158,16 @@ impl X86Emitter<'_> {
 
     /// Returns the even words of the first vector, and the odd ones of the second.
     pub fn alternate(&mut self, even: X86Operand, odd: X86Operand) -> X86Operand {
+        self.mix_words(0xaaaa, odd, even)
+    }
+
+    /// Takes the words of `a` whose bits are set, and the others from `b`.
+    fn mix_words(&mut self, bits: u16, a: X86Operand, b: X86Operand) -> X86Operand {
         if self.is_avx512() {
-            self.blend(Type::I32, X86Operand::Mask(0xaaaa), odd, even)
+            self.blend(Type::I32, X86Operand::Mask(bits), a, b)
         } else {
-            self.out
-                .op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[even, odd, X86Operand::Int(0xaa)])
+            let bits = X86Operand::Int((bits & 0xff).into());
+            self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[b, a, bits])
         }
     }
 }

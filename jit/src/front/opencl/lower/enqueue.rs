@@ -207,19 +207,29 @@ impl CFunctionLowering<'_, '_> {
         b.select(has_succeeded, outcome, failure)
     }
 
-    /// Returns the number of work-items in a group of `range`, or the maximum if there is no range
-    /// or it leaves the group size open.
-    pub(super) fn group_items(&mut self, range: Option<ExprId>) -> Value {
-        let range = range.map(|range| self.values(range));
+    pub(super) fn child_group_items(&mut self) -> Value {
+        let items = self.builder.value(Op::Queue(QueueRequest::GroupItems), &[], Type::I64);
+        self.builder.resize(items, Type::I32, false)
+    }
+
+    pub(super) fn child_sub_group_size(&mut self) -> Value {
+        self.builder.sub_group_query(crate::ir::SubGroupOp::DefaultSize)
+    }
+
+    /// Returns the number of sub-groups in a group of this range, or in the largest group if the
+    /// range leaves that open.
+    pub(super) fn child_sub_groups(&mut self, range: ExprId) -> Value {
+        let range = self.values(range);
+        let most = self.child_group_items();
+        let size = self.child_sub_group_size();
         let b = &mut self.builder;
-        let mut items = b.value(Op::Queue(QueueRequest::GroupItems), &[], Type::I64);
-        if let Some(range) = range {
-            let [x, y, z] = [0, 1, 2].map(|d| range[operand::GROUP + d]);
-            let area = b.binary(Binary::Mul, x, y);
-            let given = b.binary(Binary::Mul, area, z);
-            let is_free = b.compare_imm(Compare::Eq, x, 0);
-            items = b.select(is_free, items, given);
-        }
-        b.resize(items, Type::I32, false)
+        let [x, y, z] = [0, 1, 2].map(|d| b.resize(range[operand::GROUP + d], Type::I32, false));
+        let area = b.binary(Binary::Mul, x, y);
+        let given = b.binary(Binary::Mul, area, z);
+        let is_free = b.compare_imm(Compare::Eq, x, 0);
+        let items = b.select(is_free, most, given);
+        let last = b.binary_imm(Binary::Sub, items, 1);
+        let last_sub_group = b.binary(Binary::UDiv, last, size);
+        b.binary_imm(Binary::Add, last_sub_group, 1)
     }
 }

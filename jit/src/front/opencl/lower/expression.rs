@@ -110,7 +110,9 @@ impl CFunctionLowering<'_, '_> {
                 smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
             ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
-            ExprKind::GroupItems(range) => smallvec![self.group_items(range)],
+            ExprKind::ChildGroupItems => smallvec![self.child_group_items()],
+            ExprKind::ChildSubGroupSize => smallvec![self.child_sub_group_size()],
+            ExprKind::ChildSubGroups(range) => smallvec![self.child_sub_groups(range)],
             _ => unreachable!("the parser reads every lvalue whose value it needs"),
         }
     }

@@ -138,6 +138,7 @@ impl CModuleLowering<'_> {
                 .map(|param| self.kernel_param(param))
                 .collect(),
             required_group_size: source.group_size,
+            required_sub_group_size: source.sub_group_size,
             non_uniform_groups: options.is_version_2() && !options.uniform_groups,
             hints: source.hints.clone(),
         };

@@ -1,5 +1,7 @@
 //! Parses `__attribute__((...))`.
 
+use petrary_target::SubGroups;
+
 use super::CParser;
 use crate::front::opencl::context::Result;
 use crate::front::opencl::token::{Keyword, Token, TokenKind};
@@ -14,6 +16,7 @@ const ACTED_ON: &[&str] = &[
     "aligned",
     "always_inline",
     "ext_vector_type",
+    "intel_reqd_sub_group_size",
     "noinline",
     "opencl_unroll_hint",
     "overloadable",
@@ -78,8 +81,7 @@ const IGNORED: &[&str] = &[
 const HINTS: [&str; 2] = ["work_group_size_hint", "vec_type_hint"];
 
 /// Attributes that are errors, since ignoring them would change results.
-const REFUSED: &[&str] =
-    &["address_space", "alias", "cleanup", "intel_reqd_sub_group_size", "mode", "vector_size"];
+const REFUSED: &[&str] = &["address_space", "alias", "cleanup", "mode", "vector_size"];
 
 #[derive(Clone, Copy, Default)]
 pub struct Attributes {
@@ -88,6 +90,7 @@ pub struct Attributes {
     pub is_overloadable: bool,
     pub inlining: Option<Inlining>,
     pub group_size: Option<[u32; 3]>,
+    pub sub_group_size: Option<u32>,
     pub unrolling: Unrolling,
     pub vector_lanes: Option<u8>,
     /// The range of token indices of each of [`HINTS`], if it is present.
@@ -144,6 +147,13 @@ impl CParser<'_> {
             "opencl_unroll_hint" => into.unrolling = Unrolling::Fully,
             "reqd_work_group_size" => {
                 into.group_size = Some(self.parenthesized(|this| this.group_size(token))?)
+            }
+            "intel_reqd_sub_group_size" => {
+                let size = u32::try_from(self.parenthesized(Self::integer_constant)?).unwrap_or(0);
+                if !SubGroups::REQUIRED_SIZES.contains(&size) {
+                    return self.fail_at(token, "{} takes a size of 1, 4, 8, 16 or 32");
+                }
+                into.sub_group_size = Some(size);
             }
             "ext_vector_type" => match self.parenthesized(Self::integer_constant)? {
                 lanes @ (2 | 3 | 4 | 8 | 16) => into.vector_lanes = Some(lanes as u8),

@@ -18,7 +18,9 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     Some(match name {
         _ if has(&["read_image", "write_image", "get_image_"]) => "images",
         _ if name.ends_with("_pipe") || has(&["get_pipe_"]) => "pipes",
-        _ if name.contains("sub_group") && !builtins::exists(name) => "an extension of sub-groups",
+        _ if name.contains("_sub_group_") && !builtins::exists(name) => {
+            "a vendor's extension of sub-groups"
+        }
         _ => return None,
     })
 }

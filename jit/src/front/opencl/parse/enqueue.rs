@@ -50,22 +50,21 @@ impl CParser<'_> {
             }
             ("work_group_size", &[block]) => {
                 self.enqueued_block(block)?;
-                Ok(self.add_expr(ExprKind::GroupItems(None), UINT, span))
+                Ok(self.add_expr(ExprKind::ChildGroupItems, UINT, span))
             }
             ("preferred_work_group_size_multiple", &[block]) => {
                 self.enqueued_block(block)?;
                 Ok(self.constant(32, UINT, span))
             }
-            // A sub-group is one work-item.
             ("max_sub_group_size_for_ndrange", &[range, block]) => {
                 self.expect_ndrange(range)?;
                 self.enqueued_block(block)?;
-                Ok(self.constant(1, UINT, span))
+                Ok(self.add_expr(ExprKind::ChildSubGroupSize, UINT, span))
             }
             ("sub_group_count_for_ndrange", &[range, block]) => {
                 let range = self.expect_ndrange(range)?;
                 self.enqueued_block(block)?;
-                Ok(self.add_expr(ExprKind::GroupItems(Some(range)), UINT, span))
+                Ok(self.add_expr(ExprKind::ChildSubGroups(range), UINT, span))
             }
             ("enqueue_kernel", _) => self.fail_at(
                 token,

@@ -75,6 +75,7 @@ impl CParser<'_> {
             is_kernel: false,
             inlining: Inlining::Auto,
             group_size: None,
+            sub_group_size: None,
             is_overloadable: false,
             earlier_overload: None,
         };
@@ -152,6 +153,7 @@ impl CParser<'_> {
         function.is_overloadable |= attributes.is_overloadable;
         function.inlining = attributes.inlining.unwrap_or(function.inlining);
         function.group_size = attributes.group_size.or(function.group_size);
+        function.sub_group_size = attributes.sub_group_size.or(function.sub_group_size);
         Ok(id)
     }
 

@@ -328,7 +328,9 @@ impl CParser<'_> {
             | Builtin(..)
             | Statements { .. }
             | Print(_) => Expr::HAS_EFFECTS,
-            Enqueue(_) | GroupItems(_) => Expr::HAS_EFFECTS,
+            Enqueue(_) | ChildGroupItems | ChildSubGroupSize | ChildSubGroups(_) => {
+                Expr::HAS_EFFECTS
+            }
             _ if ty.is_volatile => Expr::HAS_EFFECTS,
             Deref(_) | Part { .. } => Expr::MAY_FAULT,
             Variable(_) if ty.space != Some(crate::ir::Space::Private) => Expr::MAY_FAULT,

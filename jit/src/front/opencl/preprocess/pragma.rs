@@ -63,10 +63,8 @@ impl Preprocessor<'_> {
                 self.record(Pragma::Contract(state != "off"))
             }
             ["OPENCL", "EXTENSION", name, ":", state, ..] => {
-                // The sub-group functions exist, though without the forward progress that
-                // `cl_khr_subgroups` promises.
                 if state != "disable"
-                    && !matches!(name, "all" | "cl_khr_subgroups")
+                    && name != "all"
                     && !predefined::has_extension(name, &self.cx.options)
                 {
                     let message = format!("the extension `{name}` is not supported");

@@ -46,7 +46,17 @@ pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
         | "cl_khr_global_int32_extended_atomics"
         | "cl_khr_integer_dot_product"
         | "cl_khr_local_int32_base_atomics"
-        | "cl_khr_local_int32_extended_atomics" => true,
+        | "cl_khr_local_int32_extended_atomics"
+        | "cl_khr_subgroups"
+        | "cl_khr_subgroup_ballot"
+        | "cl_khr_subgroup_clustered_reduce"
+        | "cl_khr_subgroup_extended_types"
+        | "cl_khr_subgroup_non_uniform_arithmetic"
+        | "cl_khr_subgroup_non_uniform_vote"
+        | "cl_khr_subgroup_rotate"
+        | "cl_khr_subgroup_shuffle"
+        | "cl_khr_subgroup_shuffle_relative"
+        | "cl_intel_required_subgroup_size" => true,
         "cl_ext_float_atomics" => options.is_version_2(),
         "cl_khr_fp64" => options.has_double,
         "cl_khr_int64_base_atomics" | "cl_khr_int64_extended_atomics" => options.has_long_atomics,

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod control;
 mod memory;
+mod sub_groups;
 
 use control::Target;
 use fastrand::Rng;
@@ -11,6 +12,7 @@ use petrary_jit::ir::{
     Binary, Builder, Element, EntryPoint, FuncId, Function, Inlining, KernelParam, KernelParamKind,
     Module, Number, Op, Pos, RangeQuery, Signature, Space, Type, Value, VarId, Variable,
 };
+pub use sub_groups::SubGroupUse;
 
 pub const KERNEL: &str = "random";
 
@@ -23,6 +25,7 @@ pub struct Features {
     pub atomics64: bool,
     /// Whether `fma`, division and square roots are rounded correctly.
     pub exact_floats: bool,
+    pub sub_groups: Option<SubGroupUse>,
 }
 
 /// A kernel with its launch. Its parameters are the three buffers and then the number.
@@ -33,6 +36,8 @@ pub struct Case {
     pub local: [u64; 3],
     pub buffers: [Vec<u8>; 3],
     pub number: u32,
+    /// The size of sub-groups, unless the kernel requires another.
+    pub default_sub_group_size: u32,
 }
 
 /// A value that is in scope.
@@ -72,8 +77,9 @@ struct Generator<'a> {
     budget: u32,
 }
 
-pub fn generate(seed: u64, features: Features) -> Case {
+pub fn generate(seed: u64, mut features: Features) -> Case {
     let rng = &mut Rng::with_seed(seed);
+    features.sub_groups = features.sub_groups.map(|sub_groups| sub_groups.with_some_size(rng));
     let width = if rng.bool() { 4 << rng.u32(..4) } else { rng.u64(1..=21) };
     let local = [width, rng.u64(1..=2), 1 + u64::from(rng.u32(..8) == 0)];
     let global =
@@ -97,6 +103,9 @@ pub fn generate(seed: u64, features: Features) -> Case {
     };
     variable("table", Space::Constant, memory::TABLE_BYTES, noise(rng, memory::TABLE_BYTES));
     variable("shared", Space::Local, 8 * local.iter().product::<u64>(), Vec::new());
+    if features.sub_groups.is_some() {
+        variable("lane_words", Space::Local, 4 * local.iter().product::<u64>(), Vec::new());
+    }
     for _ in 0..rng.u32(..3) {
         let function = callee(rng, &module, features, items);
         module.add_function(function);
@@ -115,6 +124,7 @@ pub fn generate(seed: u64, features: Features) -> Case {
             name: KERNEL.to_owned(),
             params,
             required_group_size,
+            required_sub_group_size: features.sub_groups.and_then(|it| it.required_size),
             ..Signature::default()
         },
         function,
@@ -127,6 +137,7 @@ pub fn generate(seed: u64, features: Features) -> Case {
         local,
         buffers: sizes.map(|bytes| noise(rng, bytes)),
         number: rng.u32(..40),
+        default_sub_group_size: features.sub_groups.map_or(1, |it| it.default_size),
     }
 }
 
@@ -209,8 +220,9 @@ fn kernel(
             is_uniform: !matches!(range, RangeQuery::GlobalId | RangeQuery::LocalId),
         });
     }
+    let has_barriers = rng.bool() || features.sub_groups.is_some_and(SubGroupUse::needs_barriers);
     let group =
-        rng.bool().then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
+        has_barriers.then(|| memory::Group::new(&mut out, local_item, local.iter().product()));
     let items = global.iter().product();
     let budget = rng.u32(5..50);
     Generator {
@@ -251,6 +263,9 @@ impl Generator<'_> {
 
     fn statement(&mut self) {
         self.budget = self.budget.saturating_sub(1);
+        if self.maybe_collective() {
+            return;
+        }
         match self.rng.u32(..20) {
             0..5 if self.out.depth() < 5 => self.construct(),
             5 if !self.module.functions.is_empty() => self.call(),

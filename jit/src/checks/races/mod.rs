@@ -6,11 +6,15 @@
 //! earlier writes that a later access may still race with. A mark holds the access's site, a hash
 //! of the stored value, whether the access was atomic, the number of barriers that its work-item
 //! had passed, and the work-item's number. Two accesses are ordered if one work-item makes both, or
-//! if one group makes both with a barrier in between.
+//! if one group makes both with a barrier in between. [`sub_groups`] adds their barriers.
 //!
 //! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`].
 //! The cells for local memory are in local memory.
 
+mod marks;
+mod sub_groups;
+
+use marks::Accessor;
 use serde::{Deserialize, Serialize};
 
 use super::barriers::{GROUP_BARRIER, add_local};
@@ -19,8 +23,8 @@ use super::objects::{CheckedObjects, PointerExtent};
 use super::report::{AccessVerb, ObjectSize};
 use super::{emit_if, ranges, work_item};
 use crate::ir::{
-    AtomicOp, Binary, Builder, CheckMemory, Compare, FaultKind, Fence, FuncId, Function,
-    MemoryOrder, MemoryScope, Module, Op, RangeQuery, Space, Type, Unary, Value, VarId,
+    Binary, Builder, CheckMemory, Compare, FaultKind, FuncId, Function, MemoryOrder, Module, Op,
+    RangeQuery, Space, SubGroupOp, Type, Unary, Value, VarId,
 };
 
 /// The layout of the shadow memory, whose header the host writes. The header consists of 64-bit
@@ -61,9 +65,12 @@ enum ContextWord {
     ItemBits,
     LocalEpoch,
     GlobalEpoch,
+    /// See [`sub_groups`].
+    FirstPeer,
+    LastPeer,
 }
 
-pub(super) const CONTEXT_BYTES: u64 = 48;
+pub(super) const CONTEXT_BYTES: u64 = 64;
 
 impl ShadowLayout {
     /// Returns the size of the shadow memory, if the positions in global memory end at `end`.
@@ -84,6 +91,7 @@ pub(super) struct RaceDetector {
     /// Whether atomics may order other accesses. The detector does not model that, and stops
     /// checking a group once it has read such an atomic.
     synchronises: bool,
+    has_sub_group_barriers: bool,
     /// The function that records one access.
     note: FuncId,
 }
@@ -138,12 +146,14 @@ impl RaceDetector {
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
-        Self {
-            shadow,
-            local,
-            synchronises,
-            note: module.add_function(build_record_function(shadow, local)),
-        }
+        let has_sub_group_barriers = module.functions.iter().any(|function| {
+            function.body.any(&mut |inst| {
+                matches!(inst.op, Op::SubGroup { op: SubGroupOp::Barrier { .. }, .. })
+            })
+        });
+        let note =
+            module.add_function(build_record_function(shadow, local, has_sub_group_barriers));
+        Self { shadow, local, synchronises, has_sub_group_barriers, note }
     }
 
     /// Emits a kernel's prologue, which numbers the work-item and clears the local cells.
@@ -156,7 +166,8 @@ impl RaceDetector {
         let [bits, one] = [64, 1].map(|it| b.constant(Type::I64, it));
         let item = b.binary(Binary::Add, first, in_group);
         let bits = b.binary(Binary::Sub, bits, unused);
-        for (offset, value) in (0..).step_by(8).zip([group_items, first, item, bits, one, one]) {
+        let words = [group_items, first, item, bits, one, one, in_group, in_group];
+        for (offset, value) in (0..).step_by(8).zip(words) {
             let word = b.offset_imm(context, offset);
             b.store(word, value);
         }
@@ -213,18 +224,33 @@ impl RaceDetector {
             }
         }
     }
+
+    /// Advances the work-item's epochs for the spaces that a barrier orders.
+    pub fn pass_barrier(&self, b: &mut Builder, context: Value, barrier: &Op) {
+        let fence = match *barrier {
+            Op::Barrier(fence) => fence,
+            Op::SubGroup { op: SubGroupOp::Barrier { global }, width } => {
+                return sub_groups::pass_barrier(b, context, width, global);
+            }
+            _ => unreachable!("`{}` is no barrier", barrier.name()),
+        };
+        let count = if self.has_sub_group_barriers { sub_groups::COUNT } else { 0 };
+        for (epoch, is_fenced) in
+            [(ContextWord::LocalEpoch, fence.local), (ContextWord::GlobalEpoch, fence.global)]
+        {
+            if is_fenced {
+                let before = word(b, context, epoch);
+                let at_highest_count = b.binary_imm(Binary::Or, before, count);
+                let after = b.binary_imm(Binary::Add, at_highest_count, 1);
+                store_word(b, context, epoch, after);
+            }
+        }
+    }
 }
 
-/// Advances the work-item's epochs for the spaces that a barrier orders.
-pub(super) fn pass_barrier(b: &mut Builder, context: Value, fence: Fence) {
-    for (epoch, is_fenced) in
-        [(ContextWord::LocalEpoch, fence.local), (ContextWord::GlobalEpoch, fence.global)]
-    {
-        let place = b.offset_imm(context, 8 * epoch as i64);
-        let before = word(b, context, epoch);
-        let after = b.binary_imm(Binary::Add, before, is_fenced.into());
-        b.store(place, after);
-    }
+fn store_word(b: &mut Builder, context: Value, word: ContextWord, value: Value) {
+    let place = b.offset_imm(context, 8 * word as i64);
+    b.store(place, value);
 }
 
 fn word(b: &mut Builder, context: Value, word: ContextWord) -> Value {
@@ -278,7 +304,11 @@ fn each_cell(
 
 /// Builds the function that records one access: `(context, object, offset, bytes, site, mark
 /// without its stamp, whether it writes)`.
-fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
+fn build_record_function(
+    shadow: ShadowLayout,
+    local: VarId,
+    has_sub_group_barriers: bool,
+) -> Function {
     use Type::I64;
     let mut builder = Builder::new(
         "checks.note",
@@ -336,6 +366,7 @@ fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
             item_bits,
             first_of_group,
             group_items,
+            peers: has_sub_group_barriers.then(|| sub_groups::Peers::load(b, context, epoch)),
         };
         each_cell(b, cells, [first, end, one], |b, cell, index| {
             let other = me.update(b, cell, writes);
@@ -356,121 +387,4 @@ fn build_record_function(shadow: ShadowLayout, local: VarId) -> Function {
     }
     b.end(&[]);
     builder.finish()
-}
-
-/// The work-item that makes an access, and the access's mark.
-struct Accessor {
-    mark: Value,
-    item: Value,
-    item_bits: Value,
-    first_of_group: Value,
-    group_items: Value,
-}
-
-impl Accessor {
-    /// Puts the mark in the cell. Returns an earlier mark that it races with, or zero.
-    fn update(&self, b: &mut Builder, cell: Value, writes: Value) -> Value {
-        // If two threads each leave a mark and then read the other's, one of them must see it.
-        let atomic =
-            |op| Op::Atomic { op, order: MemoryOrder::Sequential, scope: MemoryScope::Device };
-        let [written, read, read_within, read_beyond] =
-            [0, 8, 16, 24].map(|offset| b.offset_imm(cell, offset));
-        let none = b.constant(Type::I64, 0);
-        b.begin_if(writes);
-        let before = b.value(atomic(AtomicOp::Exchange), &[written, self.mark], Type::I64);
-        // A non-atomic store must stay on record after the same work-item's atomic, since other
-        // work-items' atomics race only with the store.
-        let plain = b.unary(Unary::Not, before);
-        let covers = b.binary(Binary::And, plain, self.mark);
-        let covers = b.binary_imm(Binary::And, covers, ATOMIC);
-        let [covers, is_there] = [covers, before].map(|bits| b.compare_imm(Compare::Ne, bits, 0));
-        let is_kept = b.binary(Binary::And, covers, is_there);
-        emit_if(b, is_kept, |b| b.store(read_within, before));
-        let [last, within, beyond] =
-            [read, read_within, read_beyond].map(|place| b.load(place, Type::I64));
-        let mut found = none;
-        for other in [before, last, within, beyond] {
-            // Several work-items may store the same value without harm.
-            let is_same = self.stores_the_same(b, other);
-            let other = b.select(is_same, none, other);
-            found = self.racing(b, other, found);
-        }
-        // Such a store is kept, since it races with a later, different value from this work-item.
-        let is_same = self.stores_the_same(b, before);
-        let (is_unordered, is_beyond) = self.relation(b, before);
-        let is_kept = b.binary(Binary::And, is_same, is_unordered);
-        let place = b.select(is_beyond, read_beyond, read_within);
-        emit_if(b, is_kept, |b| b.store(place, before));
-        b.begin_else(&[found]);
-        let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
-        let (is_unordered, is_beyond) = self.relation(b, before);
-        let place = b.select(is_beyond, read_beyond, read_within);
-        emit_if(b, is_unordered, |b| b.store(place, before));
-        let writer = b.load(written, Type::I64);
-        let found = self.racing(b, writer, none);
-        b.end(&[found])[0]
-    }
-
-    fn stores_the_same(&self, b: &mut Builder, mark: Value) -> Value {
-        let differences = b.binary(Binary::Xor, mark, self.mark);
-        let differences = b.binary_imm(Binary::And, differences, HASH | ATOMIC);
-        b.compare_imm(Compare::Eq, differences, 0)
-    }
-
-    fn item_of(&self, b: &mut Builder, mark: Value) -> Value {
-        let all = b.constant(Type::I64, u64::MAX);
-        let above = b.binary(Binary::Shl, all, self.item_bits);
-        let below = b.unary(Unary::Not, above);
-        b.binary(Binary::And, mark, below)
-    }
-
-    /// Returns whether a mark exists and is unordered with this one, and whether it is another
-    /// group's.
-    fn relation(&self, b: &mut Builder, mark: Value) -> (Value, Value) {
-        let item = self.item_of(b, mark);
-        let in_group = b.binary(Binary::Sub, item, self.first_of_group);
-        let is_beyond = b.compare(Compare::ULe, self.group_items, in_group);
-        let differences = b.binary(Binary::Xor, mark, self.mark);
-        let differences = b.binary_imm(Binary::And, differences, STAMP);
-        let differences = b.binary(Binary::UShr, differences, self.item_bits);
-        let has_same_epoch = b.compare_imm(Compare::Eq, differences, 0);
-        let is_there = b.compare_imm(Compare::Ne, mark, 0);
-        let is_other = b.compare(Compare::Ne, item, self.item);
-        let is_apart = b.binary(Binary::Or, is_beyond, has_same_epoch);
-        (
-            [is_there, is_other]
-                .into_iter()
-                .fold(is_apart, |all, test| b.binary(Binary::And, all, test)),
-            is_beyond,
-        )
-    }
-
-    /// Returns the mark if it races with this one, and `otherwise` if not.
-    fn racing(&self, b: &mut Builder, mark: Value, otherwise: Value) -> Value {
-        let (is_unordered, _) = self.relation(b, mark);
-        let common = b.binary(Binary::And, mark, self.mark);
-        let both_atomic = b.binary_imm(Binary::And, common, ATOMIC);
-        let is_plain = b.compare_imm(Compare::Eq, both_atomic, 0);
-        let races = b.binary(Binary::And, is_unordered, is_plain);
-        b.select(races, mark, otherwise)
-    }
-
-    fn global_id_of(&self, b: &mut Builder, mark: Value) -> [Value; 3] {
-        let item = self.item_of(b, mark);
-        let [mut group, mut in_group] =
-            [Binary::UDiv, Binary::URem].map(|op| b.binary(op, item, self.group_items));
-        let [counts, sizes, offsets] =
-            [RangeQuery::GroupCount, RangeQuery::EnqueuedLocalSize, RangeQuery::GlobalOffset]
-                .map(|it| ranges(b, it));
-        [0, 1, 2].map(|d| {
-            let group_id = b.binary(Binary::URem, group, counts[d]);
-            let local_id = b.binary(Binary::URem, in_group, sizes[d]);
-            group = b.binary(Binary::UDiv, group, counts[d]);
-            in_group = b.binary(Binary::UDiv, in_group, sizes[d]);
-            let before = b.binary(Binary::Mul, group_id, sizes[d]);
-            [offsets[d], local_id]
-                .into_iter()
-                .fold(before, |sum, term| b.binary(Binary::Add, sum, term))
-        })
-    }
 }
