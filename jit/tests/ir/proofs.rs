@@ -28,3 +28,15 @@ fn a_value_that_no_check_depends_on_needs_no_new_proof() {
     let premises = |buffer_bytes| prover.premises(&HundredItems { buffer_bytes });
     assert!(premises(8) == premises(16));
 }
+
+#[test]
+fn only_a_count_of_bits_is_known_to_be_small() {
+    use petrary_jit::analysis::{bounds, definitions::Definitions};
+    for (op, expected) in [("popcount", bounds::TRUE), ("reverse_bits", 0)] {
+        let body =
+            format!("%x: i32 = load[4](%out)\n%y: i32 = {op}(%x)\n%z: bool = ule(%y, 32:i32)");
+        let function = &crate::module("", &body).functions[0];
+        let facts = bounds::facts(function, &Definitions::of(function), &[]);
+        assert_eq!(facts[function.body.insts[2].result().index()], expected, "{op}");
+    }
+}

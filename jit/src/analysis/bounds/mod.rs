@@ -163,7 +163,9 @@ impl BoundsWalker<'_> {
                 .map_or(Interval::all(ty), |truth| Interval::exactly(truth.into())),
             Op::Convert(conversion) => a.convert(conversion, from, ty),
             Op::Unary(Unary::Not) => Interval::exactly(ty.mask()).binary(Binary::Sub, a, ty),
-            Op::Unary(_) => Interval::between(0, ty.bits().into()),
+            Op::Unary(Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes) => {
+                Interval::between(0, ty.bits().into())
+            }
             Op::Select => {
                 a.as_constant(from).map_or(b.union(c, ty), |truth| if truth == 1 { b } else { c })
             }
