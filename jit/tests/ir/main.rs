@@ -8,6 +8,7 @@ mod layouts;
 mod proofs;
 mod rules;
 mod unrolling;
+mod versions;
 
 use petrary_jit::ir::{Module, text};
 

@@ -211,7 +211,7 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_extended_bit_ops", true),
         (numbers::DOT_PRODUCT, true),
         ("cl_ext_float_atomics", true),
-        ("cl_khr_subgroups", true),
+        ("cl_khr_subgroups", limits.independent_sub_groups),
         ("cl_khr_subgroup_ballot", true),
         ("cl_khr_subgroup_clustered_reduce", true),
         ("cl_khr_subgroup_extended_types", true),
@@ -372,8 +372,8 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_HOST_UNIFIED_MEMORY
         | CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => false.into(),
+        | CL_DEVICE_PIPE_SUPPORT => false.into(),
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => limits.independent_sub_groups.into(),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS

@@ -21,6 +21,8 @@ pub struct Limits {
     /// The size of a sub-group (a warp) in a kernel that requires none. It is 1 on a device without
     /// sub-groups.
     pub sub_group_size: u32,
+    /// Whether each sub-group makes progress while others of its group wait for it in a loop.
+    pub independent_sub_groups: bool,
     /// The number of compute units. The device runs at least this many groups concurrently.
     pub compute_units: u32,
     /// The preferred multiple for a group's first dimension: the SIMD lanes on `cpu`, and a warp's
@@ -58,6 +60,7 @@ impl Limits {
             local_bytes: target.local_bytes,
             group_items: limits.group_items,
             sub_group_size: target.sub_groups.size,
+            independent_sub_groups: target.has_independent_sub_groups(),
             compute_units: limits.compute_units,
             dot_product_instruction: target.instructions.dot_product,
             f64: target.f64,

@@ -26,5 +26,5 @@ kernel void k(global int *out) {
     out[1] = is_valid_event(joined) && !is_valid_event(CLK_NULL_EVENT);
     void (^idle)(void) = ^{};
     out[2] = get_kernel_work_group_size(idle) >= 64 && get_kernel_preferred_work_group_size_multiple(idle) > 0
-        && get_kernel_sub_group_count_for_ndrange(ndrange_1D(64, 16), idle) * get_kernel_max_sub_group_size_for_ndrange(one, idle) == 16;
+        && get_kernel_sub_group_count_for_ndrange(ndrange_1D(64, 64), idle) * get_kernel_max_sub_group_size_for_ndrange(one, idle) == 64;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Shows that the random OpenCL C catches each mistake in faults.toml.
+"""Shows that the random kernels catch each mistake in faults.toml.
 
 A copy of the workspace gets all the mistakes, each behind a variable, so that one build serves. It needs every device:
 
@@ -70,10 +70,11 @@ def build(copy: Path) -> str:
     return next(str(m["executable"]) for m in messages if m.get("target", {}).get("name") == "suite")
 
 
-def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
+def failure(suite: str, name: str, fault: Fault, seeds: str) -> str | None:
+    device = fault["device"]
     settings = {"PLANTED": name, "PETRARY_DEVICE": device, "PETRARY_TEST_SEEDS": seeds, "PETRARY_CACHE": "off"}
     # The other OpenCL finds only the front end's mistakes, and the restricted devices add only time.
-    command = [suite, "random::opencl::", "--skip=another_opencl", f"--skip=::on_{device}_"]
+    command = [suite, fault.get("test", "random::opencl::"), "--skip=another_opencl", f"--skip=::on_{device}_"]
     try:
         run = subprocess.run(
             command, env=os.environ | settings, capture_output=True, text=True, timeout=MAX_SECONDS, check=False
@@ -84,12 +85,12 @@ def failure(suite: str, name: str, device: str, seeds: str) -> str | None:
     return next(reports, f"status {run.returncode}") if run.returncode else None
 
 
-def is_caught(suite: str, name: str, device: str) -> bool:
+def is_caught(suite: str, name: str, fault: Fault) -> bool:
     for start in range(0, MAX_KERNELS, STEP):
         seeds = f"{start}..{start + STEP}"
-        if report := failure(suite, name, device, seeds):
-            if other := failure(suite, "", device, seeds):
-                sys.exit(f"{device} fails without {name} too: {other}")
+        if report := failure(suite, name, fault, seeds):
+            if other := failure(suite, "", fault, seeds):
+                sys.exit(f"{fault['device']} fails without {name} too: {other}")
             print(f"caught {name} within {start + STEP} kernels; {report}", flush=True)
             return True
     print(f"missed {name} in {MAX_KERNELS} kernels", flush=True)
@@ -104,7 +105,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as copy:
         plant(Path(copy), faults)
         suite = build(Path(copy))
-        caught = [is_caught(suite, name, faults[name]["device"]) for name in sys.argv[1:] or faults]
+        caught = [is_caught(suite, name, faults[name]) for name in sys.argv[1:] or faults]
     sys.exit(0 if all(caught) else 1)
 
 

@@ -2,7 +2,7 @@
 //!
 //! ```
 //! let source = r#"
-//!     petrary-ir 1
+//!     petrary-ir 2
 //!     file "sum.cl"
 //!     variable @table constant size 8 align 4 bytes "0100000002000000"
 //!     function $sum(%out: ptr.global, %n: i32) {
@@ -40,7 +40,7 @@ pub use print::{print, print_function};
 pub const MAGIC: &str = "petrary-ir";
 
 /// The version that is printed. Older versions must continue to parse, since users store this text.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Returns whether the first word, after any comment lines, is [`MAGIC`].
 pub fn is_ir(text: &[u8]) -> bool {

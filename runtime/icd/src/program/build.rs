@@ -39,6 +39,14 @@ type BuildCallback = extern "C" fn(ClId<ClProgram>, UserData);
 /// The product of a build, and its warnings.
 type BuildResult = petrary::Result<(BuildProduct, String)>;
 
+/// Returns a program's source for one device. OpenCL defines an extension's macro only where the
+/// device lists it, and `cl_khr_subgroups` promises more than its functions.
+fn source_for(device: &ClDevice, text: &[u8], options: &str) -> Source {
+    let unlisted =
+        if device.own.limits().independent_sub_groups { "" } else { "-Ucl_khr_subgroups " };
+    Source::new(NAME, text).options(&format!("{unlisted}{options}"))
+}
+
 /// Builds an executable. Every kernel is compiled now, so that the log has every error. A kernel
 /// that the device cannot run fails the build only if no other is left.
 fn executable(device: &ClDevice, source: &Source) -> BuildResult {
@@ -162,9 +170,7 @@ pub fn build(
     require(!matches!(program.origin, ProgramOrigin::Link), CL_INVALID_OPERATION)?;
     let has_succeeded =
         program.make(&devices, &options, |device, earlier| match &program.origin {
-            ProgramOrigin::Source(text) => {
-                executable(device, &Source::new(NAME, text).options(&options))
-            }
+            ProgramOrigin::Source(text) => executable(device, &source_for(device, text, &options)),
             _ => executable(device, &Source::new(NAME, earlier.objects())),
         })?;
     if let Some(notify) = notify {
@@ -206,8 +212,9 @@ pub fn compile(
     }
     let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
     let headers = headers.collect::<Result<Vec<_>>>()?;
-    let source = Source::new(NAME, text(&program)?).options(&options);
+    let text = text(&program)?;
     let compile = |device: &Arc<ClDevice>, _: &BuildProduct| {
+        let source = source_for(device, text, &options);
         objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers)
     };
     let has_succeeded = program.make(&devices, &options, compile)?;

@@ -6,6 +6,7 @@ mod memory;
 mod numbers;
 mod process;
 mod programs;
+mod sub_groups;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

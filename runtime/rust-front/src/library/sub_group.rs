@@ -2,7 +2,9 @@
 
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use petrary_jit::ir::{Binary, Compare, FaultKind, Op, ShuffleMode, SubGroupOp, Type, Unary};
+use petrary_jit::ir::{
+    Binary, Compare, Conversion, FaultKind, Op, ShuffleMode, SubGroupOp, Type, Unary,
+};
 use petrary_jit::ir::{Value, WHOLE_SUB_GROUP};
 
 use super::group::call_collective;
@@ -164,12 +166,20 @@ fn combine<T: Word>(
     width: u8,
     value: RawValue,
 ) -> Value {
-    let op = match T::DEVICE_TYPE {
-        ty if ty.is_float() => float,
+    let ty = T::DEVICE_TYPE;
+    let op = match ty {
+        _ if ty.is_float() => float,
         _ if T::DEVICE_SIGNED => signed,
         _ => unsigned,
     };
-    cx.ir().value(Op::SubGroup { op: kind(op), width }, &[value.scalar()], T::DEVICE_TYPE)
+    let op = Op::SubGroup { op: kind(op), width };
+    let mut ir = cx.ir();
+    if !ty.is_narrow_float() {
+        return ir.value(op, &[value.scalar()], ty);
+    }
+    let wide = ir.convert(Conversion::FloatResize, value.scalar(), Type::F32);
+    let result = ir.value(op, &[wide], Type::F32);
+    ir.convert(Conversion::FloatResize, result, ty)
 }
 
 fn cluster_width(cx: &StagingContext, size: Value) -> u8 {

@@ -9,7 +9,8 @@
 //! names a lane that does not exist or does not take part, the work-item gets its own value.
 //!
 //! Integers wrap. Floats are combined in pairs of neighbours, then pairs of those pairs, and so on,
-//! so devices with the same size of sub-groups give the same result.
+//! so devices with the same size of sub-groups give the same result. `f16` and `bf16` are
+//! combined as `f32`, and rounded once.
 //!
 //! ```
 //! use petrary::{Range, block, sub_group};

@@ -113,6 +113,32 @@ fn races_are_found(device: &Device) {
 }
 
 #[device_test(only(cpu))]
+fn the_barrier_of_a_sub_group_orders_its_own_work_items(device: &Device) {
+    let text = |body: &str| source("__attribute__((intel_reqd_sub_group_size(4)))", body);
+    let launch = |body: &str| run(device, RACES, Range::from(8).in_groups_of(8), &text(body)).0;
+    let meet = "sub_group_barrier(CLK_LOCAL_MEM_FENCE);";
+    for clean in [
+        format!(
+            "for (int k = 0; k < 99; k++) {{ tile[i] = k; {meet} out[i] += tile[i ^ 1]; {meet} }}"
+        ),
+        format!("tile[i] = i; if (i & 1) {{ {meet} out[i] = tile[i ^ 2]; }}"),
+        format!("tile[i] = i; {meet} barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[7 - i];"),
+        "out[i] = i; sub_group_barrier(CLK_GLOBAL_MEM_FENCE); in[i] = out[i ^ 3];".into(),
+    ] {
+        launch(&clean).unwrap_or_else(|error| panic!("{error}:\n{clean}"));
+    }
+    for racy in [
+        format!("tile[i] = i; //!\n{meet} out[i] = tile[i ^ 4]; //!"),
+        format!("{meet} tile[i] = i; //!\nout[i] = tile[i ^ 1]; //!"),
+        format!("out[i] = i; //!\n{meet} in[i] = out[i ^ 1]; //!"),
+        format!("int x = *tile; //!\n{meet} if (i == 7) *tile = x + 1; //!"),
+        "tile[i] = i; //!\nout[i] = sub_group_shuffle(i, 0); out[i] += tile[i ^ 1]; //!".into(),
+    ] {
+        assert_reports(device, launch(&racy), &text(&racy), &["data race"]);
+    }
+}
+
+#[device_test(only(cpu))]
 fn a_store_races_with_any_that_stored_the_same_as_its_last(device: &Device) {
     for item in [0, 3, 7] {
         assert_found(

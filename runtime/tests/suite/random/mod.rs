@@ -152,7 +152,7 @@ fn devices_give_the_interpreters_results(device: &Device) {
     check_device(device, 1000..1030, None);
 }
 
-#[device_test]
+#[device_test(also(cuda_variants, vulkan_words))]
 fn sub_groups_give_the_interpreters_results(device: &Device) {
     let size = device.limits().sub_group_size;
     let is_cpu = device.id().to_string().starts_with("cpu");

@@ -1,6 +1,6 @@
-//! Shared memory, barriers, atomics and sub-groups.
+//! Shared memory, barriers and atomics.
 
-use petrary::{Device, Queue, Range, Result, atomic, block, device, group, sub_group};
+use petrary::{Device, Queue, Range, Result, atomic, block, device, group};
 use test_support::{assert_mentions, device_test, error_message};
 
 fn random_words(count: usize) -> Vec<u32> {
@@ -265,28 +265,5 @@ fn atomics_lose_nothing(device: &Device, queue: &Queue) -> Result<()> {
     queue.enqueue(Range::from(300).in_groups_of(32), block)?;
     assert_eq!((queue.read(&words)?, queue.read(&ints)?), (expected.0.into(), expected.1.into()));
     assert_eq!((queue.read(&floats)?, queue.read(&histogram)?), (expected.2.into(), counts.into()));
-    Ok(())
-}
-
-#[device_test(also(cuda_variants))]
-fn sub_groups_cover_their_group(device: &Device, queue: &Queue) -> Result<()> {
-    let mut sums = device.zeros::<u32>(3)?;
-    let block = block!(|i| {
-        let (me, size, mine) = (sub_group::local_id(), sub_group::size(), i as u32 + (1 << 31));
-        let (least, greatest) = (sub_group::min(mine), sub_group::max(mine));
-        assert_eq!(sub_group::broadcast(mine, size - 1), greatest);
-        assert_eq!((sub_group::prefix_sum(1), least + me as u32), (me, mine));
-        assert!(
-            sub_group::any(me == 0)
-                && sub_group::all(me < size)
-                && sub_group::id() < sub_group::count()
-        );
-        let sum = sub_group::sum(i as u32);
-        if me == 0 {
-            atomic::fetch_add(&mut sums[group::id()[0]], sum);
-        }
-    });
-    queue.enqueue(Range::from(100).in_groups_of(40), block)?;
-    assert_eq!(queue.read(&sums)?, [0..40, 40..80, 80..100].map(Iterator::sum::<u32>));
     Ok(())
 }

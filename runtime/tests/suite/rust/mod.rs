@@ -12,6 +12,7 @@ mod narrow_floats;
 mod patterns;
 mod programs;
 mod resolution;
+mod sub_groups;
 
 /// Runs a `fn(u64, u64) -> u64` for pairs of random and special inputs on a device, and
 /// compares the results with the host's.
