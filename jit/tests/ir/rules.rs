@@ -58,7 +58,7 @@ fn the_parser_names_the_line_of_a_mistake() {
             "{body}: {error}"
         );
     }
-    assert!(text::parse("test.ir", "petrary-ir 2").unwrap_err().message.contains("version"));
+    assert!(text::parse("test.ir", "petrary-ir 3").unwrap_err().message.contains("version"));
 }
 
 #[test]

@@ -57,30 +57,28 @@ impl Accessor {
         let before = b.value(atomic(AtomicOp::Exchange), &[read, self.mark], Type::I64);
         let (is_unordered, is_beyond) = self.relation(b, before);
         let place = b.select(is_beyond, read_beyond, read_within);
-        emit_if(b, is_unordered, |b| {
-            let kept = self.more_lasting(b, before, place);
-            b.store(place, kept)
-        });
+        emit_if(b, is_unordered, |b| self.keep_read(b, before, place));
         let writer = b.load(written, Type::I64);
         let found = self.racing(b, writer, none);
         b.end(&[found])[0]
     }
 
-    /// Chooses between an unordered mark and the one at `place`. A barrier of the sub-group may
-    /// order a neighbour's access, so the mark of the more distant work-item is worth more.
-    fn more_lasting(&self, b: &mut Builder, mark: Value, place: Value) -> Value {
-        if self.peers.is_none() {
-            return mark;
-        }
+    /// Keeps an earlier read that is unordered with this one. Another sub-group's is preferred, since
+    /// a barrier of this sub-group will not order it.
+    fn keep_read(&self, b: &mut Builder, mark: Value, place: Value) {
+        let Some(peers) = self.peers else { return b.store(place, mark) };
         let older = b.load(place, Type::I64);
-        let [distance, older_distance] = [mark, older].map(|mark| {
-            let item = self.item_of(b, mark);
-            b.binary(Binary::Xor, item, self.item)
+        let [is_foreign, is_older_foreign] = [mark, older].map(|mark| {
+            let items = [self.item_of(b, mark), self.item];
+            let in_group = items.map(|item| b.binary(Binary::Sub, item, self.first_of_group));
+            peers.are_apart(b, in_group)
         });
-        let is_further = b.compare(Compare::ULt, distance, older_distance);
-        let (is_unordered, _) = self.relation(b, older);
-        let stays = b.binary(Binary::And, is_further, is_unordered);
-        b.select(stays, older, mark)
+        let (is_older_unordered, _) = self.relation(b, older);
+        let stays = b.binary(Binary::And, is_older_foreign, is_older_unordered);
+        let kept = b.select(stays, older, mark);
+        b.store(place, kept);
+        // Lanes store side by side, so only a later store is sure to win over the others'.
+        emit_if(b, is_foreign, |b| b.store(place, mark));
     }
 
     fn stores_the_same(&self, b: &mut Builder, mark: Value) -> Value {

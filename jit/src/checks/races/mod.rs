@@ -146,13 +146,9 @@ impl RaceDetector {
                 _ => matches!(inst.op, Op::Fence(_)),
             })
         });
-        let has_sub_group_barriers = module.functions.iter().any(|function| {
-            function.body.any(&mut |inst| {
-                matches!(inst.op, Op::SubGroup { op: SubGroupOp::Barrier { .. }, .. })
-            })
-        });
-        let note =
-            module.add_function(build_record_function(shadow, local, has_sub_group_barriers));
+        let sub_group_width = sub_groups::barrier_width(module);
+        let has_sub_group_barriers = sub_group_width.is_some();
+        let note = module.add_function(build_record_function(shadow, local, sub_group_width));
         Self { shadow, local, synchronises, has_sub_group_barriers, note }
     }
 
@@ -307,7 +303,7 @@ fn each_cell(
 fn build_record_function(
     shadow: ShadowLayout,
     local: VarId,
-    has_sub_group_barriers: bool,
+    sub_group_width: Option<u8>,
 ) -> Function {
     use Type::I64;
     let mut builder = Builder::new(
@@ -366,7 +362,7 @@ fn build_record_function(
             item_bits,
             first_of_group,
             group_items,
-            peers: has_sub_group_barriers.then(|| sub_groups::Peers::load(b, context, epoch)),
+            peers: sub_group_width.map(|width| sub_groups::Peers::load(b, context, epoch, width)),
         };
         each_cell(b, cells, [first, end, one], |b, cell, index| {
             let other = me.update(b, cell, writes);

@@ -6,10 +6,23 @@
 //! *peers*, which are those that such a chain has led from.
 
 use super::{ContextWord, store_word, word};
-use crate::ir::{Binary, Builder, Compare, Op, SubGroupOp, Type, Value};
+use crate::ir::{Binary, Builder, Compare, Module, Op, SubGroupOp, Type, Value};
 
 /// The mask of an epoch's count. The count stops there, and then orders all accesses of peers.
 pub const COUNT: u64 = 63;
+
+/// Returns the width of the module's first barrier of a sub-group, if it has any.
+pub fn barrier_width(module: &Module) -> Option<u8> {
+    let mut found = None;
+    for function in &module.functions {
+        function.body.walk(&mut |inst| {
+            if let Op::SubGroup { op: SubGroupOp::Barrier { .. }, width } = inst.op {
+                found.get_or_insert(width);
+            }
+        });
+    }
+    found
+}
 
 /// Advances the counts for the spaces that a barrier orders, and widens the range of peers.
 pub fn pass_barrier(b: &mut Builder, context: Value, width: u8, global: bool) {
@@ -45,13 +58,22 @@ pub struct Peers {
     /// The indices in the group of the first and the last peer.
     range: [Value; 2],
     count: Value,
+    /// The size of a sub-group.
+    width: u8,
 }
 
 impl Peers {
-    pub fn load(b: &mut Builder, context: Value, epoch: Value) -> Self {
+    pub fn load(b: &mut Builder, context: Value, epoch: Value, width: u8) -> Self {
         let range =
             [ContextWord::FirstPeer, ContextWord::LastPeer].map(|end| word(b, context, end));
-        Self { range, count: b.binary_imm(Binary::And, epoch, COUNT) }
+        Self { range, count: b.binary_imm(Binary::And, epoch, COUNT), width }
+    }
+
+    /// Returns whether two indices in the group lie in different sub-groups.
+    pub fn are_apart(self, b: &mut Builder, [one, other]: [Value; 2]) -> Value {
+        let differences = b.binary(Binary::Xor, one, other);
+        let in_sub_group = b.binary_imm(Binary::UDiv, differences, self.width.into());
+        b.compare_imm(Compare::Ne, in_sub_group, 0)
     }
 
     /// Returns whether a barrier of the sub-group has followed an access, given the index of its

@@ -2,6 +2,7 @@
 // targets: ptx
 // options: -cl-std=CL2.0
 // pass: sub_groups
+// interpret: no
 kernel void k(global uint *out) {
     out[get_local_id(0)] = work_group_reduce_add(out[get_local_id(0)]) + get_max_sub_group_size();
 }
