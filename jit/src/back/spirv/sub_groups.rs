@@ -109,6 +109,12 @@ impl SpirVWriter<'_> {
             | Semantics::WORKGROUP_MEMORY;
         semantics.set(Semantics::UNIFORM_MEMORY, global);
         let semantics = self.out.word(semantics.bits());
-        self.emit(S::ControlBarrier, &[scope, scope, semantics]);
+        // lavapipe counts any control barrier as one of the group's, and so loses step if only some
+        // sub-groups reach it. Its lanes always run together.
+        if self.shared.target.lavapipe {
+            self.emit(S::MemoryBarrier, &[scope, semantics]);
+        } else {
+            self.emit(S::ControlBarrier, &[scope, scope, semantics]);
+        }
     }
 }
