@@ -118,7 +118,11 @@ fn sub_groups(device: ClDevice, limits: &DeviceLimits, has: impl Fn(&str) -> boo
         "cl_khr_subgroup_ballot",
         "cl_khr_subgroup_shuffle",
     ];
-    let sizes = if needed.into_iter().all(has) {
+    // Intel's CPU driver still lists them without its vectoriser, but then builds no such kernel.
+    let lacks_vectoriser = has("cl_intel_vec_len_hint")
+        && std::env::var("CL_CONFIG_USE_VECTORIZER")
+            .is_ok_and(|it| it.eq_ignore_ascii_case("false"));
+    let sizes = if needed.into_iter().all(has) && !lacks_vectoriser {
         device.get_data(CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap_or_default()
     } else {
         Vec::new()

@@ -238,8 +238,8 @@ impl OpenClWriter<'_> {
             Conversion::SignExtend | Conversion::SignedToFloat => {
                 format!("({}){a}", signed_type(from))
             }
-            Conversion::FloatToSigned => format!("convert_{}_sat({a})", signed_type(to)),
-            Conversion::FloatToUnsigned => format!("convert_{}_sat({a})", native_type(to)),
+            Conversion::FloatToSigned => format!("_saturated({}, {a})", signed_type(to)),
+            Conversion::FloatToUnsigned => format!("_saturated({}, {a})", native_type(to)),
             Conversion::Bits => format!("as_{}({a})", native_type(to)),
             Conversion::PtrToInt if self.carries_bits(from) => format!("{a}.bits"),
             Conversion::IntToPtr if self.carries_bits(to) => {

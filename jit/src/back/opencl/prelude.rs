@@ -24,6 +24,16 @@ const NEGATED: &str = "\
 #endif
 ";
 
+/// The macro that converts a float to an integer. Intel's CPU driver gives some NaNs a result other
+/// than zero.
+const SATURATED: &str = "\
+#ifdef cl_intel_vec_len_hint
+#define _saturated(type, x) convert_##type##_sat(isnan(x) ? 0 : (x))
+#else
+#define _saturated(type, x) convert_##type##_sat(x)
+#endif
+";
+
 /// The conversions of a `half`'s bits. They are exact on every device, and need no extension.
 const HALF_CONVERSIONS: &str = "\
 static inline float _from_half(_ushort h) { return vload_half(0, (private half *)&h); }
@@ -39,6 +49,7 @@ static inline ushort _to_half(float x) {
 pub struct PreludeNeeds {
     f16: bool,
     half_conversions: bool,
+    saturates: bool,
     f64: bool,
     long_atomics: bool,
     extended_long_atomics: bool,
@@ -90,7 +101,10 @@ impl PreludeNeeds {
                     Op::Convert(Conversion::FromHalf | Conversion::ToHalf) => {
                         needs.half_conversions = true
                     }
-                    Op::Barrier(_) => has_barrier = true,
+                    Op::Convert(Conversion::FloatToSigned | Conversion::FloatToUnsigned) => {
+                        needs.saturates = true
+                    }
+                    Op::Barrier(_) | Op::Warp { .. } => has_barrier = true,
                     Op::Unary(Unary::FNeg) => negates = true,
                     Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) => {
                         needs.pointer_integers |= types().any(is_global);
@@ -153,6 +167,9 @@ impl PreludeNeeds {
         out += "#pragma OPENCL FP_CONTRACT OFF\n";
         if self.half_conversions {
             out += HALF_CONVERSIONS;
+        }
+        if self.saturates {
+            out += SATURATED;
         }
         if self.hides_negation {
             out += NEGATED;
