@@ -59,11 +59,28 @@ fn every_width_gives_the_interpreters_results() {
     check(2000, EVERYTHING, &petrary_jit::host::cpu_target(), optimised);
 }
 
+fn with_sub_groups() -> Features {
+    Features { sub_groups: Some(SubGroupUse::on_device(SubGroups::CPU.size, 32)), ..EVERYTHING }
+}
+
 #[test]
 fn sub_groups_do_too() {
-    let sub_groups = Some(SubGroupUse::on_device(SubGroups::CPU.size, 32));
-    let features = Features { sub_groups, ..EVERYTHING };
-    check(6000, features, &petrary_jit::host::cpu_target(), optimised);
+    check(6000, with_sub_groups(), &petrary_jit::host::cpu_target(), optimised);
+}
+
+/// The code is not run, so this finds missing instructions on a processor without AVX-512 too.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn sub_groups_have_code_for_avx512() {
+    let extensions = "has_avx2 has_fma f16c has_bmi1 has_bmi2 has_lzcnt has_popcnt has_avx512f \
+                      has_avx512dq has_avx512vl avx512bw avx512cd";
+    let extensions = extensions.split(' ').map(Into::into).collect();
+    let cpu = CpuTarget { extensions, ..CpuTarget::baseline() };
+    for case in seeds(7000..7030).map(|seed| generate(seed, with_sub_groups())) {
+        let [narrow, wide] =
+            [16, 32].map(|lanes| optimised(&case, &target(&cpu, ("avx512", lanes))));
+        assert_eq!(narrow.layouts[0].sub_group_size, wide.layouts[0].sub_group_size);
+    }
 }
 
 #[test]
