@@ -77,7 +77,10 @@ impl Peer {
         let has_extension =
             |name| self.device.extensions().is_ok_and(|all| all.split(' ').any(|it| it == name));
         match feature {
-            Feature::SubGroups => has_extension("cl_khr_subgroups"),
+            // Intel's runtime has the same functions under its own extension.
+            Feature::SubGroups => {
+                has_extension("cl_khr_subgroups") || has_extension("cl_intel_subgroups")
+            }
             Feature::GroupFunctions => {
                 self.device.work_group_collective_functions_support().unwrap_or(false)
             }

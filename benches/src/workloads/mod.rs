@@ -170,9 +170,9 @@ pub static WORKLOADS: [Workload; 24] = [
     workload!("warp-scan", scan, [512, 1 << 18, 1 << 23, 1 << 26]).needing(Feature::SubGroups),
     workload!(
         "group-reduction",
-        reduction,
+        group_sums,
         [512, 1 << 18, 1 << 23, 1 << 26],
-        ports!(["group-sums", "warp-reduction"])
+        ports!(["group-sums", "group-reduction"])
     )
     .needing(Feature::GroupFunctions),
     workload!("softmax-f16" after "group-sums", softmax, [2, 1 << 9, 1 << 14, 1 << 16])

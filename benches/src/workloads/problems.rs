@@ -89,6 +89,13 @@ pub fn reduction(n: usize, random: &mut Rng) -> Problem {
     Problem { inputs: vec![Floats(a), Floats(b)], range: [n, 1], ..problem }
 }
 
+pub fn group_sums(n: usize, random: &mut Rng) -> Problem {
+    let a = floats(n, random);
+    let expected = |i: usize| a[i / 256 * 256..][..256].iter().map(|&x| 3.0 * f64::from(x)).sum();
+    let problem = Problem::new(3, no_floats(n), Bytes(8.0 * n as f64), expected);
+    Problem { inputs: vec![Floats(a)], ..problem }
+}
+
 pub fn scan(n: usize, random: &mut Rng) -> Problem {
     let a = words(n, random);
     let expected =
