@@ -120,6 +120,9 @@ impl PtxWriter<'_> {
         if op == Binary::Add && self.add_dot_product(inst) || self.rotation(op, inst) {
             return;
         }
+        if op == Binary::FDiv && self.reciprocal(inst) {
+            return;
+        }
         let name = match op {
             Binary::UDot | Binary::SDot | Binary::USDot => {
                 let zero = PtxOperand::Literal(Type::I32, 0);
@@ -177,6 +180,19 @@ impl PtxWriter<'_> {
             }
         }
         false
+    }
+
+    /// Writes a division if it is of 1, for which the routine is half as long, and returns whether
+    /// it did.
+    fn reciprocal(&mut self, inst: &Inst) -> bool {
+        let ty = self.ty(inst.result());
+        let is_one = self.function.as_constant(inst.args[0]) == Some(ty.expect_float().encode(1.0));
+        if is_one {
+            let to = self.register(inst.result());
+            let divisor = self.operand(inst.args[1]);
+            emit!(self, "rcp.rn.f{} {to}, {divisor}", ty.bits());
+        }
+        is_one
     }
 
     /// If `inst` is a 64-bit product of two extended words, returns the letter for their signedness
