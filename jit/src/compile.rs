@@ -168,7 +168,7 @@ impl<'a> CompilerPipeline<'a> {
                 };
                 passes::optimise_extracted(module, barriers)?;
                 if let Some(width) = lower::sub_groups::wanted_width(module, target) {
-                    let hardware = back::hardware_sub_groups(target, width)?;
+                    let hardware = back::hardware_sub_groups(module, target, width)?;
                     module_pass("sub_groups", module, |m| {
                         lower::sub_groups::resolve(m, target, hardware)
                     })?;

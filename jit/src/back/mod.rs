@@ -71,17 +71,18 @@ pub(crate) fn write_code(
 /// Returns the sub-groups that the code will run in, for a module that would like this size. Only
 /// the CPU's depend on that, since they are its lanes.
 pub(crate) fn hardware_sub_groups(
+    module: &Module,
     target: &TargetSpec,
     wanted: u32,
 ) -> Result<SubGroups, Diagnostic> {
     Ok(match &target.format {
         #[cfg(feature = "cpu")]
         CodeFormat::Cpu(cpu) => SubGroups::of_size(
-            cpu::lanes_for_sub_groups(wanted, cpu)?,
+            cpu::lanes_for_sub_groups(module, wanted, cpu)?,
             target.sub_groups.group_items,
         ),
         _ => {
-            _ = wanted;
+            _ = (module, wanted);
             target.sub_groups
         }
     })

@@ -7,9 +7,10 @@ use petrary_target::target::CpuTarget;
 use super::cranelift;
 use super::image::TextSection;
 use super::lane::LaneFunction;
-use super::width::{LaneDemand, VectorProfile};
+use super::width::{LaneDemand, VectorProfile, suits_most_lanes};
 use super::x86::{self, SimdLevel};
 use crate::diagnostic::Diagnostic;
+use crate::ir::Module;
 
 /// One way of turning the lane IR into machine code.
 pub struct EmitterInfo {
@@ -115,9 +116,16 @@ pub fn for_sub_groups(size: u32, target: &CpuTarget) -> Result<&'static EmitterI
     Ok(fitting.or(allowed.last()).expect("some emitter is allowed"))
 }
 
-/// Returns the number of lanes for kernels whose sub-groups have at most this size.
-pub fn lanes_for_sub_groups(size: u32, target: &CpuTarget) -> Result<u32, Diagnostic> {
+/// Returns the number of lanes for a module with collective operations, whose sub-groups have at
+/// most this size.
+pub fn lanes_for_sub_groups(
+    module: &Module,
+    size: u32,
+    target: &CpuTarget,
+) -> Result<u32, Diagnostic> {
     const LANES: std::ops::RangeInclusive<u32> = 4..=32;
+    let (_, most) = widest(target).map_err(Diagnostic::error)?;
+    let size = if suits_most_lanes(module, most) { size.max(most) } else { size };
     let fewest = target.lanes.unwrap_or(for_sub_groups(size, target)?.widths[0]);
     Ok(size.max(fewest).clamp(*LANES.start(), *LANES.end()))
 }

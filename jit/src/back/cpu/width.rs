@@ -4,7 +4,7 @@ use petrary_target::layout::Layout;
 use rustc_hash::FxHashSet;
 
 use super::shapes::{LaneShape, LaneShapes, register_type};
-use crate::ir::{Function, HardwareQuery, Inst, Module, Op, Value};
+use crate::ir::{Function, HardwareQuery, Inst, Module, Op, RangeQuery, Value};
 
 const CHOICES: [u32; 5] = [1, 4, 8, 16, 32];
 
@@ -23,6 +23,30 @@ const TILE_ROW: u32 = 16;
 
 /// The work that an access which goes lane by lane counts as.
 const SCATTERED_WORK: usize = 12;
+
+/// The most instructions of a module that [`suits_most_lanes`].
+const SHORT_MODULE: usize = 160;
+
+/// Returns whether a module that is not yet lowered should run its operations on whole groups in as
+/// many lanes as there can be. Each lane group then pays for pausing at a barrier once, which is
+/// most of the time of a short kernel.
+pub fn suits_most_lanes(module: &Module, lanes: u32) -> bool {
+    let mut size = 0;
+    let mut is_suited = module.entries().all(|entry| {
+        entry.signature.required_group_size.is_none_or(|[row, ..]| row.is_multiple_of(lanes))
+    });
+    for function in &module.functions {
+        function.body.walk(&mut |inst| {
+            size += 1;
+            // Sub-groups have their own size, and the rows of a tile are short.
+            is_suited &= !matches!(
+                inst.op,
+                Op::SubGroup { .. } | Op::Range(RangeQuery::GlobalId | RangeQuery::LocalId, 1..)
+            );
+        });
+    }
+    is_suited && size <= SHORT_MODULE
+}
 
 /// An estimate of a module's size and register pressure. It counts vectors, for as many lanes as
 /// one vector holds.

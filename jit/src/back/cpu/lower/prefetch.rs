@@ -12,6 +12,9 @@ const LINE: i32 = 64;
 
 /// How many bytes ahead of an access the prefetch is.
 const DISTANCE: i32 = 512;
+/// The same in a kernel whose group meets to combine its values. All its loads come in one burst,
+/// so the prefetch must reach a later group's.
+const DISTANCE_WITH_COLLECTIVES: i32 = 2048;
 
 impl LaneLowering<'_> {
     /// Prefetches the bytes after an access, if that is to a row of a buffer. Nothing is prefetched
@@ -23,7 +26,9 @@ impl LaneLowering<'_> {
         }
         let Some((first, stride @ 1..=LINE)) = self.certain_row(located) else { return };
         let (base, offset) = self.split_offset(first);
-        for ahead in (offset + DISTANCE..)
+        let combines = self.has_barriers() && self.plan.module.required_sub_group_size().is_some();
+        let distance = if combines { DISTANCE_WITH_COLLECTIVES } else { DISTANCE };
+        for ahead in (offset + distance..)
             .take(stride as usize * self.plan.lanes as usize)
             .step_by(LINE as usize)
         {
