@@ -83,7 +83,10 @@ fn tree(op: Binary, ty: Type, values: &[Option<u64>]) -> Option<u64> {
 pub fn finish_group_operation(items: &mut [WorkItem<'_>]) {
     let Some(&Op::Group { op, combine }) = items[0].awaited().map(|inst| &inst.op) else { return };
     let ty = items[0].awaited_type();
-    let mut total = combine.identity(ty);
+    let mut total = match op {
+        GroupOp::Reduce => combine.neutral_operand(ty),
+        GroupOp::ExclusiveScan => combine.identity(ty),
+    };
     for item in items.iter_mut() {
         let [value, _] = item.awaited_operands();
         item.receive(total);

@@ -7,6 +7,7 @@ use petrary_target::layout::Layout;
 use petrary_target::target::TargetSpec;
 
 use crate::analysis::calls::reached_from;
+use crate::analysis::uniformity::is_exchange_memory;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     CheckMemory, EntryPoint, FloatFormat, Function, Inst, KernelParamKind, Module, Op, Pos, Space,
@@ -44,13 +45,16 @@ pub fn check(
                     .at(module.location(pos)));
             }
         }
-        let too_much = |space: &str, need: u64, limit: u64, pos| {
+        let too_much = |space: &str, need: u64, limit: u64, pos, own_share: u64| {
             let message = format!(
                 "kernel `{name}` needs {need} bytes of {space} memory, and the device has {limit}"
             );
-            Err(Diagnostic::error(message)
-                .at(module.location(pos))
-                .with_help("use smaller arrays, or a buffer"))
+            let mut help = String::from("use smaller arrays, or a buffer");
+            if own_share > 0 {
+                help +=
+                    &format!("; functions on groups and sub-groups take {own_share} of the bytes");
+            }
+            Err(Diagnostic::error(message).at(module.location(pos)).with_help(help))
         };
         let locals = || locals.iter().map(|&id| &module[id]);
         let unit = target.local_array_unit();
@@ -61,12 +65,22 @@ pub fn check(
         if layout.local_bytes > target.local_bytes
             && let Some(largest) = locals().max_by_key(|local| local.size)
         {
-            return too_much("local", layout.local_bytes, target.local_bytes, largest.pos);
+            let own_share = locals()
+                .filter(|local| is_exchange_memory(local))
+                .filter_map(|local| local.size)
+                .sum();
+            return too_much(
+                "local",
+                layout.local_bytes,
+                target.local_bytes,
+                largest.pos,
+                own_share,
+            );
         }
         let frame = frames[kernel.function.index()];
         layout.private_bytes = frame.bytes;
         if frame.bytes > target.private_bytes {
-            return too_much("private", frame.bytes, target.private_bytes, frame.largest.1);
+            return too_much("private", frame.bytes, target.private_bytes, frame.largest.1, 0);
         }
     }
     Ok(())

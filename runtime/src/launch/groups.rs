@@ -17,6 +17,9 @@ const USUAL_WIDTH: u64 = 64;
 /// The most work-items that `cpu` runs as SIMD lanes, all from one row of a group.
 const CPU_LANES: u64 = 32;
 
+/// The largest sub-group that a kernel may require.
+const WARP: u64 = 32;
+
 /// A range with its offset and its group size filled in.
 pub struct Grid {
     pub dimensions: usize,
@@ -193,11 +196,16 @@ impl<'a> GroupChooser<'a> {
         }
         items = items.min(self.max_items.into());
         let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;
+        // A kernel that observes its groups may rely on sub-groups that are as full as the range allows.
+        let lanes = u64::from(self.layout.sub_group_size).max(WARP);
+        let is_within_a_sub_group = self.layout.observes_groups && size[0] < lanes;
         let fit = |d: usize, room: u64| {
             let room = room.min(self.limits.size[d].into()).max(1);
             if must_divide {
-                (1..=room).rfind(|&group| size[d].is_multiple_of(group)).unwrap_or(1)
-            } else if is_cpu && size[d] <= room {
+                let divisors = (1..=room).filter(|&group| size[d].is_multiple_of(group));
+                let has_whole_sub_groups = |group: u64| d == 0 && group.is_multiple_of(lanes);
+                divisors.max_by_key(|&group| (has_whole_sub_groups(group), group)).unwrap_or(1)
+            } else if size[d] <= room && (is_cpu || d == 0 && is_within_a_sub_group) {
                 size[d]
             } else if d == 0 && self.layout.guarded {
                 size[d].min(1 << room.ilog2()).next_power_of_two()
@@ -215,6 +223,17 @@ impl<'a> GroupChooser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn chosen_groups_split_no_sub_group() {
+        let layout = &Layout { observes_groups: true, sub_group_size: 32, ..Layout::default() };
+        let choose = |non_uniform_groups, items| {
+            let signature = &Signature { non_uniform_groups, ..Signature::default() };
+            GroupChooser::on_usual_gpu(signature, layout).choose([items, 1, 1])[0]
+        };
+        assert_eq!([352, 9600, 1000].map(|items| choose(false, items)), [32, 192, 250]);
+        assert_eq!([3, 21, 100].map(|items| choose(true, items)), [3, 21, 64]);
+    }
 
     #[test]
     fn tiles_get_long_rows_and_no_more_items() {

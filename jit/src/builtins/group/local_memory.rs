@@ -1,7 +1,7 @@
 //! Reductions and scans over a group, on targets without sub-groups. Every value goes through local
 //! memory.
 
-use super::{identity, local_array};
+use super::{identity, local_array, neutral_operand};
 use crate::analysis::uniformity::GROUP_SCRATCH;
 use crate::builtins::work_item::{group_barrier, group_size, local_linear_id};
 use crate::builtins::{BuiltinWriter, CScalar, Num};
@@ -25,6 +25,7 @@ pub fn reduce<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
     let size = group_size(writer).cast(CScalar::Uint);
     let cells = scratch(writer, x.ty);
     let cell = |index: Num<'a>| cells.advance(index.cast(CScalar::Ulong), x.ty.bytes());
+    let start = neutral_operand(x, op);
     let fold = |so_far: Num<'a>, first: Num<'a>, end: Num<'a>, step: u32| {
         let take = |[at, so_far]: [Num<'a>; 2]| [at + step, so_far.binary(op, cell(at).load(x.ty))];
         writer.while_loop([first, so_far], |[at, _]| at.lt(end), take)[1]
@@ -39,13 +40,13 @@ pub fn reduce<'a>(x: Num<'a>, op: Binary) -> Num<'a> {
         let columns = count.min(RUN_ITEMS);
         local_id
             .lt(columns)
-            .if_true(|| cell(local_id).store(fold(identity(x, op), local_id, count, RUN_ITEMS)));
+            .if_true(|| cell(local_id).store(fold(start, local_id, count, RUN_ITEMS)));
         group_barrier(writer, false);
         let total = fold(total, local_id.like(0), columns, 1);
         group_barrier(writer, false);
         [first + SCRATCH_ITEMS, total]
     };
-    writer.while_loop([local_id.like(0), identity(x, op)], |[first, _]| first.lt(size), round)[1]
+    writer.while_loop([local_id.like(0), start], |[first, _]| first.lt(size), round)[1]
 }
 
 /// Reduces `x` over the work-items that come before this one.

@@ -100,6 +100,11 @@ pub fn identity(x: Num<'_>, op: Binary) -> Num<'_> {
     x.writer.constant(x.ty, x.ty.binary(op).identity(x.ty.ty()))
 }
 
+/// Returns a value that `op` ignores. A reduction starts from it, and so keeps a negative zero.
+fn neutral_operand(x: Num<'_>, op: Binary) -> Num<'_> {
+    x.writer.constant(x.ty, x.ty.binary(op).neutral_operand(x.ty.ty()))
+}
+
 fn apply(op: GroupOp, combine: Binary, x: Num<'_>) -> Num<'_> {
     x.writer.apply(Op::Group { op, combine: x.ty.binary(combine) }, &[x], x.ty)
 }

@@ -1,7 +1,7 @@
 //! Reductions and scans over a group, on targets with sub-groups. Each sub-group combines its own
 //! values, and only the totals go through local memory.
 
-use super::{GroupOperationPlan, identity, local_array};
+use super::{GroupOperationPlan, identity, local_array, neutral_operand};
 use crate::analysis::uniformity::{EXCHANGE, GROUP_SCRATCH};
 use crate::builtins::sub_group::Cluster;
 use crate::builtins::work_item::{group_barrier, group_size};
@@ -53,7 +53,7 @@ impl<'a> GroupCombiner<'a> {
     /// this lane's sub-group, which may not exist.
     fn fold_rounds(&self, step: impl Fn(Num<'a>, Num<'a>) -> Num<'a>) -> Num<'a> {
         let width = u32::from(self.plan.width);
-        let start = identity(self.x, self.op);
+        let start = neutral_operand(self.x, self.op);
         if self.plan.group_items <= width * width {
             return step(self.lane, start);
         }
@@ -77,7 +77,8 @@ impl<'a> GroupCombiner<'a> {
         group_barrier(x.writer, false);
         index.eq(0).if_true(|| {
             let column = self.fold_rounds(|other, so_far| {
-                so_far.binary(op, self.load_if(other.lt(self.count()), total_of(other)))
+                let combine = || [so_far.binary(op, total_of(other).load(x.ty))];
+                other.lt(self.count()).compute_if_true([so_far], combine)[0]
             });
             let total = sub_group.reduce(op, column);
             lane.eq(0).if_true(|| self.result_cell().store(total));

@@ -24,6 +24,7 @@ mod reconverge;
 use petrary_target::SubGroups;
 use petrary_target::layout::Layout;
 use petrary_target::target::TargetSpec;
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use crate::analysis::uniformity::Uniformity;
@@ -92,13 +93,18 @@ fn refuse_divergent_emulation(
     target: &TargetSpec,
     hardware: SubGroups,
 ) -> Result<(), Diagnostic> {
-    let mut uniformity = None;
+    let mut of_groups = None;
+    let mut of_one_sub_group = FxHashMap::default();
     for entry in module.entries() {
         let size = size_of(&entry.signature, target);
         if size <= hardware.size {
             continue;
         }
-        let uniformity = uniformity.get_or_insert_with(|| Uniformity::of(module));
+        let uniformity = if required_items(&entry.signature).is_some_and(|items| items <= size) {
+            of_one_sub_group.entry(size).or_insert_with(|| Uniformity::of_sub_groups(module, size))
+        } else {
+            of_groups.get_or_insert_with(|| Uniformity::of(module))
+        };
         let divergent = uniformity.divergence(entry.function, &[]).sub_group_operations;
         let Some(&(pos, _)) = divergent.iter().find(|(_, width)| hardware.size < (*width).into())
         else {
@@ -110,11 +116,16 @@ fn refuse_divergent_emulation(
             entry.signature.name, hardware.size
         );
         let help = "larger sub-groups than the device's exchange values through local memory, \
-                    which needs the whole group; move the operation out of branches and loops that \
-                    depend on the work-item or on a buffer, or require no size";
+                    which needs the whole group; no branch, loop, early return or panic before the operation \
+                    may depend on the work-item or on a buffer, so let idle work-items pass a \
+                    neutral value, or require no size";
         return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
     }
     Ok(())
+}
+
+fn required_items(signature: &Signature) -> Option<u32> {
+    signature.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul))
 }
 
 fn resolve_kernel(
@@ -124,11 +135,8 @@ fn resolve_kernel(
     hardware: SubGroups,
 ) {
     let size = size_of(&entry.signature, target);
-    let required_items = entry
-        .signature
-        .required_group_size
-        .map(|size| size.into_iter().fold(1, u32::saturating_mul));
-    let group_items = required_items.unwrap_or(u32::MAX).min(hardware.group_items);
+    let group_items =
+        required_items(&entry.signature).unwrap_or(u32::MAX).min(hardware.group_items);
     let plan = GroupOperationPlan {
         width: hardware.size as u8,
         group_items,

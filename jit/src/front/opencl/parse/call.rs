@@ -19,7 +19,7 @@ fn missing_feature(name: &str) -> Option<&'static str> {
         _ if has(&["read_image", "write_image", "get_image_"]) => "images",
         _ if name.ends_with("_pipe") || has(&["get_pipe_"]) => "pipes",
         _ if name.contains("_sub_group_") && !builtins::exists(name) => {
-            "a vendor's extension of sub-groups"
+            "a vendor's own form of the `sub_group_*` functions"
         }
         _ => return None,
     })

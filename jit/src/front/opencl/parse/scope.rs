@@ -139,6 +139,11 @@ impl CParser<'_> {
     }
 }
 
+/// Returns whether OpenCL C 2.0 has a type of this name.
+pub fn is_type_of_version_2(name: &str) -> bool {
+    matches!(predeclared(name, true), NameKind::Type(_))
+}
+
 fn predeclared(name: &str, is_version_2: bool) -> NameKind {
     let scalar = |scalar| NameKind::Type(CType::scalar(scalar).into());
     if let Some((element, lanes)) = builtins::parse_numeric_type(name) {

@@ -276,6 +276,9 @@ impl CParser<'_> {
                         "OpenCL C has no `__block` variables: blocks capture copies",
                     );
                 }
+                _ if super::scope::is_type_of_version_2(&self.cx.name(token.symbol)) => {
+                    return self.fail_at(token, "unknown type name {}; it needs -cl-std=CL2.0");
+                }
                 _ => return self.fail_at(token, "unknown type name {}"),
             },
             _ => return Ok(None),
