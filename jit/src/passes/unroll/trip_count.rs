@@ -32,19 +32,56 @@ pub fn trip_count(
         inner: FxHashMap::default(),
         jumps: FxHashMap::default(),
         has_compared: false,
+        has_tested_equality: false,
     };
     let mut next = run.all(&construct.args);
+    let mut starts = Vec::new();
     for iteration in 0..=most {
-        run.set(&body.params, next);
-        run.has_compared = false;
-        run.region(body);
-        match run.jumps.remove(&repeat) {
+        if iteration <= STEPS_SEEN {
+            starts.push(next.clone());
+        }
+        // Most loops are too long, and a look at the last iteration shows that sooner. An exit
+        // that tests for equality could lie anywhere before it.
+        if iteration == STEPS_SEEN
+            && !run.has_tested_equality
+            && let Some(last) = extrapolate(function, &body.params, &starts, most)
+            && run.iteration(body, &repeat, last).is_some()
+        {
+            break;
+        }
+        match run.iteration(body, &repeat, next) {
             None => return TripCount::AtMost(iteration + 1),
             Some(_) if !run.has_compared => return TripCount::Unknown,
             Some(passed) => next = passed,
         }
     }
     TripCount::TooMany
+}
+
+/// The number of equal steps after which a loop is taken to count.
+const STEPS_SEEN: usize = 2;
+
+/// Returns a loop's parameters in a later iteration, if each took equal steps in the first ones, and
+/// keeps its sign.
+fn extrapolate(
+    function: &Function,
+    params: &[Value],
+    starts: &[KnownValues],
+    iteration: usize,
+) -> Option<KnownValues> {
+    let later = |(index, &param): (usize, &Value)| {
+        let (Some(a), Some(b), Some(c)) = (starts[0][index], starts[1][index], starts[2][index])
+        else {
+            return starts.iter().all(|start| start[index].is_none()).then_some(None);
+        };
+        let ty = function.ty(param);
+        let [first, second, third] = [a, b, c].map(|known| i128::from(ty.signed(known.bits)));
+        let last = first + (second - first) * iteration as i128;
+        let is_linear = second - first == third - second && [b.base, c.base] == [a.base; 2];
+        let is_in_range = first >= 0 && (0..=i128::from(ty.mask() >> 1)).contains(&last);
+        (is_linear && is_in_range).then_some(Some(Known { bits: last as u64, ..a }))
+    };
+    params.iter().enumerate().map(later).collect()
 }
 
 /// A constant, or the sum of one and a value from outside the loop.
@@ -66,9 +103,19 @@ struct Simulation<'a> {
     /// Whether the iteration has compared two values with a known difference. If not, it is taken
     /// to come no nearer to an end.
     has_compared: bool,
+    /// Whether any such comparison was `eq` or `ne`.
+    has_tested_equality: bool,
 }
 
 impl Simulation<'_> {
+    /// Runs a loop's body, and returns what the jump `repeat` passes, if that may be taken.
+    fn iteration(&mut self, body: &Region, repeat: &Op, start: KnownValues) -> Option<KnownValues> {
+        self.set(&body.params, start);
+        self.has_compared = false;
+        self.region(body);
+        self.jumps.remove(repeat)
+    }
+
     /// Returns whether a value can ever be known. Floats cannot, since a device may round them
     /// differently, and a pointer needs a base.
     fn follows(&self, value: Value) -> bool {
@@ -188,6 +235,7 @@ impl Simulation<'_> {
             return None;
         }
         self.has_compared = true;
+        self.has_tested_equality |= matches!(op, Compare::Eq | Compare::Ne);
         let offsets = [a.bits, b.bits];
         match a.base {
             Some(_) if ty.is_ptr() => compare_offsets(op, offsets).map(u64::from),
