@@ -266,8 +266,8 @@ pub fn sha_256(n: usize, random: &mut Rng) -> Problem {
     Problem { inputs: vec![Words(blocks), Words(hash.start.into())], range: [n, 1], ..problem }
 }
 
-/// Returns a problem whose output has the shape of `rows`. `expected` gives a value from its row and
-/// its column.
+/// Returns a problem whose output has the shape of `rows`. `expected` gives a value from its row
+/// and its column.
 fn by_rows(n: usize, rows: &[f16], expected: impl Fn(&[f64], usize) -> f64) -> Problem {
     let output = HostArray::of_halves(&vec![f16::ZERO; rows.len()]);
     let problem = Problem::new(n, output, Bytes(4.0 * rows.len() as f64), |i| {

@@ -98,8 +98,8 @@ fn unusable_reason(device: ClDevice) -> opencl3::Result<Option<&'static str>> {
     Ok(faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault)))
 }
 
-/// Returns the instructions for `half`, given the device's `CL_DEVICE_HALF_FP_CONFIG`. Without them,
-/// the code still converts with `vload_half` and `vstore_half`.
+/// Returns the instructions for `half`, given the device's `CL_DEVICE_HALF_FP_CONFIG`. Without
+/// them, the code still converts with `vload_half` and `vstore_half`.
 fn half_instructions(config: cl::cl_device_fp_config) -> NarrowFloatInstructions {
     let needed = cl::CL_FP_DENORM | cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST;
     if config & needed != needed {

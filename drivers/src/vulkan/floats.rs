@@ -123,7 +123,8 @@ impl FloatReport<'_> {
         }
     }
 
-    /// Returns the instructions for f16. None is used unless all of IEEE 754's behaviour can be had.
+    /// Returns the instructions for f16. None is used unless all of IEEE 754's behaviour can be
+    /// had.
     pub fn f16_instructions(&self) -> NarrowFloatInstructions {
         let f16 = self.f16_features();
         let is_lavapipe = self.properties.driver_id == vk::DriverId::MESA_LLVMPIPE;

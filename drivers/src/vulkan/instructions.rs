@@ -60,7 +60,8 @@ impl InstructionFeatures {
         query
     }
 
-    /// Adds the features that are set to the creation of a device, and their extensions to its list.
+    /// Adds the features that are set to the creation of a device, and their extensions to its
+    /// list.
     pub fn enable<'a>(
         &'a mut self,
         mut create: vk::DeviceCreateInfo<'a>,

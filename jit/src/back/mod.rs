@@ -24,7 +24,8 @@
 //!   [`crate::lower::sub_groups`] lists. The size of a group in a signature is the one that the
 //!   driver gets.
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
-//!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and `to_half`.
+//!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and
+//!   `to_half`.
 //! - Float atomics, dot products, `reverse_bits`, f16 and bf16 occur only as far as
 //!   [`TargetSpec::instructions`] has them. `lower/legalize/narrow_floats.rs` says which other
 //!   instructions may hold a 16-bit float. No atomic is on an i16.

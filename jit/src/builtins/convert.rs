@@ -75,7 +75,8 @@ pub fn convert_rounding(x: Num<'_>, ty: CScalar, rounding: Rounding) -> Num<'_> 
     .reinterpret(ty)
 }
 
-/// Converts a float to the bits of a `half` in a directed rounding mode, with integer operations only.
+/// Converts a float to the bits of a `half` in a directed rounding mode, with integer operations
+/// only.
 fn narrow_to_half(x: Num<'_>, rounding: Rounding) -> Num<'_> {
     let word = x.ty.signed();
     let mantissa_bits = x.fraction_bits();

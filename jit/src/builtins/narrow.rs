@@ -21,7 +21,8 @@ fn float_to_half(x: Num<'_>) -> Num<'_> {
     let magnitude = x.bits() & 0x7fff_ffff;
     let rebiased = magnitude - ((127 - 15) << 23);
     let normal = ((rebiased + 0xfff + ((magnitude >> 13) & 1)) >> 13).min(0x7c00);
-    // The last digit of 0.5 is the least subnormal `half`, so the addition rounds to a count of those.
+    // The last digit of 0.5 is the least subnormal `half`, so the addition rounds to a count of
+    // those.
     let subnormal = (magnitude.reinterpret(x.ty) + 0.5).bits() - x.ty.encode(0.5);
     let is_subnormal = magnitude.lt(x.ty.encode(2f64.powi(-14)));
     let rounded = normal.replace_if(is_subnormal, subnormal).replace_if(x.is_nan(), 0x7e00);

@@ -135,7 +135,8 @@ impl FloatFormat {
         }
     }
 
-    /// Returns the value of the last digit of numbers with this exponent field, which is at least 1.
+    /// Returns the value of the last digit of numbers with this exponent field, which is at least
+    /// 1.
     fn unit(self, field: i32) -> f64 {
         let exponent = field - self.exponent_bias() - self.mantissa_bits() as i32;
         f64::from_bits(((exponent + Self::F64.exponent_bias()) as u64) << Self::F64.mantissa_bits())

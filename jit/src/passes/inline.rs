@@ -83,7 +83,8 @@ impl Inliner {
         caller.body = body;
         outcome.map_err(|callee| {
             let message = format!(
-                "`{}` holds a barrier or a collective operation, and is too large once its calls are inlined",
+                "`{}` holds a barrier or a collective operation, and is too large once its calls \
+                 are inlined",
                 module[id].name
             );
             Diagnostic::error(message).at(module.location(module[callee].pos)).with_help(format!(

@@ -1,5 +1,6 @@
-//! Folds the masks and remainders that keep only bits which a loop never changes. In a loop that counts from zero
-//! in steps of 16, `(i + 3) & 15` is always 3, so an array with such indices needs no memory.
+//! Folds the masks and remainders that keep only bits which a loop never changes. In a loop that
+//! counts from zero in steps of 16, `(i + 3) & 15` is always 3, so an array with such indices needs
+//! no memory.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;

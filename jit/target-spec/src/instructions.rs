@@ -71,8 +71,8 @@ impl Instructions {
         }
     }
 
-    /// Returns the instructions of an NVIDIA architecture, as far as the first version of PTX for it
-    /// has them.
+    /// Returns the instructions of an NVIDIA architecture, as far as the first version of PTX for
+    /// it has them.
     fn of_ptx(sm: u32) -> Self {
         let atomics = FloatAtomics {
             add_f16: sm >= 75,

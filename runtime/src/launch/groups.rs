@@ -196,7 +196,8 @@ impl<'a> GroupChooser<'a> {
         }
         items = items.min(self.max_items.into());
         let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;
-        // A kernel that observes its groups may rely on sub-groups that are as full as the range allows.
+        // A kernel that observes its groups may rely on sub-groups that are as full as the range
+        // allows.
         let lanes = u64::from(self.layout.sub_group_size).max(WARP);
         let is_within_a_sub_group = self.layout.observes_groups && size[0] < lanes;
         let fit = |d: usize, room: u64| {

@@ -56,7 +56,8 @@ fn rsqrt(x: Num<'_>) -> Num<'_> {
     })[0]
 }
 
-/// Returns the inverse root of a `double`, of which the quick instruction only sees the significand.
+/// Returns the inverse root of a `double`, of which the quick instruction only sees the
+/// significand.
 fn rsqrt_from_estimate(x: Num<'_>) -> Num<'_> {
     let [significand, exponent] = x.split(1.0);
     let moderate = significand * x.power_of_two(exponent & 1);

@@ -63,8 +63,8 @@ impl Accessor {
         b.end(&[found])[0]
     }
 
-    /// Keeps an earlier read that is unordered with this one. Another sub-group's is preferred, since
-    /// a barrier of this sub-group will not order it.
+    /// Keeps an earlier read that is unordered with this one. Another sub-group's is preferred,
+    /// since a barrier of this sub-group will not order it.
     fn keep_read(&self, b: &mut Builder, mark: Value, place: Value) {
         let Some(peers) = self.peers else { return b.store(place, mark) };
         let older = b.load(place, Type::I64);

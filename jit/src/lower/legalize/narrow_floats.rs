@@ -88,7 +88,8 @@ fn moves_narrow_floats(target: &TargetSpec, op: &Op) -> bool {
     }
 }
 
-/// Writes a copy of an instruction that gives bits in place of 16-bit floats, and returns its results.
+/// Writes a copy of an instruction that gives bits in place of 16-bit floats, and returns its
+/// results.
 fn move_bits(b: &mut Builder, inst: &Inst) -> Values {
     let new_result = |&result: &Value| b.function.new_value(bits_type(b.function.ty(result)));
     let results: Values = inst.results.iter().map(new_result).collect();

@@ -1,7 +1,7 @@
 //! Turns each sub-group operation into the hardware's own, with the arithmetic for clusters.
 //!
-//! A reduction or a scan that the hardware lacks is a tree of shuffles. Floats never use a GPU's own
-//! reductions, whose order is unspecified.
+//! A reduction or a scan that the hardware lacks is a tree of shuffles. Floats never use a GPU's
+//! own reductions, whose order is unspecified.
 
 use petrary_target::layout::Layout;
 use petrary_target::target::{CodeFormat, TargetSpec};

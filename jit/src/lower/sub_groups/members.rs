@@ -37,8 +37,8 @@ struct MemberTracker<'a> {
 }
 
 impl MemberTracker<'_> {
-    /// Rewrites a region that these members enter. If `carries_mask`, it is the body of a loop whose
-    /// last parameter is the mask.
+    /// Rewrites a region that these members enter. If `carries_mask`, it is the body of a loop
+    /// whose last parameter is the mask.
     fn region(&mut self, region: &mut Region, mut members: Value, carries_mask: bool) {
         for mut inst in take(&mut region.insts) {
             if is_convergent(&inst) {
@@ -52,8 +52,8 @@ impl MemberTracker<'_> {
         }
     }
 
-    /// Rewrites a construct, appends the code that must precede it to `out`, and returns the members
-    /// that go on after it.
+    /// Rewrites a construct, appends the code that must precede it to `out`, and returns the
+    /// members that go on after it.
     fn construct(&mut self, inst: &mut Inst, members: Value, out: &mut Vec<Inst>) -> Value {
         let label = inst.op.label().expect("constructs have labels");
         let holds = self.holds[label.index()];

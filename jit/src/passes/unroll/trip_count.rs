@@ -61,8 +61,8 @@ pub fn trip_count(
 /// The number of equal steps after which a loop is taken to count.
 const STEPS_SEEN: usize = 2;
 
-/// Returns a loop's parameters in a later iteration, if each took equal steps in the first ones, and
-/// keeps its sign.
+/// Returns a loop's parameters in a later iteration, if each took equal steps in the first ones,
+/// and keeps its sign.
 fn extrapolate(
     function: &Function,
     params: &[Value],

@@ -44,7 +44,8 @@ impl<'a> Shuffle<'a> {
         };
         let operand = ir.resize(operand, Type::I32, false);
         let lane = ir.sub_group_query(SubGroupOp::Lane);
-        // A source beyond either end wraps here. That does no harm: the shuffle gives the own value.
+        // A source beyond either end wraps here. That does no harm: the shuffle gives the own
+        // value.
         let source = match mode {
             ShuffleMode::Index => operand,
             ShuffleMode::Xor => ir.binary(Binary::Xor, lane, operand),

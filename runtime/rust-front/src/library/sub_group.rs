@@ -128,7 +128,8 @@ macro_rules! arithmetic {
                 combine::<T>(cx, SubGroupOp::Scan, [$(Binary::$op),*], WHOLE_SUB_GROUP, value);
 
             #[doc = concat!("Returns the ", $what, " of `value` over each run of `size` lanes.")]
-            /// `size` is a constant power of two. One above [`max_size()`] means the whole sub-group.
+            /// `size` is a constant power of two. One above [`max_size()`] means the whole
+            /// sub-group.
             fn $clustered[T: Word + $bound](value: T, size: usize) -> T { _ = size; value } {
                 let width = cluster_width(cx, size.scalar());
                 combine::<T>(cx, SubGroupOp::Reduce, [$(Binary::$op),*], width, value)

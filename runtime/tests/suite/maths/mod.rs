@@ -147,8 +147,8 @@ impl Precision {
     }
 
     /// Writes a kernel that stores each function's results in a row, and then whether the device
-    /// keeps subnormal numbers. Each number in memory has its own word, and a `half` result is stored
-    /// as a `float`.
+    /// keeps subnormal numbers. Each number in memory has its own word, and a `half` result is
+    /// stored as a `float`.
     fn source(&self, rows: &[Row<'_>]) -> Source {
         let ty = self.name;
         let [held, bits] = if self.is_double() { ["double", "ulong"] } else { ["float", "uint"] };
