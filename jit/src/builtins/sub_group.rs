@@ -28,7 +28,9 @@ const NARROW_SCOPES: [u64; 2] = [0, 4];
 /// their names' prefixes and suffix, their types, their operand, and the operation.
 macro_rules! rows {
     (
-        arithmetic { $([$($prefix:literal)*] $name:literal $types:ident $operand:ident $op:ident;)* }
+        arithmetic {
+            $([$($prefix:literal)*] $name:literal $types:ident $operand:ident $op:ident;)*
+        }
         $($other:expr,)*
     ) => {&[
         $($(

@@ -116,9 +116,9 @@ fn refuse_divergent_emulation(
             entry.signature.name, hardware.size
         );
         let help = "larger sub-groups than the device's exchange values through local memory, \
-                    which needs the whole group; no branch, loop, early return or panic before the operation \
-                    may depend on the work-item or on a buffer, so let idle work-items pass a \
-                    neutral value, or require no size";
+                    which needs the whole group; no branch, loop, early return or panic before \
+                    the operation may depend on the work-item or on a buffer, so let idle \
+                    work-items pass a neutral value, or require no size";
         return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
     }
     Ok(())

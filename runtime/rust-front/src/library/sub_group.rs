@@ -117,13 +117,17 @@ library! { cx;
 
 /// Defines the reduction, the inclusive scan and the clustered reduction of each operation.
 macro_rules! arithmetic {
-    ($($what:literal $bound:ident [$($op:ident)*]: $whole:ident $scan:ident $clustered:ident;)*) => {
+    ($(
+        $what:literal $bound:ident [$($op:ident)*]: $whole:ident $scan:ident $clustered:ident;
+    )*) => {
         library! { cx; $(
-            #[doc = concat!("Returns the ", $what, " of `value` over the work-items that take part.")]
+            #[doc = concat!("Returns the ", $what, " of `value`")]
+            /// over the work-items that take part.
             fn $whole[T: Word + $bound](value: T) -> T { value }
                 combine::<T>(cx, SubGroupOp::Reduce, [$(Binary::$op),*], WHOLE_SUB_GROUP, value);
 
-            #[doc = concat!("Returns the ", $what, " of `value` over this work-item and those before it.")]
+            #[doc = concat!("Returns the ", $what, " of `value`")]
+            /// over this work-item and those before it.
             fn $scan[T: Word + $bound](value: T) -> T { value }
                 combine::<T>(cx, SubGroupOp::Scan, [$(Binary::$op),*], WHOLE_SUB_GROUP, value);
 

@@ -160,7 +160,8 @@ fn memory_that_holds_only_floats(device: &Device) -> petrary::Result<()> {
             atomic_fetch_sub_explicit(sums, *step, RELAXED);
             barrier(CLK_LOCAL_MEM_FENCE);
             if (get_local_id(0) != 0) return;
-            float old = atomic_exchange_explicit(sums + 1, atomic_load_explicit(&part, RELAXED), RELAXED);
+            float total = atomic_load_explicit(&part, RELAXED);
+            float old = atomic_exchange_explicit(sums + 1, total, RELAXED);
             atomic_store_explicit(sums + 2, old + atomic_load_explicit(sums + 3, RELAXED), RELAXED);
         }";
     let kernel = kernel(device, "-cl-std=CL3.0", text)?;
