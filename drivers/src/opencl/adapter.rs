@@ -16,6 +16,7 @@ use petrary_target::{
 pub struct OpenClAdapter {
     pub device: ClDevice,
     pub build_options: &'static str,
+    pub is_pocl: bool,
     pub info: DeviceInfo,
 }
 
@@ -202,5 +203,6 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     } else {
         "-cl-std=CL1.2 -w"
     };
-    Ok(OpenClAdapter { device, build_options, info })
+    let is_pocl = platform_version.to_ascii_lowercase().contains("pocl");
+    Ok(OpenClAdapter { device, build_options, is_pocl, info })
 }

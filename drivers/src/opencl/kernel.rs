@@ -8,6 +8,7 @@ use opencl3::event::Event;
 use opencl3::kernel::{self as cl, set_kernel_arg};
 use opencl3::program::Program;
 
+use super::columns::{self, ColumnKernels};
 use super::memory::OpenClBuffer;
 use super::{OpenClContext, failed};
 use crate::sync::Mutex;
@@ -19,7 +20,8 @@ pub struct OpenClKernel {
     /// thread-safe.
     kernel: Mutex<cl::Kernel>,
     max_group_items: u32,
-    _shared: Arc<OpenClContext>,
+    columns: Option<ColumnKernels>,
+    shared: Arc<OpenClContext>,
 }
 
 impl DriverKernel for OpenClKernel {
@@ -38,33 +40,39 @@ pub unsafe fn load(shared: &Arc<OpenClContext>, code: &KernelCode<'_>) -> Result
     if code.shape.is_some() {
         options += " -D_any_group_size";
     }
+    let finish =
+        |kernel| Arc::new(OpenClKernel { columns: ColumnKernels::new(shared, code), ..kernel });
     if let Some(binary) = code.binary {
         // SAFETY: the caller vouches for the binary.
         let program = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) };
         if let Ok(mut program) = program {
             let built = build(shared, &mut program, &options, code.entry);
             if let Ok(kernel) = built {
-                return Ok(LoadOutput { kernel, binary: None });
+                return Ok(LoadOutput { kernel: finish(kernel), binary: None });
             }
         }
     }
     let source =
         str::from_utf8(code.bytes).map_err(|_| Error::Failed("OpenCL C must be UTF-8".into()))?;
-    let mut program = Program::create_from_source(context, source)
-        .map_err(failed("clCreateProgramWithSource"))?;
-    let kernel = build(shared, &mut program, &options, code.entry)?;
+    let mut program = create_program(shared, source)?;
+    let kernel = finish(build(shared, &mut program, &options, code.entry)?);
     // If the driver gives no binary, the next load compiles again, which is no error.
     let binary =
         if code.wants_binary { program.get_binaries().unwrap_or_default().pop() } else { None };
     Ok(LoadOutput { kernel, binary: binary.filter(|binary| !binary.is_empty()) })
 }
 
-fn build(
+pub fn create_program(shared: &OpenClContext, source: &str) -> Result<Program> {
+    Program::create_from_source(&shared.context, source)
+        .map_err(failed("clCreateProgramWithSource"))
+}
+
+pub fn build(
     shared: &Arc<OpenClContext>,
     program: &mut Program,
     options: &str,
     entry: &str,
-) -> Result<Arc<OpenClKernel>> {
+) -> Result<OpenClKernel> {
     let device = shared.context.default_device();
     program.build(&[device], options).map_err(|error| {
         let log = program.get_build_log(device).unwrap_or_default();
@@ -73,11 +81,12 @@ fn build(
     let kernel = cl::Kernel::create(program, entry).map_err(failed("clCreateKernel"))?;
     let items = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
     let max_group_items = u32::try_from(items).unwrap_or(u32::MAX);
-    Ok(Arc::new(OpenClKernel {
+    Ok(OpenClKernel {
         kernel: Mutex::new(kernel),
         max_group_items,
-        _shared: shared.clone(),
-    }))
+        columns: None,
+        shared: shared.clone(),
+    })
 }
 
 impl OpenClKernel {
@@ -86,7 +95,15 @@ impl OpenClKernel {
     /// # Safety
     /// As for [`crate::DriverDevice::submit`].
     pub unsafe fn launch(&self, queue: &CommandQueue, dispatch: &Dispatch) -> Result<Event> {
-        let kernel = self.kernel.lock();
+        let mut local = dispatch.shape.size.map(|size| size as usize);
+        let column_kernel = match (&self.columns, columns::long_dimension(local)) {
+            (Some(columns), Some(dimension)) => {
+                local.swap(0, dimension);
+                Some(columns.get(&self.shared, dimension)?)
+            }
+            _ => None,
+        };
+        let kernel = column_kernel.as_deref().unwrap_or(self).kernel.lock();
         let mut index = 0;
         let mut pass = |bytes: usize, value: *const u8| {
             index += 1;
@@ -105,7 +122,6 @@ impl OpenClKernel {
         if dispatch.shape.dynamic_local_bytes != 0 {
             pass(dispatch.shape.dynamic_local_bytes as usize, null())?;
         }
-        let local = dispatch.shape.size.map(|size| size as usize);
         let global =
             [0, 1, 2].map(|dimension| dispatch.groups[dimension] as usize * local[dimension]);
         // SAFETY: the caller vouches for the launch, and both sizes have three dimensions.

@@ -3,12 +3,14 @@
 //! - A kernel's parameters are its bindings, then the argument block as a struct unless it is
 //!   empty, then a `local` pointer if the shape has dynamic local memory.
 //! - Defining the macro `_any_group_size` removes a kernel's required group size.
+//! - A kernel learns its group's shape only from `get_local_id` and `get_local_size`.
 //! - A stream is an in-order queue, and a fence is the event of a submission's last command. The
 //!   copies for [`DeviceMemory::read`] and [`DeviceMemory::write`] have a queue of their own.
 //!
 //! `submit` enqueues each command on a queue, and `kernel.rs` calls `clEnqueueNDRangeKernel`.
 
 mod adapter;
+mod columns;
 mod kernel;
 mod memory;
 mod vendors;
@@ -42,6 +44,7 @@ struct OpenClContext {
     context: Context,
     build_options: &'static str,
     allocation_bytes: u64,
+    is_pocl: bool,
 }
 
 struct OpenClDevice {
@@ -50,7 +53,7 @@ struct OpenClDevice {
 }
 
 impl OpenClDevice {
-    fn new(OpenClAdapter { device, build_options, info }: &OpenClAdapter) -> Result<Self> {
+    fn new(OpenClAdapter { device, build_options, is_pocl, info }: &OpenClAdapter) -> Result<Self> {
         let context = Context::from_device(device).map_err(failed("clCreateContext"))?;
         let queue = |flags| {
             CommandQueue::create_default(&context, flags).map_err(failed("clCreateCommandQueue"))
@@ -63,6 +66,7 @@ impl OpenClDevice {
             context,
             build_options,
             allocation_bytes: info.limits.allocation_bytes,
+            is_pocl: *is_pocl,
         };
         Ok(Self { streams, shared: Arc::new(shared) })
     }
