@@ -167,6 +167,9 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     } else {
         0
     });
+    let is_pocl = platform_version.to_ascii_lowercase().contains("pocl");
+    // PoCL 7 lists the extensions for sub-groups, but gives wrong results with them.
+    let sub_groups = sub_groups(device, &limits, |extension| !is_pocl && has(extension));
     let target = TargetSpec {
         f64: has("cl_khr_fp64"),
         atomics64: if atomics64 { Atomics64::ALL } else { Atomics64::NONE },
@@ -174,7 +177,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         // Intel's processors keep only 12 bits.
         quick_maths: matches!(kind, DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu),
         exact_division,
-        sub_groups: sub_groups(device, &limits, has),
+        sub_groups,
         instructions: Instructions { f16, ..Instructions::default() },
         local_bytes: device.local_mem_size()?,
         private_bytes: limits.private_bytes,
@@ -203,6 +206,5 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
     } else {
         "-cl-std=CL1.2 -w"
     };
-    let is_pocl = platform_version.to_ascii_lowercase().contains("pocl");
     Ok(OpenClAdapter { device, build_options, is_pocl, info })
 }

@@ -1,5 +1,6 @@
-//! Works around a bug of PoCL in *columns*: groups of several work-items that are one wide. There
-//! it runs the first work-item twice on the way to a barrier that might be skipped.
+//! Works around a bug of PoCL in *columns*: work-groups of several work-items whose local size
+//! is 1 in the first dimension. There it runs the first work-item twice on the way to a conditional
+//! barrier.
 //!
 //! A column is therefore launched with its first dimension exchanged for a longer one, and runs a
 //! second build of the kernel that exchanges them back. Other groups never need that build.
@@ -22,8 +23,11 @@ pub struct ColumnKernels {
 impl ColumnKernels {
     /// Returns `None` if the bug cannot affect this code.
     pub fn new(shared: &OpenClContext, code: &KernelCode<'_>) -> Option<Self> {
+        if !shared.is_pocl {
+            return None;
+        }
         let source = str::from_utf8(code.bytes).ok()?;
-        (shared.is_pocl && source.contains("barrier(")).then(|| Self {
+        source.contains("barrier(").then(|| Self {
             source: source.to_owned(),
             entry: code.entry.to_owned(),
             builds: Mutex::new([None, None]),
