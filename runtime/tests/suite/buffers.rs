@@ -86,7 +86,9 @@ fn threads_share_a_device_with_more_launches_than_stay_in_flight(device: &Device
 
 #[test]
 fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> Result<()> {
-    let device = petrary::Device::open("cpu")?;
+    // The device is this test's own. On a shared one, another test's thread may be the one that
+    // marks the event as done, a moment after the allocation has returned.
+    let device = petrary::Device::open("cpu")?.restricted(|_| {});
     let queue = device.queue()?;
     let mut large = device.zeros::<u8>(257 << 20)?;
     let event = queue.enqueue(large.len() / 4096, block!(|i| large[4096 * i] = 1))?;
