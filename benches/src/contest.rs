@@ -15,6 +15,8 @@ pub struct Contest<'a> {
     pub device: &'a Device,
     pub runners: &'a [Box<dyn Runner + 'a>],
     pub workloads: &'a [&'static Workload],
+    /// The start of each table's title, which tells sets of workloads apart.
+    pub title_prefix: &'static str,
     pub size: Size,
     pub rounds: usize,
     pub report: &'a mut BenchmarkReport,
@@ -27,7 +29,7 @@ fn check(job: &mut dyn Job, problem: &Problem) -> Result<()> {
 impl Contest<'_> {
     fn table(&self, title: &str, unit: &str) -> FigureTable {
         FigureTable::new(
-            title,
+            &format!("{}{title}", self.title_prefix),
             self.device.id(),
             unit,
             self.runners.iter().map(|runner| runner.name()),
@@ -211,8 +213,8 @@ impl Contest<'_> {
     /// A process has one lane width, so each width is measured by a process of its own.
     pub fn lanes(&mut self) -> Result<()> {
         let file = tempfile::NamedTempFile::new()?;
-        let mut table =
-            FigureTable::new("SIMD lanes", self.device.id(), "ms", ["Petrary", "one lane"]);
+        let title = format!("{}SIMD lanes", self.title_prefix);
+        let mut table = FigureTable::new(&title, self.device.id(), "ms", ["Petrary", "one lane"]);
         for workload in self.workloads {
             let measure = |lanes: &str| -> Result<_> {
                 let mut command = Command::new(std::env::current_exe()?);

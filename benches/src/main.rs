@@ -24,7 +24,7 @@ use contest::Contest;
 use petrary::{Device, DeviceKind};
 use report::BenchmarkReport;
 use runners::{Peer, PetraryRunner, RunnerSet};
-use workloads::{Size, WORKLOADS, Workload};
+use workloads::{CPU_WORKLOADS, Size, WORKLOADS, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -44,7 +44,7 @@ struct Options {
     device: Vec<String>,
     /// Only these workloads
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    #[arg(value_parser = WORKLOADS.each_ref().map(|workload| workload.name))]
+    #[arg(value_parser = Vec::from_iter(workloads::all().map(|workload| workload.name)))]
     workload: Vec<String>,
     /// Counts only the kernels whose names start with one of these, for sass and amd
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -188,11 +188,16 @@ impl Options {
                 && !matches!(measure, Measurement::Lanes | Measurement::Checks)
     }
 
-    fn measure_all(&self, report: &mut BenchmarkReport) -> Result<()> {
+    /// Returns the workloads of this set that `--workload` asks for.
+    fn chosen(&self, set: &'static [Workload]) -> Vec<&'static Workload> {
         let is_chosen = |it: &&Workload| {
             self.workload.is_empty() || self.workload.iter().any(|name| name == it.name)
         };
-        let workloads = Vec::from_iter(WORKLOADS.iter().filter(is_chosen));
+        set.iter().filter(is_chosen).collect()
+    }
+
+    fn measure_all(&self, report: &mut BenchmarkReport) -> Result<()> {
+        let workloads = self.chosen(&WORKLOADS);
         let rounds = self.rounds.into();
         let on_devices = [
             Measurement::Kernels,
@@ -293,16 +298,12 @@ impl Options {
             device,
             runners: &field.runners,
             workloads,
+            title_prefix: "",
             size,
             rounds: self.rounds.into(),
             report,
         };
-        if self.wants(Measurement::Kernels) {
-            contest.kernels();
-        }
-        if self.wants(Measurement::FirstResult) {
-            contest.first_results();
-        }
+        self.measure_workloads(&mut contest, platforms)?;
         if self.wants(Measurement::Warmed) {
             warmed::compare(device, workloads, size, contest.rounds, contest.report)?;
         }
@@ -312,12 +313,36 @@ impl Options {
         if self.wants(Measurement::Copies) {
             contest.copies();
         }
+        let cpu_workloads = self.chosen(&CPU_WORKLOADS);
+        if cpu_workloads.is_empty() {
+            return Ok(());
+        }
+        if kind != DeviceKind::Cpu {
+            contest
+                .report
+                .note(format!("{device} is not a processor, so it skips the CPU workloads"));
+            return Ok(());
+        }
+        contest.workloads = &cpu_workloads;
+        contest.title_prefix = "CPU workloads: ";
+        self.measure_workloads(&mut contest, platforms)
+    }
+
+    /// Takes the measurements that suit any set of workloads.
+    fn measure_workloads(&self, contest: &mut Contest<'_>, platforms: &[Peer]) -> Result<()> {
+        let device = contest.device;
+        if self.wants(Measurement::Kernels) {
+            contest.kernels();
+        }
+        if self.wants(Measurement::FirstResult) {
+            contest.first_results();
+        }
         if self.wants(Measurement::Checks) {
             let RunnerSet { runners, absent } = &RunnerSet::of_checks(device, platforms)?;
             for peer in absent {
                 contest.report.absent(peer);
             }
-            Contest { runners, report: &mut *contest.report, ..contest }.checks();
+            Contest { runners, report: &mut *contest.report, ..*contest }.checks();
         }
         if self.wants(Measurement::Lanes) && device.id() == "cpu" {
             contest.lanes()

@@ -26,7 +26,7 @@ pub fn compare(
     let mut tables = ["Warm cache, source to first result", "The same, with opening the device"]
         .map(|title| FigureTable::new(title, "cpu", "ms", RUNNERS));
     // PoCL has no device-side enqueue, and its versions differ in the optional features.
-    for workload in workloads.iter().filter(|it| !it.enqueues() && it.needs.is_none()) {
+    for workload in workloads.iter().filter(|it| !it.enqueues && it.needs.is_none()) {
         let mut times: [[Vec<f64>; 2]; 2] = Default::default();
         // Round 0 fills the caches.
         for round in 0..=rounds {

@@ -32,11 +32,22 @@ fn every_workload_gives_its_checked_result() {
     let tables =
         tables("own.json", "--device cpu --without-peers --measure kernels,children,checks");
     assert_eq!(tables[1]["columns"], serde_json::json!(["checked", "unchecked", "races"]));
-    let rows = tables[0]["rows"].as_array().unwrap();
-    let measured = |column: usize| {
+    let measured = |table: &Value, column: usize| {
+        let rows = table["rows"].as_array().unwrap();
         rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count()
     };
-    assert_eq!([measured(0), measured(1)], [24, 9]);
+    assert_eq!([measured(&tables[0], 0), measured(&tables[0], 1)], [24, 9]);
+    assert_eq!(tables[2]["title"], "CPU workloads: Kernels of tiny size");
+    assert_eq!(measured(&tables[2], 0), 9);
+}
+
+#[device_test]
+fn cpu_workloads_run_only_on_processors_and_are_not_counted(id: &str) {
+    // `column-walk` leaves the group size open, which a peer must pass on.
+    let arguments = format!("--device {id} --workload column-walk --measure kernels,ptx,sass,amd");
+    let tables = tables(&format!("cpu-workloads-{}.json", id.replace(':', "-")), &arguments);
+    let is_processor = petrary::Device::open(id).unwrap().kind() == petrary::DeviceKind::Cpu;
+    assert_eq!(tables.len(), usize::from(is_processor));
 }
 
 #[device_test]

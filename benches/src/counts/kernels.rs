@@ -99,7 +99,7 @@ impl CountedKernel {
 
 fn workload(workload: &Workload) -> Option<CountedKernel> {
     let ports = workload.ports?;
-    let [x, y] = workload.problem(Size::Tiny).group.map(|size| size as u32);
+    let [x, y] = workload.problem(Size::Tiny).fixed_group();
     Some(CountedKernel {
         name: workload.name.into(),
         source: Source::new(workload.name, workload.opencl).options(workload.options()),

@@ -250,12 +250,12 @@ struct CudaJob<'a> {
 impl CudaJob<'_> {
     fn launch(&self, launches: usize) -> Result<()> {
         let PeerStream { api, handle: stream, .. } = self.stream;
-        let Problem { n, group, .. } = self.problem;
+        let n = &self.problem.n;
         let addresses = self.buffers.iter().map(|address| std::ptr::from_ref(address).cast());
         let parameters: smallvec::SmallVec<[_; 8]> =
             addresses.chain([std::ptr::from_ref(n).cast()]).collect();
         let [grid_x, grid_y] = self.problem.groups();
-        let [x, y] = group.map(|size| size as u32);
+        let [x, y] = self.problem.fixed_group();
         let n = *n;
         // SAFETY: the arguments have the parameters' types, and each kernel keeps to the sizes of
         // its problem.

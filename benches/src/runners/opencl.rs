@@ -116,7 +116,7 @@ impl Runner for &Peer {
         }
         let options = format!("-DNAME={kernel} {}", workload.options());
         let mut children = None;
-        if workload.enqueues() {
+        if workload.enqueues {
             let Ok(bytes @ 1..) = self.device.queue_on_device_preferred_size() else {
                 return Ok(None);
             };
@@ -167,7 +167,7 @@ impl PeerJob<'_> {
                 dimensions,
                 null(),
                 range.as_ptr(),
-                group.as_ptr(),
+                group.as_ref().map_or(null(), |group| group.as_ptr()),
                 &[],
             )
         }?)

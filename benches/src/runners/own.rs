@@ -74,8 +74,10 @@ impl Runner for PetraryRunner {
             .map(|array| device.buffer(array.words()))
             .collect::<petrary::Result<Vec<_>>>()?;
         let range = match (problem.range, problem.group) {
-            ([items, 1], [group, 1]) => Range::from(items).in_groups_of(group),
-            (items, group) => Range::from(items).in_groups_of(group),
+            ([items, 1], None) => Range::from(items),
+            (items, None) => Range::from(items),
+            ([items, 1], Some([group, 1])) => Range::from(items).in_groups_of(group),
+            (items, Some(group)) => Range::from(items).in_groups_of(group),
         };
         let code = match workload.block {
             Some(launch) if self.replays => {
@@ -99,6 +101,7 @@ impl Runner for PetraryRunner {
                         Ok(Box::new(buffer.cast::<f32>()?) as Box<dyn Argument>)
                     }
                     HostArray::Halves(_) => Ok(Box::new(buffer.cast::<u16>()?) as _),
+                    HostArray::Bytes(_) => Ok(Box::new(buffer.cast::<u8>()?) as _),
                     HostArray::Words(_) => Ok(Box::new(buffer.slice(..)?) as _),
                 });
                 let arguments =
@@ -112,7 +115,7 @@ impl Runner for PetraryRunner {
             code,
             range,
             buffers,
-            has_children: workload.enqueues(),
+            has_children: workload.enqueues,
         })))
     }
 }

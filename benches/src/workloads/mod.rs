@@ -1,8 +1,10 @@
-//! The kernels, each in several languages, with their inputs and their results on the host.
+//! The kernels, most in several languages, with their inputs and their results on the host.
 //!
 //! A kernel takes its inputs, one output and an `int n`. The word `NAME` stands for its name.
 
+mod arrays;
 pub mod blocks;
+mod cpu_problems;
 mod problem;
 mod problems;
 mod sha_256;
@@ -30,8 +32,10 @@ impl std::fmt::Display for Size {
 pub struct Workload {
     pub name: &'static str,
     pub opencl: &'static str,
-    /// `None` if the kernel enqueues children.
+    /// `None` if the kernel exists only in OpenCL C.
     pub ports: Option<Ports>,
+    /// Whether the kernel enqueues children.
+    pub enqueues: bool,
     pub block: Option<blocks::SubmitBlock>,
     /// What a peer must have to run the workload.
     pub needs: Option<Feature>,
@@ -61,6 +65,25 @@ pub struct Ports {
 }
 
 impl Workload {
+    const fn new(
+        name: &'static str,
+        opencl: &'static str,
+        make: fn(usize, &mut fastrand::Rng) -> Problem,
+        sizes: [usize; 4],
+    ) -> Self {
+        Self {
+            name,
+            opencl,
+            ports: None,
+            enqueues: false,
+            block: None,
+            needs: None,
+            sizes,
+            make,
+            unit_of_work: None,
+        }
+    }
+
     pub fn problem(&self, size: Size) -> Problem {
         self.problem_of(self.sizes[size as usize])
     }
@@ -69,17 +92,17 @@ impl Workload {
         (self.make)(size, &mut fastrand::Rng::with_seed(1))
     }
 
-    pub fn enqueues(&self) -> bool {
-        self.ports.is_none()
-    }
-
     /// Returns the build options that the OpenCL C needs.
     pub fn options(&self) -> &'static str {
         match self.needs {
-            _ if self.enqueues() => "-cl-std=CL2.0",
+            _ if self.enqueues => "-cl-std=CL2.0",
             Some(_) => "-cl-std=CL3.0",
             None => "",
         }
+    }
+
+    const fn enqueuing(self) -> Self {
+        Self { enqueues: true, ..self }
     }
 
     const fn needing(self, feature: Feature) -> Self {
@@ -119,15 +142,22 @@ macro_rules! workload {
     };
     ($name:literal $(after $helpers:literal)?, $make:ident, $sizes:expr, $ports:expr) => {
         Workload {
-            name: $name,
-            opencl: kernel!([$($helpers,)? $name], "cl"),
             ports: $ports,
-            block: None,
-            needs: None,
-            sizes: $sizes,
-            make: problems::$make,
-            unit_of_work: None,
+            ..Workload::new($name, kernel!([$($helpers,)? $name], "cl"), problems::$make, $sizes)
         }
+    };
+}
+
+/// Makes a workload from the file of its name in `kernels/cpu`. It has no size for a GPU, and takes
+/// that for a processor instead.
+macro_rules! cpu_workload {
+    ($name:literal, $make:ident, [$tiny:expr, $small:expr, $processor:expr]) => {
+        Workload::new(
+            $name,
+            include_str!(concat!("../../kernels/cpu/", $name, ".cl")),
+            cpu_problems::$make,
+            [$tiny, $small, $processor, $processor],
+        )
     };
 }
 
@@ -181,5 +211,26 @@ pub static WORKLOADS: [Workload; 24] = [
         .needing(Feature::SubGroups),
     workload!("float-histogram", float_histogram, [1 << 13, 1 << 19, 1 << 23, 1 << 26])
         .needing(Feature::FloatAtomics),
-    workload!("search", search, [200, 1 << 15, 1 << 20, 1 << 22], None),
+    workload!("search", search, [200, 1 << 15, 1 << 20, 1 << 22], None).enqueuing(),
 ];
+
+/// Kernels that are hard to spread over a processor's SIMD lanes and cores. They run only on
+/// processors, and have their own tables, so that they stay out of the means of [`WORKLOADS`].
+///
+/// Like most programs' kernels, they do not mark their pointers `restrict`.
+pub static CPU_WORKLOADS: [Workload; 9] = [
+    cpu_workload!("key-stretching", key_stretching, [8, 256, 4096]),
+    cpu_workload!("part-sums", part_sums, [1001, 1 << 18, 1 << 25]),
+    cpu_workload!("column-walk", column_walk, [24, 256, 3072]),
+    cpu_workload!("cell-fields", cell_fields, [4, 16, 512]),
+    cpu_workload!("filter-gradient", filter_gradient, [8, 256, 8000]),
+    cpu_workload!("cas-histogram", cas_histogram, [512, 1 << 14, 1 << 20]),
+    cpu_workload!("row-products", row_products, [32, 64, 256]),
+    cpu_workload!("byte-table", byte_table, [1024, 1 << 18, 1 << 24]),
+    cpu_workload!("random-walk", random_walk, [128, 1 << 11, 1 << 15]),
+];
+
+/// Returns every workload that can be chosen by name.
+pub fn all() -> impl Iterator<Item = &'static Workload> {
+    WORKLOADS.iter().chain(&CPU_WORKLOADS)
+}

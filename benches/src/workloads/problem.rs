@@ -15,6 +15,8 @@ pub enum HostArray {
     Words(Vec<u32>),
     /// Two halves in each word.
     Halves(Vec<u32>),
+    /// Four bytes in each word.
+    Bytes(Vec<u32>),
 }
 
 impl HostArray {
@@ -26,7 +28,7 @@ impl HostArray {
     pub fn words(&self) -> &[u32] {
         match self {
             Self::Floats(floats) => bytemuck::cast_slice(floats),
-            Self::Words(words) | Self::Halves(words) => words,
+            Self::Words(words) | Self::Halves(words) | Self::Bytes(words) => words,
         }
     }
 
@@ -35,7 +37,12 @@ impl HostArray {
     }
 
     fn number_count(&self) -> usize {
-        self.words().len() * if matches!(self, Self::Halves(_)) { 2 } else { 1 }
+        let in_a_word = match self {
+            Self::Floats(_) | Self::Words(_) => 1,
+            Self::Halves(_) => 2,
+            Self::Bytes(_) => 4,
+        };
+        self.words().len() * in_a_word
     }
 
     /// Returns a number from words that have this array's type.
@@ -44,6 +51,7 @@ impl HostArray {
             Self::Floats(_) => f32::from_bits(words[index]).into(),
             Self::Words(_) => words[index].into(),
             Self::Halves(_) => f16::from_bits((words[index / 2] >> (index % 2 * 16)) as u16).into(),
+            Self::Bytes(_) => bytemuck::cast_slice::<u32, u8>(words)[index].into(),
         }
     }
 }
@@ -64,7 +72,8 @@ pub struct Problem {
     pub reads_output: bool,
     pub n: i32,
     pub range: [usize; 2],
-    pub group: [usize; 2],
+    /// The group size, or `None` to let the device choose one.
+    pub group: Option<[usize; 2]>,
     pub work: WorkAmount,
     /// The sampled indices of the output, in order, with their expected values.
     pub(super) expected: Vec<(usize, f64)>,
@@ -96,7 +105,7 @@ impl Problem {
             reads_output: false,
             n: n as i32,
             range: [len, 1],
-            group: [256, 1],
+            group: Some([256, 1]),
             work,
             expected: places.map(|place| (place, expected(place))).collect(),
             chaotic_share: 0.0,
@@ -108,8 +117,14 @@ impl Problem {
         self.inputs.iter().chain([&self.output])
     }
 
+    /// Returns the group size for CUDA and for shaders, which cannot leave it to the device.
+    pub fn fixed_group(&self) -> [u32; 2] {
+        self.group.expect("a workload with ports has a group size").map(|size| size as u32)
+    }
+
     pub fn groups(&self) -> [u32; 2] {
-        [0, 1].map(|dimension| (self.range[dimension] / self.group[dimension]) as u32)
+        let group = self.fixed_group();
+        [0, 1].map(|dimension| self.range[dimension] as u32 / group[dimension])
     }
 
     pub fn groups_for_shaders(&self) -> [u32; 2] {
@@ -139,11 +154,11 @@ impl Problem {
 
 #[cfg(test)]
 mod tests {
-    use crate::workloads::{SMALLEST, Size, WORKLOADS};
+    use crate::workloads::{self, SMALLEST, Size};
 
     #[test]
     fn an_output_that_no_kernel_wrote_is_wrong() {
-        for workload in WORKLOADS.iter().chain([&SMALLEST]) {
+        for workload in workloads::all().chain([&SMALLEST]) {
             let problem = workload.problem(Size::Tiny);
             assert!(problem.check(problem.output.words()).is_err(), "{}", workload.name);
         }

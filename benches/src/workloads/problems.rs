@@ -7,31 +7,12 @@ use half::f16;
 
 use super::HostArray::{Floats, Words};
 use super::WorkAmount::{Bytes, FloatOperations, Other};
+use super::arrays::{floats, halves, no_floats, no_words, sixteenths, words};
 use super::sha_256::Sha256;
 use super::{HostArray, Problem};
 
 /// The number of halves in a row, of which each work-item of a group takes four.
 const ROW: usize = 1024;
-
-fn floats(len: usize, random: &mut Rng) -> Vec<f32> {
-    (0..len).map(|_| random.f32()).collect()
-}
-
-fn words(len: usize, random: &mut Rng) -> Vec<u32> {
-    (0..len).map(|_| random.u32(..)).collect()
-}
-
-fn halves(len: usize, random: &mut Rng) -> Vec<f16> {
-    (0..len).map(|_| f16::from_f32(random.f32())).collect()
-}
-
-fn no_floats(len: usize) -> HostArray {
-    Floats(vec![0.0; len])
-}
-
-fn no_words(len: usize) -> HostArray {
-    Words(vec![0; len])
-}
 
 /// Returns a random square matrix in compressed sparse row form: where each row's entries start,
 /// and each entry's column.
@@ -49,7 +30,7 @@ pub fn smallest(len: usize, random: &mut Rng) -> Problem {
     let expected = |i| if i == 0 { 7.0 } else { f64::from(before[i]) };
     Problem {
         range: [1, 1],
-        group: [1, 1],
+        group: Some([1, 1]),
         ..Problem::new(7, Words(before.clone()), Other, expected)
     }
 }
@@ -122,7 +103,7 @@ pub fn transpose(n: usize, random: &mut Rng) -> Problem {
     Problem {
         inputs: vec![Floats(a)],
         range: [n, n / 4],
-        group: [32, 8],
+        group: Some([32, 8]),
         tolerance: 0.0,
         ..problem
     }
@@ -139,7 +120,7 @@ pub fn stencil(n: usize, random: &mut Rng) -> Problem {
             a[i]
         })
     });
-    Problem { inputs: vec![Floats(a), Floats(b)], range: [n, n], group: [64, 4], ..problem }
+    Problem { inputs: vec![Floats(a), Floats(b)], range: [n, n], group: Some([64, 4]), ..problem }
 }
 
 pub fn convolution(n: usize, random: &mut Rng) -> Problem {
@@ -148,7 +129,12 @@ pub fn convolution(n: usize, random: &mut Rng) -> Problem {
     let problem = Problem::new(n, no_floats(n * n), FloatOperations((98 * n * n) as f64), |i| {
         (0..49).map(|k| f64::from(weights[k] * a[(i / n + k / 7) * (n + 6) + i % n + k % 7])).sum()
     });
-    Problem { inputs: vec![Floats(a), Floats(weights)], range: [n, n], group: [32, 8], ..problem }
+    Problem {
+        inputs: vec![Floats(a), Floats(weights)],
+        range: [n, n],
+        group: Some([32, 8]),
+        ..problem
+    }
 }
 
 pub fn matrix_tiled(n: usize, random: &mut Rng) -> Problem {
@@ -160,7 +146,7 @@ pub fn matrix_tiled(n: usize, random: &mut Rng) -> Problem {
     Problem {
         inputs: vec![Floats(a), Floats(b)],
         range: [n, n],
-        group: [16, 16],
+        group: Some([16, 16]),
         tolerance: 2e-5,
         ..problem
     }
@@ -182,7 +168,7 @@ pub fn sparse(n: usize, random: &mut Rng) -> Problem {
         });
     Problem {
         inputs: vec![Words(starts), Words(columns), Floats(values), Floats(x)],
-        group: [128, 1],
+        group: Some([128, 1]),
         ..problem
     }
 }
@@ -200,7 +186,7 @@ pub fn n_body(n: usize, random: &mut Rng) -> Problem {
     // The pulls nearly cancel, and their rounding errors do not.
     Problem {
         inputs: vec![Floats(bodies)],
-        group: [64, 1],
+        group: Some([64, 1]),
         tolerance: 1e-4 + 1e-8 * n as f64,
         ..problem
     }
@@ -221,7 +207,7 @@ pub fn mandelbrot(n: usize, random: &mut Rng) -> Problem {
     Problem {
         inputs: vec![Floats(xs), Floats(ys)],
         range: [n, n],
-        group: [16, 16],
+        group: Some([16, 16]),
         chaotic_share: 0.01,
         ..problem
     }
@@ -299,8 +285,7 @@ pub fn layer_norm(rows: usize, random: &mut Rng) -> Problem {
 
 pub fn float_histogram(n: usize, random: &mut Rng) -> Problem {
     let a = words(n, random);
-    // Sums of sixteenths are exact, in whichever order they are added.
-    let weights = Vec::from_iter((0..n).map(|_| f32::from(random.u8(1..=16)) / 16.0));
+    let weights = sixteenths(n, random);
     let mut sums = [0.0; 256];
     for (word, &weight) in a.iter().zip(&weights) {
         sums[(word >> 24) as usize] += f64::from(weight);
@@ -336,7 +321,7 @@ pub fn search(n: usize, random: &mut Rng) -> Problem {
         output: Words(before),
         reads_output: true,
         range: [1, 1],
-        group: [1, 1],
+        group: Some([1, 1]),
         ..problem
     }
 }
