@@ -29,6 +29,7 @@ mod lavapipe;
 mod markers;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod stopwatch;
 pub mod sync;
 #[cfg(feature = "vulkan")]
 mod vulkan;
@@ -43,6 +44,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use petrary_target::DeviceInfo;
+pub use stopwatch::{Stopwatch, StopwatchReading};
 #[cfg(feature = "wgpu")]
 pub use wgpu::borrow_wgpu_device;
 pub use work::{

@@ -8,7 +8,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::sync::Mutex;
-use crate::{DeviceMemory, DriverKernel, Result};
+use crate::{DeviceMemory, DriverKernel, Result, Stopwatch};
 
 /// The most streams that a device has.
 pub const MAX_STREAMS: usize = 4;
@@ -100,6 +100,8 @@ pub struct Dispatch {
     /// A flag that the host sets when it has no more use for the results. The driver may then leave
     /// groups out, as long as it starts one group after seeing the flag.
     pub is_abandoned: Option<Arc<AtomicBool>>,
+    /// Where the time of the dispatch is wanted, if anywhere.
+    pub stopwatch: Option<Arc<Stopwatch>>,
 }
 
 /// The memory that is bound to one of a kernel's bindings.

@@ -8,6 +8,7 @@ use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
 use petrary_target::target::{CodeFormat, TargetSpec};
 
+use crate::analysis::waiting::{self, Waiting};
 use crate::back;
 use crate::checks::{self, CheckTable, fault_exits};
 use crate::data::ProgramData;
@@ -94,6 +95,8 @@ pub struct CompilerPipeline<'a> {
     sub_group_sizes: Vec<u32>,
     /// Whether the code may report a fault, through its own `fault`s or through checks.
     may_fault: bool,
+    /// How the source's own loops depend on other work-items. Only the CPU needs to know.
+    waiting: Waiting,
     /// The checks' sites and objects, once the checks have been added.
     check_table: Option<CheckTable>,
     layouts: Vec<Layout>,
@@ -125,6 +128,7 @@ impl<'a> CompilerPipeline<'a> {
                 })
                 .collect(),
             may_fault: source.checks.level != CheckLevel::Off || source.has_faults(),
+            waiting: Waiting::Never,
             check_table: None,
             layouts: Vec::new(),
             code: Vec::new(),
@@ -155,7 +159,7 @@ impl<'a> CompilerPipeline<'a> {
     /// The pipeline: the steps of every stage, in order.
     fn run_stage(&mut self, stage: CompileStage) -> Result<(), Diagnostic> {
         let Self { target, variant, kernel_count, may_fault, .. } = *self;
-        let Self { module, check_table, layouts, code, .. } = self;
+        let Self { module, waiting, check_table, layouts, code, .. } = self;
         let requested_checks = module.checks;
         match stage {
             CompileStage::Optimise => {
@@ -167,6 +171,9 @@ impl<'a> CompilerPipeline<'a> {
                     BarrierInlining::MayBeCalled
                 };
                 passes::optimise_extracted(module, barriers)?;
+                if target.runs_groups_on_threads() {
+                    *waiting = waiting::of_module(module);
+                }
                 if let Some(width) = lower::sub_groups::wanted_width(module, target) {
                     let hardware = back::hardware_sub_groups(module, target, width)?;
                     module_pass("sub_groups", module, |m| {
@@ -251,10 +258,13 @@ impl<'a> CompilerPipeline<'a> {
             }
 
             CompileStage::Tune => {
+                let carrying = passes::carry::Carrying {
+                    are_buffers_apart: variant.is_apart,
+                    takes_loads: target.runs_groups_on_threads(),
+                };
                 let mut unroll_budget = passes::unroll::BUDGET;
                 for function in &mut module.functions {
-                    pass("hoist", function, passes::hoist::run);
-                    pass("carry", function, passes::carry::run);
+                    passes::hoist_from_loops(function, &module.variables, carrying);
                     if target.needs_loop_tuning() {
                         let has_changed = pass("unroll", function, |f| {
                             passes::unroll::unroll_partially(f, &mut unroll_budget)
@@ -325,7 +335,8 @@ impl<'a> CompilerPipeline<'a> {
                     function_pass("lavapipe_exits", module, workarounds::keep_exits_flat);
                     workarounds::check_nesting(module)?;
                 }
-                *code = back::write_code(std::mem::take(module), layouts, target)?;
+                *code =
+                    back::write_code(std::mem::take(module), layouts, target, variant, *waiting)?;
             }
         }
         Ok(())

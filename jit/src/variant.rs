@@ -1,5 +1,6 @@
 //! Variants: code that is specialised for some launches, and faster than the general code.
 
+use petrary_target::forms::CpuForm;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
@@ -9,7 +10,7 @@ use crate::analysis::definitions::{Definition, Definitions};
 use crate::analysis::pointers::{self, Pointers, Root};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    Builder, FuncId, Function, KernelParamKind, Module, Op, RangeQuery, Space, Type, Value,
+    Binary, Builder, FuncId, Function, KernelParamKind, Module, Op, RangeQuery, Space, Type, Value,
 };
 use crate::passes::{align, clean_up, proved};
 
@@ -26,6 +27,10 @@ pub struct Variant {
     pub is_apart: bool,
     /// Whether all buffers start at multiples of [`ALIGN`].
     pub is_aligned: bool,
+    /// On `cpu`, how the lanes are filled, if not as in the general code.
+    pub form: Option<CpuForm>,
+    /// The size of the program's groups, if the form merges them. It divides the range.
+    pub merged_group: Option<[u32; 3]>,
     /// The proofs from a [`Prover`], or none.
     pub proofs: Vec<ValueFacts>,
 }
@@ -183,8 +188,10 @@ impl Variant {
 
     /// Returns whether the two variants differ in nothing but their proofs.
     pub fn is_of_kind(&self, other: &Self) -> bool {
-        (self.dispatch, self.has_one_row, self.is_apart, self.is_aligned)
-            == (other.dispatch, other.has_one_row, other.is_apart, other.is_aligned)
+        let kind = |it: &Self| {
+            (it.dispatch, it.has_one_row, it.is_apart, it.is_aligned, it.form, it.merged_group)
+        };
+        kind(self) == kind(other)
     }
 
     /// Returns whether a variant of this kind with these proofs would equal the general code.
@@ -205,8 +212,15 @@ impl Variant {
         if !self.proofs.is_empty() {
             proved::apply(&mut module.functions[entry], &self.proofs);
         }
+        if self.merged_group.is_some() {
+            module.kernels[0].signature.required_group_size = None;
+        }
         for (index, function) in module.functions.iter_mut().enumerate() {
             let mut has_changed = index == entry && !self.proofs.is_empty();
+            if let Some(group) = self.merged_group {
+                compute_groups(function, group);
+                has_changed = true;
+            }
             if let Some(OneDispatch { group, .. }) = self.dispatch {
                 Builder::rewrite(function, &mut |b, inst| {
                     let known = match inst.op {
@@ -260,6 +274,34 @@ impl Variant {
             });
         }
     }
+}
+
+/// Computes all that a function asks about its groups from the global ids, so that the groups which
+/// run it can have any size.
+fn compute_groups(function: &mut Function, group: [u32; 3]) {
+    Builder::rewrite(function, &mut |b, inst| {
+        let Op::Range(query, d) = inst.op else { return None };
+        let size = b.constant(Type::I64, group[usize::from(d)].into());
+        let ask = |b: &mut Builder, query| b.value(Op::Range(query, d), &[], Type::I64);
+        Some(smallvec![match query {
+            RangeQuery::LocalSize | RangeQuery::EnqueuedLocalSize => size,
+            RangeQuery::GroupCount => {
+                let items = ask(b, RangeQuery::GlobalSize);
+                b.binary(Binary::UDiv, items, size)
+            }
+            RangeQuery::LocalId | RangeQuery::GroupId => {
+                let id = ask(b, RangeQuery::GlobalId);
+                let offset = ask(b, RangeQuery::GlobalOffset);
+                let index = b.binary(Binary::Sub, id, offset);
+                b.binary(
+                    if query == RangeQuery::LocalId { Binary::URem } else { Binary::UDiv },
+                    index,
+                    size,
+                )
+            }
+            _ => return None,
+        }])
+    });
 }
 
 /// Returns the objects that the module may write, or accesses atomically.

@@ -3,15 +3,16 @@
 use std::any::Any;
 use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use petrary_target::cpu::GroupCall;
 use smallvec::SmallVec;
 
 use super::kernel::{CpuKernel, KernelEntry};
 use super::memory::SlotScratch;
-use crate::{Command, DeviceMemory, Dispatch, Result};
+use crate::{Command, DeviceMemory, Dispatch, Result, Stopwatch};
 
 /// The size of one part of a copy or a fill.
 const PIECE_BYTES: u64 = 1 << 18;
@@ -39,6 +40,14 @@ struct GroupRunner {
     /// The offset of the private frames in a slot's scratch memory.
     local_bytes: usize,
     is_abandoned: Option<Arc<AtomicBool>>,
+    timing: Option<Timing>,
+}
+
+/// Times a dispatch from the start of its first group to the end of its last.
+struct Timing {
+    stopwatch: Arc<Stopwatch>,
+    start: OnceLock<Instant>,
+    groups_left: AtomicU64,
 }
 
 impl CpuTask {
@@ -108,7 +117,7 @@ impl CpuTask {
             // alone has claimed the parts.
             unsafe {
                 match self.work {
-                    CpuWork::Groups(ref groups) => groups.run(parts, slot),
+                    CpuWork::Groups(ref groups) => groups.run_timed(parts, slot),
                     CpuWork::Copy { from, to, bytes } => {
                         ptr::copy_nonoverlapping(
                             pointer(from + skipped),
@@ -137,11 +146,11 @@ impl GroupRunner {
             (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
         let entry = kernel.entry;
         let size = dispatch.shape.size;
-        let frames = if entry.scratch.items_per_frame == 0 {
-            1
-        } else {
-            size[0].div_ceil(entry.scratch.items_per_frame) * size[1] * size[2]
+        let frames_along = |d: usize| match entry.scratch.items_per_frame[d] {
+            0 => 1,
+            items => size[d].div_ceil(items),
         };
+        let frames: u32 = (0..3).map(frames_along).product();
         let local_bytes = (entry.scratch.local_bytes as usize
             + dispatch.shape.dynamic_local_bytes as usize)
             .next_multiple_of(128);
@@ -149,7 +158,13 @@ impl GroupRunner {
         let arguments =
             dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
         let is_abandoned = dispatch.is_abandoned.clone();
+        let timing = dispatch.stopwatch.clone().map(|stopwatch| {
+            stopwatch.note_submitted();
+            let groups: u64 = dispatch.groups.map(u64::from).iter().product();
+            Timing { stopwatch, start: OnceLock::new(), groups_left: groups.into() }
+        });
         Ok(Self {
+            timing,
             entry,
             counts: dispatch.groups,
             size,
@@ -158,6 +173,22 @@ impl GroupRunner {
             local_bytes,
             is_abandoned,
         })
+    }
+
+    /// Runs some groups, and reports the dispatch's time if they are its last.
+    ///
+    /// # Safety
+    /// As for [`CpuTask::run`].
+    unsafe fn run_timed(&self, groups: Range<u64>, slot: usize) {
+        let count = groups.end - groups.start;
+        let started = self.timing.as_ref().map(|it| (it, it.start.get_or_init(Instant::now)));
+        // SAFETY: the caller upholds the same contract.
+        unsafe { self.run(groups, slot) };
+        if let Some((timing, start)) = started
+            && timing.groups_left.fetch_sub(count, Ordering::Relaxed) == count
+        {
+            timing.stopwatch.note_ended(start.elapsed());
+        }
     }
 
     /// Runs the groups with these linear ids, in order.

@@ -1,5 +1,6 @@
 //! Analyses, which compute facts about a module into side tables and change nothing.
 
+pub mod aliasing;
 pub mod bounds;
 pub mod calls;
 pub mod definitions;
@@ -8,4 +9,6 @@ pub mod loops;
 pub mod pointers;
 pub mod polynomials;
 pub mod slots;
+pub mod steps;
 pub mod uniformity;
+pub mod waiting;

@@ -45,19 +45,26 @@ use petrary_target::SubGroups;
 use petrary_target::layout::Layout;
 pub(crate) use typed_atomics::fit_atomics_to_arrays;
 
+use crate::analysis::waiting::Waiting;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Stages, Verified, verify};
+use crate::variant::Variant;
 use petrary_target::target::{CodeFormat, TargetSpec};
 
-/// Runs the target's back end. It takes the module, which the CPU's may lower further.
+/// Runs the target's back end. It takes the module, which the CPU's may lower further, and the
+/// layouts, to which that adds a profile.
 pub(crate) fn write_code(
     module: Module,
-    layouts: &[Layout],
+    layouts: &mut [Layout],
     target: &TargetSpec,
+    #[cfg_attr(not(feature = "cpu"), expect(unused))] variant: &Variant,
+    #[cfg_attr(not(feature = "cpu"), expect(unused))] waiting: Waiting,
 ) -> Result<Vec<u8>, Diagnostic> {
     Ok(match &target.format {
         #[cfg(feature = "cpu")]
-        CodeFormat::Cpu(cpu) => cpu::generate(module, layouts, cpu)?,
+        CodeFormat::Cpu(cpu) => {
+            cpu::generate(module, layouts, cpu::Request { target, cpu, variant, waiting })?
+        }
         #[cfg(not(feature = "cpu"))]
         CodeFormat::Cpu(_) => {
             return Err(Diagnostic::error("this build of Petrary has no back end for the CPU"));

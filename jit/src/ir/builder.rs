@@ -80,6 +80,15 @@ impl Builder {
         function.body = body;
     }
 
+    /// Rewrites one region of the function that is being built, as [`Builder::rewrite`] does.
+    pub fn rewrite_within(
+        &mut self,
+        region: &mut Region,
+        lower: &mut impl FnMut(&mut Builder, &mut Inst) -> Option<Values>,
+    ) {
+        self.rewrite_region(region, &mut ValueMap::default(), lower);
+    }
+
     fn rewrite_region(
         &mut self,
         region: &mut Region,

@@ -6,6 +6,7 @@
 
 use indexmap::IndexSet;
 use petrary_target::device_enqueue::{ChildRecordField, RecordLayout};
+use petrary_target::forms::LaneMapping;
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, FieldSource, Layout, MemoryRole};
 use petrary_target::target::TargetSpec;
 use rustc_hash::FxHashMap;
@@ -72,7 +73,8 @@ pub fn write_prologues(
             let signature = &kernel.signature;
             let known_size =
                 if signature.non_uniform_groups { None } else { signature.required_group_size };
-            layout.flat_groups = sub_groups::needs_flat_groups(signature, known_size, target);
+            layout.flat_groups = sub_groups::needs_flat_groups(signature, known_size, target)
+                || variant.form.is_some_and(|form| form.mapping == LaneMapping::AcrossRows);
             let function = &mut module.functions[kernel.function.index()];
             let mut params = Some(std::mem::take(&mut function.body.params));
             let mut prologue = Prologue {

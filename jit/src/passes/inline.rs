@@ -15,6 +15,8 @@ use crate::observe::pass;
 
 /// A body of up to this many instructions costs little more than its call.
 const SMALL: usize = 24;
+/// The same for each value that a call passes. A function of vectors passes many.
+const SMALL_PER_VALUE: usize = 4;
 /// The most instructions that all copies of one function may add.
 const GROWTH: usize = 3000;
 /// The largest body that is copied more than once, unless the source asks for it.
@@ -114,7 +116,7 @@ impl Inliner {
             if facts.must_inline && !fits {
                 return Err(id);
             }
-            if facts.must_inline || (fits && is_worthwhile(callee.inlining, facts, depth)) {
+            if facts.must_inline || (fits && is_worthwhile(callee, facts, depth)) {
                 *added += facts.size;
                 replace_call(inst, caller, callee);
             }
@@ -232,15 +234,16 @@ impl ArrayInliner<'_> {
     }
 }
 
-fn is_worthwhile(inlining: Inlining, facts: CalleeFacts, depth: usize) -> bool {
+fn is_worthwhile(callee: &Function, facts: CalleeFacts, depth: usize) -> bool {
+    let passed = callee.params().len() + callee.results.len();
     let is_shallow = facts.depth == 0 || depth + facts.depth < DEEP;
     is_shallow
-        && match inlining {
+        && match callee.inlining {
             Inlining::Never => false,
             Inlining::Always => facts.size <= HUGE / facts.calls.clamp(1, 8),
             Inlining::Auto if facts.calls == 1 => facts.size <= HUGE,
             Inlining::Auto => {
-                facts.size <= SMALL
+                facts.size <= SMALL.max(SMALL_PER_VALUE * passed)
                     || (facts.size <= LARGE && facts.size * (facts.calls - 1) <= GROWTH)
             }
         }

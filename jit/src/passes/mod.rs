@@ -28,6 +28,9 @@ use inline::{BarrierInlining, Inliner};
 /// until the next round.
 const PROMOTION_ROUNDS: usize = 6;
 
+/// The most rounds of [`carry`]. Each takes one more level of a nest of loops.
+const CARRYING_ROUNDS: usize = 3;
+
 /// What the first passes must preserve for the checks that are added after them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Preserved {
@@ -116,6 +119,19 @@ pub(crate) fn optimise_function(
             simplify::run_keeping_exits_if(keep.exits, function, variables)
         });
         pass("dead_code", function, delete);
+    }
+}
+
+/// Hoists what loops do not change, and keeps what they access at one address in registers.
+pub fn hoist_from_loops(function: &mut Function, variables: &[Variable], rules: carry::Carrying) {
+    pass("hoist", function, hoist::run);
+    for _ in 0..CARRYING_ROUNDS {
+        if !pass("carry", function, |function| carry::run(function, rules)) {
+            break;
+        }
+        pass("promote", function, promote::run);
+        clean_up(function, variables);
+        pass("hoist", function, hoist::run);
     }
 }
 

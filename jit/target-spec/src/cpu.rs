@@ -34,9 +34,9 @@ pub struct ScratchNeeds {
     pub local_bytes: u32,
     /// The size of one frame of private memory.
     pub frame_bytes: u32,
-    /// Each row of the group needs a frame for every so many work-items. If it is zero, one frame
-    /// serves the whole group.
-    pub items_per_frame: u32,
+    /// The group needs a frame for every so many work-items in each dimension. If they are zero,
+    /// one frame serves the whole group.
+    pub items_per_frame: [u32; 3],
 }
 
 /// Machine code and its symbols. It holds no host address, so it can be cached.
@@ -76,8 +76,9 @@ impl<'a> CodeImage<'a> {
         for kernel in &self.kernels {
             let ScratchNeeds { local_bytes, frame_bytes, items_per_frame } = kernel.scratch;
             write_name(&mut out, kernel.name);
-            for number in
-                [kernel.offset, kernel.stack_bytes, local_bytes, frame_bytes, items_per_frame]
+            for number in [kernel.offset, kernel.stack_bytes, local_bytes, frame_bytes]
+                .into_iter()
+                .chain(items_per_frame)
             {
                 out.extend(number.to_le_bytes());
             }
@@ -103,7 +104,11 @@ impl<'a> CodeImage<'a> {
                 scratch: ScratchNeeds {
                     local_bytes: read_number(input)?,
                     frame_bytes: read_number(input)?,
-                    items_per_frame: read_number(input)?,
+                    items_per_frame: [
+                        read_number(input)?,
+                        read_number(input)?,
+                        read_number(input)?,
+                    ],
                 },
             });
         }
@@ -135,7 +140,7 @@ mod tests {
 
     #[test]
     fn an_image_is_read_as_it_was_written_and_cut_symbols_are_refused() {
-        let scratch = ScratchNeeds { local_bytes: 3, frame_bytes: 4, items_per_frame: 5 };
+        let scratch = ScratchNeeds { local_bytes: 3, frame_bytes: 4, items_per_frame: [5, 1, 1] };
         let image = CodeImage {
             kernels: vec![KernelSymbol { name: "k", offset: 1, stack_bytes: 2, scratch }],
             imports: vec![ImportSymbol { name: "fma", offset: 6 }],

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::device_enqueue::ChildKernel;
 use crate::fault::Checks;
+use crate::forms::KernelProfile;
 
 /// The alignment of dynamic local memory, whose size a launch chooses, and of each argument's part
 /// of it.
@@ -59,6 +60,8 @@ pub struct Layout {
     pub children: Vec<ChildKernel>,
     /// The checks that the kernel was built with.
     pub checks: Checks,
+    /// What the choice of a form rests on, in the general code of a kernel that has forms.
+    pub profile: Option<KernelProfile>,
 }
 
 impl Layout {

@@ -15,6 +15,7 @@ pub mod cpu;
 mod device;
 pub mod device_enqueue;
 pub mod fault;
+pub mod forms;
 mod instructions;
 pub mod layout;
 mod sub_groups;
@@ -35,6 +36,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("device.rs"),
     include_str!("device_enqueue.rs"),
     include_str!("fault.rs"),
+    include_str!("forms.rs"),
     include_str!("instructions.rs"),
     include_str!("layout.rs"),
     include_str!("sub_groups.rs"),

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::forms::CpuForm;
 use crate::{Instructions, SubGroups};
 
 /// The kind of code that a device runs, and the features and limits that the code must keep to.
@@ -196,7 +197,7 @@ impl TargetSpec {
     /// Returns the facts about a launch that make this target's code faster.
     pub fn variant_gains(&self) -> VariantGains {
         VariantGains {
-            no_aliasing: matches!(self.format, CodeFormat::Ptx { .. }),
+            no_aliasing: matches!(self.format, CodeFormat::Ptx { .. } | CodeFormat::Cpu(_)),
             alignment: matches!(self.format, CodeFormat::Ptx { .. } | CodeFormat::SpirV(_)),
         }
     }
@@ -265,6 +266,8 @@ pub struct CpuTarget {
     /// The emitter that writes the machine code: `portable`, `avx2` or `avx512`. `None` lets the
     /// back end choose.
     pub emitter: Option<String>,
+    /// The form that every launch takes if it can. `None` lets the runtime choose.
+    pub form: Option<CpuForm>,
 }
 
 impl CpuTarget {
@@ -272,7 +275,7 @@ impl CpuTarget {
     /// run.
     pub fn baseline() -> Self {
         let platform = format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-        Self { platform, extensions: Vec::new(), lanes: None, emitter: None }
+        Self { platform, extensions: Vec::new(), lanes: None, emitter: None, form: None }
     }
 }
 

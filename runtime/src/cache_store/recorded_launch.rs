@@ -2,6 +2,7 @@
 //! that a driver compiles for. They are stored as JSON, for any device, so fields may be added with
 //! defaults, but none may change. `launch` writes them, and warms the cache from them.
 
+use petrary_target::forms::CpuForm;
 use serde::{Deserialize, Serialize};
 
 /// The facts of a launch that decide which code it needs.
@@ -22,6 +23,12 @@ pub struct RecordedLaunch {
     pub obstacles: VariantBlockers,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proofs: Option<RecordedProofs>,
+    /// Whether `cpu` took the launch for a long one, whatever the number of its work-items.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub long: bool,
+    /// The form that `cpu` has found to be the fastest, if it has timed several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<CpuForm>,
 }
 
 /// The facts of a child kernel's dispatch that decide which code it needs.

@@ -1,7 +1,8 @@
 //! Completes the description of `cpu` with what the compiler knows of the processor, and with the
-//! variables that force an emitter or a width.
+//! variables that force an emitter, a form or a width.
 
 use petrary_jit::host::{self, VectorWidth};
+use petrary_target::forms::CpuForm;
 use petrary_target::{CodeFormat, CpuTarget, TargetSpec};
 
 use crate::error::{Error, Result};
@@ -21,6 +22,15 @@ fn with_settings(mut cpu: CpuTarget) -> Result<CpuTarget> {
     cpu.emitter = setting("PETRARY_CPU_EMITTER");
     host::vector_width(&cpu)
         .map_err(|reason| Error::invalid(format!("PETRARY_CPU_EMITTER is wrong: {reason}")))?;
+
+    if let Some(name) = setting("PETRARY_CPU_FORM") {
+        let Some((_, form)) = CpuForm::NAMED.into_iter().find(|(known, _)| *known == name) else {
+            let names = CpuForm::NAMED.map(|(name, _)| name).join("`, `");
+            let reason = format!("the form is one of `{names}`, not `{name}`");
+            return Err(Error::invalid(format!("PETRARY_CPU_FORM is wrong: {reason}")));
+        };
+        cpu.form = Some(form);
+    }
 
     let Some(text) = setting("PETRARY_CPU_LANES") else { return Ok(cpu) };
     let wrong_lanes = |reason| Error::invalid(format!("PETRARY_CPU_LANES is wrong: {reason}"));

@@ -1,6 +1,6 @@
 //! Step 3 of a launch: gives it its memory, and encodes its commands.
 
-use petrary_drivers::Command;
+use petrary_drivers::{Command, Dispatch};
 use petrary_target::layout::MemoryRole;
 use serde_json::json;
 
@@ -35,7 +35,7 @@ pub(super) fn bind(
     }
     let engine = context.engine();
     let arguments = request.arguments;
-    let LaunchCode { variant, binding_map, entry_points } = code;
+    let LaunchCode { variant, binding_map, entry_points, stopwatch } = code;
     let kernel = variant.as_ref().unwrap_or(request.kernel);
     let layout = kernel.layout();
     let mut job = DeviceJob::default();
@@ -54,7 +54,8 @@ pub(super) fn bind(
     }
     let mut encoder = DispatchEncoder::new(engine, kernel, arguments, &binding_map, memories);
     for dispatch in encoder.encode_plan(plan, entry_points, &mut job.records) {
-        job.commands.push(Command::Dispatch(dispatch?));
+        job.commands
+            .push(Command::Dispatch(Dispatch { stopwatch: stopwatch.clone(), ..dispatch? }));
     }
     job.upload_arguments();
     let copies_back = packed.iter().flat_map(PackedBinding::copies_back);
@@ -72,7 +73,10 @@ pub(super) fn bind(
     let label = Label::start(&engine.id, "launch", || {
         let suffix = if has_children { " and its children" } else { "" };
         let Grid { size, group, .. } = plan.grid;
-        let details = json!({"range": size, "group": group, "variant": variant.is_some()});
+        let mut details = json!({"range": size, "group": group, "variant": variant.is_some()});
+        if let Some(form) = kernel.form() {
+            details["form"] = json!(form);
+        }
         (format!("{}{suffix}", kernel.title()), details)
     });
     Ok(BoundLaunch { accesses, work, label })

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use petrary_drivers::DriverKernel;
+use petrary_drivers::{DriverKernel, Stopwatch};
 use smallvec::SmallVec;
 
 use super::plan::LaunchPlan;
+use super::variant::ChosenVariant;
 use super::{LaunchContext, LaunchRequest, bindings, variant};
 use crate::error::Result;
 use crate::program::{LoadedKernel, Loader};
@@ -14,6 +15,15 @@ use crate::program::{LoadedKernel, Loader};
 /// dimensions make eight dispatches.
 pub(crate) type EntryPoints = SmallVec<[Arc<dyn DriverKernel>; 8]>;
 
+/// How often the chosen code will run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LaunchUse {
+    /// Once, so that it may be a trial of another form.
+    Once,
+    /// In every replay of a sequence.
+    Replayed,
+}
+
 /// The code that runs one launch.
 pub(crate) struct LaunchCode {
     /// The variant that runs in place of the kernel's general code, if any.
@@ -21,23 +31,30 @@ pub(crate) struct LaunchCode {
     /// The binding of each memory, or nothing if no memories share one.
     pub binding_map: Vec<u32>,
     pub entry_points: EntryPoints,
+    /// The stopwatch, if later choices depend on the time of this launch.
+    pub stopwatch: Option<Arc<Stopwatch>>,
 }
 
 impl LaunchCode {
+    /// Chooses the code, and gives the plan the groups that suit it.
     pub fn choose(
         context: LaunchContext<'_>,
         request: LaunchRequest<'_>,
-        plan: &LaunchPlan,
+        plan: &mut LaunchPlan,
+        usage: LaunchUse,
     ) -> Result<Self> {
         let LaunchRequest { kernel, arguments, .. } = request;
         let share_buffer = |a, b| bindings::share_buffer(arguments, a, b);
         let binding_map = bindings::usable_binding_map(context.engine(), kernel, share_buffer);
         // Code with shared bindings has no variants.
-        let variant =
-            if binding_map.is_empty() { variant::choose(context, request, plan)? } else { None };
+        let ChosenVariant { variant, stopwatch } = if binding_map.is_empty() {
+            variant::choose(context, request, plan, usage)?
+        } else {
+            ChosenVariant::default()
+        };
         let chosen = variant.as_ref().unwrap_or(kernel);
         let entry_points = load_entry_points(context.loader, chosen, None, plan, &binding_map)?;
-        Ok(Self { variant, binding_map, entry_points })
+        Ok(Self { variant, binding_map, entry_points, stopwatch })
     }
 }
 

@@ -176,6 +176,7 @@ impl<'a> DispatchEncoder<'a> {
             is_independent: false,
             has_loop: !layout.is_loop_free,
             is_abandoned: records.time_limit_flag(),
+            stopwatch: None,
         })
     }
 

@@ -21,6 +21,7 @@ const CPU_LANES: u64 = 32;
 const WARP: u64 = 32;
 
 /// A range with its offset and its group size filled in.
+#[derive(Clone, Copy)]
 pub struct Grid {
     pub dimensions: usize,
     pub offset: [u64; 3],
@@ -47,7 +48,7 @@ pub struct GroupLimits {
     /// The most groups in one dispatch.
     pub count: [u32; 3],
     /// The number of cores on `cpu`, and `None` on any other device.
-    cores: Option<u32>,
+    pub cores: Option<u32>,
 }
 
 impl GroupLimits {

@@ -11,7 +11,7 @@
 //!    gets a group size (`groups.rs`) and is split into dispatches (`split.rs`). If
 //!    `PETRARY_RECORD` is set, `record.rs` then adds the launch to the recording.
 //! 2. **Choose the code** (`code.rs`). This decides which buffers share a binding (`bindings.rs`),
-//!    picks a variant for a large launch (`variant.rs`), and loads the driver's kernel for each
+//!    picks a variant for a large launch (`variant.rs`) and on `cpu` its form (`forms.rs`), and loads the driver's kernel for each
 //!    dispatch (`program/loaded.rs`). No later step compiles or loads anything.
 //! 3. **Bind** (`bind.rs`). This finds the memory behind each argument, and encodes the dispatches
 //!    (`encoder.rs`).
@@ -31,6 +31,7 @@ mod bindings;
 mod children;
 mod code;
 mod encoder;
+mod forms;
 mod groups;
 mod merge;
 mod plan;
@@ -45,7 +46,7 @@ use std::sync::Arc;
 pub use argument::{Argument, ErasedArgument, Local, Named, Untyped};
 pub(crate) use argument::{ArgumentKind, ArgumentList, in_order, index_of};
 use bind::BoundLaunch;
-pub(crate) use code::LaunchCode;
+pub(crate) use code::{LaunchCode, LaunchUse};
 pub(crate) use encoder::{DispatchEncoder, LaunchMemories};
 pub(crate) use groups::GroupChooser;
 pub(crate) use plan::LaunchPlan;
@@ -95,10 +96,10 @@ pub(crate) unsafe fn start(
     }
 
     // 1. Check.
-    let plan = LaunchPlan::check(context.engine(), request)?;
+    let mut plan = LaunchPlan::check(context.engine(), request)?;
     record::launch(context, request, &plan)?;
     // 2. Choose the code.
-    let code = LaunchCode::choose(context, request, &plan)?;
+    let code = LaunchCode::choose(context, request, &mut plan, LaunchUse::Once)?;
     // 3. Bind.
     let BoundLaunch { accesses, work, label } = bind::bind(context, request, &plan, code)?;
     // 4. Schedule.

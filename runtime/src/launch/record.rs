@@ -5,8 +5,8 @@ use petrary_target::{TargetSpec, VariantGains};
 
 use super::argument::ErasedArgument;
 use super::plan::LaunchPlan;
-use super::variant::{self, LaunchValues};
-use super::{LaunchContext, LaunchRequest, bindings, groups};
+use super::variant::{self, LargeLaunch, LaunchValues};
+use super::{GroupChooser, LaunchContext, LaunchRequest, bindings, groups};
 use crate::cache_store::{Key, RecordedChild, RecordedLaunch, VariantBlockers};
 use crate::error::Result;
 use crate::program::LoadedKernel;
@@ -23,11 +23,22 @@ pub fn launch(
     let Some(recording) = kernel.recording() else { return Ok(()) };
     let grid = &plan.grid;
     let mut launch = describe(range, arguments);
-    if variant::may_pay(kernel, grid) {
+    if variant::may_pay(request, grid) {
         // A recording serves every device, so it needs the facts that this one ignores too.
         let all = VariantGains { no_aliasing: true, alignment: true };
         launch.obstacles = VariantBlockers::find(context, request, grid, all);
         launch.proofs = kernel.proofs_to_record(&LaunchValues { grid, arguments })?;
+        launch.long = !variant::is_large(kernel.target(), kernel.layout(), grid);
+        let large = LargeLaunch {
+            target: kernel.target(),
+            groups: &GroupChooser::of(context.engine(), kernel),
+            grid,
+            dispatches: &plan.dispatches,
+            blockers: launch.obstacles,
+        };
+        if let Some(class) = large.class() {
+            launch.form = kernel.winning_form(&class)?;
+        }
     }
     let class = class(&launch);
     recording.add_launch(&kernel.signature().name, launch, class)
@@ -60,10 +71,10 @@ fn describe(range: Range, arguments: &[ErasedArgument<'_>]) -> RecordedLaunch {
 /// Returns a hash that is the same for launches which probably need the same code, whatever their
 /// sizes.
 fn class(launch: &RecordedLaunch) -> Key {
-    let RecordedLaunch { size, group, local, buffers, obstacles, .. } = launch;
+    let RecordedLaunch { size, group, local, buffers, obstacles, long, form, .. } = launch;
     let items = size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
     let width = group.first().copied().unwrap_or(groups::USUAL_ITEMS);
     let has_whole_groups = size.first().is_some_and(|size| size.is_multiple_of(width));
     let magnitude = variant::magnitude(items, TargetSpec::VARIANT_MIN_ITEMS);
-    Key::of(&(group, local, buffers, obstacles, has_whole_groups, magnitude))
+    Key::of(&(group, local, buffers, obstacles, has_whole_groups, magnitude, long, form))
 }

@@ -10,6 +10,7 @@ use petrary_target::TargetSpec;
 
 use super::groups::{self, GroupChooser, GroupLimits};
 use super::plan::LaunchPlan;
+use super::variant::LargeLaunch;
 use super::{bindings, code, merge, split, variant};
 use crate::cache_store::{RecordedChild, RecordedLaunch, RecordedLaunches};
 use crate::error::Result;
@@ -37,12 +38,44 @@ impl RecordedLaunches {
 }
 
 impl RecordedLaunch {
-    /// Returns the variant that this launch takes, without its proofs. Returns `None` if it takes
-    /// none, or if the device would refuse the launch.
-    pub fn variant_kind(&self, target: &TargetSpec, chooser: &GroupChooser<'_>) -> Option<Variant> {
-        let grid = chooser.grid(self.range()?).ok()?;
-        let dispatches = split::dispatches(&grid, chooser.limits.count, chooser.layout.guarded)?;
-        variant::kind(target, chooser.layout, &grid, &dispatches, self.obstacles)
+    /// Returns the variants that this launch may take, without their proofs, the likeliest first.
+    /// There are none if the device would refuse the launch.
+    pub fn variant_kinds(&self, target: &TargetSpec, groups: &GroupChooser<'_>) -> Vec<Variant> {
+        let kinds = self.if_large(target, groups, |launch| {
+            let forms =
+                launch.class().map_or(vec![None], |class| class.forms().map(Some).collect());
+            forms.into_iter().filter_map(|form| Some(launch.plan(form)?.kind)).collect()
+        });
+        kinds.unwrap_or_default()
+    }
+
+    /// Stores the form that won this launch's contest, if it is a candidate on this device too.
+    pub fn remember_winner(&self, kernel: &LoadedKernel, groups: &GroupChooser<'_>) -> Result<()> {
+        let class = self.if_large(kernel.target(), groups, |launch| launch.class()).flatten();
+        match class.zip(self.form) {
+            Some((class, winner)) if class.forms().any(|form| form == winner) => {
+                kernel.remember_winner(&class, winner)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Calls `work`, if the launch is valid and pays for a variant.
+    fn if_large<T>(
+        &self,
+        target: &TargetSpec,
+        groups: &GroupChooser<'_>,
+        work: impl FnOnce(&LargeLaunch<'_>) -> T,
+    ) -> Option<T> {
+        let layout = groups.layout;
+        let grid = &groups.grid(self.range()?).ok()?;
+        let dispatches = &split::dispatches(grid, groups.limits.count, layout.guarded)?;
+        let is_long = self.long && layout.profile.is_some() && grid.items() > 0;
+        let pays =
+            (is_long || variant::is_large(target, layout, grid)) && layout.children.is_empty();
+        pays.then(|| {
+            work(&LargeLaunch { target, groups, grid, dispatches, blockers: self.obstacles })
+        })
     }
 
     /// Returns the binding of each memory in this launch, or nothing if no memories share one.

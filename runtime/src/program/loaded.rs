@@ -10,11 +10,13 @@ use petrary_jit::front::foreign::Interface;
 use petrary_jit::ir::Signature;
 use petrary_target::TargetSpec;
 use petrary_target::fault::Checks;
+use petrary_target::forms::CpuForm;
 use petrary_target::layout::Layout;
 
 use super::decoder::ProgramDecoder;
 use super::loader::{LoadRequest, Loader};
 use super::outline::Outline;
+use super::tuning::Tuning;
 use super::unit::{CompilationUnit, CompiledCode};
 use super::variants::Variants;
 use crate::cache_store::{KernelCache, RecordedSource};
@@ -49,6 +51,7 @@ pub struct LoadedKernel {
     /// for each group shape.
     pub(super) entry_points: Vec<Arc<dyn DriverKernel>>,
     pub(super) variants: Variants,
+    pub(super) tuning: Tuning,
     decoder: Arc<ProgramDecoder>,
 }
 
@@ -96,6 +99,7 @@ impl LoadedKernel {
             code,
             entry_points: Vec::new(),
             variants: Variants::default(),
+            tuning: Tuning::default(),
             decoder,
         };
         kernel.check_private_memory(engine)?;
@@ -170,6 +174,11 @@ impl LoadedKernel {
 
     pub fn layout_of(&self, child: Option<usize>) -> &Layout {
         self.code.layout_of(child)
+    }
+
+    /// Returns the form, if the code is a variant for `cpu` that has one.
+    pub fn form(&self) -> Option<CpuForm> {
+        self.code.variant.form
     }
 
     pub fn checks(&self) -> Checks {

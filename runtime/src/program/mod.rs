@@ -5,6 +5,7 @@
 //! launches to use.
 
 mod checks;
+mod contest;
 mod decoder;
 mod files;
 mod loaded;
@@ -15,6 +16,7 @@ mod params;
 mod proofs;
 mod resources;
 mod source;
+mod tuning;
 mod unit;
 mod variants;
 
@@ -22,6 +24,7 @@ pub(crate) use loaded::{LoadedKernel, ProgramInstance};
 pub(crate) use loader::{BlockCache, Loader};
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
 pub use source::{Compilation, Source};
+pub(crate) use tuning::{LaunchClass, MAX_CANDIDATES};
 pub(crate) use unit::{CompilationUnit, CompiledCode};
 
 #[cfg(all(test, feature = "cpu"))]

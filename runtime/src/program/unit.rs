@@ -40,7 +40,7 @@ pub struct CompiledCode {
     /// The target that the code was compiled for. It differs from the unit's if bindings are
     /// shared.
     target: TargetSpec,
-    variant: Variant,
+    pub(super) variant: Variant,
     /// Whether this process compiled the code, so that compiling it again would change nothing.
     #[serde(skip)]
     is_fresh: bool,

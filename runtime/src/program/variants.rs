@@ -10,7 +10,7 @@ use super::loader::Loader;
 use crate::cache_store::RecordedProofs;
 use crate::error::{Error, Result};
 
-/// The most variants of one kernel. Launches of further kinds run the general code.
+/// The most variants of one kernel in one form. Launches of further kinds run the general code.
 const MAX_VARIANTS: usize = 4;
 /// Under `PETRARY_CACHE=required`, the cache is asked for no more variants after this many misses.
 const MAX_MISSING: usize = 32;
@@ -53,7 +53,8 @@ impl LoadedKernel {
         }
         let is_missing =
             missing.iter().any(|variant| variant.is_of_kind(&kind) && variant.proofs == proofs);
-        let is_full = loaded.len() == MAX_VARIANTS || missing.len() == MAX_MISSING;
+        let of_form = loaded.iter().filter(|(variant, _)| variant.form == kind.form).count();
+        let is_full = of_form == MAX_VARIANTS || missing.len() == MAX_MISSING;
         if is_missing || is_full || kind.gains_nothing_with(proofs) {
             return Ok(None);
         }

@@ -17,7 +17,7 @@ use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::launch::{
     self, Argument, DispatchEncoder, ErasedArgument, LaunchCode, LaunchContext, LaunchMemories,
-    LaunchPlan, LaunchRequest,
+    LaunchPlan, LaunchRequest, LaunchUse,
 };
 use crate::program::LoadedKernel;
 use crate::queue::Queue;
@@ -188,9 +188,9 @@ fn check_and_choose(
     if request.arguments.iter().any(ErasedArgument::is_foreign) {
         return Err(Error::invalid("a sequence cannot keep another library's buffer alive"));
     }
-    let plan = LaunchPlan::check(context.engine(), request)?;
+    let mut plan = LaunchPlan::check(context.engine(), request)?;
     launch::record::launch(context, request, &plan)?;
-    let code = LaunchCode::choose(context, request, &plan)?;
+    let code = LaunchCode::choose(context, request, &mut plan, LaunchUse::Replayed)?;
     Ok((plan, code))
 }
 

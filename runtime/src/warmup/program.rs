@@ -72,7 +72,7 @@ impl WarmupProgram {
             let code = unit.code(index)?;
             let chooser = GroupChooser::on_usual_gpu(signature, &code.layout);
             for launch in launches.iter() {
-                self.compile_variant(index, &chooser, launch, recorded, &prover)?;
+                self.compile_variants(index, &chooser, launch, recorded, &prover)?;
             }
             return Ok(());
         };
@@ -85,7 +85,8 @@ impl WarmupProgram {
             if !launch.binding_map(&loader.engine, &general).is_empty() {
                 continue;
             }
-            if let Some(code) = self.compile_variant(index, &chooser, launch, recorded, &prover)? {
+            launch.remember_winner(&general, &chooser)?;
+            for code in self.compile_variants(index, &chooser, launch, recorded, &prover)? {
                 let variant = LoadedKernel::new(loader, &self.instance, index, code)?;
                 launch.load(loader, &variant, None, &[])?;
             }
@@ -93,34 +94,40 @@ impl WarmupProgram {
         Ok(())
     }
 
-    /// Compiles the variant for one of a kernel's launches, or returns `None` if it takes none. The
-    /// kernel's `prover` is created when the first launch needs it.
-    fn compile_variant(
+    /// Compiles the variants that one of a kernel's launches may take. The kernel's
+    /// `prover` is created when the first launch needs it.
+    fn compile_variants(
         &self,
         index: usize,
         chooser: &GroupChooser<'_>,
         launch: &RecordedLaunch,
         recorded: &RecordedLaunches,
         prover: &OnceCell<Result<Prover>>,
-    ) -> Result<Option<Arc<CompiledCode>>> {
+    ) -> Result<Vec<Arc<CompiledCode>>> {
         let unit = &self.instance.unit;
-        let Some(mut variant) = launch.variant_kind(&unit.target, chooser) else {
-            return Ok(None);
-        };
-        if chooser.layout.can_fault() {
-            let Some(proofs) = &launch.proofs else { return Ok(None) };
-            let prover =
-                prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;
-            let Some(proofs) = proofs.restore(prover) else { return Ok(None) };
-            variant.proofs = proofs;
+        let is_only_likely = recorded.launches.is_empty();
+        let mut kinds = launch.variant_kinds(&unit.target, chooser);
+        if is_only_likely {
+            kinds.truncate(1);
         }
-        if self.is_foreign() || variant.gains_nothing_with(&variant.proofs) {
-            return Ok(None);
+        let mut compiled = Vec::new();
+        for mut variant in kinds {
+            if chooser.layout.can_fault() {
+                let Some(proofs) = &launch.proofs else { break };
+                let prover =
+                    prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;
+                let Some(proofs) = proofs.restore(prover) else { break };
+                variant.proofs = proofs;
+            }
+            if self.is_foreign() || variant.gains_nothing_with(&variant.proofs) {
+                continue;
+            }
+            match unit.variant(index, &variant) {
+                // `PETRARY_CACHE=required` does not demand the variant of a launch that is only likely.
+                Err(Error::NotCached { .. }) if is_only_likely => {}
+                code => compiled.push(code?),
+            }
         }
-        match unit.variant(index, &variant) {
-            // `PETRARY_CACHE=required` does not demand the variant of a launch that is only likely.
-            Err(Error::NotCached { .. }) if recorded.launches.is_empty() => Ok(None),
-            code => code.map(Some),
-        }
+        Ok(compiled)
     }
 }

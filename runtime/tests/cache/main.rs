@@ -2,6 +2,7 @@
 //! process.
 
 mod bounds;
+mod forms;
 mod programs;
 mod timeline;
 mod variants;

@@ -19,7 +19,8 @@ use petrary_jit::passes::{inline::BarrierInlining, optimise};
 use petrary_jit::{ir, lower};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
-    DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, devices_of, driver_of, skip,
+    DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, devices_of, driver_of, in_every_form,
+    skip,
 };
 
 type Verdict = Result<Completion, Failed>;
@@ -48,6 +49,7 @@ fn trials_of(case: &'static Case) -> Vec<Trial> {
     }
 
     if let Some(sizes) = case.launch_sizes() {
+        trials.push(Trial::test(format!("{name}::every_form::on_cpu"), || run_in_every_form(case)));
         let test = move || interpret_each_stage(case, &sizes);
         trials.push(Trial::test(format!("{name}::results::on_interpreter"), test));
     }
@@ -75,6 +77,14 @@ fn run_on_devices(case: &Case, test_device: &str, options: &str) -> Verdict {
         completion = Completion::Completed;
     }
     Ok(completion)
+}
+
+fn run_in_every_form(case: &Case) -> Result<(), Failed> {
+    for (form, device) in devices_of("cpu").iter().flat_map(in_every_form) {
+        let outcome = launch(case, &device, "").map_err(|error| error.to_string());
+        case.check(outcome).map_err(|failure| format!("in the form `{form}`: {failure}"))?;
+    }
+    Ok(())
 }
 
 fn launch(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec<i32>> {

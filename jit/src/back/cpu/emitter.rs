@@ -10,7 +10,7 @@ use super::lane::LaneFunction;
 use super::width::{LaneDemand, VectorProfile, suits_most_lanes};
 use super::x86::{self, SimdLevel};
 use crate::diagnostic::Diagnostic;
-use crate::ir::Module;
+use crate::ir::{Module, Op};
 
 /// One way of turning the lane IR into machine code.
 pub struct EmitterInfo {
@@ -24,6 +24,10 @@ pub struct EmitterInfo {
     pub has_inverse_sqrt: bool,
     /// Whether it converts to and from half precision itself.
     pub converts_halves: bool,
+    /// Whether it has [`super::lane::LaneOp::LoadChunks`].
+    pub loads_chunks: bool,
+    /// Whether one work-item may use the lanes, of which there may then be as few as four.
+    pub has_item_vectors: bool,
     /// Returns why the target cannot run this emitter's code, if it cannot.
     unsupported_reason: fn(&CpuTarget) -> Option<String>,
     /// Writes the code of the functions, for a number of lanes. Callees come before their callers.
@@ -39,6 +43,8 @@ static EMITTERS: [EmitterInfo; 3] = [
         has_masks: true,
         has_inverse_sqrt: true,
         converts_halves: true,
+        loads_chunks: true,
+        has_item_vectors: true,
         unsupported_reason: |target| x86::unsupported_reason(SimdLevel::Avx512, target),
         emit: |functions, lanes, _| x86::emit(SimdLevel::Avx512, functions, lanes),
     },
@@ -49,6 +55,8 @@ static EMITTERS: [EmitterInfo; 3] = [
         has_masks: false,
         has_inverse_sqrt: false,
         converts_halves: true,
+        loads_chunks: true,
+        has_item_vectors: true,
         unsupported_reason: |target| x86::unsupported_reason(SimdLevel::Avx2, target),
         emit: |functions, lanes, _| x86::emit(SimdLevel::Avx2, functions, lanes),
     },
@@ -59,6 +67,8 @@ static EMITTERS: [EmitterInfo; 3] = [
         has_masks: false,
         has_inverse_sqrt: false,
         converts_halves: false,
+        loads_chunks: false,
+        has_item_vectors: false,
         unsupported_reason: |_| None,
         emit: cranelift::emit,
     },
@@ -130,16 +140,57 @@ pub fn lanes_for_sub_groups(
     Ok(size.max(fewest).clamp(*LANES.start(), *LANES.end()))
 }
 
-/// Returns the best emitter whose lanes the kernels can fill, and the number of lanes. If they are
-/// too narrow for all, the last emitter is taken.
-pub fn choose(
-    demand: &LaneDemand,
-    target: &CpuTarget,
-) -> Result<(&'static EmitterInfo, u32), Diagnostic> {
-    let allowed = allowed(target).map_err(Diagnostic::error)?;
-    let lanes =
-        |emitter: &EmitterInfo| target.lanes.unwrap_or_else(|| demand.lanes(emitter.vectors));
-    let fitting = allowed.iter().find(|emitter| lanes(emitter) >= emitter.widths[0]);
-    let emitter = *fitting.or(allowed.last()).expect("some emitter is allowed");
-    Ok((emitter, lanes(emitter).max(emitter.widths[0])))
+/// The emitters that a module without sub-groups may have, best first.
+pub struct Choices {
+    emitters: Vec<&'static EmitterInfo>,
+    forced_lanes: Option<u32>,
+}
+
+impl Choices {
+    pub fn new(module: &Module, target: &CpuTarget) -> Result<Self, Diagnostic> {
+        let mut emitters = allowed(target).map_err(Diagnostic::error)?;
+        // All forms must give the same bits, and the emitters differ in this instruction.
+        let mut is_approximate = |inst: &crate::ir::Inst| matches!(inst.op, Op::Quick(_));
+        if emitters[0].has_inverse_sqrt
+            && module.functions.iter().any(|it| it.body.any(&mut is_approximate))
+        {
+            emitters.truncate(1);
+        }
+        // The portable emitter is slower than the others even where it would leave no lane idle.
+        if emitters.len() > 1 {
+            emitters.pop();
+        }
+        Ok(Self { emitters, forced_lanes: target.lanes })
+    }
+
+    fn last(&self) -> &'static EmitterInfo {
+        self.emitters[self.emitters.len() - 1]
+    }
+
+    /// Returns the best emitter whose lanes the kernels can fill, and the number of lanes. If they
+    /// are too narrow for all, the last emitter is taken.
+    pub fn for_demand(&self, demand: &LaneDemand, is_narrow: bool) -> (&'static EmitterInfo, u32) {
+        let lanes = |emitter: &EmitterInfo| {
+            let most = if is_narrow { self.last().vectors.lanes } else { u32::MAX };
+            self.forced_lanes.unwrap_or_else(|| demand.lanes(emitter.vectors).min(most))
+        };
+        let fitting = self.emitters.iter().find(|emitter| lanes(emitter) >= emitter.widths[0]);
+        let emitter = fitting.copied().unwrap_or(self.last());
+        (emitter, lanes(emitter).max(emitter.widths[0]))
+    }
+
+    /// Returns the emitter for one work-item at a time, which uses this many lanes.
+    pub fn for_one_item(&self, lanes: u32) -> &'static EmitterInfo {
+        let fitting = self.emitters.iter().find(|emitter| lanes >= emitter.vectors.lanes);
+        fitting.copied().unwrap_or(self.last())
+    }
+
+    /// Returns the numbers of lanes that a work-item's own vectors may have.
+    pub fn pack_widths(&self) -> &'static [u32] {
+        match [self.last(), self.emitters[0]].map(|emitter| emitter.vectors.lanes) {
+            [16, _] => &[16],
+            [_, 16] => &[4, 8, 16],
+            _ => &[4, 8],
+        }
+    }
 }

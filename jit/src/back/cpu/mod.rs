@@ -1,5 +1,9 @@
 //! Machine code for the CPU device: work-items run as masked SIMD lanes.
 //!
+//! A variant's [form](petrary_target::forms) says which work-items share a vector. With
+//! [`one_item`], none do, and [`packs`] finds a work-item's own vectors. [`estimate`] compares the
+//! forms.
+//!
 //! [`shapes`] finds how values differ between lanes. [`lower`] turns each function into the
 //! [`lane`] IR, whose width is a parameter. An [`emitter`], either [`x86`] or [`cranelift`], makes
 //! machine code of that, and [`image`] packs the code for the driver. [`petrary_target::cpu`] has
@@ -7,56 +11,135 @@
 
 mod cranelift;
 mod emitter;
+mod estimate;
 mod image;
 mod lane;
 mod lower;
+mod one_item;
+mod packs;
 mod scratch;
 mod shapes;
+mod transposing;
 mod width;
 mod x86;
 
 use emitter::EmitterInfo;
 pub(crate) use emitter::{emitter_widths, lanes_for_sub_groups, widest};
+use petrary_target::forms::{CpuForm, LaneMapping};
 use petrary_target::layout::Layout;
-use petrary_target::target::CpuTarget;
+use petrary_target::target::{CpuTarget, TargetSpec};
+use shapes::LaneIds;
 
+use crate::analysis::waiting::{self, Waiting};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Module};
+use crate::variant::Variant;
+
+/// What code is asked for.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub target: &'a TargetSpec,
+    /// The target's processor.
+    pub cpu: &'a CpuTarget,
+    pub variant: &'a Variant,
+    /// How the source's own loops depend on other work-items.
+    pub waiting: Waiting,
+}
 
 /// Returns the image with the machine code of all the module's kernels.
 pub fn generate(
     mut module: Module,
-    layouts: &[Layout],
-    target: &CpuTarget,
+    layouts: &mut [Layout],
+    request: Request<'_>,
 ) -> Result<Vec<u8>, Diagnostic> {
-    if target.platform != CpuTarget::baseline().platform {
-        return Err(failure(format_args!("it is not `{}`", target.platform)));
+    let Request { cpu, variant, waiting, .. } = request;
+    if cpu.platform != CpuTarget::baseline().platform {
+        return Err(failure(format_args!("it is not `{}`", cpu.platform)));
     }
-    let mut shapes = shapes::analyse(&*super::verified(&module)?);
-    let (emitter, lanes) = match module.required_sub_group_size() {
-        Some(lanes) => (emitter::for_sub_groups(lanes, target)?, lanes),
-        None => emitter::choose(&width::LaneDemand::of(&module, &shapes, layouts), target)?,
+    super::verified(&module)?;
+    let sub_group_size = module.required_sub_group_size();
+    let form = form_of(&module, request);
+    let ids = form.mapping.dimension().map_or(LaneIds::None, |d| LaneIds::Along(d as u8));
+    let analyse = |module: &Module, lanes| shapes::analyse(module, ids, lanes);
+    let mut shapes = analyse(&module, sub_group_size);
+    if let [layout] = layouts
+        && *variant == Variant::default()
+        && sub_group_size.is_none()
+        && cpu.lanes.is_none()
+        && !layout.checks.are_on()
+    {
+        let of_rows =
+            (ids == LaneIds::None).then(|| shapes::analyse(&module, LaneIds::Along(0), None));
+        let of_rows = of_rows.as_ref().unwrap_or(&shapes);
+        layout.profile = Some(estimate::profile(&module, layout, of_rows, form.mapping, waiting));
+    }
+
+    let choices = emitter::Choices::new(&module, cpu)?;
+    let (emitter, mut lanes) = match (sub_group_size, form.mapping.dimension()) {
+        (Some(lanes), _) => (emitter::for_sub_groups(lanes, cpu)?, lanes),
+        (None, Some(dimension)) => choices.for_demand(
+            &width::LaneDemand::of(&module, &shapes, layouts, dimension),
+            form.is_narrow,
+        ),
+        (None, None) => (choices.for_one_item(1), 1),
     };
-    if !emitter.converts_halves {
-        let has_changed = crate::lower::legalize::expand_half_conversions(&mut module);
-        if has_changed {
-            shapes = shapes::analyse(&*super::verified(&module)?);
-        }
+    let mut has_changed =
+        !emitter.converts_halves && crate::lower::legalize::expand_half_conversions(&mut module);
+    let spreads_own_work = ids == LaneIds::None && emitter.has_item_vectors;
+    if spreads_own_work
+        && let Some(iterations) = one_item::spread_loops(&mut module, variant.is_apart)
+    {
+        lanes = iterations;
+        has_changed = true;
+    } else if ids != LaneIds::None && variant.form.is_some() && emitter.loads_chunks {
+        has_changed |= transposing::unroll(&mut module, &shapes, request.target);
     }
+    if has_changed {
+        shapes = analyse(&*super::verified(&module)?, Some(lanes));
+    }
+    let mut packs = Vec::new();
+    if spreads_own_work && lanes == 1 {
+        (lanes, packs) = one_item::best_packs(&module, choices.pack_widths());
+    }
+    packs.resize_with(module.functions.len(), Default::default);
     if lanes == 1 {
         shapes = shapes::all_uniform(&module);
     }
-    let scratch = &scratch::ScratchLayout::new(&module);
-    let EmitterInfo { has_masks, has_inverse_sqrt, .. } = *emitter;
+
+    let emitter = if ids == LaneIds::None { choices.for_one_item(lanes) } else { emitter };
+    let waiting_loops =
+        if waiting == Waiting::Waits { waiting::loops(&module) } else { Vec::new() };
     let plan = lower::LoweringPlan {
         module: &module,
         shapes: &shapes,
-        scratch,
+        packs: &packs,
+        waiting_loops: &waiting_loops,
+        scratch: &scratch::ScratchLayout::new(&module),
         lanes,
-        has_masks,
-        has_inverse_sqrt,
+        dimension: form.mapping.dimension().filter(|_| lanes > 1),
+        has_masks: emitter.has_masks,
+        has_inverse_sqrt: emitter.has_inverse_sqrt,
+        loads_chunks: emitter.loads_chunks,
     };
-    write(plan, layouts, emitter, target)
+    write(plan, layouts, emitter, cpu)
+}
+
+/// Returns the form of the code.
+fn form_of(module: &Module, Request { cpu, variant, waiting, .. }: Request<'_>) -> CpuForm {
+    let has_tiny_groups = module.kernels.iter().all(|kernel| {
+        kernel.signature.required_group_size.is_some_and(|size| size.iter().product::<u32>() <= 2)
+    });
+    let mapping = match (variant.form, waiting) {
+        _ if module.required_sub_group_size().is_some() => LaneMapping::Rows,
+        // A lane that holds a lock would wait at the end of the loop for the lanes that want it.
+        (_, Waiting::Waits) => LaneMapping::OneItem,
+        (Some(form), _) => return form,
+        _ if cpu.lanes.is_none() && (waiting == Waiting::Retries || has_tiny_groups) => {
+            LaneMapping::OneItem
+        }
+        _ => LaneMapping::Rows,
+    };
+    CpuForm::of(mapping)
 }
 
 /// Returns the names of this processor's instruction set extensions.

@@ -24,6 +24,17 @@ pub enum LaneShape {
     Varying,
 }
 
+/// How the ids of the lanes' work-items differ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LaneIds {
+    /// They count up in this dimension of one group.
+    Along(u8),
+    /// In any way, those of their groups too.
+    Any,
+    /// Not at all: the lanes belong to one work-item.
+    None,
+}
+
 /// The target of a jump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JumpDestination {
@@ -85,10 +96,10 @@ pub fn all_uniform(module: &Module) -> Vec<LaneShapes> {
     module.functions.iter().map(blank).collect()
 }
 
-/// Returns the shapes of each function for more than one lane.
-pub fn analyse(module: &Module) -> Vec<LaneShapes> {
+/// Returns the shapes of each function for more than one lane. `lanes` is their number, if the
+/// module has operations on all of them.
+pub fn analyse(module: &Module, lane_ids: LaneIds, lanes: Option<u32>) -> Vec<LaneShapes> {
     let mut all = all_uniform(module);
-    let sub_group_size = module.required_sub_group_size();
     for (index, function) in module.functions.iter().enumerate().rev() {
         let (callees, rest) = all.split_at_mut(index);
         let shapes = &mut rest[0];
@@ -100,7 +111,8 @@ pub fn analyse(module: &Module) -> Vec<LaneShapes> {
         ShapeAnalysis {
             function,
             shapes,
-            sub_group_size,
+            lane_ids,
+            sub_group_size: lanes,
             open,
             ids: Vec::new(),
             group_starts: Vec::new(),
@@ -230,6 +242,7 @@ struct EnclosingTarget<'a> {
 struct ShapeAnalysis<'a> {
     function: &'a Function,
     shapes: &'a mut LaneShapes,
+    lane_ids: LaneIds,
     /// The number of lanes, if the module uses sub-groups.
     sub_group_size: Option<u32>,
     open: Vec<EnclosingTarget<'a>>,
@@ -355,13 +368,27 @@ impl<'a> ShapeAnalysis<'a> {
         let args = &inst.args[..];
         let ty = register_type(function.ty(inst.result()));
         self.note_id(inst);
+        let are_items = self.lane_ids != LaneIds::None;
         match inst.op {
-            Op::Hardware(HardwareQuery::LocalId, 0) => LaneShape::Strided(1),
-            Op::Warp { op, width } => self.of_sub_group(op, width, args),
-            _ if matches!(inst.op.properties().variance, Variance::Varying | Variance::Callee) => {
+            Op::Hardware(HardwareQuery::LocalId, d) if self.lane_ids == LaneIds::Along(d) => {
+                LaneShape::Strided(1)
+            }
+            Op::Hardware(HardwareQuery::LocalId | HardwareQuery::GroupId, _)
+                if self.lane_ids == LaneIds::Any =>
+            {
                 LaneShape::Varying
             }
-            Op::Load(_) if function.ty(args[0]) == Type::Ptr(Space::Private) => LaneShape::Varying,
+            Op::Warp { op, width } => self.of_sub_group(op, width, args),
+            _ if matches!(inst.op.properties().variance, Variance::Varying | Variance::Callee) => {
+                if are_items {
+                    LaneShape::Varying
+                } else {
+                    LaneShape::Uniform
+                }
+            }
+            Op::Load(_) if are_items && function.ty(args[0]) == Type::Ptr(Space::Private) => {
+                LaneShape::Varying
+            }
             _ if args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) => {
                 LaneShape::Uniform
             }
@@ -424,8 +451,12 @@ impl<'a> ShapeAnalysis<'a> {
     fn note_id(&mut self, inst: &Inst) {
         let is_among = |ids: &[Value]| inst.args.iter().any(|arg| ids.contains(arg));
         match inst.op {
-            Op::Hardware(HardwareQuery::LocalId, 0) => self.ids.push(inst.result()),
-            Op::Hardware(HardwareQuery::GroupId, 0) => self.group_starts.push(inst.result()),
+            Op::Hardware(HardwareQuery::LocalId, d) if self.lane_ids == LaneIds::Along(d) => {
+                self.ids.push(inst.result())
+            }
+            Op::Hardware(HardwareQuery::GroupId, d) if self.lane_ids == LaneIds::Along(d) => {
+                self.group_starts.push(inst.result())
+            }
             Op::Binary { op: Binary::Mul | Binary::Shl, no_wrap: true }
                 if is_among(&self.group_starts)
                     && inst.args.iter().all(|&arg| self.shapes.of(arg) == LaneShape::Uniform) =>

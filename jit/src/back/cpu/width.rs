@@ -56,17 +56,24 @@ pub struct LaneDemand {
     work: usize,
     /// The most vectors that stay live throughout an innermost loop.
     registers: usize,
-    /// Whether a work-item asks for its id in dimension 1 or 2.
+    /// Whether a work-item asks for its id in another dimension than the lanes'.
     is_tiled: bool,
-    /// The most work-items in dimension 0 that any kernel requires.
+    /// The dimension that the lanes follow.
+    dimension: usize,
+    /// The most work-items in that dimension that any kernel requires.
     required_row: u32,
     /// Whether some kernel leaves the size of its groups open.
     has_open_row: bool,
 }
 
 impl LaneDemand {
-    pub fn of(module: &Module, shapes: &[LaneShapes], layouts: &[Layout]) -> Self {
-        let mut demand = Self::default();
+    pub fn of(
+        module: &Module,
+        shapes: &[LaneShapes],
+        layouts: &[Layout],
+        dimension: usize,
+    ) -> Self {
+        let mut demand = Self { dimension, ..Self::default() };
         for (function, shapes) in module.functions.iter().zip(shapes) {
             function.body.walk(&mut |inst| demand.add(function, shapes, inst));
         }
@@ -75,7 +82,7 @@ impl LaneDemand {
         demand.is_tiled &= layouts.iter().any(|layout| layout.observes_groups || layout.guarded);
         for kernel in &module.kernels {
             match kernel.signature.required_group_size {
-                Some([row, ..]) => demand.required_row = demand.required_row.max(row),
+                Some(size) => demand.required_row = demand.required_row.max(size[dimension]),
                 None => demand.has_open_row = true,
             }
         }
@@ -112,7 +119,9 @@ impl LaneDemand {
                     .is_some_and(|stride| stride == 0 || stride == bytes);
                 self.work += if is_row { 1 } else { SCATTERED_WORK };
             }
-            Op::Hardware(HardwareQuery::LocalId, 1..) => self.is_tiled = true,
+            Op::Hardware(HardwareQuery::LocalId, d) => {
+                self.is_tiled |= usize::from(d) != self.dimension
+            }
             Op::Loop(_) if !inst.regions[0].any(&mut |inner| matches!(inner.op, Op::Loop(_))) => {
                 let mut from_outside = FxHashSet::default();
                 inst.regions[0].walk(&mut |inner| from_outside.extend(&inner.args));

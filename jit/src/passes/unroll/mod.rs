@@ -7,12 +7,16 @@
 mod arrays;
 mod copier;
 mod full;
+#[cfg(feature = "cpu")]
+mod lanes;
 mod partial;
 mod trip_count;
 
 pub(super) use arrays::MAX_ARRAY_BYTES;
 use full::{Allowance, FullUnrolling};
-pub use partial::unroll_partially;
+#[cfg(feature = "cpu")]
+pub use lanes::LoopsInLanes;
+pub use partial::{known_iterations, unroll_chosen, unroll_partially};
 use petrary_target::fault::CheckLevel;
 use petrary_target::target::{CodeFormat, TargetSpec};
 

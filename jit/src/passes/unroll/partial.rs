@@ -13,6 +13,7 @@ use crate::analysis::definitions::Definitions;
 use crate::analysis::loops::exit_test;
 use crate::ir::{
     Binary, Builder, Compare, Function, Inst, Label, Op, Region, Space, Type, Unrolling, Value,
+    Values,
 };
 
 /// The number of iterations in the body of a loop that is unrolled unasked.
@@ -22,7 +23,7 @@ const MAX_INSTRUCTIONS: usize = 40;
 const DONE: Unrolling = Unrolling::By(1);
 
 /// A loop that continues while a parameter has not reached a limit.
-struct Counted {
+pub(super) struct Counted {
     /// The index of the counter among the loop's parameters.
     counter: usize,
     limit: Value,
@@ -35,7 +36,7 @@ struct Counted {
     /// Whether the loop ends when the counter equals the limit.
     is_strict: bool,
     /// The `if` that leaves the loop.
-    exit: Label,
+    pub exit: Label,
 }
 
 impl Counted {
@@ -65,6 +66,19 @@ impl Counted {
 /// Unrolls the short loops that gain from it, and subtracts the added instructions from `budget`.
 /// Returns whether it unrolled any.
 pub fn unroll_partially(function: &mut Function, budget: &mut usize) -> bool {
+    unroll_chosen(function, budget, |function, inst| {
+        let is_short = LoopBody::of(inst)?.size <= MAX_INSTRUCTIONS;
+        (is_short && gains(function, &inst.regions[0])).then_some(FACTOR)
+    })
+}
+
+/// As [`unroll_partially`], for the innermost counted loops that `factor` gives a number of
+/// iterations for.
+pub fn unroll_chosen(
+    function: &mut Function,
+    budget: &mut usize,
+    factor: impl Fn(&Function, &Inst) -> Option<usize>,
+) -> bool {
     if !has_loop(&function.body) {
         return false;
     }
@@ -76,19 +90,31 @@ pub fn unroll_partially(function: &mut Function, budget: &mut usize) -> bool {
             return None;
         };
         let body = &inst.regions[0];
-        if has_loop(body) || !gains(&b.function, body) {
+        if has_loop(body) || body.any(&mut |inner| inner.op.properties().is_convergent) {
             return None;
         }
-        let shape = LoopBody::of(inst).filter(|it| it.is_plain() && it.size <= MAX_INSTRUCTIONS)?;
+        let factor = factor(&b.function, inst)?;
+        let shape = LoopBody::of(inst).filter(|it| it.is_plain())?;
         let counted = counted(&b.function, &definitions, shape, body)?;
         if !has_one_exit(inst) {
             return None;
         }
-        *budget = budget.checked_sub(shape.size * FACTOR)?;
-        split(b, &mut copier, (shape, inst), &counted, FACTOR);
+        *budget = budget.checked_sub(shape.size * factor)?;
+        split(b, &mut copier, (shape, inst), &counted, factor);
         None
     });
     *budget < budget_before
+}
+
+/// Returns the most iterations of a loop that counts from one constant to another.
+pub fn known_iterations(
+    function: &Function,
+    definitions: &Definitions,
+    construct: &Inst,
+) -> Option<u64> {
+    let body = &construct.regions[0];
+    let label = construct.op.label()?;
+    counted_by_test(function, definitions, label, body)?.last_iteration(function, construct)
 }
 
 /// Carries out the innermost hints that ask for a number of iterations, and returns whether there
@@ -175,29 +201,36 @@ fn repeat_body(
     body.insts = insts;
 }
 
-fn has_one_exit(construct: &Inst) -> bool {
+pub(super) fn has_one_exit(construct: &Inst) -> bool {
     let exit = construct.op.label().map(Op::Break);
     let mut exits = 0;
     construct.regions[0].walk(&mut |inst| exits += usize::from(Some(&inst.op) == exit.as_ref()));
     exits == 1
 }
 
-/// Returns whether a loop has loads worth overlapping, and no convergent operation.
+/// Returns whether a loop has loads worth overlapping.
 fn gains(function: &Function, body: &Region) -> bool {
     body.any(&mut |inst| {
         matches!(inst.op, Op::Load(_)) && function.ty(inst.args[0]) != Type::Ptr(Space::Private)
-    }) && !body.any(&mut |inst| inst.op.properties().is_convergent)
+    })
 }
 
-fn counted(
+pub(super) fn counted(
     function: &Function,
     definitions: &Definitions,
     LoopBody { label, continues_at_end, .. }: LoopBody,
     body: &Region,
 ) -> Option<Counted> {
-    if !continues_at_end {
-        return None;
-    }
+    if continues_at_end { counted_by_test(function, definitions, label, body) } else { None }
+}
+
+/// As [`counted`], but other `continue`s than the last are not looked at.
+fn counted_by_test(
+    function: &Function,
+    definitions: &Definitions,
+    label: Label,
+    body: &Region,
+) -> Option<Counted> {
     let (exit, goes_on) =
         body.insts.iter().find_map(|inst| Some((inst, exit_test(inst, label)?)))?;
     let test = definitions.get(exit.args[0])?;
@@ -209,7 +242,7 @@ fn counted(
         if goes_on { [test.args[0], test.args[1]] } else { [test.args[1], test.args[0]] };
     let is_strict = matches!(op, Compare::SLt | Compare::ULt) == goes_on;
 
-    let next = &body.insts.last()?.args;
+    let next = &body.insts.last().filter(|last| last.op == Op::Continue(label))?.args;
     [(true, less, more), (false, more, less)].into_iter().find_map(|(is_rising, tested, limit)| {
         let counter =
             (0..next.len()).find(|&index| [body.params[index], next[index]].contains(&tested))?;
@@ -245,7 +278,33 @@ fn split(
     counted: &Counted,
     factor: usize,
 ) {
-    let &Counted { counter, limit, is_signed, is_rising, exit, .. } = counted;
+    construct.args = main_loop(b, construct, &construct.args, counted, factor, |b, params| {
+        let mut params = Values::from_slice(params);
+        let body = (shape, &construct.regions[0]);
+        let mut insts = Vec::new();
+        for _ in 0..factor {
+            params =
+                copier.iteration(&mut b.function, body, &params, Some(counted.exit), &mut insts);
+        }
+        for inst in insts {
+            b.push(inst);
+        }
+        params
+    });
+    construct.unrolling = DONE;
+}
+
+/// Writes a loop that repeats for as long as `factor` iterations of `construct` are left, and
+/// returns its last parameters. `iterations` writes those, and returns the next parameters.
+pub(super) fn main_loop(
+    b: &mut Builder,
+    construct: &Inst,
+    first: &[Value],
+    counted: &Counted,
+    factor: usize,
+    iterations: impl FnOnce(&mut Builder, &[Value]) -> Values,
+) -> Values {
+    let &Counted { counter, limit, is_signed, is_rising, .. } = counted;
     let reach = counted.reach(factor);
     let (less, larger, smaller) = if is_signed {
         (Compare::SLt, Binary::SMax, Binary::SMin)
@@ -270,21 +329,14 @@ fn split(
     };
 
     // The test goes at the end, where it is the loop's only branch.
-    let enters = has_room(b, &construct.args);
+    let enters = has_room(b, first);
     let done = b.begin_if(enters);
-    let (_, mut params) = b.begin_loop(&construct.args);
+    let (_, params) = b.begin_loop(first);
     // A driver may unroll the main loop further, unless the source has had its wish.
     if construct.unrolling != Unrolling::Auto {
         b.hint_unrolling(DONE);
     }
-    let body = (shape, &construct.regions[0]);
-    let mut insts = Vec::new();
-    for _ in 0..factor {
-        params = copier.iteration(&mut b.function, body, &params, Some(exit), &mut insts);
-    }
-    for inst in insts {
-        b.push(inst);
-    }
+    let params = iterations(b, &params);
     let goes_on = has_room(b, &params);
     b.begin_if(goes_on);
     b.begin_else(&[]);
@@ -292,6 +344,5 @@ fn split(
     b.end(&[]);
     b.end_loop(&params);
     b.begin_else(&[]);
-    construct.args = b.end(&construct.args);
-    construct.unrolling = DONE;
+    b.end(first)
 }

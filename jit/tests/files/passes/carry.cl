@@ -1,4 +1,4 @@
-// The load moves to before the loop, which carries the value in a new parameter.
+// The load moves to before the loop and the store to after it. A new slot holds the value between.
 //
 // targets: ptx
 // pass: carry

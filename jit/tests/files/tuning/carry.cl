@@ -1,5 +1,5 @@
-// A location that a loop updates is loaded once, before the loop, under a second copy of its
-// `setp.lt.s32`.
+// A location that a loop updates is loaded once before the loop, and stored once after it, under a
+// second copy of its `setp.lt.s32`.
 //
 // targets: ptx
 

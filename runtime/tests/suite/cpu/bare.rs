@@ -100,6 +100,7 @@ impl Launch<'_> {
                 is_independent: false,
                 has_loop: true,
                 is_abandoned: None,
+                stopwatch: None,
             })];
             device
                 .wait(0, device.submit(&Submission { commands, ..Submission::default() })?.fence)?;

@@ -5,6 +5,7 @@ pub mod bare;
 mod code_pages;
 mod dead_lanes;
 mod guarded;
+mod waiting;
 
 #[test]
 #[cfg(target_arch = "x86_64")]

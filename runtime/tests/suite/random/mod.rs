@@ -19,7 +19,7 @@ use petrary_jit::variant::Variant;
 use petrary_jit::{CompileStage, CompilerPipeline};
 use petrary_jit::{lower, passes};
 use petrary_target::target::{CodeFormat, TargetSpec};
-use test_support::{device_test, seeds};
+use test_support::{device_test, in_every_form, seeds};
 
 const EVERYTHING: Features =
     Features { f64: true, atomics64: true, exact_floats: true, sub_groups: None };
@@ -150,6 +150,14 @@ fn check_device(
 #[device_test]
 fn devices_give_the_interpreters_results(device: &Device) {
     check_device(device, 1000..1030, None);
+}
+
+#[device_test(only(cpu))]
+fn every_form_gives_the_interpreters_results(device: &Device) {
+    for (name, device) in in_every_form(device) {
+        println!("in the form `{name}`");
+        check_device(&device, 8000..8016, None);
+    }
 }
 
 #[device_test(also(cuda_variants, vulkan_words))]

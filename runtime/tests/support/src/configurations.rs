@@ -2,6 +2,7 @@
 //! other hardware would need.
 
 use petrary::Device;
+use petrary_target::forms::CpuForm;
 use petrary_target::{CodeFormat, DeviceInfo, Instructions, SubGroups};
 
 /// Returns the device in a configuration, or `None` if the hardware has no such configuration.
@@ -14,6 +15,19 @@ pub fn configure(device: &Device, configuration: &str) -> Option<Device> {
         "wgpu_webgpu_limits" => Some(device.restricted(apply_webgpu_limits)),
         _ => panic!("`{configuration}` has no description"),
     }
+}
+
+/// Returns `cpu` once for each form, which all its launches then take if they can.
+pub fn in_every_form(device: &Device) -> Vec<(&'static str, Device)> {
+    let in_form = |form| {
+        device.restricted(|info| {
+            let CodeFormat::Cpu(cpu) = &mut info.target.format else {
+                panic!("{device} is not `cpu`")
+            };
+            cpu.form = Some(form);
+        })
+    };
+    CpuForm::NAMED.map(|(name, form)| (name, in_form(form))).into()
 }
 
 /// `cpu` itself tests the widest emitter that the processor can run.

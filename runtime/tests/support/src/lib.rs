@@ -12,6 +12,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Mutex;
 
+pub use configurations::in_every_form;
 pub use devices::{
     Executor, all_devices, devices_of, for_each_device, for_each_id, is_lavapipe, open_devices,
 };

@@ -21,8 +21,8 @@ pub fn remove_dead(function: &mut LaneFunction) {
         | LaneOp::Prefetch { .. }
         | LaneOp::Fence
         | LaneOp::Call { .. } => None,
-        // Its results are always stored.
-        LaneOp::Zip { .. } => None,
+        // These have several results, which are seldom all dead.
+        LaneOp::Zip { .. } | LaneOp::LoadChunks { .. } => None,
         _ => Some(inst.result().0),
     };
     let mut writers = vec![smallvec::SmallVec::<[_; 2]>::new(); first_var + function.vars.len()];

@@ -44,6 +44,9 @@ pub struct LaneBlockId(pub usize);
 /// elements apart.
 pub const MAX_SPACING: u32 = 4;
 
+/// The bytes that [`LaneOp::LoadChunks`] loads for each lane.
+pub const CHUNK_BYTES: u32 = 16;
+
 pub type LaneRegs = SmallVec<[LaneReg; 3]>;
 
 /// The type of a register or a variable.
@@ -65,7 +68,8 @@ impl LaneType {
 
     /// Returns the most memory that [`LaneOp::Store`] writes for a value of this type.
     pub fn stored_bytes(self, lanes: u32) -> u32 {
-        if self.wide { self.ty.bytes().max(4) * lanes } else { self.ty.bytes() }
+        // Four lanes may be held in a vector of eight.
+        if self.wide { self.ty.bytes().max(4) * lanes.max(8) } else { self.ty.bytes() }
     }
 }
 

@@ -45,6 +45,9 @@ pub enum LaneOp {
     StoreRow { address: LaneReg, offset: i32, value: LaneReg },
     /// Loads a value for each active lane.
     Gather { access: VectorAccess },
+    /// Loads [`super::CHUNK_BYTES`] for each lane, and gives a wide value for each element of those.
+    /// All lanes are active. With a scalar index, that is zero and has a step of one.
+    LoadChunks { lanes: LaneAddresses },
     /// Stores the values of the active lanes.
     Scatter { access: VectorAccess, value: LaneReg },
     /// Makes an atomic access for each active lane in turn, and gives the values that they found.
@@ -125,6 +128,9 @@ macro_rules! operands {
             LaneOp::Gather { access: VectorAccess { lanes, is_regular, first, .. } } => {
                 let LaneAddresses { mask, base, index, .. } = lanes;
                 smallvec![mask, base, index, is_regular, first]
+            }
+            LaneOp::LoadChunks { lanes: LaneAddresses { mask, base, index, .. } } => {
+                smallvec![mask, base, index]
             }
             LaneOp::Scatter { access: VectorAccess { lanes, is_regular, first, .. }, value } => {
                 let LaneAddresses { mask, base, index, .. } = lanes;

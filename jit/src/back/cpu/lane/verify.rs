@@ -3,8 +3,8 @@
 
 use super::dominators::Dominators;
 use super::{
-    LaneAddresses, LaneBlockId, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
-    VectorAccess, is_shift,
+    CHUNK_BYTES, LaneAddresses, LaneBlockId, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType,
+    Terminator, VectorAccess, is_shift,
 };
 use crate::ir::{self, AtomicOp, Type};
 
@@ -103,7 +103,7 @@ impl LaneVerifier<'_> {
         for operand in inst.op.operands() {
             self.check_use(operand, block)?;
         }
-        require(inst.results.len() == self.result_count(&inst.op)?, "wrong number of results")?;
+        require(inst.results.len() == self.result_count(inst)?, "wrong number of results")?;
         self.check_kinds(inst)?;
         for &result in &inst.results {
             require(!self.function.kind(result).ty.is_ptr(), "a result is a pointer")?;
@@ -112,8 +112,8 @@ impl LaneVerifier<'_> {
         Ok(())
     }
 
-    fn result_count(&self, op: &LaneOp) -> Result<usize, String> {
-        Ok(match op {
+    fn result_count(&self, inst: &LaneInst) -> Result<usize, String> {
+        Ok(match inst.op {
             LaneOp::Set { .. }
             | LaneOp::Store { .. }
             | LaneOp::StoreRow { .. }
@@ -122,6 +122,9 @@ impl LaneVerifier<'_> {
             | LaneOp::Prefetch { .. }
             | LaneOp::Fence => 0,
             LaneOp::Zip { .. } => 2,
+            LaneOp::LoadChunks { .. } => {
+                (CHUNK_BYTES / self.function.kind(inst.result()).ty.bytes()) as usize
+            }
             LaneOp::Call { callee, .. } => {
                 let callee = self.earlier.get(callee.index()).ok_or("the callee is not earlier")?;
                 callee.results.len()
@@ -183,6 +186,11 @@ impl LaneVerifier<'_> {
             LaneOp::StoreRow { address, value, .. } => {
                 self.expect(address, ADDRESS)?;
                 self.expect_wide(value)
+            }
+            LaneOp::LoadChunks { lanes } => {
+                self.check_addresses(lanes)?;
+                let kind = LaneType::wide(function.kind(inst.result()).ty);
+                inst.results.iter().try_for_each(|&reg| self.expect(reg, kind))
             }
             LaneOp::Gather { access } => self.check_access(access, inst.result()),
             LaneOp::Scatter { access, value } => self.check_access(access, value),

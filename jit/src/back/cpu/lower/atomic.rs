@@ -17,8 +17,11 @@ impl LaneLowering<'_> {
             inst.args[1..].iter().map(|&operand| self.materialize(operand)).collect();
         let is_shared = self.space(pointer) != Space::Local;
         let kind = inst.results.first().map(|&result| self.kind(result));
+        if self.plan.items() == 1 {
+            lanes.mask = self.out.int(Type::I32, 1);
+        }
         let adds_to_one_counter = op == AtomicOp::Add
-            && self.plan.lanes > 1
+            && self.plan.items() > 1
             && self.shapes.of(pointer) == LaneShape::Uniform;
         if adds_to_one_counter {
             let amount = operands[0];

@@ -5,6 +5,7 @@
 use smallvec::SmallVec;
 
 use super::LaneLowering;
+use super::packs::PackVars;
 use crate::back::cpu::lane::{LaneBlockId, LaneReg, LaneRegs, LaneType, LaneVar, Terminator};
 use crate::back::cpu::shapes::{Divergence, JumpDestination, LaneShape, register_type};
 use crate::back::vectors::MergedAccess;
@@ -21,6 +22,7 @@ pub struct OpenTarget<'a> {
     receivers: &'a [Value],
     /// The variables that carry the jumps' arguments.
     values: SmallVec<[LaneVar; 4]>,
+    packs: PackVars,
     /// The mask of the lanes that have arrived.
     arrived: LaneVar,
     /// The mask of the lanes that entered the construct.
@@ -39,17 +41,25 @@ impl<'a> LaneLowering<'a> {
         let kinds: Vec<LaneType> =
             self.function.results.iter().map(|&ty| self.varying(register_type(ty))).collect();
         let values = kinds.into_iter().map(|kind| self.var(kind)).collect();
-        self.begin(JumpDestination::Return, &[], values);
+        self.begin(JumpDestination::Return, &[], values, PackVars::new());
         self.region(&self.function.body);
         let open = self.end();
         open.values.iter().map(|&var| self.out.get(var)).collect()
     }
 
     fn region(&mut self, region: &'a Region) {
-        for (inst, step) in region.insts.iter().zip(self.steps(region)) {
+        self.instructions(&region.insts, &self.steps(region));
+    }
+
+    /// Lowers the instructions up to the end of their region.
+    pub(super) fn instructions(&mut self, insts: &'a [Inst], steps: &[MergedAccess<'a>]) {
+        for (index, (inst, step)) in insts.iter().zip(steps).enumerate() {
+            if self.lower_twice(&insts[index..], &steps[index..]) {
+                return;
+            }
             match inst.op {
                 _ if let MergedAccess::Merged = step => {}
-                _ if let MergedAccess::Vector(fields) = &step => self.record(inst, fields),
+                _ if let MergedAccess::Vector(fields) = step => self.record(inst, fields),
                 Op::If(label) if self.is_worth_flattening(label, inst) => self.flatten(inst),
                 Op::If(label) | Op::Switch { label, .. } | Op::Block(label) | Op::Loop(label) => {
                     self.construct(label, inst);
@@ -66,7 +76,8 @@ impl<'a> LaneLowering<'a> {
     /// Lowers a block, a loop, an `if` or a `switch`.
     fn construct(&mut self, label: Label, inst: &'a Inst) {
         let values = self.vars_for(&inst.results);
-        self.begin(JumpDestination::End(label), &inst.results, values);
+        let packs = self.pack_vars(&inst.results);
+        self.begin(JumpDestination::End(label), &inst.results, values, packs);
         match inst.op {
             Op::Block(_) => self.region(&inst.regions[0]),
             Op::Loop(_) => self.lower_loop(label, inst),
@@ -75,6 +86,7 @@ impl<'a> LaneLowering<'a> {
         }
         let open = self.end();
         self.receive(&inst.results, &open.values);
+        self.receive_packs(&open.packs);
         self.release(&open, None);
     }
 
@@ -112,6 +124,7 @@ impl<'a> LaneLowering<'a> {
         place: JumpDestination,
         receivers: &'a [Value],
         values: SmallVec<[LaneVar; 4]>,
+        packs: PackVars,
     ) {
         let divergence = self.shapes.divergence(place);
         let arrived = self.var(LaneType::scalar(Type::I32));
@@ -130,6 +143,7 @@ impl<'a> LaneLowering<'a> {
             divergence,
             receivers,
             values,
+            packs,
             arrived,
             entered,
             next,
@@ -185,6 +199,7 @@ impl<'a> LaneLowering<'a> {
             }
             self.out.set(var, value);
         }
+        self.pass_packs(&self.open[depth].packs.clone(), args);
         let mut lanes = self.lane_group.mask;
         if follows_others {
             let others = self.out.get(arrived);
@@ -211,6 +226,8 @@ impl<'a> LaneLowering<'a> {
             let first = self.as_argument(first, self.out.function.vars[var.0]);
             self.out.set(var, first);
         }
+        let packs = self.pack_vars(&body.params);
+        self.pass_packs(&packs, &inst.args);
         let remaining = self.var(LaneType::scalar(Type::I32));
         self.out.set(remaining, self.lane_group.mask);
         let header = self.out.begin_loop();
@@ -218,10 +235,14 @@ impl<'a> LaneLowering<'a> {
             self.lane_group.mask = self.out.get(remaining);
         }
         self.receive(&body.params, &values);
-        self.begin(JumpDestination::NextRound(label), &body.params, values);
+        self.receive_packs(&packs);
+        self.begin(JumpDestination::NextRound(label), &body.params, values, packs);
         self.region(body);
         let open = self.end();
         self.out.set(remaining, self.lane_group.mask);
+        if self.pauses_at(inst) {
+            self.let_others_run();
+        }
         self.out.exit(Terminator::Jump(header));
         self.out.end_loop();
         self.release(&open, Some(remaining));

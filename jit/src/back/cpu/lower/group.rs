@@ -1,21 +1,37 @@
 //! Lowers a kernel's own function, which runs one group. It loops over the group's lane groups, and
 //! does so once more for each barrier that they meet.
+//!
+//! A lane group that waits for another, as at a lock, pauses after each try. The next round then
+//! resumes only those that wait, so that no lane group passes a barrier early.
 
 use std::mem::offset_of;
 
 use petrary_target::cpu::{GroupCall, ScratchNeeds};
 
 use super::{LaneGroup, LaneLowering, LoweringPlan};
+use crate::analysis::waiting::Waiting;
 use crate::back::cpu::image::{LoweredKernel, MARGIN};
 use crate::back::cpu::lane::{
     self, BarrierEdge, LaneBlockId, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
 };
-use crate::ir::{Binary, Compare, HardwareQuery, Inst, Op, Type};
+use crate::ir::{Binary, Compare, HardwareQuery, Inst, Label, Op, Type};
 
 /// The point at which a lane group resumes before it has started. [`AT_END`] is that after it has
 /// returned, and the barriers have the numbers after that.
 const AT_START: i64 = 0;
 const AT_END: i64 = 1;
+
+/// The reasons for which lane groups have paused, as bits. In a round for those that wait, the
+/// second is also set in the point that a lane group looks for.
+const AT_BARRIER: i64 = 1;
+const WAITING: i64 = 1 << 30;
+
+/// A place at which a lane group lets the others run.
+pub struct Pause {
+    edge: BarrierEdge,
+    /// The point that is looked for in order to resume there.
+    point: i64,
+}
 
 /// The state that only a kernel's own function has.
 pub struct KernelState<'a> {
@@ -23,9 +39,9 @@ pub struct KernelState<'a> {
     locals: &'a [u64],
     /// The local id of lane 0.
     local_id: [LaneReg; 3],
-    /// Whether a lane group has stopped at a barrier in this round; `None` if there are no
-    /// barriers.
+    /// The reasons for which lane groups are pausing; `None` if they never do.
     has_paused: Option<LaneVar>,
+    waiting_loops: Vec<Label>,
 }
 
 /// Lowers the kernel with this index, and returns it with the memory that it needs.
@@ -52,12 +68,19 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
             load(&mut out, record, offset_of!(GroupCall, group_size) + offset, Type::I32)
         }),
     };
-    let steps = [plan.lanes, 1, 1];
+    let steps = [0, 1, 2].map(|d| if plan.dimension == Some(d) { plan.lanes } else { 1 });
+    // The dimensions, from that of the innermost loop on.
+    let mut nesting = [0, 1, 2];
+    nesting[..=plan.dimension.unwrap_or(0)].rotate_right(1);
+    let waiting_loops = plan.waiting_loops.get(id.index()).into_iter().flatten();
+    let waiting_loops =
+        Vec::from_iter(waiting_loops.filter(|it| it.1 == Waiting::Waits).map(|it| it.0));
+    let may_wait = !waiting_loops.is_empty();
     let repeats = [0, 1, 2]
         .map(|dimension| known_size.is_none_or(|known| known[dimension] > steps[dimension]));
     // The values that the driver passes are loaded ahead of the loops.
     let mut launch_values = Vec::new();
-    let mut has_barriers = false;
+    let mut has_barriers = may_wait;
     plan.module[id].body.walk(&mut |inst| {
         let reg = match inst.op {
             Op::Argument(offset) => load(
@@ -83,30 +106,37 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
     });
 
     // The loops over the group: one round for each barrier, and in it one loop for each dimension.
-    let [x, y, z, started, has_paused] = [(); 5].map(|()| out.var(LaneType::scalar(Type::I32)));
+    let [x, y, z, started, has_paused, resumed] =
+        [(); 6].map(|()| out.var(LaneType::scalar(Type::I32)));
     let position = [x, y, z];
     let next_frame = out.var(LaneType::scalar(Type::I64));
     let zero = out.int(Type::I32, 0);
     out.set(started, zero);
-    let round = out.continue_in_new_block();
     out.set(has_paused, zero);
+    out.set(resumed, zero);
+    let round = out.continue_in_new_block();
     out.set(next_frame, frames);
     let mut local_id = [zero; 3];
     let mut headers = [round; 3];
-    for dimension in [2, 1, 0] {
+    for dimension in nesting.into_iter().rev() {
         out.set(position[dimension], zero);
         headers[dimension] = out.begin_loop();
         if repeats[dimension] {
             local_id[dimension] = out.get(position[dimension]);
         }
     }
-    let header = headers[0];
+    let header = headers[nesting[0]];
     let frame = if has_barriers { out.get(next_frame) } else { frames };
-    let mask = first_lanes(&mut out, local_id[0], size[0], plan.lanes);
+    let mask = match plan.dimension {
+        Some(dimension) => first_lanes(&mut out, local_id[dimension], size[dimension], plan.lanes),
+        None => out.int(Type::I32, (1 << plan.lanes) - 1),
+    };
     let resume_at = has_barriers.then(|| {
         let stored = load(&mut out, frame, 0, Type::I32);
         let started = out.get(started);
-        out.binary(Binary::And, stored, started)
+        let point = out.binary(Binary::And, stored, started);
+        let resumed = if may_wait { out.get(resumed) } else { zero };
+        out.binary(Binary::Or, point, resumed)
     });
     let body = out.continue_in_new_block();
 
@@ -115,8 +145,12 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
         this.define(value, reg);
     }
     let locals = &plan.scratch.locals[index];
-    this.group =
-        Some(KernelState { locals, local_id, has_paused: has_barriers.then_some(has_paused) });
+    this.group = Some(KernelState {
+        locals,
+        local_id,
+        has_paused: has_barriers.then_some(has_paused),
+        waiting_loops,
+    });
     this.body();
     if has_barriers {
         this.resume_at(AT_END);
@@ -128,9 +162,9 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
         let following = out.binary(Binary::Add, frame, frame_bytes);
         out.set(next_frame, following);
     }
-    for (dimension, step) in steps.into_iter().enumerate() {
+    for dimension in nesting {
         if repeats[dimension] {
-            let moved = out.binary_imm(Binary::Add, local_id[dimension], step.into());
+            let moved = out.binary_imm(Binary::Add, local_id[dimension], steps[dimension].into());
             out.set(position[dimension], moved);
             let is_inside = out.compare(Compare::ULt, moved, size[dimension]);
             again_if(&mut out, is_inside, headers[dimension]);
@@ -141,30 +175,40 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
         let another_round = out.get(has_paused);
         let all_bits = out.int(Type::I32, -1);
         out.set(started, all_bits);
+        out.set(has_paused, zero);
+        if may_wait {
+            // Those at a barrier stay there until none waits.
+            let waiting = out.binary_imm(Binary::And, another_round, WAITING);
+            out.set(resumed, waiting);
+            let at_barrier = out.binary_imm(Binary::And, another_round, AT_BARRIER);
+            let some_wait = out.compare(Compare::Ne, waiting, zero);
+            let still_paused = out.select(some_wait, at_barrier, zero);
+            out.set(has_paused, still_paused);
+        }
         again_if(&mut out, another_round, round);
     }
     out.exit(Terminator::Return(LaneRegs::new()));
 
     let mut function = lane::LaneFunction { is_kernel: true, ..out.function };
-    let mut frame_bytes = (plan.scratch.private_bytes * u64::from(plan.lanes)) as u32;
+    let mut frame_bytes = (plan.scratch.private_bytes * u64::from(plan.items())) as u32;
     if let Some(resume_at) = resume_at {
         function.blocks[header.0].exit =
             Terminator::Switch { selector: resume_at, cases: Vec::new(), default: body };
         lane::remove_dead(&mut function);
         frame_bytes = lane::save_across_barriers(
             &mut function,
-            &pauses,
+            &Vec::from_iter(pauses.iter().map(|pause| pause.edge)),
             body,
             frame,
             frame_bytes,
             plan.lanes,
         );
-        let resumes = (AT_END as u64 + 1..).zip(pauses.iter().map(|pause| pause.resume));
+        let resumes = pauses.iter().map(|pause| (pause.point as u64, pause.edge.resume));
         let cases = [(AT_START as u64, body)].into_iter().chain(resumes).collect();
         function.blocks[header.0].exit =
             Terminator::Switch { selector: resume_at, cases, default: latch };
         for pause in &pauses {
-            function.blocks[pause.from.0].exit = Terminator::Jump(latch);
+            function.blocks[pause.edge.from.0].exit = Terminator::Jump(latch);
         }
     } else {
         lane::remove_dead(&mut function);
@@ -172,7 +216,7 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
     let scratch = ScratchNeeds {
         local_bytes: (plan.scratch.local_bytes[index] + MARGIN) as u32,
         frame_bytes: frame_bytes.next_multiple_of(64),
-        items_per_frame: if has_barriers { plan.lanes } else { 0 },
+        items_per_frame: if has_barriers { steps } else { [0; 3] },
     };
     (function, LoweredKernel { function: id, scratch })
 }
@@ -180,8 +224,7 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
 /// Returns the mask of the lanes from `first` on that lie within a row of `size` work-items.
 fn first_lanes(out: &mut LaneBuilder, first: LaneReg, size: LaneReg, lanes: u32) -> LaneReg {
     let all = out.int(Type::I32, (1 << lanes) - 1);
-    if lanes == 1 || out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0)
-    {
+    if out.function.as_constant(size).is_some_and(|size| size % u64::from(lanes) == 0) {
         return all;
     }
     let last_whole = out.binary_imm(Binary::Sub, size, lanes.into());
@@ -217,18 +260,38 @@ impl LaneLowering<'_> {
         }
     }
 
-    /// Lowers a barrier: the lane group notes where it will resume, and the next one runs.
-    pub(super) fn pause(&mut self) {
-        let has_paused = self
-            .group
-            .as_ref()
-            .and_then(|group| group.has_paused)
-            .expect("only kernels hold barriers");
-        let one = self.out.int(Type::I32, 1);
-        self.out.set(has_paused, one);
-        self.resume_at(AT_END + 1 + self.pauses.len() as i64);
-        let from = self.out.current();
-        self.pauses.push(BarrierEdge { from, resume: self.out.continue_in_new_block() });
+    /// Returns whether the instruction is a barrier, or a loop that pauses.
+    pub(super) fn pauses_at(&self, inst: &Inst) -> bool {
+        match (&inst.op, &self.group) {
+            (Op::Loop(label), Some(group)) => group.waiting_loops.contains(label),
+            (op, _) => matches!(op, Op::Barrier(_)),
+        }
+    }
+
+    pub(super) fn pause_at_barrier(&mut self) {
+        self.pause(AT_BARRIER);
+    }
+
+    /// Ends an iteration of a loop that waits.
+    pub(super) fn let_others_run(&mut self) {
+        self.pause(WAITING);
+    }
+
+    /// The lane group notes where it will resume, and the next one runs.
+    fn pause(&mut self, reason: i64) {
+        let group = self.group.as_ref().expect("only kernels pause");
+        let has_paused = group.has_paused.expect("the kernel is known to pause");
+        let mut reasons = self.out.int(Type::I32, reason);
+        if !group.waiting_loops.is_empty() {
+            let others = self.out.get(has_paused);
+            reasons = self.out.binary(Binary::Or, others, reasons);
+        }
+        self.out.set(has_paused, reasons);
+        let point = AT_END + 1 + self.pauses.len() as i64;
+        self.resume_at(point);
+        let edge =
+            BarrierEdge { from: self.out.current(), resume: self.out.continue_in_new_block() };
+        self.pauses.push(Pause { edge, point: point | reason & WAITING });
     }
 
     /// Stores in the frame the point at which the lane group will resume.

@@ -35,7 +35,7 @@ impl LaneLowering<'_> {
     }
 
     fn is_interleaved(&self, pointer: Value) -> bool {
-        self.space(pointer) == Space::Private && self.plan.lanes > 1
+        self.space(pointer) == Space::Private && self.plan.items() > 1
     }
 
     pub(super) fn load(&mut self, pointer: Value, result: Value) -> LaneReg {
@@ -45,8 +45,7 @@ impl LaneLowering<'_> {
             let bits = self.load_private(pointer, in_memory.as_int());
             self.out.bitcast(bits, in_memory)
         } else if self.shapes.of(pointer) == LaneShape::Uniform {
-            let address = self.locate(pointer).base;
-            let (base, offset) = self.split_offset(address);
+            let (base, offset) = self.scalar_address(pointer);
             self.out.value(LaneOp::Load { address: base, offset }, LaneType::scalar(in_memory))
         } else {
             let located = self.locate(pointer);
@@ -73,6 +72,12 @@ impl LaneLowering<'_> {
             self.prefetch(located);
             self.scatter(located, stored);
         }
+    }
+
+    /// Returns the register and the offset of a uniform pointer.
+    pub(super) fn scalar_address(&mut self, pointer: Value) -> (LaneReg, i32) {
+        let address = self.locate(pointer).base;
+        self.split_offset(address)
     }
 
     /// Returns the address of each lane's pointer.
@@ -118,7 +123,7 @@ impl LaneLowering<'_> {
     }
 
     /// Returns addresses that lie `stride` bytes apart from `first` on.
-    fn row(&mut self, first: LaneReg, stride: i64) -> PointerLanes {
+    pub(super) fn row(&mut self, first: LaneReg, stride: i64) -> PointerLanes {
         let indexing = Indexing { scale: stride, step: 1, signed: false };
         PointerLanes { base: first, index: self.out.int(Type::I64, 0), indexing, is_scratch: false }
     }

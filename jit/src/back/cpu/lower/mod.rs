@@ -1,10 +1,12 @@
 //! Lowers the main IR to the lane IR. A value's [`LaneShape`] decides whether it takes a scalar or
 //! a vector.
 
+mod all_lanes;
 mod atomic;
 mod control;
 mod group;
 mod memory;
+mod packs;
 mod prefetch;
 mod records;
 mod sub_groups;
@@ -13,15 +15,15 @@ use control::OpenTarget;
 pub use group::lower_kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lane::{
-    self, BarrierEdge, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
-};
+use super::lane::{self, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator};
+use super::packs::Packs;
 use super::scratch::ScratchLayout;
 use super::shapes::{LaneShape, LaneShapes, register_type, resizes};
 use crate::analysis::definitions::Definitions;
+use crate::analysis::waiting::Waiting;
 use crate::ir::{
-    Binary, FuncId, Function, Inst, MemoryScope, Module, Op, Type, Unary, Value, arithmetic_ops,
-    control_flow_ops, lowered_ops,
+    Binary, FuncId, Function, Inst, Label, MemoryScope, Module, Op, Type, Unary, Value,
+    arithmetic_ops, control_flow_ops, lowered_ops,
 };
 
 /// The facts about a module and its emitter that the lowering of every function needs.
@@ -29,12 +31,26 @@ use crate::ir::{
 pub struct LoweringPlan<'a> {
     pub module: &'a Module,
     pub shapes: &'a [LaneShapes],
+    pub packs: &'a [Packs<'a>],
+    /// For each function, the loops that wait for other work-items; or nothing if none does.
+    pub waiting_loops: &'a [Vec<(Label, Waiting)>],
     pub scratch: &'a ScratchLayout,
     pub lanes: u32,
+    /// The dimension in which the lanes' work-items are neighbours, or `None` if all lanes belong
+    /// to one work-item.
+    pub dimension: Option<usize>,
     /// Whether an access to a row costs no more with a mask.
     pub has_masks: bool,
     /// Whether the emitter has instructions for the quick inverse square roots.
     pub has_inverse_sqrt: bool,
+    pub loads_chunks: bool,
+}
+
+impl LoweringPlan<'_> {
+    /// Returns the number of work-items that run side by side.
+    fn items(&self) -> u32 {
+        if self.dimension.is_some() { self.lanes } else { 1 }
+    }
 }
 
 /// A lowered value. The register is wide if the shape is varying, and otherwise holds the shape's
@@ -66,7 +82,10 @@ struct LaneLowering<'a> {
     out: LaneBuilder,
     /// The register of each value that has been lowered.
     regs: Vec<Option<LaneReg>>,
+    packs: packs::LoweredPacks<'a>,
     lane_group: LaneGroup,
+    /// The instructions that may yet be lowered a second time, for when all lanes are active.
+    copying_budget: usize,
     /// The enclosing jump targets, outermost first.
     open: Vec<OpenTarget<'a>>,
     /// Variables that no open construct uses. Reusing them keeps the emitter's tables small.
@@ -75,7 +94,7 @@ struct LaneLowering<'a> {
     prefetched: FxHashSet<(LaneReg, i32)>,
     /// The state of the group, if this is a kernel's own function.
     group: Option<group::KernelState<'a>>,
-    pauses: Vec<BarrierEdge>,
+    pauses: Vec<group::Pause>,
 }
 
 /// Lowers a function that is not a kernel. It takes the fields of [`LaneGroup`] before its own
@@ -84,6 +103,7 @@ pub fn lower_function(plan: LoweringPlan<'_>, id: FuncId) -> lane::LaneFunction 
     let mut out = LaneBuilder::new();
     let [mask, local, frame] =
         [Type::I32, Type::I64, Type::I64].map(|ty| out.param(LaneType::scalar(ty)));
+    let mask = if plan.items() == 1 { out.int(Type::I32, (1 << plan.lanes) - 1) } else { mask };
     let mut this = LaneLowering::new(plan, id, out, LaneGroup { mask, local, frame });
     for &param in this.function.params() {
         this.regs[param.index()] = Some(this.out.param(this.kind(param)));
@@ -106,7 +126,9 @@ impl<'a> LaneLowering<'a> {
             slots: &plan.scratch.slots[id.index()],
             out,
             regs: vec![None; function.value_count()],
+            packs: packs::LoweredPacks::new(&plan.packs[id.index()]),
             lane_group: live,
+            copying_budget: all_lanes::COPYING_BUDGET,
             open: Vec::new(),
             spare_vars: FxHashMap::default(),
             prefetched: FxHashSet::default(),
@@ -125,7 +147,7 @@ impl<'a> LaneLowering<'a> {
 
     /// Returns the type for a value that differs between work-items in an unknown way.
     fn varying(&self, ty: Type) -> LaneType {
-        LaneType { ty, wide: self.plan.lanes > 1 }
+        LaneType { ty, wide: self.plan.items() > 1 }
     }
 
     /// Returns the mask with every lane active.
@@ -153,6 +175,7 @@ impl<'a> LaneLowering<'a> {
     fn shaped(&mut self, value: Value) -> ShapedValue {
         let reg = match self.function.as_constant(value) {
             Some(bits) => self.out.constant(LaneType::scalar(self.ty(value)), bits),
+            None if let Some(reg) = self.unpacked(value) => reg,
             None => self.regs[value.index()].expect("verified to be in scope"),
         };
         ShapedValue { shape: self.shapes.of(value), reg }
@@ -223,6 +246,7 @@ impl<'a> LaneLowering<'a> {
             Op::Slot { .. } => self.out.int(Type::I32, self.slots[inst.result().index()] as i64),
             Op::Address(_) | Op::Argument(_) | Op::Hardware(..) => self.launch_value(inst),
             Op::Load(_) => self.load(inst.args[0], inst.result()),
+            Op::Store(_) if self.store_in_run(inst) => return,
             Op::Store(_) => return self.store(inst.args[0], inst.args[1]),
             Op::Atomic { op, .. } => return self.atomic(op, inst),
             Op::Fence(fence) | Op::Barrier(fence) => {
@@ -231,7 +255,7 @@ impl<'a> LaneLowering<'a> {
                     self.out.effect(lane::LaneOp::Fence);
                 }
                 if let Op::Barrier(_) = inst.op {
-                    self.pause();
+                    self.pause_at_barrier();
                 }
                 return;
             }
@@ -243,15 +267,19 @@ impl<'a> LaneLowering<'a> {
             }
         };
         self.define(inst.result(), reg);
+        self.complete_pack(inst.result());
+    }
+
+    /// If an instruction only truncates or extends, returns whether it extends the sign.
+    fn resizes(&self, inst: &Inst) -> Option<bool> {
+        let Op::Convert(conversion) = inst.op else { return None };
+        resizes(conversion, self.function.ty(inst.args[0]))
     }
 
     fn arithmetic(&mut self, inst: &Inst) -> LaneReg {
         let ty = self.ty(inst.result());
         let shape = self.shapes.of(inst.result());
-        let resize = match inst.op {
-            Op::Convert(conversion) => resizes(conversion, self.function.ty(inst.args[0])),
-            _ => None,
-        };
+        let resize = self.resizes(inst);
         let mut args = LaneRegs::new();
         for &arg in &inst.args {
             let is_cut =
@@ -266,16 +294,22 @@ impl<'a> LaneLowering<'a> {
                 _ => form.reg,
             });
         }
-        match (&inst.op, resize) {
+        self.apply(inst, &args)
+    }
+
+    /// Applies an instruction's operation to these operands.
+    fn apply(&mut self, inst: &Inst, args: &[LaneReg]) -> LaneReg {
+        let ty = self.ty(inst.result());
+        match (&inst.op, self.resizes(inst)) {
             (_, Some(signed)) => self.out.resize(args[0], ty, signed),
             (Op::Offset, _) => self.out.binary(Binary::Add, args[0], args[1]),
             (&Op::Binary { op, .. }, _) => self.out.binary(op, args[0], args[1]),
             (Op::Quick(_), _) if !self.plan.has_inverse_sqrt => {
                 let one = self.out.constant(LaneType::scalar(ty), 1f32.to_bits().into());
-                let root = self.out.arithmetic(Op::Unary(Unary::Sqrt), &args, ty);
+                let root = self.out.arithmetic(Op::Unary(Unary::Sqrt), args, ty);
                 self.out.arithmetic(Op::binary(Binary::FDiv), &[one, root], ty)
             }
-            (op, _) => self.out.arithmetic(op.clone(), &args, ty),
+            (op, _) => self.out.arithmetic(op.clone(), args, ty),
         }
     }
 

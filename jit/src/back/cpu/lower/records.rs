@@ -1,11 +1,12 @@
 //! Lowers accesses to the adjacent fields of a record, such as a `float4` or a `uchar4`.
 //!
 //! Narrow fields are packed into words. If the lanes' records lie side by side, they are accessed
-//! as whole rows, and shuffles sort the words into fields.
+//! as whole rows, and shuffles sort the words into fields. Scattered records are loaded in
+//! chunks of 16 bytes.
 
 use super::LaneLowering;
 use super::memory::PointerLanes;
-use crate::back::cpu::lane::{LaneOp, LaneReg, LaneType, Terminator};
+use crate::back::cpu::lane::{CHUNK_BYTES, LaneOp, LaneReg, LaneType, Terminator};
 use crate::back::cpu::shapes::LaneShape;
 use crate::back::vectors::{MergedAccess, VectorCandidate, merge_accesses_where};
 use crate::ir::{self, Binary, Compare, Inst, Region, Space, Type};
@@ -29,9 +30,13 @@ impl<'a> LaneLowering<'a> {
             let bytes = count * first.bytes;
             let is_row = self.shapes.stride(pointer) == Some(bytes.into())
                 && bytes <= MAX_UNITS * first.bytes.max(4);
-            first.space != Space::Private
+            let is_chunk = self.plan.loads_chunks
+                && bytes == CHUNK_BYTES
+                && matches!(region.insts[first.index].op, ir::Op::Load(_));
+            self.plan.items() > 1
+                && first.space != Space::Private
                 && self.shapes.of(pointer) != LaneShape::Uniform
-                && (bytes <= 4 || is_row)
+                && (bytes <= 4 || is_row || is_chunk)
         };
         merge_accesses_where(self.function, &self.definitions, region, &fits)
     }
@@ -109,7 +114,7 @@ impl<'a> LaneLowering<'a> {
         let places = self.each_unit(located, units);
         let kind = LaneType::wide(units.ty);
         let Some((first, stride)) = self.row_of_records(located, units) else {
-            return places.into_iter().map(|place| self.gather(place, units.ty)).collect();
+            return self.load_scattered(places, units);
         };
         let always = self.out.int(Type::Bool, 1);
         let is_readable = match (self.is_short(stride.into()), located.is_scratch) {
@@ -142,6 +147,28 @@ impl<'a> LaneLowering<'a> {
             };
             places.into_iter().map(gather).collect()
         })
+    }
+
+    fn load_scattered(&mut self, places: Vec<PointerLanes>, units: Units) -> Vec<LaneReg> {
+        let chunks = match self.certain_row(places[0]) {
+            _ if !self.plan.loads_chunks
+                || units.count as u32 * units.ty.bytes() != CHUNK_BYTES =>
+            {
+                None
+            }
+            Some((first, stride)) => Some(self.row(first, stride.into())),
+            None => Some(places[0]).filter(|located| self.out.kind(located.index).wide),
+        };
+        let one_by_one =
+            |this: &mut Self| places.iter().map(|&place| this.gather(place, units.ty)).collect();
+        let Some(chunks) = chunks else { return one_by_one(self) };
+        let in_chunks = |this: &mut Self| {
+            let lanes = this.active_addresses(chunks);
+            let kinds = std::iter::repeat_n(LaneType::wide(units.ty), units.count);
+            this.out.push(LaneOp::LoadChunks { lanes }, kinds).to_vec()
+        };
+        let is_whole = self.test_all_active();
+        self.branch_likely(is_whole, in_chunks, one_by_one)
     }
 
     fn store_units(&mut self, located: PointerLanes, units: Units, values: &[LaneReg]) {

@@ -49,12 +49,12 @@ impl LaneLowering<'_> {
     }
 
     /// Gives each lane the value of the lane that `source` names.
-    fn permute(&mut self, vector: LaneReg, source: impl Fn(u32) -> u32) -> LaneReg {
+    pub(super) fn permute(&mut self, vector: LaneReg, source: impl Fn(u32) -> u32) -> LaneReg {
         let sources = (0..self.plan.lanes).map(|lane| source(lane) as u8).collect();
         self.out.pure(LaneOp::Permute { vector, sources }, self.out.kind(vector))
     }
 
-    fn first_lane(&mut self, vector: LaneReg) -> LaneReg {
+    pub(super) fn first_lane(&mut self, vector: LaneReg) -> LaneReg {
         let ty = self.out.kind(vector).ty;
         let vector = self.out.bitcast(vector, ty.as_int());
         let bits = self.out.pure(LaneOp::FirstLane { vector }, LaneType::scalar(ty.as_int()));

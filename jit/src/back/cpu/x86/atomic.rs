@@ -37,6 +37,17 @@ impl X86Emitter<'_> {
     ) -> X86Parts {
         let ty = self.function.kind(result.unwrap_or_else(|| operands[0])).ty;
         let is_read = result.is_some_and(|result| self.use_counts[result.0] > 0);
+        let is_scalar = |reg: &LaneReg| !self.function.kind(*reg).wide;
+        if self.function.as_constant(lanes.mask) == Some(1)
+            && self.function.as_constant(lanes.index) == Some(0)
+            && operands.iter().chain(&result).all(is_scalar)
+        {
+            let address = self.indexed_address(lanes.base, 0);
+            let operands: X86Parts = operands.iter().map(|&reg| self.one(reg)).collect();
+            let update = if is_shared { Self::shared_update } else { Self::unshared_update };
+            let before = update(self, op, address, &operands, ty);
+            return result.map(|_| before).into_iter().collect();
+        }
         let has_one_address = lanes.indexing.step == 0 && !self.function.kind(lanes.index).wide;
         if op == AtomicOp::Add && is_shared && has_one_address {
             return self.add_for_all_lanes(lanes, operands, ty, is_read);

@@ -46,8 +46,6 @@ pub enum AddressBase {
     Temporaries,
     /// The caller's temporary area, which holds this function's arguments and results.
     CallersTemporaries,
-    /// The stack slots that each hold one long-lived value.
-    LongLived,
     /// The function's constant vectors.
     Constants,
 }
@@ -110,6 +108,8 @@ pub enum Action {
 pub struct X86Inst {
     pub action: Action,
     pub operands: SmallVec<[Operand; 4]>,
+    /// Whether the instruction is only there for its first operand, which it writes.
+    is_pure: bool,
 }
 
 /// A block that may not have been started yet.
@@ -134,7 +134,6 @@ pub struct X86Code {
     pub constants: Vec<u8>,
     pub reg_count: usize,
     pub temporary_bytes: i32,
-    pub long_lived_bytes: i32,
     /// Whether the blocks that start from now on seldom run.
     pub is_cold: bool,
     constant_offsets: FxHashMap<[u8; 64], i32>,
@@ -194,13 +193,6 @@ impl X86Code {
         X86Address::of(AddressBase::Temporaries, offset)
     }
 
-    /// Returns the address of a new stack slot for a long-lived value.
-    pub fn long_lived_slot(&mut self, bytes: i32) -> X86Address {
-        let offset = aligned(self.long_lived_bytes, bytes.min(self.vector_bytes()));
-        self.long_lived_bytes = offset + bytes;
-        X86Address::of(AddressBase::LongLived, offset)
-    }
-
     /// Returns a register with the value, and loads it if it is not in one.
     pub fn in_register(&mut self, value: X86Operand) -> VReg {
         let form = match value {
@@ -227,6 +219,7 @@ impl X86Code {
     pub fn op(&mut self, form: &'static InstructionForm, args: &[X86Operand]) -> X86Operand {
         let result = self.result_of(form);
         self.push(form, Some(Operand::reg_def(result)), args, &[], Prefix::None);
+        self.newest().is_pure = true;
         X86Operand::Reg(result)
     }
 
@@ -247,9 +240,14 @@ impl X86Code {
             &[Operand::reg_use(first)],
             Prefix::None,
         );
-        let operands = &mut self.insts.last_mut().expect("it has just been pushed").operands;
-        operands[0] = Operand::reg_reuse_def(result, operands.len() - 1);
+        let inst = self.newest();
+        inst.operands[0] = Operand::reg_reuse_def(result, inst.operands.len() - 1);
+        inst.is_pure = true;
         X86Operand::Reg(result)
+    }
+
+    fn newest(&mut self) -> &mut X86Inst {
+        self.insts.last_mut().expect("an instruction has just been pushed")
     }
 
     /// Appends an instruction that writes no register.
@@ -302,9 +300,9 @@ impl X86Code {
                 _ => {
                     let reg = self.in_register(arg);
                     assert_eq!(reg.class(), slot.class(), "{form:?}");
-                    // A vector that has been spilled can be read where it lies.
+                    // A value that has been spilled can be read where it lies.
                     let may_be_spilled = result.is_some()
-                        && reg.class() == RegClass::Float
+                        && reg.class() != RegClass::Vector
                         && matches!(slot, OperandSlot::Register { or_memory: true, .. });
                     let constraint = if may_be_spilled {
                         OperandConstraint::Any
@@ -322,7 +320,8 @@ impl X86Code {
             });
         }
         operands.extend_from_slice(unnamed);
-        self.insts.push(X86Inst { action: Action::Plain { form, args: all, prefix }, operands });
+        let action = Action::Plain { form, args: all, prefix };
+        self.insts.push(X86Inst { action, operands, is_pure: false });
     }
 
     /// Pins the last register that the newest instruction reads to a physical register.
@@ -337,7 +336,7 @@ impl X86Code {
 
     /// Appends an instruction that is not an ordinary one.
     pub fn act(&mut self, action: Action, operands: &[Operand]) {
-        self.insts.push(X86Inst { action, operands: operands.into() });
+        self.insts.push(X86Inst { action, operands: operands.into(), is_pure: false });
     }
 
     pub fn label(&mut self) -> X86Label {
@@ -400,6 +399,38 @@ impl X86Code {
             self.blocks[from.index()].successors.push(to);
             self.blocks[to.index()].predecessors.push(from);
         }
+        self.remove_dead();
         self
+    }
+
+    /// Removes the pure instructions whose results nothing reads.
+    fn remove_dead(&mut self) {
+        let mut is_read = vec![false; self.reg_count];
+        let mut is_kept = vec![true; self.insts.len()];
+        for (inst, is_kept) in self.insts.iter().zip(&mut is_kept).rev() {
+            *is_kept = !inst.is_pure || is_read[inst.operands[0].vreg().vreg()];
+            if *is_kept {
+                for value in inst.inputs() {
+                    is_read[value.vreg()] = true;
+                }
+            }
+        }
+        let mut end = 0;
+        for block in &mut self.blocks {
+            let start = end;
+            end += is_kept[block.insts.clone()].iter().filter(|&&is_kept| is_kept).count();
+            block.insts = start..end;
+        }
+        let mut is_kept = is_kept.into_iter();
+        self.insts.retain(|_| is_kept.next() == Some(true));
+    }
+}
+
+impl X86Inst {
+    /// Returns the registers that the instruction reads, or passes to a block.
+    pub fn inputs(&self) -> impl Iterator<Item = VReg> {
+        let uses = self.operands.iter().filter(|operand| operand.kind() == OperandKind::Use);
+        let passed: &[VReg] = if let Action::Jump(args) = &self.action { args } else { &[] };
+        uses.map(|operand| operand.vreg()).chain(passed.iter().copied())
     }
 }

@@ -1,8 +1,8 @@
 //! Lays out a function and writes its bytes: first its constants, then its usual blocks, then the
 //! cold ones.
 //!
-//! From `rsp` up, a frame holds the temporary area, the slots of long-lived values, the spill
-//! slots, padding, `rbp`, the return address and the caller's temporary area.
+//! From `rsp` up, a frame holds the temporary area, the spill slots, padding,
+//! `rbp`, the return address and the caller's temporary area.
 
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, RegClass};
@@ -36,8 +36,6 @@ struct X86Encoder {
     position: usize,
     /// The offset of the function's constants in the text.
     constants: usize,
-    /// The offset from `rsp` of the slots of long-lived values.
-    long_lived: i32,
     /// The offset from `rsp` of the spill slots.
     spills: i32,
     /// Where each jump ends, and the block that it leads to.
@@ -58,15 +56,13 @@ pub fn append(
     text.code.resize(entry, TRAP);
     let level = code.level;
     let align = code.vector_bytes();
-    let homes = aligned(code.temporary_bytes, align);
-    let spills = aligned(homes + code.long_lived_bytes, align);
+    let spills = aligned(code.temporary_bytes, align);
     let frame_bytes = aligned(spills + places.num_spillslots as i32 * SLOT_BYTES, align);
     let mut this = X86Encoder {
         encoder: Encoder::new(64),
         level,
         position: entry,
         constants,
-        long_lived: homes,
         spills,
         jumps: Vec::new(),
     };
@@ -266,7 +262,6 @@ impl X86Encoder {
         let (base, start) = match address.base {
             AddressBase::Reg(_) => (sized(Register::RAX, next()), 0),
             AddressBase::Temporaries => (Register::RSP, 0),
-            AddressBase::LongLived => (Register::RSP, self.long_lived.into()),
             AddressBase::CallersTemporaries => (Register::RBP, 16),
             AddressBase::Constants => (Register::RIP, self.constants as i64),
         };

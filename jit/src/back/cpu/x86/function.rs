@@ -15,7 +15,7 @@ use super::form::form;
 use super::live::{self, LiveIn};
 use crate::back::cpu::lane::{
     LaneBlockId, LaneConstant, LaneFunction, LaneInst, LaneOp, LaneReg, LaneType, Terminator,
-    long_lived, word_sources,
+    word_sources,
 };
 use crate::ir::{self, Compare, FloatFormat, Type};
 
@@ -26,8 +26,6 @@ pub type X86Parts = SmallVec<[X86Operand; 4]>;
 #[derive(Clone)]
 enum ValueLocation {
     Parts(X86Parts),
-    /// In a stack slot, because it is [`long_lived`].
-    OnStack(X86Address),
     /// Nowhere: a comparison of scalar integers is repeated at each use, which mostly wants only
     /// the flags.
     Comparison(Compare, Type, [X86Operand; 2]),
@@ -43,8 +41,12 @@ pub struct X86Emitter<'a> {
     /// The constants that the current block has loaded into registers.
     pub loaded: FxHashMap<LaneReg, X86Operand>,
     regs: Vec<ValueLocation>,
-    /// For each register, whether it is kept on the stack.
-    is_long_lived: Vec<bool>,
+    /// For each register that has been written, its block and its operation.
+    pub definitions: Vec<Option<(LaneBlockId, &'a LaneOp)>>,
+    /// The block that is being written.
+    pub block: LaneBlockId,
+    /// For each block, the number of loops around it.
+    depths: Vec<u32>,
     vars: Vec<X86Parts>,
     entrances: Vec<LiveIn>,
     labels: Vec<X86Label>,
@@ -82,7 +84,9 @@ pub fn translate(function: &LaneFunction, lanes: usize, level: SimdLevel) -> X86
         regs: vec![ValueLocation::Parts(X86Parts::new()); function.regs.len()],
         use_counts: live::use_counts(function),
         loaded: FxHashMap::default(),
-        is_long_lived: long_lived::values_to_spill(function),
+        definitions: vec![None; function.regs.len()],
+        block: LaneBlockId(0),
+        depths: live::loop_depths(function),
         vars: vec![X86Parts::new(); function.vars.len()],
         entrances: live::live_ins(function),
         labels: function.blocks.iter().map(|_| out.label()).collect(),
@@ -96,6 +100,9 @@ pub fn translate(function: &LaneFunction, lanes: usize, level: SimdLevel) -> X86
             this.start(id);
             for inst in &function.blocks[id.0].insts {
                 this.inst(inst);
+                if let [result] = inst.results[..] {
+                    this.definitions[result.0] = Some((id, &inst.op));
+                }
             }
             this.exit(&function.blocks[id.0].exit);
         }
@@ -114,7 +121,7 @@ impl X86Emitter<'_> {
     }
 
     pub fn part_count(&self, kind: LaneType) -> usize {
-        if kind.wide { self.lanes / self.lanes_per_vector(kind.ty) } else { 1 }
+        if kind.wide { self.lanes.div_ceil(self.lanes_per_vector(kind.ty)) } else { 1 }
     }
 
     /// Returns the register class of each part of a value.
@@ -161,7 +168,6 @@ impl X86Emitter<'_> {
         match (self.function.regs[reg.0], &self.regs[reg.0]) {
             ((kind, Some(constant)), _) => self.constant(kind, constant),
             (_, ValueLocation::Parts(parts)) => parts.clone(),
-            ((kind, _), &ValueLocation::OnStack(address)) => self.load(address, kind),
             (_, ValueLocation::Comparison(..)) => {
                 let condition = self.test(reg);
                 smallvec![self.flag(condition)]
@@ -169,15 +175,10 @@ impl X86Emitter<'_> {
         }
     }
 
-    fn define(&mut self, reg: LaneReg, parts: X86Parts) {
-        self.regs[reg.0] = if self.is_long_lived[reg.0] {
-            let kind = self.function.kind(reg);
-            let slot = self.out.long_lived_slot(kind.stored_bytes(self.lanes as u32) as i32);
-            self.store(slot, kind, &parts);
-            ValueLocation::OnStack(slot)
-        } else {
-            ValueLocation::Parts(parts)
-        };
+    fn define(&mut self, reg: LaneReg, mut parts: X86Parts) {
+        // Four words that become longs fill only the first of the two parts that eight would.
+        parts.truncate(self.part_count(self.function.kind(reg)));
+        self.regs[reg.0] = ValueLocation::Parts(parts);
     }
 
     /// Returns the value of a scalar register, or the first part of a wide one.
@@ -264,7 +265,9 @@ impl X86Emitter<'_> {
             }
             LaneOp::Permute { vector, ref sources } => {
                 let parts = self.parts(vector);
-                self.permute(&parts, &word_sources(sources, type_of(vector)))
+                let mut sources = word_sources(sources, type_of(vector));
+                sources.extend(sources.len()..self.lanes_per_vector(Type::I32));
+                self.permute(&parts, &sources)
             }
             LaneOp::Shuffle { vector, sources } => {
                 let parts = self.parts(vector);
@@ -298,6 +301,13 @@ impl X86Emitter<'_> {
                 }
                 return;
             }
+            LaneOp::LoadChunks { lanes } => {
+                let elements = self.load_chunks(lanes, type_of(inst.result()));
+                for (&reg, parts) in inst.results.iter().zip(elements) {
+                    self.define(reg, parts);
+                }
+                return;
+            }
             LaneOp::Get { var } => self.vars[var.0].clone(),
             LaneOp::Set { var, value } => {
                 self.vars[var.0] = self.parts(value);
@@ -320,11 +330,16 @@ impl X86Emitter<'_> {
         let from = self.function.kind(args[0]).ty;
         let kind = self.function.kind(result);
         match (op, args) {
+            (&ir::Op::Binary { op, .. }, &[a, b])
+                if let Some(parts) = self.combined(op, [a, b], kind) =>
+            {
+                parts
+            }
             _ if kind.wide => self.wide_arithmetic(op, args, kind.ty),
             (&ir::Op::Compare(op), &[a, b]) if !from.is_float() => {
                 self.regs[result.0] =
                     ValueLocation::Comparison(op, from, [self.one(a), self.one(b)]);
-                if self.is_long_lived[result.0] { self.parts(result) } else { X86Parts::new() }
+                X86Parts::new()
             }
             (ir::Op::Select, &[condition, a, b]) if !kind.ty.is_float() => {
                 let a = self.one(a);
@@ -341,6 +356,7 @@ impl X86Emitter<'_> {
 
     /// Starts a block, and gives its variables their values.
     fn start(&mut self, id: LaneBlockId) {
+        self.block = id;
         self.loaded.clear();
         self.is_started[id.0] = true;
         self.out.is_cold = self.function.blocks[id.0].is_cold;
@@ -365,7 +381,9 @@ impl X86Emitter<'_> {
     fn hand_over(&mut self, to: LaneBlockId) -> Option<X86Parts> {
         let LiveIn { predecessors, vars } = &self.entrances[to.0];
         let values = vars.iter().flat_map(|var| self.vars[var.0].iter().copied()).collect();
-        if predecessors.len() > 1 || self.is_started[to.0] {
+        // A loop's value that lived on after the loop could not be overwritten within it.
+        let leaves_loop = self.depths[to.0] < self.depths[self.block.0];
+        if predecessors.len() > 1 || self.is_started[to.0] || leaves_loop {
             return Some(values);
         }
         self.inherited[to.0] = Some(values);

@@ -1,5 +1,5 @@
 //! Selects instructions for gathers and scatters. The processor's own take lanes of 32 and 64 bits.
-//! Only AVX-512 scatters, or gathers bytes; the rest goes lane by lane.
+//! Bytes are gathered as words. Only AVX-512 scatters; the rest goes lane by lane.
 
 use regalloc2::{Operand, RegClass};
 
@@ -47,7 +47,7 @@ impl X86Emitter<'_> {
         if let Some(row) = self.as_spaced(access, ty) {
             return self.load_spaced(row, mask);
         }
-        let has_instruction = ty.bytes() >= 4 || self.is_avx512() && ty == Type::I8;
+        let has_instruction = ty.bytes() >= 4 || ty == Type::I8;
         let places = if has_instruction { self.places(access) } else { None };
         match places {
             Some(places) if ty.bytes() >= 4 => self.gather_vectors(mask, places, ty),

@@ -60,3 +60,28 @@ pub fn use_counts(function: &LaneFunction) -> Vec<u32> {
     }
     counts
 }
+
+/// Returns for each block the number of loops around it.
+pub fn loop_depths(function: &LaneFunction) -> Vec<u32> {
+    let mut is_passed = vec![false; function.blocks.len()];
+    // For each loop's first block, the last block that jumps back to it.
+    let mut latches = vec![None; function.blocks.len()];
+    for &id in &function.order {
+        is_passed[id.0] = true;
+        for header in function.blocks[id.0].exit.successors().filter(|to| is_passed[to.0]) {
+            latches[header.0] = Some(id);
+        }
+    }
+    let mut loops_ended = vec![0; function.blocks.len()];
+    for latch in latches.iter().flatten() {
+        loops_ended[latch.0] += 1;
+    }
+    let mut depths = vec![0; function.blocks.len()];
+    let mut depth = 0;
+    for &id in &function.order {
+        depth += u32::from(latches[id.0].is_some());
+        depths[id.0] = depth;
+        depth -= loops_ended[id.0];
+    }
+    depths
+}

@@ -48,20 +48,20 @@ impl<'a> X86Emitter<'a> {
         let result = || function.kind(inst.result());
         match inst.op {
             LaneOp::Load { address, offset } => {
-                let address = self.address(address, offset);
+                let address = self.indexed_address(address, offset);
                 return self.load(address, result());
             }
             LaneOp::Store { address, offset, value } => {
-                let address = self.address(address, offset);
+                let address = self.indexed_address(address, offset);
                 let parts = self.parts(value);
                 self.store(address, function.kind(value), &parts);
             }
             LaneOp::LoadRow { address, offset, stride } => {
-                let first = self.address(address, offset);
+                let first = self.row_address(address, offset, stride, result().ty);
                 return self.load_row(first, stride, result().ty);
             }
             LaneOp::StoreRow { address, offset, value } => {
-                let first = self.address(address, offset);
+                let first = self.indexed_address(address, offset);
                 self.store_row(first, function.kind(value).ty.bytes() as i32, value);
             }
             LaneOp::Gather { access } => {
@@ -93,7 +93,7 @@ impl<'a> X86Emitter<'a> {
                 return self.atomic(op, lanes, operands, is_shared, inst.results.first().copied());
             }
             LaneOp::Prefetch { address, offset } => {
-                let address = self.address(address, offset);
+                let address = self.indexed_address(address, offset);
                 self.out.effect(form!(Prefetcht0_m8), &[X86Operand::At(address)]);
             }
             LaneOp::Fence => self.out.effect(form!(Mfence), &[]),
@@ -105,6 +105,15 @@ impl<'a> X86Emitter<'a> {
     pub fn address(&mut self, base: LaneReg, offset: i32) -> X86Address {
         let base = self.one(base);
         X86Address::of(AddressBase::Reg(self.out.in_register(base)), offset)
+    }
+
+    /// Returns the address of a row. One with gaps may be gathered, which takes the index.
+    fn row_address(&mut self, base: LaneReg, offset: i32, stride: i32, ty: Type) -> X86Address {
+        if stride == ty.bytes() as i32 {
+            self.indexed_address(base, offset)
+        } else {
+            self.address(base, offset)
+        }
     }
 
     pub fn load(&mut self, address: X86Address, kind: LaneType) -> X86Parts {
@@ -154,7 +163,17 @@ impl<'a> X86Emitter<'a> {
             .collect()
     }
 
+    /// Returns whether a row of this type is only half a vector.
+    fn fills_half(&self, ty: Type) -> bool {
+        self.lanes < self.lanes_per_vector(ty)
+    }
+
     fn load_row(&mut self, first: X86Address, stride: i32, ty: Type) -> X86Parts {
+        if self.fills_half(ty) {
+            return smallvec![
+                self.out.op(form!(VEX_Vmovups_xmm_xmmm128), &[X86Operand::At(first)])
+            ];
+        }
         if stride == ty.bytes() as i32 {
             return self
                 .part_places(first, stride, ty)
@@ -232,7 +251,7 @@ impl<'a> X86Emitter<'a> {
                 }
                 form!(bytes == 1 => VEX_Vmovsd_m64_xmm, VEX_Vmovups_xmmm128_xmm)
             }
-            _ => form!(VEX_Vmovups_ymmm256_ymm),
+            _ => form!(self.fills_half(ty) => VEX_Vmovups_xmmm128_xmm, VEX_Vmovups_ymmm256_ymm),
         };
         self.out.effect(form, &[place, part]);
     }

@@ -1,7 +1,8 @@
 //! The emitters for x86-64 with AVX2 and with AVX-512. A wide value is as many vectors as it takes.
 //!
 //! [`function`] selects instructions, with the help of [`scalar`], [`vector`], [`longs`], [`bits`],
-//! [`mask`], [`shuffle`], [`convert`], [`memory`], [`spaced`], [`gather`] and [`atomic`], and
+//! [`mask`], [`shuffle`], [`convert`], [`memory`], [`spaced`], [`gather`], [`chunks`], [`patterns`] and
+//! [`atomic`], and
 //! writes them as [`code`] over virtual registers. [`allocate`] assigns physical registers, and
 //! [`encode`] makes the bytes.
 //!
@@ -13,6 +14,7 @@ mod allocate;
 mod atomic;
 mod avx512_forms;
 mod bits;
+mod chunks;
 mod code;
 mod convert;
 mod encode;
@@ -23,6 +25,7 @@ mod live;
 mod longs;
 mod mask;
 mod memory;
+mod patterns;
 mod scalar;
 mod shuffle;
 mod spaced;
@@ -89,7 +92,7 @@ pub fn emit(
     let mut text = TextSection::default();
     for function in functions {
         let code = function::translate(function, lanes as usize, level);
-        let places = allocate::run(&code).map_err(failure)?;
+        let places = allocate::run(&code);
         encode::append(&mut text, &code, &places, function.is_kernel).map_err(failure)?;
     }
     Ok(text)

@@ -4,6 +4,7 @@
 mod batch;
 mod generator;
 mod judge;
+mod loops;
 
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,7 +20,7 @@ use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::passes::optimise;
 use petrary_target::target::{CodeFormat, TargetSpec};
-use test_support::{device_test, seeds, skip, skip_optional};
+use test_support::{device_test, in_every_form, seeds, skip, skip_optional};
 
 const DEFAULT_SEEDS: std::ops::Range<u64> = 0..24;
 
@@ -128,6 +129,16 @@ fn optimisation_keeps_the_results() {
 #[device_test]
 fn devices_give_the_interpreters_results(device: &Device) {
     assert_agreement(batches(device.limits().f64, true), |batch, _| launch(batch, device, ""));
+}
+
+#[device_test(only(cpu))]
+fn every_form_gives_the_interpreters_results(device: &Device) {
+    // A batch has local memory, which rules out the other forms.
+    let forms = ["narrow-rows", "across-rows", "one-item"];
+    for (name, device) in in_every_form(device).iter().filter(|(name, _)| forms.contains(name)) {
+        println!("in the form `{name}`");
+        assert_agreement(batches(true, true), |batch, _| launch(batch, device, ""));
+    }
 }
 
 #[device_test(only(cpu))]

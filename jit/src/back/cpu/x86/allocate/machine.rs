@@ -1,46 +1,35 @@
-//! Register allocation: describes the code and the machine to `regalloc2`. Vector registers are its
-//! class `Float`, and mask registers its class `Vector`.
+//! Describes the code and the machine in `regalloc2`'s terms, so that its checker can verify an
+//! allocation. Vector registers are its class `Float`, and mask registers its class `Vector`.
 
-use regalloc2::{
-    Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError,
-    RegClass, RegallocOptions, VReg,
-};
+use regalloc2::checker::Checker;
+use regalloc2::{Block, Inst, InstRange, MachineEnv, Operand, Output, PRegSet, RegClass, VReg};
 
-use super::SimdLevel;
-use super::code::{Action, X86Code};
+use super::SLOT_BYTES;
+use super::registers::{CLASSES, allocatable, each, physical};
+use crate::back::cpu::x86::SimdLevel;
+use crate::back::cpu::x86::code::{Action, X86Code};
 
-pub const RAX: PReg = PReg::new(0, RegClass::Int);
-pub const RDX: PReg = PReg::new(2, RegClass::Int);
-pub const RDI: PReg = PReg::new(7, RegClass::Int);
-pub const YMM15: PReg = PReg::new(15, RegClass::Float);
-pub const K7: PReg = PReg::new(7, RegClass::Vector);
-
-pub const SLOT_BYTES: i32 = 8;
-
-/// Returns the allocatable registers of each class. `rsp` and `rbp` are reserved, and `k0` cannot
-/// mask.
 fn registers(level: SimdLevel) -> [PRegSet; 3] {
-    let (vectors, masks) = if level == SimdLevel::Avx512 { (0..32, 1..8) } else { (0..16, 0..0) };
-    [
-        (0..4).chain(6..16).map(|number| PReg::new(number, RegClass::Int)).collect(),
-        vectors.map(|number| PReg::new(number, RegClass::Float)).collect(),
-        masks.map(|number| PReg::new(number, RegClass::Vector)).collect(),
-    ]
+    CLASSES.map(|class| each(allocatable(level, class)).map(physical).collect())
 }
 
-pub fn run(code: &X86Code) -> Result<Output, RegAllocError> {
-    let machine = MachineEnv {
+pub fn machine(code: &X86Code) -> MachineEnv {
+    MachineEnv {
         preferred_regs_by_class: registers(code.level),
         non_preferred_regs_by_class: [PRegSet::empty(); 3],
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
-    };
-    let options = RegallocOptions {
-        verbose_log: false,
-        validate_ssa: cfg!(debug_assertions),
-        algorithm: Algorithm::Ion,
-    };
-    regalloc2::run(code, &machine, &options)
+    }
+}
+
+/// Panics unless each instruction finds its operands where the allocation says.
+pub fn check(code: &X86Code, places: &Output) {
+    let machine = machine(code);
+    let mut checker = Checker::new(code, &machine);
+    checker.prepare(places);
+    if let Err(errors) = checker.run() {
+        panic!("the allocation of registers is wrong: {errors:?}");
+    }
 }
 
 impl regalloc2::Function for X86Code {
