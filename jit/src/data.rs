@@ -84,12 +84,12 @@ impl ProgramData {
     }
 }
 
-fn is_data(variable: &Variable) -> bool {
+pub(crate) fn is_data(variable: &Variable) -> bool {
     variable.space != Space::Local
 }
 
 /// Returns a variable's size in whole words, so that a store never touches a word of another
 /// variable.
-fn bytes(variable: &Variable) -> u64 {
+pub(crate) fn bytes(variable: &Variable) -> u64 {
     variable.size.unwrap_or(0).clamp(1, MAX_BYTES + 1).next_multiple_of(4)
 }

@@ -27,6 +27,7 @@ pub mod lower;
 pub mod observe;
 pub mod passes;
 pub mod print;
+pub mod shared_module;
 pub mod variant;
 
 pub use compile::{

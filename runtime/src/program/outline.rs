@@ -11,7 +11,8 @@ use std::sync::Arc;
 use petrary_jit::data::ProgramData;
 use petrary_jit::diagnostic::{Diagnostic, Location};
 use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
-use petrary_jit::ir::{self, Module, Op, Signature, Verified};
+use petrary_jit::ir::{self, Module, Op, Signature};
+use petrary_jit::shared_module::verify;
 use petrary_jit::with_stack_for;
 use petrary_target::TargetSpec;
 use serde::{Deserialize, Serialize};
@@ -196,12 +197,6 @@ impl Outline {
             })
         })
     }
-}
-
-pub fn verify(module: &Module) -> Result<Verified<'_>, Diagnostic> {
-    ir::verify(module).map_err(|invalid| {
-        Diagnostic::error(format!("invalid IR {invalid}")).at(module.location(invalid.pos))
-    })
 }
 
 /// Translates a source to IR, with the checks that its options and the environment ask for.

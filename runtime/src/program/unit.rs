@@ -12,10 +12,12 @@ use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::opencl::BuildOptions;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::passes::inline::BarrierInlining;
+use petrary_jit::shared_module::SharedModule;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use petrary_target::TargetSpec;
 use petrary_target::layout::Layout;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::files::IncludedFiles;
@@ -79,7 +81,9 @@ pub struct CompilationUnit {
     pub target: TargetSpec,
     input: UnitInput,
     /// The IR. After a cache hit, the source is parsed only if some kernel's code is missing.
-    module: OnceLock<Result<Module>>,
+    module: OnceLock<Result<SharedModule>>,
+    /// The index of each kernel, by its name.
+    kernel_indices: OnceLock<FxHashMap<String, usize>>,
     /// Why the source had to be parsed, which may also be why its code is missing.
     miss: Option<CacheMiss>,
     recipe_key: Key,
@@ -157,7 +161,10 @@ impl CompilationUnit {
             name: name.into(),
             target: target.clone(),
             input,
-            module: read.module.map_or_else(OnceLock::new, |module| Ok(module).into()),
+            module: read
+                .module
+                .map_or_else(OnceLock::new, |module| Ok(SharedModule::new(module)).into()),
+            kernel_indices: OnceLock::new(),
             miss: read.miss,
             recipe_key: read.key,
             has_kept_recipe: Once::new(),
@@ -218,7 +225,7 @@ impl CompilationUnit {
             UnitInput::Translated { source, files } => source.recipe(files),
             UnitInput::Foreign { source, .. } => source.recipe(&IncludedFiles::default()),
             UnitInput::Block => {
-                let module = self.module().expect("a block has its module");
+                let module = self.module().expect("a block has its module").whole();
                 let text = with_stack_for(module, || ir::text::print(module));
                 Source::new(&self.name, text).recipe(&IncludedFiles::default())
             }
@@ -227,7 +234,10 @@ impl CompilationUnit {
 
     pub fn kernel_index(&self, name: &str) -> Result<usize> {
         let signatures = &self.outline.signatures;
-        self.all_kernels()?.find(|&index| signatures[index].name == name).ok_or_else(|| {
+        let all = self.all_kernels()?;
+        // The order is reversed so that the first of two kernels with one name wins.
+        let by_name = || all.rev().map(|index| (signatures[index].name.clone(), index)).collect();
+        self.kernel_indices.get_or_init(by_name).get(name).copied().ok_or_else(|| {
             let names: Vec<_> =
                 signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
             Error::invalid(format!(
@@ -278,7 +288,9 @@ impl CompilationUnit {
     }
 
     pub fn prover(&self, kernel: usize) -> Result<Prover> {
-        self.with_module(|module| Prover::new(&module, kernel, &self.target))
+        self.with_kernels(&[kernel], |module, kernels| {
+            Prover::new(&module, kernels[0], &self.target)
+        })
     }
 
     fn code_id(&self, kernel: usize, target: &TargetSpec, variant: &Variant) -> EntryId {
@@ -374,9 +386,10 @@ impl CompilationUnit {
             return Err(Error::NotCached { message });
         }
         let _span = trace::step!("compile", name);
-        let Compiled { code, mut layouts, check_table } = self.with_module(|module| {
-            petrary_jit::compile_variant(module, &[kernel], target, variant)
-        })?;
+        let Compiled { code, mut layouts, check_table } = self
+            .with_kernels(&[kernel], |module, kernels| {
+                petrary_jit::compile_variant(module, kernels, target, variant)
+            })?;
         count(CacheCounter::Compiled);
         Ok(cache.insert(
             id,
@@ -421,13 +434,13 @@ impl CompilationUnit {
 
     pub fn compile(&self, kernels: &[usize], variant: &Variant) -> Result<Compiled> {
         let _span = trace::step!("compile", &self.name);
-        self.with_module(|module| {
+        self.with_kernels(kernels, |module, kernels| {
             petrary_jit::compile_variant(module, kernels, &self.target, variant)
         })
     }
 
     pub fn optimised_text(&self, kernels: &[usize]) -> Result<String> {
-        self.with_module(|module| {
+        self.with_kernels(kernels, |module, kernels| {
             Ok(ir::text::print(&petrary_jit::passes::optimise(
                 &module,
                 kernels,
@@ -437,10 +450,11 @@ impl CompilationUnit {
     }
 
     /// Returns the IR, parsing the source if that has not been needed so far.
-    fn module(&self) -> Result<&Module> {
+    fn module(&self) -> Result<&SharedModule> {
         let module = self.module.get_or_init(|| match &self.input {
             UnitInput::Translated { source, files } => {
-                Ok(outline::parse(source, &self.target, &mut files.clone().reader())?.module)
+                let parsed = outline::parse(source, &self.target, &mut files.clone().reader())?;
+                Ok(SharedModule::new(parsed.module))
             }
             UnitInput::Block | UnitInput::Foreign { .. } => {
                 unreachable!("the module is there from the start")
@@ -449,14 +463,14 @@ impl CompilationUnit {
         module.as_ref().map_err(Clone::clone)
     }
 
-    /// Runs the compiler on the verified IR, with enough stack, and adds the source line to any
+    /// Runs the compiler through [`SharedModule::with_kernels`], and adds the source line to any
     /// error.
-    fn with_module<T>(
+    fn with_kernels<T>(
         &self,
-        work: impl FnOnce(Verified<'_>) -> Result<T, Diagnostic>,
+        kernels: &[usize],
+        work: impl FnOnce(Verified<'_>, &[usize]) -> Result<T, Diagnostic>,
     ) -> Result<T> {
-        let module = self.module()?;
-        with_stack_for(module, || work(outline::verify(module)?)).map_err(|mut diagnostic| {
+        self.module()?.with_kernels(kernels, work).map_err(|mut diagnostic| {
             if let UnitInput::Translated { source, files } = &self.input {
                 files.add_excerpt(source, &mut diagnostic);
             }
@@ -494,6 +508,31 @@ mod tests {
         assert_eq!(others.map(|other| id(&other) == id(&usual)), [true, false, false, false]);
     }
 
+    /// Quadratic work on this many kernels would take many minutes.
+    #[test]
+    fn finding_and_verifying_each_kernel_of_a_file_takes_linear_work() -> Result<()> {
+        const KERNELS: usize = 30_000;
+        let kernel = |n| {
+            format!(
+                "constant int c{n}[] = {{ {n} }};
+                kernel void k{n}(global int *x) {{ local int y[2]; y[*x] = 1; *x = c{n}[*y]; }}\n"
+            )
+        };
+        let source = Source::new("many.cl", (0..KERNELS).map(kernel).collect::<String>());
+        let unit = CompilationUnit::uncached(&source, &TargetSpec::modest(CodeFormat::OpenClC))?;
+        for number in 0..KERNELS {
+            let name = format!("k{number}");
+            unit.with_kernels(&[unit.kernel_index(&name)?], |module, kernels| {
+                assert_eq!(module.kernels[kernels[0]].signature.name, name);
+                assert_eq!(module.functions.len(), 1);
+                // The kernel's two variables, and padding on either side of its constant.
+                assert!(module.variables.len() <= 4);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     /// The two share their cache entries, in which proofs name values by number.
     #[test]
     fn a_module_and_its_text_form_number_their_values_alike_once_optimised() {
@@ -501,7 +540,7 @@ mod tests {
                             for (long i = 0; i < n; i++) x[n + i * 3] = *x ? 1 : n; }";
         let target = TargetSpec::modest(CodeFormat::OpenClC);
         let first = CompilationUnit::uncached(&Source::new("k.cl", text), &target).unwrap();
-        let printed = first.with_module(|module| Ok(ir::text::print(&module))).unwrap();
+        let printed = first.with_kernels(&[0], |module, _| Ok(ir::text::print(&module))).unwrap();
         let second = CompilationUnit::uncached(&Source::new("k.ir", printed), &target).unwrap();
         assert_eq!(first.outline.fingerprint, second.outline.fingerprint);
         let wanted = [first, second].map(|unit| unit.prover(0).unwrap().wanted().to_vec());

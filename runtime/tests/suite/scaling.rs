@@ -1,6 +1,8 @@
-//! Long sequences and large captures give the right results, and take linear work.
+//! Long sequences, large captures and files of many kernels give the right results, and take
+//! linear work.
 //!
-//! The scheduler's share of a sequence is tested at a far larger size in `src/sequence`.
+//! The scheduler's share of a sequence is tested at a far larger size in `src/sequence`, and the
+//! compiler's share of a file in `src/program/unit.rs`.
 
 use petrary::{Buffer, Device, Result, Source, block, enqueue};
 use test_support::device_test;
@@ -40,6 +42,42 @@ fn long_runs_of_steps_on_slices_keep_their_order(device: &Device) -> Result<()> 
     let even_slices = (0..STEPS).rev().map(|step| all.slice(2 * step..2 * step + 1));
     replay_two_runs(device, &mut even_slices.collect::<Result<Vec<_>>>()?)?;
     assert_eq!(device.queue()?.read(&all)?, [12, 0].repeat(STEPS));
+    Ok(())
+}
+
+/// Each kernel is compiled without the others' variables, and must still find its own.
+#[device_test]
+fn kernels_of_a_large_file_find_their_variables(device: &Device) -> Result<()> {
+    const KERNELS: u32 = 200;
+    let kernel = |n: u32| {
+        let align = 1 << (n % 7);
+        format!(
+            "constant uchar c{n}[] __attribute__((aligned({align}))) = {{ 0, {n}, 0 }};
+            constant uint d{n}[] = {{ 0, 1000 * {n} }};
+            kernel void k{n}(global uint *x) {{
+                local uint y[2];
+                y[*x] = c{n}[*x] + d{n}[*x];
+                total += y[1] + listed[*x][*x];
+                *x = total;
+            }}\n"
+        )
+    };
+    let text = format!(
+        "constant uint unused[] = {{ 9 }}, first[] = {{ 0, 1 }}, second[] = {{ 0, 500 }};
+        constant uint *constant listed[] = {{ first, second }};
+        global uint total = 0; {}",
+        (0..KERNELS).map(kernel).collect::<String>()
+    );
+    let program = device.build(&Source::new("many.cl", text).options("-cl-std=CL2.0"))?;
+    let queue = device.queue()?;
+    let mut total = 0;
+    for n in [0, 1, 6, 101, KERNELS - 1] {
+        let x = device.buffer(&[1u32])?;
+        // SAFETY: every index is 1, and every array is longer than that.
+        unsafe { queue.launch(1, &program.kernel(&format!("k{n}"))?, &[&x]) }?;
+        total += 1001 * n + 500;
+        assert_eq!(queue.read(&x)?, [total]);
+    }
     Ok(())
 }
 
