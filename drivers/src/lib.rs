@@ -23,6 +23,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 pub mod fork;
+mod host_memory;
 #[cfg(any(feature = "vulkan", feature = "wgpu"))]
 mod lavapipe;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
@@ -43,6 +44,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+pub use host_memory::HostMemory;
 use petrary_target::DeviceInfo;
 pub use stopwatch::{Stopwatch, StopwatchReading};
 #[cfg(feature = "wgpu")]
@@ -169,6 +171,12 @@ pub trait DeviceMemory: Any + Send + Sync {
     /// memory instead.
     fn address(&self) -> Option<u64>;
 
+    /// Returns the host's pointer to the first byte, if the host can always use the memory in place
+    /// and at full speed.
+    fn host_pointer(&self) -> Option<*mut u8> {
+        None
+    }
+
     /// Copies to the host, and blocks until that is done. Not ordered with submitted commands.
     ///
     /// # Safety
@@ -181,6 +189,28 @@ pub trait DeviceMemory: Any + Send + Sync {
     /// # Safety
     /// The range is in bounds and not empty, and nothing else uses it meanwhile.
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()>;
+
+    /// Calls `visit` with a pointer to the range's bytes in mapped or pinned memory. Blocks until
+    /// later submissions would see what `visit` wrote. Not ordered with submitted commands.
+    ///
+    /// The runtime calls this only for memory without a [`DeviceMemory::host_pointer`]. If the
+    /// driver cannot map the range, it does not call `visit`, and the runtime copies instead.
+    ///
+    /// # Safety
+    /// As for [`DeviceMemory::write`] if the mapping writes, and else as for
+    /// [`DeviceMemory::read`]. `visit` does not unwind.
+    unsafe fn map(&self, _mapping: MappedRange, _visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The bytes that [`DeviceMemory::map`] shows to the host.
+#[derive(Clone, Copy)]
+pub struct MappedRange {
+    pub offset: u64,
+    pub bytes: usize,
+    /// Whether the host may change the bytes.
+    pub writes: bool,
 }
 
 /// One kernel's code, and what a driver needs in order to load it.

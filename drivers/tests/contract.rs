@@ -7,8 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use petrary_drivers::{
-    Adapter, Command, DRIVERS, DeviceMemory, Discovery, DriverDevice, Error, Placement,
-    StreamFence, Submission,
+    Adapter, Command, DRIVERS, DeviceMemory, Discovery, DriverDevice, Error, MappedRange,
+    Placement, StreamFence, Submission,
 };
 
 const PLACEMENTS: [Placement; 2] = [Placement::Device, Placement::Host];
@@ -36,6 +36,7 @@ macro_rules! for_each_driver {
 for_each_driver!(["cpu" cpu, "cuda" cuda, "opencl" opencl, "vulkan" vulkan, "wgpu" wgpu] {
     descriptions_are_usable
     memory_keeps_what_is_written_at_any_offset
+    mappings_show_and_change_their_range_alone
     allocations_are_aligned_and_apart
     too_much_memory_is_an_error_that_the_device_survives
     copies_touch_their_range_alone
@@ -163,6 +164,48 @@ fn memory_keeps_what_is_written_at_any_offset(_: &dyn Adapter, device: Box<dyn D
             assert!(read(&*memory, 0, bytes) == expected, "{bytes} bytes in {placement:?}");
             assert_eq!(read(&*memory, bytes as u64 - 1, 1), [expected[bytes - 1]]);
         }
+    }
+}
+
+fn mappings_show_and_change_their_range_alone(
+    adapter: &dyn Adapter,
+    device: Box<dyn DriverDevice>,
+) {
+    let mut expected = pattern(5000, 1);
+    let memory = holding(&*device, Placement::Device, &expected);
+    for (offset, bytes, writes) in
+        [(3, 1001, false), (0, 5000, true), (7, 30, true), (1, 4999, false)]
+    {
+        let range = offset..offset + bytes;
+        let fresh = pattern(bytes, offset + 2);
+        let mut seen = None;
+        let mut visit = |pointer: *mut u8| {
+            // SAFETY: the pointer leads to the range's bytes, which may be changed if `writes`.
+            unsafe {
+                seen = Some(std::slice::from_raw_parts(pointer, bytes).to_vec());
+                if writes {
+                    pointer.copy_from(fresh.as_ptr(), bytes);
+                }
+            }
+        };
+        // SAFETY: the range is in bounds, and no command uses the memory.
+        unsafe { memory.map(MappedRange { offset: offset as u64, bytes, writes }, &mut visit) }
+            .unwrap();
+        let Some(seen) = seen else {
+            let is_wgsl =
+                matches!(adapter.info().target.format, petrary_target::CodeFormat::Wgsl(_));
+            assert!(memory.host_pointer().is_some() || is_wgsl && writes);
+            continue;
+        };
+        assert_eq!(seen, expected[range.clone()]);
+        if writes {
+            expected[range].copy_from_slice(&fresh);
+        }
+        assert_eq!(read(&*memory, 0, expected.len()), expected);
+    }
+    if let Some(pointer) = memory.host_pointer() {
+        // SAFETY: the pointer leads to the memory's bytes, and no command uses them.
+        assert_eq!(unsafe { std::slice::from_raw_parts(pointer, expected.len()) }, expected);
     }
 }
 

@@ -111,10 +111,7 @@ impl<T: Plain> Buffer<T> {
         let bytes = self.raw.bytes();
         let size = size_of::<U>() as u64;
         let name = std::any::type_name::<U>();
-        if size == 0
-            || !bytes.is_multiple_of(size)
-            || !self.raw.range.start.is_multiple_of(align_of::<U>() as u64)
-        {
+        if size == 0 || !bytes.is_multiple_of(size) || !self.raw.is_aligned_to(align_of::<U>()) {
             return Err(Error::invalid(format!(
                 "{bytes} bytes at offset {} are not a whole number of aligned values of `{name}`",
                 self.raw.range.start
@@ -163,6 +160,16 @@ impl<T: Plain> Buffer<T> {
     }
 
     fn allocate(device: &Device, len: usize) -> Result<(Self, Arc<DeviceAllocation>)> {
+        let bytes = Self::checked_bytes(device, len)?;
+        let allocation = device.engine()?.allocate(padded(bytes))?;
+        let raw = RawBuffer::whole(allocation.clone(), bytes);
+        Ok((Self::from_raw(device, raw, len), allocation))
+    }
+
+    /// Returns the size of `len` values, or an error if the device allows no such buffer.
+    pub(crate) fn checked_bytes(device: &Device, len: usize) -> Result<u64> {
+        // Evaluate the derive's check for padding.
+        _ = T::NUMBER;
         let bytes = len as u128 * size_of::<T>() as u128;
         let limit = device.limits().buffer_bytes;
         if bytes > limit.into() {
@@ -172,9 +179,7 @@ impl<T: Plain> Buffer<T> {
             );
             return Err(Error::OutOfMemory { message });
         }
-        let allocation = device.engine()?.allocate(padded(bytes as u64))?;
-        let raw = RawBuffer::whole(allocation.clone(), bytes as u64);
-        Ok((Self::from_raw(device, raw, len), allocation))
+        Ok(bytes as u64)
     }
 }
 

@@ -32,6 +32,13 @@ impl Event {
         self.node.result()
     }
 
+    /// Like [`Event::wait`], but gives up if the command waits for a [`Signal`], and reports no
+    /// error. The OpenCL library uses it. It is no part of the interface.
+    #[doc(hidden)]
+    pub fn wait_unless_signalled(&self) {
+        self.node.wait_unless_signalled();
+    }
+
     /// Returns whether the command has finished, so that [`Event::wait`] would not block.
     pub fn is_done(&self) -> bool {
         self.node.poll(None)

@@ -32,7 +32,7 @@
 // - `program`: compiles and loads kernels.
 // - `launch`: turns a kernel, a range and arguments into a command.
 // - The public handles: `device_handle`, `event`, `buffer`, `kernel`, `block`, `queue`,
-//   `transfer`, `sequence`.
+//   `transfer`, `view`, `scope`, `sequence`.
 // - `warmup`, `interop`, and `cache`, which only re-exports.
 
 #![deny(missing_docs)]
@@ -57,10 +57,12 @@ mod program;
 mod queue;
 mod range;
 mod scheduler;
+mod scope;
 mod sequence;
 mod trace;
 mod transfer;
 mod variables;
+mod view;
 mod warmup;
 
 #[doc(hidden)]
@@ -245,5 +247,6 @@ pub use plain::Plain;
 pub use program::{Compilation, KernelInfo, NumberType, Param, ParamKind, Source};
 pub use queue::Queue;
 pub use range::Range;
+pub use scope::Scope;
 pub use sequence::{Sequence, Step};
 pub use trace::Times;

@@ -147,3 +147,24 @@ fn lavapipe_starts_again_in_a_child_whose_parent_has_only_opened_it() -> Result<
         Ok(())
     })
 }
+
+#[test]
+fn a_child_has_its_own_copy_of_a_lent_slice() -> Result<()> {
+    isolate(&[], || {
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        let mut values = [1u32; 4];
+        device.scope(|scope| {
+            let mut x = scope.lend_mut(&mut values)?;
+            add_one(&queue, &mut x)?;
+            in_child(|| {
+                queue.view_mut(&mut x, |values| values[0] = 7)?;
+                assert_eq!(add_one(&queue, &mut x)?, [8, 3, 3, 3]);
+                Ok(())
+            });
+            Ok(())
+        })?;
+        assert_eq!(values, [2; 4]);
+        Ok(())
+    })
+}

@@ -1,14 +1,14 @@
 //! Buffers, and the scratch memory that holds kernels' local and private variables.
 
 use std::alloc::{self, Layout};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 use petrary_target::cpu::MAX_BUFFER_BYTES;
 
-use crate::{DeviceMemory, Error, Result};
+use crate::{DeviceMemory, Error, HostMemory, Result};
 
 /// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the
 /// heap.
@@ -113,8 +113,8 @@ impl CpuBuffer {
         Some((start, Backing::Mapped { _pages: pages }))
     }
 
-    fn at(&self, offset: u64) -> *mut u8 {
-        self.start.as_ptr().wrapping_add(offset as usize)
+    fn bytes(&self) -> HostMemory {
+        HostMemory::new(self.start.as_ptr())
     }
 }
 
@@ -129,19 +129,21 @@ impl Drop for CpuBuffer {
 
 impl DeviceMemory for CpuBuffer {
     fn address(&self) -> Option<u64> {
-        Some(self.at(0).expose_provenance() as u64)
+        self.bytes().address()
+    }
+
+    fn host_pointer(&self) -> Option<*mut u8> {
+        self.bytes().host_pointer()
     }
 
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller keeps the range in bounds and unwritten.
-        unsafe { ptr::copy_nonoverlapping(self.at(offset), to.as_mut_ptr(), to.len()) };
-        Ok(())
+        unsafe { self.bytes().read(offset, to) }
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
         // SAFETY: the caller keeps the range in bounds and unused.
-        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), self.at(offset), from.len()) };
-        Ok(())
+        unsafe { self.bytes().write(offset, from) }
     }
 }
 
@@ -154,8 +156,8 @@ impl SlotScratch {
             (0..slots).map(|_| map(bytes_per_slot.next_multiple_of(16 * PAGE))).collect();
         all.map(Self).ok_or_else(|| {
             Error::OutOfMemory(format!(
-                "the local and private memory of a group take {bytes_per_slot} bytes on each of \
-                 {slots} cores"
+                "the local and private memory of a group take {bytes_per_slot} bytes for each of \
+                 {slots} threads"
             ))
         })
     }

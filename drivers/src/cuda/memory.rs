@@ -7,7 +7,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute};
 
 use super::api::{CudaHandle, output};
 use super::transfers::Transfers;
-use crate::{DeviceMemory, Error, Placement, Result};
+use crate::{DeviceMemory, Error, MappedRange, Placement, Result};
 
 /// One allocation of device memory or of pinned host memory.
 pub struct CudaAllocation {
@@ -71,6 +71,10 @@ impl DeviceMemory for CudaAllocation {
         Some(self.address)
     }
 
+    fn host_pointer(&self) -> Option<*mut u8> {
+        self.pinned.as_ref().map(|pinned| pinned.0.cast())
+    }
+
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe {
@@ -97,6 +101,11 @@ impl DeviceMemory for CudaAllocation {
                 .copy_from_nonoverlapping(from.as_ptr().cast(), from.len());
         }
         Ok(())
+    }
+
+    unsafe fn map(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { self.transfers.map(self.address, range, visit) }
     }
 }
 

@@ -10,25 +10,30 @@ use std::thread;
 
 use super::api::{CudaHandle, output};
 use super::context::{CudaContext, CudaStream};
-use crate::Result;
 use crate::sync::Mutex;
+use crate::{MappedRange, Result};
 
 const PIECE_BYTES: usize = 2 << 20;
 /// A copy gets one thread for every this many bytes.
 const BYTES_PER_THREAD: usize = 8 << 20;
 const MAX_THREADS: usize = 8;
+/// The largest staging buffer that is kept for the next mapping. Pinning memory is slow.
+const MAX_KEPT_MAPPING_BYTES: usize = 256 << 20;
 
 /// The streams and staging buffers for copies to and from the host.
 pub struct Transfers {
     pub stream: CudaStream,
     cores: usize,
     spare: Mutex<Vec<StagingBuffer>>,
+    /// The staging buffer of the last mapping.
+    spare_mapping: Mutex<Option<StagingBuffer>>,
 }
 
-/// Pinned memory for one piece of a copy, with a stream of its own.
+/// Pinned memory for one piece of a copy or for a mapping, with a stream of its own.
 struct StagingBuffer {
     stream: CudaStream,
     memory: CudaHandle<c_void>,
+    bytes: usize,
 }
 
 /// Copies to the device, and waits. CUDA's synchronous copies would also wait for the program's
@@ -59,7 +64,12 @@ unsafe fn download(stream: &CudaStream, to: *mut c_void, from: u64, bytes: usize
 impl Transfers {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { stream: CudaStream::new(context)?, cores, spare: Mutex::default() })
+        Ok(Self {
+            stream: CudaStream::new(context)?,
+            cores,
+            spare: Mutex::default(),
+            spare_mapping: Mutex::default(),
+        })
     }
 
     /// # Safety
@@ -74,7 +84,7 @@ impl Transfers {
                 stages,
                 address,
                 from.chunks(PIECE_BYTES),
-                |StagingBuffer { stream, memory }, address, piece| {
+                |StagingBuffer { stream, memory, .. }, address, piece| {
                     memory.0.copy_from_nonoverlapping(piece.as_ptr().cast(), piece.len());
                     upload(stream, address, memory.0, piece.len())
                 },
@@ -94,13 +104,42 @@ impl Transfers {
                 stages,
                 address,
                 to.chunks_mut(PIECE_BYTES),
-                |StagingBuffer { stream, memory }, address, piece| {
+                |StagingBuffer { stream, memory, .. }, address, piece| {
                     download(stream, memory.0, address, piece.len())?;
                     memory.0.copy_to_nonoverlapping(piece.as_mut_ptr().cast(), piece.len());
                     Ok(())
                 },
             )
         }
+    }
+
+    /// Does [`crate::DeviceMemory::map`] for the memory at `start`, through pinned memory.
+    ///
+    /// # Safety
+    /// As for [`upload`].
+    pub unsafe fn map(
+        &self,
+        start: u64,
+        range: MappedRange,
+        visit: &mut dyn FnMut(*mut u8),
+    ) -> Result<()> {
+        let MappedRange { offset, bytes, writes } = range;
+        let spare = self.spare_mapping.lock().take_if(|spare| spare.bytes >= bytes);
+        let pin = || StagingBuffer::new(&self.stream.context, bytes).ok();
+        // The system limits pinned memory, and a copy needs little of it.
+        let Some(staging) = spare.or_else(pin) else { return Ok(()) };
+        // SAFETY: the caller vouches for the range, and the staging buffer has room for it.
+        unsafe {
+            download(&staging.stream, staging.memory.0, start + offset, bytes)?;
+            visit(staging.memory.0.cast());
+            if writes {
+                upload(&staging.stream, start + offset, staging.memory.0, bytes)?;
+            }
+        }
+        if staging.bytes <= MAX_KEPT_MAPPING_BYTES {
+            *self.spare_mapping.lock() = Some(staging);
+        }
+        Ok(())
     }
 
     /// Returns a staging buffer for each thread of a copy. Returns `None` if the copy is too small
@@ -110,11 +149,8 @@ impl Transfers {
         if threads <= 1 {
             return None;
         }
-        (0..threads)
-            .map(|_| {
-                self.spare.lock().pop().or_else(|| StagingBuffer::new(&self.stream.context).ok())
-            })
-            .collect()
+        let pin = || StagingBuffer::new(&self.stream.context, PIECE_BYTES).ok();
+        (0..threads).map(|_| self.spare.lock().pop().or_else(pin)).collect()
     }
 
     /// Copies the pieces on one thread for each staging buffer.
@@ -147,13 +183,12 @@ impl Transfers {
 }
 
 impl StagingBuffer {
-    fn new(context: &Arc<CudaContext>) -> Result<Self> {
+    fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self> {
         let stream = CudaStream::new(context)?;
         // SAFETY: the call writes its output.
-        let memory = context.enter(|api| unsafe {
-            output(|pointer| api.cuMemHostAlloc(pointer, PIECE_BYTES, 0))
-        })?;
-        Ok(Self { stream, memory: CudaHandle(memory) })
+        let memory = context
+            .enter(|api| unsafe { output(|pointer| api.cuMemHostAlloc(pointer, bytes, 0)) })?;
+        Ok(Self { stream, memory: CudaHandle(memory), bytes })
     }
 }
 

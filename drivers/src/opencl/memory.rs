@@ -1,19 +1,22 @@
-//! OpenCL buffers, and blocking copies to and from them.
+//! OpenCL buffers, with blocking copies and mappings.
 
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use opencl3::command_queue::enqueue_write_buffer;
+use opencl3::command_queue::{enqueue_map_buffer, enqueue_unmap_mem_object, enqueue_write_buffer};
 use opencl3::event::Event;
 use opencl3::memory::{self as cl, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
 use super::{OpenClContext, failed};
-use crate::{DeviceMemory, Error, Placement, Result};
+use crate::{DeviceMemory, Error, MappedRange, Placement, Result};
 
 pub struct OpenClBuffer {
     buffer: cl::Buffer<u8>,
     shared: Arc<OpenClContext>,
+    /// PoCL confuses two mappings of the same bytes, so a buffer has only one at a time.
+    is_mapped: AtomicBool,
 }
 
 impl OpenClBuffer {
@@ -29,11 +32,47 @@ impl OpenClBuffer {
             | if placement == Placement::Host { cl::CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: the flags ask for no host pointer.
         let buffer = unsafe { cl::Buffer::create(&shared.context, flags, bytes, null_mut()) };
-        Ok(Self { buffer: buffer.map_err(failed("clCreateBuffer"))?, shared: shared.clone() })
+        Ok(Self {
+            buffer: buffer.map_err(failed("clCreateBuffer"))?,
+            shared: shared.clone(),
+            is_mapped: AtomicBool::new(false),
+        })
     }
 
     pub fn handle(&self) -> cl_mem {
         self.buffer.get()
+    }
+
+    /// Maps a range of a buffer that has no other mapping.
+    ///
+    /// # Safety
+    /// As for [`DeviceMemory::map`].
+    unsafe fn map_alone(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        let queue = self.shared.transfers.get();
+        let flags = if range.writes { cl::CL_MAP_READ | cl::CL_MAP_WRITE } else { cl::CL_MAP_READ };
+        let mut pointer = null_mut();
+        // SAFETY: the caller vouches for the range, and the call blocks.
+        let mapped = unsafe {
+            enqueue_map_buffer(
+                queue,
+                self.handle(),
+                CL_BLOCKING,
+                flags,
+                range.offset as usize,
+                range.bytes,
+                &mut pointer,
+                0,
+                null(),
+            )
+        };
+        drop(Event::new(mapped.map_err(failed("clEnqueueMapBuffer"))?));
+        visit(pointer.cast());
+        // SAFETY: the pointer is that of the mapping above.
+        let unmapped =
+            unsafe { enqueue_unmap_mem_object(queue, self.handle(), pointer, 0, null()) };
+        Event::new(unmapped.map_err(failed("clEnqueueUnmapMemObject"))?)
+            .wait()
+            .map_err(failed("clWaitForEvents"))
     }
 }
 
@@ -78,5 +117,16 @@ impl DeviceMemory for OpenClBuffer {
         Event::new(event.map_err(failed("clEnqueueWriteBuffer"))?)
             .wait()
             .map_err(failed("clWaitForEvents"))
+    }
+
+    unsafe fn map(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        let was_mapped = self.is_mapped.swap(true, Ordering::Acquire);
+        if was_mapped {
+            return Ok(());
+        }
+        // SAFETY: the caller upholds the same contract.
+        let outcome = unsafe { self.map_alone(range, visit) };
+        self.is_mapped.store(false, Ordering::Release);
+        outcome
     }
 }

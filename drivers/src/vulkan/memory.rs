@@ -13,7 +13,7 @@ use super::context::VulkanContext;
 use super::failed;
 use super::timeline::VulkanTimeline;
 use crate::sync::Mutex;
-use crate::{DeviceMemory, Error, Placement, Result};
+use crate::{DeviceMemory, Error, MappedRange, Placement, Result};
 
 const ALIGNMENT: u64 = 128;
 /// Blocks start small, so that a short program does not wait for much memory, and double from
@@ -211,6 +211,10 @@ impl DeviceMemory for VulkanBuffer {
         Some(self.address)
     }
 
+    fn host_pointer(&self) -> Option<*mut u8> {
+        self.mapped(0)
+    }
+
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the range, and mapped memory is coherent.
         unsafe {
@@ -226,6 +230,24 @@ impl DeviceMemory for VulkanBuffer {
         unsafe {
             let Some(to) = self.mapped(offset) else { return self.write_staged(offset, from) };
             ptr::copy_nonoverlapping(from.as_ptr(), to, from.len());
+        }
+        Ok(())
+    }
+
+    unsafe fn map(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        let size = range.bytes as u64;
+        // Mapped memory may be scarce, and a copy needs little of it.
+        let Ok(staging) = Self::new(&self.heap, size, Placement::Host) else { return Ok(()) };
+        let Some(pointer) = staging.mapped(0) else { return Ok(()) };
+        let download = vk::BufferCopy { src_offset: range.offset, dst_offset: 0, size };
+        let upload = vk::BufferCopy { src_offset: 0, dst_offset: range.offset, size };
+        // SAFETY: the caller vouches for the range, and the staging buffer has its size.
+        unsafe {
+            self.copy_to(&staging, download)?;
+            visit(pointer);
+            if range.writes {
+                staging.copy_to(self, upload)?;
+            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use wgpu::{BufferDescriptor, BufferUsages};
 
 use super::context::{WgpuContext, WgpuEncoder};
 use crate::markers::FenceMarker;
-use crate::{DeviceMemory, Error, Result};
+use crate::{DeviceMemory, Error, MappedRange, Result};
 
 /// The most bytes that a copy stages at once.
 const STAGING_BYTES: usize = 64 << 20;
@@ -45,31 +45,34 @@ impl WgpuBuffer {
 
     /// Copies to the host, after waiting for all that has been submitted.
     pub fn download(&self, offset: u64, to: &mut [u8]) -> Result<()> {
-        let context = &self.context;
         for (offset, to) in (offset..).step_by(STAGING_BYTES).zip(to.chunks_mut(STAGING_BYTES)) {
-            let start = offset / 4 * 4;
-            let skipped = offset as usize % 4;
-            let size = (skipped + to.len()).next_multiple_of(4) as u64;
-            let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
-            let (sender, mapped) = mpsc::channel();
-            let submission = context.submit(|WgpuEncoder { commands, .. }| {
-                commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
-                commands.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| {
-                    _ = sender.send(outcome);
-                });
-                Ok(())
-            })?;
-            submission.wait()?;
-            let failed = |reason: &dyn std::fmt::Display| {
-                Error::Failed(format!("a buffer cannot be mapped: {reason}"))
-            };
-            // The outcome may still be on its way from another thread's poll.
-            mapped.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-            to.copy_from_slice(
-                &staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..]
-                    [..to.len()],
-            );
+            self.with_staged(offset, to.len(), |staged| to.copy_from_slice(staged))?;
         }
+        Ok(())
+    }
+
+    /// Copies a range into a staging buffer, and calls `visit` with the mapped bytes.
+    fn with_staged(&self, offset: u64, bytes: usize, visit: impl FnOnce(&[u8])) -> Result<()> {
+        let context = &self.context;
+        let start = offset / 4 * 4;
+        let skipped = offset as usize % 4;
+        let size = (skipped + bytes).next_multiple_of(4) as u64;
+        let staging = create(context, size, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        let (sender, mapped) = mpsc::channel();
+        let submission = context.submit(|WgpuEncoder { commands, .. }| {
+            commands.copy_buffer_to_buffer(&self.handle, start, &staging, 0, size);
+            commands.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., move |outcome| {
+                _ = sender.send(outcome);
+            });
+            Ok(())
+        })?;
+        submission.wait()?;
+        let failed = |reason: &dyn std::fmt::Display| {
+            Error::Failed(format!("a buffer cannot be mapped: {reason}"))
+        };
+        // The outcome may still be on its way from another thread's poll.
+        mapped.recv().map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+        visit(&staging.get_mapped_range(..).map_err(|error| failed(&error))?[skipped..][..bytes]);
         Ok(())
     }
 
@@ -115,5 +118,13 @@ impl DeviceMemory for WgpuBuffer {
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
         self.upload(offset, from)
+    }
+
+    unsafe fn map(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {
+        // WebGPU has no buffer that the host can both read and write.
+        if range.writes {
+            return Ok(());
+        }
+        self.with_staged(range.offset, range.bytes, |staged| visit(staged.as_ptr().cast_mut()))
     }
 }

@@ -1,6 +1,7 @@
 //! The part that all `clEnqueue...` calls share: a command's place in its queue, its wait list, and
 //! its event.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -18,6 +19,8 @@ pub struct ClCommand {
     pub queue: Arc<ClQueue>,
     waits: Vec<petrary::Event>,
     event: OutPointer<ClId<ClEvent>>,
+    /// The command's buffers that lie in the program's memory.
+    in_place: RefCell<Vec<Arc<ClMemory>>>,
 }
 
 /// The first and the last of the runtime's commands that one OpenCL command became. The last is
@@ -51,7 +54,11 @@ impl ClCommand {
             .iter()
             .map(own)
             .collect::<Result<_>>()?;
-        Ok(Self { queue, waits, event })
+        Ok(Self { waits, ..Self::without_waits(queue, event) })
+    }
+
+    fn without_waits(queue: Arc<ClQueue>, event: OutPointer<ClId<ClEvent>>) -> Self {
+        Self { queue, waits: Vec::new(), event, in_place: RefCell::default() }
     }
 
     /// Returns a buffer, which must belong to the queue's context.
@@ -62,9 +69,12 @@ impl ClCommand {
     /// Returns a range of a buffer, which is allocated if this is its first use.
     pub fn bytes(
         &self,
-        memory: &ClMemory,
+        memory: &Arc<ClMemory>,
         range: std::ops::Range<usize>,
     ) -> Result<petrary::Buffer<u8>> {
+        if memory.is_in_place() {
+            self.in_place.borrow_mut().push(memory.clone());
+        }
         memory
             .bytes(&self.queue.device.own, range)
             .map_err(|error| self.queue.context.report(error))
@@ -107,6 +117,9 @@ impl ClCommand {
             order.add_open(context, last.clone());
         }
         drop(order);
+        for memory in self.in_place.borrow().iter() {
+            memory.add_command(&last, queue);
+        }
 
         if !self.event.is_null() {
             self.event.set(ClEvent::of_command(queue, kind, queued, steps).retained());
@@ -146,16 +159,12 @@ pub fn barrier(command: ClCommand) -> Result {
 pub fn old_marker(queue: ClId<ClQueue>, event: OutPointer<ClId<ClEvent>>) -> Result {
     let queue = ClQueue::on_host(queue)?;
     require(!event.is_null(), CL_INVALID_VALUE)?;
-    marker(ClCommand { queue, waits: Vec::new(), event })
+    marker(ClCommand::without_waits(queue, event))
 }
 
 /// `clEnqueueBarrier` of OpenCL 1.1.
 pub fn old_barrier(queue: ClId<ClQueue>) -> Result {
-    barrier(ClCommand {
-        queue: ClQueue::on_host(queue)?,
-        waits: Vec::new(),
-        event: OutPointer::none(),
-    })
+    barrier(ClCommand::without_waits(ClQueue::on_host(queue)?, OutPointer::none()))
 }
 
 /// `clEnqueueWaitForEvents` of OpenCL 1.1.

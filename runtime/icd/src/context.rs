@@ -56,6 +56,15 @@ pub fn code_of(error: &Error) -> cl_int {
 }
 
 impl ClContext {
+    /// Returns `cpu` if that is the context's only device. Its buffers then never move, so the
+    /// program can be given their addresses.
+    pub fn lone_cpu(&self) -> Option<&petrary::Device> {
+        match &self.devices[..] {
+            [only] if only.own.id() == "cpu" => Some(&only.own),
+            _ => None,
+        }
+    }
+
     /// Tells the program of an error, and returns its code. No code says as much as the message, so
     /// that goes to the context's callback, or else to standard error.
     pub fn report(&self, error: Error) -> cl_int {

@@ -142,6 +142,12 @@ pub fn cancel_user_events() {
     }
 }
 
+/// Whether the context has a user event that has not been set.
+pub fn has_open_user_events(context: &ClContext) -> bool {
+    let all = Vec::from_iter(user_events().lock().iter().filter_map(Weak::upgrade));
+    all.iter().any(|event| std::ptr::eq(&*event.context, context) && !event.steps.last.is_done())
+}
+
 pub fn wait_for_all(count: cl_uint, ids: InPointer<ClId<ClEvent>>) -> Result {
     let ids = ids.list(count).filter(|ids| !ids.is_empty()).ok_or(CL_INVALID_VALUE)?;
     let events = ids.iter().map(|id| id.get()).collect::<Result<Vec<_>>>()?;

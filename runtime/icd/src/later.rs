@@ -66,6 +66,10 @@ impl<T> Destructors<T> {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     /// Calls the destructors, the last that was added first.
     pub fn call(&self, id: ClId<T>) {
         let all = std::mem::take(&mut *self.0.lock());

@@ -11,7 +11,7 @@ use crate::c::{ClId, InPointer, release, retain};
 use crate::context::{self, ClContext};
 use crate::event::{self, ClEvent};
 use crate::kernel::{self, ClKernel};
-use crate::memory::{self, ClMemory, mapping, rectangle, transfer};
+use crate::memory::{self, ClMemory, in_place, mapping, rectangle, transfer};
 use crate::platform::{self, ClPlatform};
 use crate::program::{self, ClProgram, build};
 use crate::queue::{self, ClQueue};
@@ -56,7 +56,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clEnqueueBarrier = command::old_barrier,
             clEnqueueWaitForEvents = command::old_wait,
             clRetainMemObject = retain::<ClMemory>,
-            clReleaseMemObject = release::<ClMemory>,
+            clReleaseMemObject = in_place::release,
             clSetMemObjectDestructorCallback = memory::on_destruction,
             clRetainProgram = retain::<ClProgram>,
             clReleaseProgram = release::<ClProgram>,

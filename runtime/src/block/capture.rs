@@ -157,7 +157,8 @@ impl<'a, T: Data + Plain> CaptureMut<'a> for &'a mut Buffer<T> {
 #[diagnostic::on_unimplemented(
     message = "a block cannot reach the host's memory",
     label = "this is a `{Self}` on the host",
-    note = "copy it to the device with `device.buffer(&values)`, and use that buffer"
+    note = "copy it to the device with `device.buffer(&values)`, or lend it in `device.scope`, and \
+        use that buffer"
 )]
 pub trait OnDevice {}
 

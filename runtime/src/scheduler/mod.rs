@@ -9,9 +9,12 @@
 //!
 //! Device memory belongs here too, because an allocation may wait for commands to free some:
 //! `pool.rs` holds the memory of buffers, and `scratch.rs` the small slices that launches use.
+//! `loan.rs` puts a buffer in the program's memory, and `hold.rs` lets the program into a buffer's.
 
 mod console;
 mod engine;
+mod hold;
+mod loan;
 mod node;
 mod output;
 mod pool;
@@ -134,7 +137,7 @@ impl Scheduler {
         let mut tasks = if is_deferred {
             storage::defer(&mut task, accesses)
         } else {
-            storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)
+            storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)?
         };
         if prints && !ordering.by_events_alone {
             let last_print = recent.last_print.replace(node.clone());

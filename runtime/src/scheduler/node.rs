@@ -283,7 +283,7 @@ impl CommandNode {
     }
 
     /// Like [`Self::wait`], but gives up at a signal, which this very thread may be about to give.
-    pub(super) fn wait_unless_signalled(self: &Arc<Self>) {
+    pub fn wait_unless_signalled(self: &Arc<Self>) {
         self.wait_through_dependencies(false);
     }
 

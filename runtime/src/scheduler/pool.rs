@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use petrary_drivers::fork::Process;
 use petrary_drivers::sync::Mutex;
-use petrary_drivers::{DeviceMemory, Placement};
+use petrary_drivers::{DeviceMemory, HostMemory, Placement};
 use rustc_hash::FxHashMap;
 
 use super::engine::Engine;
@@ -38,7 +38,9 @@ pub(crate) struct DeviceAllocation {
     made_in: Process,
     /// Whether the memory is the process's own, so that a forked child has a copy.
     is_on_cpu: bool,
-    /// The size, or zero for another library's memory.
+    /// Whether kernels on any `cpu` device can use the memory in place.
+    suits_cpu_kernels: bool,
+    /// The size, or zero for memory that the program or another library owns.
     bytes: u64,
     /// The bytes that this allocation has added to the pool's `dropped_bytes`.
     dropped_bytes: AtomicU64,
@@ -79,6 +81,7 @@ impl Engine {
             engine: Arc::downgrade(self),
             made_in: self.opened_in,
             is_on_cpu: self.info.capabilities.is_in_process,
+            suits_cpu_kernels: self.info.capabilities.is_in_process,
             bytes,
             dropped_bytes: AtomicU64::new(0),
         })
@@ -116,14 +119,27 @@ impl MemoryPool {
 }
 
 impl DeviceAllocation {
-    /// Returns the id of the allocation's device, unless that has been closed.
+    /// Wraps the program's own memory, which belongs to no device.
+    pub fn of_host(start: *mut u8, suits_cpu_kernels: bool) -> Arc<Self> {
+        Arc::new(Self {
+            memory: Arc::new(HostMemory::new(start)),
+            engine: Weak::new(),
+            made_in: Process::current(),
+            is_on_cpu: true,
+            suits_cpu_kernels,
+            bytes: 0,
+            dropped_bytes: AtomicU64::new(0),
+        })
+    }
+
+    /// Returns the id of the allocation's device, if it has one that is open.
     pub(super) fn device(&self) -> Option<String> {
         self.engine.upgrade().map(|engine| engine.id.clone())
     }
 
     pub fn is_on(&self, engine: &Arc<Engine>) -> bool {
         std::ptr::eq(self.engine.as_ptr(), Arc::as_ptr(engine))
-            || self.is_on_cpu && engine.info.capabilities.is_in_process
+            || self.suits_cpu_kernels && engine.info.capabilities.is_in_process
     }
 
     /// Returns an error in a forked child, unless the child has a copy of the memory.

@@ -1,7 +1,9 @@
 //! A buffer's bytes: which devices have a copy, and which commands a new command depends on.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
 
 use petrary_drivers::fork;
 use petrary_drivers::sync::Mutex;
@@ -10,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::CommandOrdering;
 use super::engine::Engine;
+use super::loan::Loan;
 use super::node::CommandNode;
 use super::pool::DeviceAllocation;
 use super::task::{CommandTask, CommandWork, Dependency};
@@ -34,6 +37,26 @@ impl RawBuffer {
         Self { storage: BufferStorage::new(allocation, bytes, true), range: 0..bytes }
     }
 
+    /// Returns a buffer in the program's own memory, for `cpu` alone.
+    pub(crate) fn shared(memory: *mut [u8]) -> Self {
+        let allocation = DeviceAllocation::of_host(memory.cast(), true);
+        BufferStorage::in_host_memory(allocation, memory).into_buffer()
+    }
+
+    /// Returns a buffer that stands for a slice until [`BufferStorage::end_loan`].
+    pub(crate) fn lent(slice: *mut [u8], is_mutable: bool) -> Self {
+        let loan = Loan::new(slice, is_mutable);
+        let mut storage = BufferStorage::in_host_memory(loan.slice.clone(), slice);
+        storage.state.get_mut().reserved.push(Arc::downgrade(&loan.slice));
+        storage.loan = Some(loan);
+        storage.into_buffer()
+    }
+
+    /// Returns whether the buffer starts at a multiple of `align`, which is a power of two.
+    pub(crate) fn is_aligned_to(&self, align: usize) -> bool {
+        (self.range.start | self.storage.host_address).is_multiple_of(align as u64)
+    }
+
     pub(crate) fn bytes(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -52,7 +75,12 @@ impl RawBuffer {
 
 /// The bytes of a buffer, which all its sub-buffers share.
 pub(crate) struct BufferStorage {
-    bytes: u64,
+    pub(super) bytes: u64,
+    /// The address of the program's own memory, if the storage was made from that, or else zero.
+    host_address: u64,
+    pub(super) loan: Option<Loan>,
+    /// The length of `state.holders`. It is read without the lock.
+    holder_count: AtomicUsize,
     /// Whether a writer's failure is passed on to later readers. This is false for a program's
     /// variables, since no read by the host would ever clear the failure.
     carries_failures: bool,
@@ -63,12 +91,20 @@ struct StorageState {
     /// The copies on each device, of which there is at least one. Each is current once it has
     /// arrived.
     copies: SmallVec<[Replica; 1]>,
-    /// Memory that deferred commands will use. If it is invalidated before they run, the contents
-    /// move back into it.
+    /// A lent slice, and memory that deferred commands will use. If such memory is invalidated,
+    /// the contents later move back into it.
     reserved: Vec<Weak<DeviceAllocation>>,
     /// Whether the first copy arrives by being filled with zeros.
     starts_as_zeros: bool,
     uses: BufferUses,
+    holders: Vec<Holder>,
+}
+
+/// A thread that has a [`HostHold`](super::hold::HostHold) on some of a storage.
+struct Holder {
+    thread: ThreadId,
+    signal: Arc<CommandNode>,
+    writes: bool,
 }
 
 /// One device's copy of a storage.
@@ -123,13 +159,77 @@ impl BufferAccesses {
 
 impl BufferStorage {
     pub fn new(allocation: Arc<DeviceAllocation>, bytes: u64, carries_failures: bool) -> Arc<Self> {
+        Arc::new(Self::with_one_copy(allocation, bytes, carries_failures))
+    }
+
+    fn in_host_memory(allocation: Arc<DeviceAllocation>, memory: *mut [u8]) -> Self {
+        let mut storage = Self::with_one_copy(allocation, memory.len() as u64, true);
+        storage.host_address = memory.addr() as u64;
+        storage
+    }
+
+    fn with_one_copy(
+        allocation: Arc<DeviceAllocation>,
+        bytes: u64,
+        carries_failures: bool,
+    ) -> Self {
         let state = StorageState {
             copies: smallvec![Replica { allocation, arrival: None }],
             reserved: Vec::new(),
             starts_as_zeros: false,
             uses: BufferUses::default(),
+            holders: Vec::new(),
         };
-        Arc::new(Self { bytes, carries_failures, state: Mutex::new(state) })
+        Self {
+            bytes,
+            host_address: 0,
+            loan: None,
+            holder_count: AtomicUsize::new(0),
+            carries_failures,
+            state: Mutex::new(state),
+        }
+    }
+
+    fn into_buffer(self) -> RawBuffer {
+        RawBuffer { range: 0..self.bytes, storage: Arc::new(self) }
+    }
+
+    /// Returns an error in a forked child, unless the child has a copy of the bytes.
+    pub(super) fn check_process(&self) -> Result<()> {
+        self.state.lock().copies[0].allocation.check_process()
+    }
+
+    /// Returns an error unless this thread may start a command with this access.
+    pub(super) fn check_use(&self, mode: AccessMode) -> Result<()> {
+        if let Some(loan) = &self.loan {
+            loan.check(mode)?;
+        }
+        if self.holder_count.load(Relaxed) == 0 {
+            return Ok(());
+        }
+        // The command might wait for the hold, and this thread for the command.
+        let thread = thread::current().id();
+        if self.state.lock().holders.iter().any(|holder| holder.thread == thread) {
+            return Err(Error::invalid(
+                "this thread is viewing the buffer, or a buffer that shares its memory; use it \
+                 before or after the view",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_holder(&self, signal: &Arc<CommandNode>, mode: AccessMode) {
+        self.state.lock().holders.push(Holder {
+            thread: thread::current().id(),
+            signal: signal.clone(),
+            writes: mode != AccessMode::Read,
+        });
+        self.holder_count.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn remove_holder(&self, signal: &Arc<CommandNode>) {
+        self.state.lock().holders.retain(|holder| !Arc::ptr_eq(&holder.signal, signal));
+        self.holder_count.fetch_sub(1, Relaxed);
     }
 
     /// Returns the storage's memory on a device, or new memory if the device has no copy. Starting
@@ -148,7 +248,7 @@ impl BufferStorage {
         }
         let id = &engine.id;
         let limit = engine.info.limits.allocation_bytes;
-        if state.copies[0].allocation.is_borrowed() {
+        if state.copies[0].allocation.is_borrowed() && self.loan.is_none() {
             return Err(Error::invalid(format!(
                 "another library's buffer cannot move to {id}; copy it to a Petrary buffer first"
             )));
@@ -219,7 +319,9 @@ impl BufferStorage {
         let target = to.clone();
         let bytes = self.bytes;
         let describe = || ("move".into(), json!({"bytes": bytes, "from": from.device()}));
-        let label = Label::start(&to.device().unwrap_or_default(), "copy", describe);
+        // A lent slice belongs to no device.
+        let device = to.device().or_else(|| from.device()).unwrap_or_default();
+        let label = Label::start(&device, "copy", describe);
         // SAFETY: both allocations hold `bytes`. The task runs after all writes of `from`, and
         // before all uses of `target`.
         let work =
@@ -231,8 +333,8 @@ impl BufferStorage {
             label,
         );
         self.add_dependencies(state, &mut task, 0..bytes, AccessMode::Read);
-        // Commands may still be reading what reserved memory held before it was invalidated.
-        let may_have_readers = state.has_reserved(to);
+        // Commands or holders may still be reading what `to` held before it was invalidated.
+        let may_have_readers = state.has_reserved(to) || !state.holders.is_empty();
         for segment in state.uses.cover(0..bytes) {
             if may_have_readers {
                 task.depend_on_all(&segment.readers, false);
@@ -307,13 +409,26 @@ pub(super) fn defer(task: &mut CommandTask, accesses: BufferAccesses) -> TaskLis
 /// treats a use of a sub-buffer as a use of the whole buffer.
 pub(super) fn order(
     task: &mut CommandTask,
+    accesses: BufferAccesses,
+    by_events_alone: bool,
+    binds_whole_buffers: bool,
+) -> Result<TaskList> {
+    // Two commands must be in the same order on all the buffers that they share, and no fork may
+    // come in between.
+    let _ordering_lock = fork::block_forks();
+    for access in &accesses.0 {
+        access.storage.check_use(access.mode)?;
+    }
+    Ok(order_admitted(task, accesses, by_events_alone, binds_whole_buffers))
+}
+
+/// Like [`order`], for a caller that holds the lock and has checked the accesses.
+pub(super) fn order_admitted(
+    task: &mut CommandTask,
     BufferAccesses(mut accesses): BufferAccesses,
     by_events_alone: bool,
     binds_whole_buffers: bool,
 ) -> TaskList {
-    // Two commands must be in the same order on all the buffers that they share, and no fork may
-    // come in between.
-    let _no_fork = fork::block_forks();
     let mut moves = TaskList::new();
     accesses.retain(|access| !access.range.is_empty());
     // A cancelled command leaves the old bytes in place, so they must have been moved.
@@ -336,7 +451,12 @@ pub(super) fn order(
                 task.depend_on(arrival, *mode != AccessMode::Replace);
             }
         }
-        if !by_events_alone {
+        if by_events_alone {
+            // Commands may race with each other, but never with a Rust reference.
+            for holder in state.holders.iter().filter(|holder| writes || holder.writes) {
+                task.depend_on(&holder.signal, false);
+            }
+        } else {
             storage.add_dependencies(&mut state, task, range.clone(), *mode);
         }
         let depends_on_whole = if by_events_alone {
@@ -389,6 +509,18 @@ pub(super) fn order(
 /// # Safety
 /// Both allocations hold `bytes`, nothing writes `from`, and nothing uses `to`.
 unsafe fn move_bytes(from: &DeviceAllocation, to: &DeviceAllocation, bytes: u64) -> Result<()> {
+    if let Some(start) = from.memory.host_pointer() {
+        // SAFETY: the caller guarantees the sizes, and that nothing else uses the bytes.
+        let written =
+            unsafe { to.memory.write(0, std::slice::from_raw_parts(start, bytes as usize)) };
+        return written.map_err(|error| to.error(error));
+    }
+    if let Some(start) = to.memory.host_pointer() {
+        // SAFETY: the same holds.
+        let read =
+            unsafe { from.memory.read(0, std::slice::from_raw_parts_mut(start, bytes as usize)) };
+        return read.map_err(|error| from.error(error));
+    }
     let mut staging = vec![0; bytes.min(MOVE_BYTES) as usize];
     for offset in (0..bytes).step_by(MOVE_BYTES as usize) {
         let slice = &mut staging[..(bytes - offset).min(MOVE_BYTES) as usize];

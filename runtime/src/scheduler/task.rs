@@ -233,7 +233,15 @@ impl CommandTask {
         }
         if let Some(accesses) = self.deferred.take() {
             let binds_memory = self.node.engine().binds_memory;
-            released.append(&mut storage::order(&mut self, *accesses, true, binds_memory));
+            match storage::order(&mut self, *accesses, true, binds_memory) {
+                Ok(mut moves) => released.append(&mut moves),
+                Err(error) => {
+                    // A dependency that has failed cancels the work.
+                    let node = CommandNode::signal();
+                    node.finish_signal(Some(error));
+                    self.after.push(Dependency { node, inherits: true });
+                }
+            }
             self.node.set_awaits_signal(false);
             released.push_back(self);
             return;

@@ -26,5 +26,7 @@ mod ranges;
 mod rust;
 mod scaling;
 mod scheduler;
+mod scopes;
 mod support;
 mod variants;
+mod views;

@@ -1,7 +1,8 @@
-//! Maps buffers. Mapping copies a range to the host, and unmapping copies it back if it could be
-//! written.
+//! Maps buffers. On `cpu`, the program gets the address of the buffer's own bytes. Elsewhere,
+//! mapping copies a range to the host, and unmapping copies it back if it could be written.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use opencl_sys::*;
 
@@ -19,7 +20,13 @@ pub struct Mapping {
 }
 
 impl ClMemory {
-    /// Returns the host memory in which the buffer is mapped, and allocates that if need be.
+    /// Whether a mapping is the buffer's own memory. A buffer that is a copy of lent memory must be
+    /// mapped in that memory.
+    fn maps_in_place(&self) -> bool {
+        self.is_in_place() || self.lent.is_none() && self.context.lone_cpu().is_some()
+    }
+
+    /// Returns the host memory into which mappings are copied, and allocates that if need be.
     fn on_host(&self) -> Result<HostPointer> {
         let (root, origin) = self.root();
         if root.lent.is_none() && root.shadow.get().is_none() {
@@ -51,18 +58,49 @@ pub fn map(
         CL_INVALID_VALUE,
     )?;
     memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-    let host = memory.on_host()?.at(offset);
-    let bytes = command.bytes(&memory, range.clone())?;
-    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
-        true => queue.marker(),
-        // SAFETY: the memory is kept below, and the program leaves it alone until the command is
-        // done.
-        false => unsafe { queue.start_read(&bytes, host.bytes_mut(size)) },
-    })?;
+    let (host, event) = if memory.maps_in_place() {
+        map_in_place(&command, &memory, range.clone())?
+    } else {
+        map_copy(&command, &memory, range.clone(), discards)?
+    };
     command.wait_if(is_blocking, &event)?;
     memory.mappings.lock().push(Mapping { host, range, writes: flags != CL_MAP_READ });
-    memory.keep_until(&command.queue, &event);
+    if !memory.maps_in_place() {
+        memory.keep_until(&command.queue, &event);
+    }
     Ok(host)
+}
+
+fn map_in_place(
+    command: &ClCommand,
+    memory: &Arc<ClMemory>,
+    range: Range<usize>,
+) -> Result<(HostPointer, petrary::Event)> {
+    let mut bytes = command.bytes(memory, range)?;
+    let mut host = std::ptr::null_mut();
+    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| {
+        let (start, event) = queue.start_map(&mut bytes)?;
+        host = start;
+        Ok(event)
+    })?;
+    Ok((HostPointer(host), event))
+}
+
+fn map_copy(
+    command: &ClCommand,
+    memory: &Arc<ClMemory>,
+    range: Range<usize>,
+    discards: bool,
+) -> Result<(HostPointer, petrary::Event)> {
+    let host = memory.on_host()?.at(range.start);
+    let bytes = command.bytes(memory, range)?;
+    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
+        true => queue.marker(),
+        // SAFETY: `map` keeps the memory, and the program leaves it alone until the command is
+        // done.
+        false => unsafe { queue.start_read(&bytes, host.bytes_mut(bytes.len())) },
+    })?;
+    Ok((host, event))
 }
 
 pub fn unmap(command: ClCommand, memory: ClId<ClMemory>, host: HostPointer) -> Result {
@@ -72,6 +110,9 @@ pub fn unmap(command: ClCommand, memory: ClId<ClMemory>, host: HostPointer) -> R
         mappings.iter().rposition(|mapping| mapping.host == host).ok_or(CL_INVALID_VALUE)?;
     let Mapping { range, writes, .. } = mappings.remove(index);
     drop(mappings);
+    if memory.maps_in_place() {
+        return command.mark(CL_COMMAND_UNMAP_MEM_OBJECT);
+    }
     let mut bytes = command.bytes(&memory, range.clone())?;
     let event = command.run(CL_COMMAND_UNMAP_MEM_OBJECT, |queue| match writes {
         // SAFETY: the memory is kept below, and the program has given it up.

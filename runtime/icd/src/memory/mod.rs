@@ -1,8 +1,9 @@
 //! Buffers and sub-buffers.
 //!
-//! A buffer's contents always lie in Petrary's memory. Under `CL_MEM_USE_HOST_PTR`, the program's
-//! memory is only where the buffer is mapped.
+//! Under `CL_MEM_USE_HOST_PTR`, a buffer lies in the program's memory if it can (`in_place.rs`).
+//! Otherwise the program's memory is only where the buffer is mapped.
 
+pub mod in_place;
 pub mod mapping;
 pub mod rectangle;
 pub mod transfer;
@@ -14,6 +15,7 @@ use opencl_sys::*;
 use petrary::Buffer;
 use petrary::sync::Mutex;
 
+use self::in_place::InPlaceRegion;
 use crate::c::{ClId, ClObject, HostPointer, InPointer, InfoValue, OwnedHandle, UserData, create};
 use crate::context::ClContext;
 use crate::device::BUFFER_ALIGN;
@@ -34,10 +36,12 @@ pub struct ClMemory {
     parent: Option<(Arc<Self>, usize)>,
     /// The program's memory, under `CL_MEM_USE_HOST_PTR`.
     lent: Option<HostPointer>,
+    /// The claim to that memory, if the contents lie there. A sub-buffer uses its parent's.
+    in_place: Option<InPlaceRegion>,
     properties: Vec<u64>,
     /// The contents, which are allocated on the device that first needs them.
     bytes: OnceLock<Buffer<u8>>,
-    /// The host memory for mappings, unless the program has lent some.
+    /// The host memory for mappings that are copies, unless the program has lent some.
     shadow: OnceLock<memmap2::MmapRaw>,
     mappings: Mutex<Vec<mapping::Mapping>>,
     destructors: Destructors<Self>,
@@ -53,6 +57,8 @@ impl ClObject for ClMemory {
 
 impl Drop for ClMemory {
     fn drop(&mut self) {
+        // A destructor may free the memory, and the next buffer may get the same address.
+        self.in_place = None;
         self.destructors.call(self.id());
     }
 }
@@ -66,6 +72,7 @@ impl ClMemory {
             size,
             parent: None,
             lent: None,
+            in_place: None,
             properties: Vec::new(),
             bytes: OnceLock::new(),
             shadow: OnceLock::new(),
@@ -172,15 +179,28 @@ fn make(
         host.is_null() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0),
         CL_INVALID_HOST_PTR,
     )?;
-    let mut bytes = OnceLock::new();
-    if !host.is_null() {
+    let is_lent = flags & CL_MEM_USE_HOST_PTR != 0;
+    let first_contents = || {
+        device.open()?;
+        if is_lent {
+            // SAFETY: the program gives that many bytes, under this flag.
+            let shared = unsafe { InPlaceRegion::share(&context, host, size) }?;
+            if let Some((region, bytes)) = shared {
+                return Ok((Some(region), bytes.into()));
+            }
+        }
         // SAFETY: the program gives that many bytes.
-        let filled = device.open().and_then(|_| device.own.buffer(unsafe { host.bytes(size) }));
-        bytes = filled.map_err(|error| context.report(error))?.into();
-    }
+        Ok((None, device.own.buffer(unsafe { host.bytes(size) })?.into()))
+    };
+    let (in_place, bytes) = if host.is_null() {
+        (None, OnceLock::new())
+    } else {
+        first_contents().map_err(|error| context.report(error))?
+    };
     let memory = create(|handle| {
         let mut memory = ClMemory::new(handle, context.clone(), flags, size);
-        memory.lent = (flags & CL_MEM_USE_HOST_PTR != 0).then_some(host);
+        memory.lent = is_lent.then_some(host);
+        memory.in_place = in_place;
         memory.bytes = bytes;
         memory.properties = properties;
         memory

@@ -153,7 +153,7 @@ fn copy_by_kernel(
 }
 
 /// Returns the whole buffer, after checking that the rectangle lies within it.
-fn whole(command: &ClCommand, memory: &ClMemory, rectangle: Rectangle) -> Result<Buffer<u8>> {
+fn whole(command: &ClCommand, memory: &Arc<ClMemory>, rectangle: Rectangle) -> Result<Buffer<u8>> {
     require(rectangle.end <= memory.size, CL_INVALID_VALUE)?;
     command.bytes(memory, 0..memory.size)
 }

@@ -6,6 +6,7 @@ mod code_pages;
 mod dead_lanes;
 mod guarded;
 mod waiting;
+mod in_place;
 
 #[test]
 #[cfg(target_arch = "x86_64")]
