@@ -8,6 +8,7 @@ mod container;
 mod kernel;
 mod memory;
 mod pool;
+mod scratch;
 mod task;
 
 use std::path::Path;
@@ -15,7 +16,6 @@ use std::sync::Arc;
 
 use sysinfo::{CpuRefreshKind, System};
 
-use crate::sync::Mutex;
 use crate::{
     Adapter, DeviceMemory, Discovery, DriverDevice, KernelCode, LoadOutput, MAX_STREAMS, Placement,
     Result, StreamFence, Submission, Submitted,
@@ -94,37 +94,13 @@ impl Adapter for CpuAdapter {
     fn open(&self, _: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
         let cores = self.info.limits.compute_units as usize;
         let pool = pool::ThreadPool::new(cores)?;
-        Ok(Box::new(CpuDevice {
-            pool,
-            scratch: Mutex::new(None),
-            cores,
-            budget: self.budget.clone(),
-        }))
+        Ok(Box::new(CpuDevice { pool, budget: self.budget.clone() }))
     }
 }
 
 struct CpuDevice {
     pool: pool::ThreadPool,
-    /// The largest scratch memory so far. Dispatches can share it, since a slot of the pool runs
-    /// one at a time.
-    scratch: Mutex<Option<Arc<memory::SlotScratch>>>,
-    cores: usize,
     budget: Arc<memory::MemoryBudget>,
-}
-
-impl CpuDevice {
-    /// Returns scratch memory with at least this many bytes for each core.
-    fn scratch(&self, bytes_per_core: usize) -> Result<Arc<memory::SlotScratch>> {
-        let mut current = self.scratch.lock();
-        if let Some(scratch) = &*current
-            && scratch.bytes_per_slot() >= bytes_per_core
-        {
-            return Ok(scratch.clone());
-        }
-        let larger = Arc::new(memory::SlotScratch::new(bytes_per_core, self.cores)?);
-        *current = Some(larger.clone());
-        Ok(larger)
-    }
 }
 
 impl DriverDevice for CpuDevice {
@@ -148,7 +124,7 @@ impl DriverDevice for CpuDevice {
         for command in submission.commands {
             // SAFETY: the caller's promises last until the fence completes, which is after the
             // tasks have run.
-            unsafe { task::CpuTask::add(&mut tasks, command, |bytes| self.scratch(bytes)) }?;
+            unsafe { task::CpuTask::add(&mut tasks, command, |bytes| self.pool.scratch(bytes)) }?;
         }
         let clock = submission.is_timed.then(Arc::<pool::CpuTimer>::default);
         let fence = self.pool.submit(submission, tasks, clock.clone());

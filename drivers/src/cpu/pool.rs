@@ -4,6 +4,9 @@
 //! There is one *slot* for each core, which stands for that core's scratch memory. A thread takes a
 //! slot in order to run a task. A thread that waits for a fence runs tasks too, so that a small
 //! launch is done before a sleeping worker would have woken.
+//!
+//! A thread stays with its task to the end. So each stream also has a reserve slot, with which a
+//! waiting thread runs a small launch while a large one on another stream has every core.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +16,8 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
+use super::memory::SlotScratch;
+use super::scratch::{self, ScratchCache};
 use super::task::CpuTask;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, MAX_STREAMS, Result, StreamFence, StreamFences, Submission, Timer};
@@ -38,8 +43,10 @@ pub struct ThreadPool {
 /// The part of the pool that all its threads share.
 #[derive(Default)]
 struct PoolShared {
+    /// The number of cores. The reserve slots are numbered from here.
     slots: usize,
     state: Mutex<PoolState>,
+    scratch: ScratchCache,
     /// The highest completed fence of each stream.
     completed: [AtomicU64; MAX_STREAMS],
     /// Increases whenever there is new work. Spinning threads watch it.
@@ -54,6 +61,8 @@ struct PoolState {
     free_slots: Vec<usize>,
     /// The number of workers that are spinning, and so will see new work without being woken.
     spinning_workers: usize,
+    /// Whether a worker sleeps with a time limit, after which it frees idle scratch memory.
+    has_scratch_timer: bool,
     is_closing: bool,
     /// Tasks that have ended, so that new ones need no allocation.
     spare: Vec<Arc<CpuTask>>,
@@ -92,6 +101,15 @@ struct QueuedSubmission {
     clock: Option<Arc<CpuTimer>>,
 }
 
+/// The kind of thread that runs a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TaskRunner {
+    /// One of the pool's threads.
+    Worker,
+    /// A thread that waits for the task's stream.
+    Waiter,
+}
+
 /// Times one submission.
 #[derive(Default)]
 pub struct CpuTimer {
@@ -123,6 +141,20 @@ impl ThreadPool {
             );
         }
         Ok(pool)
+    }
+
+    /// Returns scratch memory with at least this many bytes for each slot.
+    pub fn scratch(&self, bytes_per_slot: usize) -> Result<Arc<SlotScratch>> {
+        let shared = &*self.shared;
+        let memory = shared.scratch.get(bytes_per_slot, shared.slots + MAX_STREAMS)?;
+        if shared.scratch.has_large() {
+            // The waiting thread may run the task alone, and only a worker can set the timer.
+            let state = shared.state.lock();
+            if !state.has_scratch_timer {
+                shared.has_work.notify_one_locked();
+            }
+        }
+        Ok(memory)
     }
 
     /// Queues the tasks of a submission, and returns its fence.
@@ -163,12 +195,13 @@ impl ThreadPool {
         let mut state = shared.state.lock();
         while !is_over() {
             // Only this stream's tasks are run, since another's might delay the return for long.
-            let has_worked = shared.run_task(&mut state, stream, WAITER_STACK_BYTES);
+            let has_worked = shared.run_task(&mut state, stream, TaskRunner::Waiter);
             if has_worked {
                 continue;
             }
             shared.wake_workers(&state, 1);
-            let has_news = shared.spin(&mut state, is_over);
+            // On a busy machine, yielding would cost this thread another's whole time slice.
+            let has_news = shared.spin(&mut state, std::hint::spin_loop, is_over);
             if !has_news {
                 shared.has_completed.wait(&mut state);
             }
@@ -200,7 +233,7 @@ impl PoolShared {
                 (0..MAX_STREAMS).filter(|&stream| self.runnable_task(&state, stream).is_some());
             let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
             if let Some(stream) = neglected {
-                let has_worked = self.run_task(&mut state, stream, STACK_BYTES);
+                let has_worked = self.run_task(&mut state, stream, TaskRunner::Worker);
                 if has_worked {
                     continue;
                 }
@@ -215,13 +248,25 @@ impl PoolShared {
             let mut has_news = false;
             if may_watch {
                 state.spinning_workers += 1;
-                has_news = self.spin(&mut state, || false);
+                has_news = self.spin(&mut state, thread::yield_now, || false);
                 state.spinning_workers -= 1;
             }
             if !has_news {
-                self.has_work.wait(&mut state);
+                self.sleep(&mut state);
             }
         }
+    }
+
+    /// Sleeps until there may be work. While there is large scratch memory, one worker also wakes
+    /// up from time to time, to free it.
+    fn sleep(&self, state: &mut MutexGuard<'_, PoolState>) {
+        if state.has_scratch_timer || !self.scratch.has_large() {
+            return self.has_work.wait(state);
+        }
+        state.has_scratch_timer = true;
+        self.has_work.wait_for(state, scratch::IDLE_TIME);
+        MutexGuard::unlocked(state, || self.scratch.free_idle(Instant::now()));
+        state.has_scratch_timer = false;
     }
 
     /// Whether all the fences that the submission follows have completed.
@@ -240,17 +285,29 @@ impl PoolShared {
     }
 
     /// Runs parts of the stream's runnable task, with the lock released. Returns `false` if there
-    /// is no such task, if it needs more stack than `stack_bytes`, or if no slot is free.
+    /// is no such task, if it needs more stack than the thread has, or if no slot is free.
     fn run_task(
         &self,
         state: &mut MutexGuard<'_, PoolState>,
         stream: usize,
-        stack_bytes: usize,
+        runner: TaskRunner,
     ) -> bool {
+        let stack_bytes = match runner {
+            TaskRunner::Worker => STACK_BYTES,
+            TaskRunner::Waiter => WAITER_STACK_BYTES,
+        };
         let task =
             self.runnable_task(state, stream).filter(|task| task.stack_bytes() <= stack_bytes);
         let Some(task) = task.cloned() else { return false };
-        let Some(slot) = state.free_slots.pop() else { return false };
+        // A thread in the reserve slot counts among the task's workers, so the slot is free if the
+        // task has none.
+        let may_use_reserve =
+            runner == TaskRunner::Waiter && state.streams[stream].queue[0].workers == 0;
+        let slot = match state.free_slots.pop() {
+            Some(slot) => slot,
+            None if may_use_reserve => self.slots + stream,
+            None => return false,
+        };
         let entry = &mut state.streams[stream].queue[0];
         entry.workers += 1;
         if let Some(clock) = &entry.clock {
@@ -260,7 +317,9 @@ impl PoolShared {
         // SAFETY: this thread has taken the slot, and the task stays first in its stream until its
         // workers have left it.
         MutexGuard::unlocked(state, || unsafe { task.run(slot, self.slots) });
-        state.free_slots.push(slot);
+        if slot < self.slots {
+            state.free_slots.push(slot);
+        }
         let entry = &mut state.streams[stream].queue[0];
         entry.workers -= 1;
         if entry.workers == 0 {
@@ -279,7 +338,12 @@ impl PoolShared {
                 .find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
         };
         while let Some((stream, entry)) = pop(state) {
-            state.spare.extend(entry.tasks.into_iter().take(MAX_SPARE_TASKS - state.spare.len()));
+            // A spare task would keep its scratch memory from being freed.
+            if !self.scratch.has_large() {
+                state
+                    .spare
+                    .extend(entry.tasks.into_iter().take(MAX_SPARE_TASKS - state.spare.len()));
+            }
             if let Some(clock) = entry.clock {
                 _ = clock.elapsed.set(clock.start.get().map_or(Duration::ZERO, Instant::elapsed));
             }
@@ -311,23 +375,59 @@ impl PoolShared {
         }
     }
 
-    /// Spins for a short while with the lock released. Returns whether there is new work or the
-    /// condition holds.
-    fn spin(&self, state: &mut MutexGuard<'_, PoolState>, condition: impl Fn() -> bool) -> bool {
+    /// Spins for a short while with the lock released, and calls `pause` in each round. Returns
+    /// whether there is new work or the condition holds.
+    fn spin(
+        &self,
+        state: &mut MutexGuard<'_, PoolState>,
+        pause: fn(),
+        condition: impl Fn() -> bool,
+    ) -> bool {
         let seen = self.work_epoch.load(Ordering::Relaxed);
         let start = Instant::now();
         let is_over = || condition() || self.work_epoch.load(Ordering::Relaxed) != seen;
         MutexGuard::unlocked(state, || {
             while !is_over() && start.elapsed() < SPIN_TIME {
-                thread::yield_now();
+                pause();
             }
-            // One more yield gives the thread that submitted a task a head start. If that thread
+            // One more pause gives the thread that submitted a task a head start. If that thread
             // waits for the task, it runs the task itself, which for a small one is faster than
             // handing it to another core.
             if !condition() {
-                thread::yield_now();
+                pause();
             }
         });
         is_over()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::{Command, HostMemory};
+
+    #[test]
+    fn a_waiting_thread_runs_its_task_while_other_streams_have_every_core() -> Result<()> {
+        let pool = ThreadPool::new(2)?;
+        pool.shared.state.lock().free_slots.clear();
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            let mut words = [0u32; 4];
+            let memory = Arc::new(HostMemory::new(words.as_mut_ptr().cast()));
+            let fill = Command::Fill { memory, offset: 0, bytes: 16, word: 7 };
+            let mut tasks = SmallVec::new();
+            // SAFETY: the words outlive the wait below.
+            unsafe { CpuTask::add(&mut tasks, &fill, |bytes| pool.scratch(bytes)) }.unwrap();
+            pool.wait(
+                1,
+                pool.submit(&Submission { stream: 1, ..Submission::default() }, tasks, None),
+            );
+            sender.send(words).unwrap();
+        });
+        // The limit only turns a hang into a failure.
+        assert_eq!(receiver.recv_timeout(Duration::from_secs(120)), Ok([7; 4]));
+        Ok(())
     }
 }

@@ -5,8 +5,10 @@ pub mod bare;
 mod code_pages;
 mod dead_lanes;
 mod guarded;
-mod waiting;
 mod in_place;
+#[cfg(target_os = "linux")]
+mod scratch;
+mod waiting;
 
 #[test]
 #[cfg(target_arch = "x86_64")]
