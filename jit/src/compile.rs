@@ -174,6 +174,9 @@ impl<'a> CompilerPipeline<'a> {
                 if target.runs_groups_on_threads() {
                     *waiting = waiting::of_module(module);
                 }
+                if *waiting == Waiting::Waits {
+                    module_pass("inline_waits", module, passes::inline::calls_that_wait);
+                }
                 if let Some(width) = lower::sub_groups::wanted_width(module, target) {
                     let hardware = back::hardware_sub_groups(module, target, width)?;
                     module_pass("sub_groups", module, |m| {
@@ -207,6 +210,9 @@ impl<'a> CompilerPipeline<'a> {
                 fault_exits::drop_if_no_faults(module);
                 passes::unroll::short_loops(module, target);
                 fault_exits::resolve_may_fault(module);
+                if may_fault {
+                    module_pass("local_ids", module, |m| variant.fold_by_local_ids(m));
+                }
                 module_pass("align", module, |m| variant.mark_accesses(m));
             }
 

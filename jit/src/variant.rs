@@ -240,6 +240,33 @@ impl Variant {
         }
     }
 
+    /// Folds the comparisons that the group size decides, such as those with which a block's group
+    /// zeroes its local memory. It runs after unrolling.
+    pub(crate) fn fold_by_local_ids(&self, module: &mut Module) {
+        let Some(OneDispatch { group, .. }) = self.dispatch else { return };
+        if module.variables.iter().all(|variable| variable.space != Space::Local) {
+            return;
+        }
+        let function = &mut module.functions[module.kernels[0].function.index()];
+        let mut ids = Vec::new();
+        function.body.walk(&mut |inst| {
+            if let Op::Range(RangeQuery::LocalId, d) = inst.op {
+                ids.push((
+                    inst.result(),
+                    Interval::between(0, i128::from(group[usize::from(d)]) - 1),
+                ));
+            }
+        });
+        let mut facts = bounds::facts(function, &Definitions::of(function), &ids);
+        for facts in &mut facts {
+            *facts &= bounds::TRUE | bounds::FALSE;
+        }
+        if facts.iter().any(|&facts| facts != 0) {
+            proved::apply(function, &facts);
+            clean_up(function, &module.variables);
+        }
+    }
+
     /// Raises the alignment of accesses, and marks loads from unwritten buffers as unchanging. It
     /// runs after unrolling.
     pub(crate) fn mark_accesses(&self, module: &mut Module) {

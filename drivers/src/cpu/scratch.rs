@@ -17,7 +17,9 @@ const SMALL_BYTES: usize = 1 << 20;
 /// launches in a row must find the old ones.
 pub const IDLE_TIME: Duration = Duration::from_millis(500);
 
+/// Each launch locks this, so it must share no cache line with what the pool's threads spin on.
 #[derive(Default)]
+#[repr(align(128))]
 pub struct ScratchCache {
     state: Mutex<ScratchState>,
     /// Whether `state.large` holds anything. It is read without the lock.

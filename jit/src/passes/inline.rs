@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::unroll::MAX_ARRAY_BYTES;
 use super::{Preserved, finish_inlining, optimise_function};
 use crate::analysis::calls::transitively_holds;
+use crate::analysis::waiting::{self, Waiting};
 use crate::diagnostic::Diagnostic;
 use crate::ir::call_graph::callees;
 use crate::ir::{
@@ -154,6 +155,25 @@ pub fn inline_chosen(module: &mut Module, id: FuncId, is_chosen: &[bool]) -> boo
     caller.body = body;
     module[id] = caller;
     true
+}
+
+/// Inlines into the kernels the functions in which a work-item may wait for another. On the CPU,
+/// only a kernel's own function can give the other work-items their turn.
+pub fn calls_that_wait(module: &mut Module) {
+    let waits = |loops: Vec<(Label, Waiting)>| loops.iter().any(|it| it.1 == Waiting::Waits);
+    let has_own_wait = Vec::from_iter(waiting::loops(module).into_iter().map(waits));
+    let calls_one = transitively_holds(
+        module,
+        |inst| matches!(inst.op, Op::Call(callee) if has_own_wait[callee.index()]),
+    );
+    let may_wait = Vec::from_iter(has_own_wait.iter().zip(&calls_one).map(|(a, b)| a | b));
+    let keep = Preserved::for_checks(module);
+    for id in Vec::from_iter(module.entries().map(|entry| entry.function)) {
+        if calls_one[id.index()] && inline_chosen(module, id, &may_wait) {
+            optimise_function(&mut module.functions[id.index()], &module.variables, 0, keep);
+        }
+    }
+    finish_inlining(module, keep);
 }
 
 /// Inlines the remaining calls that are passed a pointer into one of their caller's slots, since

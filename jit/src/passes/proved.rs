@@ -56,6 +56,7 @@ pub fn useful_facts(function: &Function, definitions: &Definitions) -> Vec<Value
         }
         wanted[check.index()] = TRUE | FALSE;
     }
+    want_opposites(function, &mut wanted);
     feeds.sort_unstable();
     while let Some(index) = indices.pop() {
         if function.ty(index) != Type::I64 {
@@ -82,6 +83,24 @@ pub fn useful_facts(function: &Function, definitions: &Definitions) -> Vec<Value
         }
     });
     wanted
+}
+
+/// Wants the comparisons that are the opposite of a wanted one too. One of the two may lead to the
+/// fault, while the other skips the access.
+fn want_opposites(function: &Function, wanted: &mut [ValueFacts]) {
+    let mut orderings = Vec::new();
+    function.body.walk(&mut |inst| match inst.op {
+        Op::Compare(Compare::ULt) => orderings.push(([inst.args[0], inst.args[1]], inst.result())),
+        Op::Compare(Compare::ULe) => orderings.push(([inst.args[1], inst.args[0]], inst.result())),
+        _ => {}
+    });
+    orderings.sort_unstable();
+    for related in orderings.chunk_by(|a, b| a.0 == b.0) {
+        let facts = related.iter().fold(0, |facts, (_, result)| facts | wanted[result.index()]);
+        for (_, result) in related {
+            wanted[result.index()] = facts;
+        }
+    }
 }
 
 fn has_faulting_branch(construct: &Inst) -> bool {

@@ -45,13 +45,13 @@ pub struct CpuForm {
     /// work-items of several.
     pub merges_groups: bool,
     /// Whether the lanes fill just one vector. Fewer of them then wait for the slowest, and fewer
-    /// cache lines are in use at once.
+    /// cache lines are in use at once. With [`LaneMapping::OneItem`], the code is all scalar.
     pub is_narrow: bool,
 }
 
 impl CpuForm {
     /// The forms that can be asked for by name.
-    pub const NAMED: [(&str, Self); 7] = [
+    pub const NAMED: [(&str, Self); 8] = [
         ("rows", Self::of(LaneMapping::Rows)),
         ("narrow-rows", Self { is_narrow: true, ..Self::of(LaneMapping::Rows) }),
         ("columns", Self::of(LaneMapping::Columns)),
@@ -59,6 +59,7 @@ impl CpuForm {
         ("across-rows", Self::of(LaneMapping::AcrossRows)),
         ("across-groups", Self { merges_groups: true, ..Self::of(LaneMapping::Rows) }),
         ("one-item", Self::of(LaneMapping::OneItem)),
+        ("scalar", Self { is_narrow: true, ..Self::of(LaneMapping::OneItem) }),
     ];
 
     pub const fn of(mapping: LaneMapping) -> Self {
@@ -90,7 +91,7 @@ pub struct KernelProfile {
     pub instructions: u64,
     /// Whether the kernel has a loop of unknown length.
     pub has_open_loop: bool,
-    /// Whether the work-items of a group share memory or meet at barriers.
+    /// Whether the work-items of a group share memory, meet at barriers, or wait for each other.
     pub cooperates: bool,
     /// Whether the code is faster if it knows that written buffers overlap no others.
     pub gains_from_buffers_apart: bool,

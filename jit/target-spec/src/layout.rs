@@ -40,7 +40,7 @@ pub struct Layout {
     pub dynamic_local: bool,
     /// The group size that the source demands. The last group of a dimension may still be smaller.
     pub required_group_size: Option<[u32; 3]>,
-    /// Whether the kernel can tell how its work-items are grouped.
+    /// Whether the kernel can tell how its work-items are grouped, or depends on that.
     pub observes_groups: bool,
     /// The size of the kernel's sub-groups. It is 0 in the layout of a child, and of another
     /// compiler's code.

@@ -17,6 +17,8 @@ const MOST_LANES: u64 = 32;
 
 /// A form is timed if its estimate is at most this many times the best one's.
 const CLOSE_FACTOR: f64 = 2.5;
+/// The factor for the general code's own form, which often needs no compilation.
+const GENERAL_SHARE: f64 = 0.85;
 /// The factor that puts the less likely of a form's two widths second.
 const SECOND_CHOICE: f64 = 1.1;
 
@@ -115,7 +117,10 @@ impl FormChooser<'_> {
                 if !self.allows(form) || !self.is_promising(form) {
                     continue;
                 }
-                let time = estimate.ticks as f64 * self.slots_on_a_core(form) as f64;
+                let mut time = estimate.ticks as f64 * self.slots_on_a_core(form) as f64;
+                if form == CpuForm::of(self.profile.general) {
+                    time *= GENERAL_SHARE;
+                }
                 let narrow = CpuForm { is_narrow: true, ..form };
                 let row = self.row(form);
                 if mapping == LaneMapping::OneItem {
@@ -175,12 +180,18 @@ impl FormChooser<'_> {
             _ if form.is_narrow => VECTOR_LANES,
             _ => MOST_LANES,
         };
-        let share = self.grid.items() / (GROUPS_PER_CORE * self.cores);
-        let mut room = share.max(lanes).min(self.max_items);
         // Work-items that gather, or that loop, often read what those of the next rows do too.
         let is_scattered = self.estimate(form).is_some_and(|estimate| estimate.is_scattered);
         let has_rows = self.grid.items() / size[along] >= TILE_ROWS;
         let is_tiled = has_rows && (is_scattered || self.profile.has_open_loop);
+        let share = self.grid.items() / (GROUPS_PER_CORE * self.cores);
+        let own_row = self.group()[along];
+        if is_tiled && own_row >= lanes && (own_row + 1..=share).contains(&self.group_items()) {
+            // The program's own tile is as good a guess as any.
+            return self.grid.group;
+        }
+        let most_items = if is_tiled { MOST_LANES * TILE_ROWS } else { self.max_items };
+        let mut room = share.max(lanes).min(most_items).min(self.max_items);
         let mut group = [1; 3];
         for d in std::iter::once(along).chain((0..3).filter(|&d| d != along)) {
             let most = if d == along && is_tiled { room.min(MOST_LANES) } else { room };

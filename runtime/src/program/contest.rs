@@ -1,7 +1,7 @@
 //! Finds the fastest of some candidates by timing them on successive launches.
 //!
 //! Those launches may differ in their work. So a *round* runs the challenger between two launches
-//! of the best candidate so far, and the challenger must beat both, in two rounds.
+//! of the best candidate so far, and the challenger must beat both: by far, or in two rounds.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,22 +13,19 @@ const WORTH_COMPILING: Duration = Duration::from_millis(2);
 
 /// A challenger wins a round if it takes less than this part of the time.
 const WINNING_SHARE: f64 = 0.92;
-/// A challenger that takes this many times as long is not tried again.
-const HOPELESS_FACTOR: f64 = 1.5;
+/// A round decides the matter if either candidate takes this many times as long as the other.
+const CLEAR_FACTOR: f64 = 1.5;
 const WINS_NEEDED: u32 = 2;
 /// The most rounds for one challenger.
 const MAX_ROUNDS: u32 = 4;
 
-/// Returns whether the timed launches have been long enough to repay a compilation. One long launch
-/// among short ones is no evidence, since its thread may have been interrupted.
+/// Returns whether the timed launches have been long enough to repay a compilation.
 pub fn is_worth_compiling(stopwatch: &Stopwatch) -> bool {
     let reading = stopwatch.read();
-    reading.total >= WORTH_COMPILING
-        && reading.long_dispatches >= 2
-        && 3 * reading.long_dispatches > reading.dispatches
+    reading.are_long && reading.total >= WORTH_COMPILING
 }
 
-/// One timed launch.
+/// Timed launches of one candidate.
 struct Trial {
     stopwatch: Arc<Stopwatch>,
     items: u64,
@@ -41,9 +38,9 @@ pub struct Contest {
     challenger: usize,
     wins: u32,
     rounds: u32,
-    /// Times the launches before the first round.
-    before: Arc<Stopwatch>,
-    /// The launches of the current round so far.
+    /// Whether the favourite has run for long enough.
+    has_begun: bool,
+    /// The launches of the current round so far. Until the contest begins, all count as the first.
     trials: Vec<Trial>,
 }
 
@@ -56,8 +53,8 @@ impl Contest {
             challenger: 1,
             wins: 0,
             rounds: 0,
-            before: Arc::default(),
-            trials: Vec::new(),
+            has_begun: false,
+            trials: vec![Trial { stopwatch: Arc::default(), items: 0 }],
         }
     }
 
@@ -83,8 +80,13 @@ impl Contest {
         if self.is_over() || self.trials.len() == 3 {
             return (self.best, None);
         }
-        if !is_worth_compiling(&self.before) {
-            return (self.best, Some(self.before.clone()));
+        if !self.has_begun {
+            let first = &mut self.trials[0];
+            self.has_begun = is_worth_compiling(&first.stopwatch);
+            if !self.has_begun {
+                first.items = first.items.saturating_add(items);
+                return (self.best, Some(first.stopwatch.clone()));
+            }
         }
         let candidate = if self.trials.len() == 1 { self.challenger } else { self.best };
         let stopwatch = Arc::<Stopwatch>::default();
@@ -107,13 +109,13 @@ impl Contest {
         self.trials.drain(..2);
         self.rounds += 1;
         self.wins += u32::from(challenger < WINNING_SHARE * before.min(after));
-        let has_won = self.wins == WINS_NEEDED;
+        let has_won = self.wins == WINS_NEEDED || CLEAR_FACTOR * challenger < before.min(after);
         if has_won {
             self.best = self.challenger;
             self.trials.clear();
         }
         let cannot_win = self.wins + MAX_ROUNDS - self.rounds < WINS_NEEDED;
-        if has_won || cannot_win || challenger > HOPELESS_FACTOR * before.max(after) {
+        if has_won || cannot_win || challenger > CLEAR_FACTOR * before.max(after) {
             self.challenger += 1;
             self.wins = 0;
             self.rounds = 0;
@@ -143,7 +145,7 @@ mod tests {
     #[test]
     fn the_fastest_candidate_wins_and_a_hopeless_one_runs_once() {
         let chosen = launches(3, |_, candidate| [4.0, 9.0, 2.0][candidate]);
-        assert_eq!(chosen[..10], [0, 0, 0, 1, 0, 2, 0, 2, 0, 2]);
+        assert_eq!(chosen[..10], [0, 0, 1, 0, 2, 0, 2, 2, 2, 2]);
         assert_eq!(chosen[10..], [2; 10]);
     }
 
@@ -156,8 +158,8 @@ mod tests {
 
     #[test]
     fn one_lucky_launch_does_not_win() {
-        let chosen = launches(2, |number, _| if number == 3 { 1.0 } else { 4.0 });
-        assert_eq!(chosen[3], 1);
+        let chosen = launches(2, |number, _| if number == 2 { 3.0 } else { 4.0 });
+        assert_eq!(chosen[2], 1);
         assert_eq!(chosen[12..], [0; 8]);
     }
 
@@ -170,10 +172,10 @@ mod tests {
     fn a_round_waits_for_its_launches() {
         let mut contest = Contest::new(2);
         for _ in 0..2 {
-            contest.before.note_ended(WORTH_COMPILING);
+            contest.trials[0].stopwatch.note_ended(WORTH_COMPILING);
         }
         let chosen = [(); 6].map(|()| contest.next(1));
         let timed = chosen.map(|(candidate, stopwatch)| stopwatch.map(|_| candidate));
-        assert_eq!(timed, [Some(0), Some(1), Some(0), None, None, None]);
+        assert_eq!(timed, [Some(1), Some(0), None, None, None, None]);
     }
 }

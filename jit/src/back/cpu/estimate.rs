@@ -2,8 +2,9 @@
 //! first choice of a form. The figures are rough, since the runtime times the close ones.
 
 use petrary_target::forms::{KernelProfile, LaneMapping, MappingEstimate};
-use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole};
+use petrary_target::layout::Layout;
 
+use super::faults::FaultRecord;
 use super::one_item;
 use super::packs::Packs;
 use super::shapes::{self, JumpDestination, LaneIds, LaneShape, LaneShapes, register_type};
@@ -31,8 +32,8 @@ const BRANCH: f64 = 1.0;
 const DIVERGENT_BRANCH: f64 = 3.0;
 const ROW: f64 = 1.0;
 const SPACED_ROW: f64 = 3.0;
-const GATHER: f64 = 10.0;
-const SCATTER: f64 = 14.0;
+const GATHER: f64 = 13.0;
+const SCATTER: f64 = 16.0;
 const TRANSPOSED: f64 = 3.0;
 const ATOMIC: f64 = 8.0;
 
@@ -50,7 +51,7 @@ pub fn profile(
     waiting: Waiting,
 ) -> KernelProfile {
     let mut uses_dimension = [false; 3];
-    let mut cooperates = false;
+    let mut cooperates = waiting == Waiting::Waits;
     for function in &module.functions {
         function.body.walk(&mut |inst| match inst.op {
             Op::Hardware(HardwareQuery::LocalId, d) => uses_dimension[usize::from(d)] = true,
@@ -80,7 +81,9 @@ pub fn profile(
     }
     let one_item = facts.estimate(None);
     estimates[LaneMapping::OneItem as usize] = Some(one_item.mapping);
-    let stores_in_lanes = |function: &Function| one_item::gains_from_buffers_apart(function);
+    let gains_from_buffers_apart = |function| {
+        carry::gains_from_buffers_apart(function) || one_item::gains_from_buffers_apart(function)
+    };
     KernelProfile {
         general,
         estimates,
@@ -88,12 +91,20 @@ pub fn profile(
         has_open_loop: rows.has_open_loop,
         cooperates,
         gains_from_buffers_apart: !layout.is_loop_free
-            && module
-                .functions
-                .iter()
-                .any(|it| carry::gains_from_buffers_apart(it) || stores_in_lanes(it)),
+            && module.functions.iter().any(gains_from_buffers_apart),
         gains_from_unrolling: rows.has_transposed_loads,
     }
+}
+
+/// Returns whether a module writes local memory through `volatile`, as kernels do that count on
+/// neighbouring work-items' running in step.
+pub fn counts_on_lockstep(module: &Module) -> bool {
+    module.functions.iter().any(|function| {
+        function.body.any(&mut |inst| {
+            matches!(inst.op, Op::Store(access) if access.volatile)
+                && function.ty(inst.args[0]) == Type::Ptr(Space::Local)
+        })
+    })
 }
 
 /// What all of a module's estimates rest on.
@@ -102,8 +113,7 @@ struct ModuleFacts<'a> {
     definitions: Vec<Definitions>,
     waiting_loops: Vec<Vec<(Label, Waiting)>>,
     packs: Vec<Packs<'a>>,
-    /// The operation that gives the address of the fault record.
-    fault_record: Option<Op>,
+    fault_record: FaultRecord,
 }
 
 /// The estimate for some code, which runs once.
@@ -129,8 +139,6 @@ impl Tally {
 
 impl<'a> ModuleFacts<'a> {
     fn of(module: &'a Module, layout: &Layout, waiting: Waiting) -> Self {
-        let is_record =
-            |field: &&ArgumentField| field.source == FieldSource::Address(MemoryRole::Faults);
         Self {
             module,
             definitions: module.functions.iter().map(Definitions::of).collect(),
@@ -140,11 +148,7 @@ impl<'a> ModuleFacts<'a> {
                 waiting::loops(module)
             },
             packs: Vec::new(),
-            fault_record: layout
-                .fields
-                .iter()
-                .find(is_record)
-                .map(|field| Op::Argument(field.offset)),
+            fault_record: FaultRecord::of(layout),
         }
     }
 
@@ -161,7 +165,7 @@ impl<'a> ModuleFacts<'a> {
                 in_lanes: (shapes.is_none() && has_loop())
                     .then(|| LoopsInLanes::new(function, true)),
                 waiting_loops: self.waiting_loops.get(index).map_or(&[], Vec::as_slice),
-                fault_record: self.fault_record.as_ref(),
+                fault_record: self.fault_record,
                 callees: &callees,
             };
             let tally = estimator.region(&function.body, &[]);
@@ -183,7 +187,7 @@ struct Estimator<'a> {
     packs: Option<&'a Packs<'a>>,
     in_lanes: Option<LoopsInLanes>,
     waiting_loops: &'a [(Label, Waiting)],
-    fault_record: Option<&'a Op>,
+    fault_record: FaultRecord,
     callees: &'a [Tally],
 }
 
@@ -234,7 +238,9 @@ impl Estimator<'_> {
     fn branch(&self, inst: &Inst, transposed: &[Value]) -> Tally {
         let mut sum = Tally::default();
         let mut longest: f64 = 0.0;
-        for region in inst.regions.iter().filter(|region| !self.reports_fault(region)) {
+        for region in inst.regions.iter().filter(|region| {
+            !self.fault_record.is_written_by(self.function, self.definitions, region)
+        }) {
             let tally = self.region(region, transposed);
             longest = longest.max(tally.cycles);
             sum.add(tally);
@@ -245,18 +251,6 @@ impl Estimator<'_> {
             None => longest,
         };
         sum
-    }
-
-    /// Returns whether a region is the short one that runs when a check fails.
-    fn reports_fault(&self, region: &Region) -> bool {
-        let is_record = |&pointer: &Value| {
-            let (base, _) = self.definitions.base_and_offset(self.function, pointer);
-            self.definitions.get(base).map(|definition| &definition.op) == self.fault_record
-        };
-        let is_report = |inst: &Inst| {
-            matches!(inst.op, Op::Atomic { .. } | Op::Call(_)) && inst.args.iter().any(is_record)
-        };
-        self.fault_record.is_some() && region.insts.iter().any(is_report)
     }
 
     fn is_varying(&self, value: Value) -> bool {
@@ -316,6 +310,14 @@ impl Estimator<'_> {
             Some(share) => vector * share,
             None if self.is_varying(result) => vector * f64::from(ty.bytes().div_ceil(4)),
             None if ty.is_float() || vector == DIVISION => vector,
+            // An access scales and adds its index for free.
+            None if matches!(
+                inst.op,
+                Op::Offset | Op::Binary { op: Binary::Shl, no_wrap: true }
+            ) =>
+            {
+                0.0
+            }
             None => SCALAR,
         }
     }

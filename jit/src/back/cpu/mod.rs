@@ -12,6 +12,7 @@
 mod cranelift;
 mod emitter;
 mod estimate;
+mod faults;
 mod image;
 mod lane;
 mod lower;
@@ -57,37 +58,27 @@ pub fn generate(
         return Err(failure(format_args!("it is not `{}`", cpu.platform)));
     }
     super::verified(&module)?;
-    let sub_group_size = module.required_sub_group_size();
     let form = form_of(&module, request);
     let ids = form.mapping.dimension().map_or(LaneIds::None, |d| LaneIds::Along(d as u8));
-    let analyse = |module: &Module, lanes| shapes::analyse(module, ids, lanes);
-    let mut shapes = analyse(&module, sub_group_size);
-    if let [layout] = layouts
-        && *variant == Variant::default()
-        && sub_group_size.is_none()
-        && cpu.lanes.is_none()
-        && !layout.checks.are_on()
-    {
-        let of_rows =
-            (ids == LaneIds::None).then(|| shapes::analyse(&module, LaneIds::Along(0), None));
-        let of_rows = of_rows.as_ref().unwrap_or(&shapes);
-        layout.profile = Some(estimate::profile(&module, layout, of_rows, form.mapping, waiting));
-    }
+    let mut shapes = shapes::analyse(&module, ids, module.required_sub_group_size());
+    describe(&module, layouts, &shapes, form, request);
 
     let choices = emitter::Choices::new(&module, cpu)?;
-    let (emitter, mut lanes) = match (sub_group_size, form.mapping.dimension()) {
-        (Some(lanes), _) => (emitter::for_sub_groups(lanes, cpu)?, lanes),
-        (None, Some(dimension)) => choices.for_demand(
-            &width::LaneDemand::of(&module, &shapes, layouts, dimension),
-            form.is_narrow,
-        ),
-        (None, None) => (choices.for_one_item(1), 1),
-    };
+    let (mut emitter, mut lanes) =
+        match (module.required_sub_group_size(), form.mapping.dimension()) {
+            (Some(lanes), _) => (emitter::for_sub_groups(lanes, cpu)?, lanes),
+            (None, Some(dimension)) => {
+                let demand = width::LaneDemand::of(&module, &shapes, layouts, dimension);
+                choices.for_demand(&demand, form.is_narrow)
+            }
+            (None, None) => (choices.for_one_item(1), 1),
+        };
+
+    // The rewrites that depend on the form and on the emitter.
     let mut has_changed =
         !emitter.converts_halves && crate::lower::legalize::expand_half_conversions(&mut module);
-    let spreads_own_work = ids == LaneIds::None && emitter.has_item_vectors;
-    if spreads_own_work
-        && let Some(iterations) = one_item::spread_loops(&mut module, variant.is_apart)
+    let has_own_lanes = ids == LaneIds::None && emitter.has_item_vectors && !form.is_narrow;
+    if has_own_lanes && let Some(iterations) = one_item::spread_loops(&mut module, variant.is_apart)
     {
         lanes = iterations;
         has_changed = true;
@@ -95,18 +86,20 @@ pub fn generate(
         has_changed |= transposing::unroll(&mut module, &shapes, request.target);
     }
     if has_changed {
-        shapes = analyse(&*super::verified(&module)?, Some(lanes));
+        shapes = shapes::analyse(&*super::verified(&module)?, ids, Some(lanes));
     }
     let mut packs = Vec::new();
-    if spreads_own_work && lanes == 1 {
+    if has_own_lanes && lanes == 1 {
         (lanes, packs) = one_item::best_packs(&module, choices.pack_widths());
     }
     packs.resize_with(module.functions.len(), Default::default);
+    if has_own_lanes {
+        emitter = choices.for_one_item(lanes);
+    }
     if lanes == 1 {
         shapes = shapes::all_uniform(&module);
     }
 
-    let emitter = if ids == LaneIds::None { choices.for_one_item(lanes) } else { emitter };
     let waiting_loops =
         if waiting == Waiting::Waits { waiting::loops(&module) } else { Vec::new() };
     let plan = lower::LoweringPlan {
@@ -129,17 +122,43 @@ fn form_of(module: &Module, Request { cpu, variant, waiting, .. }: Request<'_>) 
     let has_tiny_groups = module.kernels.iter().all(|kernel| {
         kernel.signature.required_group_size.is_some_and(|size| size.iter().product::<u32>() <= 2)
     });
+    // Lanes would fail each other's compare-and-swap.
+    let would_contend = waiting == Waiting::Retries && !estimate::counts_on_lockstep(module);
     let mapping = match (variant.form, waiting) {
         _ if module.required_sub_group_size().is_some() => LaneMapping::Rows,
         // A lane that holds a lock would wait at the end of the loop for the lanes that want it.
         (_, Waiting::Waits) => LaneMapping::OneItem,
         (Some(form), _) => return form,
-        _ if cpu.lanes.is_none() && (waiting == Waiting::Retries || has_tiny_groups) => {
-            LaneMapping::OneItem
-        }
+        _ if cpu.lanes.is_none() && (would_contend || has_tiny_groups) => LaneMapping::OneItem,
         _ => LaneMapping::Rows,
     };
     CpuForm::of(mapping)
+}
+
+/// Adds to a kernel's layout what the runtime needs in order to choose its groups and its form.
+fn describe(
+    module: &Module,
+    layouts: &mut [Layout],
+    shapes: &[shapes::LaneShapes],
+    form: CpuForm,
+    request: Request<'_>,
+) {
+    let Request { cpu, variant, waiting, .. } = request;
+    // Only the work-items of one group are sure to get their turn, so the groups must stay.
+    for layout in layouts.iter_mut().filter(|layout| !layout.guarded) {
+        layout.observes_groups |= waiting == Waiting::Waits;
+    }
+    if let [layout] = layouts
+        && *variant == Variant::default()
+        && module.required_sub_group_size().is_none()
+        && cpu.lanes.is_none()
+        && !layout.checks.are_on()
+    {
+        let analysed = (form.mapping != LaneMapping::Rows)
+            .then(|| shapes::analyse(module, LaneIds::Along(0), None));
+        let of_rows = analysed.as_deref().unwrap_or(shapes);
+        layout.profile = Some(estimate::profile(module, layout, of_rows, form.mapping, waiting));
+    }
 }
 
 /// Returns the names of this processor's instruction set extensions.
@@ -164,7 +183,8 @@ fn write(
     for id in (0..module.functions.len()).map(FuncId::new) {
         let function = match module.kernels.iter().position(|kernel| kernel.function == id) {
             Some(index) => {
-                let (function, entry) = lower::lower_kernel(plan, index);
+                let (function, entry) =
+                    lower::lower_kernel(plan, index, faults::FaultRecord::of(&layouts[index]));
                 entries.push((&layouts[index].entry[..], entry));
                 function
             }

@@ -66,6 +66,8 @@ pub struct LaneShapes {
     values: Vec<Option<LaneShape>>,
     given: Vec<JumpArguments>,
     divergence: Vec<Divergence>,
+    /// The values that are a work-item's id within its group or its dispatch. They never wrap.
+    ids: Vec<Value>,
 }
 
 /// Returns the type that holds a value in a register. Local and private pointers are offsets into a
@@ -92,6 +94,7 @@ pub fn all_uniform(module: &Module) -> Vec<LaneShapes> {
         values: vec![None; function.value_count()],
         given: vec![JumpArguments::Nothing; function.value_count()],
         divergence: vec![Divergence::default(); 2 * function.label_count() + 1],
+        ids: Vec::new(),
     };
     module.functions.iter().map(blank).collect()
 }
@@ -114,7 +117,6 @@ pub fn analyse(module: &Module, lane_ids: LaneIds, lanes: Option<u32>) -> Vec<La
             lane_ids,
             sub_group_size: lanes,
             open,
-            ids: Vec::new(),
             group_starts: Vec::new(),
             changes: 0,
         }
@@ -192,6 +194,10 @@ impl LaneShapes {
         }
     }
 
+    pub fn is_id(&self, value: Value) -> bool {
+        self.ids.contains(&value)
+    }
+
     pub fn divergence(&self, place: JumpDestination) -> Divergence {
         self.divergence[place.index()]
     }
@@ -246,8 +252,6 @@ struct ShapeAnalysis<'a> {
     /// The number of lanes, if the module uses sub-groups.
     sub_group_size: Option<u32>,
     open: Vec<EnclosingTarget<'a>>,
-    /// The values that are a work-item's id within its group or its dispatch. They never wrap.
-    ids: Vec<Value>,
     /// The values that are a group's id, or a uniform multiple of it.
     group_starts: Vec<Value>,
     /// Counts the findings that make a loop need another walk.
@@ -420,7 +424,7 @@ impl<'a> ShapeAnalysis<'a> {
                     (Some(_), from) if from.bits() > ty.bits() => {
                         self.shapes.truncated(function, args[0], ty)
                     }
-                    (Some(_), _) if self.ids.contains(&args[0]) => LaneShape::Strided(1),
+                    (Some(_), _) if self.shapes.ids.contains(&args[0]) => LaneShape::Strided(1),
                     (Some(signed), _) if ty == Type::I64 => {
                         LaneShape::Indexed { index: args[0], signed, scale: 1 }
                     }
@@ -452,7 +456,7 @@ impl<'a> ShapeAnalysis<'a> {
         let is_among = |ids: &[Value]| inst.args.iter().any(|arg| ids.contains(arg));
         match inst.op {
             Op::Hardware(HardwareQuery::LocalId, d) if self.lane_ids == LaneIds::Along(d) => {
-                self.ids.push(inst.result())
+                self.shapes.ids.push(inst.result())
             }
             Op::Hardware(HardwareQuery::GroupId, d) if self.lane_ids == LaneIds::Along(d) => {
                 self.group_starts.push(inst.result())
@@ -464,9 +468,9 @@ impl<'a> ShapeAnalysis<'a> {
                 self.group_starts.push(inst.result());
             }
             Op::Binary { op: Binary::Add, no_wrap: true }
-                if is_among(&self.group_starts) && is_among(&self.ids) =>
+                if is_among(&self.group_starts) && is_among(&self.shapes.ids) =>
             {
-                self.ids.push(inst.result());
+                self.shapes.ids.push(inst.result());
             }
             _ => {}
         }

@@ -7,7 +7,7 @@
 use petrary_target::TargetSpec;
 
 use super::lane::CHUNK_BYTES;
-use super::shapes::LaneShapes;
+use super::shapes::{JumpDestination, LaneShapes};
 use crate::analysis::definitions::Definitions;
 use crate::analysis::steps::Steps;
 use crate::ir::{Effect, Function, Inst, Module, Op, Space, Type, Value};
@@ -35,7 +35,9 @@ pub fn loads(
             && function.ty(inst.args[0]) != Type::Ptr(Space::Private)
             && shapes.stride(inst.args[0]).is_none_or(|it| it.unsigned_abs() > bytes.into())
     };
-    if body.insts.len() > MAX_INSTRUCTIONS
+    // Chunks are only loaded while all lanes are active.
+    if shapes.divergence(JumpDestination::NextRound(label)).leaks
+        || body.insts.len() > MAX_INSTRUCTIONS
         || body.insts[body.insts.len() - 1].op != Op::Continue(label)
         || !body.insts.iter().any(|inst| is_gather(&inst))
         || body.any(&mut |inst| matches!(inst.op, Op::Loop(_)))

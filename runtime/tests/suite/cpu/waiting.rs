@@ -89,6 +89,21 @@ fn a_work_item_may_wait_for_a_later_one_and_barriers_still_hold(device: &Device)
 }
 
 #[device_test(only(cpu))]
+fn the_wait_may_be_in_a_function_that_asks_not_to_be_inlined(device: &Device) -> Result<()> {
+    let text = "__attribute__((noinline)) void await(volatile global uint *flag) {
+        while (!*flag) {}
+    }
+    __attribute__((noinline)) void await_next(volatile global uint *own) {
+        if (get_local_id(0) + 1 < get_local_size(0)) await(own + 1);
+    }
+    kernel void k(volatile global uint *m) {
+        await_next(m + get_global_id(0));
+        m[get_global_id(0)] = 1;
+    }";
+    check(device, text, &[3, 48], &[1; ITEMS])
+}
+
+#[device_test(only(cpu))]
 fn a_sub_group_may_wait_for_a_later_one(device: &Device) -> Result<()> {
     let text = "kernel void k(volatile global uint *m) {
         uint own = get_sub_group_id();

@@ -68,14 +68,37 @@ fn sub_groups_do_too() {
     check(6000, with_sub_groups(), &petrary_jit::host::cpu_target(), optimised);
 }
 
-/// The code is not run, so this finds missing instructions on a processor without AVX-512 too.
-#[test]
+/// Returns a processor with AVX-512. Compiling for it finds missing instructions on any other.
 #[cfg(target_arch = "x86_64")]
-fn sub_groups_have_code_for_avx512() {
+fn avx512_processor() -> CpuTarget {
     let extensions = "has_avx2 has_fma f16c has_bmi1 has_bmi2 has_lzcnt has_popcnt has_avx512f \
                       has_avx512dq has_avx512vl avx512bw avx512cd";
     let extensions = extensions.split(' ').map(Into::into).collect();
-    let cpu = CpuTarget { extensions, ..CpuTarget::baseline() };
+    CpuTarget { extensions, ..CpuTarget::baseline() }
+}
+
+/// Panics unless the module's kernel compiles in every form for a processor with AVX-512.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn compile_every_form_for_avx512(module: &petrary_jit::ir::Module) {
+    use petrary_target::CodeFormat;
+    use petrary_target::forms::CpuForm;
+
+    let format = CodeFormat::Cpu(avx512_processor());
+    let target = TargetSpec { format, ..target(&avx512_processor(), ("avx512", 16)) };
+    for (name, form) in CpuForm::NAMED.into_iter().filter(|(_, form)| !form.merges_groups) {
+        let variant = Variant { form: Some(form), is_apart: true, ..Variant::default() };
+        if let Err(error) =
+            petrary_jit::compile_variant(verify(module).unwrap(), &[0], &target, &variant)
+        {
+            panic!("in the form `{name}`: {error}");
+        }
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn sub_groups_have_code_for_avx512() {
+    let cpu = avx512_processor();
     for case in seeds(7000..7030).map(|seed| generate(seed, with_sub_groups())) {
         let [narrow, wide] =
             [16, 32].map(|lanes| optimised(&case, &target(&cpu, ("avx512", lanes))));

@@ -17,6 +17,8 @@ const HOISTED_LIMIT: usize = 96;
 /// Appends instructions to a function, one block at a time.
 pub struct LaneBuilder {
     pub function: LaneFunction,
+    /// Whether the blocks that start from now on seldom run.
+    pub is_cold: bool,
     current: LaneBlockId,
     /// For each open loop, the block that enters it, and the number of instructions that have been
     /// hoisted there.
@@ -28,6 +30,8 @@ pub struct LaneBuilder {
     computed: FxHashMap<(LaneBlockId, LaneOp, LaneType), LaneReg>,
     /// The scalars that are known to be another register plus a constant.
     sums: FxHashMap<LaneReg, (LaneReg, i64)>,
+    /// The registers that are known to be an extension of another.
+    extensions: FxHashMap<LaneReg, LaneReg>,
 }
 
 impl LaneBuilder {
@@ -39,12 +43,14 @@ impl LaneBuilder {
         };
         Self {
             function,
+            is_cold: false,
             current: LaneBlockId(0),
             preheaders: Vec::new(),
             depths: Vec::new(),
             constants: FxHashMap::default(),
             computed: FxHashMap::default(),
             sums: FxHashMap::default(),
+            extensions: FxHashMap::default(),
         }
     }
 
@@ -76,7 +82,19 @@ impl LaneBuilder {
     /// Continues in this block, which is laid out next.
     pub fn start(&mut self, block: LaneBlockId) {
         self.function.order.push(block);
+        self.function.blocks[block.0].is_cold = self.is_cold;
         self.current = block;
+    }
+
+    /// Returns whether the current block is still empty.
+    pub fn is_at_start(&self) -> bool {
+        self.function.blocks[self.current.0].insts.is_empty()
+    }
+
+    /// Marks the current block and the following ones as seldom running.
+    pub fn turn_cold(&mut self) {
+        self.is_cold = true;
+        self.function.blocks[self.current.0].is_cold = true;
     }
 
     /// Ends the current block.
@@ -259,6 +277,11 @@ impl LaneBuilder {
     pub fn resize(&mut self, value: LaneReg, to: Type, signed: bool) -> LaneReg {
         let conversion = match self.kind(value).ty {
             from if from == to => return value,
+            _ if let Some(&narrow) = self.extensions.get(&value)
+                && self.kind(narrow).ty == to =>
+            {
+                return narrow;
+            }
             from if from.bits() > to.bits() => match self.split_constant(value) {
                 (_, 0) => Conversion::Truncate,
                 (rest, term) => {
@@ -269,7 +292,11 @@ impl LaneBuilder {
             _ if signed => Conversion::SignExtend,
             _ => Conversion::ZeroExtend,
         };
-        self.arithmetic(ir::Op::Convert(conversion), &[value], to)
+        let result = self.arithmetic(ir::Op::Convert(conversion), &[value], to);
+        if conversion != Conversion::Truncate && !self.function.is_constant(result) {
+            self.extensions.insert(result, value);
+        }
+        result
     }
 
     /// Reinterprets an integer as a float of its width, or the reverse. A value that has the type

@@ -40,7 +40,7 @@ impl<'a> LaneLowering<'a> {
 
     fn size_if_worth_copying(&self, insts: &[Inst]) -> Option<usize> {
         let limit = self.copying_budget.min(MAX_COPIED);
-        if limit == 0 || self.are_all_active() || insts.len() > limit {
+        if limit == 0 || self.out.is_cold || self.are_all_active() || insts.len() > limit {
             return None;
         }
         // A mask costs nothing for a row if the emitter has masks, but does for scattered records.

@@ -48,7 +48,15 @@ impl<'a> LaneLowering<'a> {
     }
 
     fn region(&mut self, region: &'a Region) {
+        let was_cold = self.out.is_cold;
+        // The region may share its first block with the code before it, unless it is a branch's.
+        if self.out.is_at_start()
+            && self.fault_record.is_written_by(self.function, &self.definitions, region)
+        {
+            self.out.turn_cold();
+        }
         self.instructions(&region.insts, &self.steps(region));
+        self.out.is_cold = was_cold;
     }
 
     /// Lowers the instructions up to the end of their region.
@@ -271,7 +279,6 @@ impl<'a> LaneLowering<'a> {
     /// Lowers a divergent `if` or `switch`. Its regions run one after another, each with its own
     /// lanes.
     fn divergent_branch(&mut self, inst: &'a Inst) {
-        let selector = self.materialize(inst.args[0]);
         let mut cases = vec![SmallVec::<[u64; 2]>::new(); inst.regions.len()];
         if let Op::Switch { cases: all, .. } = &inst.op {
             for &(value, arm) in all {
@@ -284,13 +291,10 @@ impl<'a> LaneLowering<'a> {
             let is_last = index + 1 == inst.regions.len();
             self.lane_group.mask = remaining;
             if !is_last {
-                let mut chosen =
-                    if let Op::If(_) = inst.op { selector } else { self.out.int(Type::Bool, 0) };
-                for &value in &cases[index] {
-                    let matches = self.out.compare_imm(Compare::Eq, selector, value as i64);
-                    chosen = self.out.binary(Binary::Or, chosen, matches);
-                }
-                let chosen = self.out.bits_of(chosen);
+                let chosen = match inst.op {
+                    Op::If(_) => self.condition_bits(inst.args[0]),
+                    _ => self.case_bits(inst.args[0], &cases[index]),
+                };
                 self.lane_group.mask = self.out.binary(Binary::And, remaining, chosen);
                 remaining = self.out.binary(Binary::Xor, remaining, self.lane_group.mask);
             }
@@ -309,6 +313,17 @@ impl<'a> LaneLowering<'a> {
                 self.out.start(after_region);
             }
         }
+    }
+
+    /// Returns a scalar with a bit for each lane whose selector is one of these values.
+    fn case_bits(&mut self, selector: Value, values: &[u64]) -> LaneReg {
+        let selector = self.materialize(selector);
+        let mut chosen = self.out.int(Type::Bool, 0);
+        for &value in values {
+            let matches = self.out.compare_imm(Compare::Eq, selector, value as i64);
+            chosen = self.out.binary(Binary::Or, chosen, matches);
+        }
+        self.out.bits_of(chosen)
     }
 
     fn is_worth_flattening(&self, label: Label, inst: &Inst) -> bool {

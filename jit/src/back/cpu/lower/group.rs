@@ -10,6 +10,7 @@ use petrary_target::cpu::{GroupCall, ScratchNeeds};
 
 use super::{LaneGroup, LaneLowering, LoweringPlan};
 use crate::analysis::waiting::Waiting;
+use crate::back::cpu::faults::FaultRecord;
 use crate::back::cpu::image::{LoweredKernel, MARGIN};
 use crate::back::cpu::lane::{
     self, BarrierEdge, LaneBlockId, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator,
@@ -45,7 +46,11 @@ pub struct KernelState<'a> {
 }
 
 /// Lowers the kernel with this index, and returns it with the memory that it needs.
-pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction, LoweredKernel) {
+pub fn lower_kernel(
+    plan: LoweringPlan<'_>,
+    index: usize,
+    fault_record: FaultRecord,
+) -> (lane::LaneFunction, LoweredKernel) {
     let id = plan.module.kernels[index].function;
     let mut out = LaneBuilder::new();
     let record = out.param(LaneType::scalar(Type::I64));
@@ -151,6 +156,7 @@ pub fn lower_kernel(plan: LoweringPlan<'_>, index: usize) -> (lane::LaneFunction
         has_paused: has_barriers.then_some(has_paused),
         waiting_loops,
     });
+    this.fault_record = fault_record;
     this.body();
     if has_barriers {
         this.resume_at(AT_END);

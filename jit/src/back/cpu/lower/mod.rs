@@ -3,6 +3,7 @@
 
 mod all_lanes;
 mod atomic;
+mod conditions;
 mod control;
 mod group;
 mod memory;
@@ -15,6 +16,7 @@ use control::OpenTarget;
 pub use group::lower_kernel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::faults::FaultRecord;
 use super::lane::{self, LaneBuilder, LaneReg, LaneRegs, LaneType, LaneVar, Terminator};
 use super::packs::Packs;
 use super::scratch::ScratchLayout;
@@ -95,6 +97,7 @@ struct LaneLowering<'a> {
     /// The state of the group, if this is a kernel's own function.
     group: Option<group::KernelState<'a>>,
     pauses: Vec<group::Pause>,
+    fault_record: FaultRecord,
 }
 
 /// Lowers a function that is not a kernel. It takes the fields of [`LaneGroup`] before its own
@@ -134,6 +137,7 @@ impl<'a> LaneLowering<'a> {
             prefetched: FxHashSet::default(),
             group: None,
             pauses: Vec::new(),
+            fault_record: FaultRecord::default(),
         }
     }
 

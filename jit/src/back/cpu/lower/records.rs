@@ -30,8 +30,10 @@ impl<'a> LaneLowering<'a> {
             let bytes = count * first.bytes;
             let is_row = self.shapes.stride(pointer) == Some(bytes.into())
                 && bytes <= MAX_UNITS * first.bytes.max(4);
+            // Where each field forms a row, as in a stencil, the rows are quicker to load.
             let is_chunk = self.plan.loads_chunks
                 && bytes == CHUNK_BYTES
+                && self.shapes.stride(pointer) != Some(first.bytes.into())
                 && matches!(region.insts[first.index].op, ir::Op::Load(_));
             self.plan.items() > 1
                 && first.space != Space::Private
@@ -231,9 +233,11 @@ impl<'a> LaneLowering<'a> {
         };
         leave(self, values);
         self.out.start(unusual);
-        self.out.function.blocks[unusual.0].is_cold = true;
+        let was_cold = self.out.is_cold;
+        self.out.turn_cold();
         let values = otherwise(self);
         leave(self, values);
+        self.out.is_cold = was_cold;
         self.out.start(after);
         vars.iter().map(|&var| self.out.get(var)).collect()
     }

@@ -21,6 +21,8 @@ counterparts! {
     VEX_Vmovups_ymmm256_ymm => EVEX_Vmovups_zmmm512_k1z_zmm,
     VEX_Vmovd_rm32_xmm => EVEX_Vmovd_rm32_xmm,
     VEX_Vmovq_rm64_xmm => EVEX_Vmovq_rm64_xmm,
+    VEX_Vucomiss_xmm_xmmm32 => EVEX_Vucomiss_xmm_xmmm32_sae,
+    VEX_Vucomisd_xmm_xmmm64 => EVEX_Vucomisd_xmm_xmmm64_sae,
     VEX_Vmovss_m32_xmm => EVEX_Vmovss_m32_k1_xmm,
     VEX_Vmovsd_m64_xmm => EVEX_Vmovsd_m64_k1_xmm,
     VEX_Vpbroadcastd_ymm_xmmm32 => EVEX_Vpbroadcastd_zmm_k1z_xmmm32,

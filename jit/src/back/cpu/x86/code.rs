@@ -67,6 +67,8 @@ pub enum FlagCondition {
     NotEqual,
     Below,
     BelowOrEqual,
+    Above,
+    AboveOrEqual,
     Less,
     LessOrEqual,
 }
@@ -185,6 +187,16 @@ impl X86Code {
             return None;
         };
         self.constants[offset as usize..].first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// Returns the lanes, which have `bytes` each, if the value is a constant vector.
+    pub fn constant_lanes(&self, value: X86Operand, bytes: usize) -> Option<Vec<u64>> {
+        let X86Operand::At(X86Address { base: AddressBase::Constants, offset, .. }) = value else {
+            return None;
+        };
+        let vector = &self.constants[offset as usize..][..self.vector_bytes() as usize];
+        let number = |lane: &[u8]| lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        Some(vector.chunks(bytes).map(number).collect())
     }
 
     /// Returns the address of some bytes in the temporary area, which grows to hold them.

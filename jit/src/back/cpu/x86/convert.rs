@@ -104,10 +104,6 @@ impl X86Emitter<'_> {
         self.lanewise(op, ty, a, number)
     }
 
-    fn flip_sign(&mut self, words: X86Operand) -> X86Operand {
-        self.lanewise_imm(Binary::Xor, Type::I32, words, i32::MIN.into())
-    }
-
     fn words_to_floats(&mut self, a: X86Operand, signed: bool) -> X86Operand {
         if signed {
             return self.out.op(form!(VEX_Vcvtdq2ps_ymm_ymmm256), &[a]);
@@ -123,7 +119,7 @@ impl X86Emitter<'_> {
     }
 
     pub fn words_to_doubles(&mut self, a: X86Operand, signed: bool) -> [X86Operand; 2] {
-        let a = if signed { a } else { self.flip_sign(a) };
+        let a = if signed { a } else { self.flip_sign(Type::I32, a) };
         self.halves(a).map(|half| {
             let doubles = self.out.op(form!(VEX_Vcvtdq2pd_ymm_xmmm128), &[half]);
             if signed {
@@ -145,7 +141,7 @@ impl X86Emitter<'_> {
         };
         let halves: X86Parts = pair.iter().map(half).collect();
         let words = self.join(&halves);
-        if signed { words } else { self.flip_sign(words) }
+        if signed { words } else { self.flip_sign(Type::I32, words) }
     }
 
     fn zero_if_nan(&mut self, a: X86Operand, ty: Type) -> X86Operand {

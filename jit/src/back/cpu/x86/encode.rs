@@ -152,6 +152,8 @@ fn conditional_jumps(condition: FlagCondition) -> [Opcode; 2] {
         FlagCondition::NotEqual => [Opcode::Jne_rel32_64, Opcode::Je_rel32_64],
         FlagCondition::Below => [Opcode::Jb_rel32_64, Opcode::Jae_rel32_64],
         FlagCondition::BelowOrEqual => [Opcode::Jbe_rel32_64, Opcode::Ja_rel32_64],
+        FlagCondition::Above => [Opcode::Ja_rel32_64, Opcode::Jbe_rel32_64],
+        FlagCondition::AboveOrEqual => [Opcode::Jae_rel32_64, Opcode::Jb_rel32_64],
         FlagCondition::Less => [Opcode::Jl_rel32_64, Opcode::Jge_rel32_64],
         FlagCondition::LessOrEqual => [Opcode::Jle_rel32_64, Opcode::Jg_rel32_64],
     }

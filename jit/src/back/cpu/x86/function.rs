@@ -1,7 +1,7 @@
 //! Selects the instructions of one function: its blocks, variables and calls.
 //!
-//! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector, so
-//! that it shares the code for wide ones. In a vector every lane takes at least 32 bits: a narrow
+//! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector,
+//! unless there is only one lane, so that it shares the code for wide ones. In a vector every lane takes at least 32 bits: a narrow
 //! integer is extended with zeros. For bools, see [`super::mask`].
 
 use regalloc2::{Operand, RegClass};
@@ -192,6 +192,9 @@ impl X86Emitter<'_> {
         if let ValueLocation::Comparison(op, ty, [a, b]) = self.regs[reg.0] {
             return self.compare(op, ty, a, b);
         }
+        if let Some(condition) = self.test_order_of_floats(reg) {
+            return condition;
+        }
         let value = self.one(reg);
         self.out.effect(form!(Test_rm64_r64), &[value, value]);
         FlagCondition::NotEqual
@@ -340,6 +343,11 @@ impl X86Emitter<'_> {
                 self.regs[result.0] =
                     ValueLocation::Comparison(op, from, [self.one(a), self.one(b)]);
                 X86Parts::new()
+            }
+            (ir::Op::Select, &[condition, a, b])
+                if let Some(chosen) = self.select_by_floats([condition, a, b], kind.ty) =>
+            {
+                smallvec![chosen]
             }
             (ir::Op::Select, &[condition, a, b]) if !kind.ty.is_float() => {
                 let a = self.one(a);

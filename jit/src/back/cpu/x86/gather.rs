@@ -47,6 +47,17 @@ impl X86Emitter<'_> {
         if let Some(row) = self.as_spaced(access, ty) {
             return self.load_spaced(row, mask);
         }
+        let are_all_active =
+            matches!(mask, X86Operand::Int(bits) if bits.count_ones() as usize == self.lanes);
+        if are_all_active
+            && !self.is_avx512()
+            && self.function.kind(access.lanes.index).wide
+            && ty.bytes() < 4
+        {
+            let base = self.indexed_base(access.lanes);
+            return self
+                .load_each_lane(ty, &|this, lane| this.lane_address(base, access.lanes, lane));
+        }
         let has_instruction = ty.bytes() >= 4 || ty == Type::I8;
         let places = if has_instruction { self.places(access) } else { None };
         match places {

@@ -176,6 +176,15 @@ impl X86Emitter<'_> {
         self.out.op(form, &[a, b, X86Operand::Int(predicate)])
     }
 
+    /// Inverts the highest bit of each lane, which turns the unsigned order into the signed one.
+    pub fn flip_sign(&mut self, ty: Type, value: X86Operand) -> X86Operand {
+        let sign = 1 << (ty.bits() - 1);
+        match self.out.constant_lanes(value, ty.bytes() as usize) {
+            Some(lanes) => self.out.constant(ty.bytes() as usize, |lane| lanes[lane] ^ sign),
+            None => self.lanewise_imm(Binary::Xor, ty, value, sign as i64),
+        }
+    }
+
     /// Compares two vectors, and returns a mask for instructions on their type.
     pub fn lanewise_compare(
         &mut self,
@@ -218,15 +227,18 @@ impl X86Emitter<'_> {
             }
             SLt | ULt => {
                 let ordered = [b, a].map(|value| match ty {
-                    Type::I32 | Type::I64 if !signed => {
-                        self.lanewise_imm(Binary::Xor, ty, value, 1 << (ty.bits() - 1))
-                    }
+                    Type::I32 | Type::I64 if !signed => self.flip_sign(ty, value),
                     _ => self.extend(value, ty, signed),
                 });
                 return self.out.op(
                     form!(long => VEX_Vpcmpgtq_ymm_ymm_ymmm256, VEX_Vpcmpgtd_ymm_ymm_ymmm256),
                     &ordered,
                 );
+            }
+            ULe | SLe if ty == Type::I32 => {
+                let least =
+                    self.lanewise(if signed { Binary::SMin } else { Binary::UMin }, ty, a, b);
+                return self.lanewise_compare(Eq, ty, least, a);
             }
             Ne => Eq,
             _ if signed => SLt,

@@ -196,20 +196,32 @@ impl<'a> X86Emitter<'a> {
             }
             return self.load(buffer, LaneType::wide(ty));
         }
+        self.load_each_lane(ty, &|_, lane| first.plus(lane as i32 * stride))
+    }
+
+    /// Loads the value of every lane from its own address, with AVX2.
+    pub fn load_each_lane(
+        &mut self,
+        ty: Type,
+        address: &dyn Fn(&mut Self, usize) -> X86Address,
+    ) -> X86Parts {
         let everywhere = match ty.bytes() {
             1 => form!(VEX_Vpbroadcastb_ymm_xmmm8),
             2 => form!(VEX_Vpbroadcastw_ymm_xmmm16),
             _ => form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
         };
         let each = self.lanes_per_vector(ty);
-        let lanes = self.lanes as i32;
-        let part = |start: i32| {
-            let at = |lane: i32| X86Operand::At(first.plus((start + lane) * stride));
-            let mut vector = self.out.op(everywhere, &[at(0)]);
-            for lane in 1..each as i32 {
+        let lanes = self.lanes;
+        let part = |start: usize| {
+            let load = |this: &mut Self, lane: usize| {
+                let place = X86Operand::At(address(this, start + lane));
+                this.out.op(everywhere, &[place])
+            };
+            let mut vector = load(self, 0);
+            for lane in 1..each {
                 let words =
                     X86Operand::Int(if is_long(ty) { 0b11 << (2 * lane) } else { 1 << lane });
-                let loaded = self.out.op(everywhere, &[at(lane)]);
+                let loaded = load(self, lane);
                 vector =
                     self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
             }

@@ -1,14 +1,14 @@
-//! Selects one instruction for several operations: addresses with an index, rotations, and bitwise
-//! logic. The instructions that have been written for the operands are dropped later, if nothing
+//! Selects one instruction for several operations: addresses with an index, rotations, bitwise logic,
+//! and uses of a comparison of scalar floats. The instructions that have been written for the operands are dropped later, if nothing
 //! else reads them.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::code::{AddressBase, X86Address, X86Operand};
+use super::code::{AddressBase, FlagCondition, X86Address, X86Operand};
 use super::form::form;
-use super::function::{X86Emitter, X86Parts, is_long};
+use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use crate::back::cpu::lane::{LaneOp, LaneReg, LaneType};
-use crate::ir::{Binary, Op, Type, Unary};
+use crate::ir::{Binary, Compare, Op, Type, Unary};
 
 /// The truth table of each operand of `vpternlogd`.
 const TRUTH_TABLES: [u8; 3] = [0xf0, 0xcc, 0xaa];
@@ -57,6 +57,38 @@ impl<'a> X86Emitter<'a> {
             self.out.in_register(value)
         });
         X86Address { base: AddressBase::Reg(base), index: Some((index, 1 << count)), offset: 0 }
+    }
+
+    /// Returns the comparison of floats that gives a scalar bool, with its type and its operands.
+    fn float_comparison(&mut self, condition: LaneReg) -> Option<(Compare, Type, [X86Operand; 2])> {
+        let (&Op::Compare(op), &[a, b]) = self.arithmetic_of(condition)? else { return None };
+        op.is_float().then(|| (op, self.function.kind(a).ty, [self.one(a), self.one(b)]))
+    }
+
+    /// Sets the flags from a scalar bool, if it tells the order of two floats.
+    pub fn test_order_of_floats(&mut self, condition: LaneReg) -> Option<FlagCondition> {
+        let (op @ (Compare::FLt | Compare::FLe), ty, [a, b]) = self.float_comparison(condition)?
+        else {
+            return None;
+        };
+        // A NaN counts as below, so the test asks whether the second operand is above.
+        self.out.effect(
+            form!(is_double(ty) => VEX_Vucomisd_xmm_xmmm64, VEX_Vucomiss_xmm_xmmm32),
+            &[b, a],
+        );
+        Some(if op == Compare::FLt { FlagCondition::Above } else { FlagCondition::AboveOrEqual })
+    }
+
+    /// Selects between two scalar floats, if a comparison of their type decides.
+    pub fn select_by_floats(
+        &mut self,
+        [condition, a, b]: [LaneReg; 3],
+        ty: Type,
+    ) -> Option<X86Operand> {
+        let (op, _, [x, y]) = self.float_comparison(condition).filter(|found| found.1 == ty)?;
+        let mask = self.lanewise_compare(op, ty, x, y);
+        let [a, b] = [a, b].map(|reg| self.one(reg));
+        Some(self.blend(ty, mask, a, b))
     }
 
     /// Writes a binary operation together with some of those that give its operands, if there is an

@@ -5,8 +5,10 @@ use regalloc2::{Operand, RegClass};
 use super::allocate::{RAX, RDX};
 use super::code::{AddressBase, FlagCondition, Prefix, X86Address, X86Operand};
 use super::form::{InstructionForm, form};
-use super::function::{X86Emitter, X86Parts, is_long};
+use super::function::{X86Emitter, X86Parts, is_double, is_long};
+use crate::back::cpu::lane::LaneType;
 use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
+use smallvec::smallvec;
 
 /// Whether an instruction on this type can hold the value as an immediate.
 fn is_immediate(value: X86Operand, ty: Type) -> bool {
@@ -24,16 +26,19 @@ impl X86Emitter<'_> {
         match (op, values) {
             (Op::Convert(Conversion::Bits), &[a]) if from.is_float() => self.first_lane(a, to),
             (Op::Convert(Conversion::Bits), &[a]) if to.is_float() => self.splat(a, from),
-            _ if from.is_float() || to.is_float() => {
-                let first = self.splat(values[0], from);
-                let operands: Vec<_> = [&first]
-                    .into_iter()
-                    .chain(&values[1..])
-                    .map(|&value| X86Parts::from_elem(value, 1))
-                    .collect();
-                let result = self.in_vectors(op, &operands, from, to)[0];
-                self.first_lane(result, to)
+            (Op::Convert(Conversion::FloatToSigned), &[a]) if is_long(to) && !self.is_avx512() => {
+                self.float_to_long(a, from)
             }
+            (Op::Convert(Conversion::SignedToFloat), &[a])
+                if is_long(from) && !self.is_avx512() =>
+            {
+                let form =
+                    form!(is_double(to) => VEX_Vcvtsi2sd_xmm_xmm_rm64, VEX_Vcvtsi2ss_xmm_xmm_rm64);
+                let zero = self.filled(to, 0);
+                let low = self.out.op(form, &[zero, a]);
+                self.broadcast(low, to)
+            }
+            _ if from.is_float() || to.is_float() => self.in_first_lane(op, values, from, to),
             (&Op::Convert(conversion), &[a]) => {
                 self.resize(a, from, to, conversion == Conversion::SignExtend)
             }
@@ -41,6 +46,38 @@ impl X86Emitter<'_> {
             (&Op::Binary { op, .. }, &[a, b]) => self.binary(op, to, a, b),
             _ => unreachable!("{op:?} is no arithmetic on integers"),
         }
+    }
+
+    /// Applies an operation to scalars with the instructions for vectors.
+    fn in_first_lane(
+        &mut self,
+        op: &Op,
+        values: &[X86Operand],
+        from: Type,
+        to: Type,
+    ) -> X86Operand {
+        let first = self.splat(values[0], from);
+        let operands: Vec<_> = [&first]
+            .into_iter()
+            .chain(&values[1..])
+            .map(|&value| X86Parts::from_elem(value, 1))
+            .collect();
+        let result = self.in_vectors(op, &operands, from, to)[0];
+        self.first_lane(result, to)
+    }
+
+    /// Converts a float to a signed long. The instruction gives the lowest value for NaN and for
+    /// all that is out of range, and only those take the long way.
+    fn float_to_long(&mut self, a: X86Operand, from: Type) -> X86Operand {
+        let form = form!(is_double(from) => VEX_Vcvttsd2si_r64_xmmm64, VEX_Vcvttss2si_r64_xmmm32);
+        let quick = self.out.op(form, &[a]);
+        let is_in_range = self.compare(Compare::Ne, Type::I64, quick, X86Operand::Int(i64::MIN));
+        let saturating = |this: &mut Self| {
+            let op = Op::Convert(Conversion::FloatToSigned);
+            smallvec![this.in_first_lane(&op, &[a], from, Type::I64)]
+        };
+        let kind = Some(LaneType::scalar(Type::I64));
+        self.branch_likely(is_in_range, kind, |_| smallvec![quick], saturating)[0]
     }
 
     /// Truncates or extends an integer.
@@ -301,6 +338,8 @@ impl X86Emitter<'_> {
             FlagCondition::NotEqual => form!(Cmovne_r64_rm64),
             FlagCondition::Below => form!(Cmovb_r64_rm64),
             FlagCondition::BelowOrEqual => form!(Cmovbe_r64_rm64),
+            FlagCondition::Above => form!(Cmova_r64_rm64),
+            FlagCondition::AboveOrEqual => form!(Cmovae_r64_rm64),
             FlagCondition::Less => form!(Cmovl_r64_rm64),
             FlagCondition::LessOrEqual => form!(Cmovle_r64_rm64),
         };

@@ -118,7 +118,7 @@ impl X86Emitter<'_> {
             ),
             _ => {
                 let low = self.out.op(form!(VEX_Vmovq_xmm_rm64), &[value]);
-                self.broadcast(low, ty)
+                if self.lanes == 1 { low } else { self.broadcast(low, ty) }
             }
         }
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use petrary::{Device, Range, Source, Untyped};
 use petrary_jit::front::opencl::{NoFiles, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
-use petrary_jit::ir::verify;
+use petrary_jit::ir::{Module, verify};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{device_test, in_every_form, seeds};
 
@@ -226,12 +226,16 @@ Y({SLAB} - 1) = total;
         }
     }
 
-    fn interpret(&self) -> Vec<u8> {
+    fn module(&self) -> Module {
         let target = TargetSpec::modest(CodeFormat::OpenClC);
         let options = if self.is_aliased { "-w -DALIASED" } else { "-w" };
-        let module = translate("loops.cl", self.text.as_bytes(), options, &target, &mut NoFiles)
+        translate("loops.cl", self.text.as_bytes(), options, &target, &mut NoFiles)
             .unwrap_or_else(|errors| panic!("{}\n{}", errors[0], self.text))
-            .module;
+            .module
+    }
+
+    fn interpret(&self) -> Vec<u8> {
+        let module = self.module();
         let mut arguments = Vec::from(self.buffers.clone().map(InterpretedArgument::Buffer));
         arguments.extend(
             [self.count, SLAB as u32].map(|it| InterpretedArgument::Value(it.to_le_bytes().into())),
@@ -312,6 +316,14 @@ fn check(usual_seeds: std::ops::Range<u64>, devices: &[(&str, Device)]) {
 #[device_test(only(cpu))]
 fn every_form_gives_the_interpreters_results(device: &Device) {
     check(0..48, &in_every_form(device));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn every_form_has_code_for_avx512() {
+    for seed in seeds(200..224) {
+        crate::random::cpu::compile_every_form_for_avx512(&LoopKernel::new(seed).module());
+    }
 }
 
 /// Other devices keep what a loop accumulates in registers too.

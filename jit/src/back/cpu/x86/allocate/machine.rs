@@ -13,7 +13,7 @@ fn registers(level: SimdLevel) -> [PRegSet; 3] {
     CLASSES.map(|class| each(allocatable(level, class)).map(physical).collect())
 }
 
-pub fn machine(code: &X86Code) -> MachineEnv {
+fn machine(code: &X86Code) -> MachineEnv {
     MachineEnv {
         preferred_regs_by_class: registers(code.level),
         non_preferred_regs_by_class: [PRegSet::empty(); 3],

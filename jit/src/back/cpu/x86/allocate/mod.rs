@@ -80,9 +80,6 @@ struct Allocator<'a> {
 }
 
 pub fn run(code: &X86Code) -> Output {
-    if std::env::var_os("ION").is_some() {
-        return regalloc2::run(code, &machine::machine(code), &Default::default()).unwrap();
-    }
     let mut allocator = Allocator {
         code,
         lifetimes: Lifetimes::of(code),
