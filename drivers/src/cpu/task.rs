@@ -24,6 +24,7 @@ pub struct CpuTask {
     claimed: AtomicU64,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each launch an allocation")]
 enum CpuWork {
     Groups(GroupRunner),
     Copy { from: u64, to: u64, bytes: u64 },

@@ -1,10 +1,12 @@
 //! Guarantees that only the CPU device gives.
 
 pub mod bare;
+mod byte_tables;
 #[cfg(target_os = "linux")]
 mod code_pages;
 mod dead_lanes;
 mod guarded;
+mod guards;
 mod in_place;
 #[cfg(target_os = "linux")]
 mod scratch;

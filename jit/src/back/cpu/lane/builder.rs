@@ -11,7 +11,7 @@ use super::{
 use crate::ir::{self, Binary, Compare, Conversion, Type, eval};
 
 /// The most instructions that are hoisted out of one loop. More results would not stay in registers
-/// anyway, and the time for register allocation grows with the square of their number.
+/// anyway.
 const HOISTED_LIMIT: usize = 96;
 
 /// Appends instructions to a function, one block at a time.
@@ -229,6 +229,11 @@ impl LaneBuilder {
         {
             return self.constant(kind, bits);
         }
+        if op == ir::Op::Convert(Conversion::Bits)
+            && let Some(loaded) = self.retype_last_load(args[0], kind)
+        {
+            return loaded;
+        }
         let is_shift = matches!(op, ir::Op::Binary { op, .. } if super::is_shift(op));
         let mut args = LaneRegs::from(args);
         for (index, arg) in args.iter_mut().enumerate() {
@@ -248,6 +253,23 @@ impl LaneBuilder {
             self.sums.insert(result, sum);
         }
         result
+    }
+
+    /// If the last instruction loads this scalar, makes it load another type of the same size. That
+    /// spares a move between a general register and a vector register.
+    fn retype_last_load(&mut self, value: LaneReg, kind: LaneType) -> Option<LaneReg> {
+        let last = self.function.blocks[self.current.0].insts.last()?;
+        if kind.wide || !matches!(last.op, LaneOp::Load { .. }) || last.result() != value {
+            return None;
+        }
+        let load = self.function.blocks[self.current.0].insts.pop()?.op;
+        let loaded = self.value(load, kind);
+        let op = ir::Op::Convert(Conversion::Bits);
+        self.function.blocks[self.current.0].insts.push(LaneInst {
+            op: LaneOp::Arithmetic { op, args: LaneRegs::from_slice(&[loaded]) },
+            results: LaneRegs::from_slice(&[value]),
+        });
+        Some(loaded)
     }
 
     /// Splits a scalar into another register and a constant, whose sum it is.

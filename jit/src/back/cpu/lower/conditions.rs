@@ -1,9 +1,9 @@
 //! Computes the mask of a divergent branch. Where ids are compared with a limit, as in most guards,
 //! a few scalar instructions do that for all lanes.
 
-use super::LaneLowering;
+use super::{LaneLowering, ShapedValue};
 use crate::analysis::definitions::Definition;
-use crate::back::cpu::lane::LaneReg;
+use crate::back::cpu::lane::{LaneReg, LaneType, Terminator};
 use crate::back::cpu::shapes::LaneShape;
 use crate::ir::{Binary, Compare, Op, Type, Unary, Value};
 
@@ -56,7 +56,7 @@ impl LaneLowering<'_> {
                 depth > 0 && (is_cheaper(a) || is_cheaper(b))
             }
             Op::Unary(Unary::Not) => depth > 0 && is_cheaper(a),
-            Op::Compare(op) => self.counting_and_limit(a, b).is_some_and(|(counting, _)| {
+            Op::Compare(op) => self.counting_and_limit(*op, a, b).is_some_and(|(counting, _)| {
                 let ty = self.function.ty(counting);
                 // A value that may wrap between two lanes takes as many instructions as three
                 // vectors do.
@@ -71,9 +71,10 @@ impl LaneLowering<'_> {
         }
     }
 
-    /// Returns the operand that counts up from lane to lane and the uniform one, if these are such.
-    fn counting_and_limit(&self, a: Value, b: Value) -> Option<(Value, Value)> {
+    /// Returns the operand that counts up from lane to lane, and the one that gives a limit for it.
+    fn counting_and_limit(&self, op: Compare, a: Value, b: Value) -> Option<(Value, Value)> {
         match [a, b].map(|operand| self.shapes.of(operand)) {
+            [LaneShape::Strided(1), LaneShape::Strided(1)] if op == Compare::ULt => Some((a, b)),
             [LaneShape::Strided(1), LaneShape::Uniform] => Some((a, b)),
             [LaneShape::Uniform, LaneShape::Strided(1)] => Some((b, a)),
             _ => None,
@@ -81,9 +82,14 @@ impl LaneLowering<'_> {
     }
 
     fn compare_counting(&mut self, op: Compare, a: Value, b: Value) -> LaneReg {
-        let (counting, limit) = self.counting_and_limit(a, b).expect("the comparison was examined");
+        let (counting, limit) =
+            self.counting_and_limit(op, a, b).expect("the comparison was examined");
         let first = self.shaped(counting).reg;
-        let limit = self.shaped(limit).reg;
+        let limit = match self.shaped(limit) {
+            ShapedValue { shape: LaneShape::Uniform, reg } => reg,
+            // A test for overflow: `x < x + step` holds if `x < -step`.
+            sum => self.out.binary(Binary::Sub, first, sum.reg),
+        };
         // The number of the lane that equals the limit, if there were enough of them.
         let equal = self.out.binary(Binary::Sub, limit, first);
         let is_signed = matches!(op, Compare::SLt | Compare::SLe);
@@ -113,14 +119,39 @@ impl LaneLowering<'_> {
         never_wraps: bool,
     ) -> LaneReg {
         let ty = self.out.kind(first).ty;
-        let distance = self.out.binary(Binary::Sub, limit, first);
-        let before_limit = self.lanes_before(distance);
         if never_wraps {
+            let distance = self.out.binary(Binary::Sub, limit, first);
+            let before_limit = self.lanes_before(distance);
             let starts_below =
                 self.out.compare(if is_signed { Compare::SLt } else { Compare::ULt }, first, limit);
             let none = self.out.int(Type::I32, 0);
             return self.out.select(starts_below, before_limit, none);
         }
+        if ty != Type::I32 || self.out.function.is_constant(limit) {
+            return self.lanes_below_wrapping(first, limit, is_signed);
+        }
+        // Most guards let all lanes through, which is quick to test in 64 bits.
+        let [wide_first, wide_limit] =
+            [first, limit].map(|value| self.out.resize(value, Type::I64, is_signed));
+        let last_start = self.out.binary_imm(Binary::Sub, wide_limit, self.plan.lanes.into());
+        let reaches_limit = self.out.compare(Compare::SLt, last_start, wide_first);
+        let bits = self.out.var(LaneType::scalar(Type::I32));
+        let all = self.out.int(Type::I32, -1);
+        self.out.set(bits, all);
+        let done = self.out.block();
+        self.out.unless_zero(reaches_limit, done);
+        let some = self.lanes_below_wrapping(first, limit, is_signed);
+        self.out.set(bits, some);
+        self.out.exit(Terminator::Jump(done));
+        self.out.start(done);
+        self.out.get(bits)
+    }
+
+    /// The same for a value that may wrap around between two lanes.
+    fn lanes_below_wrapping(&mut self, first: LaneReg, limit: LaneReg, is_signed: bool) -> LaneReg {
+        let ty = self.out.kind(first).ty;
+        let distance = self.out.binary(Binary::Sub, limit, first);
+        let before_limit = self.lanes_before(distance);
         // The lanes below the limit run from the one with the lowest value to the one that equals
         // the limit, and that run may wrap around.
         let lowest = self.out.int(ty, i64::from(is_signed) << (ty.bits() - 1));

@@ -98,7 +98,10 @@ impl OperandSlot {
         };
         Self::Register {
             first,
-            or_memory: matches!(name, [b'r' | b'k', b'm', ..] | [_, b'm', b'm', b'm', ..]),
+            or_memory: matches!(
+                name,
+                [b'r' | b'k', b'm', ..] | [b'r', b'3', b'2', b'm', ..] | [_, b'm', b'm', b'm', ..]
+            ),
         }
     }
 

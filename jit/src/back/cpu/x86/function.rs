@@ -46,7 +46,7 @@ pub struct X86Emitter<'a> {
     /// The block that is being written.
     pub block: LaneBlockId,
     /// For each block, the number of loops around it.
-    depths: Vec<u32>,
+    pub depths: Vec<u32>,
     vars: Vec<X86Parts>,
     entrances: Vec<LiveIn>,
     labels: Vec<X86Label>,

@@ -47,6 +47,14 @@ impl X86Emitter<'_> {
         if let Some(row) = self.as_spaced(access, ty) {
             return self.load_spaced(row, mask);
         }
+        if !access.is_row && self.is_byte_table(access.lanes, ty) {
+            return self.look_up_bytes(access.lanes, |this| this.gather_anywhere(access, ty));
+        }
+        self.gather_anywhere(access, ty)
+    }
+
+    fn gather_anywhere(&mut self, access: VectorAccess, ty: Type) -> X86Parts {
+        let mask = self.one(access.lanes.mask);
         let are_all_active =
             matches!(mask, X86Operand::Int(bits) if bits.count_ones() as usize == self.lanes);
         if are_all_active

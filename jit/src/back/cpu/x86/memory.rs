@@ -205,11 +205,11 @@ impl<'a> X86Emitter<'a> {
         ty: Type,
         address: &dyn Fn(&mut Self, usize) -> X86Address,
     ) -> X86Parts {
-        let everywhere = match ty.bytes() {
-            1 => form!(VEX_Vpbroadcastb_ymm_xmmm8),
-            2 => form!(VEX_Vpbroadcastw_ymm_xmmm16),
-            _ => form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32),
-        };
+        if ty.bytes() < 4 {
+            return self.insert_each_lane(ty, address);
+        }
+        let everywhere =
+            form!(is_long(ty) => VEX_Vpbroadcastq_ymm_xmmm64, VEX_Vpbroadcastd_ymm_xmmm32);
         let each = self.lanes_per_vector(ty);
         let lanes = self.lanes;
         let part = |start: usize| {
@@ -225,7 +225,31 @@ impl<'a> X86Emitter<'a> {
                 vector =
                     self.out.op(form!(VEX_Vpblendd_ymm_ymm_ymmm256_imm8), &[vector, loaded, words]);
             }
-            self.trim(vector, ty)
+            vector
+        };
+        (0..lanes).step_by(each).map(part).collect()
+    }
+
+    /// The same for values of one or two bytes. Half a vector of them is put together, and widened.
+    fn insert_each_lane(
+        &mut self,
+        ty: Type,
+        address: &dyn Fn(&mut Self, usize) -> X86Address,
+    ) -> X86Parts {
+        let is_byte = ty.bytes() == 1;
+        let first = form!(is_byte => VEX_Vpbroadcastb_xmm_xmmm8, VEX_Vpbroadcastw_xmm_xmmm16);
+        let insert =
+            form!(is_byte => VEX_Vpinsrb_xmm_xmm_r32m8_imm8, VEX_Vpinsrw_xmm_xmm_r32m16_imm8);
+        let each = self.lanes_per_vector(ty);
+        let lanes = self.lanes;
+        let part = |start: usize| {
+            let place = X86Operand::At(address(self, start));
+            let mut packed = self.out.op(first, &[place]);
+            for lane in 1..each {
+                let place = X86Operand::At(address(self, start + lane));
+                packed = self.out.op(insert, &[packed, place, X86Operand::Int(lane as i64)]);
+            }
+            self.out.op(row_load(ty), &[packed])
         };
         (0..lanes).step_by(each).map(part).collect()
     }
@@ -233,7 +257,10 @@ impl<'a> X86Emitter<'a> {
     fn store_row(&mut self, first: X86Address, stride: i32, value: LaneReg) {
         let kind = self.function.kind(value);
         let parts = self.parts(value);
-        if stride == kind.ty.bytes() as i32 {
+        let is_dense = stride == kind.ty.bytes() as i32;
+        if is_dense && stride < 4 && !self.is_avx512() && self.lanes as i32 * stride >= 32 {
+            self.store_packed(first, &parts, kind.ty);
+        } else if is_dense {
             for (place, part) in self.part_places(first, stride, kind.ty).into_iter().zip(parts) {
                 self.store_part(place, part, kind.ty);
             }
@@ -250,6 +277,26 @@ impl<'a> X86Emitter<'a> {
                 let value = self.load_scalar(buffer.plus(lane * lane_bytes(bits) as i32), bits);
                 self.store(first.plus(lane * stride), LaneType::scalar(bits), &[value]);
             }
+        }
+    }
+
+    /// Stores a row of one-byte or two-byte values that fills whole vectors, with AVX2.
+    fn store_packed(&mut self, first: X86Address, parts: &[X86Operand], ty: Type) {
+        let parts_per_vector = 4 / ty.bytes() as usize;
+        for (index, sources) in (0..).zip(parts.chunks(parts_per_vector)) {
+            let to_shorts = |pair| self.out.op(form!(VEX_Vpackusdw_ymm_ymm_ymmm256), pair);
+            let shorts = X86Parts::from_iter(sources.chunks(2).map(to_shorts));
+            // Packing keeps to the halves of a vector, so the words must then be put in order.
+            let (packed, order) = match shorts[..] {
+                [only] => (only, [0, 1, 4, 5, 2, 3, 6, 7]),
+                _ => {
+                    let bytes = self.out.op(form!(VEX_Vpackuswb_ymm_ymm_ymmm256), &shorts);
+                    (bytes, [0, 4, 1, 5, 2, 6, 3, 7])
+                }
+            };
+            let row = self.permute_within(packed, |word| order[word]);
+            let place = X86Operand::At(first.plus(32 * index));
+            self.out.effect(form!(VEX_Vmovups_ymmm256_ymm), &[place, row]);
         }
     }
 

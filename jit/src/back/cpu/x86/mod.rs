@@ -14,6 +14,7 @@ mod allocate;
 mod atomic;
 mod avx512_forms;
 mod bits;
+mod byte_tables;
 mod chunks;
 mod code;
 mod convert;

@@ -14,14 +14,20 @@ use crate::ir::{Binary, Compare, Op, Type, Unary};
 const TRUTH_TABLES: [u8; 3] = [0xf0, 0xcc, 0xaa];
 /// The most levels of operations that are joined into one `vpternlogd`.
 const MAX_LOGIC_DEPTH: u32 = 3;
+/// The most blocks across which a scalar's operands are kept alive in its place.
+const NEAR_BLOCKS: usize = 24;
 
 impl<'a> X86Emitter<'a> {
-    /// Returns the arithmetic that defines a register, if that is in the current block.
+    /// Returns the arithmetic that defines a register, if that is in the current block. A scalar may
+    /// also come from a few blocks earlier in the same loop, as an address does across its check.
     fn arithmetic_of(&self, reg: LaneReg) -> Option<(&'a Op, &'a [LaneReg])> {
-        match self.definitions[reg.0]? {
-            (block, LaneOp::Arithmetic { op, args }) if block == self.block => Some((op, args)),
-            _ => None,
-        }
+        let (block, LaneOp::Arithmetic { op, args }) = self.definitions[reg.0]? else {
+            return None;
+        };
+        let is_near = !self.function.kind(reg).wide
+            && self.depths[block.0] == self.depths[self.block.0]
+            && block.0.abs_diff(self.block.0) <= NEAR_BLOCKS;
+        (block == self.block || is_near).then_some((op, args))
     }
 
     fn operands_of(&self, reg: LaneReg, wanted: Binary) -> Option<[LaneReg; 2]> {
@@ -35,6 +41,15 @@ impl<'a> X86Emitter<'a> {
         let [value, count] = self.operands_of(reg, shift)?;
         let count = self.function.as_constant(count)? as u32;
         Some((value, count % self.function.kind(reg).ty.bits()))
+    }
+
+    /// Returns whether a word is seen to hold one byte of another.
+    pub fn is_below_256(&self, reg: LaneReg) -> bool {
+        let is_masked = |[_, mask]: [LaneReg; 2]| {
+            self.function.as_constant(mask).is_some_and(|bits| bits < 256)
+        };
+        self.operands_of(reg, Binary::And).is_some_and(is_masked)
+            || self.shifted_by_constant(reg, Binary::UShr).is_some_and(|(_, count)| count >= 24)
     }
 
     /// Returns the address `base + offset`, which has an index if `base` is a sum.

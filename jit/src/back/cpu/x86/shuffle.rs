@@ -57,7 +57,7 @@ impl X86Emitter<'_> {
     }
 
     /// Permutes the words of one vector.
-    fn permute_within(&mut self, a: X86Operand, source: impl Fn(usize) -> usize) -> X86Operand {
+    pub fn permute_within(&mut self, a: X86Operand, source: impl Fn(usize) -> usize) -> X86Operand {
         let words = 0..self.lanes_per_vector(Type::I32);
         if words.clone().all(|word| source(word) == word) {
             return a;

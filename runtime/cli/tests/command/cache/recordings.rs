@@ -104,6 +104,13 @@ fn the_recording_of_version_1_opens() {
     );
 }
 
+/// The recording holds a launch that is long though small, and one with the winner of a contest.
+#[test]
+fn the_recording_of_version_1_with_forms_opens() {
+    let warm = "petrary warm recording-1-forms.jsonl --device cpu";
+    with_samples().expect(warm, 0, &["2 built, 0 cached, 0 failed"]);
+}
+
 #[test]
 fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
     let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; \
