@@ -21,7 +21,7 @@
 //! - `fdiv` and `sqrt` may be as inexact as the target's own. Legalisation has replaced those that
 //!   must be exact, with code that takes inverse square roots only of numbers from 1 to 4.
 //! - Only kernels' functions hold [`crate::ir::Op::Warp`], in the forms that
-//!   [`crate::lower::sub_groups`] lists. The size of a group in a signature is the one that the
+//!   `lower::sub_groups` lists. The size of a group in a signature is the one that the
 //!   driver gets.
 //! - 64-bit atomics and [`crate::ir::Op::Quick`] occur only if the target has them. Of the latter,
 //!   the CPU gets only inverse square roots. Only the CPU and OpenCL C get `from_half` and

@@ -77,7 +77,7 @@ pub enum Op {
     /// `() -> i32`, for dimension 0, 1 or 2. Made by lowering.
     Hardware(HardwareQuery, u8),
     /// An operation on the hardware's own sub-group. Made by lowering, which
-    /// [`crate::lower::sub_groups`] describes with the forms that each target gets.
+    /// `lower::sub_groups` describes with the forms that each target gets.
     ///
     /// A convergent one has a last operand, an i32: the mask of the lanes that take part, if the
     /// target needs it. A ballot gives an i32 if that has room.

@@ -6,7 +6,7 @@
 //! earlier writes that a later access may still race with. A mark holds the access's site, a hash
 //! of the stored value, whether the access was atomic, the number of barriers that its work-item
 //! had passed, and the work-item's number. Two accesses are ordered if one work-item makes both, or
-//! if one group makes both with a barrier in between. [`sub_groups`] adds their barriers.
+//! if one group makes both with a barrier in between. `sub_groups` adds their barriers.
 //!
 //! The cells for global memory follow a header in [`petrary_target::layout::MemoryRole::Shadow`].
 //! The cells for local memory are in local memory.
