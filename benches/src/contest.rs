@@ -22,6 +22,10 @@ pub struct Contest<'a> {
     pub report: &'a mut BenchmarkReport,
 }
 
+/// The pause before a kernel is timed. The threads of the runner before it may spin for a
+/// millisecond, which would take a core from this one.
+const SETTLING_TIME: std::time::Duration = std::time::Duration::from_millis(3);
+
 fn check(job: &mut dyn Job, problem: &Problem) -> Result<()> {
     Ok(problem.check(&job.output()?)?)
 }
@@ -95,7 +99,11 @@ impl Contest<'_> {
         let mut works = Vec::new();
         for workload in self.workloads {
             let problem = workload.problem(self.size);
-            table.push(workload.name, self.race(workload, &problem, |job| Ok(job.timed()? * 1e3)));
+            let time = |job: &mut dyn Job| {
+                std::thread::sleep(SETTLING_TIME);
+                Ok(job.timed()? * 1e3)
+            };
+            table.push(workload.name, self.race(workload, &problem, time));
             works.push(problem.work);
         }
         let bytes = |work| if let WorkAmount::Bytes(amount) = work { Some(amount) } else { None };
@@ -143,30 +151,53 @@ impl Contest<'_> {
     /// new name, so that it misses every cache.
     pub fn first_results(&mut self) {
         let mut table = self.table("Source to first result", "ms");
-        let runners = self.runners;
         for workload in self.workloads {
-            let problem = &workload.problem(Size::Tiny);
-            let cells = self.rounds(workload.name, |column, round| {
-                let runner = &runners[column];
-                let kernel = &format!("first_{column}_{round}");
-                if !runner.compiles() {
-                    return Ok(None);
-                }
-                let (time, done) = seconds(|| {
-                    let Some(mut job) = runner.prepare(JobSpec { workload, problem, kernel })?
-                    else {
-                        return Ok(None);
-                    };
-                    job.run(1)?;
-                    Ok(Some((job.output()?, job)))
-                })?;
-                Ok(done
-                    .map(|(output, _)| problem.check(&output).map(|()| time * 1e3))
-                    .transpose()?)
-            });
-            table.push(workload.name, cells);
+            let problem = workload.problem(Size::Tiny);
+            table.push(workload.name, self.first_result(workload, &problem, "first", |_| Ok(0.0)));
         }
         self.report.add(table);
+    }
+
+    /// Times the same for a large launch. The time of a second launch is taken off, so that a faster
+    /// kernel does not count as a faster compiler.
+    pub fn first_large_results(&mut self) {
+        let mut table = self.table("Source to first result of a large launch", "ms");
+        let second_launch = |job: &mut dyn Job| Ok(seconds(|| job.run(1))?.0);
+        for workload in self.workloads.iter().filter(|workload| !workload.enqueues) {
+            if let Some(problem) = workload.smallest_large_problem() {
+                let cells = self.first_result(workload, &problem, "large", second_launch);
+                table.push(workload.name, cells);
+            }
+        }
+        self.report.add(table);
+    }
+
+    /// Returns each runner's time to its first result, less the seconds that `excess` returns.
+    fn first_result(
+        &mut self,
+        workload: &Workload,
+        problem: &Problem,
+        prefix: &str,
+        excess: impl Fn(&mut dyn Job) -> Result<f64>,
+    ) -> Vec<Option<Figure>> {
+        let runners = self.runners;
+        self.rounds(workload.name, |column, round| {
+            let runner = &runners[column];
+            let kernel = &format!("{prefix}_{column}_{round}");
+            if !runner.compiles() {
+                return Ok(None);
+            }
+            let (time, done) = seconds(|| {
+                let Some(mut job) = runner.prepare(JobSpec { workload, problem, kernel })? else {
+                    return Ok(None);
+                };
+                job.run(1)?;
+                Ok(Some((job.output()?, job)))
+            })?;
+            let Some((output, mut job)) = done else { return Ok(None) };
+            problem.check(&output)?;
+            Ok(Some((time - excess(&mut *job)?) * 1e3))
+        })
     }
 
     pub fn launches(&mut self) {

@@ -49,7 +49,7 @@ struct Options {
     /// Counts only the kernels whose names start with one of these, for sass and amd
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     counted: Vec<String>,
-    /// Only these measurements [default: all but lanes and checks]
+    /// Only these measurements [default: all but first-large, lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     measure: Vec<Measurement>,
     /// The size of the inputs [default: what suits each device]
@@ -89,7 +89,9 @@ enum Measurement {
     Kernels,
     /// From source to the first result
     FirstResult,
-    /// The same on `cpu`, in a new process with a warm disk cache
+    /// The same for the smallest launch that compiles a variant too
+    FirstLarge,
+    /// To the first result on `cpu`, in a new process with a warm disk cache
     WarmStart,
     /// Rust blocks from a warmed cache and in sequences, beside freshly compiled ones
     Warmed,
@@ -185,7 +187,10 @@ impl Options {
     fn wants(&self, measure: Measurement) -> bool {
         self.measure.contains(&measure)
             || self.measure.is_empty()
-                && !matches!(measure, Measurement::Lanes | Measurement::Checks)
+                && !matches!(
+                    measure,
+                    Measurement::FirstLarge | Measurement::Lanes | Measurement::Checks
+                )
     }
 
     /// Returns the workloads of this set that `--workload` asks for.
@@ -202,6 +207,7 @@ impl Options {
         let on_devices = [
             Measurement::Kernels,
             Measurement::FirstResult,
+            Measurement::FirstLarge,
             Measurement::Warmed,
             Measurement::Launches,
             Measurement::Copies,
@@ -336,6 +342,9 @@ impl Options {
         }
         if self.wants(Measurement::FirstResult) {
             contest.first_results();
+        }
+        if self.wants(Measurement::FirstLarge) {
+            contest.first_large_results();
         }
         if self.wants(Measurement::Checks) {
             let RunnerSet { runners, absent } = &RunnerSet::of_checks(device, platforms)?;

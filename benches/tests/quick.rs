@@ -61,7 +61,7 @@ fn the_peers_give_the_checked_result_too(id: &str) {
 #[test]
 fn a_run_is_drawn_and_compared() {
     let arguments = "--device cpu --without-peers --workload triad --measure \
-         kernels,first-result,warm-start,launches,ptx,front-end";
+         kernels,first-result,first-large,warm-start,launches,ptx,front-end";
     let mut tables = tables("now.json", &format!("{arguments} --svg now.svg"));
     assert!(std::fs::read_to_string(file("now.svg")).unwrap().contains(">Rust block</text>"));
 

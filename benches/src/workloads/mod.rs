@@ -88,6 +88,16 @@ impl Workload {
         self.problem_of(self.sizes[size as usize])
     }
 
+    /// Returns the smallest problem whose launch is large enough for a variant, if there is one.
+    pub fn smallest_large_problem(&self) -> Option<Problem> {
+        const LARGE_ITEMS: usize = 16_384;
+        let sizes = std::iter::successors(Some(self.sizes[Size::Tiny as usize]), |it| Some(2 * it));
+        sizes
+            .take_while(|&size| size <= self.sizes[Size::Processor as usize])
+            .map(|size| self.problem_of(size))
+            .find(|problem| problem.range[0] * problem.range[1] >= LARGE_ITEMS)
+    }
+
     pub fn problem_of(&self, size: usize) -> Problem {
         (self.make)(size, &mut fastrand::Rng::with_seed(1))
     }
