@@ -67,6 +67,19 @@ impl CpuForm {
     }
 }
 
+/// Shows the form's name, or the names of the forms that it combines.
+impl std::fmt::Display for CpuForm {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some((name, _)) = Self::NAMED.iter().find(|(_, form)| form == self) {
+            out.write_str(name)
+        } else if self.merges_groups {
+            write!(out, "{} across-groups", Self { merges_groups: false, ..*self })
+        } else {
+            write!(out, "narrow-{}", Self::of(self.mapping))
+        }
+    }
+}
+
 /// What the compiler expects of one mapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MappingEstimate {

@@ -58,18 +58,17 @@ impl Device {
                 other => other,
             });
         }
+        let mut reason = "this build has no `cpu` device that works here".to_owned();
         for found in discovery::ranked() {
             let device = Self::from_discovered(found);
             match device.engine() {
                 Ok(_) => return Ok(device),
                 // A forked child must not silently get a slower device than its parent would.
                 Err(error) if found.found_in.is_ancestor() => return Err(error),
-                Err(_) => {}
+                Err(error) => reason = format!("`{}` cannot be opened: {error}", device.id()),
             }
         }
-        Err(Error::NoDevice {
-            message: "no GPU was found, and this build has no `cpu` device that works here".into(),
-        })
+        Err(Error::NoDevice { message: format!("no usable GPU was found, and {reason}") })
     }
 
     /// Opens the device `cpu`, `cuda:N`, `vulkan:N`, `opencl:N` or `wgpu:N`. A driver's name alone

@@ -75,7 +75,7 @@ pub(super) fn bind(
         let Grid { size, group, .. } = plan.grid;
         let mut details = json!({"range": size, "group": group, "variant": variant.is_some()});
         if let Some(form) = kernel.form() {
-            details["form"] = json!(form);
+            details["form"] = json!(form.to_string());
         }
         (format!("{}{suffix}", kernel.title()), details)
     });

@@ -111,11 +111,11 @@ fn each_shape_of_launch_gets_its_form_at_once_and_from_a_warmed_cache() {
     }
     let folder = tempfile::tempdir().unwrap();
     let chosen = forms(folder.path(), "shapes", "off");
-    let mappings =
-        Vec::from_iter(chosen.iter().map(|form| json!([form["mapping"], form["merges_groups"]])));
-    let expected =
-        json!([["columns", false], ["one-item", false], ["rows", true], ["across-rows", false]]);
-    assert_eq!(json!(mappings), expected);
+    // A form's width is the cost model's business.
+    let names = Vec::from_iter(
+        chosen.iter().map(|form| form.as_str().unwrap().trim_start_matches("narrow-")),
+    );
+    assert_eq!(names, ["columns", "one-item", "across-groups", "across-rows"]);
     forms(folder.path(), "warm", "on");
     assert_eq!(forms(folder.path(), "shapes", "required"), chosen);
 }
@@ -126,7 +126,7 @@ fn a_small_launch_that_takes_long_gets_a_variant() {
         return;
     }
     let chosen = forms(tempfile::tempdir().unwrap().path(), "long", "off");
-    assert_eq!([&chosen[0], &chosen[5]["mapping"]], [&Value::Null, &json!("one-item")]);
+    assert_eq!([&chosen[0], &chosen[5]], [&Value::Null, &json!("one-item")]);
 }
 
 #[test]
