@@ -1,6 +1,6 @@
 //! Loads a kernel from the compiler's image into executable memory.
 
-use petrary_target::cpu::{CodeImage, KernelFunction, ScratchNeeds};
+use petrary_target::cpu::{CodeImage, KernelFunction, KernelSymbol, ScratchNeeds};
 
 use super::code::MachineCode;
 use super::pool::STACK_BYTES;
@@ -12,6 +12,7 @@ pub struct KernelEntry {
     pub run: KernelFunction,
     pub stack_bytes: usize,
     pub scratch: ScratchNeeds,
+    pub starts_in_order: bool,
 }
 
 /// A loaded kernel, with the pages that hold its code.
@@ -57,7 +58,8 @@ impl CpuKernel {
         let start = code.start().wrapping_add(offset);
         // SAFETY: the pointer is not null. Whoever calls the function vouches for the code.
         let run = unsafe { std::mem::transmute::<*const u8, KernelFunction>(start) };
-        Ok(Self { entry: KernelEntry { run, stack_bytes, scratch: symbol.scratch }, _code: code })
+        let KernelSymbol { scratch, starts_in_order, .. } = *symbol;
+        Ok(Self { entry: KernelEntry { run, stack_bytes, scratch, starts_in_order }, _code: code })
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use memmap2::{MmapOptions, MmapRaw};
 use petrary_target::cpu::MAX_BUFFER_BYTES;
 
-use crate::{DeviceMemory, Error, HostMemory, Result};
+use super::copier::Copier;
+use crate::{DeviceMemory, Error, Result};
 
 /// Unused bytes at both ends of a buffer, so that a kernel which strays a little does not harm the
 /// heap.
@@ -61,6 +62,7 @@ impl Drop for Reservation {
 pub struct CpuBuffer {
     start: NonNull<u8>,
     backing: Backing,
+    copier: Copier,
     _reservation: Reservation,
 }
 
@@ -79,7 +81,7 @@ fn map(bytes: usize) -> Option<MmapRaw> {
 }
 
 impl CpuBuffer {
-    pub fn new(bytes: u64, budget: &Arc<MemoryBudget>) -> Result<Self> {
+    pub fn new(bytes: u64, budget: &Arc<MemoryBudget>, copier: Copier) -> Result<Self> {
         let reservation = budget.reserve(bytes)?;
         let memory = match usize::try_from(bytes) {
             Ok(size) if size < MAPPED_BYTES => Self::on_heap(size),
@@ -89,7 +91,7 @@ impl CpuBuffer {
         let (start, backing) = memory.ok_or_else(|| {
             Error::OutOfMemory(format!("the host has no memory for a buffer of {bytes} bytes"))
         })?;
-        Ok(Self { start, backing, _reservation: reservation })
+        Ok(Self { start, backing, copier, _reservation: reservation })
     }
 
     fn on_heap(size: usize) -> Option<(NonNull<u8>, Backing)> {
@@ -113,8 +115,8 @@ impl CpuBuffer {
         Some((start, Backing::Mapped { _pages: pages }))
     }
 
-    fn bytes(&self) -> HostMemory {
-        HostMemory::new(self.start.as_ptr())
+    fn at(&self, offset: u64) -> *mut u8 {
+        self.start.as_ptr().wrapping_add(offset as usize)
     }
 }
 
@@ -129,21 +131,23 @@ impl Drop for CpuBuffer {
 
 impl DeviceMemory for CpuBuffer {
     fn address(&self) -> Option<u64> {
-        self.bytes().address()
+        Some(self.at(0).expose_provenance() as u64)
     }
 
     fn host_pointer(&self) -> Option<*mut u8> {
-        self.bytes().host_pointer()
+        Some(self.at(0))
     }
 
     unsafe fn read(&self, offset: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: the caller keeps the range in bounds and unwritten.
-        unsafe { self.bytes().read(offset, to) }
+        unsafe { self.copier.copy(self.at(offset), to.as_mut_ptr(), to.len()) };
+        Ok(())
     }
 
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()> {
         // SAFETY: the caller keeps the range in bounds and unused.
-        unsafe { self.bytes().write(offset, from) }
+        unsafe { self.copier.copy(from.as_ptr(), self.at(offset), from.len()) };
+        Ok(())
     }
 }
 

@@ -1,12 +1,15 @@
 //! The `cpu` driver: machine code from Petrary's own compiler, run by a pool of threads.
 //!
-//! `submit` turns commands into tasks (`task.rs`), whose groups the threads of `pool.rs` claim.
+//! `submit` turns commands into tasks (`task.rs`), whose groups the threads of `pool.rs` claim
+//! (`parts.rs`).
 
 #[cfg_attr(target_os = "macos", path = "code_macos.rs")]
 mod code;
 mod container;
+mod copier;
 mod kernel;
 mod memory;
+mod parts;
 mod pool;
 mod scratch;
 mod task;
@@ -93,19 +96,20 @@ impl Adapter for CpuAdapter {
 
     fn open(&self, _: &DeviceInfo) -> Result<Box<dyn DriverDevice>> {
         let cores = self.info.limits.compute_units as usize;
-        let pool = pool::ThreadPool::new(cores)?;
+        let pool = Arc::new(pool::ThreadPool::new(cores)?);
         Ok(Box::new(CpuDevice { pool, budget: self.budget.clone() }))
     }
 }
 
 struct CpuDevice {
-    pool: pool::ThreadPool,
+    pool: Arc<pool::ThreadPool>,
     budget: Arc<memory::MemoryBudget>,
 }
 
 impl DriverDevice for CpuDevice {
     fn allocate(&self, bytes: u64, _: Placement) -> Result<Arc<dyn DeviceMemory>> {
-        Ok(Arc::new(memory::CpuBuffer::new(bytes, &self.budget)?))
+        let copier = copier::Copier::new(&self.pool);
+        Ok(Arc::new(memory::CpuBuffer::new(bytes, &self.budget, copier)?))
     }
 
     unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
@@ -124,7 +128,7 @@ impl DriverDevice for CpuDevice {
         for command in submission.commands {
             // SAFETY: the caller's promises last until the fence completes, which is after the
             // tasks have run.
-            unsafe { task::CpuTask::add(&mut tasks, command, |bytes| self.pool.scratch(bytes)) }?;
+            unsafe { task::CpuTask::add(&mut tasks, command, &self.pool) }?;
         }
         let clock = submission.is_timed.then(Arc::<pool::CpuTimer>::default);
         let fence = self.pool.submit(submission, tasks, clock.clone());

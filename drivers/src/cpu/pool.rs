@@ -22,6 +22,11 @@ use super::task::CpuTask;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, MAX_STREAMS, Result, StreamFence, StreamFences, Submission, Timer};
 
+/// The stream of the host's reads and writes, which follows those of the device. It only
+/// copies, so its reserve slot has no scratch memory.
+const HOST_STREAM: usize = MAX_STREAMS;
+const STREAMS: usize = MAX_STREAMS + 1;
+
 /// The stack size of each worker thread.
 pub const STACK_BYTES: usize = 32 << 20;
 
@@ -48,7 +53,7 @@ struct PoolShared {
     state: Mutex<PoolState>,
     scratch: ScratchCache,
     /// The highest completed fence of each stream.
-    completed: [AtomicU64; MAX_STREAMS],
+    completed: [AtomicU64; STREAMS],
     /// Increases whenever there is new work. Spinning threads watch it.
     work_epoch: AtomicU64,
     has_work: Condvar,
@@ -57,10 +62,10 @@ struct PoolShared {
 
 #[derive(Default)]
 struct PoolState {
-    streams: [CpuStream; MAX_STREAMS],
+    streams: [CpuStream; STREAMS],
     free_slots: Vec<usize>,
-    /// The number of workers that are spinning, and so will see new work without being woken.
-    spinning_workers: usize,
+    /// The core of each worker that is spinning, where the system tells.
+    spinning_on: Vec<Option<u32>>,
     /// Whether a worker sleeps with a time limit, after which it frees idle scratch memory.
     has_scratch_timer: bool,
     is_closing: bool,
@@ -79,6 +84,12 @@ impl PoolState {
             return spare;
         }
         Arc::new(task)
+    }
+
+    /// Returns the number of workers that will see new work without being woken. One that spins on
+    /// the caller's core will not, since it cannot run until the caller's time slice ends.
+    fn watching_workers(&self, caller_core: Option<u32>) -> usize {
+        self.spinning_on.iter().filter(|&&core| core.is_none() || core != caller_core).count()
     }
 }
 
@@ -143,6 +154,10 @@ impl ThreadPool {
         Ok(pool)
     }
 
+    pub fn cores(&self) -> usize {
+        self.shared.slots
+    }
+
     /// Returns scratch memory with at least this many bytes for each slot.
     pub fn scratch(&self, bytes_per_slot: usize) -> Result<Arc<SlotScratch>> {
         let shared = &*self.shared;
@@ -164,11 +179,33 @@ impl ThreadPool {
         tasks: SmallVec<[CpuTask; 1]>,
         clock: Option<Arc<CpuTimer>>,
     ) -> StreamFence {
-        let mut state = self.shared.state.lock();
         let mut after = submission.after;
         after[submission.stream] = 0;
+        self.enqueue(submission.stream, after, tasks, clock)
+    }
+
+    /// Copies bytes on all free cores, and returns when that is done.
+    ///
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    pub unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) {
+        let [from, to] = [from, to].map(|pointer| pointer.expose_provenance() as u64);
+        // SAFETY: the caller vouches for the ranges until the wait below is over.
+        let task = unsafe { CpuTask::copy(from, to, bytes as u64, self.cores()) };
+        let fence = self.enqueue(HOST_STREAM, StreamFences::default(), [task], None);
+        self.wait(HOST_STREAM, fence);
+    }
+
+    fn enqueue(
+        &self,
+        stream: usize,
+        after: StreamFences,
+        tasks: impl IntoIterator<Item = CpuTask>,
+        clock: Option<Arc<CpuTimer>>,
+    ) -> StreamFence {
+        let mut state = self.shared.state.lock();
         let tasks = tasks.into_iter().map(|task| state.share(task)).collect();
-        let stream = &mut state.streams[submission.stream];
+        let stream = &mut state.streams[stream];
         stream.submitted += 1;
         stream.queue.push_back(QueuedSubmission { after, tasks, done: 0, workers: 0, clock });
         let fence = stream.submitted;
@@ -229,8 +266,7 @@ impl PoolShared {
     fn run_worker(&self) {
         let mut state = self.state.lock();
         loop {
-            let open =
-                (0..MAX_STREAMS).filter(|&stream| self.runnable_task(&state, stream).is_some());
+            let open = (0..STREAMS).filter(|&stream| self.runnable_task(&state, stream).is_some());
             let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
             if let Some(stream) = neglected {
                 let has_worked = self.run_task(&mut state, stream, TaskRunner::Worker);
@@ -244,12 +280,14 @@ impl PoolShared {
             }
             // One core is left to the thread that submits.
             let may_watch =
-                state.spinning_workers + 1 < state.free_slots.len().max(self.slots.min(2));
+                state.spinning_on.len() + 1 < state.free_slots.len().max(self.slots.min(2));
             let mut has_news = false;
             if may_watch {
-                state.spinning_workers += 1;
+                let core = current_core();
+                state.spinning_on.push(core);
                 has_news = self.spin(&mut state, thread::yield_now, || false);
-                state.spinning_workers -= 1;
+                let own = state.spinning_on.iter().position(|&other| other == core);
+                state.spinning_on.swap_remove(own.expect("this worker added its core"));
             }
             if !has_news {
                 self.sleep(&mut state);
@@ -314,9 +352,10 @@ impl PoolShared {
             clock.start.get_or_init(Instant::now);
         }
         self.wake_workers(state, self.unclaimed_parts(state).saturating_sub(1));
+        let core = current_core().map_or(slot, |core| core as usize);
         // SAFETY: this thread has taken the slot, and the task stays first in its stream until its
         // workers have left it.
-        MutexGuard::unlocked(state, || unsafe { task.run(slot, self.slots) });
+        MutexGuard::unlocked(state, || unsafe { task.run(slot, core) });
         if slot < self.slots {
             state.free_slots.push(slot);
         }
@@ -334,7 +373,7 @@ impl PoolShared {
         let is_over =
             |entry: &mut QueuedSubmission| entry.done == entry.tasks.len() && self.may_start(entry);
         let pop = |state: &mut PoolState| {
-            (0..MAX_STREAMS)
+            (0..STREAMS)
                 .find_map(|index| Some((index, state.streams[index].queue.pop_front_if(is_over)?)))
         };
         while let Some((stream, entry)) = pop(state) {
@@ -354,7 +393,7 @@ impl PoolShared {
 
     /// Returns the number of parts that threads could claim now.
     fn unclaimed_parts(&self, state: &PoolState) -> u64 {
-        (0..MAX_STREAMS)
+        (0..STREAMS)
             .filter_map(|stream| self.runnable_task(state, stream))
             .map(|task| task.unclaimed())
             .sum()
@@ -366,7 +405,7 @@ impl PoolShared {
         let wanted = workers.min(parts).min(state.free_slots.len() as u64) as usize;
         if wanted > 0 {
             self.work_epoch.fetch_add(1, Ordering::Relaxed);
-            for _ in state.spinning_workers..wanted {
+            for _ in state.watching_workers(current_core())..wanted {
                 let has_woken = self.has_work.notify_one_locked();
                 if !has_woken {
                     break;
@@ -401,12 +440,31 @@ impl PoolShared {
     }
 }
 
+/// Returns the core that runs this thread.
+#[cfg(target_os = "linux")]
+fn current_core() -> Option<u32> {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::sched_getcpu() }.try_into().ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn current_core() -> Option<u32> {
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
 
     use super::*;
     use crate::{Command, HostMemory};
+
+    #[test]
+    fn a_worker_that_spins_on_the_callers_core_does_not_watch() {
+        let on = |spinning_on| PoolState { spinning_on, ..PoolState::default() };
+        assert_eq!(on(vec![Some(0), Some(1), Some(2)]).watching_workers(Some(1)), 2);
+        assert_eq!(on(vec![None, None]).watching_workers(None), 2);
+    }
 
     #[test]
     fn a_waiting_thread_runs_its_task_while_other_streams_have_every_core() -> Result<()> {
@@ -419,7 +477,7 @@ mod tests {
             let fill = Command::Fill { memory, offset: 0, bytes: 16, word: 7 };
             let mut tasks = SmallVec::new();
             // SAFETY: the words outlive the wait below.
-            unsafe { CpuTask::add(&mut tasks, &fill, |bytes| pool.scratch(bytes)) }.unwrap();
+            unsafe { CpuTask::add(&mut tasks, &fill, &pool) }.unwrap();
             pool.wait(
                 1,
                 pool.submit(&Submission { stream: 1, ..Submission::default() }, tasks, None),

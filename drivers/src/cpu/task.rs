@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 
 use super::kernel::{CpuKernel, KernelEntry};
 use super::memory::SlotScratch;
+use super::parts::Parts;
+use super::pool::ThreadPool;
 use crate::{Command, DeviceMemory, Dispatch, Result, Stopwatch};
 
 /// The size of one part of a copy or a fill.
@@ -20,8 +22,7 @@ const PIECE_BYTES: u64 = 1 << 18;
 /// One dispatch, copy or fill. The parts of a dispatch are its groups.
 pub struct CpuTask {
     work: CpuWork,
-    parts: u64,
-    claimed: AtomicU64,
+    parts: Parts,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost each launch an allocation")]
@@ -52,69 +53,74 @@ struct Timing {
 }
 
 impl CpuTask {
-    /// Appends the tasks of a command. `scratch` returns memory with at least the given number of
-    /// bytes for each slot.
+    /// Appends the tasks of a command.
     ///
     /// # Safety
     /// The requirements of [`crate::DriverDevice::submit`] hold for as long as the tasks run.
     pub unsafe fn add(
         tasks: &mut SmallVec<[Self; 1]>,
         command: &Command,
-        scratch: impl Fn(usize) -> Result<Arc<SlotScratch>>,
+        pool: &ThreadPool,
     ) -> Result<()> {
         let at = |memory: &Arc<dyn DeviceMemory>, offset| {
             memory.address().expect("the memory is this driver's") + offset
         };
-        let mut add = |work, parts| tasks.push(Self { work, parts, claimed: AtomicU64::new(0) });
+        let cores = pool.cores();
         match *command {
             Command::Copy { ref from, from_offset, ref to, to_offset, bytes } => {
-                add(
-                    CpuWork::Copy { from: at(from, from_offset), to: at(to, to_offset), bytes },
-                    bytes.div_ceil(PIECE_BYTES),
-                );
+                // SAFETY: the caller vouches for the ranges.
+                tasks.push(unsafe {
+                    Self::copy(at(from, from_offset), at(to, to_offset), bytes, cores)
+                });
             }
-            Command::Fill { ref memory, offset, bytes, word } => {
-                add(
-                    CpuWork::Fill { to: at(memory, offset), bytes, word },
-                    bytes.div_ceil(PIECE_BYTES),
-                );
-            }
+            Command::Fill { ref memory, offset, bytes, word } => tasks.push(Self {
+                work: CpuWork::Fill { to: at(memory, offset), bytes, word },
+                parts: Parts::in_shares(bytes.div_ceil(PIECE_BYTES), cores),
+            }),
             _ => {
                 for dispatch in command.dispatches() {
-                    add(
-                        CpuWork::Groups(GroupRunner::new(dispatch, &scratch)?),
-                        dispatch.groups.map(u64::from).iter().product(),
-                    );
+                    let runner = GroupRunner::new(dispatch, pool)?;
+                    let groups = dispatch.groups.map(u64::from).iter().product();
+                    let parts = if runner.entry.starts_in_order {
+                        Parts::in_order(groups, cores)
+                    } else {
+                        Parts::in_shares(groups, cores)
+                    };
+                    tasks.push(Self { work: CpuWork::Groups(runner), parts });
                 }
             }
         }
         Ok(())
     }
 
+    /// Returns a task that copies from one address to another.
+    ///
+    /// # Safety
+    /// The ranges do not overlap, and are the task's to read and to write for as long as it runs.
+    pub unsafe fn copy(from: u64, to: u64, bytes: u64, cores: usize) -> Self {
+        let parts = Parts::in_shares(bytes.div_ceil(PIECE_BYTES), cores);
+        Self { work: CpuWork::Copy { from, to, bytes }, parts }
+    }
+
     /// Returns the number of parts that no thread has claimed yet.
     pub fn unclaimed(&self) -> u64 {
-        self.parts - self.claimed.load(Ordering::Relaxed)
+        self.parts.unclaimed()
     }
 
     pub fn stack_bytes(&self) -> usize {
         if let CpuWork::Groups(groups) = &self.work { groups.entry.stack_bytes } else { 0 }
     }
 
-    /// Runs parts until none is left to claim. Claims shrink towards the end, so that all threads
-    /// finish together.
+    /// Runs parts until none is left to claim.
     ///
     /// # Safety
     /// No other thread has this slot, and all the commands that the task follows have ended.
-    pub unsafe fn run(&self, slot: usize, slots: usize) {
-        let end_of = |start: u64| start + (self.parts - start).div_ceil(8 * slots as u64);
-        let claim = |start| (start < self.parts).then(|| end_of(start));
+    pub unsafe fn run(&self, slot: usize, core: usize) {
         let pointer = |address: u64| ptr::with_exposed_provenance_mut::<u8>(address as usize);
-        while let Ok(start) = self.claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim)
-        {
-            let parts = start..end_of(start);
-            let skipped = start.wrapping_mul(PIECE_BYTES);
+        for parts in self.parts.claims(core) {
+            let skipped = parts.start.wrapping_mul(PIECE_BYTES);
             let length = |bytes: u64| (bytes.min(parts.end * PIECE_BYTES) - skipped) as usize;
-            // SAFETY: the caller of `add` vouches for the code and the ranges, and this thread
+            // SAFETY: whoever made the task vouches for the code and the ranges, and this thread
             // alone has claimed the parts.
             unsafe {
                 match self.work {
@@ -139,10 +145,7 @@ impl CpuTask {
 }
 
 impl GroupRunner {
-    fn new(
-        dispatch: &Dispatch,
-        scratch: impl FnOnce(usize) -> Result<Arc<SlotScratch>>,
-    ) -> Result<Self> {
+    fn new(dispatch: &Dispatch, pool: &ThreadPool) -> Result<Self> {
         let kernel: &CpuKernel =
             (&*dispatch.kernel as &dyn Any).downcast_ref().expect("the kernel is this driver's");
         let entry = kernel.entry;
@@ -155,7 +158,8 @@ impl GroupRunner {
         let local_bytes = (entry.scratch.local_bytes as usize
             + dispatch.shape.dynamic_local_bytes as usize)
             .next_multiple_of(128);
-        let scratch = scratch(local_bytes + frames as usize * entry.scratch.frame_bytes as usize)?;
+        let scratch =
+            pool.scratch(local_bytes + frames as usize * entry.scratch.frame_bytes as usize)?;
         let arguments =
             dispatch.arguments.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
         let is_abandoned = dispatch.is_abandoned.clone();

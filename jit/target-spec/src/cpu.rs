@@ -57,6 +57,8 @@ pub struct KernelSymbol<'a> {
     /// The stack that the function takes, with its callees.
     pub stack_bytes: u32,
     pub scratch: ScratchNeeds,
+    /// Whether the groups must start in the order of their ids.
+    pub starts_in_order: bool,
 }
 
 /// A C maths function that the code calls.
@@ -79,6 +81,7 @@ impl<'a> CodeImage<'a> {
             for number in [kernel.offset, kernel.stack_bytes, local_bytes, frame_bytes]
                 .into_iter()
                 .chain(items_per_frame)
+                .chain([kernel.starts_in_order.into()])
             {
                 out.extend(number.to_le_bytes());
             }
@@ -110,6 +113,7 @@ impl<'a> CodeImage<'a> {
                         read_number(input)?,
                     ],
                 },
+                starts_in_order: read_number(input)? != 0,
             });
         }
         let mut imports = Vec::new();
@@ -142,7 +146,13 @@ mod tests {
     fn an_image_is_read_as_it_was_written_and_cut_symbols_are_refused() {
         let scratch = ScratchNeeds { local_bytes: 3, frame_bytes: 4, items_per_frame: [5, 1, 1] };
         let image = CodeImage {
-            kernels: vec![KernelSymbol { name: "k", offset: 1, stack_bytes: 2, scratch }],
+            kernels: vec![KernelSymbol {
+                name: "k",
+                offset: 1,
+                stack_bytes: 2,
+                scratch,
+                starts_in_order: true,
+            }],
             imports: vec![ImportSymbol { name: "fma", offset: 6 }],
             code: &[7, 8],
         };

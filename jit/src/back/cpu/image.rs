@@ -27,12 +27,17 @@ pub struct TextSection {
 }
 
 /// Returns the bytes of the image. Each entry comes with its name.
-pub fn write(entries: &[(&str, LoweredKernel)], text: TextSection) -> Vec<u8> {
+pub fn write(
+    entries: &[(&str, LoweredKernel)],
+    text: TextSection,
+    starts_in_order: bool,
+) -> Vec<u8> {
     let kernels = entries.iter().map(|(name, entry)| KernelSymbol {
         name,
         offset: text.offsets[entry.function.index()],
         stack_bytes: text.stack_bytes[entry.function.index()],
         scratch: entry.scratch,
+        starts_in_order,
     });
     CodeImage { kernels: kernels.collect(), imports: text.imports, code: &text.code }.to_bytes()
 }

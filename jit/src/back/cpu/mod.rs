@@ -33,7 +33,7 @@ use shapes::LaneIds;
 
 use crate::analysis::waiting::{self, Waiting};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{FuncId, Module};
+use crate::ir::{FuncId, Inst, Module, Op};
 use crate::variant::Variant;
 
 /// What code is asked for.
@@ -114,7 +114,21 @@ pub fn generate(
         has_inverse_sqrt: emitter.has_inverse_sqrt,
         loads_chunks: emitter.loads_chunks,
     };
-    write(plan, layouts, emitter, cpu)
+    write(plan, layouts, emitter, cpu, starts_in_order(&module, layouts, variant))
+}
+
+/// Returns whether the groups start in the order of their ids, and not each core with a share of its
+/// own. Shares gain only in the large launches that get variants. In order, a group that waits for
+/// the one before it gets on, and a check tends to report the first work-item that fails.
+fn starts_in_order(module: &Module, layouts: &[Layout], variant: &Variant) -> bool {
+    let may_signal = |inst: &Inst| match inst.op {
+        Op::Atomic { .. } | Op::Fence(_) => true,
+        Op::Load(access) => access.volatile,
+        _ => false,
+    };
+    *variant == Variant::default()
+        || layouts.iter().any(|layout| layout.checks.are_on())
+        || module.functions.iter().any(|function| function.body.any(&mut { may_signal }))
 }
 
 /// Returns the form of the code.
@@ -176,6 +190,7 @@ fn write(
     layouts: &[Layout],
     emitter: &EmitterInfo,
     target: &CpuTarget,
+    starts_in_order: bool,
 ) -> Result<Vec<u8>, Diagnostic> {
     let lower::LoweringPlan { module, lanes, .. } = plan;
     let mut functions = Vec::new();
@@ -197,5 +212,5 @@ fn write(
         }
         functions.push(function);
     }
-    Ok(image::write(&entries, (emitter.emit)(&functions, lanes, target)?))
+    Ok(image::write(&entries, (emitter.emit)(&functions, lanes, target)?, starts_in_order))
 }

@@ -1,6 +1,11 @@
 //! Work-items that wait for each other get on, in whichever form they run.
 
 use petrary::{Device, Range, Result, Source};
+use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::ir::verify;
+use petrary_jit::variant::Variant;
+use petrary_target::cpu::CodeImage;
+use petrary_target::{CodeFormat, TargetSpec};
 use test_support::{device_test, in_every_form};
 
 const ITEMS: usize = 96;
@@ -132,4 +137,25 @@ fn the_work_items_of_a_group_do_not_fail_each_others_swaps(device: &Device) -> R
     unsafe { queue.launch(Range::from(ITEMS).in_groups_of(ITEMS), &kernel, &[&words]) }?;
     assert_eq!(queue.read(&words)?, [2 * ITEMS as u32, ITEMS as u32]);
     check(device, text, &[1, 32], &[2 * ITEMS as u32])
+}
+
+/// A single-pass scan waits for the group before its own. It could hang if all cores started in
+/// the middle of the range.
+#[test]
+fn groups_that_may_wait_for_earlier_ones_start_in_order() {
+    let target = TargetSpec::modest(CodeFormat::Cpu(petrary_jit::host::cpu_target()));
+    let starts_in_order = |statement: &str| {
+        let text = format!(
+            "kernel void k(global uint *m) {{ size_t i = get_group_id(0); {statement} m[i + 1] = 1; }}"
+        );
+        let module = translate("k.cl", text.as_bytes(), "", &target, &mut NoFiles).unwrap().module;
+        let variant = Variant { is_apart: true, ..Variant::default() };
+        let compiled =
+            petrary_jit::compile_variant(verify(&module).unwrap(), &[0], &target, &variant);
+        CodeImage::parse(&compiled.unwrap().code).unwrap().kernels[0].starts_in_order
+    };
+    assert!(!starts_in_order(""));
+    assert!(starts_in_order("while (!atomic_or(m + i, 0)) {}"));
+    assert!(starts_in_order("while (!((volatile global uint *)m)[i]) {}"));
+    assert!(starts_in_order("while (!m[i]) mem_fence(CLK_GLOBAL_MEM_FENCE);"));
 }
