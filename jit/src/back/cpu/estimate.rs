@@ -41,6 +41,11 @@ const ATOMIC: f64 = 8.0;
 const RAGGED: f64 = 1.5;
 /// The factor for a loop in which lanes fail each other's compare-and-swap.
 const CONTENDED: f64 = 4.0;
+/// The factor for lanes of work-items in a long kernel that computes in vectors of its own. Each
+/// element of those then takes a register, so most are spilled.
+const SPILLED: f64 = 1.5;
+/// The instructions from which a kernel is taken to have more vectors than there are registers.
+const LONG_KERNEL: f64 = 1000.0;
 
 /// Returns the profile of a module's only kernel. `shapes` are those for [`LaneMapping::Rows`].
 pub fn profile(
@@ -80,6 +85,13 @@ pub fn profile(
         facts.packs = one_item::best_packs(module, &[4, 8]).1;
     }
     let one_item = facts.estimate(None);
+    let has_packs = facts.packs.iter().any(|packs| !packs.all.is_empty());
+    let fills_lanes_itself = has_packs && one_item.cycles < SPILLED * rows.cycles / LANES;
+    if fills_lanes_itself && rows.instructions >= LONG_KERNEL {
+        for estimate in estimates.iter_mut().flatten() {
+            estimate.ticks = (estimate.ticks as f64 * SPILLED) as u64;
+        }
+    }
     estimates[LaneMapping::OneItem as usize] = Some(one_item.mapping);
     let gains_from_buffers_apart = |function| {
         carry::gains_from_buffers_apart(function) || one_item::gains_from_buffers_apart(function)
