@@ -36,9 +36,11 @@ fn large_scratch_memory_is_freed_while_the_device_stays_open() -> Result<()> {
 
             assert!(megabytes("VmHWM") > before + 100);
 
+            // Pages are unmapped gradually, and the next round must not start halfway through.
+            let when_freed = (before + 64).min(megabytes("VmHWM") - 112);
             let (sender, receiver) = mpsc::channel();
             thread::spawn(move || {
-                while megabytes("VmRSS") > before + 64 {
+                while megabytes("VmRSS") > when_freed {
                     thread::sleep(Duration::from_millis(20));
                 }
                 sender.send(())
