@@ -53,7 +53,7 @@ impl DeviceMemory for HostMemory {
 ///
 /// # Safety
 /// As for [`ptr::copy`].
-unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     if !ptr::eq(from, to) {
         // SAFETY: the caller upholds the same contract.
         unsafe { ptr::copy(from, to, bytes) };

@@ -16,8 +16,8 @@ pub struct Stopwatch {
 /// The dispatches that a [`Stopwatch`] has timed.
 #[derive(Clone, Copy)]
 pub struct StopwatchReading {
-    /// Whether several of the latest have been long. One alone is no evidence, since its thread may
-    /// have been interrupted.
+    /// Whether several of the latest dispatches have been long. One alone is no evidence, since its
+    /// thread may have been interrupted.
     pub are_long: bool,
     pub total: Duration,
     /// Whether any dispatch has been submitted, and all have ended.

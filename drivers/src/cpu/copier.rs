@@ -4,12 +4,12 @@ use std::sync::{Arc, Weak};
 
 use super::pool::ThreadPool;
 use crate::fork::Process;
+use crate::host_memory;
 
 /// Below this size, waking a worker costs about as much as its help gains.
 const MIN_BYTES: usize = 4 << 20;
 
 /// Copies with a device's threads, for as long as they exist. A buffer may outlive them.
-#[derive(Clone)]
 pub struct Copier {
     pool: Weak<ThreadPool>,
     process: Process,
@@ -35,7 +35,7 @@ impl Copier {
             unsafe { pool.copy(from, to, bytes) }
         } else {
             // SAFETY: the caller vouches for the ranges.
-            unsafe { std::ptr::copy(from, to, bytes) }
+            unsafe { host_memory::copy(from, to, bytes) }
         }
     }
 }

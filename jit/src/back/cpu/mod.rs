@@ -61,7 +61,7 @@ pub fn generate(
     let form = form_of(&module, request);
     let ids = form.mapping.dimension().map_or(LaneIds::None, |d| LaneIds::Along(d as u8));
     let mut shapes = shapes::analyse(&module, ids, module.required_sub_group_size());
-    describe(&module, layouts, &shapes, form, request);
+    annotate_layouts(&module, layouts, &shapes, form, request);
 
     let choices = emitter::Choices::new(&module, cpu)?;
     let (mut emitter, mut lanes) =
@@ -117,18 +117,18 @@ pub fn generate(
     write(plan, layouts, emitter, cpu, starts_in_order(&module, layouts, variant))
 }
 
-/// Returns whether the groups start in the order of their ids, and not each core with a share of its
-/// own. Shares gain only in the large launches that get variants. In order, a group that waits for
-/// the one before it gets on, and a check tends to report the first work-item that fails.
+/// Returns whether the groups must start in the order of their ids. Otherwise each core starts in
+/// its own part of the range, which only helps the large launches that get variants. In order, a
+/// group may wait for the one before it, and a check tends to report the first work-item that fails.
 fn starts_in_order(module: &Module, layouts: &[Layout], variant: &Variant) -> bool {
-    let may_signal = |inst: &Inst| match inst.op {
+    let mut may_signal = |inst: &Inst| match inst.op {
         Op::Atomic { .. } | Op::Fence(_) => true,
         Op::Load(access) => access.volatile,
         _ => false,
     };
     *variant == Variant::default()
         || layouts.iter().any(|layout| layout.checks.are_on())
-        || module.functions.iter().any(|function| function.body.any(&mut { may_signal }))
+        || module.functions.iter().any(|function| function.body.any(&mut may_signal))
 }
 
 /// Returns the form of the code.
@@ -150,7 +150,7 @@ fn form_of(module: &Module, Request { cpu, variant, waiting, .. }: Request<'_>) 
 }
 
 /// Adds to a kernel's layout what the runtime needs in order to choose its groups and its form.
-fn describe(
+fn annotate_layouts(
     module: &Module,
     layouts: &mut [Layout],
     shapes: &[shapes::LaneShapes],

@@ -55,9 +55,7 @@ impl X86Emitter<'_> {
     }
 
     fn shuffle_table(&mut self, table: X86Address, indices: &[X86Operand]) -> X86Parts {
-        let to_shorts = |pair| self.out.op(form!(VEX_Vpackusdw_ymm_ymm_ymmm256), pair);
-        let shorts = X86Parts::from_iter(indices.chunks(2).map(to_shorts));
-        let bytes = self.out.op(form!(VEX_Vpackuswb_ymm_ymm_ymmm256), &shorts);
+        let bytes = self.pack_narrow(indices);
 
         // A shuffle chooses among 16 bytes by bits 0 to 3, and gives zero if bit 7 is set.
         let flipped = self.lanewise_imm(Binary::Xor, Type::I32, bytes, 0x8080_8080);

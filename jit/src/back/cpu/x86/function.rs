@@ -1,8 +1,8 @@
 //! Selects the instructions of one function: its blocks, variables and calls.
 //!
 //! A scalar integer or bool is extended with zeros to 64 bits. A scalar float fills a vector,
-//! unless there is only one lane, so that it shares the code for wide ones. In a vector every lane takes at least 32 bits: a narrow
-//! integer is extended with zeros. For bools, see [`super::mask`].
+//! unless there is only one lane, so that it shares the code for wide ones. In a vector every lane
+//! takes at least 32 bits: a narrow integer is extended with zeros. For bools, see [`super::mask`].
 
 use regalloc2::{Operand, RegClass};
 use rustc_hash::FxHashMap;

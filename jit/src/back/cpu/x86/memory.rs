@@ -280,19 +280,26 @@ impl<'a> X86Emitter<'a> {
         }
     }
 
+    /// Packs two vectors of two-byte values, or four of bytes, into one, with AVX2. Each half of the
+    /// result holds the lanes of that half of all the sources.
+    pub fn pack_narrow(&mut self, sources: &[X86Operand]) -> X86Operand {
+        let to_shorts = |pair| self.out.op(form!(VEX_Vpackusdw_ymm_ymm_ymmm256), pair);
+        let shorts = X86Parts::from_iter(sources.chunks(2).map(to_shorts));
+        match shorts[..] {
+            [only] => only,
+            _ => self.out.op(form!(VEX_Vpackuswb_ymm_ymm_ymmm256), &shorts),
+        }
+    }
+
     /// Stores a row of one-byte or two-byte values that fills whole vectors, with AVX2.
     fn store_packed(&mut self, first: X86Address, parts: &[X86Operand], ty: Type) {
         let parts_per_vector = 4 / ty.bytes() as usize;
         for (index, sources) in (0..).zip(parts.chunks(parts_per_vector)) {
-            let to_shorts = |pair| self.out.op(form!(VEX_Vpackusdw_ymm_ymm_ymmm256), pair);
-            let shorts = X86Parts::from_iter(sources.chunks(2).map(to_shorts));
+            let packed = self.pack_narrow(sources);
             // Packing keeps to the halves of a vector, so the words must then be put in order.
-            let (packed, order) = match shorts[..] {
-                [only] => (only, [0, 1, 4, 5, 2, 3, 6, 7]),
-                _ => {
-                    let bytes = self.out.op(form!(VEX_Vpackuswb_ymm_ymm_ymmm256), &shorts);
-                    (bytes, [0, 4, 1, 5, 2, 6, 3, 7])
-                }
+            let order = match ty.bytes() {
+                1 => [0, 4, 1, 5, 2, 6, 3, 7],
+                _ => [0, 1, 4, 5, 2, 3, 6, 7],
             };
             let row = self.permute_within(packed, |word| order[word]);
             let place = X86Operand::At(first.plus(32 * index));

@@ -1,6 +1,6 @@
-//! Selects one instruction for several operations: addresses with an index, rotations, bitwise logic,
-//! and uses of a comparison of scalar floats. The instructions that have been written for the operands are dropped later, if nothing
-//! else reads them.
+//! Selects one instruction for several operations: addresses with an index, rotations, bitwise
+//! logic, and uses of a comparison of scalar floats. The instructions that have been written for the
+//! operands are dropped later, if nothing else reads them.
 
 use smallvec::{SmallVec, smallvec};
 

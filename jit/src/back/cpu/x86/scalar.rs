@@ -1,6 +1,7 @@
 //! Selects instructions for arithmetic on scalars.
 
 use regalloc2::{Operand, RegClass};
+use smallvec::smallvec;
 
 use super::allocate::{RAX, RDX};
 use super::code::{AddressBase, FlagCondition, Prefix, X86Address, X86Operand};
@@ -8,7 +9,6 @@ use super::form::{InstructionForm, form};
 use super::function::{X86Emitter, X86Parts, is_double, is_long};
 use crate::back::cpu::lane::LaneType;
 use crate::ir::{Binary, Compare, Conversion, Op, Type, Unary};
-use smallvec::smallvec;
 
 /// Whether an instruction on this type can hold the value as an immediate.
 fn is_immediate(value: X86Operand, ty: Type) -> bool {
