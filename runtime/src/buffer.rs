@@ -37,6 +37,12 @@ impl Device {
     pub fn zeros<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::zeros(self, len)
     }
+
+    /// Like [`Device::zeros`], but saves the fill, for a buffer that is about to be written. Until
+    /// then its values are unspecified, and may be those of a buffer that was dropped.
+    pub fn scratch<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        Ok(Buffer::allocate(self, len)?.0)
+    }
 }
 
 impl<T> Buffer<T> {

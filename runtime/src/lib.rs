@@ -67,6 +67,7 @@ mod warmup;
 
 #[doc(hidden)]
 pub use block::expansion as __expansion;
+pub use block::library::bytes::reinterpret;
 pub use block::library::{atomic, group, sub_group};
 pub use block::{Block, Constant};
 pub use buffer::Buffer;

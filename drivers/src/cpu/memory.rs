@@ -96,8 +96,9 @@ impl CpuBuffer {
 
     fn on_heap(size: usize) -> Option<(NonNull<u8>, Backing)> {
         let layout = Layout::from_size_align(size + 2 * MARGIN, ALIGN).ok()?;
+        // A program may read a buffer that nothing has written, so its bytes are initialised.
         // SAFETY: the layout is not empty, and holds the margin.
-        let start = unsafe { NonNull::new(alloc::alloc(layout))?.add(MARGIN) };
+        let start = unsafe { NonNull::new(alloc::alloc_zeroed(layout))?.add(MARGIN) };
         Some((start, Backing::Heap(layout)))
     }
 

@@ -172,6 +172,11 @@ impl TargetSpec {
         matches!(self.format, CodeFormat::Ptx { .. })
     }
 
+    /// Whether one group may wait for another that has started.
+    pub fn has_independent_groups(&self) -> bool {
+        matches!(self.format, CodeFormat::Ptx { .. })
+    }
+
     /// Whether a sub-group operation must name the work-items that take part. The hardware then
     /// also shuffles within clusters, and forms sub-groups from groups of any shape.
     pub fn needs_member_masks(&self) -> bool {

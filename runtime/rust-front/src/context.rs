@@ -47,6 +47,8 @@ pub struct StagingContext {
     pub(crate) copies_captures: Cell<bool>,
     /// The size of sub-groups that the kernel and all its children require.
     sub_group_size: Cell<Option<u32>>,
+    /// The size of groups that the current kernel requires.
+    group_size: Cell<Option<u32>>,
     fault_sites: Cell<u32>,
     /// The first error that was reported.
     error: RefCell<Option<Diagnostic>>,
@@ -127,6 +129,7 @@ impl StagingContext {
             barrier_count: Cell::new(0),
             copies_captures: copies_captures.into(),
             sub_group_size: Cell::new(None),
+            group_size: Cell::new(None),
             fault_sites: Cell::new(0),
             error: RefCell::default(),
             formatters: RefCell::default(),
@@ -140,10 +143,12 @@ impl StagingContext {
             module.add_function(self.builder.replace(Builder::new("child", &[], &[])).finish());
         let params = self.params.take();
         self.counter_limits.take();
+        let group_size = self.group_size.take();
         let signature = Signature {
             name: name.into(),
             params,
-            non_uniform_groups: true,
+            required_group_size: group_size.map(|size| [size, 1, 1]),
+            non_uniform_groups: group_size.is_none(),
             ..Signature::default()
         };
         EntryPoint { signature, function }
@@ -157,6 +162,23 @@ impl StagingContext {
         }
         children.push((id, Some(emitter)));
         children.len() - 1
+    }
+
+    pub(crate) fn require_group_size(&self, size: Value) {
+        let size = self.as_constant(size).and_then(|size| u32::try_from(size).ok());
+        let is_in_child = !self.module.borrow().kernels.is_empty();
+        match (size, self.group_size.replace(size)) {
+            _ if is_in_child => {
+                self.report_error("a child gets the size of its groups from `enqueue_in_groups`")
+            }
+            (None | Some(0), _) => self.report_error(
+                "the size of a group must be a literal, a `const` or a `Constant`, and at least 1",
+            ),
+            (Some(size), Some(earlier)) if size != earlier => self.report_error(format!(
+                "this requires groups of {size}, and earlier code requires {earlier}"
+            )),
+            _ => {}
+        }
     }
 
     pub(crate) fn require_sub_group_size(&self, size: Value) {

@@ -23,6 +23,9 @@ pub struct Limits {
     pub sub_group_size: u32,
     /// Whether each sub-group makes progress while others of its group wait for it in a loop.
     pub independent_sub_groups: bool,
+    /// Whether each group that has started makes progress while other groups wait for it in a loop.
+    /// Groups may start in any order.
+    pub independent_groups: bool,
     /// The number of compute units. The device runs at least this many groups concurrently.
     pub compute_units: u32,
     /// The preferred multiple for a group's first dimension: the SIMD lanes on `cpu`, and a warp's
@@ -61,6 +64,7 @@ impl Limits {
             group_items: limits.group_items,
             sub_group_size: target.sub_groups.size,
             independent_sub_groups: target.has_independent_sub_groups(),
+            independent_groups: target.has_independent_groups(),
             compute_units: limits.compute_units,
             dot_product_instruction: target.instructions.dot_product,
             f64: target.f64,

@@ -87,6 +87,11 @@ impl Queue {
 }
 
 impl Sequence {
+    /// Returns the queue on which the sequence replays.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
     /// Records the launch that [`Queue::enqueue`] would start.
     pub fn enqueue(&mut self, range: impl Into<Range>, block: Block<'_>) -> Result<Step> {
         let range = range.into();

@@ -97,3 +97,12 @@ fn dropped_buffers_do_not_pile_up_behind_a_busy_device() -> Result<()> {
     assert!(event.is_done());
     Ok(())
 }
+
+#[device_test]
+fn a_scratch_buffer_holds_what_is_written(device: &Device, queue: &Queue) -> Result<()> {
+    let mut x = device.scratch::<usize>(100)?;
+    assert_eq!(queue.read(&x)?.len(), 100);
+    queue.enqueue(100, petrary::block!(|i| x[i] = i))?;
+    assert_eq!(queue.read(&x)?, Vec::from_iter(0..100));
+    Ok(())
+}

@@ -23,6 +23,11 @@ library! { cx;
     /// Returns the size of this group (CUDA's `blockDim`).
     fn size() -> [usize; 3] { [1; 3] } cx.range(RangeQuery::LocalSize);
 
+    /// Makes every group of this block one row of `size` work-items, which must divide the range.
+    /// `size` is a literal, a `const` or a captured `Constant`. Knowing it makes the code of a
+    /// small launch as short as that of a large one (OpenCL's `reqd_work_group_size`).
+    fn require_size(size: usize) -> () { _ = size; } cx.require_group_size(size.scalar());
+
     /// Returns the group's index (CUDA's `blockIdx`).
     fn id() -> [usize; 3] { [0; 3] } cx.range(RangeQuery::GroupId);
 

@@ -3,6 +3,7 @@
 
 #[deny(missing_docs)]
 pub mod atomic;
+pub mod bytes;
 pub mod enqueue;
 #[deny(missing_docs)]
 pub mod group;

@@ -4,10 +4,29 @@
 use petrary_jit::ir::{Binary, Space, Values};
 
 use super::group::linear_id_and_size;
+use crate::calls::CallArguments;
 use crate::context::StagingContext;
 use crate::types::layout::TypeLayout;
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, zeros};
+
+/// Emits `group::shared_slice`, whose argument is the length.
+pub fn allocate_shared_slice(
+    cx: &StagingContext,
+    element: TypeLayout,
+    mut arguments: CallArguments,
+) -> Values {
+    let len = cx.as_constant(arguments.next_raw().scalar()).filter(|&len| len <= u32::MAX.into());
+    if len.is_none() {
+        cx.report_error(
+            "the length of `group::shared_slice` must be a literal, a `const` or a `Constant`, \
+             and below 2^32",
+        );
+    }
+    let len = len.unwrap_or(1);
+    let start = allocate_shared(cx, &TypeLayout::array::<()>(element, len))[0];
+    [start, cx.usize(len)].into_values()
+}
 
 /// Emits `group::shared`: allocates local memory, has the group zero it, and returns a reference.
 pub fn allocate_shared(cx: &StagingContext, layout: &TypeLayout) -> Values {

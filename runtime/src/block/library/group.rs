@@ -40,8 +40,8 @@ use std::ops::{Deref, DerefMut};
 use petrary_rust_front::expansion::DeviceFunction;
 #[doc(inline)]
 pub use petrary_rust_front::library::group::*;
-use petrary_rust_front::library::shared::allocate_shared;
-use petrary_rust_front::{Data, DeviceType, TypeLayout};
+use petrary_rust_front::library::shared::{allocate_shared, allocate_shared_slice};
+use petrary_rust_front::{Data, DeviceType, TypeLayout, TypeToken};
 
 use crate::plain::Plain;
 
@@ -51,7 +51,7 @@ pub fn shared<T: Plain + Data>() -> Shared<T> {
     Shared(Box::new(T::device_read(&mut || 0)))
 }
 
-// The front end cannot name `Plain`, so this one function is declared here, as `#[device]` would.
+// The front end cannot name `Plain`, so this function is declared here, as `#[device]` would.
 #[doc(hidden)]
 #[allow(non_camel_case_types)]
 pub enum shared {}
@@ -64,11 +64,31 @@ impl shared {
     }
 }
 
+/// Like [`shared`], for `len` values. `len` is a literal, a `const` or a captured
+/// [`Constant`](crate::Constant), so the host can fit it to the device.
+pub fn shared_slice<T: Plain + Data>(len: usize) -> Shared<[T]> {
+    Shared(vec![T::device_read(&mut || 0); len].into())
+}
+
+#[doc(hidden)]
+#[allow(non_camel_case_types)]
+pub enum shared_slice {}
+
+impl shared_slice {
+    #[doc(hidden)]
+    pub fn on_device<T: Plain + Data>(
+        _: &(),
+    ) -> DeviceFunction<(TypeToken<usize>, ()), Shared<[T]>> {
+        DeviceFunction::new(&["len"], |cx, len| allocate_shared_slice(cx, T::device_layout(), len))
+            .with_host_function(&shared_slice::<T>)
+    }
+}
+
 /// The shared memory that [`shared`] returns. It dereferences to the `T`, as a `Box` does.
 #[derive(Debug)]
-pub struct Shared<T>(Box<T>);
+pub struct Shared<T: ?Sized>(Box<T>);
 
-impl<T> Deref for Shared<T> {
+impl<T: ?Sized> Deref for Shared<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -76,13 +96,13 @@ impl<T> Deref for Shared<T> {
     }
 }
 
-impl<T> DerefMut for Shared<T> {
+impl<T: ?Sized> DerefMut for Shared<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.0
     }
 }
 
-impl<T: DeviceType> DeviceType for Shared<T> {
+impl<T: DeviceType + ?Sized> DeviceType for Shared<T> {
     fn device_layout() -> TypeLayout {
         TypeLayout::reference::<Self>(T::device_layout, true)
     }

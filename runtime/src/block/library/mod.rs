@@ -2,5 +2,6 @@
 //! introductions are here, since those link to the runtime and run on a device.
 
 pub mod atomic;
+pub mod bytes;
 pub mod group;
 pub mod sub_group;

@@ -267,3 +267,63 @@ fn atomics_lose_nothing(device: &Device, queue: &Queue) -> Result<()> {
     assert_eq!((queue.read(&floats)?, queue.read(&histogram)?), (expected.2.into(), counts.into()));
     Ok(())
 }
+
+#[device_test(also(cuda_variants))]
+fn the_host_chooses_the_length_of_a_shared_slice(device: &Device, queue: &Queue) -> Result<()> {
+    for size in [3, 8] {
+        let mut out = device.zeros::<[usize; 3]>(size)?;
+        let len = petrary::Constant::new(size + 1);
+        let block = block!(|i| {
+            let mut tile = group::shared_slice::<usize>(len);
+            tile[i] = i + 10;
+            group::barrier();
+            out[i] = [tile.len(), tile[len - 2 - i], tile[len - 1]];
+        });
+        queue.enqueue(Range::from(size).in_groups_of(size), block)?;
+        let expected = (0..size).map(|i| [size + 1, size + 9 - i, 0]);
+        assert_eq!(queue.read(&out)?, Vec::from_iter(expected));
+    }
+    let len = 4;
+    let refused = queue.enqueue(1, block!(|i| group::shared_slice::<u32>(len)[i] = 1));
+    assert_mentions(&error_message(refused), &["shared_slice", "Constant"]);
+    Ok(())
+}
+
+#[device_test]
+fn bytes_are_reinterpreted_as_on_the_host(device: &Device, queue: &Queue) -> Result<()> {
+    #[device]
+    fn mixed(word: u32) -> [u32; 4] {
+        let bytes: [u8; 3] = petrary::reinterpret(word);
+        let low: u16 = petrary::reinterpret(word);
+        let long: u64 = petrary::reinterpret([bytes[2], bytes[0], 1, 2, 3]);
+        petrary::reinterpret([long, low as u64 + petrary::reinterpret::<f32, u64>(1.0)])
+    }
+
+    assert_eq!(mixed(0xaabb_ccdd), [0x0201_ddbb, 3, 0x3f80_ccdd, 0]);
+    let values = random_words(20);
+    let x = device.buffer(&values)?;
+    let mut out = device.zeros::<[u32; 4]>(20)?;
+    queue.enqueue(20, block!(|i| out[i] = mixed(x[i])))?;
+    assert_eq!(queue.read(&out)?, Vec::from_iter(values.into_iter().map(mixed)));
+    Ok(())
+}
+
+#[device_test(also(cuda_variants))]
+fn a_block_may_require_the_size_of_its_groups(device: &Device, queue: &Queue) -> Result<()> {
+    let mut out = device.zeros::<[usize; 2]>(12)?;
+    let mut launch = |range: Range| {
+        let block = block!(|i| {
+            group::require_size(4);
+            out[i] = [group::id()[0], group::sum(i)];
+        });
+        queue.enqueue(range, block)
+    };
+    launch(12.into())?;
+    assert_mentions(&error_message(launch(10.into())), &["10", "4"]);
+    assert_mentions(&error_message(launch(Range::from(12).in_groups_of(6))), &["6", "4"]);
+    assert_eq!(queue.read(&out)?, Vec::from_iter((0..12).map(|i| [i / 4, i / 4 * 16 + 6])));
+    let size = 4;
+    let refused = queue.enqueue(4, block!(|| group::require_size(size)));
+    assert_mentions(&error_message(refused), &["size of a group", "Constant"]);
+    Ok(())
+}
