@@ -1,10 +1,12 @@
 //! Captured values and buffers: the kernel parameters that they become, and their arguments.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 
 use petrary_jit::ir::{Binary, Compare, Element, KernelParamKind, Number, Op, Space, Type};
 
+use crate::calls::blocks::{self, CapturedBlock};
 use crate::context::StagingContext;
+use crate::kernel::BlockCode;
 use crate::types::layout::{LayoutKind, TypeLayout};
 use crate::types::{Data, DeviceType};
 use crate::values::place::RawPlace;
@@ -19,31 +21,48 @@ pub enum CaptureParam {
     Value { layout: fn() -> TypeLayout, type_name: fn() -> &'static str },
     /// A value that is compiled into the kernel, and needs no parameter.
     Constant { layout: fn() -> TypeLayout, scalar_count: usize },
+    /// A function, which needs no parameter.
+    Function,
+    /// Another block, whose type has this signature. Its own captures follow it in the list.
+    Block { signature: fn() -> TypeId, code: BlockCode },
 }
 
-/// Declares each capture, and returns its place. `constants` has the scalars of all the captures
-/// that are compiled in, in order.
-pub(crate) fn declare_captures(
-    cx: &StagingContext,
-    params: &[CaptureParam],
-    names: &[&str],
-    mut constants: &[u64],
-) -> Vec<RawPlace> {
-    let mut places = Vec::new();
-    for (param, name) in params.iter().zip(names) {
-        places.push(match *param {
+/// The captures of a kernel that are not yet declared.
+pub(crate) struct PendingCaptures<'a> {
+    pub params: &'a [CaptureParam],
+    /// The scalars of the captures that are compiled in, in order.
+    pub constants: &'a [u64],
+}
+
+impl PendingCaptures<'_> {
+    /// Declares the next captures, one for each name, and returns their places. `prefix` comes
+    /// before the name of each parameter.
+    pub fn declare(&mut self, cx: &StagingContext, prefix: &str, names: &[&str]) -> Vec<RawPlace> {
+        names.iter().map(|name| self.declare_next(cx, &format!("{prefix}{name}"))).collect()
+    }
+
+    fn declare_next(&mut self, cx: &StagingContext, name: &str) -> RawPlace {
+        match *self.params.split_off_first().expect("each name was captured") {
             CaptureParam::Buffer(declare) => declare(cx, name),
             CaptureParam::Value { layout, type_name } => {
                 declare_value(cx, name, type_name(), layout())
             }
             CaptureParam::Constant { layout, scalar_count } => {
-                let (scalars, rest) = constants.split_at(scalar_count);
-                constants = rest;
-                RawPlace::constant(cx, layout(), scalars)
+                let scalars = self.constants.split_off(..scalar_count);
+                RawPlace::constant(cx, layout(), scalars.expect("each constant has its scalars"))
             }
-        });
+            CaptureParam::Function => RawPlace::constant(cx, <()>::device_layout(), &[]),
+            CaptureParam::Block { signature, code } => {
+                let block = CapturedBlock {
+                    signature: (code.signature)(),
+                    captures: self.declare(cx, &format!("{name}."), code.info.captures),
+                    body: code.body,
+                    is_running: false,
+                };
+                blocks::declare(cx, signature(), block)
+            }
+        }
     }
-    places
 }
 
 /// Adds a buffer parameter, and returns its place as a slice of `T`. `number` is the one number

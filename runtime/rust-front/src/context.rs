@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell, RefMut};
+use std::panic::{self, AssertUnwindSafe};
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{
@@ -13,6 +14,8 @@ use petrary_target::SubGroups;
 use rustc_hash::FxHashMap;
 
 use crate::calls::CallArguments;
+use crate::calls::blocks::{CapturedBlock, leads_to_block};
+use crate::calls::closure::{UsedBeforeDefinition, forget_layouts};
 use crate::library::print::PrintFormatter;
 use crate::types::DeviceType;
 use crate::types::layout::TypeLayout;
@@ -36,6 +39,10 @@ pub struct StagingContext {
     /// The child kernels, each with its emitter until that has run. Their emission is deferred,
     /// because a child may call the function that enqueues it.
     children: RefCell<Vec<(TypeId, Option<ChildEmitter>)>>,
+    /// The blocks that the kernel has captured.
+    pub(crate) blocks: RefCell<Vec<CapturedBlock>>,
+    /// Whether the current kernel is a child.
+    pub(crate) is_in_child: Cell<bool>,
     /// How many loops of the current function are open.
     pub(crate) loop_depth: Cell<u32>,
     /// The counters of the current function's `for` loops, each with its exclusive upper bound.
@@ -80,6 +87,20 @@ impl StagingContext {
         name: &str,
         emit: &dyn Fn(&Self),
     ) -> Result<LoweredModule, Diagnostic> {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| Self::stage(name, emit)));
+        forget_layouts();
+        outcome.unwrap_or_else(|payload| {
+            if !payload.is::<UsedBeforeDefinition>() {
+                panic::resume_unwind(payload);
+            }
+            Err(Diagnostic::error(
+                "a variable or a result has the type of a closure before that closure is made; \
+                 bind the closure with a `let` of its own first",
+            ))
+        })
+    }
+
+    fn stage(name: &str, emit: &dyn Fn(&Self)) -> Result<LoweredModule, Diagnostic> {
         let mut cx = Self::new(name, false);
         emit(&cx);
         if cx.copies_captures.get() {
@@ -88,6 +109,7 @@ impl StagingContext {
         }
         let kernel = cx.end_kernel(name);
         cx.module.borrow_mut().kernels.push(kernel);
+        cx.is_in_child.set(true);
         // Emitting a child may register more children.
         for index in 0.. {
             let Some(emit_child) = cx.take_child_emitter(index) else { break };
@@ -124,6 +146,8 @@ impl StagingContext {
             functions: RefCell::default(),
             call_stack: RefCell::default(),
             children: RefCell::default(),
+            blocks: RefCell::default(),
+            is_in_child: Cell::new(false),
             loop_depth: Cell::new(0),
             counter_limits: RefCell::default(),
             barrier_count: Cell::new(0),
@@ -405,7 +429,7 @@ impl StagingContext {
         arguments: CallArguments,
         body: F,
     ) -> Values {
-        let body = |arguments| body(self, CallArguments::new(arguments)).values;
+        let body = |arguments| body(self, CallArguments::new(arguments)).values();
         self.call_untyped(
             typeid::of::<F>(),
             name,
@@ -440,6 +464,7 @@ impl StagingContext {
         if result.contains_reference()
             || result.contains_large_array()
             || arguments.iter().any(|argument| argument.layout.can_store_reference())
+            || arguments.iter().any(|argument| leads_to_block(&argument.layout))
         {
             return body(arguments);
         }

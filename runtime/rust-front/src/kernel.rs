@@ -1,24 +1,28 @@
 //! The entry points, which lower a block or a `#[device]` function to a module with one kernel.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::fmt;
 
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{Number, RangeQuery};
 
+use crate::calls::blocks::Signature;
+use crate::calls::closure::{BodyEmitter, body_emitter};
 use crate::calls::{CallArguments, DeviceFunction};
-use crate::captures::{CaptureParam, declare_buffer, declare_captures, declare_value};
+use crate::captures::{CaptureParam, PendingCaptures, declare_buffer, declare_value};
 use crate::context::{LoweredModule, StagingContext};
 use crate::types::{Data, DeviceType, Index};
 use crate::values::place::RawPlace;
 use crate::values::raw::RawValue;
-use crate::values::typed::{TypeToken, TypedValue};
+use crate::values::typed::{PlaceList, TypeToken, TypedValue};
 
 /// The facts about a block that `block!` reads from its source.
 pub struct BlockInfo {
     pub file: &'static str,
     pub line: u32,
-    /// The number of indices that the block's closure takes.
+    /// The number of parameters of the block's closure.
+    pub parameters: usize,
+    /// The number of indices that those take in a launch. One parameter may take several.
     pub indices: usize,
     /// The names of the captures.
     pub captures: &'static [&'static str],
@@ -30,20 +34,43 @@ impl fmt::Display for BlockInfo {
     }
 }
 
-/// Emits a block's body, given the places of its captures and the work-item's global id.
-pub type BlockBuilder<'a> = dyn Fn(&StagingContext, Vec<RawPlace>, [TypedValue<usize>; 3]) + 'a;
+/// A block without its captures.
+#[derive(Clone, Copy)]
+pub struct BlockCode {
+    pub info: &'static BlockInfo,
+    /// Returns the type of the closure's parameters and result, as a function pointer type.
+    pub signature: fn() -> TypeId,
+    pub body: BodyEmitter,
+}
+
+impl BlockCode {
+    /// Describes the block whose builder is `B`, and whose closure has the signature `S`.
+    pub fn new<S: Signature, P: PlaceList, B>(info: &'static BlockInfo, _: B) -> Self
+    where
+        B: Copy + Fn(&StagingContext, P, CallArguments) -> TypedValue<S::Output>,
+    {
+        Self { info, signature: typeid::of::<S>, body: body_emitter::<P, S::Output, B> }
+    }
+}
 
 /// Lowers a block. `constants` has the scalars of all the captures that are compiled in, in order.
 pub fn lower_block(
-    info: &BlockInfo,
+    code: BlockCode,
     params: &[CaptureParam],
     constants: &[u64],
-    builder: &BlockBuilder<'_>,
 ) -> Result<LoweredModule, Diagnostic> {
+    let info = code.info;
     StagingContext::build_module("block", &|cx| {
         cx.at(info.file, info.line, 1);
-        let captures = declare_captures(cx, params, info.captures, constants);
-        builder(cx, captures, cx.range(RangeQuery::GlobalId).map(TypedValue::new));
+        let captures = PendingCaptures { params, constants }.declare(cx, "", info.captures);
+        let global_id = cx.range(RangeQuery::GlobalId);
+        let per_parameter = if info.parameters == 1 { info.indices } else { 1 };
+        let mut indices = Vec::new();
+        for values in global_id[..info.indices].chunks(per_parameter) {
+            // The builder knows the types of its parameters, and ignores this layout.
+            indices.push(RawValue { layout: usize::device_layout(), values: values.into() });
+        }
+        (code.body)(cx, captures, CallArguments::new(indices));
     })
 }
 

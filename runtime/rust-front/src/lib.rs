@@ -40,7 +40,7 @@
 //! | `types` | The types that device code can hold, and their layouts |
 //! | `values` | Values, places, operators and casts |
 //! | `control` | Branches, loops, iterators and patterns |
-//! | `calls` | Callees, and method resolution |
+//! | `calls` | Callees: functions, methods, closures and captured blocks |
 //! | `methods` | The standard library's methods |
 //! | `library` | Petrary's own device functions: atomics, groups, enqueue and printing |
 //!
@@ -68,21 +68,27 @@ mod types;
 mod uniformity;
 mod values;
 
+pub use calls::CallArguments;
+pub use calls::blocks::{FnWith, Signature};
 pub use captures::{CaptureParam, ValueArgument, declare_buffer};
 pub use context::{LoweredModule, StagingContext};
 pub use kernel::{
-    BlockBuilder, BlockInfo, BufferElement, KernelParameterList, lower_block, lower_function,
+    BlockCode, BlockInfo, BufferElement, KernelParameterList, lower_block, lower_function,
 };
 pub use library::print::PrintFormatter;
 pub use types::layout::TypeLayout;
 pub use types::{Data, DeviceType, Index, Scalar, ScalarBits, Word};
 pub use values::place::RawPlace;
-pub use values::typed::{TypeToken, TypedPlace, TypedValue};
+pub use values::typed::{PlaceList, TypeToken, TypedPlace, TypedValue};
 
 /// The items that the macros' expansions name, through `petrary::__expansion`.
 pub mod expansion {
     pub use petrary_jit::ir::{Inlining, Number, Values};
 
+    pub use crate::calls::closure::{ClosureOf, closure};
+    pub use crate::calls::names::{
+        CalledName, Fallback, HostArgument, NoBuilder, PassedCapture, PassedItem,
+    };
     pub use crate::calls::{DeviceFunction, DeviceMethod, EmitterFactory, method};
     pub use crate::captures::{CapturedValue, captured_value};
     pub use crate::control::TypedConstruct;
@@ -90,6 +96,7 @@ pub mod expansion {
     pub use crate::control::pattern::{BindingMode, PatternConstant, RustPattern};
     pub use crate::library::enqueue::child;
     pub use crate::library::print::print;
+    pub use crate::values::inference::{both, prefer, type_of};
     pub use crate::values::operators::{Operator, StructuralEq, assign, cast, invert, op, operate};
     pub use crate::values::raw::RawValue;
     pub use crate::values::typed::{
@@ -113,7 +120,12 @@ pub mod expansion {
 
     /// The traits whose methods expanded code calls.
     pub mod prelude {
+        pub use crate::calls::closure::ClosureOnce as _;
+        pub use crate::calls::names::{
+            CalledFunction as _, HostFunctionArgument as _, PassedFunction as _,
+        };
         pub use crate::library::print::PrintableData as _;
         pub use crate::methods::*;
+        pub use crate::values::inference::UnmetPreference as _;
     }
 }

@@ -6,14 +6,15 @@ use std::ops::Deref;
 
 use petrary_rust_front::expansion::never;
 use petrary_rust_front::{
-    CaptureParam, Data, RawPlace, ScalarBits, TypeLayout, TypeToken, TypedPlace, ValueArgument,
-    declare_buffer,
+    CaptureParam, Data, PlaceList, ScalarBits, Signature, TypeLayout, TypeToken, TypedPlace,
+    ValueArgument, declare_buffer,
 };
 use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
 use crate::launch::{Argument, ArgumentList, ErasedArgument};
 use crate::plain::Plain;
+use crate::program::BlockKey;
 
 /// A value that is compiled into each block that captures it. The block sees the `T` itself.
 ///
@@ -50,7 +51,7 @@ pub struct Captured<'a, R>(CaptureSource<'a>, PhantomData<R>);
 pub type Slice<T> = &'static [T];
 pub type SliceMut<T> = &'static mut [T];
 
-enum CaptureSource<'a> {
+pub(super) enum CaptureSource<'a> {
     Buffer(ErasedArgument<'a>, CaptureParam),
     Value {
         scalars: ScalarBits,
@@ -58,6 +59,8 @@ enum CaptureSource<'a> {
         type_name: fn() -> &'static str,
         is_compiled_in: bool,
     },
+    Function,
+    Block(CaptureParam, Box<ErasedCaptures<'a>>),
 }
 
 impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
@@ -84,7 +87,11 @@ impl<T: Data> Captured<'_, &'static T> {
     }
 }
 
-impl<R> Captured<'_, R> {
+impl<'a, R> Captured<'a, R> {
+    pub(super) fn new(source: CaptureSource<'a>) -> Self {
+        Self(source, PhantomData)
+    }
+
     /// Compiles the value in if it is a `const` or `static` item. The closure mentions the captured
     /// name, so it is zero-sized exactly then.
     pub fn constant_if_closure_is_empty<F: FnOnce()>(mut self, _: F) -> Self {
@@ -266,27 +273,52 @@ impl<T, const N: usize> std::ops::Index<AllElements> for [T; N] {
 
 /// Has rustc check the host's copy of a block, which is the code as the user wrote it. The closure
 /// never runs.
-pub fn check<'a, C: CaptureList<'a>>(_: TypeToken<C>, _: impl FnOnce(C::References, [usize; 3])) {}
+pub fn check<'a, C: CaptureList<'a>, S: Signature>(
+    _: TypeToken<C>,
+    _: TypeToken<S>,
+    _: impl FnOnce(C::References, S::Params) -> S::Output,
+) {
+}
 
-/// The captures of a block, with their types erased.
-#[derive(Default)]
+/// The captures of a block and of the blocks that it captured, with their types erased.
+#[derive(Clone, Default)]
 pub struct ErasedCaptures<'a> {
     /// The launch's arguments, one for each parameter of the kernel.
     pub(crate) arguments: ArgumentList<'a>,
-    /// The scalars of the captures that are compiled in.
-    pub(crate) constants: ScalarBits,
+    pub(crate) key: BlockKey,
     pub(crate) params: SmallVec<[CaptureParam; 8]>,
 }
 
 impl<'a> ErasedCaptures<'a> {
+    /// Returns a copy that borrows its buffers for a shorter time.
+    pub(super) fn shortened<'short>(&self) -> ErasedCaptures<'short>
+    where
+        'a: 'short,
+    {
+        let mut arguments = ArgumentList::new();
+        for argument in &self.arguments {
+            arguments.push(argument.clone());
+        }
+        ErasedCaptures { arguments, key: self.key.clone(), params: self.params.clone() }
+    }
+
     fn add(&mut self, source: CaptureSource<'a>) {
         let param = match source {
+            CaptureSource::Function => CaptureParam::Function,
+            CaptureSource::Block(param, inner) => {
+                self.params.push(param);
+                self.params.extend(inner.params);
+                self.arguments.extend(inner.arguments);
+                self.key.builders.extend(inner.key.builders);
+                self.key.constants.extend(inner.key.constants);
+                return;
+            }
             CaptureSource::Buffer(argument, param) => {
                 self.arguments.push(argument);
                 param
             }
             CaptureSource::Value { scalars, layout, is_compiled_in: true, .. } => {
-                self.constants.extend_from_slice(&scalars);
+                self.key.constants.extend_from_slice(&scalars);
                 CaptureParam::Constant { layout, scalar_count: scalars.len() }
             }
             CaptureSource::Value { scalars, layout, type_name, .. } => {
@@ -311,10 +343,9 @@ pub trait CaptureList<'a> {
     /// The references through which the host's copy of the block reaches the captures.
     type References;
     /// The places through which the builder reaches the captures.
-    type Places;
+    type Places: PlaceList;
 
     fn add_to(self, captures: &mut ErasedCaptures<'a>);
-    fn places(places: &mut dyn Iterator<Item = RawPlace>) -> Self::Places;
 }
 
 impl<'a> CaptureList<'a> for () {
@@ -322,8 +353,6 @@ impl<'a> CaptureList<'a> for () {
     type Places = ();
 
     fn add_to(self, _: &mut ErasedCaptures<'a>) {}
-
-    fn places(_: &mut dyn Iterator<Item = RawPlace>) {}
 }
 
 impl<'a, R: Deref, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, Rest) {
@@ -333,9 +362,5 @@ impl<'a, R: Deref, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, 
     fn add_to(self, captures: &mut ErasedCaptures<'a>) {
         captures.add(self.0.0);
         self.1.add_to(captures);
-    }
-
-    fn places(places: &mut dyn Iterator<Item = RawPlace>) -> Self::Places {
-        (TypedPlace::new(places.next().expect("each capture was declared")), Rest::places(places))
     }
 }

@@ -5,12 +5,13 @@
 
 #![allow(missing_docs, reason = "what the crate does not export is hidden")]
 
+mod callee;
 pub(crate) mod capture;
 #[deny(missing_docs)]
 pub mod library;
 
-use std::any::TypeId;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use capture::Constant;
@@ -19,8 +20,8 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{self, Module, Number};
 use petrary_rust_front::expansion::DeviceFunction;
 use petrary_rust_front::{
-    BlockBuilder, BlockInfo, BufferElement, Index, KernelParameterList, LoweredModule,
-    PrintFormatter, StagingContext, TypeToken, TypedValue, lower_block, lower_function,
+    BlockCode, BlockInfo, BufferElement, CallArguments, Index, KernelParameterList, LoweredModule,
+    PrintFormatter, Signature, StagingContext, TypeToken, TypedValue, lower_block, lower_function,
 };
 
 use crate::device_handle::Device;
@@ -35,6 +36,7 @@ use crate::range::Range;
 pub mod expansion {
     pub use petrary_rust_front::expansion::*;
 
+    pub use super::callee::HostCallee;
     pub use super::capture::{AllElements, check};
     pub use super::kernel_source;
 
@@ -42,6 +44,7 @@ pub mod expansion {
     pub mod prelude {
         pub use petrary_rust_front::expansion::prelude::*;
 
+        pub use crate::block::callee::{CaptureFunction as _, HostFunction as _};
         #[cfg(feature = "cust")]
         pub use crate::block::capture::CaptureForeign as _;
         pub use crate::block::capture::{
@@ -50,36 +53,71 @@ pub mod expansion {
     }
 }
 
-/// A Rust kernel, with the values and buffers that it captured. [`block!`](crate::block!) makes
-/// one, and [`Queue::enqueue`](crate::Queue::enqueue) launches it.
-#[must_use = "a block runs only when it is enqueued"]
-pub struct Block<'a> {
-    /// The type of the builder closure, which differs for each instance of a generic function.
-    id: TypeId,
-    info: &'static BlockInfo,
-    builder: Box<BlockBuilder<'a>>,
+/// Device code, with the values and buffers that it captured. [`block!`](crate::block!) makes one.
+///
+/// `S` is the block's signature, written as a function pointer type. A plain `Block<'_>` is a
+/// kernel, which [`Queue::enqueue`](crate::Queue::enqueue) launches; it may also take no index, or
+/// two or three. A block of any signature can be captured by another block, and called there. So a
+/// generic function can take its caller's code:
+///
+/// ```
+/// use petrary::{Block, Buffer, Data, Event, Plain, Queue, Result, block};
+///
+/// fn generate<T: Plain + Data>(
+///     queue: &Queue,
+///     out: &mut Buffer<T>,
+///     value_at: Block<'_, fn(usize) -> T>,
+/// ) -> Result<Event> {
+///     queue.enqueue(out.len(), block!(|i| out[i] = value_at(i)))
+/// }
+///
+/// # let device = petrary::Device::open("cpu")?;
+/// # let queue = device.queue()?;
+/// let x = device.buffer(&[1, 2, 3])?;
+/// let mut squares = device.zeros::<i32>(3)?;
+/// generate(&queue, &mut squares, block!(|i| x[i] * x[i]))?;
+/// assert_eq!(queue.read(&squares)?, [1, 4, 9]);
+/// # Ok::<(), petrary::Error>(())
+/// ```
+///
+/// The captures of the inner block become arguments of the launch, and order it like any others.
+/// Each combination of blocks is compiled once.
+#[must_use = "a block runs only when it is enqueued, or called by one that is"]
+pub struct Block<'a, S = fn(usize)> {
+    code: BlockCode,
     captures: ErasedCaptures<'a>,
+    signature: PhantomData<S>,
+}
+
+impl<'a, S> Block<'a, S> {
+    /// Gives a block the signature that its context expects. The token comes first, so that rustc
+    /// knows that signature when it checks the body.
+    #[doc(hidden)]
+    pub fn with_signature(_: TypeToken<S>, block: Block<'a, ()>) -> Self {
+        Self { code: block.code, captures: block.captures, signature: PhantomData }
+    }
+}
+
+impl<'a> Block<'a, ()> {
+    #[doc(hidden)]
+    pub fn new<S: Signature, C: CaptureList<'a>, B>(
+        info: &'static BlockInfo,
+        _: TypeToken<S>,
+        _: TypeToken<C>,
+        list: C,
+        builder: B,
+    ) -> Self
+    where
+        B: Copy + Fn(&StagingContext, C::Places, CallArguments) -> TypedValue<S::Output>,
+    {
+        let mut captures = ErasedCaptures::default();
+        captures.key.builders.push(typeid::of::<B>());
+        list.add_to(&mut captures);
+        Self { code: BlockCode::new::<S, _, _>(info, builder), captures, signature: PhantomData }
+    }
 }
 
 impl<'a> Block<'a> {
-    #[doc(hidden)]
-    pub fn new<C: CaptureList<'a>, F>(
-        info: &'static BlockInfo,
-        _: TypeToken<C>,
-        list: C,
-        body: F,
-    ) -> Self
-    where
-        F: Fn(&StagingContext, C::Places, [TypedValue<usize>; 3]) -> TypedValue<()> + 'a,
-    {
-        let mut captures = ErasedCaptures::default();
-        list.add_to(&mut captures);
-        let builder: Box<BlockBuilder<'a>> = Box::new(move |cx, places, global_id| {
-            body(cx, C::places(&mut places.into_iter()), global_id);
-        });
-        Self { id: typeid::of::<F>(), info, builder, captures }
-    }
-
     pub(crate) fn arguments(&self) -> &ArgumentList<'a> {
         &self.captures.arguments
     }
@@ -87,21 +125,21 @@ impl<'a> Block<'a> {
     /// Checks that the block fits the range, and returns its kernel for the device. The first call
     /// for a device translates the block to IR, and compiles it.
     pub(crate) fn kernel(&self, device: &Device, range: Range) -> Result<Arc<LoadedKernel>> {
-        let indices = self.info.indices;
+        let indices = self.code.info.indices;
         let dimensions = range.size.dimensions;
         if indices != 0 && indices != dimensions {
-            let block = self.info;
+            let block = self.code.info;
             let range = range.size;
             return Err(Error::invalid(format!(
                 "{block} is for a {indices}-D range, and {range} is {dimensions}-D"
             )));
         }
-        device.blocks().get_or_build((self.id, self.captures.constants.clone()), || {
-            let name = self.info.to_string();
+        device.blocks().get_or_build(self.captures.key.clone(), || {
+            let name = self.code.info.to_string();
             let _span = crate::trace::step!("build", &name);
-            let ErasedCaptures { params, constants, .. } = &self.captures;
+            let ErasedCaptures { params, key, .. } = &self.captures;
             let lowered = petrary_jit::observe::stage("write IR", || {
-                lower_block(self.info, params, constants, &self.builder)
+                lower_block(self.code, params, &key.constants)
             });
             let unit = CompilationUnit::of_block(name, finish_lowering(lowered)?, device.target())?;
             device.load_kernel(&ProgramInstance::new(unit), 0)
@@ -109,9 +147,15 @@ impl<'a> Block<'a> {
     }
 }
 
-impl fmt::Debug for Block<'_> {
+impl<S> Clone for Block<'_, S> {
+    fn clone(&self) -> Self {
+        Self { code: self.code, captures: self.captures.clone(), signature: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for Block<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Block({}:{})", self.info.file, self.info.line)
+        write!(f, "Block({}:{})", self.code.info.file, self.code.info.line)
     }
 }
 

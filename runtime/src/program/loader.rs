@@ -7,6 +7,7 @@ use std::sync::Arc;
 use petrary_drivers::{Descriptor, DriverKernel, ForeignInterface, GroupShape, LoadOutput};
 use petrary_jit::front::foreign::Interface;
 use petrary_rust_front::ScalarBits;
+use smallvec::SmallVec;
 
 use super::loaded::LoadedKernel;
 use super::unit::CompiledCode;
@@ -31,7 +32,17 @@ pub struct Loader {
 /// The kernels of the blocks that have run on one device.
 #[derive(Default)]
 pub struct BlockCache {
-    blocks: BoundedLru<(TypeId, ScalarBits), LoadedKernel>,
+    blocks: BoundedLru<BlockKey, LoadedKernel>,
+}
+
+/// Everything that a block's code depends on.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct BlockKey {
+    /// The types of the builders of the block, and of the blocks that it captured. They differ for
+    /// each instance of a generic function.
+    pub builders: SmallVec<[TypeId; 2]>,
+    /// The scalars of the captures that are compiled in.
+    pub constants: ScalarBits,
 }
 
 /// A request for a driver to load one kernel of some code.
@@ -170,10 +181,10 @@ impl Loader {
 }
 
 impl BlockCache {
-    /// Returns the kernel of the block with this type and these compiled-in values.
+    /// Returns the kernel of the block with this key.
     pub fn get_or_build(
         &self,
-        id: (TypeId, ScalarBits),
+        id: BlockKey,
         build: impl FnOnce() -> Result<Arc<LoadedKernel>>,
     ) -> Result<Arc<LoadedKernel>> {
         if let Some(kernel) = self.blocks.get(&id) {

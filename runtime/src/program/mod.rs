@@ -21,7 +21,7 @@ mod unit;
 mod variants;
 
 pub(crate) use loaded::{LoadedKernel, ProgramInstance};
-pub(crate) use loader::{BlockCache, Loader};
+pub(crate) use loader::{BlockCache, BlockKey, Loader};
 pub use params::{KernelInfo, NumberType, Param, ParamKind};
 pub use source::{Compilation, Source};
 pub(crate) use tuning::{LaunchClass, MAX_CANDIDATES};

@@ -5,8 +5,6 @@ use petrary::{Buffer, Plain, block, device, enqueue, group};
 fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(y[0] = 1); //~ a block is one closure
     _ = block!(async |i| y[i] = 1); //~ cannot be `async`
-    _ = block!(|i| -> u32 { y[i] }); //~ returns nothing
-    _ = block!(|a, b, c, d| y[a] = 1); //~ at most three dimensions
     _ = block!(|i| n += 1); //~ each work-item has its own copy
     _ = block!(|i| _ = "text"); //~ device code has no strings
     _ = block!(|i| _ = format!("{i}")); //~ device code has no strings
@@ -18,7 +16,6 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
     _ = block!(|i| _ = &raw const n); //~ without raw pointers
     _ = block!(|i| _ = &n as *const u32); //~ without raw pointers
     _ = block!(|i| unsafe { y[i] = 1 }); //~ safe code
-    _ = block!(|i| _ = || i); //~ no closures
     _ = block!(|i| _ = async { i }); //~ cannot run this kind of expression
     _ = block!(|i| _ = line!()); //~ cannot use this macro
     _ = block!(|i| println!(concat!("a"))); //~ is a string literal
@@ -42,14 +39,14 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
         let tile = group::shared::<[u32; 2]>();
         enqueue(2, |j| y[j] = tile[j]) //~ gone when the child runs
     });
+    _ = block!(|i| _ = async || i); //~ cannot be `async`
+    _ = block!(|i| loop { _ = || break }); //~ no such loop
     _ = block!(|i| break); //~ no such loop
-    _ = block!(|i| i(1)); //~ calls only functions
-    _ = block!(|i| y[i](1)); //~ by their names
 }
 
 #[device] unsafe fn a() {} //~ cannot be `async` or `unsafe`
 #[device] fn b(_: &dyn Send) {} //~ a device has no `dyn`
-#[device] fn c(_: impl Copy) {} //~ name a type parameter
+#[device] fn c() -> impl Copy {} //~ cannot return `impl Trait`
 #[device] fn d(_: *const u8) {} //~ without raw pointers
 #[device] fn e(_: fn()) {} //~ cannot hold a value of this type
 #[device] fn again(n: u32) { again(n) } //~ a device has no recursion

@@ -22,7 +22,17 @@ fn e(any: &dyn Send) { _ = block!(|i| _ = any); } //~ blocks_capture_only_data_a
 fn f(mut table: [u8; 4]) { _ = block!(|i| table[i] = 1); } //~ each work-item has its own copy
 fn g(mut n: u32) { _ = block!(|i| *&mut n = 1); } //~ each work-item has its own copy
 fn h(y: &mut Buffer<u32>) {
-    _ = block!(|i| y[i] = on_host(1)); //~ function `on_host` is not a crate or module
+    _ = block!(|i| y[i] = on_host(1)); //~ this function lacks `#[device]`
+}
+#[device] fn apply(f: impl Fn(u32) -> u32) -> u32 { f(1) }
+#[device] fn passes() -> u32 { apply(on_host) } //~ this function lacks `#[device]`
+fn closures(queue: &petrary::Queue, y: &mut Buffer<u32>) {
+    let closure = |x: u32| x;
+    _ = block!(|i| y[i] = closure(1)); //~ this function lacks `#[device]`
+    _ = block!(|i| y[i] = apply(closure)); //~ this function lacks `#[device]`
+    _ = block!(|i| i(1)); //~ expected function
+    _ = queue.enqueue(1, block!(|i| y[i])); //~ mismatched types
+    _ = queue.enqueue(1, block!(|a, b, c, d| y[0] = 1)); //~ mismatched types
 }
 fn i(m: Metres) { _ = block!(|i| m.host_only()); } //~ no method named `host_only_on_device`
 fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator to `Metres`

@@ -1,23 +1,20 @@
 //! Calls of functions and methods.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{
-    Error, Expr, ExprCall, ExprMethodCall, ExprPath, PathArguments, PathSegment, Result, Token,
-};
+use syn::{Error, Expr, ExprCall, ExprMethodCall, ExprPath, Lifetime, Result, Token};
 
+use super::callee::{
+    builder_path, can_import, find_builder, has_owner, is_capitalised, is_std_function, last_name,
+};
+use super::closure::ClosureTypes;
+use super::expression::coerce;
 use super::names::{as_name, strip_parens, strip_parens_mut};
 use super::{
-    BodyTranslator, builder_name, context_at, dead_code_block, infer_type, method_builder_name,
-    nested_pairs, resolution,
+    BodyTranslator, context_at, dead_code_block, infer_type, method_builder_name, nested_pairs,
+    resolution,
 };
-
-/// The types of numbers and `bool`, whose names do not start with a capital.
-const PRIMITIVES: [&str; 17] = [
-    "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "i128", "u128", "isize", "usize",
-    "f16", "bf16", "f32", "f64",
-];
 
 /// The methods for which a block borrows a buffer mutably, besides those that end in `_mut`. If one
 /// is missing here, rustc rejects the host's copy.
@@ -30,35 +27,79 @@ const HEAP_TYPES: [&str; 9] =
 pub const NO_HEAP: &str = "a device has no heap; use an array, `group::shared` or a buffer";
 pub const NO_IO: &str = "a device has no files or streams; it can only `print!` and `println!`";
 
-/// Returns whether the path seems to name an associated function of a type or a trait.
-///
-/// `a::f` has a builder beside it whether `a` is a type or the defining module, but only a free
-/// function's builder can be reached through imports. So this only chooses between two names for
-/// one function, and a wrong guess fails to compile.
-fn has_owner(function: &ExprPath, type_names: &[Ident]) -> bool {
-    let may_be_type = |owner: &PathSegment| {
-        let name = owner.ident.to_string();
-        !owner.arguments.is_none()
-            || type_names.contains(&owner.ident)
-            || PRIMITIVES.contains(&&*name)
-            || name.starts_with(char::is_uppercase)
-    };
-    function.qself.is_some() || function.path.segments.iter().nth_back(1).is_some_and(may_be_type)
+/// The token of a parameter's type, and what kind of argument the call has for it.
+struct CallParam {
+    ty: Ident,
+    kind: ArgumentKind,
 }
 
-/// Returns the path of the builder that gives the function's `DeviceFunction`.
-pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
-    let has_owner = has_owner(function, type_names);
-    let mut function = function.clone();
-    let last = function.path.segments.last_mut().expect("a path has a segment");
-    if has_owner {
-        last.ident = builder_name(&last.ident);
-    } else {
-        let arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
-        let ident = Ident::new("on_device", last.ident.span());
-        function.path.segments.push(PathSegment { ident, arguments });
+enum ArgumentKind {
+    Value,
+    Closure(ClosureTypes),
+    /// The closure of `enqueue`.
+    Child,
+}
+
+/// Returns statements for dead code that make the host's call, so that rustc infers the types of
+/// the `DeviceFunction` called `function`. `callee` is the host's callee. `other_instance` names it
+/// again, with generic arguments of its own.
+fn host_call(
+    span: Span,
+    params: &[CallParam],
+    callee: Option<&TokenStream>,
+    other_instance: &TokenStream,
+) -> TokenStream {
+    let plain = |CallParam { ty, kind }: &CallParam| match kind {
+        ArgumentKind::Child => emit!(span=> #ty.closure()),
+        _ => emit!(span=> #ty.host()),
+    };
+    let mut links = TokenStream::new();
+    let mut with_stand_ins = Vec::new();
+    for param in params {
+        let ArgumentKind::Closure(types) = &param.kind else {
+            with_stand_ins.push(plain(param));
+            continue;
+        };
+        let ClosureTypes { closure, stand_in, .. } = types;
+        // rustc gives a closure the signature of a bound only if it is the argument itself. The
+        // `break` carries the closure's type out.
+        let label = Lifetime::new("'closure", Span::mixed_site().located_at(span));
+        with_stand_ins.push(emit! {span=> #label: {
+            if false { break #label #closure.host(); }
+            #stand_in
+        }});
+        links.extend(types.give_type(&param.ty));
     }
-    function
+    let mut statements = TokenStream::new();
+    if !links.is_empty() {
+        statements.extend(emit! {span=>
+            let other_result = __petrary::type_of(&#other_instance(#(#with_stand_ins),*));
+            #links
+            __petrary::prefer(function.result(), other_result).unify_if_possible();
+        });
+    }
+    if let Some(callee) = callee {
+        let arguments = params.iter().map(plain);
+        statements.extend(emit!(span=> function.result().is(#callee(#(#arguments),*));));
+    }
+    statements
+}
+
+/// Refuses the standard library's functions that need a heap or the operating system.
+fn refuse_host_services(function: &ExprPath) -> Result<()> {
+    let names =
+        Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
+    match &names[..] {
+        [.., owner, _] if HEAP_TYPES.contains(&&**owner) => {
+            Err(Error::new_spanned(function, NO_HEAP))
+        }
+        [root, module, ..]
+            if root == "std" && ["fs", "io", "net", "env", "process"].contains(&&**module) =>
+        {
+            Err(Error::new_spanned(function, NO_IO))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Returns the `x` of `x[i].a[j]`.
@@ -84,69 +125,109 @@ impl BodyTranslator {
         Some(indexed)
     }
 
-    pub(super) fn translate_call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
-        let Expr::Path(function) = strip_parens(&call.func) else {
-            return Err(Error::new_spanned(
-                &call.func,
-                "device code calls functions by their names",
-            ));
-        };
-        if as_name(&call.func).is_some_and(|name| self.binding(name).is_some()) {
-            return Err(Error::new_spanned(
-                function,
-                "this is a variable, and device code calls only functions",
-            ));
+    /// Declares the parameters of a call. `enqueues` says that a closure becomes a child kernel.
+    fn call_params(
+        &mut self,
+        arguments: &Punctuated<Expr, Token![,]>,
+        enqueues: bool,
+    ) -> Vec<CallParam> {
+        let mut params = Vec::new();
+        for argument in arguments {
+            let kind = match strip_parens(argument) {
+                Expr::Closure(_) if enqueues => ArgumentKind::Child,
+                Expr::Closure(closure) => ArgumentKind::Closure(self.closure_types(closure)),
+                _ => ArgumentKind::Value,
+            };
+            params.push(CallParam { ty: self.fresh_name("ty"), kind });
         }
-        let name = &function.path.segments.last().expect("a path has a segment").ident;
+        params
+    }
+
+    pub(super) fn translate_call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
+        let is_variable = as_name(&call.func).is_some_and(|name| self.binding(name).is_some());
+        let function = match strip_parens(&call.func) {
+            Expr::Path(function) if !is_variable => function.clone(),
+            _ => return self.translate_value_call(call),
+        };
+        let name = last_name(&function);
         let is_recursive = self.function_name.as_ref() == Some(name)
             && self.is_plain_function
             && as_name(&call.func).is_some();
-        if is_recursive && self.children.is_empty() {
+        if is_recursive && !self.is_in_child() {
             return Err(Error::new_spanned(
                 function,
                 "a device has no recursion; use a loop, or `enqueue` the call",
             ));
         }
-        let names =
-            Vec::from_iter(function.path.segments.iter().map(|segment| segment.ident.to_string()));
-        match &names[..] {
-            [.., owner, _] if HEAP_TYPES.contains(&&**owner) => {
-                return Err(Error::new_spanned(function, NO_HEAP));
-            }
-            [root, module, ..]
-                if root == "std" && ["fs", "io", "net", "env", "process"].contains(&&**module) =>
-            {
-                return Err(Error::new_spanned(function, NO_IO));
-            }
-            _ => {}
-        }
+        refuse_host_services(&function)?;
         // If this is not Petrary's own `enqueue`, the closure's type fails to compile.
         let enqueues = name == "enqueue" || name == "enqueue_in_groups";
         let span = function.span();
-        let builder = builder_path(function, &self.type_names);
-        let types = self.fresh_type_names(call.args.len());
-        let list = nested_pairs(&types);
-        let arguments =
-            types.iter().zip(&call.args).map(|(ty, argument)| match strip_parens(argument) {
-                Expr::Closure(_) if enqueues => emit!(span=> #ty.closure()),
-                _ => emit!(span=> #ty.host()),
+        let params = self.call_params(&call.args, enqueues);
+        let has_owner = has_owner(&function, &self.type_names);
+        let is_free = !has_owner && !is_capitalised(name) && can_import(&function);
+        let captured = if is_free { self.capture_callee(&call.func) } else { None };
+
+        // The statements that declare `function`, and `host` for the type of the host's callee.
+        let mut declarations = emit!(span=> let host = __petrary::type_of(&#function););
+        let mut is_checked = true;
+        if let Some((binding, is_first_call)) = &captured {
+            let found = find_builder(&function);
+            declarations = emit! {span=>
+                let host = #binding.ty();
+                let function = __petrary::CalledName(#binding.duplicate())
+                    .choose_device_callee(#found)
+                    .function(&());
+            };
+            // The capture is one instance of a generic function. Later calls may be of others, and
+            // their name resolves as that of the first does.
+            is_checked = *is_first_call;
+            *call.func = Expr::Verbatim(emit! {span=>
+                __petrary::HostCallee(&#function).device_callee_on_host()
             });
-        let on_host = emit! {span=>
-            let #list = function.params();
-            function.result().is(host(#(#arguments),*));
-        };
-        let type_check = dead_code_block(span, &on_host);
+        } else if is_free && is_std_function(name) {
+            let found = find_builder(&function);
+            declarations.extend(emit!(span=> let function = #found.function(&());));
+        } else {
+            let builder = builder_path(&function, &self.type_names);
+            declarations.extend(emit!(span=> let function = #builder(&());));
+        }
+
+        let list = nested_pairs(params.iter().map(|param| &param.ty));
+        let callee = is_checked.then(|| emit!(span=> host.host()));
+        let on_host = host_call(span, &params, callee.as_ref(), &emit!(span=> #function));
+        let type_check =
+            dead_code_block(span, &emit!(span=> let #list = function.params(); #on_host));
         let cx = context_at(span);
-        let mut checked = emit!(span=> {
-            let function = #builder(&());
-            let host = #function;
-            #type_check
-            function.check_host_callee(&host, #cx)
-        });
-        if has_owner(function, &self.type_names) {
+        let check = is_checked.then(|| emit!(span=> .check_host_callee(host, #cx)));
+        let mut checked = emit!(span=> { #declarations #type_check function #check });
+        if has_owner {
             checked = resolution::expecting_mark(name, self.user_span, &checked);
         }
-        self.finish_call(span, &checked, &types, None, enqueues, &mut call.args)
+        self.finish_call(span, &checked, &params, None, &mut call.args)
+    }
+
+    /// Translates the call of a value: a closure, a function or a block.
+    fn translate_value_call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
+        let span = call.func.span();
+        let place = self.translate_place(&mut call.func, false)?;
+        let types = self.fresh_type_names(call.args.len());
+        let list = nested_pairs(&types);
+        let tokens = nested_pairs(types.iter().map(|_| emit!(span=> __petrary::TypeToken<_>)));
+        let on_host = emit! {span=>
+            let #list = function.params();
+            function.result().is((*callee.host())(#(#types.host()),*));
+        };
+        let type_check = dead_code_block(span, &on_host);
+        let function = emit! {span=> {
+            let callee = #place;
+            let function = __petrary::DeviceFunction::<#tokens, _>::of_value(callee.duplicate());
+            #type_check
+            function
+        }};
+        let params =
+            Vec::from_iter(types.into_iter().map(|ty| CallParam { ty, kind: ArgumentKind::Value }));
+        self.finish_call(span, &function, &params, None, &mut call.args)
     }
 
     pub(super) fn translate_method_call(
@@ -168,20 +249,21 @@ impl BodyTranslator {
         let ExprMethodCall { method, turbofish, .. } = &*call;
         let builder = method_builder_name(method);
         let receiver = self.fresh_name("receiver");
-        let types = self.fresh_type_names(1 + call.args.len());
-        let list = nested_pairs(&types);
+        let params = self.call_params(&call.args, false);
+        let list = nested_pairs(params.iter().map(|param| &param.ty));
         let type_check = infer_type(
             span,
             &emit!(span=> ty),
             &emit!(span=> #receiver.probe().#builder #turbofish(&())),
         );
         let no_earlier_method = resolution::no_earlier_method(method, &receiver);
-        let arguments = &types[1..];
+        let callee = emit!(span=> (*#receiver.host()).#method #turbofish);
+        let host_call = host_call(span, &params, Some(&callee), &callee);
         let on_host = emit! {span=>
-            let #list = function.params();
+            let (_, #list) = function.params();
             #no_earlier_method
             ty.number().to_ne_bytes();
-            function.result().is((*#receiver.host()).#method #turbofish(#(#arguments.host()),*));
+            #host_call
         };
         let checks = dead_code_block(span, &on_host);
         let function = emit!(span=> {
@@ -192,8 +274,7 @@ impl BodyTranslator {
             function
         });
         let function = resolution::expecting_mark(method, self.user_span, &function);
-        let call =
-            self.finish_call(span, &function, &types, Some(&receiver), false, &mut call.args)?;
+        let call = self.finish_call(span, &function, &params, Some(&receiver), &mut call.args)?;
         Ok(emit!(span=> { let #receiver = #place; #call }))
     }
 
@@ -201,32 +282,62 @@ impl BodyTranslator {
     /// gives.
     fn finish_call(
         &mut self,
-        span: proc_macro2::Span,
+        span: Span,
         function: &TokenStream,
-        types: &[Ident],
+        params: &[CallParam],
         receiver: Option<&Ident>,
-        enqueues: bool,
         arguments: &mut Punctuated<Expr, Token![,]>,
     ) -> Result<TokenStream> {
         let callee = self.fresh_name("function");
         let cx = context_at(span);
+        let mut types = Vec::new();
         let mut values = Vec::new();
+        let mut declarations = TokenStream::new();
+        // As in Rust, the bodies of closures are checked after all other arguments. So a call with
+        // a closure evaluates its arguments in statements first.
+        let mut statements = TokenStream::new();
+        let has_closure = params.iter().any(|param| matches!(param.kind, ArgumentKind::Closure(_)));
+        let mut add = |name: Ident, value: TokenStream, body: TokenStream| {
+            if has_closure {
+                statements.extend(emit!(span=> let #name = #value;));
+                values.push(emit!(span=> #name #body.into_raw()));
+            } else {
+                values.push(emit!(span=> #value.into_raw()));
+            }
+        };
         if let Some(receiver) = receiver {
-            let ty = &types[0];
-            values.push(emit!(span=> #ty.adjust_receiver(#receiver, #cx).into_raw()));
+            let ty = self.fresh_name("ty");
+            let value = emit!(span=> #ty.adjust_receiver(#receiver, #cx));
+            add(self.fresh_name("argument"), value, TokenStream::new());
+            types.push(ty);
         }
-        for (argument, ty) in arguments.iter_mut().zip(&types[values.len()..]) {
+        for (argument, CallParam { ty, kind }) in arguments.iter_mut().zip(params) {
             let span = argument.span();
-            let value = match strip_parens_mut(argument) {
-                Expr::Closure(closure) if enqueues => self.translate_child(closure, ty)?,
-                argument => self.translate_coerced(argument, ty)?,
+            let mut body = TokenStream::new();
+            let value = match (strip_parens_mut(argument), kind) {
+                (Expr::Closure(closure), ArgumentKind::Child) => {
+                    self.translate_child(closure, ty)?
+                }
+                (Expr::Closure(closure), ArgumentKind::Closure(closure_types)) => {
+                    declarations.extend(closure_types.declarations());
+                    let captures;
+                    (captures, body) = self.translate_typed_closure(closure, ty, closure_types)?;
+                    captures
+                }
+                (argument, _) => match self.translate_named_argument(argument) {
+                    Some(value) => coerce(span, &value, ty),
+                    None => self.translate_coerced(argument, ty)?,
+                },
             };
-            values.push(emit!(span=> #value.into_raw()));
+            add(self.fresh_name("argument"), value, body);
+            types.push(ty.clone());
         }
         let types = nested_pairs(types);
         Ok(emit! {span=> {
+            #declarations
             let #callee = #function;
             let #types = #callee.params();
+            #statements
             #callee.call([#(#values),*], #cx)
         }})
     }

@@ -42,6 +42,9 @@ impl BodyTranslator {
         if let Expr::Macro(call) = expr {
             return self.translate_macro(&mut call.mac);
         }
+        if let Expr::Closure(closure) = expr {
+            return Ok(self.translate_closure(closure, &type_or_new(span, expected))?.into());
+        }
         if let Some(tokens) = self.translate_aggregate(expr, &type_or_new(span, expected))? {
             return Ok(tokens.into());
         }
@@ -51,13 +54,14 @@ impl BodyTranslator {
         if is_literal {
             return Ok(value.into());
         }
-        let type_check = infer_type(span, ty, &emit!(span=> value.host()));
-        let cx = context_at(span);
-        Ok(emit!(span=> { let value = #value; #type_check #ty.coerce(value, #cx) }).into())
+        Ok(coerce(span, &value, ty).into())
     }
 
     fn translate_uncoerced(&mut self, expr: &mut Expr) -> Result<TokenStream> {
         let span = expr.span();
+        if let Some(function) = self.translate_associated_function(expr) {
+            return Ok(function);
+        }
         if let Some(binding) = self.capture(expr, false) {
             *expr = Expr::Verbatim(emit!(span=> __petrary::captured_value(&*#binding)));
             return Ok(emit!(span=> __petrary::CapturedValue::value(#binding.duplicate(), cx)));
@@ -296,6 +300,13 @@ impl BodyTranslator {
     }
 }
 
+/// Returns the coercion of a value to the type whose token `ty` names.
+pub(super) fn coerce(span: Span, value: &TokenStream, ty: &Ident) -> TokenStream {
+    let type_check = infer_type(span, ty, &emit!(span=> value.host()));
+    let cx = context_at(span);
+    emit!(span=> { let value = #value; #type_check #ty.coerce(value, #cx) })
+}
+
 /// Returns the call that emits an operator. `host` is the host's expression, which applies the
 /// operator to `left` and `right`.
 fn operation(
@@ -346,10 +357,6 @@ fn is_long_path(expr: &Expr) -> bool {
 fn error_message(expr: &Expr) -> &'static str {
     match expr {
         Expr::Lit(_) => NO_TEXT,
-        Expr::Closure(_) => {
-            "device code has no closures, except as the argument of `enqueue`; use a loop, or \
-             a `#[device]` function"
-        }
         Expr::Unsafe(_) | Expr::RawAddr(_) => NO_POINTERS,
         _ => "a device cannot run this kind of expression",
     }

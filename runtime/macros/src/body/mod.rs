@@ -4,8 +4,10 @@
 //! Translation also rewrites the body's syntax tree, so that it names its captures as the host's
 //! copy of a block must.
 
+mod callee;
 mod calls;
 mod child;
+mod closure;
 mod control;
 mod expression;
 mod macros;
@@ -15,7 +17,8 @@ mod place;
 mod resolution;
 mod statement;
 
-pub use calls::builder_path;
+pub use callee::{builder_path, value_builder_name};
+pub use closure::without_type;
 use names::BindingKind;
 pub use names::CapturedPath;
 pub use place::member_name;
@@ -41,8 +44,8 @@ pub struct BodyTranslator {
     type_names: Vec<Ident>,
     /// The loops and labelled blocks around the current code.
     targets: Vec<control::LoopLabel>,
-    /// The enqueued closures around the current code.
-    children: Vec<child::ChildScope>,
+    /// The closures around the current code.
+    closures: Vec<closure::ClosureScope>,
     /// The number of fresh names so far.
     fresh_name_count: usize,
     /// The span of a token of the body that no macro wrote, if there is one.
@@ -50,10 +53,10 @@ pub struct BodyTranslator {
 }
 
 /// An expression's translation, which evaluates to a `TypedValue`.
-struct TranslatedExpr {
-    tokens: TokenStream,
+pub struct TranslatedExpr {
+    pub tokens: TokenStream,
     /// Whether the expression never yields a value, as after `return`. The tokens then yield `()`.
-    diverges: bool,
+    pub diverges: bool,
 }
 
 impl From<TokenStream> for TranslatedExpr {
@@ -76,7 +79,7 @@ impl BodyTranslator {
             captures: None,
             type_names,
             targets: Vec::new(),
-            children: Vec::new(),
+            closures: Vec::new(),
             fresh_name_count: 0,
             user_span: hygiene::span_outside_macros(source),
         }
@@ -86,18 +89,24 @@ impl BodyTranslator {
         self.captures.unwrap_or_default()
     }
 
-    /// Translates the whole body, inside the construct that `return` leaves.
-    pub fn translate_body(&mut self, body: &mut Expr, result: &TokenStream) -> Result<TokenStream> {
+    /// Translates the whole body, inside the construct that `return` leaves. `result` gives the
+    /// token of the body's type.
+    pub fn translate_body(
+        &mut self,
+        body: &mut Expr,
+        result: &TokenStream,
+    ) -> Result<TranslatedExpr> {
         reject_cfg_attributes(body.to_token_stream())?;
         let exit = control::ConstructNames::of_function();
-        let code = self.translate_exit(&exit, body)?.tokens;
+        let TranslatedExpr { tokens: code, diverges } = self.translate_exit(&exit, body)?;
         let control::ConstructNames { name, ty } = &exit;
-        Ok(emit! {Span::call_site()=>
-            let #ty = __petrary::TypeToken::<#result>::default();
+        let tokens = emit! {Span::call_site()=>
+            let #ty = #result;
             let #name = __petrary::TypedConstruct::begin_block(#ty, cx);
             #code
             #name.end(cx)
-        })
+        };
+        Ok(TranslatedExpr { tokens, diverges })
     }
 
     /// Returns a unique name, which nested code cannot shadow.
@@ -107,7 +116,7 @@ impl BodyTranslator {
     }
 
     /// Returns `count` unique names for type tokens.
-    fn fresh_type_names(&mut self, count: usize) -> Vec<Ident> {
+    pub fn fresh_type_names(&mut self, count: usize) -> Vec<Ident> {
         (0..count).map(|_| self.fresh_name("ty")).collect()
     }
 }

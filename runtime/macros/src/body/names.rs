@@ -24,11 +24,31 @@ pub struct CapturedPath {
     pub name: String,
     /// The variable that the path starts from.
     root: Ident,
-    pub place: TokenStream,
+    place: TokenStream,
     /// The capture's name within the block: a `TypedPlace` in the builder, and a reference in the
     /// host's copy.
     pub binding: Ident,
-    pub is_written: bool,
+    is_written: bool,
+    /// Whether the name is called, so that it may be a function.
+    pub(super) is_called: bool,
+}
+
+impl CapturedPath {
+    /// Returns the expression that captures the place on the host.
+    pub fn expression(&self) -> TokenStream {
+        let place = &self.place;
+        let span = place.span();
+        if self.is_called {
+            emit!(span=> __petrary::HostCallee(&#place).capture_device_callee())
+        } else if self.is_written {
+            emit!(span=> #place.capture_buffer_to_write())
+        } else {
+            emit! {span=>
+                #place.blocks_capture_only_data_and_buffers()
+                    .constant_if_closure_is_empty(|| _ = &#place)
+            }
+        }
+    }
 }
 
 /// Removes parentheses and invisible groups from around an expression.
@@ -136,6 +156,7 @@ impl BodyTranslator {
                 place: place.to_token_stream(),
                 binding: format_ident!("_captured_{index}_{}", words.join("_"), span = root.span()),
                 is_written,
+                is_called: false,
             });
         }
         captures[index].is_written |= is_written;
@@ -143,6 +164,15 @@ impl BodyTranslator {
         binding.set_span(binding.span().located_at(root.span()));
         self.note_use(&binding, &name, None);
         Some(binding)
+    }
+
+    /// If the callee is a capture of a block, records it. Returns its name within the block, and
+    /// whether this is its first call.
+    pub(super) fn capture_callee(&mut self, callee: &Expr) -> Option<(Ident, bool)> {
+        let binding = self.capture(callee, false)?;
+        let capture = self.captures.as_mut()?.iter_mut().find(|known| known.binding == binding)?;
+        let was_called = std::mem::replace(&mut capture.is_called, true);
+        Some((binding, !was_called))
     }
 
     /// Returns the place of a variable.

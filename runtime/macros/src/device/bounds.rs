@@ -1,11 +1,14 @@
 //! The trait bounds that a function's builder needs beyond those that the user wrote.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Error, GenericArgument, Generics, ItemImpl, Path, PathArguments, Result, Type, TypeParamBound,
-    WherePredicate, parse_quote, parse_quote_spanned,
+    Error, GenericArgument, Generics, ItemImpl, ParenthesizedGenericArguments, Path, PathArguments,
+    Result, ReturnType, Token, Type, TypeImplTrait, TypeParamBound, WherePredicate, parse_quote,
+    parse_quote_spanned,
 };
 
 use crate::body::OPERATORS;
@@ -19,6 +22,8 @@ pub struct GenericScope {
     pub type_names: Vec<Ident>,
     /// The type parameters on which the function may put bounds.
     boundable: Vec<Ident>,
+    /// Those of them that are closures, which may hold references.
+    closures: Vec<String>,
     self_type: Option<Type>,
     pub bounds: Vec<WherePredicate>,
 }
@@ -49,23 +54,30 @@ impl GenericScope {
         let names = || generics.type_params().map(|param| param.ident.clone());
         self.type_names.extend(names());
         self.boundable.extend(names());
-        let inline =
-            generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
-        let clauses =
-            generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
-                |predicate| match predicate {
-                    WherePredicate::Type(typed) if typed.lifetimes.is_none() => {
-                        Some((typed.bounded_ty.to_token_stream(), &typed.bounds))
-                    }
-                    _ => None,
-                },
-            );
-        for (ty, bounds) in inline.chain(clauses) {
+        for (ty, bounds) in bounded_types(generics) {
+            if bounds.iter().any(|bound| call_signature(bound).is_some()) {
+                self.closures.push(ty.to_string());
+            }
             let implied = bounds.iter().filter_map(|bound| implied(bound, &ty));
             self.bounds
                 .extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
         }
         self
+    }
+
+    /// Does as [`GenericScope::require_data`] for the parameters and results of `Fn` bounds.
+    pub fn require_data_in_bounds(&mut self, generics: &Generics) -> Result<()> {
+        for (_, bounds) in bounded_types(generics) {
+            for signature in bounds.iter().filter_map(call_signature) {
+                for input in &signature.inputs {
+                    self.require_data(input)?;
+                }
+                if let ReturnType::Type(_, output) = &signature.output {
+                    self.require_data(output)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Requires the type parameters within `ty` to be `Data`, and rejects types that a device
@@ -91,7 +103,12 @@ impl GenericScope {
                 });
                 if owner.segments.first().is_some_and(|first| self.boundable.contains(&first.ident))
                 {
-                    self.bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::petrary::Data));
+                    let bound = if self.closures.contains(&ty.to_token_stream().to_string()) {
+                        quote!(::petrary::__expansion::DeviceType)
+                    } else {
+                        quote!(::petrary::Data)
+                    };
+                    self.bounds.push(parse_quote_spanned!(ty.span()=> #ty: #bound));
                     return Ok(());
                 }
                 named
@@ -103,7 +120,7 @@ impl GenericScope {
             }
             Type::ImplTrait(_) => Err(Error::new_spanned(
                 ty,
-                "a device function takes no `impl Trait`; name a type parameter",
+                "a device function cannot return `impl Trait`; name the type",
             )),
             Type::TraitObject(_) => Err(Error::new_spanned(
                 ty,
@@ -118,6 +135,46 @@ impl GenericScope {
             _ => Ok(()),
         }
     }
+}
+
+/// Returns each type that has bounds, in the parameter list or the `where` clause, with them.
+fn bounded_types(
+    generics: &Generics,
+) -> impl Iterator<Item = (TokenStream, &Punctuated<TypeParamBound, Token![+]>)> {
+    let inline = generics.type_params().map(|param| (param.ident.to_token_stream(), &param.bounds));
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    inline.chain(predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(typed) if typed.lifetimes.is_none() => {
+            Some((typed.bounded_ty.to_token_stream(), &typed.bounds))
+        }
+        _ => None,
+    }))
+}
+
+/// Returns the signature in a bound such as `Fn(A) -> B`. Only the `Fn` traits have this syntax.
+fn call_signature(bound: &TypeParamBound) -> Option<&ParenthesizedGenericArguments> {
+    let TypeParamBound::Trait(bound) = bound else { return None };
+    match &bound.path.segments.last()?.arguments {
+        PathArguments::Parenthesized(signature) => Some(signature),
+        _ => None,
+    }
+}
+
+/// Replaces each `impl Trait` in a parameter's type with a new type parameter.
+pub fn name_impl_traits(ty: &mut Type, generics: &mut Generics) {
+    struct Naming<'a>(&'a mut Generics);
+
+    impl VisitMut for Naming<'_> {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            visit_mut::visit_type_mut(self, ty);
+            if let Type::ImplTrait(TypeImplTrait { bounds, impl_token }) = ty {
+                let name = format_ident!("Impl{}", self.0.params.len(), span = impl_token.span);
+                self.0.params.push(parse_quote!(#name: #bounds));
+                *ty = parse_quote!(#name);
+            }
+        }
+    }
+    Naming(generics).visit_type_mut(ty);
 }
 
 fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {

@@ -8,7 +8,7 @@ use syn::{
     Visibility, WherePredicate, parse_quote,
 };
 
-use super::bounds::GenericScope;
+use super::bounds::{GenericScope, name_impl_traits};
 use crate::body::{
     BodyTranslator, allow_deprecated, allowed_lints, builder_name, imports, mark,
     method_builder_name, nested_pairs, no_lints,
@@ -21,13 +21,23 @@ pub struct FunctionExpander<'a> {
     host: &'a Signature,
     scope: GenericScope,
     generics: Generics,
-    params: Vec<&'a Type>,
+    /// The types of the parameters, with a name for each `impl Trait`.
+    params: Vec<Type>,
     result: TokenStream,
 }
 
 /// Returns the `Params` list of a `DeviceFunction`.
 pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> TokenStream {
     nested_pairs(types.map(|ty| quote!(::petrary::__expansion::TypeToken<#ty>)))
+}
+
+fn turbofish(generics: &Generics) -> TokenStream {
+    let arguments = generics.params.iter().filter_map(|param| match param {
+        syn::GenericParam::Type(param) => Some(&param.ident),
+        syn::GenericParam::Const(param) => Some(&param.ident),
+        syn::GenericParam::Lifetime(_) => None,
+    });
+    quote!(::<#(#arguments),*>)
 }
 
 impl<'a> FunctionExpander<'a> {
@@ -42,12 +52,18 @@ impl<'a> FunctionExpander<'a> {
         {
             return Err(Error::new(span, "a `#[device]` function cannot be `async` or `unsafe`"));
         }
-        let mut scope = outer.clone().with(&host.generics);
-        let params = host.inputs.iter().map(|input| match input {
-            FnArg::Receiver(receiver) => &*receiver.ty,
-            FnArg::Typed(typed) => &*typed.ty,
-        });
-        let params: Vec<_> = params.collect();
+        let mut generics = host.generics.clone();
+        let mut params = Vec::new();
+        for input in &host.inputs {
+            let mut ty = match input {
+                FnArg::Receiver(receiver) => (*receiver.ty).clone(),
+                FnArg::Typed(typed) => (*typed.ty).clone(),
+            };
+            name_impl_traits(&mut ty, &mut generics);
+            params.push(ty);
+        }
+        let mut scope = outer.clone().with(&generics);
+        scope.require_data_in_bounds(&generics)?;
         for ty in &params {
             scope.require_data(ty)?;
         }
@@ -58,7 +74,6 @@ impl<'a> FunctionExpander<'a> {
                 ty.to_token_stream()
             }
         };
-        let mut generics = host.generics.clone();
         generics.make_where_clause().predicates.extend(scope.bounds.clone());
         Ok(Self { attributes, visibility, host, scope, generics, params, result })
     }
@@ -70,36 +85,50 @@ impl<'a> FunctionExpander<'a> {
     /// Returns a builder's signature. `kind` is the start of its return type, up to the `Params`
     /// argument.
     fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
-        let Self { visibility, generics, result, .. } = self;
+        self.header_with(self.visibility, name, &quote!(#receiver _: &()), kind)
+    }
+
+    fn header_with(
+        &self,
+        visibility: &Visibility,
+        name: &Ident,
+        inputs: &TokenStream,
+        kind: &TokenStream,
+    ) -> TokenStream {
+        let Self { generics, result, .. } = self;
         let conditions =
             self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         let where_clause = &generics.where_clause;
         let allowed = allowed_lints(self.attributes);
         let no_lints = no_lints();
-        let params = param_list(self.params.iter().copied());
+        let params = param_list(self.params.iter());
         emit! {name.span()=>
             #(#conditions)*
             #allowed
             #[doc(hidden)]
             #no_lints
-            #visibility fn #name #generics(#receiver _: &())
+            #visibility fn #name #generics(#inputs)
                 -> ::petrary::__expansion::#kind #params, #result> #where_clause
         }
     }
 
-    fn turbofish(&self) -> TokenStream {
-        let arguments = self.generics.params.iter().filter_map(|param| match param {
-            syn::GenericParam::Type(param) => Some(&param.ident),
-            syn::GenericParam::Const(param) => Some(&param.ident),
-            syn::GenericParam::Lifetime(_) => None,
-        });
-        quote!(::<#(#arguments),*>)
+    /// Returns the two methods of a free function's hidden trait, which call the builder `to`. A
+    /// path finds `on_device`, and a method call on `()` finds `by_method`.
+    pub fn trait_forwarders(&self, by_method: &Ident, to: &TokenStream) -> TokenStream {
+        let kind = quote!(DeviceFunction<);
+        let private = Visibility::Inherited;
+        let by_path =
+            self.header_with(&private, &format_ident!("on_device"), &quote!(_: &Self), &kind);
+        let by_method = self.header_with(&private, by_method, &quote!(self, _: &()), &kind);
+        let arguments = turbofish(&self.generics);
+        let body = emit!(self.host.ident.span()=> { #to #arguments(&()) });
+        quote!(#by_path #body #by_method #body)
     }
 
     /// Returns a builder called `name` that only calls the builder `to`.
-    pub fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
+    fn forwarder(&self, name: &Ident, to: &TokenStream) -> TokenStream {
         let header = self.header(name, &quote!(), &quote!(DeviceFunction<));
-        let arguments = self.turbofish();
+        let arguments = turbofish(&self.generics);
         emit!(name.span()=> #header { #to #arguments(&()) })
     }
 
@@ -111,7 +140,7 @@ impl<'a> FunctionExpander<'a> {
         let header =
             self.header(&method_builder_name(&self.host.ident), &quote!(self: #ty,), &kind);
         let name = builder_name(&self.host.ident);
-        let arguments = self.turbofish();
+        let arguments = turbofish(&self.generics);
         let mark = is_marked.then(mark);
         emit! {name.span()=>
             #mark #header {
@@ -133,10 +162,22 @@ impl<'a> FunctionExpander<'a> {
         let header = self.header(&builder_name(name), &quote!(), &quote!(DeviceFunction<));
         let Some(block) = block else { return Ok(quote!(#mark #header;)) };
         let function = self.function(block)?;
-        let arguments = self.turbofish();
+        let arguments = turbofish(&self.host.generics);
+        // Only a call can give the types of `impl Trait` parameters.
+        let inference = (self.generics.params.len() > self.host.generics.params.len()).then(|| {
+            let params = &self.params;
+            emit! {name.span()=>
+                if false {
+                    ::petrary::__expansion::never();
+                    host(#(::petrary::__expansion::TypeToken::<#params>::default().host()),*);
+                }
+            }
+        });
         let body = emit! {name.span()=> {
             let function = #function;
-            function.with_host_function(&#owner #name #arguments)
+            let host = #owner #name #arguments;
+            #inference
+            function.with_host_function(&host)
         }};
         let attributes = self.attributes;
         let allowed = allow_deprecated(&quote!(#(#attributes)* #block));
@@ -158,10 +199,10 @@ impl<'a> FunctionExpander<'a> {
         let mut body =
             BodyTranslator::of_function(quote!(#signature #block), self.scope.type_names.clone());
         body.function_name = Some(self.host.ident.clone());
-        body.is_plain_function = self.scope.is_free && self.host.generics.params.is_empty();
+        body.is_plain_function = self.scope.is_free && self.generics.params.is_empty();
         let mut bindings = Vec::new();
         for (input, ty) in self.host.inputs.iter().zip(&self.params) {
-            let value = emit!(ty.span()=> arguments.take::<#ty>());
+            let value = emit!(ty.span()=> arguments.take(__petrary::TypeToken::<#ty>::default()));
             bindings.push(match input {
                 FnArg::Typed(typed) => body.bind(&typed.pat, value)?,
                 FnArg::Receiver(receiver) => body.bind_self(receiver, &value),
@@ -169,7 +210,9 @@ impl<'a> FunctionExpander<'a> {
         }
         let mut block =
             Expr::Block(ExprBlock { attrs: Vec::new(), label: None, block: block.clone() });
-        let code = body.translate_body(&mut block, &self.result)?;
+        let result = &self.result;
+        let result_token = emit!(result.span()=> __petrary::TypeToken::<#result>::default());
+        let code = body.translate_body(&mut block, &result_token)?.tokens;
         let names = self.host.inputs.iter().map(|input| match input {
             FnArg::Typed(typed) if let syn::Pat::Ident(name) = &*typed.pat => {
                 name.ident.to_string()
@@ -179,8 +222,7 @@ impl<'a> FunctionExpander<'a> {
         let name = self.host.ident.to_string();
         let inlining = self.inlining();
         let imports = imports();
-        let params = param_list(self.params.iter().copied());
-        let result = &self.result;
+        let params = param_list(self.params.iter());
         Ok(emit! {self.host.ident.span()=> {
             #imports
             __petrary::DeviceFunction::<#params, #result>::new(&[#(#names),*], |cx, arguments| {

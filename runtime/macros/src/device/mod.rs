@@ -1,6 +1,6 @@
 //! `#[device]`: the item stays as it is for the host, and gains the builders that a device needs.
 //!
-//! A function `f` gains the builder `f_fn_on_device`, and an empty type named `f` that forwards to
+//! A function `f` gains the builder `f_fn_on_device`, and a hidden trait named `f` that forwards to
 //! it, so that any import of `f` brings the builder too. A method also gains `f_on_device`, which
 //! rustc's method lookup finds as it would find `f`.
 
@@ -12,14 +12,14 @@ use bounds::{GenericScope, operator_bound};
 pub use data::derive_plain;
 use function::FunctionExpander;
 use proc_macro2::{Group, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use syn::parse::Parser;
 use syn::{
     Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem,
     Visibility,
 };
 
-use crate::body::{allow_deprecated, builder_name, mark, no_lints};
+use crate::body::{allow_deprecated, builder_name, mark, no_lints, value_builder_name};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
@@ -43,16 +43,17 @@ fn expand_function(function: &ItemFn) -> Result<TokenStream> {
     let expander =
         FunctionExpander::of(&function.attrs, visibility, &function.sig, &GenericScope::free())?;
     let builder = expander.builder(&quote!(), true, Some(&function.block))?;
-    let forwarder =
-        expander.forwarder(&format_ident!("on_device"), &builder_name(name).to_token_stream());
+    let target = builder_name(name).to_token_stream();
+    let forwarders = expander.trait_forwarders(&value_builder_name(name), &target);
     Ok(quote! {
         #[allow(dead_code)]
         #function
         #builder
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
-        #visibility enum #name {}
-        impl #name { #forwarder }
+        #visibility trait #name: ::core::marker::Sized { #forwarders }
+        #[doc(hidden)]
+        impl #name for () {}
     })
 }
 

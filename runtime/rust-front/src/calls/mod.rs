@@ -1,6 +1,9 @@
 //! Callees: the functions, methods and operators that device code can call.
 
 mod autoderef;
+pub(crate) mod blocks;
+pub(crate) mod closure;
+pub(crate) mod names;
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -9,14 +12,16 @@ use petrary_jit::ir::Values;
 
 use crate::context::StagingContext;
 use crate::types::DeviceType;
+use crate::types::layout::TypeLayout;
 use crate::values::place::RawPlace;
 use crate::values::raw::RawValue;
-use crate::values::typed::{TypeToken, TypedValue, closure_from_type, never};
+use crate::values::typed::{TypeToken, TypedPlace, TypedValue, closure_from_type, never};
 
 /// Emits a call, and returns its results.
 pub type CallEmitter = fn(&StagingContext, CallArguments) -> Values;
 
 /// The arguments of a call, which the callee takes one by one.
+#[derive(Clone)]
 pub struct CallArguments(pub(crate) std::vec::IntoIter<RawValue>);
 
 impl CallArguments {
@@ -28,7 +33,7 @@ impl CallArguments {
         self.0.next().expect("rustc counted the arguments")
     }
 
-    pub fn take<T: DeviceType>(&mut self) -> TypedValue<T> {
+    pub fn take<T>(&mut self, _: TypeToken<T>) -> TypedValue<T> {
         TypedValue::new(self.next_raw().values)
     }
 }
@@ -45,12 +50,22 @@ pub struct DeviceFunction<Params, R> {
     /// The type of the host function that this one stands for. Built-in methods and constructors
     /// have none.
     host: Option<TypeId>,
+    /// The closure, function or block to call in place of `emit`, and the layout of its result.
+    value: Option<(RawPlace, fn() -> TypeLayout)>,
     types: PhantomData<(Params, R)>,
 }
 
 impl<Params: Default, R> DeviceFunction<Params, R> {
     pub fn new(names: &'static [&'static str], emit: CallEmitter) -> Self {
-        Self { emit, names, host: None, types: PhantomData }
+        Self { emit, names, host: None, value: None, types: PhantomData }
+    }
+
+    /// Returns the function that calls the closure, function or block in a place.
+    pub fn of_value<F: ?Sized>(callee: TypedPlace<F>) -> Self
+    where
+        R: DeviceType,
+    {
+        Self { value: Some((callee.raw(), R::device_layout)), ..Self::new(&[], |_, _| never()) }
     }
 
     pub fn with_host_function<F>(self, _: &F) -> Self {
@@ -59,7 +74,7 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
 
     /// Reports an error if the host resolves the call's path to another function, as when a
     /// variable shadows the function.
-    pub fn check_host_callee<F>(self, _: &F, cx: &StagingContext) -> Self {
+    pub fn check_host_callee<F>(self, _: TypeToken<F>, cx: &StagingContext) -> Self {
         if self.host.is_some_and(|host| host != typeid::of::<F>()) {
             let name = type_name::<F>();
             cx.report_error(format!(
@@ -88,7 +103,11 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
         arguments: [RawValue; N],
         cx: &StagingContext,
     ) -> TypedValue<R> {
-        TypedValue::new((self.emit)(cx, CallArguments::new(arguments.into())))
+        let arguments = CallArguments::new(arguments.into());
+        TypedValue::new(match &self.value {
+            Some((callee, result)) => closure::call_value(cx, callee.clone(), arguments, &result()),
+            None => (self.emit)(cx, arguments),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 use crate::context::StagingContext;
 use crate::control::TypedConstruct;
 use crate::types::DeviceType;
-use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::layout::TypeLayout;
 use crate::values::operand::{Operand, OperandType};
 use crate::values::operators::{less_or_equal, less_than, negate};
 use crate::values::place::RawPlace;
@@ -258,8 +258,8 @@ fn plan_loop<I: DeviceIterator>(cx: &StagingContext, items: RawValue) -> LoopPla
 /// Emits `into_iter`, whose result has the layout `iterator`.
 pub(crate) fn into_iterator(cx: &StagingContext, items: RawValue, iterator: &TypeLayout) -> Values {
     let mut referent = items.layout.clone();
-    while let LayoutKind::Reference { target, .. } = referent.kind {
-        referent = target();
+    while let Some((target, _)) = referent.referent() {
+        referent = target;
     }
     if items.layout.id != iterator.id && referent.element().is_none() {
         cx.report_error("this goes through an impl of `IntoIterator`, which a device cannot run");

@@ -16,7 +16,7 @@ use crate::types::layout::{LayoutKind, LayoutLeaf, TypeLayout};
 use crate::types::{DeviceType, Index, ScalarBits};
 use crate::values::place::RawPlace;
 use crate::values::raw::all;
-use crate::values::typed::{TypeToken, TypedPlace, TypedValue, closure_from_type};
+use crate::values::typed::{PlaceList, TypeToken, TypedValue, closure_from_type};
 
 // The reference for users is on the re-export, `petrary::enqueue`.
 pub fn enqueue<I: Index>(range: I, mut child: impl FnMut(I)) {
@@ -119,32 +119,6 @@ impl<I> TypeToken<ChildClosure<I>> {
 impl<I> DeviceType for ChildClosure<I> {
     fn device_layout() -> TypeLayout {
         TypeLayout::record::<Self>([])
-    }
-}
-
-/// The places that a child captures: `()`, or a pair of a place and the rest.
-pub trait PlaceList {
-    fn into_raw_places(self, to: &mut Vec<RawPlace>);
-    fn from_raw_places(places: &mut dyn Iterator<Item = RawPlace>) -> Self;
-}
-
-impl PlaceList for () {
-    fn into_raw_places(self, _: &mut Vec<RawPlace>) {}
-
-    fn from_raw_places(_: &mut dyn Iterator<Item = RawPlace>) {}
-}
-
-impl<T: ?Sized, Rest: PlaceList> PlaceList for (TypedPlace<T>, Rest) {
-    fn into_raw_places(self, to: &mut Vec<RawPlace>) {
-        to.push(self.0.raw);
-        self.1.into_raw_places(to);
-    }
-
-    fn from_raw_places(places: &mut dyn Iterator<Item = RawPlace>) -> Self {
-        (
-            TypedPlace::new(places.next().expect("each capture was received")),
-            Rest::from_raw_places(places),
-        )
     }
 }
 

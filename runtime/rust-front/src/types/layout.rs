@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use petrary_jit::ir::{Number, Space, Type};
 
+use crate::calls::closure::CallKind;
 use crate::values::operand::OperandType;
 
 /// An array with more scalars than this is a *large array*, which stays in memory.
@@ -19,6 +20,8 @@ pub struct TypeLayout {
     /// Whether the type has the same bytes on the host as on a device.
     pub(crate) has_host_layout: bool,
     pub(crate) kind: LayoutKind,
+    /// How a value of the type is called, if it can be.
+    pub(crate) call: Option<CallKind>,
 }
 
 #[derive(Clone)]
@@ -35,9 +38,26 @@ pub enum LayoutKind {
     /// A pointer, followed by a slice's length or else by a `bool` that says whether the pointer is
     /// valid. It is invalid if it was made with an index out of range.
     Reference {
-        target: fn() -> TypeLayout,
+        target: Referent,
         is_mutable: bool,
     },
+}
+
+/// The type that a reference points to.
+#[derive(Clone)]
+pub enum Referent {
+    /// The layout is made on demand, since a type may hold references to itself.
+    Lazy(fn() -> TypeLayout),
+    Known(Rc<TypeLayout>),
+}
+
+impl Referent {
+    pub(crate) fn layout(&self) -> TypeLayout {
+        match self {
+            Self::Lazy(layout) => layout(),
+            Self::Known(layout) => (**layout).clone(),
+        }
+    }
 }
 
 pub struct FieldLayout {
@@ -80,6 +100,7 @@ impl TypeLayout {
             align: size,
             has_host_layout,
             kind: LayoutKind::Number(ty, number),
+            call: None,
         }
     }
 
@@ -90,6 +111,7 @@ impl TypeLayout {
             align: align_of::<T>() as u32,
             has_host_layout: true,
             kind: LayoutKind::Int128 { is_signed },
+            call: None,
         }
     }
 
@@ -137,6 +159,7 @@ impl TypeLayout {
             align,
             has_host_layout: false,
             kind,
+            call: None,
         }
     }
 
@@ -169,6 +192,7 @@ impl TypeLayout {
             align,
             has_host_layout,
             kind: LayoutKind::Array(element.into(), len),
+            call: None,
         }
     }
 
@@ -180,12 +204,26 @@ impl TypeLayout {
             align,
             has_host_layout,
             kind: LayoutKind::Slice(element.into()),
+            call: None,
         }
     }
 
     pub fn reference<T>(target: fn() -> Self, is_mutable: bool) -> Self {
-        let kind = LayoutKind::Reference { target, is_mutable };
-        Self { id: typeid::of::<T>(), size: 16, align: 8, has_host_layout: false, kind }
+        let kind = LayoutKind::Reference { target: Referent::Lazy(target), is_mutable };
+        Self { id: typeid::of::<T>(), size: 16, align: 8, has_host_layout: false, kind, call: None }
+    }
+
+    /// Returns the layout of a mutable reference that has no Rust type.
+    pub(crate) fn reference_to(target: Self) -> Self {
+        let kind =
+            LayoutKind::Reference { target: Referent::Known(target.into()), is_mutable: true };
+        Self { kind, ..Self::reference::<()>(|| Self::record::<()>([]), true) }
+    }
+
+    /// If the type is a reference, returns the layout of its target, and whether that is mutable.
+    pub(crate) fn referent(&self) -> Option<(Self, bool)> {
+        let LayoutKind::Reference { target, is_mutable } = &self.kind else { return None };
+        Some((target.layout(), *is_mutable))
     }
 
     /// Sign-extends the bits of a number of this type.
@@ -240,9 +278,9 @@ impl TypeLayout {
     /// Returns whether the type contains a mutable reference through which another reference can be
     /// stored.
     pub(crate) fn can_store_reference(&self) -> bool {
-        self.contains(|part| match part.kind {
-            LayoutKind::Reference { target, is_mutable: true } => target().contains_reference(),
-            _ => false,
+        self.contains(|part| {
+            part.referent()
+                .is_some_and(|(target, is_mutable)| is_mutable && target.contains_reference())
         })
     }
 
@@ -303,7 +341,7 @@ impl TypeLayout {
             }
             LayoutKind::Slice(_) => {}
             LayoutKind::Reference { target, .. } => {
-                let second = if matches!(target().kind, LayoutKind::Slice(_)) {
+                let second = if matches!(target.layout().kind, LayoutKind::Slice(_)) {
                     Type::I64
                 } else {
                     Type::Bool

@@ -30,6 +30,11 @@ pub type ScalarBits = SmallVec<[u64; 4]>;
 )]
 pub trait DeviceType {
     fn device_layout() -> TypeLayout;
+
+    /// Returns the layout of `&Self`.
+    fn device_reference_layout() -> TypeLayout {
+        TypeLayout::reference::<&Self>(Self::device_layout, false)
+    }
 }
 
 // The reference for users is on the re-export, `petrary::Data`.
@@ -110,7 +115,7 @@ impl<T: DeviceType> DeviceType for [T] {
 
 impl<T: DeviceType + ?Sized> DeviceType for &T {
     fn device_layout() -> TypeLayout {
-        TypeLayout::reference::<Self>(T::device_layout, false)
+        T::device_reference_layout()
     }
 }
 

@@ -4,6 +4,7 @@
 //! expanded code handles. The raw form carries a layout in place of the type, and does the work,
 //! so that little code is instantiated in the user's crate.
 
+pub(crate) mod inference;
 pub(crate) mod operand;
 pub(crate) mod operators;
 pub(crate) mod place;

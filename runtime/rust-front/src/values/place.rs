@@ -119,6 +119,23 @@ impl RawPlace {
         Self { is_read_only: true, ..self }
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    pub(crate) fn is_in_memory(&self) -> bool {
+        matches!(self.repr, PlaceRepr::Memory(..))
+    }
+
+    /// Returns the place itself if writes to it last, and otherwise a copy in memory.
+    pub(crate) fn into_writable(self, cx: &StagingContext) -> Self {
+        if self.is_in_memory() && !self.is_read_only {
+            self
+        } else {
+            Self::spill(cx, self.load(cx))
+        }
+    }
+
     /// Stores a value in a slot that lives as long as the function, since Rust may extend a
     /// temporary's lifetime beyond the current region.
     fn spill(cx: &StagingContext, raw: RawValue) -> Self {
@@ -267,8 +284,7 @@ impl RawPlace {
 
     /// If the place holds a reference, returns its referent and whether that is mutable.
     pub(crate) fn dereference(&self, cx: &StagingContext) -> Option<(Self, bool)> {
-        let LayoutKind::Reference { target, is_mutable } = self.layout.kind else { return None };
-        let layout = target();
+        let (layout, is_mutable) = self.layout.referent()?;
         let values = self.load(cx).values;
         let place = match layout.kind {
             LayoutKind::Slice(_) => Self::from_slice(layout, values[0], values[1]),
@@ -317,10 +333,14 @@ impl RawPlace {
     }
 
     pub(crate) fn field(&self, cx: &StagingContext, name: &str) -> Option<Self> {
+        let index = self.layout.fields().iter().position(|field| field.name == name)?;
+        Some(self.field_at(cx, index))
+    }
+
+    pub(crate) fn field_at(&self, cx: &StagingContext, index: usize) -> Self {
         let fields = self.layout.fields();
-        let index = fields.iter().position(|field| field.name == name)?;
         let before = fields[..index].iter().map(|field| field.layout.leaves().len()).sum();
-        Some(self.part(cx, &fields[index].layout, fields[index].offset, before))
+        self.part(cx, &fields[index].layout, fields[index].offset, before)
     }
 
     /// Returns the length of an array or a slice.
@@ -440,8 +460,7 @@ impl RawPlace {
         if self.layout.id == to.id {
             return self.load(cx).values;
         }
-        if let LayoutKind::Reference { target, is_mutable } = to.kind {
-            let target = target();
+        if let Some((target, is_mutable)) = to.referent() {
             match (&self.layout.kind, &target.kind) {
                 _ if self.layout.id == target.id => return self.borrow(cx, is_mutable),
                 (LayoutKind::Array(own, _), LayoutKind::Slice(wanted)) if own.id == wanted.id => {

@@ -204,6 +204,10 @@ impl<T> TypedValue<T> {
         Self { values: values.into_values(), ty: PhantomData }
     }
 
+    pub fn values(&self) -> Values {
+        self.values.clone()
+    }
+
     pub fn host(&self) -> T {
         never()
     }
@@ -295,6 +299,14 @@ impl<T: ?Sized> TypedPlace<T> {
         Self { raw, ty: PhantomData }
     }
 
+    pub(crate) fn raw(&self) -> RawPlace {
+        self.raw.clone()
+    }
+
+    pub fn ty(&self) -> TypeToken<T> {
+        TypeToken::default()
+    }
+
     pub fn duplicate(&self) -> Self {
         Self::new(self.raw.clone())
     }
@@ -363,16 +375,38 @@ impl<T: ?Sized> TypedPlace<T> {
 }
 
 impl<T> TypedPlace<T> {
-    pub fn ty(&self) -> TypeToken<T> {
-        TypeToken::default()
-    }
-
     pub fn get(self, cx: &StagingContext) -> TypedValue<T> {
         TypedValue::new(self.raw.load(cx).values)
     }
 
     pub fn set(self, value: TypedValue<T>, cx: &StagingContext) {
         self.raw.store(cx, &value.values);
+    }
+}
+
+/// The places that a closure captures: `()`, or a pair of a place and the rest.
+pub trait PlaceList {
+    fn into_raw_places(self, to: &mut Vec<RawPlace>);
+    fn from_raw_places(places: &mut dyn Iterator<Item = RawPlace>) -> Self;
+}
+
+impl PlaceList for () {
+    fn into_raw_places(self, _: &mut Vec<RawPlace>) {}
+
+    fn from_raw_places(_: &mut dyn Iterator<Item = RawPlace>) {}
+}
+
+impl<T: ?Sized, Rest: PlaceList> PlaceList for (TypedPlace<T>, Rest) {
+    fn into_raw_places(self, to: &mut Vec<RawPlace>) {
+        to.push(self.0.raw());
+        self.1.into_raw_places(to);
+    }
+
+    fn from_raw_places(places: &mut dyn Iterator<Item = RawPlace>) -> Self {
+        (
+            TypedPlace::new(places.next().expect("each capture was received")),
+            Rest::from_raw_places(places),
+        )
     }
 }
 

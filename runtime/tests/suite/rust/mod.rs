@@ -2,7 +2,9 @@
 //! on the host.
 
 mod aggregates;
+mod block_values;
 mod children;
+mod closures;
 mod groups;
 mod hygiene;
 mod int128;

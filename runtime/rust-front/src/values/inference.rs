@@ -1,0 +1,36 @@
+//! Steers rustc's type inference from dead code, where a type should be preferred and not required.
+
+use std::marker::PhantomData;
+
+use super::typed::TypeToken;
+
+/// Two types that become the same if rustc can unify them, and are otherwise left alone.
+pub struct Preference<A, B>(PhantomData<(A, B)>);
+
+pub fn prefer<A, B>(_: TypeToken<A>, _: TypeToken<B>) -> Preference<A, B> {
+    Preference(PhantomData)
+}
+
+impl<T> Preference<T, T> {
+    pub fn unify_if_possible(self) {}
+
+    /// Like `unify_if_possible`. If the types differ, the two tokens must have one type instead.
+    pub fn unify_or_else<C, D>(self, _: TypeToken<C>, _: TypeToken<D>) {}
+}
+
+/// The methods that rustc finds if a [`Preference`] cannot be met.
+pub trait UnmetPreference {
+    fn unify_if_possible(&self) {}
+
+    fn unify_or_else<C>(&self, _: TypeToken<C>, _: TypeToken<C>) {}
+}
+
+impl<A, B> UnmetPreference for Preference<A, B> {}
+
+pub fn type_of<T: ?Sized>(_: &T) -> TypeToken<T> {
+    TypeToken::default()
+}
+
+pub fn both<A, B>(_: TypeToken<A>, _: TypeToken<B>) -> TypeToken<(A, B)> {
+    TypeToken::default()
+}
