@@ -175,6 +175,11 @@ impl CommandNode {
         self.outcome.get().is_some_and(|outcome| outcome.failure.is_none())
     }
 
+    /// Returns whether the command has failed with an error that the program has been given.
+    pub fn has_reported_failure(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.is_reported())
+    }
+
     pub(super) fn failure(&self) -> Option<&Arc<Failure>> {
         self.outcome()?.failure.as_ref()
     }

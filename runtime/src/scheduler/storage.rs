@@ -300,6 +300,13 @@ impl BufferStorage {
         }
     }
 
+    /// Forgets that a finished command wrote these bytes.
+    pub fn forget_writer(&self, range: Range<u64>, writer: &Arc<CommandNode>) {
+        for segment in self.state.lock().uses.cover(range) {
+            segment.writers.0.retain(|node| !Arc::ptr_eq(node, writer));
+        }
+    }
+
     /// Makes `to` a copy of the storage, unless it is one already. Returns the task that moves the
     /// bytes there, which is not needed if the next command replaces them all.
     fn add_replica(

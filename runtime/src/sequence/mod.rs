@@ -49,6 +49,8 @@ pub struct Sequence {
     steps: Vec<SequenceStep>,
     /// The commands of a replay. The list is empty after a change that needs a new recording.
     parts: Vec<SequencePart>,
+    /// The events of the last replay's commands.
+    replayed: Vec<Event>,
 }
 
 /// The handle of one launch in a [`Sequence`].
@@ -82,7 +84,13 @@ impl Queue {
     pub fn sequence(&self) -> Sequence {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let number = NEXT_NUMBER.fetch_add(1, Relaxed);
-        Sequence { number, queue: self.clone(), steps: Vec::new(), parts: Vec::new() }
+        Sequence {
+            number,
+            queue: self.clone(),
+            steps: Vec::new(),
+            parts: Vec::new(),
+            replayed: Vec::new(),
+        }
     }
 }
 
@@ -155,20 +163,31 @@ impl Sequence {
     }
 
     /// Starts all steps, and returns without waiting. The result is the same as if they ran in
-    /// order.
+    /// order. It inherits an error of the last replay only if that has not been returned yet.
     pub fn replay(&mut self) -> Result<Event> {
         if self.parts.is_empty() {
             self.split_into_parts();
         }
-        let mut last = None;
+        self.forget_reported_failures();
         for part in &mut self.parts {
-            let queue = self.queue.after(&last);
+            let queue = self.queue.after(self.replayed.last());
             // SAFETY: each step is a block, or its caller guaranteed its safety when recording it.
-            last = Some(unsafe { part.start(&queue, &mut self.steps) }?);
+            self.replayed.push(unsafe { part.start(&queue, &mut self.steps) }?);
         }
-        match last {
-            Some(event) => Ok(event),
+        match self.replayed.last() {
+            Some(event) => Ok(event.clone()),
             None => self.queue.marker(),
+        }
+    }
+
+    /// Keeps an error of the last replay from the next, if the program has been given it. It would
+    /// otherwise stay for ever in the buffers that only the steps read.
+    fn forget_reported_failures(&mut self) {
+        for event in self.replayed.drain(..).filter(|event| event.node.has_reported_failure()) {
+            let arguments = self.steps.iter().flat_map(|step| &step.arguments);
+            for buffer in arguments.filter_map(ErasedArgument::buffer) {
+                buffer.storage.forget_writer(buffer.range.clone(), &event.node);
+            }
         }
     }
 
