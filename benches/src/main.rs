@@ -1,6 +1,7 @@
 //! Petrary's speed on each device, beside the peers on the same hardware. `docs/performance.md` has
 //! the method.
 
+mod algorithms;
 mod allocations;
 mod children;
 mod compile_times;
@@ -49,7 +50,7 @@ struct Options {
     /// Counts only the kernels whose names start with one of these, for sass and amd
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     counted: Vec<String>,
-    /// Only these measurements [default: all but first-large, lanes and checks]
+    /// Only these measurements [default: all but first-large, algorithms, lanes and checks]
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     measure: Vec<Measurement>,
     /// The size of the inputs [default: what suits each device]
@@ -101,6 +102,8 @@ enum Measurement {
     Copies,
     /// Many small launches from the device
     Children,
+    /// `petrary::algorithms`, beside rayon and a plain loop, or beside CUB
+    Algorithms,
     /// From source to PTX, beside NVRTC
     Ptx,
     /// A long source, beside clang
@@ -189,7 +192,10 @@ impl Options {
             || self.measure.is_empty()
                 && !matches!(
                     measure,
-                    Measurement::FirstLarge | Measurement::Lanes | Measurement::Checks
+                    Measurement::FirstLarge
+                        | Measurement::Algorithms
+                        | Measurement::Lanes
+                        | Measurement::Checks
                 )
     }
 
@@ -228,6 +234,12 @@ impl Options {
             }
             if self.wants(Measurement::Children) {
                 children::compare(&devices, &platforms, self.size == Some(Size::Tiny))?;
+            }
+        }
+        if self.wants(Measurement::Algorithms) {
+            for device in &self.devices()? {
+                let size = self.size_for(device);
+                algorithms::compare(device, size, rounds, !self.without_peers, report)?;
             }
         }
         if self.wants(Measurement::WarmStart) {
@@ -273,6 +285,14 @@ impl Options {
         Ok(self.device.iter().map(|id| Device::open(id)).collect::<petrary::Result<_>>()?)
     }
 
+    fn size_for(&self, device: &Device) -> Size {
+        self.size.unwrap_or(match device.kind() {
+            DeviceKind::DiscreteGpu => Size::Gpu,
+            DeviceKind::SoftwareGpu => Size::Small,
+            _ => Size::Processor,
+        })
+    }
+
     fn contest(
         &self,
         device: &Device,
@@ -295,11 +315,7 @@ impl Options {
         for peer in &field.absent {
             report.absent(peer);
         }
-        let size = self.size.unwrap_or(match kind {
-            DeviceKind::DiscreteGpu => Size::Gpu,
-            DeviceKind::SoftwareGpu => Size::Small,
-            _ => Size::Processor,
-        });
+        let size = self.size_for(device);
         let mut contest = Contest {
             device,
             runners: &field.runners,

@@ -117,3 +117,10 @@ fn blocks_are_measured_from_a_warmed_cache_and_in_sequences() {
         4
     );
 }
+
+#[device_test(only(cpu, cuda))]
+fn the_algorithms_agree_with_their_peers(id: &str) {
+    let name = format!("algorithms-{}.json", id.replace(':', "-"));
+    let tables = tables(&name, &format!("--device {id} --measure algorithms"));
+    assert_eq!(tables[0]["rows"].as_array().unwrap().len(), 13);
+}

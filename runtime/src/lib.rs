@@ -33,10 +33,14 @@
 // - `launch`: turns a kernel, a range and arguments into a command.
 // - The public handles: `device_handle`, `event`, `buffer`, `kernel`, `block`, `queue`,
 //   `transfer`, `view`, `scope`, `sequence`.
-// - `warmup`, `interop`, and `cache`, which only re-exports.
+// - `algorithms`, `warmup`, `interop`, and `cache`, which only re-exports.
 
 #![deny(missing_docs)]
 
+// The macros' expansions name this crate.
+extern crate self as petrary;
+
+pub mod algorithms;
 mod block;
 mod buffer;
 pub mod cache;
@@ -68,6 +72,7 @@ mod warmup;
 #[doc(hidden)]
 pub use block::expansion as __expansion;
 pub use block::library::bytes::reinterpret;
+pub use block::library::operators::Addable;
 pub use block::library::{atomic, group, sub_group};
 pub use block::{Block, Constant};
 pub use buffer::Buffer;

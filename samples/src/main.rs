@@ -1,6 +1,8 @@
 //! Runs samples on every device, and checks them against the host. Each is one file.
 
 mod blur;
+mod conjugate_gradient;
+mod group_by;
 mod mandelbrot;
 mod matrix;
 mod n_body;
@@ -63,6 +65,10 @@ enum Sample {
     Mandelbrot,
     /// Two devices, each with one stage of the work
     Pipeline,
+    /// A query over columns: filter, sort, and reduce by key
+    GroupBy,
+    /// A linear solver whose rounds replay with no trip to the host
+    ConjugateGradient,
 }
 
 fn main() -> ExitCode {
@@ -109,6 +115,10 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
         Sample::Matrix => matrix::run(device)?,
         Sample::NBody => n_body::run(device)?,
         Sample::Search => search::run(device)?,
+        Sample::GroupBy => group_by::run(device)?,
+        Sample::ConjugateGradient => {
+            return Ok(format!("{} steps", conjugate_gradient::run(device)?));
+        }
         Sample::Mandelbrot => {
             let output = options.output.clone().unwrap_or("mandelbrot.png".into());
             picture::write(&mandelbrot::run(device)?, &output)?;

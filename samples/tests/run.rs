@@ -55,6 +55,16 @@ fn a_bad_picture_is_refused_and_no_input_is_replaced() {
     assert!(!is_done && text.contains("--output"), "{text}");
 }
 
+/// These choose their kernels by the device, so no recording on `cpu` covers them.
+#[test]
+fn the_samples_of_algorithms_agree_with_the_host_on_every_device() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["group-by", "conjugate-gradient"] {
+        let (is_done, text) = run(folder.path(), &[name]);
+        assert!(is_done && text.contains("correct"), "{name}: {text}");
+    }
+}
+
 /// The recording is made on `cpu` alone, and this process, which has none of the samples' code,
 /// warms from it.
 #[test]

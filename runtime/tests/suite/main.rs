@@ -1,6 +1,7 @@
 //! The runtime and the compiler on every device. A function with `#[device_test]` becomes one test
 //! for each device, such as `ranges::each_item_runs_once_in_small_tiles::on_vulkan`.
 
+mod algorithms;
 mod arguments;
 mod blocks;
 mod buffers;

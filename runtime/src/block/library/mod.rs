@@ -4,4 +4,5 @@
 pub mod atomic;
 pub mod bytes;
 pub mod group;
+pub mod operators;
 pub mod sub_group;

@@ -1,0 +1,187 @@
+//! The kernels of filters and partitions. A kept value's place is the number of kept values before
+//! it, which is found as in a [scan](super::scan_kernels).
+
+use super::fold::Operator;
+use super::launcher::Launches;
+use super::look_back::{self, take_tile, total_before};
+use super::scan_kernels::{run_ends, runs_of_tiles};
+use super::shape::{Gpu, MAX_ITEMS, Runs, Shape, tuned};
+use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, reinterpret, sub_group};
+
+pub(super) struct Compaction<'k, 'v, T> {
+    pub len: usize,
+    pub keeps: Block<'k, fn(usize) -> bool>,
+    /// The value at an index. It is called whether or not the value is kept.
+    pub value: Block<'v, fn(usize) -> T>,
+    /// Whether the other values follow the kept ones.
+    pub keeps_rest: bool,
+}
+
+impl<T: Plain + Data> Compaction<'_, '_, T> {
+    /// Writes as many values as fit, and returns a buffer with the number of kept ones.
+    pub fn run(self, launches: &mut Launches<'_>, out: &mut Buffer<T>) -> Result<Buffer<usize>> {
+        match Shape::of(launches.device()) {
+            Shape::Processor(_) => self.on_processor(launches, out),
+            Shape::Gpu(gpu) => self.on_gpu(launches, gpu, out),
+        }
+    }
+
+    /// Returns, for each run, the number of kept values up to its end.
+    fn count(&self, launches: &mut Launches<'_>, runs: Runs) -> Result<Buffer<usize>> {
+        let keeps = &self.keeps;
+        run_ends(launches, runs, block!(|i| keeps(i) as usize), &Operator::addition())
+    }
+
+    fn on_processor(
+        self,
+        launches: &mut Launches<'_>,
+        out: &mut Buffer<T>,
+    ) -> Result<Buffer<usize>> {
+        let runs = Runs::short(self.len);
+        let ends = self.count(launches, runs)?;
+        let Self { keeps, value, keeps_rest, .. } = self;
+        let keeps_rest = Constant::new(keeps_rest);
+        let kernel = block!(|| {
+            let run = Runs::own();
+            let mut place = if run == 0 { 0 } else { ends[run - 1] };
+            if keeps_rest {
+                let mut rest_place = ends[runs.count - 1] + runs.start(run) - place;
+                for i in runs.start(run)..runs.end(run) {
+                    let is_kept = keeps(i);
+                    out[if is_kept { place } else { rest_place }] = value(i);
+                    place += is_kept as usize;
+                    rest_place += !is_kept as usize;
+                }
+            } else {
+                // Every value is written, and the next overwrites it unless it is kept. That needs
+                // no branch, which the processor would mispredict.
+                let end = ends[run].min(out.len());
+                for i in runs.start(run)..runs.end(run) {
+                    if place >= end {
+                        break;
+                    }
+                    out[place] = value(i);
+                    place += keeps(i) as usize;
+                }
+            }
+        });
+        launches.enqueue(runs.count, kernel)?;
+        ends.slice(runs.count - 1..)
+    }
+
+    fn on_gpu(
+        self,
+        launches: &mut Launches<'_>,
+        mut gpu: Gpu,
+        out: &mut Buffer<T>,
+    ) -> Result<Buffer<usize>> {
+        gpu.sub_groups = tuned("FILTER_WARPS", gpu.sub_groups);
+        let tile = gpu.tile(tuned("FILTER_ITEMS", gpu.items_for::<T>()));
+        // A partition needs the number of all kept values before it can place any other.
+        let looks_back = gpu.looks_back && !self.keeps_rest;
+        let runs = match looks_back {
+            true => Runs::of(self.len, tile.len, usize::MAX),
+            false => runs_of_tiles(gpu, tile, self.len),
+        };
+        let (mut states, mut ends) = match looks_back {
+            true => (look_back::new_states::<usize>(launches, runs.count)?, launches.scratch(1)?),
+            false => (launches.empty()?, self.count(launches, runs)?),
+        };
+        let Self { len, keeps, value, keeps_rest } = self;
+        let tiles_per_run = runs.run_len / tile.len;
+        let whole_chunks = len / (tile.lanes * tile.items);
+        let shape = Constant::new(tile);
+        let looks_back = Constant::new(looks_back);
+        let keeps_rest = Constant::new(keeps_rest);
+        let is_short = Constant::new(runs.count * runs.run_len <= u32::MAX as usize);
+        let words = Constant::new(look_back::words_of::<usize>());
+        let kernel = block!(|| {
+            let tile = shape;
+            group::require_size(tile.group_size);
+            sub_group::require_size(tile.lanes);
+            let lane = tile.local_id() % tile.lanes;
+            let sub_group = tile.local_id() / tile.lanes;
+            let run = if looks_back { take_tile(&mut states, runs.count) } else { group::id()[0] };
+            let mut chunk_counts = group::shared_slice::<u32>(tile.sub_groups);
+            let mut exchange = group::shared::<[usize; 2]>();
+            let mut before_tile = if looks_back || run == 0 { 0 } else { ends[run - 1] };
+            let all_kept = if keeps_rest { ends[runs.count - 1] } else { 0 };
+
+            let rounds = if looks_back { 1 } else { tiles_per_run };
+            for round in 0..rounds {
+                // Neighbouring lanes have neighbouring values, so that their stores merge.
+                let chunk = (run * rounds + round) * tile.sub_groups + sub_group;
+                let mut own = [reinterpret::<u8, T>(0); MAX_ITEMS];
+                let mut kept_mask = 0u32;
+                if chunk < whole_chunks {
+                    for k in 0..tile.items {
+                        let i = tile.striped(chunk, lane, k);
+                        own[k] = value(i);
+                        kept_mask |= (keeps(i) as u32) << k;
+                    }
+                } else {
+                    for k in 0..tile.items {
+                        let i = tile.striped(chunk, lane, k);
+                        if i < len {
+                            own[k] = value(i);
+                            kept_mask |= (keeps(i) as u32) << k;
+                        }
+                    }
+                }
+                let chunk_count = sub_group::sum(kept_mask.count_ones());
+                if lane == 0 {
+                    chunk_counts[sub_group] = chunk_count;
+                }
+                group::barrier();
+
+                let mut in_tile = 0;
+                let mut tile_count = 0;
+                for other in 0..tile.sub_groups {
+                    if other == sub_group {
+                        in_tile = tile_count;
+                    }
+                    tile_count += chunk_counts[other];
+                }
+                let tile_count = tile_count as usize;
+                if looks_back {
+                    before_tile =
+                        total_before(&mut states, &mut exchange, words, run, tile_count, 0, add);
+                    if run == runs.count - 1 && tile.local_id() == 0 {
+                        ends[0] = before_tile + tile_count;
+                    }
+                } else {
+                    // The next round overwrites the counts.
+                    group::barrier();
+                }
+
+                let lower_lanes = (1 << lane as u32) - 1;
+                for k in 0..tile.items {
+                    let is_kept = kept_mask & (1 << k) != 0;
+                    let kept_lanes = sub_group::ballot(is_kept) as u32;
+                    let kept_before =
+                        before_tile + (in_tile + (kept_lanes & lower_lanes).count_ones()) as usize;
+                    in_tile += kept_lanes.count_ones();
+                    // The padding of the last tile gets places beyond the end.
+                    let rest_place = all_kept + tile.striped(chunk, lane, k) - kept_before;
+                    let place = if is_kept || !keeps_rest { kept_before } else { rest_place };
+                    let place = if is_short { place as u32 as usize } else { place };
+                    if is_kept || keeps_rest {
+                        // On its own, this test replaces the bounds check.
+                        if place < out.len() {
+                            out[place] = own[k];
+                        }
+                    }
+                }
+                before_tile += tile_count;
+            }
+        });
+        launches.enqueue(tile.range(runs.count), kernel)?;
+        ends.slice(ends.len() - 1..)
+    }
+}
+
+#[crate::device]
+#[inline(always)]
+fn add(a: usize, b: usize) -> usize {
+    a + b
+}

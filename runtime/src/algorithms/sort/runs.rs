@@ -1,0 +1,101 @@
+//! A pass of the radix sort on a processor. A core sorts a run of keys by their digit within its
+//! cache, and then copies each digit's keys to their place. Writing each key straight to memory
+//! would wait for a cache miss at every line.
+
+use super::{Pairs, Pass};
+use crate::algorithms::fold::Operator;
+use crate::algorithms::key::{KeyBits, RADIX, digit_of};
+use crate::algorithms::launcher::Launches;
+use crate::algorithms::scan_kernels::scan_in_place;
+use crate::algorithms::shape::{Processor, Runs};
+use crate::{Buffer, Constant, Data, Plain, Result, block, group};
+
+/// The most bytes of a run's keys and values. Twice that fits a second-level cache.
+const RUN_BYTES: usize = 256 << 10;
+
+pub(super) struct RunSorter {
+    runs: Runs,
+    /// The keys that a core has room for, which is a power of two.
+    room: usize,
+    /// For each digit and then each run, the place of its first key. One more place is the end.
+    places: Buffer<usize>,
+}
+
+impl RunSorter {
+    pub fn new<B, V>(
+        launches: &Launches<'_>,
+        processor: Processor,
+        pairs: &Pairs<B, V>,
+    ) -> Result<Self> {
+        let len = pairs.keys.len();
+        let bytes = RUN_BYTES.min(processor.local_bytes / 2);
+        let room = 1 << (bytes / pairs.pair_bytes()).ilog2();
+        let run_len = Runs::long(len, processor.cores).run_len.min(room);
+        let runs = Runs::of(len, run_len, usize::MAX);
+        Ok(Self { runs, room, places: launches.scratch(RADIX * runs.count + 1)? })
+    }
+
+    pub fn run<B: KeyBits, V: Plain + Data>(
+        &mut self,
+        launches: &mut Launches<'_>,
+        pass: Pass<'_, B, V>,
+    ) -> Result<()> {
+        let runs = self.runs;
+        let places = &mut self.places;
+        let digit = pass.digit();
+        let Pairs { keys, values } = pass.from;
+        let Pairs { keys: sorted_keys, values: sorted_values } = pass.to;
+        let is_float = Constant::new(pass.order.is_float());
+        let has_values = Constant::new(!values.is_empty());
+        let room = Constant::new(self.room);
+        let value_room = Constant::new(if values.is_empty() { 1 } else { self.room });
+
+        let count = block!(|| {
+            let run = Runs::own();
+            let mut counts = [0u32; RADIX];
+            for i in runs.start(run)..runs.end(run) {
+                counts[digit_of(keys[i], digit, is_float)] += 1;
+            }
+            for bin in 0..RADIX {
+                places[bin * runs.count + run] = counts[bin] as usize;
+            }
+        });
+        launches.enqueue(runs.count, count)?;
+        scan_in_place(launches, places, &Operator::addition(), false)?;
+
+        let scatter = block!(|| {
+            let run = Runs::own();
+            let mut staged_keys = group::shared_slice::<B>(room);
+            let mut staged_values = group::shared_slice::<V>(value_room);
+            let mut cursors = [0u32; RADIX];
+            let mut staged = 0;
+            for bin in 0..RADIX {
+                cursors[bin] = staged as u32;
+                staged += places[bin * runs.count + run + 1] - places[bin * runs.count + run];
+            }
+            for i in runs.start(run)..runs.end(run) {
+                let key = keys[i];
+                let cursor = &mut cursors[digit_of(key, digit, is_float)];
+                // The remainder changes nothing, and spares a bounds check.
+                let staged = *cursor as usize % room;
+                *cursor += 1;
+                staged_keys[staged] = key;
+                if has_values {
+                    staged_values[staged] = values[i];
+                }
+            }
+            let mut start = 0;
+            for bin in 0..RADIX {
+                let end = cursors[bin] as usize;
+                let place = places[bin * runs.count + run];
+                sorted_keys[place..place + (end - start)].copy_from_slice(&staged_keys[start..end]);
+                if has_values {
+                    let to = &mut sorted_values[place..place + (end - start)];
+                    to.copy_from_slice(&staged_values[start..end]);
+                }
+                start = end;
+            }
+        });
+        launches.enqueue(runs.count, scatter)
+    }
+}
