@@ -30,6 +30,8 @@ mod lavapipe;
 mod markers;
 #[cfg(feature = "opencl")]
 mod opencl;
+#[cfg(any(feature = "cuda", feature = "vulkan"))]
+mod staging;
 mod stopwatch;
 pub mod sync;
 #[cfg(feature = "vulkan")]

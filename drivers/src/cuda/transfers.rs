@@ -1,30 +1,24 @@
 //! Copies between the device and the host's ordinary memory.
 //!
-//! Only pinned memory crosses the bus. NVIDIA's driver stages a copy in its own pinned memory on
-//! one thread, which is slower than the bus. So a large copy is shared among threads that each have
-//! a staging buffer.
+//! NVIDIA's driver stages a copy in its own pinned memory on one thread. A copy that deserves
+//! several threads goes through our own staging buffers instead.
 
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::thread;
 
 use super::api::{CudaHandle, output};
 use super::context::{CudaContext, CudaStream};
+use crate::staging::{PIECE_BYTES, StagingPool};
 use crate::sync::Mutex;
 use crate::{MappedRange, Result};
 
-const PIECE_BYTES: usize = 2 << 20;
-/// A copy gets one thread for every this many bytes.
-const BYTES_PER_THREAD: usize = 8 << 20;
-const MAX_THREADS: usize = 8;
 /// The largest staging buffer that is kept for the next mapping. Pinning memory is slow.
 const MAX_KEPT_MAPPING_BYTES: usize = 256 << 20;
 
 /// The streams and staging buffers for copies to and from the host.
 pub struct Transfers {
     pub stream: CudaStream,
-    cores: usize,
-    spare: Mutex<Vec<StagingBuffer>>,
+    staging: StagingPool<StagingBuffer>,
     /// The staging buffer of the last mapping.
     spare_mapping: Mutex<Option<StagingBuffer>>,
 }
@@ -63,11 +57,9 @@ unsafe fn download(stream: &CudaStream, to: *mut c_void, from: u64, bytes: usize
 
 impl Transfers {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             stream: CudaStream::new(context)?,
-            cores,
-            spare: Mutex::default(),
+            staging: StagingPool::new(),
             spare_mapping: Mutex::default(),
         })
     }
@@ -80,7 +72,7 @@ impl Transfers {
             let Some(stages) = self.stages_for(from.len()) else {
                 return upload(&self.stream, address, from.as_ptr().cast(), from.len());
             };
-            self.copy_in_parallel(
+            self.staging.copy_in_parallel(
                 stages,
                 address,
                 from.chunks(PIECE_BYTES),
@@ -100,7 +92,7 @@ impl Transfers {
             let Some(stages) = self.stages_for(to.len()) else {
                 return download(&self.stream, to.as_mut_ptr().cast(), address, to.len());
             };
-            self.copy_in_parallel(
+            self.staging.copy_in_parallel(
                 stages,
                 address,
                 to.chunks_mut(PIECE_BYTES),
@@ -145,40 +137,11 @@ impl Transfers {
     /// Returns a staging buffer for each thread of a copy. Returns `None` if the copy is too small
     /// for several threads, or if there is no memory for the buffers.
     fn stages_for(&self, bytes: usize) -> Option<Vec<StagingBuffer>> {
-        let threads = (bytes / BYTES_PER_THREAD).min(self.cores).min(MAX_THREADS);
-        if threads <= 1 {
+        let threads = self.staging.threads_for(bytes);
+        if threads == 1 {
             return None;
         }
-        let pin = || StagingBuffer::new(&self.stream.context, PIECE_BYTES).ok();
-        (0..threads).map(|_| self.spare.lock().pop().or_else(pin)).collect()
-    }
-
-    /// Copies the pieces on one thread for each staging buffer.
-    fn copy_in_parallel<P>(
-        &self,
-        stages: Vec<StagingBuffer>,
-        address: u64,
-        pieces: impl Iterator<Item = P> + Send,
-        copy: impl Fn(&StagingBuffer, u64, P) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let pieces = Mutex::new((address..).step_by(PIECE_BYTES).zip(pieces));
-        let work = |stage| {
-            std::iter::from_fn(|| pieces.lock().next())
-                .try_for_each(|(address, piece)| copy(stage, address, piece))
-        };
-        let outcome = thread::scope(|scope| {
-            // If a thread cannot be started, the others copy its pieces.
-            let start =
-                |stage| thread::Builder::new().spawn_scoped(scope, move || work(stage)).ok();
-            let helpers: Vec<_> = stages[1..].iter().filter_map(start).collect();
-            let own = work(&stages[0]);
-            helpers
-                .into_iter()
-                .map(|helper| helper.join().expect("a copy does not panic"))
-                .fold(own, Result::and)
-        });
-        self.spare.lock().extend(stages);
-        outcome
+        self.staging.take(threads, || StagingBuffer::new(&self.stream.context, PIECE_BYTES)).ok()
     }
 }
 

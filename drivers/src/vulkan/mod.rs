@@ -15,6 +15,7 @@ mod commands;
 mod context;
 mod descriptors;
 mod floats;
+mod heap;
 mod instructions;
 mod memory;
 mod pipeline;
@@ -23,6 +24,7 @@ mod recorded;
 mod sub_groups;
 mod timeline;
 mod timer;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -30,9 +32,10 @@ use ash::vk;
 
 pub(crate) use adapter::discover;
 use context::VulkanContext;
-use memory::{VulkanBuffer, VulkanHeap};
+use memory::VulkanBuffer;
 use timeline::VulkanTimeline;
 use timer::VulkanTimer;
+use transfers::VulkanTransfers;
 
 use crate::{
     DeviceMemory, DriverDevice, Error, KernelCode, LoadOutput, Placement, Result, StreamFence,
@@ -41,7 +44,7 @@ use crate::{
 
 struct VulkanDevice {
     context: Arc<VulkanContext>,
-    heap: Arc<VulkanHeap>,
+    transfers: Arc<VulkanTransfers>,
     streams: Vec<VulkanTimeline>,
 }
 
@@ -51,7 +54,7 @@ impl VulkanDevice {
         let streams = (0..(context.queues.len() - 1).max(1))
             .map(|queue| VulkanTimeline::new(&context, queue));
         Ok(Self {
-            heap: Arc::new(VulkanHeap::new(&context)?),
+            transfers: Arc::new(VulkanTransfers::new(&context)?),
             streams: streams.collect::<Result<_>>()?,
             context,
         })
@@ -64,7 +67,7 @@ impl DriverDevice for VulkanDevice {
     }
 
     fn allocate(&self, bytes: u64, placement: Placement) -> Result<Arc<dyn DeviceMemory>> {
-        Ok(Arc::new(VulkanBuffer::new(&self.heap, bytes, placement)?))
+        Ok(Arc::new(VulkanBuffer::new(&self.transfers, bytes, placement)?))
     }
 
     unsafe fn load(&self, code: &KernelCode<'_>) -> Result<LoadOutput> {
