@@ -59,7 +59,8 @@ fn trials_of(case: &'static Case) -> Vec<Trial> {
         }));
         trials.push(Trial::ignorable_test(format!("{name}::ptxas"), || {
             let ptxas = std::env::var_os("CUDA_STAND_IN_PTXAS").unwrap_or("ptxas".into());
-            validate(case, "ptx:sm_75", &ptxas, &["-arch=sm_75"])
+            validate(case, "ptx:sm_75", &ptxas, &["-arch=sm_75"])?;
+            validate(case, "ptx:sm_90", &ptxas, &["-arch=sm_90"])
         }));
     }
     trials

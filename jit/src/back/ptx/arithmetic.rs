@@ -120,6 +120,9 @@ impl PtxWriter<'_> {
         if op == Binary::Add && self.add_dot_product(inst) || self.rotation(op, inst) {
             return;
         }
+        if op == Binary::And && self.hides_bit_tests && self.hidden_bit_test(inst) {
+            return;
+        }
         if op == Binary::FDiv && self.reciprocal(inst) {
             return;
         }

@@ -16,9 +16,18 @@ const MAX_BLOCK_THREADS: u64 = 1024;
 /// result.
 const RESULT_STRIDE: usize = 8;
 
+/// What holds for all functions of a module.
+#[derive(Clone, Copy)]
+pub struct WriterOptions {
+    pub sm: u32,
+    /// Whether the workaround in [`super::bit_tests`] is needed.
+    pub hides_bit_tests: bool,
+}
+
 pub struct PtxWriter<'a> {
     pub function: &'a Function,
     pub sm: u32,
+    pub hides_bit_tests: bool,
     pub shared: SharedMemory,
     pub declarations: String,
     pub code: String,
@@ -36,9 +45,15 @@ pub struct PtxWriter<'a> {
 }
 
 /// Writes a function. `layout` is given if it is a kernel's.
-pub fn write(out: &mut String, module: &Module, id: FuncId, layout: Option<&Layout>, sm: u32) {
+pub fn write(
+    out: &mut String,
+    module: &Module,
+    id: FuncId,
+    layout: Option<&Layout>,
+    options: WriterOptions,
+) {
     let function = &module[id];
-    let mut writer = PtxWriter::new(module, function, sm);
+    let mut writer = PtxWriter::new(module, function, options);
     writer.lines.move_to(function.pos);
     let signature = match layout {
         Some(layout) => writer.entry_signature(layout),
@@ -75,7 +90,7 @@ fn results_declaration(name: &str, count: usize) -> String {
 }
 
 impl<'a> PtxWriter<'a> {
-    fn new(module: &Module, function: &'a Function, sm: u32) -> Self {
+    fn new(module: &Module, function: &'a Function, options: WriterOptions) -> Self {
         let mut shows_bits = vec![false; function.value_count()];
         function.body.walk(&mut |inst| {
             if !only_computes_with_floats(&inst.op) {
@@ -86,7 +101,8 @@ impl<'a> PtxWriter<'a> {
         });
         Self {
             function,
-            sm,
+            sm: options.sm,
+            hides_bit_tests: options.hides_bit_tests,
             shared: SharedMemory::of(module, function),
             declarations: String::new(),
             code: String::new(),

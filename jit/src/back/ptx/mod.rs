@@ -15,6 +15,7 @@ macro_rules! emit {
 }
 
 mod arithmetic;
+mod bit_tests;
 mod flow;
 mod function;
 mod lines;
@@ -27,6 +28,7 @@ mod warps;
 
 use petrary_target::layout::{DYNAMIC_LOCAL_ALIGN, Layout};
 
+use self::function::WriterOptions;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{FuncId, Verified};
 
@@ -68,8 +70,9 @@ pub fn write(module: Verified<'_>, layouts: &[Layout], sm: u32) -> Result<String
     {
         out += &format!("\n.extern .shared .align {align} .b8 {}[];\n", shared::DYNAMIC);
     }
+    let options = WriterOptions { sm, hides_bit_tests: bit_tests::must_be_hidden(module.module()) };
     for (index, layout) in super::entries(&module, layouts).into_iter().enumerate() {
-        function::write(&mut out, module.module(), FuncId::new(index), layout, sm);
+        function::write(&mut out, module.module(), FuncId::new(index), layout, options);
     }
     Ok(out)
 }

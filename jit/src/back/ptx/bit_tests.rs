@@ -1,0 +1,47 @@
+//! Works around a bug in NVIDIA's compiler for sm_90 and later, as of CUDA 13.0.
+//!
+//! That compiler turns the tests of a byte's bits into one instruction, which fills all seven
+//! predicate registers. A warp instruction whose members are not constant needs one more, and the
+//! compilation fails with error C7600. Radix sorts and prefix matches have just that shape. The
+//! same `and`, written as a `lop3`, costs no more and is left alone.
+
+use super::function::PtxWriter;
+use super::registers::RegisterClass;
+use crate::ir::{Function, Inst, Module, Op};
+
+/// The truth table of `lop3` that gives the `and` of its first two operands.
+const AND_TABLE: u8 = 0xc0;
+
+/// Returns whether a module's tests of single bits must be hidden from the compiler.
+pub fn must_be_hidden(module: &Module) -> bool {
+    module.functions.iter().any(has_variable_members)
+}
+
+fn has_variable_members(function: &Function) -> bool {
+    function.body.any(&mut |inst| {
+        let is_warp = matches!(inst.op, Op::Warp { .. });
+        is_warp && inst.args.last().is_some_and(|&members| function.as_constant(members).is_none())
+    })
+}
+
+impl PtxWriter<'_> {
+    /// Writes an `and` if it tests a single bit, and returns whether it did.
+    pub(super) fn hidden_bit_test(&mut self, inst: &Inst) -> bool {
+        let Some(bit) = self.function.as_constant(inst.args[1]) else { return false };
+        if !bit.is_power_of_two() {
+            return false;
+        }
+        let from = self.register(inst.args[0]);
+        let to = self.register(inst.result());
+        if to.class == RegisterClass::Bits32 {
+            emit!(self, "lop3.b32 {to}, {from}, {bit}, 0, {AND_TABLE:#x}");
+            return true;
+        }
+        let [low, high] = [(); 2].map(|()| self.temporary(RegisterClass::Bits32));
+        emit!(self, "mov.b64 {{{low}, {high}}}, {from}");
+        emit!(self, "lop3.b32 {low}, {low}, {}, 0, {AND_TABLE:#x}", bit as u32);
+        emit!(self, "lop3.b32 {high}, {high}, {}, 0, {AND_TABLE:#x}", bit >> 32);
+        emit!(self, "mov.b64 {to}, {{{low}, {high}}}");
+        true
+    }
+}
