@@ -305,6 +305,10 @@ impl<'a> LaneLowering<'a> {
             };
             if !only_jumps {
                 self.out.unless_zero(self.lane_group.mask, self.open[depth].next);
+                // The region then never runs, but its accesses must still name some lane.
+                if self.out.function.as_constant(self.lane_group.mask) == Some(0) {
+                    self.lane_group.mask = self.out.int(Type::I32, 1);
+                }
             }
             self.region(region);
             if !is_last {
