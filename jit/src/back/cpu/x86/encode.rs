@@ -276,6 +276,11 @@ impl X86Encoder {
             .index
             .map_or((Register::None, 1), |(_, scale)| (sized(first_index, next()), scale));
         let offset = start + i64::from(address.offset);
+        // As a base, `r13` needs a displacement, with which `lea` takes twice as long.
+        let is_plain_sum =
+            scale == 1 && offset == 0 && (Register::RAX..=Register::R15).contains(&index);
+        let [base, index] =
+            if is_plain_sum && base == Register::R13 { [index, base] } else { [base, index] };
         MemoryOperand::with_base_index_scale_displ_size(
             base,
             index,

@@ -40,6 +40,8 @@ pub struct X86Emitter<'a> {
     pub use_counts: Vec<u32>,
     /// The constants that the current block has loaded into registers.
     pub loaded: FxHashMap<LaneReg, X86Operand>,
+    /// The result of the last load, if only arithmetic has come since.
+    pub last_load: Option<LaneReg>,
     regs: Vec<ValueLocation>,
     /// For each register that has been written, its block and its operation.
     pub definitions: Vec<Option<(LaneBlockId, &'a LaneOp)>>,
@@ -84,6 +86,7 @@ pub fn translate(function: &LaneFunction, lanes: usize, level: SimdLevel) -> X86
         regs: vec![ValueLocation::Parts(X86Parts::new()); function.regs.len()],
         use_counts: live::use_counts(function),
         loaded: FxHashMap::default(),
+        last_load: None,
         definitions: vec![None; function.regs.len()],
         block: LaneBlockId(0),
         depths: live::loop_depths(function),
@@ -100,6 +103,11 @@ pub fn translate(function: &LaneFunction, lanes: usize, level: SimdLevel) -> X86
             this.start(id);
             for inst in &function.blocks[id.0].insts {
                 this.inst(inst);
+                match inst.op {
+                    LaneOp::Load { .. } => this.last_load = Some(inst.result()),
+                    LaneOp::Arithmetic { .. } => {}
+                    _ => this.last_load = None,
+                }
                 if let [result] = inst.results[..] {
                     this.definitions[result.0] = Some((id, &inst.op));
                 }
@@ -366,6 +374,7 @@ impl X86Emitter<'_> {
     fn start(&mut self, id: LaneBlockId) {
         self.block = id;
         self.loaded.clear();
+        self.last_load = None;
         self.is_started[id.0] = true;
         self.out.is_cold = self.function.blocks[id.0].is_cold;
         let vars = &self.entrances[id.0].vars;

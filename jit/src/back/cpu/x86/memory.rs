@@ -51,6 +51,14 @@ impl<'a> X86Emitter<'a> {
                 let address = self.indexed_address(address, offset);
                 return self.load(address, result());
             }
+            LaneOp::Store { address, offset, value }
+                if let Some(amount) = self.amount_added_at(address, offset, value) =>
+            {
+                let address = X86Operand::At(self.indexed_address(address, offset));
+                let long = is_long(function.kind(value).ty);
+                let form = form!(long => Add_rm64_imm32, Add_rm32_imm32);
+                self.out.effect(form, &[address, X86Operand::Int(amount.into())]);
+            }
             LaneOp::Store { address, offset, value } => {
                 let address = self.indexed_address(address, offset);
                 let parts = self.parts(value);

@@ -1,6 +1,6 @@
-//! Selects one instruction for several operations: addresses with an index, rotations, bitwise
-//! logic, and uses of a comparison of scalar floats. The instructions that have been written for the
-//! operands are dropped later, if nothing else reads them.
+//! Selects one instruction for several operations: addresses with an index, additions to memory,
+//! rotations, bitwise logic, and uses of a comparison of scalar floats. The instructions that have
+//! been written for the operands are dropped later, if nothing else reads them.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -58,6 +58,21 @@ impl<'a> X86Emitter<'a> {
             Some([a, b]) if !self.function.is_constant(b) => self.sum_as_address(a, b).plus(offset),
             _ => self.address(base, offset),
         }
+    }
+
+    /// Returns the constant that a store adds to the integer at its address, if that is all it does.
+    pub fn amount_added_at(&self, address: LaneReg, offset: i32, value: LaneReg) -> Option<i32> {
+        let [before, amount] = self.operands_of(value, Binary::Add)?;
+        let kind = self.function.kind(value);
+        let is_loaded_there = matches!(self.definitions[before.0]?.1,
+            &LaneOp::Load { address: from, offset: at } if (from, at) == (address, offset));
+        let is_update = is_loaded_there
+            && self.last_load == Some(before)
+            && [before, value].iter().all(|reg| self.use_counts[reg.0] == 1);
+        if !is_update || kind.wide || !matches!(kind.ty, Type::I32 | Type::I64) {
+            return None;
+        }
+        kind.ty.signed(self.function.as_constant(amount)?).try_into().ok()
     }
 
     fn small_shift(&self, reg: LaneReg) -> Option<(LaneReg, u32)> {
