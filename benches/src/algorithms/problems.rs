@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use bytemuck::Pod;
 use petrary::algorithms::{self, Key};
-use petrary::{Addable, Buffer, Plain, Queue, block};
+use petrary::{Addable, Buffer, Data, Plain, Queue, block};
 use rayon::prelude::*;
 
 use super::host;
@@ -51,7 +51,7 @@ fn solver<'a, I, R>(
 }
 
 /// Returns Petrary's solver, which gets a fresh copy of the input and is timed until it is done.
-fn on_device<'a, T: Plain, R>(
+fn on_device<'a, T: Plain + Data, R>(
     queue: &'a Queue,
     input: &[T],
     mut solve: impl FnMut(Buffer<T>) -> petrary::Result<R> + 'a,
@@ -60,7 +60,8 @@ fn on_device<'a, T: Plain, R>(
     let original = queue.device().buffer(input)?;
     let mut copy = queue.device().scratch(input.len())?;
     let reset = move || {
-        queue.copy(&original, &mut copy)?.wait()?;
+        // As on the host, the copy leaves its end in the cache, which `Queue::copy` may bypass.
+        queue.enqueue(copy.len(), block!(|i| copy[i] = original[i]))?.wait()?;
         Ok(copy.slice(..)?)
     };
     let solve = move |input| {

@@ -4,9 +4,13 @@
 use super::fold::Operator;
 use super::launcher::Launches;
 use super::look_back::{self, take_tile, total_before};
-use super::scan_kernels::{run_ends, runs_of_tiles};
-use super::shape::{Gpu, MAX_ITEMS, Runs, Shape, tuned};
+use super::scan_kernels::{run_ends, runs_of_tiles, scan_in_place};
+use super::shape::{Gpu, MAX_ITEMS, Processor, Runs, Shape, tuned};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, reinterpret, sub_group};
+
+const MASK_BITS: usize = u64::BITS as usize;
+/// On a processor, the values that are copied without a branch.
+const BURST: usize = 8;
 
 pub(super) struct Compaction<'k, 'v, T> {
     pub len: usize,
@@ -21,48 +25,110 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
     /// Writes as many values as fit, and returns a buffer with the number of kept ones.
     pub fn run(self, launches: &mut Launches<'_>, out: &mut Buffer<T>) -> Result<Buffer<usize>> {
         match Shape::of(launches.device()) {
-            Shape::Processor(_) => self.on_processor(launches, out),
+            Shape::Processor(processor) => self.on_processor(launches, processor, out),
             Shape::Gpu(gpu) => self.on_gpu(launches, gpu, out),
         }
     }
 
-    /// Returns, for each run, the number of kept values up to its end.
-    fn count(&self, launches: &mut Launches<'_>, runs: Runs) -> Result<Buffer<usize>> {
+    /// Returns a bit for each value that is kept, and the number of those up to each run's end.
+    fn mark(
+        &self,
+        launches: &mut Launches<'_>,
+        lanes: usize,
+        runs: Runs,
+    ) -> Result<(Buffer<u64>, Buffer<usize>)> {
+        let mut masks = launches.scratch::<u64>(runs.len.div_ceil(MASK_BITS))?;
+        let mut counts = launches.scratch::<usize>(runs.count)?;
         let keeps = &self.keeps;
-        run_ends(launches, runs, block!(|i| keeps(i) as usize), &Operator::addition())
+        let range = runs.count * lanes;
+        let lanes = Constant::new(lanes);
+        let kernel = block!(|| {
+            group::require_size(lanes);
+            sub_group::require_size(lanes);
+            let run = group::id()[0];
+            let lane = group::local_id()[0];
+            let mut count = 0;
+            for word in
+                runs.start(run) / MASK_BITS..(runs.start(run + 1) / MASK_BITS).min(masks.len())
+            {
+                let mut mask = 0;
+                if word < runs.len / MASK_BITS {
+                    for row in 0..MASK_BITS / lanes {
+                        let is_kept = keeps(word * MASK_BITS + row * lanes + lane);
+                        mask |= sub_group::ballot(is_kept) << (row * lanes);
+                    }
+                } else {
+                    for row in 0..MASK_BITS / lanes {
+                        let i = word * MASK_BITS + row * lanes + lane;
+                        mask |= sub_group::ballot(i < runs.len && keeps(i)) << (row * lanes);
+                    }
+                }
+                count += mask.count_ones() as usize;
+                if lane == 0 {
+                    masks[word] = mask;
+                }
+            }
+            if lane == 0 {
+                counts[run] = count;
+            }
+        });
+        launches.enqueue(range, kernel)?;
+        if runs.count > 1 {
+            scan_in_place(launches, &mut counts, &Operator::addition(), true)?;
+        }
+        Ok((masks, counts))
     }
 
+    /// Walks along the set bits of masks, which takes no branch that depends on one value.
     fn on_processor(
         self,
         launches: &mut Launches<'_>,
+        processor: Processor,
         out: &mut Buffer<T>,
     ) -> Result<Buffer<usize>> {
         let runs = Runs::short(self.len);
-        let ends = self.count(launches, runs)?;
-        let Self { keeps, value, keeps_rest, .. } = self;
-        let keeps_rest = Constant::new(keeps_rest);
+        let (masks, ends) = self.mark(launches, processor.lanes, runs)?;
+        let value = &self.value;
+        let keeps_rest = Constant::new(self.keeps_rest);
         let kernel = block!(|| {
             let run = Runs::own();
-            let mut place = if run == 0 { 0 } else { ends[run - 1] };
-            if keeps_rest {
-                let mut rest_place = ends[runs.count - 1] + runs.start(run) - place;
-                for i in runs.start(run)..runs.end(run) {
-                    let is_kept = keeps(i);
-                    out[if is_kept { place } else { rest_place }] = value(i);
-                    place += is_kept as usize;
-                    rest_place += !is_kept as usize;
-                }
-            } else {
-                // Every value is written, and the next overwrites it unless it is kept. That needs
-                // no branch, which the processor would mispredict.
-                let end = ends[run].min(out.len());
-                for i in runs.start(run)..runs.end(run) {
-                    if place >= end {
-                        break;
+            let mut copy = |mut place: usize, end: usize, flip: u64| {
+                let end = end.min(out.len());
+                for word in
+                    runs.start(run) / MASK_BITS..(runs.start(run + 1) / MASK_BITS).min(masks.len())
+                {
+                    let mut mask = masks[word] ^ flip;
+                    let count = mask.count_ones() as usize;
+                    let mut next_index = || {
+                        let bit = mask.trailing_zeros() as usize % MASK_BITS;
+                        mask &= mask.wrapping_sub(1);
+                        word * MASK_BITS + bit
+                    };
+                    if word < runs.len / MASK_BITS && place < end.saturating_sub(MASK_BITS) {
+                        // Whole bursts make the loop's end easier to predict. The next values
+                        // overwrite what a burst writes too much.
+                        for burst in 0..(count + BURST - 1) / BURST {
+                            for k in 0..BURST {
+                                out[place + burst * BURST + k] = value(next_index());
+                            }
+                        }
+                    } else {
+                        for k in 0..count {
+                            let i = next_index();
+                            if i < runs.len && place + k < out.len() {
+                                out[place + k] = value(i);
+                            }
+                        }
                     }
-                    out[place] = value(i);
-                    place += keeps(i) as usize;
+                    place += count;
                 }
+            };
+            let kept_before = if run == 0 { 0 } else { ends[run - 1] };
+            copy(kept_before, ends[run], 0);
+            if keeps_rest {
+                let all_kept = ends[runs.count - 1];
+                let end = all_kept + runs.end(run) - ends[run];
+                copy(all_kept + runs.start(run) - kept_before, end, u64::MAX);
             }
         });
         launches.enqueue(runs.count, kernel)?;
@@ -85,15 +151,18 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
         };
         let (mut states, mut ends) = match looks_back {
             true => (look_back::new_states::<usize>(launches, runs.count)?, launches.scratch(1)?),
-            false => (launches.empty()?, self.count(launches, runs)?),
+            false => {
+                let count = block!(|i| (self.keeps)(i) as usize);
+                (launches.empty()?, run_ends(launches, runs, count, &Operator::addition())?)
+            }
         };
         let Self { len, keeps, value, keeps_rest } = self;
-        let tiles_per_run = runs.run_len / tile.len;
+        let tiles_per_run = runs.run_len.div_ceil(tile.len);
         let whole_chunks = len / (tile.lanes * tile.items);
         let shape = Constant::new(tile);
         let looks_back = Constant::new(looks_back);
         let keeps_rest = Constant::new(keeps_rest);
-        let is_short = Constant::new(runs.count * runs.run_len <= u32::MAX as usize);
+        let is_short = Constant::new(runs.count * tiles_per_run * tile.len <= u32::MAX as usize);
         let words = Constant::new(look_back::words_of::<usize>());
         let kernel = block!(|| {
             let tile = shape;

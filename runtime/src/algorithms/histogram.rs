@@ -4,6 +4,7 @@ use super::launcher::{Launcher, Launches};
 use super::shape::{Gpu, NEIGHBOURS, Runs, Shape, tuned};
 use crate::{Block, Buffer, Constant, Result, atomic, block, device, group};
 
+const BYTE_VALUES: usize = 256;
 /// The indices for which a work-item of a GPU finds the bins before it counts them.
 const ITEMS: usize = 16;
 /// The fewest bins of a table in shared memory. Each larger power of two is another kernel.
@@ -77,20 +78,27 @@ fn in_tables(
     bins: usize,
     bin: Block<'_, fn(usize) -> usize>,
 ) -> Result<Buffer<usize>> {
+    let table_len = bins.max(BYTE_VALUES);
     // A gap keeps the cores off each other's cache lines.
-    let stride = bins.saturating_add(16);
+    let stride = table_len.saturating_add(16);
+    let fits_byte = Constant::new(bins <= BYTE_VALUES);
     let mut tables = launches.scratch::<usize>(runs.count.saturating_mul(stride))?;
     let count = block!(|| {
         let run = Runs::own();
-        for k in 0..bins {
-            tables[run * stride + k] = 0;
-        }
-        for i in runs.start(run)..runs.end(run) {
+        let table = &mut tables[run * stride..][..table_len];
+        table.fill(0);
+        runs.for_each(run, |i| {
             let bin = bin(i);
-            if bin < bins {
-                tables[run * stride + bin] += 1;
+            if fits_byte {
+                // The compiler drops this test where the bin was a byte.
+                let byte = bin as u8 as usize;
+                if byte == bin {
+                    table[byte] += 1;
+                }
+            } else if bin < table_len {
+                table[bin] += 1;
             }
-        }
+        });
     });
     launches.enqueue(runs.count, count)?;
     if runs.count == 1 {

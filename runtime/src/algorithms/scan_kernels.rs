@@ -8,6 +8,9 @@ use super::shape::{Gpu, MAX_ITEMS, NEIGHBOURS, Runs, Shape, Tile, tuned};
 use super::totals::{run_totals, run_unit};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_group};
 
+/// The most tiles that one group takes alone, sooner than have two more launches.
+const SINGLE_RUN_TILES: usize = 8;
+
 /// Where a scan finds its values, and what becomes of its results.
 pub(super) struct Scan<'a, T> {
     pub len: usize,
@@ -57,8 +60,11 @@ pub(super) fn run_ends<T: Plain + Data>(
     Ok(ends)
 }
 
-/// Returns the runs of a GPU that does not look back. They are multiples of the tile.
+/// Returns the runs of a GPU that does not look back. Several are multiples of the tile.
 pub(super) fn runs_of_tiles(gpu: Gpu, tile: Tile, len: usize) -> Runs {
+    if len <= SINGLE_RUN_TILES * tile.len {
+        return Runs::single(len);
+    }
     let mut unit = run_unit(gpu);
     while !unit.is_multiple_of(tile.len) {
         unit += run_unit(gpu);
@@ -125,11 +131,11 @@ impl<T: Plain + Data> Scan<'_, T> {
         let kernel = block!(|| {
             let run = Runs::own();
             let mut total = if run == 0 { identity } else { ends[run - 1] };
-            for i in runs.start(run)..runs.end(run) {
+            runs.for_each(run, |i| {
                 let through = combine(total, value(i));
                 write(i, total, through);
                 total = through;
-            }
+            });
             if run == runs.count - 1 {
                 finish(total);
             }

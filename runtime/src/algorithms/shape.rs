@@ -6,6 +6,8 @@ use crate::{Device, DeviceKind, Range, device, group};
 const MIN_RUN: usize = 1 << 14;
 /// The most short runs. One core combines their totals.
 const MAX_SHORT_RUNS: usize = 1024;
+/// The values in one round of an unrolled loop. Every run starts at a multiple of it.
+const UNROLLED: usize = 4;
 
 /// On a GPU, the consecutive values that a work-item takes, so that their accesses merge.
 pub(super) const NEIGHBOURS: usize = 4;
@@ -36,12 +38,21 @@ impl Shape {
         let most_sub_groups = if limits.local_bytes < 32 << 10 { 4 } else { 8 };
         let group_items = limits.group_items.min(limits.group_size[0]);
         let sub_groups = (group_items / lanes).clamp(1, most_sub_groups);
+        let looks_back = limits.independent_groups && limits.atomics64 && lanes == 32;
+        let item_bytes = match device.kind() {
+            // A group that looks back holds more, to hide its wait.
+            _ if looks_back => 128,
+            // Long code takes an emulator seconds to compile.
+            DeviceKind::SoftwareGpu => 16,
+            _ => 32,
+        };
         Self::Gpu(Gpu {
             lanes: lanes as usize,
             sub_groups: 1 << sub_groups.ilog2(),
             resident_groups: 8 * units,
             local_bytes,
-            looks_back: limits.independent_groups && limits.atomics64 && lanes == 32,
+            item_bytes,
+            looks_back,
         })
     }
 }
@@ -99,6 +110,24 @@ impl Runs {
     pub fn end(self, run: usize) -> usize {
         (self.start(run) + self.run_len).min(self.len)
     }
+
+    /// Calls `visit` with each index of a run, in order. The loop is unrolled, since the body is
+    /// often shorter than its test.
+    #[inline(always)]
+    pub fn for_each(self, run: usize, mut visit: impl FnMut(usize)) {
+        let whole_rounds = self.end(run) / UNROLLED;
+        for round in self.start(run) / UNROLLED..whole_rounds {
+            // The compiler proves indices to be in range before it unrolls loops itself.
+            let first = round * UNROLLED;
+            visit(first);
+            visit(first + 1);
+            visit(first + 2);
+            visit(first + 3);
+        }
+        for i in whole_rounds * UNROLLED..self.end(run) {
+            visit(i);
+        }
+    }
 }
 
 /// What the algorithms know of a processor.
@@ -119,16 +148,16 @@ pub(super) struct Gpu {
     /// About as many groups as the device runs at once.
     pub resident_groups: usize,
     pub local_bytes: usize,
+    /// The bytes of values that a work-item keeps in its registers.
+    item_bytes: usize,
     /// Whether a group may wait for the results of earlier groups, which saves a pass.
     pub looks_back: bool,
 }
 
 impl Gpu {
-    /// Returns how many values of a type a work-item keeps in its registers. A group that looks
-    /// back holds more, to hide its wait.
+    /// Returns how many values of a type a work-item keeps in its registers.
     pub fn items_for<T>(self) -> usize {
-        let bytes = if self.looks_back { 128 } else { 32 };
-        let items = bytes / size_of::<T>().max(4);
+        let items = self.item_bytes / size_of::<T>().max(4);
         (items / NEIGHBOURS).max(1) * NEIGHBOURS
     }
 

@@ -41,7 +41,7 @@ pub(super) fn run_totals<T: Plain + Data>(
     match Shape::of(launches.device()) {
         Shape::Processor(processor) => {
             let lanes = if operator.is_commutative { processor.lanes } else { 1 };
-            on_processor(launches, tuned("CPU_LANES", lanes), runs, value, operator, &mut totals)
+            on_processor(launches, lanes, runs, value, operator, &mut totals)
         }
         Shape::Gpu(gpu) => on_gpu(launches, gpu, runs, value, operator, &mut totals),
     }?;
@@ -69,7 +69,7 @@ fn on_processor<T: Plain + Data>(
     let kernel = block!(|| {
         group::require_size(lanes);
         let run = group::id()[0];
-        let lane = group::local_id()[0] % lanes;
+        let lane = group::local_id()[0];
         let mut own = identity;
         for row in run * rows_per_run..((run + 1) * rows_per_run).min(whole_rows) {
             own = combine(own, value(row * lanes + lane));

@@ -51,7 +51,7 @@ impl TileSorter {
         let keys = &pairs.keys;
         let pair_bytes = pairs.pair_bytes();
         let tile_bytes = (gpu.local_bytes / 4).min(32 << 10);
-        let most_items = if gpu.looks_back { 24 } else { 8 };
+        let most_items = gpu.items_for::<u32>().min(24);
         let items = (tile_bytes / pair_bytes / (gpu.lanes * gpu.sub_groups)).clamp(1, most_items);
         let tile = gpu.tile(tuned("SORT_ITEMS", items));
         let looks_back = gpu.looks_back && keys.len() + tile.len < STAGE as usize;

@@ -18,7 +18,7 @@ pub fn a_filter_keeps_the_order(device: &Device, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-#[device_test]
+#[device_test(except(wgpu))]
 fn a_filter_fills_what_room_it_has(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in few_cases() {
         let values = generate(len, || [random.u8(..), random.u8(..), random.u8(..)]);

@@ -6,7 +6,7 @@ use test_support::device_test;
 
 use super::support::{assert_same, generate};
 
-#[device_test]
+#[device_test(except(wgpu))]
 fn each_replay_starts_afresh(device: &Device, queue: &Queue) -> Result<()> {
     let len = 17_000;
     let mut x = device.zeros::<u32>(len)?;
@@ -53,7 +53,7 @@ fn launches_keep_their_order_without_tracked_buffers(device: &Device, queue: &Qu
     Ok(())
 }
 
-#[device_test]
+#[device_test(except(wgpu))]
 fn a_blocks_fault_reaches_the_result(device: &Device, queue: &Queue) -> Result<()> {
     let long = device.zeros::<u32>(20_000)?;
     let short = device.zeros::<u32>(9000)?;

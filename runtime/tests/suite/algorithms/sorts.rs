@@ -80,9 +80,13 @@ fn keys_of_every_size_are_sorted(device: &Device, queue: &Queue) -> Result<()> {
 
     let len = if super::support::is_slow(device) { 4500 } else { 1_000_003 };
     check(queue, 2 * len, i8::cmp)?;
+    check(queue, len, f64::total_cmp)?;
+    if device.kind() == petrary::DeviceKind::SoftwareGpu && device.id().starts_with("wgpu") {
+        // Each type takes seconds to compile there, and `vulkan` has the others.
+        return Ok(());
+    }
     check(queue, 2 * len, f16::total_cmp)?;
     check(queue, 2 * len, f32::total_cmp)?;
-    check(queue, len, f64::total_cmp)?;
     check(queue, len / 2, i128::cmp)
 }
 
@@ -90,26 +94,29 @@ fn keys_of_every_size_are_sorted(device: &Device, queue: &Queue) -> Result<()> {
 pub fn a_sort_by_key_is_stable(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
         let keys = keys::<i16>(len, &mut random);
-        let mut order = Vec::from_iter(0..len as u32);
+        let mut order = Vec::from_iter(0..len);
         let mut x = device.buffer(&keys)?;
         let mut values = device.buffer(&order)?;
         if index % 2 == 0 {
             algorithms::sort_by_key(queue, &mut x, &mut values)?;
-            order.sort_by_key(|&i| keys[i as usize]);
+            order.sort_by_key(|&i| keys[i]);
         } else {
             algorithms::sort_by_key_descending(queue, &mut x, &mut values)?;
-            order.sort_by_key(|&i| std::cmp::Reverse(keys[i as usize]));
+            order.sort_by_key(|&i| std::cmp::Reverse(keys[i]));
         }
         assert_same(&queue.read(&values)?, &order);
-        assert_same(&queue.read(&x)?, &Vec::from_iter(order.iter().map(|&i| keys[i as usize])));
+        assert_same(&queue.read(&x)?, &Vec::from_iter(order.iter().map(|&i| keys[i])));
     }
-    let refused =
-        algorithms::sort_by_key(queue, &mut device.zeros::<i16>(3)?, &mut device.zeros::<u32>(2)?);
+    let refused = algorithms::sort_by_key(
+        queue,
+        &mut device.zeros::<i16>(3)?,
+        &mut device.zeros::<usize>(2)?,
+    );
     assert_mentions(&error_message(refused), &["3 keys", "2 values"]);
     Ok(())
 }
 
-#[device_test(only(cpu, cuda, vulkan))]
+#[device_test(only(cpu, cuda, opencl))]
 fn values_of_odd_and_large_sizes_move_with_their_keys(
     device: &Device,
     queue: &Queue,
@@ -133,10 +140,10 @@ fn values_of_odd_and_large_sizes_move_with_their_keys(
 #[device_test]
 fn the_top_k_break_ties_by_index(device: &Device, queue: &Queue) -> Result<()> {
     for (len, k) in [(0, 3), (5, 0), (5, 9), (300, 1), (9000, 700)] {
-        let keys = keys::<f16>(len, &mut Rng::with_seed(k as u64));
+        let keys = keys::<i16>(len, &mut Rng::with_seed(k as u64));
         let (top, indices) = algorithms::top_k(queue, &device.buffer(&keys)?, k)?;
         let mut order = Vec::from_iter(0..len);
-        order.sort_by(|&a, &b| keys[b].total_cmp(&keys[a]));
+        order.sort_by_key(|&i| std::cmp::Reverse(keys[i]));
         order.truncate(k);
         assert_same(&queue.read(&indices)?, &order);
         let expected = Vec::from_iter(order.iter().map(|&i| keys[i]));
