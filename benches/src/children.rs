@@ -89,7 +89,7 @@ fn on_peer(peer: &Peer, parents: usize) -> Result<Option<ChildBenchmark<'_>>> {
     Ok(Some(ChildBenchmark { name, run: Box::new(run), read_results: Box::new(read) }))
 }
 
-/// Times CUDA's dynamic parallelism. Returns `None` outside the GPU kit, which has a build of
+/// Times CUDA's dynamic parallelism. Returns `None` outside the GPU kit, which builds
 /// `children.cu` beside this program.
 fn dynamic_parallelism(parents: usize, rounds: usize) -> Result<Option<f64>> {
     let program = std::env::current_exe()?.with_file_name("cuda-children");
@@ -146,7 +146,7 @@ pub fn compare(devices: &[Device], peers: &[Peer], is_quick: bool) -> Result<()>
     if devices.iter().any(|device| device.id().starts_with("cuda")) {
         match dynamic_parallelism(parents, rounds)? {
             Some(time) => rows.push(("CUDA dynamic parallelism".into(), time)),
-            None => println!("skipped: CUDA's dynamic parallelism is built only for the GPU kit"),
+            None => println!("skipped: CUDA's dynamic parallelism is built only by the GPU kit, with nvcc"),
         }
     }
     println!("\n{parents} children of {WIDTH} work-items{:>18}{:>16}", "µs", "ns a child");
