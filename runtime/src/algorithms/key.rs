@@ -1,8 +1,8 @@
 //! The types that can be sorted, and the digits by which a radix sort orders them.
 
-use std::ops::{BitAnd, BitXor};
+use std::ops::{BitAnd, BitOr, BitXor};
 
-use crate::{Plain, Scalar, bf16, device, f16, reinterpret};
+use crate::{Block, Buffer, Constant, Plain, Scalar, bf16, block, device, f16, reinterpret};
 
 /// The number of different digits. A digit is one byte of a key.
 pub(super) const RADIX: usize = 256;
@@ -48,7 +48,7 @@ keys!(SignAndMagnitude, NEG_INFINITY, INFINITY: f16 = u16, bf16 = u16, f32 = u32
 /// An unsigned integer that holds a key.
 #[device]
 pub trait KeyBits:
-    Plain + Scalar + PartialOrd + BitAnd<Output = Self> + BitXor<Output = Self>
+    Plain + Scalar + PartialOrd + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
     /// Returns the 32 bits that start at this one.
     fn word_at(self, shift: u32) -> u32;
@@ -111,13 +111,23 @@ impl KeyOrder {
         Digit { shift: 8 * index as u32, flip, negative_flip }
     }
 
+    /// Returns the digits of the longest key, of which a `B` has the first ones.
+    pub fn digits<B>(self) -> [Digit; 16] {
+        std::array::from_fn(|index| self.digit::<B>(index))
+    }
+
+    /// Returns a block that gives each key's rank: an unsigned integer that orders as the key does.
+    pub fn rank<B: KeyBits>(self, keys: &Buffer<B>) -> Block<'_, fn(usize) -> B> {
+        let flip = self.flip::<B>(false);
+        let negative_flip = self.flip::<B>(true);
+        let is_float = Constant::new(self.is_float());
+        block!(|i| keys[i] ^ if is_float & keys[i].has_top_bit() { negative_flip } else { flip })
+    }
+
     /// Returns the bits whose flipping makes a key order as an unsigned integer.
-    pub fn flip<B: KeyBits>(self, has_top_bit: bool) -> B {
-        let bytes: [u8; 16] = std::array::from_fn(|index| {
-            let digit = self.digit::<B>(index);
-            (if has_top_bit { digit.negative_flip } else { digit.flip }) as u8
-        });
-        reinterpret(bytes)
+    fn flip<B: KeyBits>(self, has_top_bit: bool) -> B {
+        let flip = |digit: Digit| if has_top_bit { digit.negative_flip } else { digit.flip } as u8;
+        reinterpret(self.digits::<B>().map(flip))
     }
 
     /// Returns the key that comes last, in which every digit is the highest.

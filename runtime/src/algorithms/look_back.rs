@@ -154,3 +154,53 @@ fn load<T: Plain + Data>(states: &[u64], words: usize, slot: usize) -> (u32, T) 
     }
     (stage, reinterpret(parts))
 }
+
+/// A software device runs groups one after another, so that every tile finds a prefix at once. This
+/// test sets up the states that a GPU has when its groups run together.
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use super::*;
+    use crate::{Constant, Device, block};
+
+    const BATCHES: usize = 40;
+
+    fn word(stage: u32, value: f32) -> u64 {
+        u64::from(stage) << 32 | u64::from(value.to_bits())
+    }
+
+    #[test]
+    fn the_result_is_the_same_whichever_batch_knows_its_prefix() -> Result<()> {
+        let device = Device::open("cpu")?;
+        let queue = device.queue()?;
+        let batch_total = |batch: usize| 1.0 / (batch + 3) as f32;
+        let prefix = |batch: usize| (0..=batch).map(batch_total).sum::<f32>();
+        for (batch, known) in [(39, 38), (39, 30), (39, 7), (5, 0), (5, 2)] {
+            let tile = batch * BATCH + BATCH - 1;
+            let mut states = vec![0; BATCHES * (BATCH + 1) + 1];
+            // The batches before the one that knows its prefix need not even have a total.
+            states[known] = word(PREFIX, prefix(known));
+            for (later, state) in states.iter_mut().enumerate().take(batch).skip(known + 1) {
+                *state = word(TOTAL, batch_total(later));
+            }
+            states[BATCHES + batch * BATCH..BATCHES + tile].fill(word(TOTAL, 0.25));
+
+            let mut states = device.buffer(&states)?;
+            let mut found = device.zeros::<f32>(2 * BATCH)?;
+            let words = Constant::new(1);
+            let kernel = block!(|i| {
+                group::require_size(64);
+                sub_group::require_size(32);
+                let mut exchange = group::shared::<[f32; 2]>();
+                let add = |a: f32, b: f32| a + b;
+                found[i] = total_before(&mut states, &mut exchange, words, tile, 0.25, 0.0, add);
+            });
+            queue.enqueue(2 * BATCH, kernel)?;
+
+            assert_eq!(queue.read(&found)?, [prefix(batch - 1) + 7.75; 2 * BATCH]);
+            let states = queue.read(&states)?;
+            assert_eq!(states[BATCHES + tile], word(TOTAL, 0.25));
+            assert_eq!(states[batch], word(PREFIX, prefix(batch - 1) + 8.0));
+        }
+        Ok(())
+    }
+}

@@ -56,10 +56,7 @@ fn first_k<B: KeyBits>(
     if k == 0 {
         return Ok((launches.empty()?, launches.empty()?));
     }
-    let flip = order.flip::<B>(false);
-    let negative_flip = order.flip::<B>(true);
-    let rank: Block<'_, fn(usize) -> B> =
-        block!(|i| keys[i] ^ if keys[i].has_top_bit() { negative_flip } else { flip });
+    let rank = order.rank(keys);
     let (kth, earlier) = select(launches, len, k, &rank)?;
 
     let candidates = launches.scratch(2 * k)?;

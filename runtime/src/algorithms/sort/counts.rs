@@ -23,7 +23,7 @@ pub(super) fn count_all_digits<B: KeyBits>(
     let shape = Constant::new(tile);
     let passes = Constant::new(size_of::<B>());
     let bins = Constant::new(totals.len());
-    let digits = Constant::new(std::array::from_fn::<_, 16, _>(|index| order.digit::<B>(index)));
+    let digits = Constant::new(order.digits::<B>());
     let is_float = Constant::new(order.is_float());
     let count = block!(|| {
         let tile = shape;

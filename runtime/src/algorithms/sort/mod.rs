@@ -5,7 +5,7 @@ mod counts;
 mod runs;
 mod tiles;
 
-use super::key::{Digit, Key, KeyBits, KeyOrder};
+use super::key::{Key, KeyBits, KeyOrder};
 use super::launcher::{Launcher, Launches};
 use super::shape::Shape;
 use crate::{Buffer, Data, Plain, Result, block};
@@ -85,12 +85,6 @@ struct Pass<'a, B, V> {
     order: KeyOrder,
 }
 
-impl<B, V> Pass<'_, B, V> {
-    fn digit(&self) -> Digit {
-        self.order.digit::<B>(self.index)
-    }
-}
-
 fn sort_keys<B: KeyBits>(
     launches: &mut Launches<'_>,
     keys: Buffer<B>,
@@ -139,7 +133,7 @@ fn run_passes<B: KeyBits, V: Plain + Data>(
         Pairs { keys: launches.scratch(len)?, values: launches.scratch(from.values.len())? };
     let mut sorter = match Shape::of(launches.device()) {
         Shape::Processor(processor) => {
-            Sorter::Runs(runs::RunSorter::new(launches, processor, &from)?)
+            Sorter::Runs(runs::RunSorter::new(launches, processor, &from, order)?)
         }
         Shape::Gpu(gpu) => Sorter::Tiles(tiles::TileSorter::new(launches, gpu, &from, order)?),
     };

@@ -76,7 +76,7 @@ impl TileSorter {
         pass: Pass<'_, B, V>,
     ) -> Result<()> {
         let Self { runs, ref totals, ref mut tickets, ref mut states, .. } = *self;
-        let digit = pass.digit();
+        let digit = pass.order.digit::<B>(pass.index);
         let Pairs { keys, values } = pass.from;
         let Pairs { keys: sorted_keys, values: sorted_values } = pass.to;
         let run_places = match self.looks_back {

@@ -90,6 +90,29 @@ fn keys_of_every_size_are_sorted(device: &Device, queue: &Queue) -> Result<()> {
     check(queue, len / 2, i128::cmp)
 }
 
+/// A processor skips the bytes in which all keys agree.
+#[device_test(only(cpu))]
+fn keys_may_differ_in_any_set_of_bytes(device: &Device, queue: &Queue) -> Result<()> {
+    let mut random = Rng::with_seed(4);
+    for set in 0..256 {
+        let mask: u64 =
+            reinterpret([0, 1, 2, 3, 4, 5, 6, 7].map(|byte| (set >> byte & 1) as u8 * 0x83));
+        let common = random.u64(..);
+        let mut keys = generate(100, || f64::from_bits(common ^ random.u64(..) & mask));
+        let mut x = device.buffer(&keys)?;
+        algorithms::sort(queue, &mut x)?;
+        keys.sort_by(f64::total_cmp);
+        assert_same(&bits(&queue.read(&x)?), &bits(&keys));
+    }
+    for mut keys in [[5u8, 5, 5], [5, 3, 4]] {
+        let mut x = device.buffer(&keys)?;
+        algorithms::sort(queue, &mut x)?;
+        keys.sort_unstable();
+        assert_eq!(queue.read(&x)?, keys);
+    }
+    Ok(())
+}
+
 #[device_test]
 pub fn a_sort_by_key_is_stable(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
