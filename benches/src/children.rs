@@ -146,7 +146,9 @@ pub fn compare(devices: &[Device], peers: &[Peer], is_quick: bool) -> Result<()>
     if devices.iter().any(|device| device.id().starts_with("cuda")) {
         match dynamic_parallelism(parents, rounds)? {
             Some(time) => rows.push(("CUDA dynamic parallelism".into(), time)),
-            None => println!("skipped: CUDA's dynamic parallelism is built only by the GPU kit, with nvcc"),
+            None => println!(
+                "skipped: CUDA's dynamic parallelism is built only by the GPU kit, with nvcc"
+            ),
         }
     }
     println!("\n{parents} children of {WIDTH} work-items{:>18}{:>16}", "µs", "ns a child");

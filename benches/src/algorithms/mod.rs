@@ -51,37 +51,13 @@ pub fn compare(
     let mut table =
         FigureTable::new(&title, device.id(), "ms", ["Petrary", "rayon", "loop", "CUB"]);
     let queue = device.queue()?;
-    let only = std::env::var("TUNE_ONLY").unwrap_or_default();
     for (name, prepare) in PROBLEMS {
-        if !only.split(',').any(|only| name.starts_with(only)) {
-            continue;
-        }
         let mut measure = || -> Result<Vec<Option<Figure>>> {
             let [own, mut rayon, plain] = prepare(&queue, len)?;
             let expected = rayon(true)?.1;
             let mut solvers = if times_host { vec![own, rayon, plain] } else { vec![own] };
             for _ in 0..warm_rounds {
                 solvers[0](false)?;
-            }
-            for entry in std::env::var("TUNE_SWEEP").unwrap_or_default().split(';') {
-                let Some((_, settings)) = entry.split_once(':').filter(|it| it.0 == name) else {
-                    continue;
-                };
-                let settings = settings.split(',').filter_map(|it| it.split_once('='));
-                for (variable, value) in settings.clone() {
-                    // SAFETY: no other thread reads the environment now.
-                    unsafe { std::env::set_var(format!("TUNE_{variable}"), value) };
-                }
-                let first = solvers[0](false).map(|it| it.0);
-                let outcome = take_turns(&mut solvers[..1], rounds, false).map(|mut it| {
-                    let outcome = it.remove(0);
-                    (crate::table::median(outcome.seconds) * 1e3, outcome.checksum == expected)
-                });
-                println!("{entry}: {outcome:.4?}, first {first:.2?} s");
-                for (variable, _) in settings {
-                    // SAFETY: as above.
-                    unsafe { std::env::remove_var(format!("TUNE_{variable}")) };
-                }
             }
             let outcomes = take_turns(&mut solvers, rounds, times_host)?;
             let mut outcomes = Vec::from_iter(outcomes.into_iter().map(Some));

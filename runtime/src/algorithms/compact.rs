@@ -1,16 +1,22 @@
 //! The kernels of filters and partitions. A kept value's place is the number of kept values before
 //! it, which is found as in a [scan](super::scan_kernels).
 
+use std::ops::Range;
+
 use super::fold::Operator;
 use super::launcher::Launches;
 use super::look_back::{self, take_tile, total_before};
 use super::scan_kernels::{run_ends, runs_of_tiles, scan_in_place};
-use super::shape::{Gpu, MAX_ITEMS, Processor, Runs, Shape, tuned};
-use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, reinterpret, sub_group};
+use super::shape::{Gpu, MAX_ITEMS, Processor, Runs, Shape};
+use crate::{
+    Block, Buffer, Constant, Data, Plain, Result, block, device, group, reinterpret, sub_group,
+};
 
 const MASK_BITS: usize = u64::BITS as usize;
 /// On a processor, the values that are copied without a branch.
 const BURST: usize = 8;
+/// On a GPU, the largest value that waits in registers for its place.
+const MAX_HELD_BYTES: usize = 16;
 
 pub(super) struct Compaction<'k, 'v, T> {
     pub len: usize,
@@ -48,9 +54,7 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
             let run = group::id()[0];
             let lane = group::local_id()[0];
             let mut count = 0;
-            for word in
-                runs.start(run) / MASK_BITS..(runs.start(run + 1) / MASK_BITS).min(masks.len())
-            {
+            for word in words_of(runs, run, masks.len()) {
                 let mut mask = 0;
                 if word < runs.len / MASK_BITS {
                     for row in 0..MASK_BITS / lanes {
@@ -94,9 +98,7 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
             let run = Runs::own();
             let mut copy = |mut place: usize, end: usize, flip: u64| {
                 let end = end.min(out.len());
-                for word in
-                    runs.start(run) / MASK_BITS..(runs.start(run + 1) / MASK_BITS).min(masks.len())
-                {
+                for word in words_of(runs, run, masks.len()) {
                     let mut mask = masks[word] ^ flip;
                     let count = mask.count_ones() as usize;
                     let mut next_index = || {
@@ -138,11 +140,10 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
     fn on_gpu(
         self,
         launches: &mut Launches<'_>,
-        mut gpu: Gpu,
+        gpu: Gpu,
         out: &mut Buffer<T>,
     ) -> Result<Buffer<usize>> {
-        gpu.sub_groups = tuned("FILTER_WARPS", gpu.sub_groups);
-        let tile = gpu.tile(tuned("FILTER_ITEMS", gpu.items_for::<T>()));
+        let tile = gpu.tile(gpu.items_for::<T>());
         // A partition needs the number of all kept values before it can place any other.
         let looks_back = gpu.looks_back && !self.keeps_rest;
         let runs = match looks_back {
@@ -163,6 +164,7 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
         let looks_back = Constant::new(looks_back);
         let keeps_rest = Constant::new(keeps_rest);
         let is_short = Constant::new(runs.count * tiles_per_run * tile.len <= u32::MAX as usize);
+        let holds_values = Constant::new(size_of::<T>() <= MAX_HELD_BYTES);
         let words = Constant::new(look_back::words_of::<usize>());
         let kernel = block!(|| {
             let tile = shape;
@@ -182,18 +184,22 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
                 let chunk = (run * rounds + round) * tile.sub_groups + sub_group;
                 let mut own = [reinterpret::<u8, T>(0); MAX_ITEMS];
                 let mut kept_mask = 0u32;
+                let mut load = |i: usize, k: usize| {
+                    if holds_values {
+                        own[k] = value(i);
+                    }
+                    kept_mask |= (keeps(i) as u32) << k;
+                };
                 if chunk < whole_chunks {
                     for k in 0..tile.items {
                         let i = tile.striped(chunk, lane, k);
-                        own[k] = value(i);
-                        kept_mask |= (keeps(i) as u32) << k;
+                        load(i, k);
                     }
                 } else {
                     for k in 0..tile.items {
                         let i = tile.striped(chunk, lane, k);
                         if i < len {
-                            own[k] = value(i);
-                            kept_mask |= (keeps(i) as u32) << k;
+                            load(i, k);
                         }
                     }
                 }
@@ -213,6 +219,7 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
                 }
                 let tile_count = tile_count as usize;
                 if looks_back {
+                    let add = |a: usize, b: usize| a + b;
                     before_tile =
                         total_before(&mut states, &mut exchange, words, run, tile_count, 0, add);
                     if run == runs.count - 1 && tile.local_id() == 0 {
@@ -231,13 +238,14 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
                         before_tile + (in_tile + (kept_lanes & lower_lanes).count_ones()) as usize;
                     in_tile += kept_lanes.count_ones();
                     // The padding of the last tile gets places beyond the end.
-                    let rest_place = all_kept + tile.striped(chunk, lane, k) - kept_before;
+                    let i = tile.striped(chunk, lane, k);
+                    let rest_place = all_kept + i - kept_before;
                     let place = if is_kept || !keeps_rest { kept_before } else { rest_place };
                     let place = if is_short { place as u32 as usize } else { place };
                     if is_kept || keeps_rest {
                         // On its own, this test replaces the bounds check.
                         if place < out.len() {
-                            out[place] = own[k];
+                            out[place] = if holds_values { own[k] } else { value(i) };
                         }
                     }
                 }
@@ -249,8 +257,9 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
     }
 }
 
-#[crate::device]
+/// Returns the indices of a run's masks.
+#[device]
 #[inline(always)]
-fn add(a: usize, b: usize) -> usize {
-    a + b
+fn words_of(runs: Runs, run: usize, masks: usize) -> Range<usize> {
+    runs.start(run) / MASK_BITS..(runs.start(run + 1) / MASK_BITS).min(masks)
 }

@@ -1,7 +1,7 @@
 //! Histograms. Each core or group counts into a table of its own where the bins are few enough.
 
 use super::launcher::{Launcher, Launches};
-use super::shape::{Gpu, NEIGHBOURS, Runs, Shape, tuned};
+use super::shape::{Gpu, NEIGHBOURS, Runs, Shape};
 use crate::{Block, Buffer, Constant, Result, atomic, block, device, group};
 
 const BYTE_VALUES: usize = 256;
@@ -127,7 +127,7 @@ fn in_shared_memory(
 ) -> Result<()> {
     let tile = gpu.tile(if gpu.looks_back { ITEMS } else { NEIGHBOURS });
     // A group's own counts have 32 bits.
-    let most_runs = (tuned("HISTOGRAM_GROUPS", 8) * gpu.resident_groups / 8).max(len >> 30);
+    let most_runs = gpu.resident_groups.max(len >> 30);
     let runs = Runs::of(len, tile.len, most_runs);
     let rounds = runs.run_len / tile.len;
     let whole_chunks = len / (tile.lanes * tile.items);

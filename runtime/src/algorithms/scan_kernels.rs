@@ -4,7 +4,7 @@
 use super::fold::{Operator, scan_lanes};
 use super::launcher::Launches;
 use super::look_back::{self, take_tile, total_before};
-use super::shape::{Gpu, MAX_ITEMS, NEIGHBOURS, Runs, Shape, Tile, tuned};
+use super::shape::{Gpu, MAX_ITEMS, NEIGHBOURS, Runs, Shape, Tile};
 use super::totals::{run_totals, run_unit};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_group};
 
@@ -92,9 +92,7 @@ impl<T: Plain + Data> Scan<'_, T> {
     }
 
     fn tile(gpu: Gpu) -> Tile {
-        let mut gpu = gpu;
-        gpu.sub_groups = tuned("SCAN_WARPS", gpu.sub_groups);
-        gpu.tile(tuned("SCAN_ITEMS", gpu.items_for::<T>()))
+        gpu.tile(gpu.items_for::<T>())
     }
 
     fn run_in(

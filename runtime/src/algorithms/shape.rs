@@ -46,6 +46,8 @@ impl Shape {
             DeviceKind::SoftwareGpu => 16,
             _ => 32,
         };
+        // Some drivers only guess their compute units, and too many groups cost little.
+        let units = if device.kind() == DeviceKind::DiscreteGpu { units.max(64) } else { units };
         Self::Gpu(Gpu {
             lanes: lanes as usize,
             sub_groups: 1 << sub_groups.ilog2(),
@@ -217,8 +219,4 @@ impl Tile {
     pub fn striped(self, chunk: usize, lane: usize, k: usize) -> usize {
         chunk * (self.lanes * self.items) + lane + k * self.lanes
     }
-}
-
-pub(super) fn tuned(name: &str, usual: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(usual, |text| text.parse().unwrap())
 }

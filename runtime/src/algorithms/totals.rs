@@ -3,7 +3,7 @@
 
 use super::fold::{Operator, reduce_lanes};
 use super::launcher::Launches;
-use super::shape::{Gpu, NEIGHBOURS, Runs, Shape, tuned};
+use super::shape::{Gpu, NEIGHBOURS, Runs, Shape};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_group};
 
 /// The values that a work-item of a GPU loads at once.
@@ -19,9 +19,7 @@ pub(super) fn total<T: Plain + Data>(
     let shape = Shape::of(launches.device());
     let runs = match shape {
         Shape::Processor(_) => Runs::short(len),
-        Shape::Gpu(gpu) => {
-            Runs::of(len, gpu.tile(ITEMS).len, tuned("REDUCE_WAVES", 2) * gpu.resident_groups)
-        }
+        Shape::Gpu(gpu) => Runs::of(len, gpu.tile(ITEMS).len, 2 * gpu.resident_groups),
     };
     let totals = run_totals(launches, runs, value, operator)?;
     if runs.count == 1 {

@@ -9,13 +9,13 @@ use super::counts::{count_all_digits, count_runs};
 use super::{Pairs, Pass};
 use crate::algorithms::key::{KeyBits, KeyOrder, RADIX, digit_of};
 use crate::algorithms::launcher::Launches;
-use crate::algorithms::shape::{Gpu, MAX_ITEMS, Runs, Tile, tuned};
+use crate::algorithms::shape::{Gpu, Runs, Tile};
 use crate::{Buffer, Constant, Data, Plain, Result, atomic, block, device, group, sub_group};
 
+/// The most keys of one work-item.
+const MAX_KEYS: usize = 24;
 /// The most digits that one work-item looks after, which is in the smallest group.
 const MAX_OWN_DIGITS: usize = 16;
-/// The most groups without look-back. Each has a count for every digit.
-const MAX_RUNS: usize = 1024;
 
 // A tile's state for one digit is a word, with a stage in the top two bits and a count below them.
 // Stages count on from pass to pass and wrap, so that the states need no clearing in between.
@@ -24,8 +24,8 @@ const STAGE: u32 = 1 << 30;
 const COUNTED: u32 = STAGE;
 /// The stage in which the count is the place after the tile's last key with this digit.
 const PLACED: u32 = 2 * STAGE;
-/// The most earlier tiles whose states are loaded at once.
-const MAX_WINDOW: usize = 16;
+/// The earlier tiles whose states are loaded at once, which shortens a look-back's chain of waits.
+const WINDOW: usize = 4;
 
 pub(super) struct TileSorter {
     tile: Tile,
@@ -43,19 +43,19 @@ pub(super) struct TileSorter {
 impl TileSorter {
     pub fn new<B: KeyBits, V>(
         launches: &mut Launches<'_>,
-        mut gpu: Gpu,
+        gpu: Gpu,
         pairs: &Pairs<B, V>,
         order: KeyOrder,
     ) -> Result<Self> {
-        gpu.sub_groups = tuned("SORT_WARPS", gpu.sub_groups);
         let keys = &pairs.keys;
         let pair_bytes = pairs.pair_bytes();
         let tile_bytes = (gpu.local_bytes / 4).min(32 << 10);
-        let most_items = gpu.items_for::<u32>().min(24);
+        let most_items = gpu.items_for::<u32>().min(MAX_KEYS);
         let items = (tile_bytes / pair_bytes / (gpu.lanes * gpu.sub_groups)).clamp(1, most_items);
-        let tile = gpu.tile(tuned("SORT_ITEMS", items));
+        let tile = gpu.tile(items);
         let looks_back = gpu.looks_back && keys.len() + tile.len < STAGE as usize;
-        let runs = Runs::of(keys.len(), tile.len, if looks_back { usize::MAX } else { MAX_RUNS });
+        let most_runs = if looks_back { usize::MAX } else { 2 * gpu.resident_groups };
+        let runs = Runs::of(keys.len(), tile.len, most_runs);
 
         let passes = if looks_back { size_of::<B>() } else { 0 };
         let tiles = if looks_back { runs.count } else { 0 };
@@ -99,7 +99,6 @@ impl TileSorter {
         let staged_value_count = Constant::new(if values.is_empty() { 1 } else { self.tile.len });
         let cursor_count = Constant::new(self.tile.sub_groups * RADIX);
         let own_digits = Constant::new(RADIX.div_ceil(self.tile.group_size));
-        let window = Constant::new(tuned("SORT_WINDOW", 4));
 
         let scatter = block!(|| {
             let tile = shape;
@@ -137,8 +136,8 @@ impl TileSorter {
             let rounds = if looks_back { 1 } else { tiles_per_run };
             for round in 0..rounds {
                 let tile_index = run * rounds + round;
-                let mut own_keys = [last_key; MAX_ITEMS];
-                let mut own_values = [crate::reinterpret::<u8, V>(0); MAX_ITEMS];
+                let mut own_keys = [last_key; MAX_KEYS];
+                let mut own_values = [crate::reinterpret::<u8, V>(0); MAX_KEYS];
                 let first_in_tile = sub_group * tile.lanes * tile.items + lane;
                 if tile_index < whole_tiles {
                     let first = tile_index * tile.len + first_in_tile;
@@ -224,7 +223,7 @@ impl TileSorter {
                             if run == 0 {
                                 lower_keys += totals[pass_index * RADIX + bin];
                             } else {
-                                place = look_back(&states, run, bin, first_stage, window);
+                                place = look_back(&states, run, bin, first_stage);
                             }
                             let state = first_stage.wrapping_add(PLACED + place + counts[k]);
                             atomic::store(&mut states[run * RADIX + bin], state);
@@ -285,27 +284,47 @@ fn take_place(cursor: &mut u32, digit: usize, lane: usize) -> u32 {
 /// is at least one. It adds up their counts, backwards, as far as one that knows its place.
 #[device]
 #[inline(always)]
-fn look_back(states: &[u32], tile: usize, digit: usize, first_stage: u32, window: usize) -> u32 {
+fn look_back(states: &[u32], tile: usize, digit: usize, first_stage: u32) -> u32 {
     let mut sum = 0;
     let mut next = tile as u32;
     let last_tile = (states.len() / RADIX - 1) as u32;
     loop {
-        let mut found = [0; MAX_WINDOW];
-        #[allow(clippy::needless_range_loop, reason = "a counted loop is unrolled")]
-        for k in 0..window {
+        let mut found = [0; WINDOW];
+        for (k, state) in found.iter_mut().enumerate() {
             let earlier = next.saturating_sub(k as u32 + 1).min(last_tile) as usize;
-            found[k] = atomic::load(&states[earlier * RADIX + digit]).wrapping_sub(first_stage);
+            *state = atomic::load(&states[earlier * RADIX + digit]).wrapping_sub(first_stage);
         }
-        #[allow(clippy::needless_range_loop, reason = "a counted loop is unrolled")]
-        for k in 0..window {
-            if found[k] < COUNTED {
+        for state in found {
+            if state < COUNTED {
                 break;
             }
-            sum += found[k] % STAGE;
-            if found[k] >= PLACED {
+            sum += state % STAGE;
+            if state >= PLACED {
                 return sum;
             }
             next -= 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// On a software device the last tile is always placed already, so only a GPU looks this far.
+    #[test]
+    fn a_look_back_adds_the_counts_as_far_as_a_placed_tile() {
+        for pass in 0..4 {
+            let first_stage = PLACED.wrapping_mul(pass);
+            for placed in 0..11 {
+                // Earlier tiles still have the last pass's state.
+                let mut states = vec![first_stage + 77; 12 * RADIX];
+                states[placed * RADIX + 5] = first_stage.wrapping_add(PLACED + 1000);
+                for tile in placed + 1..11 {
+                    states[tile * RADIX + 5] = first_stage + COUNTED + 3;
+                }
+                assert_eq!(look_back(&states, 11, 5, first_stage), 1000 + 3 * (10 - placed as u32));
+            }
         }
     }
 }

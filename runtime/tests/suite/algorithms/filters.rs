@@ -5,7 +5,7 @@ use test_support::{assert_mentions, device_test, error_message};
 
 use super::support::{assert_same, cases, few_cases, generate};
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_filter_keeps_the_order(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
         let values = generate(len, || random.f32());
@@ -36,6 +36,19 @@ fn a_filter_fills_what_room_it_has(device: &Device, queue: &Queue) -> Result<()>
     Ok(())
 }
 
+#[device_test(only(cpu, cuda, vulkan))]
+fn large_values_are_partitioned(device: &Device, queue: &Queue) -> Result<()> {
+    for (len, mut random) in few_cases() {
+        let values = generate(len, || [(); 40].map(|()| random.u32(..)));
+        let x = device.buffer(&values)?;
+        let (even, odd) = algorithms::partition(queue, &x, block!(|i| x[i][7] % 2 == 0))?;
+        let expected: (Vec<_>, Vec<_>) = values.into_iter().partition(|value| value[7] % 2 == 0);
+        assert_same(&queue.read(&even)?, &expected.0);
+        assert_same(&queue.read(&odd)?, &expected.1);
+    }
+    Ok(())
+}
+
 #[device_test(only(cpu, cuda))]
 fn a_filter_gives_indices(device: &Device, queue: &Queue) -> Result<()> {
     for (len, _) in cases(device) {
@@ -45,7 +58,7 @@ fn a_filter_gives_indices(device: &Device, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_partition_keeps_the_order_of_both_parts(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let values = generate(len, || random.u64(..));

@@ -5,7 +5,7 @@ use test_support::device_test;
 
 use super::support::{assert_same, cases, generate};
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn values_beyond_the_bins_are_not_counted(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
         for bins in [[256, 0, 1, 1024][index % 4], [3000, 70_000][index % 2]] {

@@ -1,12 +1,12 @@
 //! Sums, general reductions, extremes, and reductions by key.
 
 use fastrand::Rng;
-use petrary::{Device, Queue, Result, algorithms, block};
-use test_support::device_test;
+use petrary::{Buffer, Device, Plain, Queue, Result, algorithms, block, device};
+use test_support::{assert_mentions, device_test, error_message};
 
 use super::support::{Affine, assert_same, cases, few_cases, generate, then_each};
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_sum_wraps(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let values = generate(len, || random.u32(..));
@@ -34,7 +34,7 @@ fn a_sum_of_floats_is_close_and_always_the_same(device: &Device, queue: &Queue) 
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_reduction_keeps_the_order(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let values = generate(len, || Affine::random(&mut random));
@@ -48,7 +48,7 @@ pub fn a_reduction_keeps_the_order(device: &Device, queue: &Queue) -> Result<()>
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 fn extremes_have_their_first_index(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let values = generate(len, || random.i32(-500..500));
@@ -79,7 +79,7 @@ fn a_maximum_skips_nan_and_may_be_the_least_number(device: &Device, queue: &Queu
 }
 
 #[device_test(only(cpu, cuda))]
-fn extremes_of_other_sizes(device: &Device, queue: &Queue) -> Result<()> {
+fn extremes_of_other_sizes(_device: &Device, queue: &Queue) -> Result<()> {
     fn check<T: algorithms::Key + Ord + std::fmt::Debug>(
         queue: &Queue,
         value: fn(&mut Rng) -> T,
@@ -95,7 +95,6 @@ fn extremes_of_other_sizes(device: &Device, queue: &Queue) -> Result<()> {
         Ok(())
     }
 
-    _ = device;
     check(queue, |random| random.i8(..))?;
     check(queue, |random| random.u64(..))?;
     check(queue, |random| random.i128(..))
@@ -119,7 +118,7 @@ fn by_key<T: Copy>(keys: &[u16], values: &[T], combine: fn(T, T) -> T) -> (Vec<u
     pairs.chunk_by(|a, b| a.0 == b.0).map(|run| (*run[0].0, total(run))).unzip()
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn each_run_of_keys_is_reduced_in_order(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let keys = keys_in_runs(len, &mut random);
@@ -173,5 +172,52 @@ fn small_and_large_values_are_reduced_by_key(device: &Device, queue: &Queue) -> 
         )?;
         assert_same(&queue.read(&totals)?, &by_key(&keys, &values, then_each).1);
     }
+    Ok(())
+}
+
+#[device_test(only(cpu, cuda))]
+fn the_largest_values_are_reduced_by_key(device: &Device, queue: &Queue) -> Result<()> {
+    fn sum_rows<const N: usize>(queue: &Queue, keys: &Buffer<u16>) -> Result<Vec<[u32; N]>> {
+        let add = block!(|a: [u32; N], b: [u32; N]| -> [u32; N] {
+            let mut sum = a;
+            for k in 0..N {
+                sum[k] += b[k];
+            }
+            sum
+        });
+        let row = block!(|i| [i as u32; N]);
+        queue.read(&algorithms::reduce_by_key(queue, keys, [0; N], row, add)?.1)
+    }
+
+    let keys = keys_in_runs(1500, &mut Rng::with_seed(8));
+    let sums = by_key(&keys, &Vec::from_iter(0..1500u32), |a, b| a + b).1;
+    let keys = device.buffer(&keys)?;
+    assert_same(&sum_rows::<12>(queue, &keys)?, &Vec::from_iter(sums.iter().map(|&sum| [sum; 12])));
+    assert_same(&sum_rows::<64>(queue, &keys)?, &Vec::from_iter(sums.iter().map(|&sum| [sum; 64])));
+    assert_mentions(&error_message(sum_rows::<65>(queue, &keys)), &["260 bytes", "256"]);
+    Ok(())
+}
+
+#[device_test]
+fn a_users_type_is_summed(device: &Device, queue: &Queue) -> Result<()> {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Plain)]
+    #[repr(C)]
+    struct Point {
+        x: f32,
+        y: f32,
+    }
+
+    #[device]
+    impl std::ops::Add for Point {
+        type Output = Self;
+
+        fn add(self, other: Self) -> Self {
+            Self { x: self.x + other.x, y: self.y + other.y }
+        }
+    }
+
+    let points = device.buffer(&[Point { x: 1.0, y: -0.5 }; 600])?;
+    let sum = algorithms::sum(queue, points.len(), block!(|i| points[i]))?;
+    assert_eq!(queue.read(&sum)?, [Point { x: 600.0, y: -300.0 }]);
     Ok(())
 }

@@ -14,7 +14,7 @@ fn running<T: Copy>(values: &[T], identity: T, combine: fn(T, T) -> T) -> Vec<T>
     totals
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_prefix_sum_wraps_and_keeps_to_its_slice(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let start = len % 3;
@@ -28,7 +28,7 @@ pub fn a_prefix_sum_wraps_and_keeps_to_its_slice(device: &Device, queue: &Queue)
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_scan_keeps_the_order(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let values = generate(len, || Affine::random(&mut random));

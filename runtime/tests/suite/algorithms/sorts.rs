@@ -44,7 +44,7 @@ fn check_type<K: Key>(queue: &Queue, order: fn(&K, &K) -> Ordering) -> Result<()
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn words_are_sorted(device: &Device, queue: &Queue) -> Result<()> {
     for (len, mut random) in cases(device) {
         let mut keys = keys::<u32>(len, &mut random);
@@ -113,7 +113,7 @@ fn keys_may_differ_in_any_set_of_bytes(device: &Device, queue: &Queue) -> Result
     Ok(())
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 pub fn a_sort_by_key_is_stable(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
         let keys = keys::<i16>(len, &mut random);
@@ -160,7 +160,7 @@ fn values_of_odd_and_large_sizes_move_with_their_keys(
     check::<20>(device, queue)
 }
 
-#[device_test]
+#[device_test(also(cuda_variants))]
 fn the_top_k_break_ties_by_index(device: &Device, queue: &Queue) -> Result<()> {
     for (len, k) in [(0, 3), (5, 0), (5, 9), (300, 1), (9000, 700)] {
         let keys = keys::<i16>(len, &mut Rng::with_seed(k as u64));
