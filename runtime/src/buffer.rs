@@ -133,7 +133,7 @@ impl<T: Plain> Buffer<T> {
             let label = Label::for_transfer(device.id(), "write", buffer.raw.bytes());
             // SAFETY: the allocation is new, so nothing else uses it, and it has room for the
             // values.
-            let write = || unsafe { allocation.memory.write(0, as_bytes(values)) };
+            let write = || unsafe { allocation.memory.write(0, &as_bytes(values)) };
             Label::run_on_host(label, || write().map_err(|error| allocation.error(error)))?;
         }
         Ok(buffer)

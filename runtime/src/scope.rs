@@ -11,13 +11,15 @@ use petrary_drivers::sync::Mutex;
 use crate::buffer::Buffer;
 use crate::device_handle::Device;
 use crate::error::Result;
-use crate::plain::Plain;
+use crate::plain::{Plain, repair_all};
 use crate::scheduler::{BufferStorage, RawBuffer};
 
 /// Makes buffers of slices that are borrowed for `'env`. See [`Device::scope`].
 pub struct Scope<'env> {
     device: Device,
     loans: Mutex<Vec<Arc<BufferStorage>>>,
+    /// The repairs that make lent `bool`s and enums valid again, once the loans have ended.
+    repairs: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     /// The lifetime must be invariant, or a slice could be lent for less than the whole scope.
     borrows: PhantomData<&'env mut &'env ()>,
 }
@@ -68,11 +70,19 @@ impl Device {
     /// # Ok::<(), petrary::Error>(())
     /// ```
     pub fn scope<'env, R>(&self, work: impl FnOnce(&Scope<'env>) -> Result<R>) -> Result<R> {
-        let scope = Scope { device: self.clone(), loans: Mutex::default(), borrows: PhantomData };
+        let scope = Scope {
+            device: self.clone(),
+            loans: Mutex::default(),
+            repairs: Mutex::default(),
+            borrows: PhantomData,
+        };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&scope)));
         let mut first_failure = Ok(());
         for storage in scope.loans.into_inner() {
             first_failure = first_failure.and(storage.end_loan());
+        }
+        for repair in scope.repairs.into_inner() {
+            repair();
         }
         let result = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
         first_failure.map(|()| result)
@@ -81,7 +91,12 @@ impl Device {
 
 impl<'env> Scope<'env> {
     /// Returns a buffer that stands for the slice. A command that may write to it is refused.
+    ///
+    /// If the values hold a `bool` or an enum, the buffer is an ordinary copy of them.
     pub fn lend<T: Plain>(&self, values: &'env [T]) -> Result<Buffer<T>> {
+        if T::NEEDS_REPAIR {
+            return Buffer::from_values(&self.device, values);
+        }
         // SAFETY: the slice is borrowed until the scope ends, and the loan is only for reading.
         unsafe { self.add_loan(ptr::from_ref(values).cast_mut(), false) }
     }
@@ -89,6 +104,21 @@ impl<'env> Scope<'env> {
     /// Returns a buffer that stands for the slice. When the scope ends, the slice holds what
     /// commands have written to the buffer.
     pub fn lend_mut<T: Plain>(&self, values: &'env mut [T]) -> Result<Buffer<T>> {
+        let values = ptr::from_mut(values);
+        if T::NEEDS_REPAIR {
+            let start = values.expose_provenance();
+            let len = values.len();
+            // SAFETY: the slice is borrowed exclusively, and no command uses it before the loan
+            // begins or after it has ended. The first repair initialises any padding.
+            let repair = move || unsafe {
+                repair_all(ptr::slice_from_raw_parts_mut(
+                    ptr::with_exposed_provenance_mut::<T>(start),
+                    len,
+                ))
+            };
+            repair();
+            self.repairs.lock().push(Box::new(repair));
+        }
         // SAFETY: the slice is borrowed exclusively until the scope ends.
         unsafe { self.add_loan(values, true) }
     }

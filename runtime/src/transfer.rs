@@ -8,7 +8,7 @@ use petrary_drivers::{Command, Result as DriverResult};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::plain::{Plain, as_bytes, as_bytes_mut, zeroed};
+use crate::plain::{Plain, as_bytes, overwrite, zeroed};
 use crate::queue::Queue;
 use crate::scheduler::{
     AccessMode, BufferAccesses, CommandWork, DeviceAllocation, DeviceJob, Engine, JobSize,
@@ -20,13 +20,13 @@ use crate::trace::Label;
 const SEED_BYTES: usize = 4096;
 
 /// Host memory that its owner has promised to leave alone until the transfer ends.
-struct HostSlicePointer(*mut [u8]);
+struct HostSlicePointer<T>(*mut [T]);
 
 // SAFETY: only one thread at a time uses the memory.
-unsafe impl Send for HostSlicePointer {}
+unsafe impl<T: Plain> Send for HostSlicePointer<T> {}
 
-impl HostSlicePointer {
-    fn get(&self) -> *mut [u8] {
+impl<T> HostSlicePointer<T> {
+    fn get(&self) -> *mut [T] {
         self.0
     }
 }
@@ -101,10 +101,10 @@ impl Queue {
         values: &mut [T],
     ) -> Result<Event> {
         buffer.check_len(values.len(), "the slice")?;
-        let to = HostSlicePointer(as_bytes_mut(values));
+        let to = HostSlicePointer(values);
         // SAFETY: the caller keeps the slice alive, and the command runs after the range's writers.
         self.on_host(&buffer.raw, AccessMode::Read, move |from, offset| unsafe {
-            from.memory.read(offset, &mut *to.get())
+            overwrite(&mut *to.get(), |bytes| from.memory.read(offset, bytes))
         })
     }
 
@@ -118,11 +118,11 @@ impl Queue {
         values: &[T],
     ) -> Result<Event> {
         buffer.check_len(values.len(), "the slice")?;
-        let from = HostSlicePointer(std::ptr::from_ref(as_bytes(values)).cast_mut());
+        let from = HostSlicePointer(std::ptr::from_ref(values).cast_mut());
         // SAFETY: the caller keeps the slice alive, and the command runs after all users of the
         // range.
         self.on_host(&buffer.raw, AccessMode::Replace, move |to, offset| unsafe {
-            to.memory.write(offset, &*from.get())
+            to.memory.write(offset, &as_bytes(&*from.get()))
         })
     }
 

@@ -7,7 +7,7 @@ use petrary_drivers::{DeviceMemory, MappedRange};
 
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::plain::{Plain, as_bytes, as_bytes_mut, zeroed};
+use crate::plain::{Plain, as_bytes, overwrite, zeroed};
 use crate::queue::Queue;
 use crate::scheduler::{AccessMode, DeviceAllocation};
 
@@ -101,6 +101,8 @@ unsafe fn show<T: Plain>(
         }
     };
     match memory.host_pointer() {
+        // The memory may hold invalid values, which only a copy can be rid of.
+        _ if T::NEEDS_REPAIR => {}
         Some(start) => visit_if_aligned(start.wrapping_add(range.offset as usize)),
         // SAFETY: the caller upholds the same contract.
         None => unsafe { memory.map(range, &mut visit_if_aligned) }.map_err(convert)?,
@@ -110,11 +112,11 @@ unsafe fn show<T: Plain>(
     }
     let mut copy = zeroed::<T>(range.bytes / size_of::<T>())?;
     // SAFETY: the caller vouches for the range.
-    unsafe { memory.read(range.offset, as_bytes_mut(&mut copy)) }.map_err(convert)?;
+    overwrite(&mut copy, |bytes| unsafe { memory.read(range.offset, bytes) }).map_err(convert)?;
     visit(copy.as_mut_ptr());
     if range.writes {
         // SAFETY: the caller vouches for the range.
-        unsafe { memory.write(range.offset, as_bytes(&copy)) }.map_err(convert)?;
+        unsafe { memory.write(range.offset, &as_bytes(&copy)) }.map_err(convert)?;
     }
     Ok(())
 }

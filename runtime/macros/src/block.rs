@@ -73,7 +73,7 @@ pub fn expand(mut closure: ExprClosure) -> Result<TokenStream> {
                 #no_lints #values,
                 #no_lints
                 #allowed
-                move |cx, #patterns, mut arguments| {
+                move |cx, #patterns, arguments| {
                     let #types = written.params();
                     #(#bindings)*
                     #code

@@ -45,6 +45,14 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
     )
 }
 
+#[proc_macro_attribute]
+pub fn built_in(argument: TokenStream, item: TokenStream) -> TokenStream {
+    parse(item)
+        .and_then(|item| device::expand_built_in(argument.into(), item))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
 #[proc_macro_derive(Plain)]
 pub fn plain(item: TokenStream) -> TokenStream {
     parse(item)

@@ -7,9 +7,10 @@ use petrary_jit::ir::{Binary, Compare, Element, KernelParamKind, Number, Op, Spa
 use crate::calls::blocks::{self, CapturedBlock};
 use crate::context::StagingContext;
 use crate::kernel::BlockCode;
-use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::layout::{LayoutKind, LayoutOf, TypeLayout};
 use crate::types::{Data, DeviceType};
 use crate::values::place::RawPlace;
+use crate::values::raw::RawValue;
 use crate::values::typed::{TypedPlace, TypedValue, never};
 
 /// How one capture of a block reaches its kernel.
@@ -17,10 +18,13 @@ use crate::values::typed::{TypedPlace, TypedValue, never};
 pub enum CaptureParam {
     /// A buffer parameter. The function declares it under a name, with [`declare_buffer`].
     Buffer(fn(&StagingContext, &str) -> RawPlace),
+    /// A list of buffers, whose length is compiled in. The block sees it as `list`, a slice of
+    /// references. If `is_chosen` is set, the host has picked one buffer for each index in the code.
+    Buffers { declare: fn(&StagingContext, &str) -> RawPlace, list: LayoutOf, is_chosen: bool },
     /// A parameter that is passed by value.
-    Value { layout: fn() -> TypeLayout, type_name: fn() -> &'static str },
+    Value { layout: LayoutOf, type_name: fn() -> &'static str },
     /// A value that is compiled into the kernel, and needs no parameter.
-    Constant { layout: fn() -> TypeLayout, scalar_count: usize },
+    Constant { layout: LayoutOf, scalar_count: usize },
     /// A function, which needs no parameter.
     Function,
     /// Another block, whose type has this signature. Its own captures follow it in the list.
@@ -44,6 +48,11 @@ impl PendingCaptures<'_> {
     fn declare_next(&mut self, cx: &StagingContext, name: &str) -> RawPlace {
         match *self.params.split_off_first().expect("each name was captured") {
             CaptureParam::Buffer(declare) => declare(cx, name),
+            CaptureParam::Buffers { declare, list, is_chosen } => {
+                let count = *self.constants.split_off_first().expect("the list has its length");
+                let buffers = (0..count).map(|index| declare(cx, &format!("{name}[{index}]")));
+                buffer_list(cx, list(), buffers.collect(), is_chosen)
+            }
             CaptureParam::Value { layout, type_name } => {
                 declare_value(cx, name, type_name(), layout())
             }
@@ -63,6 +72,33 @@ impl PendingCaptures<'_> {
             }
         }
     }
+}
+
+/// Returns the place of a list of buffers. Those that the host chose are the fields of a record,
+/// which only an index expression takes apart.
+fn buffer_list(
+    cx: &StagingContext,
+    list: TypeLayout,
+    buffers: Vec<RawPlace>,
+    is_chosen: bool,
+) -> RawPlace {
+    let reference = list.element().expect("a list is a slice").clone();
+    let count = buffers.len() as u64;
+    let references = buffers.into_iter().map(|buffer| buffer.borrow(cx, false));
+    if is_chosen {
+        let layout =
+            TypeLayout::record_of(list.id, &mut (0..count).map(|_| ("", reference.clone())));
+        return RawPlace::temporary(
+            cx,
+            RawValue { layout, values: references.flatten().collect() },
+        );
+    }
+    let slot = cx.temporary_slot(count * reference.size, reference.align);
+    let place = RawPlace::from_slice(list, slot, cx.usize(count));
+    for (index, values) in (0..).zip(references) {
+        place.element_unchecked(cx, cx.usize(index)).store(cx, &values);
+    }
+    place
 }
 
 /// Adds a buffer parameter, and returns its place as a slice of `T`. `number` is the one number
@@ -168,7 +204,7 @@ impl<T: Data> CapturedValue for T {
     }
 }
 
-impl<T: Data> CapturedValue for [T] {
+impl<T: DeviceType + 'static> CapturedValue for [T] {
     type Value<'a> = &'a [T];
 
     fn value<'a>(place: TypedPlace<Self>, cx: &StagingContext) -> TypedValue<Self::Value<'a>> {

@@ -15,13 +15,14 @@ use rustc_hash::FxHashMap;
 
 use crate::calls::CallArguments;
 use crate::calls::blocks::{CapturedBlock, leads_to_block};
-use crate::calls::closure::{UsedBeforeDefinition, forget_layouts};
+use crate::calls::closure::forget_layouts;
 use crate::library::print::PrintFormatter;
 use crate::types::DeviceType;
-use crate::types::layout::TypeLayout;
+use crate::types::layout::LayoutOf;
 use crate::uniformity;
+use crate::values::handles::{ValueHandle, forget_handles};
 use crate::values::operand::OperandBuilder;
-use crate::values::raw::{RawValue, zeros};
+use crate::values::raw::zeros;
 use crate::values::typed::TypedValue;
 
 /// The state of one lowering. Builders share it by reference, so that the calls that emit operands
@@ -43,6 +44,9 @@ pub struct StagingContext {
     pub(crate) blocks: RefCell<Vec<CapturedBlock>>,
     /// Whether the current kernel is a child.
     pub(crate) is_in_child: Cell<bool>,
+    /// Whether the current code is that of a built-in method, whose instructions keep the position
+    /// of the user's call.
+    is_in_built_in: Cell<bool>,
     /// How many loops of the current function are open.
     pub(crate) loop_depth: Cell<u32>,
     /// The counters of the current function's `for` loops, each with its exclusive upper bound.
@@ -81,6 +85,11 @@ struct FunctionInstance {
     has_barrier: bool,
 }
 
+/// Ends the lowering with an error, where there is no placeholder to go on with.
+pub(crate) fn abort(error: Diagnostic) -> ! {
+    panic::resume_unwind(Box::new(error))
+}
+
 impl StagingContext {
     /// Builds the module of the kernel that `emit` emits, with its children.
     pub(crate) fn build_module(
@@ -89,14 +98,10 @@ impl StagingContext {
     ) -> Result<LoweredModule, Diagnostic> {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| Self::stage(name, emit)));
         forget_layouts();
-        outcome.unwrap_or_else(|payload| {
-            if !payload.is::<UsedBeforeDefinition>() {
-                panic::resume_unwind(payload);
-            }
-            Err(Diagnostic::error(
-                "a variable or a result has the type of a closure before that closure is made; \
-                 bind the closure with a `let` of its own first",
-            ))
+        forget_handles();
+        outcome.unwrap_or_else(|payload| match payload.downcast::<Diagnostic>() {
+            Ok(error) => Err(*error),
+            Err(other) => panic::resume_unwind(other),
         })
     }
 
@@ -148,6 +153,7 @@ impl StagingContext {
             children: RefCell::default(),
             blocks: RefCell::default(),
             is_in_child: Cell::new(false),
+            is_in_built_in: Cell::new(false),
             loop_depth: Cell::new(0),
             counter_limits: RefCell::default(),
             barrier_count: Cell::new(0),
@@ -235,8 +241,32 @@ impl StagingContext {
 
     /// Sets the source position of the instructions that follow.
     pub fn at(&self, file: &str, line: u32, column: u32) -> &Self {
-        self.ir().pos = Pos { file: self.module.borrow_mut().file(file), line, column };
+        if !self.is_in_built_in.get() {
+            self.ir().pos = Pos { file: self.module.borrow_mut().file(file), line, column };
+        }
         self
+    }
+
+    /// Emits a body that a user wrote, and then returns to the caller's position.
+    pub(crate) fn in_users_code<T>(&self, emit: impl FnOnce() -> T) -> T {
+        let was_in_built_in = self.is_in_built_in.replace(false);
+        let pos = self.ir().pos;
+        let result = emit();
+        self.ir().pos = pos;
+        self.is_in_built_in.set(was_in_built_in);
+        result
+    }
+
+    /// Inlines a built-in function that is written as device code.
+    pub fn inline_built_in<R>(
+        &self,
+        mut arguments: CallArguments,
+        body: impl Fn(&Self, &mut CallArguments) -> TypedValue<R>,
+    ) -> Values {
+        let was_in_built_in = self.is_in_built_in.replace(true);
+        let result = body(self, &mut arguments);
+        self.is_in_built_in.set(was_in_built_in);
+        result.handle.values()
     }
 
     /// Adds a kernel parameter, and returns its index and its value.
@@ -378,7 +408,7 @@ impl StagingContext {
     }
 
     pub fn assert(&self, condition: TypedValue<bool>) {
-        self.fault_if(self.not(condition.values[0]), FaultKind::Panic);
+        self.fault_if(self.not(condition.condition()), FaultKind::Panic);
     }
 
     /// Records a compile error at the current position, unless there is one already. Emission goes
@@ -386,6 +416,12 @@ impl StagingContext {
     pub(crate) fn report_error(&self, message: impl Into<String>) {
         let location = self.module.borrow().location(self.ir().pos);
         self.error.borrow_mut().get_or_insert(Diagnostic::error(message.into()).at(location));
+    }
+
+    /// Like [`StagingContext::report_error`], but ends the lowering.
+    pub(crate) fn abort(&self, message: String) -> ! {
+        self.report_error(message);
+        abort(self.error.take().expect("it was just reported"))
     }
 
     /// Calls a function of the built-in library. The result has the type of the first operand, or
@@ -422,22 +458,15 @@ impl StagingContext {
     }
 
     /// Calls a device function. `body` emits the function, unless this instance already exists.
-    pub fn call<R: DeviceType, F: Fn(&Self, CallArguments) -> TypedValue<R>>(
+    pub fn call<R: DeviceType, F: Fn(&Self, &mut CallArguments) -> TypedValue<R>>(
         &self,
         name: &str,
         inlining: Inlining,
         arguments: CallArguments,
         body: F,
     ) -> Values {
-        let body = |arguments| body(self, CallArguments::new(arguments)).values();
-        self.call_untyped(
-            typeid::of::<F>(),
-            name,
-            inlining,
-            arguments.0.collect(),
-            &R::device_layout(),
-            &body,
-        )
+        let body = |arguments: &mut CallArguments| body(self, arguments).handle;
+        self.call_untyped(typeid::of::<F>(), name, inlining, arguments, R::device_layout, &body)
     }
 
     fn call_untyped(
@@ -445,17 +474,19 @@ impl StagingContext {
         id: TypeId,
         name: &str,
         inlining: Inlining,
-        arguments: Vec<RawValue>,
-        result: &TypeLayout,
-        body: &dyn Fn(Vec<RawValue>) -> Values,
+        arguments: CallArguments,
+        result: LayoutOf,
+        body: &dyn Fn(&mut CallArguments) -> ValueHandle,
     ) -> Values {
+        let arguments = Vec::from_iter(arguments.0);
+        let result = &result();
         if self.call_stack.borrow().contains(&id) {
             self.report_error(format!("`{name}` calls itself, and devices have no recursion"));
             return zeros(self, result);
         }
         let body = |arguments| {
             self.call_stack.borrow_mut().push(id);
-            let results = body(arguments);
+            let results = self.in_users_code(|| body(&mut CallArguments::new(arguments)).values());
             self.call_stack.borrow_mut().pop();
             results
         };

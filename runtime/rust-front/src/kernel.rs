@@ -7,7 +7,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::{Number, RangeQuery};
 
 use crate::calls::blocks::Signature;
-use crate::calls::closure::{BodyEmitter, body_emitter};
+use crate::calls::closure::{BodyEmitter, body_emitter, emit_body};
 use crate::calls::{CallArguments, DeviceFunction};
 use crate::captures::{CaptureParam, PendingCaptures, declare_buffer, declare_value};
 use crate::context::{LoweredModule, StagingContext};
@@ -47,7 +47,7 @@ impl BlockCode {
     /// Describes the block whose builder is `B`, and whose closure has the signature `S`.
     pub fn new<S: Signature, P: PlaceList, B>(info: &'static BlockInfo, _: B) -> Self
     where
-        B: Copy + Fn(&StagingContext, P, CallArguments) -> TypedValue<S::Output>,
+        B: Copy + Fn(&StagingContext, P, &mut CallArguments) -> TypedValue<S::Output>,
     {
         Self { info, signature: typeid::of::<S>, body: body_emitter::<P, S::Output, B> }
     }
@@ -70,7 +70,7 @@ pub fn lower_block(
             // The builder knows the types of its parameters, and ignores this layout.
             indices.push(RawValue { layout: usize::device_layout(), values: values.into() });
         }
-        (code.body)(cx, captures, CallArguments::new(indices));
+        emit_body(cx, code.body, captures, CallArguments::new(indices));
     })
 }
 

@@ -57,10 +57,14 @@
 //! `MUTATING_METHODS`. Then test it in `runtime/tests/suite/`: `blocks.rs` has the methods of
 //! floats, and `rust/` the others. `docs/rust-kernels.md` lists the methods of all but numbers.
 
+// Built-in methods are device code, whose expansions name `petrary::__expansion`.
+extern crate self as petrary;
+
 mod calls;
 mod captures;
 mod context;
 mod control;
+mod iterators;
 mod kernel;
 pub mod library;
 mod methods;
@@ -72,11 +76,12 @@ pub use calls::CallArguments;
 pub use calls::blocks::{FnWith, Signature};
 pub use captures::{CaptureParam, ValueArgument, declare_buffer};
 pub use context::{LoweredModule, StagingContext};
+use expansion as __expansion;
 pub use kernel::{
     BlockCode, BlockInfo, BufferElement, KernelParameterList, lower_block, lower_function,
 };
 pub use library::print::PrintFormatter;
-pub use types::layout::TypeLayout;
+pub use types::layout::{LayoutOf, TypeLayout};
 pub use types::{Data, DeviceType, Index, Scalar, ScalarBits, Word};
 pub use values::place::RawPlace;
 pub use values::typed::{PlaceList, TypeToken, TypedPlace, TypedValue};
@@ -86,22 +91,29 @@ pub mod expansion {
     pub use petrary_jit::ir::{Inlining, Number, Values};
 
     pub use crate::calls::closure::{ClosureOf, closure};
+    pub use crate::calls::constructor::is_constructor;
     pub use crate::calls::names::{
         CalledName, Fallback, HostArgument, NoBuilder, PassedCapture, PassedItem,
     };
     pub use crate::calls::{DeviceFunction, DeviceMethod, EmitterFactory, method};
     pub use crate::captures::{CapturedValue, captured_value};
     pub use crate::control::TypedConstruct;
-    pub use crate::control::iterators::begin_for;
-    pub use crate::control::pattern::{BindingMode, PatternConstant, RustPattern};
+    pub use crate::control::pattern::{BindingMode, ComparedTypes, PatternConstant, RustPattern};
+    pub use crate::control::question_mark::{FromError, Tried};
+    pub use crate::iterators::{DeviceIterator, IteratorModel, begin_for};
     pub use crate::library::enqueue::child;
     pub use crate::library::print::print;
-    pub use crate::values::inference::{both, prefer, type_of};
-    pub use crate::values::operators::{Operator, StructuralEq, assign, cast, invert, op, operate};
-    pub use crate::values::raw::RawValue;
-    pub use crate::values::typed::{
-        array, constant, element_of, literal, never, pair, repeat, unit,
+    pub use crate::methods::{Message, std_functions};
+    pub use crate::types::enums::Variant;
+    pub use crate::values::aggregates::{array, element_of, repeat};
+    pub use crate::values::inference::{are_same, both, prefer, type_of};
+    pub use crate::values::operators::{
+        Operator, OperatorEmitter, StructuralEq, assign, cast, invert, op, operate,
     };
+    pub use crate::values::projection::{DeviceIndex, MissingImpl, OptionalImpl, Overload};
+    pub use crate::values::raw::RawValue;
+    pub use crate::values::std_traits::{CopyingClone, Order, derived_default, derived_order};
+    pub use crate::values::typed::{MethodProbe, constant, literal, never, pair, unit};
     pub use crate::{
         BlockInfo, DeviceType, RawPlace, ScalarBits, StagingContext, TypeLayout, TypeToken,
     };
@@ -125,7 +137,8 @@ pub mod expansion {
             CalledFunction as _, HostFunctionArgument as _, PassedFunction as _,
         };
         pub use crate::library::print::PrintableData as _;
-        pub use crate::methods::*;
+        pub use crate::methods::tables::*;
         pub use crate::values::inference::UnmetPreference as _;
+        pub use crate::values::projection::FindIndexed as _;
     }
 }

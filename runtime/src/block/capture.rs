@@ -46,7 +46,19 @@ impl<T: Data> Constant<T> {
 }
 
 /// One capture. Within the block, its name is the place that a reference of type `R` points to.
-pub struct Captured<'a, R>(CaptureSource<'a>, PhantomData<R>);
+pub struct Captured<'a, R>(pub(super) CaptureSource<'a>, PhantomData<R>);
+
+/// The type parameter of a [`Captured`]: a reference, or a wrapper that says more about one.
+pub trait CaptureReference {
+    type Reference: Deref;
+}
+
+impl<R: Deref> CaptureReference for R {
+    type Reference = R;
+}
+
+/// The type of a capture within its block.
+type Seen<R> = <<R as CaptureReference>::Reference as Deref>::Target;
 
 pub type Slice<T> = &'static [T];
 pub type SliceMut<T> = &'static mut [T];
@@ -59,12 +71,15 @@ pub(super) enum CaptureSource<'a> {
         type_name: fn() -> &'static str,
         is_compiled_in: bool,
     },
+    /// A list of buffers, with one argument for each.
+    Buffers(Vec<ErasedArgument<'a>>, CaptureParam),
     Function,
     Block(CaptureParam, Box<ErasedCaptures<'a>>),
 }
 
 impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
     /// Captures a buffer argument, which the block sees as a [`Slice`] or a [`SliceMut`].
+    #[inline(never)]
     pub(crate) fn buffer(argument: ErasedArgument<'a>) -> Self {
         let param = CaptureParam::Buffer(|cx, name| declare_buffer::<T>(cx, name, T::NUMBER));
         Self(CaptureSource::Buffer(argument, param), PhantomData)
@@ -72,6 +87,7 @@ impl<'a, T: Plain + Data, R: Deref<Target = [T]>> Captured<'a, R> {
 }
 
 impl<T: Data> Captured<'_, &'static T> {
+    #[inline(never)]
     fn value(value: &T, is_compiled_in: bool) -> Self {
         let mut scalars = ScalarBits::new();
         value.device_write(&mut scalars);
@@ -94,7 +110,10 @@ impl<'a, R> Captured<'a, R> {
 
     /// Compiles the value in if it is a `const` or `static` item. The closure mentions the captured
     /// name, so it is zero-sized exactly then.
-    pub fn constant_if_closure_is_empty<F: FnOnce()>(mut self, _: F) -> Self {
+    pub fn constant_if_closure_is_empty<F: FnOnce(TypeToken<Seen<R>>)>(mut self, _: F) -> Self
+    where
+        R: CaptureReference,
+    {
         if let CaptureSource::Value { is_compiled_in, .. } = &mut self.0 {
             *is_compiled_in |= size_of::<F>() == 0;
         }
@@ -198,7 +217,7 @@ pub trait HostSlice<T> {
     }
 }
 
-impl<T> HostSlice<T> for [T] {}
+impl<T: Data> HostSlice<T> for [T] {}
 
 /// Catches the capture of a string, to report `NoText`'s error.
 pub trait HostText {
@@ -263,7 +282,8 @@ macro_rules! index_as_slice {
 index_as_slice!(mut [T] Buffer<T>);
 index_as_slice!([T, const N: usize] Constant<[T; N]>);
 
-impl<T, const N: usize> std::ops::Index<AllElements> for [T; N] {
+/// Arrays get this impl too.
+impl<T: Data> std::ops::Index<AllElements> for [T] {
     type Output = [T];
 
     fn index(&self, _: AllElements) -> &[T] {
@@ -304,6 +324,11 @@ impl<'a> ErasedCaptures<'a> {
 
     fn add(&mut self, source: CaptureSource<'a>) {
         let param = match source {
+            CaptureSource::Buffers(arguments, param) => {
+                self.key.constants.push(arguments.len() as u64);
+                self.arguments.extend(arguments);
+                param
+            }
             CaptureSource::Function => CaptureParam::Function,
             CaptureSource::Block(param, inner) => {
                 self.params.push(param);
@@ -355,9 +380,9 @@ impl<'a> CaptureList<'a> for () {
     fn add_to(self, _: &mut ErasedCaptures<'a>) {}
 }
 
-impl<'a, R: Deref, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, Rest) {
-    type References = (R, Rest::References);
-    type Places = (TypedPlace<R::Target>, Rest::Places);
+impl<'a, R: CaptureReference, Rest: CaptureList<'a>> CaptureList<'a> for (Captured<'a, R>, Rest) {
+    type References = (R::Reference, Rest::References);
+    type Places = (TypedPlace<Seen<R>>, Rest::Places);
 
     fn add_to(self, captures: &mut ErasedCaptures<'a>) {
         captures.add(self.0.0);

@@ -5,11 +5,13 @@
 
 #![allow(missing_docs, reason = "what the crate does not export is hidden")]
 
+mod buffer_list;
 mod callee;
 pub(crate) mod capture;
 #[deny(missing_docs)]
 pub mod library;
 
+use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -36,15 +38,17 @@ use crate::range::Range;
 pub mod expansion {
     pub use petrary_rust_front::expansion::*;
 
-    pub use super::callee::HostCallee;
+    pub use super::callee::{CaptureFunction, HostCallee};
     pub use super::capture::{AllElements, check};
     pub use super::kernel_source;
+    pub use crate::plain::Repair;
 
     /// The traits whose methods expanded code calls.
     pub mod prelude {
         pub use petrary_rust_front::expansion::prelude::*;
 
-        pub use crate::block::callee::{CaptureFunction as _, HostFunction as _};
+        pub use crate::block::buffer_list::NoBufferList as _;
+        pub use crate::block::callee::HostFunction as _;
         #[cfg(feature = "cust")]
         pub use crate::block::capture::CaptureForeign as _;
         pub use crate::block::capture::{
@@ -108,12 +112,18 @@ impl<'a> Block<'a, ()> {
         builder: B,
     ) -> Self
     where
-        B: Copy + Fn(&StagingContext, C::Places, CallArguments) -> TypedValue<S::Output>,
+        B: Copy + Fn(&StagingContext, C::Places, &mut CallArguments) -> TypedValue<S::Output>,
     {
+        Self::capture(BlockCode::new::<S, _, _>(info, builder), typeid::of::<B>(), list)
+    }
+
+    /// The part of [`Block::new`] that blocks with captures of the same types share.
+    #[inline(never)]
+    fn capture(code: BlockCode, builder: TypeId, list: impl CaptureList<'a>) -> Self {
         let mut captures = ErasedCaptures::default();
-        captures.key.builders.push(typeid::of::<B>());
+        captures.key.builders.push(builder);
         list.add_to(&mut captures);
-        Self { code: BlockCode::new::<S, _, _>(info, builder), captures, signature: PhantomData }
+        Self { code, captures, signature: PhantomData }
     }
 }
 

@@ -21,6 +21,7 @@ use crate::scheduler::{DeviceAllocation, Engine};
 /// else with CUDA's default stream.
 impl<T: Plain + DeviceCopy> Argument for DeviceBuffer<T> {
     fn erase(&self) -> ErasedArgument<'_> {
+        const { assert!(!T::NEEDS_REPAIR, "a kernel could make a `bool` or an enum of `cust` invalid") };
         let address = self.as_device_ptr().as_raw();
         let bytes = (self.len() * size_of::<T>()) as u64;
         ErasedArgument::new::<T>(ArgumentKind::Foreign { address, bytes, import })

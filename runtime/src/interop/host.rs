@@ -24,6 +24,11 @@ impl Device {
     /// other buffer covers the same memory, unless both are only read.
     pub unsafe fn share_host<T: Plain>(&self, values: *mut [T]) -> Result<Buffer<T>> {
         self.check_is_cpu("`share_host`")?;
+        if T::NEEDS_REPAIR {
+            return Err(Error::invalid(
+                "`share_host` cannot share a `bool` or an enum, which a kernel could make invalid",
+            ));
+        }
         let bytes = Buffer::<T>::checked_bytes(self, values.len())?;
         if !values.addr().is_multiple_of(SHARED_ALIGN) {
             return Err(Error::invalid(format!(
@@ -47,7 +52,8 @@ impl Queue {
     /// a write to them, but does nothing. [`Queue::view_mut`] is the safe way.
     ///
     /// Once the event is done, the program may read and write there, whenever no command uses the
-    /// values. That holds until the buffer is dropped, or is used on another device.
+    /// values. That holds until the buffer is dropped, or is used on another device. A `bool` or
+    /// an enum there may be invalid, since nothing has repaired it.
     pub fn start_map<T: Plain>(&self, buffer: &mut Buffer<T>) -> Result<(*mut T, Event)> {
         self.device().check_is_cpu("`start_map`")?;
         let mut accesses = BufferAccesses::default();

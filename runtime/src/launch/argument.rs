@@ -176,7 +176,7 @@ impl<'a> ErasedArgument<'a> {
     }
 
     fn value<T: Plain>(values: &[T]) -> Self {
-        Self::new::<T>(ArgumentKind::Value(SmallVec::from_slice(as_bytes(values))))
+        Self::new::<T>(ArgumentKind::Value(SmallVec::from_slice(&as_bytes(values))))
     }
 }
 

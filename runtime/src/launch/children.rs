@@ -180,7 +180,7 @@ impl ChildRounds {
 
     fn write<T: Plain>(&self, offset: u64, from: &[T]) -> Result<()> {
         // SAFETY: callers stay within the queue's memory, which no kernel uses between rounds.
-        unsafe { self.queue.memory.write(offset, as_bytes(from)) }
+        unsafe { self.queue.memory.write(offset, &as_bytes(from)) }
             .map_err(|error| self.queue.error(error))
     }
 

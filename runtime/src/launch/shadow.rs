@@ -53,7 +53,7 @@ pub(super) fn provide(
     let storage = BufferStorage::new(engine.allocate(bytes)?, bytes, false);
     let memory = accesses.add(engine, &storage, 0..bytes, AccessMode::Update)?.memory.clone();
     memories.set(MemoryRole::Shadow, &memory, 0..bytes);
-    let slice = job.records.stage(engine, as_bytes(&header))?;
+    let slice = job.records.stage(engine, &as_bytes(&header))?;
     let from = slice.memory.clone();
     let from_offset = slice.offset;
     job.commands.push(Command::Fill { memory: memory.clone(), offset: 0, bytes, word: 0 });

@@ -51,13 +51,18 @@ fn blocks(y: &mut Buffer<u32>, mut n: u32) {
 #[device] fn e(_: fn()) {} //~ cannot hold a value of this type
 #[device] fn again(n: u32) { again(n) } //~ a device has no recursion
 #[device] const F: u8 = 1; //~ goes on a function, a trait
-#[device] enum G { A(u8) } //~ no enums with fields
+#[derive(Clone, Copy, Plain)] #[repr(C, u8)] enum G { A(u8) } //~ as its only `repr`
 #[device] enum H {} //~ needs a variant
 #[derive(Clone, Copy, Plain)] struct I(u8); //~ needs `#[repr(C)]`
-#[derive(Clone, Copy, Plain)] enum J { A } //~ only a struct can be `Plain`
+#[derive(Clone, Copy, Plain)] enum J { A } //~ a `Plain` enum needs an integer
 #[device] impl PartialEq for I {
     fn eq(&self, _: &I) -> bool { true }
-    fn ne(&self, _: &I) -> bool { true } //~ only the operator's method
+    fn ne(&self, _: &I) -> bool { true } //~ only the method that the trait requires
+}
+#[device] impl Iterator for I {
+    type Item = u8;
+    fn next(&mut self) -> Option<u8> { None }
+    fn count(self) -> usize { 1 } //~ only the method that the trait requires
 }
 macro_rules! overriding { () => { fn provided() {} } }
 #[device] trait Provided { fn provided() {} }

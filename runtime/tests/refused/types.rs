@@ -35,10 +35,20 @@ fn closures(queue: &petrary::Queue, y: &mut Buffer<u32>) {
     _ = queue.enqueue(1, block!(|a, b, c, d| y[0] = 1)); //~ mismatched types
 }
 fn i(m: Metres) { _ = block!(|i| m.host_only()); } //~ no method named `host_only_on_device`
-fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator to `Metres`
+fn j(m: Metres) { _ = block!(|i| _ = m + m); } //~ a device cannot apply this operator or trait to `Metres`
 fn k() { _ = block!(|i| _ = i as u8 as char); } //~ a device cannot cast to `char`
 fn l() { _ = block!(|i| _ = 'a'); } //~ a device cannot compute with `char`
-fn m() { _ = block!(|i| for _ in i.. {}); } //~ a device cannot step through
+#[device] struct Endless;
+impl Iterator for Endless { type Item = u8; fn next(&mut self) -> Option<u8> { Some(1) } }
+impl std::ops::Index<u8> for Endless { type Output = u8; fn index(&self, _: u8) -> &u8 { &1 } }
+impl Default for Endless { fn default() -> Self { Self } }
+impl From<u8> for Endless { fn from(_: u8) -> Self { Self } }
+#[device] fn indexes(all: Endless) -> u8 { all[0] } //~ a device cannot index `Endless` by `u8`
+#[device] fn makes() -> Endless { Default::default() } //~ operator or trait to `Endless`
+#[device] fn converts() -> Endless { 1u8.into() } //~ operator or trait to `u8`
+#[device] fn tries(x: Result<u8, u8>) -> Result<u8, Endless> { Ok(x?) } //~ convert the error `u8`
+#[device] fn collects() -> u8 { (0..1).collect::<Option<u8>>(); 0 } //~ it cannot `collect`
+fn m() { _ = block!(|i| for _ in Endless {}); } //~ a device cannot step through
 fn n(y: &mut Buffer<u8>) { _ = block!(|i| _ = atomic::load(&y[i])); } //~ integer of 32 or 64 bits
 fn o(y: &mut Buffer<u8>) { _ = block!(|i| println!("{:?}", &y[..])); } //~ devices_print_only_data
 fn p(y: &mut Buffer<u32>, n: u32) { _ = block!(|i| y[n] = 1); } //~ cannot be indexed by `u32`
@@ -48,7 +58,7 @@ fn r<T: Copy>(x: T) { _ = block!(|i| _ = x); } //~ blocks_capture_only_data_and_
 #[device] struct T(Vec<u8>); //~ a device cannot hold a `Vec<u8>`
 const NAME: &str = "";
 #[device] fn u() { _ = NAME; } //~ cannot take a constant of type `&str`
-#[derive(Clone, Copy, Plain)] #[repr(C)] struct V(bool); //~ cannot hold `bool`
+#[derive(Clone, Copy, Plain)] #[repr(C)] struct V(Option<u8>); //~ cannot hold `Option<u8>`
 #[derive(Clone, Copy, Plain)] #[repr(C)] struct W(u8, u32); //~ `W` has padding
 #[device] fn by_float(_: f32) {}
 #[device] fn by_reference(_: usize, _: &u8) {}
@@ -56,5 +66,5 @@ fn x() { _ = kernel!(by_float); } //~ `f32` is no index
 fn y() { _ = kernel!(by_reference); } //~ a kernel cannot take a `&u8`
 #[device] trait Z {}
 impl Z for u8 {} //~ this_impl_needs_the_device_attribute
-#[device] fn of_flags(_: usize, _: &[bool]) {}
-fn z() { _ = kernel!(of_flags); } //~ a kernel cannot take a `&[bool]`
+#[device] fn of_pairs(_: usize, _: &[(u8, u8)]) {}
+fn z() { _ = kernel!(of_pairs); } //~ a kernel cannot take a `&[(u8, u8)]`

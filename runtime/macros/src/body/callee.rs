@@ -20,7 +20,34 @@ const PRIMITIVES: [&str; 17] = [
 
 /// The standard library's free functions that the front end has. They are tried if a name has no
 /// builder of its own, and staging checks that the host calls that very function.
-const STD_FUNCTIONS: [&str; 0] = [];
+const STD_FUNCTIONS: [&str; 16] = [
+    "align_of",
+    "drop",
+    "from_fn",
+    "identity",
+    "max",
+    "max_by",
+    "min",
+    "min_by",
+    "once",
+    "repeat",
+    "replace",
+    "size_of",
+    "successors",
+    "swap",
+    "take",
+    "zip",
+];
+
+/// The functions of the standard library's traits that are usually called by the trait's name.
+const STD_TRAIT_FUNCTIONS: [(&str, &str); 6] = [
+    ("Clone", "clone"),
+    ("Default", "default"),
+    ("From", "from"),
+    ("Into", "into"),
+    ("Ord", "cmp"),
+    ("TryFrom", "try_from"),
+];
 
 pub fn last_name(path: &ExprPath) -> &Ident {
     &path.path.segments.last().expect("a path has a segment").ident
@@ -58,6 +85,16 @@ pub fn builder_path(function: &ExprPath, type_names: &[Ident]) -> ExprPath {
         function.path.segments.push(PathSegment { ident, arguments });
     }
     function
+}
+
+/// Returns the builder of a function of one of the standard library's traits, if the path names it
+/// by that trait, which cannot have a builder of its own.
+pub fn std_trait_builder(function: &ExprPath) -> Option<TokenStream> {
+    let [.., owner, last] = Vec::from_iter(&function.path.segments)[..] else { return None };
+    let is_this = |known: &(&str, &str)| owner.ident == known.0 && last.ident == known.1;
+    let name = &last.ident;
+    let builder = emit!(function.span()=> __petrary::std_functions::#name::on_device(&()));
+    STD_TRAIT_FUNCTIONS.iter().any(is_this).then_some(builder)
 }
 
 /// Returns the name of the method by which a free function's hidden trait gives its builder.
@@ -150,6 +187,20 @@ pub fn find_value_builder(function: &ExprPath, receiver: &TokenStream) -> TokenS
     }}
 }
 
+/// Returns an expression that searches for the builder of a name that may be a constructor, or
+/// `None` if the path leads to its builder.
+///
+/// An imported variant has no builder beside it. The front end checks that the callee is one.
+pub fn find_constructor(function: &ExprPath) -> Option<TokenStream> {
+    let span = function.span();
+    let name = last_name(function);
+    if ["Err", "Ok", "Self", "Some", "Reverse"].iter().any(|known| name == known) {
+        return Some(emit!(span=> __petrary::NoBuilder));
+    }
+    let is_bare = function.qself.is_none() && function.path.get_ident().is_some();
+    (is_bare && is_capitalised(name)).then(|| find_value_builder(function, &emit!(span=> ())))
+}
+
 impl BodyTranslator {
     /// Translates an argument that is a free name or a module's item, and so may be a function.
     /// Returns `None` for any other expression.
@@ -168,12 +219,13 @@ impl BodyTranslator {
         let span = path.span();
         let start = match self.capture(argument, false) {
             Some(binding) => {
+                self.captured_path(&binding).may_be_generic = true;
                 *argument = Expr::Verbatim(emit! {span=>
                     __petrary::HostArgument(&*#binding).device_argument_on_host()
                 });
                 emit! {span=>
                     let host = #binding.ty();
-                    let passed = __petrary::PassedCapture(#binding.duplicate());
+                    let passed = __petrary::PassedCapture(#binding);
                 }
             }
             None => emit! {span=>
@@ -200,9 +252,16 @@ impl BodyTranslator {
             return None;
         }
         let span = path.span();
-        let builder = builder_path(path, &self.type_names);
         let cx = context_at(span);
-        let value = emit!(span=> #builder(&()).argument(__petrary::type_of(&#path), #cx));
-        Some(resolution::expecting_mark(name, self.user_span, &value))
+        let argument = emit!(span=> .argument(__petrary::type_of(&#path), #cx));
+        if let Some(builder) = std_trait_builder(path) {
+            return Some(emit!(span=> #builder #argument));
+        }
+        let builder = builder_path(path, &self.type_names);
+        Some(resolution::expecting_mark(
+            name,
+            self.user_span,
+            &emit!(span=> #builder(&()) #argument),
+        ))
     }
 }

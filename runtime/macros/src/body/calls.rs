@@ -6,7 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprCall, ExprMethodCall, ExprPath, Lifetime, Result, Token};
 
 use super::callee::{
-    builder_path, can_import, find_builder, has_owner, is_capitalised, is_std_function, last_name,
+    builder_path, can_import, find_builder, find_constructor, has_owner, is_capitalised,
+    is_std_function, last_name, std_trait_builder,
 };
 use super::closure::ClosureTypes;
 use super::expression::coerce;
@@ -18,7 +19,19 @@ use super::{
 
 /// The methods for which a block borrows a buffer mutably, besides those that end in `_mut`. If one
 /// is missing here, rustc rejects the host's copy.
-const MUTATING_METHODS: [&str; 4] = ["copy_from_slice", "fill", "reverse", "swap"];
+const MUTATING_METHODS: [&str; 11] = [
+    "as_mut_slice",
+    "copy_from_slice",
+    "fill",
+    "reverse",
+    "sort",
+    "sort_by",
+    "sort_by_key",
+    "sort_unstable",
+    "sort_unstable_by",
+    "sort_unstable_by_key",
+    "swap",
+];
 
 /// The heap types, which get a clear error. No device type has these names, and the error for a
 /// missing builder would not explain the problem.
@@ -38,6 +51,8 @@ enum ArgumentKind {
     Closure(ClosureTypes),
     /// The closure of `enqueue`.
     Child,
+    /// The string literal of an `expect`, which only the host's call gets.
+    Message,
 }
 
 /// Returns statements for dead code that make the host's call, so that rustc infers the types of
@@ -51,6 +66,7 @@ fn host_call(
 ) -> TokenStream {
     let plain = |CallParam { ty, kind }: &CallParam| match kind {
         ArgumentKind::Child => emit!(span=> #ty.closure()),
+        ArgumentKind::Message => emit!(span=> ""),
         _ => emit!(span=> #ty.host()),
     };
     let mut links = TokenStream::new();
@@ -75,14 +91,23 @@ fn host_call(
         statements.extend(emit! {span=>
             let other_result = __petrary::type_of(&#other_instance(#(#with_stand_ins),*));
             #links
-            __petrary::prefer(function.result(), other_result).unify_if_possible();
         });
     }
     if let Some(callee) = callee {
         let arguments = params.iter().map(plain);
         statements.extend(emit!(span=> function.result().is(#callee(#(#arguments),*));));
     }
+    if !links.is_empty() {
+        // This infers the other instance's generic arguments that only its result has.
+        statements.extend(emit! {span=>
+            __petrary::prefer(function.result(), other_result).unify_if_possible();
+        });
+    }
     statements
+}
+
+fn is_string_literal(expr: &Expr) -> bool {
+    matches!(strip_parens(expr), Expr::Lit(literal) if matches!(literal.lit, syn::Lit::Str(_)))
 }
 
 /// Refuses the standard library's functions that need a heap or the operating system.
@@ -102,13 +127,15 @@ fn refuse_host_services(function: &ExprPath) -> Result<()> {
     }
 }
 
-/// Returns the `x` of `x[i].a[j]`.
+/// Returns the `x` of `x[i].a[j]`, unless its index shows that it is no buffer.
 fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
     match strip_parens_mut(place) {
         Expr::Field(field) => innermost_indexed(&mut field.base),
         Expr::Index(index) => {
             if innermost_indexed(&mut index.expr).is_some() {
                 innermost_indexed(&mut index.expr)
+            } else if matches!(strip_parens(&index.index), Expr::Tuple(_) | Expr::Array(_)) {
+                None
             } else {
                 Some(&mut index.expr)
             }
@@ -118,11 +145,10 @@ fn innermost_indexed(place: &mut Expr) -> Option<&mut Expr> {
 }
 
 impl BodyTranslator {
-    /// Returns the `x` of `x[i].a[j]` if that is a capture, and records the capture.
-    fn indexed_capture<'a>(&mut self, place: &'a mut Expr) -> Option<&'a Expr> {
+    /// Returns the `x` of `x[i].a[j]` if that is a capture.
+    fn indexed_capture<'a>(&self, place: &'a mut Expr) -> Option<&'a Expr> {
         let indexed = innermost_indexed(place)?;
-        self.capture(indexed, false)?;
-        Some(indexed)
+        self.is_capture(indexed).then_some(indexed)
     }
 
     /// Declares the parameters of a call. `enqueues` says that a closure becomes a child kernel.
@@ -143,7 +169,13 @@ impl BodyTranslator {
         params
     }
 
-    pub(super) fn translate_call(&mut self, call: &mut ExprCall) -> Result<TokenStream> {
+    /// Translates a call. A constructor takes its generic arguments from the expected type, so that
+    /// its own arguments can be coerced.
+    pub(super) fn translate_call(
+        &mut self,
+        call: &mut ExprCall,
+        expected: Option<&Ident>,
+    ) -> Result<TokenStream> {
         let is_variable = as_name(&call.func).is_some_and(|name| self.binding(name).is_some());
         let function = match strip_parens(&call.func) {
             Expr::Path(function) if !is_variable => function.clone(),
@@ -164,7 +196,7 @@ impl BodyTranslator {
         let enqueues = name == "enqueue" || name == "enqueue_in_groups";
         let span = function.span();
         let params = self.call_params(&call.args, enqueues);
-        let has_owner = has_owner(&function, &self.type_names);
+        let mut has_owner = has_owner(&function, &self.type_names);
         let is_free = !has_owner && !is_capitalised(name) && can_import(&function);
         let captured = if is_free { self.capture_callee(&call.func) } else { None };
 
@@ -175,7 +207,7 @@ impl BodyTranslator {
             let found = find_builder(&function);
             declarations = emit! {span=>
                 let host = #binding.ty();
-                let function = __petrary::CalledName(#binding.duplicate())
+                let function = __petrary::CalledName(#binding)
                     .choose_device_callee(#found)
                     .function(&());
             };
@@ -188,6 +220,15 @@ impl BodyTranslator {
         } else if is_free && is_std_function(name) {
             let found = find_builder(&function);
             declarations.extend(emit!(span=> let function = #found.function(&());));
+        } else if let Some(builder) = std_trait_builder(&function) {
+            declarations.extend(emit!(span=> let function = #builder;));
+            has_owner = false;
+        } else if let Some(found) = find_constructor(&function) {
+            let tokens = nested_pairs(params.iter().map(|_| emit!(span=> __petrary::TypeToken<_>)));
+            declarations.extend(emit! {span=>
+                let function = #found.or_constructor(__petrary::TypeToken::<#tokens>::default(), host);
+            });
+            has_owner = false;
         } else {
             let builder = builder_path(&function, &self.type_names);
             declarations.extend(emit!(span=> let function = #builder(&());));
@@ -196,8 +237,11 @@ impl BodyTranslator {
         let list = nested_pairs(params.iter().map(|param| &param.ty));
         let callee = is_checked.then(|| emit!(span=> host.host()));
         let on_host = host_call(span, &params, callee.as_ref(), &emit!(span=> #function));
+        let hint = expected.filter(|_| is_capitalised(name)).map(|expected| {
+            emit!(span=> __petrary::prefer(function.result(), #expected).unify_if_possible();)
+        });
         let type_check =
-            dead_code_block(span, &emit!(span=> let #list = function.params(); #on_host));
+            dead_code_block(span, &emit!(span=> let #list = function.params(); #on_host #hint));
         let cx = context_at(span);
         let check = is_checked.then(|| emit!(span=> .check_host_callee(host, #cx)));
         let mut checked = emit!(span=> { #declarations #type_check function #check });
@@ -221,7 +265,7 @@ impl BodyTranslator {
         let type_check = dead_code_block(span, &on_host);
         let function = emit! {span=> {
             let callee = #place;
-            let function = __petrary::DeviceFunction::<#tokens, _>::of_value(callee.duplicate());
+            let function = __petrary::DeviceFunction::<#tokens, _>::of_value(callee);
             #type_check
             function
         }};
@@ -249,7 +293,10 @@ impl BodyTranslator {
         let ExprMethodCall { method, turbofish, .. } = &*call;
         let builder = method_builder_name(method);
         let receiver = self.fresh_name("receiver");
-        let params = self.call_params(&call.args, false);
+        let mut params = self.call_params(&call.args, false);
+        if name == "expect" && call.args.first().is_some_and(is_string_literal) {
+            params[0].kind = ArgumentKind::Message;
+        }
         let list = nested_pairs(params.iter().map(|param| &param.ty));
         let type_check = infer_type(
             span,
@@ -300,9 +347,9 @@ impl BodyTranslator {
         let mut add = |name: Ident, value: TokenStream, body: TokenStream| {
             if has_closure {
                 statements.extend(emit!(span=> let #name = #value;));
-                values.push(emit!(span=> #name #body.into_raw()));
+                values.push(emit!(span=> #name #body.erased()));
             } else {
-                values.push(emit!(span=> #value.into_raw()));
+                values.push(emit!(span=> #value.erased()));
             }
         };
         if let Some(receiver) = receiver {
@@ -324,6 +371,9 @@ impl BodyTranslator {
                     (captures, body) = self.translate_typed_closure(closure, ty, closure_types)?;
                     captures
                 }
+                (_, ArgumentKind::Message) => {
+                    emit!(span=> __petrary::TypeToken::<__petrary::Message>::default().zeros(cx))
+                }
                 (argument, _) => match self.translate_named_argument(argument) {
                     Some(value) => coerce(span, &value, ty),
                     None => self.translate_coerced(argument, ty)?,
@@ -338,7 +388,7 @@ impl BodyTranslator {
             let #callee = #function;
             let #types = #callee.params();
             #statements
-            #callee.call([#(#values),*], #cx)
+            #callee.call(&[#(#values),*], #cx)
         }})
     }
 }

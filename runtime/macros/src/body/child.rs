@@ -33,11 +33,10 @@ impl BodyTranslator {
             ));
         }
         let (places, names): (Vec<_>, Vec<_>) = captures.into_iter().unzip();
-        let given = nested_pairs(places.iter().map(|place| emit!(span=> #place.duplicate())));
         let cx = context_at(span);
         let places = nested_pairs(&places);
         Ok(emit! {span=>
-            __petrary::child(#ty, &[#(#names),*], #given, #cx, |cx, #places, index| {
+            __petrary::child(#ty, &[#(#names),*], #places, #cx, |cx, #places, index| {
                 #code
             })
         })

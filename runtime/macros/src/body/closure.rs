@@ -101,12 +101,11 @@ impl BodyTranslator {
         let (code, scope) =
             self.translate_closure_body(closure, arguments, &emit!(span=> #result), false)?;
         let places = Vec::from_iter(scope.captures.iter().map(|(place, _)| place));
-        let given = nested_pairs(places.iter().map(|place| emit!(span=> #place.duplicate())));
         let places = nested_pairs(places);
         let is_move = closure.capture.is_some();
         Ok((
-            emit!(span=> __petrary::closure(#is_move, #given, cx)),
-            emit!(span=> .with_body(#ty, move |cx, #places, mut arguments| { #code })),
+            emit!(span=> __petrary::closure(#is_move, #places, cx)),
+            emit!(span=> .with_body(#ty, move |cx, #places, arguments| { #code })),
         ))
     }
 

@@ -427,25 +427,15 @@ impl BodyTranslator {
         ))
     }
 
-    /// Translates `value?`. A `None` returns zeros from the function, which represent `None`.
+    /// Translates `value?`.
     pub(super) fn translate_try(&mut self, attempt: &mut ExprTry) -> Result<TokenStream> {
         let span = attempt.question_token.span;
-        let outer = self.bindings.len();
         let function = ConstructNames::of_function().name;
-        let (scrutinee, place) = self.translate_scrutinee(&mut attempt.expr, false)?;
-        let name = self.fresh_name("some");
-        let pattern =
-            ParsedPattern::of(&syn::parse_quote!(::core::option::Option::Some(#name)), true)?;
-        let PatternTest { statements, holds, bindings } =
-            self.translate_pattern_test(&pattern, &place);
-        self.bindings.truncate(outer);
-        Ok(emit! {span=> {
-            #scrutinee
-            #statements
-            #function.leave_unless(#holds, cx);
-            #bindings
-            #name.get(cx)
-        }})
+        let value = self.translate_value(&mut attempt.expr)?;
+        let cx = context_at(span);
+        Ok(
+            emit!(span=> { let value = #value; __petrary::Tried(value, &#function).device_try(#cx) }),
+        )
     }
 }
 

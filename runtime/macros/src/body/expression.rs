@@ -5,8 +5,8 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, ExprBinary, ExprStruct, Lit, Result, Type, UnOp};
 
-use super::names::{as_name, is_variant, strip_parens, strip_parens_mut};
-use super::place::member_name;
+use super::names::{as_name, strip_parens, strip_parens_mut};
+use super::place::{last_segment_name, member_name};
 use super::{BodyTranslator, OPERATORS, TranslatedExpr, context_at, infer_type, type_or_new};
 
 pub const NO_TEXT: &str = "device code has no strings: a literal is a number or a `bool`";
@@ -49,7 +49,7 @@ impl BodyTranslator {
             return Ok(tokens.into());
         }
         let is_literal = is_literal(expr);
-        let value = self.translate_uncoerced(expr)?;
+        let value = self.translate_uncoerced(expr, expected)?;
         let Some(ty) = expected else { return Ok(value.into()) };
         if is_literal {
             return Ok(value.into());
@@ -57,14 +57,18 @@ impl BodyTranslator {
         Ok(coerce(span, &value, ty).into())
     }
 
-    fn translate_uncoerced(&mut self, expr: &mut Expr) -> Result<TokenStream> {
+    fn translate_uncoerced(
+        &mut self,
+        expr: &mut Expr,
+        expected: Option<&Ident>,
+    ) -> Result<TokenStream> {
         let span = expr.span();
         if let Some(function) = self.translate_associated_function(expr) {
             return Ok(function);
         }
         if let Some(binding) = self.capture(expr, false) {
             *expr = Expr::Verbatim(emit!(span=> __petrary::captured_value(&*#binding)));
-            return Ok(emit!(span=> __petrary::CapturedValue::value(#binding.duplicate(), cx)));
+            return Ok(emit!(span=> __petrary::CapturedValue::value(#binding, cx)));
         }
         if self.is_place(expr) {
             let place = self.translate_place(expr, false)?;
@@ -116,7 +120,7 @@ impl BodyTranslator {
             Expr::While(repeat) => self.translate_while(repeat)?,
             Expr::ForLoop(repeat) => self.translate_for(repeat)?,
             Expr::Try(attempt) => self.translate_try(attempt)?,
-            Expr::Call(call) => self.translate_call(call)?,
+            Expr::Call(call) => self.translate_call(call, expected)?,
             Expr::MethodCall(call) => self.translate_method_call(call)?,
             _ => return Err(Error::new_spanned(&*expr, error_message(expr))),
         })
@@ -147,12 +151,13 @@ impl BodyTranslator {
                 &mut binary.right,
             );
         }
-        // A subslice is unsized, so `==` borrows its operands.
+        // A subslice is unsized, so a comparison borrows its operands.
         let is_part = |operand: &Expr| match strip_parens(operand) {
             Expr::Index(part) => matches!(strip_parens(&part.index), Expr::Range(_)),
             _ => false,
         };
-        let borrows = *name == "PartialEq" && (is_part(&binary.left) || is_part(&binary.right));
+        let borrows = ["PartialEq", "Lt", "Le", "Gt", "Ge"].contains(name)
+            && (is_part(&binary.left) || is_part(&binary.right));
         let mut operand = |operand| {
             if borrows {
                 self.translate_borrow(operand, false)
@@ -175,7 +180,7 @@ impl BodyTranslator {
         })
     }
 
-    /// Translates an `Option`, array, tuple, range or struct expression, and returns `None` for any
+    /// Translates an array, tuple, range or struct expression, and returns `None` for any
     /// other. `ty` gives the token of its type.
     fn translate_aggregate(
         &mut self,
@@ -185,21 +190,6 @@ impl BodyTranslator {
         let span = expr.span();
         let whole = self.fresh_name("ty");
         let statements = match expr {
-            Expr::Path(none) if is_variant(&none.path, "None") => {
-                let type_check = infer_type(span, &whole, &none.to_token_stream());
-                emit!(span=> #type_check #whole.none(cx))
-            }
-            Expr::Call(call) if is_some_call(call) => {
-                let part = self.fresh_name("ty");
-                let some = &call.func;
-                let type_check = infer_type(span, &whole, &emit!(span=> #some(#part.host())));
-                let value = self.translate_coerced(&mut call.args[0], &part)?;
-                emit! {span=>
-                    let #part = __petrary::TypeToken::default();
-                    #type_check
-                    #whole.some(#value, cx)
-                }
-            }
             Expr::Array(array) => {
                 let part = self.fresh_name("ty");
                 let mut elements = Vec::new();
@@ -231,6 +221,7 @@ impl BodyTranslator {
                 self.translate_record(
                     span,
                     &whole,
+                    "",
                     parts.collect(),
                     |hosts| emit!(span=> (#(#hosts,)*)),
                 )?
@@ -242,7 +233,7 @@ impl BodyTranslator {
                 let parts = ends
                     .into_iter()
                     .filter_map(|(name, end)| Some((name.into(), end.as_deref_mut()?)));
-                self.translate_record(span, &whole, parts.collect(), |hosts| {
+                self.translate_record(span, &whole, "", parts.collect(), |hosts| {
                     let (start, end) = hosts.split_at(has_start.into());
                     emit!(span=> #(#start)* #limits #(#end)*)
                 })?
@@ -265,18 +256,20 @@ impl BodyTranslator {
             record.fields.iter_mut().map(|field| (member_name(&field.member), &mut field.expr));
         let parts =
             fields.chain(record.rest.as_deref_mut().map(|rest| ("..".into(), rest))).collect();
-        self.translate_record(span, whole, parts, |hosts| {
+        self.translate_record(span, whole, &last_segment_name(path), parts, |hosts| {
             let (fields, rest) = hosts.split_at(members.len());
             emit!(span=> #path { #(#members: #fields,)* #(..#rest)* })
         })
     }
 
     /// Returns statements that build a record from its parts, and end with its value. `host` writes
-    /// the host's expression for the record, given those of the parts.
+    /// the host's expression for the record, given those of the parts. The record's name matters
+    /// only if it is a variant.
     fn translate_record(
         &mut self,
         span: Span,
         whole: &Ident,
+        record_name: &str,
         parts: Vec<(String, &mut Expr)>,
         host: impl FnOnce(&[TokenStream]) -> TokenStream,
     ) -> Result<TokenStream> {
@@ -290,12 +283,12 @@ impl BodyTranslator {
         for ((name, expr), ty) in parts.into_iter().zip(&types) {
             let span = expr.span();
             let value = self.translate_coerced(expr, ty)?;
-            fields.push(emit!(span=> (#name, #value.into_raw())));
+            fields.push(emit!(span=> #value.part(#name)));
         }
         Ok(emit! {span=>
             #(let #types = __petrary::TypeToken::default();)*
             #type_check
-            #whole.record(&[#(#fields),*])
+            #whole.record(#record_name, &[#(#fields),*], cx)
         })
     }
 }
@@ -325,12 +318,6 @@ fn operation(
         #type_check
         __petrary::operate(__petrary::op::#name, ty, left, right, #cx)
     }}
-}
-
-/// Returns whether the call is spelled `Some(value)`.
-fn is_some_call(call: &syn::ExprCall) -> bool {
-    let Expr::Path(function) = strip_parens(&call.func) else { return false };
-    call.args.len() == 1 && is_variant(&function.path, "Some")
 }
 
 fn is_literal(expr: &Expr) -> bool {

@@ -4,9 +4,10 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, Path, UnOp};
+use syn::{Expr, Lit, UnOp};
 
-use super::BodyTranslator;
+use super::callee::is_capitalised;
+use super::{BodyTranslator, nested_pairs};
 use crate::hygiene::is_same_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,12 @@ pub struct CapturedPath {
     pub binding: Ident,
     is_written: bool,
     /// Whether the name is called, so that it may be a function.
-    pub(super) is_called: bool,
+    is_called: bool,
+    /// Whether the name may be that of a generic function or variant.
+    pub(super) may_be_generic: bool,
+    /// If every use indexes the capture by something that the host knows, those indices. Of a list
+    /// of buffers, the block then captures only these.
+    host_indices: Option<Vec<Expr>>,
 }
 
 impl CapturedPath {
@@ -39,15 +45,32 @@ impl CapturedPath {
         let place = &self.place;
         let span = place.span();
         if self.is_called {
-            emit!(span=> __petrary::HostCallee(&#place).capture_device_callee())
-        } else if self.is_written {
+            return emit!(span=> __petrary::HostCallee(&#place).capture_device_callee());
+        }
+        let mut captured = if self.is_written {
             emit!(span=> #place.capture_buffer_to_write())
         } else {
+            // Each mention of a generic item needs its own arguments inferred.
+            let mention = if self.may_be_generic {
+                emit! {span=>
+                    |ty| __petrary::prefer(ty, __petrary::type_of(&#place)).unify_if_possible()
+                }
+            } else {
+                emit!(span=> |_| _ = &#place)
+            };
             emit! {span=>
-                #place.blocks_capture_only_data_and_buffers()
-                    .constant_if_closure_is_empty(|| _ = &#place)
+                #place.blocks_capture_only_data_and_buffers().constant_if_closure_is_empty(#mention)
             }
+        };
+        if let Some(indices) = &self.host_indices {
+            let indices = nested_pairs(indices.iter().map(|index| emit!(span=> &#index)));
+            captured.extend(emit!(span=> .keep_indexed_buffers(#indices)));
         }
+        if self.may_be_generic {
+            // With this trait in scope, rustc's error for what cannot be captured is less clear.
+            captured = emit!(span=> { use __petrary::CaptureFunction as _; #captured });
+        }
+        captured
     }
 }
 
@@ -73,14 +96,6 @@ pub fn as_name(expr: &Expr) -> Option<&Ident> {
         Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
         _ => None,
     }
-}
-
-/// Returns whether the path is spelled as this variant of `Option`. rustc checks that it really is
-/// one.
-pub fn is_variant(path: &Path, variant: &str) -> bool {
-    let mut segments = path.segments.iter().rev();
-    segments.next().is_some_and(|last| last.ident == variant)
-        && segments.next().is_none_or(|owner| owner.ident == "Option")
 }
 
 /// Returns the expression that a chain of field accesses and dereferences starts from.
@@ -123,16 +138,63 @@ impl BodyTranslator {
     /// it.
     pub(super) fn is_free_path(&self, expr: &Expr) -> bool {
         let binding = as_name(root(expr)).and_then(|root| self.binding(root));
-        matches!(root(expr), Expr::Path(path) if !is_variant(&path.path, "None"))
+        matches!(root(expr), Expr::Path(_))
             && binding.is_none_or(|binding| binding == BindingKind::Constant)
+    }
+
+    /// Returns whether the expression is a capture of a block. No variable can be named `None`.
+    pub(super) fn is_capture(&self, expr: &Expr) -> bool {
+        let is_outside = |root: &Ident| root != "None" && self.binding(root).is_none();
+        self.captures.is_some() && as_name(root(expr)).is_some_and(is_outside)
+    }
+
+    pub(super) fn captured_path(&mut self, binding: &Ident) -> &mut CapturedPath {
+        let mut captures = self.captures.iter_mut().flatten();
+        captures.find(|known| known.binding == *binding).expect("it was captured")
     }
 
     /// If the expression is a capture of a block, records it and returns its name within the block.
     pub(super) fn capture(&mut self, expr: &Expr, is_written: bool) -> Option<Ident> {
-        let root = as_name(root(expr))?;
-        if !self.is_free_path(expr) || self.binding(root).is_some() {
+        let binding = self.capture_for_index(expr, is_written)?;
+        self.captured_path(&binding).host_indices = None;
+        Some(binding)
+    }
+
+    /// If `base` is a capture and the host can evaluate the index, records both. Returns the
+    /// capture's name within the block, and the position of the index among its others.
+    pub(super) fn capture_element(
+        &mut self,
+        base: &Expr,
+        index: &Expr,
+        is_written: bool,
+    ) -> Option<(Ident, usize)> {
+        let is_known = match strip_parens(index) {
+            Expr::Lit(literal) => matches!(literal.lit, Lit::Int(_)),
+            Expr::Path(_) if as_name(index).is_none() => true,
+            _ => self.is_capture(index),
+        };
+        let binding =
+            if is_known { self.capture_for_index(base, is_written)? } else { return None };
+        let Some(indices) = &mut self.captured_path(&binding).host_indices else {
+            return Some((binding, 0));
+        };
+        let text = |expr: &Expr| expr.to_token_stream().to_string();
+        let is_same = |known: &Expr| {
+            let roots = as_name(root(known)).zip(as_name(root(index)));
+            text(known) == text(index) && roots.is_none_or(|(a, b)| is_same_name(a, b))
+        };
+        let position = indices.iter().position(is_same).unwrap_or(indices.len());
+        if position == indices.len() {
+            indices.push(index.clone());
+        }
+        Some((binding, position))
+    }
+
+    fn capture_for_index(&mut self, expr: &Expr, is_written: bool) -> Option<Ident> {
+        if !self.is_capture(expr) {
             return None;
         }
+        let root = as_name(root(expr))?;
         let captures = self.captures.as_mut()?;
         // Drop outer dereferences, since the method call that captures the place dereferences it
         // anyway.
@@ -157,6 +219,8 @@ impl BodyTranslator {
                 binding: format_ident!("_captured_{index}_{}", words.join("_"), span = root.span()),
                 is_written,
                 is_called: false,
+                may_be_generic: is_capitalised(root),
+                host_indices: Some(Vec::new()),
             });
         }
         captures[index].is_written |= is_written;
@@ -170,8 +234,7 @@ impl BodyTranslator {
     /// whether this is its first call.
     pub(super) fn capture_callee(&mut self, callee: &Expr) -> Option<(Ident, bool)> {
         let binding = self.capture(callee, false)?;
-        let capture = self.captures.as_mut()?.iter_mut().find(|known| known.binding == binding)?;
-        let was_called = std::mem::replace(&mut capture.is_called, true);
+        let was_called = std::mem::replace(&mut self.captured_path(&binding).is_called, true);
         Some((binding, !was_called))
     }
 
@@ -179,7 +242,7 @@ impl BodyTranslator {
     pub(super) fn translate_variable(&mut self, name: &Ident) -> TokenStream {
         let variable_name = variable_name(name);
         self.note_use(&variable_name, &name.to_string(), self.position(name));
-        emit!(name.span()=> #variable_name.duplicate())
+        emit!(name.span()=> #variable_name)
     }
 
     /// Returns the place of an expression for which [`BodyTranslator::is_free_path`] holds.
@@ -189,6 +252,6 @@ impl BodyTranslator {
             return emit!(span=> __petrary::constant(cx, &#expr));
         };
         *expr = Expr::Verbatim(emit!(span=> (*#binding)));
-        emit!(span=> #binding.duplicate())
+        emit!(span=> #binding)
     }
 }

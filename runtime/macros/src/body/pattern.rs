@@ -1,14 +1,15 @@
 //! Patterns, and `let`.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::ToTokens;
+use quote::{ToTokens, format_ident};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, Lit, Local, Pat, PatIdent, RangeLimits, Receiver, Result, Token, UnOp};
 
 use super::expression::NO_TEXT;
-use super::names::{BindingKind, is_variant, strip_parens, variable_name};
-use super::place::member_name;
+use super::names::{BindingKind, strip_parens, variable_name};
+use super::place::{last_segment_name, member_name};
 use super::{BodyTranslator, dead_code_block};
 use crate::hygiene::is_same_name;
 
@@ -16,11 +17,13 @@ use crate::hygiene::is_same_name;
 pub struct ParsedPattern {
     span: Span,
     /// The pattern as the user wrote it.
-    written: TokenStream,
+    written: Pat,
     /// An expression that builds the front end's `RustPattern`.
     described: TokenStream,
     /// The names that the pattern binds, each with whether it is `mut`.
     names: Vec<(Ident, bool)>,
+    /// The constants and unit variants in the pattern, each with the name of its type's token.
+    constants: Vec<(Ident, TokenStream)>,
     /// Whether the pattern may fail to match. A capitalised name is then taken for a constant, and
     /// a wrong guess fails to compile.
     is_refutable: bool,
@@ -33,7 +36,8 @@ impl ParsedPattern {
     pub fn of(pattern: &Pat, is_refutable: bool) -> Result<Self> {
         let mut this = Self {
             span: pattern.span(),
-            written: pattern.to_token_stream(),
+            written: pattern.clone(),
+            constants: Vec::new(),
             described: TokenStream::new(),
             names: Vec::new(),
             is_refutable,
@@ -48,33 +52,39 @@ impl ParsedPattern {
     /// binds.
     fn describe(&mut self, pattern: &Pat) -> Result<TokenStream> {
         let span = pattern.span();
-        let constant = |path: &dyn ToTokens| {
-            let bound = path_constant(span, path);
-            emit!(span=> Equal(#bound))
-        };
         let described = match pattern {
             Pat::Paren(inner) => return self.describe(&inner.pat),
             Pat::Wild(_) | Pat::Rest(_) => emit!(span=> Wildcard),
-            Pat::Ident(name) if name.ident == "None" => emit!(span=> None),
-            Pat::Path(path) if is_variant(&path.path, "None") => emit!(span=> None),
-            Pat::Ident(name) if self.is_refutable && looks_constant(name) => constant(&name.ident),
-            Pat::Path(path) => constant(path),
+            _ if is_constant(pattern, self.is_refutable) => {
+                let ty =
+                    format_ident!("constant_{}", self.constants.len(), span = Span::mixed_site());
+                self.constants.push((ty.clone(), pattern.to_token_stream()));
+                emit! {span=>
+                    Equal(__petrary::PatternConstant::Constant(
+                        #ty.same(__petrary::constant(cx, &const { #pattern }).get(cx)).erased()
+                    ))
+                }
+            }
             Pat::Ident(name) => self.describe_binding(name)?,
             Pat::Reference(inner) => {
                 let inner = self.describe(&inner.pat)?;
                 emit!(span=> Reference(&#inner))
             }
-            Pat::TupleStruct(some) if is_variant(&some.path, "Some") && some.elems.len() == 1 => {
-                let inner = self.describe(&some.elems[0])?;
-                emit!(span=> Some(&#inner))
+            Pat::TupleStruct(tuple) => {
+                let name = last_segment_name(&tuple.path);
+                let fields = self.describe_sequence(&tuple.elems, span)?;
+                emit!(span=> Named(#name, &__petrary::RustPattern::#fields))
             }
-            Pat::TupleStruct(tuple) => self.describe_sequence(&tuple.elems, span)?,
             Pat::Tuple(tuple) => self.describe_sequence(&tuple.elems, span)?,
             Pat::Slice(array) => self.describe_sequence(&array.elems, span)?,
             Pat::Struct(record) => {
                 let names = record.fields.iter().map(|field| member_name(&field.member));
                 let fields = self.describe_all(record.fields.iter().map(|field| &*field.pat))?;
-                emit!(span=> Fields(&[#((#names, #fields)),*]))
+                let name = last_segment_name(&record.path);
+                let is_complete = record.rest.is_none();
+                emit! {span=>
+                    Named(#name, &__petrary::RustPattern::Fields(&[#((#names, #fields)),*], #is_complete))
+                }
             }
             Pat::Lit(literal) => {
                 let bound = literal_constant(&literal.lit, false)?;
@@ -167,15 +177,45 @@ impl ParsedPattern {
     }
 }
 
-fn looks_constant(name: &PatIdent) -> bool {
+fn is_constant(pattern: &Pat, is_refutable: bool) -> bool {
+    let Pat::Ident(name) = pattern else { return matches!(pattern, Pat::Path(_)) };
     let is_bare = name.by_ref.is_none() && name.mutability.is_none() && name.subpat.is_none();
-    is_bare && name.ident.to_string().starts_with(char::is_uppercase)
+    is_refutable && is_bare && name.ident.to_string().starts_with(char::is_uppercase)
+}
+
+/// Rewrites a pattern so that it binds `compared` to what one of its constants is compared with.
+struct ConstantBinder {
+    is_refutable: bool,
+    /// The number of constants before that one, which counts down. It is `None` once it is found.
+    to_pass: Option<usize>,
+}
+
+impl VisitMut for ConstantBinder {
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        if let Pat::Or(choice) = pattern {
+            // All alternatives must bind the same names, so only one stays.
+            for case in std::mem::take(&mut choice.cases) {
+                *pattern = case;
+                self.visit_pat_mut(pattern);
+                if self.to_pass.is_none() {
+                    break;
+                }
+            }
+        } else if !is_constant(pattern, self.is_refutable) {
+            visit_mut::visit_pat_mut(self, pattern);
+        } else if let Some(to_pass) = self.to_pass {
+            self.to_pass = to_pass.checked_sub(1);
+            if to_pass == 0 {
+                *pattern = Pat::Verbatim(emit!(pattern.span()=> compared @ #pattern));
+            }
+        }
+    }
 }
 
 fn path_constant(span: Span, path: &dyn ToTokens) -> TokenStream {
     emit! {span=>
         __petrary::PatternConstant::Constant(
-            __petrary::constant(cx, &const { #path }).get(cx).into_raw()
+            __petrary::constant(cx, &const { #path }).get(cx).erased()
         )
     }
 }
@@ -250,14 +290,28 @@ impl BodyTranslator {
         for name in &names {
             self.declare(name, BindingKind::Variable);
         }
-        let host_match = emit! {span=>
+        let mut host_match = emit! {span=>
             match *#place.host() { #written => { #(#types.is(#names);)* } _ => {} }
         };
+        let mut constant_types = Vec::new();
+        for (index, (ty, constant)) in pattern.constants.iter().enumerate() {
+            let mut binding = written.clone();
+            ConstantBinder { is_refutable: pattern.is_refutable, to_pass: Some(index) }
+                .visit_pat_mut(&mut binding);
+            host_match.extend(emit! {span=>
+                #ty.is(#constant);
+                if let #binding = *#place.host() {
+                    __petrary::ComparedTypes(__petrary::type_of(&compared), #ty).unify();
+                }
+            });
+            constant_types.push(ty);
+        }
         let type_check = dead_code_block(span, &host_match);
         let indices = 0..count;
         PatternTest {
             statements: emit! {span=>
                 #(let #types = __petrary::TypeToken::default();)*
+                #(let #constant_types = __petrary::TypeToken::default();)*
                 #type_check
                 let #matched = #place.matches(&#described, #count, cx);
             },
@@ -277,7 +331,7 @@ impl BodyTranslator {
         let span = expr.span();
         let place = self.translate_place(expr, is_written)?;
         let name = self.fresh_name("tested");
-        Ok((emit!(span=> let #name = #place.report_bounds_faults(cx);), name))
+        Ok((emit!(span=> let #name = #place.scrutinee(#is_written, cx);), name))
     }
 
     /// Returns the statements for `let pattern = value;`.

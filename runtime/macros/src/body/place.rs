@@ -15,6 +15,11 @@ pub fn member_name(member: &Member) -> String {
     }
 }
 
+pub fn last_segment_name(path: &syn::Path) -> String {
+    let last = path.segments.last().expect("a path has a segment");
+    syn::ext::IdentExt::unraw(&last.ident).to_string()
+}
+
 impl BodyTranslator {
     pub(super) fn is_place(&self, expr: &Expr) -> bool {
         match expr {
@@ -44,9 +49,11 @@ impl BodyTranslator {
             let value = self.translate_value(expr)?;
             return Ok(emit!(span=> { let value = #value; value.temporary(cx) }));
         }
-        // The base, any index, the projection as the host writes it, and the call that emits it.
+        // The base, any index with the lookup of the type that it indexes, the projection as the
+        // host writes it, and the call that emits it.
         let base;
-        let mut subscript = None;
+        let mut subscript = TokenStream::new();
+        let mut lookup = TokenStream::new();
         let host;
         let step;
         match expr {
@@ -58,10 +65,24 @@ impl BodyTranslator {
                 step = emit!(span=> field(ty, #name, #cx));
             }
             Expr::Index(index) => {
-                base = self.translate_place(&mut index.expr, is_written)?;
-                subscript = Some(self.translate_value(&mut index.index)?);
+                let mut chosen = 0;
+                base = match self.capture_element(&index.expr, &index.index, is_written) {
+                    Some((binding, position)) => {
+                        chosen = position;
+                        *index.expr = Expr::Verbatim(emit!(span=> (*#binding)));
+                        binding.into_token_stream()
+                    }
+                    None => self.translate_place(&mut index.expr, is_written)?,
+                };
+                let value = self.translate_value(&mut index.index)?;
+                subscript = emit! {span=>
+                    let index = #value;
+                    let indexed = __petrary::TypeToken::default();
+                };
+                lookup =
+                    emit!(span=> indexed.is((*base.host()).type_to_index_on_device(index.host())););
                 host = emit!(span=> (*base.host())[index.host()]);
-                step = emit!(span=> index(ty, index, #cx));
+                step = emit!(span=> index(ty, indexed, index, #chosen, #cx));
             }
             Expr::Unary(unary) => {
                 base = self.translate_place(&mut unary.expr, is_written)?;
@@ -74,11 +95,11 @@ impl BodyTranslator {
                 );
             }
         }
-        let subscript = subscript.iter();
-        let type_check = dead_code_block(span, &emit!(span=> ty.is_place(&raw const #host);));
+        let type_check =
+            dead_code_block(span, &emit!(span=> ty.is_place(&raw const #host); #lookup));
         Ok(emit! {span=> {
             let base = #base;
-            #(let index = #subscript;)*
+            #subscript
             let ty = __petrary::TypeToken::default();
             #type_check
             base.#step
@@ -179,7 +200,7 @@ impl BodyTranslator {
         );
         Ok(emit! {span=> {
             let (left, right) =
-                __petrary::assign(__petrary::op::#name, || #place, || #value, || #cx);
+                __petrary::assign(__petrary::op::#name, &|| #place, &|| #value, &|| #cx);
             #type_check
             __petrary::unit()
         }})

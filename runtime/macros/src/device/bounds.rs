@@ -22,8 +22,11 @@ pub struct GenericScope {
     pub type_names: Vec<Ident>,
     /// The type parameters on which the function may put bounds.
     boundable: Vec<Ident>,
-    /// Those of them that are closures, which may hold references.
+    /// Those of them that are closures or iterators, which may hold references.
     closures: Vec<String>,
+    /// Whether all of them may hold references.
+    pub allows_references: bool,
+    pub is_built_in: bool,
     self_type: Option<Type>,
     pub bounds: Vec<WherePredicate>,
 }
@@ -31,6 +34,12 @@ pub struct GenericScope {
 impl GenericScope {
     pub fn free() -> Self {
         Self { is_free: true, ..Self::default() }
+    }
+
+    /// Returns the scope of a built-in function, in an impl with these generics if there are any.
+    pub fn built_in(generics: Option<&Generics>) -> Self {
+        let scope = Self { allows_references: true, is_built_in: true, ..Self::default() };
+        generics.into_iter().fold(scope, Self::with)
     }
 
     pub fn of_trait(generics: &Generics) -> Self {
@@ -55,12 +64,12 @@ impl GenericScope {
         self.type_names.extend(names());
         self.boundable.extend(names());
         for (ty, bounds) in bounded_types(generics) {
-            if bounds.iter().any(|bound| call_signature(bound).is_some()) {
+            if bounds.iter().any(|bound| call_signature(bound).is_some() || is_iterator(bound)) {
                 self.closures.push(ty.to_string());
             }
-            let implied = bounds.iter().filter_map(|bound| implied(bound, &ty));
-            self.bounds
-                .extend(implied.map(|bound| -> WherePredicate { parse_quote!(#ty: #bound) }));
+            for bound in bounds.iter().flat_map(|bound| implied(bound, &ty)) {
+                self.bounds.push(parse_quote!(#ty: #bound));
+            }
         }
         self
     }
@@ -103,7 +112,9 @@ impl GenericScope {
                 });
                 if owner.segments.first().is_some_and(|first| self.boundable.contains(&first.ident))
                 {
-                    let bound = if self.closures.contains(&ty.to_token_stream().to_string()) {
+                    // An iterator's items may be references too.
+                    let root = owner.segments[0].ident.to_string();
+                    let bound = if self.allows_references || self.closures.contains(&root) {
                         quote!(::petrary::__expansion::DeviceType)
                     } else {
                         quote!(::petrary::Data)
@@ -185,16 +196,45 @@ fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
     })
 }
 
-/// Returns the bound that a device needs in order to do what the user's bound allows. It goes by
+pub fn first_type_argument(path: &Path) -> Option<&Type> {
+    type_arguments(&path.segments.last()?.arguments).next()
+}
+
+pub fn is_named(bound: &TypeParamBound, name: &str) -> bool {
+    let TypeParamBound::Trait(bound) = bound else { return false };
+    bound.path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+fn is_iterator(bound: &TypeParamBound) -> bool {
+    let names = ["DoubleEndedIterator", "ExactSizeIterator", "IntoIterator", "Iterator"];
+    names.iter().any(|name| is_named(bound, name))
+}
+
+/// Returns the bounds that a device needs in order to do what the user's bound allows. It goes by
 /// the trait's spelling, and a wrong guess fails to compile.
-pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Option<TypeParamBound> {
-    let TypeParamBound::Trait(bound) = bound else { return None };
-    let implied = match &*bound.path.segments.last()?.ident.to_string() {
-        "PartialOrd" | "Ord" | "Into" | "From" => quote!(::petrary::Scalar),
-        "Eq" => operator_bound(&parse_quote!(PartialEq), ty)?,
-        _ => operator_bound(&bound.path, ty)?,
+pub fn implied(bound: &TypeParamBound, ty: &TokenStream) -> Vec<TypeParamBound> {
+    let TypeParamBound::Trait(syn::TraitBound { path, .. }) = bound else { return Vec::new() };
+    let front = quote!(::petrary::__expansion);
+    let name = &path.segments.last().expect("a path has a segment").ident;
+    let argument = first_type_argument(path);
+    let operator = |name: TokenStream| quote!(#front::Operator<#front::op::#name, ()>);
+    let equality = quote!(#front::Operator<#front::op::PartialEq, #ty>);
+    let implied = match (&*name.to_string(), argument) {
+        ("Eq", _) => vec![equality],
+        ("PartialOrd", _) => vec![equality, operator(quote!(PartialOrd))],
+        ("Ord", _) => vec![equality, operator(quote!(PartialOrd)), operator(quote!(Ord))],
+        ("Default", _) => vec![operator(quote!(Default))],
+        ("From" | "Into" | "TryFrom", Some(other)) => {
+            vec![quote!(#front::Operator<#front::op::#name, #other>)]
+        }
+        ("Index" | "IndexMut", Some(index)) => vec![quote!(#front::DeviceIndex<#index>)],
+        ("IntoIterator", _) => {
+            vec![quote!(::core::iter::IntoIterator<IntoIter: #front::DeviceIterator>)]
+        }
+        _ if is_iterator(bound) => vec![quote!(#front::DeviceIterator)],
+        _ => Vec::from_iter(operator_bound(path, ty)),
     };
-    Some(parse_quote!(#implied))
+    implied.into_iter().map(|bound| parse_quote!(#bound)).collect()
 }
 
 /// Returns the device's counterpart of an operator trait for the type `ty`, or `None` for any other

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Type,
-    Visibility, WherePredicate, parse_quote,
+    Attribute, Block, Error, Expr, ExprBlock, FnArg, Generics, Result, ReturnType, Signature, Stmt,
+    Type, Visibility, WherePredicate, parse_quote,
 };
 
 use super::bounds::{GenericScope, name_impl_traits};
@@ -31,7 +31,7 @@ pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> Token
     nested_pairs(types.map(|ty| quote!(::petrary::__expansion::TypeToken<#ty>)))
 }
 
-fn turbofish(generics: &Generics) -> TokenStream {
+pub fn turbofish(generics: &Generics) -> TokenStream {
     let arguments = generics.params.iter().filter_map(|param| match param {
         syn::GenericParam::Type(param) => Some(&param.ident),
         syn::GenericParam::Const(param) => Some(&param.ident),
@@ -84,7 +84,7 @@ impl<'a> FunctionExpander<'a> {
 
     /// Returns a builder's signature. `kind` is the start of its return type, up to the `Params`
     /// argument.
-    fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
+    pub fn header(&self, name: &Ident, receiver: &TokenStream, kind: &TokenStream) -> TokenStream {
         self.header_with(self.visibility, name, &quote!(#receiver _: &()), kind)
     }
 
@@ -193,6 +193,20 @@ impl<'a> FunctionExpander<'a> {
         Ok(quote!(#mark #allowed #header #body))
     }
 
+    /// Like [`FunctionExpander::function`], but a body that is a `function!` stays as it is.
+    pub fn built_in_function(&self, block: &Block) -> Result<TokenStream> {
+        let call = match &block.stmts[..] {
+            [Stmt::Macro(only)] => &only.mac,
+            [Stmt::Expr(Expr::Macro(only), None)] => &only.mac,
+            _ => return self.function(block),
+        };
+        if call.path.is_ident("function") {
+            Ok(call.to_token_stream())
+        } else {
+            self.function(block)
+        }
+    }
+
     /// Returns a block that evaluates to the function's `DeviceFunction`.
     pub fn function(&self, block: &Block) -> Result<TokenStream> {
         let signature = self.host;
@@ -223,14 +237,16 @@ impl<'a> FunctionExpander<'a> {
         let inlining = self.inlining();
         let imports = imports();
         let params = param_list(self.params.iter());
-        Ok(emit! {self.host.ident.span()=> {
+        let span = self.host.ident.span();
+        let body = emit!(span=> |cx, arguments| { #(#bindings)* #code });
+        let call = if self.scope.is_built_in {
+            emit!(span=> cx.inline_built_in(arguments, #body))
+        } else {
+            emit!(span=> cx.call(#name, __petrary::Inlining::#inlining, arguments, #body))
+        };
+        Ok(emit! {span=> {
             #imports
-            __petrary::DeviceFunction::<#params, #result>::new(&[#(#names),*], |cx, arguments| {
-                cx.call(#name, __petrary::Inlining::#inlining, arguments, |cx, mut arguments| {
-                    #(#bindings)*
-                    #code
-                })
-            })
+            __petrary::DeviceFunction::<#params, #result>::new(&[#(#names),*], |cx, arguments| #call)
         }})
     }
 

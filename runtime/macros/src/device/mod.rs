@@ -5,21 +5,25 @@
 //! rustc's method lookup finds as it would find `f`.
 
 mod bounds;
+mod built_in;
 mod data;
+mod derives;
 mod function;
+mod plain;
+mod std_traits;
 
-use bounds::{GenericScope, operator_bound};
-pub use data::derive_plain;
+use bounds::GenericScope;
+pub use built_in::expand_built_in;
 use function::FunctionExpander;
-use proc_macro2::{Group, TokenStream, TokenTree};
+pub use plain::derive_plain;
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::Parser;
 use syn::{
-    Attribute, Error, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem,
-    Visibility,
+    Attribute, Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility,
 };
 
-use crate::body::{allow_deprecated, builder_name, mark, no_lints, value_builder_name};
+use crate::body::{builder_name, mark, value_builder_name};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
@@ -84,22 +88,21 @@ fn expand_trait(mut definition: ItemTrait) -> Result<TokenStream> {
             }
         }
     }
+    // Many types have `Default` for the host alone, so a trait asks for more only if it needs to.
+    let uses_default = definition.to_token_stream().to_string().contains("default");
     definition.items.push(TraitItem::Verbatim(added));
     let implied: Vec<_> = definition
         .supertraits
         .iter()
-        .filter_map(|bound| bounds::implied(bound, &quote!(Self)))
+        .filter(|bound| uses_default || !bounds::is_named(bound, "Default"))
+        .flat_map(|bound| bounds::implied(bound, &quote!(Self)))
         .collect();
     definition.supertraits.extend(implied);
     Ok(quote!(#[allow(dead_code)] #definition))
 }
 
 fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
-    let self_type = implementation.self_ty.to_token_stream();
-    if let Some(operator) =
-        implementation.trait_.as_ref().and_then(|(_, path, _)| operator_bound(path, &self_type))
-    {
-        let added = expand_operator(&implementation, &operator)?;
+    if let Some(added) = std_traits::expand(&implementation).transpose()? {
         return Ok(quote!(#implementation #added));
     }
     let marker = marker();
@@ -127,73 +130,4 @@ fn expand_impl(mut implementation: ItemImpl) -> Result<TokenStream> {
     }
     implementation.items.push(ImplItem::Verbatim(added));
     Ok(quote!(#[allow(dead_code)] #implementation))
-}
-
-/// Expands the impl of an operator. The standard library's traits cannot gain methods, so this adds
-/// an impl of the front end's `Operator`.
-fn expand_operator(implementation: &ItemImpl, operator: &TokenStream) -> Result<TokenStream> {
-    let mut method = None;
-    let mut output = None;
-    for item in &implementation.items {
-        match item {
-            ImplItem::Type(assigned) => output = Some(assigned.ty.to_token_stream()),
-            ImplItem::Fn(only) if method.is_none() => method = Some(only),
-            other => {
-                return Err(Error::new_spanned(
-                    other,
-                    "a `#[device]` impl of an operator can contain only the operator's method",
-                ));
-            }
-        }
-    }
-    let method =
-        method.ok_or_else(|| Error::new_spanned(implementation, "this impl lacks its method"))?;
-    let method: ImplItemFn =
-        syn::parse2(replace_self_output(method.to_token_stream(), &output.unwrap_or_default()))?;
-    let scope = GenericScope::of_impl(implementation, true);
-    let expander = FunctionExpander::of(&method.attrs, &method.vis, &method.sig, &scope)?;
-    let function = expander.function(&method.block)?;
-    let mut generics = implementation.generics.clone();
-    generics.make_where_clause().predicates.extend(expander.bounds().cloned());
-    let self_type = &implementation.self_ty;
-    let where_clause = &generics.where_clause;
-    let no_lints = no_lints();
-    let allowed = allow_deprecated(&implementation.to_token_stream());
-    Ok(quote! {
-        #no_lints
-        #allowed
-        impl #generics #operator for #self_type #where_clause {
-            fn emit(
-                context: &::petrary::__expansion::StagingContext,
-                left: ::petrary::__expansion::RawPlace,
-                right: ::petrary::__expansion::RawValue,
-            ) -> ::petrary::__expansion::Values {
-                let function = #function;
-                function.operate(context, left, right)
-            }
-        }
-    })
-}
-
-/// Replaces each `Self::Output` with the type `output`.
-fn replace_self_output(tokens: TokenStream, output: &TokenStream) -> TokenStream {
-    let mut done = Vec::<TokenTree>::new();
-    for token in tokens {
-        let follows_self = done.len() >= 3
-            && done[done.len() - 3..].iter().map(ToString::to_string).eq(["Self", ":", ":"]);
-        match token {
-            TokenTree::Ident(name) if follows_self && name == "Output" => {
-                done.truncate(done.len() - 3);
-                done.extend(output.clone());
-            }
-            TokenTree::Group(group) => {
-                let mut new =
-                    Group::new(group.delimiter(), replace_self_output(group.stream(), output));
-                new.set_span(group.span());
-                done.push(new.into());
-            }
-            other => done.push(other),
-        }
-    }
-    done.into_iter().collect()
 }

@@ -5,7 +5,7 @@ use std::any::TypeId;
 
 use petrary_jit::ir::{Compare, Number, Type, Values};
 
-use super::closure::{BodyEmitter, CallKind};
+use super::closure::{BodyEmitter, CallKind, emit_body};
 use super::{CallArguments, params};
 use crate::captures::CapturedValue;
 use crate::context::StagingContext;
@@ -153,7 +153,7 @@ pub(crate) fn call(
 fn inline(cx: &StagingContext, number: usize, arguments: CallArguments) -> Values {
     let block = cx.blocks.borrow()[number].clone();
     cx.blocks.borrow_mut()[number].is_running = true;
-    let values = (block.body)(cx, block.captures, arguments);
+    let values = emit_body(cx, block.body, block.captures, arguments);
     cx.blocks.borrow_mut()[number].is_running = false;
     values
 }

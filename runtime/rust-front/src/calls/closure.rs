@@ -6,14 +6,16 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::ir::Values;
 use rustc_hash::FxHashMap;
 
 use super::blocks::FnWith;
 use super::{CallArguments, CallEmitter, blocks};
-use crate::context::StagingContext;
+use crate::context::{StagingContext, abort};
 use crate::types::DeviceType;
 use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::values::handles::{PlaceHandle, ValueHandle};
 use crate::values::place::RawPlace;
 use crate::values::raw::zeros;
 use crate::values::typed::{PlaceList, TypeToken, TypedValue, closure_from_type};
@@ -40,7 +42,18 @@ pub enum CallKind {
 }
 
 /// Emits the body of a closure or a block, given the places of its captures.
-pub type BodyEmitter = fn(&StagingContext, Vec<RawPlace>, CallArguments) -> Values;
+pub type BodyEmitter = fn(&StagingContext, &[PlaceHandle], &mut CallArguments) -> ValueHandle;
+
+/// Emits a body that a user wrote.
+pub(crate) fn emit_body(
+    cx: &StagingContext,
+    body: BodyEmitter,
+    captures: Vec<RawPlace>,
+    mut arguments: CallArguments,
+) -> Values {
+    let handles = Vec::from_iter(captures.into_iter().map(PlaceHandle::new));
+    cx.in_users_code(|| body(cx, &handles, &mut arguments).values())
+}
 
 #[derive(Clone, Copy)]
 pub struct ClosureCapture {
@@ -74,7 +87,12 @@ fn register(layout: TypeLayout) {
 
 fn registered(id: TypeId) -> TypeLayout {
     let known = LAYOUTS.with_borrow(|layouts| layouts.get(&id).cloned());
-    known.unwrap_or_else(|| std::panic::resume_unwind(Box::new(UsedBeforeDefinition)))
+    known.unwrap_or_else(|| {
+        abort(Diagnostic::error(
+            "a variable or a result has the type of a closure before that closure is made; bind \
+             the closure with a `let` of its own first",
+        ))
+    })
 }
 
 #[diagnostic::do_not_recommend]
@@ -94,9 +112,6 @@ impl<F> DeviceType for CallableOnce<F> {
         registered(typeid::of::<Self>())
     }
 }
-
-/// The payload with which staging unwinds if it needs a closure's layout before the closure.
-pub(crate) struct UsedBeforeDefinition;
 
 /// The tokens of a closure's type, its parameters and its result, in dead code.
 pub struct ClosureOf<F, Params, R>(pub TypeToken<F>, pub Params, pub TypeToken<R>);
@@ -132,47 +147,46 @@ pub fn closure<P: PlaceList>(
     cx: &StagingContext,
 ) -> CapturedClosure<P> {
     let mut places = Vec::new();
-    captures.into_raw_places(&mut places);
+    captures.add_handles(&mut places);
     CapturedClosure { record: capture(cx, is_move, places), places: PhantomData }
 }
 
 impl<P: PlaceList> CapturedClosure<P> {
     /// Completes the closure. `B` emits the body, given the captured places and the arguments.
-    pub fn with_body<T, R, B>(self, ty: TypeToken<T>, _: B) -> TypedValue<T>
+    pub fn with_body<T, R, B>(self, _: TypeToken<T>, _: B) -> TypedValue<T>
     where
-        B: Copy + Fn(&StagingContext, P, CallArguments) -> TypedValue<R>,
+        B: Copy + Fn(&StagingContext, P, &mut CallArguments) -> TypedValue<R>,
     {
-        ty.of(self.record.register(typeid::of::<T>(), body_emitter::<P, R, B>))
+        TypedValue::of(self.record.register(typeid::of::<T>(), body_emitter::<P, R, B>))
     }
 }
 
 impl CaptureRecord {
     /// Registers the layout of the closure's type, and returns the closure's value.
-    fn register(self, id: TypeId, body: BodyEmitter) -> Values {
+    fn register(self, id: TypeId, body: BodyEmitter) -> ValueHandle {
         let call = Some(CallKind::Closure { captures: self.captures, body });
         register(TypeLayout { id, call, ..self.layout });
-        self.values
+        ValueHandle::new(self.values)
     }
 }
 
 /// The [`BodyEmitter`] of the builder `B`, which holds no data.
 pub(crate) fn body_emitter<P: PlaceList, R, B>(
     cx: &StagingContext,
-    places: Vec<RawPlace>,
-    arguments: CallArguments,
-) -> Values
+    places: &[PlaceHandle],
+    arguments: &mut CallArguments,
+) -> ValueHandle
 where
-    B: Copy + Fn(&StagingContext, P, CallArguments) -> TypedValue<R>,
+    B: Copy + Fn(&StagingContext, P, &mut CallArguments) -> TypedValue<R>,
 {
-    let places = P::from_raw_places(&mut places.into_iter());
-    closure_from_type::<B>()(cx, places, arguments).values()
+    closure_from_type::<B>()(cx, P::from_handles(places), arguments).handle
 }
 
-fn capture(cx: &StagingContext, is_move: bool, places: Vec<RawPlace>) -> CaptureRecord {
+fn capture(cx: &StagingContext, is_move: bool, places: Vec<PlaceHandle>) -> CaptureRecord {
     let mut values = Values::new();
     let mut fields = Vec::new();
     let mut captures = Vec::new();
-    for place in places {
+    for place in places.into_iter().map(PlaceHandle::raw) {
         let mode = capture_mode(&place, is_move);
         captures.push(ClosureCapture { mode, is_read_only: place.is_read_only() });
         if mode == CaptureMode::Borrowed {
@@ -217,7 +231,7 @@ pub(crate) fn call_value(
     let callee = callee.autoderef(cx);
     match callee.layout.call.clone() {
         Some(CallKind::Closure { captures, body }) => {
-            body(cx, captured_places(cx, callee, &captures), arguments)
+            emit_body(cx, body, captured_places(cx, callee, &captures), arguments)
         }
         Some(CallKind::Function(emit)) => emit(cx, arguments),
         Some(CallKind::Block) => blocks::call(cx, &callee, arguments, result),
@@ -228,15 +242,25 @@ pub(crate) fn call_value(
     }
 }
 
+/// Returns a place of the same closure in which what a call changes lasts until the next call.
+pub(crate) fn for_many_calls(cx: &StagingContext, callee: RawPlace) -> RawPlace {
+    match &callee.layout.call {
+        Some(CallKind::Closure { captures, .. })
+            if captures.iter().any(|capture| capture.mode == CaptureMode::Owned) =>
+        {
+            callee.into_writable(cx)
+        }
+        _ => callee,
+    }
+}
+
 /// Returns the places through which a closure's body reaches its captures.
 fn captured_places(
     cx: &StagingContext,
-    mut record: RawPlace,
+    record: RawPlace,
     captures: &[ClosureCapture],
 ) -> Vec<RawPlace> {
-    if captures.iter().any(|capture| capture.mode == CaptureMode::Owned) {
-        record = record.into_writable(cx);
-    }
+    let record = for_many_calls(cx, record);
     let mut places = Vec::new();
     for (index, capture) in captures.iter().enumerate() {
         let field = record.field_at(cx, index);

@@ -3,6 +3,7 @@
 mod autoderef;
 pub(crate) mod blocks;
 pub(crate) mod closure;
+pub(crate) mod constructor;
 pub(crate) mod names;
 
 use std::any::{TypeId, type_name};
@@ -12,7 +13,8 @@ use petrary_jit::ir::Values;
 
 use crate::context::StagingContext;
 use crate::types::DeviceType;
-use crate::types::layout::TypeLayout;
+use crate::types::layout::LayoutOf;
+use crate::values::handles::{ErasedValue, PlaceHandle, ValueHandle};
 use crate::values::place::RawPlace;
 use crate::values::raw::RawValue;
 use crate::values::typed::{TypeToken, TypedPlace, TypedValue, closure_from_type, never};
@@ -34,7 +36,11 @@ impl CallArguments {
     }
 
     pub fn take<T>(&mut self, _: TypeToken<T>) -> TypedValue<T> {
-        TypedValue::new(self.next_raw().values)
+        TypedValue::of(self.next_handle())
+    }
+
+    fn next_handle(&mut self) -> ValueHandle {
+        ValueHandle::new(self.next_raw().values)
     }
 }
 
@@ -51,7 +57,7 @@ pub struct DeviceFunction<Params, R> {
     /// have none.
     host: Option<TypeId>,
     /// The closure, function or block to call in place of `emit`, and the layout of its result.
-    value: Option<(RawPlace, fn() -> TypeLayout)>,
+    value: Option<(PlaceHandle, LayoutOf)>,
     types: PhantomData<(Params, R)>,
 }
 
@@ -65,7 +71,7 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
     where
         R: DeviceType,
     {
-        Self { value: Some((callee.raw(), R::device_layout)), ..Self::new(&[], |_, _| never()) }
+        Self { value: Some((callee.handle, R::device_layout)), ..Self::new(&[], |_, _| never()) }
     }
 
     pub fn with_host_function<F>(self, _: &F) -> Self {
@@ -75,13 +81,7 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
     /// Reports an error if the host resolves the call's path to another function, as when a
     /// variable shadows the function.
     pub fn check_host_callee<F>(self, _: TypeToken<F>, cx: &StagingContext) -> Self {
-        if self.host.is_some_and(|host| host != typeid::of::<F>()) {
-            let name = type_name::<F>();
-            cx.report_error(format!(
-                "Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has \
-                 it"
-            ));
-        }
+        check_callee(cx, &self.host, &typeid::of::<F>(), type_name::<F>());
         self
     }
 
@@ -89,51 +89,62 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
         TypeToken::default()
     }
 
-    /// Returns the constructor of a tuple struct.
-    pub fn constructor() -> Self {
-        Self::new(&[], |_, fields| fields.0.flat_map(|field| field.values).collect())
-    }
-
     pub fn params(&self) -> Params {
         Params::default()
     }
 
-    pub fn call<const N: usize>(
-        &self,
-        arguments: [RawValue; N],
-        cx: &StagingContext,
-    ) -> TypedValue<R> {
-        let arguments = CallArguments::new(arguments.into());
-        TypedValue::new(match &self.value {
-            Some((callee, result)) => closure::call_value(cx, callee.clone(), arguments, &result()),
-            None => (self.emit)(cx, arguments),
-        })
+    pub fn call(&self, arguments: &[ErasedValue], cx: &StagingContext) -> TypedValue<R> {
+        TypedValue::of(call(cx, self.emit, self.value, arguments))
+    }
+}
+
+fn check_callee(cx: &StagingContext, wanted: &Option<TypeId>, found: &TypeId, name: &str) {
+    if wanted.is_some_and(|wanted| wanted != *found) {
+        cx.report_error(format!(
+            "Rust calls `{name}` here, which lacks `#[device]`, and hides a function that has it"
+        ));
+    }
+}
+
+fn call(
+    cx: &StagingContext,
+    emit: CallEmitter,
+    value: Option<(PlaceHandle, LayoutOf)>,
+    arguments: &[ErasedValue],
+) -> ValueHandle {
+    let arguments = CallArguments::new(arguments.iter().map(|argument| argument.raw()).collect());
+    ValueHandle::new(match value {
+        Some((callee, result)) => closure::call_value(cx, callee.raw(), arguments, &result()),
+        None => emit(cx, arguments),
+    })
+}
+
+impl<R> DeviceFunction<(), R> {
+    /// Calls the function as an operator without operands.
+    pub fn operate(&self, cx: &StagingContext, _: RawPlace, _: RawValue) -> Values {
+        (self.emit)(cx, CallArguments::new(Vec::new()))
     }
 }
 
 impl<A: DeviceType, R> DeviceFunction<(TypeToken<A>, ()), R> {
     /// Calls the function as a unary operator.
     pub fn operate(&self, cx: &StagingContext, operand: RawPlace, _: RawValue) -> Values {
-        (self.emit)(cx, CallArguments::new(vec![adjust_operand::<A>(cx, operand)]))
+        (self.emit)(cx, CallArguments::new(vec![adjust_operand(cx, operand, A::device_layout)]))
     }
 }
 
 impl<A: DeviceType, B: DeviceType, R> DeviceFunction<(TypeToken<A>, (TypeToken<B>, ())), R> {
     /// Calls the function as a binary operator.
     pub fn operate(&self, cx: &StagingContext, left: RawPlace, right: RawValue) -> Values {
-        (self.emit)(
-            cx,
-            CallArguments::new(vec![
-                adjust_operand::<A>(cx, left),
-                adjust_operand::<B>(cx, RawPlace::temporary(cx, right)),
-            ]),
-        )
+        let left = adjust_operand(cx, left, A::device_layout);
+        let right = adjust_operand(cx, RawPlace::temporary(cx, right), B::device_layout);
+        (self.emit)(cx, CallArguments::new(vec![left, right]))
     }
 }
 
-/// Converts an operand to the parameter type `T`, which may borrow it.
-fn adjust_operand<T: DeviceType>(cx: &StagingContext, operand: RawPlace) -> RawValue {
-    let layout = T::device_layout();
+/// Converts an operand to a parameter's type, which may borrow it.
+fn adjust_operand(cx: &StagingContext, operand: RawPlace, layout: LayoutOf) -> RawValue {
+    let layout = layout();
     RawValue { values: operand.adjust_to(cx, &layout), layout }
 }
 

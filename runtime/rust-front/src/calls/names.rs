@@ -41,10 +41,23 @@ impl NoBuilder {
     pub fn function<T: HasBuilder, Params, R>(self, _: &T) -> DeviceFunction<Params, R> {
         never()
     }
+
+    /// Takes a name that starts with a capital for a constructor, since it is no device function.
+    pub fn or_constructor<Params: Default, R: DeviceType, F>(
+        self,
+        _: TypeToken<Params>,
+        host: TypeToken<F>,
+    ) -> DeviceFunction<Params, R> {
+        DeviceFunction::constructor(host)
+    }
 }
 
 impl<Params, R> DeviceFunction<Params, R> {
     pub fn function(self, _: &()) -> Self {
+        self
+    }
+
+    pub fn or_constructor<F>(self, _: TypeToken<Params>, _: TypeToken<F>) -> Self {
         self
     }
 }

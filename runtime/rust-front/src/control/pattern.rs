@@ -1,15 +1,18 @@
 //! Patterns. Every part of a place is safe to read whether or not the rest matches, so matching
 //! needs no branches.
 
+use std::ops::Deref;
+
 use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
 use crate::context::StagingContext;
+use crate::types::enums::VariantShape;
 use crate::types::layout::{LayoutKind, TypeLayout};
-use crate::types::{IS_SOME, SOME};
+use crate::values::handles::{ErasedValue, PlaceHandle, ValueHandle};
 use crate::values::operators::{equal, less_or_equal, less_than};
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, RawValue, all, select};
-use crate::values::typed::{TypeToken, TypedPlace, TypedValue};
+use crate::values::typed::{TypeToken, TypedPlace, TypedValue, never};
 
 /// A pattern, which rustc has already checked against its type.
 pub enum RustPattern<'a> {
@@ -18,11 +21,12 @@ pub enum RustPattern<'a> {
     Binding(usize, Option<BindingMode>, &'a Self),
     /// `&pattern`
     Reference(&'a Self),
-    Fields(&'a [(&'a str, Self)]),
+    /// The patterns of some fields, and whether those are all.
+    Fields(&'a [(&'a str, Self)], bool),
     /// A tuple or array pattern: the parts before a `..`, the `..` itself, and the parts after it.
     Sequence(&'a [Self], Option<&'a Self>, &'a [Self]),
-    Some(&'a Self),
-    None,
+    /// A struct or a variant: its name, and the pattern of its fields.
+    Named(&'a str, &'a Self),
     Equal(PatternConstant),
     /// A range: its start, its end, and whether the end is included.
     Range(Option<PatternConstant>, Option<PatternConstant>, bool),
@@ -35,7 +39,7 @@ pub enum PatternConstant {
     /// The bits of an integer, in two's complement.
     Int(u128),
     Float(f32, f64),
-    Constant(RawValue),
+    Constant(ErasedValue),
 }
 
 /// How a name is bound.
@@ -49,8 +53,8 @@ pub enum BindingMode {
 /// The outcome of testing a pattern.
 pub struct PatternMatch {
     holds: Value,
-    /// The value that is bound to each name, by the name's index.
-    bound: Vec<Values>,
+    /// The value that is bound to the first name. Those of the others follow it.
+    first_bound: ValueHandle,
 }
 
 impl PatternMatch {
@@ -58,25 +62,58 @@ impl PatternMatch {
         TypedValue::new(self.holds)
     }
 
-    pub fn bound<T>(&self, name: usize, ty: TypeToken<T>) -> TypedValue<T> {
-        ty.of(self.bound[name].clone())
+    pub fn bound<T>(&self, name: usize, _: TypeToken<T>) -> TypedValue<T> {
+        TypedValue::of(self.first_bound.later(name))
     }
 }
 
 impl<T: ?Sized> TypedPlace<T> {
     pub fn matches(
-        &self,
+        self,
         pattern: &RustPattern<'_>,
         names: usize,
         cx: &StagingContext,
     ) -> PatternMatch {
-        let mut bound = vec![Values::new(); names];
-        PatternMatch {
-            holds: pattern.test(cx, self.raw.clone(), BindingMode::Move, &mut bound),
-            bound,
-        }
+        match_place(cx, self.handle, pattern, names)
     }
 }
+
+fn match_place(
+    cx: &StagingContext,
+    place: PlaceHandle,
+    pattern: &RustPattern<'_>,
+    names: usize,
+) -> PatternMatch {
+    let mut bound = vec![Values::new(); names];
+    let holds = pattern.test(cx, place.raw(), BindingMode::Move, &mut bound);
+    let first_bound = ValueHandle::new(Values::new()).later(1);
+    for values in bound {
+        ValueHandle::new(values);
+    }
+    PatternMatch { holds, first_bound }
+}
+
+/// The type that a constant in a pattern is compared with, and the constant's own. Method lookup
+/// removes references from the first until the two can be the same, which gives a generic enum's
+/// variant its arguments.
+pub struct ComparedTypes<Tested: ?Sized, Constant>(pub TypeToken<Tested>, pub TypeToken<Constant>);
+
+impl<T> ComparedTypes<T, T> {
+    pub fn unify(&self) {}
+}
+
+macro_rules! through_references {
+    ($($reference:ty),*) => {$(
+        impl<T: ?Sized, Constant> Deref for ComparedTypes<$reference, Constant> {
+            type Target = ComparedTypes<T, Constant>;
+
+            fn deref(&self) -> &Self::Target {
+                never()
+            }
+        }
+    )*};
+}
+through_references!(&T, &mut T);
 
 impl RustPattern<'_> {
     /// Emits the test, stores the bindings in `bound`, and returns whether the pattern matches.
@@ -114,7 +151,7 @@ impl RustPattern<'_> {
                 BindingMode::Move,
                 bound,
             ),
-            Self::Fields(fields) => {
+            Self::Fields(fields, _) => {
                 all(cx, fields.iter().map(|(name, inner)| inner.test(cx, field(name), mode, bound)))
             }
             Self::Sequence(front, rest, back) if place.layout.element().is_some() => {
@@ -126,11 +163,14 @@ impl RustPattern<'_> {
                     front.iter().zip(fields).chain(back.iter().rev().zip(fields.iter().rev()));
                 all(cx, pairs.map(|(inner, part)| inner.test(cx, field(part.name), mode, bound)))
             }
-            Self::Some(inner) => all(
-                cx,
-                [field(IS_SOME).load(cx).scalar(), inner.test(cx, field(SOME), mode, bound)],
-            ),
-            Self::None => cx.not(field(IS_SOME).load(cx).scalar()),
+            Self::Named(_, fields) if place.layout.variants().is_empty() => {
+                fields.test(cx, place, mode, bound)
+            }
+            Self::Named(name, fields) => {
+                let index = fields.variant_index(cx, name, &place.layout);
+                let is_variant = place.is_variant(cx, index);
+                all(cx, [is_variant, fields.test(cx, place.variant(cx, index), mode, bound)])
+            }
             Self::Equal(other) => {
                 equal(cx, RawPlace::temporary(cx, other.to_value(cx, &place.layout)), place)
             }
@@ -152,6 +192,22 @@ impl RustPattern<'_> {
             }
             Self::Or(cases) => test_alternatives(cx, &place, cases, mode, bound),
         }
+    }
+
+    /// Returns the index of the variant of this name, whose fields this pattern tests.
+    fn variant_index(&self, cx: &StagingContext, name: &str, layout: &TypeLayout) -> usize {
+        let mut names = Vec::new();
+        let shape = match *self {
+            Self::Fields(fields, is_complete) => {
+                names.extend(fields.iter().map(|field| field.0));
+                VariantShape::Fields { names: &names, is_complete }
+            }
+            Self::Sequence(front, rest, back) => {
+                VariantShape::Tuple { count: front.len() + back.len(), is_complete: rest.is_none() }
+            }
+            _ => unreachable!("a variant has fields"),
+        };
+        layout.find_variant(cx, name, shape)
     }
 }
 
@@ -233,7 +289,7 @@ fn test_elements(
 impl PatternConstant {
     fn to_value(&self, cx: &StagingContext, layout: &TypeLayout) -> RawValue {
         let bits = match (self, &layout.kind) {
-            (Self::Constant(constant), _) => return constant.clone(),
+            (Self::Constant(constant), _) => return constant.raw(),
             (Self::Int(bits), _) => *bits,
             (Self::Float(single, _), LayoutKind::Number(Type::F32, _)) => single.to_bits().into(),
             (Self::Float(_, double), _) => double.to_bits().into(),

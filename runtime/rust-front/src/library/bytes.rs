@@ -1,7 +1,7 @@
 //! Reads one type's bytes as another type. The runtime declares `reinterpret` itself, since that
 //! function's bounds name `Plain`.
 
-use petrary_jit::ir::Values;
+use petrary_jit::ir::{Op, Values};
 
 use crate::calls::CallArguments;
 use crate::context::StagingContext;
@@ -14,7 +14,12 @@ pub fn reinterpret(cx: &StagingContext, to: TypeLayout, mut arguments: CallArgum
     let value = arguments.next_raw();
     let slot = cx.temporary_slot(to.size.max(value.layout.size), to.align.max(value.layout.align));
     let result = RawPlace::in_memory(to.clone(), slot);
-    result.store(cx, &zeros(cx, &to));
+    if to.contains(|part| !part.variants().is_empty()) {
+        // An enum's zeros would leave its other variants' bytes unwritten.
+        cx.ir().effect(Op::Zero { size: to.size, align: to.align }, &[slot]);
+    } else {
+        result.store(cx, &zeros(cx, &to));
+    }
     RawPlace::in_memory(value.layout, slot).store(cx, &value.values);
     result.load(cx).values
 }

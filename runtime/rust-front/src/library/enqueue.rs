@@ -14,6 +14,7 @@ use crate::context::StagingContext;
 use crate::methods::function;
 use crate::types::layout::{LayoutKind, LayoutLeaf, TypeLayout};
 use crate::types::{DeviceType, Index, ScalarBits};
+use crate::values::handles::PlaceHandle;
 use crate::values::place::RawPlace;
 use crate::values::raw::all;
 use crate::values::typed::{PlaceList, TypeToken, TypedValue, closure_from_type};
@@ -129,21 +130,17 @@ pub fn child<
     P: PlaceList,
     F: Copy + Fn(&StagingContext, P, TypedValue<I>) -> TypedValue<()>,
 >(
-    ty: TypeToken<ChildClosure<I>>,
+    _: TypeToken<ChildClosure<I>>,
     names: &'static [&'static str],
     captures: P,
     cx: &StagingContext,
     _: F,
 ) -> TypedValue<ChildClosure<I>> {
     let mut places = Vec::new();
-    captures.into_raw_places(&mut places);
-    ty.of(pass_captures(cx, typeid::of::<F>(), names, &places, |cx, places| {
+    captures.add_handles(&mut places);
+    TypedValue::new(pass_captures(cx, typeid::of::<F>(), names, &places, |cx, places| {
         let index = Values::from(&cx.range(RangeQuery::GlobalId)[..I::DIMENSIONS]);
-        closure_from_type::<F>()(
-            cx,
-            P::from_raw_places(&mut places.into_iter()),
-            TypedValue::new(index),
-        );
+        closure_from_type::<F>()(cx, P::from_handles(places), TypedValue::new(index));
     }))
 }
 
@@ -152,16 +149,17 @@ fn pass_captures(
     cx: &StagingContext,
     id: std::any::TypeId,
     names: &'static [&str],
-    places: &[RawPlace],
-    body: fn(&StagingContext, Vec<RawPlace>),
+    places: &[PlaceHandle],
+    body: fn(&StagingContext, &[PlaceHandle]),
 ) -> Values {
+    let places = Vec::from_iter(places.iter().map(|place| place.raw()));
     let layouts = Vec::from_iter(places.iter().map(|place| place.layout.clone()));
     let emit = move |cx: &StagingContext| {
         let mut captures = Vec::new();
         for (name, layout) in names.iter().zip(layouts) {
-            captures.push(declare_capture(cx, name, layout));
+            captures.push(PlaceHandle::new(declare_capture(cx, name, layout)));
         }
-        body(cx, captures);
+        body(cx, &captures);
     };
     let index = cx.register_child(id, Box::new(emit));
     let mut values = Values::from_slice(&[cx.usize(index as u64)]);
@@ -194,7 +192,9 @@ fn declare_capture(cx: &StagingContext, name: &str, layout: TypeLayout) -> RawPl
             .copied()
             .unwrap_or(Number::I32);
         let kind = match leaf {
-            LayoutLeaf::Number(_) => KernelParamKind::Value(Element::Numbers(number, 1)),
+            LayoutLeaf::Number(_) | LayoutLeaf::Discriminant(..) => {
+                KernelParamKind::Value(Element::Numbers(number, 1))
+            }
             _ => KernelParamKind::Buffer(Space::Global, Element::Opaque { size: 0, align: 1 }),
         };
         let (_, value) = cx.add_param(name, String::new(), kind);

@@ -1,21 +1,19 @@
-//! The methods of integers and `bool`, of `Ord`, and of `From` and `Into`.
+//! The methods of integers.
 
 use petrary_jit::ir::{Binary, Compare, FaultKind, Type, Unary, Value, Values};
 
 use super::number::{
-    clamp_value, euclidean_quotient, euclidean_remainder, from_bytes, is_below_zero, magnitude,
-    power, reverse_units, to_bytes,
+    euclidean_quotient, euclidean_remainder, from_bytes, is_below_zero, magnitude, power,
+    reverse_units, to_bytes,
 };
-use super::{methods, number_methods};
+use super::number_methods;
 use crate::context::StagingContext;
 use crate::types::Scalar;
 use crate::values::operand::Operand;
 use crate::values::operators::{
-    complement, convert, division_overflows, less_or_equal, less_than, negate, quotient, shift,
-    shift_right,
+    complement, division_overflows, less_or_equal, less_than, negate, quotient, shift, shift_right,
 };
 use crate::values::raw::{IntoValues, all, optional};
-use crate::values::typed::MethodProbe;
 
 pub trait Integer: Scalar {
     type DeviceUnsigned: Scalar;
@@ -47,42 +45,26 @@ macro_rules! integers {
 integers!(i8, u8; i16, u16; i32, u32; i64, u64; i128, u128; isize, usize;);
 
 /// The operations for a minimum of `bool`s, of unsigned integers and of signed integers.
-const MIN_OPS: [Binary; 3] = [Binary::And, Binary::UMin, Binary::SMin];
-const MAX_OPS: [Binary; 3] = [Binary::Or, Binary::UMax, Binary::SMax];
+pub(super) const MIN_OPS: [Binary; 3] = [Binary::And, Binary::UMin, Binary::SMin];
+pub(super) const MAX_OPS: [Binary; 3] = [Binary::Or, Binary::UMax, Binary::SMax];
 
-fn min_or_max<T: Scalar>(cx: &StagingContext, ops: [Binary; 3], x: Operand, y: Operand) -> Operand {
+pub(super) fn min_or_max(
+    cx: &StagingContext,
+    ops: [Binary; 3],
+    is_signed: bool,
+    x: Operand,
+    y: Operand,
+) -> Operand {
     let [for_bool, for_unsigned, for_signed] = ops;
-    let op = if T::DEVICE_OPERAND == Type::Bool.into() {
+    let mut ir = cx.operands();
+    let op = if ir.ty(x) == Type::Bool.into() {
         for_bool
-    } else if T::DEVICE_SIGNED {
+    } else if is_signed {
         for_signed
     } else {
         for_unsigned
     };
-    cx.operands().binary(op, x, y)
-}
-
-number_methods! { OrdMethods for [Scalar + Ord], number: u8, as operand; cx;
-    fn min(x: T, y: T) -> T = min_or_max::<T>(cx, MIN_OPS, x, y);
-    fn max(x: T, y: T) -> T = min_or_max::<T>(cx, MAX_OPS, x, y);
-    fn clamp(x: T, low: T, high: T) -> T = clamp_value::<T>(cx, x, low, high);
-    ;
-}
-
-methods! { DefaultFunction[T: Scalar; T: Default] for [T], self: &Self; cx;
-    ;
-    fn default() -> T = cx.operands().constant(T::DEVICE_OPERAND, 0);
-}
-
-methods! { FromFunction[T: Scalar] for [T], self: &Self; cx;
-    ;
-    // Between scalars, `From` exists only where it equals a lossless cast.
-    fn from[U: Scalar + Into<T>](x: U) -> T = convert(cx, x, T::DEVICE_OPERAND, T::DEVICE_SIGNED);
-}
-
-methods! { IntoMethod[T: Scalar] for [MethodProbe<T>], self: &Self; cx;
-    fn into[U: Scalar](x: T) -> U =
-        convert(cx, x, U::DEVICE_OPERAND, U::DEVICE_SIGNED), where T: Into<U>;
+    ir.binary(op, x, y)
 }
 
 number_methods! { IntMethods for [Integer], number: T, as operand; cx;
@@ -111,7 +93,7 @@ number_methods! { IntMethods for [Integer], number: T, as operand; cx;
     fn rotate_left(x: T, count: u32) -> T = rotate(cx, x, count, negate(cx, count));
     fn rotate_right(x: T, count: u32) -> T = rotate(cx, x, negate(cx, count), count);
     fn abs_diff(x: T, y: T) -> T::DeviceUnsigned = {
-        let [low, high] = [MIN_OPS, MAX_OPS].map(|ops| min_or_max::<T>(cx, ops, x, y));
+        let [low, high] = [MIN_OPS, MAX_OPS].map(|ops| min_or_max(cx, ops, T::DEVICE_SIGNED, x, y));
         cx.operands().binary(Binary::Sub, high, low)
     };
     fn wrapping_div(x: T, y: T) -> T =

@@ -3,32 +3,51 @@
 //! For a function `f`, expanded code names `f_fn_on_device` in a call by path, and `f_on_device` in
 //! a method call.
 //!
+//! A method is a row in a [`methods`] table, which emits IR, or stands in a `#[built_in]` impl.
+//! There its body is device code, or else a [`function`] that emits IR.
+//!
 //! A table's methods take `self` just as the standard library's do, so that rustc finds them at the
 //! same step of its lookup. An inherent method must also win over a user's trait at that step. So
 //! it is also implemented for the type that rustc tries just before: `MethodProbe<T>` before `T`
 //! itself, and `&mut &T` before the `T` behind a reference.
 
-mod collections;
+mod conversion;
 mod float;
 mod int;
+mod iterator;
 mod narrow_float;
 mod number;
+mod option;
+mod order;
+mod slice;
+pub mod std_functions;
 
-pub use collections::{
-    BoolMethods as _, CloneMethod as _, IntoIterMethod as _, IteratorMethods as _,
-    OptionMethods as _, OptionPredicates as _, RangeMethods as _, ReferenceCloneMethod as _,
-    SliceMethods as _, SliceMutMethods as _,
-};
-pub use float::{FloatMethods as _, PrimitiveFloatMethods as _};
-pub use int::{
-    DefaultFunction as _, FromFunction as _, IntMethods as _, IntoMethod as _, OrdMethods as _,
-    SignedMethods as _, UnsignedMethods as _,
-};
-pub use narrow_float::NarrowFloatMethods as _;
+pub use option::Message;
+
+/// The traits that hold the methods, for expanded code to import.
+pub mod tables {
+    pub use super::conversion::{
+        attempts_from::*, clones::*, conversions_from::*, conversions_into::*, defaults::*,
+    };
+    pub use super::float::{FloatMethods as _, PrimitiveFloatMethods as _};
+    pub use super::int::{IntMethods as _, SignedMethods as _, UnsignedMethods as _};
+    pub use super::iterator::{
+        adapters::*, consumers::*, exact_sizes::*, into_iterators::*, peekables::*,
+    };
+    pub use super::narrow_float::NarrowFloatMethods as _;
+    pub use super::option::{bools::*, nested_options::*, options::*, results::*};
+    pub use super::order::{
+        extremes::*, float_orders::*, orderings::*, partial_orders::*, ranges::*, total_orders::*,
+    };
+    pub use super::slice::{SliceMethods as _, SliceMutMethods as _, arrays::*, searches::*};
+}
 
 /// Makes a [`DeviceFunction`](crate::calls::DeviceFunction) from a body that sees each parameter as
-/// a [`RawValue`](crate::values::raw::RawValue).
+/// a [`RawValue`](crate::values::raw::RawValue), or passes on one that is already made.
 macro_rules! function {
+    ($function:expr) => {
+        $function
+    };
     ($cx:ident, [$($param:ident)*] $body:expr) => {
         $crate::calls::DeviceFunction::new(&[], |$cx, mut _arguments| {
             let _ = $cx;

@@ -1,12 +1,15 @@
 //! Type layouts: how a Rust type maps to IR values and to a device's memory.
 
+use std::alloc::Layout;
 use std::any::TypeId;
 use std::rc::Rc;
 
 use petrary_jit::ir::{Number, Space, Type};
 
 use crate::calls::closure::CallKind;
+use crate::types::enums::Variant;
 use crate::values::operand::OperandType;
+use crate::values::projection::Overload;
 
 /// An array with more scalars than this is a *large array*, which stays in memory.
 const MAX_SCALARISED_ARRAY: u64 = 32;
@@ -22,16 +25,24 @@ pub struct TypeLayout {
     pub(crate) kind: LayoutKind,
     /// How a value of the type is called, if it can be.
     pub(crate) call: Option<CallKind>,
+    /// The type's impl of `Deref`, if it has `#[device]`.
+    pub(crate) deref: Option<fn() -> Overload>,
+    /// The variants of an enum without fields, or of the enum whose discriminant this is.
+    pub(crate) own_variants: &'static [Variant],
 }
+
+/// Returns the layout of some type.
+pub type LayoutOf = fn() -> TypeLayout;
 
 #[derive(Clone)]
 pub enum LayoutKind {
-    /// A number, a `bool` (stored as a byte) or an enum.
+    /// A number, a `bool` (stored as a byte) or an enum without fields.
     Number(Type, Number),
     /// A 128-bit integer, which is two i64s.
     Int128 {
         is_signed: bool,
     },
+    /// A struct, a tuple, a closure, or an [enum with fields](super::enums).
     Record(Rc<[FieldLayout]>),
     Array(Rc<TypeLayout>, u64),
     Slice(Rc<TypeLayout>),
@@ -67,9 +78,11 @@ pub struct FieldLayout {
 }
 
 /// The part of a type that one IR value represents.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum LayoutLeaf {
     Number(Type),
+    /// The discriminant of an enum that a buffer can hold, where memory may have any number.
+    Discriminant(Type, &'static [Variant]),
     /// A pointer. As a value it may have any space; in memory and at control-flow merges it is
     /// generic.
     Pointer,
@@ -83,7 +96,7 @@ pub enum LayoutLeaf {
 impl LayoutLeaf {
     pub fn ty(self) -> Type {
         match self {
-            Self::Number(ty) => ty,
+            Self::Number(ty) | Self::Discriminant(ty, _) => ty,
             Self::Pointer => Type::GENERIC,
             Self::LargeArray { .. } => Type::Ptr(Space::Private),
         }
@@ -91,58 +104,29 @@ impl LayoutLeaf {
 }
 
 impl TypeLayout {
+    fn new(id: TypeId, size: u64, align: u32, has_host_layout: bool, kind: LayoutKind) -> Self {
+        Self { id, size, align, has_host_layout, kind, call: None, deref: None, own_variants: &[] }
+    }
+
     pub(crate) fn number<T>(ty: Type, number: Number) -> Self {
         let size = ty.bytes();
-        let has_host_layout = ty != Type::Bool;
-        Self {
-            id: typeid::of::<T>(),
-            size: size.into(),
-            align: size,
-            has_host_layout,
-            kind: LayoutKind::Number(ty, number),
-            call: None,
-        }
+        Self::new(typeid::of::<T>(), size.into(), size, true, LayoutKind::Number(ty, number))
     }
 
     pub(crate) fn int128<T>(is_signed: bool) -> Self {
-        Self {
-            id: typeid::of::<T>(),
-            size: size_of::<T>() as u64,
-            align: align_of::<T>() as u32,
-            has_host_layout: true,
-            kind: LayoutKind::Int128 { is_signed },
-            call: None,
-        }
-    }
-
-    /// Returns the number type that holds all the discriminants of an enum. The macros call this in
-    /// a constant, so a panic is a compile error.
-    pub const fn discriminant_type(mut discriminants: &[i128]) -> Number {
-        let mut least = 0;
-        let mut greatest = 0;
-        while let [first, rest @ ..] = discriminants {
-            least = if *first < least { *first } else { least };
-            greatest = if *first > greatest { *first } else { greatest };
-            discriminants = rest;
-        }
-        if least >= i32::MIN as i128 && greatest <= i32::MAX as i128 {
-            Number::I32
-        } else if least >= i64::MIN as i128 && greatest <= i64::MAX as i128 {
-            Number::I64
-        } else if least >= 0 && greatest <= u64::MAX as i128 {
-            Number::U64
-        } else {
-            panic!("on a device, the discriminants of an enum have at most 64 bits")
-        }
-    }
-
-    /// Returns the layout of an enum without fields, whose discriminants have the type `number`.
-    pub fn enumeration<T>(number: Number) -> Self {
-        Self { has_host_layout: false, ..Self::number::<T>(number.ty(), number) }
+        let kind = LayoutKind::Int128 { is_signed };
+        Self::new(typeid::of::<T>(), size_of::<T>() as u64, align_of::<T>() as u32, true, kind)
     }
 
     /// Returns the layout of a record whose fields lie in order, as in C.
     pub(crate) fn record<T>(parts: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::record_of(typeid::of::<T>(), &mut parts.into_iter())
+    }
+
+    pub(crate) fn record_of(
+        id: TypeId,
+        parts: &mut dyn Iterator<Item = (&'static str, Self)>,
+    ) -> Self {
         let mut end = 0u64;
         let mut align = 1;
         let mut fields = Vec::new();
@@ -152,65 +136,53 @@ impl TypeLayout {
             align = align.max(layout.align);
             fields.push(FieldLayout { name, offset, layout });
         }
-        let kind = LayoutKind::Record(fields.into());
-        Self {
-            id: typeid::of::<T>(),
-            size: end.next_multiple_of(align.into()),
-            align,
-            has_host_layout: false,
-            kind,
-            call: None,
-        }
+        let size = end.next_multiple_of(align.into());
+        Self::new(id, size, align, false, LayoutKind::Record(fields.into()))
     }
 
     /// Returns the layout of a struct, given each field's name, layout and offset on the host. The
     /// host's offsets are kept if a device can use them.
-    pub fn structure<T>(parts: &[(&'static str, Self, usize)]) -> Self {
+    pub fn structure<T>(parts: &[(&'static str, LayoutOf, usize)]) -> Self {
         const { assert!(!std::mem::needs_drop::<T>(), "a device cannot run this type's `Drop`") };
+        Self::structure_of(typeid::of::<T>(), Layout::new::<T>(), parts)
+    }
+
+    fn structure_of(id: TypeId, host: Layout, parts: &[(&'static str, LayoutOf, usize)]) -> Self {
+        let mut fields = Vec::new();
+        for &(name, layout, offset) in parts {
+            fields.push(FieldLayout { name, offset: offset as u64, layout: layout() });
+        }
         let in_order =
-            Self::record::<T>(parts.iter().map(|(name, layout, _)| (*name, layout.clone())));
-        let fits = |(_, layout, offset): &(_, Self, usize)| {
-            layout.has_host_layout && offset % layout.align as usize == 0
+            Self::record_of(id, &mut fields.iter().map(|field| (field.name, field.layout.clone())));
+        let fits = |field: &FieldLayout| {
+            field.layout.has_host_layout && field.offset.is_multiple_of(field.layout.align.into())
         };
-        if !parts.iter().all(fits) || align_of::<T>() < in_order.align as usize {
+        if !fields.iter().all(fits) || host.align() < in_order.align as usize {
             return in_order;
         }
-        let field = |(name, layout, offset): &(&'static str, Self, usize)| FieldLayout {
-            name,
-            offset: *offset as u64,
-            layout: layout.clone(),
-        };
-        let kind = LayoutKind::Record(parts.iter().map(field).collect());
-        Self { size: size_of::<T>() as u64, has_host_layout: true, kind, ..in_order }
+        let kind = LayoutKind::Record(fields.into());
+        Self { size: host.size() as u64, has_host_layout: true, kind, ..in_order }
+    }
+
+    /// Adds the type's impl of `Deref`, if it has one.
+    pub fn with_deref(self, deref: Option<fn() -> Overload>) -> Self {
+        Self { deref, ..self }
     }
 
     pub(crate) fn array<T>(element: Self, len: u64) -> Self {
         let Self { size, align, has_host_layout, .. } = element;
-        Self {
-            id: typeid::of::<T>(),
-            size: size * len,
-            align,
-            has_host_layout,
-            kind: LayoutKind::Array(element.into(), len),
-            call: None,
-        }
+        let kind = LayoutKind::Array(element.into(), len);
+        Self::new(typeid::of::<T>(), size * len, align, has_host_layout, kind)
     }
 
     pub(crate) fn slice<T: ?Sized>(element: Self) -> Self {
         let Self { align, has_host_layout, .. } = element;
-        Self {
-            id: typeid::of::<T>(),
-            size: 0,
-            align,
-            has_host_layout,
-            kind: LayoutKind::Slice(element.into()),
-            call: None,
-        }
+        Self::new(typeid::of::<T>(), 0, align, has_host_layout, LayoutKind::Slice(element.into()))
     }
 
-    pub fn reference<T>(target: fn() -> Self, is_mutable: bool) -> Self {
+    pub fn reference<T>(target: LayoutOf, is_mutable: bool) -> Self {
         let kind = LayoutKind::Reference { target: Referent::Lazy(target), is_mutable };
-        Self { id: typeid::of::<T>(), size: 16, align: 8, has_host_layout: false, kind, call: None }
+        Self::new(typeid::of::<T>(), 16, 8, false, kind)
     }
 
     /// Returns the layout of a mutable reference that has no Rust type.
@@ -226,9 +198,9 @@ impl TypeLayout {
         Some((target.layout(), *is_mutable))
     }
 
-    /// Sign-extends the bits of a number of this type.
-    pub fn sign_extend(&self, bits: u64) -> i64 {
-        if let LayoutKind::Number(ty, _) = self.kind { ty.signed(bits) } else { 0 }
+    /// Returns the layout of the type behind any references.
+    pub(crate) fn behind_references(&self) -> Self {
+        self.referent().map_or_else(|| self.clone(), |(target, _)| target.behind_references())
     }
 
     pub(crate) fn is_signed(&self) -> bool {
@@ -322,6 +294,9 @@ impl TypeLayout {
 
     fn add_leaves(&self, base: u64, keeps_large_arrays: bool, to: &mut Vec<(u64, LayoutLeaf)>) {
         match &self.kind {
+            LayoutKind::Number(ty, _) if self.has_host_layout && !self.own_variants.is_empty() => {
+                to.push((base, LayoutLeaf::Discriminant(*ty, self.own_variants)))
+            }
             LayoutKind::Number(ty, _) => to.push((base, LayoutLeaf::Number(*ty))),
             LayoutKind::Int128 { .. } => {
                 to.extend([base, base + 8].map(|offset| (offset, LayoutLeaf::Number(Type::I64))))
@@ -356,7 +331,11 @@ impl TypeLayout {
         let mut bytes = vec![0; self.size as usize];
         for ((offset, leaf), bits) in self.scalars().into_iter().zip(scalars) {
             let width = leaf.ty().bytes() as usize;
-            bytes[offset as usize..][..width].copy_from_slice(&bits.to_le_bytes()[..width]);
+            // Variants may overlap, and all but the value's own are zeros.
+            for (byte, own) in bytes[offset as usize..][..width].iter_mut().zip(bits.to_le_bytes())
+            {
+                *byte |= own;
+            }
         }
         bytes
     }

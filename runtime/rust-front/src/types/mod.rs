@@ -1,17 +1,22 @@
 //! The types that device code can hold.
 
+pub(crate) mod enums;
 pub(crate) mod layout;
 mod numbers;
 
-use std::num::FpCategory;
-use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+use std::any::TypeId;
+use std::ops::{
+    Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
+};
 
-use petrary_jit::ir::Number;
 use smallvec::SmallVec;
 
 pub use self::numbers::{Scalar, SingleScalar, Word};
+use crate::context::StagingContext;
 use crate::types::layout::TypeLayout;
-use crate::values::operators::StructuralEq;
+use crate::values::place::RawPlace;
+use crate::values::raw::RawValue;
+use crate::values::std_traits::{CopyingClone, by_parts, default_by_parts};
 
 mod sealed {
     pub trait Sealed {}
@@ -25,7 +30,7 @@ pub type ScalarBits = SmallVec<[u64; 4]>;
     message = "a device cannot hold a `{Self}`",
     label = "this needs the host",
     note = "it has no heap, text or `dyn`. It holds numbers, `bool`, tuples, arrays, `Option`, \
-         references, and types that have `#[derive(Plain)]` or `#[device]`; a type parameter \
+         `Result`, closures, references, and types that have `#[derive(Plain)]` or `#[device]`; a type parameter \
          needs the bound `petrary::Data`"
 )]
 pub trait DeviceType {
@@ -35,18 +40,40 @@ pub trait DeviceType {
     fn device_reference_layout() -> TypeLayout {
         TypeLayout::reference::<&Self>(Self::device_layout, false)
     }
+
+    /// Appends the bits of the value's scalars. A reference has none to give, and appends nothing.
+    fn device_write(&self, _to: &mut ScalarBits) {}
+
+    /// If a function type is that of the type's constructor, returns the index of its variant. A
+    /// struct counts as one variant.
+    fn device_constructor_index(_callee: TypeId) -> Option<usize> {
+        None
+    }
+
+    /// Returns the read-only place of this value as a constant.
+    fn device_constant(&self, cx: &StagingContext) -> RawPlace {
+        let mut scalars = ScalarBits::new();
+        self.device_write(&mut scalars);
+        constant_place(cx, Self::device_layout(), &scalars)
+    }
+}
+
+fn constant_place(cx: &StagingContext, layout: TypeLayout, scalars: &[u64]) -> RawPlace {
+    let count = layout.scalar_count() as usize;
+    if scalars.len() != count {
+        cx.report_error("a device cannot take a constant that has a reference within it");
+        return RawPlace::constant(cx, layout, &vec![0; count]);
+    }
+    RawPlace::constant(cx, layout, scalars)
 }
 
 // The reference for users is on the re-export, `petrary::Data`.
 #[diagnostic::on_unimplemented(
     message = "a device cannot take a `{Self}` from the host",
-    note = "it takes numbers, `bool`, tuples, arrays, `Option`, and types that have \
+    note = "it takes numbers, `bool`, tuples, arrays, `Option`, `Result`, and types that have \
          `#[derive(Plain)]` or `#[device]`; a type parameter needs the bound `petrary::Data`"
 )]
 pub trait Data: DeviceType + Sized + 'static {
-    /// Appends the bits of the value's scalars.
-    #[doc(hidden)]
-    fn device_write(&self, to: &mut ScalarBits);
     /// Rebuilds a value from the bits of its scalars. Any bits give some valid value.
     #[doc(hidden)]
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self;
@@ -82,40 +109,29 @@ indices!(
     (usize, usize, usize) = 3
 );
 
-/// The results of `classify`.
-const CATEGORIES: [FpCategory; 5] = {
-    use FpCategory::*;
-    [Nan, Infinite, Zero, Subnormal, Normal]
-};
-
-impl DeviceType for FpCategory {
-    fn device_layout() -> TypeLayout {
-        TypeLayout::enumeration::<Self>(Number::I32)
-    }
-}
-
-impl Data for FpCategory {
-    fn device_write(&self, to: &mut ScalarBits) {
-        to.push(*self as u64);
-    }
-
-    fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
-        let bits = from();
-        CATEGORIES.into_iter().find(|&category| category as u64 == bits).unwrap_or(Self::Nan)
-    }
-}
-
-impl StructuralEq for FpCategory {}
-
 impl<T: DeviceType> DeviceType for [T] {
     fn device_layout() -> TypeLayout {
         TypeLayout::slice::<Self>(T::device_layout())
+    }
+
+    fn device_constant(&self, cx: &StagingContext) -> RawPlace {
+        let mut scalars = ScalarBits::new();
+        for element in self {
+            element.device_write(&mut scalars);
+        }
+        let array = TypeLayout::array::<()>(T::device_layout(), self.len() as u64);
+        constant_place(cx, array, &scalars).unsize(cx, Self::device_layout())
     }
 }
 
 impl<T: DeviceType + ?Sized> DeviceType for &T {
     fn device_layout() -> TypeLayout {
         T::device_reference_layout()
+    }
+
+    fn device_constant(&self, cx: &StagingContext) -> RawPlace {
+        let values = T::device_constant(self, cx).borrow(cx, false);
+        RawPlace::temporary(cx, RawValue { layout: Self::device_layout(), values })
     }
 }
 
@@ -129,68 +145,54 @@ impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     fn device_layout() -> TypeLayout {
         TypeLayout::array::<Self>(T::device_layout(), N as u64)
     }
-}
 
-impl<T: Data, const N: usize> Data for [T; N] {
     fn device_write(&self, to: &mut ScalarBits) {
         for element in self {
             element.device_write(to);
         }
     }
+}
 
+impl<T: Data, const N: usize> Data for [T; N] {
     fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
         std::array::from_fn(|_| T::device_read(from))
     }
 }
 
-/// `None` has zeros as its payload, so that it can be compared, and any reference in it is invalid.
-impl<T: DeviceType> DeviceType for Option<T> {
-    fn device_layout() -> TypeLayout {
-        TypeLayout::record::<Self>([(IS_SOME, bool::device_layout()), (SOME, T::device_layout())])
-    }
-}
-
-/// The names of the two fields of an `Option`. No field of a struct can have them.
-pub const IS_SOME: &str = "is some";
-pub const SOME: &str = "some value";
-
-impl<T: Data> Data for Option<T> {
-    fn device_write(&self, to: &mut ScalarBits) {
-        to.push(self.is_some().into());
-        match self {
-            Some(value) => value.device_write(to),
-            None => to.extend((0..T::device_layout().scalar_count()).map(|_| 0)),
+/// The errors of conversions, which hold nothing that device code can see.
+macro_rules! empty_types {
+    ($($ty:ty),*) => {$(
+        impl DeviceType for $ty {
+            fn device_layout() -> TypeLayout {
+                TypeLayout::record::<Self>([])
+            }
         }
-    }
-
-    fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
-        let is_some = from() != 0;
-        // The payload is there even for `None`.
-        let payload = T::device_read(from);
-        is_some.then_some(payload)
-    }
+    )*};
 }
+empty_types!(std::convert::Infallible, std::num::TryFromIntError, std::array::TryFromSliceError);
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt)*))*) => {$(
+        #[allow(unused_variables, reason = "for the empty tuple")]
         impl<$($part: DeviceType),*> DeviceType for ($($part,)*) {
             fn device_layout() -> TypeLayout {
                 TypeLayout::record::<Self>([$((stringify!($index), $part::device_layout())),*])
+            }
+
+            fn device_write(&self, to: &mut ScalarBits) {
+                $(self.$index.device_write(to);)*
             }
         }
 
         #[allow(unused_variables, clippy::unused_unit, reason = "for the empty tuple")]
         impl<$($part: Data),*> Data for ($($part,)*) {
-            fn device_write(&self, to: &mut ScalarBits) {
-                $(self.$index.device_write(to);)*
-            }
-
             fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
                 ($($part::device_read(from),)*)
             }
         }
 
-        impl<$($part: StructuralEq),*> StructuralEq for ($($part,)*) {}
+        by_parts!([$($part)*] ($($part,)*), [[$($part)*]]);
+        default_by_parts!([$($part)*] ($($part,)*));
     )*};
 }
 tuples! {
@@ -214,13 +216,34 @@ pub trait RangeType: DeviceType {
     const INCLUDES_END: bool;
 }
 
+/// Expands to the type of a range's ends, or to `()` if it has none.
+macro_rules! range_item {
+    () => {
+        ()
+    };
+    ($ty:ty) => {
+        $ty
+    };
+}
+
 macro_rules! range_types {
     ($([$($param:ident)?] $ty:ty = [$($end:ident)*], $includes_end:literal;)*) => {$(
         impl<$($param: DeviceType)?> DeviceType for $ty {
             fn device_layout() -> TypeLayout {
                 TypeLayout::record::<Self>([$((stringify!($end), T::device_layout())),*])
             }
+
+            fn device_write(&self, _to: &mut ScalarBits) {
+                for bound in [self.start_bound(), self.end_bound()] {
+                    let bound: Bound<&range_item!($($param)?)> = bound;
+                    if let Bound::Included(end) | Bound::Excluded(end) = bound {
+                        end.device_write(_to);
+                    }
+                }
+            }
         }
+
+        impl<$($param: CopyingClone)?> CopyingClone for $ty {}
 
         impl<$($param: DeviceType)?> RangeType for $ty {
             const INCLUDES_END: bool = $includes_end;

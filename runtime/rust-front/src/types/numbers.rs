@@ -8,7 +8,8 @@ use petrary_jit::ir::{Number, Type, int128};
 use super::layout::TypeLayout;
 use super::{Data, DeviceType, ScalarBits, sealed};
 use crate::values::operand::OperandType;
-use crate::values::operators::{NumericOperand, StructuralEq};
+use crate::values::operators::{NumericOperand, Operator, op};
+use crate::values::std_traits::{CopyingClone, default_of_zeros, like_a_number};
 
 /// An integer, a float or `bool`. As a bound, it lets device code cast and compare values of a type
 /// parameter.
@@ -17,7 +18,16 @@ use crate::values::operators::{NumericOperand, StructuralEq};
     note = "devices have integers, floats and `bool`; a type parameter needs the bound \
          `petrary::Scalar`"
 )]
-pub trait Scalar: Copy + Data + NumericOperand + sealed::Sealed {
+pub trait Scalar:
+    Copy
+    + Data
+    + NumericOperand
+    + CopyingClone
+    + Operator<op::Default, ()>
+    + Operator<op::PartialOrd, ()>
+    + Operator<op::Ord, ()>
+    + sealed::Sealed
+{
     #[doc(hidden)]
     const DEVICE_OPERAND: OperandType;
     #[doc(hidden)]
@@ -46,14 +56,15 @@ pub trait Word: SingleScalar + Default + PartialOrd {
     fn host_extreme(self, other: Self, takes_maximum: bool) -> Self;
 }
 
-/// Implements the traits that have no items.
-macro_rules! marker_traits {
+/// Implements the traits that are the same for all scalars.
+macro_rules! common_traits {
     ($ty:ty) => {
         impl sealed::Sealed for $ty {}
 
         impl NumericOperand for $ty {}
 
-        impl StructuralEq for $ty {}
+        like_a_number!($ty);
+        default_of_zeros!([] $ty);
     };
 }
 
@@ -61,19 +72,19 @@ macro_rules! single_scalars {
     ($(
         $ty:ty = $number:ident as $device:ident, |$value:ident| $to_bits:expr, $from_bits:expr;
     )*) => {$(
-        marker_traits!($ty);
+        common_traits!($ty);
 
         impl DeviceType for $ty {
             fn device_layout() -> TypeLayout {
                 TypeLayout::number::<Self>(Type::$device, Number::$number)
             }
-        }
 
-        impl Data for $ty {
             fn device_write(&self, to: &mut ScalarBits) {
                 to.push(self.device_bits() as u64);
             }
+        }
 
+        impl Data for $ty {
             fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
                 let $value = from();
                 $from_bits
@@ -117,19 +128,19 @@ single_scalars! {
 
 macro_rules! wide_integers {
     ($($ty:ty),*) => {$(
-        marker_traits!($ty);
+        common_traits!($ty);
 
         impl DeviceType for $ty {
             fn device_layout() -> TypeLayout {
                 TypeLayout::int128::<Self>(Self::DEVICE_SIGNED)
             }
-        }
 
-        impl Data for $ty {
             fn device_write(&self, to: &mut ScalarBits) {
                 to.extend(int128::split(self.device_bits()));
             }
+        }
 
+        impl Data for $ty {
             fn device_read(from: &mut dyn FnMut() -> u64) -> Self {
                 int128::join([from(), from()]) as Self
             }

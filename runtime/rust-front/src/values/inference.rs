@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use super::typed::TypeToken;
 
 /// Two types that become the same if rustc can unify them, and are otherwise left alone.
-pub struct Preference<A, B>(PhantomData<(A, B)>);
+pub struct Preference<A: ?Sized, B: ?Sized>(PhantomData<A>, PhantomData<B>);
 
-pub fn prefer<A, B>(_: TypeToken<A>, _: TypeToken<B>) -> Preference<A, B> {
-    Preference(PhantomData)
+pub fn prefer<A: ?Sized, B: ?Sized>(_: TypeToken<A>, _: TypeToken<B>) -> Preference<A, B> {
+    Preference(PhantomData, PhantomData)
 }
 
-impl<T> Preference<T, T> {
+impl<T: ?Sized> Preference<T, T> {
     pub fn unify_if_possible(self) {}
 
     /// Like `unify_if_possible`. If the types differ, the two tokens must have one type instead.
@@ -25,7 +25,7 @@ pub trait UnmetPreference {
     fn unify_or_else<C>(&self, _: TypeToken<C>, _: TypeToken<C>) {}
 }
 
-impl<A, B> UnmetPreference for Preference<A, B> {}
+impl<A: ?Sized, B: ?Sized> UnmetPreference for Preference<A, B> {}
 
 pub fn type_of<T: ?Sized>(_: &T) -> TypeToken<T> {
     TypeToken::default()
@@ -33,4 +33,9 @@ pub fn type_of<T: ?Sized>(_: &T) -> TypeToken<T> {
 
 pub fn both<A, B>(_: TypeToken<A>, _: TypeToken<B>) -> TypeToken<(A, B)> {
     TypeToken::default()
+}
+
+/// Returns whether two values have one type. For two functions, that means that they are the same.
+pub fn are_same<A, B>(_: A, _: B) -> bool {
+    typeid::of::<A>() == typeid::of::<B>()
 }

@@ -3,23 +3,37 @@
 use petrary_jit::ir::{Binary, Compare, Conversion, FaultKind, Type, Unary, Value, Values};
 
 use crate::context::StagingContext;
-use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::layout::{LayoutKind, LayoutOf};
 use crate::types::{DeviceType, Scalar};
+use crate::values::handles::{ErasedValue, PlaceHandle, ValueHandle};
 use crate::values::operand::{Operand, OperandType};
 use crate::values::place::RawPlace;
+use crate::values::projection::Overload;
 use crate::values::raw::{IntoValues, RawValue, all};
-use crate::values::typed::{TypeToken, TypedPlace, TypedValue, coerce};
+use crate::values::typed::{TypeToken, TypedPlace, TypedValue, coerce, never};
 
-/// The device's implementation of the operator `O`. rustc has already checked that the host has one
-/// for these types.
+/// The device's implementation of the operator `O`, or of another of the standard library's traits.
+/// rustc has already checked that the host has one for these types.
 #[diagnostic::on_unimplemented(
-    message = "a device cannot apply this operator to `{Self}`",
-    note = "put `#[device]` on the operator's impl; for `==`, or before the type's \
-         `#[derive(PartialEq)]`. A type parameter may need the bound `petrary::Scalar`"
+    message = "a device cannot apply this operator or trait to `{Self}`",
+    note = "put `#[device]` on the impl, or before the `#[derive]` that makes it. A type parameter \
+         may need the bound `petrary::Scalar`"
 )]
-pub trait Operator<O, Right> {
+pub trait Operator<O, Right: ?Sized> {
     fn emit(cx: &StagingContext, left: RawPlace, right: RawValue) -> Values;
+
+    /// For `Deref`: describes the impl.
+    fn overload() -> Overload {
+        never()
+    }
+
+    /// For `Ord`: returns whether the type has an inherent method that hides this one of the trait.
+    fn has_inherent(_method: &str) -> bool {
+        false
+    }
 }
+
+pub type OperatorEmitter = fn(&StagingContext, RawPlace, RawValue) -> Values;
 
 /// A number, or a reference to one.
 pub trait NumericOperand: StructuralEq + DeviceType {}
@@ -39,47 +53,69 @@ impl<T: StructuralEq, const N: usize> StructuralEq for [T; N] {}
 
 impl<T: StructuralEq> StructuralEq for [T] {}
 
-impl<T: StructuralEq> StructuralEq for Option<T> {}
-
 /// Emits a unary or binary operator. The context comes last, because evaluating it sets the
 /// operator's source position, which the operands would overwrite.
 pub fn operate<O, A: Operator<O, B> + DeviceType, B: DeviceType, R>(
     _: O,
-    ty: TypeToken<R>,
+    _: TypeToken<R>,
     a: TypedValue<A>,
     b: TypedValue<B>,
     cx: &StagingContext,
 ) -> TypedValue<R> {
-    ty.of(A::emit(cx, RawPlace::temporary(cx, a.into_raw()), b.into_raw()))
+    TypedValue::of(apply(cx, A::emit, a.erased(), b.erased()))
+}
+
+fn apply(
+    cx: &StagingContext,
+    emit: OperatorEmitter,
+    a: ErasedValue,
+    b: ErasedValue,
+) -> ValueHandle {
+    ValueHandle::new(emit(cx, RawPlace::temporary(cx, a.raw()), b.raw()))
 }
 
 /// Emits a compound assignment such as `place += value`. As in Rust, the right side is evaluated
 /// first for primitive numbers, and the left side first for other types, such as `f16`.
+#[inline(never)]
 pub fn assign<'a, O, A: Operator<O, B> + DeviceType, B: DeviceType>(
     _: O,
-    place: impl FnOnce() -> TypedPlace<A>,
-    value: impl FnOnce() -> TypedValue<B>,
-    cx: impl FnOnce() -> &'a StagingContext,
+    place: &dyn Fn() -> TypedPlace<A>,
+    value: &dyn Fn() -> TypedValue<B>,
+    cx: &dyn Fn() -> &'a StagingContext,
 ) -> (TypeToken<A>, TypeToken<B>) {
-    let is_primitive = |layout: TypeLayout| match layout.kind {
-        LayoutKind::Number(ty, _) => !ty.is_narrow_float(),
-        _ => layout.operand_type().is_some(),
-    };
     let target;
     let operand;
-    if is_primitive(A::device_layout()) && is_primitive(B::device_layout()) {
+    if are_primitive([A::device_layout, B::device_layout]) {
         operand = value();
         target = place();
     } else {
         target = place();
         operand = value();
     }
-    A::emit(cx(), target.raw, operand.into_raw());
+    update(cx(), A::emit, target.handle, operand.erased());
     Default::default()
 }
 
+fn are_primitive(layouts: [LayoutOf; 2]) -> bool {
+    layouts.into_iter().all(|layout| match layout().kind {
+        LayoutKind::Number(ty, _) => !ty.is_narrow_float() && layout().variants().is_empty(),
+        LayoutKind::Int128 { .. } => true,
+        _ => false,
+    })
+}
+
+fn update(cx: &StagingContext, emit: OperatorEmitter, target: PlaceHandle, operand: ErasedValue) {
+    emit(cx, target.raw().for_writing(cx), operand.raw());
+}
+
 pub fn invert(value: TypedValue<bool>, cx: &StagingContext) -> TypedValue<bool> {
-    TypedValue::new(cx.not(value.values[0]))
+    TypedValue::new(cx.not(value.condition()))
+}
+
+impl TypedValue<bool> {
+    pub(crate) fn condition(self) -> Value {
+        self.handle.values()[0]
+    }
 }
 
 /// Loads two numbers through any references. Returns whether the first is signed, and both values.
@@ -100,10 +136,16 @@ pub mod op {
         ) => {
             pub struct $name;
 
-            #[diagnostic::do_not_recommend]
-            impl<A: $bound $(, $right: $bound)?> Operator<$name, $ty> for A {
+            impl $name {
                 fn emit($cx: &StagingContext, $a: RawPlace, $b: RawValue) -> Values {
                     IntoValues::into_values($emit)
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<A: $bound + ?Sized $(, $right: $bound + ?Sized)?> Operator<$name, $ty> for A {
+                fn emit(cx: &StagingContext, left: RawPlace, right: RawValue) -> Values {
+                    $name::emit(cx, left, right)
                 }
             }
         };
@@ -136,11 +178,39 @@ pub mod op {
         BitXor, BitXorAssign = arithmetic(Binary::Xor, Binary::Xor);
         Shl, ShlAssign = |cx, _, a, b| shift(cx, Binary::Shl, a, b);
         Shr, ShrAssign = shift_right;
-        Lt = less_than;
-        Le = less_or_equal;
-        Gt = |cx, is_signed, a, b| less_than(cx, is_signed, b, a);
-        Ge = |cx, is_signed, a, b| less_or_equal(cx, is_signed, b, a);
     }
+
+    macro_rules! comparisons {
+        ($($name:ident: is_reversed = $is_reversed:literal, or_equal = $or_equal:literal;)*) => {$(
+            pub struct $name;
+
+            #[diagnostic::do_not_recommend]
+            impl<A: Operator<PartialOrd, ()>, B> Operator<$name, B> for A {
+                fn emit(cx: &StagingContext, left: RawPlace, right: RawValue) -> Values {
+                    let test = OrderTest { is_reversed: $is_reversed, or_equal: $or_equal };
+                    test.emit(cx, A::emit, left, right).into_values()
+                }
+            }
+        )*};
+    }
+    comparisons! {
+        Lt: is_reversed = false, or_equal = false;
+        Le: is_reversed = false, or_equal = true;
+        Gt: is_reversed = true, or_equal = false;
+        Ge: is_reversed = true, or_equal = true;
+    }
+
+    pub struct Default;
+    pub struct Deref;
+    pub struct DerefMut;
+    pub struct From;
+    pub struct Index;
+    pub struct IndexMut;
+    pub struct Into;
+    pub struct Ord;
+    pub struct PartialOrd;
+    pub struct TryFrom;
+
     operator!(
         PartialEq for StructuralEq, [B] B, |cx, a, b| equal(cx, a, RawPlace::temporary(cx, b))
     );
@@ -150,6 +220,42 @@ pub mod op {
     operator!(
         Not for NumericOperand, [] (), |cx, a, _| complement(cx, a.autoderef(cx).load(cx).operand())
     );
+}
+
+/// One of `<`, `<=`, `>` and `>=`.
+#[derive(Clone, Copy)]
+pub(crate) struct OrderTest {
+    pub is_reversed: bool,
+    pub or_equal: bool,
+}
+
+impl OrderTest {
+    /// Emits the test, given the operands' `PartialOrd`.
+    pub(crate) fn emit(
+        self,
+        cx: &StagingContext,
+        partial_cmp: OperatorEmitter,
+        left: RawPlace,
+        right: RawValue,
+    ) -> Value {
+        let compared = left.layout.behind_references();
+        if compared.id != right.layout.behind_references().id {
+            cx.report_error("a device cannot run the impl of `PartialOrd` for these two types");
+            return all(cx, []);
+        }
+        if compared.operand_type().is_some() && compared.variants().is_empty() {
+            let (is_signed, a, b) = load_operands(cx, left, right);
+            let compare = if self.or_equal { less_or_equal } else { less_than };
+            let (low, high) = if self.is_reversed { (b, a) } else { (a, b) };
+            return compare(cx, is_signed, low, high);
+        }
+        let outcome = partial_cmp(cx, left, right);
+        let zero = cx.ir().int(Type::I32, 0);
+        let (low, high) = if self.is_reversed { (zero, outcome[1]) } else { (outcome[1], zero) };
+        let holds =
+            cx.ir().compare(if self.or_equal { Compare::SLe } else { Compare::SLt }, low, high);
+        all(cx, [outcome[0], holds])
+    }
 }
 
 /// Picks one of three choices by the operand's type: unsigned or `bool`, signed, or float.
@@ -260,11 +366,21 @@ pub(crate) fn equal(cx: &StagingContext, a: RawPlace, b: RawPlace) -> Value {
             let [a, b] = [&a, &b].map(|place| place.load(cx).operand());
             compare(cx, by_kind(cx, false, a, [Compare::Eq, Compare::Eq, Compare::FEq]), a, b)
         }
+        LayoutKind::Record(_) if !a.layout.variants().is_empty() => {
+            let mut conditions = vec![equal(cx, a.discriminant(cx), b.discriminant(cx))];
+            for index in 0..a.layout.variants().len() {
+                let is_active = a.is_variant(cx, index);
+                if cx.as_constant(is_active) != Some(0) {
+                    let is_equal = equal(cx, a.variant(cx, index), b.variant(cx, index));
+                    let is_other = cx.not(is_active);
+                    conditions.push(cx.ir().binary(Binary::Or, is_other, is_equal));
+                }
+            }
+            all(cx, conditions)
+        }
         LayoutKind::Record(fields) => {
-            let parts = fields
-                .iter()
-                .filter_map(|field| a.field(cx, field.name).zip(b.field(cx, field.name)));
-            all(cx, parts.map(|(a, b)| equal(cx, a, b)))
+            let equal_field = |index| equal(cx, a.field_at(cx, index), b.field_at(cx, index));
+            all(cx, (0..fields.len()).map(equal_field))
         }
         LayoutKind::Array(_, len) if !a.layout.is_large_array() && a.layout.id == b.layout.id => {
             all(cx, (0..*len).map(|index| equal_at(cx.usize(index))))
@@ -306,16 +422,24 @@ impl<T: DeviceType> CastTarget for &mut [T] {}
 
 /// Emits `value as To`.
 pub fn cast<From: DeviceType, To: CastTarget>(
-    ty: TypeToken<To>,
+    _: TypeToken<To>,
     value: TypedValue<From>,
     cx: &StagingContext,
 ) -> TypedValue<To> {
-    let value = value.into_raw();
-    let to = To::device_layout();
-    match to.operand_type() {
-        Some(number) => TypedValue::new(convert(cx, value, number, to.is_signed())),
-        None => ty.of(coerce(cx, value, &to)),
-    }
+    TypedValue::of(cast_value(cx, value.erased(), To::device_layout))
+}
+
+fn cast_value(cx: &StagingContext, value: ErasedValue, to: LayoutOf) -> ValueHandle {
+    let value = value.raw();
+    let to = to();
+    ValueHandle::new(match to.operand_type() {
+        Some(number) => {
+            // An enum whose variants are written with empty brackets can be cast too.
+            let value = RawPlace::temporary(cx, value).discriminant(cx).load(cx);
+            convert(cx, value, number, to.is_signed()).into_values()
+        }
+        None => coerce(cx, value, &to),
+    })
 }
 
 /// Converts a number to another type, as `as` does.

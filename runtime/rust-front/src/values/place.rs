@@ -1,12 +1,13 @@
 //! Raw places: loads, stores, borrows, projections and their bounds checks.
 
-use petrary_jit::ir::{
-    Binary, Compare, Conversion, FaultKind, Op, Pos, Space, Type, Value, Values,
-};
+use std::rc::Rc;
+
+use petrary_jit::ir::{Binary, Compare, FaultKind, Pos, Space, Type, Value, Values};
 
 use crate::context::StagingContext;
 use crate::types::DeviceType;
-use crate::types::layout::{LayoutKind, LayoutLeaf, TypeLayout};
+use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::values::memory::{LargeArrays, load_leaves, store_value};
 use crate::values::operand::Operand;
 use crate::values::raw::{IntoValues, RawValue, all, zeros};
 
@@ -18,7 +19,13 @@ pub struct RawPlace {
     /// Whether the place is a constant or a captured copy. Rust would allow writes to some of
     /// these.
     is_read_only: bool,
+    /// Emits the place again for a write, if it was reached through a user's `Index` or `Deref`.
+    /// Only the use of a place shows whether Rust calls those or their mutable counterparts.
+    writable: Option<PlaceEmitter>,
 }
+
+type PlaceEmitter = Rc<dyn Fn(&StagingContext) -> RawPlace>;
+type Projection = Rc<dyn Fn(&StagingContext, RawPlace) -> RawPlace>;
 
 #[derive(Clone)]
 enum PlaceRepr {
@@ -57,11 +64,16 @@ impl BoundsCheck {
 
 impl RawPlace {
     pub(crate) fn in_memory(layout: TypeLayout, pointer: Value) -> Self {
-        Self { layout, repr: PlaceRepr::Memory(pointer, Vec::new()), is_read_only: false }
+        Self {
+            layout,
+            repr: PlaceRepr::Memory(pointer, Vec::new()),
+            is_read_only: false,
+            writable: None,
+        }
     }
 
     pub(crate) fn from_slice(layout: TypeLayout, start: Value, len: Value) -> Self {
-        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only: false }
+        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only: false, writable: None }
     }
 
     /// Makes the place of a `let mut`. It is a stack slot, which the passes promote to SSA values
@@ -75,7 +87,12 @@ impl RawPlace {
         if raw.layout.contains_array() {
             return Self::spill(cx, raw);
         }
-        Self { layout: raw.layout, repr: PlaceRepr::Values(raw.values), is_read_only: false }
+        Self {
+            layout: raw.layout,
+            repr: PlaceRepr::Values(raw.values),
+            is_read_only: false,
+            writable: None,
+        }
     }
 
     /// Makes the place of a `let` without `mut`.
@@ -85,6 +102,7 @@ impl RawPlace {
                 layout: raw.layout,
                 repr: PlaceRepr::Values(raw.values),
                 is_read_only: true,
+                writable: None,
             };
         }
         if raw.layout.contains_array() { Self::variable(cx, raw) } else { Self::temporary(cx, raw) }
@@ -102,7 +120,7 @@ impl RawPlace {
             .zip(scalars)
             .map(|((_, leaf), &bits)| cx.ir().constant(leaf.ty(), bits))
             .collect();
-        Self { layout, repr: PlaceRepr::Values(values), is_read_only: true }
+        Self { layout, repr: PlaceRepr::Values(values), is_read_only: true, writable: None }
     }
 
     /// Makes a place from the values that [`RawPlace::scalars`] returns.
@@ -111,12 +129,55 @@ impl RawPlace {
             return Self::temporary(cx, RawValue { layout, values: scalars.into() });
         }
         let slot = cx.temporary_slot(layout.size, layout.align);
-        store_leaves(cx, slot, layout.scalars(), scalars);
+        store_value(cx, slot, &layout, LargeArrays::Split, scalars);
         Self::in_memory(layout, slot)
     }
 
     pub(crate) fn read_only(self) -> Self {
         Self { is_read_only: true, ..self }
+    }
+
+    /// Makes the place read-only, and gives it another to write to.
+    pub(crate) fn with_writable(self, writable: PlaceEmitter) -> Self {
+        Self { writable: Some(writable), ..self.read_only() }
+    }
+
+    /// Returns the place that a write goes to.
+    pub(crate) fn for_writing(self, cx: &StagingContext) -> Self {
+        match &self.writable {
+            Some(writable) => writable(cx).for_writing(cx),
+            None => self,
+        }
+    }
+
+    /// Applies a projection now, and again to the place that a write goes to, if there is a write.
+    pub(crate) fn project(self, cx: &StagingContext, step: Projection) -> Self {
+        let Some(writable) = self.writable.clone() else { return step(cx, self) };
+        let part = step(cx, self);
+        part.with_writable(Rc::new(move |cx| step(cx, writable(cx).for_writing(cx))))
+    }
+
+    /// Like [`RawPlace::project`], for a projection that may not exist.
+    pub(crate) fn try_project(
+        self,
+        cx: &StagingContext,
+        step: impl Fn(&StagingContext, Self) -> Option<Self> + 'static,
+    ) -> Option<Self> {
+        let Some(writable) = self.writable.clone() else { return step(cx, self) };
+        let part = step(cx, self)?;
+        let layout = part.layout.clone();
+        Some(part.with_writable(Rc::new(move |cx| {
+            let again = step(cx, writable(cx).for_writing(cx));
+            again.unwrap_or_else(|| Self::unsupported(cx, layout.clone()))
+        })))
+    }
+
+    /// Returns `*place`, for a reference or for a type with the device's `Deref`.
+    pub(crate) fn deref_target(&self, cx: &StagingContext) -> Option<Self> {
+        match self.layout.deref {
+            Some(overload) => Some(overload().place(cx, self.clone(), RawValue::unit())),
+            None => Some(self.dereference(cx)?.0),
+        }
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
@@ -151,7 +212,7 @@ impl RawPlace {
             return Self::in_memory(layout, values[0]);
         }
         let slot = slot(&layout);
-        store_leaves(cx, slot, layout.leaves(), &values);
+        store_value(cx, slot, &layout, LargeArrays::Whole, &values);
         Self::in_memory(layout, slot)
     }
 
@@ -219,14 +280,16 @@ impl RawPlace {
     }
 
     pub(crate) fn store(&self, cx: &StagingContext, values: &[Value]) {
-        self.write_through(cx, |pointer| store_leaves(cx, pointer, self.layout.leaves(), values));
+        self.write_through(cx, |pointer| {
+            store_value(cx, pointer, &self.layout, LargeArrays::Whole, values)
+        });
     }
 
     /// Replaces the number in the place with `new(old)`, under one bounds check.
     pub(crate) fn update(&self, cx: &StagingContext, new: impl FnOnce(Operand) -> Operand) {
         self.write_through(cx, |pointer| {
             let new = new(Operand::from_values(&load_leaves(cx, pointer, self.layout.leaves())));
-            store_leaves(cx, pointer, self.layout.leaves(), &new.into_values());
+            store_value(cx, pointer, &self.layout, LargeArrays::Whole, &new.into_values());
         });
     }
 
@@ -260,10 +323,11 @@ impl RawPlace {
 
     /// Returns the IR values of a reference to the place.
     pub(crate) fn borrow(self, cx: &StagingContext, is_mutable: bool) -> Values {
+        let place = if is_mutable { self.for_writing(cx) } else { self };
         if is_mutable {
-            self.check_writable(cx);
+            place.check_writable(cx);
         }
-        let [pointer, second] = self.address(cx);
+        let [pointer, second] = place.address(cx);
         if cx.ir().ty(pointer) == Type::Ptr(Space::Constant) {
             return [cx.request_capture_copies(), second].into_values();
         }
@@ -329,7 +393,7 @@ impl RawPlace {
             }
             PlaceRepr::Slice(..) => unreachable!("a slice has no fixed parts"),
         };
-        Self { layout: layout.clone(), repr, is_read_only: self.is_read_only }
+        Self { layout: layout.clone(), repr, is_read_only: self.is_read_only, writable: None }
     }
 
     pub(crate) fn field(&self, cx: &StagingContext, name: &str) -> Option<Self> {
@@ -395,7 +459,12 @@ impl RawPlace {
             PlaceRepr::Values(_) => unreachable!("the place was made addressable"),
         };
         let repr = PlaceRepr::Memory(self.element_address(cx, start, index), checks);
-        Self { layout: self.element_layout().clone(), repr, is_read_only: self.is_read_only }
+        Self {
+            layout: self.element_layout().clone(),
+            repr,
+            is_read_only: self.is_read_only,
+            writable: None,
+        }
     }
 
     fn element_address(&self, cx: &StagingContext, start: Value, index: Value) -> Value {
@@ -417,7 +486,7 @@ impl RawPlace {
         } else {
             cx.ir().select(is_valid, len, zero)
         };
-        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only }
+        Self { layout, repr: PlaceRepr::Slice(start, len), is_read_only, writable: None }
     }
 
     /// Returns the subslice `low..high`, and whether that range is in bounds. If it is not, the
@@ -464,13 +533,14 @@ impl RawPlace {
             match (&self.layout.kind, &target.kind) {
                 _ if self.layout.id == target.id => return self.borrow(cx, is_mutable),
                 (LayoutKind::Array(own, _), LayoutKind::Slice(wanted)) if own.id == wanted.id => {
-                    return self.unsize(cx, target).borrow(cx, is_mutable);
+                    let array = if is_mutable { self.for_writing(cx) } else { self };
+                    return array.unsize(cx, target).borrow(cx, is_mutable);
                 }
                 _ => {}
             }
         }
-        match self.dereference(cx) {
-            Some((target, _)) => target.adjust_to(cx, to),
+        match self.try_project(cx, |cx, place| place.deref_target(cx)) {
+            Some(target) => target.adjust_to(cx, to),
             None => Self::unsupported(cx, to.clone()).load(cx).values,
         }
     }
@@ -478,7 +548,8 @@ impl RawPlace {
     /// Reports a place that only host code can reach, and returns a placeholder for it.
     pub(crate) fn unsupported(cx: &StagingContext, layout: TypeLayout) -> Self {
         cx.report_error(
-            "this goes through an impl of `Deref` or `Index`, which a device cannot run",
+            "this goes through an impl of `Deref`, `DerefMut` or `IndexMut` that lacks `#[device]`, or \
+             has bounds that its type or its counterpart lacks",
         );
         let zero = cx.usize(0);
         let null = cx.ir().constant(Type::GENERIC, 0);
@@ -487,45 +558,5 @@ impl RawPlace {
         } else {
             Self::in_memory(layout, null)
         }
-    }
-}
-
-fn load_leaves(cx: &StagingContext, pointer: Value, leaves: Vec<(u64, LayoutLeaf)>) -> Values {
-    let load = |(offset, leaf): (u64, LayoutLeaf)| {
-        let from = cx.ir().offset_imm(pointer, offset as i64);
-        match leaf {
-            LayoutLeaf::LargeArray { size, align } => {
-                let copy = cx.temporary_slot(size, align);
-                cx.ir().effect(Op::Copy { size, align }, &[copy, from]);
-                copy
-            }
-            LayoutLeaf::Number(Type::Bool) => {
-                let byte = cx.ir().load(from, Type::I8);
-                cx.ir().compare_imm(Compare::Ne, byte, 0)
-            }
-            _ => cx.ir().load(from, leaf.ty()),
-        }
-    };
-    leaves.into_iter().map(load).collect()
-}
-
-fn store_leaves(
-    cx: &StagingContext,
-    pointer: Value,
-    leaves: Vec<(u64, LayoutLeaf)>,
-    values: &[Value],
-) {
-    let mut ir = cx.ir();
-    for ((offset, leaf), &value) in leaves.into_iter().zip(values) {
-        let to = ir.offset_imm(pointer, offset as i64);
-        let stored = match leaf {
-            LayoutLeaf::LargeArray { size, align } => {
-                ir.effect(Op::Copy { size, align }, &[to, value]);
-                continue;
-            }
-            LayoutLeaf::Number(Type::Bool) => ir.resize(value, Type::I8, false),
-            _ => ir.convert(Conversion::Space, value, leaf.ty()),
-        };
-        ir.store(to, stored);
     }
 }

@@ -3,8 +3,10 @@
 use petrary_jit::ir::{Binary, Conversion, Op, Type, Value, Values};
 
 use crate::context::StagingContext;
+use crate::types::DeviceType;
 use crate::types::layout::{LayoutLeaf, TypeLayout};
 use crate::values::operand::Operand;
+use crate::values::place::RawPlace;
 
 /// A value whose Rust type has been replaced by its layout.
 #[derive(Clone)]
@@ -18,6 +20,19 @@ impl RawValue {
     /// Returns the one IR value of a number of up to 64 bits.
     pub(crate) fn scalar(self) -> Value {
         self.operand().single()
+    }
+
+    pub(crate) fn usize(value: Value) -> Self {
+        Self { layout: usize::device_layout(), values: value.into_values() }
+    }
+
+    pub(crate) fn unit() -> Self {
+        Self { layout: TypeLayout::record::<()>([]), values: Values::new() }
+    }
+
+    /// Returns the place that a reference points to.
+    pub(crate) fn referent(self, cx: &StagingContext) -> RawPlace {
+        RawPlace::temporary(cx, self).dereference(cx).expect("it is a reference").0
     }
 
     /// Returns a number of any width.

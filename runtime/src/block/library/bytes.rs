@@ -4,7 +4,7 @@ use petrary_rust_front::expansion::DeviceFunction;
 use petrary_rust_front::library::bytes;
 use petrary_rust_front::{Data, TypeToken};
 
-use crate::plain::{Plain, as_bytes, as_bytes_mut};
+use crate::plain::{Plain, as_bytes, overwrite};
 
 /// Returns a value of another type with the same bytes, in a kernel or on the host. A smaller type
 /// gets the first bytes, and a larger one ends with zeros.
@@ -21,7 +21,10 @@ use crate::plain::{Plain, as_bytes, as_bytes_mut};
 pub fn reinterpret<From: Plain + Data, To: Plain + Data>(value: From) -> To {
     let mut result = [To::device_read(&mut || 0)];
     let shared = size_of::<From>().min(size_of::<To>());
-    as_bytes_mut(&mut result)[..shared].copy_from_slice(&as_bytes(&[value])[..shared]);
+    overwrite(&mut result, |bytes| {
+        bytes.fill(0);
+        bytes[..shared].copy_from_slice(&as_bytes(&[value])[..shared]);
+    });
     result[0]
 }
 

@@ -3,17 +3,21 @@
 
 mod aggregates;
 mod block_values;
+mod buffer_lists;
 mod children;
 mod closures;
+mod enums;
 mod groups;
 mod hygiene;
 mod int128;
+mod iterators;
 mod meaning;
 mod methods;
 mod narrow_floats;
 mod patterns;
 mod programs;
 mod resolution;
+mod std_traits;
 mod sub_groups;
 
 /// Runs a `fn(u64, u64) -> u64` for pairs of random and special inputs on a device, and

@@ -1,21 +1,15 @@
-//! `for` loops and iterators. Every iterator on a device knows its length at the start, and lowers
-//! to a few counters that advance together.
-
-use std::iter::{Cloned, Copied, Enumerate, Rev, Skip, StepBy, Take, Zip};
-use std::ops::{Range, RangeInclusive};
-use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, Windows};
+//! Counted loops. An iterator that knows its length at the start, and whose items have no effects,
+//! lowers to a few counters that advance together.
 
 use petrary_jit::ir::{Binary, Compare, Type, Value, Values};
 
 use crate::context::StagingContext;
-use crate::control::TypedConstruct;
+use crate::control::Construct;
 use crate::types::DeviceType;
-use crate::types::layout::TypeLayout;
 use crate::values::operand::{Operand, OperandType};
 use crate::values::operators::{less_or_equal, less_than, negate};
 use crate::values::place::RawPlace;
-use crate::values::raw::{IntoValues, RawValue, all, zeros};
-use crate::values::typed::{TypeToken, TypedValue, coerce};
+use crate::values::raw::{IntoValues, all};
 
 type ItemEmitter = Box<dyn Fn(&StagingContext, &[Operand]) -> Values>;
 
@@ -43,19 +37,9 @@ struct RangeEnd {
     is_included: bool,
 }
 
-/// An iterator that `for` can lower.
-#[diagnostic::on_unimplemented(
-    message = "a device cannot step through a `{Self}`",
-    note = "`for` takes a range of integers with both its ends, an array or a slice; and `rev`, \
-         `step_by`, `enumerate`, `zip`, `skip`, `take` and `copied` of those"
-)]
-pub trait DeviceIterator: DeviceType {
-    fn plan(cx: &StagingContext, this: RawPlace) -> LoopPlan;
-}
-
 impl LoopPlan {
     /// Plans a loop over a range of integers.
-    fn between(
+    pub fn between(
         cx: &StagingContext,
         is_signed: bool,
         start: Operand,
@@ -84,7 +68,7 @@ impl LoopPlan {
     }
 
     /// Plans a loop over `0..len`, whose items `item` emits from the index.
-    fn indexed(
+    pub fn indexed(
         cx: &StagingContext,
         len: Value,
         item: impl Fn(&StagingContext, Value) -> Values + 'static,
@@ -105,7 +89,7 @@ impl LoopPlan {
         self.counters.iter().map(moved).collect()
     }
 
-    fn rev(self, cx: &StagingContext) -> Self {
+    pub fn rev(self, cx: &StagingContext) -> Self {
         let mut counters = self.counters_after(cx, self.remaining);
         for (_, step) in &mut counters {
             *step = negate(cx, *step);
@@ -113,7 +97,7 @@ impl LoopPlan {
         Self { counters, end: None, ..self }
     }
 
-    fn step_by(self, cx: &StagingContext, stride: Value) -> Self {
+    pub fn step_by(self, cx: &StagingContext, stride: Value) -> Self {
         let is_zero = cx.ir().compare_imm(Compare::Eq, stride, 0);
         let is_empty = cx.ir().binary(Binary::Or, self.is_empty, is_zero);
         let [remaining, stride] = same_width(cx, [self.remaining, stride.into()]);
@@ -128,7 +112,7 @@ impl LoopPlan {
         Self { is_empty, remaining, counters, end, ..self }
     }
 
-    fn skip(self, cx: &StagingContext, count: Value) -> Self {
+    pub fn skip(self, cx: &StagingContext, count: Value) -> Self {
         let [remaining, count] = same_width(cx, [self.remaining, count.into()]);
         let counters = self.counters_after(cx, count);
         let skips_all = less_than(cx, false, remaining, count);
@@ -137,11 +121,41 @@ impl LoopPlan {
         Self { is_empty, remaining, counters, ..self }
     }
 
-    fn take(self, cx: &StagingContext, count: Value) -> Self {
+    /// Leaves out the last `count` items.
+    pub fn skip_last(self, cx: &StagingContext, count: Value) -> Self {
+        let counters = self.counters.clone();
+        Self { counters, end: None, ..self.skip(cx, count) }
+    }
+
+    /// Passes each item through `convert`, which has no effects.
+    pub fn map(self, convert: impl Fn(&StagingContext, Values) -> Values + 'static) -> Self {
+        let item = self.item;
+        Self { item: Box::new(move |cx, counters| convert(cx, item(cx, counters))), ..self }
+    }
+
+    pub fn has_items(&self, cx: &StagingContext) -> Value {
+        cx.not(self.is_empty)
+    }
+
+    /// Emits the first item, which must exist.
+    pub fn first(&self, cx: &StagingContext) -> Values {
+        (self.item)(cx, &Vec::from_iter(self.counters.iter().map(|counter| counter.0)))
+    }
+
+    /// Emits the number of items, as a `usize`.
+    pub fn len(&self, cx: &StagingContext) -> Value {
+        let zero = cx.usize(0);
+        let after_first = cx.operands().resize(self.remaining, Type::I64, false).single();
+        let mut ir = cx.ir();
+        let count = ir.binary_imm(Binary::Add, after_first, 1);
+        ir.select(self.is_empty, zero, count)
+    }
+
+    pub fn take(self, cx: &StagingContext, count: Value) -> Self {
         self.zip(cx, Self::indexed(cx, count, |_, _| Values::new()))
     }
 
-    fn zip(self, cx: &StagingContext, other: Self) -> Self {
+    pub fn zip(self, cx: &StagingContext, other: Self) -> Self {
         let is_empty = cx.ir().binary(Binary::Or, self.is_empty, other.is_empty);
         let [own, others] = same_width(cx, [self.remaining, other.remaining]);
         let split = self.counters.len();
@@ -158,7 +172,7 @@ impl LoopPlan {
     }
 
     /// Begins the loop, and returns it with the current item.
-    fn begin(self, cx: &StagingContext) -> (OpenForLoop, Values) {
+    pub fn begin(self, cx: &StagingContext) -> (CountedLoop, Values) {
         let last = self.counters_after(cx, self.remaining)[0].0;
         let has_items = cx.not(self.is_empty);
         let (first, steps): (Vec<_>, Vec<_>) = self.counters.into_iter().unzip();
@@ -171,8 +185,8 @@ impl LoopPlan {
             }
         }
         let item = (self.item)(cx, &counters);
-        let exit = TypedConstruct::new(label, TypeToken::default());
-        (OpenForLoop { exit, counters, steps, last, end: self.end }, item)
+        let exit = Construct { label, result: <()>::device_layout };
+        (CountedLoop { exit, counters, steps, last, end: self.end }, item)
     }
 }
 
@@ -192,9 +206,9 @@ fn scale_step(cx: &StagingContext, step: Operand, count: Operand) -> Operand {
     ir.binary(Binary::Mul, step, count)
 }
 
-/// A `for` loop that has begun and not yet ended.
-pub struct OpenForLoop {
-    pub exit: TypedConstruct<()>,
+/// A counted loop that has begun and not yet ended.
+pub struct CountedLoop {
+    pub exit: Construct,
     counters: Vec<Operand>,
     steps: Vec<Operand>,
     /// The last value of the first counter, which never repeats a value.
@@ -202,7 +216,7 @@ pub struct OpenForLoop {
     end: Option<RangeEnd>,
 }
 
-impl OpenForLoop {
+impl CountedLoop {
     /// Advances the counters, emits the exit test, and ends the loop.
     pub fn end(self, cx: &StagingContext) {
         let advance = |(&counter, &step)| cx.operands().binary(Binary::Add, counter, step);
@@ -220,187 +234,27 @@ impl OpenForLoop {
             ),
             _ => cx.operands().compare(Compare::Ne, counter, self.last),
         };
-        self.exit.leave_unless(TypedValue::new(has_more), cx);
+        self.exit.leave_unless(cx, has_more);
         cx.operands().end_loop(&next);
         cx.ir().end(&[]);
         cx.loop_depth.update(|loops| loops - 1);
     }
 }
 
-/// Begins a `for` loop, and returns it with the current item.
-pub fn begin_for<I: IntoIterator<IntoIter: DeviceIterator> + DeviceType>(
-    items: TypedValue<I>,
-    cx: &StagingContext,
-) -> (OpenForLoop, TypedValue<I::Item>) {
-    let (for_loop, item) = plan_loop::<I::IntoIter>(cx, items.into_raw()).begin(cx);
-    (for_loop, TypedValue::new(item))
-}
-
-/// Emits a loop over an iterator, or over a value that converts into one.
-pub(crate) fn for_each<I: DeviceIterator>(
-    cx: &StagingContext,
-    items: RawValue,
-    body: impl FnOnce(Values),
-) {
-    let (for_loop, item) = plan_loop::<I>(cx, items).begin(cx);
-    body(item);
-    for_loop.end(cx);
-}
-
-fn plan_loop<I: DeviceIterator>(cx: &StagingContext, items: RawValue) -> LoopPlan {
-    let layout = I::device_layout();
-    I::plan(
-        cx,
-        RawPlace::temporary(cx, RawValue { values: into_iterator(cx, items, &layout), layout }),
-    )
-}
-
-/// Emits `into_iter`, whose result has the layout `iterator`.
-pub(crate) fn into_iterator(cx: &StagingContext, items: RawValue, iterator: &TypeLayout) -> Values {
-    let mut referent = items.layout.clone();
-    while let Some((target, _)) = referent.referent() {
-        referent = target;
-    }
-    if items.layout.id != iterator.id && referent.element().is_none() {
-        cx.report_error("this goes through an impl of `IntoIterator`, which a device cannot run");
-        return zeros(cx, iterator);
-    }
-    coerce(cx, items, iterator)
-}
-
-fn field(cx: &StagingContext, this: &RawPlace, name: &str) -> RawPlace {
-    this.field(cx, name).expect("the layout has the field")
-}
-
-fn plan_range(cx: &StagingContext, this: &RawPlace, includes_end: bool) -> LoopPlan {
-    let [start, end] = ["start", "end"].map(|name| field(cx, this, name).load(cx));
-    LoopPlan::between(cx, start.layout.is_signed(), start.operand(), end.operand(), includes_end)
-}
-
-impl<T: DeviceType> DeviceIterator for Range<T> {
-    fn plan(cx: &StagingContext, this: RawPlace) -> LoopPlan {
-        plan_range(cx, &this, false)
-    }
-}
-
-impl<T: DeviceType> DeviceIterator for RangeInclusive<T> {
-    fn plan(cx: &StagingContext, this: RawPlace) -> LoopPlan {
-        plan_range(cx, &this, true)
-    }
-}
-
-/// Each row has an iterator type, its layout, and its loop plan.
-macro_rules! iterators {
-    ($cx:ident, $this:ident; $([$($generics:tt)*] $ty:ty = $layout:expr, $plan:expr;)*) => {$(
-        impl<$($generics)*> DeviceType for $ty {
-            fn device_layout() -> TypeLayout {
-                $layout
-            }
-        }
-
-        impl<$($generics)*> DeviceIterator for $ty {
-            fn plan($cx: &StagingContext, $this: RawPlace) -> LoopPlan {
-                $plan
-            }
-        }
-    )*};
-}
-iterators! { cx, this;
-    [T: DeviceType] Iter<'_, T> =
-        TypeLayout::reference::<Self>(<[T]>::device_layout, false), plan_references(cx, this);
-    [T: DeviceType] IterMut<'_, T> =
-        TypeLayout::reference::<Self>(<[T]>::device_layout, true), plan_references(cx, this);
-    [T: DeviceType, const N: usize] std::array::IntoIter<T, N> =
-        TypeLayout::array::<Self>(T::device_layout(), N as u64), plan_elements(cx, this);
-    [T: DeviceType] Chunks<'_, T> =
-        adapter_layout::<Self, &[T], usize>(), plan_subslices(cx, &this, SubsliceKind::Chunks);
-    [T: DeviceType] ChunksMut<'_, T> =
-        adapter_layout::<Self, &[T], usize>(), plan_subslices(cx, &this, SubsliceKind::Chunks);
-    [T: DeviceType] ChunksExact<'_, T> =
-        adapter_layout::<Self, &[T], usize>(), plan_subslices(cx, &this, SubsliceKind::Exact);
-    [T: DeviceType] ChunksExactMut<'_, T> =
-        adapter_layout::<Self, &[T], usize>(), plan_subslices(cx, &this, SubsliceKind::Exact);
-    [T: DeviceType] Windows<'_, T> =
-        adapter_layout::<Self, &[T], usize>(), plan_subslices(cx, &this, SubsliceKind::Windows);
-    [I: DeviceIterator] Rev<I> =
-        adapter_layout::<Self, I, ()>(), plan_inner::<I>(cx, &this).rev(cx);
-    [I: DeviceIterator] StepBy<I> = adapter_layout::<Self, I, usize>(),
-        plan_inner::<I>(cx, &this).step_by(cx, count_argument(cx, &this));
-    [I: DeviceIterator] Skip<I> = adapter_layout::<Self, I, usize>(),
-        plan_inner::<I>(cx, &this).skip(cx, count_argument(cx, &this));
-    [I: DeviceIterator] Take<I> = adapter_layout::<Self, I, usize>(),
-        plan_inner::<I>(cx, &this).take(cx, count_argument(cx, &this));
-    [I: DeviceIterator] Enumerate<I> = adapter_layout::<Self, I, ()>(),
-        LoopPlan::between(cx, false, cx.usize(0).into(), cx.usize(u64::MAX).into(), true)
-            .zip(cx, plan_inner::<I>(cx, &this));
-    [A: DeviceIterator, B: DeviceIterator] Zip<A, B> = adapter_layout::<Self, A, B>(),
-        plan_inner::<A>(cx, &this).zip(cx, B::plan(cx, field(cx, &this, "other")));
-    [I: DeviceIterator + Iterator<Item: DeviceType>] Copied<I> =
-        adapter_layout::<Self, I, ()>(), plan_copies::<I>(cx, &this);
-    [I: DeviceIterator + Iterator<Item: DeviceType>] Cloned<I> =
-        adapter_layout::<Self, I, ()>(), plan_copies::<I>(cx, &this);
-}
-
-fn plan_elements(cx: &StagingContext, array: RawPlace) -> LoopPlan {
-    LoopPlan::indexed(cx, array.len(cx), move |cx, index| {
-        array.element_unchecked(cx, index).load(cx).values
-    })
-}
-
-/// Returns the layout of an iterator adapter, which holds the arguments of the method that made it.
-fn adapter_layout<T, Inner: DeviceType, Other: DeviceType>() -> TypeLayout {
-    TypeLayout::record::<T>([("inner", Inner::device_layout()), ("other", Other::device_layout())])
-}
-
-fn plan_inner<I: DeviceIterator>(cx: &StagingContext, this: &RawPlace) -> LoopPlan {
-    I::plan(cx, field(cx, this, "inner"))
-}
-
-fn count_argument(cx: &StagingContext, this: &RawPlace) -> Value {
-    field(cx, this, "other").load(cx).scalar()
-}
-
-fn plan_references(cx: &StagingContext, this: RawPlace) -> LoopPlan {
-    let slice = this.autoderef(cx);
-    LoopPlan::indexed(cx, slice.len(cx), move |cx, index| {
-        slice.element_unchecked(cx, index).borrow(cx, false)
-    })
-}
-
-fn plan_copies<I: DeviceIterator + Iterator<Item: DeviceType>>(
-    cx: &StagingContext,
-    this: &RawPlace,
-) -> LoopPlan {
-    let inner = plan_inner::<I>(cx, this);
-    let layout = I::Item::device_layout();
-    let item = move |cx: &StagingContext, counters: &[Operand]| {
-        let reference = RawPlace::temporary(
-            cx,
-            RawValue { layout: layout.clone(), values: (inner.item)(cx, counters) },
-        );
-        reference.dereference(cx).expect("only references are copied").0.load(cx).values
-    };
-    LoopPlan {
-        item: Box::new(item),
-        is_empty: inner.is_empty,
-        remaining: inner.remaining,
-        counters: inner.counters,
-        limits: inner.limits,
-        end: inner.end,
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
-enum SubsliceKind {
+pub enum SubsliceKind {
     Chunks,
     Exact,
     Windows,
 }
 
 /// Plans a loop over the chunks or windows of a slice.
-fn plan_subslices(cx: &StagingContext, this: &RawPlace, kind: SubsliceKind) -> LoopPlan {
-    let slice = field(cx, this, "inner").autoderef(cx);
-    let size = count_argument(cx, this);
+pub fn plan_subslices(
+    cx: &StagingContext,
+    slice: RawPlace,
+    size: Value,
+    kind: SubsliceKind,
+) -> LoopPlan {
     let len = slice.len(cx);
     let one = cx.usize(1);
     let min_len = if kind == SubsliceKind::Chunks { one } else { size };
