@@ -105,8 +105,9 @@ pub use launch::{Argument, Local, Named, Untyped};
 pub use part_file::part_file;
 #[doc(hidden)]
 pub use petrary_drivers::{fork, sync};
-/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct whose fields are `Plain`,
-/// so that buffers and device code can hold it. A struct with padding does not compile.
+/// Derives [`Plain`](trait@Plain) and [`Data`] for a `#[repr(C)]` struct, or an enum with an
+/// integer `repr`, whose fields are `Plain`. Buffers and device code can then hold it. A struct
+/// with padding does not compile.
 pub use petrary_macros::Plain;
 /// Makes a [`Block`], a Rust kernel, from a closure that runs once for each work-item (a CUDA
 /// thread).
@@ -114,7 +115,8 @@ pub use petrary_macros::Plain;
 /// The closure takes the work-item's index, one `usize` for each dimension: `|i|`, `|x, y|` or
 /// `|x, y, z|`. It captures [`Data`] by copy, also through references and fields (`self.dt`). It
 /// borrows buffers, and sees them as slices. A buffer that the closure assigns to, or borrows with
-/// `&mut`, must be mutable.
+/// `&mut`, must be mutable. It may instead take other parameters and give a value, for another
+/// block to call; see [`Block`].
 ///
 /// ```
 /// # use petrary::{block, Device};
@@ -151,12 +153,13 @@ pub use petrary_macros::block;
 /// Makes a function, a trait or an impl callable from blocks, in this crate and in others. The item
 /// stays callable on the host, like CUDA's `__host__ __device__`.
 ///
-/// Parameters and results are [`Data`], references and slices; a block passes a buffer as `&x` or
-/// `&mut y`. Bodies follow the rules of [`block!`]. A trait and each of its impls need the
-/// attribute, and so does the impl of an operator.
+/// Parameters are [`Data`], references, slices, closures and iterators; a block passes a buffer as
+/// `&x` or `&mut y`. Bodies follow the rules of [`block!`]. A trait and each of its impls need the
+/// attribute. So does the impl of an operator, or of `Default`, `From`, `TryFrom`, `Index`,
+/// `Deref`, `Iterator`, `PartialOrd` or `Ord`.
 ///
-/// On a struct, or an enum without fields, the attribute lets device code hold that type. A
-/// `#[derive(PartialEq)]` after the attribute gives device code `==`.
+/// On a struct or an enum, the attribute lets device code hold that type. Device code also gets the
+/// derives of `Clone`, `Default`, `PartialEq`, `PartialOrd` and `Ord` that follow the attribute.
 ///
 /// ```
 /// use std::ops::{Add, Mul};
@@ -180,7 +183,7 @@ pub use petrary_macros::block;
 /// ```
 ///
 /// If rustc says that a function is not a module, or that `..._on_device` is missing, the callee
-/// lacks this attribute. The attribute gives a function a hidden type of the same name, so no
+/// lacks this attribute. The attribute gives a function a hidden trait of the same name, so no
 /// module beside the function can have that name.
 pub use petrary_macros::device;
 /// Makes a [`Source`] from a [`#[device]`](device) function. The source compiles for any
@@ -199,9 +202,9 @@ pub use petrary_macros::device;
 /// # Ok::<(), petrary::Error>(())
 /// ```
 pub use petrary_macros::kernel;
-/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array or
-/// `Option` of such types; or a struct or enum that has [`#[derive(Plain)]`](derive@crate::Plain)
-/// or [`#[device]`](crate::device).
+/// A type that device code can hold and a block can capture: a [`Scalar`]; a tuple, array,
+/// `Option` or `Result` of such types; or a struct or enum that has
+/// [`#[derive(Plain)]`](derive@crate::Plain) or [`#[device]`](crate::device).
 ///
 /// `#[device]` adds this bound to the type parameters in a function's signature. Elsewhere, write
 /// the bound yourself.
@@ -250,6 +253,8 @@ pub use petrary_rust_front::library::enqueue::enqueue_in_groups;
 #[doc(inline)]
 pub use petrary_rust_front::{Index, Scalar};
 pub use plain::Plain;
+#[cfg(feature = "bytemuck")]
+pub use plain::Pod;
 pub use program::{Compilation, KernelInfo, NumberType, Param, ParamKind, Source};
 pub use queue::Queue;
 pub use range::Range;

@@ -6,6 +6,7 @@ mod group_by;
 mod mandelbrot;
 mod matrix;
 mod n_body;
+mod path_tracer;
 mod picture;
 mod pipeline;
 mod reduction;
@@ -39,7 +40,7 @@ struct Options {
     sample: Option<Sample>,
     /// A PNG or JPEG to blur [default: a generated picture]
     picture: Option<PathBuf>,
-    /// Where to write the picture, as a PNG [default: blurred.png, or mandelbrot.png]
+    /// Where to write the picture, as a PNG [default: blurred.png, or the sample's name]
     #[arg(short, long, global = true)]
     output: Option<PathBuf>,
     /// Only this device [default: all]
@@ -63,6 +64,8 @@ enum Sample {
     Search,
     /// A picture whose tiles enqueue smaller ones where it has detail
     Mandelbrot,
+    /// A path tracer, with an enum of materials and glam's vectors
+    PathTracer,
     /// Two devices, each with one stage of the work
     Pipeline,
     /// A query over columns: filter, sort, and reduce by key
@@ -120,9 +123,10 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
             return Ok(format!("{} steps", conjugate_gradient::run(device)?));
         }
         Sample::Mandelbrot => {
-            let output = options.output.clone().unwrap_or("mandelbrot.png".into());
-            picture::write(&mandelbrot::run(device)?, &output)?;
-            return Ok(format!("wrote {}", output.display()));
+            return write_picture(&mandelbrot::run(device)?, "mandelbrot", options);
+        }
+        Sample::PathTracer => {
+            return write_picture(&path_tracer::run(device)?, "path-tracer", options);
         }
         Sample::Pipeline => {
             let other = Device::all()
@@ -134,6 +138,13 @@ fn run_sample(sample: Sample, device: &Device, options: &Options) -> Result<Stri
         }
     }
     Ok(String::new())
+}
+
+/// Writes a sample's picture, and returns the remark that says where.
+fn write_picture(picture: &image::RgbaImage, name: &str, options: &Options) -> Result<String> {
+    let output = options.output.clone().unwrap_or(format!("{name}.png").into());
+    picture::write(picture, &output)?;
+    Ok(format!("wrote {}", output.display()))
 }
 
 /// Returns an error for the first value that differs from the host's.

@@ -7,8 +7,17 @@ use image::{Rgb, RgbImage};
 use petrary::Device;
 use petrary::cache::{Mode, Settings, Status, Warmup};
 
-const NAMES: [&str; 8] =
-    ["saxpy", "reduction", "scan", "matrix", "n-body", "search", "mandelbrot", "pipeline"];
+const NAMES: [&str; 9] = [
+    "saxpy",
+    "reduction",
+    "scan",
+    "matrix",
+    "n-body",
+    "search",
+    "mandelbrot",
+    "path-tracer",
+    "pipeline",
+];
 
 /// Runs the samples' program, and returns whether it succeeded and all that it printed.
 fn run(folder: &Path, arguments: &[&str]) -> (bool, String) {

@@ -12,7 +12,8 @@
 //!    each expression becomes a call into [`expansion`]. Simplified, the builder is:
 //!
 //!    ```text
-//!    |cx, (a, (x, (y, ()))), [i, _, _]| {
+//!    |cx, (a, (x, (y, ()))), arguments| {
+//!        let i = arguments.take(ty).bind(cx);
 //!        let element = x.index(ty, i.get(cx), cx).get(cx);
 //!        let product = operate(op::Mul, ty, a.get(cx), element, cx);
 //!        y.index(ty, i.get(cx), cx).set(product, cx);
@@ -38,10 +39,12 @@
 //! | `captures` | Captured values as kernel parameters and arguments |
 //! | `context` | The module under construction, and calls of `#[device]` functions |
 //! | `types` | The types that device code can hold, and their layouts |
-//! | `values` | Values, places, operators and casts |
-//! | `control` | Branches, loops, iterators and patterns |
-//! | `calls` | Callees: functions, methods, closures and captured blocks |
-//! | `methods` | The standard library's methods |
+//! | `values` | Values, places, operators, casts and the standard library's traits |
+//! | `control` | Branches, loops, patterns and `?` |
+//! | `iterators` | `for` loops, and `next` |
+//! | `calls` | Callees: functions, methods, constructors, closures and captured blocks |
+//! | `methods` | The standard library's methods and functions |
+//! | `other_crates` | The types of `glam` and `num-complex` |
 //! | `library` | Petrary's own device functions: atomics, groups, enqueue and printing |
 //!
 //! # Adding a method
@@ -51,6 +54,14 @@
 //!
 //! ```text
 //! fn sqrt(x: T) -> T = cx.ir().unary(Unary::Sqrt, x);
+//! ```
+//!
+//! Or write it as device code, in a `#[built_in]` impl there:
+//!
+//! ```text
+//! fn and_then<U, F: FnOnce(T) -> Option<U>>(self, next: F) -> Option<U> {
+//!     next(self?)
+//! }
 //! ```
 //!
 //! If the method changes a slice and its name does not end in `_mut`, also list it in the macros'
@@ -68,6 +79,8 @@ mod iterators;
 mod kernel;
 pub mod library;
 mod methods;
+#[cfg(any(feature = "glam", feature = "num-complex"))]
+mod other_crates;
 mod types;
 mod uniformity;
 mod values;
@@ -138,6 +151,8 @@ pub mod expansion {
         };
         pub use crate::library::print::PrintableData as _;
         pub use crate::methods::tables::*;
+        #[cfg(any(feature = "glam", feature = "num-complex"))]
+        pub use crate::other_crates::tables::*;
         pub use crate::values::inference::UnmetPreference as _;
         pub use crate::values::projection::FindIndexed as _;
     }

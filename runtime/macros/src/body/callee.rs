@@ -18,9 +18,9 @@ const PRIMITIVES: [&str; 17] = [
     "f16", "bf16", "f32", "f64",
 ];
 
-/// The standard library's free functions that the front end has. They are tried if a name has no
+/// The free functions of the standard library and of `glam` that the front end has. They are tried if a name has no
 /// builder of its own, and staging checks that the host calls that very function.
-const STD_FUNCTIONS: [&str; 16] = [
+const STD_FUNCTIONS: [&str; 19] = [
     "align_of",
     "drop",
     "from_fn",
@@ -36,6 +36,9 @@ const STD_FUNCTIONS: [&str; 16] = [
     "successors",
     "swap",
     "take",
+    "vec2",
+    "vec3",
+    "vec4",
     "zip",
 ];
 

@@ -33,10 +33,16 @@ fn expand_function(host: &TokenStream, function: &ItemFn) -> Result<TokenStream>
     // A path that starts with a type has its generic arguments already.
     let host_arguments = (!host.to_string().starts_with('<')).then_some(&arguments);
     let check = (!host.is_empty()).then(|| quote!(.with_host_function(&#host #host_arguments)));
+    // A helper stands for no function of the host, so it needs one for rustc to check its calls.
+    let no_lints = no_lints();
+    let stub =
+        host.is_empty().then(|| quote!(#no_lints #vis #sig { ::petrary::__expansion::never() }));
     Ok(quote! {
+        #stub
+
         #[allow(non_camel_case_types)]
         #[derive(Default)]
-        #vis struct #name;
+        #vis struct #name {}
 
         impl #name {
             #by_path { let function = #body; function #check }

@@ -92,6 +92,10 @@ impl IteratorModel {
         Self::new::<I>(Kind::Stepped(next))
     }
 
+    pub(crate) fn item_layout(&self) -> TypeLayout {
+        (self.item)()
+    }
+
     pub(super) fn item_value(&self, values: Values) -> RawValue {
         RawValue { layout: (self.item)(), values }
     }

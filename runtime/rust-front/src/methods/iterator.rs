@@ -17,7 +17,7 @@ use crate::context::StagingContext;
 use crate::iterators::{Adapter, DeviceIterator, IteratorModel, into_iterator, peek};
 use crate::types::{DeviceType, Scalar};
 use crate::values::operand::Operand;
-use crate::values::operators::{NumericOperand, add, convert};
+use crate::values::operators::{NumericOperand, Operator, OperatorEmitter, add, convert, op};
 use crate::values::place::RawPlace;
 use crate::values::raw::{IntoValues, RawValue, zeros};
 use crate::values::std_traits::CopyingClone;
@@ -72,6 +72,39 @@ fn total(
         total.update(cx, |total| combine(cx, total, term));
     });
     convert(cx, total.load(cx), result_type, is_signed)
+}
+
+/// A type whose `Sum` adds the items one by one.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot `sum` to a `{Self}`",
+    note = "use `fold`; a type parameter needs the bound `petrary::Scalar`"
+)]
+pub trait Summed: DeviceType {
+    const ADD: OperatorEmitter;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Summed for T {
+    const ADD: OperatorEmitter = <T as Operator<op::Add, T>>::emit;
+}
+
+fn sum(
+    cx: &StagingContext,
+    model: &IteratorModel,
+    items: RawValue,
+    empty: RawValue,
+    emit_add: OperatorEmitter,
+) -> Values {
+    if model.item_layout().behind_references().id != empty.layout.id {
+        cx.report_error("a device cannot run the impl of `Sum` for these two types; use `fold`");
+        return empty.values;
+    }
+    if empty.layout.operand_type().is_some() {
+        return total(cx, model, items, empty, add).into_values();
+    }
+    let sum = RawPlace::variable(cx, empty);
+    model.for_each(cx, items, |item| sum.store(cx, &emit_add(cx, sum.clone(), item)));
+    sum.load(cx).values
 }
 
 /// No type implements this trait. It gives the error for `collect`.
@@ -212,13 +245,10 @@ impl<I: DeviceIterator> Iterator for I {
     }
 
     // Both start as the host does, which is from -0.0 for the sum of most floats.
-    fn sum<S: Scalar + Sum<I::Item>>(self) -> S
-    where
-        I::Item: NumericOperand,
-    {
+    fn sum<S: Summed + Sum<I::Item>>(self) -> S {
         function!(cx, [this] {
-            let empty = literal::<S>(cx, std::iter::empty().sum()).into_raw();
-            total(cx, &I::device_model(), this, empty, add)
+            let empty: S = std::iter::empty().sum();
+            sum(cx, &I::device_model(), this, empty.device_constant(cx).load(cx), S::ADD)
         })
     }
 

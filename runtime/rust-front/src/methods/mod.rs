@@ -22,6 +22,8 @@ mod order;
 mod slice;
 pub mod std_functions;
 
+#[cfg(any(feature = "glam", feature = "num-complex"))]
+pub(crate) use iterator::Summed;
 pub use option::Message;
 
 /// The traits that hold the methods, for expanded code to import.

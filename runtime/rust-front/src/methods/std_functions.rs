@@ -10,7 +10,11 @@ use super::function;
 use super::order::extreme;
 use crate::calls::CallArguments;
 use crate::calls::closure::{call_value, for_many_calls};
+#[cfg(not(feature = "glam"))]
+pub use crate::calls::names::{NoBuilder as vec2, NoBuilder as vec3, NoBuilder as vec4};
 use crate::iterators::Adapter;
+#[cfg(feature = "glam")]
+pub use crate::other_crates::vectors::{vec2, vec3, vec4};
 use crate::types::DeviceType;
 use crate::values::aggregates::array_from_fn;
 use crate::values::operators::{Operator, op};

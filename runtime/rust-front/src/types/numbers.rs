@@ -11,8 +11,8 @@ use crate::values::operand::OperandType;
 use crate::values::operators::{NumericOperand, Operator, op};
 use crate::values::std_traits::{CopyingClone, default_of_zeros, like_a_number};
 
-/// An integer, a float or `bool`. As a bound, it lets device code cast and compare values of a type
-/// parameter.
+/// An integer, a float or `bool`. As a bound, it gives device code the operators, comparisons and
+/// conversions of a type parameter.
 #[diagnostic::on_unimplemented(
     message = "a device cannot compute with `{Self}`",
     note = "devices have integers, floats and `bool`; a type parameter needs the bound \

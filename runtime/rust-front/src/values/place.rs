@@ -180,6 +180,12 @@ impl RawPlace {
         }
     }
 
+    /// Returns the same place as another type, which has the same numbers at the same offsets.
+    #[cfg(feature = "glam")]
+    pub(crate) fn with_layout(self, layout: TypeLayout) -> Self {
+        Self { layout, ..self }
+    }
+
     pub(crate) fn is_read_only(&self) -> bool {
         self.is_read_only
     }

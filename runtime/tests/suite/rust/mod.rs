@@ -14,8 +14,11 @@ mod iterators;
 mod meaning;
 mod methods;
 mod narrow_floats;
+#[cfg(all(feature = "glam", feature = "num-complex"))]
+mod other_crates;
 mod patterns;
 mod programs;
+mod random;
 mod resolution;
 mod std_traits;
 mod sub_groups;

@@ -1,5 +1,7 @@
 //! The types that are copied between host and device as raw bytes.
 
+mod other_crates;
+
 use std::alloc::{self, Layout};
 use std::borrow::Cow;
 use std::ptr::{self, NonNull};
@@ -7,6 +9,8 @@ use std::ptr::{self, NonNull};
 use half::{bf16, f16};
 use petrary_jit::ir::Number;
 
+#[cfg(feature = "bytemuck")]
+pub use self::other_crates::Pod;
 use crate::error::{Error, Result};
 
 /// A type that a buffer can hold, and that a kernel can take by value: a number, a `bool`, an
