@@ -44,9 +44,6 @@ pub struct StagingContext {
     pub(crate) blocks: RefCell<Vec<CapturedBlock>>,
     /// Whether the current kernel is a child.
     pub(crate) is_in_child: Cell<bool>,
-    /// Whether the current code is that of a built-in method, whose instructions keep the position
-    /// of the user's call.
-    is_in_built_in: Cell<bool>,
     /// How many loops of the current function are open.
     pub(crate) loop_depth: Cell<u32>,
     /// The counters of the current function's `for` loops, each with its exclusive upper bound.
@@ -153,7 +150,6 @@ impl StagingContext {
             children: RefCell::default(),
             blocks: RefCell::default(),
             is_in_child: Cell::new(false),
-            is_in_built_in: Cell::new(false),
             loop_depth: Cell::new(0),
             counter_limits: RefCell::default(),
             barrier_count: Cell::new(0),
@@ -241,19 +237,15 @@ impl StagingContext {
 
     /// Sets the source position of the instructions that follow.
     pub fn at(&self, file: &str, line: u32, column: u32) -> &Self {
-        if !self.is_in_built_in.get() {
-            self.ir().pos = Pos { file: self.module.borrow_mut().file(file), line, column };
-        }
+        self.ir().pos = Pos { file: self.module.borrow_mut().file(file), line, column };
         self
     }
 
-    /// Emits a body that a user wrote, and then returns to the caller's position.
-    pub(crate) fn in_users_code<T>(&self, emit: impl FnOnce() -> T) -> T {
-        let was_in_built_in = self.is_in_built_in.replace(false);
+    /// Emits the body of a callee, and then returns to the caller's position.
+    pub(crate) fn keeping_position<T>(&self, emit: impl FnOnce() -> T) -> T {
         let pos = self.ir().pos;
         let result = emit();
         self.ir().pos = pos;
-        self.is_in_built_in.set(was_in_built_in);
         result
     }
 
@@ -263,10 +255,7 @@ impl StagingContext {
         mut arguments: CallArguments,
         body: impl Fn(&Self, &mut CallArguments) -> TypedValue<R>,
     ) -> Values {
-        let was_in_built_in = self.is_in_built_in.replace(true);
-        let result = body(self, &mut arguments);
-        self.is_in_built_in.set(was_in_built_in);
-        result.handle.values()
+        body(self, &mut arguments).handle.values()
     }
 
     /// Adds a kernel parameter, and returns its index and its value.
@@ -486,7 +475,8 @@ impl StagingContext {
         }
         let body = |arguments| {
             self.call_stack.borrow_mut().push(id);
-            let results = self.in_users_code(|| body(&mut CallArguments::new(arguments)).values());
+            let results =
+                self.keeping_position(|| body(&mut CallArguments::new(arguments)).values());
             self.call_stack.borrow_mut().pop();
             results
         };

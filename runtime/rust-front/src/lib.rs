@@ -106,7 +106,7 @@ pub mod expansion {
     pub use crate::calls::closure::{ClosureOf, closure};
     pub use crate::calls::constructor::is_constructor;
     pub use crate::calls::names::{
-        CalledName, Fallback, HostArgument, NoBuilder, PassedCapture, PassedItem,
+        AnyConstructor, CalledName, Fallback, HostArgument, NoBuilder, PassedCapture, PassedItem,
     };
     pub use crate::calls::{DeviceFunction, DeviceMethod, EmitterFactory, method};
     pub use crate::captures::{CapturedValue, captured_value};

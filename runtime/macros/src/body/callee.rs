@@ -205,18 +205,15 @@ pub fn find_constructor(function: &ExprPath) -> Option<TokenStream> {
 }
 
 impl BodyTranslator {
-    /// Translates an argument that is a free name or a module's item, and so may be a function.
+    /// Translates an argument that is a free name or a path, and so may be a function.
     /// Returns `None` for any other expression.
     pub(super) fn translate_named_argument(&mut self, argument: &mut Expr) -> Option<TokenStream> {
         let Expr::Path(path) = strip_parens(argument) else { return None };
         let path = path.clone();
         let name = last_name(&path);
         let is_declared = as_name(argument).is_some_and(|name| self.binding(name).is_some());
-        if is_declared
-            || name == "self"
-            || is_capitalised(name)
-            || has_owner(&path, &self.type_names)
-        {
+        let is_associated = !is_capitalised(name) && has_owner(&path, &self.type_names);
+        if is_declared || name == "self" || is_associated {
             return None;
         }
         let span = path.span();
@@ -237,7 +234,11 @@ impl BodyTranslator {
                 let passed = __petrary::PassedItem(item);
             },
         };
-        let found = find_value_builder(&path, &emit!(span=> passed));
+        let found = if is_capitalised(name) {
+            emit!(span=> __petrary::AnyConstructor)
+        } else {
+            find_value_builder(&path, &emit!(span=> passed))
+        };
         let cx = context_at(span);
         Some(emit! {span=> {
             #start

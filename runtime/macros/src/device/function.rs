@@ -1,6 +1,6 @@
 //! The builders that `#[device]` adds for one function.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{
@@ -29,6 +29,28 @@ pub struct FunctionExpander<'a> {
 /// Returns the `Params` list of a `DeviceFunction`.
 pub fn param_list<'a>(types: impl DoubleEndedIterator<Item = &'a Type>) -> TokenStream {
     nested_pairs(types.map(|ty| quote!(::petrary::__expansion::TypeToken<#ty>)))
+}
+
+/// Removes each `.at(..)` after `cx`, so that a built-in's instructions keep the position of the
+/// user's call.
+fn without_positions(code: TokenStream) -> TokenStream {
+    let mut done = Vec::<TokenTree>::new();
+    for token in code {
+        let TokenTree::Group(group) = token else {
+            done.push(token);
+            continue;
+        };
+        let start = done.len().saturating_sub(3);
+        if matches!(&done[start..], [TokenTree::Ident(cx), _, TokenTree::Ident(at)] if cx == "cx" && at == "at")
+        {
+            done.truncate(start + 1);
+        } else {
+            let mut new = Group::new(group.delimiter(), without_positions(group.stream()));
+            new.set_span(group.span());
+            done.push(new.into());
+        }
+    }
+    done.into_iter().collect()
 }
 
 pub fn turbofish(generics: &Generics) -> TokenStream {
@@ -240,6 +262,7 @@ impl<'a> FunctionExpander<'a> {
         let span = self.host.ident.span();
         let body = emit!(span=> |cx, arguments| { #(#bindings)* #code });
         let call = if self.scope.is_built_in {
+            let body = without_positions(body);
             emit!(span=> cx.inline_built_in(arguments, #body))
         } else {
             emit!(span=> cx.call(#name, __petrary::Inlining::#inlining, arguments, #body))

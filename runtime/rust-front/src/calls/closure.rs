@@ -44,7 +44,7 @@ pub enum CallKind {
 /// Emits the body of a closure or a block, given the places of its captures.
 pub type BodyEmitter = fn(&StagingContext, &[PlaceHandle], &mut CallArguments) -> ValueHandle;
 
-/// Emits a body that a user wrote.
+/// Emits a call of a closure or a block.
 pub(crate) fn emit_body(
     cx: &StagingContext,
     body: BodyEmitter,
@@ -52,7 +52,7 @@ pub(crate) fn emit_body(
     mut arguments: CallArguments,
 ) -> Values {
     let handles = Vec::from_iter(captures.into_iter().map(PlaceHandle::new));
-    cx.in_users_code(|| body(cx, &handles, &mut arguments).values())
+    cx.keeping_position(|| body(cx, &handles, &mut arguments).values())
 }
 
 #[derive(Clone, Copy)]

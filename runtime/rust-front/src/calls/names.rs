@@ -73,6 +73,23 @@ impl<Params: Default, R> DeviceFunction<Params, R> {
     }
 }
 
+/// Stands for the builder of an argument whose name starts with a capital, if that is a function.
+pub struct AnyConstructor;
+
+impl AnyConstructor {
+    pub fn function(self, _: &()) -> Self {
+        self
+    }
+
+    pub fn argument<'a, F: FnWith<Params, R>, Params: Default, R: DeviceType>(
+        self,
+        host: TypeToken<F>,
+        cx: &StagingContext,
+    ) -> TypedValue<Callable<'a, F>> {
+        DeviceFunction::<Params, R>::constructor(host).argument(host, cx)
+    }
+}
+
 /// A captured name that is called.
 pub struct CalledName<T>(pub TypedPlace<T>);
 

@@ -105,7 +105,7 @@ impl IteratorModel {
         this: RawValue,
         body: impl FnOnce(RawValue),
     ) {
-        let (open, item) = self.begin(cx, RawPlace::temporary(cx, this));
+        let (open, item) = self.begin(cx, RawPlace::unspilled(cx, this));
         body(self.item_value(item));
         open.end(cx);
     }
@@ -135,7 +135,7 @@ impl OpenForLoop {
     ) -> (Self, ValueHandle) {
         let layout = layout();
         let values = into_iterator(cx, items.raw(), &layout);
-        let (open, item) = model().begin(cx, RawPlace::temporary(cx, RawValue { layout, values }));
+        let (open, item) = model().begin(cx, RawPlace::unspilled(cx, RawValue { layout, values }));
         let exit = TypedConstruct(open.exit, TypeToken::default());
         (Self { exit, state: ManuallyDrop::new(Box::new(open)) }, ValueHandle::new(item))
     }

@@ -151,7 +151,7 @@ impl IteratorModel {
                 return counts.zip(cx, plan_of(inner));
             }
             Kind::Array => {
-                let array = part(Adapter::INNER);
+                let array = part(Adapter::INNER).into_writable(cx);
                 LoopPlan::indexed(cx, array.len(cx), move |cx, index| {
                     array.element_unchecked(cx, index).load(cx).values
                 })

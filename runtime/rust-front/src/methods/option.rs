@@ -23,7 +23,7 @@ impl DeviceType for Message {
 #[built_in(options)]
 impl<T: DeviceType> Option<T> {
     fn is_some(&self) -> bool {
-        matches!(self, Some(_))
+        function!(cx, [this] this.referent(cx).discriminant(cx).load(cx).values)
     }
 
     fn is_none(&self) -> bool {
@@ -169,11 +169,11 @@ impl<T: DeviceType> Option<Option<T>> {
 #[built_in(results)]
 impl<T: DeviceType, E: DeviceType> Result<T, E> {
     fn is_ok(&self) -> bool {
-        matches!(self, Ok(_))
+        !self.is_err()
     }
 
     fn is_err(&self) -> bool {
-        !self.is_ok()
+        function!(cx, [this] this.referent(cx).discriminant(cx).load(cx).values)
     }
 
     fn is_ok_and<F: FnOnce(T) -> bool>(self, test: F) -> bool {

@@ -171,6 +171,7 @@ impl<T: DeviceType + Operator<op::PartialOrd, ()>, R: RangeType + RangeBounds<T>
     fn contains(&self, _: &T) -> bool {
         function!(cx, [this item] {
             let range = this.referent(cx);
+            let item = item.referent(cx).load(cx);
             let tests = [
                 ("start", OrderTest { or_equal: true, ..LESS }),
                 ("end", OrderTest { or_equal: R::INCLUDES_END, ..GREATER }),

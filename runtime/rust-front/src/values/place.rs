@@ -87,6 +87,15 @@ impl RawPlace {
         if raw.layout.contains_array() {
             return Self::spill(cx, raw);
         }
+        Self::unspilled(cx, raw)
+    }
+
+    /// Like [`RawPlace::temporary`], but leaves small arrays in IR values, so that the parts beside
+    /// them stay known.
+    pub(crate) fn unspilled(cx: &StagingContext, raw: RawValue) -> Self {
+        if raw.layout.contains_large_array() {
+            return Self::spill(cx, raw);
+        }
         Self {
             layout: raw.layout,
             repr: PlaceRepr::Values(raw.values),

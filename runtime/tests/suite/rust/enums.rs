@@ -148,6 +148,11 @@ fn halve(value: u64) -> Result<u16, Problem> {
 }
 
 #[device]
+#[allow(
+    clippy::unnecessary_lazy_evaluations,
+    clippy::map_flatten,
+    reason = "those methods are tested"
+)]
 fn results(a: u64, b: u64) -> u64 {
     let sum = || -> Result<u16, Problem> { Ok(halve(a)? + halve(b)?) };
     let mut hash = match sum() {
@@ -163,6 +168,10 @@ fn results(a: u64, b: u64) -> u64 {
         half.ok().filter(|&half| half > 1).or_else(|| halve(b).ok()).unwrap_or_default().into(),
     );
     mix(&mut hash, (half == halve(b)) as u64 + half.is_ok_and(|half| half > 3) as u64);
+    mix(
+        &mut hash,
+        half.ok().map(u32::from).map(Shape::Circle).map(Some).flatten().map_or(0, |it| it.size()),
+    );
     let mut cache = a.checked_sub(b);
     *cache.get_or_insert_with(|| b / 3) ^= 1;
     let slice: Option<&[u64]> = Some(&[a, b]);

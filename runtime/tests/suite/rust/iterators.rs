@@ -25,6 +25,7 @@ fn digits(a: u64) -> [u64; 9] {
 }
 
 #[device]
+#[allow(clippy::manual_repeat_n, reason = "`repeat` is tested")]
 fn adapters(a: u64, b: u64) -> u64 {
     let hash = &mut 0;
     let all = digits(a);
@@ -52,6 +53,7 @@ fn adapters(a: u64, b: u64) -> u64 {
 }
 
 #[device]
+#[allow(clippy::double_ended_iterator_last, clippy::manual_contains, reason = "they are tested")]
 fn consumers(a: u64, b: u64) -> u64 {
     let mut hash = 0;
     let all = digits(a);

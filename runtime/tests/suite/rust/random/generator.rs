@@ -10,6 +10,7 @@ pub fn function(seed: u64) -> String {
     let statements = statements.join("\n    ");
     format!(
         "#[device]\nfn seed_{seed}(a: u64, b: u64) -> u64 {{\n    let mut hash = 0u64;\n    \
+         let values = [a, 3, b, a % 9, 1];\n    \
          let mut table = [a, b, a % 7, b % 5, a ^ b];\n    {statements}\n    \
          table.into_iter().fold(hash, mixed)\n}}\n"
     )
@@ -208,7 +209,7 @@ impl FunctionWriter {
         let text = match self.random.u8(..5) {
             0 => format!("({}..{} + 2)", self.small(), self.small()),
             1 => format!("[{}, {}, b].into_iter()", self.leaf(), self.leaf()),
-            2 => format!("[a, 3, b, a % 9, 1][{} as usize..].iter().copied()", self.small()),
+            2 => format!("values[{} as usize..].iter().copied()", self.small()),
             3 => format!("({}..={} + 1)", self.small(), self.small()),
             _ => {
                 let text = format!("Digits({})", self.leaf());
@@ -216,7 +217,7 @@ impl FunctionWriter {
             }
         };
         // Only arrays and slices have an exact length on the host.
-        Items { is_counted: text.starts_with('['), is_reversible: true, text }
+        Items { is_counted: !text.starts_with('('), is_reversible: true, text }
     }
 
     fn items(&mut self, depth: u32) -> Items {
