@@ -43,7 +43,7 @@ impl Iterator for Endless { type Item = u8; fn next(&mut self) -> Option<u8> { S
 impl std::ops::Index<u8> for Endless { type Output = u8; fn index(&self, _: u8) -> &u8 { &1 } }
 impl Default for Endless { fn default() -> Self { Self } }
 impl From<u8> for Endless { fn from(_: u8) -> Self { Self } }
-#[device] fn indexes(all: Endless) -> u8 { all[0u8] } //~ a device cannot index `Endless` by `u8`
+#[device] fn indexes(all: Endless) -> u8 { all[0u8] } //~ a device cannot index `Endless`
 #[device] fn makes() -> Endless { Default::default() } //~ operator or trait to `Endless`
 #[device] fn converts() -> Endless { 1u8.into() } //~ operator or trait to `u8`
 #[device] fn tries(x: Result<u8, u8>) -> Result<u8, Endless> { Ok(x?) } //~ convert the error `u8`

@@ -130,7 +130,7 @@ impl<I, T: Index<I> + ?Sized> FindIndexed<I> for T {}
 
 /// The device's implementation of `Index`.
 #[diagnostic::on_unimplemented(
-    message = "a device cannot index `{Self}` by `{I}`",
+    message = "a device cannot index `{Self}` in this way",
     note = "arrays and slices take a `usize` or a range; put `#[device]` on an impl of `Index`"
 )]
 pub trait DeviceIndex<I>: DeviceType {
