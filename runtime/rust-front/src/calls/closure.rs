@@ -14,7 +14,7 @@ use super::blocks::FnWith;
 use super::{CallArguments, CallEmitter, blocks};
 use crate::context::{StagingContext, abort};
 use crate::types::DeviceType;
-use crate::types::layout::{LayoutKind, TypeLayout};
+use crate::types::layout::{LayoutKind, LayoutOf, TypeLayout};
 use crate::values::handles::{PlaceHandle, ValueHandle};
 use crate::values::place::RawPlace;
 use crate::values::raw::zeros;
@@ -226,7 +226,7 @@ pub(crate) fn call_value(
     cx: &StagingContext,
     callee: RawPlace,
     arguments: CallArguments,
-    result: &TypeLayout,
+    result: LayoutOf,
 ) -> Values {
     let callee = callee.autoderef(cx);
     match callee.layout.call.clone() {
@@ -234,10 +234,10 @@ pub(crate) fn call_value(
             emit_body(cx, body, captured_places(cx, callee, &captures), arguments)
         }
         Some(CallKind::Function(emit)) => emit(cx, arguments),
-        Some(CallKind::Block) => blocks::call(cx, &callee, arguments, result),
+        Some(CallKind::Block) => blocks::call(cx, &callee, arguments, &result()),
         None => {
             cx.report_error("a device can call only closures, blocks and `#[device]` functions");
-            zeros(cx, result)
+            zeros(cx, &result())
         }
     }
 }

@@ -114,7 +114,7 @@ fn call(
 ) -> ValueHandle {
     let arguments = CallArguments::new(arguments.iter().map(|argument| argument.raw()).collect());
     ValueHandle::new(match value {
-        Some((callee, result)) => closure::call_value(cx, callee.raw(), arguments, &result()),
+        Some((callee, result)) => closure::call_value(cx, callee.raw(), arguments, result),
         None => emit(cx, arguments),
     })
 }

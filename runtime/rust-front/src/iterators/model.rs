@@ -203,7 +203,7 @@ impl IteratorModel {
         item: Values,
     ) -> (Option<Value>, Values) {
         let call = |argument: RawValue, result: LayoutOf| {
-            call_value(cx, function.clone(), CallArguments::new(vec![argument]), &result())
+            call_value(cx, function.clone(), CallArguments::new(vec![argument]), result)
         };
         let item = inner.item_value(item);
         match self.kind {

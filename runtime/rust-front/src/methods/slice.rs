@@ -254,7 +254,7 @@ impl<T: DeviceType, const N: usize> [T; N] {
             array_from_fn(cx, <[U; N]>::device_layout(), N as u64, &|index| {
                 let element = array.element_unchecked(cx, index).load(cx);
                 let arguments = CallArguments::new(vec![element]);
-                call_value(cx, function.clone(), arguments, &U::device_layout())
+                call_value(cx, function.clone(), arguments, U::device_layout)
             })
         })
     }

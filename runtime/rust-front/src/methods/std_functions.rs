@@ -84,7 +84,7 @@ pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(_: F) -> [T; N] {
         let element = for_many_calls(cx, RawPlace::temporary(cx, element));
         array_from_fn(cx, <[T; N]>::device_layout(), N as u64, &|index| {
             let arguments = CallArguments::new(vec![RawValue::usize(index)]);
-            call_value(cx, element.clone(), arguments, &T::device_layout())
+            call_value(cx, element.clone(), arguments, T::device_layout)
         })
     })
 }

@@ -124,7 +124,9 @@ fn functions(a: u64, b: u64) -> u64 {
     #[allow(non_upper_case_globals, reason = "its name could be a function's")]
     const step: u64 = 3;
     let scaled = Scaled { f: |value: u64| value ^ b, factor: a };
-    twice(scrambled, a)
+    let adding = |term: u64| move |value: u64| value.wrapping_add(term);
+    let [plus_a, plus_b] = [adding(a), adding(b)];
+    twice(scrambled, plus_a(1).rotate_left(3) ^ plus_b(2))
         ^ twice(nested::halved, b)
         ^ twice(u64::swap_bytes, step)
         ^ scaled.at(5)
