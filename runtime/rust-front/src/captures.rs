@@ -19,7 +19,8 @@ pub enum CaptureParam {
     /// A buffer parameter. The function declares it under a name, with [`declare_buffer`].
     Buffer(fn(&StagingContext, &str) -> RawPlace),
     /// A list of buffers, whose length is compiled in. The block sees it as `list`, a slice of
-    /// references. If `is_chosen` is set, the host has picked one buffer for each index in the code.
+    /// references. If `is_chosen` is set, the host has picked one buffer for each index in the
+    /// code.
     Buffers { declare: fn(&StagingContext, &str) -> RawPlace, list: LayoutOf, is_chosen: bool },
     /// A parameter that is passed by value.
     Value { layout: LayoutOf, type_name: fn() -> &'static str },

@@ -18,8 +18,8 @@ const PRIMITIVES: [&str; 17] = [
     "f16", "bf16", "f32", "f64",
 ];
 
-/// The free functions of the standard library and of `glam` that the front end has. They are tried if a name has no
-/// builder of its own, and staging checks that the host calls that very function.
+/// The free functions of the standard library and of `glam` that the front end has. They are tried
+/// if a name has no builder of its own, and staging checks that the host calls that very function.
 const STD_FUNCTIONS: [&str; 19] = [
     "align_of",
     "drop",

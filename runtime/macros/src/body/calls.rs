@@ -226,7 +226,8 @@ impl BodyTranslator {
         } else if let Some(found) = find_constructor(&function) {
             let tokens = nested_pairs(params.iter().map(|_| emit!(span=> __petrary::TypeToken<_>)));
             declarations.extend(emit! {span=>
-                let function = #found.or_constructor(__petrary::TypeToken::<#tokens>::default(), host);
+                let function =
+                    #found.or_constructor(__petrary::TypeToken::<#tokens>::default(), host);
             });
             has_owner = false;
         } else {

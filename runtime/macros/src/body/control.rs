@@ -433,9 +433,10 @@ impl BodyTranslator {
         let function = ConstructNames::of_function().name;
         let value = self.translate_value(&mut attempt.expr)?;
         let cx = context_at(span);
-        Ok(
-            emit!(span=> { let value = #value; __petrary::Tried(value, &#function).device_try(#cx) }),
-        )
+        Ok(emit! {span=> {
+            let value = #value;
+            __petrary::Tried(value, &#function).device_try(#cx)
+        }})
     }
 }
 

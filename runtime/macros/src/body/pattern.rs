@@ -82,9 +82,8 @@ impl ParsedPattern {
                 let fields = self.describe_all(record.fields.iter().map(|field| &*field.pat))?;
                 let name = last_segment_name(&record.path);
                 let is_complete = record.rest.is_none();
-                emit! {span=>
-                    Named(#name, &__petrary::RustPattern::Fields(&[#((#names, #fields)),*], #is_complete))
-                }
+                let fields = emit!(span=> Fields(&[#((#names, #fields)),*], #is_complete));
+                emit!(span=> Named(#name, &__petrary::RustPattern::#fields))
             }
             Pat::Lit(literal) => {
                 let bound = literal_constant(&literal.lit, false)?;

@@ -1,4 +1,5 @@
-//! `#[built_in]`, with which the front end gives a device the functions and methods of other crates.
+//! `#[built_in]`, with which the front end gives a device the functions and methods of other
+//! crates.
 //!
 //! The item has their signatures, and bodies that are device code or a `function!`. Only builders
 //! remain of it, and each call is inlined.

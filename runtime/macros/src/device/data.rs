@@ -90,7 +90,8 @@ pub fn impl_header(item: &DeriveInput, name: &TokenStream, bounded: ImplBounds) 
     let (params, arguments, _) = generics.split_for_impl();
     let safety = (bounded == ImplBounds::Fields).then(|| quote!(unsafe));
     quote! {
-        #[automatically_derived] #safety impl #params #name for #ty #arguments where #(#predicates,)*
+        #[automatically_derived]
+        #safety impl #params #name for #ty #arguments where #(#predicates,)*
     }
 }
 
@@ -119,7 +120,8 @@ fn type_impls(
             }
 
             #[inline]
-            fn device_constructor_index(callee_type: ::core::any::TypeId) -> ::core::option::Option<usize> {
+            fn device_constructor_index(callee_type: ::core::any::TypeId)
+                -> ::core::option::Option<usize> {
                 #constructors
                 ::core::option::Option::None
             }

@@ -41,7 +41,9 @@ fn without_positions(code: TokenStream) -> TokenStream {
             continue;
         };
         let start = done.len().saturating_sub(3);
-        if matches!(&done[start..], [TokenTree::Ident(cx), _, TokenTree::Ident(at)] if cx == "cx" && at == "at")
+        if let [TokenTree::Ident(cx), _, TokenTree::Ident(at)] = &done[start..]
+            && cx == "cx"
+            && at == "at"
         {
             done.truncate(start + 1);
         } else {
@@ -269,7 +271,10 @@ impl<'a> FunctionExpander<'a> {
         };
         Ok(emit! {span=> {
             #imports
-            __petrary::DeviceFunction::<#params, #result>::new(&[#(#names),*], |cx, arguments| #call)
+            __petrary::DeviceFunction::<#params, #result>::new(
+                &[#(#names),*],
+                |cx, arguments| #call,
+            )
         }})
     }
 

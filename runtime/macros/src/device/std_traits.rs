@@ -182,8 +182,9 @@ impl<'a> WrittenImpl<'a> {
                 use #front::MissingImpl as _;
                 #front::Overload {
                     shared: <Self as #operator>::emit,
-                    mutable: #front::OptionalImpl::<Self, #front::op::#mutable, #argument>::default()
-                        .device_emitter(),
+                    mutable:
+                        #front::OptionalImpl::<Self, #front::op::#mutable, #argument>::default()
+                            .device_emitter(),
                     target: <<Self as #path>::#target as #front::DeviceType>::device_layout,
                 }
             })

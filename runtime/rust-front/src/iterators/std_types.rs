@@ -108,7 +108,8 @@ iterators! {
     ] FlatMap<I, U, F> =
         Adapter<Map<I, F>, Option<U::IntoIter>>, stepped!(next_flattened<Map<I, F>, U>);
     [I: DeviceIterator<Item: IntoIterator<IntoIter: DeviceIterator>>] Flatten<I> =
-        Adapter<I, Option<<I::Item as IntoIterator>::IntoIter>>, stepped!(next_flattened<I, I::Item>);
+        Adapter<I, Option<<I::Item as IntoIterator>::IntoIter>>,
+        stepped!(next_flattened<I, I::Item>);
     [I: DeviceIterator] Peekable<I> =
         Adapter<I, Option<Option<I::Item>>>, stepped!(next_or_peeked<I>);
 }

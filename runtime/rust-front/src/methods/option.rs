@@ -146,7 +146,8 @@ impl<T: DeviceType> Option<T> {
         T: Deref<Target = U>,
     {
         function!(cx, [this] {
-            let reference = RawValue { layout: T::device_layout(), values: this.values[1..].into() };
+            let reference =
+                RawValue { layout: T::device_layout(), values: this.values[1..].into() };
             (this.values[0], reference.referent(cx).load(cx).values)
         })
     }

@@ -149,7 +149,8 @@ impl Ordering {
 impl<T: Float> T {
     fn total_cmp(&self, _: &T) -> Ordering {
         function!(cx, [this other] {
-            // Negative floats grow as their bits shrink, so all their bits but the sign are flipped.
+            // Negative floats grow as their bits shrink, so all their bits but the sign are
+            // flipped.
             let [a, b] = [this, other].map(|operand| {
                 let bits = bits(cx, operand.referent(cx).load(cx).scalar());
                 let mut ir = cx.ir();

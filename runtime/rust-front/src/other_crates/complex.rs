@@ -13,52 +13,52 @@ pub mod tables {
     pub use super::{arithmetic::*, double_functions::*, single_functions::*};
 }
 
-record_type!([T: Component + Default] Complex<T> { re, im }: T, Complex::new);
+record_type!([T: Component] Complex<T> { re, im }: T, Complex::new);
 
 #[built_in]
-fn product<T: Component + Default>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
+fn product<T: Component>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
     Complex { re: a.re * b.re - a.im * b.im, im: a.re * b.im + a.im * b.re }
 }
 
 #[built_in]
-fn quotient<T: Component + Default>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
+fn quotient<T: Component>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
     let scale = b.re * b.re + b.im * b.im;
     Complex { re: (a.re * b.re + a.im * b.im) / scale, im: (a.im * b.re - a.re * b.im) / scale }
 }
 
 #[built_in]
-fn plus_real<T: Component + Default>(a: Complex<T>, b: T) -> Complex<T> {
+fn plus_real<T: Component>(a: Complex<T>, b: T) -> Complex<T> {
     Complex { re: a.re + b, im: a.im }
 }
 
 #[built_in]
-fn minus_real<T: Component + Default>(a: Complex<T>, b: T) -> Complex<T> {
+fn minus_real<T: Component>(a: Complex<T>, b: T) -> Complex<T> {
     Complex { re: a.re - b, im: a.im }
 }
 
 #[built_in]
-fn real_plus<T: Component + Default>(a: T, b: Complex<T>) -> Complex<T> {
+fn real_plus<T: Component>(a: T, b: Complex<T>) -> Complex<T> {
     plus_real(b, a)
 }
 
 #[built_in]
-fn real_minus<T: Component + Default>(a: T, b: Complex<T>) -> Complex<T> {
+fn real_minus<T: Component>(a: T, b: Complex<T>) -> Complex<T> {
     Complex { re: a - b.re, im: T::default() - b.im }
 }
 
 #[built_in]
-fn real_over<T: Component + Default>(a: T, b: Complex<T>) -> Complex<T> {
+fn real_over<T: Component>(a: T, b: Complex<T>) -> Complex<T> {
     let scale = b.re * b.re + b.im * b.im;
     Complex { re: a * b.re / scale, im: T::default() - a * b.im / scale }
 }
 
 #[built_in]
-fn from_real<T: Component + Default>(re: T) -> Complex<T> {
+fn from_real<T: Component>(re: T) -> Complex<T> {
     Complex { re, im: T::default() }
 }
 
-operator!([T: Component + Default] Complex<T>, Mul / MulAssign, Complex<T> = by_function!(product<T>));
-operator!([T: Component + Default] Complex<T>, Div / DivAssign, Complex<T> = by_function!(quotient<T>));
+operator!([T: Component] Complex<T>, Mul / MulAssign, Complex<T> = by_function!(product<T>));
+operator!([T: Component] Complex<T>, Div / DivAssign, Complex<T> = by_function!(quotient<T>));
 
 /// Implements the operators between complex numbers and each of these real ones.
 macro_rules! with_reals {
@@ -77,7 +77,7 @@ macro_rules! with_reals {
 with_reals!(f32, f64, i16, i32, i64);
 
 #[built_in(arithmetic)]
-impl<T: Component + Default> Complex<T> {
+impl<T: Component> Complex<T> {
     fn new(re: T, im: T) -> Self {
         Complex { re, im }
     }

@@ -60,8 +60,10 @@ macro_rules! vectors {
         impl Vector<$number, $len> for $ty {}
 
         impl DeviceIndex<usize> for $ty {
-            fn emit(cx: &StagingContext, base: RawPlace, index: RawValue, _: TypeLayout) -> RawPlace {
-                base.with_layout(<[$number; $len]>::device_layout()).element(cx, index.scalar(), true)
+            fn emit(cx: &StagingContext, base: RawPlace, index: RawValue, _: TypeLayout)
+            -> RawPlace {
+                let array = base.with_layout(<[$number; $len]>::device_layout());
+                array.element(cx, index.scalar(), true)
             }
         }
     )*};

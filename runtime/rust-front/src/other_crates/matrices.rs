@@ -58,7 +58,9 @@ macro_rules! matrix {
             }
 
             fn from_diagonal(diagonal: $vec) -> Self {
-                let column = |k: usize| std::array::from_fn(|row| if row == k { diagonal[k] } else { 0.0 });
+                let column = |k: usize| {
+                    std::array::from_fn(|row| if row == k { diagonal[k] } else { 0.0 })
+                };
                 $mat::from_cols_array_2d(&std::array::from_fn(column))
             }
 
@@ -108,7 +110,9 @@ macro_rules! matrices {
             }
         });
 
-        matrix!($module3 = $mat3, $vec3, [$float; 3], mul_vec3, mul_mat3, x_axis x, y_axis y, z_axis z; {
+        matrix!(
+            $module3 = $mat3, $vec3, [$float; 3], mul_vec3, mul_mat3, x_axis x, y_axis y, z_axis z;
+        {
             fn from_quat(rotation: $quat) -> Self {
                 $mat3::from_cols(rotation * $vec3::X, rotation * $vec3::Y, rotation * $vec3::Z)
             }
@@ -150,7 +154,8 @@ macro_rules! matrices {
             x_axis x, y_axis y, z_axis z, w_axis w;
         {
             fn from_mat3(m: $mat3) -> Self {
-                $mat4::from_cols(m.x_axis.extend(0.0), m.y_axis.extend(0.0), m.z_axis.extend(0.0), $vec4::W)
+                let [x, y, z] = [m.x_axis, m.y_axis, m.z_axis].map(|column| column.extend(0.0));
+                $mat4::from_cols(x, y, z, $vec4::W)
             }
 
             fn from_quat(rotation: $quat) -> Self {
@@ -185,7 +190,11 @@ macro_rules! matrices {
                 $mat4::from_scale_rotation_translation($vec3::ONE, rotation, translation)
             }
 
-            fn from_scale_rotation_translation(scale: $vec3, rotation: $quat, translation: $vec3) -> Self {
+            fn from_scale_rotation_translation(
+                scale: $vec3,
+                rotation: $quat,
+                translation: $vec3,
+            ) -> Self {
                 let m = $mat4::from_quat(rotation);
                 let last = translation.extend(1.0);
                 $mat4::from_cols(m.x_axis * scale.x, m.y_axis * scale.y, m.z_axis * scale.z, last)
@@ -212,7 +221,8 @@ macro_rules! matrices {
             fn inverse(&self) -> Self {
                 let [x, y, z, w] = [self.x_axis, self.y_axis, self.z_axis, self.w_axis];
                 let first = $normal(y, z, w);
-                let rows = $mat4::from_cols(first, $normal(z, x, w), $normal(x, y, w), $normal(y, x, z));
+                let rows =
+                    $mat4::from_cols(first, $normal(z, x, w), $normal(x, y, w), $normal(y, x, z));
                 rows.transpose() * x.dot(first).recip()
             }
         });
@@ -226,5 +236,11 @@ macro_rules! matrices {
         }
     };
 }
-matrices!(f32, Quat, single_normal; single_2 = Mat2, Vec2; single_3 = Mat3, Vec3; single_4 = Mat4, Vec4);
-matrices!(f64, DQuat, double_normal; double_2 = DMat2, DVec2; double_3 = DMat3, DVec3; double_4 = DMat4, DVec4);
+matrices! {
+    f32, Quat, single_normal;
+    single_2 = Mat2, Vec2; single_3 = Mat3, Vec3; single_4 = Mat4, Vec4
+}
+matrices! {
+    f64, DQuat, double_normal;
+    double_2 = DMat2, DVec2; double_3 = DMat3, DVec3; double_4 = DMat4, DVec4
+}

@@ -35,6 +35,7 @@ pub mod tables {
 /// A number that can be a component.
 pub trait Component:
     Scalar
+    + Default
     + PartialOrd
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -44,7 +45,13 @@ pub trait Component:
 }
 
 impl<T> Component for T where
-    T: Scalar + PartialOrd + Add<Output = T> + Sub<Output = T> + Mul<Output = T> + Div<Output = T>
+    T: Scalar
+        + Default
+        + PartialOrd
+        + Add<Output = T>
+        + Sub<Output = T>
+        + Mul<Output = T>
+        + Div<Output = T>
 {
 }
 
@@ -94,8 +101,10 @@ macro_rules! operator {
     };
     (@assign $generics:tt $left:ty, $name:ident, $right:ty) => {};
     (@assign $generics:tt $left:ty, $name:ident / $assign:ident, $right:ty) => {
-        operator!(@one $generics $left, $assign, $right = super::assigned::<op::$name, $left, $right>);
-        operator!(@one $generics $left, $assign, &$right = super::assigned::<op::$name, $left, $right>);
+        operator!(@one $generics $left, $assign, $right =
+            super::assigned::<op::$name, $left, $right>);
+        operator!(@one $generics $left, $assign, &$right =
+            super::assigned::<op::$name, $left, $right>);
     };
     (@one [$($generics:tt)*] $left:ty, $name:ident, $right:ty = $emit:expr) => {
         impl<$($generics)*> $crate::values::operators::Operator<op::$name, $right> for $left {

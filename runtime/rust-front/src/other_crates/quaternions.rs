@@ -13,7 +13,10 @@ pub mod tables {
 }
 
 macro_rules! quaternions {
-    ($module:ident, $quat:ident, $float:ident, $vec3:ident, $vec4:ident, $product:ident, $rotated:ident) => {
+    (
+        $module:ident, $quat:ident, $float:ident, $vec3:ident, $vec4:ident, $product:ident,
+        $rotated:ident
+    ) => {
         #[built_in]
         fn $product(a: $quat, b: $quat) -> $quat {
             let axis = b.xyz() * a.w + a.xyz() * b.w + a.xyz().cross(b.xyz());
@@ -51,7 +54,10 @@ macro_rules! quaternions {
 
             fn from_scaled_axis(v: $vec3) -> Self {
                 let angle = v.length();
-                if angle == 0.0 { $quat::IDENTITY } else { $quat::from_axis_angle(v / angle, angle) }
+                if angle == 0.0 {
+                    return $quat::IDENTITY;
+                }
+                $quat::from_axis_angle(v / angle, angle)
             }
 
             fn from_rotation_x(angle: $float) -> Self {

@@ -269,7 +269,8 @@ macro_rules! float_vectors {
 
             fn normalize_or_zero(self) -> V {
                 let factor = dot(self, self).sqrt().recip();
-                if factor.is_finite() && factor > 0.0 { scaled(self, factor) } else { whole([0.0; N]) }
+                let zero = whole([0.0; N]);
+                if factor.is_finite() && factor > 0.0 { scaled(self, factor) } else { zero }
             }
 
             fn clamp_length_max(self, limit: $float) -> V {
@@ -310,7 +311,8 @@ macro_rules! float_vectors {
         }
     };
     ($($module:ident = $float:ident),*) => {$(
-        float_vectors!($module, $float: abs ceil cos exp floor fract ln recip signum sin sqrt trunc);
+        float_vectors!($module, $float:
+            abs ceil cos exp floor fract ln recip signum sin sqrt trunc);
     )*};
 }
 float_vectors!(singles = f32, doubles = f64);
@@ -345,12 +347,15 @@ macro_rules! shapes {
     )*};
 }
 shapes! {
-    single_2 = Vec2[f32: x y], [as_dvec2 -> DVec2: f64, as_ivec2 -> IVec2: i32, as_uvec2 -> UVec2: u32],
+    single_2 = Vec2[f32: x y],
+        [as_dvec2 -> DVec2: f64, as_ivec2 -> IVec2: i32, as_uvec2 -> UVec2: u32],
         extend -> Vec3
-    single_3 = Vec3[f32: x y z], [as_dvec3 -> DVec3: f64, as_ivec3 -> IVec3: i32, as_uvec3 -> UVec3: u32],
+    single_3 = Vec3[f32: x y z],
+        [as_dvec3 -> DVec3: f64, as_ivec3 -> IVec3: i32, as_uvec3 -> UVec3: u32],
         extend -> Vec4; truncate -> Vec2
     single_3a = Vec3A[f32: x y z], [], extend -> Vec4; truncate -> Vec2
-    single_4 = Vec4[f32: x y z w], [as_dvec4 -> DVec4: f64, as_ivec4 -> IVec4: i32, as_uvec4 -> UVec4: u32];
+    single_4 = Vec4[f32: x y z w],
+        [as_dvec4 -> DVec4: f64, as_ivec4 -> IVec4: i32, as_uvec4 -> UVec4: u32];
         truncate -> Vec3
     double_2 = DVec2[f64: x y], [as_vec2 -> Vec2: f32, as_ivec2 -> IVec2: i32], extend -> DVec3
     double_3 = DVec3[f64: x y z], [as_vec3 -> Vec3: f32, as_ivec3 -> IVec3: i32],
@@ -359,9 +364,11 @@ shapes! {
     signed_2 = IVec2[i32: x y], [as_vec2 -> Vec2: f32, as_uvec2 -> UVec2: u32], extend -> IVec3
     signed_3 = IVec3[i32: x y z], [as_vec3 -> Vec3: f32, as_uvec3 -> UVec3: u32],
         extend -> IVec4; truncate -> IVec2
-    signed_4 = IVec4[i32: x y z w], [as_vec4 -> Vec4: f32, as_uvec4 -> UVec4: u32]; truncate -> IVec3
+    signed_4 = IVec4[i32: x y z w],
+        [as_vec4 -> Vec4: f32, as_uvec4 -> UVec4: u32]; truncate -> IVec3
     unsigned_2 = UVec2[u32: x y], [as_vec2 -> Vec2: f32, as_ivec2 -> IVec2: i32], extend -> UVec3
     unsigned_3 = UVec3[u32: x y z], [as_vec3 -> Vec3: f32, as_ivec3 -> IVec3: i32],
         extend -> UVec4; truncate -> UVec2
-    unsigned_4 = UVec4[u32: x y z w], [as_vec4 -> Vec4: f32, as_ivec4 -> IVec4: i32]; truncate -> UVec3
+    unsigned_4 = UVec4[u32: x y z w],
+        [as_vec4 -> Vec4: f32, as_ivec4 -> IVec4: i32]; truncate -> UVec3
 }

@@ -30,8 +30,8 @@ pub type ScalarBits = SmallVec<[u64; 4]>;
     message = "a device cannot hold a `{Self}`",
     label = "this needs the host",
     note = "it has no heap, text or `dyn`. It holds numbers, `bool`, tuples, arrays, `Option`, \
-         `Result`, closures, references, and types that have `#[derive(Plain)]` or `#[device]`; a type parameter \
-         needs the bound `petrary::Data`"
+         `Result`, closures, references, and types that have `#[derive(Plain)]` or `#[device]`; a \
+         type parameter needs the bound `petrary::Data`"
 )]
 pub trait DeviceType {
     fn device_layout() -> TypeLayout;

@@ -563,8 +563,8 @@ impl RawPlace {
     /// Reports a place that only host code can reach, and returns a placeholder for it.
     pub(crate) fn unsupported(cx: &StagingContext, layout: TypeLayout) -> Self {
         cx.report_error(
-            "this goes through an impl of `Deref`, `DerefMut` or `IndexMut` that lacks `#[device]`, or \
-             has bounds that its type or its counterpart lacks",
+            "this goes through an impl of `Deref`, `DerefMut` or `IndexMut` that lacks `#[device]`, \
+             or has bounds that its type or its counterpart lacks",
         );
         let zero = cx.usize(0);
         let null = cx.ir().constant(Type::GENERIC, 0);

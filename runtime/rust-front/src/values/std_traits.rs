@@ -36,7 +36,8 @@ pub enum Order {
 /// Implements `PartialOrd` and `Ord`. The expression sees the trait's marker type as `O`.
 macro_rules! orders {
     ([$($part:ident)*] [$($more:tt)*] $ty:ty, $emit:expr) => {
-        $crate::values::std_traits::orders!(@one PartialOrd Partial [$($part)*] [$($more)*] $ty, $emit);
+        $crate::values::std_traits::orders!(@one PartialOrd Partial
+            [$($part)*] [$($more)*] $ty, $emit);
         $crate::values::std_traits::orders!(@one Ord Total [$($part)*] [$($more)*] $ty, $emit);
     };
     (@one $name:ident $order:ident [$($part:ident)*] [$($more:tt)*] $ty:ty, $emit:expr) => {
@@ -235,7 +236,8 @@ fn sequence_order(
 macro_rules! default_of_zeros {
     ([$($generics:tt)*] $ty:ty) => {
         impl<$($generics)*> Operator<op::Default, ()> for $ty {
-            fn emit(cx: &$crate::StagingContext, _: $crate::RawPlace, _: $crate::values::raw::RawValue)
+            fn emit(cx: &$crate::StagingContext, _: $crate::RawPlace,
+                _: $crate::values::raw::RawValue)
             -> petrary_jit::ir::Values {
                 $crate::values::raw::zeros(cx, &Self::device_layout())
             }

@@ -133,8 +133,8 @@ impl FunctionWriter {
                 let (name, value) = self.with_variable(|this| this.number(depth));
                 format!(
                     "(match {token} {{ Token::End => 1, Token::Small(small) => u64::from(small), \
-                     Token::Pair {{ right: Some({name}), .. }} | Token::Pair {{ left: {name}, .. }} \
-                     => {value} }})"
+                     Token::Pair {{ right: Some({name}), .. }} \
+                     | Token::Pair {{ left: {name}, .. }} => {value} }})"
                 )
             }
             5 => format!("twice({}, {})", self.leaf(), self.closure("", |this| this.number(depth))),
