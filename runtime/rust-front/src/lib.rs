@@ -108,6 +108,7 @@ pub mod expansion {
     pub use crate::calls::names::{
         AnyConstructor, CalledName, Fallback, HostArgument, NoBuilder, PassedCapture, PassedItem,
     };
+    pub use crate::calls::standard_methods::{StandardMethod, UserType, standard_traits};
     pub use crate::calls::{DeviceFunction, DeviceMethod, EmitterFactory, method};
     pub use crate::captures::{CapturedValue, captured_value};
     pub use crate::control::TypedConstruct;

@@ -305,11 +305,13 @@ impl BodyTranslator {
             &emit!(span=> #receiver.probe().#builder #turbofish(&())),
         );
         let no_earlier_method = resolution::no_earlier_method(method, &receiver);
+        let not_hidden = resolution::no_hidden_standard_method(method, self.user_span);
         let callee = emit!(span=> (*#receiver.host()).#method #turbofish);
         let host_call = host_call(span, &params, Some(&callee), &callee);
         let on_host = emit! {span=>
             let (_, #list) = function.params();
             #no_earlier_method
+            #not_hidden
             ty.number().to_ne_bytes();
             #host_call
         };

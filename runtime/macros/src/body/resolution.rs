@@ -33,24 +33,13 @@ pub fn mark() -> TokenStream {
 
 /// Wraps an expression in a block that fails to compile unless the expression calls something with
 /// the [`mark`].
-///
-/// rustc suppresses the lint for an attribute that another crate's macro wrote. So the expectation
-/// takes the span `user_span`, or else the callee's.
 pub fn expecting_mark(
     callee: &Ident,
     user_span: Option<Span>,
     expression: &TokenStream,
 ) -> TokenStream {
-    let reason = format!(
-        "the `{callee}` that Rust calls here lacks `#[device]`, and hides a trait's method that \
-         has it"
-    );
-    let mut span = user_span.unwrap_or(callee.span());
-    // A callee in another file may be in another crate, where the error would not lead the user to
-    // their own code.
-    if span.unwrap().file() == callee.span().unwrap().file() {
-        span = span.located_at(callee.span());
-    }
+    let reason = hiding_reason(callee);
+    let span = lint_span(callee, user_span);
     let expectation = quote_spanned!(span=> #[expect(deprecated_in_future, reason = #reason)]);
     emit!(callee.span()=> {
         #[deny(unfulfilled_lint_expectations)]
@@ -58,6 +47,35 @@ pub fn expecting_mark(
         let marked = #expression;
         marked
     })
+}
+
+/// Returns statements that fail to compile if the device method `ty` is a standard trait's, and
+/// the host's call in the same block finds a user's inherent method instead. Those traits cannot
+/// have the [`mark`]; the front end's `standard_methods` explains this check.
+pub fn no_hidden_standard_method(method: &Ident, user_span: Option<Span>) -> TokenStream {
+    let reason = hiding_reason(method);
+    let import = quote_spanned! {lint_span(method, user_span)=>
+        #[deny(unused_imports, reason = #reason)]
+        use ::petrary::__expansion::standard_traits::*;
+    };
+    emit!(method.span()=> #import ty.cannot_be_hidden();)
+}
+
+fn hiding_reason(callee: &Ident) -> String {
+    format!(
+        "the `{callee}` that Rust calls here lacks `#[device]`, and hides a trait's method that \
+         has it"
+    )
+}
+
+/// Returns the span for a lint that checks a call. rustc suppresses lints in what another crate's
+/// macro wrote, so this is `user_span`, or else the callee's.
+fn lint_span(callee: &Ident, user_span: Option<Span>) -> Span {
+    let span = user_span.unwrap_or(callee.span());
+    // A callee in another file may be in another crate, where the error would not lead the user to
+    // their own code.
+    let is_in_same_file = span.unwrap().file() == callee.span().unwrap().file();
+    if is_in_same_file { span.located_at(callee.span()) } else { span }
 }
 
 /// Returns a statement that fails to compile if a receiver type that rustc tries before that of the

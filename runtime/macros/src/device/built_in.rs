@@ -163,10 +163,12 @@ fn method_builders(
             #mark #header { let function = #body; function #(.with_host_function(&#host))* }
         });
     }
+    let result =
+        if implementation.trait_.is_some() { quote!(StandardMethod) } else { quote!(DeviceMethod) };
     let method_header = expander.header(
         &method_builder_name(name),
         &kind.parameter(),
-        &quote!(DeviceMethod<impl ::petrary::__expansion::EmitterFactory,),
+        &quote!(#result<impl ::petrary::__expansion::EmitterFactory,),
     );
     let arguments = turbofish(&method.sig.generics);
     Ok(quote! {

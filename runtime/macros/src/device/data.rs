@@ -110,7 +110,12 @@ fn type_impls(
         impl_header(item, &quote!(::petrary::__expansion::DeviceType), ImplBounds::Params);
     let no_lints = no_lints();
     let constructors = constructor_tests(item);
+    let name = &item.ident;
+    let (params, arguments, where_clause) = item.generics.split_for_impl();
     let mut impls = quote! {
+        #[automatically_derived]
+        impl #params ::petrary::__expansion::UserType for #name #arguments #where_clause {}
+
         #no_lints
         #device_type {
             fn device_layout() -> ::petrary::__expansion::TypeLayout {

@@ -5,6 +5,7 @@ pub(crate) mod blocks;
 pub(crate) mod closure;
 pub(crate) mod constructor;
 pub(crate) mod names;
+pub(crate) mod standard_methods;
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -156,7 +157,8 @@ impl<F: Copy + Fn() -> CallEmitter> EmitterFactory for F {}
 /// The result of a method's `_on_device` builder. That builder is called only in dead code, so this
 /// type alone must identify the function.
 ///
-/// `Number` is the number type that the method is inherent to. For other methods it is arbitrary.
+/// `Number` is the number type that the method is inherent to. For a standard trait's method it
+/// is [`standard_methods::StandardTrait`], and for other methods it is arbitrary.
 pub struct DeviceMethod<F, Params, R, Number = u8>(PhantomData<(F, Params, R, Number)>);
 
 impl<F: EmitterFactory, Params, R, Number> DeviceMethod<F, Params, R, Number> {
