@@ -18,7 +18,7 @@ impl<T: ?Sized> Preference<T, T> {
     pub fn unify_or_else<C, D>(self, _: TypeToken<C>, _: TypeToken<D>) {}
 }
 
-/// The methods that rustc finds if a [`Preference`] cannot be met.
+/// The methods that rustc finds if a `Preference` cannot be met.
 pub trait UnmetPreference {
     fn unify_if_possible(&self) {}
 
