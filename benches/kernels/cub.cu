@@ -66,7 +66,8 @@ static u64 checksum(const void *words, u64 count) {
     return result;
 }
 
-template <class Reset, class Run, class Result> static void measure(const char *name, Reset reset, Run run, Result result) {
+template <class Reset, class Run, class Result>
+static void measure(const char *name, Reset reset, Run run, Result result) {
     size_t bytes = 0;
     void *temporary;
     check(run(nullptr, bytes));

@@ -21,8 +21,9 @@ use crate::{Block, Buffer, Data, Plain, Queue, Result, block};
 /// # let queue = device.queue()?;
 /// let shops = device.buffer(&[7u32, 7, 2, 9, 9, 9])?;
 /// let sales = device.buffer(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+/// let sale = block!(|i| sales[i]);
 /// let (shops, totals) =
-///     algorithms::reduce_by_key(&queue, &shops, 0.0f32, block!(|i| sales[i]), block!(|a, b| a + b))?;
+///     algorithms::reduce_by_key(&queue, &shops, 0.0f32, sale, block!(|a, b| a + b))?;
 /// assert_eq!(queue.read(&shops)?, [7, 2, 9]);
 /// assert_eq!(queue.read(&totals)?, [3.0, 3.0, 15.0]);
 /// # Ok::<(), petrary::Error>(())

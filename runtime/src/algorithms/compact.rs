@@ -12,6 +12,7 @@ use crate::{
     Block, Buffer, Constant, Data, Plain, Result, block, device, group, reinterpret, sub_group,
 };
 
+/// On a processor, the values whose flags share a word.
 const MASK_BITS: usize = u64::BITS as usize;
 /// On a processor, the values that are copied without a branch.
 const BURST: usize = 8;
@@ -21,7 +22,7 @@ const MAX_HELD_BYTES: usize = 16;
 pub(super) struct Compaction<'k, 'v, T> {
     pub len: usize,
     pub keeps: Block<'k, fn(usize) -> bool>,
-    /// The value at an index. It is called whether or not the value is kept.
+    /// The value at an index. It may be called whether or not the value is kept.
     pub value: Block<'v, fn(usize) -> T>,
     /// Whether the other values follow the kept ones.
     pub keeps_rest: bool,
@@ -107,8 +108,8 @@ impl<T: Plain + Data> Compaction<'_, '_, T> {
                         word * MASK_BITS + bit
                     };
                     if word < runs.len / MASK_BITS && place < end.saturating_sub(MASK_BITS) {
-                        // Whole bursts make the loop's end easier to predict. The next values
-                        // overwrite what a burst writes too much.
+                        // Whole bursts make the loop's end easier to predict. Later values
+                        // overwrite the excess.
                         for burst in 0..(count + BURST - 1) / BURST {
                             for k in 0..BURST {
                                 out[place + burst * BURST + k] = value(next_index());

@@ -2,7 +2,7 @@
 
 use crate::{Addable, Block, Data, Plain, block, device, sub_group};
 
-/// An associative operation, with the value that it leaves others unchanged by.
+/// An associative operation, with its identity.
 pub(super) struct Operator<'a, T> {
     pub identity: T,
     pub combine: Block<'a, fn(T, T) -> T>,

@@ -1,11 +1,12 @@
 //! Histograms. Each core or group counts into a table of its own where the bins are few enough.
 
 use super::launcher::{Launcher, Launches};
-use super::shape::{Gpu, NEIGHBOURS, Runs, Shape};
+use super::shape::{Gpu, Runs, Shape};
 use crate::{Block, Buffer, Constant, Result, atomic, block, device, group};
 
+/// The fewest bins of a table on a processor.
 const BYTE_VALUES: usize = 256;
-/// The indices for which a work-item of a GPU finds the bins before it counts them.
+/// The most indices for which a work-item of a GPU finds the bins before it counts them.
 const ITEMS: usize = 16;
 /// The fewest bins of a table in shared memory. Each larger power of two is another kernel.
 const MIN_TABLE: usize = 1024;
@@ -24,8 +25,6 @@ const MAX_TABLE: usize = 8192;
 /// assert_eq!(queue.read(&decades)?, [2, 0, 3, 0]);
 /// # Ok::<(), petrary::Error>(())
 /// ```
-// Inlining leaves the kernels to the programs that use them.
-#[inline]
 pub fn histogram(
     mut queue: impl Launcher,
     len: usize,
@@ -35,6 +34,7 @@ pub fn histogram(
     count_bins(&mut queue.launches(), len, bins, bin)
 }
 
+// Like generic functions, inline ones are compiled only in the programs that use them.
 #[inline]
 pub(super) fn count_bins(
     launches: &mut Launches<'_>,
@@ -125,7 +125,7 @@ fn in_shared_memory(
     bin: Block<'_, fn(usize) -> usize>,
     counts: &mut Buffer<[u32; 2]>,
 ) -> Result<()> {
-    let tile = gpu.tile(if gpu.looks_back { ITEMS } else { NEIGHBOURS });
+    let tile = gpu.tile(gpu.items_for::<u32>().min(ITEMS));
     // A group's own counts have 32 bits.
     let most_runs = gpu.resident_groups.max(len >> 30);
     let runs = Runs::of(len, tile.len, most_runs);

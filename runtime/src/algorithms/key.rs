@@ -9,7 +9,7 @@ pub(super) const RADIX: usize = 256;
 
 /// A number that can be sorted: any integer, `f16`, `bf16`, `f32` or `f64`.
 pub trait Key: Plain + Scalar + PartialOrd {
-    /// The unsigned integer of the same size. Kernels move keys as such, which keeps all their bits.
+    /// The unsigned integer of the same size. Kernels move keys as such, to keep all their bits.
     #[doc(hidden)]
     type Bits: KeyBits;
     #[doc(hidden)]

@@ -8,7 +8,7 @@ use crate::{Addable, Block, Buffer, Data, Plain, Result};
 /// Returns a buffer with one value: the sum of `value(i)` for every `i` below `len`.
 ///
 /// Integers wrap. Floats are added in an order that is fixed for a length on a device. The sum of
-/// no values is `T::default()`.
+/// no values is `T::default()`. The sum has the values' type, so convert narrow ones in the block.
 ///
 /// ```
 /// # use petrary::{algorithms, block};
@@ -38,8 +38,8 @@ pub fn sum<T: Plain + Default + Addable>(
 /// # let device = petrary::Device::open("cpu")?;
 /// # let queue = device.queue()?;
 /// let x = device.buffer(&[3.0f32, -7.0, 5.0])?;
-/// let norm =
-///     algorithms::reduce(&queue, x.len(), 0.0f32, block!(|i| x[i].abs()), block!(|a, b| a.max(b)))?;
+/// let size = block!(|i| x[i].abs());
+/// let norm = algorithms::reduce(&queue, x.len(), 0.0f32, size, block!(|a, b| a.max(b)))?;
 /// assert_eq!(queue.read(&norm)?, [7.0]);
 /// # Ok::<(), petrary::Error>(())
 /// ```

@@ -8,7 +8,7 @@ use super::shape::{Gpu, MAX_ITEMS, NEIGHBOURS, Runs, Shape, Tile};
 use super::totals::{run_totals, run_unit};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_group};
 
-/// The most tiles that one group takes alone, sooner than have two more launches.
+/// The most tiles that one group takes alone, which saves two launches.
 const SINGLE_RUN_TILES: usize = 8;
 
 /// Where a scan finds its values, and what becomes of its results.
@@ -60,7 +60,7 @@ pub(super) fn run_ends<T: Plain + Data>(
     Ok(ends)
 }
 
-/// Returns the runs of a GPU that does not look back. Several are multiples of the tile.
+/// Returns the runs of a GPU that does not look back. If there are several, each has whole tiles.
 pub(super) fn runs_of_tiles(gpu: Gpu, tile: Tile, len: usize) -> Runs {
     if len <= SINGLE_RUN_TILES * tile.len {
         return Runs::single(len);

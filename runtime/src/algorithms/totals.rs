@@ -6,7 +6,7 @@ use super::launcher::Launches;
 use super::shape::{Gpu, NEIGHBOURS, Runs, Shape};
 use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_group};
 
-/// The values that a work-item of a GPU loads at once.
+/// The most values that a work-item of a GPU loads at once.
 const ITEMS: usize = 16;
 
 /// Returns a buffer with one value: `value(i)` for all `i` below `len`, combined.
@@ -89,7 +89,7 @@ fn on_processor<T: Plain + Data>(
     launches.enqueue(range, kernel)
 }
 
-/// Gives each run to a group, whose sub-groups take it in chunks of [`ITEMS`] values for each lane.
+/// Gives each run to a group, whose sub-groups take it chunk by chunk.
 fn on_gpu<T: Plain + Data>(
     launches: &mut Launches<'_>,
     gpu: Gpu,
@@ -98,8 +98,8 @@ fn on_gpu<T: Plain + Data>(
     &Operator { identity, ref combine, is_commutative }: &Operator<'_, T>,
     totals: &mut Buffer<T>,
 ) -> Result<()> {
-    // Large values gain nothing from longer code.
-    let tile = gpu.tile(if size_of::<T>() <= 8 && gpu.looks_back { ITEMS } else { NEIGHBOURS });
+    // A power of two divides every run.
+    let tile = gpu.tile(1 << gpu.items_for::<T>().min(ITEMS).ilog2());
     let rounds = runs.run_len.div_ceil(tile.len);
     let whole_chunks = runs.len / (tile.lanes * tile.items);
     let shape = Constant::new(tile);
