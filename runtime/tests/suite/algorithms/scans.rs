@@ -1,6 +1,6 @@
 //! Prefix sums and general scans.
 
-use petrary::{Device, Queue, Result, algorithms, block};
+use petrary::{Device, Plain, Queue, Result, algorithms, block, device};
 use test_support::device_test;
 
 use super::support::{Affine, assert_same, cases, few_cases, generate, is_slow, then_each};
@@ -76,6 +76,36 @@ fn sums_of_floats_are_close_and_always_the_same(device: &Device, queue: &Queue) 
     }
     for _ in 0..repeats {
         assert_same(&sums()?, &first);
+    }
+    Ok(())
+}
+
+#[device_test(only(cpu, cuda))]
+fn enums_and_bools_pass_between_groups(device: &Device, queue: &Queue) -> Result<()> {
+    #[derive(Clone, Copy, Debug, PartialEq, Plain)]
+    #[repr(u8)]
+    enum Reading {
+        Missing,
+        Value(f32),
+    }
+
+    #[device]
+    fn latest(a: Reading, b: Reading) -> Reading {
+        if let Reading::Missing = b { a } else { b }
+    }
+
+    for (len, mut random) in few_cases() {
+        let reading =
+            |i: usize| if i % 9000 == 50 { Reading::Value(i as f32) } else { Reading::Missing };
+        let values = Vec::from_iter((0..len).map(reading));
+        let mut x = device.buffer(&values)?;
+        algorithms::inclusive_scan(queue, &mut x, Reading::Missing, block!(|a, b| latest(a, b)))?;
+        assert_same(&queue.read(&x)?, &running(&values, Reading::Missing, latest)[1..]);
+
+        let flags = generate(len, || random.bool());
+        let mut x = device.buffer(&flags)?;
+        algorithms::exclusive_scan(queue, &mut x, false, block!(|a, b| a ^ b))?;
+        assert_same(&queue.read(&x)?, &running(&flags, false, |a, b| a ^ b)[..len]);
     }
     Ok(())
 }
