@@ -103,9 +103,10 @@ impl BodyTranslator {
         let places = Vec::from_iter(scope.captures.iter().map(|(place, _)| place));
         let places = nested_pairs(places);
         let is_move = closure.capture.is_some();
+        let params = nested_pairs(&types.params);
         Ok((
             emit!(span=> __petrary::closure(#is_move, #places, cx)),
-            emit!(span=> .with_body(#ty, move |cx, #places, arguments| { #code })),
+            emit!(span=> .with_body(#ty, #params, cx, move |cx, #places, arguments| { #code })),
         ))
     }
 

@@ -181,8 +181,8 @@ fn method_builders(
     })
 }
 
-/// Replaces each `Self`, which in the traits is also the types that rustc tries earlier.
-fn replace_self(tokens: TokenStream, ty: &Type) -> TokenStream {
+/// Replaces each `Self`, for code that moves to an impl of another type.
+pub fn replace_self(tokens: TokenStream, ty: &Type) -> TokenStream {
     let replace = |token| match token {
         TokenTree::Ident(name) if name == "Self" => ty.to_token_stream(),
         TokenTree::Group(group) => {

@@ -6,6 +6,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Path, Result};
 
 use super::bounds::{GenericScope, first_type_argument, operator_bound};
+use super::built_in::replace_self;
 use super::function::FunctionExpander;
 use crate::body::{allow_deprecated, no_lints};
 
@@ -28,10 +29,13 @@ pub fn expand(implementation: &ItemImpl) -> Option<Result<TokenStream>> {
     let (_, path, _) = implementation.trait_.as_ref()?;
     let name = &path.segments.last()?.ident;
     if let Some(operator) = operator_bound(path, &implementation.self_ty.to_token_stream()) {
-        return Some(
-            WrittenImpl::of(implementation, name)
-                .map(|written| written.impl_of(&operator, &operator_function(&written.call()))),
-        );
+        return Some(WrittenImpl::of(implementation, name).map(|written| {
+            let mut impls = written.impl_of(&operator, &operator_function(&written.call()));
+            if name == "PartialEq" {
+                impls.extend(written.equality_of_references(path, &operator));
+            }
+            impls
+        }));
     }
     if implementation.items.is_empty() && ["Copy", "Eq"].iter().any(|marker| name == marker) {
         return Some(Ok(TokenStream::new()));
@@ -149,9 +153,32 @@ impl<'a> WrittenImpl<'a> {
         quote!(let function = #function; function.operate(context, left, right))
     }
 
+    /// Returns the impls that compare behind one reference or two, as the standard library's do.
+    fn equality_of_references(&self, path: &Path, operator: &TokenStream) -> TokenStream {
+        let front = quote!(::petrary::__expansion);
+        let left = self.implementation.self_ty.to_token_stream();
+        let right = first_type_argument(path).map_or(left.clone(), ToTokens::to_token_stream);
+        let right = replace_self(right, &self.implementation.self_ty);
+        let operator = replace_self(operator.clone(), &self.implementation.self_ty);
+        let items = operator_function(&quote!(<#left as #operator>::emit(context, left, right)));
+        let behind = |references: TokenStream| {
+            let name = quote!(#front::Operator<#front::op::PartialEq, #references #right>);
+            self.impl_for(&quote!(#references #left), &name, &items)
+        };
+        [quote!(&), quote!(&&)].into_iter().map(behind).collect()
+    }
+
     fn impl_of(&self, name: &TokenStream, items: &TokenStream) -> TokenStream {
+        self.impl_for(&self.implementation.self_ty.to_token_stream(), name, items)
+    }
+
+    fn impl_for(
+        &self,
+        self_type: &TokenStream,
+        name: &TokenStream,
+        items: &TokenStream,
+    ) -> TokenStream {
         let generics = &self.generics;
-        let self_type = &self.implementation.self_ty;
         let where_clause = &generics.where_clause;
         let no_lints = no_lints();
         let allowed = allow_deprecated(&self.implementation.to_token_stream());

@@ -2,7 +2,7 @@
 //! inlined.
 
 use std::any::TypeId;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::rc::Rc;
 
@@ -17,7 +17,7 @@ use crate::types::DeviceType;
 use crate::types::layout::{LayoutKind, LayoutOf, TypeLayout};
 use crate::values::handles::{PlaceHandle, ValueHandle};
 use crate::values::place::RawPlace;
-use crate::values::raw::zeros;
+use crate::values::raw::{RawValue, zeros};
 use crate::values::typed::{PlaceList, TypeToken, TypedValue, closure_from_type};
 
 /// The type that the closure or function `F` has in a builder.
@@ -75,6 +75,8 @@ thread_local! {
     /// The layouts of the closures and functions that this thread has staged. A closure's Rust type
     /// does not reveal its captures.
     static LAYOUTS: RefCell<FxHashMap<TypeId, TypeLayout>> = RefCell::default();
+    /// While [`holds_unmade_closure`] runs: whether a layout was missing.
+    static WAS_MISSING: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
 pub(crate) fn forget_layouts() {
@@ -88,11 +90,38 @@ fn register(layout: TypeLayout) {
 fn registered(id: TypeId) -> TypeLayout {
     let known = LAYOUTS.with_borrow(|layouts| layouts.get(&id).cloned());
     known.unwrap_or_else(|| {
+        if WAS_MISSING.get().is_some() {
+            WAS_MISSING.set(Some(true));
+            return TypeLayout::record::<()>([]);
+        }
         abort(Diagnostic::error(
             "a variable or a result has the type of a closure before that closure is made; bind \
              the closure with a `let` of its own first",
         ))
     })
+}
+
+/// Returns whether a type holds a closure that has not been staged yet.
+fn holds_unmade_closure(layout: LayoutOf) -> bool {
+    WAS_MISSING.set(Some(false));
+    layout();
+    WAS_MISSING.take() == Some(true)
+}
+
+/// The tokens of a closure's parameters: `()`, or a pair of one and the rest.
+pub trait ParamLayouts {
+    fn add_layouts(layouts: &mut Vec<TypeLayout>);
+}
+
+impl ParamLayouts for () {
+    fn add_layouts(_: &mut Vec<TypeLayout>) {}
+}
+
+impl<First: DeviceType, Rest: ParamLayouts> ParamLayouts for (TypeToken<First>, Rest) {
+    fn add_layouts(layouts: &mut Vec<TypeLayout>) {
+        layouts.push(First::device_layout());
+        Rest::add_layouts(layouts);
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -153,19 +182,48 @@ pub fn closure<P: PlaceList>(
 
 impl<P: PlaceList> CapturedClosure<P> {
     /// Completes the closure. `B` emits the body, given the captured places and the arguments.
-    pub fn with_body<T, R, B>(self, _: TypeToken<T>, _: B) -> TypedValue<T>
+    pub fn with_body<T, Params: ParamLayouts, R: DeviceType, B>(
+        self,
+        _: TypeToken<T>,
+        _: Params,
+        cx: &StagingContext,
+        _: B,
+    ) -> TypedValue<T>
     where
         B: Copy + Fn(&StagingContext, P, &mut CallArguments) -> TypedValue<R>,
     {
-        TypedValue::of(self.record.register(typeid::of::<T>(), body_emitter::<P, R, B>))
+        let body = body_emitter::<P, R, B>;
+        let id = typeid::of::<T>();
+        TypedValue::of(self.record.register(cx, id, body, Params::add_layouts, R::device_layout))
     }
 }
 
 impl CaptureRecord {
     /// Registers the layout of the closure's type, and returns the closure's value.
-    fn register(self, id: TypeId, body: BodyEmitter) -> ValueHandle {
+    fn register(
+        self,
+        cx: &StagingContext,
+        id: TypeId,
+        body: BodyEmitter,
+        add_params: fn(&mut Vec<TypeLayout>),
+        result: LayoutOf,
+    ) -> ValueHandle {
         let call = Some(CallKind::Closure { captures: self.captures, body });
-        register(TypeLayout { id, call, ..self.layout });
+        let layout = TypeLayout { id, call, ..self.layout };
+        register(layout.clone());
+        // A caller such as `flat_map` needs the result's layout before its first call. A call that
+        // never runs stages the closures within that result.
+        if holds_unmade_closure(result) {
+            let mut params = Vec::new();
+            add_params(&mut params);
+            let never = cx.ir().bool(false);
+            cx.if_then(never, || {
+                let callee = RawValue { layout, values: self.values.clone() };
+                let of_zeros = |layout| RawValue { values: zeros(cx, &layout), layout };
+                let arguments = CallArguments::new(params.into_iter().map(of_zeros).collect());
+                call_value(cx, RawPlace::temporary(cx, callee), arguments, result);
+            });
+        }
         ValueHandle::new(self.values)
     }
 }

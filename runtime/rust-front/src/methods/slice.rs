@@ -15,7 +15,7 @@ use crate::calls::closure::{call_value, for_many_calls};
 use crate::context::StagingContext;
 use crate::types::DeviceType;
 use crate::values::aggregates::array_from_fn;
-use crate::values::operators::{StructuralEq, equal};
+use crate::values::operators::{Operator, StructuralEq, op};
 use crate::values::place::RawPlace;
 use crate::values::projection::Subscript;
 use crate::values::raw::{IntoValues, RawValue};
@@ -40,15 +40,15 @@ methods! {
     fn split_at(this: &[T], middle: usize) -> (&[T], &[T]) = split(cx, this, middle.scalar());
     fn contains(this: &[T], wanted: &T) -> bool = {
         let slice = this.referent(cx);
-        let wanted = wanted.referent(cx);
+        let wanted = wanted.referent(cx).load(cx);
         let [no, yes] = [false, true].map(|truth| cx.ir().bool(truth));
         let exit = cx.ir().begin_block();
         cx.count_to(slice.len(cx), |index| {
-            let is_found = equal(cx, slice.element_unchecked(cx, index), wanted);
+            let is_found = T::emit(cx, slice.element_unchecked(cx, index), wanted)[0];
             cx.if_then(is_found, || cx.ir().break_to(exit, &[yes]));
         });
         cx.ir().end(&[no])
-    }, where T: StructuralEq;
+    }, where T: Operator<op::PartialEq, T>;
 }
 
 methods! { SliceMutMethods[T: DeviceType] for [[T], MethodProbe<&mut [T]>], self: &mut Self; cx;

@@ -186,3 +186,17 @@ fn a_closures_type_is_not_used_before_the_closure(_: &Device, queue: &Queue) {
     });
     assert_mentions(&error_message(queue.enqueue(1, block)), &["before that closure is made"]);
 }
+
+#[device_test]
+fn a_closure_returns_closures_to_an_adapter(device: &Device) {
+    #[device]
+    fn nested_maps(a: u64, b: u64) -> u64 {
+        let triples = (0..a % 5).flat_map(|i| {
+            let kept = (0..4).filter(move |j| (i + j) % 3 != b % 3);
+            kept.flat_map(move |j| (0..j).map(move |k| i * 16 + j * 4 + k))
+        });
+        let scales = [1, 2, 3].map(|factor| move |value: u64| value % 7 * factor);
+        triples.fold(scales[(b % 3) as usize](a), mix)
+    }
+    assert_same!(device, nested_maps);
+}

@@ -232,9 +232,33 @@ impl Pair {
 
 #[device_test]
 fn the_maximum_of_ord_never_runs_in_place_of_a_types_own(_: &Device, queue: &Queue) {
-    let block = block!(|| _ = Pair(1, 2).max(Pair(2, 1)));
+    let block = block!(|| _ = Pair::max(Pair(1, 2), Pair(2, 1)));
     assert_mentions(
         &error_message(queue.enqueue(1, block)),
         &["`max` of its own", "std_traits.rs"],
     );
+}
+
+#[device_test]
+fn a_written_equality_applies_behind_references(device: &Device) {
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Remainder(u64);
+
+    #[device]
+    impl PartialEq for Remainder {
+        fn eq(&self, other: &Self) -> bool {
+            self.0 % 3 == other.0 % 3
+        }
+    }
+
+    #[device]
+    fn found(a: u64, b: u64) -> u64 {
+        let all = [Remainder(a), Remainder(4), Remainder(a / 2)];
+        let wanted = Remainder(b);
+        let first = all.iter().position(|it| it == &wanted).unwrap_or(3);
+        let others = all.iter().filter(|it| it != &&wanted).count();
+        (first + 4 * others) as u64 + 16 * u64::from(all.contains(&wanted))
+    }
+    assert_same!(device, found);
 }
