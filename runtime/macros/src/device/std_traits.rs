@@ -179,7 +179,8 @@ impl<'a> WrittenImpl<'a> {
         items: &TokenStream,
     ) -> TokenStream {
         let generics = &self.generics;
-        let where_clause = &generics.where_clause;
+        let where_clause = generics.where_clause.to_token_stream();
+        let where_clause = replace_self(where_clause, &self.implementation.self_ty);
         let no_lints = no_lints();
         let allowed = allow_deprecated(&self.implementation.to_token_stream());
         quote!(#no_lints #allowed impl #generics #name for #self_type #where_clause { #items })

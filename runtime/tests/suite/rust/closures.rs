@@ -196,7 +196,7 @@ fn a_closure_returns_closures_to_an_adapter(device: &Device) {
             kept.flat_map(move |j| (0..j).map(move |k| i * 16 + j * 4 + k))
         });
         let scales = [1, 2, 3].map(|factor| move |value: u64| value % 7 * factor);
-        triples.fold(scales[(b % 3) as usize](a), mix)
+        triples.fold(scales[(b % 3) as usize](a), |hash, value| hash.wrapping_mul(31) ^ value)
     }
     assert_same!(device, nested_maps);
 }

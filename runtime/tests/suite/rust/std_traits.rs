@@ -243,10 +243,10 @@ fn the_maximum_of_ord_never_runs_in_place_of_a_types_own(_: &Device, queue: &Que
 fn a_written_equality_applies_behind_references(device: &Device) {
     #[device]
     #[derive(Clone, Copy)]
-    struct Remainder(u64);
+    struct Remainder<T>(u64, T);
 
     #[device]
-    impl PartialEq for Remainder {
+    impl<T: petrary::Data> PartialEq for Remainder<T> {
         fn eq(&self, other: &Self) -> bool {
             self.0 % 3 == other.0 % 3
         }
@@ -254,8 +254,8 @@ fn a_written_equality_applies_behind_references(device: &Device) {
 
     #[device]
     fn found(a: u64, b: u64) -> u64 {
-        let all = [Remainder(a), Remainder(4), Remainder(a / 2)];
-        let wanted = Remainder(b);
+        let all = [Remainder(a, 0u8), Remainder(4, 1), Remainder(a / 2, 2)];
+        let wanted = Remainder(b, 3);
         let first = all.iter().position(|it| it == &wanted).unwrap_or(3);
         let others = all.iter().filter(|it| it != &&wanted).count();
         (first + 4 * others) as u64 + 16 * u64::from(all.contains(&wanted))
