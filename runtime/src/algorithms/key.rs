@@ -116,12 +116,18 @@ impl KeyOrder {
         std::array::from_fn(|index| self.digit::<B>(index))
     }
 
-    /// Returns a block that gives each key's rank: an unsigned integer that orders as the key does.
-    pub fn rank<B: KeyBits>(self, keys: &Buffer<B>) -> Block<'_, fn(usize) -> B> {
+    /// Returns a block that gives a key's rank: an unsigned integer that orders as the key does.
+    pub fn ranking<B: KeyBits>(self) -> Block<'static, fn(B) -> B> {
         let flip = self.flip::<B>(false);
         let negative_flip = self.flip::<B>(true);
         let is_float = Constant::new(self.is_float());
-        block!(|i| keys[i] ^ if is_float & keys[i].has_top_bit() { negative_flip } else { flip })
+        block!(|key| key ^ if is_float & key.has_top_bit() { negative_flip } else { flip })
+    }
+
+    /// Returns a block that gives the rank of the key at each index.
+    pub fn rank<B: KeyBits>(self, keys: &Buffer<B>) -> Block<'_, fn(usize) -> B> {
+        let rank_of = self.ranking::<B>();
+        block!(|i| rank_of(keys[i]))
     }
 
     /// Returns the bits whose flipping makes a key order as an unsigned integer.

@@ -2,6 +2,7 @@
 //! order of the passes before it among equal bytes.
 
 mod counts;
+mod high_bytes;
 mod runs;
 mod tiles;
 
@@ -74,6 +75,23 @@ impl<B, V> Pairs<B, V> {
     fn pair_bytes(&self) -> usize {
         size_of::<B>() + if self.values.is_empty() { 0 } else { size_of::<V>() }
     }
+
+    /// Runs passes that go back and forth between these pairs and the spare ones.
+    fn in_passes(
+        &mut self,
+        spare: &mut Self,
+        count: usize,
+        order: KeyOrder,
+        mut run: impl FnMut(Pass<'_, B, V>) -> Result<()>,
+    ) -> Result<()> {
+        let mut from = self;
+        let mut to = spare;
+        for index in 0..count {
+            run(Pass { from, to, index, order })?;
+            std::mem::swap(&mut from, &mut to);
+        }
+        Ok(())
+    }
 }
 
 /// One pass of a sort.
@@ -122,38 +140,32 @@ pub(super) fn sort_pairs<B: KeyBits, V: Plain + Data>(
 /// Moves the pairs back and forth between their own buffers and temporary ones.
 fn run_passes<B: KeyBits, V: Plain + Data>(
     launches: &mut Launches<'_>,
-    mut from: Pairs<B, V>,
+    mut pairs: Pairs<B, V>,
     order: KeyOrder,
 ) -> Result<()> {
-    let len = from.keys.len();
+    let len = pairs.keys.len();
     if len < 2 {
         return Ok(());
     }
-    let mut to =
-        Pairs { keys: launches.scratch(len)?, values: launches.scratch(from.values.len())? };
-    let mut sorter = match Shape::of(launches.device()) {
+    let mut spare =
+        Pairs { keys: launches.scratch(len)?, values: launches.scratch(pairs.values.len())? };
+    let passes = size_of::<B>();
+    match Shape::of(launches.device()) {
         Shape::Processor(processor) => {
-            Sorter::Runs(runs::RunSorter::new(launches, processor, &from, order)?)
+            let mut sorter = runs::RunSorter::new(launches, processor, &pairs, order)?;
+            if const { size_of::<B>() > high_bytes::HIGH_BYTES } {
+                high_bytes::try_short_cut(launches, &mut sorter, &mut pairs, &mut spare, order)?;
+            }
+            pairs.in_passes(&mut spare, passes, order, |pass| sorter.run(launches, pass))?;
         }
-        Shape::Gpu(gpu) => Sorter::Tiles(tiles::TileSorter::new(launches, gpu, &from, order)?),
-    };
-    for index in 0..size_of::<B>() {
-        let pass = Pass { from: &from, to: &mut to, index, order };
-        match &mut sorter {
-            Sorter::Runs(sorter) => sorter.run(launches, pass)?,
-            Sorter::Tiles(sorter) => sorter.run(launches, pass)?,
+        Shape::Gpu(gpu) => {
+            let mut sorter = tiles::TileSorter::new(launches, gpu, &pairs, order)?;
+            pairs.in_passes(&mut spare, passes, order, |pass| sorter.run(launches, pass))?;
         }
-        std::mem::swap(&mut from, &mut to);
     }
     if const { size_of::<B>() % 2 == 1 } {
-        launches.copy(&from.keys, &mut to.keys)?;
-        launches.copy(&from.values, &mut to.values)?;
+        launches.copy(&spare.keys, &mut pairs.keys)?;
+        launches.copy(&spare.values, &mut pairs.values)?;
     }
     Ok(())
-}
-
-/// The memory that all passes share, in the device's shape.
-enum Sorter {
-    Runs(runs::RunSorter),
-    Tiles(tiles::TileSorter),
 }

@@ -24,7 +24,7 @@ pub(super) struct RunSorter {
     /// For each digit and then each run, the place of its first key. One more place is the end.
     places: Buffer<usize>,
     /// One mask, with a bit for each byte that gets a pass.
-    sorted_bytes: Buffer<u32>,
+    pub sorted_bytes: Buffer<u32>,
 }
 
 impl RunSorter {

@@ -113,6 +113,29 @@ fn keys_may_differ_in_any_set_of_bytes(device: &Device, queue: &Queue) -> Result
     Ok(())
 }
 
+/// A processor sorts long keys by their high bytes first. Keys that share those are then neighbours,
+/// or too many for that, or all equal.
+#[device_test(only(cpu, opencl))]
+fn long_keys_may_share_their_high_bytes(device: &Device, queue: &Queue) -> Result<()> {
+    const LEN: usize = 50_000;
+    let mut random = Rng::with_seed(5);
+    for (prefixes, suffixes) in [(LEN / 6, 4), (LEN / 25, 1000), (3, 1000), (2, 1)] {
+        let highs = generate(prefixes, || random.u64(..) << 32);
+        let lows = generate(suffixes, || random.u64(..) >> 32);
+        let key = || highs[random.usize(..prefixes)] | lows[random.usize(..suffixes)];
+        let keys = Vec::from_iter(generate(LEN, key).into_iter().map(f64::from_bits));
+        let mut order = Vec::from_iter(0..LEN);
+        let mut x = device.buffer(&keys)?;
+        let mut values = device.buffer(&order)?;
+        algorithms::sort_by_key_descending(queue, &mut x, &mut values)?;
+        order.sort_by(|&a, &b| keys[b].total_cmp(&keys[a]));
+        assert_same(&queue.read(&values)?, &order);
+        let expected = Vec::from_iter(order.iter().map(|&i| keys[i]));
+        assert_same(&bits(&queue.read(&x)?), &bits(&expected));
+    }
+    Ok(())
+}
+
 #[device_test(also(cuda_variants))]
 pub fn a_sort_by_key_is_stable(device: &Device, queue: &Queue) -> Result<()> {
     for (index, (len, mut random)) in cases(device).into_iter().enumerate() {
