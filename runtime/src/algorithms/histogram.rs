@@ -1,4 +1,4 @@
-//! Histograms. Each core or group counts into a table of its own where the bins are few enough.
+//! Histograms. Each run or group counts into a table of its own where the bins are few enough.
 
 use super::launcher::{Launcher, Launches};
 use super::shape::{Gpu, Runs, Shape};
@@ -6,6 +6,8 @@ use crate::{Block, Buffer, Constant, Result, atomic, block, device, group};
 
 /// The fewest bins of a table on a processor.
 const BYTE_VALUES: usize = 256;
+/// The runs for each core where tables are that small, so that a slow core delays little.
+const RUNS_PER_CORE: usize = 8;
 /// The most indices for which a work-item of a GPU finds the bins before it counts them.
 const ITEMS: usize = 16;
 /// The fewest bins of a table in shared memory. Each larger power of two is another kernel.
@@ -44,8 +46,11 @@ pub(super) fn count_bins(
 ) -> Result<Buffer<usize>> {
     let shape = Shape::of(launches.device());
     if let Shape::Processor(processor) = shape {
+        let runs_per_core = if bins <= BYTE_VALUES { RUNS_PER_CORE } else { 1 };
         // The tables together are no longer than the input, or than the result.
-        let tables = processor.cores.min(len / bins.max(1)).max(1);
+        let tables = (processor.cores * runs_per_core).min(len / bins.max(1));
+        // A run's own counts have 32 bits.
+        let tables = tables.max(1 + (len >> 31));
         return in_tables(launches, Runs::long(len, tables), bins, bin);
     }
     let counts = launches.zeros::<usize>(bins)?;
@@ -82,7 +87,7 @@ fn in_tables(
     // A gap keeps the cores off each other's cache lines.
     let stride = table_len.saturating_add(16);
     let fits_byte = Constant::new(bins <= BYTE_VALUES);
-    let mut tables = launches.scratch::<usize>(runs.count.saturating_mul(stride))?;
+    let mut tables = launches.scratch::<u32>(runs.count.saturating_mul(stride))?;
     let count = block!(|| {
         let run = Runs::own();
         let table = &mut tables[run * stride..][..table_len];
@@ -101,14 +106,11 @@ fn in_tables(
         });
     });
     launches.enqueue(runs.count, count)?;
-    if runs.count == 1 {
-        return tables.slice(..bins);
-    }
     let mut counts = launches.scratch::<usize>(bins)?;
     let merge = block!(|k| {
         let mut count = 0;
         for run in 0..runs.count {
-            count += tables[run * stride + k];
+            count += tables[run * stride + k] as usize;
         }
         counts[k] = count;
     });

@@ -10,6 +10,9 @@ use crate::{Block, Buffer, Constant, Data, Plain, Result, block, group, sub_grou
 
 /// The most tiles that one group takes alone, which saves two launches.
 const SINGLE_RUN_TILES: usize = 8;
+/// The most cores of a processor on which a sum is cut into one part for each. With more, that
+/// saves less than a slow core may cost.
+const FEW_CORES: usize = 4;
 
 /// Where a scan finds its values, and what becomes of its results.
 pub(super) struct Scan<'a, T> {
@@ -78,6 +81,11 @@ impl<T: Plain + Data> Scan<'_, T> {
             return Ok(());
         }
         let runs = match Shape::of(launches.device()) {
+            Shape::Processor(processor)
+                if operator.is_commutative && processor.cores <= FEW_CORES =>
+            {
+                return self.in_parts(launches, processor.cores, operator);
+            }
             Shape::Processor(_) => Runs::short(self.len),
             Shape::Gpu(gpu) if Self::looks_back(gpu) => {
                 Runs::of(self.len, Self::tile(gpu).len, usize::MAX)
@@ -139,6 +147,51 @@ impl<T: Plain + Data> Scan<'_, T> {
             }
         });
         launches.enqueue(runs.count, kernel)
+    }
+
+    /// Gives each core one part of the runs. The first pass then leaves out the last part, which
+    /// pays where memory is slower than the operator.
+    fn in_parts(
+        self,
+        launches: &mut Launches<'_>,
+        cores: usize,
+        operator: &Operator<'_, T>,
+    ) -> Result<()> {
+        let Self { value, write, finish, len } = self;
+        let runs = Runs::short(len);
+        let part_runs = runs.count.div_ceil(cores);
+        let parts = runs.count.div_ceil(part_runs);
+        let ends = match (parts - 1) * part_runs {
+            0 => launches.empty()?,
+            count => {
+                let earlier = Runs { count, len: count * runs.run_len, ..runs };
+                run_ends(launches, earlier, value.clone(), operator)?
+            }
+        };
+        let &Operator { identity, ref combine, .. } = operator;
+        let kernel = block!(|| {
+            let part = Runs::own();
+            let first = part * part_runs;
+            let mut before_run = if part == 0 { identity } else { ends[first - 1] };
+            let mut total = before_run;
+            for run in first..(first + part_runs).min(runs.count) {
+                total = before_run;
+                // Each run is also added up alone, so that a large float does not swallow the rest.
+                let mut run_total = identity;
+                runs.for_each(run, |i| {
+                    let next = value(i);
+                    let through = combine(total, next);
+                    write(i, total, through);
+                    total = through;
+                    run_total = combine(run_total, next);
+                });
+                before_run = combine(before_run, run_total);
+            }
+            if part == parts - 1 {
+                finish(total);
+            }
+        });
+        launches.enqueue(parts, kernel)
     }
 
     fn on_gpu(

@@ -86,9 +86,9 @@ impl Runs {
         Self::of(len, MIN_RUN, MAX_SHORT_RUNS)
     }
 
-    /// Returns one run for each core, for algorithms in which each run has a table.
-    pub fn long(len: usize, cores: usize) -> Self {
-        Self::of(len, MIN_RUN, cores)
+    /// Returns few runs for a processor, for algorithms in which each run has a table.
+    pub fn long(len: usize, most: usize) -> Self {
+        Self::of(len, MIN_RUN, most)
     }
 }
 
