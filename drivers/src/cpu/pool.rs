@@ -36,6 +36,9 @@ const WAITER_STACK_BYTES: usize = 16 << 10;
 /// How long an idle thread spins before it sleeps.
 const SPIN_TIME: Duration = Duration::from_micros(100);
 
+/// How long a worker sleeps before it joins a task on a core that already runs one.
+const NAP_TIME: Duration = Duration::from_micros(50);
+
 /// The most finished tasks whose allocations are kept for reuse.
 const MAX_SPARE_TASKS: usize = 2048;
 
@@ -66,6 +69,8 @@ struct PoolState {
     free_slots: Vec<usize>,
     /// The core of each worker that is spinning, where the system tells.
     spinning_on: Vec<Option<u32>>,
+    /// The core on which each running thread began its task, where the system tells.
+    running_on: Vec<Option<u32>>,
     /// Whether a worker sleeps with a time limit, after which it frees idle scratch memory.
     has_scratch_timer: bool,
     is_closing: bool,
@@ -90,6 +95,11 @@ impl PoolState {
     /// the caller's core will not, since it cannot run until the caller's time slice ends.
     fn watching_workers(&self, caller_core: Option<u32>) -> usize {
         self.spinning_on.iter().filter(|&&core| core.is_none() || core != caller_core).count()
+    }
+
+    /// Whether a thread on this core could take a slot, but would share the core with another task.
+    fn would_share_core(&self, core: Option<u32>) -> bool {
+        core.is_some() && !self.free_slots.is_empty() && self.running_on.contains(&core)
     }
 }
 
@@ -265,9 +275,18 @@ impl PoolShared {
     /// The main loop of a worker thread.
     fn run_worker(&self) {
         let mut state = self.state.lock();
+        let mut has_napped = false;
         loop {
             let open = (0..STREAMS).filter(|&stream| self.runnable_task(&state, stream).is_some());
             let neglected = open.min_by_key(|&stream| state.streams[stream].queue[0].workers);
+            // While the submitting thread still runs, the system may find no idle core for a worker
+            // and put it beside another. After a nap, that thread has the slot or has left its core.
+            if neglected.is_some() && !has_napped && state.would_share_core(current_core()) {
+                self.has_work.wait_for(&mut state, NAP_TIME);
+                has_napped = true;
+                continue;
+            }
+            has_napped = false;
             if let Some(stream) = neglected {
                 let has_worked = self.run_task(&mut state, stream, TaskRunner::Worker);
                 if has_worked {
@@ -286,8 +305,7 @@ impl PoolShared {
                 let core = current_core();
                 state.spinning_on.push(core);
                 has_news = self.spin(&mut state, thread::yield_now, || false);
-                let own = state.spinning_on.iter().position(|&other| other == core);
-                state.spinning_on.swap_remove(own.expect("this worker added its core"));
+                remove_core(&mut state.spinning_on, core);
             }
             if !has_news {
                 self.sleep(&mut state);
@@ -352,10 +370,13 @@ impl PoolShared {
             clock.start.get_or_init(Instant::now);
         }
         self.wake_workers(state, self.unclaimed_parts(state).saturating_sub(1));
-        let core = current_core().map_or(slot, |core| core as usize);
+        let core = current_core();
+        state.running_on.push(core);
+        let home = core.map_or(slot, |core| core as usize);
         // SAFETY: this thread has taken the slot, and the task stays first in its stream until its
         // workers have left it.
-        MutexGuard::unlocked(state, || unsafe { task.run(slot, core) });
+        MutexGuard::unlocked(state, || unsafe { task.run(slot, home) });
+        remove_core(&mut state.running_on, core);
         if slot < self.slots {
             state.free_slots.push(slot);
         }
@@ -440,6 +461,12 @@ impl PoolShared {
     }
 }
 
+/// Removes the entry that this thread has added to a list of cores.
+fn remove_core(cores: &mut Vec<Option<u32>>, core: Option<u32>) {
+    let own = cores.iter().position(|&other| other == core);
+    cores.swap_remove(own.expect("this thread added its core"));
+}
+
 /// Returns the core that runs this thread.
 #[cfg(target_os = "linux")]
 fn current_core() -> Option<u32> {
@@ -464,6 +491,19 @@ mod tests {
         let on = |spinning_on| PoolState { spinning_on, ..PoolState::default() };
         assert_eq!(on(vec![Some(0), Some(1), Some(2)]).watching_workers(Some(1)), 2);
         assert_eq!(on(vec![None, None]).watching_workers(None), 2);
+    }
+
+    #[test]
+    fn a_core_is_shared_only_if_it_is_known_and_a_slot_is_free() {
+        let with = |free_slots| PoolState {
+            free_slots,
+            running_on: vec![Some(1), None],
+            ..PoolState::default()
+        };
+        assert!(with(vec![0]).would_share_core(Some(1)));
+        assert!(!with(vec![0]).would_share_core(Some(0)));
+        assert!(!with(vec![0]).would_share_core(None));
+        assert!(!with(vec![]).would_share_core(Some(1)));
     }
 
     #[test]
