@@ -80,6 +80,20 @@ fn sums_of_floats_are_close_and_always_the_same(device: &Device, queue: &Queue) 
     Ok(())
 }
 
+#[device_test(only(cpu))]
+fn a_large_float_does_not_swallow_all_later_ones(device: &Device, queue: &Queue) -> Result<()> {
+    let large = 2f32.powi(24);
+    let mut values = vec![1.0; 1 << 20];
+    values[0] = large;
+    let mut x = device.buffer(&values)?;
+    algorithms::inclusive_sum(queue, &mut x)?;
+    for (i, sum) in queue.read(&x)?.into_iter().enumerate() {
+        // Ones are lost only in the first run of 16,384 values, and in the sum's own.
+        assert!((sum - large - i as f32).abs() <= 32_768.0, "{sum} at {i}");
+    }
+    Ok(())
+}
+
 #[device_test(only(cpu, cuda))]
 fn enums_and_bools_pass_between_groups(device: &Device, queue: &Queue) -> Result<()> {
     #[derive(Clone, Copy, Debug, PartialEq, Plain)]
