@@ -332,6 +332,7 @@ impl PhysicalDeviceReport {
             sub_group_arithmetic: sub_groups.has_arithmetic,
             maximal_reconvergence: sub_groups.has_maximal_reconvergence,
             lavapipe: self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE,
+            nvidia: self.properties12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         }
     }
 

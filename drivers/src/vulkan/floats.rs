@@ -128,6 +128,10 @@ impl FloatReport<'_> {
     pub fn f16_instructions(&self) -> NarrowFloatInstructions {
         let f16 = self.f16_features();
         let is_lavapipe = self.properties.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        // NVIDIA's driver drops a conversion to f16 together with the one back, and so its rounding.
+        if self.properties.driver_id == vk::DriverId::NVIDIA_PROPRIETARY {
+            return NarrowFloatInstructions::default();
+        }
         // lavapipe offers no mode for subnormals, but keeps those of f16.
         if !(f16.preserve_specials
             && f16.round_to_nearest

@@ -4,6 +4,7 @@ pub mod aliasing;
 pub mod bounds;
 pub mod calls;
 pub mod definitions;
+pub mod float_bits;
 pub mod jumps;
 pub mod loops;
 pub mod pointers;

@@ -301,6 +301,8 @@ pub struct SpirVTarget {
     pub maximal_reconvergence: bool,
     /// Whether the driver is lavapipe, whose bugs the code must work around.
     pub lavapipe: bool,
+    /// The same for NVIDIA's own driver.
+    pub nvidia: bool,
 }
 
 /// What a Vulkan device offers for floats of one width.

@@ -83,6 +83,7 @@ fn target(name: &str) -> TargetSpec {
     TargetSpec::modest(match name {
         "cpu" => CodeFormat::Cpu(CpuTarget::baseline()),
         "lavapipe" => CodeFormat::SpirV(SpirVTarget { lavapipe: true, ..SpirVTarget::default() }),
+        "nvidia" => CodeFormat::SpirV(SpirVTarget { nvidia: true, ..SpirVTarget::default() }),
         "opencl" => CodeFormat::OpenClC,
         "ptx" => CodeFormat::Ptx { sm: 90 },
         "spirv" => CodeFormat::SpirV(Default::default()),

@@ -304,6 +304,14 @@ impl PtxWriter<'_> {
 
     fn convert(&mut self, conversion: Conversion, result: Value, value: Value) {
         use Conversion::*;
+        // A narrow store of a register that float arithmetic wrote converts the number, and does
+        // not take its low bits. A copy is an integer to NVIDIA's compiler.
+        let was_float = self.definitions.get(value).is_some_and(|it| it.op == Op::Convert(Bits));
+        if conversion == Truncate && was_float && self.ty(value) == Type::I32 {
+            let to = self.register(result);
+            let from = self.register(value);
+            return emit!(self, "mov.b32 {to}, {from}");
+        }
         if matches!(conversion, Truncate | Bits | PtrToInt | IntToPtr)
             && self.class(result) == self.class(value)
         {

@@ -1,13 +1,16 @@
-//! Works around a bug in NVIDIA's compiler for sm_90 and later, as of CUDA 13.0.
+//! Works around two bugs in NVIDIA's compiler for sm_90 and later, as of CUDA 13.0.
 //!
 //! That compiler turns the tests of a byte's bits into one instruction, which fills all seven
 //! predicate registers. A warp instruction whose members are not constant needs one more, and the
 //! compilation fails with error C7600. Radix sorts and prefix matches have just that shape. The
 //! same `and`, written as a `lop3`, costs no more and is left alone.
+//!
+//! It also keeps an integer that is only ever 0 or 1 in a predicate register. A ballot on whether
+//! that integer equals 1 then gets the opposite vote. A vote that passes through a `lop3` is safe.
 
 use super::function::PtxWriter;
-use super::registers::RegisterClass;
-use crate::ir::{Function, Inst, Module, Op};
+use super::registers::{PtxRegister, RegisterClass};
+use crate::ir::{Binary, Compare, Function, Inst, Module, Op, Value};
 
 /// The truth table of `lop3` that gives the `and` of its first two operands.
 const AND_TABLE: u8 = 0xc0;
@@ -25,6 +28,30 @@ fn has_variable_members(function: &Function) -> bool {
 }
 
 impl PtxWriter<'_> {
+    /// Returns a predicate with this vote, whose origin the compiler cannot see.
+    pub(super) fn hidden_vote(&mut self, vote: Value) -> PtxRegister {
+        let plain = self.register(vote);
+        if self.is_bit_test(vote) {
+            return plain;
+        }
+        let word = self.temporary(RegisterClass::Bits32);
+        let hidden = self.temporary(RegisterClass::Predicate);
+        emit!(self, "selp.b32 {word}, 1, 0, {plain}");
+        emit!(self, "lop3.b32 {word}, {word}, 1, 0, {AND_TABLE:#x}");
+        emit!(self, "setp.ne.s32 {hidden}, {word}, 0");
+        hidden
+    }
+
+    /// Whether a vote is `a & b != 0`, which is safe as it is. A radix sort has hundreds.
+    fn is_bit_test(&self, vote: Value) -> bool {
+        self.definitions.get(vote).is_some_and(|test| {
+            let [bits, zero, _] = test.args;
+            test.op == Op::Compare(Compare::Ne)
+                && self.function.as_constant(zero) == Some(0)
+                && self.definitions.binary(bits, Binary::And).is_some()
+        })
+    }
+
     /// Writes an `and` if it tests a single bit, and returns whether it did.
     pub(super) fn hidden_bit_test(&mut self, inst: &Inst) -> bool {
         let Some(bit) = self.function.as_constant(inst.args[1]) else { return false };

@@ -8,7 +8,8 @@ use super::lines::LineDirectives;
 use super::registers::{PtxOperand, PtxRegister, RegisterClass, moved_as};
 use super::shared::SharedMemory;
 use crate::analysis::definitions::Definitions;
-use crate::ir::{Conversion, FuncId, Function, Inst, Module, Op, Type, Unary, Value};
+use crate::analysis::float_bits;
+use crate::ir::{FuncId, Function, Inst, Module, Type, Value};
 
 const MAX_BLOCK_THREADS: u64 = 1024;
 
@@ -33,8 +34,7 @@ pub struct PtxWriter<'a> {
     pub code: String,
     pub lines: LineDirectives,
     pub definitions: Definitions,
-    /// By value, whether anything but floating-point arithmetic uses it, and so could tell one NaN
-    /// from another.
+    /// The result of [`float_bits::shown`].
     pub shows_bits: Vec<bool>,
     /// The construct of each label that has been opened.
     pub constructs: Vec<Option<&'a Inst>>,
@@ -69,17 +69,6 @@ pub fn write(
     out.extend([&writer.shared.declarations, &writer.declarations, &writer.code, "}\n"]);
 }
 
-fn only_computes_with_floats(op: &Op) -> bool {
-    match *op {
-        Op::Unary(op) => op.is_float() && !matches!(op, Unary::FNeg | Unary::FAbs),
-        Op::Binary { op, .. } => op.is_float(),
-        Op::Compare(op) => op.is_float(),
-        Op::Convert(conversion) => conversion != Conversion::Bits,
-        Op::Fma | Op::MulAdd | Op::Quick(_) => true,
-        _ => false,
-    }
-}
-
 /// Returns the PTX type of a parameter. A bool or a 16-bit float is passed as a word.
 fn passed_as(ty: Type) -> &'static str {
     if RegisterClass::of(ty) == RegisterClass::Bits64 { "b64" } else { "b32" }
@@ -91,14 +80,6 @@ fn results_declaration(name: &str, count: usize) -> String {
 
 impl<'a> PtxWriter<'a> {
     fn new(module: &Module, function: &'a Function, options: WriterOptions) -> Self {
-        let mut shows_bits = vec![false; function.value_count()];
-        function.body.walk(&mut |inst| {
-            if !only_computes_with_floats(&inst.op) {
-                for arg in &inst.args {
-                    shows_bits[arg.index()] = true;
-                }
-            }
-        });
         Self {
             function,
             sm: options.sm,
@@ -108,7 +89,7 @@ impl<'a> PtxWriter<'a> {
             code: String::new(),
             lines: LineDirectives::new(module),
             definitions: Definitions::of(function),
-            shows_bits,
+            shows_bits: float_bits::shown(function),
             constructs: vec![None; function.label_count()],
             ptx_labels: 2 * function.label_count(),
             registers: vec![None; function.value_count()],

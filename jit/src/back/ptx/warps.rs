@@ -22,7 +22,10 @@ impl PtxWriter<'_> {
         let to = self.register(inst.result());
         let value = self.register(args[0]);
         match op {
-            SubGroupOp::Ballot => emit!(self, "vote.sync.ballot.b32 {to}, {value}, {members}"),
+            SubGroupOp::Ballot => {
+                let vote = self.hidden_vote(args[0]);
+                emit!(self, "vote.sync.ballot.b32 {to}, {vote}, {members}")
+            }
             SubGroupOp::Shuffle(mode) => {
                 let lane = self.operand(args[1]);
                 let (name, limit) = match mode {

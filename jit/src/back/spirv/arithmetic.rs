@@ -13,6 +13,9 @@ impl SpirVWriter<'_> {
         let from = self.function.ty(*inst.args.first()?);
         let ty = self.function.ty(inst.result());
         let args = self.all(&inst.args);
+        if let Some(id) = self.nvidia_workaround(inst, &args) {
+            return Some(id);
+        }
         Some(match inst.op {
             Op::Unary(op) => self.unary(op, ty, args[0]),
             Op::Binary { op, .. } => self.binary(op, ty, &args)?,
@@ -39,7 +42,7 @@ impl SpirVWriter<'_> {
         })
     }
 
-    fn extended(&mut self, op: Glsl, ty: Type, args: &[SpirVId]) -> SpirVId {
+    pub fn extended(&mut self, op: Glsl, ty: Type, args: &[SpirVId]) -> SpirVId {
         let operands: SpirVIds = [GLSL, op as u32].iter().chain(args).copied().collect();
         self.op(S::ExtInst, ty, &operands)
     }
@@ -178,7 +181,7 @@ impl SpirVWriter<'_> {
         self.op(S::Bitcast, to, &[both])
     }
 
-    fn convert(
+    pub fn convert(
         &mut self,
         conversion: Conversion,
         from: Type,

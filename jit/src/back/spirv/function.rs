@@ -8,6 +8,7 @@ use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
 use super::ModuleGlobals;
 use super::assembler::{Assembler, Section, SpirVId};
 use super::flow::SpirVFlow;
+use crate::analysis::float_bits;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
@@ -28,6 +29,8 @@ pub struct SpirVWriter<'a> {
     /// Whether the current code may run with no active work-item, because all have returned or none
     /// has called the function.
     pub may_have_no_work_items: bool,
+    /// The result of [`float_bits::shown`].
+    pub shows_bits: Vec<bool>,
     /// Whether this is a kernel whose groups are flat.
     has_flat_groups: bool,
     values: Vec<SpirVId>,
@@ -56,6 +59,7 @@ pub fn write(
         flow,
         own_arrays: FxHashMap::default(),
         may_have_no_work_items: layout.is_none(),
+        shows_bits: float_bits::shown(function),
         has_flat_groups: layout.is_some_and(|layout| layout.flat_groups),
         values,
         arguments,

@@ -11,6 +11,7 @@ mod assembler;
 mod flow;
 mod function;
 mod memory;
+mod nvidia;
 mod sub_groups;
 
 use std::collections::BTreeMap;

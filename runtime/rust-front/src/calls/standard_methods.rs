@@ -28,6 +28,7 @@ impl<T: UserType + ?Sized> UserType for &T {}
 impl<T: UserType + ?Sized> UserType for &mut T {}
 
 /// The owner of a [`StandardMethod`].
+#[derive(Clone, Copy)]
 pub struct StandardTrait;
 
 impl StandardTrait {

@@ -43,8 +43,10 @@ fn with_narrower_emitter(device: &Device, emitter: &str, vector_bytes: u32) -> O
 }
 
 /// Removes 8-bit and 16-bit storage, correctly rounded division, and all optional instructions.
+/// It also takes the workarounds for NVIDIA's driver, which are right on any device.
 fn remove_narrow_storage(info: &mut DeviceInfo) {
     let CodeFormat::SpirV(spirv) = &mut info.target.format else { panic!("expected SPIR-V") };
+    spirv.nvidia = true;
     spirv.storage8 = false;
     spirv.storage16 = false;
     spirv.sub_group_arithmetic = false;
