@@ -1,5 +1,6 @@
 //! The variants that one kernel has loaded for its large launches.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
@@ -14,6 +15,9 @@ use crate::error::{Error, Result};
 const MAX_VARIANTS: usize = 4;
 /// Under `PETRARY_CACHE=required`, the cache is asked for no more variants after this many misses.
 const MAX_MISSING: usize = 32;
+/// The most launches whose proofs a kernel keeps. Proving a long kernel takes milliseconds, and a
+/// program often repeats a few launches in turn, as the passes of a sort do.
+const MAX_RECENT: usize = 32;
 
 #[derive(Default)]
 pub struct Variants(Mutex<VariantsState>);
@@ -24,14 +28,28 @@ struct VariantsState {
     loaded: Vec<(Variant, Arc<LoadedKernel>)>,
     /// The variants that are not cached, and that may not be compiled.
     missing: Vec<Variant>,
-    last_proofs: Option<LastProofs>,
+    recent: Option<RecentProofs>,
 }
 
-/// A prover, with its result for the last launch.
-struct LastProofs {
+/// A prover, with its results for the last launches, the newest first.
+struct RecentProofs {
     prover: Prover,
-    premises: Premises,
-    proofs: Vec<u8>,
+    results: VecDeque<(Premises, Vec<u8>)>,
+}
+
+impl RecentProofs {
+    /// Returns the prover, and the checks that cannot fail in a launch.
+    fn of(&mut self, launch: &impl LaunchIntegers) -> (&Prover, &[u8]) {
+        let premises = self.prover.premises(launch);
+        let known = self.results.iter().position(|(other, _)| *other == premises);
+        let index = known.unwrap_or_else(|| {
+            let proofs = self.prover.proofs(&premises);
+            self.results.truncate(MAX_RECENT - 1);
+            self.results.push_front((premises, proofs));
+            0
+        });
+        (&self.prover, &self.results[index].1)
+    }
 }
 
 impl LoadedKernel {
@@ -43,9 +61,8 @@ impl LoadedKernel {
         kind: Variant,
         launch: &impl LaunchIntegers,
     ) -> Result<Option<Arc<Self>>> {
-        let VariantsState { loaded, missing, last_proofs } = &mut *self.variants.0.lock();
-        let proofs =
-            self.prove(last_proofs, launch)?.map_or(&[][..], |last_proofs| &last_proofs.proofs);
+        let VariantsState { loaded, missing, recent } = &mut *self.variants.0.lock();
+        let proofs = self.prove(recent, launch)?.map_or(&[][..], |(_, proofs)| proofs);
         if let Some((variant, kernel)) =
             loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind))
         {
@@ -80,31 +97,26 @@ impl LoadedKernel {
     /// Returns a launch's proofs for the recording, or `None` if the kernel has no checks.
     pub fn proofs_to_record(&self, launch: &impl LaunchIntegers) -> Result<Option<RecordedProofs>> {
         let mut state = self.variants.0.lock();
-        let last_proofs = self.prove(&mut state.last_proofs, launch)?;
-        Ok(last_proofs
-            .map(|last_proofs| RecordedProofs::new(&last_proofs.prover, &last_proofs.proofs)))
+        let found = self.prove(&mut state.recent, launch)?;
+        Ok(found.map(|(prover, proofs)| RecordedProofs::new(prover, proofs)))
     }
 
     /// Finds the checks that cannot fail in a launch. Returns `None` if the kernel has no checks.
     fn prove<'a>(
         &self,
-        last: &'a mut Option<LastProofs>,
+        recent: &'a mut Option<RecentProofs>,
         launch: &impl LaunchIntegers,
-    ) -> Result<Option<&'a LastProofs>> {
+    ) -> Result<Option<(&'a Prover, &'a [u8])>> {
         if !self.layout().can_fault() {
             return Ok(None);
         }
-        let Some(last_proofs) = last else {
-            let prover = self.instance.unit.prover(self.index)?;
-            let premises = prover.premises(launch);
-            let proofs = prover.proofs(&premises);
-            return Ok(Some(last.insert(LastProofs { prover, premises, proofs })));
+        let recent = match recent {
+            Some(recent) => recent,
+            None => {
+                let prover = self.instance.unit.prover(self.index)?;
+                recent.insert(RecentProofs { prover, results: VecDeque::new() })
+            }
         };
-        let premises = last_proofs.prover.premises(launch);
-        if premises != last_proofs.premises {
-            last_proofs.proofs = last_proofs.prover.proofs(&premises);
-            last_proofs.premises = premises;
-        }
-        Ok(Some(last_proofs))
+        Ok(Some(recent.of(launch)))
     }
 }
