@@ -55,6 +55,24 @@ macro_rules! with_type {
     };
 }
 
+/// Returns the index of the parameter that has this name, or this position counted from 0.
+pub fn position(params: &[Param], name: &str) -> Option<usize> {
+    let by_number = || name.parse().ok().filter(|&index| index < params.len());
+    params.iter().position(|param| param.name == name).or_else(by_number)
+}
+
+/// Whether the parameter is one of PTX, whose types start with a dot. They say neither whether an
+/// integer is signed, nor whether it is a pointer.
+fn is_ptx(param: &Param) -> bool {
+    param.type_name.starts_with('.')
+}
+
+/// Whether the parameter is a value of PTX that may be a pointer.
+fn may_be_pointer(param: &Param) -> bool {
+    let is_integer = matches!(param.number, Some(NumberType::U64) | None);
+    is_ptx(param) && param.kind == ParamKind::Value && param.bytes == 8 && is_integer
+}
+
 /// Returns an argument for each of the kernel's parameters. `texts` holds the names and values of
 /// `--arg`.
 pub fn gather(
@@ -64,15 +82,16 @@ pub fn gather(
 ) -> Result<Vec<ParsedArgument>, CommandError> {
     let params = kernel.params();
     let kernel = kernel.name();
+    let position = |name: &str| position(&params, name);
     for (index, (name, _)) in texts.iter().enumerate() {
-        if !params.iter().any(|param| param.name == *name) {
+        if position(name).is_none() {
             let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             return Err(CommandError::new(format!(
                 "kernel `{kernel}` has no parameter `{name}`; it has {names}"
             )));
         }
-        if texts[..index].iter().any(|(earlier, _)| earlier == name) {
+        if texts[..index].iter().any(|(earlier, _)| position(earlier) == position(name)) {
             return Err(CommandError::new(format!("parameter `{name}` is given twice")));
         }
     }
@@ -84,7 +103,8 @@ pub fn gather(
     let mut given = Vec::new();
     let mut aliases = Vec::new();
     for (index, param) in params.iter().enumerate() {
-        let text = texts.iter().find(|(name, _)| *name == param.name).map(|(_, text)| text);
+        let text =
+            texts.iter().find(|(name, _)| position(name) == Some(index)).map(|(_, text)| text);
         let text =
             text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
         if let Some(other) = text.strip_prefix("same:") {
@@ -95,7 +115,6 @@ pub fn gather(
             given.push(make(device, param, text).map_err(|reason| refuse(param, &reason))?);
         }
     }
-    let position = |name: &str| params.iter().position(|param| param.name == name);
     let follow = |&at: &usize| {
         aliases.iter().find(|alias| alias.0 == at).and_then(|alias| position(alias.1))
     };
@@ -120,18 +139,16 @@ pub fn gather(
 fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, String> {
     let is_file =
         text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
+    if may_be_pointer(param) && (is_file || text.starts_with("zeros:")) {
+        return untyped_buffer(device, text);
+    }
     match param.kind {
         ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => {
-            zeros(device, param, count)
+            zeros(device, param.number, param.bytes, count)
         }
         ParamKind::Buffer if is_file => {
-            let (NpyArray { form, bytes }, number) = read(param, text)?;
-            with_type!(number, {
-                let buffer = device
-                    .buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes))
-                    .map_err(|error| error.to_string())?;
-                Ok(ParsedArgument::Buffer(Rc::new((buffer, form))))
-            })
+            let (array, number) = read(param, text)?;
+            buffer(device, array, number)
         }
         ParamKind::Buffer => Err(format!("it takes FILE.npy or zeros:COUNT, and got `{text}`")),
         ParamKind::Local => {
@@ -139,15 +156,42 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
                 text.parse().map_err(|_| format!("it takes a size in bytes, and got `{text}`"))?;
             Ok(ParsedArgument::Other(Box::new(Local::<u8>::new(bytes))))
         }
-        _ => match (param.number, numbers(param, text)) {
-            (number, Ok(bytes)) => Ok(value(number, &bytes)),
-            (_, Err(reason)) if !is_file => Err(reason),
+        _ => match numbers(param, text) {
+            Ok((number, bytes)) => Ok(value(Some(number), &bytes)),
+            Err(reason) if !is_file => Err(reason),
             _ => {
                 let (array, number) = read(param, text)?;
                 Ok(value(number, &array.bytes))
             }
         },
     }
+}
+
+/// Makes the argument of a parameter that [may be a pointer](may_be_pointer), to any type. A file
+/// that holds one value with no dimensions is passed as that value.
+fn untyped_buffer(device: &Device, text: &str) -> Result<ParsedArgument, String> {
+    if let Some(count) = text.strip_prefix("zeros:") {
+        return zeros(device, None, 0, count);
+    }
+    let array = NpyArray::read(text.as_ref())?;
+    let number = array.form.item.number();
+    if array.form.shape.is_empty() {
+        return Ok(value(number, &array.bytes));
+    }
+    buffer(device, array, number)
+}
+
+fn buffer(
+    device: &Device,
+    NpyArray { form, bytes }: NpyArray,
+    number: Option<NumberType>,
+) -> Result<ParsedArgument, String> {
+    with_type!(number, {
+        let buffer = device
+            .buffer::<T>(&bytemuck::pod_collect_to_vec(&bytes))
+            .map_err(|error| error.to_string())?;
+        Ok(ParsedArgument::Buffer(Rc::new((buffer, form))))
+    })
 }
 
 fn value(number: Option<NumberType>, bytes: &[u8]) -> ParsedArgument {
@@ -256,27 +300,69 @@ fn unsigned(number: NumberType) -> NumberType {
     }
 }
 
-fn zeros(device: &Device, param: &Param, count: &str) -> Result<ParsedArgument, String> {
+/// Splits `TEXT:DTYPE` into the text and the number type. The type may be left out.
+fn split_dtype(text: &str) -> Result<(&str, Option<NumberType>), String> {
+    match text.split_once(':') {
+        Some((text, name)) => Ok((text, Some(Dtype::number_named(name)?))),
+        None => Ok((text, None)),
+    }
+}
+
+/// Makes a buffer from the `COUNT[:DTYPE]` after `zeros:`. `number` and `value_bytes` describe what
+/// the parameter points to; the size is zero if that is unknown.
+fn zeros(
+    device: &Device,
+    number: Option<NumberType>,
+    value_bytes: usize,
+    text: &str,
+) -> Result<ParsedArgument, String> {
+    let (count, named) = split_dtype(text)?;
     let count: usize =
         count.parse().map_err(|_| format!("`{count}` is not a number of elements"))?;
-    with_type!(param.number, {
-        let per_value = param.bytes.max(1) / size_of::<T>();
+    if named.is_some() && value_bytes > 0 && named != number {
+        return Err(format!("the kernel gives its elements their type, so write zeros:{count}"));
+    }
+    let number = named.or(number);
+    with_type!(number, {
+        let per_value = value_bytes.max(size_of::<T>()) / size_of::<T>();
         let buffer = device
             .zeros::<T>(count.saturating_mul(per_value))
             .map_err(|error| error.to_string())?;
         let shape = if per_value == 1 { vec![count] } else { vec![count, per_value] };
         Ok(ParsedArgument::Buffer(Rc::new((
             buffer,
-            NpyHeader::of_numbers(param.number.unwrap_or(NumberType::U8), shape),
+            NpyHeader::of_numbers(number.unwrap_or(NumberType::U8), shape),
         ))))
     })
 }
 
-/// Parses a scalar or a vector, and returns its bytes.
-fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
-    let number = param.number.ok_or("it takes a .npy file that holds its bytes")?;
+/// Returns the type of a number for a parameter. PTX declares C's `int` as unsigned, so there a
+/// minus sign makes it signed.
+fn type_for(param: &Param, text: &str) -> Option<NumberType> {
+    if !is_ptx(param) || !text.starts_with('-') {
+        return param.number;
+    }
+    param.number.map(|number| match number {
+        NumberType::U8 => NumberType::I8,
+        NumberType::U16 => NumberType::I16,
+        NumberType::U32 => NumberType::I32,
+        NumberType::U64 => NumberType::I64,
+        other => other,
+    })
+}
+
+/// Parses a scalar or a vector, or `NUMBERS:DTYPE` for a value of another type. Returns the numbers'
+/// type and their bytes.
+fn numbers(param: &Param, text: &str) -> Result<(NumberType, Vec<u8>), String> {
+    let (text, number) = match type_for(param, text) {
+        Some(number) => (text, Some(number)),
+        None => split_dtype(text)?,
+    };
+    let number = number.ok_or(
+        "it takes a .npy file that holds its bytes, or numbers with their type, as in 2.5:float32",
+    )?;
     let words: Vec<_> = text.split(',').map(str::trim).collect();
-    if words.len() != param.lanes {
+    if param.number.is_some() && words.len() != param.lanes {
         let wanted =
             if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
         return Err(format!("it takes {wanted}, and got `{text}`"));
@@ -284,7 +370,7 @@ fn numbers(param: &Param, text: &str) -> Result<Vec<u8>, String> {
     let parse = |word: &&str| {
         parse(number, word).ok_or_else(|| format!("`{word}` is not a number of that type"))
     };
-    Ok(words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat())
+    Ok((number, words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat()))
 }
 
 /// Parses one number, and returns its bytes. Returns `None` if the word does not fit the type.

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use petrary::{Error, Kernel, ParamKind, Program, Range};
+use petrary::{Error, Kernel, Program, Range};
 
-use crate::arguments::{self, ParsedArgument};
+use crate::arguments::{self, DeviceArray, ParsedArgument};
 use crate::output::{self, CommandError};
 use crate::{BuildFlags, crash, overwrite};
 
@@ -26,9 +26,9 @@ pub struct RunCommand {
     /// The local size: the work-items of one group [default: chosen for the device]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     local: Option<Range>,
-    /// One for each parameter. A buffer is FILE.npy, zeros:COUNT, or same:NAME for another
-    /// parameter's buffer. A value is numbers with commas between them, or FILE.npy. A local
-    /// pointer takes its size in bytes
+    /// One for each parameter, by its name or its position from 0. A buffer is FILE.npy,
+    /// zeros:COUNT[:DTYPE], or same:NAME for another parameter's buffer. A value is numbers with
+    /// commas between them, or FILE.npy. A local pointer takes its size in bytes
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
     arguments: Vec<(String, String)>,
     /// Writes a buffer to a file, once the kernel has run
@@ -82,12 +82,12 @@ impl RunCommand {
         overwrite::check(&outputs, &self.file, || program.included_files())?;
         output::note(program.warnings());
         let kernel = self.kernel(&program)?;
+        let given = arguments::gather(&device, &kernel, &self.arguments)?;
         let saved = self
             .saves
             .iter()
-            .map(|(name, _)| buffer_index(&kernel, name))
+            .map(|(name, _)| saved_buffer(&kernel, &given, name))
             .collect::<Result<Vec<_>, _>>()?;
-        let given = arguments::gather(&device, &kernel, &self.arguments)?;
 
         let queue = device.queue()?;
         let range = self.local.map_or(self.global, |local| self.global.in_groups_of(local));
@@ -105,13 +105,9 @@ impl RunCommand {
             }
             _ => error.into(),
         })?;
-        for (index, (_, path)) in saved.into_iter().zip(&self.saves) {
-            if let ParsedArgument::Buffer(buffer) = &given[index] {
-                output::save(
-                    path.as_ref(),
-                    &buffer.read(&queue)?.into_file().map_err(CommandError::new)?,
-                )?;
-            }
+        for (buffer, (_, path)) in saved.into_iter().zip(&self.saves) {
+            let file = buffer.read(&queue)?.into_file().map_err(CommandError::new)?;
+            output::save(path.as_ref(), &file)?;
         }
         Ok(())
     }
@@ -130,15 +126,17 @@ impl RunCommand {
     }
 }
 
-fn buffer_index(kernel: &Kernel, name: &str) -> Result<usize, CommandError> {
-    let index = kernel
-        .params()
-        .iter()
-        .position(|param| param.name == name && param.kind == ParamKind::Buffer);
-    index.ok_or_else(|| {
-        CommandError::new(format!(
+/// Returns the buffer that `--save` names.
+fn saved_buffer<'a>(
+    kernel: &Kernel,
+    given: &'a [ParsedArgument],
+    name: &str,
+) -> Result<&'a dyn DeviceArray, CommandError> {
+    match arguments::position(&kernel.params(), name).map(|index| &given[index]) {
+        Some(ParsedArgument::Buffer(buffer)) => Ok(&**buffer),
+        _ => Err(CommandError::new(format!(
             "cannot save `{name}`: kernel `{}` has no such buffer",
             kernel.name()
-        ))
-    })
+        ))),
+    }
 }

@@ -49,6 +49,17 @@ impl Dtype {
         Self::plain('<', code).expect("the codes above are valid")
     }
 
+    /// Returns the number type that has this name in NumPy.
+    pub fn number_named(name: &str) -> Result<NumberType, String> {
+        // The last rows are further names for types that came before.
+        let plain = &NUMBERS[..11];
+        let all = plain.iter().map(|known| (known.0, known.2)).chain([(BF16, "bfloat16")]);
+        all.clone().find(|known| known.1 == name).map(|known| known.0).ok_or_else(|| {
+            let names = Vec::from_iter(all.map(|known| known.1)).join(", ");
+            format!("`{name}` is not a number type; those are {names}")
+        })
+    }
+
     /// Parses the `descr` of a header. Adds the position of each big-endian mark to `big_endian`.
     pub fn read(literal: &PythonLiteral<'_>, big_endian: &mut Vec<usize>) -> Result<Self, String> {
         let unknown = || format!("no kernel takes its type, `{}`", literal.text.escape_debug());

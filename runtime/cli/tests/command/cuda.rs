@@ -59,3 +59,39 @@ fn a_failed_assertion_and_a_contained_exception_are_fatal() {
         folder.expect(&line, 1, &["lost", code, "only a new process"]);
     }
 }
+
+/// `out[i] = a * x[i] + n`, with parameters as NVIDIA's compiler and clang declare them.
+const AXPN: &str = ".version 7.0
+.target sm_50
+.address_size 64
+.visible .entry k(.param .u64 k_param_0, .param .b64 k_param_1, .param .b32 k_param_2,
+    .param .u32 k_param_3)
+{
+    .reg .b32 %r<2>; .reg .b64 %d<3>; .reg .f32 %f<3>;
+    mov.u32 %r0, %tid.x; mul.wide.u32 %d0, %r0, 4;
+    ld.param.u64 %d1, [k_param_1]; add.u64 %d1, %d1, %d0; ld.global.f32 %f0, [%d1];
+    ld.param.f32 %f1, [k_param_2]; ld.param.u32 %r1, [k_param_3]; cvt.rn.f32.s32 %f2, %r1;
+    fma.rn.f32 %f0, %f1, %f0, %f2;
+    ld.param.u64 %d2, [k_param_0]; add.u64 %d2, %d2, %d0; st.global.f32 [%d2], %f0;
+    ret;
+}";
+
+#[test]
+fn run_passes_and_saves_the_buffers_of_ptx() {
+    let folder = Folder::with(&[("k.ptx", AXPN)]);
+    let Some(cuda) = folder.device("cuda") else { return };
+    let run = format!("petrary run k.ptx --device {cuda} --global 3 --local 3");
+    let first = "--arg 0=zeros:3:float32 --arg 1=same:0 --arg 2=1:float32 --arg k_param_3=-4";
+    folder.expect(&format!("{run} {first} --save k_param_0=x.npy"), 0, &[]);
+    assert_eq!(folder.numbers::<f32>("x.npy"), (vec![3], vec![-4.0; 3]));
+
+    let run = format!("{run} --arg 0=zeros:3:float32 --arg 1=x.npy --arg 3=1");
+    folder.expect(&format!("{run} --arg 2=2.5:float32 --save 0=y.npy"), 0, &[]);
+    assert_eq!(folder.numbers::<f32>("y.npy"), (vec![3], vec![-9.0; 3]));
+    // `.b32` may be an integer or a float, so a bare number would be a guess.
+    folder.expect(&format!("{run} --arg 2=2"), 1, &["k_param_2", "2.5:float32"]);
+    folder.expect(&format!("{run} --arg 2=2:float64"), 1, &["8 bytes", "takes 4"]);
+    folder.expect(&format!("{run} --arg 2=2:float"), 1, &["`float`", "float32"]);
+    folder.expect(&format!("{run} --arg 2=2:int32 --save 3=n.npy"), 1, &["no such buffer"]);
+    folder.expect(&format!("{run} --arg 2=2:int32 --arg k_param_3=2"), 1, &["twice"]);
+}
