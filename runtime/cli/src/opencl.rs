@@ -2,7 +2,8 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Args;
@@ -19,14 +20,37 @@ pub struct OpenClCommand {
     command: Vec<OsString>,
 }
 
-/// Finds the OpenCL library: beside this program, where cargo builds it, or in the `lib` of the
-/// prefix that the program is installed under.
+/// Returns the entries of a folder, or none if it cannot be read.
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Returns the folders under a prefix into which `runtime/icd/install` or pip puts the library.
+fn installed_folders(prefix: &Path) -> Vec<PathBuf> {
+    // The prefix itself holds the packages after `pip install --target`.
+    let mut package_folders = vec![prefix.to_owned()];
+    for python in entries(&prefix.join("lib")).chain(entries(&prefix.join("lib64"))) {
+        package_folders.extend([python.join("site-packages"), python.join("dist-packages")]);
+    }
+    let of_wheels = package_folders.iter().map(|folder| folder.join("pyopencl/.libs"));
+    of_wheels.chain([prefix.join("lib")]).collect()
+}
+
+/// Finds the OpenCL library: beside this program, where cargo builds it, or under the prefix that
+/// the program is installed in.
 fn library() -> Result<PathBuf, CommandError> {
     let name = format!("{DLL_PREFIX}petrary_opencl{DLL_SUFFIX}");
     let own = std::env::current_exe().unwrap_or_default();
-    let found = ["", "../lib", "deps"]
-        .iter()
-        .find_map(|folder| own.with_file_name(folder).join(&name).canonicalize().ok());
+    let within = |folder: &Path| folder.join(&name).canonicalize().ok();
+    // Several Pythons may share a prefix. The last installation is the one that wrote this program.
+    let installed = || {
+        let folders = installed_folders(&own.with_file_name(".."));
+        let libraries = folders.iter().filter_map(|folder| within(folder));
+        libraries.max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok())
+    };
+    let found = within(&own.with_file_name(""))
+        .or_else(installed)
+        .or_else(|| within(&own.with_file_name("deps")));
     found.ok_or_else(|| {
         let help = "`cargo build --release` makes it, and `runtime/icd/install` installs it";
         CommandError::new(format!("{name} is not beside {}; {help}", own.display()))

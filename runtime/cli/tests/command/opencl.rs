@@ -44,3 +44,20 @@ fn an_installed_command_points_the_loader_at_its_library_and_becomes_the_program
     let Outcome { status, stderr, .. } = run(&["--", "sh"]);
     assert!(status == Some(1) && stderr.contains("libpetrary_opencl.so is not beside"), "{stderr}");
 }
+
+#[test]
+fn the_command_finds_the_library_that_pip_installed_last() {
+    let old = "lib/python3.9/site-packages/pyopencl/.libs/libpetrary_opencl.so";
+    let new = "lib/python3.12/site-packages/pyopencl/.libs/libpetrary_opencl.so";
+    let folder = Folder::with(&[(old, ""), (new, ""), ("bin/python", "")]);
+    let old_file = fs::File::options().write(true).open(folder.path(old)).unwrap();
+    old_file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    // A child process copies, since a file that this process has open for writing cannot be run.
+    let mut copy = Command::new("cp");
+    copy.arg(env!("CARGO_BIN_EXE_petrary")).arg(folder.path("bin"));
+    assert!(copy.status().unwrap().success());
+    let mut command = Command::new(folder.path("bin/petrary"));
+    let output = command.args(["opencl", "printenv", "OCL_ICD_VENDORS"]).output().unwrap();
+    let found = Outcome::from(output).stdout;
+    assert_eq!(Path::new(found.trim_end()), folder.path(new).canonicalize().unwrap());
+}
