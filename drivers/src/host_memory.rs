@@ -1,13 +1,22 @@
-//! The program's own memory, in the role of a device's.
+//! The host's memory, in the role of a device's.
 
+use std::alloc::{self, Layout};
 use std::ptr;
 
-use crate::{DeviceMemory, Result};
+use crate::{DeviceMemory, Error, Result};
 
-/// Memory of this process that something else owns. The `cpu` driver's commands can use it, if it
-/// is aligned for the numbers that they access.
+/// The alignment of [`HostMemory::zeroed`], which is that of a device's memory.
+const ALIGN: usize = 128;
+/// Unused bytes at both ends of allocated memory, so that a kernel which strays a little does not
+/// harm the heap.
+const MARGIN: usize = 512;
+
+/// Memory of this process. The `cpu` driver's commands can use it, if it is aligned for the numbers
+/// that they access.
 pub struct HostMemory {
     start: *mut u8,
+    /// The block to free, unless something else owns the memory.
+    owned: Option<(*mut u8, Layout)>,
 }
 
 // SAFETY: the value is only an address, and the callers of the unsafe methods order all accesses.
@@ -18,11 +27,36 @@ unsafe impl Sync for HostMemory {}
 impl HostMemory {
     /// Wraps an address. The callers of the unsafe methods vouch for the memory there.
     pub fn new(start: *mut u8) -> Self {
-        Self { start }
+        Self { start, owned: None }
+    }
+
+    /// Allocates zeros, aligned to 128 bytes.
+    pub fn zeroed(bytes: u64) -> Result<Self> {
+        let no_room = || Error::OutOfMemory(format!("the host has no memory for {bytes} bytes"));
+        let padded = usize::try_from(bytes.saturating_add((2 * MARGIN + ALIGN) as u64));
+        // With no alignment to meet, the allocator leaves the pages untouched until they are used.
+        let layout = padded.ok().and_then(|size| Layout::array::<u8>(size).ok());
+        let layout = layout.ok_or_else(no_room)?;
+        // SAFETY: the layout is not empty.
+        let block = unsafe { alloc::alloc_zeroed(layout) };
+        if block.is_null() {
+            return Err(no_room());
+        }
+        let start = block.map_addr(|address| (address + MARGIN).next_multiple_of(ALIGN));
+        Ok(Self { start, owned: Some((block, layout)) })
     }
 
     fn at(&self, offset: u64) -> *mut u8 {
         self.start.wrapping_add(offset as usize)
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        if let Some((block, layout)) = self.owned {
+            // SAFETY: this is what `zeroed` allocated.
+            unsafe { alloc::dealloc(block, layout) };
+        }
     }
 }
 

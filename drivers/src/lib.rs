@@ -44,6 +44,7 @@ mod work;
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use host_memory::HostMemory;
@@ -191,6 +192,19 @@ pub trait DeviceMemory: Any + Send + Sync {
     /// # Safety
     /// The range is in bounds and not empty, and nothing else uses it meanwhile.
     unsafe fn write(&self, offset: u64, from: &[u8]) -> Result<()>;
+
+    /// Copies a range of another device's memory to the same range here, and blocks until later
+    /// submissions would see it. Returns `None` if the driver has no way to reach that memory.
+    ///
+    /// # Safety
+    /// As for [`DeviceMemory::read`] on `peer`, and for [`DeviceMemory::write`] on this memory.
+    unsafe fn copy_from_peer(
+        &self,
+        _peer: &dyn DeviceMemory,
+        _range: Range<u64>,
+    ) -> Option<Result<()>> {
+        None
+    }
 
     /// Calls `visit` with a pointer to the range's bytes in mapped or pinned memory. Blocks until
     /// later submissions would see what `visit` wrote. Not ordered with submitted commands.

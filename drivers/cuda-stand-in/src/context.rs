@@ -1,4 +1,4 @@
-//! The device's primary context, with every object that lives between its first retain and its last
+//! A device's primary context, with every object that lives between its first retain and its last
 //! release.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +18,9 @@ pub type Handle = usize;
 
 #[derive(Default)]
 pub struct CuContext {
+    pub device: usize,
+    /// The devices to which peer access is enabled.
+    pub peers: Vec<usize>,
     pub heap: Heap,
     pub streams: CuStreams,
     pub events: HandleTable<CuEvent>,

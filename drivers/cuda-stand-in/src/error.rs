@@ -29,12 +29,16 @@ codes! {
     NoDevice = 100, c"CUDA_ERROR_NO_DEVICE", c"no CUDA device was found";
     InvalidDevice = 101, c"CUDA_ERROR_INVALID_DEVICE", c"no such device";
     InvalidContext = 201, c"CUDA_ERROR_INVALID_CONTEXT", c"no valid context is current";
+    PeerAccessUnsupported = 217, c"CUDA_ERROR_PEER_ACCESS_UNSUPPORTED",
+        c"the devices cannot reach each other's memory";
     InvalidPtx = 218, c"CUDA_ERROR_INVALID_PTX", c"the PTX did not compile";
     Contained = 226, c"CUDA_ERROR_CONTAINED", c"the device has contained an exception";
     InvalidHandle = 400, c"CUDA_ERROR_INVALID_HANDLE", c"no such handle";
     NotFound = 500, c"CUDA_ERROR_NOT_FOUND", c"no such symbol";
     NotReady = 600, c"CUDA_ERROR_NOT_READY", c"the work is not finished";
     IllegalAddress = 700, c"CUDA_ERROR_ILLEGAL_ADDRESS", c"illegal memory access";
+    PeerAccessAlreadyEnabled = 704, c"CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED",
+        c"peer access is enabled already";
     Assert = 710, c"CUDA_ERROR_ASSERT", c"an assertion failed on the device";
     IllegalInstruction = 715, c"CUDA_ERROR_ILLEGAL_INSTRUCTION", c"illegal instruction";
     MisalignedAddress = 716, c"CUDA_ERROR_MISALIGNED_ADDRESS", c"misaligned address";

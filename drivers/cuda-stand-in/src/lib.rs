@@ -1,7 +1,7 @@
 //! A stand-in for NVIDIA's driver library that executes PTX text, so that CUDA code can be tested
 //! without a GPU.
 //!
-//! It follows NVIDIA's PTX and driver manuals, poses as one device of compute capability 9.0, and
+//! It follows NVIDIA's PTX and driver manuals, poses as devices of compute capability 9.0, and
 //! shares no code with the compiler. The `run` script beside this crate puts it in place as
 //! `libcuda.so`. No timing of it means anything.
 //!
@@ -18,6 +18,8 @@
 //!   waits implicitly, not even freeing memory.
 //! - A launch reserves local memory for every thread that the device can hold, and the reservation
 //!   stays.
+//! - There is one device, unless `CUDA_STAND_IN_DEVICES` asks for more. Devices 0 and 1 can be
+//!   peers, as can 2 and 3, and so on. Only `cuMemcpyPeerAsync` reaches another device's memory.
 //! - Blocks run last to first. Threads run one at a time, each up to its next barrier or warp
 //!   instruction, in an order that changes each time. So the lanes of a warp are never in step, and
 //!   `activemask` gives the thread's own lane alone.

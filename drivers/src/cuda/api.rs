@@ -78,12 +78,14 @@ functions! {
     cuDeviceGet(device: *mut CUdevice, ordinal: i32);
     cuDeviceGetName(name: *mut c_char, room: i32, device: CUdevice);
     cuDeviceGetAttribute(value: *mut i32, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceCanAccessPeer(can: *mut i32, device: CUdevice, peer: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuDevicePrimaryCtxRelease_v2(device: CUdevice);
     cuCtxGetCurrent(context: *mut CUcontext);
     cuCtxPushCurrent_v2(context: CUcontext);
     cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuCtxEnablePeerAccess(peer: CUcontext, flags: u32);
     cuCtxGetLimit(value: *mut usize, limit: CUlimit);
     cuCtxSetLimit(limit: CUlimit, value: usize);
     cuStreamCreate(stream: *mut CUstream, flags: u32);
@@ -114,6 +116,8 @@ functions! {
     cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyPeerAsync(to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr,
+        from_context: CUcontext, bytes: usize, stream: CUstream);
     cuMemsetD32Async(to: CUdeviceptr, word: u32, count: usize, stream: CUstream);
     cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: u32,
         options: *mut CUjit_option, values: *mut *mut c_void);

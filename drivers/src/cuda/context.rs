@@ -1,7 +1,7 @@
 //! The device's primary context, and the streams and events in it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{
@@ -10,6 +10,7 @@ use cudarc::driver::sys::{
 
 use super::api::{CallStatus, CudaApi, CudaHandle, FATAL_ERROR, output};
 use crate::markers::FenceMarker;
+use crate::sync::Mutex;
 use crate::{Result, Timer};
 
 /// A wait polls for this long before it sleeps, since waking takes longer than many kernels do.
@@ -19,7 +20,9 @@ const POLLING_TIME: Duration = Duration::from_micros(200);
 pub struct CudaContext {
     api: &'static CudaApi,
     pub device: CUdevice,
-    handle: CudaHandle<CUctx_st>,
+    pub handle: CudaHandle<CUctx_st>,
+    /// The contexts for which [`Self::connect_to`] has been called.
+    peers: Mutex<Vec<Weak<Self>>>,
     /// The private memory that each thread had reserved when the device was opened.
     first_stack_bytes: usize,
     /// The most private memory that any of our kernels needs.
@@ -38,6 +41,7 @@ impl CudaContext {
             api,
             device,
             handle,
+            peers: Mutex::default(),
             first_stack_bytes: 0,
             most_private_bytes: AtomicUsize::new(0),
         };
@@ -69,6 +73,30 @@ impl CudaContext {
                 .check()
         })?;
         Ok(true)
+    }
+
+    /// Lets this device reach another's memory, if the hardware can. Without that, the driver
+    /// stages copies between the two in the host's memory.
+    pub fn connect_to(&self, peer: &Arc<Self>) -> Result<()> {
+        let mut peers = self.peers.lock();
+        let is_known = peers.iter().any(|known| known.as_ptr() == Arc::as_ptr(peer));
+        if is_known || self.device == peer.device {
+            return Ok(());
+        }
+        // SAFETY: the first call writes its output, and both contexts are retained.
+        self.enter(|api| unsafe {
+            if output(|can| api.cuDeviceCanAccessPeer(can, self.device, peer.device))? == 0 {
+                return Ok(());
+            }
+            let status = api.cuCtxEnablePeerAccess(peer.handle.0, 0);
+            // The program may have connected the two itself, and a GPU has only so many peers.
+            let is_harmless = status.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
+                || status.is(CUresult::CUDA_ERROR_TOO_MANY_PEERS);
+            if is_harmless { Ok(()) } else { status.check() }
+        })?;
+        peers.retain(|known| known.strong_count() > 0);
+        peers.push(Arc::downgrade(peer));
+        Ok(())
     }
 
     /// Runs `work` with this context current. The thread's previous context is restored afterwards,

@@ -1,6 +1,8 @@
 //! Device memory, and pinned host memory that kernels reach over the bus.
 
+use std::any::Any;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUpointer_attribute};
@@ -101,6 +103,19 @@ impl DeviceMemory for CudaAllocation {
                 .copy_from_nonoverlapping(from.as_ptr().cast(), from.len());
         }
         Ok(())
+    }
+
+    unsafe fn copy_from_peer(
+        &self,
+        peer: &dyn DeviceMemory,
+        range: Range<u64>,
+    ) -> Option<Result<()>> {
+        let peer = (peer as &dyn Any).downcast_ref::<Self>()?;
+        let to = self.address + range.start;
+        let from = peer.address + range.start;
+        let bytes = (range.end - range.start) as usize;
+        // SAFETY: the caller vouches for the range.
+        Some(unsafe { self.transfers.copy_from_peer(to, &peer.transfers, from, bytes) })
     }
 
     unsafe fn map(&self, range: MappedRange, visit: &mut dyn FnMut(*mut u8)) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Copies between the device and the host's ordinary memory.
+//! Copies between the device and the host's ordinary memory, or another device.
 //!
 //! NVIDIA's driver stages a copy in its own pinned memory on one thread. A copy that deserves
 //! several threads goes through our own staging buffers instead.
@@ -103,6 +103,29 @@ impl Transfers {
                 },
             )
         }
+    }
+
+    /// Copies from another device's memory to this one's, and waits.
+    ///
+    /// # Safety
+    /// As for [`upload`], on both devices.
+    pub unsafe fn copy_from_peer(
+        &self,
+        to: u64,
+        peer: &Self,
+        from: u64,
+        bytes: usize,
+    ) -> Result<()> {
+        let own = &self.stream.context;
+        let other = &peer.stream.context;
+        let stream = self.stream.handle.0;
+        own.connect_to(other)?;
+        other.connect_to(own)?;
+        // SAFETY: the caller vouches for the ranges, and the copy ends before this returns.
+        own.enter(|api| unsafe {
+            api.cuMemcpyPeerAsync(to, own.handle.0, from, other.handle.0, bytes, stream).check()?;
+            api.cuStreamSynchronize(stream).check()
+        })
     }
 
     /// Does [`crate::DeviceMemory::map`] for the memory at `start`, through pinned memory.

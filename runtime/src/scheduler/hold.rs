@@ -8,7 +8,8 @@ use std::sync::Arc;
 use petrary_drivers::fork;
 
 use super::node::CommandNode;
-use super::storage::{self, AccessMode, BufferAccess, BufferAccesses, BufferStorage, RawBuffer};
+use super::order;
+use super::storage::{AccessMode, BufferAccess, BufferAccesses, BufferStorage, RawBuffer};
 use super::task::{self, CommandTask, CommandWork, Dependency};
 use super::{CommandOrdering, Scheduler};
 use crate::error::Result;
@@ -86,7 +87,7 @@ impl HostHold {
         let ordering_lock = fork::block_forks();
         admit()?;
         let accesses = BufferAccesses(smallvec::smallvec![access.clone()]);
-        let mut tasks = storage::order_admitted(&mut task, accesses, false, binds_whole_buffers);
+        let mut tasks = order::order_admitted(&mut task, accesses, false, binds_whole_buffers);
         access.storage.add_holder(&signal, access.mode);
         drop(ordering_lock);
         let hold = Self { access, signal };

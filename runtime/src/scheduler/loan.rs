@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use petrary_drivers::HostMemory;
 use petrary_target::cpu::MAX_BUFFER_BYTES;
 
 use super::pool::DeviceAllocation;
@@ -28,7 +29,7 @@ impl Loan {
         let suits_cpu_kernels =
             slice.addr().is_multiple_of(IN_PLACE_ALIGN) && slice.len() as u64 <= MAX_BUFFER_BYTES;
         Self {
-            slice: DeviceAllocation::of_host(slice.cast(), suits_cpu_kernels),
+            slice: DeviceAllocation::of_host(HostMemory::new(slice.cast()), suits_cpu_kernels),
             is_mutable,
             has_ended: AtomicBool::new(false),
         }

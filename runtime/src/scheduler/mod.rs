@@ -2,13 +2,14 @@
 //! failures on to the commands that depend on them.
 //!
 //! A command has two halves: a [`CommandNode`], which others can wait for, and a [`CommandTask`],
-//! which holds the work. `storage.rs` finds the dependencies of a new command. A task goes to a
+//! which holds the work. `order.rs` finds the dependencies of a new command. A task goes to a
 //! stream of its [`Engine`] as soon as all its dependencies are on streams, since the driver can
 //! keep that order. For any other dependency the host holds the task back. A thread that waits for
 //! a command also advances it, and the engine's watcher threads advance the rest.
 //!
 //! Device memory belongs here too, because an allocation may wait for commands to free some:
 //! `pool.rs` holds the memory of buffers, and `scratch.rs` the small slices that launches use.
+//! `storage.rs` holds the state of one buffer, and `replica.rs` moves its bytes between devices.
 //! `loan.rs` puts a buffer in the program's memory, and `hold.rs` lets the program into a buffer's.
 
 mod console;
@@ -16,9 +17,12 @@ mod engine;
 mod hold;
 mod loan;
 mod node;
+mod order;
 mod output;
 mod pool;
+mod ranges;
 mod records;
+mod replica;
 mod scratch;
 mod storage;
 mod streams;
@@ -135,9 +139,9 @@ impl Scheduler {
         let is_deferred = ordering.defers_behind_signals
             && ordering.after.iter().any(|node| node.awaits_signal());
         let mut tasks = if is_deferred {
-            storage::defer(&mut task, accesses)
+            order::defer(&mut task, accesses)
         } else {
-            storage::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)?
+            order::order(&mut task, accesses, ordering.by_events_alone, self.engine.binds_memory)?
         };
         if prints && !ordering.by_events_alone {
             let last_print = recent.last_print.replace(node.clone());

@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::QueueState;
 use super::engine::Engine;
+use super::pool::DeviceAllocation;
 use super::streams::StreamPosition;
 use super::task::{self, CommandTask};
 use super::tasks::TaskList;
@@ -132,6 +133,11 @@ impl CommandNode {
 
     pub(super) fn engine(&self) -> &Arc<Engine> {
         self.engine.as_ref().expect("work for a device has one")
+    }
+
+    /// Returns whether the command may use this memory: it runs on the memory's device, or on none.
+    pub(super) fn may_use(&self, allocation: &DeviceAllocation) -> bool {
+        self.engine.as_ref().is_none_or(|engine| allocation.is_on(engine))
     }
 
     pub(super) fn is_of(&self, queue: &Arc<QueueState>) -> bool {

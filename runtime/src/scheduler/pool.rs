@@ -119,10 +119,10 @@ impl MemoryPool {
 }
 
 impl DeviceAllocation {
-    /// Wraps the program's own memory, which belongs to no device.
-    pub fn of_host(start: *mut u8, suits_cpu_kernels: bool) -> Arc<Self> {
+    /// Wraps memory of the host's, which belongs to no device.
+    pub fn of_host(memory: HostMemory, suits_cpu_kernels: bool) -> Arc<Self> {
         Arc::new(Self {
-            memory: Arc::new(HostMemory::new(start)),
+            memory: Arc::new(memory),
             engine: Weak::new(),
             made_in: Process::current(),
             is_on_cpu: true,
@@ -151,6 +151,11 @@ impl DeviceAllocation {
             return Err(Error::DeviceLost { message });
         }
         Ok(())
+    }
+
+    /// Returns whether the device treats a use of any part of the memory as a use of all of it.
+    pub(super) fn is_bound_whole(&self) -> bool {
+        self.memory.address().is_none()
     }
 
     pub fn is_borrowed(&self) -> bool {

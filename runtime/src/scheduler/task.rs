@@ -11,9 +11,10 @@ use smallvec::SmallVec;
 
 use super::CommandOrdering;
 use super::node::{CommandNode, CommandOutcome, Failure};
+use super::order;
 use super::pool::DeviceAllocation;
 use super::records::HostRecords;
-use super::storage::{self, BufferAccesses};
+use super::storage::BufferAccesses;
 use super::tasks::TaskList;
 use crate::error::{Error, Result};
 use crate::trace::{ExecutionSite, Label, Times};
@@ -233,7 +234,7 @@ impl CommandTask {
         }
         if let Some(accesses) = self.deferred.take() {
             let binds_memory = self.node.engine().binds_memory;
-            match storage::order(&mut self, *accesses, true, binds_memory) {
+            match order::order(&mut self, *accesses, true, binds_memory) {
                 Ok(mut moves) => released.append(&mut moves),
                 Err(error) => {
                     // A dependency that has failed cancels the work.

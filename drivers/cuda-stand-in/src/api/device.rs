@@ -1,11 +1,14 @@
-//! Initialisation, the device and its primary context.
+//! Initialisation, the devices and their primary contexts.
 
 use std::ffi::{CStr, c_char};
 
-use super::{DEPTH, DRIVER, Out, PRIMARY, give, give_text, report, with_context, with_driver};
+use super::{
+    ContextStack, DRIVER, FIRST_PRIMARY, Out, give, give_text, report, with_context, with_driver,
+};
 use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, describe, require};
-use crate::machine::limits;
+use crate::machine::{Heap, limits};
+use crate::options::DEVICES;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuInit(flags: u32) -> Code {
@@ -43,21 +46,28 @@ pub extern "C" fn cuGetErrorString(code: u32, out: Out<'_, *const c_char>) -> Co
     report(give_description(out, describe(code).map(|(_, text)| text)))
 }
 
-fn with_device(device: i32, call: impl FnOnce(&mut super::CuDriverState) -> Result<()>) -> Code {
+pub(super) fn with_device(
+    device: i32,
+    call: impl FnOnce(&mut super::CuDriverState) -> Result<()>,
+) -> Code {
     with_driver(|driver| {
-        require!(device == 0, InvalidDevice, "there is no device {device}");
+        require!(
+            (0..*DEVICES as i32).contains(&device),
+            InvalidDevice,
+            "there is no device {device}"
+        );
         call(driver)
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGetCount(count: Out<'_, i32>) -> Code {
-    with_driver(|_| give(count, 1))
+    with_driver(|_| give(count, *DEVICES as i32))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGet(device: Out<'_, i32>, ordinal: i32) -> Code {
-    with_device(ordinal, |_| give(device, 0))
+    with_device(ordinal, |_| give(device, ordinal))
 }
 
 #[unsafe(no_mangle)]
@@ -107,9 +117,14 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<'_, i32>, attribute: u32, devi
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<'_, Handle>, device: i32) -> Code {
     with_device(device, |driver| {
-        give(context, PRIMARY)?;
-        driver.retained += 1;
-        driver.primary.get_or_insert_with(CuContext::default);
+        let device = device as usize;
+        give(context, FIRST_PRIMARY + device)?;
+        driver.retained[device] += 1;
+        driver.primaries[device].get_or_insert_with(|| CuContext {
+            device,
+            heap: Heap::of_device(device),
+            ..CuContext::default()
+        });
         Ok(())
     })
 }
@@ -117,46 +132,50 @@ pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<'_, Handle>, device: i32
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Code {
     with_device(device, |driver| {
-        require!(driver.retained > 0, InvalidContext, "the primary context is not retained");
-        driver.retained -= 1;
-        if driver.retained == 0 {
-            driver.primary = None;
+        let device = device as usize;
+        require!(
+            driver.retained[device] > 0,
+            InvalidContext,
+            "the primary context is not retained"
+        );
+        driver.retained[device] -= 1;
+        if driver.retained[device] == 0 {
+            driver.primaries[device] = None;
+            for other in driver.primaries.iter_mut().flatten() {
+                other.peers.retain(|&peer| peer != device);
+            }
         }
         Ok(())
     })
 }
 
-fn make_current(context: Handle) -> Result<()> {
-    require!(context == PRIMARY, InvalidContext, "the handle names no context");
-    DEPTH.set(DEPTH.get() + 1);
-    Ok(())
-}
-
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> Code {
-    with_driver(|_| make_current(context))
+    with_driver(|_| ContextStack::push(context))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxPopCurrent_v2(context: Out<'_, Handle>) -> Code {
     with_driver(|_| {
-        require!(DEPTH.get() > 0, InvalidContext, "no context is current");
-        DEPTH.set(DEPTH.get() - 1);
-        context.map_or(Ok(()), |out| give(Some(out), PRIMARY))
+        let popped = ContextStack::pop();
+        let device = popped.ok_or_else(|| Code::InvalidContext.because("no context is current"))?;
+        context.map_or(Ok(()), |out| give(Some(out), FIRST_PRIMARY + device))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxSetCurrent(context: Handle) -> Code {
     with_driver(|_| {
-        DEPTH.set(DEPTH.get().saturating_sub(1));
-        if context == 0 { Ok(()) } else { make_current(context) }
+        ContextStack::pop();
+        if context == 0 { Ok(()) } else { ContextStack::push(context) }
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxGetCurrent(context: Out<'_, Handle>) -> Code {
-    with_driver(|_| give(context, if DEPTH.get() > 0 { PRIMARY } else { 0 }))
+    with_driver(|_| {
+        give(context, ContextStack::current().map_or(0, |device| FIRST_PRIMARY + device))
+    })
 }
 
 #[unsafe(no_mangle)]

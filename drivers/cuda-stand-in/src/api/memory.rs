@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::{Out, give, with_context};
+use super::{Out, give, with_context, with_driver};
 use crate::context::{CuContext, Handle};
 use crate::error::{Code, Result, require};
 use crate::machine::{Heap, Owner};
@@ -182,13 +182,18 @@ pub extern "C" fn cuMemsetD32Async(to: u64, word: u32, count: usize, stream: Han
 #[unsafe(no_mangle)]
 pub extern "C" fn cuPointerGetAttribute(value: Out<'_, i32>, attribute: u32, address: u64) -> Code {
     const DEVICE_ORDINAL: u32 = 9;
-    with_context(|context| {
+    with_driver(|driver| {
+        driver.current()?;
         require!(
             attribute == DEVICE_ORDINAL,
             InvalidValue,
             "unknown pointer attribute {attribute}"
         );
-        check_device(&mut context.heap, address, 1)?;
-        give(value, 0)
+        for context in driver.primaries.iter_mut().flatten() {
+            if context.heap.bytes(address, 1).is_some() {
+                return give(value, context.device as i32);
+            }
+        }
+        Err(Code::InvalidValue.because(format!("{address:#x} lies in no allocation")))
     })
 }

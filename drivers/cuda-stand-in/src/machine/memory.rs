@@ -2,10 +2,11 @@
 
 use std::alloc::Layout;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use super::limits;
 use crate::error::{Code, Result, require};
-use crate::options::REFUSES_SLOW;
+use crate::options::{MAX_DEVICES, REFUSES_SLOW};
 use crate::ptx::{AddressSpan, Space};
 
 /// The byte that fills uninitialised memory. A word of it is neither zero, nor small, nor a valid
@@ -68,6 +69,8 @@ struct HeapAllocation {
     owner: Owner,
     data: *mut u8,
     layout: Layout,
+    /// What a [`LentRange`] watches, to know whether the memory has been freed.
+    life: Arc<()>,
 }
 
 // SAFETY: the allocation owns `data`.
@@ -77,6 +80,30 @@ impl Drop for HeapAllocation {
     fn drop(&mut self) {
         // SAFETY: allocated with this layout.
         unsafe { std::alloc::dealloc(self.data, self.layout) };
+    }
+}
+
+/// Bytes of one device's memory, for work on another device's stream.
+pub struct LentRange {
+    data: *mut u8,
+    bytes: usize,
+    life: Weak<()>,
+}
+
+// SAFETY: the bytes are used only while their allocation lives, and under the driver's lock.
+unsafe impl Send for LentRange {}
+
+impl LentRange {
+    /// Copies a range of the same size, unless either has been freed.
+    ///
+    /// # Safety
+    /// The ranges do not overlap, and no other thread uses a heap meanwhile.
+    pub unsafe fn copy_from(&self, source: &Self) -> Result<()> {
+        let are_alive = self.life.strong_count() > 0 && source.life.strong_count() > 0;
+        require!(are_alive, IllegalAddress, "memory was freed before the copy that uses it ran");
+        // SAFETY: both allocations live, and hold the ranges.
+        unsafe { self.data.copy_from_nonoverlapping(source.data, self.bytes.min(source.bytes)) };
+        Ok(())
     }
 }
 
@@ -98,6 +125,23 @@ pub struct Heap {
 }
 
 impl Heap {
+    /// Returns an empty heap, whose addresses no other device has.
+    pub fn of_device(device: usize) -> Self {
+        let share = (DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start) / MAX_DEVICES as u64;
+        Self { used_addresses: device as u64 * share, ..Self::default() }
+    }
+
+    /// Returns a range of device memory, for use outside this heap.
+    pub fn lend(&self, address: u64, bytes: usize) -> Result<LentRange> {
+        let found = self.find(address, bytes as u64).filter(|_| Self::is_device_address(address));
+        let (allocation, offset) = found.ok_or_else(|| {
+            Code::InvalidValue
+                .because(format!("{bytes} bytes at {address:#x} are not that device's"))
+        })?;
+        let data = allocation.data.wrapping_add(offset);
+        Ok(LentRange { data, bytes, life: Arc::downgrade(&allocation.life) })
+    }
+
     pub fn is_device_address(address: u64) -> bool {
         DEVICE_ADDRESSES.contains(&address)
     }
@@ -126,7 +170,13 @@ impl Heap {
         let index = self.allocations.partition_point(|other| other.span.address < address);
         self.allocations.insert(
             index,
-            HeapAllocation { span: AddressSpan { address, bytes }, owner, data, layout },
+            HeapAllocation {
+                span: AddressSpan { address, bytes },
+                owner,
+                data,
+                layout,
+                life: Arc::default(),
+            },
         );
         Ok(address)
     }

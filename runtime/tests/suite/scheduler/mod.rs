@@ -5,6 +5,7 @@ mod events;
 mod exit;
 mod graphs;
 mod isolated;
+mod parts;
 mod sequences;
 
 use petrary::{Buffer, Device, Error, Queue, Result, Signal, block};
