@@ -116,6 +116,9 @@ impl<'a> CompilerPipeline<'a> {
         function_pass("target_features", &mut module, |f| {
             legalize::answer_target_queries(f, target)
         });
+        if variant.uses_svm {
+            module_pass("svm_params", &mut module, lower::svm::offset_params);
+        }
         Self {
             module,
             target,
@@ -240,6 +243,9 @@ impl<'a> CompilerPipeline<'a> {
                     module_pass("queue_requests", module, lower::device_enqueue::lower_requests);
                 }
                 lower::memory(module);
+                if variant.uses_svm && !target.has_host_addresses() {
+                    module_pass("svm", module, lower::svm::shift_accesses);
+                }
                 let inputs = module_pass("inputs", module, |m| {
                     lower::inputs::pass_down(m, &offsets, target)
                 });

@@ -28,6 +28,7 @@ pub mod observe;
 pub mod passes;
 pub mod print;
 pub mod shared_module;
+mod svm_table;
 pub mod variant;
 
 pub use compile::{

@@ -15,7 +15,7 @@ use crate::ir::{
 use crate::passes::{align, clean_up, proved};
 
 /// The facts that a variant's code may rely on. The default, with none, is the general code. Any
-/// other variant is for one kernel without children.
+/// other variant is for one kernel, which has no children unless the variant only uses SVM.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     pub dispatch: Option<OneDispatch>,
@@ -31,6 +31,9 @@ pub struct Variant {
     pub form: Option<CpuForm>,
     /// The size of the program's groups, if the form merges them. It divides the range.
     pub merged_group: Option<[u32; 3]>,
+    /// Whether the launch has shared virtual memory, and the [table](petrary_target::svm) of it.
+    /// Such code has no proofs.
+    pub uses_svm: bool,
     /// The proofs from a [`Prover`], or none.
     pub proofs: Vec<ValueFacts>,
 }
@@ -176,9 +179,15 @@ fn range_of(launch: &impl LaunchIntegers, range: RangeQuery, d: usize) -> Interv
 }
 
 impl Variant {
+    /// Returns the variant that assumes nothing, for launches with shared virtual memory or without.
+    pub fn general(uses_svm: bool) -> Self {
+        Self { uses_svm, ..Self::default() }
+    }
+
     /// Refuses to specialise anything but one kernel without children.
     pub(crate) fn validate(&self, module: &Module) -> Result<(), Diagnostic> {
-        if *self != Self::default() && (module.kernels.len() != 1 || !module.children.is_empty()) {
+        let is_general = *self == Self::general(self.uses_svm);
+        if !is_general && (module.kernels.len() != 1 || !module.children.is_empty()) {
             return Err(Diagnostic::error(
                 "a kernel that enqueues children has only its general code",
             ));
@@ -191,12 +200,12 @@ impl Variant {
         let kind = |it: &Self| {
             (it.dispatch, it.has_one_row, it.is_apart, it.is_aligned, it.form, it.merged_group)
         };
-        kind(self) == kind(other)
+        kind(self) == kind(other) && self.uses_svm == other.uses_svm
     }
 
     /// Returns whether a variant of this kind with these proofs would equal the general code.
     pub fn gains_nothing_with(&self, proofs: &[ValueFacts]) -> bool {
-        self.is_of_kind(&Self::default()) && proofs.iter().all(|&facts| facts == 0)
+        self.is_of_kind(&Self::general(self.uses_svm)) && proofs.iter().all(|&facts| facts == 0)
     }
 
     /// Returns whether `proofs` include all of this variant's, so that its code can serve that

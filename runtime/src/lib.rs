@@ -32,7 +32,7 @@
 // - `program`: compiles and loads kernels.
 // - `launch`: turns a kernel, a range and arguments into a command.
 // - The public handles: `device_handle`, `event`, `buffer`, `kernel`, `block`, `queue`,
-//   `transfer`, `view`, `scope`, `sequence`.
+//   `transfer`, `view`, `svm`, `scope`, `sequence`.
 // - `algorithms`, `warmup`, `interop`, and `cache`, which only re-exports.
 
 #![deny(missing_docs)]
@@ -63,6 +63,7 @@ mod range;
 mod scheduler;
 mod scope;
 mod sequence;
+mod svm;
 mod trace;
 mod transfer;
 mod variables;

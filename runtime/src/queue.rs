@@ -13,7 +13,9 @@ use crate::kernel::Kernel;
 use crate::launch::{self, Argument, ArgumentList, LaunchContext, LaunchRequest};
 use crate::program::Loader;
 use crate::range::Range;
-use crate::scheduler::{BufferAccesses, CommandOrdering, CommandWork, Engine, QueueState};
+use crate::scheduler::{
+    BufferAccesses, CommandOrdering, CommandWork, Engine, QueueState, RawBuffer,
+};
 use crate::trace::Label;
 
 const DEFAULT_CHILD_BYTES: u64 = 16 << 20;
@@ -39,6 +41,8 @@ pub struct Queue {
     pub(crate) ordering: CommandOrdering,
     /// The size of each launch's queue of child kernels.
     child_bytes: u64,
+    /// The shared virtual memory that launches may reach, besides that of their arguments.
+    pub(crate) indirect: Option<Arc<[RawBuffer]>>,
     /// Keeps the other library's stream in `ordering` alive.
     #[allow(dead_code)]
     pub(crate) peer_owner: Option<Arc<dyn Send + Sync>>,
@@ -56,6 +60,7 @@ impl Device {
             state,
             ordering,
             child_bytes: DEFAULT_CHILD_BYTES,
+            indirect: None,
             peer_owner: None,
         })
     }
@@ -240,6 +245,7 @@ impl Queue {
             loader: self.loader(),
             ordering: &self.ordering,
             child_bytes: self.child_bytes,
+            indirect: self.indirect.as_deref().unwrap_or_default(),
         }
     }
 

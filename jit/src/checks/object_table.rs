@@ -13,6 +13,7 @@ use super::{emit_if, races};
 use crate::analysis::calls::reached_from;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::ir::{Binary, Builder, Compare, Conversion, FuncId, Module, Op, Space, Type, Value};
+use crate::svm_table;
 
 const ROW_BYTES: u64 = 32;
 /// An access that misses an object by fewer bytes than this is reported as that object's.
@@ -56,7 +57,7 @@ impl ObjectTable {
         if spaces.any(|space| code(space) == code(Space::Global)) {
             // Another launch may have left pointers to these objects in memory.
             let lasts = |(_, object): &(&Root, &super::CheckedObject)| {
-                object.space == Space::Global
+                object.space == Space::Global && object.home != ObjectSize::SvmTable
                     || object.space == Space::Constant
                         && matches!(object.home, ObjectSize::Param(_))
             };
@@ -77,7 +78,9 @@ impl ObjectTable {
             (kernel.function, locals)
         };
         let locals = module.kernels.iter().map(locals_of).collect();
-        Some(Self { find: module.add_function(build_find_function(rows.len())), rows, locals })
+        let svm_object = module.uses_svm.then(|| objects.number(Root::Escaped));
+        let find = module.add_function(build_find_function(rows.len(), svm_object));
+        Some(Self { find, rows, locals })
     }
 
     /// Returns the table's end within the work-item's context.
@@ -176,8 +179,9 @@ fn address_and_space(b: &mut Builder, pointer: Value) -> (Value, Value) {
 }
 
 /// Builds the function `(context, address, space, bytes) -> extent`. It gives the object that holds
-/// the bytes, or else the nearest one.
-fn build_find_function(rows: usize) -> crate::ir::Function {
+/// the bytes, or else the nearest one. `svm_object` is the number that stands for shared virtual
+/// memory, if the launch has any.
+fn build_find_function(rows: usize, svm_object: Option<usize>) -> crate::ir::Function {
     let mut b = Builder::new(
         "checks.find",
         &[Type::Ptr(Space::Private), Type::I64, Type::I64, Type::I64],
@@ -191,7 +195,12 @@ fn build_find_function(rows: usize) -> crate::ir::Function {
     let nowhere = b.select(is_null, from_null, no_size);
     let (_, state) = b.begin_loop(&[first, nowhere, no_size, no_object, near]);
     let is_past = b.compare_imm(Compare::Eq, state[0], row_offset(rows));
-    emit_if(&mut b, is_past, |b| b.ret(&state[1..4]));
+    emit_if(&mut b, is_past, |b| {
+        if let Some(number) = svm_object {
+            return_if_in_svm(b, [address, space, state[3]], number);
+        }
+        b.ret(&state[1..4]);
+    });
     let row = b.offset(context, state[0]);
     let [start, size, its_space, object] = [0, 8, 16, 24].map(|offset| {
         let field = b.offset_imm(row, offset);
@@ -224,4 +233,18 @@ fn build_find_function(rows: usize) -> crate::ir::Function {
     );
     b.end_loop(&next);
     b.finish()
+}
+
+/// Emits a return of the SVM allocation that an address lies in. One that it just overruns is
+/// returned too, unless `nearest` is an object.
+fn return_if_in_svm(b: &mut Builder, [address, space, nearest]: [Value; 3], number: usize) {
+    let row = svm_table::search(b, address);
+    let has_no_nearest = b.compare_imm(Compare::Eq, nearest, NO_OBJECT);
+    let with_margin = b.binary_imm(Binary::Add, row.size, NEAR);
+    let end = b.select(has_no_nearest, with_margin, row.size);
+    let is_within = b.compare(Compare::ULt, row.offset, end);
+    let is_global = b.compare_imm(Compare::Eq, space, code(Space::Global));
+    let is_found = b.binary(Binary::And, is_within, is_global);
+    let object = b.constant(Type::I64, number as u64);
+    emit_if(b, is_found, |b| b.ret(&[row.offset, row.size, object]));
 }

@@ -52,6 +52,9 @@ impl CheckedObjects {
             let home = ObjectSize::Bytes(variable.size.unwrap_or(0));
             add(Root::Variable(id), &variable.name, variable.space, home, variable.align);
         }
+        if module.uses_svm {
+            add(Root::Escaped, "", Space::Global, ObjectSize::SvmTable, 1);
+        }
         let names: FxHashMap<_, _> =
             module.slot_names.iter().map(|(pos, name)| (pos, &name[..])).collect();
         for (id, function) in (0..).map(FuncId).zip(&module.functions) {
@@ -82,6 +85,7 @@ impl CheckedObjects {
         let size = match self.described[number].home {
             ObjectSize::Param(index) => b.value(Op::BufferSize(index), &[], Type::I64),
             ObjectSize::Bytes(bytes) => b.constant(Type::I64, bytes),
+            ObjectSize::SvmTable => b.constant(Type::I64, 0),
         };
         PointerExtent {
             offset: b.constant(Type::I64, 0),

@@ -44,11 +44,13 @@ pub struct CheckedObject {
     pub home: ObjectSize,
 }
 
-/// Where an object's size comes from: a kernel's parameter, or a constant.
+/// Where an object's size comes from: a kernel's parameter, a constant, or a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ObjectSize {
     Param(u32),
     Bytes(u64),
+    /// The object stands for all allocations in the launch's table of shared virtual memory.
+    SvmTable,
 }
 
 pub struct CheckReport {
@@ -160,6 +162,7 @@ impl std::fmt::Display for AccessVerb {
 impl std::fmt::Display for CheckedObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.name[..] {
+            _ if self.home == ObjectSize::SvmTable => f.write_str("an SVM allocation"),
             "" => write!(f, "a {} variable", self.space),
             name => write!(f, "{} `{name}`", self.space),
         }

@@ -141,6 +141,9 @@ pub struct Module {
     pub keeps_lines: bool,
     /// Whether `fdiv` of f32 may err by 2.5 ulp and `sqrt` by 3, as OpenCL C allows.
     pub loose_division: bool,
+    /// Whether the code is for launches with shared virtual memory. The pipeline sets this, and the
+    /// text form omits it.
+    pub uses_svm: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub kernels: Vec<EntryPoint>,

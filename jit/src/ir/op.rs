@@ -402,10 +402,12 @@ named! {
 }
 
 named! {
-    /// Memory that the host gives a checked launch.
+    /// Memory that the host gives a launch that is checked, or that uses shared virtual memory.
     pub enum CheckMemory {
         Faults = "record.faults",
         Shadow = "record.shadow",
+        /// The table of [`petrary_target::svm`]. Its pointer is a constant one.
+        SvmTable = "record.svm",
     }
 }
 

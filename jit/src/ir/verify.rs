@@ -8,8 +8,9 @@ use rustc_hash::FxHashSet;
 use super::call_graph::callees_first;
 use super::enqueue::operand;
 use super::{
-    AtomicOp, Binary, Compare, Conversion, Effect, Function, Inst, KernelParamKind, Label, Module,
-    Op, Pos, PrintKind, QueueRequest, Region, Space, SubGroupOp, Type, Unary, Value, Variable,
+    AtomicOp, Binary, CheckMemory, Compare, Conversion, Effect, Function, Inst, KernelParamKind,
+    Label, Module, Op, Pos, PrintKind, QueueRequest, Region, Space, SubGroupOp, Type, Unary, Value,
+    Variable,
 };
 
 /// A module that has passed the verifier.
@@ -344,7 +345,8 @@ impl<'a> Checker<'a> {
                 &[ty @ (I32 | I64 | F32 | F64 | Ptr(Space::Global | Space::Constant))],
             ) => offset % ty.bytes() == 0,
             (Op::Binding(_), [], [Ptr(Space::Global | Space::Constant)])
-            | (Op::Record(_), [], [Ptr(Space::Global)])
+            | (Op::Record(CheckMemory::Faults | CheckMemory::Shadow), [], [Ptr(Space::Global)])
+            | (Op::Record(CheckMemory::SvmTable), [], [Ptr(Space::Constant)])
             | (Op::MayFault | Op::TargetHas(_), [], [Bool]) => true,
             (Op::Call(id), args, results) => {
                 self.module.functions.get(id.index()).is_some_and(|callee| {

@@ -98,14 +98,17 @@ fn share_memories(tree: &KernelTree, used: &mut [Vec<UnplacedArgument>]) {
 /// Gives a root and its children the union of their memory uses and bindings.
 fn share_uses(tree: &KernelTree, layouts: &mut [Layout], target: &TargetSpec) {
     let mut uses = BTreeMap::<MemoryRole, MemoryUse>::new();
+    let mut stored_pointers = None::<MemoryUse>;
     let mut bindings = BTreeSet::new();
     for member in tree.members() {
         bindings.extend(
             layouts[member].bindings.iter().map(|&memory| (memory != MemoryRole::Data, memory)),
         );
         for &(memory, how) in &layouts[member].uses {
-            let all = uses.entry(memory).or_default();
-            *all = MemoryUse { reads: all.reads || how.reads, writes: all.writes || how.writes };
+            *uses.entry(memory).or_default() |= how;
+        }
+        if let Some(how) = layouts[member].stored_pointers {
+            *stored_pointers.get_or_insert_default() |= how;
         }
     }
     // WGSL declares one argument block for a whole module.
@@ -113,6 +116,7 @@ fn share_uses(tree: &KernelTree, layouts: &mut [Layout], target: &TargetSpec) {
         tree.members().map(|member| layouts[member].argument_bytes).max().unwrap_or(0);
     for member in tree.members() {
         layouts[member].uses = uses.clone().into_iter().collect();
+        layouts[member].stored_pointers = stored_pointers;
         if target.binds_memory() {
             layouts[member].argument_bytes = argument_bytes;
             layouts[member].bindings = bindings.iter().map(|&(_, memory)| memory).collect();

@@ -21,6 +21,7 @@ pub enum LaunchInput {
     Data(Space),
     Faults,
     Shadow,
+    SvmTable,
     Output,
     Queue(QueueRequest),
 }
@@ -34,6 +35,7 @@ impl LaunchInput {
             Op::Address(id) => Self::Data(spaces[id.index()]),
             Op::Fault { .. } | Op::Record(CheckMemory::Faults) => Self::Faults,
             Op::Record(CheckMemory::Shadow) => Self::Shadow,
+            Op::Record(CheckMemory::SvmTable) => Self::SvmTable,
             Op::Print => Self::Output,
             Op::Queue(request) => Self::Queue(request),
             Op::Enqueue(_)
@@ -58,6 +60,7 @@ impl LaunchInput {
         match self {
             Self::Range(..) | Self::BufferSize(_) | Self::Queue(QueueRequest::Scope) => Type::I64,
             Self::Local(_) => Type::Ptr(Space::Local),
+            Self::SvmTable => Type::Ptr(Space::Constant),
             Self::Data(space) => Type::Ptr(space),
             Self::Faults | Self::Shadow | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
         }

@@ -198,6 +198,9 @@ impl<'a> Prologue<'a> {
                 LaunchInput::Shadow => {
                     self.field(builder, FieldSource::Address(MemoryRole::Shadow), ty)
                 }
+                LaunchInput::SvmTable => {
+                    self.field(builder, FieldSource::Address(MemoryRole::SvmTable), ty)
+                }
                 LaunchInput::Output => {
                     self.field(builder, FieldSource::Address(MemoryRole::Output), ty)
                 }

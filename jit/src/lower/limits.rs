@@ -105,6 +105,9 @@ fn unsupported_reason(
         Op::Record(CheckMemory::Shadow) if !module.checks.are_on() => {
             Some("has an instruction that only checks may make")
         }
+        Op::Record(CheckMemory::SvmTable) if !module.uses_svm => {
+            Some("has an instruction that only the compiler may make")
+        }
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
         Op::BufferSize(index) if !is_buffer(index) => {
             Some("asks for the size of a parameter that is no buffer")

@@ -12,6 +12,7 @@ pub(crate) mod limits;
 mod private_atomics;
 mod records;
 pub(crate) mod sub_groups;
+pub(crate) mod svm;
 mod unaligned;
 pub(crate) mod uses;
 pub(crate) mod workarounds;

@@ -7,7 +7,7 @@ use petrary_target::layout::{Layout, MemoryRole, MemoryUse};
 
 use super::device_enqueue::KernelTree;
 use crate::analysis::calls::reached_from;
-use crate::analysis::pointers::{Pointers, Root};
+use crate::analysis::pointers::{PointerTarget, Pointers, Root};
 use crate::ir::{
     CheckMemory, EntryPoint, FuncId, KernelParamKind, Module, Op, QueueRequest, Space, Type,
 };
@@ -54,18 +54,30 @@ fn layout(
         }
         _ => None,
     };
+    let is_stored = |id, pointer| {
+        let is_global = |&(root, space): &PointerTarget| {
+            root == Root::Escaped && matches!(space, Space::Global | Space::Constant)
+        };
+        pointers.targets(id, pointer).iter().any(is_global)
+    };
+    let exposes_buffer =
+        pointers.escaped().any(|(root, _)| matches!(memory(root), Some(MemoryRole::Param(_))));
+    let mut stored_pointers = exposes_buffer.then(MemoryUse::default);
     for id in reached_from(module, [kernel.function]) {
         module[id].body.walk(&mut |inst| {
+            if inst.results.iter().any(|&result| is_stored(id, result)) {
+                stored_pointers.get_or_insert_default();
+            }
             let is_local = |&value| module[id].ty(value) == Type::Ptr(Space::Local);
             let properties = inst.op.properties();
             observes_groups |= properties.observes_groups || inst.args.iter().any(is_local);
             for (&pointer, how) in inst.args.iter().zip(properties.memory) {
+                let how = MemoryUse { reads: how.reads, writes: how.writes };
                 for memory in pointers.objects(id, pointer).filter_map(memory) {
-                    let all = uses.entry(memory).or_default();
-                    *all = MemoryUse {
-                        reads: all.reads || how.reads,
-                        writes: all.writes || how.writes,
-                    };
+                    *uses.entry(memory).or_default() |= how;
+                }
+                if is_stored(id, pointer) {
+                    *stored_pointers.get_or_insert_default() |= how;
                 }
             }
             is_loop_free &= !matches!(inst.op, Op::Loop(_));
@@ -84,6 +96,7 @@ fn layout(
     Layout {
         entry: entry_name(&signature.name),
         uses: uses.into_iter().collect(),
+        stored_pointers,
         required_group_size: signature.required_group_size,
         observes_groups,
         is_loop_free,

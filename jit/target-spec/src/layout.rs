@@ -32,6 +32,9 @@ pub struct Layout {
     pub bindings: Vec<MemoryRole>,
     /// Each memory that the kernel names, and whether the kernel reads and writes it.
     pub uses: Vec<(MemoryRole, MemoryUse)>,
+    /// `None` unless the kernel takes global pointers from memory or from integers, or puts a
+    /// buffer's there. It says how the kernel uses the memory behind the pointers that it takes.
+    pub stored_pointers: Option<MemoryUse>,
     /// The size of the local variables of fixed size, with their padding.
     pub local_bytes: u64,
     /// The size of the private variables that stay in memory, along the deepest chain of calls.
@@ -146,6 +149,10 @@ pub enum MemoryRole {
     Queue,
     /// The shadow memory of the race detector.
     Shadow,
+    /// The [table](crate::svm) of the launch's shared virtual memory.
+    SvmTable,
+    /// The allocation of shared virtual memory at this address. No layout names one.
+    SvmAllocation(u64),
 }
 
 /// Whether a kernel may read a memory, and whether it may write it.
@@ -153,6 +160,13 @@ pub enum MemoryRole {
 pub struct MemoryUse {
     pub reads: bool,
     pub writes: bool,
+}
+
+impl std::ops::BitOrAssign for MemoryUse {
+    fn bitor_assign(&mut self, other: Self) {
+        self.reads |= other.reads;
+        self.writes |= other.writes;
+    }
 }
 
 /// PTX can declare at most 48 KiB of shared memory, so further variables move to dynamic shared

@@ -19,6 +19,7 @@ pub mod forms;
 mod instructions;
 pub mod layout;
 mod sub_groups;
+pub mod svm;
 pub mod target;
 
 pub use device::{Batching, Capabilities, DeviceInfo, DeviceKind, DeviceLimits};
@@ -40,6 +41,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("instructions.rs"),
     include_str!("layout.rs"),
     include_str!("sub_groups.rs"),
+    include_str!("svm.rs"),
     include_str!("target.rs"),
 ];
 

@@ -85,6 +85,16 @@ impl TargetSpec {
         matches!(self.format, CodeFormat::OpenClC | CodeFormat::Wgsl(_))
     }
 
+    /// Whether kernels can follow pointers into shared virtual memory.
+    pub fn has_svm(&self) -> bool {
+        !self.binds_memory()
+    }
+
+    /// Whether kernels reach shared virtual memory at the host's own addresses, and not in a copy.
+    pub fn has_host_addresses(&self) -> bool {
+        matches!(self.format, CodeFormat::Cpu(_))
+    }
+
     /// Whether the code is text, as opposed to a binary format.
     pub fn has_text_code(&self) -> bool {
         matches!(self.format, CodeFormat::OpenClC | CodeFormat::Ptx { .. } | CodeFormat::Wgsl(_))

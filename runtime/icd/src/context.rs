@@ -13,6 +13,7 @@ use crate::device::{self, ClDevice};
 use crate::later::{Destructor, Destructors};
 use crate::platform::PLATFORM;
 use crate::queue::ClQueue;
+use crate::svm::SvmAllocations;
 use crate::{Result, callbacks, require};
 
 type ContextCallback = extern "C-unwind" fn(*const c_char, *const c_void, usize, UserData);
@@ -28,6 +29,7 @@ pub struct ClContext {
     pub has_failures: AtomicBool,
     /// The callbacks that are due and belong to no queue.
     pub callbacks: callbacks::PendingCallbacks,
+    pub svm: SvmAllocations,
     last_message: Mutex<String>,
     destructors: Destructors<Self>,
 }
@@ -125,6 +127,7 @@ fn make(
         notify: notify.map(|notify| (notify, data)),
         has_failures: AtomicBool::new(false),
         callbacks: callbacks::PendingCallbacks::default(),
+        svm: SvmAllocations::default(),
         last_message: Mutex::default(),
         destructors: Destructors::default(),
     });

@@ -13,7 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
-use crate::{Result, event, numbers, require, sub_groups};
+use crate::{Result, event, numbers, require, sub_groups, svm};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -230,6 +230,7 @@ fn features(limits: &Limits) -> Vec<&'static str> {
     present(&[
         ("__opencl_c_atomic_order_acq_rel", true),
         ("__opencl_c_atomic_order_seq_cst", limits.sequential_order),
+        ("__opencl_c_atomic_scope_all_devices", limits.fine_grained_svm),
         ("__opencl_c_atomic_scope_device", true),
         ("__opencl_c_device_enqueue", true),
         ("__opencl_c_fp64", limits.f64),
@@ -256,7 +257,8 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
         | when(limits.sequential_order, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
-        | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+        | CL_DEVICE_ATOMIC_SCOPE_DEVICE
+        | when(limits.fine_grained_svm, CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
     let languages =
         [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
     Ok(match name {
@@ -346,6 +348,7 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_HALF_FP_CONFIG => (rounded | CL_FP_DENORM).into(),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => atomics.into(),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),
+        CL_DEVICE_SVM_CAPABILITIES => svm::capabilities(&limits).into(),
         CL_DEVICE_EXECUTION_CAPABILITIES => CL_EXEC_KERNEL.into(),
 
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
@@ -388,7 +391,6 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
         | CL_DEVICE_GLOBAL_MEM_CACHE_SIZE
-        | CL_DEVICE_SVM_CAPABILITIES
         | CL_DEVICE_PARENT_DEVICE
         | CL_DEVICE_PARTITION_PROPERTIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),

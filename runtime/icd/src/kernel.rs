@@ -8,7 +8,9 @@ use opencl_sys::*;
 use petrary::sync::Mutex;
 use petrary::{KernelInfo, Param, ParamKind};
 
-use crate::c::{ClId, ClObject, InPointer, InfoValue, OutPointer, OwnedHandle, create};
+use crate::c::{
+    ClId, ClObject, HostPointer, InPointer, InfoValue, OutPointer, OwnedHandle, create,
+};
 use crate::device::ClDevice;
 use crate::memory::ClMemory;
 use crate::program::{ClProgram, Executable};
@@ -19,8 +21,10 @@ pub struct ClKernel {
     handle: OwnedHandle,
     pub program: Arc<ClProgram>,
     forms: Arc<[KernelForDevice]>,
-    params: Arc<[Param]>,
+    pub params: Arc<[Param]>,
     pub arguments: Mutex<Vec<Option<ClArgument>>>,
+    /// The pointers to shared virtual memory that `clSetKernelExecInfo` has listed.
+    pub svm_pointers: Mutex<Vec<HostPointer>>,
 }
 
 /// The kernel as it is built for one device.
@@ -35,6 +39,8 @@ pub struct KernelForDevice {
 pub enum ClArgument {
     /// A buffer, which the kernel does not keep alive.
     Buffer(Weak<ClMemory>),
+    /// A pointer into shared virtual memory.
+    Svm(HostPointer),
     Null,
     Local(usize),
     Value(Vec<u8>),
@@ -64,7 +70,14 @@ impl ClKernel {
     ) -> Arc<Self> {
         program.kernel_count.fetch_add(1, SeqCst);
         let arguments = Mutex::new(vec![None; params.len()]);
-        create(|handle| Self { handle, program: program.clone(), forms, params, arguments })
+        create(|handle| Self {
+            handle,
+            program: program.clone(),
+            forms,
+            params,
+            arguments,
+            svm_pointers: Mutex::default(),
+        })
     }
 
     /// Creates the kernel with this name, from the program's executable for each device.
@@ -153,6 +166,7 @@ pub fn duplicate(kernel: ClId<ClKernel>) -> Result<ClId<ClKernel>> {
     let kernel = kernel.get()?;
     let copy = ClKernel::new(&kernel.program, kernel.forms.clone(), kernel.params.clone());
     copy.arguments.lock().clone_from(&kernel.arguments.lock());
+    copy.svm_pointers.lock().clone_from(&kernel.svm_pointers.lock());
     Ok(copy.retained())
 }
 

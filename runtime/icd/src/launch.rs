@@ -6,7 +6,7 @@ use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
 use crate::c::{ClId, InPointer};
 use crate::command::ClCommand;
 use crate::kernel::{ClArgument, ClKernel};
-use crate::{Result, require};
+use crate::{Result, require, svm};
 
 /// An argument, in the form that the runtime takes.
 enum RuntimeArgument<'a> {
@@ -97,6 +97,10 @@ fn launch(
                 let memory = memory.upgrade().ok_or(CL_INVALID_KERNEL_ARGS)?;
                 RuntimeArgument::Buffer(command.bytes(&memory, 0..memory.size)?)
             }
+            &ClArgument::Svm(pointer) => {
+                command.require_svm()?;
+                RuntimeArgument::Buffer(context.svm.rest(pointer).ok_or(CL_INVALID_KERNEL_ARGS)?)
+            }
             ClArgument::Null => RuntimeArgument::Kept(nothing),
             ClArgument::Local(bytes) => RuntimeArgument::Local(Local::new(*bytes)),
             ClArgument::Value(bytes) => RuntimeArgument::Kept(bytes),
@@ -128,7 +132,12 @@ fn launch(
         RuntimeArgument::Kept(argument) => Untyped(*argument),
     }));
     let passed = Vec::from_iter(untyped.iter().map(|argument| argument as &dyn petrary::Argument));
+    let listed = svm::listed(&kernel);
+    if !listed.is_empty() {
+        command.require_svm()?;
+    }
     let start = |queue: petrary::Queue| {
+        let queue = if listed.is_empty() { queue } else { queue.reaching(&listed)? };
         let sized = child_bytes.map(|bytes| queue.with_room_for_children(bytes as usize));
         // SAFETY: OpenCL leaves it to the program to keep its kernels in range.
         unsafe { sized.unwrap_or(queue).launch(range, &form.own, &passed) }

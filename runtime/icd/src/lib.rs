@@ -21,6 +21,7 @@ mod platform;
 mod program;
 mod queue;
 mod sub_groups;
+mod svm;
 mod table;
 mod unsupported;
 

@@ -125,11 +125,12 @@ fn make(
         CL_INVALID_QUEUE_PROPERTIES,
     )?;
     let shared = &device.open().map_err(|error| context.report(error))?.queue;
-    let own = if context.devices.len() > 1 {
-        shared.ordered_by_events_across_devices()
-    } else {
-        shared.clone()
+    // A GPU's shared virtual memory moves to and from the host, as if that were another device.
+    let has_moves = context.devices.len() > 1 || {
+        let limits = device.own.limits();
+        limits.svm && !limits.fine_grained_svm
     };
+    let own = if has_moves { shared.ordered_by_events_across_devices() } else { shared.clone() };
 
     let mut default = context.default_queue(&device).lock();
     if is_default && let Some(existing) = default.upgrade() {

@@ -15,7 +15,7 @@ use crate::memory::{self, ClMemory, in_place, mapping, rectangle, transfer};
 use crate::platform::{self, ClPlatform};
 use crate::program::{self, ClProgram, build};
 use crate::queue::{self, ClQueue};
-use crate::{command, device, launch, sub_groups, unsupported};
+use crate::{command, device, launch, sub_groups, svm, unsupported};
 
 macro_rules! table {
     ($($form:ident { $($($name:ident)|+ = $function:expr,)* })*) => {{
@@ -67,6 +67,8 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clRetainKernel = retain::<ClKernel>,
             clReleaseKernel = release::<ClKernel>,
             clSetKernelArg = kernel::set_argument,
+            clSetKernelArgSVMPointer = svm::set_argument,
+            clSetKernelExecInfo = svm::set_exec_info,
             clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR = sub_groups::kernel_info,
             clRetainEvent = retain::<ClEvent>,
             clReleaseEvent = release::<ClEvent>,
@@ -79,13 +81,11 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
                 | clGetSamplerInfo = || Err(opencl_sys::CL_INVALID_SAMPLER),
             clGetImageInfo | clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
-            clSetKernelArgSVMPointer | clSetKernelExecInfo = unsupported::refuse::<ClKernel>,
             clSetProgramReleaseCallback
                 | clSetProgramSpecializationConstant = unsupported::refuse::<ClProgram>,
             clEnqueueReadImage | clEnqueueWriteImage | clEnqueueCopyImage | clEnqueueFillImage
                 | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage | clEnqueueNativeKernel
-                | clEnqueueSVMFree | clEnqueueSVMMemcpy | clEnqueueSVMMemFill | clEnqueueSVMMap
-                | clEnqueueSVMUnmap | clEnqueueSVMMigrateMem | clEnqueueAcquireGLObjects
+                | clEnqueueAcquireGLObjects
                 | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
                 | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<ClQueue>,
             clGetGLContextInfoKHR = || Err(opencl_sys::CL_INVALID_OPERATION),
@@ -141,6 +141,12 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clEnqueueWriteBufferRect = rectangle::write,
             clEnqueueCopyBufferRect = rectangle::copy,
             clEnqueueUnmapMemObject = mapping::unmap,
+            clEnqueueSVMFree = svm::commands::free,
+            clEnqueueSVMMemcpy = svm::commands::copy,
+            clEnqueueSVMMemFill = svm::commands::fill,
+            clEnqueueSVMMap = svm::commands::map,
+            clEnqueueSVMUnmap = svm::commands::unmap,
+            clEnqueueSVMMigrateMem = svm::commands::migrate,
             clEnqueueNDRangeKernel = launch::over_range,
             clEnqueueTask = launch::once,
             clEnqueueMarkerWithWaitList = command::marker,
@@ -152,7 +158,8 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clGetExtensionFunctionAddressForPlatform = |platform: ClId<ClPlatform>, name| {
                 platform.get().ok().and_then(|_| extension(name))
             },
-            clSVMAlloc | clSVMFree = || None,
+            clSVMAlloc = svm::allocate,
+            clSVMFree = svm::free,
         }
     }
 });

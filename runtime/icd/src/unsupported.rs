@@ -1,4 +1,4 @@
-//! Refuses images, samplers, pipes, shared virtual memory, IL programs and sub-devices, in the ways
+//! Refuses images, samplers, pipes, IL programs and sub-devices, in the ways
 //! that OpenCL 3.0 provides for.
 
 use std::ffi::c_char;

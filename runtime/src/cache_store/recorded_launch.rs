@@ -29,6 +29,9 @@ pub struct RecordedLaunch {
     /// The form that `cpu` has found to be the fastest, if it has timed several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<CpuForm>,
+    /// Whether the launch had shared virtual memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub svm: bool,
 }
 
 /// The facts of a child kernel's dispatch that decide which code it needs.
@@ -45,6 +48,14 @@ pub struct RecordedChild {
 pub struct RecordedLaunches {
     pub launches: Vec<RecordedLaunch>,
     pub children: Vec<RecordedChild>,
+}
+
+impl RecordedLaunches {
+    /// Returns the launches that had shared virtual memory, if there are any.
+    pub fn with_svm(&self) -> Option<Self> {
+        let launches = Vec::from_iter(self.launches.iter().filter(|launch| launch.svm).cloned());
+        (!launches.is_empty()).then(|| Self { launches, children: self.children.clone() })
+    }
 }
 
 /// The facts that keep a launch from the fastest variant, on any device.

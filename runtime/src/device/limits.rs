@@ -46,6 +46,11 @@ pub struct Limits {
     /// Whether `f32` always keeps subnormal numbers, and OpenCL C needs no option for correctly
     /// rounded division and square roots. Blocks round those correctly on every device.
     pub exact_f32: bool,
+    /// Whether kernels can follow pointers into [shared virtual memory](crate::Device::svm_buffer).
+    pub svm: bool,
+    /// Whether kernels use shared virtual memory in place, so that it needs no mapping, and atomics
+    /// can order it with the host.
+    pub fine_grained_svm: bool,
 }
 
 impl Limits {
@@ -57,6 +62,8 @@ impl Limits {
             group_multiple: vectors.lanes,
             group_size: limits.group_size,
             sequential_order: target.has_sequential_order(),
+            svm: target.has_svm(),
+            fine_grained_svm: target.has_host_addresses(),
             exact_f32: target.has_exact_f32(),
             memory_bytes: limits.memory_bytes,
             buffer_bytes: limits.allocation_bytes / 4 * 4,

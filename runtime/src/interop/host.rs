@@ -54,7 +54,13 @@ impl Queue {
     /// Once the event is done, the program may read and write there, whenever no command uses the
     /// values. That holds until the buffer is dropped, or is used on another device. A `bool` or
     /// an enum there may be invalid, since nothing has repaired it.
+    ///
+    /// For [shared virtual memory](Device::svm_buffer) this works on every device, and brings the
+    /// values to the host. Call [`Queue::start_unmap`] after writing them.
     pub fn start_map<T: Plain>(&self, buffer: &mut Buffer<T>) -> Result<(*mut T, Event)> {
+        if buffer.raw.is_svm() {
+            return self.start_svm_map(buffer, AccessMode::Update);
+        }
         self.device().check_is_cpu("`start_map`")?;
         let mut accesses = BufferAccesses::default();
         let allocation = buffer.raw.access(self.engine(), &mut accesses, AccessMode::Update)?;

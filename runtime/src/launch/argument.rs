@@ -129,8 +129,9 @@ impl<'a> ErasedArgument<'a> {
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        self.size == UNTYPED
-            && matches!(&self.kind, ArgumentKind::Buffer(buffer) if buffer.range.is_empty())
+        // An empty slice of shared virtual memory is a pointer to its end.
+        let is_nothing = |buffer: &RawBuffer| buffer.range.is_empty() && !buffer.is_svm();
+        self.size == UNTYPED && self.buffer().is_some_and(is_nothing)
     }
 
     pub(crate) fn is_value(&self) -> bool {

@@ -10,7 +10,7 @@ use super::code::LaunchCode;
 use super::encoder::{DispatchEncoder, LaunchMemories};
 use super::groups::Grid;
 use super::plan::LaunchPlan;
-use super::{LaunchContext, LaunchRequest, shadow};
+use super::{LaunchContext, LaunchRequest, shadow, svm};
 use crate::error::Result;
 use crate::scheduler::{BufferAccesses, CommandWork, DeviceJob, JobSize, RawBuffer};
 use crate::trace::Label;
@@ -34,14 +34,19 @@ pub(super) fn bind(
         return Ok(BoundLaunch { accesses, work: CommandWork::nothing(), label: None });
     }
     let engine = context.engine();
-    let arguments = request.arguments;
-    let LaunchCode { variant, binding_map, entry_points, stopwatch } = code;
+    let LaunchCode { variant, binding_map, entry_points, stopwatch, follows_svm } = code;
     let kernel = variant.as_ref().unwrap_or(request.kernel);
     let layout = kernel.layout();
     let mut job = DeviceJob::default();
+    let whole_allocations = kernel.uses_svm().then(|| svm::whole_allocations(request.arguments));
+    let arguments = whole_allocations.as_deref().unwrap_or(request.arguments);
 
     let access = |buffer: &RawBuffer, mode| buffer.access(engine, &mut accesses, mode);
     let mut memories = LaunchMemories::of_buffers(engine, kernel, arguments, access)?;
+    if follows_svm {
+        let request = LaunchRequest { kernel, ..request };
+        svm::provide(context, request, &mut memories, &mut accesses, &mut job.records)?;
+    }
     memories.add_records(engine, kernel, &mut job.records)?;
     shadow::provide(engine, kernel, arguments, &mut memories, &mut accesses, &mut job)?;
     let has_children = layout.uses_memory(MemoryRole::Queue);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::plan::LaunchPlan;
 use super::variant::ChosenVariant;
-use super::{LaunchContext, LaunchRequest, bindings, variant};
+use super::{LaunchContext, LaunchRequest, bindings, svm, variant};
 use crate::error::Result;
 use crate::program::{LoadedKernel, Loader};
 
@@ -33,11 +33,38 @@ pub(crate) struct LaunchCode {
     pub entry_points: EntryPoints,
     /// The stopwatch, if later choices depend on the time of this launch.
     pub stopwatch: Option<Arc<Stopwatch>>,
+    /// Whether the launch needs more for its shared virtual memory than for any other buffer.
+    pub follows_svm: bool,
 }
 
 impl LaunchCode {
     /// Chooses the code, and gives the plan the groups that suit it.
     pub fn choose(
+        context: LaunchContext<'_>,
+        request: LaunchRequest<'_>,
+        plan: &mut LaunchPlan,
+        usage: LaunchUse,
+    ) -> Result<Self> {
+        if !svm::is_used(context, request) {
+            return Self::choose_variant(context, request, plan, usage);
+        }
+        svm::check(context, request)?;
+        if !request.kernel.needs_code_for_svm() {
+            let follows_svm = request.kernel.layout().stored_pointers.is_some();
+            return Ok(Self {
+                follows_svm,
+                ..Self::choose_variant(context, request, plan, usage)?
+            });
+        }
+        let kernel = request.kernel.for_svm(context.loader)?;
+        let request = LaunchRequest { kernel: &kernel, ..request };
+        *plan = LaunchPlan::check(context.engine(), request)?;
+        let code = Self::choose_variant(context, request, plan, usage)?;
+        Ok(Self { variant: code.variant.or(Some(kernel)), follows_svm: true, ..code })
+    }
+
+    /// Chooses between the request's kernel and its variants.
+    fn choose_variant(
         context: LaunchContext<'_>,
         request: LaunchRequest<'_>,
         plan: &mut LaunchPlan,
@@ -54,7 +81,7 @@ impl LaunchCode {
         };
         let chosen = variant.as_ref().unwrap_or(kernel);
         let entry_points = load_entry_points(context.loader, chosen, None, plan, &binding_map)?;
-        Ok(Self { variant, binding_map, entry_points, stopwatch })
+        Ok(Self { variant, binding_map, entry_points, stopwatch, follows_svm: false })
     }
 }
 

@@ -47,7 +47,7 @@ impl LaunchMemories {
                 _ => continue,
             };
             let mode = if usage.writes { AccessMode::Update } else { AccessMode::Read };
-            let allocation = access(buffer, mode)?;
+            let allocation = access(&buffer.reach(), mode)?;
             memories.set(memory, &allocation.memory, buffer.range.clone());
         }
         Ok(memories)
@@ -183,13 +183,14 @@ impl<'a> DispatchEncoder<'a> {
     /// Finds the memory and the offset behind a kernel's pointer, if `bytes` from there lie within
     /// a buffer or the program's variables.
     pub(super) fn resolve(&self, pointer: u64, bytes: u64) -> Option<(Arc<dyn DeviceMemory>, u64)> {
-        let mut users = self
-            .memories
-            .0
-            .iter()
-            .filter(|(name, _)| matches!(name, MemoryRole::Param(_) | MemoryRole::Data));
+        let mut users = self.memories.0.iter().filter(|(name, _)| {
+            matches!(name, MemoryRole::Param(_) | MemoryRole::Data | MemoryRole::SvmAllocation(_))
+        });
         users.find_map(|(name, MemoryBinding { memory, range })| {
-            let start = memory.address().or_else(|| self.binding_integer(*name))?;
+            let start = match *name {
+                MemoryRole::SvmAllocation(address) => address,
+                _ => memory.address().or_else(|| self.binding_integer(*name))?,
+            };
             let offset = pointer.checked_sub(start)?;
             (offset >= range.start && offset.checked_add(bytes)? <= range.end)
                 .then(|| (memory.clone(), offset))

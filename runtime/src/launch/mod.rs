@@ -12,11 +12,12 @@
 //!    `PETRARY_RECORD` is set, `record.rs` then adds the launch to the recording.
 //! 2. **Choose the code** (`code.rs`). This decides which buffers share a binding (`bindings.rs`),
 //!    picks a variant for a large launch (`variant.rs`) and on `cpu` its form (`forms.rs`), and loads the driver's kernel for each
-//!    dispatch (`program/loaded.rs`). No later step compiles or loads anything.
+//!    dispatch (`program/loaded.rs`). Shared virtual memory may need code of its own (`svm.rs`).
+//!    No later step compiles or loads anything.
 //! 3. **Bind** (`bind.rs`). This finds the memory behind each argument, and encodes the dispatches
 //!    (`encoder.rs`).
 //! 4. **Schedule** (`scheduler/mod.rs`). The command gets its dependencies from its buffers
-//!    (`scheduler/storage.rs`), and waits for them as a task (`scheduler/task.rs`). It then joins a
+//!    (`scheduler/order.rs`), and waits for them as a task (`scheduler/task.rs`). It then joins a
 //!    stream (`scheduler/engine.rs`), and `scheduler/streams.rs` calls the driver's `submit`.
 //!
 //! Everything else uses the same steps. A sequence checks and chooses once for each step, binds at
@@ -38,6 +39,7 @@ mod plan;
 pub(crate) mod record;
 mod shadow;
 mod split;
+mod svm;
 mod variant;
 pub(crate) mod warm;
 
@@ -54,7 +56,7 @@ pub(crate) use plan::LaunchPlan;
 use crate::error::Result;
 use crate::program::{LoadedKernel, Loader};
 use crate::range::Range;
-use crate::scheduler::{CommandNode, CommandOrdering, Engine, Scheduler};
+use crate::scheduler::{CommandNode, CommandOrdering, Engine, RawBuffer, Scheduler};
 
 /// The device and the queue settings that a launch runs with.
 #[derive(Clone, Copy)]
@@ -63,6 +65,8 @@ pub(crate) struct LaunchContext<'a> {
     pub ordering: &'a CommandOrdering,
     /// The size of the launch's queue of children.
     pub child_bytes: u64,
+    /// The shared virtual memory that the kernel may reach, besides that of its arguments.
+    pub indirect: &'a [RawBuffer],
 }
 
 impl<'a> LaunchContext<'a> {

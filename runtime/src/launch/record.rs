@@ -6,7 +6,7 @@ use petrary_target::{TargetSpec, VariantGains};
 use super::argument::ErasedArgument;
 use super::plan::LaunchPlan;
 use super::variant::{self, LargeLaunch, LaunchValues};
-use super::{GroupChooser, LaunchContext, LaunchRequest, bindings, groups};
+use super::{GroupChooser, LaunchContext, LaunchRequest, bindings, groups, svm};
 use crate::cache_store::{Key, RecordedChild, RecordedLaunch, VariantBlockers};
 use crate::error::Result;
 use crate::program::LoadedKernel;
@@ -23,6 +23,7 @@ pub fn launch(
     let Some(recording) = kernel.recording() else { return Ok(()) };
     let grid = &plan.grid;
     let mut launch = describe(range, arguments);
+    launch.svm = svm::is_used(context, request);
     if variant::may_pay(request, grid) {
         // A recording serves every device, so it needs the facts that this one ignores too.
         let all = VariantGains { no_aliasing: true, alignment: true };
@@ -71,10 +72,10 @@ fn describe(range: Range, arguments: &[ErasedArgument<'_>]) -> RecordedLaunch {
 /// Returns a hash that is the same for launches which probably need the same code, whatever their
 /// sizes.
 fn class(launch: &RecordedLaunch) -> Key {
-    let RecordedLaunch { size, group, local, buffers, obstacles, long, form, .. } = launch;
+    let RecordedLaunch { size, group, local, buffers, obstacles, long, form, svm, .. } = launch;
     let items = size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
     let width = group.first().copied().unwrap_or(groups::USUAL_ITEMS);
     let has_whole_groups = size.first().is_some_and(|size| size.is_multiple_of(width));
     let magnitude = variant::magnitude(items, TargetSpec::VARIANT_MIN_ITEMS);
-    Key::of(&(group, local, buffers, obstacles, has_whole_groups, magnitude, long, form))
+    Key::of(&(group, local, buffers, obstacles, has_whole_groups, magnitude, long, form, svm))
 }

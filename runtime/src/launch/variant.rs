@@ -272,6 +272,8 @@ fn are_apart(kernel: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> bool {
         buffers().all(|(other, _, buffer)| {
             let is_beside =
                 written.range.end <= buffer.range.start || buffer.range.end <= written.range.start;
+            // A pointer into shared virtual memory reaches its whole allocation.
+            let is_beside = is_beside && !buffer.is_svm();
             other == index || is_beside || !Arc::ptr_eq(&written.storage, &buffer.storage)
         })
     })

@@ -16,6 +16,7 @@ use petrary_jit::shared_module::SharedModule;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
 use petrary_target::TargetSpec;
+use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -42,7 +43,7 @@ pub struct CompiledCode {
     /// The target that the code was compiled for. It differs from the unit's if bindings are
     /// shared.
     target: TargetSpec,
-    pub(super) variant: Variant,
+    pub variant: Variant,
     /// Whether this process compiled the code, so that compiling it again would change nothing.
     #[serde(skip)]
     is_fresh: bool,
@@ -285,6 +286,14 @@ impl CompilationUnit {
 
     pub fn variant(&self, kernel: usize, variant: &Variant) -> Result<Arc<CompiledCode>> {
         self.code_for(kernel, &self.target, variant)
+    }
+
+    /// Returns whether a kernel with this layout has other code for launches with shared virtual
+    /// memory. Blocks have no raw pointers, so to them it is a buffer like any other.
+    pub fn needs_code_for_svm(&self, layout: &Layout) -> bool {
+        let shifts = layout.stored_pointers.is_some() && !self.target.has_host_addresses();
+        let is_checked = layout.checks.level != CheckLevel::Off;
+        (shifts || is_checked) && self.target.has_svm() && !self.is_block()
     }
 
     pub fn prover(&self, kernel: usize) -> Result<Prover> {

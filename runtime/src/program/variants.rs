@@ -29,6 +29,8 @@ struct VariantsState {
     /// The variants that are not cached, and that may not be compiled.
     missing: Vec<Variant>,
     recent: Option<RecentProofs>,
+    /// The general code for launches with shared virtual memory, which has variants of its own.
+    for_svm: Option<Arc<LoadedKernel>>,
 }
 
 /// A prover, with its results for the last launches, the newest first.
@@ -61,7 +63,8 @@ impl LoadedKernel {
         kind: Variant,
         launch: &impl LaunchIntegers,
     ) -> Result<Option<Arc<Self>>> {
-        let VariantsState { loaded, missing, recent } = &mut *self.variants.0.lock();
+        let VariantsState { loaded, missing, recent, .. } = &mut *self.variants.0.lock();
+        let kind = Variant { uses_svm: self.uses_svm(), ..kind };
         let proofs = self.prove(recent, launch)?.map_or(&[][..], |(_, proofs)| proofs);
         if let Some((variant, kernel)) =
             loaded.iter().find(|(variant, _)| variant.is_of_kind(&kind))
@@ -89,6 +92,31 @@ impl LoadedKernel {
         }
     }
 
+    /// Returns whether launches with shared virtual memory need other code than this general one:
+    /// to give pointers the host's values, or to check accesses against whole allocations.
+    pub fn needs_code_for_svm(&self) -> bool {
+        self.instance.unit.needs_code_for_svm(self.layout())
+    }
+
+    /// Returns the general code for launches with shared virtual memory.
+    pub fn for_svm(&self, loader: &Loader) -> Result<Arc<Self>> {
+        let for_svm = &mut self.variants.0.lock().for_svm;
+        if let Some(kernel) = for_svm {
+            return Ok(kernel.clone());
+        }
+        Ok(for_svm.insert(self.load_variant(loader, &Variant::general(true))?).clone())
+    }
+
+    /// Returns whether this is code for launches with shared virtual memory.
+    pub fn uses_svm(&self) -> bool {
+        self.code.variant.uses_svm
+    }
+
+    /// Returns whether the kernel is a Rust block.
+    pub fn is_block(&self) -> bool {
+        self.instance.unit.is_block()
+    }
+
     fn load_variant(&self, loader: &Loader, variant: &Variant) -> Result<Arc<Self>> {
         let code = self.instance.unit.variant(self.index, variant)?;
         Self::new(loader, &self.instance, self.index, code)
@@ -107,7 +135,7 @@ impl LoadedKernel {
         recent: &'a mut Option<RecentProofs>,
         launch: &impl LaunchIntegers,
     ) -> Result<Option<(&'a Prover, &'a [u8])>> {
-        if !self.layout().can_fault() {
+        if !self.layout().can_fault() || self.uses_svm() {
             return Ok(None);
         }
         let recent = match recent {

@@ -1,5 +1,6 @@
 //! A buffer's bytes: the memory that holds them on each device, and the commands that use them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -45,6 +46,29 @@ impl RawBuffer {
         storage.into_buffer()
     }
 
+    /// Returns a buffer in shared virtual memory, whose home is memory of the host's.
+    pub(crate) fn svm(home: Arc<DeviceAllocation>, bytes: u64) -> Self {
+        let mut storage = BufferStorage::with_one_copy(home.clone(), bytes, true);
+        storage.host_address = home.memory.address().expect("the host's memory has an address");
+        storage.state.get_mut().reserved.push(Arc::downgrade(&home));
+        storage.svm_home = Some(home);
+        storage.into_buffer()
+    }
+
+    pub(crate) fn is_svm(&self) -> bool {
+        self.storage.svm_home.is_some()
+    }
+
+    /// Returns the bytes that a kernel may use, given this buffer. A pointer into shared virtual
+    /// memory reaches its whole allocation.
+    pub(crate) fn reach(&self) -> Cow<'_, Self> {
+        if self.is_svm() {
+            Cow::Owned(Self { storage: self.storage.clone(), range: 0..self.storage.bytes })
+        } else {
+            Cow::Borrowed(self)
+        }
+    }
+
     /// Returns whether the buffer starts at a multiple of `align`, which is a power of two.
     pub(crate) fn is_aligned_to(&self, align: usize) -> bool {
         (self.range.start | self.storage.host_address).is_multiple_of(align as u64)
@@ -69,8 +93,10 @@ impl RawBuffer {
 /// The bytes of a buffer, which all its sub-buffers share.
 pub(crate) struct BufferStorage {
     pub(super) bytes: u64,
-    /// The address of the program's own memory, or else zero.
+    /// The address of the program's own memory or of shared virtual memory, or else zero.
     pub host_address: u64,
+    /// For shared virtual memory, the copy at `host_address`.
+    pub svm_home: Option<Arc<DeviceAllocation>>,
     pub(super) loan: Option<Loan>,
     /// The length of `state.holders`. It is read without the lock.
     holder_count: AtomicUsize,
@@ -83,7 +109,7 @@ pub(crate) struct BufferStorage {
 pub(super) struct StorageState {
     /// The copies on each device. Every byte is current in at least one of them.
     pub copies: SmallVec<[Replica; 1]>,
-    /// A lent slice, and memory that deferred commands will use.
+    /// A lent slice, the home of shared virtual memory, and memory that deferred commands will use.
     /// If such memory is invalidated, the contents later move back into it.
     reserved: Vec<Weak<DeviceAllocation>>,
     pub uses: BufferUses,
@@ -167,6 +193,7 @@ impl BufferStorage {
         Self {
             bytes,
             host_address: 0,
+            svm_home: None,
             loan: None,
             holder_count: AtomicUsize::new(0),
             carries_failures,
@@ -232,7 +259,7 @@ impl BufferStorage {
         }
         let id = &engine.id;
         let limit = engine.info.limits.allocation_bytes;
-        let may_move = self.loan.is_some();
+        let may_move = self.loan.is_some() || self.svm_home.is_some();
         if state.copies[0].allocation.is_borrowed() && !may_move {
             return Err(Error::invalid(format!(
                 "another library's buffer cannot move to {id}; copy it to a Petrary buffer first"

@@ -185,8 +185,9 @@ impl Sequence {
     fn forget_reported_failures(&mut self) {
         for event in self.replayed.drain(..).filter(|event| event.node.has_reported_failure()) {
             let arguments = self.steps.iter().flat_map(|step| &step.arguments);
-            for buffer in arguments.filter_map(ErasedArgument::buffer) {
-                buffer.storage.forget_writer(buffer.range.clone(), &event.node);
+            let indirect = self.queue.launch_context().indirect;
+            for buffer in arguments.filter_map(ErasedArgument::buffer).chain(indirect) {
+                buffer.storage.forget_writer(buffer.reach().range.clone(), &event.node);
             }
         }
     }
@@ -259,6 +260,7 @@ impl SequenceStep {
         let needs_fresh_memory =
             per_launch.into_iter().any(|role| kernel.layout().uses_memory(role));
         !needs_fresh_memory
+            && !self.code.follows_svm
             && self.code.binding_map.is_empty()
             && kernel.checks().time_limit_ms.is_none()
     }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use petrary_jit::variant::Prover;
+use petrary_jit::variant::{Prover, Variant};
 use petrary_target::TargetSpec;
 
 use crate::cache_store::{RecordedLaunch, RecordedLaunches};
@@ -65,19 +65,36 @@ impl WarmupProgram {
     pub fn warm(&self, kernel: &str, recorded: &RecordedLaunches) -> Result<()> {
         let unit = &self.instance.unit;
         let index = unit.kernel_index(kernel)?;
+        let code = unit.code(index)?;
+        let needs_code_for_svm = unit.needs_code_for_svm(&code.layout);
+        self.warm_code(index, code, recorded)?;
+        if needs_code_for_svm && let Some(with_svm) = recorded.with_svm() {
+            self.warm_code(index, unit.variant(index, &Variant::general(true))?, &with_svm)?;
+        }
+        Ok(())
+    }
+
+    /// Compiles the variants of a kernel's general code. A device also loads that code and them.
+    fn warm_code(
+        &self,
+        index: usize,
+        code: Arc<CompiledCode>,
+        recorded: &RecordedLaunches,
+    ) -> Result<()> {
+        let unit = &self.instance.unit;
+        let uses_svm = code.variant.uses_svm;
         let signature = &unit.outline.signatures[index];
         let launches = recorded.launches_or_likely(signature);
         let prover = OnceCell::new();
         let Some(device) = &self.device else {
-            let code = unit.code(index)?;
             let chooser = GroupChooser::on_usual_gpu(signature, &code.layout);
             for launch in launches.iter() {
-                self.compile_variants(index, &chooser, launch, recorded, &prover)?;
+                self.compile_variants(index, uses_svm, &chooser, launch, recorded, &prover)?;
             }
             return Ok(());
         };
         let loader = device.loader()?;
-        let general = device.load_kernel(&self.instance, index)?;
+        let general = LoadedKernel::new(loader, &self.instance, index, code)?;
         crate::launch::warm::load_general_code(loader, &general, recorded)?;
         let chooser = GroupChooser::of(&loader.engine, &general);
         for launch in launches.iter() {
@@ -86,7 +103,9 @@ impl WarmupProgram {
                 continue;
             }
             launch.remember_winner(&general, &chooser)?;
-            for code in self.compile_variants(index, &chooser, launch, recorded, &prover)? {
+            for code in
+                self.compile_variants(index, uses_svm, &chooser, launch, recorded, &prover)?
+            {
                 let variant = LoadedKernel::new(loader, &self.instance, index, code)?;
                 launch.load(loader, &variant, None, &[])?;
             }
@@ -99,6 +118,7 @@ impl WarmupProgram {
     fn compile_variants(
         &self,
         index: usize,
+        uses_svm: bool,
         chooser: &GroupChooser<'_>,
         launch: &RecordedLaunch,
         recorded: &RecordedLaunches,
@@ -112,7 +132,8 @@ impl WarmupProgram {
         }
         let mut compiled = Vec::new();
         for mut variant in kinds {
-            if chooser.layout.can_fault() {
+            variant.uses_svm = uses_svm;
+            if chooser.layout.can_fault() && !uses_svm {
                 let Some(proofs) = &launch.proofs else { break };
                 let prover =
                     prover.get_or_init(|| unit.prover(index)).as_ref().map_err(Clone::clone)?;

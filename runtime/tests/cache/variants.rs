@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use petrary::cache::{self, Status, Warmup};
-use petrary::{Device, Range, Source, block, group};
+use petrary::{Buffer, Device, Range, Source, block, group};
 use serde_json::Value;
 use test_support::{device_test, run_child_process};
 
@@ -52,9 +52,25 @@ fn program(device: &Device, items: usize) -> petrary::Result<()> {
     sequence.enqueue(items, block!(|i| y[i] += x[i]))?;
     sequence.replay()?;
     assert!(queue.read(&y)?.into_iter().eq((0..items).map(|i| ((i ^ 63) + SHIFT + 32 + i) as u32)));
+    if device.limits().svm {
+        copy_through_svm(device, &y)?;
+    }
     assert!(
         std::env::var("PETRARY_CACHE").unwrap() != "required" || cache::statistics().compiled == 0
     );
+    Ok(())
+}
+
+/// Launches a kernel that needs code of its own for shared virtual memory, except on `cpu`.
+fn copy_through_svm(device: &Device, values: &Buffer<u32>) -> petrary::Result<()> {
+    let queue = device.queue()?;
+    let text = "kernel void k(global uint *from, ulong to) { *(global uint *)to = *from; }";
+    let kernel = device.build(&Source::new("svm.cl", text))?.kernel("k")?;
+    let copy = device.svm_buffer::<u32>(1)?;
+    let address = copy.svm_pointer().unwrap().addr() as u64;
+    // SAFETY: both buffers hold a value.
+    unsafe { queue.reaching([&copy])?.launch(1, &kernel, &[values, &address]) }?;
+    assert_eq!(queue.read(&copy)?, queue.read(&values.slice(..1)?)?);
     Ok(())
 }
 

@@ -29,5 +29,6 @@ mod scaling;
 mod scheduler;
 mod scopes;
 mod support;
+mod svm;
 mod variants;
 mod views;

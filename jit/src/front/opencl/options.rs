@@ -18,6 +18,8 @@ pub struct BuildOptions {
     pub has_double: bool,
     pub has_long_atomics: bool,
     pub has_sequential_order: bool,
+    /// Whether atomics can order shared virtual memory with the host.
+    pub has_svm_atomics: bool,
     /// The `-D`, `-U` and `-include` options, as preprocessor directives.
     pub directives: String,
     /// The folders to search for includes. A cache key depends on the files found, and not on these
@@ -109,6 +111,7 @@ impl BuildOptions {
                 target.format,
                 CodeFormat::Cpu(_) | CodeFormat::Ptx { .. }
             ),
+            has_svm_atomics: target.has_host_addresses(),
             directives: String::new(),
             include_folders: Vec::new(),
             warnings: WarningLevels::default(),

@@ -11,7 +11,7 @@ use crate::c::{ClId, HostPointer, InPointer, OutPointer};
 use crate::command::ClCommand;
 use crate::event::ClEvent;
 use crate::queue::ClQueue;
-use crate::{Result, require};
+use crate::{Result, require, svm};
 
 pub struct Mapping {
     host: HostPointer,
@@ -38,6 +38,13 @@ impl ClMemory {
     }
 }
 
+/// Checks the flags and the size of a mapping.
+pub fn check_request(flags: cl_map_flags, size: usize) -> Result {
+    let are_valid =
+        flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
+    require(size > 0 && are_valid, CL_INVALID_VALUE)
+}
+
 pub fn map(
     queue: ClId<ClQueue>,
     memory: ClId<ClMemory>,
@@ -53,12 +60,13 @@ pub fn map(
     let memory = command.memory(memory)?;
     let range = memory.range(offset, size)?;
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-    require(
-        size > 0 && (discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0),
-        CL_INVALID_VALUE,
-    )?;
+    check_request(flags, size)?;
     memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-    let (host, event) = if memory.maps_in_place() {
+    let (host, event) = if memory.is_in_svm() {
+        let mut bytes = command.bytes(&memory, range.clone())?;
+        let start = |queue| svm::commands::start_map(&queue, &mut bytes, flags);
+        (memory.on_host()?.at(range.start), command.run(CL_COMMAND_MAP_BUFFER, start)?)
+    } else if memory.maps_in_place() {
         map_in_place(&command, &memory, range.clone())?
     } else {
         map_copy(&command, &memory, range.clone(), discards)?
@@ -115,6 +123,7 @@ pub fn unmap(command: ClCommand, memory: ClId<ClMemory>, host: HostPointer) -> R
     }
     let mut bytes = command.bytes(&memory, range.clone())?;
     let event = command.run(CL_COMMAND_UNMAP_MEM_OBJECT, |queue| match writes {
+        true if memory.is_in_svm() => queue.start_unmap(&mut bytes),
         // SAFETY: the memory is kept below, and the program has given it up.
         true => unsafe { queue.start_write(&mut bytes, host.bytes(range.len())) },
         false => queue.marker(),

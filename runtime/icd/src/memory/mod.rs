@@ -1,7 +1,8 @@
 //! Buffers and sub-buffers.
 //!
 //! Under `CL_MEM_USE_HOST_PTR`, a buffer lies in the program's memory if it can (`in_place.rs`).
-//! Otherwise the program's memory is only where the buffer is mapped.
+//! Shared virtual memory is used as it is. Otherwise the program's memory is only where the buffer
+//! is mapped.
 
 pub mod in_place;
 pub mod mapping;
@@ -23,7 +24,7 @@ use crate::later::{Destructor, Destructors};
 use crate::queue::ClQueue;
 use crate::{Result, callbacks, require};
 
-const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+pub const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
@@ -98,6 +99,11 @@ impl ClMemory {
         root.bytes.wait().slice(origin + range.start..origin + range.end)
     }
 
+    /// Returns whether the buffer was made from a pointer into shared virtual memory.
+    fn is_in_svm(&self) -> bool {
+        self.root().0.bytes.get().is_some_and(|bytes| bytes.svm_pointer().is_some())
+    }
+
     /// Keeps the buffer alive until a command that uses host memory is done. That memory may be the
     /// buffer's own, or be freed by its destructor callbacks.
     fn keep_until(self: Arc<Self>, queue: &ClQueue, event: &petrary::Event) {
@@ -128,7 +134,7 @@ impl ClMemory {
     }
 }
 
-fn check_flags(flags: cl_mem_flags, known: cl_mem_flags) -> Result {
+pub fn check_flags(flags: cl_mem_flags, known: cl_mem_flags) -> Result {
     let exclusive = [
         KERNEL_ACCESS,
         HOST_ACCESS,
@@ -180,8 +186,13 @@ fn make(
         CL_INVALID_HOST_PTR,
     )?;
     let is_lent = flags & CL_MEM_USE_HOST_PTR != 0;
+    let in_svm =
+        if is_lent { context.svm.bytes(host, size, CL_INVALID_BUFFER_SIZE)? } else { None };
     let first_contents = || {
         device.open()?;
+        if let Some(bytes) = in_svm {
+            return Ok((None, bytes.into()));
+        }
         if is_lent {
             // SAFETY: the program gives that many bytes, under this flag.
             let shared = unsafe { InPlaceRegion::share(&context, host, size) }?;
@@ -268,7 +279,7 @@ pub fn info(memory: ClId<ClMemory>, name: cl_uint) -> Result<InfoValue> {
             memory.parent.as_ref().map_or(ClId::NULL, |(parent, _)| parent.id()).into()
         }
         CL_MEM_OFFSET => memory.root().1.into(),
-        CL_MEM_USES_SVM_POINTER => false.into(),
+        CL_MEM_USES_SVM_POINTER => memory.is_in_svm().into(),
         CL_MEM_PROPERTIES => InfoValue::list(&memory.properties),
         _ => return Err(CL_INVALID_VALUE),
     })

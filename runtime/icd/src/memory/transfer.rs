@@ -88,14 +88,11 @@ pub fn copy(
     command.run(CL_COMMAND_COPY_BUFFER, |queue| queue.copy(&from, &mut to)).map(drop)
 }
 
-pub fn fill(
-    command: ClCommand,
-    memory: ClId<ClMemory>,
-    pattern: InPointer<u8>,
-    width: usize,
-    offset: usize,
-    size: usize,
-) -> Result {
+/// Starts filling bytes with a pattern.
+type Filler = fn(&Queue, &Buffer<u8>, &[u8]) -> petrary::Result<Event>;
+
+/// Returns the function for patterns of this width, which must divide `edges`.
+pub fn filler(width: usize, edges: usize) -> Result<Filler> {
     fn with<const N: usize>(
         queue: &Queue,
         bytes: &Buffer<u8>,
@@ -103,7 +100,7 @@ pub fn fill(
     ) -> petrary::Result<Event> {
         queue.fill(&mut bytes.cast()?, std::array::from_fn::<u8, N, _>(|index| pattern[index]))
     }
-    let by_width = [
+    let by_width: [Filler; _] = [
         with::<1>,
         with::<2>,
         with::<4>,
@@ -113,10 +110,20 @@ pub fn fill(
         with::<64>,
         with::<128>,
     ];
+    require(width.is_power_of_two() && edges.is_multiple_of(width), CL_INVALID_VALUE)?;
+    by_width.get(width.trailing_zeros() as usize).copied().ok_or(CL_INVALID_VALUE)
+}
 
+pub fn fill(
+    command: ClCommand,
+    memory: ClId<ClMemory>,
+    pattern: InPointer<u8>,
+    width: usize,
+    offset: usize,
+    size: usize,
+) -> Result {
     let memory = command.memory(memory)?;
-    require(width.is_power_of_two() && (offset | size).is_multiple_of(width), CL_INVALID_VALUE)?;
-    let fill = by_width.get(width.trailing_zeros() as usize).ok_or(CL_INVALID_VALUE)?;
+    let fill = filler(width, offset | size)?;
     let pattern = pattern.slice(width).ok_or(CL_INVALID_VALUE)?;
     let bytes = command.bytes(&memory, memory.range(offset, size)?)?;
     command.run(CL_COMMAND_FILL_BUFFER, |queue| fill(&queue, &bytes, pattern)).map(drop)
@@ -132,9 +139,11 @@ pub fn migrate(
 ) -> Result {
     let all = all.list(count).filter(|all| !all.is_empty()).ok_or(CL_INVALID_VALUE)?;
     all.iter().try_for_each(|&memory| command.memory(memory).map(drop))?;
-    require(
-        flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) == 0,
-        CL_INVALID_VALUE,
-    )?;
+    check_migration_flags(flags)?;
     command.mark(CL_COMMAND_MIGRATE_MEM_OBJECTS)
+}
+
+pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    require(flags & !known == 0, CL_INVALID_VALUE)
 }

@@ -8,6 +8,7 @@ mod numbers;
 mod process;
 mod programs;
 mod sub_groups;
+mod svm;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

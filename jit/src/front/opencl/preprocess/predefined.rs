@@ -71,6 +71,7 @@ fn has_feature(name: &str, options: &BuildOptions) -> bool {
         | "integer_dot_product_input_4x8bit_packed" => true,
         _ if let Some(feature) = name.strip_prefix("ext_") => has_float_atomics(feature, options),
         "fp64" => options.has_double,
+        "atomic_scope_all_devices" => options.is_version_2() && options.has_svm_atomics,
         "atomic_order_seq_cst" => options.is_version_2() && options.has_sequential_order,
         "generic_address_space"
         | "program_scope_global_variables"
