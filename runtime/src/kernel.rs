@@ -8,9 +8,11 @@ use petrary_target::fault::CheckLevel;
 
 use crate::device_handle::Device;
 use crate::error::Result;
+use crate::launch::{self, GroupChooser};
 use crate::program::{
     Compilation, CompilationUnit, KernelInfo, LoadedKernel, Param, ProgramInstance, Source,
 };
+use crate::range::Range;
 
 /// A source that has been built for a device, like an OpenCL program or a CUDA module. Its kernels
 /// share its program-scope variables.
@@ -143,6 +145,14 @@ impl Kernel {
             hints,
             is_checked,
         }
+    }
+
+    /// Returns the group size that the kernel sees in a launch over this range. It is always a valid
+    /// size for [`Range::in_groups_of`].
+    pub fn group_size_for(&self, range: impl Into<Range>) -> Result<[usize; 3]> {
+        let range = launch::with_declared_group(&self.loaded, range.into())?;
+        let group = GroupChooser::of(self.device.engine()?, &self.loaded).suggest(range)?;
+        Ok(group.map(|size| size as usize))
     }
 }
 

@@ -55,6 +55,7 @@ fn describe(container_bytes: Option<u64>) -> CpuAdapter {
         name: brand.unwrap_or(std::env::consts::ARCH).to_owned(),
         kind: DeviceKind::Cpu,
         vendor_id: 0,
+        uuid: None,
         driver_version: env!("CARGO_PKG_VERSION").to_owned(),
         api: "cpu".into(),
         // The compiler adds the processor's extensions, since only it knows which it can use.

@@ -104,10 +104,13 @@ fn describe(api: &'static CudaApi, ordinal: i32) -> Result<CudaAdapter> {
         ])?,
         compute_units,
     };
+    // SAFETY: the call writes its output.
+    let uuid = unsafe { output(|uuid| api.cuDeviceGetUuid_v2(uuid, device)) }?;
     let integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let info = DeviceInfo {
         name,
         vendor_id: 0x10de,
+        uuid: Some(uuid.bytes.map(|byte| byte.to_ne_bytes()[0])),
         kind: if integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu },
         driver_version: version_name(version),
         api: "cuda".into(),

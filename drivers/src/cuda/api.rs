@@ -77,6 +77,7 @@ functions! {
     cuDeviceGetCount(count: *mut i32);
     cuDeviceGet(device: *mut CUdevice, ordinal: i32);
     cuDeviceGetName(name: *mut c_char, room: i32, device: CUdevice);
+    cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice);
     cuDeviceGetAttribute(value: *mut i32, attribute: CUdevice_attribute, device: CUdevice);
     cuDeviceCanAccessPeer(can: *mut i32, device: CUdevice, peer: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);

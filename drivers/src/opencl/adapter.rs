@@ -189,6 +189,7 @@ fn describe(device: ClDevice, platform_version: &str) -> opencl3::Result<OpenClA
         name: device.name()?.trim().to_owned(),
         kind,
         vendor_id: device.vendor_id()?,
+        uuid: has("cl_khr_device_uuid").then(|| device.uuid_khr().ok()).flatten(),
         driver_version: format!("{} ({})", device.driver_version()?, platform_version.trim()),
         api: "opencl".into(),
         target,

@@ -177,6 +177,7 @@ impl VulkanAdapter {
         let info = DeviceInfo {
             name: text(properties.device_name_as_c_str()),
             vendor_id: properties.vendor_id,
+            uuid: Some(report.properties11.device_uuid),
             kind: match properties.device_type {
                 vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
                 vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,

@@ -173,6 +173,7 @@ impl WgpuAdapter {
         let info = DeviceInfo {
             name: about.name,
             vendor_id: about.vendor,
+            uuid: None,
             kind: match about.device_type {
                 DeviceType::DiscreteGpu => DeviceKind::DiscreteGpu,
                 DeviceType::IntegratedGpu => DeviceKind::IntegratedGpu,

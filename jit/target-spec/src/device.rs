@@ -11,6 +11,8 @@ pub struct DeviceInfo {
     pub kind: DeviceKind,
     /// The maker's number on the PCI bus, or with Khronos; 0 if it is not known.
     pub vendor_id: u32,
+    /// The hardware's universally unique id, if its driver gives one.
+    pub uuid: Option<[u8; 16]>,
     /// The interface through which the device is reached, such as `vulkan` or `wgpu on metal`. One
     /// card may show up under several.
     pub api: String,

@@ -13,7 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
-use crate::{Result, event, numbers, require, sub_groups, svm};
+use crate::{Result, event, numbers, require, sub_groups, svm, uuid};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -208,6 +208,8 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_local_int32_extended_atomics", true),
         ("cl_khr_int64_base_atomics", limits.atomics64),
         ("cl_khr_int64_extended_atomics", limits.atomics64),
+        ("cl_khr_device_uuid", true),
+        ("cl_khr_suggested_local_work_size", true),
         ("cl_khr_extended_bit_ops", true),
         (numbers::DOT_PRODUCT, true),
         ("cl_ext_float_atomics", true),
@@ -259,13 +261,18 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | when(limits.fine_grained_svm, CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
-    let languages =
-        [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
+    let languages = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)]
+        .map(|(major, minor)| ("OpenCL C", version(major, minor)));
     Ok(match name {
         CL_DEVICE_TYPE => device.kind().into(),
         CL_DEVICE_NAME => own.to_string().into(),
         CL_DEVICE_VENDOR => platform::NAME.into(),
         CL_DEVICE_VENDOR_ID => own.vendor_id().into(),
+        CL_DEVICE_UUID_KHR => InfoValue::list(&uuid::of_device(own)),
+        CL_DRIVER_UUID_KHR => InfoValue::list(&uuid::of_driver(own)),
+        // Only Windows has locally unique ids, and the library does not ask for them.
+        CL_DEVICE_LUID_VALID_KHR | CL_DEVICE_NODE_MASK_KHR => 0u32.into(),
+        CL_DEVICE_LUID_KHR => InfoValue::list(&[0u8; CL_LUID_SIZE_KHR]),
         CL_DEVICE_PLATFORM => PLATFORM.id().into(),
         CL_DEVICE_PROFILE => "FULL_PROFILE".into(),
         CL_DEVICE_VERSION => platform::VERSION.into(),
@@ -370,12 +377,13 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => true.into(),
-        // A buffer is never the host's own memory, so programs do best to treat every device as a
-        // discrete one.
-        CL_DEVICE_HOST_UNIFIED_MEMORY
-        | CL_DEVICE_ERROR_CORRECTION_SUPPORT
-        | CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT => false.into(),
+        // This says whether buffers take the host's memory, and not whether mapping them is free.
+        CL_DEVICE_HOST_UNIFIED_MEMORY => {
+            (!matches!(own.kind(), DeviceKind::DiscreteGpu | DeviceKind::Other)).into()
+        }
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => {
+            false.into()
+        }
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => limits.independent_sub_groups.into(),
         CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS

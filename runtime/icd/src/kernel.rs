@@ -195,7 +195,6 @@ pub fn set_argument(
         }
         ParamKind::Local => {
             require(value.is_null(), CL_INVALID_ARG_VALUE)?;
-            require(size > 0, CL_INVALID_ARG_SIZE)?;
             ClArgument::Local(size)
         }
         _ => {

@@ -1,11 +1,12 @@
-//! `clEnqueueNDRangeKernel` and `clEnqueueTask`.
+//! `clEnqueueNDRangeKernel` and `clEnqueueTask`, and the group size that they choose.
 
 use opencl_sys::*;
 use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
 
-use crate::c::{ClId, InPointer};
+use crate::c::{ClId, InPointer, OutPointer};
 use crate::command::ClCommand;
 use crate::kernel::{ClArgument, ClKernel};
+use crate::queue::ClQueue;
 use crate::{Result, require, svm};
 
 /// An argument, in the form that the runtime takes.
@@ -38,6 +39,42 @@ pub fn over_range(
         size.unwrap_or(&[0; 3][..dimensions as usize]),
         group,
     )
+}
+
+/// `clGetKernelSuggestedLocalWorkSize`
+pub fn suggest_group(
+    queue: ClId<ClQueue>,
+    kernel: ClId<ClKernel>,
+    dimensions: cl_uint,
+    offset: InPointer<usize>,
+    size: InPointer<usize>,
+    suggested: OutPointer<usize>,
+) -> Result {
+    let queue = ClQueue::on_host(queue)?;
+    let kernel = kernel.get()?;
+    queue.context.is(&kernel.program.context)?;
+    let form = kernel.on(&queue.device).ok_or_else(|| kernel.refuse(&queue.device))?;
+    require(kernel.arguments.lock().iter().all(Option::is_some), CL_INVALID_KERNEL_ARGS)?;
+    require((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
+    let [offset, size] = [offset, size].map(|sizes| sizes.slice(dimensions as usize));
+    let size = size.filter(|size| !size.contains(&0)).ok_or(CL_INVALID_GLOBAL_WORK_SIZE)?;
+    check_offset(offset, size)?;
+    require(!suggested.is_null(), CL_INVALID_VALUE)?;
+    // A required size is the answer even if it does not suit the range.
+    let group = match form.info.required_group_size {
+        Some(required) => required.map(|size| size as usize),
+        None => {
+            form.own.group_size_for(extent(size)).map_err(|error| queue.context.report(error))?
+        }
+    };
+    suggested.set_all(group.into_iter().take(size.len()));
+    Ok(())
+}
+
+fn check_offset(offset: Option<&[usize]>, size: &[usize]) -> Result {
+    let mut pairs = offset.into_iter().flatten().zip(size);
+    let ids_fit = pairs.all(|(offset, size)| offset.checked_add(*size).is_some());
+    require(ids_fit, CL_INVALID_GLOBAL_OFFSET)
 }
 
 fn extent(sizes: &[usize]) -> Range {
@@ -102,7 +139,8 @@ fn launch(
                 RuntimeArgument::Buffer(context.svm.rest(pointer).ok_or(CL_INVALID_KERNEL_ARGS)?)
             }
             ClArgument::Null => RuntimeArgument::Kept(nothing),
-            ClArgument::Local(bytes) => RuntimeArgument::Local(Local::new(*bytes)),
+            // OpenCL allows a size of zero, and the runtime does not.
+            &ClArgument::Local(bytes) => RuntimeArgument::Local(Local::new(bytes.max(1))),
             ClArgument::Value(bytes) => RuntimeArgument::Kept(bytes),
             ClArgument::Queue(handle, bytes) => {
                 child_bytes = Some(
@@ -116,9 +154,7 @@ fn launch(
         });
     }
 
-    let ends =
-        offset.into_iter().flatten().zip(size).map(|(offset, size)| offset.checked_add(*size));
-    require(ends.into_iter().all(|end| end.is_some()), CL_INVALID_GLOBAL_OFFSET)?;
+    check_offset(offset, size)?;
     if size.contains(&0) {
         return command.mark(kind);
     }

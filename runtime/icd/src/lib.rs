@@ -24,6 +24,7 @@ mod sub_groups;
 mod svm;
 mod table;
 mod unsupported;
+mod uuid;
 
 use std::ffi::{c_char, c_void};
 

@@ -70,6 +70,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clSetKernelArgSVMPointer = svm::set_argument,
             clSetKernelExecInfo = svm::set_exec_info,
             clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR = sub_groups::kernel_info,
+            clGetKernelSuggestedLocalWorkSize = launch::suggest_group,
             clRetainEvent = retain::<ClEvent>,
             clReleaseEvent = release::<ClEvent>,
             clWaitForEvents = event::wait_for_all,
@@ -167,6 +168,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
 fn extension(name: InPointer<c_char>) -> Option<*const ()> {
     match name.bytes()? {
         b"clIcdGetPlatformIDsKHR" => Some(StatusCall::address(platform::list)),
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => Some(StatusCall::address(launch::suggest_group)),
         b"clGetPlatformInfo" => Some(InfoCall::address(platform::info)),
         _ => None,
     }

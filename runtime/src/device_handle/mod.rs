@@ -110,6 +110,12 @@ impl Device {
         self.info().vendor_id
     }
 
+    /// Returns the hardware's universally unique id, by which other APIs know it too. `cpu`, `wgpu`
+    /// and some OpenCL drivers have none.
+    pub fn uuid(&self) -> Option<[u8; 16]> {
+        self.info().uuid
+    }
+
     /// Returns the kind of hardware.
     pub fn kind(&self) -> DeviceKind {
         self.info().kind

@@ -149,9 +149,18 @@ impl<'a> GroupChooser<'a> {
             (None, Some(sizes)) => {
                 self.checked(RangeExtent { dimensions: 3, sizes }, range.size)?
             }
-            (None, None) => self.choose(size.map(|size| size.max(1))),
+            (None, None) => self.choose(size.map(|size| size.max(1)), self.layout.observes_groups),
         };
         Ok(Grid { dimensions, offset, size, group: group.map(|size| size as u32) })
+    }
+
+    /// Returns the group size that a kernel sees in a launch over this range. If the range has none,
+    /// the result is also one that it could have.
+    pub fn suggest(&self, range: Range) -> Result<[u64; 3]> {
+        let grid = self.grid(range)?;
+        let required = self.signature.required_group_size.map(|size| size.map(u64::from));
+        let fixed = range.group.map(|group| group.sizes).or(required);
+        Ok(fixed.unwrap_or_else(|| self.choose(grid.size.map(|size| size.max(1)), true)))
     }
 
     /// Returns whether the group size may be changed: on `cpu`, if the kernel cannot observe it.
@@ -185,7 +194,8 @@ impl<'a> GroupChooser<'a> {
     }
 
     /// Chooses a group size. It picks from few sizes, because some drivers compile anew for each.
-    fn choose(&self, size: [u64; 3]) -> [u64; 3] {
+    /// Unless the program will see the size, the last groups may be smaller in any kernel.
+    fn choose(&self, size: [u64; 3], is_seen: bool) -> [u64; 3] {
         let is_cpu = self.limits.cores.is_some();
         let mut items = USUAL_ITEMS;
         if let Some(cores) = self.limits.cores
@@ -196,7 +206,7 @@ impl<'a> GroupChooser<'a> {
             items = (all / (16 * u64::from(cores))).clamp(32, 4096);
         }
         items = items.min(self.max_items.into());
-        let must_divide = self.layout.observes_groups && !self.signature.non_uniform_groups;
+        let must_divide = is_seen && !self.signature.non_uniform_groups;
         // A kernel that observes its groups may rely on sub-groups that are as full as the range
         // allows.
         let lanes = u64::from(self.layout.sub_group_size).max(WARP);
@@ -231,7 +241,7 @@ mod tests {
         let layout = &Layout { observes_groups: true, sub_group_size: 32, ..Layout::default() };
         let choose = |non_uniform_groups, items| {
             let signature = &Signature { non_uniform_groups, ..Signature::default() };
-            GroupChooser::on_usual_gpu(signature, layout).choose([items, 1, 1])[0]
+            GroupChooser::on_usual_gpu(signature, layout).choose([items, 1, 1], true)[0]
         };
         assert_eq!([352, 9600, 1000].map(|items| choose(false, items)), [32, 192, 250]);
         assert_eq!([3, 21, 100].map(|items| choose(true, items)), [3, 21, 64]);

@@ -50,7 +50,7 @@ pub(crate) use argument::{ArgumentKind, ArgumentList, in_order, index_of};
 use bind::BoundLaunch;
 pub(crate) use code::{LaunchCode, LaunchUse};
 pub(crate) use encoder::{DispatchEncoder, LaunchMemories};
-pub(crate) use groups::GroupChooser;
+pub(crate) use groups::{GroupChooser, with_declared_group};
 pub(crate) use plan::LaunchPlan;
 
 use crate::error::Result;

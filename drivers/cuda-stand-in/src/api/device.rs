@@ -81,6 +81,13 @@ pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: i
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetUuid_v2(uuid: Out<'_, [u8; 16]>, device: i32) -> Code {
+    let mut bytes = *b"CUDA stand-in #0";
+    bytes[15] = bytes[15].wrapping_add(device as u8);
+    with_device(device, |_| give(uuid, bytes))
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceTotalMem_v2(bytes: Out<'_, usize>, device: i32) -> Code {
     with_device(device, |_| give(bytes, limits::MEMORY_BYTES as usize))
 }

@@ -243,7 +243,8 @@ fn parse_language_version(name: &str) -> Result<u32, Diagnostic> {
         "CL1.2" => Ok(120),
         "CL2.0" => Ok(200),
         "CL3.0" => Ok(300),
+        "CL3.1" => Ok(310),
         _ => Err(Diagnostic::error(format!("unknown language version in `-cl-std={name}`"))
-            .with_help("the versions are CL1.0, CL1.1, CL1.2, CL2.0 and CL3.0")),
+            .with_help("the versions are CL1.0, CL1.1, CL1.2, CL2.0, CL3.0 and CL3.1")),
     }
 }

@@ -9,6 +9,7 @@ mod process;
 mod programs;
 mod sub_groups;
 mod svm;
+mod version_3_1;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

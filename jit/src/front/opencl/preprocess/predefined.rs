@@ -111,6 +111,7 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "CL_VERSION_1_2" => "120",
         "CL_VERSION_2_0" => "200",
         "CL_VERSION_3_0" => "300",
+        "CL_VERSION_3_1" => "310",
         "__PETRARY__" | "__ENDIAN_LITTLE__" | "__STDC__" => "1",
         "__STDC_VERSION__" => "199901L",
         // Equal source must give equal code.
