@@ -13,7 +13,7 @@ use crate::back;
 use crate::checks::{self, CheckTable, fault_exits};
 use crate::data::ProgramData;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Module, Verified};
+use crate::ir::{Function, Module, Verified};
 use crate::lower::{self, legalize, workarounds};
 use crate::observe::{self, function_pass, module_pass, pass};
 use crate::passes::inline::{BarrierInlining, MAX_DEPTH};
@@ -116,6 +116,14 @@ impl<'a> CompilerPipeline<'a> {
         function_pass("target_features", &mut module, |f| {
             legalize::answer_target_queries(f, target)
         });
+        match module.checks.level {
+            CheckLevel::Off => {
+                function_pass("image_faults", &mut module, checks::images::drop_faults)
+            }
+            CheckLevel::Accesses => {}
+            // Only an inlined access of a pixel has a position for the report of a race.
+            CheckLevel::Races => module.functions.iter_mut().for_each(Function::inline_if_builtin),
+        }
         if variant.uses_svm {
             module_pass("svm_params", &mut module, lower::svm::offset_params);
         }
@@ -209,6 +217,7 @@ impl<'a> CompilerPipeline<'a> {
                     return Ok(());
                 }
                 module_pass("variant", module, |m| variant.fold_into(m));
+                module_pass("images", module, |m| variant.fold_images(m))?;
                 passes::drop_proved_checks(module);
                 fault_exits::drop_if_no_faults(module);
                 passes::unroll::short_loops(module, target);

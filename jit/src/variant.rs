@@ -1,6 +1,7 @@
 //! Variants: code that is specialised for some launches, and faster than the general code.
 
 use petrary_target::forms::CpuForm;
+use petrary_target::image::ImageField;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
@@ -12,7 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Binary, Builder, FuncId, Function, KernelParamKind, Module, Op, RangeQuery, Space, Type, Value,
 };
-use crate::passes::{align, clean_up, proved};
+use crate::passes::{align, clean_up, proved, specialise};
 
 /// The facts that a variant's code may rely on. The default, with none, is the general code. Any
 /// other variant is for one kernel, which has no children unless the variant only uses SVM.
@@ -36,6 +37,16 @@ pub struct Variant {
     pub uses_svm: bool,
     /// The proofs from a [`Prover`], or none.
     pub proofs: Vec<ValueFacts>,
+    /// The formats of the images, and the modes of the samplers.
+    pub images: Vec<ImageFact>,
+}
+
+/// The fact that an image parameter has the format with this code, or a sampler parameter the code
+/// itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageFact {
+    pub param: u32,
+    pub code: u32,
 }
 
 /// The alignment that [`Variant::is_aligned`] promises.
@@ -200,7 +211,7 @@ impl Variant {
         let kind = |it: &Self| {
             (it.dispatch, it.has_one_row, it.is_apart, it.is_aligned, it.form, it.merged_group)
         };
-        kind(self) == kind(other) && self.uses_svm == other.uses_svm
+        kind(self) == kind(other) && self.images == other.images && self.uses_svm == other.uses_svm
     }
 
     /// Returns whether a variant of this kind with these proofs would equal the general code.
@@ -247,6 +258,32 @@ impl Variant {
                 clean_up(function, &module.variables);
             }
         }
+    }
+
+    /// Makes constants of the images' formats and the samplers, in the kernel and in the functions
+    /// that it passes them to.
+    pub(crate) fn fold_images(&self, module: &mut Module) -> Result<(), Diagnostic> {
+        if self.images.is_empty() {
+            return Ok(());
+        }
+        let kernel = &module.kernels[0];
+        let function = &module[kernel.function];
+        let code_of = |param| {
+            let fact = self.images.iter().find(|fact| fact.param == param)?;
+            Some(u64::from(fact.code))
+        };
+        let mut known = specialise::KnownValues::default();
+        for ((index, &value), param) in (0..).zip(function.params()).zip(&kernel.signature.params) {
+            if param.kind == KernelParamKind::SAMPLER {
+                known.extend(code_of(index).map(|code| (value, code)));
+            }
+        }
+        function.body.walk(&mut |inst| {
+            if let Op::Image(index, ImageField::Format) = inst.op {
+                known.extend(code_of(index).map(|code| (inst.result(), code)));
+            }
+        });
+        specialise::run(module, &known)
     }
 
     /// Folds the comparisons that the group size decides, such as those with which a block's group

@@ -52,6 +52,7 @@ mod event;
 #[doc(hidden)]
 pub mod exit;
 mod formatters;
+pub mod image;
 mod interop;
 mod kernel;
 mod launch;

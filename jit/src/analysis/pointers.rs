@@ -195,6 +195,7 @@ impl PointerGraph<'_> {
             | collective_ops!()
             | Op::Range(..)
             | Op::BufferSize(_)
+            | Op::Image(..)
             | Op::Fault { .. }
             | Op::Print
             | Op::Queue(_)

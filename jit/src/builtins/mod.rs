@@ -46,6 +46,7 @@ mod convert;
 mod enqueue;
 mod geometric;
 mod group;
+pub mod image;
 mod integer;
 mod math;
 mod memory;
@@ -92,6 +93,7 @@ const TABLES: &[&[Builtin]] = &[
     group::BUILTINS,
     sub_group::BUILTINS,
     enqueue::BUILTINS,
+    image::BUILTINS,
     clang::BUILTINS,
     print::BUILTINS,
 ];

@@ -21,11 +21,8 @@ pub struct Library(FxHashMap<String, FuncId>);
 impl Library {
     /// Finds the built-in functions in a module.
     pub fn of(module: &Module) -> Self {
-        let functions = module
-            .functions
-            .iter()
-            .enumerate()
-            .filter(|(_, function)| function.name.starts_with("builtin."));
+        let functions =
+            module.functions.iter().enumerate().filter(|(_, function)| function.is_builtin());
         Self(
             functions
                 .map(|(index, function)| (function.name.clone(), FuncId::new(index)))
@@ -131,7 +128,7 @@ impl BuiltinWriter {
             let caller = self.builder.replace(Builder::new(&name, &[], &[]));
             let params: Nums<'a> = args
                 .iter()
-                .map(|arg| self.num(self.builder().add_param(arg.ty.ty()), arg.ty))
+                .map(|arg| self.num(self.builder().add_param(caller.ty(arg.value)), arg.ty))
                 .collect();
             let results = body(&params);
             let mut builder = self.builder.replace(caller);
@@ -302,6 +299,16 @@ impl<'a> Num<'a> {
         self.binary(Binary::SMax, other)
     }
 
+    /// Returns the sum of two indices, which must not overflow where it is used.
+    pub fn add_without_overflow(self, other: Self) -> Self {
+        self.writer.apply(Op::Binary { op: Binary::Add, no_wrap: true }, &[self, other], self.ty)
+    }
+
+    /// Returns the product of two indices, which must not overflow where it is used.
+    pub fn mul_without_overflow(self, other: Self) -> Self {
+        self.writer.apply(Op::Binary { op: Binary::Mul, no_wrap: true }, &[self, other], self.ty)
+    }
+
     /// Returns `self * factor + addend`, which may or may not be fused.
     pub fn mad(self, factor: impl NumOperand<'a>, addend: impl NumOperand<'a>) -> Self {
         self.writer.apply(Op::MulAdd, &[self, self.like(factor), self.like(addend)], self.ty)
@@ -335,11 +342,44 @@ impl<'a> Num<'a> {
         usual: [Self; N],
         body: impl FnOnce() -> [Self; N],
     ) -> [Self; N] {
+        self.choose(body, || usual)
+    }
+
+    /// Writes an `if` on the condition `self`, and returns the results of the branch that it takes.
+    pub fn choose<const N: usize>(
+        self,
+        if_true: impl FnOnce() -> [Self; N],
+        if_false: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
         self.writer.builder().begin_if(self.value);
-        let replaced = body();
-        let mut builder = self.writer.builder();
-        builder.begin_else(&values(&replaced));
-        with_types_of(usual, &builder.end(&values(&usual)))
+        let first = if_true();
+        self.writer.builder().begin_else(&values(&first));
+        let second = if_false();
+        with_types_of(second, &self.writer.builder().end(&values(&second)))
+    }
+
+    /// Writes a `switch` on `self`, and returns its results. Each case is a value with a key, and
+    /// `arm` writes the code for each distinct key. Other values take the arm of the last key.
+    pub fn switch<K: Copy + PartialEq, const N: usize>(
+        self,
+        cases: impl IntoIterator<Item = (u64, K)>,
+        arm: impl Fn(K) -> [Self; N],
+    ) -> [Self; N] {
+        let mut arms: Vec<(K, Vec<u64>)> = Vec::new();
+        for (value, key) in cases {
+            match arms.iter_mut().find(|(known, _)| *known == key) {
+                Some((_, values)) => values.push(value),
+                None => arms.push((key, vec![value])),
+            }
+        }
+        let values_of = |index: usize| (index + 1 < arms.len()).then(|| &arms[index].1[..]);
+        self.writer.builder().begin_switch(self.value, values_of(0));
+        let mut results = arm(arms[0].0);
+        for (index, &(key, _)) in arms.iter().enumerate().skip(1) {
+            self.writer.builder().begin_case(&values(&results), values_of(index));
+            results = arm(key);
+        }
+        with_types_of(results, &self.writer.builder().end(&values(&results)))
     }
 
     /// Converts as a C cast does.

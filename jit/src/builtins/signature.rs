@@ -1,5 +1,7 @@
 //! The type patterns in the tables, and overload resolution against them.
 
+use petrary_target::image::{ImageAccess, ImageKind, ImageType};
+
 use super::name::Suffix;
 use super::{Builtin, CScalar, Overload};
 use crate::ir::Space;
@@ -16,6 +18,8 @@ pub enum BuiltinType {
         to: Option<(CScalar, u8)>,
         is_const: bool,
     },
+    /// An image, whose values are [`super::image::VALUE_TYPES`].
+    Image(ImageType),
     Other,
 }
 
@@ -89,6 +93,39 @@ pub enum TypePattern {
     PointerIn(Space),
     /// An `int` that may be left out.
     OptionalInt,
+    /// An image, which is always the first parameter.
+    Image(ImageSet),
+    /// A point of the image: a scalar of the given type, or a vector of two or four.
+    CoordinatesOf(CScalar),
+    /// A colour of the image: four lanes of the given type, or one `float` in a depth image.
+    ColourOf(CScalar),
+    /// The result of `get_image_dim`.
+    ImageSize,
+}
+
+/// The types of image that a function takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ImageSet {
+    Any,
+    Readable,
+    Writable,
+    /// The 2-D images, their arrays, and the 3-D images.
+    WithRows,
+    Volumes,
+    Arrays,
+}
+
+impl ImageSet {
+    fn contains(self, ty: ImageType) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Readable => ty.access != ImageAccess::WriteOnly,
+            Self::Writable => ty.access != ImageAccess::ReadOnly,
+            Self::WithRows => ty.kind.dimensions() > 1 + usize::from(ty.kind.is_array()),
+            Self::Volumes => ty.kind == ImageKind::Image3D,
+            Self::Arrays => ty.kind.is_array(),
+        }
+    }
 }
 
 /// The set of types that a row's `T` may be.
@@ -222,6 +259,11 @@ struct Instantiation<'a> {
 }
 
 impl Instantiation<'_> {
+    /// Returns the type of the first argument, if that is an image.
+    fn image(&self) -> Option<ImageType> {
+        if let Some(&BuiltinType::Image(ty)) = self.args.first() { Some(ty) } else { None }
+    }
+
     /// Returns the type that `arg` must be converted to, or `None` if it does not fit the pattern.
     fn param(&self, pattern: TypePattern, arg: BuiltinType) -> Option<BuiltinType> {
         let fits = match (pattern, arg) {
@@ -234,6 +276,12 @@ impl Instantiation<'_> {
             }
             (TypePattern::AtomicPointer, BuiltinType::Pointer { to, space, .. }) => {
                 to.is_some() && !matches!(space, Space::Constant | Space::Private)
+            }
+            (TypePattern::Image(set), BuiltinType::Image(ty)) => set.contains(ty),
+            (TypePattern::CoordinatesOf(wanted), BuiltinType::Numbers(given, _))
+                if wanted.is_float() != given.is_float() =>
+            {
+                false
             }
             (TypePattern::Vector4Of(scalar), _) => arg == BuiltinType::Numbers(scalar, 4),
             (TypePattern::ShuffleMask, BuiltinType::Numbers(element, lanes)) => {
@@ -286,6 +334,13 @@ impl Instantiation<'_> {
             TypePattern::Reinterpreted if size(suffix.ty, suffix.lanes) == size(element, lanes) => {
                 (suffix.ty, suffix.lanes)
             }
+            TypePattern::CoordinatesOf(scalar) => {
+                (scalar, self.image()?.kind.dimensions().next_power_of_two() as u8)
+            }
+            TypePattern::ColourOf(scalar) if !self.image()?.is_depth => (scalar, 4),
+            TypePattern::ColourOf(CScalar::Float) => (CScalar::Float, 1),
+            TypePattern::ImageSize if self.image()?.kind == ImageKind::Image3D => (CScalar::Int, 4),
+            TypePattern::ImageSize => (CScalar::Int, 2),
             TypePattern::PointerIn(space)
                 if let Some(&BuiltinType::Pointer { to, is_const, .. }) = self.args.first() =>
             {
@@ -319,6 +374,7 @@ mod tests {
             TypePattern::SelectMask | TypePattern::ShuffleMask => {
                 choice.instantiate(TypePattern::Unsigned)
             }
+            TypePattern::Image(_) => choice.args.first().copied(),
             _ => choice.instantiate(pattern),
         }
     }
@@ -327,6 +383,7 @@ mod tests {
         match ty {
             BuiltinType::Numbers(element, lanes) => vec![element.ty(); lanes.into()],
             BuiltinType::Pointer { space, .. } => vec![Type::Ptr(space)],
+            BuiltinType::Image(_) => crate::builtins::image::VALUE_TYPES.into(),
             _ => Vec::new(),
         }
     }
@@ -338,11 +395,15 @@ mod tests {
         };
         for builtin in super::super::TABLES.iter().copied().flatten() {
             let mut module = Module::default();
-            for (element, lanes) in types().filter(|&(element, _)| builtin.types.contains(element))
-            {
+            let takes_image = matches!(builtin.params.first(), Some(TypePattern::Image(_)));
+            let kinds = if takes_image { ImageKind::ALL } else { &[ImageKind::Image1D] };
+            let types = types().filter(|&(element, _)| builtin.types.contains(element));
+            for ((element, lanes), &kind) in types.flat_map(|ty| std::iter::repeat(ty).zip(kinds)) {
+                let image = ImageType { kind, access: ImageAccess::ReadWrite, is_depth: false };
                 let suffix =
                     Suffix { ty: element.signed(), lanes, saturates: false, rounding: None };
-                let choice = Instantiation { element, lanes, suffix, args: &[] };
+                let choice =
+                    Instantiation { element, lanes, suffix, args: &[BuiltinType::Image(image)] };
                 let args: Option<Vec<_>> =
                     builtin.params.iter().map(|&pattern| example(&choice, pattern)).collect();
                 let Some(overload) =

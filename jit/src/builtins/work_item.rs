@@ -98,7 +98,8 @@ pub fn memory_scope(argument: Num<'_>) -> MemoryScope {
 /// Returns the fence for the `cl_mem_fence_flags` in the first argument.
 fn fence_from_flags(call: &BuiltinCall<'_>, order: MemoryOrder, scope: MemoryScope) -> Fence {
     let flags = call.arg(0).as_constant().unwrap_or(3);
-    let global = flags & 2 != 0;
+    // Images are global memory, so `CLK_IMAGE_MEM_FENCE` counts as `CLK_GLOBAL_MEM_FENCE`.
+    let global = flags & (2 | 4) != 0;
     Fence {
         order,
         scope: if global { scope } else { MemoryScope::Group },

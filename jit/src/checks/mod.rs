@@ -7,6 +7,7 @@ mod barriers;
 mod extents;
 pub(crate) mod fault_exits;
 mod guards;
+pub(crate) mod images;
 mod object_table;
 mod objects;
 pub mod races;
@@ -53,6 +54,7 @@ pub(crate) fn add(module: &mut Module, target: &TargetSpec, first_child: usize) 
             }
         });
     }
+    images::add_sites(module, &mut check_table);
     let guards = guards::wrap_accesses(module, &mut check_table);
     let barrier_polls = fault_exits::add_exits(module, target);
     extents::add_conditions(module, &guards, first_child, &mut check_table);

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::report::{CheckedObject, ObjectSize};
 use crate::analysis::pointers::Root;
-use crate::ir::{Builder, FuncId, KernelParamKind, Module, Op, Space, Type, Value};
+use crate::ir::{Builder, Element, FuncId, KernelParamKind, Module, Op, Space, Type, Value};
+
+const LARGEST_PIXEL_BYTES: u32 = 16;
 
 /// A pointer's offset, its object's size and its object's number. All three are i64s.
 #[derive(Clone, Copy)]
@@ -35,6 +37,10 @@ impl CheckedObjects {
         for kernel in &module.kernels {
             for (index, param) in (0..).zip(&kernel.signature.params) {
                 let (home, align) = match param.kind {
+                    // The host has seen to it that each pixel is aligned to its size.
+                    KernelParamKind::Buffer(_, Element::Pixels(_)) => {
+                        (ObjectSize::Param(index), LARGEST_PIXEL_BYTES)
+                    }
                     KernelParamKind::Buffer(_, element) => {
                         (ObjectSize::Param(index), element.align())
                     }

@@ -3,6 +3,7 @@
 use petrary_target::fault::Checks;
 use serde::{Deserialize, Serialize};
 
+use super::images;
 use crate::ir::{FaultKind, Pos, Space};
 
 /// The offset that a null pointer gets. No object's size comes near it.
@@ -27,6 +28,8 @@ pub enum CheckSite {
     Access { verb: AccessVerb, bytes: u64, align: u32 },
     Barrier,
     Clock,
+    OutsideImage,
+    ImageFormat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +92,10 @@ impl CheckTable {
                      its group reach"
                 )
             }
+            (CheckSite::OutsideImage, _) => {
+                images::describe_outside(&item, [object, offset, detail])
+            }
+            (CheckSite::ImageFormat, _) => images::describe_format(&item, object, offset)?,
             (CheckSite::Clock, _) => {
                 let seconds = f64::from(self.checks.time_limit_ms?) / 1000.0;
                 format!("kernel `{kernel}` ran past its time limit of {seconds} s, and was stopped")

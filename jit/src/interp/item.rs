@@ -243,6 +243,10 @@ impl<'a> WorkItem<'a> {
                     machine.params.get(param as usize).ok_or("the kernel has no such parameter")?;
                 memory.object(*pointer).len() as u64
             }
+            Op::Image(param, field) => {
+                let fields = machine.images.get(&param).ok_or("the kernel has no such image")?;
+                fields[field as usize].into()
+            }
             Op::Fault { kind, site } => {
                 machine.outcome.fault.get_or_insert(ReportedFault {
                     kind,

@@ -20,12 +20,16 @@ use crate::ir::{
 pub enum InterpretedArgument {
     /// A buffer's contents, which the launch updates.
     Buffer(Vec<u8>),
+    /// An image's pixels, which the launch updates, and the value of each of its fields.
+    Image(Vec<u8>, ImageFields),
     /// The same buffer as the earlier argument with this index.
     SameAs(usize),
     Value(Vec<u8>),
     /// This many bytes of local memory.
     Local(usize),
 }
+
+type ImageFields = [u32; petrary_target::image::ImageField::ALL.len()];
 
 #[derive(Clone, Copy, Debug)]
 pub struct InterpretedLaunch {
@@ -104,6 +108,8 @@ struct Machine<'a> {
     variables: Vec<u64>,
     /// The value of each of the kernel's parameters.
     params: Vec<u64>,
+    /// The description of each parameter that is an image, by its index.
+    images: rustc_hash::FxHashMap<u32, ImageFields>,
     outcome: LaunchOutcome,
     string_pieces: crate::print::StringPieces,
     queue: device_enqueue::ChildQueue,
@@ -127,6 +133,7 @@ pub fn run(
         memory: ObjectMemory::new(),
         variables: Vec::new(),
         params: Vec::new(),
+        images: Default::default(),
         outcome: LaunchOutcome::default(),
         string_pieces: Default::default(),
         queue: Default::default(),
@@ -138,7 +145,8 @@ pub fn run(
     machine.run_groups(kernel, &machine.params.clone())?;
     machine.run_children()?;
     for (argument, &pointer) in arguments.iter_mut().zip(&machine.params) {
-        if let InterpretedArgument::Buffer(bytes) = argument {
+        if let InterpretedArgument::Buffer(bytes) | InterpretedArgument::Image(bytes, _) = argument
+        {
             bytes.copy_from_slice(machine.memory.object(pointer));
         }
     }
@@ -188,6 +196,12 @@ impl Machine<'_> {
         for (param, argument) in params.iter().zip(arguments) {
             let value = match (param.kind, argument) {
                 (KernelParamKind::Buffer(..), InterpretedArgument::Buffer(bytes)) => {
+                    self.memory.allocate_with(Space::Global, bytes)?
+                }
+                (kind, InterpretedArgument::Image(bytes, fields))
+                    if kind.image_type().is_some() =>
+                {
+                    self.images.insert(self.params.len() as u32, *fields);
                     self.memory.allocate_with(Space::Global, bytes)?
                 }
                 (KernelParamKind::Buffer(..), &InterpretedArgument::SameAs(index))

@@ -118,6 +118,10 @@ impl Builder {
         self.regions[0].region.params[index]
     }
 
+    pub fn param_count(&self) -> usize {
+        self.regions[0].region.params.len()
+    }
+
     /// Appends a parameter to the function, and returns it.
     pub fn add_param(&mut self, ty: Type) -> Value {
         let value = self.function.new_value(ty);

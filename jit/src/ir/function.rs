@@ -96,6 +96,18 @@ impl Function {
         }
     }
 
+    /// Returns whether the function is one that [`crate::builtins`] wrote.
+    pub fn is_builtin(&self) -> bool {
+        self.name.starts_with("builtin.")
+    }
+
+    /// Has a built-in function inlined that is otherwise kept out of line for its size.
+    pub fn inline_if_builtin(&mut self) {
+        if self.is_builtin() && self.inlining == Inlining::Never {
+            self.inlining = Inlining::Always;
+        }
+    }
+
     pub fn params(&self) -> &[Value] {
         &self.body.params
     }

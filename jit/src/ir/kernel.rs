@@ -1,6 +1,7 @@
 //! Kernels: the functions that a host launches, and the signatures that tell it how to pass
 //! arguments.
 
+use petrary_target::image::ImageType;
 use serde::{Deserialize, Serialize};
 
 use super::{FuncId, Space, Type, named};
@@ -45,6 +46,16 @@ pub enum KernelParamKind {
 }
 
 impl KernelParamKind {
+    pub const SAMPLER: Self = Self::Value(Element::Numbers(Number::Sampler, 1));
+
+    pub fn image(ty: ImageType) -> Self {
+        Self::Buffer(Space::Global, Element::Pixels(ty))
+    }
+
+    pub fn image_type(self) -> Option<ImageType> {
+        if let Self::Buffer(_, Element::Pixels(ty)) = self { Some(ty) } else { None }
+    }
+
     /// Returns the type of the function's parameter. A vector or struct arrives as a constant
     /// pointer to its bytes.
     pub fn ty(self) -> Type {
@@ -64,6 +75,9 @@ pub enum Element {
     Numbers(Number, u8),
     /// A struct, a union or anything else. `void` has size 0.
     Opaque { size: u64, align: u32 },
+    /// The pixels of an image, which is a buffer in global memory. [`super::Op::Image`] gives its
+    /// format and its size.
+    Pixels(ImageType),
 }
 
 impl Element {
@@ -74,6 +88,7 @@ impl Element {
                 u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two())
             }
             Self::Opaque { size, .. } => size,
+            Self::Pixels(_) => 0,
         }
     }
 
@@ -81,6 +96,7 @@ impl Element {
         match self {
             Self::Numbers(..) => self.size() as u32,
             Self::Opaque { align, .. } => align,
+            Self::Pixels(_) => 1,
         }
     }
 }
@@ -99,7 +115,9 @@ named! {
         F16 = "f16",
         F32 = "f32",
         F64 = "f64",
-BF16 = "bf16",
+        BF16 = "bf16",
+        /// The [code](petrary_target::image::Sampler::code) of a sampler.
+        Sampler = "sampler",
     }
 }
 
@@ -108,7 +126,7 @@ impl Number {
         match self {
             Self::I8 | Self::U8 => Type::I8,
             Self::I16 | Self::U16 => Type::I16,
-            Self::I32 | Self::U32 => Type::I32,
+            Self::I32 | Self::U32 | Self::Sampler => Type::I32,
             Self::I64 | Self::U64 => Type::I64,
             Self::F16 => Type::F16,
             Self::BF16 => Type::BF16,

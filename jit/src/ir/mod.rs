@@ -202,9 +202,9 @@ impl Module {
         self.kernels.iter_mut().chain(&mut self.children)
     }
 
-    /// Returns whether any function has a `fault` instruction.
+    /// Returns whether any function has a `fault` instruction that stays without checks.
     pub fn has_faults(&self) -> bool {
-        let mut is_fault = |inst: &Inst| matches!(inst.op, Op::Fault { .. });
+        let mut is_fault = |inst: &Inst| matches!(inst.op, Op::Fault { kind, .. } if !kind.is_for_checked_kernels());
         self.functions.iter().any(|function| function.body.any(&mut is_fault))
     }
 

@@ -1,5 +1,7 @@
 //! The operations and their meanings. Operands are written `(a, b)`, and results follow `->`.
 
+use petrary_target::image::ImageField;
+
 use super::{FuncId, GroupOp, Label, SubGroupOp, Type, VarId, named};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +57,9 @@ pub enum Op {
     /// `() -> i64`: the size in bytes of the buffer or local memory that was passed for this
     /// parameter of the kernel.
     BufferSize(u32),
+    /// `() -> i32`: a number that describes the image that was passed for this parameter of the
+    /// kernel.
+    Image(u32, ImageField),
     /// `(two to ten i64s)`: makes the launch end in an error, and continues. Only one fault of a
     /// launch is kept. `site` tells the host where the fault was, since source positions are not
     /// part of a block's cache key.
@@ -398,6 +403,8 @@ named! {
         /// `quick_exp2` is an instruction that errs by at most 2.5 ulp for all operands, and is
         /// correct for infinity and NaN.
         FineExp2 = "target.fine_exp2",
+        /// Work-items run as SIMD lanes, which load a row much faster than scattered values.
+        SimdLanes = "target.simd_lanes",
     }
 }
 
@@ -433,6 +440,12 @@ named! {
         OutOfDomain = "out_of_domain",
         NoValue = "no_value",
         Panic = "panic",
+        /// A checked kernel uses a pixel outside an image. The three operands hold the coordinates
+        /// and then the size, two to an operand. [`crate::checks`] makes a `check` of it.
+        OutsideImage = "outside_image",
+        /// The same for an image function that does not suit the format. The operands are the
+        /// channels' type, and the [`ChannelClass`](crate::builtins::image::ChannelClass) in use.
+        ImageFormat = "image_format",
         /// A failed check. [`crate::checks::CheckTable::report`] lists the operands.
         Check = "check",
         /// A data race, with the operands of a failed check.
@@ -466,6 +479,13 @@ impl Op {
             Self::Break(label) | Self::Continue(label) => Some(label),
             _ => None,
         }
+    }
+}
+
+impl FaultKind {
+    /// Returns whether the pipeline deletes the fault from kernels without checks.
+    pub fn is_for_checked_kernels(self) -> bool {
+        matches!(self, Self::OutsideImage | Self::ImageFormat)
     }
 }
 

@@ -249,6 +249,7 @@ impl Op {
                 })
             }
             Op::BufferSize(_) => ("buffer_size", CHEAP_LOWERED),
+            Op::Image(..) => ("image", CHEAP_LOWERED),
             Op::Fault { .. } => ("fault", EFFECT_LOWERED),
             Op::Print => ("print", APPENDS),
             Op::Enqueue(_) => ("enqueue", APPENDS),
@@ -347,6 +348,7 @@ macro_rules! launch_query_ops {
     () => {
         Op::Range(..)
             | Op::BufferSize(_)
+            | Op::Image(..)
             | Op::Hardware(..)
             | Op::Argument(_)
             | Op::Binding(_)
@@ -386,6 +388,7 @@ macro_rules! lowered_ops {
             | Op::Group { .. }
             | Op::Range(..)
             | Op::BufferSize(_)
+            | Op::Image(..)
             | Op::Fault { .. }
             | Op::Print
             | Op::Enqueue(_)

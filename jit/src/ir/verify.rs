@@ -144,6 +144,9 @@ fn check_kernel(module: &Module, kernel: &super::EntryPoint) -> Result<(), Strin
             "the alignment of `{}` is no power of two",
             param.name
         );
+        if let super::Element::Pixels(ty) = element {
+            require!(param.kind == KernelParamKind::image(ty), "an image is in global memory");
+        }
         if let KernelParamKind::Buffer(space, _) = param.kind {
             require!(
                 matches!(space, Space::Global | Space::Constant),
@@ -338,7 +341,7 @@ impl<'a> Checker<'a> {
             | (Op::Queue(QueueRequest::SetStatus), [I64, I32], [])
             | (Op::Queue(QueueRequest::Profile), [I64, Ptr(Space::Global)], []) => true,
             (Op::Range(_, 0..3) | Op::BufferSize(_), [], [I64])
-            | (Op::Hardware(_, 0..3), [], [I32]) => true,
+            | (Op::Hardware(_, 0..3) | Op::Image(..), [], [I32]) => true,
             (
                 Op::Argument(offset),
                 [],

@@ -126,9 +126,11 @@ fn share_uses(tree: &KernelTree, layouts: &mut [Layout], target: &TargetSpec) {
 
 type ArgumentLocations = rustc_hash::FxHashMap<UnplacedArgument, ArgumentLocation>;
 
-fn field_bytes(source: FieldSource) -> u32 {
+/// Returns the size of a field in the argument block.
+pub fn field_bytes(source: FieldSource) -> u32 {
     match source {
         FieldSource::Bytes { size, .. } => size.max(4),
+        FieldSource::Image(..) => 4,
         _ => 8,
     }
 }

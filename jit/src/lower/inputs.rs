@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petrary_target::image::ImageField;
 use petrary_target::target::TargetSpec;
 
 use super::records;
@@ -16,6 +17,7 @@ use crate::ir::{
 pub enum LaunchInput {
     Range(RangeQuery, u8),
     BufferSize(u32),
+    Image(u32, ImageField),
     Local(VarId),
     /// The start of the program's data, as a constant or a global pointer.
     Data(Space),
@@ -31,6 +33,7 @@ impl LaunchInput {
         Some(match inst.op {
             Op::Range(range, dimension) => Self::Range(range, dimension),
             Op::BufferSize(param) => Self::BufferSize(param),
+            Op::Image(param, field) => Self::Image(param, field),
             Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
             Op::Address(id) => Self::Data(spaces[id.index()]),
             Op::Fault { .. } | Op::Record(CheckMemory::Faults) => Self::Faults,
@@ -59,6 +62,7 @@ impl LaunchInput {
     fn ty(self) -> Type {
         match self {
             Self::Range(..) | Self::BufferSize(_) | Self::Queue(QueueRequest::Scope) => Type::I64,
+            Self::Image(..) => Type::I32,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::SvmTable => Type::Ptr(Space::Constant),
             Self::Data(space) => Type::Ptr(space),

@@ -188,6 +188,9 @@ impl<'a> Prologue<'a> {
                 LaunchInput::BufferSize(index) => {
                     self.number(builder, FieldSource::BufferSize(index))
                 }
+                LaunchInput::Image(index, field) => {
+                    self.field(builder, FieldSource::Image(index, field), ty)
+                }
                 LaunchInput::Local(id) => builder.value(Op::Address(id), &[], ty),
                 LaunchInput::Data(_) => {
                     self.field(builder, FieldSource::Address(MemoryRole::Data), ty)

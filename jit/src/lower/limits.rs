@@ -98,6 +98,10 @@ fn unsupported_reason(
         let param = kernel.signature.params.get(index as usize);
         param.is_some_and(|param| !matches!(param.kind, KernelParamKind::Value(_)))
     };
+    let is_image = |index: u32| {
+        let param = kernel.signature.params.get(index as usize);
+        param.is_some_and(|param| param.kind.image_type().is_some())
+    };
     match inst.op {
         _ if inst.op.properties().stages == Stages::AfterLowering => {
             Some("has an instruction that only lowering may make")
@@ -111,6 +115,9 @@ fn unsupported_reason(
         Op::Address(id) if module[id].size.is_none() => Some("uses a variable without a size"),
         Op::BufferSize(index) if !is_buffer(index) => {
             Some("asks for the size of a parameter that is no buffer")
+        }
+        Op::Image(index, _) if !is_image(index) => {
+            Some("asks for the description of a parameter that is no image")
         }
         _ => {
             let types = inst.args.iter().chain(&inst.results).map(|&value| function.ty(value));

@@ -12,6 +12,7 @@ pub mod low_bits;
 pub mod promote;
 pub mod proved;
 pub mod simplify;
+pub mod specialise;
 pub mod split_copies;
 pub mod unroll;
 

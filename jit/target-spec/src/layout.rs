@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::device_enqueue::ChildKernel;
 use crate::fault::Checks;
 use crate::forms::KernelProfile;
+use crate::image::ImageField;
 
 /// The alignment of dynamic local memory, whose size a launch chooses, and of each argument's part
 /// of it.
@@ -110,6 +111,8 @@ pub enum FieldSource {
     Address(MemoryRole),
     /// The size of the parameter's buffer, in bytes.
     BufferSize(u32),
+    /// A 32-bit number that describes the parameter's image.
+    Image(u32, ImageField),
     /// The offset of the parameter's part of the dynamic local memory.
     LocalOffset(u32),
     /// The global id of the dispatch's first work-item.

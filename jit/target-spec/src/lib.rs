@@ -7,7 +7,7 @@
 //! - A driver describes each of its devices with a [`DeviceInfo`]. The [`TargetSpec`] in it is all
 //!   that the compiler is told.
 //! - The compiler describes each kernel with a [`layout::Layout`], from which the runtime builds
-//!   the arguments of a launch.
+//!   the arguments of a launch. [`image`] has the formats of those that are images.
 //! - [`fault`] and [`device_enqueue`] give the formats of the memory through which a kernel reports
 //!   to the host, and [`cpu`] gives the calling convention of the CPU device.
 
@@ -16,6 +16,7 @@ mod device;
 pub mod device_enqueue;
 pub mod fault;
 pub mod forms;
+pub mod image;
 mod instructions;
 pub mod layout;
 mod sub_groups;
@@ -38,6 +39,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("device_enqueue.rs"),
     include_str!("fault.rs"),
     include_str!("forms.rs"),
+    include_str!("image.rs"),
     include_str!("instructions.rs"),
     include_str!("layout.rs"),
     include_str!("sub_groups.rs"),

@@ -16,7 +16,7 @@ use crate::values::typed::{TypedPlace, TypedValue, never};
 /// How one capture of a block reaches its kernel.
 #[derive(Clone, Copy)]
 pub enum CaptureParam {
-    /// A buffer parameter. The function declares it under a name, with [`declare_buffer`].
+    /// A buffer or an image. The function declares it under a name, as [`declare_buffer`] does.
     Buffer(fn(&StagingContext, &str) -> RawPlace),
     /// A list of buffers, whose length is compiled in. The block sees it as `list`, a slice of
     /// references. If `is_chosen` is set, the host has picked one buffer for each index in the

@@ -230,6 +230,11 @@ impl StagingContext {
         self.builder.borrow_mut()
     }
 
+    /// Lends the module and the IR builder to code that may add functions.
+    pub(crate) fn with_module<T>(&self, work: impl FnOnce(&mut Module, &mut Builder) -> T) -> T {
+        work(&mut self.module.borrow_mut(), &mut self.ir())
+    }
+
     /// Like [`StagingContext::ir`], for arithmetic on numbers of any width.
     pub(crate) fn operands(&self) -> OperandBuilder<'_> {
         OperandBuilder(self.ir())

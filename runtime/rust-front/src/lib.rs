@@ -45,7 +45,7 @@
 //! | `calls` | Callees: functions, methods, constructors, closures and captured blocks |
 //! | `methods` | The standard library's methods and functions |
 //! | `other_crates` | The types of `glam` and `num-complex` |
-//! | `library` | Petrary's own device functions: atomics, groups, enqueue and printing |
+//! | `library` | Petrary's own device functions: atomics, groups, images, enqueue and printing |
 //!
 //! # Adding a method
 //!

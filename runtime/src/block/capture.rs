@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use petrary_rust_front::expansion::never;
+use petrary_rust_front::library::image::{Pixels, declare_image};
 use petrary_rust_front::{
     CaptureParam, Data, PlaceList, ScalarBits, Signature, TypeLayout, TypeToken, TypedPlace,
     ValueArgument, declare_buffer,
@@ -12,6 +13,7 @@ use petrary_rust_front::{
 use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
+use crate::image::Image;
 use crate::launch::{Argument, ArgumentList, ErasedArgument};
 use crate::plain::Plain;
 use crate::program::BlockKey;
@@ -150,7 +152,7 @@ impl<'a, T: Data> Capture<'a> for &T {
     type Reference = &'static T;
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static T> {
-        Captured::value(self, false)
+        Captured::value(self, T::DEVICE_COMPILES_IN)
     }
 }
 
@@ -167,6 +169,15 @@ impl<'a, T: Data + Plain> Capture<'a> for &'a Buffer<T> {
 
     fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, Slice<T>> {
         Captured::buffer(Buffer::erase(self))
+    }
+}
+
+impl<'a> Capture<'a> for &'a Image {
+    type Reference = &'static Pixels;
+
+    fn blocks_capture_only_data_and_buffers(self) -> Captured<'a, &'static Pixels> {
+        let param = CaptureParam::Buffer(declare_image);
+        Captured::new(CaptureSource::Buffer(Image::erase(self), param))
     }
 }
 

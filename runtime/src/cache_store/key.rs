@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 /// Raise this whenever a type that entries hold changes, or the way in which a driver loads code.
-const CONTENTS_VERSION: u32 = 5;
+const CONTENTS_VERSION: u32 = 6;
 
 /// A hash of everything in Petrary itself that an entry depends on. It does not depend on the
 /// program that uses Petrary.

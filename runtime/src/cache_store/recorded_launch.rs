@@ -2,6 +2,7 @@
 //! that a driver compiles for. They are stored as JSON, for any device, so fields may be added with
 //! defaults, but none may change. `launch` writes them, and warms the cache from them.
 
+use petrary_jit::variant::ImageFact;
 use petrary_target::forms::CpuForm;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,9 @@ pub struct RecordedLaunch {
     /// The form that `cpu` has found to be the fastest, if it has timed several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<CpuForm>,
+    /// The formats of the images and the modes of the samplers, if the launch pays for a variant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ImageFact>,
     /// Whether the launch had shared virtual memory.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub svm: bool,

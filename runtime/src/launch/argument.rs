@@ -8,6 +8,7 @@ use petrary_jit::front::foreign::takes_buffers;
 use petrary_jit::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
 use smallvec::SmallVec;
 
+use super::images::ImageDescription;
 use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes};
 use crate::program::LoadedKernel;
@@ -59,7 +60,11 @@ pub struct Untyped<'a>(pub &'a dyn Argument);
 
 impl Argument for Untyped<'_> {
     fn erase(&self) -> ErasedArgument<'_> {
-        ErasedArgument { number: None, size: UNTYPED, ..self.0.erase() }
+        let typed = self.0.erase();
+        if typed.image.is_some() || typed.number == Some(Number::Sampler) {
+            return typed;
+        }
+        ErasedArgument { number: None, size: UNTYPED, ..typed }
     }
 
     fn parameter(&self) -> Option<&str> {
@@ -87,10 +92,12 @@ impl<T: Plain> Local<T> {
 pub struct ErasedArgument<'a> {
     pub(crate) kind: ArgumentKind<'a>,
     /// The number type of the elements, if known.
-    number: Option<Number>,
+    pub(super) number: Option<Number>,
     /// The size of one element, or [`UNTYPED`].
     size: usize,
     type_name: fn() -> &'static str,
+    /// The description, if the buffer is an image.
+    pub(super) image: Option<Arc<ImageDescription>>,
 }
 
 #[derive(Clone)]
@@ -113,7 +120,13 @@ pub(crate) type ArgumentList<'a> = SmallVec<[ErasedArgument<'a>; 8]>;
 
 impl<'a> ErasedArgument<'a> {
     pub(crate) fn new<T: Plain>(kind: ArgumentKind<'a>) -> Self {
-        Self { kind, number: T::NUMBER, size: size_of::<T>(), type_name: std::any::type_name::<T> }
+        let type_name = std::any::type_name::<T>;
+        Self { kind, number: T::NUMBER, size: size_of::<T>(), type_name, image: None }
+    }
+
+    /// Makes an image of a buffer argument.
+    pub(crate) fn described_by(self, description: Arc<ImageDescription>) -> Self {
+        Self { image: Some(description), ..self }
     }
 
     pub(crate) fn to_owned(&self) -> ErasedArgument<'static> {
@@ -125,7 +138,8 @@ impl<'a> ErasedArgument<'a> {
             ArgumentKind::Local { bytes } => ArgumentKind::Local { bytes },
             ArgumentKind::Value(bytes) => ArgumentKind::Value(bytes),
         };
-        ErasedArgument { kind, number: self.number, size: self.size, type_name: self.type_name }
+        let Self { number, size, type_name, .. } = *self;
+        ErasedArgument { kind, number, size, type_name, image: self.image.clone() }
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -159,6 +173,7 @@ impl<'a> ErasedArgument<'a> {
         let allocation = if bytes == 0 { engine.allocate(0)? } else { import(engine, address)? };
         Ok(Self {
             kind: ArgumentKind::Buffer(Cow::Owned(RawBuffer::whole(allocation, bytes))),
+            image: None,
             ..*self
         })
     }
@@ -167,13 +182,13 @@ impl<'a> ErasedArgument<'a> {
     pub(crate) fn number(number: Number, bits: u64, type_name: fn() -> &'static str) -> Self {
         let size = number.ty().bytes() as usize;
         let kind = ArgumentKind::Value(SmallVec::from_slice(&bits.to_le_bytes()[..size]));
-        Self { kind, number: Some(number), size, type_name }
+        Self { kind, number: Some(number), size, type_name, image: None }
     }
 
     /// Returns a struct argument.
     pub(crate) fn bytes(bytes: &[u8], type_name: fn() -> &'static str) -> Self {
         let kind = ArgumentKind::Value(SmallVec::from_slice(bytes));
-        Self { kind, number: None, size: bytes.len(), type_name }
+        Self { kind, number: None, size: bytes.len(), type_name, image: None }
     }
 
     fn value<T: Plain>(values: &[T]) -> Self {
@@ -307,6 +322,7 @@ fn foreign_mismatch(
         // PTX has only unsigned parameters, even for C's `int`.
         (KernelParamKind::Value(Element::Numbers(wanted, 1)), ArgumentKind::Value(bytes))
             if descriptors == 0
+                && argument.number != Some(Number::Sampler)
                 && argument.number.is_some_and(|given| same_bits(wanted, given))
                 && bytes.len() == argument.size =>
         {
@@ -319,7 +335,17 @@ fn foreign_mismatch(
 /// Describes the argument for an error message, or returns `None` if it matches the parameter.
 fn mismatch(param: &KernelParam, argument: &ErasedArgument<'_>) -> Option<String> {
     let name = argument.type_name;
+    if let Some(image) = &argument.image {
+        let fits = param.kind.image_type().is_some_and(|ty| ty.kind == image.kind);
+        return (!fits).then(|| format!("an image for `{}_t`", image.kind.name()));
+    }
+    if argument.number == Some(Number::Sampler) {
+        return (param.kind != KernelParamKind::SAMPLER).then(|| "a sampler".into());
+    }
     match (param.kind, &argument.kind) {
+        (KernelParamKind::SAMPLER, ArgumentKind::Value(_)) => {
+            Some(format!("a value of type `{}`", name()))
+        }
         (KernelParamKind::Buffer(_, element), ArgumentKind::Buffer(buffer))
             if buffer.range.start % u64::from(element.align()) != 0 =>
         {
@@ -392,6 +418,7 @@ fn points_to(element: Element, argument: &ErasedArgument<'_>) -> bool {
         (Element::Numbers(wanted, _), None) => {
             argument.size.is_multiple_of(wanted.ty().bytes() as usize)
         }
+        (Element::Pixels(_), _) => false,
         // A buffer of numbers is the only way to pass structs for which the host has no type.
         (Element::Opaque { .. }, Some(_)) | (Element::Opaque { size: 0, .. }, None) => true,
         (Element::Opaque { size, .. }, None) => (argument.size as u64).is_multiple_of(size),

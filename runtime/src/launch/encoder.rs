@@ -252,6 +252,12 @@ impl<'a> DispatchEncoder<'a> {
                             .map_or(0, |part| part.end - part.start),
                     }
                 }
+                FieldSource::Image(param, field) => {
+                    let image = self.arguments[param as usize].image.as_ref();
+                    let fields = image.expect("the arguments have been checked").fields;
+                    put(&fields[field as usize].to_le_bytes());
+                    continue;
+                }
                 FieldSource::LocalOffset(param) => target.local.parts[param as usize].start,
                 FieldSource::FirstItem(d) => {
                     let d = usize::from(d);

@@ -34,6 +34,7 @@ mod code;
 mod encoder;
 mod forms;
 mod groups;
+mod images;
 mod merge;
 mod plan;
 pub(crate) mod record;
@@ -51,6 +52,7 @@ use bind::BoundLaunch;
 pub(crate) use code::{LaunchCode, LaunchUse};
 pub(crate) use encoder::{DispatchEncoder, LaunchMemories};
 pub(crate) use groups::{GroupChooser, with_declared_group};
+pub(crate) use images::ImageDescription;
 pub(crate) use plan::LaunchPlan;
 
 use crate::error::Result;

@@ -6,7 +6,7 @@ use petrary_target::{TargetSpec, VariantGains};
 use super::argument::ErasedArgument;
 use super::plan::LaunchPlan;
 use super::variant::{self, LargeLaunch, LaunchValues};
-use super::{GroupChooser, LaunchContext, LaunchRequest, bindings, groups, svm};
+use super::{GroupChooser, LaunchContext, LaunchRequest, bindings, groups, images, svm};
 use crate::cache_store::{Key, RecordedChild, RecordedLaunch, VariantBlockers};
 use crate::error::Result;
 use crate::program::LoadedKernel;
@@ -29,6 +29,7 @@ pub fn launch(
         let all = VariantGains { no_aliasing: true, alignment: true };
         launch.obstacles = VariantBlockers::find(context, request, grid, all);
         launch.proofs = kernel.proofs_to_record(&LaunchValues { grid, arguments })?;
+        launch.images = images::facts(arguments);
         launch.long = !variant::is_large(kernel.target(), kernel.layout(), grid);
         let large = LargeLaunch {
             target: kernel.target(),
@@ -36,6 +37,7 @@ pub fn launch(
             grid,
             dispatches: &plan.dispatches,
             blockers: launch.obstacles,
+            images: &launch.images,
         };
         if let Some(class) = large.class() {
             launch.form = kernel.winning_form(&class)?;
@@ -72,10 +74,22 @@ fn describe(range: Range, arguments: &[ErasedArgument<'_>]) -> RecordedLaunch {
 /// Returns a hash that is the same for launches which probably need the same code, whatever their
 /// sizes.
 fn class(launch: &RecordedLaunch) -> Key {
-    let RecordedLaunch { size, group, local, buffers, obstacles, long, form, svm, .. } = launch;
+    let RecordedLaunch { size, group, local, buffers, obstacles, long, form, images, svm, .. } =
+        launch;
     let items = size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
     let width = group.first().copied().unwrap_or(groups::USUAL_ITEMS);
     let has_whole_groups = size.first().is_some_and(|size| size.is_multiple_of(width));
     let magnitude = variant::magnitude(items, TargetSpec::VARIANT_MIN_ITEMS);
-    Key::of(&(group, local, buffers, obstacles, has_whole_groups, magnitude, long, form, svm))
+    Key::of(&(
+        group,
+        local,
+        buffers,
+        obstacles,
+        has_whole_groups,
+        magnitude,
+        long,
+        form,
+        images,
+        svm,
+    ))
 }

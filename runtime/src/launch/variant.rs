@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use petrary_drivers::Stopwatch;
-use petrary_jit::variant::{ALIGN, LaunchIntegers, OneDispatch, Variant};
+use petrary_jit::variant::{ALIGN, ImageFact, LaunchIntegers, OneDispatch, Variant};
 use petrary_target::fault::CheckLevel;
 use petrary_target::forms::{CpuForm, LaneMapping};
 use petrary_target::layout::{Layout, MemoryRole};
@@ -16,7 +16,7 @@ use super::forms::FormChooser;
 use super::groups::{Grid, GroupChooser};
 use super::plan::LaunchPlan;
 use super::split::{self, Dispatches};
-use super::{LaunchContext, LaunchRequest, LaunchUse};
+use super::{LaunchContext, LaunchRequest, LaunchUse, images};
 use crate::cache_store::VariantBlockers;
 use crate::error::Result;
 use crate::program::{LaunchClass, LoadedKernel};
@@ -102,6 +102,7 @@ pub(super) fn choose(
         grid: &grid,
         dispatches: &plan.dispatches,
         blockers,
+        images: &images::facts(arguments),
     };
     let (form, stopwatch) = match (launch.class(), usage) {
         (None, _) => (None, None),
@@ -150,6 +151,7 @@ pub(super) struct LargeLaunch<'a> {
     pub grid: &'a Grid,
     pub dispatches: &'a Dispatches,
     pub blockers: VariantBlockers,
+    pub images: &'a [ImageFact],
 }
 
 /// A variant without its proofs, and the groups that run it.
@@ -200,6 +202,7 @@ impl LargeLaunch<'_> {
         let mut kind = Variant {
             is_apart: self.is_apart(),
             is_aligned: !self.blockers.misalignment && self.target.variant_gains().alignment,
+            images: self.images.into(),
             ..Variant::default()
         };
         if let Some((forms, form)) = self.forms().zip(form) {

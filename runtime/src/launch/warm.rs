@@ -74,7 +74,14 @@ impl RecordedLaunch {
         let pays =
             (is_long || variant::is_large(target, layout, grid)) && layout.children.is_empty();
         pays.then(|| {
-            work(&LargeLaunch { target, groups, grid, dispatches, blockers: self.obstacles })
+            work(&LargeLaunch {
+                target,
+                groups,
+                grid,
+                dispatches,
+                blockers: self.obstacles,
+                images: &self.images,
+            })
         })
     }
 

@@ -96,8 +96,8 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
         Some(FaultKind::NotEnqueued) => {
             "the child's groups are invalid for its range or the device".into()
         }
-        Some(FaultKind::Check | FaultKind::Race) | None => {
-            "the kernel overwrote its fault record".into()
-        }
+        Some(FaultKind::OutsideImage | FaultKind::ImageFormat)
+        | Some(FaultKind::Check | FaultKind::Race)
+        | None => "the kernel overwrote its fault record".into(),
     }
 }

@@ -180,7 +180,9 @@ impl Outline {
             for function in &module.functions {
                 function.body.walk(&mut |inst| {
                     module_bytes += 2 * size_of_val(inst) as u64;
-                    if let Op::Fault { site, .. } = inst.op {
+                    if let Op::Fault { kind, site } = inst.op
+                        && !kind.is_for_checked_kernels()
+                    {
                         sites.extend(module.location(inst.pos).map(|location| (site, location)));
                     }
                 });

@@ -1,6 +1,7 @@
 //! Reflection on a kernel and its parameters, for programs that learn their arguments at run time.
 
 use petrary_jit::ir::{self, Element, Number};
+use petrary_target::image::ImageType;
 
 /// A kernel's attributes, and the limits on its launches.
 #[derive(Clone, Debug)]
@@ -42,6 +43,8 @@ pub struct Param {
     pub lanes: usize,
     /// The size of one value.
     pub bytes: usize,
+    /// The type of the image, if the parameter takes one.
+    pub image: Option<ImageType>,
 }
 
 /// The kind of argument that a parameter takes.
@@ -54,6 +57,10 @@ pub enum ParamKind {
     Local,
     /// A [`Plain`](crate::Plain) value.
     Value,
+    /// An [`Image`](crate::image::Image).
+    Image,
+    /// A [`Sampler`](crate::image::Sampler).
+    Sampler,
 }
 
 /// A scalar type, by its name in Rust.
@@ -89,23 +96,30 @@ pub enum NumberType {
 impl Param {
     pub(crate) fn of(param: &ir::KernelParam) -> Self {
         let (kind, element) = match param.kind {
+            ir::KernelParamKind::Buffer(_, pixels @ Element::Pixels(_)) => {
+                (ParamKind::Image, pixels)
+            }
+            ir::KernelParamKind::Value(sampler @ Element::Numbers(Number::Sampler, _)) => {
+                (ParamKind::Sampler, sampler)
+            }
             ir::KernelParamKind::Buffer(_, element) => (ParamKind::Buffer, element),
             ir::KernelParamKind::Local(element) => (ParamKind::Local, element),
             ir::KernelParamKind::Value(element) => (ParamKind::Value, element),
         };
         let (number, lanes) = match element {
-            Element::Numbers(number, lanes) => (Some(NumberType::of(number)), lanes.into()),
-            Element::Opaque { .. } => (None, 1),
+            Element::Numbers(number, lanes) => (NumberType::of(number), lanes.into()),
+            Element::Opaque { .. } | Element::Pixels(_) => (None, 1),
         };
         let name = param.name.clone();
         let type_name = param.type_name.clone();
-        Self { name, type_name, kind, number, lanes, bytes: element.size() as usize }
+        let image = param.kind.image_type();
+        Self { name, type_name, kind, number, lanes, bytes: element.size() as usize, image }
     }
 }
 
 impl NumberType {
-    fn of(number: Number) -> Self {
-        match number {
+    fn of(number: Number) -> Option<Self> {
+        Some(match number {
             Number::I8 => Self::I8,
             Number::U8 => Self::U8,
             Number::I16 => Self::I16,
@@ -118,6 +132,7 @@ impl NumberType {
             Number::F32 => Self::F32,
             Number::F64 => Self::F64,
             Number::BF16 => Self::BF16,
-        }
+            Number::Sampler => return None,
+        })
     }
 }

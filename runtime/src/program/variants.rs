@@ -11,8 +11,11 @@ use super::loader::Loader;
 use crate::cache_store::RecordedProofs;
 use crate::error::{Error, Result};
 
-/// The most variants of one kernel in one form. Launches of further kinds run the general code.
+/// The most variants of one kernel in one form, for the same formats of its images. Launches of
+/// further kinds run the general code.
 const MAX_VARIANTS: usize = 4;
+/// The most variants of one kernel in all.
+const MAX_LOADED: usize = 128;
 /// Under `PETRARY_CACHE=required`, the cache is asked for no more variants after this many misses.
 const MAX_MISSING: usize = 32;
 /// The most launches whose proofs a kernel keeps. Proving a long kernel takes milliseconds, and a
@@ -73,8 +76,10 @@ impl LoadedKernel {
         }
         let is_missing =
             missing.iter().any(|variant| variant.is_of_kind(&kind) && variant.proofs == proofs);
-        let of_form = loaded.iter().filter(|(variant, _)| variant.form == kind.form).count();
-        let is_full = of_form == MAX_VARIANTS || missing.len() == MAX_MISSING;
+        let is_alike = |other: &Variant| other.form == kind.form && other.images == kind.images;
+        let alike = loaded.iter().filter(|(variant, _)| is_alike(variant)).count();
+        let is_full =
+            alike == MAX_VARIANTS || loaded.len() == MAX_LOADED || missing.len() == MAX_MISSING;
         if is_missing || is_full || kind.gains_nothing_with(proofs) {
             return Ok(None);
         }

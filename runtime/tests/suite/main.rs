@@ -16,6 +16,7 @@ mod fault_exits;
 mod faults;
 mod features;
 mod foreign;
+mod images;
 #[cfg(feature = "cpu")]
 mod large;
 mod maths;

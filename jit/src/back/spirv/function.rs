@@ -1,6 +1,6 @@
 //! Writes one function: its values, its calls and its inputs from the launch.
 
-use petrary_target::layout::{FieldSource, Layout};
+use petrary_target::layout::Layout;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
@@ -15,6 +15,7 @@ use crate::ir::{
     FuncId, Function, HardwareQuery, Inlining, Inst, Op, Space, Type, Value, address_and_input_ops,
     arithmetic_ops, control_flow_ops, lowered_ops, memory_ops,
 };
+use crate::lower::arguments::field_bytes;
 
 pub type SpirVIds = SmallVec<[SpirVId; 8]>;
 
@@ -71,7 +72,7 @@ pub fn write(
 }
 
 fn declare_arguments(out: &mut Assembler, layout: &Layout) -> (SpirVId, Vec<u32>) {
-    let is_word = |source| matches!(source, FieldSource::Bytes { size: ..=4, .. });
+    let is_word = |source| field_bytes(source) == 4;
     let types = layout
         .fields
         .iter()

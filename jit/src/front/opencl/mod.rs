@@ -7,6 +7,7 @@
 mod ast;
 mod constant;
 mod context;
+mod images;
 pub mod includes;
 mod int128;
 mod lexer;

@@ -1,12 +1,13 @@
 //! C types and their layout.
 
+use petrary_target::image::ImageType;
 use rustc_hash::FxHashMap;
 
 use super::ast::FunctionId;
 use super::context::FrontContext;
 use super::source::SourceSpan;
 use super::symbol::SymbolId;
-use crate::builtins::{BuiltinType, CScalar};
+use crate::builtins::{BuiltinType, CScalar, image};
 use crate::ir::{self, Space};
 
 /// An unqualified C type. Equal types compare equal, except those of functions and blocks.
@@ -23,6 +24,8 @@ pub enum CType {
     },
     Pointer(DerivedId),
     Array(DerivedId),
+    /// An image, whose lanes are [`image::VALUE_TYPES`].
+    Image(ImageType),
     Record(RecordId),
     Function(SignatureId),
     /// The declared type of a block. A block's value has the type of the record of its captures.
@@ -100,6 +103,7 @@ impl CType {
             Self::Numbers(_, lanes) => lanes.into(),
             Self::Int128 { .. } => 2,
             Self::Pointer(_) => 1,
+            Self::Image(_) => image::VALUE_TYPES.len(),
             _ => 0,
         }
     }
@@ -113,13 +117,22 @@ pub struct QualifiedType {
     pub space: Option<Space>,
     pub is_const: bool,
     pub is_volatile: bool,
+    /// Whether the type is `sampler_t`, which is otherwise a `uint`.
+    pub is_sampler: bool,
     /// The base-2 logarithm of an alignment that overrides the type's own.
     pub align: Option<u8>,
 }
 
 impl From<CType> for QualifiedType {
     fn from(ty: CType) -> Self {
-        Self { ty, space: None, is_const: false, is_volatile: false, align: None }
+        Self {
+            ty,
+            space: None,
+            is_const: false,
+            is_volatile: false,
+            is_sampler: false,
+            align: None,
+        }
     }
 }
 
@@ -295,6 +308,7 @@ impl TypeTable {
             }
             CType::Int128 { .. } => Some(16),
             CType::Pointer(_) => Some(8),
+            CType::Image(_) => Some(self.lane(ty, ty.lanes() - 1).1 + 4),
             CType::Record(id) => self[id].size,
             _ => self
                 .array(ty)
@@ -325,12 +339,24 @@ impl TypeTable {
         }
     }
 
+    /// Returns the IR type of one lane of a value, and its offset in memory. Only an image has
+    /// lanes of different types.
+    pub fn lane(&self, ty: CType, index: usize) -> (ir::Type, u64) {
+        if let CType::Image(_) = ty {
+            let before = image::VALUE_TYPES[..index].iter().map(|ty| u64::from(ty.bytes()));
+            return (image::VALUE_TYPES[index], before.sum());
+        }
+        let lane_type = self.lane_type(ty);
+        (lane_type, index as u64 * u64::from(lane_type.bytes()))
+    }
+
     pub fn builtin_type(&self, ty: CType) -> BuiltinType {
         match (ty, self.pointee(ty)) {
             (CType::Numbers(element, lanes), _) => BuiltinType::Numbers(element, lanes),
             (_, Some(QualifiedType { ty, space: Some(space), is_const, .. })) => {
                 BuiltinType::Pointer { space, to: ty.numbers(), is_const }
             }
+            (CType::Image(ty), _) => BuiltinType::Image(ty),
             _ => BuiltinType::Other,
         }
     }
@@ -352,6 +378,9 @@ impl TypeTable {
             .map(|[tag, name]| format!("{} {}", cx.name(tag), cx.name(name)).trim().to_owned());
         let name = match (spelled, self.pointee(param.ty.ty)) {
             (Some(spelled), Some(pointee)) => format!("{}{spelled} *", pointee.qualifiers()),
+            (Some(spelled), None) if let CType::Image(ty) = param.ty.ty => {
+                format!("{} {spelled}", ty.access.name())
+            }
             (Some(spelled), None) => spelled,
             (None, _) => self.name(cx, param.ty.ty),
         };
@@ -383,6 +412,7 @@ impl TypeTable {
             CType::Numbers(element, lanes) => format!("{}{lanes}", element.name()),
             CType::Int128 { is_signed: true } => "long long".into(),
             CType::Int128 { is_signed: false } => "unsigned long long".into(),
+            CType::Image(ty) => super::images::type_name(ty),
             CType::Function(_) => "function".into(),
             CType::Record(id) if self[id].block.is_none() => {
                 format!(

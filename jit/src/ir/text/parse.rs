@@ -1,5 +1,6 @@
 //! The parser of the text form. Its result must still pass the verifier.
 
+use petrary_target::image::{ImageAccess, ImageField, ImageKind, ImageType};
 use rustc_hash::FxHashMap;
 
 use super::lex::{Lexer, Parsed};
@@ -166,6 +167,15 @@ impl<'a> Parser<'a> {
         let element = if self.lexer.accept("opaque") {
             self.lexer.expect("[")?;
             Element::Opaque { size: self.lexer.number()?, align: self.lexer.number()? }
+        } else if self.lexer.accept("pixels") {
+            self.lexer.expect("[")?;
+            let access = self.lexer.take("an image's access", |word| {
+                ImageAccess::ALL.iter().copied().find(|access| access.name() == word)
+            })?;
+            let kind = self.lexer.take("a kind of image", |word| {
+                ImageKind::ALL.iter().copied().find(|kind| kind.name() == word)
+            })?;
+            Element::Pixels(ImageType { kind, access, is_depth: self.lexer.accept("depth") })
         } else {
             let number = self.lexer.take("the type of an element", Number::from_name)?;
             if !self.lexer.accept("[") {
@@ -267,6 +277,12 @@ impl<'a> Parser<'a> {
                 combine: self.combining_op()?,
             },
             "buffer_size" => Op::BufferSize(self.lexer.number()?),
+            "image" => Op::Image(
+                self.lexer.number()?,
+                self.lexer.take("a field of an image", |word| {
+                    ImageField::ALL.into_iter().find(|field| field.name() == word)
+                })?,
+            ),
             "fault" => Op::Fault {
                 kind: self.lexer.take("a fault", FaultKind::from_name)?,
                 site: self.lexer.number()?,

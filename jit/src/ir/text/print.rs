@@ -112,6 +112,10 @@ impl Printer {
                 Element::Numbers(number, 1) => write!(this.out, "{number}"),
                 Element::Numbers(number, lanes) => write!(this.out, "{number}[{lanes}]"),
                 Element::Opaque { size, align } => write!(this.out, "opaque[{size} {align}]"),
+                Element::Pixels(ty) => {
+                    let depth = if ty.is_depth { " depth" } else { "" };
+                    write!(this.out, "pixels[{} {}{depth}]", ty.access.name(), ty.kind.name())
+                }
             }
         })?;
         self.out.push(')');
@@ -223,6 +227,7 @@ impl Printer {
             | Op::Binding(number) => {
                 write!(out, "[{number}]")
             }
+            Op::Image(param, field) => write!(out, "[{param} {}]", field.name()),
             Op::Fault { kind, site } => write!(out, "[{kind} {site}]"),
             Op::Call(callee) => write!(out, "[${}]", callee.0),
             Op::If(name)

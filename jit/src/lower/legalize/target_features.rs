@@ -20,6 +20,7 @@ fn has(target: &TargetSpec, feature: TargetFeature) -> bool {
     match feature {
         TargetFeature::FastFma => has_fast_fma(target),
         TargetFeature::QuickOperations => target.has_quick_operations(),
+        TargetFeature::SimdLanes => target.runs_groups_on_threads(),
         // The PTX manual promises 2 ulp from the correctly rounded result.
         TargetFeature::FineExp2 => {
             target.has_quick_operations() && matches!(target.format, CodeFormat::Ptx { .. })

@@ -7,6 +7,7 @@ pub mod bytes;
 pub mod enqueue;
 #[deny(missing_docs)]
 pub mod group;
+pub mod image;
 pub(crate) mod print;
 pub mod shared;
 mod shuffles;

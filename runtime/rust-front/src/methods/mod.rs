@@ -42,6 +42,7 @@ pub mod tables {
         extremes::*, float_orders::*, orderings::*, partial_orders::*, ranges::*, total_orders::*,
     };
     pub use super::slice::{SliceMethods as _, SliceMutMethods as _, arrays::*, searches::*};
+    pub use crate::library::image::PixelMethods as _;
 }
 
 /// Makes a [`DeviceFunction`](crate::calls::DeviceFunction) from a body that sees each parameter as
@@ -135,7 +136,7 @@ macro_rules! methods {
         impl<$($own: $bound),*> $name<$($own),*> for $owner where $($more)* {}
     };
 }
-use methods;
+pub(crate) use methods;
 
 /// Like [`methods`], for each number type `T` with these bounds. A method's body sees each
 /// parameter as the method of `RawValue` after `as` gives it: `scalar` or `operand`.

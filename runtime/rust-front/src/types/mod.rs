@@ -34,6 +34,9 @@ pub type ScalarBits = SmallVec<[u64; 4]>;
          type parameter needs the bound `petrary::Data`"
 )]
 pub trait DeviceType {
+    /// Whether a captured value is compiled in, as if it were a `Constant`.
+    const DEVICE_COMPILES_IN: bool = false;
+
     fn device_layout() -> TypeLayout;
 
     /// Returns the layout of `&Self`.

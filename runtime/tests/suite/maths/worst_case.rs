@@ -85,6 +85,7 @@ impl WorstGpu {
             TargetFeature::FastFma => self.has_fma,
             TargetFeature::QuickOperations => true,
             TargetFeature::FineExp2 => self.has_fine_exp2,
+            TargetFeature::SimdLanes => false,
         }
     }
 }

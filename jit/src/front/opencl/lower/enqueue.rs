@@ -56,6 +56,10 @@ fn collect_scalars(
                 collect_scalars(types, element.ty, name, offset + index * size, found);
             }
         }
+        CType::Image(_) => found.extend((0..ty.lanes()).map(|index| {
+            let (ty, within) = types.lane(ty, index);
+            CapturedScalar { name, offset: offset + within, ty }
+        })),
         _ if ty == CType::BOOL => add_scalars(Type::I8, 1),
         _ => add_scalars(types.lane_type(ty), ty.lanes() as u64),
     }

@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::CFunctionLowering;
+use crate::builtins::image;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
@@ -100,11 +101,19 @@ impl CFunctionLowering<'_, '_> {
                 let given = LvalueAddress::new(pointer, types.align(ty));
                 return self.bind_memory(id, given, entry.is_some());
             }
+            Some(kind) if kind.image_type().is_some() => {
+                // Each parameter of a kernel is one parameter of its function.
+                let index = self.builder.param_count() as u32;
+                let pointer = self.builder.add_param(kind.ty());
+                image::param_values(&mut self.builder, index, pointer)
+            }
             Some(kind) if ty.lanes() > 1 => {
                 let pointer = self.builder.add_param(kind.ty());
                 self.load(&LaneSelection::all(LvalueAddress::new(pointer, types.align(ty)), ty))
             }
-            _ => (0..ty.lanes()).map(|_| self.builder.add_param(types.lane_type(ty))).collect(),
+            _ => {
+                (0..ty.lanes()).map(|lane| self.builder.add_param(types.lane(ty, lane).0)).collect()
+            }
         };
         self.bind_values(id, values);
     }
@@ -322,11 +331,11 @@ impl CFunctionLowering<'_, '_> {
     /// Returns the address of a lane and how to access it, or `None` for the fourth lane of a
     /// vector of three.
     fn lane_address(&mut self, lanes: &LaneSelection, pick: u8) -> Option<(Value, AccessFlags)> {
-        let size = self.program.types.lane_type(lanes.ty).bytes();
         if usize::from(pick) >= lanes.ty.lanes() {
             return None;
         }
-        let lvalue = self.offset_address(lanes.lvalue, u64::from(u32::from(pick) * size));
+        let (_, offset) = self.program.types.lane(lanes.ty, pick.into());
+        let lvalue = self.offset_address(lanes.lvalue, offset);
         Some((
             lvalue.pointer,
             AccessFlags { volatile: lvalue.is_volatile, ..AccessFlags::aligned(lvalue.align) },
@@ -334,9 +343,9 @@ impl CFunctionLowering<'_, '_> {
     }
 
     pub(super) fn load(&mut self, lanes: &LaneSelection) -> Values {
-        let ty = self.program.types.lane_type(lanes.ty);
         let mut values = smallvec![];
         for &pick in &lanes.picks {
+            let (ty, _) = self.program.types.lane(lanes.ty, pick.into());
             values.push(match self.lane_address(lanes, pick) {
                 None => self.builder.constant(ty, 0),
                 Some((pointer, access)) if ty == Type::Bool => {

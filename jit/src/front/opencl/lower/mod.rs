@@ -154,6 +154,8 @@ impl CModuleLowering<'_> {
             _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
         };
         let kind = match types.pointee(param.ty.ty) {
+            None if param.ty.is_sampler => KernelParamKind::SAMPLER,
+            None if let CType::Image(ty) = param.ty.ty => KernelParamKind::image(ty),
             None => KernelParamKind::Value(element(param.ty.ty)),
             Some(pointee) => {
                 let innermost =

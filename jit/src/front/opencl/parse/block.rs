@@ -166,7 +166,7 @@ impl CParser<'_> {
         }
         let outer = self.variable_lvalue(id, level - 1, span)?;
         let value = self.read(outer)?;
-        let size = self.size_of(ty.ty, span)?;
+        let size = self.size_of_variable(ty.ty, span)?;
         let align = self.program.types.align(ty);
         let captures = self.bodies[level - 1].captures.as_mut().expect("it is a block");
         let offset = captures.size.next_multiple_of(align.into());

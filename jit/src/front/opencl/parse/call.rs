@@ -14,10 +14,10 @@ use crate::ir::Space;
 
 /// Returns the unsupported feature of OpenCL C that a function belongs to, if any.
 fn missing_feature(name: &str) -> Option<&'static str> {
-    let has = |parts: &[&str]| parts.iter().any(|part| name.starts_with(part));
     Some(match name {
-        _ if has(&["read_image", "write_image", "get_image_"]) => "images",
-        _ if name.ends_with("_pipe") || has(&["get_pipe_"]) => "pipes",
+        "get_image_num_mip_levels" => "images with mipmaps",
+        "get_image_num_samples" => "multisampled images",
+        _ if name.ends_with("_pipe") || name.starts_with("get_pipe_") => "pipes",
         _ if name.contains("_sub_group_") && !builtins::exists(name) => {
             "a vendor's own form of the `sub_group_*` functions"
         }

@@ -110,6 +110,7 @@ impl CParser<'_> {
         let in_kernel =
             self.bodies.first().is_some_and(|body| self.program[body.function].is_kernel);
         match ty.space {
+            None if is_static && ty.is_sampler => Ok(Space::Constant),
             None | Some(Space::Private) if !is_static => Ok(Space::Private),
             None | Some(Space::Global) if is_static && has_globals => Ok(Space::Global),
             None if ty.is_const => Ok(Space::Constant),
@@ -142,6 +143,9 @@ impl CParser<'_> {
         let mut ty = declarator.ty.in_space(space);
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
+        }
+        if let CType::Image(_) = ty.ty {
+            self.size_of(ty.ty, name.span())?;
         }
         if let CType::Block(signature) = ty.ty {
             return self.block_variable(name, ty, signature);

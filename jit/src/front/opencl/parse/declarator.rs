@@ -197,14 +197,17 @@ impl CParser<'_> {
             .any(|token| token.kind == TokenKind::Keyword(Keyword::Restrict));
         let base = self.program.types.pointee(ty.ty).map_or(ty.ty, |pointee| pointee.ty);
         let spelling = if base == specifiers.ty.ty { specifiers.spelling } else { None };
+        let is_global_image = matches!(ty.ty, CType::Image(_)) && ty.space == Some(Space::Global);
         match ty.ty {
             CType::Function(_) => self.fail(span, "OpenCL C has no function pointers"),
             CType::Block(_) => self.fail(span, "a block cannot be a parameter"),
-            _ if ty.space.is_some_and(|space| space != Space::Private) => self.fail(
-                span,
-                "a parameter is private; only a pointer's target can have another \
+            // Some compilers take `global` on an image, since that is where its pixels are.
+            _ if ty.space.is_some_and(|space| space != Space::Private && !is_global_image) => self
+                .fail(
+                    span,
+                    "a parameter is private; only a pointer's target can have another \
                      address space",
-            ),
+                ),
             _ => Ok(ParameterDecl {
                 name: name.symbol,
                 span,
@@ -243,6 +246,10 @@ impl CParser<'_> {
             (_, CType::Block(_)) => {
                 return self
                     .fail(span, "a block cannot be pointed to, returned or put in an array");
+            }
+            (_, CType::Image(_)) => {
+                return self
+                    .fail(span, "an image cannot be pointed to, returned or put in an array");
             }
             (Derivation::Pointer(own), _) => QualifiedType { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {

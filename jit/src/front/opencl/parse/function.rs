@@ -228,7 +228,7 @@ impl CParser<'_> {
         self.bodies.push(body);
         let outcome = self.scoped(|this| {
             for param in this.program.types[this.program[id].signature].params.clone() {
-                this.size_of(param.ty.ty, param.span)?;
+                this.size_of_variable(param.ty.ty, param.span)?;
                 let variable = this.new_variable(param.name, param.span, param.ty);
                 this.program[id].params.push(variable);
                 if param.name != SymbolId::NONE {

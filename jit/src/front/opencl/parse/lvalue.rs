@@ -32,7 +32,7 @@ impl CParser<'_> {
                 Ok(self.add_expr(ExprKind::Convert(pointer), CType::Void, span))
             }
             _ => {
-                self.size_of(ty.ty, span)?;
+                self.size_of_variable(ty.ty, span)?;
                 Ok(self.add_expr(ExprKind::Read(expr), ty.ty, span))
             }
         }

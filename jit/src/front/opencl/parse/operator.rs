@@ -331,6 +331,7 @@ impl CParser<'_> {
             Some(0) => otherwise,
             Some(_) => then,
             None if ty.lanes() > 0
+                && !matches!(ty, CType::Image(_))
                 && self.program[then].cost.max(self.program[otherwise].cost) <= CHEAP =>
             {
                 let test = self.convert(test, CType::Numbers(CScalar::Bool, ty.lanes() as u8));

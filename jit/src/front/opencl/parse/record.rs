@@ -173,6 +173,18 @@ impl CParser<'_> {
     }
 
     pub(super) fn size_of(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
+        if let CType::Image(_) = ty {
+            return self.fail_with_type(
+                span,
+                "{} can only be the type of a function's parameter",
+                ty,
+            );
+        }
+        self.size_of_variable(ty, span)
+    }
+
+    /// Like [`Self::size_of`], for a variable that may be a parameter, and so an image.
+    pub(super) fn size_of_variable(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
         match self.program.types.size(ty) {
             Some(size) => Ok(size),
             None => self.fail_with_type(span, "the size of {} is not known", ty),

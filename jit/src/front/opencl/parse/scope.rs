@@ -4,6 +4,7 @@ use super::CParser;
 use crate::builtins::{self, CScalar};
 use crate::front::opencl::ast::{FunctionId, VariableId};
 use crate::front::opencl::context::Result;
+use crate::front::opencl::images;
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::Token;
 use crate::front::opencl::types::{CType, QualifiedType};
@@ -155,11 +156,13 @@ fn predeclared(name: &str, is_version_2: bool) -> NameKind {
         "__uint128_t" => NameKind::Type(CType::Int128 { is_signed: false }.into()),
         "event_t" => scalar(CScalar::Ulong),
         "cl_mem_fence_flags" => scalar(CScalar::Uint),
-        "sampler_t" => NameKind::MissingType("images"),
-        _ if ["image1d_", "image2d_", "image3d_"].iter().any(|stem| name.starts_with(stem))
-            && name.ends_with("_t") =>
-        {
-            NameKind::MissingType("images")
+        "sampler_t" => {
+            let number = CType::scalar(CScalar::Uint).into();
+            NameKind::Type(QualifiedType { is_sampler: true, ..number })
+        }
+        _ if let Some(ty) = images::named_type(name) => NameKind::Type(CType::Image(ty).into()),
+        _ if name.starts_with("image2d_") && name.contains("_msaa_") => {
+            NameKind::MissingType("multisampled images")
         }
         _ if !is_version_2 => NameKind::Undeclared,
         "reserve_id_t" => NameKind::MissingType("pipes"),

@@ -1,10 +1,13 @@
 //! Parses declaration specifiers: the base type, the qualifiers and the storage class.
 
+use petrary_target::image::ImageAccess;
+
 use super::attribute::Attributes;
 use super::scope::NameKind;
 use super::{CParser, NestingKind};
 use crate::builtins::CScalar;
 use crate::front::opencl::context::{Reported, Result};
+use crate::front::opencl::images;
 use crate::front::opencl::source::SourceSpan;
 use crate::front::opencl::symbol::SymbolId;
 use crate::front::opencl::token::{Keyword, Token, TokenKind};
@@ -39,6 +42,7 @@ struct TypeWords {
     is_signed: Option<bool>,
     /// The width that `short`, `long` or `long long` asks for.
     bytes: Option<u32>,
+    access: Option<ImageAccess>,
 }
 
 impl CParser<'_> {
@@ -105,7 +109,15 @@ impl CParser<'_> {
                         return self.fail_at(token, "{} conflicts with an earlier storage class");
                     }
                 }
-                TokenKind::Keyword(Keyword::Auto | Keyword::Extension | Keyword::Access) => {}
+                TokenKind::Keyword(Keyword::Auto | Keyword::Extension) => {}
+                TokenKind::Keyword(Keyword::Access) => {
+                    let access = images::named_access(&self.cx.name(token.symbol));
+                    if words.access.is_some_and(|earlier| Some(earlier) != access) {
+                        return self
+                            .fail_at(token, "{} conflicts with an earlier access qualifier");
+                    }
+                    words.access = access;
+                }
                 TokenKind::Keyword(Keyword::Inline) => found.is_inline = true,
                 TokenKind::Keyword(Keyword::Kernel) => found.is_kernel = true,
                 TokenKind::Keyword(Keyword::Pipe) => {
@@ -161,7 +173,10 @@ impl CParser<'_> {
             self.advance();
         }
         found.span = self.span_from(span);
-        let base = self.combine_type_words(&words, found.span)?;
+        let mut base = self.combine_type_words(&words, found.span)?;
+        if let CType::Image(image) = &mut base.ty {
+            image.access = words.access.unwrap_or(image.access);
+        }
         if found.ty.space.zip(base.space).is_some_and(|(a, b)| a != b) && !found.borrows_space {
             return self.fail(found.span, "a type can have only one address space");
         }

@@ -5,6 +5,7 @@ use std::f64::consts;
 
 use super::query::FeatureTest;
 use super::target_macros;
+use crate::front::opencl::images;
 use crate::front::opencl::options::BuildOptions;
 
 /// A predefined macro whose value depends on where it is used.
@@ -39,14 +40,18 @@ impl DynamicMacro {
 
 pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
     match name {
-        "cl_khr_byte_addressable_store"
+        "cl_khr_3d_image_writes"
+        | "cl_khr_byte_addressable_store"
+        | "cl_khr_depth_images"
         | "cl_khr_extended_bit_ops"
         | "cl_khr_fp16"
         | "cl_khr_global_int32_base_atomics"
         | "cl_khr_global_int32_extended_atomics"
+        | "cl_khr_image2d_from_buffer"
         | "cl_khr_integer_dot_product"
         | "cl_khr_local_int32_base_atomics"
         | "cl_khr_local_int32_extended_atomics"
+        | "cl_khr_srgb_image_writes"
         | "cl_khr_subgroups"
         | "cl_khr_subgroup_ballot"
         | "cl_khr_subgroup_clustered_reduce"
@@ -67,6 +72,9 @@ pub fn has_extension(name: &str, options: &BuildOptions) -> bool {
 fn has_feature(name: &str, options: &BuildOptions) -> bool {
     match name {
         "int64"
+        | "images"
+        | "3d_image_writes"
+        | "read_write_images"
         | "integer_dot_product_input_4x8bit"
         | "integer_dot_product_input_4x8bit_packed" => true,
         _ if let Some(feature) = name.strip_prefix("ext_") => has_float_atomics(feature, options),
@@ -112,7 +120,7 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "CL_VERSION_2_0" => "200",
         "CL_VERSION_3_0" => "300",
         "CL_VERSION_3_1" => "310",
-        "__PETRARY__" | "__ENDIAN_LITTLE__" | "__STDC__" => "1",
+        "__PETRARY__" | "__ENDIAN_LITTLE__" | "__STDC__" | "__IMAGE_SUPPORT__" => "1",
         "__STDC_VERSION__" => "199901L",
         // Equal source must give equal code.
         "__DATE__" => "\"Jan  1 1970\"",
@@ -136,6 +144,9 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
             && let Some(text) = enqueue_constant(name) =>
         {
             text
+        }
+        _ if let Some(value) = name.strip_prefix("CLK_").and_then(images::constant) => {
+            return Some(value.to_string().into());
         }
         _ if has_extension(name, options) => "1",
         _ if name

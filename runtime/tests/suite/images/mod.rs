@@ -1,0 +1,32 @@
+//! Images and samplers, against references on the host.
+
+mod blocks;
+mod checked;
+mod formats;
+mod language;
+mod samplers;
+
+use petrary::image::{AddressMode, FilterMode, Sampler};
+use petrary::{Argument, Kernel, Queue, Range, Result};
+
+/// The side of a square range that is large enough for a variant.
+const LARGE: usize = 128;
+
+const fn sampler(
+    is_normalised: bool,
+    address_mode: AddressMode,
+    filter_mode: FilterMode,
+) -> Sampler {
+    Sampler { is_normalised, address_mode, filter_mode }
+}
+
+/// Launches a kernel whose buffers have a value for each work-item.
+fn launch(
+    queue: &Queue,
+    range: impl Into<Range>,
+    kernel: &Kernel,
+    arguments: &[&dyn Argument],
+) -> Result<()> {
+    // SAFETY: no access leaves an image, and the tests size their buffers by their ranges.
+    unsafe { queue.launch(range, kernel, arguments) }.map(drop)
+}
