@@ -61,9 +61,16 @@ impl ClCommand {
         Self { queue, waits: Vec::new(), event, in_place: RefCell::default() }
     }
 
-    /// Returns a buffer, which must belong to the queue's context.
+    /// Returns a buffer or an image, which must belong to the queue's context.
     pub fn memory(&self, id: ClId<ClMemory>) -> Result<Arc<ClMemory>> {
         id.get().and_then(|memory| self.queue.context.is(&memory.context).map(|()| memory))
+    }
+
+    /// Like [`Self::memory`], but refuses an image.
+    pub fn buffer(&self, id: ClId<ClMemory>) -> Result<Arc<ClMemory>> {
+        let memory = self.memory(id)?;
+        require(memory.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+        Ok(memory)
     }
 
     /// Returns a range of a buffer, which is allocated if this is its first use.

@@ -13,7 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
-use crate::{Result, event, numbers, require, sub_groups, svm, uuid};
+use crate::{Result, event, image, numbers, require, sub_groups, svm, uuid};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -210,6 +210,10 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_int64_extended_atomics", limits.atomics64),
         ("cl_khr_device_uuid", true),
         ("cl_khr_suggested_local_work_size", true),
+        ("cl_khr_3d_image_writes", true),
+        ("cl_khr_depth_images", true),
+        ("cl_khr_image2d_from_buffer", true),
+        ("cl_khr_srgb_image_writes", true),
         ("cl_khr_extended_bit_ops", true),
         (numbers::DOT_PRODUCT, true),
         ("cl_ext_float_atomics", true),
@@ -230,6 +234,7 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
 
 fn features(limits: &Limits) -> Vec<&'static str> {
     present(&[
+        ("__opencl_c_3d_image_writes", true),
         ("__opencl_c_atomic_order_acq_rel", true),
         ("__opencl_c_atomic_order_seq_cst", limits.sequential_order),
         ("__opencl_c_atomic_scope_all_devices", limits.fine_grained_svm),
@@ -237,8 +242,10 @@ fn features(limits: &Limits) -> Vec<&'static str> {
         ("__opencl_c_device_enqueue", true),
         ("__opencl_c_fp64", limits.f64),
         ("__opencl_c_generic_address_space", true),
+        ("__opencl_c_images", true),
         ("__opencl_c_int64", true),
         ("__opencl_c_program_scope_global_variables", true),
+        ("__opencl_c_read_write_images", true),
         ("__opencl_c_subgroups", true),
         ("__opencl_c_work_group_collective_functions", true),
     ])
@@ -381,24 +388,13 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_HOST_UNIFIED_MEMORY => {
             (!matches!(own.kind(), DeviceKind::DiscreteGpu | DeviceKind::Other)).into()
         }
-        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_IMAGE_SUPPORT | CL_DEVICE_PIPE_SUPPORT => {
-            false.into()
-        }
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_PIPE_SUPPORT => false.into(),
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => limits.independent_sub_groups.into(),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
             ..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => 0u32.into(),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
-        | CL_DEVICE_GLOBAL_MEM_CACHE_SIZE
+        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE
         | CL_DEVICE_PARENT_DEVICE
         | CL_DEVICE_PARTITION_PROPERTIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
@@ -406,6 +402,7 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
         | CL_DEVICE_ILS_WITH_VERSION
         | CL_DEVICE_PARTITION_TYPE => InfoValue::list::<u8>(&[]),
+        _ if let Some(answer) = image::limits::device_info(name) => answer,
         _ => numbers::info(&limits, name).ok_or(CL_INVALID_VALUE)?,
     })
 }

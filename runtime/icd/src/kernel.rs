@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
+use petrary::image::{ImageAccess, Sampler};
 use petrary::sync::Mutex;
 use petrary::{KernelInfo, Param, ParamKind};
 
@@ -12,10 +13,11 @@ use crate::c::{
     ClId, ClObject, HostPointer, InPointer, InfoValue, OutPointer, OwnedHandle, create,
 };
 use crate::device::ClDevice;
+use crate::image::sampler::ClSampler;
 use crate::memory::ClMemory;
 use crate::program::{ClProgram, Executable};
 use crate::queue::ClQueue;
-use crate::{Result, require};
+use crate::{Result, image, require};
 
 pub struct ClKernel {
     handle: OwnedHandle,
@@ -37,8 +39,9 @@ pub struct KernelForDevice {
 /// A value that `clSetKernelArg` has set.
 #[derive(Clone)]
 pub enum ClArgument {
-    /// A buffer, which the kernel does not keep alive.
+    /// A buffer or an image, which the kernel does not keep alive.
     Buffer(Weak<ClMemory>),
+    Sampler(Sampler),
     /// A pointer into shared virtual memory.
     Svm(HostPointer),
     Null,
@@ -106,8 +109,9 @@ impl ClKernel {
                 .map_or(CL_INVALID_KERNEL_NAME, |error| program.context.report(error.clone())));
         };
         let params = first.own.params();
-        let shape =
-            |params: &[Param]| Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes)));
+        let shape = |params: &[Param]| {
+            Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes, param.image)))
+        };
         let agree = forms[1..].iter().all(|form| shape(&form.own.params()) == shape(&params));
         require(agree && defined_on == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
         Ok(Self::new(program, forms.into(), params.into()))
@@ -170,6 +174,12 @@ pub fn duplicate(kernel: ClId<ClKernel>) -> Result<ClId<ClKernel>> {
     Ok(copy.retained())
 }
 
+/// Returns the object of an argument that must be a handle, and not null.
+fn object_argument<T: ClObject>(size: usize, value: InPointer<u8>) -> Result<Arc<T>> {
+    require(size == size_of::<ClId<T>>(), CL_INVALID_ARG_SIZE)?;
+    value.cast::<ClId<T>>().first().ok_or(T::INVALID)?.get()
+}
+
 pub fn set_argument(
     kernel: ClId<ClKernel>,
     index: cl_uint,
@@ -188,10 +198,22 @@ pub fn set_argument(
                 Some(id) => {
                     let memory = id.get()?;
                     kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
+                    require(memory.image.is_none(), CL_INVALID_MEM_OBJECT)?;
                     ClArgument::Buffer(Arc::downgrade(&memory))
                 }
                 None => ClArgument::Null,
             }
+        }
+        ParamKind::Image if let Some(wanted) = param.image => {
+            let memory = object_argument::<ClMemory>(size, value)?;
+            kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
+            image::check_argument(&memory, wanted)?;
+            ClArgument::Buffer(Arc::downgrade(&memory))
+        }
+        ParamKind::Sampler => {
+            let sampler = object_argument::<ClSampler>(size, value)?;
+            kernel.program.context.is(&sampler.context).or(Err(CL_INVALID_SAMPLER))?;
+            ClArgument::Sampler(sampler.own)
         }
         ParamKind::Local => {
             require(value.is_null(), CL_INVALID_ARG_VALUE)?;
@@ -244,21 +266,29 @@ pub fn argument_info(kernel: ClId<ClKernel>, index: cl_uint, name: cl_uint) -> R
     let param = kernel.params.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
     let spaced = param.type_name.replace('*', " * ");
     let has = |qualifier: &str| {
-        param.kind != ParamKind::Value && spaced.split(' ').any(|word| word == qualifier)
+        matches!(param.kind, ParamKind::Buffer | ParamKind::Local)
+            && spaced.split(' ').any(|word| word == qualifier)
     };
     Ok(match name {
         CL_KERNEL_ARG_NAME => param.name.as_str().into(),
         CL_KERNEL_ARG_TYPE_NAME => {
-            let words = spaced.split_whitespace().filter(|word| !QUALIFIERS.contains(word));
+            let access = param.image.map(|image| image.access.name());
+            let is_qualifier = |word| QUALIFIERS.contains(&word) || access == Some(word);
+            let words = spaced.split_whitespace().filter(|&word| !is_qualifier(word));
             Vec::from_iter(words).join(" ").replace(" *", "*").into()
         }
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => match param.kind {
             ParamKind::Buffer if has("constant") => CL_KERNEL_ARG_ADDRESS_CONSTANT.into(),
-            ParamKind::Buffer => CL_KERNEL_ARG_ADDRESS_GLOBAL.into(),
+            ParamKind::Buffer | ParamKind::Image => CL_KERNEL_ARG_ADDRESS_GLOBAL.into(),
             ParamKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL.into(),
             _ => CL_KERNEL_ARG_ADDRESS_PRIVATE.into(),
         },
-        CL_KERNEL_ARG_ACCESS_QUALIFIER => CL_KERNEL_ARG_ACCESS_NONE.into(),
+        CL_KERNEL_ARG_ACCESS_QUALIFIER => match param.image.map(|image| image.access) {
+            Some(ImageAccess::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY.into(),
+            Some(ImageAccess::WriteOnly) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY.into(),
+            Some(ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE.into(),
+            None => CL_KERNEL_ARG_ACCESS_NONE.into(),
+        },
         CL_KERNEL_ARG_TYPE_QUALIFIER => {
             let flags = [
                 ("const", CL_KERNEL_ARG_TYPE_CONST),

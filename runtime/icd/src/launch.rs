@@ -1,6 +1,7 @@
 //! `clEnqueueNDRangeKernel` and `clEnqueueTask`, and the group size that they choose.
 
 use opencl_sys::*;
+use petrary::image::Image;
 use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
 
 use crate::c::{ClId, InPointer, OutPointer};
@@ -12,6 +13,7 @@ use crate::{Result, require, svm};
 /// An argument, in the form that the runtime takes.
 enum RuntimeArgument<'a> {
     Buffer(Buffer<u8>),
+    Image(Image),
     Local(Local<u8>),
     Kept(&'a dyn petrary::Argument),
 }
@@ -132,8 +134,15 @@ fn launch(
         ready.push(match argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)? {
             ClArgument::Buffer(memory) => {
                 let memory = memory.upgrade().ok_or(CL_INVALID_KERNEL_ARGS)?;
-                RuntimeArgument::Buffer(command.bytes(&memory, 0..memory.size)?)
+                let bytes = command.bytes(&memory, 0..memory.size)?;
+                match memory.image {
+                    Some(image) => RuntimeArgument::Image(
+                        Image::new(&bytes, image.layout).map_err(|error| context.report(error))?,
+                    ),
+                    None => RuntimeArgument::Buffer(bytes),
+                }
             }
+            ClArgument::Sampler(sampler) => RuntimeArgument::Kept(sampler),
             &ClArgument::Svm(pointer) => {
                 command.require_svm()?;
                 RuntimeArgument::Buffer(context.svm.rest(pointer).ok_or(CL_INVALID_KERNEL_ARGS)?)
@@ -164,6 +173,7 @@ fn launch(
 
     let untyped = Vec::from_iter(ready.iter().map(|ready| match ready {
         RuntimeArgument::Buffer(buffer) => Untyped(buffer),
+        RuntimeArgument::Image(image) => Untyped(image),
         RuntimeArgument::Local(local) => Untyped(local),
         RuntimeArgument::Kept(argument) => Untyped(*argument),
     }));

@@ -12,6 +12,7 @@ mod context;
 mod device;
 mod event;
 mod exit;
+mod image;
 mod kernel;
 mod later;
 mod launch;

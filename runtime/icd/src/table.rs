@@ -10,12 +10,13 @@ use crate::c::entry::{AddressCall, CreateCall, EnqueueCall, InfoCall, StatusCall
 use crate::c::{ClId, InPointer, release, retain};
 use crate::context::{self, ClContext};
 use crate::event::{self, ClEvent};
+use crate::image::sampler::{self, ClSampler};
 use crate::kernel::{self, ClKernel};
 use crate::memory::{self, ClMemory, in_place, mapping, rectangle, transfer};
 use crate::platform::{self, ClPlatform};
 use crate::program::{self, ClProgram, build};
 use crate::queue::{self, ClQueue};
-use crate::{command, device, launch, sub_groups, svm, unsupported};
+use crate::{command, device, image, launch, sub_groups, svm, unsupported};
 
 macro_rules! table {
     ($($form:ident { $($($name:ident)|+ = $function:expr,)* })*) => {{
@@ -58,6 +59,9 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clRetainMemObject = retain::<ClMemory>,
             clReleaseMemObject = in_place::release,
             clSetMemObjectDestructorCallback = memory::on_destruction,
+            clGetSupportedImageFormats = image::formats::list,
+            clRetainSampler = retain::<ClSampler>,
+            clReleaseSampler = release::<ClSampler>,
             clRetainProgram = retain::<ClProgram>,
             clReleaseProgram = release::<ClProgram>,
             clBuildProgram = build::build,
@@ -77,16 +81,11 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clSetEventCallback = event::set_callback,
             clSetUserEventStatus = event::set_status,
 
-            clGetSupportedImageFormats = unsupported::image_formats,
-            clRetainSampler | clReleaseSampler
-                | clGetSamplerInfo = || Err(opencl_sys::CL_INVALID_SAMPLER),
-            clGetImageInfo | clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
+            clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
             clSetProgramReleaseCallback
                 | clSetProgramSpecializationConstant = unsupported::refuse::<ClProgram>,
-            clEnqueueReadImage | clEnqueueWriteImage | clEnqueueCopyImage | clEnqueueFillImage
-                | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage | clEnqueueNativeKernel
-                | clEnqueueAcquireGLObjects
+            clEnqueueNativeKernel | clEnqueueAcquireGLObjects
                 | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
                 | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<ClQueue>,
             clGetGLContextInfoKHR = || Err(opencl_sys::CL_INVALID_OPERATION),
@@ -100,6 +99,13 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateBufferWithProperties = memory::create_with_properties,
             clCreateSubBuffer = memory::create_part,
             clEnqueueMapBuffer = mapping::map,
+            clCreateImage = image::create::without_properties,
+            clCreateImageWithProperties = image::create::with_properties,
+            clCreateImage2D = image::create::old_2d,
+            clCreateImage3D = image::create::old_3d,
+            clEnqueueMapImage = image::transfer::map,
+            clCreateSampler = sampler::create_with_modes,
+            clCreateSamplerWithProperties = sampler::create_with_properties,
             clCreateProgramWithSource = program::create_from_source,
             clCreateProgramWithBinary = program::create_from_binaries,
             clCreateProgramWithBuiltInKernels = unsupported::built_in_kernels,
@@ -108,16 +114,10 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateUserEvent = event::create_for_user,
 
             clCreateEventFromGLsyncKHR = unsupported::make_of_2,
-            clCreateSamplerWithProperties = unsupported::make_of_2,
             clCreateProgramWithIL | clCreateFromGLBuffer | clCreateFromGLRenderbuffer
                 | clCreateEventFromEGLSyncKHR = unsupported::make_of_3,
-            clCreateSampler = unsupported::make_of_4,
-            clCreateImage | clCreatePipe | clCreateFromGLTexture | clCreateFromGLTexture2D
+            clCreatePipe | clCreateFromGLTexture | clCreateFromGLTexture2D
                 | clCreateFromGLTexture3D | clCreateFromEGLImageKHR = unsupported::make_of_5,
-            clCreateImageWithProperties = unsupported::make_of_6,
-            clCreateImage2D = unsupported::make_of_7,
-            clCreateImage3D = unsupported::make_of_9,
-            clEnqueueMapImage = unsupported::map_image,
         }
         InfoCall {
             clGetPlatformInfo = platform::info,
@@ -125,6 +125,8 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clGetContextInfo = context::info,
             clGetCommandQueueInfo = queue::info,
             clGetMemObjectInfo = memory::info,
+            clGetImageInfo = image::info,
+            clGetSamplerInfo = sampler::info,
             clGetProgramBuildInfo = build::info,
             clGetKernelInfo = kernel::info,
             clGetKernelArgInfo = kernel::argument_info,
@@ -141,6 +143,12 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clEnqueueReadBufferRect = rectangle::read,
             clEnqueueWriteBufferRect = rectangle::write,
             clEnqueueCopyBufferRect = rectangle::copy,
+            clEnqueueReadImage = image::transfer::read,
+            clEnqueueWriteImage = image::transfer::write,
+            clEnqueueCopyImage = image::transfer::copy,
+            clEnqueueFillImage = image::transfer::fill,
+            clEnqueueCopyImageToBuffer = image::transfer::copy_to_buffer,
+            clEnqueueCopyBufferToImage = image::transfer::copy_from_buffer,
             clEnqueueUnmapMemObject = mapping::unmap,
             clEnqueueSVMFree = svm::commands::free,
             clEnqueueSVMMemcpy = svm::commands::copy,

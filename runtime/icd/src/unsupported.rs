@@ -1,16 +1,14 @@
-//! Refuses images, samplers, pipes, IL programs and sub-devices, in the ways
-//! that OpenCL 3.0 provides for.
+//! Refuses pipes, IL programs and sub-devices, in the ways that OpenCL 3.0 provides for.
 
 use std::ffi::c_char;
 
 use opencl_sys::*;
 
-use crate::c::{ClId, ClObject, HostPointer, InPointer, OutPointer};
+use crate::Result;
+use crate::c::{ClId, ClObject, HostPointer, InPointer};
 use crate::context::ClContext;
 use crate::device::ClDevice;
 use crate::program::ClProgram;
-use crate::queue::ClQueue;
-use crate::{Result, require};
 
 pub fn refuse<T: ClObject>(object: ClId<T>) -> Result {
     object.get().and(Err(CL_INVALID_OPERATION))
@@ -28,30 +26,11 @@ macro_rules! makers {
 makers! {
     make_of_2(ClContext, _);
     make_of_3(ClContext, _, _);
-    make_of_4(ClContext, _, _, _);
     make_of_5(ClContext, _, _, _, _);
-    make_of_6(ClContext, _, _, _, _, _);
-    make_of_7(ClContext, _, _, _, _, _, _);
-    make_of_9(ClContext, _, _, _, _, _, _, _, _);
-    map_image(ClQueue, _, _, _, _, _, _, _, _, _, _);
 }
 
 pub fn sub_devices(device: ClId<ClDevice>) -> Result {
     device.get().and(Err(CL_INVALID_VALUE))
-}
-
-pub fn image_formats(
-    context: ClId<ClContext>,
-    _flags: cl_mem_flags,
-    _kind: cl_uint,
-    room: cl_uint,
-    formats: OutPointer<u8>,
-    count: OutPointer<cl_uint>,
-) -> Result {
-    context.get()?;
-    require(room > 0 || formats.is_null(), CL_INVALID_VALUE)?;
-    count.set(0);
-    Ok(())
 }
 
 pub fn built_in_kernels(

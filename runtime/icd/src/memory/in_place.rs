@@ -111,7 +111,8 @@ pub fn release(id: ClId<ClMemory>) -> Result {
     let Some(region) = &root.in_place else { return Ok(()) };
     // A program with a destructor callback keeps the memory until that runs.
     let must_wait = root.references() == 0 && root.destructors.is_empty();
-    let has_callbacks = !root.destructors.is_empty() || !memory.destructors.is_empty();
+    let mut family = std::iter::successors(Some(&memory), |part| part.parent());
+    let has_callbacks = family.any(|member| !member.destructors.is_empty());
     if memory.references() > 0 || !(must_wait || has_callbacks) {
         return Ok(());
     }

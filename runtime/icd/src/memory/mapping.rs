@@ -1,12 +1,12 @@
-//! Maps buffers. On `cpu`, the program gets the address of the buffer's own bytes. Elsewhere,
-//! mapping copies a range to the host, and unmapping copies it back if it could be written.
-
-use std::ops::Range;
-use std::sync::Arc;
+//! Maps buffers and images. On `cpu`, the program gets the address of the object's own bytes.
+//! Elsewhere, mapping copies rows to the host, and unmapping copies them back if they could be
+//! written.
 
 use opencl_sys::*;
 
 use super::ClMemory;
+use super::rectangle::Rectangle;
+use super::rows::{self, Direction, MemoryRows};
 use crate::c::{ClId, HostPointer, InPointer, OutPointer};
 use crate::command::ClCommand;
 use crate::event::ClEvent;
@@ -15,7 +15,7 @@ use crate::{Result, require, svm};
 
 pub struct Mapping {
     host: HostPointer,
-    range: Range<usize>,
+    bytes: Rectangle,
     writes: bool,
 }
 
@@ -57,36 +57,51 @@ pub fn map(
     event: OutPointer<ClId<ClEvent>>,
 ) -> Result<HostPointer> {
     let command = ClCommand::new(queue, count, waits, event)?;
-    let memory = command.memory(memory)?;
-    let range = memory.range(offset, size)?;
+    let memory = command.buffer(memory)?;
+    memory.range(offset, size)?;
+    let bytes = Rectangle::new([offset, 0, 0], [size, 1, 1], 0, 0)?;
+    map_rows(&command, CL_COMMAND_MAP_BUFFER, is_blocking, flags, (&memory, bytes))
+}
+
+/// Maps a rectangle, and returns the address of its first byte. Its pitches stay as they are.
+pub fn map_rows(
+    command: &ClCommand,
+    kind: cl_command_type,
+    is_blocking: cl_bool,
+    flags: cl_map_flags,
+    rows: MemoryRows,
+) -> Result<HostPointer> {
+    let (memory, bytes) = rows;
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-    check_request(flags, size)?;
+    check_request(flags, bytes.span().len())?;
     memory.allow_host(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
     let (host, event) = if memory.is_in_svm() {
-        let mut bytes = command.bytes(&memory, range.clone())?;
-        let start = |queue| svm::commands::start_map(&queue, &mut bytes, flags);
-        (memory.on_host()?.at(range.start), command.run(CL_COMMAND_MAP_BUFFER, start)?)
+        // The whole span is mapped, and the bytes between the rows must not be discarded.
+        let flags = if discards && bytes.has_gaps() { CL_MAP_WRITE } else { flags };
+        let mut span = command.bytes(memory, bytes.span())?;
+        let start = |queue| svm::commands::start_map(&queue, &mut span, flags);
+        (memory.on_host()?.at(bytes.start), command.run(kind, start)?)
     } else if memory.maps_in_place() {
-        map_in_place(&command, &memory, range.clone())?
+        map_in_place(command, kind, rows)?
     } else {
-        map_copy(&command, &memory, range.clone(), discards)?
+        map_copy(command, kind, rows, discards)?
     };
     command.wait_if(is_blocking, &event)?;
-    memory.mappings.lock().push(Mapping { host, range, writes: flags != CL_MAP_READ });
+    memory.mappings.lock().push(Mapping { host, bytes, writes: flags != CL_MAP_READ });
     if !memory.maps_in_place() {
-        memory.keep_until(&command.queue, &event);
+        memory.clone().keep_until(&command.queue, &event);
     }
     Ok(host)
 }
 
 fn map_in_place(
     command: &ClCommand,
-    memory: &Arc<ClMemory>,
-    range: Range<usize>,
+    kind: cl_command_type,
+    (memory, bytes): MemoryRows,
 ) -> Result<(HostPointer, petrary::Event)> {
-    let mut bytes = command.bytes(memory, range)?;
+    let mut bytes = command.bytes(memory, bytes.span())?;
     let mut host = std::ptr::null_mut();
-    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| {
+    let event = command.run(kind, |queue| {
         let (start, event) = queue.start_map(&mut bytes)?;
         host = start;
         Ok(event)
@@ -96,38 +111,43 @@ fn map_in_place(
 
 fn map_copy(
     command: &ClCommand,
-    memory: &Arc<ClMemory>,
-    range: Range<usize>,
+    kind: cl_command_type,
+    rows: MemoryRows,
     discards: bool,
 ) -> Result<(HostPointer, petrary::Event)> {
-    let host = memory.on_host()?.at(range.start);
-    let bytes = command.bytes(memory, range)?;
-    let event = command.run(CL_COMMAND_MAP_BUFFER, |queue| match discards {
-        true => queue.marker(),
-        // SAFETY: `map` keeps the memory, and the program leaves it alone until the command is
+    let (memory, bytes) = rows;
+    let host = memory.on_host()?;
+    let event = if discards {
+        command.run(kind, |queue| queue.marker())?
+    } else {
+        // SAFETY: `map_rows` keeps the memory, and the program leaves it alone until the command is
         // done.
-        false => unsafe { queue.start_read(&bytes, host.bytes_mut(bytes.len())) },
-    })?;
-    Ok((host, event))
+        unsafe { rows::transfer(command, kind, Direction::ToHost, rows, (host, bytes)) }?
+    };
+    Ok((host.at(bytes.start), event))
 }
 
 pub fn unmap(command: ClCommand, memory: ClId<ClMemory>, host: HostPointer) -> Result {
+    let kind = CL_COMMAND_UNMAP_MEM_OBJECT;
     let memory = command.memory(memory)?;
     let mut mappings = memory.mappings.lock();
     let index =
         mappings.iter().rposition(|mapping| mapping.host == host).ok_or(CL_INVALID_VALUE)?;
-    let Mapping { range, writes, .. } = mappings.remove(index);
+    let Mapping { bytes, writes, .. } = mappings.remove(index);
     drop(mappings);
     if memory.maps_in_place() {
-        return command.mark(CL_COMMAND_UNMAP_MEM_OBJECT);
+        return command.mark(kind);
     }
-    let mut bytes = command.bytes(&memory, range.clone())?;
-    let event = command.run(CL_COMMAND_UNMAP_MEM_OBJECT, |queue| match writes {
-        true if memory.is_in_svm() => queue.start_unmap(&mut bytes),
+    let event = if writes && memory.is_in_svm() {
+        let mut span = command.bytes(&memory, bytes.span())?;
+        command.run(kind, |queue| queue.start_unmap(&mut span))?
+    } else if writes {
+        let on_host = (memory.on_host()?, bytes);
         // SAFETY: the memory is kept below, and the program has given it up.
-        true => unsafe { queue.start_write(&mut bytes, host.bytes(range.len())) },
-        false => queue.marker(),
-    })?;
+        unsafe { rows::transfer(&command, kind, Direction::ToDevice, (&memory, bytes), on_host) }?
+    } else {
+        command.run(kind, |queue| queue.marker())?
+    };
     memory.keep_until(&command.queue, &event);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Buffers and sub-buffers.
+//! Memory objects: buffers, sub-buffers, and the bytes of images.
 //!
 //! Under `CL_MEM_USE_HOST_PTR`, a buffer lies in the program's memory if it can (`in_place.rs`).
 //! Shared virtual memory is used as it is. Otherwise the program's memory is only where the buffer
@@ -7,6 +7,7 @@
 pub mod in_place;
 pub mod mapping;
 pub mod rectangle;
+pub mod rows;
 pub mod transfer;
 
 use std::ops::Range;
@@ -20,6 +21,7 @@ use self::in_place::InPlaceRegion;
 use crate::c::{ClId, ClObject, HostPointer, InPointer, InfoValue, OwnedHandle, UserData, create};
 use crate::context::ClContext;
 use crate::device::BUFFER_ALIGN;
+use crate::image::ClImage;
 use crate::later::{Destructor, Destructors};
 use crate::queue::ClQueue;
 use crate::{Result, callbacks, require};
@@ -31,9 +33,10 @@ const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_C
 pub struct ClMemory {
     handle: OwnedHandle,
     pub context: Arc<ClContext>,
-    flags: cl_mem_flags,
+    pub flags: cl_mem_flags,
     pub size: usize,
-    /// For a sub-buffer, its parent and its origin in that.
+    pub image: Option<ClImage>,
+    /// The object whose bytes this sub-buffer or image shares, and its origin in them.
     parent: Option<(Arc<Self>, usize)>,
     /// The program's memory, under `CL_MEM_USE_HOST_PTR`.
     lent: Option<HostPointer>,
@@ -71,6 +74,7 @@ impl ClMemory {
             context,
             flags,
             size,
+            image: None,
             parent: None,
             lent: None,
             in_place: None,
@@ -82,9 +86,36 @@ impl ClMemory {
         }
     }
 
-    /// Returns the buffer that this is part of, or itself, and this one's origin in it.
+    pub fn parent(&self) -> Option<&Arc<Self>> {
+        self.parent.as_ref().map(|(parent, _)| parent)
+    }
+
+    /// Returns the object that owns this one's bytes, and this one's origin in them.
     fn root(&self) -> (&Self, usize) {
-        self.parent.as_ref().map_or((self, 0), |(parent, origin)| (parent, *origin))
+        let Some((parent, origin)) = &self.parent else { return (self, 0) };
+        let (root, parents_origin) = parent.root();
+        (root, parents_origin + origin)
+    }
+
+    /// Checks the flags of a new object that will share this one's bytes, and adds those that it
+    /// inherits.
+    pub fn flags_for_part(&self, flags: cl_mem_flags) -> Result<cl_mem_flags> {
+        check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
+        let mut all = flags | self.flags & HOST_POINTER;
+        // For each group of flags: the parent's flag that allows any in the part, and the part's
+        // flag that any parent allows.
+        for (group, widest, narrowest) in
+            [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)]
+        {
+            let own = flags & group;
+            let inherited = self.flags & group;
+            require(
+                [0, inherited, narrowest].contains(&own) || [0, widest].contains(&inherited),
+                CL_INVALID_VALUE,
+            )?;
+            all |= if own == 0 { inherited } else { 0 };
+        }
+        Ok(all)
     }
 
     pub fn bytes(
@@ -147,6 +178,16 @@ pub fn check_flags(flags: cl_mem_flags, known: cl_mem_flags) -> Result {
     )
 }
 
+pub fn check_image_flags(flags: cl_mem_flags) -> Result {
+    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER | CL_MEM_KERNEL_READ_AND_WRITE)
+}
+
+/// Fails unless the program gives a pointer exactly when its flags call for one.
+pub fn check_host_pointer(flags: cl_mem_flags, host: HostPointer) -> Result {
+    let needs_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    require(host.is_null() != needs_pointer, CL_INVALID_HOST_PTR)
+}
+
 pub fn create_buffer(
     context: ClId<ClContext>,
     flags: cl_mem_flags,
@@ -176,15 +217,24 @@ fn make(
     let context = context.get()?;
     require(properties.len() <= 1, CL_INVALID_PROPERTY)?;
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER)?;
+    allocate(context, properties, flags, size, host, None)
+}
+
+/// Creates a buffer or an image that owns its bytes.
+pub fn allocate(
+    context: Arc<ClContext>,
+    properties: Vec<u64>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: HostPointer,
+    image: Option<ClImage>,
+) -> Result<ClId<ClMemory>> {
     let has_room = context
         .devices
         .iter()
         .find(|device| (1..=device.own.limits().buffer_bytes).contains(&(size as u64)));
     let device = has_room.ok_or(CL_INVALID_BUFFER_SIZE)?;
-    require(
-        host.is_null() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0),
-        CL_INVALID_HOST_PTR,
-    )?;
+    check_host_pointer(flags, host)?;
     let is_lent = flags & CL_MEM_USE_HOST_PTR != 0;
     let in_svm =
         if is_lent { context.svm.bytes(host, size, CL_INVALID_BUFFER_SIZE)? } else { None };
@@ -214,6 +264,7 @@ fn make(
         memory.in_place = in_place;
         memory.bytes = bytes;
         memory.properties = properties;
+        memory.image = image;
         memory
     });
     Ok(memory.retained())
@@ -227,34 +278,33 @@ pub fn create_part(
     region: InPointer<[usize; 2]>,
 ) -> Result<ClId<ClMemory>> {
     let parent = parent.get()?;
-    require(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
-    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
-    let mut all = flags | parent.flags & HOST_POINTER;
-    // For each group of flags: the parent's flag that allows any in the sub-buffer, and the
-    // sub-buffer's flag that any parent allows.
-    for (group, widest, narrowest) in
-        [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)]
-    {
-        let own = flags & group;
-        let inherited = parent.flags & group;
-        require(
-            [0, inherited, narrowest].contains(&own) || [0, widest].contains(&inherited),
-            CL_INVALID_VALUE,
-        )?;
-        all |= if own == 0 { inherited } else { 0 };
-    }
+    require(parent.parent.is_none() && parent.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+    let flags = parent.flags_for_part(flags)?;
     require(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
     let [origin, size] = region.first().ok_or(CL_INVALID_VALUE)?;
     require(size > 0, CL_INVALID_BUFFER_SIZE)?;
-    parent.range(origin, size)?;
+    let range = parent.range(origin, size)?;
     require(origin.is_multiple_of(BUFFER_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
+    Ok(new_part(parent, range, flags, Vec::new(), None))
+}
+
+/// Creates a sub-buffer or an image that shares a range of its parent's bytes.
+pub fn new_part(
+    parent: Arc<ClMemory>,
+    range: Range<usize>,
+    flags: cl_mem_flags,
+    properties: Vec<u64>,
+    image: Option<ClImage>,
+) -> ClId<ClMemory> {
     let part = create(|handle| {
-        let mut part = ClMemory::new(handle, parent.context.clone(), all, size);
-        part.lent = parent.lent.map(|host| host.at(origin));
-        part.parent = Some((parent, origin));
+        let mut part = ClMemory::new(handle, parent.context.clone(), flags, range.len());
+        part.lent = parent.lent.map(|host| host.at(range.start));
+        part.parent = Some((parent, range.start));
+        part.properties = properties;
+        part.image = image;
         part
     });
-    Ok(part.retained())
+    part.retained()
 }
 
 pub fn on_destruction(
@@ -268,7 +318,9 @@ pub fn on_destruction(
 pub fn info(memory: ClId<ClMemory>, name: cl_uint) -> Result<InfoValue> {
     let memory = memory.get()?;
     Ok(match name {
-        CL_MEM_TYPE => CL_MEM_OBJECT_BUFFER.into(),
+        CL_MEM_TYPE => {
+            memory.image.map_or(CL_MEM_OBJECT_BUFFER, |image| image.object_type()).into()
+        }
         CL_MEM_FLAGS => memory.flags.into(),
         CL_MEM_SIZE => memory.size.into(),
         CL_MEM_HOST_PTR => memory.lent.map_or(0, |host| host.0.addr()).into(),
@@ -276,9 +328,9 @@ pub fn info(memory: ClId<ClMemory>, name: cl_uint) -> Result<InfoValue> {
         CL_MEM_REFERENCE_COUNT => memory.references().into(),
         CL_MEM_CONTEXT => memory.context.id().into(),
         CL_MEM_ASSOCIATED_MEMOBJECT => {
-            memory.parent.as_ref().map_or(ClId::NULL, |(parent, _)| parent.id()).into()
+            memory.parent().map_or(ClId::NULL, |parent| parent.id()).into()
         }
-        CL_MEM_OFFSET => memory.root().1.into(),
+        CL_MEM_OFFSET => memory.parent.as_ref().map_or(0, |(_, origin)| *origin).into(),
         CL_MEM_USES_SVM_POINTER => memory.is_in_svm().into(),
         CL_MEM_PROPERTIES => InfoValue::list(&memory.properties),
         _ => return Err(CL_INVALID_VALUE),

@@ -56,7 +56,7 @@ fn for_host(
     host: HostPointer,
     writes: bool,
 ) -> Result<(Arc<ClMemory>, Buffer<u8>)> {
-    let memory = command.memory(id)?;
+    let memory = command.buffer(id)?;
     let range = memory.range(offset, size)?;
     require(!host.is_null(), CL_INVALID_VALUE)?;
     memory.allow_host(!writes, writes)?;
@@ -75,8 +75,8 @@ pub fn copy(
     target: usize,
     size: usize,
 ) -> Result {
-    let from = command.memory(from)?;
-    let to = command.memory(to)?;
+    let from = command.buffer(from)?;
+    let to = command.buffer(to)?;
     let source = from.range(source, size)?;
     let target = to.range(target, size)?;
     let (first, a) = from.root();
@@ -122,7 +122,7 @@ pub fn fill(
     offset: usize,
     size: usize,
 ) -> Result {
-    let memory = command.memory(memory)?;
+    let memory = command.buffer(memory)?;
     let fill = filler(width, offset | size)?;
     let pattern = pattern.slice(width).ok_or(CL_INVALID_VALUE)?;
     let bytes = command.bytes(&memory, memory.range(offset, size)?)?;

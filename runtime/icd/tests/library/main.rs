@@ -2,6 +2,7 @@
 //! variables once, so each test runs in a child process.
 
 mod events;
+mod images;
 mod in_place;
 mod memory;
 mod numbers;

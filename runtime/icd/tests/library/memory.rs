@@ -53,7 +53,7 @@ fn lent_memory_is_where_a_buffer_and_its_parts_are_mapped(id: &str) {
 }
 
 /// Returns the offset of each byte of a rectangle.
-fn rectangle(
+pub fn rectangle(
     origin: [usize; 3],
     [width, height, depth]: [usize; 3],
     [row, slice]: [usize; 2],
