@@ -2,23 +2,30 @@
 
 use std::rc::Rc;
 
+use petrary::image::Image;
 use petrary::{
     Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue,
 };
 
+use crate::image;
 use crate::npy::{Dtype, NpyArray, NpyHeader};
 use crate::output::CommandError;
 
-/// An argument from the command line. A buffer is kept apart, so that `--save` can read it.
+/// An argument from the command line. A buffer or an image is kept apart, so that `--save` can read
+/// it.
 pub enum ParsedArgument {
     Buffer(Rc<dyn DeviceArray>),
     Other(Box<dyn Argument>),
 }
 
-/// A buffer of any element type, with the type and shape that it is saved in.
+/// An image or a buffer of any element type, with the type and shape that it is saved in.
 pub trait DeviceArray {
     fn argument(&self) -> &dyn Argument;
     fn read(&self, queue: &Queue) -> petrary::Result<NpyArray>;
+
+    fn as_image(&self) -> Option<&Image> {
+        None
+    }
 }
 
 impl ParsedArgument {
@@ -146,11 +153,18 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
         ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => {
             zeros(device, param.number, param.bytes, count)
         }
+        ParamKind::Buffer if image::has_extension(text, "png") => {
+            Err("only an image parameter takes a PNG file; a buffer takes FILE.npy".into())
+        }
         ParamKind::Buffer if is_file => {
             let (array, number) = read(param, text)?;
             buffer(device, array, number)
         }
         ParamKind::Buffer => Err(format!("it takes FILE.npy or zeros:COUNT, and got `{text}`")),
+        ParamKind::Image if let Some(ty) = param.image => {
+            Ok(ParsedArgument::Buffer(Rc::new(image::make(device, ty, text)?)))
+        }
+        ParamKind::Sampler => Ok(ParsedArgument::Other(Box::new(image::sampler(text)?))),
         ParamKind::Local => {
             let bytes =
                 text.parse().map_err(|_| format!("it takes a size in bytes, and got `{text}`"))?;

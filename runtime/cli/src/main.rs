@@ -5,6 +5,7 @@ mod cache;
 mod compile;
 mod crash;
 mod devices;
+mod image;
 mod log;
 mod npy;
 mod opencl;
@@ -42,7 +43,7 @@ enum CliCommand {
     Devices(devices::DevicesCommand),
     /// Compiles OpenCL C for a target, with no device
     Compile(compile::CompileCommand),
-    /// Runs one kernel, with its buffers in .npy files
+    /// Runs one kernel, with its buffers in .npy files and its images in PNG files
     Run(run::RunCommand),
     /// Runs an OpenCL program with Petrary as its only platform
     Opencl(opencl::OpenClCommand),

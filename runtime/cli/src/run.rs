@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use petrary::{Error, Kernel, Program, Range};
+use petrary::{Error, Kernel, Program, Queue, Range};
 
 use crate::arguments::{self, DeviceArray, ParsedArgument};
 use crate::output::{self, CommandError};
-use crate::{BuildFlags, crash, overwrite};
+use crate::{BuildFlags, crash, image, overwrite};
 
 #[derive(clap::Args)]
 pub struct RunCommand {
@@ -28,11 +28,13 @@ pub struct RunCommand {
     local: Option<Range>,
     /// One for each parameter, by its name or its position from 0. A buffer is FILE.npy,
     /// zeros:COUNT[:DTYPE], or same:NAME for another parameter's buffer. A value is numbers with
-    /// commas between them, or FILE.npy. A local pointer takes its size in bytes
+    /// commas between them, or FILE.npy. A local pointer takes its size in bytes. An image is
+    /// FILE.png, FILE.npy or zeros:WIDTH,HEIGHT, each perhaps with a format, as in
+    /// in.png:rgba-uint8. A sampler is its modes, as in linear,repeat,normalized
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
     arguments: Vec<(String, String)>,
-    /// Writes a buffer to a file, once the kernel has run
-    #[arg(long = "save", value_name = "NAME=FILE.npy", value_parser = assignment)]
+    /// Writes a buffer to FILE.npy, or an image to that or to FILE.png, once the kernel has run
+    #[arg(long = "save", value_name = "NAME=FILE", value_parser = assignment)]
     saves: Vec<(String, String)>,
     /// Reports accesses that are out of range or misaligned. On `cpu` it also finds barriers that
     /// not all reach, and with `races`, data races
@@ -86,7 +88,7 @@ impl RunCommand {
         let saved = self
             .saves
             .iter()
-            .map(|(name, _)| saved_buffer(&kernel, &given, name))
+            .map(|(name, path)| saved_buffer(&kernel, &given, name, path))
             .collect::<Result<Vec<_>, _>>()?;
 
         let queue = device.queue()?;
@@ -106,8 +108,7 @@ impl RunCommand {
             _ => error.into(),
         })?;
         for (buffer, (_, path)) in saved.into_iter().zip(&self.saves) {
-            let file = buffer.read(&queue)?.into_file().map_err(CommandError::new)?;
-            output::save(path.as_ref(), &file)?;
+            output::save(path.as_ref(), &file_contents(&queue, buffer, path)?)?;
         }
         Ok(())
     }
@@ -126,17 +127,40 @@ impl RunCommand {
     }
 }
 
-/// Returns the buffer that `--save` names.
+/// Returns the buffer or image that `--save` names, after checking that its file can hold it.
 fn saved_buffer<'a>(
     kernel: &Kernel,
     given: &'a [ParsedArgument],
     name: &str,
+    path: &str,
 ) -> Result<&'a dyn DeviceArray, CommandError> {
-    match arguments::position(&kernel.params(), name).map(|index| &given[index]) {
-        Some(ParsedArgument::Buffer(buffer)) => Ok(&**buffer),
-        _ => Err(CommandError::new(format!(
-            "cannot save `{name}`: kernel `{}` has no such buffer",
-            kernel.name()
-        ))),
+    let refuse = |reason: String| CommandError::new(format!("cannot save `{name}`: {reason}"));
+    let named = arguments::position(&kernel.params(), name).map(|index| &given[index]);
+    let Some(ParsedArgument::Buffer(buffer)) = named else {
+        return Err(refuse(format!("kernel `{}` has no such buffer", kernel.name())));
+    };
+    let fits = match buffer.as_image() {
+        Some(image) if image::has_extension(path, "png") => image::check_can_hold(image.layout()),
+        Some(_) if image::has_extension(path, "npy") => Ok(()),
+        Some(_) => return Err(refuse(format!("{path} must end in .png or .npy"))),
+        None if image::has_extension(path, "png") => Err("a PNG file holds only an image"),
+        None => Ok(()),
+    };
+    fits.map_err(|reason| refuse(format!("{reason}; name a .npy file")))?;
+    Ok(&**buffer)
+}
+
+/// Reads a buffer or an image, and returns it in the format that the path asks for.
+fn file_contents(
+    queue: &Queue,
+    buffer: &dyn DeviceArray,
+    path: &str,
+) -> Result<Vec<u8>, CommandError> {
+    let array = buffer.read(queue)?;
+    match buffer.as_image() {
+        Some(image) if image::has_extension(path, "png") => {
+            image::to_png(image.layout(), &array.bytes, path).map_err(CommandError::new)
+        }
+        _ => array.into_file().map_err(CommandError::new),
     }
 }

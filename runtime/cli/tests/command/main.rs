@@ -9,6 +9,7 @@ mod checks;
 mod cuda;
 mod devices;
 mod files;
+mod images;
 mod inspect;
 mod opencl;
 mod outputs;
