@@ -146,8 +146,10 @@ pub fn gather(
 fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, String> {
     let is_file =
         text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
-    if may_be_pointer(param) && (is_file || text.starts_with("zeros:")) {
-        return untyped_buffer(device, text);
+    let is_zeros = text.starts_with("zeros:");
+    let is_ptx_buffer = is_ptx(param) && param.kind == ParamKind::Buffer;
+    if (may_be_pointer(param) || is_ptx_buffer) && (is_file || is_zeros) {
+        return untyped_buffer(device, param, text);
     }
     match param.kind {
         ParamKind::Buffer if let Some(count) = text.strip_prefix("zeros:") => {
@@ -172,6 +174,9 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
         }
         _ => match numbers(param, text) {
             Ok((number, bytes)) => Ok(value(Some(number), &bytes)),
+            Err(reason) if may_be_pointer(param) => {
+                Err(format!("{reason}; as a pointer it takes FILE.npy or zeros:COUNT:DTYPE"))
+            }
             Err(reason) if !is_file => Err(reason),
             _ => {
                 let (array, number) = read(param, text)?;
@@ -181,15 +186,21 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
     }
 }
 
-/// Makes the argument of a parameter that [may be a pointer](may_be_pointer), to any type. A file
-/// that holds one value with no dimensions is passed as that value.
-fn untyped_buffer(device: &Device, text: &str) -> Result<ParsedArgument, String> {
+/// Makes the argument of a parameter of PTX that is or [may be a pointer](may_be_pointer), to any
+/// type. A file may hold the parameter's own value instead.
+fn untyped_buffer(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, String> {
     if let Some(count) = text.strip_prefix("zeros:") {
+        // A count of bytes, where elements were meant, would let the kernel overrun the buffer.
+        if !count.contains(':') {
+            return Err(format!("PTX does not say what it points to; write zeros:{count}:DTYPE"));
+        }
         return zeros(device, None, 0, count);
     }
     let array = NpyArray::read(text.as_ref())?;
     let number = array.form.item.number();
-    if array.form.shape.is_empty() {
+    // A struct of 8 bytes is declared as an array of `.b8`, and may consist of one pointer.
+    let is_struct = param.type_name.ends_with(".b8") && array.bytes.len() == param.bytes;
+    if param.kind == ParamKind::Value && (is_struct || array.form.shape.is_empty()) {
         return Ok(value(number, &array.bytes));
     }
     buffer(device, array, number)

@@ -88,10 +88,34 @@ fn run_passes_and_saves_the_buffers_of_ptx() {
     let run = format!("{run} --arg 0=zeros:3:float32 --arg 1=x.npy --arg 3=1");
     folder.expect(&format!("{run} --arg 2=2.5:float32 --save 0=y.npy"), 0, &[]);
     assert_eq!(folder.numbers::<f32>("y.npy"), (vec![3], vec![-9.0; 3]));
+    let untyped = run.replace("zeros:3:float32", "zeros:3");
+    folder.expect(&format!("{untyped} --arg 2=2:int32"), 1, &["zeros:3:DTYPE"]);
     // `.b32` may be an integer or a float, so a bare number would be a guess.
     folder.expect(&format!("{run} --arg 2=2"), 1, &["k_param_2", "2.5:float32"]);
     folder.expect(&format!("{run} --arg 2=2:float64"), 1, &["8 bytes", "takes 4"]);
     folder.expect(&format!("{run} --arg 2=2:float"), 1, &["`float`", "float32"]);
     folder.expect(&format!("{run} --arg 2=2:int32 --save 3=n.npy"), 1, &["no such buffer"]);
     folder.expect(&format!("{run} --arg 2=2:int32 --arg k_param_3=2"), 1, &["twice"]);
+}
+
+/// Stores the second half of a struct of 8 bytes.
+const SECOND: &str = ".version 7.0
+.target sm_50
+.address_size 64
+.visible .entry k(.param .u64 out, .param .align 4 .b8 pair[8])
+{
+    .reg .b32 %r; .reg .b64 %d;
+    ld.param.u64 %d, [out]; ld.param.u32 %r, [pair+4]; st.global.u32 [%d], %r;
+    ret;
+}";
+
+#[test]
+fn a_struct_of_a_pointers_size_is_passed_by_value() {
+    let folder = Folder::with(&[("k.ptx", SECOND)]);
+    let Some(cuda) = folder.device("cuda") else { return };
+    let pair = [3, 4].map(i32::to_le_bytes).concat();
+    folder.write("pair.npy", crate::run::npy("'<i4'", "False", "(2,)", &pair));
+    let arguments = "--arg out=zeros:1:int32 --arg pair=pair.npy --save out=o.npy";
+    folder.expect(&format!("petrary run k.ptx --device {cuda} --global 1 {arguments}"), 0, &[]);
+    assert_eq!(folder.numbers::<i32>("o.npy").1, [4]);
 }

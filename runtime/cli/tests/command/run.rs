@@ -16,7 +16,7 @@ const KERNELS: &str = "
     }";
 const SCALE: &str = "petrary run k.cl --kernel scale --global 6 --arg by=2,0.5 --arg add=0x10";
 
-fn npy(ty: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(ty: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!(
         "{:<117}\n",
         format!("{{'descr': {ty}, 'fortran_order': {order}, 'shape': {shape}, }}")
