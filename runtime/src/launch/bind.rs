@@ -78,7 +78,7 @@ pub(super) fn bind(
     let label = Label::start(&engine.id, "launch", || {
         let suffix = if has_children { " and its children" } else { "" };
         let Grid { size, group, .. } = plan.grid;
-        let mut details = json!({"range": size, "group": group, "variant": variant.is_some()});
+        let mut details = json!({"range": size, "group": group, "variant": kernel.is_variant()});
         if let Some(form) = kernel.form() {
             details["form"] = json!(form.to_string());
         }

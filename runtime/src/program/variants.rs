@@ -117,6 +117,12 @@ impl LoadedKernel {
         self.code.variant.uses_svm
     }
 
+    /// Returns whether this code is specialised for some large launches. The general code for shared
+    /// virtual memory is not.
+    pub fn is_variant(&self) -> bool {
+        self.code.variant != Variant::general(self.uses_svm())
+    }
+
     /// Returns whether the kernel is a Rust block.
     pub fn is_block(&self) -> bool {
         self.instance.unit.is_block()

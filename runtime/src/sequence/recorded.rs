@@ -138,7 +138,7 @@ impl RecordedSteps {
         }
         let label = Label::start(&engine.id, "launch", || {
             let kernels = BTreeSet::from_iter(steps.iter().map(|step| step.kernel.title()));
-            let variants = steps.iter().filter(|step| step.code.variant.is_some()).count();
+            let variants = steps.iter().filter(|step| step.chosen_kernel().is_variant()).count();
             let details =
                 json!({"launches": steps.len(), "variants": variants, "kernels": kernels});
             ("sequence".into(), details)

@@ -111,6 +111,15 @@ fn the_recording_of_version_1_with_forms_opens() {
     with_samples().expect(warm, 0, &["2 built, 0 cached, 0 failed"]);
 }
 
+/// On a GPU, the recorded launch needs code for shared virtual memory beside the general code.
+#[test]
+fn the_recording_of_version_1_with_shared_virtual_memory_opens() {
+    let folder = with_samples();
+    let warm = "petrary warm recording-1-svm.jsonl --target ptx:sm_90";
+    folder.expect(warm, 0, &["1 built, 0 cached, 0 failed"]);
+    assert_eq!(folder.entries("code").len(), 2);
+}
+
 #[test]
 fn arguments_that_share_a_buffer_need_no_compiling_on_wgpu() {
     let kernel = "kernel void k(global int *a, global int *b, global int *c) { *a = 1; *b += 2; \
