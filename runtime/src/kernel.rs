@@ -116,7 +116,8 @@ impl Kernel {
 
     /// Returns the kernel's parameters, in order.
     pub fn params(&self) -> Vec<Param> {
-        self.loaded.signature().params.iter().map(Param::of).collect()
+        let is_signless = self.loaded.has_signless_integers();
+        self.loaded.signature().params.iter().map(|param| Param::of(param, is_signless)).collect()
     }
 
     /// Returns the kernel's attributes, and the limits that its launches must respect.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use petrary::image::Image;
 use petrary::{
-    Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue,
+    Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue, Source,
 };
 
 use crate::image;
@@ -78,6 +78,33 @@ fn is_ptx(param: &Param) -> bool {
 fn may_be_pointer(param: &Param) -> bool {
     let is_integer = matches!(param.number, Some(NumberType::U64) | None);
     is_ptx(param) && param.kind == ParamKind::Value && param.bytes == 8 && is_integer
+}
+
+/// Replaces the names in the texts of `--arg` and `--save` with positions, if the kernel's
+/// parameters have no names, as is usual in SPIR-V. A name then stands for the position of its
+/// `--arg`.
+pub fn resolve_labels(
+    params: &[Param],
+    arguments: &mut [(String, String)],
+    saves: &mut [(String, String)],
+) {
+    let has_names = params.iter().enumerate().any(|(index, param)| param.name != index.to_string());
+    if has_names || arguments.len() != params.len() {
+        return;
+    }
+    let labels = Vec::from_iter(arguments.iter().map(|(name, _)| name.clone()));
+    let resolve = |name: &str| match labels.iter().position(|label| label == name) {
+        Some(index) if name.parse::<usize>().is_err() => index.to_string(),
+        _ => name.into(),
+    };
+    for (_, value) in &mut *arguments {
+        if let Some(other) = value.strip_prefix("same:") {
+            *value = format!("same:{}", resolve(other));
+        }
+    }
+    for (name, _) in arguments.iter_mut().chain(saves) {
+        *name = resolve(name);
+    }
 }
 
 /// Returns an argument for each of the kernel's parameters. `texts` holds the names and values of
@@ -361,19 +388,49 @@ fn zeros(
     })
 }
 
-/// Returns the type of a number for a parameter. PTX declares C's `int` as unsigned, so there a
-/// minus sign makes it signed.
+/// Returns the type of a number for a parameter. PTX and OpenCL's SPIR-V do not say which
+/// integers are signed, so there a minus sign decides.
 fn type_for(param: &Param, text: &str) -> Option<NumberType> {
-    if !is_ptx(param) || !text.starts_with('-') {
+    if !is_ptx(param) && !param.is_signless {
         return param.number;
     }
-    param.number.map(|number| match number {
-        NumberType::U8 => NumberType::I8,
-        NumberType::U16 => NumberType::I16,
-        NumberType::U32 => NumberType::I32,
-        NumberType::U64 => NumberType::I64,
-        other => other,
-    })
+    param.number.map(|number| with_sign_of(number, text))
+}
+
+/// Returns the signed or the unsigned form of an integer type, as the text has a minus sign or not.
+fn with_sign_of(number: NumberType, text: &str) -> NumberType {
+    let pairs = [
+        (NumberType::I8, NumberType::U8),
+        (NumberType::I16, NumberType::U16),
+        (NumberType::I32, NumberType::U32),
+        (NumberType::I64, NumberType::U64),
+    ];
+    match pairs.into_iter().find(|pair| number == pair.0 || number == pair.1) {
+        Some((signed, _)) if text.contains('-') => signed,
+        Some((_, unsigned)) => unsigned,
+        None => number,
+    }
+}
+
+/// Sets the specialisation constant that the text of a `--constant` names.
+pub fn specialise(source: Source, text: &str) -> Result<Source, CommandError> {
+    let refuse =
+        |reason: &str| CommandError::new(format!("cannot use --constant {text}: {reason}"));
+    let parts = text.split_once('=').and_then(|(id, value)| Some((id.parse().ok()?, value)));
+    let (id, value) = parts.ok_or_else(|| refuse("expected ID=VALUE, where ID is a number"))?;
+    let constants = source.specialisation_constants()?;
+    let bytes = match (constants.iter().find(|constant| constant.0 == id), value) {
+        (None, _) => return Err(refuse("the module has no such constant")),
+        (Some((_, None)), "true" | "1") => vec![1],
+        (Some((_, None)), "false" | "0") => vec![0],
+        (Some((_, None)), _) => return Err(refuse("the constant is true or false")),
+        (Some(&(_, Some(number))), _) => {
+            parse(with_sign_of(number, value), value).ok_or_else(|| {
+                refuse(&format!("the constant is `{}`", Dtype::of_number(number).name()))
+            })?
+        }
+    };
+    Ok(source.specialise(id, &bytes)?)
 }
 
 /// Parses a scalar or a vector, or `NUMBERS:DTYPE` for a value of another type. Returns the numbers'

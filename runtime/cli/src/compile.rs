@@ -7,7 +7,7 @@ use petrary::Target;
 
 use crate::log::PassLog;
 use crate::output::{self, CommandError};
-use crate::{BuildFlags, overwrite};
+use crate::{SourceFlags, overwrite};
 
 #[derive(clap::Args)]
 pub struct CompileCommand {
@@ -20,7 +20,7 @@ pub struct CompileCommand {
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     #[command(flatten)]
-    build: BuildFlags,
+    build: SourceFlags,
     /// What to write
     #[arg(long, value_name = "WHAT", default_value = "code")]
     emit: Emit,

@@ -70,10 +70,6 @@ struct BuildFlags {
 }
 
 impl BuildFlags {
-    fn source(&self, path: &Path) -> Result<Source, CommandError> {
-        Ok(self.add_to(Source::from_file(path)?))
-    }
-
     fn add_to(&self, source: Source) -> Source {
         let mut source = self.options.iter().fold(source, |source, text| source.options(text));
         for define in &self.defines {
@@ -81,6 +77,23 @@ impl BuildFlags {
             source = source.define(name, value);
         }
         self.folders.iter().fold(source, Source::include_folder)
+    }
+}
+
+/// The flags of a command that builds one file.
+#[derive(clap::Args)]
+struct SourceFlags {
+    #[command(flatten)]
+    build: BuildFlags,
+    /// Sets a specialisation constant of SPIR-V to a number, or to true or false
+    #[arg(long = "constant", value_name = "ID=VALUE")]
+    constants: Vec<String>,
+}
+
+impl SourceFlags {
+    fn source(&self, path: &Path) -> Result<Source, CommandError> {
+        let source = self.build.add_to(Source::from_file(path)?);
+        self.constants.iter().try_fold(source, |source, text| arguments::specialise(source, text))
     }
 }
 

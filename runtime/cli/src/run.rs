@@ -6,11 +6,11 @@ use petrary::{Error, Kernel, Program, Queue, Range};
 
 use crate::arguments::{self, DeviceArray, ParsedArgument};
 use crate::output::{self, CommandError};
-use crate::{BuildFlags, crash, image, overwrite};
+use crate::{SourceFlags, crash, image, overwrite};
 
 #[derive(clap::Args)]
 pub struct RunCommand {
-    /// OpenCL C, or the text form of the IR
+    /// OpenCL C, SPIR-V, PTX, or the text form of the IR
     file: PathBuf,
     /// The kernel to run [default: the only one]
     #[arg(long, value_name = "NAME")]
@@ -19,7 +19,7 @@ pub struct RunCommand {
     #[arg(long, value_name = "ID")]
     device: Option<String>,
     #[command(flatten)]
-    build: BuildFlags,
+    build: SourceFlags,
     /// The global size, in work-items
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     global: Range,
@@ -70,7 +70,7 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 }
 
 impl RunCommand {
-    pub fn run(self) -> Result<(), CommandError> {
+    pub fn run(mut self) -> Result<(), CommandError> {
         let check = self
             .check
             .iter()
@@ -84,6 +84,7 @@ impl RunCommand {
         overwrite::check(&outputs, &self.file, || program.included_files())?;
         output::note(program.warnings());
         let kernel = self.kernel(&program)?;
+        arguments::resolve_labels(&kernel.params(), &mut self.arguments, &mut self.saves);
         let given = arguments::gather(&device, &kernel, &self.arguments)?;
         let saved = self
             .saves

@@ -13,6 +13,7 @@ use crate::c::{
     version,
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
+use crate::program::il;
 use crate::{Result, event, image, numbers, require, sub_groups, svm, uuid};
 
 /// The alignment of a sub-buffer's origin.
@@ -227,6 +228,10 @@ fn extensions(limits: &Limits) -> Vec<&'static str> {
         ("cl_khr_subgroup_shuffle", true),
         ("cl_khr_subgroup_shuffle_relative", true),
         ("cl_intel_required_subgroup_size", true),
+        ("cl_khr_il_program", true),
+        ("cl_khr_spirv_linkonce_odr", true),
+        ("cl_khr_spirv_no_integer_wrap_decoration", true),
+        ("cl_khr_spirv_queries", true),
         ("cl_khr_fp16", true),
         ("cl_khr_fp64", limits.f64),
     ])
@@ -398,10 +403,11 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_PARENT_DEVICE
         | CL_DEVICE_PARTITION_PROPERTIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => "".into(),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
-        | CL_DEVICE_ILS_WITH_VERSION
-        | CL_DEVICE_PARTITION_TYPE => InfoValue::list::<u8>(&[]),
+        CL_DEVICE_BUILT_IN_KERNELS => "".into(),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => {
+            InfoValue::list::<u8>(&[])
+        }
+        _ if let Some(answer) = il::device_info(&limits, name) => answer,
         _ if let Some(answer) = image::limits::device_info(name) => answer,
         _ => numbers::info(&limits, name).ok_or(CL_INVALID_VALUE)?,
     })

@@ -64,6 +64,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clReleaseSampler = release::<ClSampler>,
             clRetainProgram = retain::<ClProgram>,
             clReleaseProgram = release::<ClProgram>,
+            clSetProgramSpecializationConstant = program::il::set_constant,
             clBuildProgram = build::build,
             clCompileProgram = build::compile,
             clGetProgramInfo = program::info,
@@ -83,8 +84,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
 
             clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
-            clSetProgramReleaseCallback
-                | clSetProgramSpecializationConstant = unsupported::refuse::<ClProgram>,
+            clSetProgramReleaseCallback = unsupported::refuse::<ClProgram>,
             clEnqueueNativeKernel | clEnqueueAcquireGLObjects
                 | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
                 | clEnqueueReleaseEGLObjectsKHR = unsupported::refuse::<ClQueue>,
@@ -107,6 +107,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateSampler = sampler::create_with_modes,
             clCreateSamplerWithProperties = sampler::create_with_properties,
             clCreateProgramWithSource = program::create_from_source,
+            clCreateProgramWithIL = program::il::create,
             clCreateProgramWithBinary = program::create_from_binaries,
             clCreateProgramWithBuiltInKernels = unsupported::built_in_kernels,
             clCreateKernel = kernel::create_one,
@@ -114,7 +115,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateUserEvent = event::create_for_user,
 
             clCreateEventFromGLsyncKHR = unsupported::make_of_2,
-            clCreateProgramWithIL | clCreateFromGLBuffer | clCreateFromGLRenderbuffer
+            clCreateFromGLBuffer | clCreateFromGLRenderbuffer
                 | clCreateEventFromEGLSyncKHR = unsupported::make_of_3,
             clCreatePipe | clCreateFromGLTexture | clCreateFromGLTexture2D
                 | clCreateFromGLTexture3D | clCreateFromEGLImageKHR = unsupported::make_of_5,
@@ -177,6 +178,7 @@ fn extension(name: InPointer<c_char>) -> Option<*const ()> {
     match name.bytes()? {
         b"clIcdGetPlatformIDsKHR" => Some(StatusCall::address(platform::list)),
         b"clGetKernelSuggestedLocalWorkSizeKHR" => Some(StatusCall::address(launch::suggest_group)),
+        b"clCreateProgramWithILKHR" => Some(CreateCall::address(program::il::create)),
         b"clGetPlatformInfo" => Some(InfoCall::address(platform::info)),
         _ => None,
     }

@@ -289,6 +289,7 @@ pub fn check(loaded: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> Result<
             Some(interface) => {
                 foreign_mismatch(interface.descriptors.len(), index, param, argument)
             }
+            None if loaded.has_signless_integers() => signless_mismatch(param, argument),
             None => mismatch(param, argument),
         };
         if let Some(given) = given {
@@ -299,6 +300,18 @@ pub fn check(loaded: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> Result<
         }
     }
     Ok(())
+}
+
+/// Like [`mismatch`], for a parameter whose integers may have either sign.
+fn signless_mismatch(param: &KernelParam, argument: &ErasedArgument<'_>) -> Option<String> {
+    match (param.kind, argument.number) {
+        (KernelParamKind::Value(Element::Numbers(wanted, _)), Some(given))
+            if argument.is_value() && same_bits(wanted, given) && wanted != Number::Sampler =>
+        {
+            mismatch(param, &ErasedArgument { number: Some(wanted), ..argument.clone() })
+        }
+        _ => mismatch(param, argument),
+    }
 }
 
 /// Like [`mismatch`], for another compiler's kernel, whose first parameters are its descriptors.

@@ -71,10 +71,10 @@ pub struct GroupChooser<'a> {
     pub max_items: u32,
 }
 
-/// Gives a range the group size that another compiler's SPIR-V declares. A launch can override a
+/// Gives a range the group size that a SPIR-V shader declares. A launch can override a
 /// dimension only if that is a specialisation constant.
 pub fn with_declared_group(kernel: &LoadedKernel, range: Range) -> Result<Range> {
-    let Some(declared) = kernel.foreign().and_then(|interface| interface.group_size) else {
+    let Some(declared) = kernel.declared_group() else {
         return Ok(range);
     };
     let usual = RangeExtent { sizes: declared.map(|(size, _)| size.into()), ..range.size };

@@ -11,7 +11,7 @@ use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::includes::{self, Includes};
 use serde::{Deserialize, Serialize};
 
-use super::source::Source;
+use super::source::{Source, SourceKind};
 use crate::cache_store::{CacheMiss, Key};
 use crate::error::Result;
 
@@ -101,7 +101,7 @@ impl IncludedFiles {
     /// Adds the source line to a diagnostic from a stage after the front end.
     pub fn add_excerpt(&self, source: &Source, diagnostic: &mut Diagnostic) {
         let Some(location) = &mut diagnostic.location else { return };
-        if location.excerpt.is_some() {
+        if location.excerpt.is_some() || matches!(source.kind, SourceKind::SpirV(_)) {
             return;
         }
         let text = if location.file == source.name {

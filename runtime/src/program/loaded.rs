@@ -194,6 +194,15 @@ impl LoadedKernel {
         self.instance.unit.interface(self.index)
     }
 
+    /// Returns the group size that a shader declares, as [`Interface::group_size`] has it.
+    pub fn declared_group(&self) -> Option<[(u32, Option<u32>); 3]> {
+        self.instance.unit.declared_group(self.index)
+    }
+
+    pub fn has_signless_integers(&self) -> bool {
+        self.instance.unit.has_signless_integers()
+    }
+
     fn loaded_once(&self, child: Option<usize>) -> Option<&Arc<dyn DriverKernel>> {
         self.entry_points.get(child.map_or(0, |child| child + 1))
     }

@@ -1,5 +1,5 @@
-//! Objects: OpenCL C with its build options and all the files that it includes. Concatenating
-//! objects links them.
+//! Objects: OpenCL C with its build options and all the files that it includes, or OpenCL's SPIR-V
+//! with its options. Concatenating objects links them.
 //!
 //! Users store objects, so they hold source and no compiled code. An object is [`MAGIC`], the
 //! 64-bit length and the BLAKE3 hash of its contents, and then the contents: an [`SourceObject`] in
@@ -9,8 +9,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::opencl::includes::identity;
 use petrary_jit::front::opencl::{self, Includes, SourceInput, Translation};
+use petrary_jit::front::spirv::{self, Flavour, SpirvInput};
 use petrary_target::TargetSpec;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +98,9 @@ fn decode(source: &Source) -> Result<Vec<SourceObject>> {
             ))
         };
         let mut object: SourceObject = next(&mut rest).ok_or_else(damaged)?;
-        object.text = migrate_encoding(&object.text);
+        if !matches!(SourceKind::of(&object.text), SourceKind::SpirV(_)) {
+            object.text = migrate_encoding(&object.text);
+        }
         for header in object.includes.0.values_mut() {
             *header = migrate_encoding(header);
         }
@@ -139,9 +143,43 @@ fn inputs(objects: &mut [SourceObject]) -> Vec<SourceInput<'_>> {
     .collect()
 }
 
+/// Returns the objects as SPIR-V modules, or `None` if they hold OpenCL C.
+fn spirv_inputs(objects: &[SourceObject]) -> Result<Option<Vec<SpirvInput<'_>>>> {
+    let mut modules = Vec::new();
+    for SourceObject { name, text, options, .. } in objects {
+        match SourceKind::of(text) {
+            SourceKind::SpirV(Flavour::Kernel) => {
+                modules.push(SpirvInput { name, code: text, options });
+            }
+            SourceKind::SpirV(Flavour::Shader) => {
+                return Err(Error::invalid(format!(
+                    "{name} is not the SPIR-V of OpenCL, which has the capability `Kernel`"
+                )));
+            }
+            _ => {}
+        }
+    }
+    if !modules.is_empty() && modules.len() < objects.len() {
+        return Err(Error::invalid("SPIR-V cannot be linked with OpenCL C"));
+    }
+    Ok((!modules.is_empty()).then_some(modules))
+}
+
 pub fn translate(source: &Source, target: &TargetSpec) -> Result<Translation> {
-    opencl::translate_linked(&mut inputs(&mut decode(source)?), target)
-        .map_err(|all| Error::build(&all))
+    let mut objects = decode(source)?;
+    if let Some(modules) = spirv_inputs(&objects)? {
+        return spirv::translate(&modules, target).map_err(|error| Error::build(&[error]));
+    }
+    opencl::translate_linked(&mut inputs(&mut objects), target).map_err(|all| Error::build(&all))
+}
+
+/// Checks objects that will be linked with others later, and returns the warnings.
+fn check(objects: &mut [SourceObject], target: &TargetSpec) -> Result<Vec<Diagnostic>> {
+    if let Some(modules) = spirv_inputs(objects)? {
+        spirv::check(&modules, target).map_err(|error| Error::build(&[error]))?;
+        return Ok(Vec::new());
+    }
+    opencl::check(&mut inputs(objects), target).map_err(|all| Error::build(&all))
 }
 
 /// Returns the object of a source that was built with these included files.
@@ -163,8 +201,9 @@ pub fn of_source(
     target: &TargetSpec,
     headers: &[(&str, &[u8])],
 ) -> Result<Compilation> {
-    let (warnings, code) = if source.kind == SourceKind::Object {
-        (opencl::check(&mut inputs(&mut decode(source)?), target), source.text.to_vec())
+    let (warnings, code) = if matches!(source.kind, SourceKind::Object | SourceKind::SpirV(_)) {
+        let code = of_built(source, std::iter::empty());
+        (check(&mut decode(&Source::new(&source.name, &code))?, target)?, code)
     } else {
         let mut source = source.clone();
         if !headers.is_empty() {
@@ -181,7 +220,7 @@ pub fn of_source(
             &mut [SourceInput { name, source: text, options, includes: &mut includes }],
             target,
         );
-        (warnings, encode(&source, includes.found))
+        (warnings.map_err(|all| Error::build(&all))?, encode(&source, includes.found))
     };
-    Ok(Compilation { code, warnings: render(&warnings.map_err(|all| Error::build(&all))?) })
+    Ok(Compilation { code, warnings: render(&warnings) })
 }

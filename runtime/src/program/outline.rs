@@ -11,6 +11,7 @@ use std::sync::Arc;
 use petrary_jit::data::ProgramData;
 use petrary_jit::diagnostic::{Diagnostic, Location};
 use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
+use petrary_jit::front::spirv::{self, SpirvInput};
 use petrary_jit::ir::{self, Module, Op, Signature};
 use petrary_jit::shared_module::verify;
 use petrary_jit::with_stack_for;
@@ -230,9 +231,11 @@ fn front_end(source: &Source) -> Result<FrontEnd> {
         SourceKind::Ir => {
             Ok(|source, target, _| parse_ir(source, target).map_err(|error| Error::build(&[error])))
         }
-        SourceKind::Ptx | SourceKind::SpirV => {
-            Err(Error::invalid(format!("{} is compiled already", source.name)))
-        }
+        SourceKind::SpirV(_) => Ok(|Source { name, text, options, .. }, target, _| {
+            spirv::translate(&[SpirvInput { name, code: text, options }], target)
+                .map_err(|error| Error::build(&[error]))
+        }),
+        SourceKind::Ptx => Err(Error::invalid(format!("{} is compiled already", source.name))),
     }
 }
 

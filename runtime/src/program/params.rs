@@ -43,6 +43,9 @@ pub struct Param {
     pub lanes: usize,
     /// The size of one value.
     pub bytes: usize,
+    /// Whether an integer may be signed or unsigned, as in the SPIR-V of OpenCL. `number` is then
+    /// only a guess.
+    pub is_signless: bool,
     /// The type of the image, if the parameter takes one.
     pub image: Option<ImageType>,
 }
@@ -94,7 +97,7 @@ pub enum NumberType {
 }
 
 impl Param {
-    pub(crate) fn of(param: &ir::KernelParam) -> Self {
+    pub(crate) fn of(param: &ir::KernelParam, is_signless: bool) -> Self {
         let (kind, element) = match param.kind {
             ir::KernelParamKind::Buffer(_, pixels @ Element::Pixels(_)) => {
                 (ParamKind::Image, pixels)
@@ -113,12 +116,21 @@ impl Param {
         let name = param.name.clone();
         let type_name = param.type_name.clone();
         let image = param.kind.image_type();
-        Self { name, type_name, kind, number, lanes, bytes: element.size() as usize, image }
+        Self {
+            name,
+            type_name,
+            kind,
+            number,
+            lanes,
+            bytes: element.size() as usize,
+            is_signless,
+            image,
+        }
     }
 }
 
 impl NumberType {
-    fn of(number: Number) -> Option<Self> {
+    pub(super) fn of(number: Number) -> Option<Self> {
         Some(match number {
             Number::I8 => Self::I8,
             Number::U8 => Self::U8,

@@ -7,17 +7,20 @@ use std::sync::Arc;
 use petrary_jit::Compiled;
 use petrary_jit::front::foreign::{self, ForeignLanguage};
 use petrary_jit::front::opencl::preprocess;
+use petrary_jit::front::spirv::{self, Flavour};
 use petrary_jit::variant::{OneDispatch, Variant};
 use petrary_target::TargetSpec;
 
 use super::files::IncludedFiles;
+use super::params::NumberType;
 use super::unit::CompilationUnit;
 use super::{object, resources};
 use crate::cache_store::Recipe;
 use crate::device::{Target, specs_for_all_features};
 use crate::error::{Error, Result};
 
-/// OpenCL C source code with its build options. Petrary's IR, in its text form, is accepted too.
+/// OpenCL C source code with its build options. SPIR-V, PTX and the text form of Petrary's IR are
+/// accepted too.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) name: String,
@@ -33,19 +36,19 @@ pub struct Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SourceKind {
     OpenClC,
-    /// One or more objects, which hold OpenCL C with its options and includes.
+    /// One or more objects, which hold OpenCL C or SPIR-V with its options and includes.
     Object,
     /// The text form of Petrary's IR.
     Ir,
     Ptx,
-    SpirV,
+    SpirV(Flavour),
 }
 
 impl SourceKind {
-    fn of(text: &[u8]) -> Self {
+    pub(super) fn of(text: &[u8]) -> Self {
         match foreign::language(text) {
             Some(ForeignLanguage::Ptx) => Self::Ptx,
-            Some(ForeignLanguage::SpirV) => Self::SpirV,
+            Some(ForeignLanguage::SpirV) => Self::SpirV(spirv::flavour(text)),
             None if object::is_object(text) => Self::Object,
             None if petrary_jit::ir::text::is_ir(text) => Self::Ir,
             None => Self::OpenClC,
@@ -104,6 +107,42 @@ impl Source {
     #[must_use]
     pub fn include_folder(self, folder: impl AsRef<Path>) -> Self {
         self.quoted_option("-I", &folder.as_ref().to_string_lossy())
+    }
+
+    /// Lists the specialisation constants of SPIR-V, each as its `SpecId` and its type. A bool has
+    /// no type. It is an error if the source is not SPIR-V, or is damaged.
+    pub fn specialisation_constants(&self) -> Result<Vec<(u32, Option<NumberType>)>> {
+        let all = self.find_constants()?.into_iter();
+        Ok(all.map(|constant| (constant.id, constant.number.and_then(NumberType::of))).collect())
+    }
+
+    /// Sets the specialisation constant of SPIR-V that has this `SpecId`. `value` holds the
+    /// number's bytes in little-endian order, or one byte for a bool.
+    pub fn specialise(mut self, id: u32, value: &[u8]) -> Result<Self> {
+        let name = &self.name;
+        let mut constants = self.find_constants()?;
+        constants.retain(|constant| constant.id == id);
+        if constants.is_empty() {
+            return Err(Error::invalid(format!("{name} has no specialisation constant {id}")));
+        }
+        let mut code = self.text.to_vec();
+        for constant in constants {
+            if constant.bytes() != value.len() {
+                return Err(Error::invalid(format!(
+                    "the specialisation constant {id} of {name} takes {} bytes, and got {}",
+                    constant.bytes(),
+                    value.len()
+                )));
+            }
+            constant.set(&mut code, value);
+        }
+        self.text = code.into();
+        Ok(self)
+    }
+
+    fn find_constants(&self) -> Result<Vec<spirv::SpecialisationConstant>> {
+        spirv::specialisation_constants(&self.name, &self.text)
+            .map_err(|error| Error::build(&[error]))
     }
 
     /// Returns all the build options, in the form that [`Source::options`] takes.
@@ -188,6 +227,9 @@ impl Source {
     /// Returns the files that the source includes for a target, up to the first error.
     #[doc(hidden)]
     pub fn included_files(&self, target: &Target) -> Vec<PathBuf> {
+        if matches!(self.kind, SourceKind::SpirV(_)) {
+            return Vec::new();
+        }
         let mut files = self.files.clone();
         _ = preprocess(
             &self.name,
@@ -238,7 +280,7 @@ impl Source {
                     );
                 }
             }
-            SourceKind::Object | SourceKind::Ir | SourceKind::Ptx | SourceKind::SpirV => {}
+            SourceKind::Object | SourceKind::Ir | SourceKind::Ptx | SourceKind::SpirV(_) => {}
         }
         files
     }
@@ -246,12 +288,7 @@ impl Source {
     /// Returns why a target cannot run the source, if it is another compiler's code for another
     /// kind of device.
     pub(crate) fn wrong_target_error(&self, target: &TargetSpec) -> Option<String> {
-        match self.kind {
-            SourceKind::Ptx | SourceKind::SpirV => {
-                foreign::wrong_target_error(&self.name, &self.text, target)
-            }
-            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir => None,
-        }
+        foreign::wrong_target_error(&self.name, &self.text, target)
     }
 }
 

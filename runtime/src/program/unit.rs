@@ -10,14 +10,15 @@ use std::sync::{Arc, Once, OnceLock};
 use petrary_jit::diagnostic::Diagnostic;
 use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::opencl::BuildOptions;
+use petrary_jit::front::spirv::Flavour;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::passes::inline::BarrierInlining;
 use petrary_jit::shared_module::SharedModule;
 use petrary_jit::variant::{Prover, Variant};
 use petrary_jit::{Compiled, with_stack_for};
-use petrary_target::TargetSpec;
 use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
+use petrary_target::{CodeFormat, TargetSpec};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +97,8 @@ enum UnitInput {
     /// A Rust block, whose IR is there from the start.
     Block,
     /// A source that one of Petrary's front ends translates, with the files that it includes.
-    Translated { source: Source, files: IncludedFiles },
+    /// Shaders also have their interfaces.
+    Translated { source: Source, files: IncludedFiles, shaders: Vec<Interface> },
     /// Another compiler's code, which goes to the driver unchanged, with each kernel's interface.
     Foreign { source: Source, interfaces: Vec<Interface> },
 }
@@ -105,10 +107,13 @@ impl CompilationUnit {
     /// Builds a source through the cache.
     pub fn of_source(source: &Source, target: &TargetSpec) -> Result<Self> {
         let unit = match source.kind {
-            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir => {
+            SourceKind::Ptx => Self::foreign(source, target)?,
+            SourceKind::SpirV(Flavour::Shader) if matches!(target.format, CodeFormat::SpirV(_)) => {
+                Self::foreign(source, target)?
+            }
+            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir | SourceKind::SpirV(_) => {
                 Self::translated(source, target, FrontEndResult::through_cache(source, target)?)
             }
-            SourceKind::Ptx | SourceKind::SpirV => Self::foreign(source, target)?,
         };
         unit.record()
     }
@@ -125,9 +130,13 @@ impl CompilationUnit {
 
     fn translated(source: &Source, target: &TargetSpec, mut read: FrontEndResult) -> Self {
         let files = std::mem::take(&mut read.files);
+        let mut shaders = Vec::new();
+        if source.kind == SourceKind::SpirV(Flavour::Shader) {
+            shaders = foreign::shader_interfaces(&source.text).expect("the front end read them");
+        }
         Self::new(
             &source.name,
-            UnitInput::Translated { source: source.clone(), files },
+            UnitInput::Translated { source: source.clone(), files, shaders },
             target,
             read,
         )
@@ -135,8 +144,7 @@ impl CompilationUnit {
 
     fn foreign(source: &Source, target: &TargetSpec) -> Result<Self> {
         let name = &source.name;
-        let interfaces =
-            foreign::read(name, &source.text, target).expect("the source is PTX or SPIR-V");
+        let interfaces = foreign::read(name, &source.text, target);
         let interfaces = interfaces.map_err(|error| Error::build(&[error]))?;
         if BuildOptions::parse(&source.options, target).is_ok_and(|options| options.checks.are_on())
         {
@@ -189,10 +197,24 @@ impl CompilationUnit {
         }
     }
 
+    /// Returns the group size that a shader declares, as [`Interface::group_size`] has it.
+    pub fn declared_group(&self, kernel: usize) -> Option<[(u32, Option<u32>); 3]> {
+        match &self.input {
+            UnitInput::Translated { shaders, .. } => shaders.get(kernel)?.group_size,
+            UnitInput::Block | UnitInput::Foreign { .. } => self.interface(kernel)?.group_size,
+        }
+    }
+
+    /// Returns whether the source leaves open which of its parameters' integers are signed.
+    pub fn has_signless_integers(&self) -> bool {
+        let kind = SourceKind::SpirV(Flavour::Kernel);
+        matches!(&self.input, UnitInput::Translated { source, .. } if source.kind == kind)
+    }
+
     /// Returns the source as an object, with the files that it included.
     pub fn object(&self) -> Vec<u8> {
         match &self.input {
-            UnitInput::Translated { source, files } => object::of_built(source, files.found()),
+            UnitInput::Translated { source, files, .. } => object::of_built(source, files.found()),
             UnitInput::Foreign { source, .. } => object::of_built(source, std::iter::empty()),
             UnitInput::Block => unreachable!("a block belongs to no `Program`"),
         }
@@ -211,7 +233,7 @@ impl CompilationUnit {
     fn record(mut self) -> Result<Self> {
         if let Some(recorder) = &KernelCache::get()?.recorder {
             let recipe = match &self.input {
-                UnitInput::Translated { source, files } => {
+                UnitInput::Translated { source, files, .. } => {
                     source.recipe(&source.files_for_any_device(files))
                 }
                 UnitInput::Block | UnitInput::Foreign { .. } => self.recipe(),
@@ -223,7 +245,7 @@ impl CompilationUnit {
 
     fn recipe(&self) -> Recipe {
         match &self.input {
-            UnitInput::Translated { source, files } => source.recipe(files),
+            UnitInput::Translated { source, files, .. } => source.recipe(files),
             UnitInput::Foreign { source, .. } => source.recipe(&IncludedFiles::default()),
             UnitInput::Block => {
                 let module = self.module().expect("a block has its module").whole();
@@ -461,7 +483,7 @@ impl CompilationUnit {
     /// Returns the IR, parsing the source if that has not been needed so far.
     fn module(&self) -> Result<&SharedModule> {
         let module = self.module.get_or_init(|| match &self.input {
-            UnitInput::Translated { source, files } => {
+            UnitInput::Translated { source, files, .. } => {
                 let parsed = outline::parse(source, &self.target, &mut files.clone().reader())?;
                 Ok(SharedModule::new(parsed.module))
             }
@@ -480,7 +502,7 @@ impl CompilationUnit {
         work: impl FnOnce(Verified<'_>, &[usize]) -> Result<T, Diagnostic>,
     ) -> Result<T> {
         self.module()?.with_kernels(kernels, work).map_err(|mut diagnostic| {
-            if let UnitInput::Translated { source, files } = &self.input {
+            if let UnitInput::Translated { source, files, .. } = &self.input {
                 files.add_excerpt(source, &mut diagnostic);
             }
             Error::build(&[diagnostic])
@@ -490,7 +512,7 @@ impl CompilationUnit {
 
 #[cfg(test)]
 mod tests {
-    use petrary_target::{CodeFormat, CpuTarget};
+    use petrary_target::CpuTarget;
 
     use super::*;
 

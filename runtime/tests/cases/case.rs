@@ -8,6 +8,7 @@
 //! | `options:` | Build options |
 //! | `launch: G / L` | The range and the group size; by default `1 / 1` |
 //! | `needs: double` | Devices without that type skip the case |
+//! | `clang: differs` | clang 15 gives other results, so its SPIR-V is not run |
 //! | `words: N` | The length of `out`; by default one for each work-item |
 //! | `expect: 1 2 3` | `out` after the launch |
 //! | `expect: builds` | The kernel compiles, and is not launched |
@@ -63,6 +64,10 @@ impl Case {
 
     pub fn source(&self) -> Source {
         Source::from_file(&self.path).unwrap().options(self.options())
+    }
+
+    pub fn differs_in_clang(&self) -> bool {
+        self.header("clang") == Some("differs")
     }
 
     pub fn expects_error(&self) -> bool {

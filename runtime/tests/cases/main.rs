@@ -12,15 +12,15 @@ use std::process::{Command, ExitCode};
 
 use case::{Case, LaunchSizes};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use petrary::{Device, Range};
+use petrary::{Device, Range, Source};
 use petrary_jit::front::opencl::{Includes, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::passes::{inline::BarrierInlining, optimise};
 use petrary_jit::{ir, lower};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
-    DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, devices_of, driver_of, in_every_form,
-    skip,
+    DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, clang_spirv, devices_of, driver_of,
+    in_every_form, skip,
 };
 
 type Verdict = Result<Completion, Failed>;
@@ -52,6 +52,7 @@ fn trials_of(case: &'static Case) -> Vec<Trial> {
         trials.push(Trial::test(format!("{name}::every_form::on_cpu"), || run_in_every_form(case)));
         let test = move || interpret_each_stage(case, &sizes);
         trials.push(Trial::test(format!("{name}::results::on_interpreter"), test));
+        trials.push(Trial::ignorable_test(format!("{name}::from_spirv"), || run_from_spirv(case)));
     }
     if !case.expects_error() {
         trials.push(Trial::ignorable_test(format!("{name}::spirv_val"), || {
@@ -73,7 +74,8 @@ fn run_on_devices(case: &Case, test_device: &str, options: &str) -> Verdict {
     }
     let mut completion = Completion::ignored_with("the case exceeds the device's limits");
     for device in devices.iter().filter(|device| case.fits(device)) {
-        let outcome = launch(case, device, options).map_err(|error| error.to_string());
+        let outcome = launch(case, &case.source().options(options), device)
+            .map_err(|error| error.to_string());
         case.check(outcome).map_err(|failure| format!("on {device}: {failure}"))?;
         completion = Completion::Completed;
     }
@@ -82,14 +84,31 @@ fn run_on_devices(case: &Case, test_device: &str, options: &str) -> Verdict {
 
 fn run_in_every_form(case: &Case) -> Result<(), Failed> {
     for (form, device) in devices_of("cpu").iter().flat_map(in_every_form) {
-        let outcome = launch(case, &device, "").map_err(|error| error.to_string());
+        let outcome = launch(case, &case.source(), &device).map_err(|error| error.to_string());
         case.check(outcome).map_err(|failure| format!("in the form `{form}`: {failure}"))?;
     }
     Ok(())
 }
 
-fn launch(case: &Case, device: &Device, options: &str) -> petrary::Result<Vec<i32>> {
-    let program = device.build(&case.source().options(options))?;
+/// Runs the SPIR-V that clang makes of a case on `cpu`. The levels of optimisation take turns, by
+/// the length of the case's name, since clang is slow.
+fn run_from_spirv(case: &Case) -> Verdict {
+    let level = if case.name().len().is_multiple_of(2) { "-O0" } else { "-O2" };
+    let folder = case.path.parent().unwrap().canonicalize()?;
+    let options = format!("{} {level} -I {}", case.options(), folder.display());
+    let code = if case.differs_in_clang() { None } else { clang_spirv(&case.text, &options) };
+    let Some(Ok(code)) = code else {
+        return Ok(Completion::ignored_with("clang makes no SPIR-V of it"));
+    };
+    for device in devices_of("cpu") {
+        let outcome = launch(case, &Source::new("case.spv", &code), device);
+        case.check(outcome.map_err(|error| error.to_string()))?;
+    }
+    Ok(Completion::Completed)
+}
+
+fn launch(case: &Case, source: &Source, device: &Device) -> petrary::Result<Vec<i32>> {
+    let program = device.build(source)?;
     let Some(LaunchSizes { range, group }) = case.launch_sizes() else {
         return program.warm().map(|()| Vec::new());
     };

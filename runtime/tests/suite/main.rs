@@ -29,6 +29,7 @@ mod rust;
 mod scaling;
 mod scheduler;
 mod scopes;
+mod spirv;
 mod support;
 mod svm;
 mod variants;

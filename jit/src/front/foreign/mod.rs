@@ -1,5 +1,5 @@
-//! PTX and SPIR-V from other compilers. Such code goes to the driver unchanged, and only its
-//! kernels' interfaces are read.
+//! PTX for `cuda` and shaders for `vulkan`, from other compilers. Such code goes to the driver
+//! unchanged, and only its kernels' interfaces are read.
 
 mod ptx;
 mod spirv;
@@ -7,6 +7,8 @@ mod spirv;
 use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
 use petrary_target::target::{CodeFormat, TargetSpec};
 
+pub(super) use self::spirv::literal_string;
+pub use self::spirv::shader_interfaces;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
 
@@ -41,43 +43,21 @@ pub fn language(code: &[u8]) -> Option<ForeignLanguage> {
     }
 }
 
-/// The result of reading foreign code.
-struct ForeignCode {
-    language: &'static str,
-    interfaces: Result<Vec<Interface>, String>,
-    /// The error to give if the target does not run the language.
-    wrong_target: Option<String>,
-}
-
-fn examine(name: &str, code: &[u8], target: &TargetSpec) -> Option<ForeignCode> {
-    let describe = |language, driver: &str, fits: bool, interfaces| {
-        let message = format!("{name} is {language}, which only `{driver}` devices run");
-        ForeignCode { language, interfaces, wrong_target: (!fits).then_some(message) }
-    };
-    if let Some(interfaces) = ptx::read(code) {
-        let fits = matches!(target.format, CodeFormat::Ptx { .. });
-        return Some(describe("PTX", "cuda", fits, interfaces));
-    }
-    let interfaces = spirv::read(code)?;
-    let fits = matches!(target.format, CodeFormat::SpirV(_));
-    Some(describe("SPIR-V", "vulkan", fits, interfaces))
-}
-
-/// Returns an error message if the code is PTX or SPIR-V and the target does not run that language.
+/// Returns an error message if the code is PTX and the target does not run that.
 pub fn wrong_target_error(name: &str, code: &[u8], target: &TargetSpec) -> Option<String> {
-    examine(name, code, target)?.wrong_target
+    let is_wrong = ptx::is_ptx(code) && !matches!(target.format, CodeFormat::Ptx { .. });
+    is_wrong.then(|| format!("{name} is PTX, which only `cuda` devices run"))
 }
 
-/// Reads the interface of each kernel. Returns `None` if the code is neither PTX nor SPIR-V.
-pub fn read(
-    name: &str,
-    code: &[u8],
-    target: &TargetSpec,
-) -> Option<Result<Vec<Interface>, Diagnostic>> {
-    let ForeignCode { language, interfaces, wrong_target } = examine(name, code, target)?;
-    if let Some(message) = wrong_target {
-        return Some(Err(Diagnostic::error(message)));
+/// Reads the interface of each kernel of PTX, or else of SPIR-V.
+pub fn read(name: &str, code: &[u8], target: &TargetSpec) -> Result<Vec<Interface>, Diagnostic> {
+    if let Some(message) = wrong_target_error(name, code, target) {
+        return Err(Diagnostic::error(message));
     }
+    let (language, interfaces) = match ptx::read(code) {
+        Some(interfaces) => ("PTX", interfaces),
+        None => ("SPIR-V", shader_interfaces(code)),
+    };
     let limit = target.argument_bytes;
     let checked = interfaces.and_then(|all| {
         match all.iter().find(|kernel| kernel.layout.argument_bytes > limit) {
@@ -88,9 +68,9 @@ pub fn read(
             None => Ok(all),
         }
     });
-    Some(checked.map_err(|problem| {
+    checked.map_err(|problem| {
         Diagnostic::error(format!("cannot use the {language} of {name}: {problem}"))
-    }))
+    })
 }
 
 impl Interface {

@@ -3,7 +3,7 @@
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MAGIC_NUMBER, Op, StorageClass};
 use petrary_target::layout::MemoryRole;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Interface, UNKNOWN_ELEMENT};
 use crate::ir::{Element, KernelParamKind, Number, Space};
@@ -25,37 +25,31 @@ struct ParsedSpirv<'a> {
     decorations: FxHashMap<(DecorationTarget, u32), u32>,
     variables: Vec<u32>,
     entries: Vec<&'a [u32]>,
-    modes: Vec<&'a [u32]>,
+    /// The execution modes of each function.
+    modes: FxHashMap<u32, Vec<&'a [u32]>>,
+    /// The constant that gives every shader its group size, if there is one.
+    group_size_constant: Option<u32>,
 }
 
 pub fn is_spirv(code: &[u8]) -> bool {
     code.starts_with(&MAGIC_NUMBER.to_le_bytes())
 }
 
-/// Returns the interface of each compute shader, or `None` if the code is not SPIR-V.
-pub fn read(code: &[u8]) -> Option<Result<Vec<Interface>, String>> {
-    if !is_spirv(code) {
-        return None;
-    }
+/// Returns the interface of each compute shader.
+pub fn shader_interfaces(code: &[u8]) -> Result<Vec<Interface>, String> {
     let (words, rest) = code.as_chunks();
     let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
-    let interfaces = || {
-        if !rest.is_empty() {
-            return Err(DAMAGED.into());
-        }
-        let module = words.get(5..).and_then(ParsedSpirv::parse).ok_or(DAMAGED)?;
-        if module.entries.iter().any(|entry| entry[0] == ExecutionModel::Kernel as u32) {
-            return Err("it is for OpenCL, and not for Vulkan".into());
-        }
-        let computing =
-            module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
-        computing.map(|entry| module.interface(entry, words[1] >= LISTS_VARIABLES)).collect()
-    };
-    Some(interfaces())
+    if !rest.is_empty() {
+        return Err(DAMAGED.into());
+    }
+    let module = words.get(5..).and_then(ParsedSpirv::parse).ok_or(DAMAGED)?;
+    let computing =
+        module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
+    computing.map(|entry| module.interface(entry, words[1] >= LISTS_VARIABLES)).collect()
 }
 
 /// Decodes a literal string, and returns it with the words that follow.
-fn literal_string(words: &[u32]) -> (String, &[u32]) {
+pub fn literal_string(words: &[u32]) -> (String, &[u32]) {
     let bytes: Vec<_> =
         words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
@@ -64,13 +58,17 @@ fn literal_string(words: &[u32]) -> (String, &[u32]) {
 impl<'a> ParsedSpirv<'a> {
     fn parse(mut words: &'a [u32]) -> Option<Self> {
         let mut module = Self::default();
-        let mut last = None;
+        let mut has_ended = false;
         while let Some(&head) = words.first() {
             let operands = words.split_off(..head as usize >> 16)?.get(1..)?;
-            last = Op::from_u32(head & 0xffff);
-            match (last, operands) {
+            let op = Op::from_u32(head & 0xffff);
+            // clspv describes its kernels in extended instructions after the last function.
+            has_ended = op == Some(Op::FunctionEnd) || (has_ended && op == Some(Op::ExtInst));
+            match (op, operands) {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
-                (Some(Op::ExecutionMode | Op::ExecutionModeId), _) => module.modes.push(operands),
+                (Some(Op::ExecutionMode | Op::ExecutionModeId), [function, mode @ ..]) => {
+                    module.modes.entry(*function).or_default().push(mode);
+                }
                 (Some(Op::Name), [id, name @ ..]) => {
                     module.names.insert((*id, None), literal_string(name).0);
                 }
@@ -106,7 +104,12 @@ impl<'a> ParsedSpirv<'a> {
                 _ => {}
             }
         }
-        (last == Some(Op::FunctionEnd)).then_some(module)
+        let is_size = |&id: &u32| {
+            module.decoration((id, None), Decoration::BuiltIn)
+                == Some(BuiltIn::WorkgroupSize as u32)
+        };
+        module.group_size_constant = module.definitions.keys().copied().filter(is_size).min();
+        has_ended.then_some(module)
     }
 
     fn decorate(&mut self, subject: DecorationTarget, decoration: u32, operands: &[u32]) {
@@ -127,10 +130,11 @@ impl<'a> ParsedSpirv<'a> {
 
     fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
         let (name, listed) = literal_string(&entry[2..]);
+        let listed: FxHashSet<u32> = listed.iter().copied().collect();
         let mut interface = Interface::new(&name);
         let mut buffers = Vec::new();
         let mut constants = None;
-        for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(id)) {
+        for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(*id)) {
             let Some((_, &[pointer, class, ..])) = self.definition(id) else {
                 return Err(DAMAGED.into());
             };
@@ -292,21 +296,15 @@ impl<'a> ParsedSpirv<'a> {
 
     fn group_size(&self, function: u32) -> Option<[(u32, Option<u32>); 3]> {
         let constants = |x, y, z| Some([self.constant(x)?, self.constant(y)?, self.constant(z)?]);
-        let is_size = |id: &&u32| {
-            self.decoration((**id, None), Decoration::BuiltIn)
-                == Some(BuiltIn::WorkgroupSize as u32)
-        };
-        if let Some(&id) = self.definitions.keys().filter(is_size).min() {
+        if let Some(id) = self.group_size_constant {
             let (_, &[_, x, y, z]) = self.definition(id)? else { return None };
             return constants(x, y, z);
         }
-        self.modes.iter().find_map(|mode| match **mode {
-            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSize as u32 => {
+        self.modes.get(&function)?.iter().find_map(|mode| match **mode {
+            [mode, x, y, z] if mode == ExecutionMode::LocalSize as u32 => {
                 Some([x, y, z].map(|size| (size, None)))
             }
-            [id, mode, x, y, z] if id == function && mode == ExecutionMode::LocalSizeId as u32 => {
-                constants(x, y, z)
-            }
+            [mode, x, y, z] if mode == ExecutionMode::LocalSizeId as u32 => constants(x, y, z),
             _ => None,
         })
     }

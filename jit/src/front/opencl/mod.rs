@@ -7,7 +7,7 @@
 mod ast;
 mod constant;
 mod context;
-mod images;
+pub(super) mod images;
 pub mod includes;
 mod int128;
 mod lexer;

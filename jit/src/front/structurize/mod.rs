@@ -29,10 +29,12 @@ mod components;
 mod nest;
 #[cfg(test)]
 mod tests;
+mod tidy;
 
 use rustc_hash::FxHashMap;
 
 use self::nest::{BlockEdges, NestedItem, NestedKind, NestedSequence};
+pub use self::tidy::tidy;
 use crate::ir::{Binary, Builder, Compare, Label, RegionHandle, Type, Value};
 
 /// The name of a jump target. The front end chooses the numbers, uniquely within a function.

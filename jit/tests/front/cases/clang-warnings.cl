@@ -1,4 +1,5 @@
 // What clang only warns of, and its extensions of C.
+// clang: differs
 // options: -Wno-everything
 #include "check.h"
 typedef struct { int a, b; } Pair;

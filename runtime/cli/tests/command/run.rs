@@ -208,3 +208,40 @@ fn limits_are_diagnostics_with_an_excerpt() {
         &["private memory", "k.cl:2:", "int all[1 << 28];"],
     );
 }
+
+#[test]
+fn spirv_takes_labels_either_sign_and_constants() {
+    let module = r#"OpCapability Addresses OpCapability Kernel OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k" OpDecorate %factor SpecId 3
+        %void = OpTypeVoid %u32 = OpTypeInt 32 0 %f32 = OpTypeFloat 32
+        %pointer = OpTypePointer CrossWorkgroup %f32 %Kernel = OpTypeFunction %void %pointer %u32
+        %factor = OpSpecConstant %f32 1 %k = OpFunction %void None %Kernel
+        %out = OpFunctionParameter %pointer %n = OpFunctionParameter %u32 %start = OpLabel
+        %x = OpConvertSToF %f32 %n %y = OpFMul %f32 %x %factor OpStore %out %y
+        OpReturn OpFunctionEnd"#;
+    let Some(module) = test_support::assemble_spirv(module) else { return };
+    let folder = folder();
+    folder.write("k.spv", module);
+    let run = "petrary run k.spv --global 1";
+    folder.expect(&format!("{run} --arg y=zeros:1 --arg n=-4 --save y=y.npy"), 0, &[]);
+    assert_eq!(folder.numbers("y.npy"), (vec![1], vec![-4f32]));
+    let by_position = format!("{run} --arg 1=0xffffffff --arg 0=zeros:1 --save 0=y.npy");
+    folder.expect(&format!("{by_position} --constant 3=2.5"), 0, &[]);
+    assert_eq!(folder.numbers("y.npy"), (vec![1], vec![-2.5f32]));
+    folder.expect(&format!("{by_position} --constant 4=1"), 1, &["no such constant"]);
+    folder.expect(&format!("{by_position} --constant 3=true"), 1, &["float32"]);
+    folder.expect("petrary compile k.spv --target wgsl --constant 3=2.5", 0, &[]);
+}
+
+#[test]
+fn spirv_prints() {
+    let text = r#"kernel void k(char c) {
+        char own[] = { 'o', 'w', c, 0 };
+        printf("%s %.2s %d %u %.1v2hlf\n", "text", own, -c, -1, (float2)(c, 0.5f));
+    }"#;
+    let Some(module) = test_support::clang_spirv(text, "-O0") else { return };
+    let folder = folder();
+    folder.write("k.spv", module.unwrap());
+    let printed = ["text ow -110 4294967295 110.0,0.5"];
+    folder.expect("petrary run k.spv --global 1 --arg c=110", 0, &printed);
+}

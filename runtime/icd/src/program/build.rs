@@ -171,6 +171,11 @@ pub fn build(
     let has_succeeded =
         program.make(&devices, &options, |device, earlier| match &program.origin {
             ProgramOrigin::Source(text) => executable(device, &source_for(device, text, &options)),
+            // Making an object refuses a shader, which OpenCL cannot pass arguments to.
+            ProgramOrigin::Il(module) => {
+                let object = module.source(&options).object(&device.own, &[])?;
+                executable(device, &Source::new(NAME, object.code))
+            }
             _ => executable(device, &Source::new(NAME, earlier.objects())),
         })?;
     if let Some(notify) = notify {
@@ -212,9 +217,15 @@ pub fn compile(
     }
     let headers = names.iter().zip(&headers).map(|(name, header)| Ok((&**name, text(header)?)));
     let headers = headers.collect::<Result<Vec<_>>>()?;
-    let text = text(&program)?;
+    require(
+        matches!(program.origin, ProgramOrigin::Source(_) | ProgramOrigin::Il(_)),
+        CL_INVALID_OPERATION,
+    )?;
     let compile = |device: &Arc<ClDevice>, _: &BuildProduct| {
-        let source = source_for(device, text, &options);
+        let source = match &program.origin {
+            ProgramOrigin::Il(module) => module.source(&options),
+            _ => source_for(device, text(&program).unwrap_or_default(), &options),
+        };
         objects(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, device, &source, &headers)
     };
     let has_succeeded = program.make(&devices, &options, compile)?;

@@ -2,6 +2,7 @@
 
 mod binary;
 pub mod build;
+pub mod il;
 
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub struct ClProgram {
 
 enum ProgramOrigin {
     Source(Vec<u8>),
+    Il(il::IlModule),
     Binaries,
     Link,
 }
@@ -106,6 +108,13 @@ impl ClProgram {
         create(|handle| Self { handle, context, devices, origin, builds, kernel_count })
     }
 
+    /// Creates a program for all the context's devices.
+    fn unbuilt(context: Arc<ClContext>, origin: ProgramOrigin) -> Arc<Self> {
+        let products =
+            context.devices.iter().map(|device| (device.clone(), BuildProduct::Nothing)).collect();
+        Self::new(context, origin, products)
+    }
+
     fn index_of(&self, device: &Arc<ClDevice>) -> Option<usize> {
         self.devices.iter().position(|own| own == device)
     }
@@ -148,9 +157,7 @@ pub fn create_from_source(
             source.pop();
         }
     }
-    let products =
-        context.devices.iter().map(|device| (device.clone(), BuildProduct::Nothing)).collect();
-    Ok(ClProgram::new(context, ProgramOrigin::Source(source), products).retained())
+    Ok(ClProgram::unbuilt(context, ProgramOrigin::Source(source)).retained())
 }
 
 pub fn create_from_binaries(
@@ -201,7 +208,10 @@ pub fn info(
             ProgramOrigin::Source(source) => InfoValue::list(&[source, &[0][..]].concat()),
             _ => "".into(),
         },
-        CL_PROGRAM_IL => InfoValue::list::<u8>(&[]),
+        CL_PROGRAM_IL => match &program.origin {
+            ProgramOrigin::Il(module) => InfoValue::list(&module.given),
+            _ => InfoValue::list::<u8>(&[]),
+        },
         CL_PROGRAM_BINARY_SIZES => {
             InfoValue::list(&Vec::from_iter(program.binaries().iter().map(Vec::len)))
         }

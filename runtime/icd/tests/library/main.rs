@@ -8,6 +8,7 @@ mod memory;
 mod numbers;
 mod process;
 mod programs;
+mod spirv;
 mod sub_groups;
 mod svm;
 mod version_3_1;

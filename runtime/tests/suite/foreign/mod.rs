@@ -75,10 +75,6 @@ fn glslangs_spirv_launches_between_blocks(device: &Device, queue: &Queue) -> Res
     for version in ["vulkan1.0", "vulkan1.2"] {
         let Some(code) = glslang(include_str!("saxpy.comp"), version) else { continue };
         let built = device.build(&Source::new("saxpy.spv", code.clone()));
-        if !device.id().starts_with("vulkan") {
-            assert_mentions(&error_message(built), &["SPIR-V", "`vulkan`"]);
-            continue;
-        }
         let kernel = built?.kernel("main")?;
         let extra = device.buffer(&[0.0f32, 0.0, 0.0, 100.0])?;
         let long = device.buffer(&Vec::from_iter((0..68).map(|i| i as f32)))?;
@@ -100,7 +96,9 @@ fn glslangs_spirv_launches_between_blocks(device: &Device, queue: &Queue) -> Res
                 error_message(queue.launch(range, &kernel, &[&y, x, &extra, &a, &n]))
             };
             assert_mentions(&refused(Range::from(4), &device.zeros::<u8>(16)?), &["`x`", "f32"]);
-            assert_mentions(&refused(Range::from(4), &long.slice(1..)?), &["`x`", "256"]);
+            if device.id().starts_with("vulkan") {
+                assert_mentions(&refused(Range::from(4), &long.slice(1..)?), &["`x`", "256"]);
+            }
             assert_mentions(
                 &refused(Range::from([2, 2]).in_groups_of([2, 2]), &x),
                 &["groups of 2x1x1"],
@@ -108,7 +106,11 @@ fn glslangs_spirv_launches_between_blocks(device: &Device, queue: &Queue) -> Res
             assert_mentions(&refused(Range::from(3), &x), &["does not divide"]);
         }
         assert_eq!(queue.read(&y)?, [600.5, 604.5, 608.5, 612.5]);
-        // A truncated or damaged module may give an error, but never a crash.
+        // A truncated or damaged module may give an error, but never a crash. The other devices
+        // share one reader.
+        if !["cpu", "vulkan"].contains(&test_support::driver_of(device.id())) {
+            continue;
+        }
         for at in (4..code.len()).step_by(4) {
             assert!(device.build(&Source::new("cut.spv", &code[..at])).is_err());
             let mut damaged = code.clone();

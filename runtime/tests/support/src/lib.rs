@@ -20,7 +20,7 @@ pub use names::{DRIVERS, OPTIONAL_CONFIGURATIONS, USUAL_CONFIGURATIONS, driver_o
 use petrary::{Device, Kernel, Source};
 pub use processes::{is_child_process, isolate, rerun_command, run_child_process};
 pub use test_support_macros::device_test;
-pub use tools::{glslang, petrary_rlib};
+pub use tools::{assemble_spirv, clang_spirv, glslang, optimise_spirv, petrary_rlib};
 
 /// Reports that a device or a tool is missing. With `PETRARY_TEST_REQUIRE`, the test fails.
 #[track_caller]

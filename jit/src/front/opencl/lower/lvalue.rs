@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::CFunctionLowering;
 use crate::builtins::image;
+use crate::front::object_align;
 use crate::front::opencl::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::opencl::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
@@ -46,14 +47,6 @@ impl LaneSelection {
     fn all(lvalue: LvalueAddress, ty: CType) -> Self {
         Self { lvalue, ty, picks: (0..ty.lanes() as u8).collect() }
     }
-}
-
-/// Returns the alignment to give an object, which may be more than `needed`. Kernels read byte
-/// arrays as words and vectors, since other compilers happen to align them for that.
-pub(super) fn object_align(space: Space, size: u64, needed: u32) -> u32 {
-    // Local memory is too scarce to pad beyond a word.
-    let most = if space == Space::Local { size.trailing_zeros().max(2) } else { u32::MAX };
-    needed.max(1 << size.ilog2().min(most).min(4))
 }
 
 impl CFunctionLowering<'_, '_> {

@@ -262,7 +262,7 @@ impl CModuleLowering<'_> {
         let types = &self.program.types;
         let name = self.name_or(source.name, "literal");
         let size = types.size(source.ty.ty).unwrap_or(0).max(1);
-        let align = lvalue::object_align(
+        let align = crate::front::object_align(
             space,
             size,
             types.align(source.ty).max(types.align(source.ty.ty)),
