@@ -288,7 +288,7 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_PLATFORM => PLATFORM.id().into(),
         CL_DEVICE_PROFILE => "FULL_PROFILE".into(),
         CL_DEVICE_VERSION => platform::VERSION.into(),
-        CL_DEVICE_NUMERIC_VERSION => version(3, 0).into(),
+        CL_DEVICE_NUMERIC_VERSION => platform::NUMERIC_VERSION.into(),
         CL_DRIVER_VERSION => env!("CARGO_PKG_VERSION").into(),
         // This is the value for a device that has passed no conformance test.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),

@@ -1,4 +1,4 @@
-//! Petrary as an OpenCL 3.0 platform, for a loader to find (`cl_khr_icd`).
+//! Petrary as an OpenCL 3.1 platform, for a loader to find (`cl_khr_icd`).
 //!
 //! Each OpenCL call is a plain function here, which [`table`] lists. [`c`] turns C's pointers and
 //! handles into Rust's, and keeps panics from reaching C.

@@ -10,7 +10,8 @@ use crate::c::{
 use crate::{Result, require};
 
 pub const NAME: &str = "Petrary";
-pub const VERSION: &str = concat!("OpenCL 3.0 Petrary ", env!("CARGO_PKG_VERSION"));
+pub const VERSION: &str = concat!("OpenCL 3.1 Petrary ", env!("CARGO_PKG_VERSION"));
+pub const NUMERIC_VERSION: u32 = version(3, 1);
 pub const EXTENSION: &str = "cl_khr_icd";
 
 pub struct ClPlatform(OwnedHandle);
@@ -59,7 +60,7 @@ pub fn info(platform: ClId<ClPlatform>, name: cl_uint) -> Result<InfoValue> {
     Ok(match name {
         CL_PLATFORM_PROFILE => "FULL_PROFILE".into(),
         CL_PLATFORM_VERSION => VERSION.into(),
-        CL_PLATFORM_NUMERIC_VERSION => version(3, 0).into(),
+        CL_PLATFORM_NUMERIC_VERSION => NUMERIC_VERSION.into(),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => NAME.into(),
         CL_PLATFORM_EXTENSIONS => EXTENSION.into(),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => named_versions([(EXTENSION, version(1, 0))]),

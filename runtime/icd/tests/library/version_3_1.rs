@@ -10,6 +10,18 @@ use test_support::device_test;
 
 use crate::{Setup, on_device, set};
 
+const REQUIRED_EXTENSIONS: [&str; 9] = [
+    "cl_khr_device_uuid",
+    "cl_khr_extended_bit_ops",
+    "cl_khr_integer_dot_product",
+    "cl_khr_spirv_queries",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_suggested_local_work_size",
+];
+
 /// Returns the group size that the library suggests. Older loaders do not know the call, so this
 /// takes it from the dispatch table.
 fn suggest(setup: &Setup, kernel: &Kernel, size: &[usize]) -> Result<Vec<usize>, i32> {
@@ -68,14 +80,21 @@ fn the_language_and_the_device_are_of_version_3_1(id: &str) {
         let text = "kernel void k(global int *out) {
             out[0] = __OPENCL_C_VERSION__;
             out[1] = CL_VERSION_3_1;
+            out[2] = __OPENCL_VERSION__;
         }";
         let kernel = setup.kernel("-cl-std=CL3.1", text)?;
-        let out = setup.buffer(&[0; 2])?;
+        let out = setup.buffer(&[0; 3])?;
         set(&kernel, 0, &out)?;
         setup.launch(&kernel, 1)?;
-        assert_eq!(setup.read(&out, 2)?, [310; 2]);
+        assert_eq!(setup.read(&out, 3)?, [310; 3]);
 
         let device = &setup.device;
+        assert!(device.version()?.starts_with("OpenCL 3.1 "));
+        assert_eq!(device.numeric_version()?, 3 << 22 | 1 << 12);
+        let extensions = device.extensions()?;
+        for name in REQUIRED_EXTENSIONS {
+            assert!(extensions.split(' ').any(|listed| listed == name), "{name}");
+        }
         let uuid = device.uuid_khr()?;
         assert_ne!(uuid, [0; 16]);
         assert_ne!(uuid, device.driver_uuid_khr()?);

@@ -113,7 +113,7 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
     }
     let text = match name {
         "__OPENCL_C_VERSION__" => return Some(options.version.to_string().into()),
-        "__OPENCL_VERSION__" => "300",
+        "__OPENCL_VERSION__" => "310",
         "CL_VERSION_1_0" => "100",
         "CL_VERSION_1_1" => "110",
         "CL_VERSION_1_2" => "120",
