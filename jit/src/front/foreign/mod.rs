@@ -7,8 +7,8 @@ mod spirv;
 use petrary_target::layout::{ArgumentField, FieldSource, Layout, MemoryRole, MemoryUse};
 use petrary_target::target::{CodeFormat, TargetSpec};
 
-pub(super) use self::spirv::literal_string;
 pub use self::spirv::shader_interfaces;
+pub(super) use self::spirv::{CLSPV, literal_string};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
 

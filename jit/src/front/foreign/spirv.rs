@@ -10,6 +10,8 @@ use crate::ir::{Element, KernelParamKind, Number, Space};
 
 /// The first SPIR-V version in which an entry point lists all the variables that it uses.
 const LISTS_VARIABLES: u32 = 0x0001_0400;
+/// The number that Khronos has registered for clspv, as the generator in a module's header.
+pub const CLSPV: u32 = 21;
 const MAX_TYPE_DEPTH: u32 = 32;
 const DAMAGED: &str = "it is damaged";
 
@@ -24,6 +26,8 @@ struct ParsedSpirv<'a> {
     names: FxHashMap<DecorationTarget, String>,
     decorations: FxHashMap<(DecorationTarget, u32), u32>,
     variables: Vec<u32>,
+    /// The ids that each function may use as a variable or a callee.
+    references: FxHashMap<u32, Vec<u32>>,
     entries: Vec<&'a [u32]>,
     /// The execution modes of each function.
     modes: FxHashMap<u32, Vec<&'a [u32]>>,
@@ -45,7 +49,16 @@ pub fn shader_interfaces(code: &[u8]) -> Result<Vec<Interface>, String> {
     let module = words.get(5..).and_then(ParsedSpirv::parse).ok_or(DAMAGED)?;
     let computing =
         module.entries.iter().filter(|entry| entry[0] == ExecutionModel::GLCompute as u32);
-    computing.map(|entry| module.interface(entry, words[1] >= LISTS_VARIABLES)).collect()
+    // The shaders of clspv share no parameters, and no shader has two blocks of push constants.
+    let are_apart = words[2] >> 16 == CLSPV || module.push_constant_blocks() > 1;
+    let interface = |entry: &&[u32]| {
+        let used = match words[1] {
+            LISTS_VARIABLES.. => Some(literal_string(&entry[2..]).1.iter().copied().collect()),
+            _ => are_apart.then(|| module.reached_from(entry[1])),
+        };
+        module.interface(entry, used)
+    };
+    computing.map(interface).collect()
 }
 
 /// Decodes a literal string, and returns it with the words that follow.
@@ -55,10 +68,22 @@ pub fn literal_string(words: &[u32]) -> (String, &[u32]) {
     (String::from_utf8_lossy(&bytes).into(), words.get(bytes.len() / 4 + 1..).unwrap_or_default())
 }
 
+/// Returns the operands of an instruction that may be variables or a callee, if it has any.
+fn pointer_operands(op: Op, operands: &[u32]) -> Option<&[u32]> {
+    match op {
+        Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain => operands.get(2..3),
+        Op::Load | Op::ArrayLength | Op::CopyObject | Op::Bitcast => operands.get(2..3),
+        Op::FunctionCall | Op::Select | Op::Phi => operands.get(2..),
+        Op::Store | Op::CopyMemory => operands.get(..2),
+        _ => None,
+    }
+}
+
 impl<'a> ParsedSpirv<'a> {
     fn parse(mut words: &'a [u32]) -> Option<Self> {
         let mut module = Self::default();
         let mut has_ended = false;
+        let mut function = 0;
         while let Some(&head) = words.first() {
             let operands = words.split_off(..head as usize >> 16)?.get(1..)?;
             let op = Op::from_u32(head & 0xffff);
@@ -68,6 +93,10 @@ impl<'a> ParsedSpirv<'a> {
                 (Some(Op::EntryPoint), [_, _, _, ..]) => module.entries.push(operands),
                 (Some(Op::ExecutionMode | Op::ExecutionModeId), [function, mode @ ..]) => {
                     module.modes.entry(*function).or_default().push(mode);
+                }
+                (Some(Op::Function), [_, id, ..]) => function = *id,
+                (Some(op), _) if let Some(ids) = pointer_operands(op, operands) => {
+                    module.references.entry(function).or_default().extend(ids);
                 }
                 (Some(Op::Name), [id, name @ ..]) => {
                     module.names.insert((*id, None), literal_string(name).0);
@@ -128,13 +157,36 @@ impl<'a> ParsedSpirv<'a> {
         self.names.get(&subject).map(String::as_str).filter(|name| !name.is_empty())
     }
 
-    fn interface(&self, entry: &[u32], lists_variables: bool) -> Result<Interface, String> {
-        let (name, listed) = literal_string(&entry[2..]);
-        let listed: FxHashSet<u32> = listed.iter().copied().collect();
+    fn push_constant_blocks(&self) -> usize {
+        let class = |&id: &u32| self.definition(id)?.1.get(1).copied();
+        self.variables
+            .iter()
+            .filter(|id| class(id) == Some(StorageClass::PushConstant as u32))
+            .count()
+    }
+
+    /// Returns the variables that a function and its callees use, among other ids.
+    fn reached_from(&self, function: u32) -> FxHashSet<u32> {
+        let mut reached = FxHashSet::default();
+        let mut work = vec![function];
+        while let Some(id) = work.pop() {
+            let is_new = reached.insert(id);
+            if is_new {
+                work.extend(self.references.get(&id).into_iter().flatten());
+            }
+        }
+        reached
+    }
+
+    /// Returns a shader's interface, which has the variables in `used`, or else all.
+    fn interface(&self, entry: &[u32], used: Option<FxHashSet<u32>>) -> Result<Interface, String> {
+        let (name, _) = literal_string(&entry[2..]);
         let mut interface = Interface::new(&name);
         let mut buffers = Vec::new();
         let mut constants = None;
-        for &id in self.variables.iter().filter(|id| !lists_variables || listed.contains(*id)) {
+        for &id in
+            self.variables.iter().filter(|id| used.as_ref().is_none_or(|used| used.contains(*id)))
+        {
             let Some((_, &[pointer, class, ..])) = self.definition(id) else {
                 return Err(DAMAGED.into());
             };

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::binary::{self, Flavour, Id, Instruction};
 use super::{Result, fail, require};
 use crate::diagnostic::Diagnostic;
+use crate::front::foreign::CLSPV;
 use crate::ir::Pos;
 
 /// An id, or one member of a struct type.
@@ -15,9 +16,6 @@ type Subject = (Id, Option<u32>);
 
 /// The most kinds of decoration in a group. Each use of the group copies them.
 const MAX_GROUP_DECORATIONS: usize = 64;
-
-/// The number that Khronos has registered for clspv, as the generator in a module's header.
-const CLSPV: u32 = 21;
 
 pub struct ModuleIndex<'a> {
     pub flavour: Flavour,

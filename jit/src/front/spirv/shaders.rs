@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::binary::{Id, Instruction};
 use super::function::{FunctionTranslator, MemoryPlace};
 use super::index::ModuleIndex;
-use super::{ModuleTranslator, Result, SpirvInput, require};
+use super::{ModuleTranslator, Result, SpirvInput};
 use crate::diagnostic::Diagnostic;
 use crate::front::foreign::{self, Interface};
 use crate::ir::{self, Element, EntryPoint, KernelParamKind, Space, Type, Value, Values};
@@ -146,8 +146,10 @@ impl<'a> FunctionTranslator<'_, 'a> {
             match interface.signature.params[param as usize].kind {
                 _ if size == 0 => {}
                 KernelParamKind::Value(Element::Numbers(_, 1)) | KernelParamKind::Buffer(..) => {
-                    let fits = size == u64::from(self.builder.ty(given).bytes());
-                    require!(fits, "the push constants of the module's shaders overlap");
+                    // A number that does not fit belongs to another shader's block.
+                    if size < u64::from(self.builder.ty(given).bytes()) {
+                        continue;
+                    }
                     let access = ir::AccessFlags::aligned(align);
                     self.builder.effect(ir::Op::Store(access), &[pointer, given]);
                 }

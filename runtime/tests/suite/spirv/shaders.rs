@@ -112,3 +112,38 @@ fn the_habits_of_clspv_are_accepted(device: &Device) -> Result<()> {
     assert_eq!(run(device, &code, 1, &[])?, 0x4000_0001);
     Ok(())
 }
+
+/// Before SPIR-V 1.4, an entry point does not list the variables that it uses.
+#[device_test]
+fn each_shader_of_a_module_has_its_own_push_constants(device: &Device) -> Result<()> {
+    let shader = |name: &str, ty: &str| {
+        format!(
+            "%{name} = OpFunction %void None %Main %{name}_start = OpLabel
+            %{name}_at = OpAccessChain %in_{ty} %{name}_pushed %zero
+            %{name}_x = OpLoad %{ty} %{name}_at %{name}_y = OpBitcast %u32 %{name}_x
+            %{name}_to = OpAccessChain %out_u32 %out %zero OpStore %{name}_to %{name}_y
+            OpReturn OpFunctionEnd "
+        )
+    };
+    let text = r#"OpCapability Shader OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" OpEntryPoint GLCompute %other "other"
+        OpExecutionMode %main LocalSize 1 1 1 OpExecutionMode %other LocalSize 1 1 1
+        OpDecorate %Out Block OpMemberDecorate %Out 0 Offset 4
+        OpDecorate %out DescriptorSet 0 OpDecorate %out Binding 0
+        OpDecorate %A Block OpMemberDecorate %A 0 Offset 0
+        OpDecorate %B Block OpMemberDecorate %B 0 Offset 4
+        %void = OpTypeVoid %Main = OpTypeFunction %void %u32 = OpTypeInt 32 0
+        %i32 = OpTypeInt 32 1 %f32 = OpTypeFloat 32 %zero = OpConstant %u32 0
+        %Out = OpTypeStruct %u32 %A = OpTypeStruct %f32 %B = OpTypeStruct %i32
+        %out_Out = OpTypePointer StorageBuffer %Out %out_u32 = OpTypePointer StorageBuffer %u32
+        %in_A = OpTypePointer PushConstant %A %in_f32 = OpTypePointer PushConstant %f32
+        %in_B = OpTypePointer PushConstant %B %in_i32 = OpTypePointer PushConstant %i32
+        %out = OpVariable %out_Out StorageBuffer
+        %main_pushed = OpVariable %in_A PushConstant %other_pushed = OpVariable %in_B PushConstant"#;
+    let text = format!("{text} {} {}", shader("main", "f32"), shader("other", "i32"));
+    let Some(mut code) = assemble_spirv(&text) else { return Ok(()) };
+    // This byte of the header is the minor version.
+    code[5] = 3;
+    assert_eq!(run(device, &code, 1, &[&2.5f32])?, 2.5f32.to_bits());
+    Ok(())
+}
