@@ -94,10 +94,18 @@ pub fn translate(inputs: &[SpirvInput<'_>], target: &TargetSpec) -> Result<Trans
         module.keeps_lines = options.iter().any(|options| keeps_lines(options, target));
         module.loose_division = options.iter().all(|options| !options.exact_division);
         module.checks = options.iter().fold(module.checks, |all, options| all.and(options.checks));
-        crate::with_stack_for(&module, || ir::verify(&module).map(drop))
+        verify(&module)
             .map_err(|invalid| index.locate_at(invalid.pos, Diagnostic::error(invalid.message)))?;
         Ok(Translation { module, warnings: Vec::new() })
     })
+}
+
+/// Runs the IR's verifier, which recurses over nested constructs, with enough stack.
+fn verify(module: &Module) -> std::result::Result<(), ir::VerifyError> {
+    const BYTES_PER_LEVEL: usize = 8 << 10;
+    let depth = module.functions.iter().map(|function| function.body.depth()).max();
+    let bytes = (16 + depth.unwrap_or(0)) * BYTES_PER_LEVEL;
+    stacker::maybe_grow(bytes, bytes, || ir::verify(module).map(drop))
 }
 
 /// Parses the modules and their options, and passes both to `work`.
