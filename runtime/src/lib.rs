@@ -57,6 +57,7 @@ mod interop;
 mod kernel;
 mod launch;
 mod part_file;
+pub mod pipe;
 mod plain;
 mod program;
 mod queue;

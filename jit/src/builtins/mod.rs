@@ -53,6 +53,7 @@ mod memory;
 mod name;
 pub(crate) mod narrow;
 mod num;
+mod pipe;
 mod print;
 mod relational;
 mod scalar;
@@ -67,6 +68,7 @@ use self::name::Suffix;
 pub(crate) use self::name::parse_numeric_type;
 pub(crate) use self::num::{BuiltinDestination, Library};
 use self::num::{BuiltinWriter, Num, Nums};
+pub(crate) use self::pipe::PipeOperand;
 pub(crate) use self::scalar::CScalar;
 pub(crate) use self::signature::BuiltinType;
 use self::signature::{TypePattern, TypeSet};
@@ -94,6 +96,7 @@ const TABLES: &[&[Builtin]] = &[
     sub_group::BUILTINS,
     enqueue::BUILTINS,
     image::BUILTINS,
+    pipe::BUILTINS,
     clang::BUILTINS,
     print::BUILTINS,
 ];

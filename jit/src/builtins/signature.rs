@@ -1,9 +1,10 @@
 //! The type patterns in the tables, and overload resolution against them.
 
 use petrary_target::image::{ImageAccess, ImageKind, ImageType};
+use petrary_target::pipe::PipeAccess;
 
 use super::name::Suffix;
-use super::{Builtin, CScalar, Overload};
+use super::{Builtin, CScalar, Overload, PipeOperand};
 use crate::ir::Space;
 
 /// The type of an argument or result, in as much detail as built-in functions need.
@@ -20,6 +21,8 @@ pub enum BuiltinType {
     },
     /// An image, whose values are [`super::image::VALUE_TYPES`].
     Image(ImageType),
+    /// A pipe, whose value is a global pointer.
+    Pipe(PipeOperand),
     Other,
 }
 
@@ -101,6 +104,8 @@ pub enum TypePattern {
     ColourOf(CScalar),
     /// The result of `get_image_dim`.
     ImageSize,
+    /// A pipe with the given access, or with either.
+    Pipe(Option<PipeAccess>),
 }
 
 /// The types of image that a function takes.
@@ -278,6 +283,9 @@ impl Instantiation<'_> {
                 to.is_some() && !matches!(space, Space::Constant | Space::Private)
             }
             (TypePattern::Image(set), BuiltinType::Image(ty)) => set.contains(ty),
+            (TypePattern::Pipe(access), BuiltinType::Pipe(ty)) => {
+                access.is_none_or(|access| access == ty.access)
+            }
             (TypePattern::CoordinatesOf(wanted), BuiltinType::Numbers(given, _))
                 if wanted.is_float() != given.is_float() =>
             {
@@ -375,6 +383,10 @@ mod tests {
                 choice.instantiate(TypePattern::Unsigned)
             }
             TypePattern::Image(_) => choice.args.first().copied(),
+            TypePattern::Pipe(access) => {
+                let access = access.unwrap_or(PipeAccess::ReadOnly);
+                Some(BuiltinType::Pipe(PipeOperand::new(access, 4, 4).checking_size()))
+            }
             _ => choice.instantiate(pattern),
         }
     }
@@ -384,6 +396,7 @@ mod tests {
             BuiltinType::Numbers(element, lanes) => vec![element.ty(); lanes.into()],
             BuiltinType::Pointer { space, .. } => vec![Type::Ptr(space)],
             BuiltinType::Image(_) => crate::builtins::image::VALUE_TYPES.into(),
+            BuiltinType::Pipe(_) => vec![Type::Ptr(Space::Global)],
             _ => Vec::new(),
         }
     }

@@ -128,7 +128,7 @@ fn of<'a>(call: &BuiltinCall<'a>) -> Cluster<'a> {
     Cluster { writer: call.writer, width: WHOLE_SUB_GROUP }
 }
 
-fn whole(operand: Num<'_>) -> Cluster<'_> {
+pub fn whole(operand: Num<'_>) -> Cluster<'_> {
     Cluster { writer: operand.writer, width: WHOLE_SUB_GROUP }
 }
 
@@ -203,7 +203,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Returns the lowest lane that takes part.
-    fn first(self) -> Num<'a> {
+    pub fn first(self) -> Num<'a> {
         let members = self.members();
         self.with_masks(|ty| members.cast(ty).unary(Unary::TrailingZeros))
     }

@@ -2,6 +2,7 @@
 //! arguments.
 
 use petrary_target::image::ImageType;
+use petrary_target::pipe::{self, PipeType};
 use serde::{Deserialize, Serialize};
 
 use super::{FuncId, Space, Type, named};
@@ -56,6 +57,14 @@ impl KernelParamKind {
         if let Self::Buffer(_, Element::Pixels(ty)) = self { Some(ty) } else { None }
     }
 
+    pub fn pipe(ty: PipeType) -> Self {
+        Self::Buffer(Space::Global, Element::Packets(ty))
+    }
+
+    pub fn pipe_type(self) -> Option<PipeType> {
+        if let Self::Buffer(_, Element::Packets(ty)) = self { Some(ty) } else { None }
+    }
+
     /// Returns the type of the function's parameter. A vector or struct arrives as a constant
     /// pointer to its bytes.
     pub fn ty(self) -> Type {
@@ -78,6 +87,8 @@ pub enum Element {
     /// The pixels of an image, which is a buffer in global memory. [`super::Op::Image`] gives its
     /// format and its size.
     Pixels(ImageType),
+    /// The header and the packets of a pipe, which is a buffer in global memory.
+    Packets(PipeType),
 }
 
 impl Element {
@@ -88,7 +99,7 @@ impl Element {
                 u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two())
             }
             Self::Opaque { size, .. } => size,
-            Self::Pixels(_) => 0,
+            Self::Pixels(_) | Self::Packets(_) => 0,
         }
     }
 
@@ -97,6 +108,7 @@ impl Element {
             Self::Numbers(..) => self.size() as u32,
             Self::Opaque { align, .. } => align,
             Self::Pixels(_) => 1,
+            Self::Packets(_) => pipe::HEADER_BYTES,
         }
     }
 }

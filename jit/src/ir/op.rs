@@ -450,6 +450,8 @@ named! {
         Check = "check",
         /// A data race, with the operands of a failed check.
         Race = "race",
+        /// The operands are the sizes of a packet in the kernel, and in its pipe.
+        PacketSize = "packet_size",
     }
 }
 

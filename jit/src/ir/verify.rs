@@ -147,6 +147,9 @@ fn check_kernel(module: &Module, kernel: &super::EntryPoint) -> Result<(), Strin
         if let super::Element::Pixels(ty) = element {
             require!(param.kind == KernelParamKind::image(ty), "an image is in global memory");
         }
+        if let super::Element::Packets(ty) = element {
+            require!(param.kind == KernelParamKind::pipe(ty), "a pipe is in global memory");
+        }
         if let KernelParamKind::Buffer(space, _) = param.kind {
             require!(
                 matches!(space, Space::Global | Space::Constant),

@@ -7,7 +7,8 @@
 //! - A driver describes each of its devices with a [`DeviceInfo`]. The [`TargetSpec`] in it is all
 //!   that the compiler is told.
 //! - The compiler describes each kernel with a [`layout::Layout`], from which the runtime builds
-//!   the arguments of a launch. [`image`] has the formats of those that are images.
+//!   the arguments of a launch. [`image`] has the formats of those that are images, and
+//!   [`pipe`] the layout of those that are pipes.
 //! - [`fault`] and [`device_enqueue`] give the formats of the memory through which a kernel reports
 //!   to the host, and [`cpu`] gives the calling convention of the CPU device.
 
@@ -19,6 +20,7 @@ pub mod forms;
 pub mod image;
 mod instructions;
 pub mod layout;
+pub mod pipe;
 mod sub_groups;
 pub mod svm;
 pub mod target;

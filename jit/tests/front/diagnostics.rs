@@ -85,6 +85,14 @@ const WITH_BLOCKS: &[(&str, &str)] = &[
     ("__block int x;", "`__block`"),
     ("global int *p = out; local int **q = &p;", "address space"),
     ("constant int c = 1; const int *p = &c;", "address space"),
+    ("pipe int p;", "only be the type of a function's parameter"),
+    ("void f(pipe int *p);", "a pipe cannot be pointed to"),
+    ("void f(read_write pipe int p);", "never both"),
+    ("void f(pipe void p);", "a pipe cannot hold `void`"),
+    ("void f(pipe struct { int a[20000]; } p);", "1 to 65536 bytes"),
+    ("^(pipe long p) { read_pipe(p, out); };", "points to another type than the packets"),
+    ("^(pipe int p, const int *to) { read_pipe(p, to); };", "is read-only"),
+    ("^(pipe int p) { write_pipe(p, out); };", "takes (`read_only pipe int`"),
 ];
 
 const OUTSIDE: &[(&str, &str)] = &[

@@ -24,3 +24,12 @@ fn source(others: &str, body: &str) -> String {
 fn module(others: &str, body: &str) -> Module {
     text::parse("test.ir", &source(others, body)).unwrap_or_else(|error| panic!("{error}"))
 }
+
+#[test]
+fn the_type_of_a_pipe_survives_as_text() {
+    for element in ["packets[read_only 12]", "packets[write_only any]"] {
+        let given = source("", "").replace("global i32", &format!("global {element}"));
+        let printed = text::print(&text::parse("test.ir", &given).unwrap());
+        assert!(printed.contains(element), "{printed}");
+    }
+}

@@ -193,6 +193,7 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
         ParamKind::Image if let Some(ty) = param.image => {
             Ok(ParsedArgument::Buffer(Rc::new(image::make(device, ty, text)?)))
         }
+        ParamKind::Pipe => Err("a pipe links two launches, so it needs a host program".into()),
         ParamKind::Sampler => Ok(ParsedArgument::Other(Box::new(image::sampler(text)?))),
         ParamKind::Local => {
             let bytes =

@@ -61,15 +61,15 @@ impl ClCommand {
         Self { queue, waits: Vec::new(), event, in_place: RefCell::default() }
     }
 
-    /// Returns a buffer or an image, which must belong to the queue's context.
+    /// Returns a memory object, which must belong to the queue's context.
     pub fn memory(&self, id: ClId<ClMemory>) -> Result<Arc<ClMemory>> {
         id.get().and_then(|memory| self.queue.context.is(&memory.context).map(|()| memory))
     }
 
-    /// Like [`Self::memory`], but refuses an image.
+    /// Like [`Self::memory`], but refuses an image or a pipe.
     pub fn buffer(&self, id: ClId<ClMemory>) -> Result<Arc<ClMemory>> {
         let memory = self.memory(id)?;
-        require(memory.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+        require(memory.is_buffer(), CL_INVALID_MEM_OBJECT)?;
         Ok(memory)
     }
 

@@ -74,9 +74,17 @@ impl ClContext {
         let message = error.to_string();
         let previous = std::mem::replace(&mut *self.last_message.lock(), message.clone());
         let is_new = previous != message;
+        let is_programs_own =
+            matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal");
+        if is_new && !is_programs_own {
+            self.tell(&message);
+        }
+        code_of(&error)
+    }
+
+    /// Gives a message to the context's callback, or else to standard error.
+    pub fn tell(&self, message: &str) {
         match self.notify {
-            _ if !is_new
-                || matches!(error, Error::Cancelled { .. }) && message.starts_with("a signal") => {}
             Some((notify, data)) => {
                 let text = CString::new(message.replace('\0', " ")).unwrap_or_default();
                 self.callbacks
@@ -84,7 +92,6 @@ impl ClContext {
             }
             None => eprintln!("petrary: {message}"),
         }
-        code_of(&error)
     }
 
     pub fn default_queue(&self, device: &Arc<ClDevice>) -> &Mutex<Weak<ClQueue>> {

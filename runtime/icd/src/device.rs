@@ -14,7 +14,7 @@ use crate::c::{
 };
 use crate::platform::{self, ClPlatform, PLATFORM};
 use crate::program::il;
-use crate::{Result, event, image, numbers, require, sub_groups, svm, uuid};
+use crate::{Result, event, image, numbers, pipe, require, sub_groups, svm, uuid};
 
 /// The alignment of a sub-buffer's origin.
 pub const BUFFER_ALIGN: usize = 128;
@@ -249,11 +249,17 @@ fn features(limits: &Limits) -> Vec<&'static str> {
         ("__opencl_c_generic_address_space", true),
         ("__opencl_c_images", true),
         ("__opencl_c_int64", true),
+        ("__opencl_c_pipes", true),
         ("__opencl_c_program_scope_global_variables", true),
         ("__opencl_c_read_write_images", true),
         ("__opencl_c_subgroups", true),
         ("__opencl_c_work_group_collective_functions", true),
     ])
+}
+
+/// Returns whether a device has all of OpenCL C 2.0. Every device has all but these atomics.
+fn has_all_of_version_2(limits: &Limits) -> bool {
+    limits.sequential_order && limits.fine_grained_svm
 }
 
 pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
@@ -273,7 +279,9 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | when(limits.fine_grained_svm, CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
-    let languages = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)]
+    let languages = [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)]
+        .into_iter()
+        .filter(|&(major, _)| major != 2 || has_all_of_version_2(&limits))
         .map(|(major, minor)| ("OpenCL C", version(major, minor)));
     Ok(match name {
         CL_DEVICE_TYPE => device.kind().into(),
@@ -292,6 +300,9 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DRIVER_VERSION => env!("CARGO_PKG_VERSION").into(),
         // This is the value for a device that has passed no conformance test.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),
+        CL_DEVICE_OPENCL_C_VERSION if has_all_of_version_2(&limits) => {
+            "OpenCL C 2.0 Petrary".into()
+        }
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Petrary".into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => named_versions(languages),
         CL_DEVICE_OPENCL_C_FEATURES => {
@@ -393,10 +404,9 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         CL_DEVICE_HOST_UNIFIED_MEMORY => {
             (!matches!(own.kind(), DeviceKind::DiscreteGpu | DeviceKind::Other)).into()
         }
-        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_PIPE_SUPPORT => false.into(),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT => false.into(),
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => limits.independent_sub_groups.into(),
-        CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+        CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
             ..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => 0u32.into(),
         CL_DEVICE_GLOBAL_MEM_CACHE_SIZE
@@ -409,6 +419,7 @@ pub fn info(device: ClId<ClDevice>, name: cl_uint) -> Result<InfoValue> {
         }
         _ if let Some(answer) = il::device_info(&limits, name) => answer,
         _ if let Some(answer) = image::limits::device_info(name) => answer,
+        _ if let Some(answer) = pipe::device_info(name) => answer,
         _ => numbers::info(&limits, name).ok_or(CL_INVALID_VALUE)?,
     })
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
 use petrary::image::{ImageAccess, Sampler};
+use petrary::pipe::PipeAccess;
 use petrary::sync::Mutex;
 use petrary::{KernelInfo, Param, ParamKind};
 
@@ -17,7 +18,7 @@ use crate::image::sampler::ClSampler;
 use crate::memory::ClMemory;
 use crate::program::{ClProgram, Executable};
 use crate::queue::ClQueue;
-use crate::{Result, image, require};
+use crate::{Result, image, pipe, require};
 
 pub struct ClKernel {
     handle: OwnedHandle,
@@ -41,6 +42,8 @@ pub struct KernelForDevice {
 pub enum ClArgument {
     /// A buffer or an image, which the kernel does not keep alive.
     Buffer(Weak<ClMemory>),
+    /// A pipe, which the kernel does not keep alive either.
+    Pipe(Weak<ClMemory>),
     Sampler(Sampler),
     /// A pointer into shared virtual memory.
     Svm(HostPointer),
@@ -110,7 +113,9 @@ impl ClKernel {
         };
         let params = first.own.params();
         let shape = |params: &[Param]| {
-            Vec::from_iter(params.iter().map(|param| (param.kind, param.bytes, param.image)))
+            Vec::from_iter(
+                params.iter().map(|param| (param.kind, param.bytes, param.image, param.pipe)),
+            )
         };
         let agree = forms[1..].iter().all(|form| shape(&form.own.params()) == shape(&params));
         require(agree && defined_on == executables.len(), CL_INVALID_KERNEL_DEFINITION)?;
@@ -198,7 +203,7 @@ pub fn set_argument(
                 Some(id) => {
                     let memory = id.get()?;
                     kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
-                    require(memory.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+                    require(memory.is_buffer(), CL_INVALID_MEM_OBJECT)?;
                     ClArgument::Buffer(Arc::downgrade(&memory))
                 }
                 None => ClArgument::Null,
@@ -209,6 +214,12 @@ pub fn set_argument(
             kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
             image::check_argument(&memory, wanted)?;
             ClArgument::Buffer(Arc::downgrade(&memory))
+        }
+        ParamKind::Pipe if let Some(wanted) = param.pipe => {
+            let memory = object_argument::<ClMemory>(size, value)?;
+            kernel.program.context.is(&memory.context).or(Err(CL_INVALID_MEM_OBJECT))?;
+            pipe::check_argument(&memory, wanted)?;
+            ClArgument::Pipe(Arc::downgrade(&memory))
         }
         ParamKind::Sampler => {
             let sampler = object_argument::<ClSampler>(size, value)?;
@@ -271,6 +282,9 @@ pub fn argument_info(kernel: ClId<ClKernel>, index: cl_uint, name: cl_uint) -> R
     };
     Ok(match name {
         CL_KERNEL_ARG_NAME => param.name.as_str().into(),
+        CL_KERNEL_ARG_TYPE_NAME if param.pipe.is_some() => {
+            param.type_name.split_once("pipe ").map_or("", |(_, packet)| packet).into()
+        }
         CL_KERNEL_ARG_TYPE_NAME => {
             let access = param.image.map(|image| image.access.name());
             let is_qualifier = |word| QUALIFIERS.contains(&word) || access == Some(word);
@@ -279,9 +293,15 @@ pub fn argument_info(kernel: ClId<ClKernel>, index: cl_uint, name: cl_uint) -> R
         }
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => match param.kind {
             ParamKind::Buffer if has("constant") => CL_KERNEL_ARG_ADDRESS_CONSTANT.into(),
-            ParamKind::Buffer | ParamKind::Image => CL_KERNEL_ARG_ADDRESS_GLOBAL.into(),
+            ParamKind::Buffer | ParamKind::Image | ParamKind::Pipe => {
+                CL_KERNEL_ARG_ADDRESS_GLOBAL.into()
+            }
             ParamKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL.into(),
             _ => CL_KERNEL_ARG_ADDRESS_PRIVATE.into(),
+        },
+        CL_KERNEL_ARG_ACCESS_QUALIFIER if let Some(pipe) = param.pipe => match pipe.access {
+            PipeAccess::ReadOnly => CL_KERNEL_ARG_ACCESS_READ_ONLY.into(),
+            PipeAccess::WriteOnly => CL_KERNEL_ARG_ACCESS_WRITE_ONLY.into(),
         },
         CL_KERNEL_ARG_ACCESS_QUALIFIER => match param.image.map(|image| image.access) {
             Some(ImageAccess::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY.into(),
@@ -289,6 +309,9 @@ pub fn argument_info(kernel: ClId<ClKernel>, index: cl_uint, name: cl_uint) -> R
             Some(ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE.into(),
             None => CL_KERNEL_ARG_ACCESS_NONE.into(),
         },
+        CL_KERNEL_ARG_TYPE_QUALIFIER if param.pipe.is_some() => {
+            u64::from(CL_KERNEL_ARG_TYPE_PIPE).into()
+        }
         CL_KERNEL_ARG_TYPE_QUALIFIER => {
             let flags = [
                 ("const", CL_KERNEL_ARG_TYPE_CONST),

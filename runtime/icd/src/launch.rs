@@ -1,7 +1,10 @@
 //! `clEnqueueNDRangeKernel` and `clEnqueueTask`, and the group size that they choose.
 
+use std::sync::Arc;
+
 use opencl_sys::*;
 use petrary::image::Image;
+use petrary::pipe::Pipe;
 use petrary::{Buffer, KernelInfo, Limits, Local, Range, Untyped};
 
 use crate::c::{ClId, InPointer, OutPointer};
@@ -14,6 +17,7 @@ use crate::{Result, require, svm};
 enum RuntimeArgument<'a> {
     Buffer(Buffer<u8>),
     Image(Image),
+    Pipe(Arc<Pipe>),
     Local(Local<u8>),
     Kept(&'a dyn petrary::Argument),
 }
@@ -142,6 +146,10 @@ fn launch(
                     None => RuntimeArgument::Buffer(bytes),
                 }
             }
+            ClArgument::Pipe(memory) => {
+                let pipe = memory.upgrade().and_then(|memory| memory.pipe.clone());
+                RuntimeArgument::Pipe(pipe.ok_or(CL_INVALID_KERNEL_ARGS)?)
+            }
             ClArgument::Sampler(sampler) => RuntimeArgument::Kept(sampler),
             &ClArgument::Svm(pointer) => {
                 command.require_svm()?;
@@ -174,6 +182,7 @@ fn launch(
     let untyped = Vec::from_iter(ready.iter().map(|ready| match ready {
         RuntimeArgument::Buffer(buffer) => Untyped(buffer),
         RuntimeArgument::Image(image) => Untyped(image),
+        RuntimeArgument::Pipe(pipe) => Untyped(&**pipe),
         RuntimeArgument::Local(local) => Untyped(local),
         RuntimeArgument::Kept(argument) => Untyped(*argument),
     }));

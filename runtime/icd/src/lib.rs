@@ -18,6 +18,7 @@ mod later;
 mod launch;
 mod memory;
 mod numbers;
+mod pipe;
 mod platform;
 mod program;
 mod queue;

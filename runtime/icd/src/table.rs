@@ -82,7 +82,6 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clSetEventCallback = event::set_callback,
             clSetUserEventStatus = event::set_status,
 
-            clGetPipeInfo = || Err(opencl_sys::CL_INVALID_MEM_OBJECT),
             clGetGLObjectInfo | clGetGLTextureInfo = || Err(opencl_sys::CL_INVALID_GL_OBJECT),
             clSetProgramReleaseCallback = unsupported::refuse::<ClProgram>,
             clEnqueueNativeKernel | clEnqueueAcquireGLObjects
@@ -104,6 +103,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateImage2D = image::create::old_2d,
             clCreateImage3D = image::create::old_3d,
             clEnqueueMapImage = image::transfer::map,
+            clCreatePipe = crate::pipe::create,
             clCreateSampler = sampler::create_with_modes,
             clCreateSamplerWithProperties = sampler::create_with_properties,
             clCreateProgramWithSource = program::create_from_source,
@@ -117,7 +117,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clCreateEventFromGLsyncKHR = unsupported::make_of_2,
             clCreateFromGLBuffer | clCreateFromGLRenderbuffer
                 | clCreateEventFromEGLSyncKHR = unsupported::make_of_3,
-            clCreatePipe | clCreateFromGLTexture | clCreateFromGLTexture2D
+            clCreateFromGLTexture | clCreateFromGLTexture2D
                 | clCreateFromGLTexture3D | clCreateFromEGLImageKHR = unsupported::make_of_5,
         }
         InfoCall {
@@ -127,6 +127,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
             clGetCommandQueueInfo = queue::info,
             clGetMemObjectInfo = memory::info,
             clGetImageInfo = image::info,
+            clGetPipeInfo = crate::pipe::info,
             clGetSamplerInfo = sampler::info,
             clGetProgramBuildInfo = build::info,
             clGetKernelInfo = kernel::info,

@@ -1,4 +1,4 @@
-//! Refuses pipes and sub-devices, in the ways that OpenCL 3.1 provides for.
+//! Refuses sub-devices and graphics objects, in the ways that OpenCL 3.1 provides for.
 
 use std::ffi::c_char;
 

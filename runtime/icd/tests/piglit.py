@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs piglit's OpenCL tests on the platform that the loader finds, as in `petrary opencl -- piglit.py`.
 
-It fails on any crash, and on any test that does not pass and is not in `piglit-others.txt`. Four tests cannot
-run as Debian ships them; `commands` says what is done for those.
+It fails on any crash, and on any test that does not pass and is not in `piglit-others.txt`. One test cannot
+run as Debian ships it, so `commands` supplies its missing header.
 """
 
 import argparse
@@ -19,19 +19,6 @@ from pathlib import Path
 TIME_LIMIT_S = 300
 
 
-def in_opencl_c_2(file: Path, scratch: Path) -> Path:
-    """Returns a test that asks the compiler for OpenCL C 2.0, if this one asks the device for it.
-
-    Without pipes, a device must report version 1.2, and piglit would skip the test.
-    """
-    text = file.read_bytes()
-    if b"clc_version_min: 20" not in text:
-        return file
-    copy = scratch / file.name
-    copy.write_bytes(text.replace(b"clc_version_min: 20", b"build_options: -cl-std=CL2.0"))
-    return copy
-
-
 def commands(root: Path, scratch: Path) -> dict[str, list[Path]]:
     """Returns the command of each test, which must run in the scratch folder."""
     # Debian's package lacks the header of `build/include-directories.cl`.
@@ -40,7 +27,7 @@ def commands(root: Path, scratch: Path) -> dict[str, list[Path]]:
     found = {program.name: [program] for program in sorted(root.glob("bin/cl-*")) if program != tester}
     for folder in root / "tests/cl/program", root / "generated_tests/cl":
         files = sorted(file for file in folder.rglob("*") if file.suffix in (".cl", ".program_test"))
-        found |= {str(file.relative_to(folder)): [tester, in_opencl_c_2(file, scratch)] for file in files}
+        found |= {str(file.relative_to(folder)): [tester, file] for file in files}
     return found
 
 

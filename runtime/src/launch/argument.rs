@@ -98,6 +98,8 @@ pub struct ErasedArgument<'a> {
     type_name: fn() -> &'static str,
     /// The description, if the buffer is an image.
     pub(super) image: Option<Arc<ImageDescription>>,
+    /// The size of a packet, if the buffer is a pipe.
+    packet_bytes: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -121,12 +123,24 @@ pub(crate) type ArgumentList<'a> = SmallVec<[ErasedArgument<'a>; 8]>;
 impl<'a> ErasedArgument<'a> {
     pub(crate) fn new<T: Plain>(kind: ArgumentKind<'a>) -> Self {
         let type_name = std::any::type_name::<T>;
-        Self { kind, number: T::NUMBER, size: size_of::<T>(), type_name, image: None }
+        Self {
+            kind,
+            number: T::NUMBER,
+            size: size_of::<T>(),
+            type_name,
+            image: None,
+            packet_bytes: None,
+        }
     }
 
     /// Makes an image of a buffer argument.
     pub(crate) fn described_by(self, description: Arc<ImageDescription>) -> Self {
         Self { image: Some(description), ..self }
+    }
+
+    /// Makes a pipe of a buffer argument.
+    pub(crate) fn holding_packets(self, packet_bytes: u32) -> Self {
+        Self { packet_bytes: Some(packet_bytes), ..self }
     }
 
     pub(crate) fn to_owned(&self) -> ErasedArgument<'static> {
@@ -138,8 +152,8 @@ impl<'a> ErasedArgument<'a> {
             ArgumentKind::Local { bytes } => ArgumentKind::Local { bytes },
             ArgumentKind::Value(bytes) => ArgumentKind::Value(bytes),
         };
-        let Self { number, size, type_name, .. } = *self;
-        ErasedArgument { kind, number, size, type_name, image: self.image.clone() }
+        let Self { number, size, type_name, packet_bytes, .. } = *self;
+        ErasedArgument { kind, number, size, type_name, image: self.image.clone(), packet_bytes }
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -182,13 +196,13 @@ impl<'a> ErasedArgument<'a> {
     pub(crate) fn number(number: Number, bits: u64, type_name: fn() -> &'static str) -> Self {
         let size = number.ty().bytes() as usize;
         let kind = ArgumentKind::Value(SmallVec::from_slice(&bits.to_le_bytes()[..size]));
-        Self { kind, number: Some(number), size, type_name, image: None }
+        Self { kind, number: Some(number), size, type_name, image: None, packet_bytes: None }
     }
 
     /// Returns a struct argument.
     pub(crate) fn bytes(bytes: &[u8], type_name: fn() -> &'static str) -> Self {
         let kind = ArgumentKind::Value(SmallVec::from_slice(bytes));
-        Self { kind, number: None, size: bytes.len(), type_name, image: None }
+        Self { kind, number: None, size: bytes.len(), type_name, image: None, packet_bytes: None }
     }
 
     fn value<T: Plain>(values: &[T]) -> Self {
@@ -352,6 +366,10 @@ fn mismatch(param: &KernelParam, argument: &ErasedArgument<'_>) -> Option<String
         let fits = param.kind.image_type().is_some_and(|ty| ty.kind == image.kind);
         return (!fits).then(|| format!("an image for `{}_t`", image.kind.name()));
     }
+    if let Some(bytes) = argument.packet_bytes {
+        let fits = param.kind.pipe_type().is_some_and(|ty| ty.takes(bytes));
+        return (!fits).then(|| format!("a pipe with packets of {bytes} bytes"));
+    }
     if argument.number == Some(Number::Sampler) {
         return (param.kind != KernelParamKind::SAMPLER).then(|| "a sampler".into());
     }
@@ -431,7 +449,7 @@ fn points_to(element: Element, argument: &ErasedArgument<'_>) -> bool {
         (Element::Numbers(wanted, _), None) => {
             argument.size.is_multiple_of(wanted.ty().bytes() as usize)
         }
-        (Element::Pixels(_), _) => false,
+        (Element::Pixels(_) | Element::Packets(_), _) => false,
         // A buffer of numbers is the only way to pass structs for which the host has no type.
         (Element::Opaque { .. }, Some(_)) | (Element::Opaque { size: 0, .. }, None) => true,
         (Element::Opaque { size, .. }, None) => (argument.size as u64).is_multiple_of(size),

@@ -96,6 +96,11 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
         Some(FaultKind::NotEnqueued) => {
             "the child's groups are invalid for its range or the device".into()
         }
+        Some(FaultKind::PacketSize) => {
+            format!(
+                "the kernel uses packets of {first} bytes, and its pipe has packets of {second}"
+            )
+        }
         Some(FaultKind::OutsideImage | FaultKind::ImageFormat)
         | Some(FaultKind::Check | FaultKind::Race)
         | None => "the kernel overwrote its fault record".into(),

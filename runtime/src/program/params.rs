@@ -2,6 +2,7 @@
 
 use petrary_jit::ir::{self, Element, Number};
 use petrary_target::image::ImageType;
+use petrary_target::pipe::PipeType;
 
 /// A kernel's attributes, and the limits on its launches.
 #[derive(Clone, Debug)]
@@ -48,6 +49,8 @@ pub struct Param {
     pub is_signless: bool,
     /// The type of the image, if the parameter takes one.
     pub image: Option<ImageType>,
+    /// The type of the pipe, if the parameter takes one.
+    pub pipe: Option<PipeType>,
 }
 
 /// The kind of argument that a parameter takes.
@@ -64,6 +67,8 @@ pub enum ParamKind {
     Image,
     /// A [`Sampler`](crate::image::Sampler).
     Sampler,
+    /// A [`Pipe`](crate::pipe::Pipe).
+    Pipe,
 }
 
 /// A scalar type, by its name in Rust.
@@ -102,6 +107,9 @@ impl Param {
             ir::KernelParamKind::Buffer(_, pixels @ Element::Pixels(_)) => {
                 (ParamKind::Image, pixels)
             }
+            ir::KernelParamKind::Buffer(_, packets @ Element::Packets(_)) => {
+                (ParamKind::Pipe, packets)
+            }
             ir::KernelParamKind::Value(sampler @ Element::Numbers(Number::Sampler, _)) => {
                 (ParamKind::Sampler, sampler)
             }
@@ -111,7 +119,7 @@ impl Param {
         };
         let (number, lanes) = match element {
             Element::Numbers(number, lanes) => (NumberType::of(number), lanes.into()),
-            Element::Opaque { .. } | Element::Pixels(_) => (None, 1),
+            Element::Opaque { .. } | Element::Pixels(_) | Element::Packets(_) => (None, 1),
         };
         let name = param.name.clone();
         let type_name = param.type_name.clone();
@@ -125,6 +133,7 @@ impl Param {
             bytes: element.size() as usize,
             is_signless,
             image,
+            pipe: param.kind.pipe_type(),
         }
     }
 }

@@ -80,18 +80,22 @@ fn local_array<'a>(writer: &'a BuiltinWriter, name: &str, ty: CScalar, count: u3
 
 fn broadcast<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
     let writer = call.writer;
-    let x = call.arg(0);
     let id = |d: u8| {
         call.args.get(usize::from(d) + 1).map_or(writer.constant(CScalar::Ulong, 0), |id| id[0])
     };
+    let is_source = local_linear_id(writer).eq(linear_index(writer, RangeQuery::LocalSize, id));
+    smallvec![share(call.arg(0), is_source)]
+}
+
+/// Gives the whole group the `x` of the one work-item for which `is_source` holds.
+pub fn share<'a>(x: Num<'a>, is_source: Num<'a>) -> Num<'a> {
+    let writer = x.writer;
     let cell = local_array(writer, GROUP_SCRATCH, x.ty, 1);
-    local_linear_id(writer)
-        .eq(linear_index(writer, RangeQuery::LocalSize, id))
-        .if_true(|| cell.store(x));
+    is_source.if_true(|| cell.store(x));
     group_barrier(writer, false);
     let result = cell.load(x.ty);
     group_barrier(writer, false);
-    smallvec![result]
+    result
 }
 
 /// Returns the identity of `op` in the type of `x`, which may be narrow. `op` may be the form for

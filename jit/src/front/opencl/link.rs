@@ -135,6 +135,11 @@ fn are_compatible(types: &TypeTable, by_name: bool, a: CType, b: CType) -> bool 
         _ if let Some((a, b)) = types.pointee(a).zip(types.pointee(b)) => {
             a.space == b.space && are_compatible(types, by_name, a.ty, b.ty)
         }
+        (CType::Pipe(_, first), CType::Pipe(_, second))
+            if let Some((a, b)) = types.packet(a).zip(types.packet(b)) =>
+        {
+            first == second && are_compatible(types, by_name, a.ty, b.ty)
+        }
         _ if let Some(((a, first), (b, second))) = types.array(a).zip(types.array(b)) => {
             are_compatible(types, by_name, a.ty, b.ty)
                 && first.zip(second).is_none_or(|(first, second)| first == second)

@@ -1,13 +1,14 @@
 //! C types and their layout.
 
 use petrary_target::image::ImageType;
+use petrary_target::pipe::PipeAccess;
 use rustc_hash::FxHashMap;
 
 use super::ast::FunctionId;
 use super::context::FrontContext;
 use super::source::SourceSpan;
 use super::symbol::SymbolId;
-use crate::builtins::{BuiltinType, CScalar, image};
+use crate::builtins::{BuiltinType, CScalar, PipeOperand, image};
 use crate::ir::{self, Space};
 
 /// An unqualified C type. Equal types compare equal, except those of functions and blocks.
@@ -26,6 +27,8 @@ pub enum CType {
     Array(DerivedId),
     /// An image, whose lanes are [`image::VALUE_TYPES`].
     Image(ImageType),
+    /// A pipe, whose one lane is a global pointer. It is derived from the type of its packets.
+    Pipe(DerivedId, PipeAccess),
     Record(RecordId),
     Function(SignatureId),
     /// The declared type of a block. A block's value has the type of the record of its captures.
@@ -92,6 +95,11 @@ impl CType {
         matches!(self, Self::Pointer(_))
     }
 
+    /// Returns whether this is an image or a pipe, which only a parameter can be.
+    pub fn is_only_for_parameters(self) -> bool {
+        matches!(self, Self::Image(_) | Self::Pipe(..))
+    }
+
     /// Returns whether this is an array, struct or union, whose values live in memory.
     pub fn is_aggregate(self) -> bool {
         matches!(self, Self::Array(_) | Self::Record(_))
@@ -102,7 +110,7 @@ impl CType {
         match self {
             Self::Numbers(_, lanes) => lanes.into(),
             Self::Int128 { .. } => 2,
-            Self::Pointer(_) => 1,
+            Self::Pointer(_) | Self::Pipe(..) => 1,
             Self::Image(_) => image::VALUE_TYPES.len(),
             _ => 0,
         }
@@ -164,7 +172,7 @@ impl QualifiedType {
     }
 }
 
-/// A pointer or array type.
+/// A pointer, array or pipe type.
 struct Derived {
     of: QualifiedType,
     length: Option<u64>,
@@ -238,6 +246,19 @@ impl TypeTable {
         QualifiedType { ty: CType::Array(self.derive(bare, length)), align: None, ..element }
     }
 
+    pub fn pipe_of(&mut self, packet: QualifiedType) -> CType {
+        let bare = QualifiedType { align: packet.align, ..packet.ty.into() };
+        CType::Pipe(self.derive(bare, None), PipeAccess::ReadOnly)
+    }
+
+    /// Returns the type of a pipe's packets.
+    pub fn packet(&self, ty: CType) -> Option<QualifiedType> {
+        match ty {
+            CType::Pipe(id, _) => Some(self.derived[id.0 as usize].of),
+            _ => None,
+        }
+    }
+
     pub fn pointee(&self, ty: CType) -> Option<QualifiedType> {
         match ty {
             CType::Pointer(id) => Some(self.derived[id.0 as usize].of),
@@ -307,7 +328,7 @@ impl TypeTable {
                 Some(u64::from(element.bytes() * u32::from(lanes).next_power_of_two()))
             }
             CType::Int128 { .. } => Some(16),
-            CType::Pointer(_) => Some(8),
+            CType::Pointer(_) | CType::Pipe(..) => Some(8),
             CType::Image(_) => Some(self.lane(ty, ty.lanes() - 1).1 + 4),
             CType::Record(id) => self[id].size,
             _ => self
@@ -333,6 +354,7 @@ impl TypeTable {
         match ty {
             CType::Numbers(element, _) => element.ty(),
             CType::Int128 { .. } => ir::Type::I64,
+            CType::Pipe(..) => ir::Type::Ptr(Space::Global),
             _ => ir::Type::Ptr(
                 self.pointee(ty).and_then(|pointee| pointee.space).unwrap_or(Space::Private),
             ),
@@ -357,6 +379,10 @@ impl TypeTable {
                 BuiltinType::Pointer { space, to: ty.numbers(), is_const }
             }
             (CType::Image(ty), _) => BuiltinType::Image(ty),
+            (CType::Pipe(_, access), _) if let Some(packet) = self.packet(ty) => {
+                let bytes = self.size(packet.ty).unwrap_or(0) as u32;
+                BuiltinType::Pipe(PipeOperand::new(access, bytes, self.align(packet)))
+            }
             _ => BuiltinType::Other,
         }
     }
@@ -380,6 +406,9 @@ impl TypeTable {
             (Some(spelled), Some(pointee)) => format!("{}{spelled} *", pointee.qualifiers()),
             (Some(spelled), None) if let CType::Image(ty) = param.ty.ty => {
                 format!("{} {spelled}", ty.access.name())
+            }
+            (Some(spelled), None) if let CType::Pipe(_, access) = param.ty.ty => {
+                format!("{} pipe {spelled}", access.name())
             }
             (Some(spelled), None) => spelled,
             (None, _) => self.name(cx, param.ty.ty),
@@ -413,6 +442,9 @@ impl TypeTable {
             CType::Int128 { is_signed: true } => "long long".into(),
             CType::Int128 { is_signed: false } => "unsigned long long".into(),
             CType::Image(ty) => super::images::type_name(ty),
+            CType::Pipe(id, access) => {
+                format!("{} pipe {}", access.name(), self.name(cx, self.derived[id.0 as usize].of))
+            }
             CType::Function(_) => "function".into(),
             CType::Record(id) if self[id].block.is_none() => {
                 format!(

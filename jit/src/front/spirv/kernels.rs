@@ -2,6 +2,7 @@
 //! and calls the entry point's own function.
 
 use ::spirv::{Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op};
+use petrary_target::pipe::PipeType;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
@@ -170,6 +171,10 @@ impl<'a> FunctionTranslator<'_, 'a> {
         let (kind, name) = match ty.kind {
             SpirvTypeKind::Image(image) => {
                 (KernelParamKind::image(image), images::type_name(image))
+            }
+            SpirvTypeKind::Pipe(access) => {
+                let kind = KernelParamKind::pipe(PipeType { access, packet_bytes: None });
+                (kind, format!("{} pipe void", access.name()))
             }
             SpirvTypeKind::Sampler => (KernelParamKind::SAMPLER, "sampler_t".into()),
             SpirvTypeKind::Pointer { .. } if has(FunctionParameterAttribute::ByVal) => {

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use ::spirv::{AccessQualifier, Decoration, Dim, Op, StorageClass};
 use petrary_target::image::{ImageAccess, ImageType};
+use petrary_target::pipe::PipeAccess;
 use smallvec::SmallVec;
 
 use super::binary::{Flavour, Id, Instruction};
@@ -54,7 +55,8 @@ pub enum SpirvTypeKind {
     /// An image, followed by a sampler.
     SampledImage(ImageType),
     Sampler,
-    /// An event or a queue.
+    Pipe(PipeAccess),
+    /// An event, a queue, or a reservation in a pipe.
     Handle,
 }
 
@@ -175,8 +177,18 @@ impl<'a> ModuleTranslator<'a> {
                 let kind = Pointer { pointee: inst.id_at(1)?, stride: stride.map(u64::from) };
                 of_lanes(kind, &[Type::Ptr(space)])
             }
-            (Op::TypeEvent | Op::TypeDeviceEvent | Op::TypeQueue, _) => {
+            (Op::TypeEvent | Op::TypeDeviceEvent | Op::TypeQueue | Op::TypeReserveId, _) => {
                 of_lanes(Handle, &[Type::I64])
+            }
+            (Op::TypePipe, _) => {
+                let access = match inst.enumerant(0, AccessQualifier::from_u32)? {
+                    AccessQualifier::ReadOnly => PipeAccess::ReadOnly,
+                    AccessQualifier::WriteOnly => PipeAccess::WriteOnly,
+                    AccessQualifier::ReadWrite => {
+                        return fail("a pipe is read or written, and never both");
+                    }
+                };
+                of_lanes(Pipe(access), &[Type::Ptr(Space::Global)])
             }
             (Op::TypeSampler, _) => of_lanes(Sampler, &[Type::I32]),
             (Op::TypeImage, _) => of_lanes(Image(read_image_type(inst)?), &image::VALUE_TYPES),

@@ -1,6 +1,7 @@
 //! The parser of the text form. Its result must still pass the verifier.
 
 use petrary_target::image::{ImageAccess, ImageField, ImageKind, ImageType};
+use petrary_target::pipe::{PipeAccess, PipeType};
 use rustc_hash::FxHashMap;
 
 use super::lex::{Lexer, Parsed};
@@ -167,6 +168,12 @@ impl<'a> Parser<'a> {
         let element = if self.lexer.accept("opaque") {
             self.lexer.expect("[")?;
             Element::Opaque { size: self.lexer.number()?, align: self.lexer.number()? }
+        } else if self.lexer.accept("packets") {
+            self.lexer.expect("[")?;
+            let access = self.lexer.take("a pipe's access", PipeAccess::from_name)?;
+            let packet_bytes =
+                if self.lexer.accept("any") { None } else { Some(self.lexer.number()?) };
+            Element::Packets(PipeType { access, packet_bytes })
         } else if self.lexer.accept("pixels") {
             self.lexer.expect("[")?;
             let access = self.lexer.take("an image's access", |word| {

@@ -112,6 +112,10 @@ impl Printer {
                 Element::Numbers(number, 1) => write!(this.out, "{number}"),
                 Element::Numbers(number, lanes) => write!(this.out, "{number}[{lanes}]"),
                 Element::Opaque { size, align } => write!(this.out, "opaque[{size} {align}]"),
+                Element::Packets(ty) => {
+                    let bytes = ty.packet_bytes.map_or("any".into(), |bytes| bytes.to_string());
+                    write!(this.out, "packets[{} {bytes}]", ty.access.name())
+                }
                 Element::Pixels(ty) => {
                     let depth = if ty.is_depth { " depth" } else { "" };
                     write!(this.out, "pixels[{} {}{depth}]", ty.access.name(), ty.kind.name())

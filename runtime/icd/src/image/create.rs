@@ -172,6 +172,7 @@ fn make(
 
     if !descriptor.parent.is_null() {
         let parent = descriptor.parent.get().or(Err(CL_INVALID_IMAGE_DESCRIPTOR))?;
+        require(parent.pipe.is_none(), CL_INVALID_IMAGE_DESCRIPTOR)?;
         context.is(&parent.context)?;
         let flags = parent.flags_for_part(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         require(host.is_null(), CL_INVALID_HOST_PTR)?;

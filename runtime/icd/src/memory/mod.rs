@@ -1,4 +1,4 @@
-//! Memory objects: buffers, sub-buffers, and the bytes of images.
+//! Memory objects: buffers, sub-buffers, pipes, and the bytes of images.
 //!
 //! Under `CL_MEM_USE_HOST_PTR`, a buffer lies in the program's memory if it can (`in_place.rs`).
 //! Shared virtual memory is used as it is. Otherwise the program's memory is only where the buffer
@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 use petrary::Buffer;
+use petrary::pipe::Pipe;
 use petrary::sync::Mutex;
 
 use self::in_place::InPlaceRegion;
@@ -36,6 +37,8 @@ pub struct ClMemory {
     pub flags: cl_mem_flags,
     pub size: usize,
     pub image: Option<ClImage>,
+    /// The pipe, if the object is one. It then has no bytes that the host could reach.
+    pub pipe: Option<Arc<Pipe>>,
     /// The object whose bytes this sub-buffer or image shares, and its origin in them.
     parent: Option<(Arc<Self>, usize)>,
     /// The program's memory, under `CL_MEM_USE_HOST_PTR`.
@@ -75,6 +78,7 @@ impl ClMemory {
             flags,
             size,
             image: None,
+            pipe: None,
             parent: None,
             lent: None,
             in_place: None,
@@ -84,6 +88,11 @@ impl ClMemory {
             mappings: Mutex::default(),
             destructors: Destructors::default(),
         }
+    }
+
+    /// Returns whether the object is a buffer or a sub-buffer, and no image or pipe.
+    pub fn is_buffer(&self) -> bool {
+        self.image.is_none() && self.pipe.is_none()
     }
 
     pub fn parent(&self) -> Option<&Arc<Self>> {
@@ -278,7 +287,7 @@ pub fn create_part(
     region: InPointer<[usize; 2]>,
 ) -> Result<ClId<ClMemory>> {
     let parent = parent.get()?;
-    require(parent.parent.is_none() && parent.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+    require(parent.parent.is_none() && parent.is_buffer(), CL_INVALID_MEM_OBJECT)?;
     let flags = parent.flags_for_part(flags)?;
     require(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
     let [origin, size] = region.first().ok_or(CL_INVALID_VALUE)?;
@@ -307,6 +316,16 @@ pub fn new_part(
     part.retained()
 }
 
+pub fn new_pipe(context: Arc<ClContext>, flags: cl_mem_flags, pipe: Pipe) -> ClId<ClMemory> {
+    let memory = create(|handle| {
+        let size = pipe.packet_bytes() * pipe.capacity();
+        let mut memory = ClMemory::new(handle, context, flags, size);
+        memory.pipe = Some(pipe.into());
+        memory
+    });
+    memory.retained()
+}
+
 pub fn on_destruction(
     memory: ClId<ClMemory>,
     callback: Option<Destructor<ClMemory>>,
@@ -318,6 +337,7 @@ pub fn on_destruction(
 pub fn info(memory: ClId<ClMemory>, name: cl_uint) -> Result<InfoValue> {
     let memory = memory.get()?;
     Ok(match name {
+        CL_MEM_TYPE if memory.pipe.is_some() => CL_MEM_OBJECT_PIPE.into(),
         CL_MEM_TYPE => {
             memory.image.map_or(CL_MEM_OBJECT_BUFFER, |image| image.object_type()).into()
         }

@@ -89,7 +89,7 @@ fn capabilities(limits: &Limits) -> Vec<Capability> {
         ImageReadWrite, Image1D, ImageBuffer, Sampled1D, SampledBuffer, LiteralSampler, Groups,
         SubgroupDispatch, GroupNonUniform, GroupNonUniformArithmetic, GroupNonUniformBallot,
         GroupNonUniformClustered, GroupNonUniformRotateKHR, GroupNonUniformShuffle,
-        GroupNonUniformShuffleRelative, GroupNonUniformVote,
+        GroupNonUniformShuffleRelative, GroupNonUniformVote, Pipes,
     ];
     if limits.f64 {
         all.push(Float64);

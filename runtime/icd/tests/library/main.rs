@@ -6,6 +6,7 @@ mod images;
 mod in_place;
 mod memory;
 mod numbers;
+mod pipes;
 mod process;
 mod programs;
 mod spirv;

@@ -208,7 +208,6 @@ fn mistakes_get_their_codes() {
                 code(Buffer::<u8>::create(&cl.context, 0, usize::MAX, null_mut())),
                 CL_INVALID_BUFFER_SIZE
             );
-            assert_eq!(code(Pipe::create(&cl.context, 0, 4, 4)), CL_INVALID_OPERATION);
         }
         assert_eq!(cl.read(&buffer, 256)?, [0; 256]);
         Ok(())

@@ -13,6 +13,7 @@ mod switch;
 
 use std::rc::Rc;
 
+use petrary_target::pipe::PipeType;
 use rustc_hash::FxHashMap;
 
 use self::lvalue::{LvalueAddress, VariableStorage};
@@ -156,6 +157,13 @@ impl CModuleLowering<'_> {
         let kind = match types.pointee(param.ty.ty) {
             None if param.ty.is_sampler => KernelParamKind::SAMPLER,
             None if let CType::Image(ty) = param.ty.ty => KernelParamKind::image(ty),
+            None if let CType::Pipe(_, access) = param.ty.ty => {
+                let bytes = types.packet(param.ty.ty).and_then(|packet| types.size(packet.ty));
+                KernelParamKind::pipe(PipeType {
+                    access,
+                    packet_bytes: bytes.map(|bytes| bytes as u32),
+                })
+            }
             None => KernelParamKind::Value(element(param.ty.ty)),
             Some(pointee) => {
                 let innermost =

@@ -17,7 +17,6 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     Some(match name {
         "get_image_num_mip_levels" => "images with mipmaps",
         "get_image_num_samples" => "multisampled images",
-        _ if name.ends_with("_pipe") || name.starts_with("get_pipe_") => "pipes",
         _ if name.contains("_sub_group_") && !builtins::exists(name) => {
             "a vendor's own form of the `sub_group_*` functions"
         }
@@ -238,6 +237,7 @@ impl CParser<'_> {
         args: &[ExprId],
         span: SourceSpan,
     ) -> Result<ExprId> {
+        self.check_packet_pointer(args)?;
         let fit = |(&arg, param_type): (&ExprId, &BuiltinType)| match *param_type {
             BuiltinType::Numbers(element, lanes) => {
                 self.convert(arg, CType::Numbers(element, lanes))

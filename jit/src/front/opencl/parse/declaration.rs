@@ -144,7 +144,7 @@ impl CParser<'_> {
         if let Some(align) = declarator.attributes.align {
             ty.align = Some(align.max(self.program.types.align(ty)).ilog2() as u8);
         }
-        if let CType::Image(_) = ty.ty {
+        if ty.ty.is_only_for_parameters() {
             self.size_of(ty.ty, name.span())?;
         }
         if let CType::Block(signature) = ty.ty {

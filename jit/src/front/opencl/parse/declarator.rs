@@ -251,6 +251,9 @@ impl CParser<'_> {
                 return self
                     .fail(span, "an image cannot be pointed to, returned or put in an array");
             }
+            (_, CType::Pipe(..)) => {
+                return self.fail(span, "a pipe cannot be pointed to, returned or put in an array");
+            }
             (Derivation::Pointer(own), _) => QualifiedType { ty: self.pointer_to(base), ..own },
             (Derivation::Array(length), _) => {
                 let size = self.size_of(base.ty, span)?;

@@ -17,6 +17,7 @@ mod intrinsic;
 mod lvalue;
 mod old_style;
 mod operator;
+mod pipe;
 mod pointer;
 mod print;
 mod prototype;

@@ -173,7 +173,7 @@ impl CParser<'_> {
     }
 
     pub(super) fn size_of(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
-        if let CType::Image(_) = ty {
+        if ty.is_only_for_parameters() {
             return self.fail_with_type(
                 span,
                 "{} can only be the type of a function's parameter",
@@ -183,7 +183,7 @@ impl CParser<'_> {
         self.size_of_variable(ty, span)
     }
 
-    /// Like [`Self::size_of`], for a variable that may be a parameter, and so an image.
+    /// Like [`Self::size_of`], for a variable that may be a parameter, and so an image or a pipe.
     pub(super) fn size_of_variable(&mut self, ty: CType, span: SourceSpan) -> Result<u64> {
         match self.program.types.size(ty) {
             Some(size) => Ok(size),

@@ -165,8 +165,7 @@ fn predeclared(name: &str, is_version_2: bool) -> NameKind {
             NameKind::MissingType("multisampled images")
         }
         _ if !is_version_2 => NameKind::Undeclared,
-        "reserve_id_t" => NameKind::MissingType("pipes"),
-        "queue_t" | "clk_event_t" => scalar(CScalar::Ulong),
+        "queue_t" | "clk_event_t" | "reserve_id_t" => scalar(CScalar::Ulong),
         "ndrange_t" => NameKind::Type(super::enqueue::RANGE.into()),
         "kernel_enqueue_flags_t" | "clk_profiling_info" => scalar(CScalar::Int),
         "atomic_flag" | "memory_order" | "memory_scope" => scalar(CScalar::Int),

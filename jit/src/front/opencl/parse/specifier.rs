@@ -43,6 +43,7 @@ struct TypeWords {
     /// The width that `short`, `long` or `long long` asks for.
     bytes: Option<u32>,
     access: Option<ImageAccess>,
+    is_pipe: bool,
 }
 
 impl CParser<'_> {
@@ -120,9 +121,7 @@ impl CParser<'_> {
                 }
                 TokenKind::Keyword(Keyword::Inline) => found.is_inline = true,
                 TokenKind::Keyword(Keyword::Kernel) => found.is_kernel = true,
-                TokenKind::Keyword(Keyword::Pipe) => {
-                    return self.fail(token.span(), "pipes are not supported");
-                }
+                TokenKind::Keyword(Keyword::Pipe) => words.is_pipe = true,
                 TokenKind::Keyword(Keyword::Signed) => words.is_signed = Some(true),
                 TokenKind::Keyword(Keyword::Unsigned) => words.is_signed = Some(false),
                 TokenKind::Keyword(
@@ -174,6 +173,15 @@ impl CParser<'_> {
         }
         found.span = self.span_from(span);
         let mut base = self.combine_type_words(&words, found.span)?;
+        if words.is_pipe {
+            base = self.pipe_of(base, found.span)?.into();
+        } else if let CType::Pipe(..) = base.ty {
+            // For a pipe, the spelling is that of its packets, which a `typedef` of it hides.
+            found.spelling = None;
+        }
+        if let (CType::Pipe(_, access), Some(qualifier)) = (&mut base.ty, words.access) {
+            *access = self.pipe_access(qualifier, found.span)?;
+        }
         if let CType::Image(image) = &mut base.ty {
             image.access = words.access.unwrap_or(image.access);
         }

@@ -86,6 +86,7 @@ fn has_feature(name: &str, options: &BuildOptions) -> bool {
         | "atomic_order_acq_rel"
         | "atomic_scope_device"
         | "device_enqueue"
+        | "pipes"
         | "subgroups"
         | "work_group_collective_functions" => options.is_version_2(),
         _ => false,
@@ -137,6 +138,7 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "NULL" => " ((void *)0)",
         "ATOMIC_VAR_INIT" if options.is_version_2() => "(value) (value)",
         "ATOMIC_FLAG_INIT" if options.is_version_2() => "0",
+        "CLK_NULL_RESERVE_ID" if options.is_version_2() => "0UL",
         "CLK_LOCAL_MEM_FENCE" => "1",
         "CLK_GLOBAL_MEM_FENCE" => "2",
         "CLK_IMAGE_MEM_FENCE" => "4",

@@ -15,6 +15,7 @@ mod library;
 mod matrices;
 mod memory;
 mod opencl_std;
+mod pipes;
 mod pointer_bits;
 mod values;
 
@@ -191,7 +192,7 @@ impl<'t, 'a> FunctionTranslator<'t, 'a> {
         type Translate<'t, 'a> =
             fn(&mut FunctionTranslator<'t, 'a>, Instruction<'a>) -> Result<bool>;
         // Each of these returns whether the instruction is one of its own.
-        let kinds: [Translate<'t, 'a>; 9] = [
+        let kinds: [Translate<'t, 'a>; 10] = [
             Self::try_memory,
             Self::try_arithmetic,
             Self::try_conversion,
@@ -201,6 +202,7 @@ impl<'t, 'a> FunctionTranslator<'t, 'a> {
             Self::try_group,
             Self::try_image,
             Self::try_enqueue,
+            Self::try_pipe,
         ];
         match inst.op {
             _ if self.shared.index.has_no_effect(inst) => {}
