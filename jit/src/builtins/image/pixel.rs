@@ -43,8 +43,10 @@ enum Encoding {
     Unsigned,
     /// A signed normalised integer, whose two lowest values both stand for -1.
     Snorm,
-    /// Any other integer, with a scale.
-    Scaled,
+    /// An unsigned normalised integer.
+    Unorm,
+    /// Any other integer, which stands for itself.
+    Integer,
 }
 
 impl Encoding {
@@ -54,7 +56,8 @@ impl Encoding {
             ChannelType::F16 => Self::Half,
             ChannelType::U32 => Self::Unsigned,
             ChannelType::Snorm8 | ChannelType::Snorm16 => Self::Snorm,
-            _ => Self::Scaled,
+            _ if ty.is_normalised() => Self::Unorm,
+            _ => Self::Integer,
         }
     }
 }
@@ -206,7 +209,19 @@ impl<'a> Format<'a> {
     }
 
     fn to_floats(self, channels: [Num<'a>; 4]) -> [Num<'a>; 4] {
-        let steps = self.by_type(ones, |ones| ones.map(|one| self.float(1.0 / one as f64)));
+        // A kernel that multiplies a normalised float back expects a whole number, so the quotient
+        // must be correctly rounded. It is, if the reciprocal is a power of two plus the rest.
+        let steps: [_; 8] = self.by_type(ones, |ones| {
+            std::array::from_fn(|index| {
+                let one = ones[index / 2] as f64;
+                let coarse = 1.0 / (one + 1.0);
+                self.float([coarse, 1.0 / one - coarse][index % 2])
+            })
+        });
+        let normalised = |index: usize| {
+            let number = channels[index].cast(Float);
+            number.mad(steps[2 * index + 1], number * steps[2 * index])
+        };
         self.by_type(Encoding::of, |encoding| {
             std::array::from_fn(|index| {
                 let channel = channels[index];
@@ -214,8 +229,9 @@ impl<'a> Format<'a> {
                     Encoding::Float => channel.reinterpret(Float),
                     Encoding::Half => channel.cast(Ushort).reinterpret(Half).cast(Float),
                     Encoding::Unsigned => channel.bits().cast(Float),
-                    Encoding::Snorm => (channel.cast(Float) * steps[index]).max(-1.0),
-                    Encoding::Scaled => channel.cast(Float) * steps[index],
+                    Encoding::Snorm => normalised(index).max(-1.0),
+                    Encoding::Unorm => normalised(index),
+                    Encoding::Integer => channel.cast(Float),
                 }
             })
         })
@@ -225,7 +241,7 @@ impl<'a> Format<'a> {
     fn to_integers(self, channels: [Num<'a>; 4]) -> [Num<'a>; 4] {
         let scales = self.by_type(ones, |ones| ones.map(|one| self.float(one as f64)));
         let encoding = |ty| match Encoding::of(ty) {
-            Encoding::Snorm => Encoding::Scaled,
+            Encoding::Snorm | Encoding::Unorm => Encoding::Integer,
             other => other,
         };
         self.by_type(encoding, |encoding| match encoding {
@@ -234,7 +250,7 @@ impl<'a> Format<'a> {
             Encoding::Unsigned => {
                 channels.map(|channel| channel.unary(Unary::RoundToEven).cast(Uint).cast(Int))
             }
-            Encoding::Snorm | Encoding::Scaled => self.clamp(std::array::from_fn(|index| {
+            _ => self.clamp(std::array::from_fn(|index| {
                 (channels[index] * scales[index]).unary(Unary::RoundToEven).cast(Int)
             })),
         })

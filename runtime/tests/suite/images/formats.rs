@@ -71,15 +71,12 @@ fn decode(format: ImageFormat, pixel: &[u8]) -> [f64; 4] {
 
 /// Returns whether a kernel's float is close enough. Only the curve of sRGB is approximated.
 fn is_close(format: ImageFormat, found: f64, expected: f64) -> bool {
-    let is_exact = !format.channel_type.is_normalised() || [-1.0, 0.0, 1.0].contains(&expected);
-    let error = match (is_exact, format.order.is_srgb()) {
-        (true, _) => 0.0,
-        (_, true) => 1e-5,
-        _ => 1.5 * f64::from(f32::EPSILON),
-    };
-    (found - expected).abs() <= error * expected.abs()
-        || found == expected
-        || found.is_nan() && expected.is_nan()
+    if format.order.is_srgb() && ![0.0, 1.0].contains(&expected) {
+        return (found - expected).abs() <= 1e-5 * expected;
+    }
+    let rounded =
+        if format.channel_type.is_integer() { expected } else { f64::from(expected as f32) };
+    found == rounded || found.is_nan() && expected.is_nan()
 }
 
 fn check_format(queue: &Queue, kernels: &[Kernel], format: ImageFormat, side: usize) -> Result<()> {
