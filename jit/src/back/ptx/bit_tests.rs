@@ -3,7 +3,8 @@
 //! That compiler turns the tests of a byte's bits into one instruction, which fills all seven
 //! predicate registers. A warp instruction whose members are not constant needs one more, and the
 //! compilation fails with error C7600. Radix sorts and prefix matches have just that shape. The
-//! same `and`, written as a `lop3`, costs no more and is left alone.
+//! same `and`, written as a `lop3`, is left alone. A plain `and` follows it at no cost, since the
+//! compiler crashes if a `lop3` decides whether an atomic addition runs.
 //!
 //! It also keeps an integer that is only ever 0 or 1 in a predicate register. A ballot on whether
 //! that integer equals 1 then gets the opposite vote. A vote that passes through a `lop3` is safe.
@@ -62,6 +63,7 @@ impl PtxWriter<'_> {
         let to = self.register(inst.result());
         if to.class == RegisterClass::Bits32 {
             emit!(self, "lop3.b32 {to}, {from}, {bit}, 0, {AND_TABLE:#x}");
+            emit!(self, "and.b32 {to}, {to}, {bit}");
             return true;
         }
         let [low, high] = [(); 2].map(|()| self.temporary(RegisterClass::Bits32));
@@ -69,6 +71,7 @@ impl PtxWriter<'_> {
         emit!(self, "lop3.b32 {low}, {low}, {}, 0, {AND_TABLE:#x}", bit as u32);
         emit!(self, "lop3.b32 {high}, {high}, {}, 0, {AND_TABLE:#x}", bit >> 32);
         emit!(self, "mov.b64 {to}, {{{low}, {high}}}");
+        emit!(self, "and.b64 {to}, {to}, {bit:#x}");
         true
     }
 }
