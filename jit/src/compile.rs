@@ -336,6 +336,9 @@ impl<'a> CompilerPipeline<'a> {
                 }
                 if target.is_shading_language() {
                     function_pass("fma", module, |f| legalize::fuse_in_software(f, target));
+                    if target.runs_on_lavapipe() {
+                        function_pass("lavapipe_sign", module, workarounds::hide_minus_one);
+                    }
                     if let CodeFormat::SpirV(spirv) = &target.format {
                         if spirv.lavapipe {
                             function_pass(

@@ -4,7 +4,8 @@ use std::mem::take;
 
 use super::lavapipe_nesting::JumpEscapes;
 use crate::ir::{
-    Binary, Builder, Compare, Function, HardwareQuery, Inst, Op, Pos, Region, Type, Values, eval,
+    Binary, Builder, Compare, Function, HardwareQuery, Inst, Op, Pos, Region, Type, Value, Values,
+    eval,
 };
 use crate::lower::legalize::else_if_chains::{MAX_LEVELS, block};
 
@@ -32,9 +33,7 @@ pub fn hide_zeros_from_division(function: &mut Function) {
             return None;
         }
         let ty = b.ty(inst.result());
-        let group = b.value(Op::Hardware(HardwareQuery::GroupId, 0), &[], Type::I32);
-        let never = b.compare_imm(Compare::Eq, group, u32::MAX.into());
-        let zero = b.resize(never, ty.as_int(), false);
+        let zero = hidden_zero(b, ty.as_int());
         for operand in &mut inst.args {
             if b.function.as_constant(*operand).is_none_or(|bits| eval::float(ty, bits) == 0.0) {
                 let bits = b.reinterpret(*operand, ty.as_int());
@@ -44,6 +43,30 @@ pub fn hide_zeros_from_division(function: &mut Function) {
         }
         None
     });
+}
+
+/// Lavapipe never finds a uniform `clamp(x, -1, 1)` equal to -1. It may derive that clamp from
+/// comparisons, so they and the maxima get a -1 that it cannot know.
+pub fn hide_minus_one(function: &mut Function) {
+    Builder::rewrite(function, &mut |b, inst| {
+        if matches!(inst.op, Op::Compare(_) | Op::Binary { op: Binary::SMax, .. }) {
+            for operand in &mut inst.args {
+                let is_all_ones = b.function.as_constant(*operand) == Some(u32::MAX.into());
+                if is_all_ones && b.ty(*operand) == Type::I32 {
+                    let zero = hidden_zero(b, Type::I32);
+                    *operand = b.binary(Binary::Xor, *operand, zero);
+                }
+            }
+        }
+        None
+    });
+}
+
+/// Returns an integer zero that lavapipe cannot know.
+fn hidden_zero(b: &mut Builder, ty: Type) -> Value {
+    let group = b.value(Op::Hardware(HardwareQuery::GroupId, 0), &[], Type::I32);
+    let never = b.compare_imm(Compare::Eq, group, u32::MAX.into());
+    b.resize(never, ty, false)
 }
 
 /// If a function has many returns, turns them into breaks from one block.

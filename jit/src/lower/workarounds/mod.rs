@@ -5,7 +5,7 @@ mod lavapipe_nesting;
 mod lavapipe_rounding;
 mod mesa;
 
-pub use lavapipe::{hide_zeros_from_division, keep_exits_flat};
+pub use lavapipe::{hide_minus_one, hide_zeros_from_division, keep_exits_flat};
 pub use lavapipe_nesting::check_nesting;
 pub use lavapipe_rounding::round_in_integers;
 pub use mesa::avoid_mesa_bugs;
