@@ -101,6 +101,11 @@ impl Function {
         self.name.starts_with("builtin.")
     }
 
+    /// Returns whether the function loads or stores a pixel of any format.
+    pub fn chooses_by_format(&self) -> bool {
+        self.name.starts_with("builtin.image.") && self.inlining == Inlining::Never
+    }
+
     /// Has a built-in function inlined that is otherwise kept out of line for its size.
     pub fn inline_if_builtin(&mut self) {
         if self.is_builtin() && self.inlining == Inlining::Never {

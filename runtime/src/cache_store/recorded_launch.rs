@@ -30,7 +30,7 @@ pub struct RecordedLaunch {
     /// The form that `cpu` has found to be the fastest, if it has timed several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<CpuForm>,
-    /// The formats of the images and the modes of the samplers, if the launch pays for a variant.
+    /// The formats of the images and the modes of the samplers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<ImageFact>,
     /// Whether the launch had shared virtual memory.

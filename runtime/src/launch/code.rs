@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::plan::LaunchPlan;
 use super::variant::ChosenVariant;
-use super::{LaunchContext, LaunchRequest, bindings, svm, variant};
+use super::{LaunchContext, LaunchRequest, bindings, images, svm, variant};
 use crate::error::Result;
 use crate::program::{LoadedKernel, Loader};
 
@@ -74,11 +74,16 @@ impl LaunchCode {
         let share_buffer = |a, b| bindings::share_buffer(arguments, a, b);
         let binding_map = bindings::usable_binding_map(context.engine(), kernel, share_buffer);
         // Code with shared bindings has no variants.
-        let ChosenVariant { variant, stopwatch } = if binding_map.is_empty() {
+        let ChosenVariant { mut variant, stopwatch } = if binding_map.is_empty() {
             variant::choose(context, request, plan, usage)?
         } else {
             ChosenVariant::default()
         };
+        let may_specialise = variant.is_none() && binding_map.is_empty();
+        if may_specialise && images::always_specialises(kernel.target(), kernel.layout()) {
+            let found = kernel.for_formats(context.loader, images::facts(arguments))?;
+            variant = found.filter(|found| variant::fits(context, kernel, found, &plan.grid));
+        }
         let chosen = variant.as_ref().unwrap_or(kernel);
         let entry_points = load_entry_points(context.loader, chosen, None, plan, &binding_map)?;
         Ok(Self { variant, binding_map, entry_points, stopwatch, follows_svm: false })

@@ -2,7 +2,9 @@
 
 use petrary_jit::ir::Number;
 use petrary_jit::variant::ImageFact;
+use petrary_target::TargetSpec;
 use petrary_target::image::{ImageField, ImageKind};
+use petrary_target::layout::{FieldSource, Layout};
 
 use super::argument::{ArgumentKind, ErasedArgument};
 
@@ -26,4 +28,13 @@ pub(super) fn facts(arguments: &[ErasedArgument<'_>]) -> Vec<ImageFact> {
         Some(ImageFact { param, code })
     };
     (0..).zip(arguments).filter_map(fact).collect()
+}
+
+/// Returns whether even the smallest launch gets code for its formats. A vendor's compiler inlines
+/// the general code's choices into every access, and may then take minutes.
+pub(super) fn always_specialises(target: &TargetSpec, layout: &Layout) -> bool {
+    let is_format = |source| matches!(source, FieldSource::Image(_, ImageField::Format));
+    !target.runs_groups_on_threads()
+        && layout.children.is_empty()
+        && layout.fields.iter().any(|field| is_format(field.source))
 }

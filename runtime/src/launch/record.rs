@@ -24,12 +24,12 @@ pub fn launch(
     let grid = &plan.grid;
     let mut launch = describe(range, arguments);
     launch.svm = svm::is_used(context, request);
+    launch.images = images::facts(arguments);
     if variant::may_pay(request, grid) {
         // A recording serves every device, so it needs the facts that this one ignores too.
         let all = VariantGains { no_aliasing: true, alignment: true };
         launch.obstacles = VariantBlockers::find(context, request, grid, all);
         launch.proofs = kernel.proofs_to_record(&LaunchValues { grid, arguments })?;
-        launch.images = images::facts(arguments);
         launch.long = !variant::is_large(kernel.target(), kernel.layout(), grid);
         let large = LargeLaunch {
             target: kernel.target(),

@@ -118,16 +118,24 @@ pub(super) fn choose(
     let is_general = kind == Variant::default();
     // Proofs are about the program's own groups.
     let found = kernel.variant(context.loader, kind, &LaunchValues { grid: &grid, arguments })?;
-    let variant = found.filter(|found| {
-        found.layout().dynamic_local == layout.dynamic_local
-            && found.max_group_items(context.engine(), None) >= regrouped.group.iter().product()
-    });
+    let variant = found.filter(|found| fits(context, kernel, found, &regrouped));
     if variant.is_none() && !is_general {
         return Ok(ChosenVariant::default());
     }
     plan.grid = regrouped;
     plan.dispatches = dispatches;
     Ok(ChosenVariant { variant, stopwatch })
+}
+
+/// Returns whether a variant can run the groups and the local memory that were planned.
+pub(super) fn fits(
+    context: LaunchContext<'_>,
+    general: &LoadedKernel,
+    variant: &LoadedKernel,
+    grid: &Grid,
+) -> bool {
+    variant.layout().dynamic_local == general.layout().dynamic_local
+        && variant.max_group_items(context.engine(), None) >= grid.group.iter().product()
 }
 
 /// Returns the facts about buffers that make a kernel's code faster.

@@ -11,7 +11,7 @@ use petrary_target::TargetSpec;
 use super::groups::{self, GroupChooser, GroupLimits};
 use super::plan::LaunchPlan;
 use super::variant::LargeLaunch;
-use super::{bindings, code, merge, split, variant};
+use super::{bindings, code, images, merge, split, variant};
 use crate::cache_store::{RecordedChild, RecordedLaunch, RecordedLaunches};
 use crate::error::Result;
 use crate::program::{LoadedKernel, Loader};
@@ -47,6 +47,18 @@ impl RecordedLaunch {
             forms.into_iter().filter_map(|form| Some(launch.plan(form)?.kind)).collect()
         });
         kinds.unwrap_or_default()
+    }
+
+    /// Returns the variant that knows only the formats, if this launch takes it.
+    pub fn variant_for_formats(
+        &self,
+        target: &TargetSpec,
+        groups: &GroupChooser<'_>,
+    ) -> Option<Variant> {
+        let is_small = self.if_large(target, groups, |_| ()).is_none();
+        let is_taken = is_small && images::always_specialises(target, groups.layout);
+        (is_taken && !self.images.is_empty())
+            .then(|| Variant { images: self.images.clone(), ..Variant::default() })
     }
 
     /// Stores the form that won this launch's contest, if it is a candidate on this device too.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use petrary_drivers::sync::Mutex;
-use petrary_jit::variant::{LaunchIntegers, Premises, Prover, Variant};
+use petrary_jit::variant::{ImageFact, LaunchIntegers, Premises, Prover, Variant};
 
 use super::loaded::LoadedKernel;
 use super::loader::Loader;
@@ -34,6 +34,8 @@ struct VariantsState {
     recent: Option<RecentProofs>,
     /// The general code for launches with shared virtual memory, which has variants of its own.
     for_svm: Option<Arc<LoadedKernel>>,
+    /// The code that knows only the formats of images, or `None` where that was not cached.
+    for_formats: Vec<(Variant, Option<Arc<LoadedKernel>>)>,
 }
 
 /// A prover, with its results for the last launches, the newest first.
@@ -95,6 +97,29 @@ impl LoadedKernel {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Returns the code that serves every launch with these formats and samplers, or `None` if the
+    /// general code is to run.
+    pub fn for_formats(
+        &self,
+        loader: &Loader,
+        images: Vec<ImageFact>,
+    ) -> Result<Option<Arc<Self>>> {
+        let variant = Variant { images, ..Variant::general(self.uses_svm()) };
+        let for_formats = &mut self.variants.0.lock().for_formats;
+        if let Some((_, kernel)) = for_formats.iter().find(|(known, _)| *known == variant) {
+            return Ok(kernel.clone());
+        }
+        if for_formats.len() == MAX_LOADED {
+            return Ok(None);
+        }
+        let kernel = match self.load_variant(loader, &variant) {
+            Err(Error::NotCached { .. }) => None,
+            loaded => Some(loaded?),
+        };
+        for_formats.push((variant, kernel.clone()));
+        Ok(kernel)
     }
 
     /// Returns whether launches with shared virtual memory need other code than this general one:

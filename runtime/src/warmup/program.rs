@@ -131,6 +131,9 @@ impl WarmupProgram {
             kinds.truncate(1);
         }
         let mut compiled = Vec::new();
+        if let Some(variant) = launch.variant_for_formats(&unit.target, chooser) {
+            compiled.push(unit.variant(index, &Variant { uses_svm, ..variant })?);
+        }
         for mut variant in kinds {
             variant.uses_svm = uses_svm;
             if chooser.layout.can_fault() && !uses_svm {

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use petrary::cache::{self, Status, Warmup};
+use petrary::image::{ImageFormat, ImageLayout};
 use petrary::{Buffer, Device, Range, Source, block, group};
 use serde_json::Value;
 use test_support::{device_test, run_child_process};
@@ -52,12 +53,30 @@ fn program(device: &Device, items: usize) -> petrary::Result<()> {
     sequence.enqueue(items, block!(|i| y[i] += x[i]))?;
     sequence.replay()?;
     assert!(queue.read(&y)?.into_iter().eq((0..items).map(|i| ((i ^ 63) + SHIFT + 32 + i) as u32)));
+    read_images(device, items)?;
     if device.limits().svm {
         copy_through_svm(device, &y)?;
     }
     assert!(
         std::env::var("PETRARY_CACHE").unwrap() != "required" || cache::statistics().compiled == 0
     );
+    Ok(())
+}
+
+/// Launches a kernel with an image, in a large range and in a small one with another format.
+fn read_images(device: &Device, items: usize) -> petrary::Result<()> {
+    let queue = device.queue()?;
+    let text = "kernel void k(image2d_t image, global float *out) {
+        out[get_global_id(0)] = read_imagef(image, (int2)0).x;
+    }";
+    let kernel = device.build(&Source::new("image.cl", text))?.kernel("k")?;
+    let out = device.zeros::<f32>(items)?;
+    for (format, items, red) in [(ImageFormat::R32F, items, 0.5), (ImageFormat::RGBA8, 1, 0.0)] {
+        let image = device.image(ImageLayout::new_2d(format, 1, 1), &[0.5f32])?;
+        // SAFETY: the buffer has a value for each work-item.
+        unsafe { queue.launch(items, &kernel, &[&image, &out]) }?;
+        assert_eq!(queue.read(&out)?[0], red);
+    }
     Ok(())
 }
 
@@ -139,7 +158,7 @@ fn a_recording_from_cpu_warms_the_variants(id: &str) {
         return;
     }
     let project = Project::new();
-    assert_eq!(project.run("record", id, "off"), 4);
+    assert_eq!(project.run("record", id, "off"), 5);
     assert!(
         !std::fs::read_to_string(project.path("run.jsonl")).unwrap().contains(&SHIFT.to_string())
     );
@@ -147,7 +166,8 @@ fn a_recording_from_cpu_warms_the_variants(id: &str) {
         Device::all().iter().any(|device| device.id() == id && device.name().contains("stand-in"));
     let is_sm_90 = is_stand_in && std::env::var_os("CUDA_STAND_IN_SM").is_none();
     project.run(if is_sm_90 { "warm for ptx:sm_90" } else { "warm" }, id, "on");
-    assert_eq!(project.run(LARGE, id, "required"), 4);
+    // Only `cpu` runs the general code for the small launch with an image.
+    assert_eq!(project.run(LARGE, id, "required"), 5 + u64::from(id != "cpu"));
 }
 
 #[test]
@@ -157,5 +177,5 @@ fn a_variant_that_the_cache_lacks_is_compiled_at_once_unless_that_is_forbidden()
     }
     let project = Project::new();
     let runs = [("64", "on"), (LARGE, "required"), (LARGE, "on"), (LARGE, "required")];
-    assert_eq!(runs.map(|(items, mode)| project.run(items, "cpu", mode)), [0, 0, 4, 4]);
+    assert_eq!(runs.map(|(items, mode)| project.run(items, "cpu", mode)), [0, 0, 5, 5]);
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::copier::{IterationCopier, LoopBody, take_slots};
 use super::trip_count::{TripCount, trip_count};
-use super::{ConvergentCallees, arrays, has_loop};
+use super::{Callees, arrays, has_loop};
 use crate::analysis::definitions::Definitions;
 use crate::ir::{Function, Inst, Label, Op, Region, Unrolling};
 
@@ -49,7 +49,9 @@ pub struct FullUnrolling {
     pub copies_barriers_unasked: bool,
     /// Whether a hint can have a barrier in a branch copied. Nothing else does.
     pub copies_barriers_in_branches: bool,
-    pub(super) convergent_callees: ConvergentCallees,
+    pub(super) convergent_callees: Callees,
+    /// The functions whose calls keep a loop from being unrolled.
+    pub(super) bulky_callees: Callees,
 }
 
 impl FullUnrolling {
@@ -138,6 +140,9 @@ impl Unroller<'_> {
         let function = &*self.function;
         let is_asked = inst.unrolling != Unrolling::Auto;
         if !self.rules.may_copy_barriers(inst, is_asked, is_in_branch) {
+            return None;
+        }
+        if inst.regions[0].any(&mut |inner| self.rules.bulky_callees.is_called_by(inner)) {
             return None;
         }
         let mut definitions = self.definitions.as_ref();

@@ -61,6 +61,15 @@ fn rules(module: &Module, target: &TargetSpec) -> FullUnrolling {
     let short = |instructions| Allowance { iterations: 64, instructions, budget: scale * BUDGET };
     let for_freeing = Allowance { iterations: 256, instructions: 8192, budget: 32_768 };
     let has_calls = module.functions.len() > 1;
+    let callees = |test: &dyn Fn(&Inst) -> bool| {
+        Callees(if has_calls { transitively_holds(module, test) } else { Vec::new() })
+    };
+    let is_bulky = |function: &Function| !is_processor && function.chooses_by_format();
+    let mut bulky = Vec::from_iter(module.functions.iter().map(is_bulky));
+    if bulky.contains(&true) {
+        let callers = callees(&|inst| matches!(inst.op, Op::Call(id) if bulky[id.index()])).0;
+        bulky = bulky.iter().zip(callers).map(|(&is_one, calls_one)| is_one || calls_one).collect();
+    }
     FullUnrolling {
         unasked: short(if is_processor { 160 } else { 1200 }),
         instructions_with_arrays: scale * if is_processor { 800 } else { 2400 },
@@ -69,11 +78,9 @@ fn rules(module: &Module, target: &TargetSpec) -> FullUnrolling {
         copies_barriers_unasked: !is_processor,
         // PoCL 3.1 miscompiles long sequences of barriers in a branch.
         copies_barriers_in_branches: target.format != CodeFormat::OpenClC,
-        convergent_callees: ConvergentCallees(if has_calls {
-            transitively_holds(module, |inst| inst.op.properties().is_convergent)
-        } else {
-            Vec::new()
-        }),
+        convergent_callees: callees(&|inst| inst.op.properties().is_convergent),
+        // Vendors' compilers inline each copy of such a call, with its code for every format.
+        bulky_callees: Callees(bulky),
     }
 }
 
@@ -93,10 +100,10 @@ fn fold_copies(function: &mut Function, variables: &[Variable]) {
     optimise_function(function, variables, 1, Preserved::default());
 }
 
-/// By function, whether it holds a convergent operation, directly or through its calls.
-struct ConvergentCallees(Vec<bool>);
+/// By function, whether it holds some kind of instruction, directly or through its calls.
+struct Callees(Vec<bool>);
 
-impl ConvergentCallees {
+impl Callees {
     fn is_called_by(&self, inst: &Inst) -> bool {
         matches!(inst.op, Op::Call(callee) if self.0[callee.index()])
     }

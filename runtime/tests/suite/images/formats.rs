@@ -1,10 +1,10 @@
 //! Every format is read and written as OpenCL defines it, by the general code and by variants.
 
 use petrary::image::{ChannelOrder, ChannelType, ImageFormat, ImageLayout};
-use petrary::{Device, Kernel, Queue, Result, Source, f16};
+use petrary::{Device, Kernel, Queue, Result, f16};
 use test_support::device_test;
 
-use super::{LARGE, launch};
+use super::{LARGE, launch, with_general};
 
 /// Reads each pixel of `from` into `seen`, and writes `given` to `to`. `T` is the colour's type.
 const COPY: &str = "
@@ -14,6 +14,7 @@ const COPY: &str = "
     int i = at.y * get_image_width(from) + at.x; \\
     seen[i] = read_image##F(from, at); \\
     write_image##F(to, at, given[i]); \\
+    GENERAL; \\
 }
 KERNEL(float, f) KERNEL(int, i) KERNEL(uint, ui)";
 
@@ -125,20 +126,20 @@ fn check_format(queue: &Queue, kernels: &[Kernel], format: ImageFormat, side: us
     Ok(())
 }
 
-fn copy_kernels(device: &Device) -> Result<Vec<Kernel>> {
-    let program = device.build(&Source::new("copy.cl", COPY))?;
+fn copy_kernels(device: &Device, is_general: bool) -> Result<Vec<Kernel>> {
+    let program = device.build(&with_general(is_general, COPY))?;
     ["floats", "ints", "uints"].iter().map(|name| program.kernel(name)).collect()
 }
 
 #[device_test]
 fn the_general_code_reads_and_writes_every_format(device: &Device, queue: &Queue) -> Result<()> {
-    let kernels = copy_kernels(device)?;
+    let kernels = copy_kernels(device, true)?;
     ImageFormat::all().try_for_each(|format| check_format(queue, &kernels, format, 5))
 }
 
 #[device_test]
 fn each_format_of_a_large_launch_gets_its_own_code(device: &Device, queue: &Queue) -> Result<()> {
-    let kernels = copy_kernels(device)?;
+    let kernels = copy_kernels(device, false)?;
     let signed_pairs = ImageFormat::new(ChannelOrder::Rg, ChannelType::I16);
     [ImageFormat::RGBA32F, ImageFormat::R8, signed_pairs]
         .into_iter()

@@ -7,10 +7,19 @@ mod language;
 mod samplers;
 
 use petrary::image::{AddressMode, FilterMode, Sampler};
-use petrary::{Argument, Kernel, Queue, Range, Result};
+use petrary::{Argument, Kernel, Queue, Range, Result, Source};
 
 /// The side of a square range that is large enough for a variant.
 const LARGE: usize = 128;
+
+/// Returns a kernel's source with `GENERAL`, a statement that keeps it on its general code if
+/// `is_general` is set, as any kernel with a child is.
+fn with_general(is_general: bool, text: &str) -> Source {
+    let child =
+        "if (get_work_dim() == 3) enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{})";
+    let statement = if is_general { child } else { "" };
+    Source::new("k.cl", format!("#define GENERAL {statement}\n{text}")).options("-cl-std=CL2.0")
+}
 
 const fn sampler(
     is_normalised: bool,

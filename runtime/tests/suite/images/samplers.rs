@@ -1,14 +1,14 @@
 //! Every sampler gives the specification's result, for every kind of image.
 
 use petrary::image::{AddressMode, FilterMode, ImageFormat, ImageKind, ImageLayout, Sampler};
-use petrary::{Device, Kernel, Queue, Result};
+use petrary::{Device, Kernel, Queue, Result, Source};
 use petrary_jit::variant::{ImageFact, Variant};
 use petrary_target::image::ImageField;
 use petrary_target::layout::FieldSource;
 use petrary_target::{CodeFormat, TargetSpec};
-use test_support::{device_test, kernel};
+use test_support::device_test;
 
-use super::{LARGE, launch, sampler};
+use super::{LARGE, launch, sampler, with_general};
 use crate::support::optimised;
 
 fn all_samplers() -> Vec<Sampler> {
@@ -26,19 +26,21 @@ fn all_samplers() -> Vec<Sampler> {
 
 /// Returns a kernel that samples at each point: as floats for `x`, and as integers for `y`. A
 /// function stands between, which must get the format and the sampler too.
-fn source(kind: ImageKind) -> String {
+fn source(kind: ImageKind, is_general: bool) -> Source {
     let lanes = ["x", "xy", "xyzw"][kind.dimensions() - 1];
     let count = ["", "2", "4"][kind.dimensions() - 1];
     let name = kind.name();
-    format!(
+    let text = format!(
         "__attribute__((noinline)) float2 both({name}_t image, sampler_t s, float4 at) {{
             int{count} whole = convert_int{count}_rtn(at.{lanes});
             return (float2)(read_imagef(image, s, at.{lanes}).x, read_imagef(image, s, whole).x);
         }}
         kernel void k({name}_t image, sampler_t s, global const float4 *at, global float2 *out) {{
             out[get_global_id(0)] = both(image, s, at[get_global_id(0)]);
+            GENERAL;
         }}"
-    )
+    );
+    with_general(is_general, &text)
 }
 
 /// An image of one float whose rows and slices are padded.
@@ -140,7 +142,7 @@ impl Reference {
 #[device_test]
 fn the_general_code_follows_every_sampler(device: &Device, queue: &Queue) -> Result<()> {
     for kind in [ImageKind::Image1DArray, ImageKind::Image2DArray, ImageKind::Image3D] {
-        let kernel = kernel(device, "", &source(kind))?;
+        let kernel = device.build(&source(kind, true))?.kernel("k")?;
         for sampler in all_samplers() {
             Reference::new(kind).check(queue, &kernel, sampler, 40)?;
         }
@@ -150,7 +152,7 @@ fn the_general_code_follows_every_sampler(device: &Device, queue: &Queue) -> Res
 
 #[device_test]
 fn each_sampler_of_a_large_launch_gets_its_own_code(device: &Device, queue: &Queue) -> Result<()> {
-    let kernel = kernel(device, "", &source(ImageKind::Image2D))?;
+    let kernel = device.build(&source(ImageKind::Image2D, false))?.kernel("k")?;
     for sampler in [
         sampler(false, AddressMode::ClampToBorder, FilterMode::Nearest),
         sampler(true, AddressMode::Repeat, FilterMode::Linear),
@@ -162,7 +164,7 @@ fn each_sampler_of_a_large_launch_gets_its_own_code(device: &Device, queue: &Que
 
 #[device_test]
 fn no_coordinate_leaves_the_image(device: &Device, queue: &Queue) -> Result<()> {
-    let kernel = kernel(device, "-check", &source(ImageKind::Image1D))?;
+    let kernel = device.build(&source(ImageKind::Image1D, true).options("-check"))?.kernel("k")?;
     let points = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 3e9, -3e9, -1e-9, 2147483520.0];
     let points = device.buffer(&points.map(|x| [x; 4]))?;
     let reference = Reference::new(ImageKind::Image1D);
@@ -176,7 +178,7 @@ fn no_coordinate_leaves_the_image(device: &Device, queue: &Queue) -> Result<()> 
 
 #[test]
 fn a_variant_makes_no_choice() {
-    let module = optimised(&petrary::Source::new("k.cl", source(ImageKind::Image2D)));
+    let module = optimised(&source(ImageKind::Image2D, false));
     let target = TargetSpec::modest(CodeFormat::OpenClC);
     let chooses = |variant: &Variant| {
         let verified = petrary_jit::ir::verify(&module).unwrap();
@@ -195,4 +197,21 @@ fn a_variant_makes_no_choice() {
     ];
     assert_eq!(chooses(&Variant::default()), [true; 3]);
     assert_eq!(chooses(&Variant { images, ..Variant::default() }), [false; 3]);
+}
+
+#[test]
+fn a_loop_is_unrolled_only_once_its_format_is_known() {
+    let text = "kernel void k(image1d_t image, global float *out) {
+        for (int i = 0; i < 4; i++) out[i] = read_imagef(image, i).x;
+    }";
+    let module = optimised(&Source::new("k.cl", text));
+    let has_loop = |variant: &Variant| {
+        let verified = petrary_jit::ir::verify(&module).unwrap();
+        let target = TargetSpec::modest(CodeFormat::OpenClC);
+        let compiled = petrary_jit::compile_variant(verified, &[0], &target, variant).unwrap();
+        String::from_utf8_lossy(&compiled.code).contains("for (;;)")
+    };
+    let images = vec![ImageFact { param: 0, code: ImageFormat::R32F.code() }];
+    assert!(has_loop(&Variant::default()));
+    assert!(!has_loop(&Variant { images, ..Variant::default() }));
 }
