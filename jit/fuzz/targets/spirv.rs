@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u
     let at = rng.usize(..words.len());
     let own = u32::from_le_bytes(words[at]);
     let other = u32::from_le_bytes(words[rng.usize(..words.len())]);
-    let low_half = [other, own.wrapping_add(rng.i32(-4..=4) as u32), rng.u32(..400)][rng.usize(..3)];
+    let low_half =
+        [other, own.wrapping_add(rng.i32(-4..=4) as u32), rng.u32(..400)][rng.usize(..3)];
     words[at] = (own & 0xffff_0000 | low_half & 0xffff).to_le_bytes();
     size
 });

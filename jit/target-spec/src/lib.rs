@@ -44,6 +44,7 @@ pub const SOURCES: &[&str] = &[
     include_str!("image.rs"),
     include_str!("instructions.rs"),
     include_str!("layout.rs"),
+    include_str!("pipe.rs"),
     include_str!("sub_groups.rs"),
     include_str!("svm.rs"),
     include_str!("target.rs"),

@@ -135,9 +135,15 @@ fn another_compilers_spirv_is_loaded_as_it_was_launched() {
     let device = Device::open("vulkan").unwrap();
     let recording = || Warmup::new().path(folder.path().join("run"));
     let loads = || cache::statistics().driver_compiled + cache::statistics().driver_from_disk;
-    assert!(matches!(status(recording(), &Device::open("cpu").unwrap()), Status::Skipped(_)));
     assert!(matches!(status(recording(), &device), Status::Built | Status::Cached));
     assert_eq!(loads(), 2);
     launch(&device);
     assert_eq!(loads(), 2);
+
+    // Any other device compiles the shader itself.
+    let cpu = Device::open("cpu").unwrap();
+    assert!(matches!(status(recording(), &cpu), Status::Built));
+    let compiled = cache::statistics().compiled;
+    launch(&cpu);
+    assert_eq!(cache::statistics().compiled, compiled);
 }

@@ -24,19 +24,19 @@ fn kernel(declarations: &str, body: &str) -> Option<Vec<u8>> {
 
 #[test]
 fn an_error_names_its_instruction() {
-    let pipe = "%Pipe = OpTypePipe ReadOnly";
+    let storage = "%Storage = OpTypePipeStorage";
     for (declarations, body, phrases) in [
         ("", "%x = OpDPdx %f32 %one", ["instruction 15 (`OpDPdx`)", "test.spv:15"]),
         ("", "%x = OpFAdd %u32 %one %one", ["(`OpFAdd`)", "cannot take (i32, i32)"]),
         ("", "OpStore %out %missing", ["(`OpStore`)", "not defined"]),
         ("", "OpBranch %start %next = OpLabel", ["(`OpBranch`)", "cannot branch"]),
         ("", "%x = OpFunctionCall %void %k %out", ["(`OpFunction`)", "recursive"]),
-        (pipe, "%x = OpUndef %Pipe", ["(`OpTypePipe`)", "does not support"]),
+        (storage, "%x = OpUndef %Storage", ["(`OpTypePipeStorage`)", "does not support"]),
     ] {
         let Some(code) = kernel(declarations, body) else { return };
         assert_mentions(&error_message(compile(&code)), &phrases);
     }
-    compile(&kernel(pipe, "").unwrap()).expect("a type that nothing uses does no harm");
+    compile(&kernel(storage, "").unwrap()).expect("a type that nothing uses does no harm");
 }
 
 #[test]
