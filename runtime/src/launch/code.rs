@@ -33,7 +33,8 @@ pub(crate) struct LaunchCode {
     pub entry_points: EntryPoints,
     /// The stopwatch, if later choices depend on the time of this launch.
     pub stopwatch: Option<Arc<Stopwatch>>,
-    /// Whether the launch needs more for its shared virtual memory than for any other buffer.
+    /// Whether the launch must bind all its allocations of shared virtual memory, since the kernel
+    /// may reach them through stored pointers or through its table.
     pub follows_svm: bool,
 }
 
