@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use large::{INPUTS, targets};
 use petrary_jit::data::ProgramData;
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::{compile, ir, with_stack_for};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use petrary_fuzz::{check_valid, mutate, target};
-use petrary_jit::front::opencl::{Includes, translate};
+use petrary_jit::front::c::{Includes, translate};
 
 /// Serves the header of the front end's test cases, so that they can be the first inputs.
 struct Header;

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use petrary_fuzz::{mutate, target};
-use petrary_jit::front::opencl::{Includes, preprocess};
+use petrary_jit::front::c::{Includes, preprocess};
 
 /// Serves these bytes for every file whose name ends in `.h`.
 struct Header<'a>(&'a [u8]);

@@ -1,8 +1,8 @@
 //! Front ends, which translate source code to IR, and the parts that they share.
 
+pub mod c;
 mod enqueue;
 pub mod foreign;
-pub mod opencl;
 pub mod spirv;
 mod stack;
 pub mod structurize;

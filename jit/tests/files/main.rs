@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 
 use launch::HundredItems;
 use libtest_mimic::{Arguments, Trial};
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{KernelParamKind, Module, text, verify};
 use petrary_jit::variant::{OneDispatch, Prover, Variant};

@@ -1,6 +1,6 @@
 //! Source encodings, includes and build options.
 
-use petrary_jit::front::opencl;
+use petrary_jit::front::c;
 use petrary_target::target::TargetSpec;
 
 use crate::support::*;
@@ -126,7 +126,7 @@ fn division_is_loose_unless_an_option_forbids_it() {
 fn a_target_without_double_has_float_literals_and_refuses_the_type() {
     let target = TargetSpec { f64: false, ..target() };
     let translate =
-        |source: &str| opencl::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
+        |source: &str| c::translate("a.cl", source.as_bytes(), "", &target, &mut Files(&[]));
     let source = "#ifndef cl_khr_fp64\nkernel void k(global int *out) \
         { out[0] = sizeof(1.0 * M_PI); }\n#endif";
     assert_eq!(first_word(&translate(source).unwrap().module), 4);

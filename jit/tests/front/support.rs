@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::front::opencl::{self, Includes, Translation};
+use petrary_jit::front::c::{self, Includes, Translation};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{self, Module};
 use petrary_target::target::{Atomics64, CodeFormat, TargetSpec};
@@ -48,9 +48,8 @@ pub fn translate(
     files: &[(&str, &str)],
 ) -> Result<Translation, String> {
     let source = source.as_ref();
-    let translation =
-        opencl::translate("src/main.cl", source, options, &target(), &mut Files(files))
-            .map_err(|errors| render(&errors))?;
+    let translation = c::translate("src/main.cl", source, options, &target(), &mut Files(files))
+        .map_err(|errors| render(&errors))?;
     if let Err(invalid) = ir::verify(&translation.module) {
         panic!("{invalid}, at {:?} of\n{}", invalid.pos, String::from_utf8_lossy(source));
     }

@@ -1,7 +1,7 @@
 //! Unrolling keeps the results of every form of loop under every hint, frees arrays, and stays
 //! within its limits.
 
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{Inst, Module, Op, verify};
 use petrary_jit::variant::Variant;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::front::opencl::includes::{self, Includes};
+use petrary_jit::front::c::includes::{self, Includes};
 use serde::{Deserialize, Serialize};
 
 use super::source::{Source, SourceKind};

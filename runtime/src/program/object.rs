@@ -10,8 +10,8 @@ use std::io;
 use std::path::Path;
 
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::front::opencl::includes::identity;
-use petrary_jit::front::opencl::{self, Includes, SourceInput, Translation};
+use petrary_jit::front::c::includes::identity;
+use petrary_jit::front::c::{self, Includes, SourceInput, Translation};
 use petrary_jit::front::spirv::{self, Flavour, SpirvInput};
 use petrary_target::TargetSpec;
 use serde::{Deserialize, Serialize};
@@ -170,7 +170,7 @@ pub fn translate(source: &Source, target: &TargetSpec) -> Result<Translation> {
     if let Some(modules) = spirv_inputs(&objects)? {
         return spirv::translate(&modules, target).map_err(|error| Error::build(&[error]));
     }
-    opencl::translate_linked(&mut inputs(&mut objects), target).map_err(|all| Error::build(&all))
+    c::translate_linked(&mut inputs(&mut objects), target).map_err(|all| Error::build(&all))
 }
 
 /// Checks objects that will be linked with others later, and returns the warnings.
@@ -179,7 +179,7 @@ fn check(objects: &mut [SourceObject], target: &TargetSpec) -> Result<Vec<Diagno
         spirv::check(&modules, target).map_err(|error| Error::build(&[error]))?;
         return Ok(Vec::new());
     }
-    opencl::check(&mut inputs(objects), target).map_err(|all| Error::build(&all))
+    c::check(&mut inputs(objects), target).map_err(|all| Error::build(&all))
 }
 
 /// Returns the object of a source that was built with these included files.
@@ -216,7 +216,7 @@ pub fn of_source(
             found: EmbeddedIncludes::default(),
         };
         let Source { name, text, options, .. } = &source;
-        let warnings = opencl::check(
+        let warnings = c::check(
             &mut [SourceInput { name, source: text, options, includes: &mut includes }],
             target,
         );

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use petrary_jit::data::ProgramData;
 use petrary_jit::diagnostic::{Diagnostic, Location};
-use petrary_jit::front::opencl::{BuildOptions, Includes, Translation, keeps_lines, translate};
+use petrary_jit::front::c::{BuildOptions, Includes, Translation, keeps_lines, translate};
 use petrary_jit::front::spirv::{self, SpirvInput};
 use petrary_jit::ir::{self, Module, Op, Signature};
 use petrary_jit::shared_module::verify;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use petrary_jit::Compiled;
+use petrary_jit::front::c::preprocess;
 use petrary_jit::front::foreign::{self, ForeignLanguage};
-use petrary_jit::front::opencl::preprocess;
 use petrary_jit::front::spirv::{self, Flavour};
 use petrary_jit::variant::{OneDispatch, Variant};
 use petrary_target::TargetSpec;

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once, OnceLock};
 
 use petrary_jit::diagnostic::Diagnostic;
+use petrary_jit::front::c::BuildOptions;
 use petrary_jit::front::foreign::{self, Interface};
-use petrary_jit::front::opencl::BuildOptions;
 use petrary_jit::front::spirv::Flavour;
 use petrary_jit::ir::{self, Module, Verified};
 use petrary_jit::passes::inline::BarrierInlining;

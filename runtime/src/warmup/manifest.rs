@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use petrary_jit::diagnostic::{Diagnostic, Location};
-use petrary_jit::front::opencl::BuildOptions;
+use petrary_jit::front::c::BuildOptions;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};

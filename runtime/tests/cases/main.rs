@@ -13,7 +13,7 @@ use std::process::{Command, ExitCode};
 use case::{Case, LaunchSizes};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use petrary::{Device, Range, Source};
-use petrary_jit::front::opencl::{Includes, translate};
+use petrary_jit::front::c::{Includes, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::passes::{inline::BarrierInlining, optimise};
 use petrary_jit::{ir, lower};

@@ -11,7 +11,7 @@ use super::function::{FunctionTranslator, MemoryPlace};
 use super::types::{SharedType, SpirvType, SpirvTypeKind};
 use super::{ModuleTranslator, Result, fail, require};
 use crate::builtins::{CScalar, image};
-use crate::front::opencl::images;
+use crate::front::c::images;
 use crate::ir::{
     Element, EntryPoint, KernelParam, KernelParamKind, Signature, Space, Type, Values,
 };

@@ -29,7 +29,7 @@ use self::index::ModuleIndex;
 use self::shaders::ShaderInputs;
 pub use self::specialise::{SpecialisationConstant, specialisation_constants};
 use self::types::SharedType;
-use super::opencl::{BuildOptions, Translation, keeps_lines};
+use super::c::{BuildOptions, Translation, keeps_lines};
 use crate::builtins::Library;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{self, FuncId, Module, VarId};

@@ -15,7 +15,7 @@ use super::binary::{Flavour, Id, Instruction};
 use super::{ModuleTranslator, Result, fail, require, unsupported};
 use crate::builtins::image;
 use crate::diagnostic::Diagnostic;
-use crate::front::opencl::images;
+use crate::front::c::images;
 use crate::ir::{Space, Type};
 
 /// The limit that SPIR-V sets on the nesting of structs, applied to all types.

@@ -2,7 +2,7 @@
 
 use petrary::{Device, Range};
 use petrary_jit::compile;
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::ir::verify;
 use test_support::{device_test, kernel};
 

@@ -1,7 +1,7 @@
 //! Work-items that wait for each other get on, in whichever form they run.
 
 use petrary::{Device, Range, Result, Source};
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::ir::verify;
 use petrary_jit::variant::Variant;
 use petrary_target::cpu::CodeImage;

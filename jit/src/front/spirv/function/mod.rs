@@ -27,7 +27,7 @@ use self::pointer_bits::PointerBits;
 use self::values::{LocalValue, SpirvValue};
 use super::binary::{Id, Instruction};
 use super::{ModuleTranslator, Result, fail, require, unsupported};
-use crate::front::opencl::BuildOptions;
+use crate::front::c::BuildOptions;
 use crate::front::stack::with_stack;
 use crate::front::structurize::tidy;
 use crate::ir::{Builder, FuncId, Function, Pos, RegionHandle, Space, Type, Value, Values};

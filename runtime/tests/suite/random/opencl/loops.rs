@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 use petrary::{Device, Range, Source, Untyped};
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{Module, verify};
 use petrary_target::target::{CodeFormat, TargetSpec};

@@ -14,7 +14,7 @@ use std::thread;
 use batch::Batch;
 use judge::Judge;
 use petrary::{Device, Range, Source};
-use petrary_jit::front::opencl::{NoFiles, translate};
+use petrary_jit::front::c::{NoFiles, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
 use petrary_jit::ir::{Module, verify};
 use petrary_jit::passes::inline::BarrierInlining;
