@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use super::context::FrontContext;
+use super::cpp_lexer;
 use super::source::SourceSpan;
 use super::symbol::SymbolId;
 use super::token::{Token, TokenKind};
 use super::warning::Warning;
 
-const IS_WORD: [bool; 256] = {
+pub const IS_WORD: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
@@ -50,7 +51,10 @@ impl CLexer {
         }
         let position = self.position();
         let rest = &self.text[self.at..];
-        let (kind, len) = scan(rest);
+        let (kind, len) = if cx.options.is_cuda() { cpp_lexer::scan(rest) } else { scan(rest) };
+        if kind == TokenKind::Stray && rest[0].is_ascii_alphabetic() {
+            cx.fatal(SourceSpan { start: position, len: 2 }, "this raw string is never closed");
+        }
         if kind != TokenKind::End && self.starts_line {
             self.starts_line = false;
             flags |= Token::STARTS_LINE;
@@ -86,6 +90,7 @@ impl CLexer {
     /// Skips the rest of the line without making tokens, and returns its text.
     pub fn rest_of_line(&mut self, cx: &mut FrontContext) -> &[u8] {
         let start = self.at;
+        let is_cuda = cx.options.is_cuda();
         loop {
             match self.text[self.at..] {
                 [] | [b'\n', ..] => return &self.text[start..self.at],
@@ -93,6 +98,10 @@ impl CLexer {
                     self.skip_space(cx, true);
                 }
                 [b'"' | b'\'', ..] => self.at += quoted_len(&self.text[self.at..]).unwrap_or(1),
+                // In C++, a word or a number may continue with a quote.
+                [first, ..] if is_cuda && IS_WORD[first as usize] => {
+                    self.at += cpp_lexer::scan(&self.text[self.at..]).1;
+                }
                 _ => self.at += 1,
             }
         }
@@ -249,7 +258,7 @@ fn word_len(text: &[u8]) -> usize {
     }
 }
 
-fn number_len(text: &[u8]) -> usize {
+pub fn number_len(text: &[u8]) -> usize {
     let continues = |pair: &[u8]| match *pair {
         [b'e' | b'E' | b'p' | b'P', b'+' | b'-'] => true,
         _ => pair[1] == b'.' || IS_WORD[pair[1] as usize],

@@ -12,7 +12,10 @@ pub enum NumberLiteral {
 
 /// Parses a number. `unsuffixed` is the type of a floating-point literal without a suffix.
 pub fn number(text: &[u8], unsuffixed: CScalar) -> Result<NumberLiteral, String> {
-    let text = lossy_text(text);
+    let mut text = lossy_text(text);
+    if text.contains('\'') {
+        text = text.replace('\'', "").into();
+    }
     let (radix, digits) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &text[2..]),
         [b'0', b'b' | b'B', ..] => (2, &text[2..]),
@@ -106,7 +109,8 @@ fn hex_float(text: &str, format: FloatFormat) -> Option<f64> {
 
 /// Parses a character literal into its `int` value.
 pub fn character(text: &[u8]) -> Result<i32, String> {
-    let wide = text.strip_prefix(b"L");
+    let text = text.strip_prefix(b"u8").unwrap_or(text);
+    let wide = text[0].is_ascii_alphabetic().then(|| &text[1..]);
     match string(wide.unwrap_or(text))?[..] {
         [] => Err("this character literal is empty".into()),
         [byte] if wide.is_some() => Ok(byte.into()),
@@ -120,7 +124,14 @@ pub fn character(text: &[u8]) -> Result<i32, String> {
 
 /// Returns the bytes between the quotes, with escapes replaced.
 pub fn string(text: &[u8]) -> Result<Vec<u8>, String> {
-    let mut rest = &text[1..text.len() - 1];
+    let mut rest = match text.strip_prefix(b"u8").unwrap_or(text) {
+        [b'R', b'"', raw @ .., _] => {
+            let delimiter = raw.iter().take_while(|&&byte| byte != b'(').count();
+            return Ok(raw[delimiter + 1..raw.len() - delimiter - 1].to_vec());
+        }
+        [b'"' | b'\'', inside @ .., _] => inside,
+        _ => return Err("wide string literals are not supported".into()),
+    };
     let mut bytes = Vec::with_capacity(rest.len());
     while let [first, tail @ ..] = rest {
         rest = tail;

@@ -1,4 +1,4 @@
-//! The OpenCL C front end.
+//! The front end for OpenCL C and CUDA C.
 //!
 //! `preprocess` turns files into tokens. `parse` type-checks as it reads, and builds a typed tree
 //! in which every conversion is explicit. `link` joins several files in that tree. `lower` writes
@@ -7,7 +7,9 @@
 mod ast;
 mod constant;
 mod context;
+mod cpp_lexer;
 mod cuda;
+mod cuda_options;
 pub(super) mod images;
 pub mod includes;
 mod int128;
@@ -165,6 +167,7 @@ fn preprocess_file(
     cx: &mut FrontContext,
     input: &mut SourceInput<'_>,
 ) -> context::Result<Preprocessed> {
+    cx.sources.keeps_trigraphs = cx.options.is_cuda();
     let main = cx
         .sources
         .add(input.name, input.source)

@@ -1,4 +1,4 @@
-//! OpenCL build options.
+//! Build options.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,7 @@ use petrary_target::fault::{CheckLevel, Checks};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use serde::Serialize;
 
+use super::cuda_options::CudaOptions;
 use super::option_words::split;
 use super::warning::WarningLevels;
 use crate::diagnostic::Diagnostic;
@@ -17,6 +18,28 @@ pub enum Dialect {
     Cuda,
 }
 
+impl Dialect {
+    /// Returns the dialect that the last `-x` in some build options asks for.
+    pub fn in_options(text: &str) -> Option<Self> {
+        Self::chosen_by(&split(text).ok()?)
+    }
+
+    fn chosen_by(words: &[String]) -> Option<Self> {
+        (0..words.len()).rev().find_map(|index| match words[index].strip_prefix("-x")? {
+            "" => Self::named(words.get(index + 1)?),
+            joined => Self::named(joined),
+        })
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "cl" => Some(Self::OpenCl),
+            "cu" | "cuda" => Some(Self::Cuda),
+            _ => None,
+        }
+    }
+}
+
 /// The parsed build options. Their serialised form is part of a cache key.
 #[derive(Serialize)]
 pub struct BuildOptions {
@@ -25,6 +48,7 @@ pub struct BuildOptions {
     pub instances: Vec<String>,
     /// Whether a function of CUDA C without an execution space is a device function.
     pub defaults_to_device: bool,
+    pub cuda: CudaOptions,
     /// The language version, as in `__OPENCL_C_VERSION__`: 120 for 1.2.
     pub version: u32,
     pub has_double: bool,
@@ -93,7 +117,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-mwavefrontsize64",
     "-pedantic",
     "-profiling",
-    "-xcl",
 ];
 
 /// The prefixes of vendors' own options, which are ignored. They control registers, caches and
@@ -119,6 +142,7 @@ impl BuildOptions {
             dialect: Dialect::OpenCl,
             instances: Vec::new(),
             defaults_to_device: false,
+            cuda: CudaOptions::default(),
             version: 120,
             has_double: target.f64,
             has_long_atomics: target.atomics64.global && target.atomics64.local,
@@ -145,11 +169,23 @@ impl BuildOptions {
     pub fn parse(text: &str, target: &TargetSpec) -> Result<Self, Diagnostic> {
         let mut options = Self::new(target);
         // As in clang, the `-include` files follow all defines.
-        let mut includes = String::new();
+        let mut included_files = Vec::new();
         // The `-isystem` folders are searched after those of `-I`.
         let mut system_folders = Vec::new();
-        let mut words = split(text)?.into_iter().peekable();
+        let words = split(text)?;
+        if Dialect::chosen_by(&words) == Some(Dialect::Cuda) {
+            options.dialect = Dialect::Cuda;
+            options.version = 200;
+            options.uniform_groups = true;
+            options.exact_division = true;
+        }
+        let mut words = words.into_iter().peekable();
         while let Some(word) = words.next() {
+            if options.is_cuda()
+                && options.apply_cuda_option(&word, &mut words, &mut included_files)?
+            {
+                continue;
+            }
             match word.as_str() {
                 "-w" => options.warnings.hide_all(),
                 _ if let Some(text) =
@@ -191,26 +227,18 @@ impl BuildOptions {
                 "-mllvm" if words.peek().is_some() => {
                     words.next();
                 }
-                "-x" if words.peek().is_some_and(|language| language == "cl") => {
+                "-x" if words.peek().is_some_and(|name| Dialect::named(name).is_some()) => {
                     words.next();
                 }
-                "-x" if words.peek().is_some_and(|language| language == "cu") => {
-                    words.next();
-                    options.dialect = Dialect::Cuda;
-                    options.version = 200;
-                    options.uniform_groups = true;
-                    options.exact_division = true;
-                }
-                _ if let Some(name) = word.strip_prefix("-instantiate=") => {
-                    options.instances.push(name.to_owned());
-                }
+                _ if word.strip_prefix("-x").and_then(Dialect::named).is_some() => {}
                 "-isystem" if let Some(folder) = words.peek() => {
                     system_folders.push(folder.into());
                     words.next();
                 }
-                "-include" if let Some(file) = words.peek() => {
-                    includes += &format!("#include \"{file}\"\n");
-                    words.next();
+                "-include" if words.peek().is_some() => included_files.extend(words.next()),
+                _ if options.is_cuda() && word.starts_with("-cl-std=") => {
+                    return Err(Diagnostic::error(format!("`{word}` does not apply to CUDA C"))
+                        .with_help("remove it, or add `-x cl` if the source is OpenCL C"));
                 }
                 _ if let Some(version) =
                     word.strip_prefix("-cl-std=").or(word.strip_prefix("-std=")) =>
@@ -225,18 +253,28 @@ impl BuildOptions {
                     options.add(flag, &value.ok_or_else(missing)?);
                 }
                 _ => {
-                    let help = "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and \
-                                those that start with -cl-), -check, -check=races and \
-                                -time-limit=SECONDS";
+                    let help = if options.is_cuda() {
+                        "the options are NVRTC's (such as -D, -I, -std, -arch, --use_fast_math \
+                         and --fmad), -check, -check=races and -time-limit=SECONDS"
+                    } else {
+                        "the options are OpenCL's (-D, -U, -I, -w, -W..., -g and those that \
+                         start with -cl-), -check, -check=races and -time-limit=SECONDS"
+                    };
                     return Err(
                         Diagnostic::error(format!("unknown build option `{word}`")).with_help(help)
                     );
                 }
             }
         }
-        options.directives += &includes;
+        for file in included_files {
+            options.directives += &format!("#include \"{file}\"\n");
+        }
         options.include_folders.append(&mut system_folders);
         Ok(options)
+    }
+
+    pub fn is_cuda(&self) -> bool {
+        self.dialect == Dialect::Cuda
     }
 
     /// Returns whether the language has the generic address space, blocks and the other additions
@@ -246,7 +284,7 @@ impl BuildOptions {
     }
 
     /// Applies a `-D`, `-U` or `-I` option.
-    fn add(&mut self, flag: &str, value: &str) {
+    pub(super) fn add(&mut self, flag: &str, value: &str) {
         if flag == "-I" {
             return self.include_folders.push(value.into());
         }

@@ -48,6 +48,8 @@ pub struct Sources {
     /// Whether some file had undecodable bytes, which became U+FFFD. They are allowed only in
     /// comments.
     pub has_undecodable_bytes: bool,
+    /// Whether the files that are added now keep their trigraphs, as in C++17.
+    pub keeps_trigraphs: bool,
 }
 
 impl Sources {
@@ -67,7 +69,7 @@ impl Sources {
         if i32::try_from(base as usize + bytes.len()).is_err() {
             return Err(format!("`{name}` exceeds the limit of 2 GiB of source"));
         }
-        let (text, line_starts) = join_lines(bytes);
+        let (text, line_starts) = join_lines(bytes, self.keeps_trigraphs);
         self.files.push(SourceFile {
             name: name.into(),
             text: text.into(),
@@ -141,13 +143,17 @@ pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Runs C's first two translation phases: replaces trigraphs and joins continued lines. Also
 /// returns where each physical line starts.
-fn join_lines(mut rest: &[u8]) -> (Vec<u8>, Vec<u32>) {
+fn join_lines(mut rest: &[u8], keeps_trigraphs: bool) -> (Vec<u8>, Vec<u32>) {
     let mut text = Vec::with_capacity(rest.len() + 1);
     let mut line_starts = vec![0];
     while !rest.is_empty() {
         let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         let start = text.len();
-        push_line(&mut text, &rest[..end]);
+        if keeps_trigraphs {
+            text.extend_from_slice(&rest[..end]);
+        } else {
+            push_line(&mut text, &rest[..end]);
+        }
         let kept = start + text[start..].trim_ascii_end().len();
         if kept > start && text[kept - 1] == b'\\' {
             text.truncate(kept - 1);

@@ -31,6 +31,7 @@ warnings! {
     IncompatiblePointer: "incompatible-pointer-types",
     LongLong: "long-long",
     MacroRedefined: "macro-redefined",
+    MissingHeader: "missing-header",
     OldStyleDefinition: "deprecated-non-prototype" "old-style-definition",
     PointerIntegerCompare: "pointer-integer-compare",
     PointerSign: "pointer-sign",
@@ -58,8 +59,14 @@ impl Default for WarningLevels {
     fn default() -> Self {
         let mut levels = [WarningLevel::default(); NAMES.len()];
         // Portable source has pragmas for other compilers, and clang narrows a `long long` without
-        // a warning. So `-Werror` alone refuses neither.
-        for warning in [Warning::UnknownPragma, Warning::PragmaMessage, Warning::LongLong] {
+        // a warning. Host code includes headers that devices need not have. So `-Werror` alone
+        // refuses none of these.
+        for warning in [
+            Warning::UnknownPragma,
+            Warning::PragmaMessage,
+            Warning::LongLong,
+            Warning::MissingHeader,
+        ] {
             levels[warning as usize].is_error = Some(false);
         }
         Self { levels, all_are_hidden: false, all_are_errors: false }

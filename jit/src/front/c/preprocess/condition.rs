@@ -1,8 +1,10 @@
-//! Evaluates the expressions of `#if`, in the widest integer types, which have 128 bits.
+//! Evaluates the expressions of `#if`, in the widest integer types, which have 128 bits in OpenCL C
+//! and 64 in CUDA C.
 
 use super::Preprocessor;
 use crate::builtins::CScalar;
 use crate::front::c::context::{FrontContext, MAX_NESTING, Result};
+use crate::front::c::cpp_lexer;
 use crate::front::c::literal::{self, NumberLiteral};
 use crate::front::c::token::{Token, TokenKind};
 use crate::front::stack::with_stack;
@@ -32,7 +34,11 @@ impl Preprocessor<'_> {
         let mut items = Vec::with_capacity(line.len() + 1);
         self.with_input(line, |this| {
             loop {
-                let token = this.next_expanded()?;
+                let mut token = this.next_expanded()?;
+                if token.kind == TokenKind::Identifier && this.cx.options.is_cuda() {
+                    token.kind =
+                        cpp_lexer::operator_named(this.spelling(token)).unwrap_or(token.kind);
+                }
                 items.push((token, this.operand(token)?));
                 if token.kind == TokenKind::End {
                     return Ok(());
@@ -50,11 +56,13 @@ impl Preprocessor<'_> {
             self.cx.require_decoded(token)?;
         }
         let text = self.spelling(token);
+        let sign_bit = if self.cx.options.is_cuda() { 63 } else { 127 };
         let value = match token.kind {
             TokenKind::Number => match literal::number(text, CScalar::Double) {
                 Ok(NumberLiteral::Integer(bits, _)) => Ok(ConditionValue {
                     bits,
-                    is_unsigned: bits >> 127 != 0 || text.iter().any(|byte| b"uU".contains(byte)),
+                    is_unsigned: bits >> sign_bit != 0
+                        || text.iter().any(|byte| b"uU".contains(byte)),
                 }),
                 Ok(NumberLiteral::Float(..)) => Err("`#if` takes no floating-point numbers".into()),
                 Err(message) => Err(message),
@@ -139,7 +147,17 @@ impl Evaluator<'_> {
         self.expect(TokenKind::Colon)?;
         let otherwise = self.nested(|this| this.conditional(is_live && test.bits == 0))?;
         let bits = if test.bits != 0 { then.bits } else { otherwise.bits };
-        Ok(ConditionValue { bits, is_unsigned: then.is_unsigned || otherwise.is_unsigned })
+        Ok(self
+            .wrap(ConditionValue { bits, is_unsigned: then.is_unsigned || otherwise.is_unsigned }))
+    }
+
+    /// Wraps a value around to the width of the dialect's widest integers.
+    fn wrap(&self, value: ConditionValue) -> ConditionValue {
+        match (self.cx.options.is_cuda(), value.is_unsigned) {
+            (false, _) => value,
+            (true, true) => ConditionValue { bits: (value.bits as u64).into(), ..value },
+            (true, false) => ConditionValue::signed(value.bits as i64),
+        }
     }
 
     fn binary(&mut self, least: u8, is_live: bool) -> Result<ConditionValue> {
@@ -157,7 +175,11 @@ impl Evaluator<'_> {
             {
                 return Err(self.cx.error(operator.span(), "division by zero in this condition"));
             }
-            left = apply(operator.kind, left, right);
+            let is_shift = matches!(operator.kind, TokenKind::Shl | TokenKind::Shr);
+            let is_unsigned = left.is_unsigned || right.is_unsigned && !is_shift;
+            let [a, b] =
+                [left, right].map(|value| self.wrap(ConditionValue { is_unsigned, ..value }));
+            left = self.wrap(apply(operator.kind, a, b));
         }
         Ok(left)
     }
@@ -181,21 +203,21 @@ impl Evaluator<'_> {
                 ) =>
             {
                 let value = self.nested(|this| this.unary(is_live))?;
-                Ok(match kind {
+                Ok(self.wrap(match kind {
                     TokenKind::Minus => ConditionValue { bits: value.bits.wrapping_neg(), ..value },
                     TokenKind::Tilde => ConditionValue { bits: !value.bits, ..value },
                     TokenKind::Bang => ConditionValue::signed(value.bits == 0),
                     _ => value,
-                })
+                }))
             }
             (token, _) => Err(self.cx.error(token.span(), "expected a value in this condition")),
         }
     }
 }
 
+/// Applies an operator to two values of the same type.
 fn apply(operator: TokenKind, left: ConditionValue, right: ConditionValue) -> ConditionValue {
-    let is_unsigned = left.is_unsigned
-        || right.is_unsigned && !matches!(operator, TokenKind::Shl | TokenKind::Shr);
+    let is_unsigned = left.is_unsigned;
     let a = left.bits;
     let b = right.bits;
     let order = if is_unsigned { a.cmp(&b) } else { a.cast_signed().cmp(&b.cast_signed()) };

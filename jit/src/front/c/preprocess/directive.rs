@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::expand::MacroState;
 use super::{Preprocessor, TOKENS_PER_SOURCE_BYTE};
-use crate::front::c::context::{MAX_NESTING, Result};
+use crate::front::c::context::{MAX_NESTING, Reported, Result};
 use crate::front::c::source::{FileId, SourceSpan, lossy_text};
 use crate::front::c::token::{Token, TokenKind};
 use crate::front::c::warning::Warning;
@@ -194,12 +194,14 @@ impl Preprocessor<'_> {
             })?,
         };
         self.file.lexer.rest_of_line(self.cx);
-        let Some(id) = self.find_header(&name, is_quoted, span)? else {
-            let message = format!(
-                "cannot find the included file `{}`; name its folder with -I",
-                lossy_text(&name)
-            );
-            return Err(self.cx.fatal(span, message));
+        let id = if self.cx.options.is_cuda() {
+            match self.find_or_skip_header(directive, &name, is_quoted, span)? {
+                Some(id) => id,
+                None => return Ok(()),
+            }
+        } else {
+            let found = self.find_header(&name, is_quoted, span)?;
+            found.ok_or_else(|| self.missing_header(&name, span))?
         };
         if self.included_once.contains(&self.identity(id)) {
             return Ok(());
@@ -213,6 +215,12 @@ impl Preprocessor<'_> {
         self.spend_budget(self.cx.sources.file(id).text.len() / 16 + 64, directive)?;
         self.enter(id);
         Ok(())
+    }
+
+    pub(super) fn missing_header(&mut self, name: &[u8], span: SourceSpan) -> Reported {
+        let name = lossy_text(name);
+        self.cx
+            .fatal(span, format!("cannot find the included file `{name}`; name its folder with -I"))
     }
 
     /// Returns the file name that `tokens` expand to, and whether it is in quotes.

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::Preprocessor;
 use super::define::Macro;
 use super::predefined::{self, DynamicMacro};
+use super::{Preprocessor, cuda_macros};
 use crate::front::c::context::{MAX_NESTING, Result};
 use crate::front::c::symbol::SymbolId;
 use crate::front::c::token::{Token, TokenKind};
@@ -73,12 +73,22 @@ impl Preprocessor<'_> {
         if let Some(dynamic) = DynamicMacro::named(&text) {
             return MacroState::Dynamic(dynamic);
         }
-        let Some(definition) = predefined::definition(&text, &self.cx.options) else {
-            return MacroState::Undefined;
+        let definition = if !self.cx.options.is_cuda() {
+            predefined::definition(&text, &self.cx.options)
+        } else if text == "assert" && self.is_name_defined(b"NDEBUG", name) {
+            Some("(...) ((void)0)".into())
+        } else {
+            cuda_macros::definition(&self.cx.name(name.symbol), &self.cx.options)
         };
+        let Some(definition) = definition else { return MacroState::Undefined };
         let tokens = self.tokenize(definition.as_bytes(), name);
         self.parse_macro(name, &tokens)
             .map_or(MacroState::Undefined, |parsed| MacroState::Predefined(Rc::new(parsed)))
+    }
+
+    fn is_name_defined(&mut self, name: &[u8], at: Token) -> bool {
+        let symbol = self.cx.symbols.intern(name);
+        self.is_defined(Token { symbol, ..at })
     }
 
     pub(super) fn next_unexpanded(&mut self) -> Result<Token> {

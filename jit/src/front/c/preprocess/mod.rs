@@ -5,6 +5,7 @@
 //! those from its arguments keep their own.
 
 mod condition;
+mod cuda_macros;
 mod define;
 mod directive;
 mod expand;
@@ -12,6 +13,7 @@ mod pragma;
 mod predefined;
 mod query;
 mod substitute;
+mod system_headers;
 mod target_macros;
 
 use std::path::PathBuf;
@@ -68,6 +70,7 @@ struct Preprocessor<'a> {
     /// The result of every attempt to read an included file.
     known_paths: FxHashMap<PathBuf, Option<FileId>>,
     included_once: FxHashSet<PathBuf>,
+    skipped_headers: FxHashSet<String>,
     macros: Macros,
     expansions: Vec<Expansion>,
     /// A token that was read in search of a macro's `(`.
@@ -101,6 +104,7 @@ pub fn run(
         including_files: Vec::new(),
         known_paths: FxHashMap::default(),
         included_once: FxHashSet::default(),
+        skipped_headers: FxHashSet::default(),
         macros: Macros::default(),
         expansions: Vec::new(),
         lookahead: None,
@@ -142,7 +146,8 @@ impl Preprocessor<'_> {
                 {
                     token.kind = TokenKind::Keyword(keyword);
                 }
-                TokenKind::Stray => self.cx.require_decoded(token)?,
+                // In CUDA C, a stray character may lie in host code, which is skipped.
+                TokenKind::Stray if !self.cx.options.is_cuda() => self.cx.require_decoded(token)?,
                 TokenKind::End => {
                     self.output.tokens.push(token);
                     return if self.cx.is_stopped() {

@@ -104,6 +104,7 @@ impl Preprocessor<'_> {
             }
             []
             | ["nounroll" | "clang" | "GCC" | "STDC" | "region" | "endregion" | "message", ..] => {}
+            [first, ..] if self.cx.options.is_cuda() && is_for_cuda_compilers(first) => {}
             [first, ..] => {
                 self.cx.warn(
                     Warning::UnknownPragma,
@@ -171,6 +172,14 @@ impl Preprocessor<'_> {
     fn record(&mut self, pragma: Pragma) {
         self.output.pragmas.push((self.output.tokens.len(), pragma));
     }
+}
+
+/// Returns whether a pragma is addressed to NVIDIA's compiler or to a host compiler, and changes no
+/// result of a kernel.
+fn is_for_cuda_compilers(name: &str) -> bool {
+    let known = "acc comment deprecated hd_warning_disable inline_depth intrinsic ivdep loop \
+                 loop_count mark novector omp optimize pop push simd vector warning weak";
+    name.starts_with("nv_") || name.starts_with("diag_") || known.split(' ').any(|own| own == name)
 }
 
 impl PragmaState {

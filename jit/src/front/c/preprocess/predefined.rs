@@ -1,4 +1,4 @@
-//! The predefined macros. Each is looked up when its name is first seen.
+//! The predefined macros of OpenCL C. Each is looked up when its name is first seen.
 
 use std::borrow::Cow;
 use std::f64::consts;
@@ -123,11 +123,7 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "CL_VERSION_3_1" => "310",
         "__PETRARY__" | "__ENDIAN_LITTLE__" | "__STDC__" | "__IMAGE_SUPPORT__" => "1",
         "__STDC_VERSION__" => "199901L",
-        // Equal source must give equal code.
-        "__DATE__" => "\"Jan  1 1970\"",
-        "__TIME__" => "\"00:00:00\"",
-        "__TIMESTAMP__" => "\"Thu Jan  1 00:00:00 1970\"",
-        "__VERSION__" => "\"Petrary\"",
+        _ if let Some(text) = build_property(name) => text,
         "__BLOCKS__" if options.is_version_2() => "1",
         "_LP64" => "1",
         "__FAST_RELAXED_MATH__" | "__FAST_MATH__" if options.fast_relaxed_math => "1",
@@ -168,10 +164,22 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
     Some(text.into())
 }
 
+/// Returns the definition of a macro that says when and by what a source is compiled.
+pub fn build_property(name: &str) -> Option<&'static str> {
+    Some(match name {
+        // Equal source must give equal code.
+        "__DATE__" => "\"Jan  1 1970\"",
+        "__TIME__" => "\"00:00:00\"",
+        "__TIMESTAMP__" => "\"Thu Jan  1 00:00:00 1970\"",
+        "__VERSION__" => "\"Petrary\"",
+        _ => return None,
+    })
+}
+
 /// Returns the definition of a macro of C's `limits.h` or `float.h`.
 pub fn any_limit(name: &str, options: &BuildOptions) -> Option<&'static str> {
     match limit(name) {
-        None if options.has_double => double_limit(name),
+        None if options.has_double || options.is_cuda() => double_limit(name),
         definition => definition,
     }
 }
@@ -195,7 +203,7 @@ fn enqueue_constant(name: &str) -> Option<&'static str> {
     })
 }
 
-fn limit(name: &str) -> Option<&'static str> {
+pub fn limit(name: &str) -> Option<&'static str> {
     Some(match name {
         "CHAR_BIT" => "8",
         "CHAR_MAX" | "SCHAR_MAX" => "127",
@@ -236,7 +244,7 @@ fn limit(name: &str) -> Option<&'static str> {
     })
 }
 
-fn double_limit(name: &str) -> Option<&'static str> {
+pub fn double_limit(name: &str) -> Option<&'static str> {
     Some(match name {
         "DBL_DIG" => "15",
         "DBL_MANT_DIG" => "53",
@@ -258,7 +266,12 @@ fn math_constant(name: &str, options: &BuildOptions) -> Option<String> {
         .into_iter()
         .find_map(|(end, suffix)| Some((name.strip_suffix(end)?, suffix)));
     let (name, suffix) = suffixed.unwrap_or((name, if options.has_double { "" } else { "f" }));
-    let value = match name {
+    Some(format!("{}{suffix}", math_value(name)?))
+}
+
+/// Returns the value of a constant of `math.h`, from what follows `M_`.
+pub fn math_value(name: &str) -> Option<f64> {
+    Some(match name {
         "E" => consts::E,
         "LOG2E" => consts::LOG2_E,
         "LOG10E" => consts::LOG10_E,
@@ -273,6 +286,5 @@ fn math_constant(name: &str, options: &BuildOptions) -> Option<String> {
         "SQRT2" => consts::SQRT_2,
         "SQRT1_2" => consts::FRAC_1_SQRT_2,
         _ => return None,
-    };
-    Some(format!("{value}{suffix}"))
+    })
 }

@@ -1,6 +1,6 @@
 //! Feature-test operators such as `__has_include(...)`, which expand to 0 or 1.
 
-use super::Preprocessor;
+use super::{Preprocessor, system_headers};
 use crate::front::c::context::Result;
 use crate::front::c::source::lossy_text;
 use crate::front::c::token::{Token, TokenKind};
@@ -10,10 +10,11 @@ use crate::front::c::{parse, warning};
 pub enum FeatureTest {
     Attribute,
     Builtin,
+    CppAttribute,
     Feature,
     Identifier,
     Include,
-    /// A test for an attribute syntax that OpenCL C lacks.
+    /// A test for an attribute syntax that neither dialect has.
     OtherAttribute,
     Warning,
 }
@@ -26,9 +27,8 @@ impl FeatureTest {
             "__has_feature" | "__has_extension" => Self::Feature,
             "__is_identifier" => Self::Identifier,
             "__has_include" => Self::Include,
-            "__has_c_attribute" | "__has_cpp_attribute" | "__has_declspec_attribute" => {
-                Self::OtherAttribute
-            }
+            "__has_cpp_attribute" => Self::CppAttribute,
+            "__has_c_attribute" | "__has_declspec_attribute" => Self::OtherAttribute,
             "__has_warning" => Self::Warning,
             _ => return None,
         })
@@ -57,9 +57,11 @@ impl Preprocessor<'_> {
             tokens.push(token);
         }
         let name = lossy_text(self.spelling(tokens[0]));
+        let is_cuda = self.cx.options.is_cuda();
         let holds = match query {
             FeatureTest::Attribute => parse::is_known_attribute(&name),
             FeatureTest::Builtin => parse::is_compiler_builtin(&name),
+            FeatureTest::Feature if is_cuda => false,
             FeatureTest::Feature if name == "blocks" => self.cx.options.is_version_2(),
             FeatureTest::Feature => matches!(
                 &*name,
@@ -76,7 +78,12 @@ impl Preprocessor<'_> {
             }
             FeatureTest::Include => {
                 let (name, is_quoted) = self.computed_header_name(at, &tokens)?;
-                self.find_header(&name, is_quoted, at.span())?.is_some()
+                is_cuda && system_headers::is_built_in(&name)
+                    || self.find_header(&name, is_quoted, at.span())?.is_some()
+            }
+            FeatureTest::CppAttribute => {
+                let known = ["deprecated", "fallthrough", "maybe_unused", "nodiscard", "noreturn"];
+                is_cuda && known.contains(&&*name)
             }
             FeatureTest::OtherAttribute => false,
             FeatureTest::Warning => warning::is_known(name.trim_matches('"')),

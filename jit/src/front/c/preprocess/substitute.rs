@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::Preprocessor;
 use super::define::Macro;
 use crate::front::c::context::Result;
-use crate::front::c::lexer::scan;
 use crate::front::c::symbol::SymbolId;
 use crate::front::c::token::{Token, TokenKind};
+use crate::front::c::{cpp_lexer, lexer};
 
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 
@@ -219,7 +219,8 @@ impl Preprocessor<'_> {
     fn paste(&mut self, left: Token, right: Token, name: Token) -> Result<Token> {
         let mut text = SmallVec::<[u8; 64]>::from_slice(self.spelling(left));
         text.extend_from_slice(self.spelling(right));
-        let (kind, len) = scan(&text);
+        let (kind, len) =
+            if self.cx.options.is_cuda() { cpp_lexer::scan(&text) } else { lexer::scan(&text) };
         if len != text.len() {
             let message =
                 format!("`##` makes `{}`, which is not one token", String::from_utf8_lossy(&text));

@@ -23,12 +23,13 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
         "SIZEOF_SHORT" => "2",
         "SIZEOF_INT" | "SIZEOF_FLOAT" | "SIZEOF_WCHAR_T" | "SIZEOF_WINT_T" => "4",
         "SIZEOF_LONG" | "SIZEOF_DOUBLE" => "8",
+        "SIZEOF_LONG_LONG" if options.is_cuda() => "8",
         "SIZEOF_LONG_LONG" | "SIZEOF_INT128" => "16",
         "SIZEOF_POINTER" | "SIZEOF_SIZE_T" | "SIZEOF_PTRDIFF_T" => "8",
         _ => {
             return float_property(name, options)
                 .map(Cow::Borrowed)
-                .or_else(|| integer_property(name).map(Cow::Owned));
+                .or_else(|| integer_property(name, options).map(Cow::Owned));
         }
     };
     Some(text.into())
@@ -37,9 +38,9 @@ pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str
 fn float_property(name: &str, options: &BuildOptions) -> Option<&'static str> {
     let (ty, property) = name.split_once('_')?;
     let (prefix, least_subnormal, decimal_digits) = match ty {
-        "FLT16" => ("HALF", "0x1p-24h", "5"),
+        "FLT16" if !options.is_cuda() => ("HALF", "0x1p-24h", "5"),
         "FLT" => ("FLT", "0x1p-149f", "9"),
-        "DBL" if options.has_double => ("DBL", "0x1p-1074", "17"),
+        "DBL" if options.has_double || options.is_cuda() => ("DBL", "0x1p-1074", "17"),
         _ => return None,
     };
     match property {
@@ -50,24 +51,21 @@ fn float_property(name: &str, options: &BuildOptions) -> Option<&'static str> {
     }
 }
 
-fn integer_property(name: &str) -> Option<String> {
+fn integer_property(name: &str, options: &BuildOptions) -> Option<String> {
     let properties = ["_MAX", "_TYPE", "_WIDTH", "_C_SUFFIX"];
     let (stem, property) =
         properties.into_iter().find_map(|end| Some((name.strip_suffix(end)?, end)))?;
+    let bits = if options.is_cuda() { 64 } else { 128 };
     match stem {
+        "INT128" | "UINT128" if options.is_cuda() => return None,
         "LONG_LONG" | "LLONG" | "INT128" | "INTMAX" => {
-            return Some(int128_property(property, true));
+            return Some(long_long_property(property, bits, true));
         }
-        "UINT128" | "UINTMAX" => return Some(int128_property(property, false)),
+        "UINT128" | "UINTMAX" => return Some(long_long_property(property, bits, false)),
         _ => {}
     }
     let ty = integer_type(stem)?;
-    let suffix = match ty {
-        CScalar::Uint => "U",
-        CScalar::Long => "L",
-        CScalar::Ulong => "UL",
-        _ => "",
-    };
+    let suffix = literal_suffix(ty);
     Some(match property {
         "_MAX" => format!("{}{suffix}", ty.range().1),
         "_WIDTH" => ty.bits().to_string(),
@@ -80,17 +78,26 @@ fn integer_property(name: &str) -> Option<String> {
     })
 }
 
-fn int128_property(property: &str, is_signed: bool) -> String {
+pub fn literal_suffix(ty: CScalar) -> &'static str {
+    match ty {
+        CScalar::Uint => "U",
+        CScalar::Long => "L",
+        CScalar::Ulong => "UL",
+        _ => "",
+    }
+}
+
+fn long_long_property(property: &str, bits: u32, is_signed: bool) -> String {
     let suffix = if is_signed { "LL" } else { "ULL" };
     match property {
-        "_MAX" => format!("{}{suffix}", u128::MAX >> u32::from(is_signed)),
-        "_WIDTH" => u128::BITS.to_string(),
+        "_MAX" => format!("{}{suffix}", u128::MAX >> (128 - bits + u32::from(is_signed))),
+        "_WIDTH" => bits.to_string(),
         "_C_SUFFIX" => suffix.into(),
         _ => if is_signed { "long long" } else { "unsigned long long" }.into(),
     }
 }
 
-fn integer_type(name: &str) -> Option<CScalar> {
+pub fn integer_type(name: &str) -> Option<CScalar> {
     Some(match name {
         "SCHAR" => CScalar::Char,
         "SHRT" => CScalar::Short,
