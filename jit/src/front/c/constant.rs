@@ -58,6 +58,31 @@ pub fn apply(operation: Operation, from: ir::Type, to: ir::Type, args: &[u64]) -
     }
 }
 
+/// Evaluates a call of a built-in function by running its IR, if that is straight-line arithmetic.
+/// Each argument is the type and the bits of its lanes.
+pub fn call_builtin(overload: &Overload, args: &[(CScalar, Vec<u64>)]) -> Option<Vec<u64>> {
+    let mut builder = Builder::new("", &[], &[]);
+    let constants = |(scalar, lanes): &(CScalar, Vec<u64>)| {
+        lanes.iter().map(|&bits| builder.constant(scalar.ty(), bits)).collect()
+    };
+    let args: Vec<Values> = args.iter().map(constants).collect();
+    let module = &mut Default::default();
+    let library = &mut Default::default();
+    let results =
+        overload.write(BuiltinDestination { module, library, builder: &mut builder }, &args);
+    let function = builder.finish();
+    let mut bits: Vec<_> = (0..function.value_count())
+        .map(|index| function.as_constant(ir::Value::new(index)))
+        .collect();
+    for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
+        let (&first, &result) = inst.args.first().zip(inst.results.first())?;
+        let args = inst.args.iter().map(|arg| bits[arg.index()]).collect::<Option<Vec<_>>>()?;
+        bits[result.index()] =
+            eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
+    }
+    results.iter().map(|result| bits[result.index()]).collect()
+}
+
 pub enum InitializerError {
     NotConstant(ExprId),
     TooLarge,
@@ -153,33 +178,14 @@ impl TypedAst {
         })
     }
 
-    /// Evaluates a call of a built-in function by running its IR, if that is straight-line
-    /// arithmetic.
     fn evaluate_builtin(&self, overload: &Overload, args: &[ExprId]) -> Option<ConstantLanes> {
-        let mut builder = Builder::new("", &[], &[]);
-        let mut constants = |&arg: &ExprId| {
-            let ty = self.ty(arg).numbers()?.0.ty();
-            self.evaluate(arg)?
-                .iter()
-                .map(|lane| Some(builder.constant(ty, lane.as_number()?)))
-                .collect::<Option<Values>>()
+        let argument = |&arg: &ExprId| {
+            let lanes = self.evaluate(arg)?;
+            let bits = lanes.iter().map(|lane| lane.as_number()).collect::<Option<_>>()?;
+            Some((self.ty(arg).numbers()?.0, bits))
         };
-        let args = args.iter().map(&mut constants).collect::<Option<Vec<_>>>()?;
-        let module = &mut Default::default();
-        let library = &mut Default::default();
-        let results =
-            overload.write(BuiltinDestination { module, library, builder: &mut builder }, &args);
-        let function = builder.finish();
-        let mut bits: Vec<_> = (0..function.value_count())
-            .map(|index| function.as_constant(ir::Value::new(index)))
-            .collect();
-        for inst in function.body.insts.iter().filter(|inst| inst.op != Op::Return) {
-            let (&first, &result) = inst.args.first().zip(inst.results.first())?;
-            let args = inst.args.iter().map(|arg| bits[arg.index()]).collect::<Option<Vec<_>>>()?;
-            bits[result.index()] =
-                eval::evaluate(&inst.op, function.ty(first), function.ty(result), &args);
-        }
-        results.iter().map(|result| bits[result.index()].map(ConstantValue::number)).collect()
+        let args = args.iter().map(argument).collect::<Option<Vec<_>>>()?;
+        Some(call_builtin(overload, &args)?.into_iter().map(ConstantValue::number).collect())
     }
 
     fn offset_address(&self, address: ConstantValue, bytes: ExprId) -> Option<ConstantValue> {
