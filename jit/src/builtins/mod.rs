@@ -43,6 +43,7 @@ pub(crate) mod bits;
 mod clang;
 mod common;
 mod convert;
+mod cuda;
 mod enqueue;
 mod geometric;
 mod group;
@@ -98,6 +99,7 @@ const TABLES: &[&[Builtin]] = &[
     image::BUILTINS,
     pipe::BUILTINS,
     clang::BUILTINS,
+    cuda::BUILTINS,
     print::BUILTINS,
 ];
 

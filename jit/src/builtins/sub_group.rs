@@ -161,7 +161,7 @@ impl<'a> Cluster<'a> {
         self.query(SubGroupOp::Lane)
     }
 
-    fn ballot(self, vote: Num<'a>) -> Num<'a> {
+    pub fn ballot(self, vote: Num<'a>) -> Num<'a> {
         self.apply(SubGroupOp::Ballot, &[vote], CScalar::Ulong)
     }
 

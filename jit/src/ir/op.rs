@@ -452,6 +452,10 @@ named! {
         Race = "race",
         /// The operands are the sizes of a packet in the kernel, and in its pipe.
         PacketSize = "packet_size",
+        /// CUDA's `assert` failed.
+        Assertion = "assertion",
+        /// CUDA's `__trap` was called.
+        Trap = "trap",
     }
 }
 

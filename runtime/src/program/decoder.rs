@@ -85,6 +85,8 @@ fn describe_block_fault(kind: Option<&FaultKind>, first: u64, second: u64) -> St
         }
         Some(FaultKind::NoValue) => "`unwrap` of `None`".into(),
         Some(FaultKind::Panic) => "device code panicked, or an assertion failed".into(),
+        Some(FaultKind::Assertion) => "an assertion failed".into(),
+        Some(FaultKind::Trap) => "the kernel called `__trap`".into(),
         Some(FaultKind::CrossedBounds) => {
             "`clamp` with a minimum above its maximum, or with NaN for either".into()
         }

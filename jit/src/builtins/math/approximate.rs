@@ -16,6 +16,7 @@ use crate::builtins::Implementation::{Inline, OutOfLine, TwoResults};
 use crate::builtins::TypePattern::{T, VectorOf, Writes};
 use crate::builtins::{Builtin, CScalar, Num, TypeSet, row};
 use crate::ir::Quick::{Cos, Exp2, InverseSqrt, Log2, Sin, Sqrt};
+use crate::ir::TargetFeature;
 
 const SHORT: TypeSet = TypeSet::between(CScalar::Half, CScalar::Float);
 
@@ -108,6 +109,11 @@ fn tanh(x: Num<'_>) -> Num<'_> {
     let square = x * x;
     let large = 1.0 - x.like(2.0).quick_divide((a * (2.0 * LOG2_E)).quick(Exp2) + 1.0);
     large.replace_if(a.lt(0.625), (a * square).mad(TANH.evaluate(square), a)).with_sign_of(x)
+}
+
+/// Returns `2^x` quickly, and correctly for infinity and NaN.
+pub fn total_exp2(x: Num<'_>) -> Num<'_> {
+    x.if_target_has(TargetFeature::FineExp2, || x.quick(Exp2), || half_exp2(x))
 }
 
 fn half_exp2(x: Num<'_>) -> Num<'_> {

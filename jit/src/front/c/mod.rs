@@ -80,8 +80,6 @@ pub fn translate_linked(
             .iter()
             .chain([&cx.options])
             .any(|options| keeps_lines(options, target));
-        module.loose_division =
-            cx.earlier_options.iter().chain([&cx.options]).all(|options| !options.exact_division);
         module.checks = cx
             .earlier_options
             .iter()

@@ -69,10 +69,13 @@ struct CFunctionLowering<'a, 'b> {
 
 /// Lowers a program. The module is complete only if the context has no errors afterwards.
 pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
+    // Built-in functions that must round correctly ask for this while they are written.
+    let loose_division =
+        cx.earlier_options.iter().chain([&cx.options]).all(|options| !options.exact_division);
     let mut lowering = CModuleLowering {
         cx,
         program,
-        module: Module::default(),
+        module: Module { loose_division, ..Module::default() },
         library: Library::default(),
         functions: FxHashMap::default(),
         variables: FxHashMap::default(),

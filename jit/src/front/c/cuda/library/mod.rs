@@ -1,4 +1,38 @@
 //! CUDA's device library, as CUDA C that is read only when a program uses one of its names.
+//!
+//! # Adding a function
+//!
+//! Write it in the `.cuh` file that fits. The build script (`jit/build/`) cuts each file into
+//! *sections* at the blank lines outside braces, and indexes them by the names that they declare.
+//! The parser reads a section the first time that one of those names is looked up.
+//!
+//! - There is no preprocessor, and every function is a device function.
+//! - Keep a class's operators in its section, since nothing looks an operator up by name.
+//! - `__builtin("row", ...)` calls a row of [`crate::builtins`].
+//! - `__attribute__((unavailable("cause; remedy")))` refuses a name where a kernel reaches it.
+//! - A line `namespace N {` that stands alone covers the sections up to `} // namespace`.
+//!
+//! # Tables
+//!
+//! A comment that starts with `//@` is a table, which repeats text with each row's cells in place
+//! of the columns' names. A line that ends with a semicolon continues on the next.
+//!
+//! ```text
+//! //@ T, suffix = float, f; double,
+//! //@ name = sin; cos
+//! ${T} ${name}${suffix}(${T} x) { return __builtin("${name}", x); }
+//! ```
+//!
+//! Several tables give every combination, here `sinf`, `cosf`, `sin` and `cos`. A table at the
+//! start of a section makes a section of each copy. One further in repeats the next declaration.
+//! One that stands alone applies to all later sections of its file, up to the next such table.
+
+/// The text of all sections.
+static TEXT: &str = include_str!(concat!(env!("OUT_DIR"), "/library.cuh"));
+
+// `FILES` has the files' names. `SECTIONS` has each section's file, start and end. `NAMES` has the
+// start and end of each name and its section, in the order of the names.
+include!(concat!(env!("OUT_DIR"), "/library.rs"));
 
 /// Some declarations of the library, which are read together.
 #[derive(Clone, Copy)]
@@ -10,7 +44,19 @@ pub struct Section {
     pub text: &'static str,
 }
 
+fn text(start: u32, end: u32) -> &'static str {
+    &TEXT[start as usize..end as usize]
+}
+
+fn section(id: u32) -> Section {
+    let (file, start, end) = SECTIONS[id as usize];
+    Section { id, file: FILES[usize::from(file)], text: text(start, end) }
+}
+
 /// Returns the sections that declare this identifier in some namespace.
-pub fn sections(_name: &[u8]) -> impl Iterator<Item = Section> {
-    std::iter::empty()
+pub fn sections(name: &[u8]) -> impl Iterator<Item = Section> + use<> {
+    let first = NAMES.partition_point(|&(start, end, _)| text(start, end).as_bytes() < name);
+    let is_match = |&&(start, end, _): &&(u32, u32, u32)| text(start, end).as_bytes() == name;
+    let count = NAMES[first..].iter().take_while(is_match).count();
+    NAMES[first..first + count].iter().map(|&(_, _, id)| section(id))
 }

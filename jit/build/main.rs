@@ -1,7 +1,10 @@
-//! Hashes the compiler's source, for the cache's keys.
+//! Hashes the compiler's source, for the cache's keys, and indexes CUDA's device library.
 
-use std::path::Path;
-use std::{fs, io};
+mod declarations;
+mod library;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();
@@ -9,10 +12,17 @@ fn main() -> io::Result<()> {
     // with a packaged library.
     let original = Path::new("Cargo.toml.orig");
     hash(if original.exists() { original } else { Path::new("Cargo.toml") }, &mut hasher)?;
-    hash(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=Cargo.toml\ncargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-changed=Cargo.toml");
+    for folder in ["build", "src"] {
+        hash(Path::new(folder), &mut hasher)?;
+        println!("cargo::rerun-if-changed={folder}");
+    }
     println!("cargo::rustc-env=PETRARY_JIT_BUILD={}", hasher.finalize());
-    Ok(())
+
+    let index = library::index(Path::new("src/front/c/cuda/library"))?;
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
+    fs::write(out.join("library.cuh"), index.text)?;
+    fs::write(out.join("library.rs"), index.tables)
 }
 
 fn hash(path: &Path, hasher: &mut blake3::Hasher) -> io::Result<()> {
