@@ -139,3 +139,11 @@ template <class T, size_t length> constexpr ${Result} ${name}(T (&values)[length
 template <class T> constexpr auto ${name}(T &values) -> decltype(values.${name}()) { return values.${name}(); }
 
 } // namespace std
+
+// The names that Thrust shares with the standard library.
+
+namespace thrust {}
+
+//@ name = complex; real; imag; abs; arg; norm; conj; polar; exp; log; sqrt; pow; sin; cos; sinh; cosh; pair;
+//@   make_pair; min; max; swap; plus; minus; multiplies; divides; less; greater
+namespace thrust { using std::${name}; }
