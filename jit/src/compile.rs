@@ -13,7 +13,7 @@ use crate::back;
 use crate::checks::{self, CheckTable, fault_exits};
 use crate::data::ProgramData;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Function, Module, Verified};
+use crate::ir::{Function, Inlining, Module, Verified};
 use crate::lower::{self, legalize, workarounds};
 use crate::observe::{self, function_pass, module_pass, pass};
 use crate::passes::inline::{BarrierInlining, MAX_DEPTH};
@@ -123,6 +123,14 @@ impl<'a> CompilerPipeline<'a> {
             CheckLevel::Accesses => {}
             // Only an inlined access of a pixel has a position for the report of a race.
             CheckLevel::Races => module.functions.iter_mut().for_each(Function::inline_if_builtin),
+        }
+        // CUDA's device library has no positions, and takes its caller's only where it is inlined.
+        if module.is_cuda() && (module.checks.are_on() || module.keeps_lines) {
+            for function in &mut module.functions {
+                if function.is_from_library() && !function.is_builtin() {
+                    function.inlining = Inlining::Always;
+                }
+            }
         }
         if variant.uses_svm {
             module_pass("svm_params", &mut module, lower::svm::offset_params);

@@ -16,8 +16,16 @@ pub struct ProgramData {
     pub align: u32,
     /// The initial bytes, each run with its offset. All other bytes are zero.
     pub pieces: Vec<(u64, Vec<u8>)>,
-    /// The stored pointers: the offset of each, and the offset that it points to.
-    pub pointers: Vec<(u64, i64)>,
+    pub pointers: Vec<DataPointer>,
+}
+
+/// The initial value at `offset` is the address of the variable at the offset `target`, plus
+/// `addend`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataPointer {
+    pub offset: u64,
+    pub target: u64,
+    pub addend: i64,
 }
 
 impl ProgramData {
@@ -33,8 +41,11 @@ impl ProgramData {
                 data.pieces.push((offset, variable.bytes.clone()));
             }
             for pointer in &variable.pointers {
-                let target = pointer.addend.wrapping_add_unsigned(offsets[pointer.target.index()]);
-                data.pointers.push((offset + pointer.offset, target));
+                data.pointers.push(DataPointer {
+                    offset: offset + pointer.offset,
+                    target: offsets[pointer.target.index()],
+                    addend: pointer.addend,
+                });
             }
         }
         Ok(data)
@@ -60,6 +71,24 @@ impl ProgramData {
         module.variables.iter().map(place).collect()
     }
 
+    /// Returns the data with everything from the offset `first` on moved up by `distance`.
+    #[must_use]
+    pub fn moved(&self, first: u64, distance: u64) -> Self {
+        let moved = |offset: u64| if offset >= first { offset + distance } else { offset };
+        let pieces = self.pieces.iter().map(|(offset, bytes)| (moved(*offset), bytes.clone()));
+        let pointers = self.pointers.iter().map(|pointer| DataPointer {
+            offset: moved(pointer.offset),
+            target: moved(pointer.target),
+            ..*pointer
+        });
+        Self {
+            size: self.size + distance,
+            align: self.align,
+            pieces: pieces.collect(),
+            pointers: pointers.collect(),
+        }
+    }
+
     /// Returns the bytes of a variable from `offset` on, without any trailing zeros. Returns `None`
     /// beyond the image.
     pub fn bytes_at(&self, offset: u64) -> Option<&[u8]> {
@@ -77,8 +106,8 @@ impl ProgramData {
         for (offset, bytes) in &self.pieces {
             put(*offset, bytes);
         }
-        for &(offset, target) in &self.pointers {
-            put(offset, &base.wrapping_add_signed(target).to_le_bytes());
+        for &DataPointer { offset, target, addend } in &self.pointers {
+            put(offset, &base.wrapping_add(target).wrapping_add_signed(addend).to_le_bytes());
         }
         image
     }

@@ -3,14 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use petrary_jit::ir::Signature;
+use petrary_jit::ir::{Number, Signature};
 use petrary_target::fault::CheckLevel;
 
+use crate::buffer::Buffer;
 use crate::device_handle::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{self, GroupChooser};
+use crate::plain::Plain;
 use crate::program::{
     Compilation, CompilationUnit, KernelInfo, LoadedKernel, Param, ProgramInstance, Source,
+    VariableInfo,
 };
 use crate::range::Range;
 
@@ -78,7 +81,8 @@ impl Program {
         &self.instance.unit.outline.warnings
     }
 
-    /// Returns the names of the kernels, in source order.
+    /// Returns the names of the kernels, in source order. A template of CUDA C is listed only with
+    /// the instances that the source asks for.
     pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.instance.unit.outline.signatures.iter().map(|signature| signature.name.as_str())
     }
@@ -100,11 +104,61 @@ impl Program {
         self.instance.unit.included_files()
     }
 
-    /// Returns the kernel with this name, which it compiles or finds in the cache.
+    /// Returns the kernel with this name, which it compiles or finds in the cache. In CUDA C, a
+    /// name such as `scale<float, 4>` instantiates a template.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let index = self.instance.unit.kernel_index(name)?;
-        let loaded = self.device.load_kernel(&self.instance, index)?;
+        let (instance, index) = self.instance.find_kernel(self.device.engine()?, name)?;
+        let loaded = self.device.load_kernel(&instance, index)?;
         Ok(Kernel { device: self.device.clone(), loaded })
+    }
+
+    /// Lists the `__device__` and `__constant__` variables of a program in CUDA C.
+    pub fn variables(&self) -> Vec<VariableInfo> {
+        self.instance.unit.outline.exported.iter().map(VariableInfo::of).collect()
+    }
+
+    /// Returns a `__device__` or `__constant__` variable of a program in CUDA C, as a buffer. Its
+    /// reads and writes are ordered with launches like any buffer's. `T` is what a pointer to the
+    /// variable would take as a kernel's argument, or `u8` for its bytes. A launch's failure does
+    /// not spread to a variable, so wait for its event to learn of one.
+    ///
+    /// ```
+    /// # use petrary::{Device, Source};
+    /// # let device = Device::open("cpu")?;
+    /// # let queue = device.queue()?;
+    /// let text = "__constant__ float scale[2]; __device__ float area;
+    ///             __global__ void multiply() { area = scale[0] * scale[1]; }";
+    /// let program = device.build(&Source::new("area.cu", text))?;
+    /// queue.write(&mut program.variable("scale")?, &[2.0f32, 3.0])?;
+    /// // SAFETY: the kernel stays within its variables.
+    /// unsafe { queue.launch(1, &program.kernel("multiply")?, &[]) }?;
+    /// assert_eq!(queue.read(&program.variable::<f32>("area")?)?, [6.0]);
+    /// # Ok::<(), petrary::Error>(())
+    /// ```
+    pub fn variable<T: Plain>(&self, name: &str) -> Result<Buffer<T>> {
+        let all = &self.instance.unit.outline.exported;
+        let Some(variable) = all.iter().find(|variable| variable.name == name) else {
+            let names = Vec::from_iter(all.iter().map(|variable| format!("`{}`", variable.name)));
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            return Err(Error::invalid(format!(
+                "the program has no `__device__` or `__constant__` variable `{name}`; it has {names}"
+            )));
+        };
+        let fits = T::NUMBER == Some(Number::U8) || launch::holds_elements::<T>(variable.element);
+        if !fits || !variable.bytes.is_multiple_of(size_of::<T>() as u64) {
+            let numbers = variable.element.numbers();
+            let held = numbers.map_or("structs".into(), |(number, _)| format!("`{number}`"));
+            return Err(Error::invalid(format!(
+                "the variable `{name}` holds {} bytes of {held}, which are not values of `{}`",
+                variable.bytes,
+                std::any::type_name::<T>()
+            )));
+        }
+        let data = self.instance.data(self.device.engine()?)?.buffer;
+        let len = data.bytes() as usize;
+        let end = variable.offset.saturating_add(variable.bytes);
+        let bytes = Buffer::<u8>::from_raw(&self.device, data, len);
+        bytes.slice(variable.offset as usize..end as usize)?.cast()
     }
 }
 
@@ -117,7 +171,12 @@ impl Kernel {
     /// Returns the kernel's parameters, in order.
     pub fn params(&self) -> Vec<Param> {
         let is_signless = self.loaded.has_signless_integers();
-        self.loaded.signature().params.iter().map(|param| Param::of(param, is_signless)).collect()
+        self.loaded
+            .signature()
+            .declared_params()
+            .iter()
+            .map(|param| Param::of(param, is_signless))
+            .collect()
     }
 
     /// Returns the kernel's attributes, and the limits that its launches must respect.
@@ -126,6 +185,7 @@ impl Kernel {
             required_group_size,
             required_sub_group_size,
             non_uniform_groups,
+            max_group_items,
             hints,
             ..
         } = self.loaded.signature().clone();
@@ -137,7 +197,7 @@ impl Kernel {
         let local_bytes = self.loaded.layout().local_bytes;
         let is_checked = self.loaded.checks().level != CheckLevel::Off;
         KernelInfo {
-            group_items,
+            group_items: group_items.min(max_group_items.unwrap_or(u32::MAX)),
             required_group_size,
             sub_group_size: self.loaded.layout().sub_group_size,
             required_sub_group_size,

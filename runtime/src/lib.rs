@@ -258,7 +258,7 @@ pub use petrary_rust_front::{Index, Scalar};
 pub use plain::Plain;
 #[cfg(feature = "bytemuck")]
 pub use plain::Pod;
-pub use program::{Compilation, KernelInfo, NumberType, Param, ParamKind, Source};
+pub use program::{Compilation, KernelInfo, NumberType, Param, ParamKind, Source, VariableInfo};
 pub use queue::Queue;
 pub use range::Range;
 pub use scope::Scope;

@@ -169,8 +169,9 @@ impl Queue {
         kernel: &Kernel,
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
-        let arguments = &self.erase_arguments(kernel, arguments)?;
-        let request = LaunchRequest { kernel: &kernel.loaded, range: range.into(), arguments };
+        let range = range.into();
+        let arguments = &self.erase_arguments(kernel, range, arguments)?;
+        let request = LaunchRequest { kernel: &kernel.loaded, range, arguments };
         // SAFETY: the caller guarantees that the kernel is safe to run.
         unsafe { self.start_launch(request) }
     }
@@ -281,6 +282,7 @@ impl Queue {
     pub(crate) fn erase_arguments<'a>(
         &self,
         kernel: &Kernel,
+        range: Range,
         arguments: &[&'a dyn Argument],
     ) -> Result<ArgumentList<'a>> {
         if kernel.device != self.device {
@@ -291,7 +293,11 @@ impl Queue {
                 "kernel `{name}` belongs to {owner}, and the queue to {id}"
             )));
         }
-        launch::in_order(kernel.loaded.signature(), arguments)
+        let mut erased = launch::in_order(kernel.loaded.signature(), arguments)?;
+        if kernel.loaded.signature().has_dynamic_shared_memory() {
+            erased.push(launch::shared_memory(&kernel.loaded, range)?);
+        }
+        Ok(erased)
     }
 }
 

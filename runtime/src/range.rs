@@ -11,6 +11,7 @@ pub struct Range {
     pub(crate) size: RangeExtent,
     pub(crate) group: Option<RangeExtent>,
     pub(crate) offset: Option<RangeExtent>,
+    pub(crate) shared_bytes: Option<u64>,
 }
 
 /// A size or an offset in one to three dimensions.
@@ -35,9 +36,20 @@ impl Range {
         Self { offset: Some(first.into().size), ..self }
     }
 
+    /// Sets the size of each group's dynamic shared memory, for a kernel in CUDA C that declares an
+    /// `extern __shared__` array. It is the third value in CUDA's `<<<grid, block, bytes>>>`.
+    #[must_use]
+    pub fn with_shared_bytes(self, bytes: usize) -> Self {
+        Self { shared_bytes: Some(bytes as u64), ..self }
+    }
+
+    pub(crate) fn new(size: RangeExtent, group: Option<RangeExtent>) -> Self {
+        Self { size, group, offset: None, shared_bytes: None }
+    }
+
     fn of(given: &[usize]) -> Self {
         let sizes = [0, 1, 2].map(|dimension| given.get(dimension).map_or(1, |&size| size as u64));
-        Self { size: RangeExtent { dimensions: given.len(), sizes }, group: None, offset: None }
+        Self::new(RangeExtent { dimensions: given.len(), sizes }, None)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Function, KernelParam, Module, Op, Region, Signature, StoredPointer,
 pub fn fingerprint(module: &Module) -> Vec<u8> {
     let mut bytes = ByteCollector(Vec::with_capacity(4096));
     [module.variables.len(), module.functions.len(), module.kernels.len()].hash(&mut bytes);
-    module.loose_division.hash(&mut bytes);
+    (module.loose_division, module.common_bytes).hash(&mut bytes);
     for Variable { name, space, size, align, bytes: initial, pointers, pos: _ } in &module.variables
     {
         (name, space, size, align, initial, pointers.len()).hash(&mut bytes);
@@ -32,11 +32,14 @@ pub fn fingerprint(module: &Module) -> Vec<u8> {
             required_group_size,
             required_sub_group_size,
             non_uniform_groups,
+            max_group_items,
+            is_cuda,
+            restricts_pointers: _,
             hints: _,
         } = &kernel.signature;
         (name, params.len(), required_group_size, non_uniform_groups, kernel.function)
             .hash(&mut bytes);
-        required_sub_group_size.hash(&mut bytes);
+        (required_sub_group_size, max_group_items, is_cuda).hash(&mut bytes);
         // A Rust type's name includes its crate's, and changes between versions of rustc.
         for KernelParam { name, type_name: _, kind } in params.iter() {
             (name, kind).hash(&mut bytes);

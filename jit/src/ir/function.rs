@@ -101,6 +101,12 @@ impl Function {
         self.name.starts_with("builtin.")
     }
 
+    /// Returns whether the function has no place in the user's source: it is built in, or from
+    /// CUDA's device library.
+    pub fn is_from_library(&self) -> bool {
+        self.pos.line == 0
+    }
+
     /// Returns whether the function loads or stores a pixel of any format.
     pub fn chooses_by_format(&self) -> bool {
         self.name.starts_with("builtin.image.") && self.inlining == Inlining::Never

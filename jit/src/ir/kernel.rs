@@ -25,8 +25,40 @@ pub struct Signature {
     pub required_sub_group_size: Option<u32>,
     /// Whether the last group in a dimension may be smaller than the others.
     pub non_uniform_groups: bool,
+    /// The most work-items in a group, if the source sets a limit.
+    pub max_group_items: Option<u32>,
+    /// Whether the kernel is launched as in CUDA: its range starts at zero, has whole groups, and
+    /// has fewer than 2^32 of them in each dimension.
+    pub is_cuda: bool,
+    /// Whether the source promises that no buffer that the kernel writes overlaps another. The text
+    /// form omits it.
+    pub restricts_pointers: bool,
     /// Attributes that have no effect, but that a host can query. The text form omits them.
     pub hints: Vec<String>,
+}
+
+impl Signature {
+    /// Returns whether the last parameter is CUDA's dynamic shared memory, whose size comes with the
+    /// range.
+    pub fn has_dynamic_shared_memory(&self) -> bool {
+        self.is_cuda
+            && self.params.last().is_some_and(|last| matches!(last.kind, KernelParamKind::Local(_)))
+    }
+
+    /// Returns the parameters for which a launch gives arguments.
+    pub fn declared_params(&self) -> &[KernelParam] {
+        &self.params[..self.params.len() - usize::from(self.has_dynamic_shared_memory())]
+    }
+}
+
+/// A variable in the program's data that the host can read and write by name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ExportedVariable {
+    pub name: String,
+    pub offset: u64,
+    pub bytes: u64,
+    /// The variable's type, or that of its innermost elements if it is an array.
+    pub element: Element,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -82,6 +114,8 @@ impl KernelParamKind {
 pub enum Element {
     /// A scalar, or a vector with that many lanes.
     Numbers(Number, u8),
+    /// Three numbers without padding, as in CUDA's `float3`.
+    Triple(Number),
     /// A struct, a union or anything else. `void` has size 0.
     Opaque { size: u64, align: u32 },
     /// The pixels of an image, which is a buffer in global memory. [`super::Op::Image`] gives its
@@ -92,12 +126,22 @@ pub enum Element {
 }
 
 impl Element {
+    /// Returns the type and the count of the numbers in a scalar or a vector.
+    pub fn numbers(self) -> Option<(Number, u8)> {
+        match self {
+            Self::Numbers(number, lanes) => Some((number, lanes)),
+            Self::Triple(number) => Some((number, 3)),
+            Self::Opaque { .. } | Self::Pixels(_) | Self::Packets(_) => None,
+        }
+    }
+
     pub fn size(self) -> u64 {
         match self {
             // A vector of three lanes has the size of one of four.
             Self::Numbers(number, lanes) => {
                 u64::from(number.ty().bytes() * u32::from(lanes).next_power_of_two())
             }
+            Self::Triple(number) => 3 * u64::from(number.ty().bytes()),
             Self::Opaque { size, .. } => size,
             Self::Pixels(_) | Self::Packets(_) => 0,
         }
@@ -106,6 +150,7 @@ impl Element {
     pub fn align(self) -> u32 {
         match self {
             Self::Numbers(..) => self.size() as u32,
+            Self::Triple(number) => number.ty().bytes(),
             Self::Opaque { align, .. } => align,
             Self::Pixels(_) => 1,
             Self::Packets(_) => pipe::HEADER_BYTES,

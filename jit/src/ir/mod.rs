@@ -49,7 +49,9 @@ pub use collective::{GroupOp, ShuffleMode, SubGroupOp, WHOLE_SUB_GROUP};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Unrolling, Value, ValueMap, Values};
-pub use kernel::{Element, EntryPoint, KernelParam, KernelParamKind, Number, Signature};
+pub use kernel::{
+    Element, EntryPoint, ExportedVariable, KernelParam, KernelParamKind, Number, Signature,
+};
 pub use op::{
     AccessFlags, AtomicOp, Binary, CheckMemory, Compare, Conversion, FaultKind, Fence,
     HardwareQuery, MemoryOrder, MemoryScope, Op, QueueRequest, Quick, RangeQuery, TargetFeature,
@@ -145,6 +147,11 @@ pub struct Module {
     /// text form omits it.
     pub uses_svm: bool,
     pub variables: Vec<Variable>,
+    pub exported: Vec<ExportedVariable>,
+    /// The size of the first part of the program's data, which holds the exported variables. The
+    /// modules that are made of one source share one copy of that part. If there is such a part,
+    /// the runtime may move the rest of the data away from it.
+    pub common_bytes: u64,
     pub functions: Vec<Function>,
     pub kernels: Vec<EntryPoint>,
     /// The kernels that [`Op::Enqueue`] launches. A child's parameters are scalars, local memory,
@@ -200,6 +207,11 @@ impl Module {
 
     pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut EntryPoint> {
         self.kernels.iter_mut().chain(&mut self.children)
+    }
+
+    /// Returns whether all kernels and children are [launched as in CUDA](Signature::is_cuda).
+    pub fn is_cuda(&self) -> bool {
+        self.entries().all(|entry| entry.signature.is_cuda)
     }
 
     /// Returns whether any function has a `fault` instruction that stays without checks.

@@ -129,6 +129,11 @@ fn check_kernel(module: &Module, kernel: &super::EntryPoint) -> Result<(), Strin
         !kernel.signature.required_group_size.is_some_and(|size| size.contains(&0)),
         "a group size is zero"
     );
+    require!(kernel.signature.max_group_items != Some(0), "the limit on a group's size is zero");
+    require!(
+        !(kernel.signature.is_cuda && kernel.signature.non_uniform_groups),
+        "a kernel that is launched as in CUDA has uniform groups"
+    );
     require!(
         kernel.signature.required_sub_group_size.is_none_or(is_width),
         "the size of a sub-group is a power of two, up to {}",

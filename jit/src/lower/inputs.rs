@@ -21,6 +21,8 @@ pub enum LaunchInput {
     Local(VarId),
     /// The start of the program's data, as a constant or a global pointer.
     Data(Space),
+    /// The same, for the variables that the runtime may have moved. See [`Module::common_bytes`].
+    MovedData(Space),
     Faults,
     Shadow,
     SvmTable,
@@ -29,13 +31,13 @@ pub enum LaunchInput {
 }
 
 impl LaunchInput {
-    fn of(inst: &Inst, spaces: &[Space]) -> Option<Self> {
+    /// `variables` has the input from which each variable's address follows.
+    fn of(inst: &Inst, variables: &[Self]) -> Option<Self> {
         Some(match inst.op {
             Op::Range(range, dimension) => Self::Range(range, dimension),
             Op::BufferSize(param) => Self::BufferSize(param),
             Op::Image(param, field) => Self::Image(param, field),
-            Op::Address(id) if spaces[id.index()] == Space::Local => Self::Local(id),
-            Op::Address(id) => Self::Data(spaces[id.index()]),
+            Op::Address(id) => variables[id.index()],
             Op::Fault { .. } | Op::Record(CheckMemory::Faults) => Self::Faults,
             Op::Record(CheckMemory::Shadow) => Self::Shadow,
             Op::Record(CheckMemory::SvmTable) => Self::SvmTable,
@@ -65,7 +67,7 @@ impl LaunchInput {
             Self::Image(..) => Type::I32,
             Self::Local(_) => Type::Ptr(Space::Local),
             Self::SvmTable => Type::Ptr(Space::Constant),
-            Self::Data(space) => Type::Ptr(space),
+            Self::Data(space) | Self::MovedData(space) => Type::Ptr(space),
             Self::Faults | Self::Shadow | Self::Output | Self::Queue(_) => Type::Ptr(Space::Global),
         }
     }
@@ -78,13 +80,20 @@ pub fn pass_down(
     offsets: &[u64],
     target: &TargetSpec,
 ) -> Vec<Vec<LaunchInput>> {
-    let spaces: Vec<_> = module.variables.iter().map(|variable| variable.space).collect();
+    let input_of = |id: VarId| match module[id].space {
+        Space::Local => LaunchInput::Local(id),
+        space if (1..=offsets[id.index()]).contains(&module.common_bytes) => {
+            LaunchInput::MovedData(space)
+        }
+        space => LaunchInput::Data(space),
+    };
+    let variables = Vec::from_iter((0..module.variables.len()).map(VarId::new).map(input_of));
     let mut needs = Vec::<Vec<LaunchInput>>::with_capacity(module.functions.len());
     for function in &mut module.functions {
         let mut own = BTreeSet::new();
         function.body.walk(&mut |inst| match inst.op {
             Op::Call(callee) => own.extend(&needs[callee.index()]),
-            _ => own.extend(LaunchInput::of(inst, &spaces)),
+            _ => own.extend(LaunchInput::of(inst, &variables)),
         });
         if !own.is_empty() {
             let params: BTreeMap<_, _> =
@@ -94,7 +103,7 @@ pub fn pass_down(
                 if let Op::Call(callee) = inst.op {
                     inst.args.extend(needs[callee.index()].iter().map(|input| params[input]));
                 }
-                let value = params[&LaunchInput::of(inst, &spaces)?];
+                let value = params[&LaunchInput::of(inst, &variables)?];
                 Some(match inst.op {
                     Op::Fault { kind, site } => {
                         records::fault(builder, value, kind, site, &inst.args, target)

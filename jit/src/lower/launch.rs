@@ -195,6 +195,11 @@ impl<'a> Prologue<'a> {
                 LaunchInput::Data(_) => {
                     self.field(builder, FieldSource::Address(MemoryRole::Data), ty)
                 }
+                LaunchInput::MovedData(_) => {
+                    let data = self.field(builder, FieldSource::Address(MemoryRole::Data), ty);
+                    let distance = self.number(builder, FieldSource::DataShift);
+                    builder.offset(data, distance)
+                }
                 LaunchInput::Faults => {
                     self.field(builder, FieldSource::Address(MemoryRole::Faults), ty)
                 }

@@ -98,6 +98,7 @@ fn layout(
         uses: uses.into_iter().collect(),
         stored_pointers,
         required_group_size: signature.required_group_size,
+        max_group_items: signature.max_group_items,
         observes_groups,
         is_loop_free,
         checks: module.checks,

@@ -14,10 +14,11 @@ pub fn extract(module: &Module, kernels: &[usize]) -> Module {
     let functions = order.iter().map(|&id| module[id].renumbered()).collect();
     let files = module.files.clone();
     let variables = module.variables.clone();
+    let exported = module.exported.clone();
     let children = module.children.clone();
     let slot_names = if module.checks.are_on() { module.slot_names.clone() } else { Vec::new() };
     let mut extracted =
-        Module { files, variables, functions, kernels, children, slot_names, ..*module };
+        Module { files, variables, exported, functions, kernels, children, slot_names, ..*module };
     renumber(&mut extracted, &order, module.functions.len(), &reached);
 
     // An entry whose function is also called, or serves another entry, gets a copy.

@@ -44,6 +44,8 @@ pub struct Layout {
     pub dynamic_local: bool,
     /// The group size that the source demands. The last group of a dimension may still be smaller.
     pub required_group_size: Option<[u32; 3]>,
+    /// The most work-items in a group, if the source sets a limit.
+    pub max_group_items: Option<u32>,
     /// Whether the kernel can tell how its work-items are grouped, or depends on that.
     pub observes_groups: bool,
     /// The size of the kernel's sub-groups. It is 0 in the layout of a child, and of another
@@ -109,6 +111,9 @@ pub enum FieldSource {
     },
     /// The address of the memory; on targets that bind memory, its offset within the binding.
     Address(MemoryRole),
+    /// How far the kernel's own constants and variables have been moved within
+    /// [`MemoryRole::Data`], away from the variables that it shares with other code.
+    DataShift,
     /// The size of the parameter's buffer, in bytes.
     BufferSize(u32),
     /// A 32-bit number that describes the parameter's image.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use petrary::image::Image;
 use petrary::{
     Argument, Buffer, Device, Kernel, Local, NumberType, Param, ParamKind, Plain, Queue, Source,
+    VariableInfo,
 };
 
 use crate::image;
@@ -25,6 +26,26 @@ pub trait DeviceArray {
 
     fn as_image(&self) -> Option<&Image> {
         None
+    }
+}
+
+/// The type of the values that a parameter or a variable holds.
+#[derive(Clone, Copy)]
+pub struct ValueType {
+    number: Option<NumberType>,
+    lanes: usize,
+    bytes: usize,
+    /// Whether there may be several values.
+    is_array: bool,
+}
+
+impl ValueType {
+    fn of_param(&Param { number, lanes, bytes, kind, .. }: &Param) -> Self {
+        Self { number, lanes, bytes, is_array: kind == ParamKind::Buffer }
+    }
+
+    pub fn of_variable(&VariableInfo { number, lanes, bytes, len, .. }: &VariableInfo) -> Self {
+        Self { number, lanes, bytes, is_array: len > 1 }
     }
 }
 
@@ -169,10 +190,13 @@ pub fn gather(
     Ok(given)
 }
 
+pub fn is_file(text: &str) -> bool {
+    text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file()
+}
+
 /// Makes one parameter's argument from its text.
 fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, String> {
-    let is_file =
-        text.to_ascii_lowercase().ends_with(".npy") || std::path::Path::new(text).is_file();
+    let is_file = is_file(text);
     let is_zeros = text.starts_with("zeros:");
     let is_ptx_buffer = is_ptx(param) && param.kind == ParamKind::Buffer;
     if (may_be_pointer(param) || is_ptx_buffer) && (is_file || is_zeros) {
@@ -186,7 +210,7 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
             Err("only an image parameter takes a PNG file; a buffer takes FILE.npy".into())
         }
         ParamKind::Buffer if is_file => {
-            let (array, number) = read(param, text)?;
+            let (array, number) = read(ValueType::of_param(param), text)?;
             buffer(device, array, number)
         }
         ParamKind::Buffer => Err(format!("it takes FILE.npy or zeros:COUNT, and got `{text}`")),
@@ -207,7 +231,7 @@ fn make(device: &Device, param: &Param, text: &str) -> Result<ParsedArgument, St
             }
             Err(reason) if !is_file => Err(reason),
             _ => {
-                let (array, number) = read(param, text)?;
+                let (array, number) = read(ValueType::of_param(param), text)?;
                 Ok(value(number, &array.bytes))
             }
         },
@@ -254,22 +278,22 @@ fn value(number: Option<NumberType>, bytes: &[u8]) -> ParsedArgument {
     )
 }
 
-/// Reads a `.npy` file and checks it against the parameter. Also returns the number type as which
+/// Reads a `.npy` file and checks it against a type. Also returns the number type as which
 /// its contents are passed.
-fn read(param: &Param, path: &str) -> Result<(NpyArray, Option<NumberType>), String> {
+pub fn read(ty: ValueType, path: &str) -> Result<(NpyArray, Option<NumberType>), String> {
     let array = NpyArray::read(path.as_ref())?;
-    match param.number {
-        Some(wanted) => check_numbers(param, wanted, &array),
-        None => check_structs(param, &array),
+    match ty.number {
+        Some(wanted) => check_numbers(ty, wanted, &array),
+        None => check_structs(ty.bytes, &array),
     }
     .map_err(|reason| format!("{path} {reason}"))?;
-    let number = array.form.item.number().or(param.number);
+    let number = array.form.item.number().or(ty.number);
     Ok((array, number))
 }
 
 /// Checks an array for a parameter of a scalar or vector type.
 fn check_numbers(
-    param: &Param,
+    ty: ValueType,
     wanted: NumberType,
     NpyArray { form, bytes }: &NpyArray,
 ) -> Result<(), String> {
@@ -287,20 +311,25 @@ fn check_numbers(
     }
     let has_padding = item.code().is_none() && item.leaves().into_iter().any(Dtype::is_raw);
     if item.number().is_none()
-        && (!item.bytes.is_multiple_of(param.bytes) || has_padding && item.bytes != param.bytes)
+        && (!item.bytes.is_multiple_of(ty.bytes) || has_padding && item.bytes != ty.bytes)
     {
         return Err(format!(
             "has records of {} bytes, where it takes values of {}",
-            item.bytes, param.bytes
+            item.bytes, ty.bytes
         ));
     }
     let has_three_columns = item.bytes == wanted_item.bytes && matches!(form.shape[..], [_, .., 3]);
-    if param.kind == ParamKind::Buffer
-        && param.lanes == 3
-        && (has_three_columns || !bytes.len().is_multiple_of(param.bytes))
-    {
+    let has_four_columns = item.bytes == wanted_item.bytes && matches!(form.shape[..], [_, .., 4]);
+    let has_whole_values = bytes.len().is_multiple_of(ty.bytes);
+    if !ty.is_array {
+        return Ok(());
+    } else if ty.bytes == 3 * wanted_item.bytes {
+        if has_four_columns || !has_whole_values {
+            return Err("needs three columns, since CUDA's vectors of three have no padding".into());
+        }
+    } else if ty.lanes == 3 && (has_three_columns || !has_whole_values) {
         return Err("needs a fourth column, since a vector of three takes the room of four".into());
-    } else if param.kind == ParamKind::Buffer && param.lanes == 4 && has_three_columns {
+    } else if ty.lanes == 4 && has_three_columns {
         return Err("has three columns, and needs a fourth for vectors of four".into());
     }
     Ok(())
@@ -309,10 +338,9 @@ fn check_numbers(
 /// Checks an array for a parameter of a struct type, of which only the size is known. `void` has no
 /// size, and takes anything.
 fn check_structs(
-    param: &Param,
+    size: usize,
     NpyArray { form: NpyHeader { item, shape, .. }, bytes }: &NpyArray,
 ) -> Result<(), String> {
-    let size = param.bytes;
     if size == 0 {
         return Ok(());
     } else if item.number().is_none() && item.bytes != size {
@@ -437,23 +465,31 @@ pub fn specialise(source: Source, text: &str) -> Result<Source, CommandError> {
 /// Parses a scalar or a vector, or `NUMBERS:DTYPE` for a value of another type. Returns the numbers'
 /// type and their bytes.
 fn numbers(param: &Param, text: &str) -> Result<(NumberType, Vec<u8>), String> {
-    let (text, number) = match type_for(param, text) {
+    if param.number.is_some() && text.split(',').count() != param.lanes {
+        let wanted =
+            if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
+        return Err(format!("it takes {wanted}, and got `{text}`"));
+    }
+    number_list(type_for(param, text), text)
+}
+
+/// Parses numbers of this type, or `NUMBERS:DTYPE` if the type is not known.
+pub fn number_list(
+    number: Option<NumberType>,
+    text: &str,
+) -> Result<(NumberType, Vec<u8>), String> {
+    let (text, number) = match number {
         Some(number) => (text, Some(number)),
         None => split_dtype(text)?,
     };
     let number = number.ok_or(
         "it takes a .npy file that holds its bytes, or numbers with their type, as in 2.5:float32",
     )?;
-    let words: Vec<_> = text.split(',').map(str::trim).collect();
-    if param.number.is_some() && words.len() != param.lanes {
-        let wanted =
-            if param.lanes == 1 { "one number".into() } else { format!("{} numbers", param.lanes) };
-        return Err(format!("it takes {wanted}, and got `{text}`"));
-    }
-    let parse = |word: &&str| {
+    let words = text.split(',').map(str::trim);
+    let parse = |word: &str| {
         parse(number, word).ok_or_else(|| format!("`{word}` is not a number of that type"))
     };
-    Ok((number, words.iter().map(parse).collect::<Result<Vec<_>, _>>()?.concat()))
+    Ok((number, words.map(parse).collect::<Result<Vec<_>, _>>()?.concat()))
 }
 
 /// Parses one number, and returns its bytes. Returns `None` if the word does not fit the type.

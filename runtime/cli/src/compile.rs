@@ -11,12 +11,12 @@ use crate::{SourceFlags, overwrite};
 
 #[derive(clap::Args)]
 pub struct CompileCommand {
-    /// OpenCL C, or the text form of the IR
+    /// OpenCL C, CUDA C in a .cu file, or the text form of the IR
     file: PathBuf,
     /// ir, ptx:sm_90 and the like, spirv, wgsl or opencl-c
     #[arg(long)]
     target: Target,
-    /// Only this kernel [default: all]
+    /// Only this kernel, or this instance of a template, as in 'scale<float, 4>' [default: all]
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     #[command(flatten)]

@@ -12,6 +12,7 @@ mod opencl;
 mod output;
 mod overwrite;
 mod run;
+mod variables;
 mod warm;
 
 use std::path::{Path, PathBuf};
@@ -41,7 +42,7 @@ struct CommandLine {
 enum CliCommand {
     /// Lists the devices, and says why a driver shows none
     Devices(devices::DevicesCommand),
-    /// Compiles OpenCL C for a target, with no device
+    /// Compiles OpenCL C or CUDA C for a target, with no device
     Compile(compile::CompileCommand),
     /// Runs one kernel, with its buffers in .npy files and its images in PNG files
     Run(run::RunCommand),
@@ -58,7 +59,7 @@ enum CliCommand {
 
 #[derive(Args)]
 struct BuildFlags {
-    /// OpenCL build options
+    /// OpenCL build options, or NVRTC's for CUDA C
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     options: Vec<String>,
     /// Defines a macro

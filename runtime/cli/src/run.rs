@@ -1,18 +1,19 @@
 //! `petrary run`: runs one kernel, with arguments from the command line.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use petrary::{Error, Kernel, Program, Queue, Range};
 
 use crate::arguments::{self, DeviceArray, ParsedArgument};
 use crate::output::{self, CommandError};
-use crate::{SourceFlags, crash, image, overwrite};
+use crate::{SourceFlags, crash, image, overwrite, variables};
 
 #[derive(clap::Args)]
 pub struct RunCommand {
-    /// OpenCL C, SPIR-V, PTX, or the text form of the IR
+    /// OpenCL C, CUDA C in a .cu file, SPIR-V, PTX, or the text form of the IR
     file: PathBuf,
-    /// The kernel to run [default: the only one]
+    /// The kernel to run, or an instance of a template, as in 'scale<float, 4>' [default: the only one]
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// The device to run on [default: the best one]
@@ -26,6 +27,9 @@ pub struct RunCommand {
     /// The local size: the work-items of one group [default: chosen for the device]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     local: Option<Range>,
+    /// The size of each group's dynamic shared memory, for `extern __shared__` in CUDA C
+    #[arg(long, value_name = "BYTES")]
+    shared: Option<usize>,
     /// One for each parameter, by its name or its position from 0. A buffer is FILE.npy,
     /// zeros:COUNT[:DTYPE], or same:NAME for another parameter's buffer. A value is numbers with
     /// commas between them, or FILE.npy. A local pointer takes its size in bytes. An image is
@@ -33,7 +37,12 @@ pub struct RunCommand {
     /// in.png:rgba-uint8. A sampler is its modes, as in linear,repeat,normalized
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment)]
     arguments: Vec<(String, String)>,
-    /// Writes a buffer to FILE.npy, or an image to that or to FILE.png, once the kernel has run
+    /// Sets a `__device__` or `__constant__` variable of CUDA C, from its start, to FILE.npy or to
+    /// numbers with commas between them
+    #[arg(long = "variable", value_name = "NAME=VALUE", value_parser = assignment)]
+    variables: Vec<(String, String)>,
+    /// Writes a buffer or a variable to FILE.npy, or an image to that or to FILE.png, once the
+    /// kernel has run
     #[arg(long = "save", value_name = "NAME=FILE", value_parser = assignment)]
     saves: Vec<(String, String)>,
     /// Reports accesses that are out of range or misaligned. On `cpu` it also finds barriers that
@@ -89,11 +98,15 @@ impl RunCommand {
         let saved = self
             .saves
             .iter()
-            .map(|(name, path)| saved_buffer(&kernel, &given, name, path))
+            .map(|(name, path)| saved_buffer(&program, &kernel, &given, name, path))
             .collect::<Result<Vec<_>, _>>()?;
 
         let queue = device.queue()?;
+        for (name, text) in &self.variables {
+            variables::set(&queue, &program, name, text)?;
+        }
         let range = self.local.map_or(self.global, |local| self.global.in_groups_of(local));
+        let range = self.shared.map_or(range, |bytes| range.with_shared_bytes(bytes));
         let arguments: Vec<_> = given.iter().map(ParsedArgument::argument).collect();
         let is_checked = kernel.info().is_checked;
         if !is_checked {
@@ -109,7 +122,7 @@ impl RunCommand {
             _ => error.into(),
         })?;
         for (buffer, (_, path)) in saved.into_iter().zip(&self.saves) {
-            output::save(path.as_ref(), &file_contents(&queue, buffer, path)?)?;
+            output::save(path.as_ref(), &file_contents(&queue, &*buffer, path)?)?;
         }
         Ok(())
     }
@@ -119,7 +132,8 @@ impl RunCommand {
         let file = self.file.display();
         match (self.kernel.as_deref(), &names[..]) {
             (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
-            (None, []) => Err(CommandError::new(format!("{file} has no kernel"))),
+            // The program's own error says what to do about templates.
+            (None, []) => Ok(program.kernel("")?),
             (None, _) => Err(CommandError::new(format!(
                 "{file} has several kernels; name one with --kernel: {}",
                 names.join(", ")
@@ -128,17 +142,20 @@ impl RunCommand {
     }
 }
 
-/// Returns the buffer or image that `--save` names, after checking that its file can hold it.
-fn saved_buffer<'a>(
+/// Returns the buffer, image or variable that `--save` names, after checking that its file can hold it.
+fn saved_buffer(
+    program: &Program,
     kernel: &Kernel,
-    given: &'a [ParsedArgument],
+    given: &[ParsedArgument],
     name: &str,
     path: &str,
-) -> Result<&'a dyn DeviceArray, CommandError> {
+) -> Result<Rc<dyn DeviceArray>, CommandError> {
     let refuse = |reason: String| CommandError::new(format!("cannot save `{name}`: {reason}"));
     let named = arguments::position(&kernel.params(), name).map(|index| &given[index]);
-    let Some(ParsedArgument::Buffer(buffer)) = named else {
-        return Err(refuse(format!("kernel `{}` has no such buffer", kernel.name())));
+    let buffer: Rc<dyn DeviceArray> = match named {
+        Some(ParsedArgument::Buffer(buffer)) => buffer.clone(),
+        None if let Some(variable) = variables::to_save(program, name)? => Rc::new(variable),
+        _ => return Err(refuse(format!("kernel `{}` has no such buffer", kernel.name()))),
     };
     let fits = match buffer.as_image() {
         Some(image) if image::has_extension(path, "png") => image::check_can_hold(image.layout()),
@@ -148,7 +165,7 @@ fn saved_buffer<'a>(
         None => Ok(()),
     };
     fits.map_err(|reason| refuse(format!("{reason}; name a .npy file")))?;
-    Ok(&**buffer)
+    Ok(buffer)
 }
 
 /// Reads a buffer or an image, and returns it in the format that the path asks for.

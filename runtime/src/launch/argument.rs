@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use petrary_jit::front::foreign::takes_buffers;
 use petrary_jit::ir::{Element, KernelParam, KernelParamKind, Number, Signature};
+use petrary_target::layout::MemoryRole;
 use smallvec::SmallVec;
 
 use super::images::ImageDescription;
 use crate::error::{Error, Result};
 use crate::plain::{Plain, as_bytes};
 use crate::program::LoadedKernel;
+use crate::range::Range;
 use crate::scheduler::{DeviceAllocation, Engine, RawBuffer};
 
 /// The largest alignment that any Vulkan device demands of a descriptor's offset.
@@ -232,9 +234,9 @@ impl<T: Plain> Argument for Local<T> {
 
 /// Returns the index of the parameter with this name.
 pub(crate) fn index_of(signature: &Signature, name: &str) -> Result<usize> {
-    signature.params.iter().position(|param| param.name == name).ok_or_else(|| {
-        let names: Vec<_> =
-            signature.params.iter().map(|param| format!("`{}`", param.name)).collect();
+    let params = signature.declared_params();
+    params.iter().position(|param| param.name == name).ok_or_else(|| {
+        let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
         Error::invalid(format!(
             "kernel `{}` has no parameter `{name}`; it has {}",
             signature.name,
@@ -257,7 +259,7 @@ pub(crate) fn in_order<'a>(
         return Ok(positional.collect());
     }
     let mut all: SmallVec<[_; 8]> = positional.map(Some).collect();
-    all.resize(all.len().max(signature.params.len()), None);
+    all.resize(all.len().max(signature.declared_params().len()), None);
     for &argument in named {
         let name = argument.parameter().ok_or_else(|| {
             Error::invalid("arguments without a name must come before those with one")
@@ -281,9 +283,28 @@ pub(crate) fn in_order<'a>(
         .collect()
 }
 
+/// Returns the last argument of a kernel that has dynamic shared memory.
+pub(crate) fn shared_memory(
+    kernel: &LoadedKernel,
+    range: Range,
+) -> Result<ErasedArgument<'static>> {
+    if range.shared_bytes.is_none() && kernel.layout().dynamic_local {
+        return Err(Error::invalid(format!(
+            "kernel `{}` uses `extern __shared__` memory, and the launch gives no size for it; \
+             use `Range::with_shared_bytes`, or `--shared BYTES` in `petrary run`",
+            kernel.signature().name
+        )));
+    }
+    Ok(ErasedArgument::new::<u8>(ArgumentKind::Local { bytes: range.shared_bytes.unwrap_or(0) }))
+}
+
 /// Checks that there is one matching argument for each parameter.
 pub fn check(loaded: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> Result<()> {
-    let Signature { name: kernel, params, .. } = loaded.signature();
+    let signature = loaded.signature();
+    let kernel = &signature.name;
+    let params = signature.declared_params();
+    let hidden = signature.params.len() - params.len();
+    let arguments = &arguments[..arguments.len() - hidden];
     if params.len() != arguments.len() {
         let names: Vec<_> = params.iter().map(|param| format!("`{}`", param.name)).collect();
         let missing = names
@@ -314,6 +335,14 @@ pub fn check(loaded: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> Result<
         }
     }
     Ok(())
+}
+
+/// Returns whether a kernel can reach one of its program's variables both by name and through an
+/// argument.
+pub(super) fn aliases_variables(kernel: &LoadedKernel, arguments: &[ErasedArgument<'_>]) -> bool {
+    kernel.has_exported_variables()
+        && kernel.layout().uses_memory(MemoryRole::Data)
+        && arguments.iter().filter_map(ErasedArgument::buffer).any(|it| kernel.is_in_data(it))
 }
 
 /// Like [`mismatch`], for a parameter whose integers may have either sign.
@@ -446,6 +475,10 @@ fn same_bits(a: Number, b: Number) -> bool {
 fn points_to(element: Element, argument: &ErasedArgument<'_>) -> bool {
     match (element, argument.number) {
         (Element::Numbers(wanted, _), Some(given)) => same_bits(wanted, given),
+        (Element::Triple(wanted), Some(given)) => {
+            same_bits(wanted, given) && argument.size != 4 * wanted.ty().bytes() as usize
+        }
+        (Element::Triple(_), None) => (argument.size as u64).is_multiple_of(element.size()),
         (Element::Numbers(wanted, _), None) => {
             argument.size.is_multiple_of(wanted.ty().bytes() as usize)
         }
@@ -456,9 +489,14 @@ fn points_to(element: Element, argument: &ErasedArgument<'_>) -> bool {
     }
 }
 
+/// Returns whether a buffer of `T` may stand for memory that holds this kind of element.
+pub(crate) fn holds_elements<T: Plain>(element: Element) -> bool {
+    points_to(element, &ErasedArgument::value::<T>(&[]))
+}
+
 /// Returns whether `bytes`, which hold numbers of the type `given`, are a value of `element`.
 fn is_value(element: Element, given: Option<Number>, bytes: &[u8]) -> bool {
-    let Element::Numbers(wanted, lanes) = element else {
+    let Some((wanted, lanes)) = element.numbers() else {
         return bytes.len() as u64 == element.size();
     };
     let width = wanted.ty().bytes() as usize;

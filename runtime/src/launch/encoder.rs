@@ -242,6 +242,7 @@ impl<'a> DispatchEncoder<'a> {
                     }
                 }
                 FieldSource::Address(memory) => self.address(memory),
+                FieldSource::DataShift => self.kernel.data_shift(),
                 FieldSource::BufferSize(param) => {
                     match self.arguments.get(param as usize).map(|argument| &argument.kind) {
                         Some(ArgumentKind::Buffer(buffer)) => buffer.bytes(),

@@ -130,6 +130,16 @@ impl<'a> GroupChooser<'a> {
         if let Some(given) = range.offset {
             offset[..dimensions].copy_from_slice(&given.sizes[..dimensions]);
         }
+        if self.signature.is_cuda && offset != [0; 3] {
+            return Err(self.error("CUDA C has no global offset; start the range at zero".into()));
+        }
+        if !self.signature.is_cuda && range.shared_bytes.is_some() {
+            return Err(self.error(
+                "only CUDA C takes a size of shared memory; other kernels take local memory as an \
+                 argument"
+                    .into(),
+            ));
+        }
         if (0..3).any(|d| offset[d].checked_add(size[d]).is_none()) {
             return Err(
                 self.error(format!("the ids of the range {} do not fit 64 bits", range.size))
@@ -151,7 +161,21 @@ impl<'a> GroupChooser<'a> {
             }
             (None, None) => self.choose(size.map(|size| size.max(1)), self.layout.observes_groups),
         };
+        if self.signature.is_cuda {
+            self.check_group_count(range.size, range.group.map_or(group, |given| given.sizes))?;
+        }
         Ok(Grid { dimensions, offset, size, group: group.map(|size| size as u32) })
+    }
+
+    /// Checks that a range has no more groups than CUDA's `gridDim` can count.
+    fn check_group_count(&self, size: RangeExtent, group: [u64; 3]) -> Result<()> {
+        let most = i32::MAX as u64;
+        if (0..3).all(|d| size.sizes[d] / group[d] <= most) {
+            return Ok(());
+        }
+        Err(self.error(format!(
+            "the range {size} has more than {most} groups in one dimension; use larger groups"
+        )))
     }
 
     /// Returns the group size that a kernel sees in a launch over this range. If the range has none,
@@ -179,6 +203,8 @@ impl<'a> GroupChooser<'a> {
         let divides = || (0..3).all(|d| range.sizes[d].is_multiple_of(group.sizes[d]));
         let fault = if items == 0 {
             "is empty".into()
+        } else if let Some(bound) = self.signature.max_group_items.filter(|&it| items > it.into()) {
+            format!("has {items} work-items, and the kernel's `__launch_bounds__` allow {bound}")
         } else if items > self.max_items.into() {
             format!("has {items} work-items, and the device allows this kernel {}", self.max_items)
         } else if (0..3).any(|d| group.sizes[d] > limits.sizes[d]) {
@@ -206,6 +232,12 @@ impl<'a> GroupChooser<'a> {
             items = (all / (16 * u64::from(cores))).clamp(32, 4096);
         }
         items = items.min(self.max_items.into());
+        // The source's limit binds the groups that a GPU runs, and those that the program sees.
+        if let Some(bound) = self.signature.max_group_items
+            && (is_seen || !is_cpu)
+        {
+            items = items.min(bound.into());
+        }
         let must_divide = is_seen && !self.signature.non_uniform_groups;
         // A kernel that observes its groups may rely on sub-groups that are as full as the range
         // allows.

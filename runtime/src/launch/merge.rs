@@ -248,11 +248,7 @@ impl<'a> ChildBatcher<'a> {
             ..Signature::default()
         };
         let extent = |sizes| RangeExtent { dimensions: 3, sizes };
-        let range = Range {
-            size: extent(size),
-            group: (group[0] != 0).then_some(extent(group)),
-            offset: None,
-        };
+        let range = Range::new(extent(size), (group[0] != 0).then_some(extent(group)));
         let chooser =
             GroupChooser { limits: GroupLimits::of(engine), signature, layout, max_items };
         Ok(chooser.grid(range)?.group)

@@ -47,7 +47,9 @@ pub(crate) mod warm;
 use std::sync::Arc;
 
 pub use argument::{Argument, ErasedArgument, Local, Named, Untyped};
-pub(crate) use argument::{ArgumentKind, ArgumentList, in_order, index_of};
+pub(crate) use argument::{
+    ArgumentKind, ArgumentList, holds_elements, in_order, index_of, shared_memory,
+};
 use bind::BoundLaunch;
 pub(crate) use code::{LaunchCode, LaunchUse};
 pub(crate) use encoder::{DispatchEncoder, LaunchMemories};

@@ -32,6 +32,7 @@ impl LaunchPlan {
     pub fn check(engine: &Engine, request: LaunchRequest<'_>) -> Result<Self> {
         let LaunchRequest { kernel, range, arguments } = request;
         argument::check(kernel, arguments)?;
+        check_variables_as_arguments(engine, kernel, arguments)?;
         let grid =
             GroupChooser::of(engine, kernel).grid(groups::with_declared_group(kernel, range)?)?;
         let local_bytes = arguments.iter().map(ErasedArgument::local_bytes);
@@ -68,6 +69,24 @@ impl LaunchPlan {
     }
 }
 
+/// Refuses one of the program's variables as an argument, where the device would have to bind the
+/// program's data twice.
+fn check_variables_as_arguments(
+    engine: &Engine,
+    kernel: &LoadedKernel,
+    arguments: &[ErasedArgument<'_>],
+) -> Result<()> {
+    if engine.info.target.has_svm() || !argument::aliases_variables(kernel, arguments) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "kernel `{}` gets one of its program's variables as an argument, and also uses the \
+         program's variables or constants itself, which {} cannot do; copy the variable to a buffer",
+        kernel.signature().name,
+        engine.id
+    )))
+}
+
 impl LocalMemory {
     /// Lays out the bytes that each parameter asks for, and checks the total against the limit.
     fn lay_out(
@@ -102,6 +121,7 @@ impl LocalMemory {
                 "kernel `{name}` needs {need} bytes of local memory, and {id} has {limit}"
             )));
         }
-        Ok(Self { parts, bytes: end as u32 })
+        // CUDA's dynamic shared memory may be empty, and drivers take no empty array.
+        Ok(Self { parts, bytes: end.max(4) as u32 })
     }
 }

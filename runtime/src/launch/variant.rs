@@ -11,7 +11,7 @@ use petrary_target::layout::{Layout, MemoryRole};
 use petrary_target::{CodeFormat, TargetSpec, VariantGains};
 use serde::Serialize;
 
-use super::argument::{ArgumentKind, ErasedArgument};
+use super::argument::{self, ArgumentKind, ErasedArgument};
 use super::forms::FormChooser;
 use super::groups::{Grid, GroupChooser};
 use super::plan::LaunchPlan;
@@ -40,9 +40,13 @@ impl VariantBlockers {
         wanted: VariantGains,
     ) -> Self {
         let LaunchRequest { kernel, arguments, .. } = request;
-        // Another library's buffers may start anywhere, and may overlap unseen.
+        // Another library's buffers may start anywhere, and may overlap unseen unless the source
+        // promises otherwise.
         let owns_buffers = context.ordering.peer.is_none();
-        let is_apart = wanted.no_aliasing && owns_buffers && are_apart(kernel, arguments);
+        let is_apart = wanted.no_aliasing
+            && (owns_buffers || kernel.signature().restricts_pointers)
+            && are_apart(kernel, arguments)
+            && !argument::aliases_variables(kernel, arguments);
         let is_aligned = wanted.alignment && owns_buffers && arguments.iter().all(is_aligned);
         Self { offset: grid.offset != [0; 3], overlap: !is_apart, misalignment: !is_aligned }
     }

@@ -143,7 +143,7 @@ impl RecordedLaunch {
             let sizes = [0, 1, 2].map(|dimension| given.get(dimension).copied().unwrap_or(1));
             (1..=3).contains(&given.len()).then_some(RangeExtent { dimensions: given.len(), sizes })
         };
-        Some(Range { size: extent(&self.size)?, group: extent(&self.group), offset: None })
+        Some(Range::new(extent(&self.size)?, extent(&self.group)))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use petrary_jit::checks::{CheckReport, CheckTable};
+use petrary_jit::data::ProgramData;
 use petrary_jit::ir::FaultKind;
 use petrary_target::fault;
 
@@ -14,6 +15,8 @@ use crate::scheduler::KernelDecoder;
 /// The tables that give meaning to the numbers that one kernel reports.
 pub struct ProgramDecoder {
     pub outline: Arc<Outline>,
+    /// The program's data as it lies in memory, if that differs from the outline's.
+    pub moved_data: Option<Arc<ProgramData>>,
     pub kernel: usize,
     pub check_table: Option<Box<CheckTable>>,
 }
@@ -27,7 +30,7 @@ impl KernelDecoder for ProgramDecoder {
     fn format_output(&self, words: &[u64], data_address: u64) -> Vec<u8> {
         petrary_jit::print::decode(
             words,
-            &self.outline.data,
+            self.moved_data.as_deref().unwrap_or(&self.outline.data),
             data_address,
             crate::formatters::format,
         )

@@ -13,33 +13,30 @@ use petrary_target::fault::Checks;
 use petrary_target::forms::CpuForm;
 use petrary_target::layout::Layout;
 
+use super::data::{DeviceData, MovedData};
 use super::decoder::ProgramDecoder;
 use super::loader::{LoadRequest, Loader};
 use super::outline::Outline;
+use super::templates::TemplateInstances;
 use super::tuning::Tuning;
 use super::unit::{CompilationUnit, CompiledCode};
 use super::variants::Variants;
 use crate::cache_store::{KernelCache, RecordedSource};
 use crate::error::{Error, Result};
-use crate::scheduler::{BufferStorage, Engine, KernelDecoder, RawBuffer};
+use crate::scheduler::{Engine, KernelDecoder, RawBuffer};
 
 /// A compilation unit with the state that its kernels share on one device. It does not hold the
 /// device, because a device holds the instances of its blocks.
 pub struct ProgramInstance {
     pub unit: CompilationUnit,
     /// The program's variables, once a launch has needed them.
-    data: Mutex<Option<ProgramData>>,
+    pub(super) data: Mutex<Option<DeviceData>>,
+    /// Where the unit's own data lies, if it is a template's instance that shares a program's.
+    pub(super) moved: Option<MovedData>,
+    pub(super) templates: Mutex<TemplateInstances>,
     /// The kernels of another compiler's PTX, by index. They share one module, which holds the
     /// program's variables.
     module_kernels: Mutex<BTreeMap<usize, Arc<dyn DriverKernel>>>,
-}
-
-/// A program's constants and program-scope variables in device memory.
-#[derive(Clone)]
-pub struct ProgramData {
-    pub buffer: RawBuffer,
-    /// The value of a kernel's pointer to the data.
-    pub address: u64,
 }
 
 /// A kernel with its compiled code, ready to launch on one device.
@@ -57,7 +54,22 @@ pub struct LoadedKernel {
 
 impl ProgramInstance {
     pub fn new(unit: CompilationUnit) -> Arc<Self> {
-        Arc::new(Self { unit, data: Mutex::default(), module_kernels: Mutex::default() })
+        Self::with_data(unit, None, None)
+    }
+
+    pub(super) fn with_data(
+        unit: CompilationUnit,
+        data: Option<DeviceData>,
+        moved: Option<MovedData>,
+    ) -> Arc<Self> {
+        let templates = Mutex::default();
+        Arc::new(Self {
+            unit,
+            data: Mutex::new(data),
+            moved,
+            templates,
+            module_kernels: Mutex::default(),
+        })
     }
 
     /// Loads a kernel of another compiler's code, from the module of any kernel loaded before.
@@ -92,7 +104,8 @@ impl LoadedKernel {
         let engine = &loader.engine;
         let outline = instance.unit.outline.clone();
         let check_table = code.check_table.clone();
-        let decoder = Arc::new(ProgramDecoder { outline, kernel: index, check_table });
+        let moved_data = instance.moved.as_ref().map(|moved| moved.data.clone());
+        let decoder = Arc::new(ProgramDecoder { outline, moved_data, kernel: index, check_table });
         let mut kernel = Self {
             instance: instance.clone(),
             index,
@@ -308,36 +321,22 @@ impl LoadedKernel {
     }
 
     /// Returns the program's variables, which the first call allocates and initialises.
-    pub fn data(&self, engine: &Arc<Engine>) -> Result<ProgramData> {
-        let mut cached = self.instance.data.lock();
-        if let Some(data) = &*cached {
-            return Ok(data.clone());
-        }
-        let data = &self.outline().data;
-        let bytes = data.size + u64::from(data.align.next_multiple_of(4));
-        let limit = engine.info.limits.allocation_bytes;
-        if bytes > limit {
-            let message = format!(
-                "the program's variables need {bytes} bytes, and {} allows {limit}",
-                engine.id
-            );
-            return Err(Error::OutOfMemory { message });
-        }
-        let allocation = engine.allocate(bytes)?;
-        let address =
-            allocation.memory.address().unwrap_or(1 << petrary_target::layout::BINDING_SHIFT);
-        let start = address.next_multiple_of(data.align.into()) - address;
-        let image = data.image(address + start);
-        if !image.is_empty() {
-            // SAFETY: the memory is new, and has room for the image at any start below its
-            // alignment.
-            unsafe { allocation.memory.write(start, &image) }
-                .map_err(|error| engine.error(error))?;
-        }
-        let buffer = RawBuffer {
-            storage: BufferStorage::new(allocation, bytes, false),
-            range: start..bytes,
-        };
-        Ok(cached.insert(ProgramData { buffer, address: address + start }).clone())
+    pub fn data(&self, engine: &Arc<Engine>) -> Result<DeviceData> {
+        self.instance.data(engine)
+    }
+
+    /// See [`FieldSource::DataShift`](petrary_target::layout::FieldSource::DataShift).
+    pub fn data_shift(&self) -> u64 {
+        self.instance.moved.as_ref().map_or(0, |moved| moved.distance)
+    }
+
+    pub fn has_exported_variables(&self) -> bool {
+        self.outline().common_bytes > 0
+    }
+
+    /// Returns whether a buffer is one of the program's variables.
+    pub fn is_in_data(&self, buffer: &RawBuffer) -> bool {
+        let data = self.instance.data.lock();
+        data.as_ref().is_some_and(|data| Arc::ptr_eq(&data.buffer.storage, &buffer.storage))
     }
 }

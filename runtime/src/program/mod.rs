@@ -6,6 +6,7 @@
 
 mod checks;
 mod contest;
+mod data;
 mod decoder;
 mod files;
 mod loaded;
@@ -16,13 +17,14 @@ mod params;
 mod proofs;
 mod resources;
 mod source;
+mod templates;
 mod tuning;
 mod unit;
 mod variants;
 
 pub(crate) use loaded::{LoadedKernel, ProgramInstance};
 pub(crate) use loader::{BlockCache, BlockKey, Loader};
-pub use params::{KernelInfo, NumberType, Param, ParamKind};
+pub use params::{KernelInfo, NumberType, Param, ParamKind, VariableInfo};
 pub use source::{Compilation, Source};
 pub(crate) use tuning::{LaunchClass, MAX_CANDIDATES};
 pub(crate) use unit::{CompilationUnit, CompiledCode};

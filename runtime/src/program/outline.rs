@@ -12,7 +12,7 @@ use petrary_jit::data::ProgramData;
 use petrary_jit::diagnostic::{Diagnostic, Location};
 use petrary_jit::front::c::{BuildOptions, Includes, Translation, keeps_lines, translate};
 use petrary_jit::front::spirv::{self, SpirvInput};
-use petrary_jit::ir::{self, Module, Op, Signature};
+use petrary_jit::ir::{self, ExportedVariable, Module, Op, Signature, Space};
 use petrary_jit::shared_module::verify;
 use petrary_jit::with_stack_for;
 use petrary_target::TargetSpec;
@@ -37,6 +37,12 @@ pub struct Outline {
     pub warnings: String,
     pub signatures: Vec<Signature>,
     pub data: ProgramData,
+    pub exported: Vec<ExportedVariable>,
+    /// See [`Module::common_bytes`].
+    pub common_bytes: u64,
+    /// The name, line and column of each variable that kernels can write, and that lies outside the
+    /// common part of the data.
+    pub(super) own_variables: Vec<(String, u32, u32)>,
     /// The source location of each `fault` instruction, by its site number.
     pub sites: Vec<(u32, Location)>,
     /// The names of the source files, indexed by the file numbers in positions.
@@ -195,11 +201,22 @@ impl Outline {
                 warnings: String::new(),
                 signatures: module.kernels.iter().map(|kernel| kernel.signature.clone()).collect(),
                 data: ProgramData::of(module).map_err(|error| Error::build(&[error]))?,
+                exported: module.exported.clone(),
+                common_bytes: module.common_bytes,
+                own_variables: own_variables(module),
                 sites,
                 files: module.files.clone(),
             })
         })
     }
+}
+
+fn own_variables(module: &Module) -> Vec<(String, u32, u32)> {
+    let offsets = ProgramData::offsets(module).unwrap_or_default();
+    let placed = module.variables.iter().zip(offsets);
+    let own =
+        placed.filter(|(it, offset)| it.space == Space::Global && *offset >= module.common_bytes);
+    own.map(|(it, _)| (it.name.clone(), it.pos.line, it.pos.column)).collect()
 }
 
 /// Translates a source to IR, with the checks that its options and the environment ask for.
@@ -226,7 +243,7 @@ type FrontEnd = fn(&Source, &TargetSpec, &mut dyn Includes) -> Result<Translatio
 /// Returns the front end for the source's kind.
 fn front_end(source: &Source) -> Result<FrontEnd> {
     match source.kind {
-        SourceKind::OpenClC => Ok(translate_opencl_c),
+        SourceKind::C => Ok(translate_c),
         SourceKind::Object => Ok(|source, target, _| object::translate(source, target)),
         SourceKind::Ir => {
             Ok(|source, target, _| parse_ir(source, target).map_err(|error| Error::build(&[error])))
@@ -239,7 +256,7 @@ fn front_end(source: &Source) -> Result<FrontEnd> {
     }
 }
 
-fn translate_opencl_c(
+fn translate_c(
     source: &Source,
     target: &TargetSpec,
     includes: &mut dyn Includes,

@@ -53,6 +53,22 @@ pub struct Param {
     pub pipe: Option<PipeType>,
 }
 
+/// A `__device__` or `__constant__` variable of a program in CUDA C.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VariableInfo {
+    /// The variable's name in the source, with its namespaces.
+    pub name: String,
+    /// The scalar type of the variable, or of its elements. It is `None` for a struct or a pointer.
+    pub number: Option<NumberType>,
+    /// The number of scalars in one value, which is more than 1 for a vector.
+    pub lanes: usize,
+    /// The size of one value.
+    pub bytes: usize,
+    /// The number of values, which is more than 1 for an array.
+    pub len: usize,
+}
+
 /// The kind of argument that a parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -117,10 +133,7 @@ impl Param {
             ir::KernelParamKind::Local(element) => (ParamKind::Local, element),
             ir::KernelParamKind::Value(element) => (ParamKind::Value, element),
         };
-        let (number, lanes) = match element {
-            Element::Numbers(number, lanes) => (NumberType::of(number), lanes.into()),
-            Element::Opaque { .. } | Element::Pixels(_) | Element::Packets(_) => (None, 1),
-        };
+        let (number, lanes) = number_and_lanes(element);
         let name = param.name.clone();
         let type_name = param.type_name.clone();
         let image = param.kind.image_type();
@@ -136,6 +149,19 @@ impl Param {
             pipe: param.kind.pipe_type(),
         }
     }
+}
+
+impl VariableInfo {
+    pub(crate) fn of(variable: &ir::ExportedVariable) -> Self {
+        let (number, lanes) = number_and_lanes(variable.element);
+        let bytes = variable.element.size() as usize;
+        let len = (variable.bytes as usize).checked_div(bytes).unwrap_or(0);
+        Self { name: variable.name.clone(), number, lanes, bytes, len }
+    }
+}
+
+fn number_and_lanes(element: Element) -> (Option<NumberType>, usize) {
+    element.numbers().map_or((None, 1), |(number, lanes)| (NumberType::of(number), lanes.into()))
 }
 
 impl NumberType {

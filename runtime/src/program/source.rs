@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use petrary_jit::Compiled;
-use petrary_jit::front::c::preprocess;
+use petrary_jit::front::c::{Dialect, normalise_kernel_name, preprocess};
 use petrary_jit::front::foreign::{self, ForeignLanguage};
 use petrary_jit::front::spirv::{self, Flavour};
 use petrary_jit::variant::{OneDispatch, Variant};
@@ -19,7 +19,7 @@ use crate::cache_store::Recipe;
 use crate::device::{Target, specs_for_all_features};
 use crate::error::{Error, Result};
 
-/// OpenCL C source code with its build options. SPIR-V, PTX and the text form of Petrary's IR are
+/// OpenCL C or CUDA C with its build options. SPIR-V, PTX and the text form of Petrary's IR are
 /// accepted too.
 #[derive(Clone)]
 pub struct Source {
@@ -35,7 +35,8 @@ pub struct Source {
 /// The language of a source, which is recognised once, from the start of its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SourceKind {
-    OpenClC,
+    /// OpenCL C or CUDA C, as the options say.
+    C,
     /// One or more objects, which hold OpenCL C or SPIR-V with its options and includes.
     Object,
     /// The text form of Petrary's IR.
@@ -51,7 +52,7 @@ impl SourceKind {
             Some(ForeignLanguage::SpirV) => Self::SpirV(spirv::flavour(text)),
             None if object::is_object(text) => Self::Object,
             None if petrary_jit::ir::text::is_ir(text) => Self::Ir,
-            None => Self::OpenClC,
+            None => Self::C,
         }
     }
 }
@@ -68,13 +69,21 @@ pub struct Compilation {
 
 impl Source {
     /// Creates a source from its text. The name appears in diagnostics, and quoted includes are
-    /// looked up beside it first.
+    /// looked up beside it first. The text is CUDA C if the name ends in `.cu` or `.cuh`, or with
+    /// the option `-x cu`.
     pub fn new(name: impl Into<String>, text: impl AsRef<[u8]>) -> Self {
+        let name = name.into();
+        let kind = SourceKind::of(text.as_ref());
+        let has_cuda_name = Path::new(&name).extension().is_some_and(|extension| {
+            extension.eq_ignore_ascii_case("cu") || extension.eq_ignore_ascii_case("cuh")
+        });
+        // As an option, the dialect reaches every key of the cache and every stored form.
+        let options = if has_cuda_name && kind == SourceKind::C { "-x cu " } else { "" };
         Self {
-            name: name.into(),
+            name,
             text: text.as_ref().into(),
-            kind: SourceKind::of(text.as_ref()),
-            options: String::new(),
+            kind,
+            options: options.into(),
             files: IncludedFiles::default(),
         }
     }
@@ -87,7 +96,8 @@ impl Source {
     }
 
     /// Adds OpenCL build options, such as `-cl-std=CL1.2 -DTILE=16`, or Petrary's own: `-check`,
-    /// `-check=races` and `-time-limit=SECONDS`, which `docs/debugging.md` explains.
+    /// `-check=races` and `-time-limit=SECONDS`, which `docs/debugging.md` explains. CUDA C also
+    /// takes the options of NVRTC, such as `--use_fast_math`.
     #[must_use]
     pub fn options(mut self, options: &str) -> Self {
         if !options.is_empty() {
@@ -155,9 +165,26 @@ impl Source {
         self.options(&format!("{flag} '{}'", value.replace('\'', r#"'"'"'"#)))
     }
 
+    pub(crate) fn is_cuda(&self) -> bool {
+        self.kind == SourceKind::C && Dialect::in_options(&self.options) == Some(Dialect::Cuda)
+    }
+
+    /// Returns the source whose only kernel is the named one, if that may be an instance of a
+    /// template.
+    pub(super) fn of_instance(&self, name: &str) -> Option<Self> {
+        (name.contains('<') && self.is_cuda())
+            .then(|| self.clone().quoted_option("-instantiate-only", &normalise_kernel_name(name)))
+    }
+
+    /// Runs the front end without the cache, on a source that has the named kernel.
+    fn unit_with(&self, kernel: Option<&str>, target: &Target) -> Result<CompilationUnit> {
+        let instance = kernel.and_then(|name| self.of_instance(name));
+        CompilationUnit::uncached(instance.as_ref().unwrap_or(self), &target.description)
+    }
+
     /// Compiles one kernel, or all of them into one piece of code, without the cache.
     pub fn compile(&self, target: &Target, kernel: Option<&str>) -> Result<Compilation> {
-        let unit = CompilationUnit::uncached(self, &target.description)?;
+        let unit = self.unit_with(kernel, target)?;
         let kernels = unit.one_or_all(kernel)?;
         let code = if target.is_ir {
             unit.optimised_text(&kernels)?.into()
@@ -175,7 +202,7 @@ impl Source {
                 "resources depend on a device, and the target `ir` stands for none",
             ));
         }
-        let unit = CompilationUnit::uncached(self, &target.description)?;
+        let unit = self.unit_with(kernel, target)?;
         let describe = |index: usize| {
             let Compiled { code, layouts, .. } = unit.compile(&[index], &Variant::default())?;
             let signature = &unit.outline.signatures[index];
@@ -210,7 +237,7 @@ impl Source {
         kernel: &str,
         group: [u32; 3],
     ) -> Result<Compilation> {
-        let unit = CompilationUnit::uncached(self, &target.description)?;
+        let unit = self.unit_with(Some(kernel), target)?;
         if target.is_ir || group.iter().any(|size| !(1..=1024).contains(size)) {
             return Err(Error::invalid(format!(
                 "there is no code for {target} in groups of {group:?}"
@@ -268,7 +295,7 @@ impl Source {
     pub(super) fn files_for_any_device(&self, own: &IncludedFiles) -> IncludedFiles {
         let mut files = own.clone();
         match self.kind {
-            SourceKind::OpenClC => {
+            SourceKind::C => {
                 for target in specs_for_all_features() {
                     // An error is for a device with those features to report.
                     _ = preprocess(

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once, OnceLock};
 
 use petrary_jit::diagnostic::Diagnostic;
-use petrary_jit::front::c::BuildOptions;
+use petrary_jit::front::c::{BuildOptions, normalise_kernel_name};
 use petrary_jit::front::foreign::{self, Interface};
 use petrary_jit::front::spirv::Flavour;
 use petrary_jit::ir::{self, Module, Verified};
@@ -111,7 +111,7 @@ impl CompilationUnit {
             SourceKind::SpirV(Flavour::Shader) if matches!(target.format, CodeFormat::SpirV(_)) => {
                 Self::foreign(source, target)?
             }
-            SourceKind::OpenClC | SourceKind::Object | SourceKind::Ir | SourceKind::SpirV(_) => {
+            SourceKind::C | SourceKind::Object | SourceKind::Ir | SourceKind::SpirV(_) => {
                 Self::translated(source, target, FrontEndResult::through_cache(source, target)?)
             }
         };
@@ -255,26 +255,56 @@ impl CompilationUnit {
         }
     }
 
-    pub fn kernel_index(&self, name: &str) -> Result<usize> {
-        let signatures = &self.outline.signatures;
-        let all = self.all_kernels()?;
+    /// Returns the source of a template's instance, if the name asks for one that the unit lacks.
+    /// It includes the very files that the unit did.
+    pub fn source_of_instance(&self, name: &str) -> Option<Source> {
+        let UnitInput::Translated { source, files, .. } = &self.input else { return None };
+        let mut instance = source.of_instance(name).filter(|_| self.find_kernel(name).is_none())?;
+        instance.files = files.clone();
+        Some(instance)
+    }
+
+    fn find_kernel(&self, name: &str) -> Option<usize> {
+        let names = self.outline.signatures.iter().map(|signature| signature.name.clone());
         // The order is reversed so that the first of two kernels with one name wins.
-        let by_name = || all.rev().map(|index| (signatures[index].name.clone(), index)).collect();
-        self.kernel_indices.get_or_init(by_name).get(name).copied().ok_or_else(|| {
-            let names: Vec<_> =
-                signatures.iter().map(|signature| format!("`{}`", signature.name)).collect();
+        let by_name = || names.enumerate().rev().map(|(index, name)| (name, index)).collect();
+        let indices = self.kernel_indices.get_or_init(by_name);
+        indices.get(name).or_else(|| indices.get(&normalise_kernel_name(name))).copied()
+    }
+
+    pub fn kernel_index(&self, name: &str) -> Result<usize> {
+        self.all_kernels()?;
+        self.find_kernel(name).ok_or_else(|| {
+            let signatures = self.outline.signatures.iter();
+            let names = Vec::from_iter(signatures.map(|signature| format!("`{}`", signature.name)));
             Error::invalid(format!(
-                "{} has no kernel `{name}`; it has {}",
+                "{} has no kernel `{name}`; it has {}{}",
                 self.name,
-                names.join(", ")
+                names.join(", "),
+                self.advice_on_templates()
             ))
         })
     }
 
     pub fn all_kernels(&self) -> Result<std::ops::Range<usize>> {
         match self.outline.signatures.len() {
-            0 => Err(Error::invalid(format!("{} has no kernel", self.name))),
+            0 => Err(Error::invalid(format!(
+                "{} has no kernel{}",
+                self.name,
+                self.advice_on_templates()
+            ))),
             count => Ok(0..count),
+        }
+    }
+
+    /// Returns the end of a message about a missing kernel.
+    fn advice_on_templates(&self) -> &'static str {
+        match &self.input {
+            UnitInput::Translated { source, .. } if source.is_cuda() => {
+                "; a template is a kernel only when it is named with its arguments, as in \
+                 `scale<float, 4>`"
+            }
+            _ => "",
         }
     }
 

@@ -118,8 +118,9 @@ impl Sequence {
         kernel: &Kernel,
         arguments: &[&dyn Argument],
     ) -> Result<Step> {
-        let arguments = &self.queue.erase_arguments(kernel, arguments)?;
-        self.add(LaunchRequest { kernel: &kernel.loaded, range: range.into(), arguments })
+        let range = range.into();
+        let arguments = &self.queue.erase_arguments(kernel, range, arguments)?;
+        self.add(LaunchRequest { kernel: &kernel.loaded, range, arguments })
     }
 
     fn add(&mut self, request: LaunchRequest<'_>) -> Result<Step> {

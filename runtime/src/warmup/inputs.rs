@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::program::Source;
 
 /// The extensions of the source files that a folder is searched for.
-const EXTENSIONS: [&str; 2] = ["cl", "ptx"];
+const EXTENSIONS: [&str; 3] = ["cl", "cu", "ptx"];
 
 pub enum WarmupInput {
     Path(PathBuf),
@@ -180,7 +180,10 @@ fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
     });
     let mut files = Vec::from_iter(files);
     if files.is_empty() {
-        files.push(Err(Error::invalid(format!("{} has no .cl or .ptx file", folder.display()))));
+        files.push(Err(Error::invalid(format!(
+            "{} has no .cl, .cu or .ptx file",
+            folder.display()
+        ))));
     }
     files
 }

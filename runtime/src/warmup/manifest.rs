@@ -197,7 +197,10 @@ impl ManifestReader<'_> {
     ) -> Result<Source> {
         let any = spec_for_checking_options();
         let parse = |text: &Spanned<String>| {
+            // The sources may be of either dialect, and each is checked again when it is built.
+            let as_cuda = || BuildOptions::parse(&format!("-x cu {}", text.get_ref()), &any);
             BuildOptions::parse(text.get_ref(), &any)
+                .or_else(|error| as_cuda().map_err(|_| error))
                 .map_err(|error| self.error(text.span(), &error.message, error.help))
         };
         let named = options

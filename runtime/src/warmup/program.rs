@@ -64,6 +64,11 @@ impl WarmupProgram {
     /// Compiles a kernel, and the variants that its launches take. A device also loads them.
     pub fn warm(&self, kernel: &str, recorded: &RecordedLaunches) -> Result<()> {
         let unit = &self.instance.unit;
+        if let Some(source) = unit.source_of_instance(kernel) {
+            let instance = Self::new(&source, self.device.as_ref(), &unit.target)?;
+            instance.instance.unit.kernel_index(kernel)?;
+            return instance.warm(kernel, recorded);
+        }
         let index = unit.kernel_index(kernel)?;
         let code = unit.code(index)?;
         let needs_code_for_svm = unit.needs_code_for_svm(&code.layout);

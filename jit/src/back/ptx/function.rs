@@ -109,6 +109,10 @@ impl<'a> PtxWriter<'a> {
             && (u64::from(x) * u64::from(y)).saturating_mul(z.into()) <= MAX_BLOCK_THREADS
         {
             _ = write!(text, "\n.maxntid {x}, {y}, {z}");
+        } else if let Some(items) = layout.max_group_items
+            && u64::from(items) <= MAX_BLOCK_THREADS
+        {
+            _ = write!(text, "\n.maxntid {items}, 1, 1");
         }
         text
     }

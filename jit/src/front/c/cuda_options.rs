@@ -16,13 +16,21 @@ pub struct CudaOptions {
     pub architecture: u32,
     /// The value of `__cplusplus`.
     pub standard: u32,
+    /// The one kernel to compile, if the others are not wanted.
+    pub only_kernel: Option<String>,
     precise_division: bool,
     precise_root: bool,
 }
 
 impl Default for CudaOptions {
     fn default() -> Self {
-        Self { architecture: 750, standard: 201703, precise_division: true, precise_root: true }
+        Self {
+            architecture: 750,
+            standard: 201703,
+            only_kernel: None,
+            precise_division: true,
+            precise_root: true,
+        }
     }
 }
 
@@ -138,6 +146,10 @@ impl BuildOptions {
             "include-path" => self.add("-I", &value()?),
             "pre-include" | "include" => included_files.push(value()?),
             "instantiate" => self.instances.push(value()?),
+            "instantiate-only" => {
+                self.instances = vec![value()?];
+                self.cuda.only_kernel = self.instances.first().cloned();
+            }
             _ if IGNORED_FLAGS.contains(&name) => {}
             _ if IGNORED_SETTINGS.contains(&name) => drop(value()?),
             _ => return Ok(false),

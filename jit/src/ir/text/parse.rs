@@ -8,11 +8,11 @@ use super::lex::{Lexer, Parsed};
 use super::{MAGIC, VERSION};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
-    AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, EntryPoint, FaultKind, Fence,
-    FuncId, Function, GroupOp, HardwareQuery, Inlining, Inst, KernelParam, KernelParamKind, Label,
-    MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest, RangeQuery, Region,
-    ShuffleMode, Signature, Space, StoredPointer, SubGroupOp, Type, Unary, Unrolling, Value,
-    Values, VarId, Variable,
+    AccessFlags, AtomicOp, Binary, Compare, Conversion, Element, EntryPoint, ExportedVariable,
+    FaultKind, Fence, FuncId, Function, GroupOp, HardwareQuery, Inlining, Inst, KernelParam,
+    KernelParamKind, Label, MemoryOrder, MemoryScope, Module, Number, Op, Pos, QueueRequest,
+    RangeQuery, Region, ShuffleMode, Signature, Space, StoredPointer, SubGroupOp, Type, Unary,
+    Unrolling, Value, Values, VarId, Variable,
 };
 
 /// The deepest nesting that is accepted. Passes recurse over regions, and the text is untrusted.
@@ -67,11 +67,16 @@ impl<'a> Parser<'a> {
         self.lexer.take(&format!("a version up to {VERSION}"), known)?;
         let mut module =
             Module { loose_division: self.lexer.accept("loose_division"), ..Module::default() };
+        if self.lexer.accept("common_bytes") {
+            module.common_bytes = self.lexer.number()?;
+        }
         while !self.lexer.peek().is_empty() {
             if self.lexer.accept("file") {
                 module.files.push(self.lexer.text()?);
             } else if self.lexer.accept("variable") {
                 module.variables.push(self.variable()?);
+            } else if self.lexer.accept("export") {
+                module.exported.push(self.export()?);
             } else if self.lexer.accept("function") {
                 module.functions.push(self.function()?);
             } else if self.lexer.accept("kernel") {
@@ -81,7 +86,7 @@ impl<'a> Parser<'a> {
             } else {
                 return Err(self
                     .lexer
-                    .expected("`file`, `variable`, `function`, `kernel` or `child`"));
+                    .expected("`file`, `variable`, `export`, `function`, `kernel` or `child`"));
             }
         }
         super::upgrade::accept_halves_as_bits(&mut module);
@@ -124,6 +129,14 @@ impl<'a> Parser<'a> {
         Ok(Variable { name, space, size, align, bytes, pointers, pos: self.pos()? })
     }
 
+    fn export(&mut self) -> Parsed<ExportedVariable> {
+        let name = self.lexer.text()?;
+        self.lexer.expect("offset")?;
+        let offset = self.lexer.number()?;
+        self.lexer.expect("size")?;
+        Ok(ExportedVariable { name, offset, bytes: self.lexer.number()?, element: self.element()? })
+    }
+
     fn kernel(&mut self) -> Parsed<EntryPoint> {
         let name = self.lexer.text()?;
         let function = FuncId(self.symbol('$', "a function")?);
@@ -138,6 +151,11 @@ impl<'a> Parser<'a> {
         if self.lexer.accept("sub_group_size") {
             required_sub_group_size = Some(self.lexer.number()?);
         }
+        let mut max_group_items = None;
+        if self.lexer.accept("max_group_items") {
+            max_group_items = Some(self.lexer.number()?);
+        }
+        let is_cuda = self.lexer.accept("cuda");
         let non_uniform_groups = self.lexer.accept("non_uniform");
         let signature = Signature {
             name,
@@ -145,7 +163,9 @@ impl<'a> Parser<'a> {
             required_group_size,
             required_sub_group_size,
             non_uniform_groups,
-            hints: Vec::new(),
+            max_group_items,
+            is_cuda,
+            ..Signature::default()
         };
         Ok(EntryPoint { signature, function })
     }
@@ -168,6 +188,9 @@ impl<'a> Parser<'a> {
         let element = if self.lexer.accept("opaque") {
             self.lexer.expect("[")?;
             Element::Opaque { size: self.lexer.number()?, align: self.lexer.number()? }
+        } else if self.lexer.accept("triple") {
+            self.lexer.expect("[")?;
+            Element::Triple(self.lexer.take("the type of an element", Number::from_name)?)
         } else if self.lexer.accept("packets") {
             self.lexer.expect("[")?;
             let access = self.lexer.take("a pipe's access", PipeAccess::from_name)?;

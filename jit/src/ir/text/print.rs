@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use super::{MAGIC, VERSION};
 use crate::ir::{
-    Element, EntryPoint, FloatFormat, Function, Inlining, Inst, KernelParamKind, Label, Module, Op,
-    Pos, Region, Type, Unrolling, Value, Variable, arithmetic_ops,
+    Element, EntryPoint, ExportedVariable, FloatFormat, Function, Inlining, Inst, KernelParamKind,
+    Label, Module, Op, Pos, Region, Type, Unrolling, Value, Variable, arithmetic_ops,
 };
 
 pub fn print(module: &Module) -> String {
@@ -61,12 +61,20 @@ impl Printer {
         if module.loose_division {
             writeln!(self.out, "loose_division")?;
         }
+        if module.common_bytes > 0 {
+            writeln!(self.out, "common_bytes {}", module.common_bytes)?;
+        }
         module.files.iter().try_for_each(|file| writeln!(self.out, "file {}", Quoted(file)))?;
         module
             .variables
             .iter()
             .enumerate()
             .try_for_each(|(index, variable)| self.variable(index, variable))?;
+        for ExportedVariable { name, offset, bytes, element } in &module.exported {
+            write!(self.out, "export {} offset {offset} size {bytes} ", Quoted(name))?;
+            self.element(*element)?;
+            writeln!(self.out)?;
+        }
         for (index, function) in module.functions.iter().enumerate() {
             write!(self.out, "\nfunction ${index} ")?;
             self.function(function)?;
@@ -108,19 +116,7 @@ impl Printer {
                 KernelParamKind::Value(element) => ("value", element),
             };
             write!(this.out, "{} {} {kind} ", Quoted(&param.name), Quoted(&param.type_name))?;
-            match element {
-                Element::Numbers(number, 1) => write!(this.out, "{number}"),
-                Element::Numbers(number, lanes) => write!(this.out, "{number}[{lanes}]"),
-                Element::Opaque { size, align } => write!(this.out, "opaque[{size} {align}]"),
-                Element::Packets(ty) => {
-                    let bytes = ty.packet_bytes.map_or("any".into(), |bytes| bytes.to_string());
-                    write!(this.out, "packets[{} {bytes}]", ty.access.name())
-                }
-                Element::Pixels(ty) => {
-                    let depth = if ty.is_depth { " depth" } else { "" };
-                    write!(this.out, "pixels[{} {}{depth}]", ty.access.name(), ty.kind.name())
-                }
-            }
+            this.element(element)
         })?;
         self.out.push(')');
         if let Some([x, y, z]) = signature.required_group_size {
@@ -129,7 +125,30 @@ impl Printer {
         if let Some(size) = signature.required_sub_group_size {
             write!(self.out, " sub_group_size {size}")?;
         }
+        if let Some(items) = signature.max_group_items {
+            write!(self.out, " max_group_items {items}")?;
+        }
+        if signature.is_cuda {
+            self.out.push_str(" cuda");
+        }
         writeln!(self.out, "{}", if signature.non_uniform_groups { " non_uniform" } else { "" })
+    }
+
+    fn element(&mut self, element: Element) -> fmt::Result {
+        match element {
+            Element::Numbers(number, 1) => write!(self.out, "{number}"),
+            Element::Numbers(number, lanes) => write!(self.out, "{number}[{lanes}]"),
+            Element::Triple(number) => write!(self.out, "triple[{number}]"),
+            Element::Opaque { size, align } => write!(self.out, "opaque[{size} {align}]"),
+            Element::Packets(ty) => {
+                let bytes = ty.packet_bytes.map_or("any".into(), |bytes| bytes.to_string());
+                write!(self.out, "packets[{} {bytes}]", ty.access.name())
+            }
+            Element::Pixels(ty) => {
+                let depth = if ty.is_depth { " depth" } else { "" };
+                write!(self.out, "pixels[{} {}{depth}]", ty.access.name(), ty.kind.name())
+            }
+        }
     }
 
     fn function(&mut self, function: &Function) -> fmt::Result {

@@ -1,14 +1,18 @@
 //! Lowers variables and other lvalues, with their loads and stores.
 
+use petrary_target::layout::DYNAMIC_LOCAL_ALIGN;
 use smallvec::{SmallVec, smallvec};
 
 use super::CFunctionLowering;
+use super::cuda::DYNAMIC_SHARED;
 use crate::builtins::image;
 use crate::front::c::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::c::types::{CType, QualifiedType};
 use crate::front::object_align;
 use crate::front::stack::with_stack;
-use crate::ir::{AccessFlags, Compare, KernelParamKind, Op, Space, Type, Value, Values};
+use crate::ir::{
+    AccessFlags, Compare, Conversion, KernelParamKind, Op, Space, Type, Value, Values,
+};
 
 /// A private array with more constant entries than this is initialised from constant memory.
 const LONG_TABLE: usize = 16;
@@ -87,11 +91,30 @@ impl CFunctionLowering<'_, '_> {
         let ty = self.program[id].ty.ty;
         let types = &self.program.types;
         let values = match entry {
+            // A struct of one number, such as CUDA's `__half`, arrives as that number.
+            Some(kind) if ty.is_aggregate() && !kind.ty().is_ptr() => {
+                let number = self.builder.add_param(kind.ty());
+                let lvalue = self.allocate(id);
+                let access = AccessFlags::aligned(lvalue.align);
+                return self.builder.effect(Op::Store(access), &[lvalue.pointer, number]);
+            }
+            Some(kind) if ty == CType::BOOL => {
+                let byte = self.builder.add_param(kind.ty());
+                smallvec![self.builder.compare_imm(Compare::Ne, byte, 0)]
+            }
+            Some(kind) if ty.is_pointer() && types.lane_type(ty) == Type::GENERIC => {
+                let buffer = self.builder.add_param(kind.ty());
+                smallvec![self.builder.convert(Conversion::Space, buffer, Type::GENERIC)]
+            }
             _ if ty.is_aggregate() => {
                 let pointer = self
                     .builder
                     .add_param(entry.map_or(Type::Ptr(Space::Private), KernelParamKind::ty));
                 let given = LvalueAddress::new(pointer, types.align(ty));
+                // No generic pointer can point into the arguments, and in CUDA C every reference is one.
+                if entry.is_some() && self.options().is_cuda() {
+                    self.allocate(id);
+                }
                 return self.bind_memory(id, given, entry.is_some());
             }
             Some(kind) if kind.image_type().is_some() => {
@@ -229,9 +252,20 @@ impl CFunctionLowering<'_, '_> {
         LvalueAddress { is_volatile: self.program[id].ty.is_volatile, ..lvalue }
     }
 
+    /// Returns whether a variable is an `extern __shared__` array of CUDA C.
+    fn is_dynamic_shared(&self, id: VariableId) -> bool {
+        let ty = self.program[id].ty;
+        ty.space == Some(Space::Local) && matches!(self.program.types.array(ty.ty), Some((_, None)))
+    }
+
     fn compute_address(&mut self, id: ExprId) -> LvalueAddress {
         let expr = &self.program[id];
         match expr.kind {
+            ExprKind::Variable(variable) if self.is_dynamic_shared(variable) => {
+                let pointer =
+                    self.builder.value(Op::Address(DYNAMIC_SHARED), &[], Type::Ptr(Space::Local));
+                LvalueAddress::new(pointer, DYNAMIC_LOCAL_ALIGN)
+            }
             ExprKind::Variable(variable) if expr.ty.space != Some(Space::Private) => {
                 let variable = self.shared.variable(variable);
                 self.module_variable(variable)

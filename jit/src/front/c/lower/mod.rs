@@ -3,33 +3,33 @@
 //! Vectors become one value for each lane. Aggregates stay in memory: a function takes a pointer to
 //! a private copy of each, and returns one through a pointer that comes first.
 
+mod cuda;
 mod enqueue;
 mod expression;
 mod graph;
 mod lvalue;
+mod parameters;
 mod statement;
-
 mod switch;
 
 use std::rc::Rc;
 
-use petrary_target::pipe::PipeType;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::lvalue::{LvalueAddress, VariableStorage};
 
 use super::ast::{FunctionId, StaticData, TypedAst, VariableId};
 
 use super::context::FrontContext;
+use super::kernel_name::normalise_kernel_name;
 use super::options::BuildOptions;
 use super::source::SourceSpan;
 use super::symbol::SymbolId;
-use super::types::{CType, ParameterDecl};
+use super::types::ParameterDecl;
 use crate::builtins::Library;
 use crate::front::structurize::JumpTargets;
 use crate::ir::{
-    self, Builder, Element, EntryPoint, FuncId, KernelParamKind, Module, Pos, RegionHandle, Space,
-    Type, Values, VarId,
+    self, Builder, EntryPoint, FuncId, Module, Pos, RegionHandle, Space, Type, Values, VarId,
 };
 
 /// The state for lowering a whole program.
@@ -44,6 +44,8 @@ struct CModuleLowering<'a> {
     calls: FxHashMap<FunctionId, Vec<(FunctionId, SourceSpan)>>,
     /// The block that each of the module's children runs; `None` for a marker.
     children: Vec<Option<FunctionId>>,
+    /// The functions that come from CUDA's device library.
+    library_functions: FxHashSet<FuncId>,
     unwritten_functions: Vec<FunctionId>,
     unwritten_variables: Vec<VariableId>,
     /// The file name of the last position, with its index in the module.
@@ -81,28 +83,37 @@ pub fn run(cx: &mut FrontContext, program: &TypedAst) -> Module {
         variables: FxHashMap::default(),
         calls: FxHashMap::default(),
         children: Vec::new(),
+        library_functions: FxHashSet::default(),
         unwritten_functions: Vec::new(),
         unwritten_variables: Vec::new(),
         file: None,
     };
     let all = (0..program.functions.len() as u32).map(FunctionId);
-    let kernels: Vec<_> =
+    let mut kernels: Vec<_> =
         all.filter(|&id| program[id].is_kernel && program[id].body.is_some()).collect();
+    if let Some(only) = &lowering.cx.options.cuda.only_kernel {
+        let only = normalise_kernel_name(only);
+        kernels.retain(|&id| lowering.kernel_name(id) == only);
+    }
+    lowering.add_exported_variables();
     for &id in &kernels {
         lowering.add_kernel(id);
     }
     while let Some(id) = lowering.unwritten_functions.pop() {
         let function = lowering.lower_function(id, None);
         let index = lowering.functions[&id];
+        if function.is_from_library() {
+            lowering.library_functions.insert(index);
+        }
         lowering.module[index] = function;
     }
-    while let Some(id) = lowering.unwritten_variables.pop() {
-        let data = program[id].data.clone().unwrap_or_default();
-        lowering.set_data(lowering.variables[&id], data);
-    }
+    lowering.write_variables();
     let entries: Vec<_> =
         kernels.into_iter().chain(lowering.children.iter().flatten().copied()).collect();
     lowering.check_recursion(&entries);
+    if lowering.cx.options.is_cuda() && !lowering.cx.has_errors() {
+        lowering.finish_cuda();
+    }
     lowering.module
 }
 
@@ -118,8 +129,17 @@ impl CModuleLowering<'_> {
         if name == SymbolId::NONE { anonymous.into() } else { self.cx.name(name).into_owned() }
     }
 
+    fn kernel_name(&self, id: FunctionId) -> String {
+        normalise_kernel_name(&self.cx.name(self.program[id].name))
+    }
+
+    /// Returns the position of a span. Code from CUDA's device library has none, so that it takes
+    /// the position of its call when it is inlined.
     fn pos(&mut self, span: SourceSpan) -> Pos {
         let position = self.cx.sources.resolve_position(span.start);
+        if position.file.starts_with("<cuda>") {
+            return Pos::default();
+        }
         let file = match &self.file {
             Some((name, number)) if Rc::ptr_eq(name, position.file) => *number,
             _ => {
@@ -134,13 +154,16 @@ impl CModuleLowering<'_> {
     fn add_kernel(&mut self, id: FunctionId) {
         let source = &self.program[id];
         let options = self.cx.options_of(source.unit);
+        let is_cuda = options.is_cuda();
+        let params = &self.program.types[source.signature].params;
+        let is_unrestricted =
+            |param: &ParameterDecl| param.ty.ty.is_pointer() && !param.is_restrict;
         let signature = ir::Signature {
-            name: self.cx.name(source.name).into_owned(),
-            params: self.program.types[source.signature]
-                .params
-                .iter()
-                .map(|param| self.kernel_param(param))
-                .collect(),
+            name: self.kernel_name(id),
+            params: params.iter().map(|param| self.kernel_param(param, is_cuda)).collect(),
+            is_cuda,
+            max_group_items: source.max_group_items,
+            restricts_pointers: is_cuda && !params.iter().any(is_unrestricted),
             required_group_size: source.group_size,
             required_sub_group_size: source.sub_group_size,
             non_uniform_groups: options.is_version_2() && !options.uniform_groups,
@@ -149,42 +172,6 @@ impl CModuleLowering<'_> {
         let function = self.lower_function(id, Some(&signature));
         let function = self.module.add_function(function);
         self.module.kernels.push(EntryPoint { signature, function });
-    }
-
-    fn kernel_param(&self, param: &ParameterDecl) -> ir::KernelParam {
-        let types = &self.program.types;
-        let element = |ty: CType| match ty {
-            CType::Numbers(element, lanes) => Element::Numbers(element.number(), lanes),
-            _ => Element::Opaque { size: types.size(ty).unwrap_or(0), align: types.align(ty) },
-        };
-        let kind = match types.pointee(param.ty.ty) {
-            None if param.ty.is_sampler => KernelParamKind::SAMPLER,
-            None if let CType::Image(ty) = param.ty.ty => KernelParamKind::image(ty),
-            None if let CType::Pipe(_, access) = param.ty.ty => {
-                let bytes = types.packet(param.ty.ty).and_then(|packet| types.size(packet.ty));
-                KernelParamKind::pipe(PipeType {
-                    access,
-                    packet_bytes: bytes.map(|bytes| bytes as u32),
-                })
-            }
-            None => KernelParamKind::Value(element(param.ty.ty)),
-            Some(pointee) => {
-                let innermost =
-                    std::iter::successors(Some(pointee.ty), |&ty| Some(types.array(ty)?.0.ty))
-                        .last();
-                match (pointee.space, element(innermost.unwrap_or(pointee.ty))) {
-                    (Some(space @ (Space::Global | Space::Constant)), element) => {
-                        KernelParamKind::Buffer(space, element)
-                    }
-                    (_, element) => KernelParamKind::Local(element),
-                }
-            }
-        };
-        ir::KernelParam {
-            name: self.cx.name(param.name).into_owned(),
-            type_name: types.name_as_declared(self.cx, param),
-            kind,
-        }
     }
 
     /// Returns the IR types of a function's results.
@@ -290,6 +277,14 @@ impl CModuleLowering<'_> {
         })
     }
 
+    /// Sets the initial data of the variables that have been added, and of those that they point to.
+    fn write_variables(&mut self) {
+        while let Some(id) = self.unwritten_variables.pop() {
+            let data = self.program[id].data.clone().unwrap_or_default();
+            self.set_data(self.variables[&id], data);
+        }
+    }
+
     /// Sets the initial data of an IR variable.
     fn set_data(&mut self, variable: VarId, StaticData { mut bytes, bases }: StaticData) {
         let stored = |(offset, base): (u64, VariableId)| {
@@ -322,12 +317,14 @@ impl CModuleLowering<'_> {
                             "this call makes `{}` recursive",
                             self.cx.name(self.program[callee].name)
                         );
-                        self.cx.error_with_help(
-                            span,
-                            message,
-                            "OpenCL C has no recursion; use a loop, with a stack of your own if \
-                             need be",
-                        );
+                        let cause = if self.cx.options.is_cuda() {
+                            "Petrary's kernels have no recursion, since most devices have no stack"
+                        } else {
+                            "OpenCL C has no recursion"
+                        };
+                        let help =
+                            format!("{cause}; use a loop, with a stack of your own if need be");
+                        self.cx.error_with_help(span, message, help);
                         return;
                     }
                 }
