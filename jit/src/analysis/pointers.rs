@@ -52,7 +52,13 @@ impl Pointers {
             nodes += function.value_count() + function.results.len();
         }
         let pointers = Self { first_node, targets: vec![PointerTargets::new(); nodes + 1] };
-        let mut graph = PointerGraph { module, pointers, edges: Vec::new(), escaped: nodes };
+        let mut graph = PointerGraph {
+            module,
+            pointers,
+            edges: Vec::new(),
+            loaded_generics: Vec::new(),
+            escaped: nodes,
+        };
         graph.collect();
         graph.solve()
     }
@@ -109,6 +115,8 @@ struct PointerGraph<'a> {
     module: &'a Module,
     pointers: Pointers,
     edges: Vec<PointerEdge>,
+    /// The nodes of the generic pointers that come from memory or from integers.
+    loaded_generics: Vec<usize>,
     /// The node that collects the escaped objects.
     escaped: usize,
 }
@@ -146,6 +154,13 @@ impl PointerGraph<'_> {
             Op::Binding(number) => self.seed(id, inst.result(), Root::Binding(number)),
             Op::Load(_) | Op::Convert(Conversion::IntToPtr) | Op::Argument(_) => {
                 self.seed(id, inst.result(), Root::Escaped);
+                // Only the host writes constant memory, and it has only global pointers.
+                let function = &self.module[id];
+                let is_from_host = matches!(inst.op, Op::Load(_))
+                    && function.ty(inst.args[0]) == Type::Ptr(Space::Constant);
+                if function.ty(inst.result()) == Type::GENERIC && !is_from_host {
+                    self.loaded_generics.push(self.node(id, inst.result()));
+                }
             }
             Op::Store(_) => self.add_edge(id, inst.args[1], self.escaped, None),
             Op::Convert(Conversion::PtrToInt) => {
@@ -221,15 +236,14 @@ impl PointerGraph<'_> {
 
     /// Records that the value, if it is a pointer, points into `root`.
     fn seed(&mut self, function: FuncId, value: Value, root: Root) {
-        let spaces = match self.module[function].ty(value) {
-            Type::Ptr(Space::Generic) => &[Space::Private, Space::Local, Space::Global][..],
-            Type::Ptr(space) => &[space],
+        let space = match self.module[function].ty(value) {
+            // `solve` adds the other spaces, if an object of theirs escapes.
+            Type::Ptr(Space::Generic) => Space::Global,
+            Type::Ptr(space) => space,
             _ => return,
         };
         let node = self.node(function, value);
-        for &space in spaces {
-            insert(&mut self.pointers.targets[node], (root, space));
-        }
+        insert(&mut self.pointers.targets[node], (root, space));
     }
 
     fn add_edge(&mut self, function: FuncId, value: Value, to: usize, only: Option<Space>) {
@@ -254,7 +268,17 @@ impl PointerGraph<'_> {
             .enumerate()
             .flat_map(|(node, set)| set.iter().map(move |&target| (node, target)));
         let mut work: Vec<_> = seeds.rev().collect();
+        let mut unescaped = vec![Space::Private, Space::Local];
         while let Some((node, target)) = work.pop() {
+            if node == self.escaped && unescaped.contains(&target.1) {
+                unescaped.retain(|&space| space != target.1);
+                let loaded = (Root::Escaped, target.1);
+                for &node in &self.loaded_generics {
+                    if insert(&mut targets[node], loaded) {
+                        work.push((node, loaded));
+                    }
+                }
+            }
             let first = self.edges.partition_point(|edge| edge.from < node);
             for edge in self.edges[first..].iter().take_while(|edge| edge.from == node) {
                 if edge.only.is_some_and(|space| space != target.1) {

@@ -28,7 +28,7 @@ pub struct Signature {
     /// The most work-items in a group, if the source sets a limit.
     pub max_group_items: Option<u32>,
     /// Whether the kernel is launched as in CUDA: its range starts at zero, has whole groups, and
-    /// has fewer than 2^32 of them in each dimension.
+    /// has fewer than 2^31 of them in each dimension.
     pub is_cuda: bool,
     /// Whether the source promises that no buffer that the kernel writes overlaps another. The text
     /// form omits it.

@@ -5,6 +5,7 @@ pub mod align;
 pub mod carry;
 pub mod dead_code;
 pub mod extract;
+pub mod grid_ids;
 pub mod hoist;
 pub mod infer_spaces;
 pub mod inline;
@@ -85,6 +86,13 @@ pub(crate) fn optimise_extracted(
         inliner.measure(module, id);
     }
     finish_inlining(module, keep);
+    if module.is_cuda() {
+        for function in &mut module.functions {
+            if pass("grid_ids", function, grid_ids::run) {
+                optimise_function(function, &module.variables, 0, keep);
+            }
+        }
+    }
     Ok(())
 }
 

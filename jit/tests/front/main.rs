@@ -2,6 +2,7 @@
 //! signatures.
 
 mod cases;
+mod cuda_preprocessor;
 mod diagnostics;
 mod flow;
 mod large;

@@ -111,10 +111,6 @@ impl CFunctionLowering<'_, '_> {
                     .builder
                     .add_param(entry.map_or(Type::Ptr(Space::Private), KernelParamKind::ty));
                 let given = LvalueAddress::new(pointer, types.align(ty));
-                // No generic pointer can point into the arguments, and in CUDA C every reference is one.
-                if entry.is_some() && self.options().is_cuda() {
-                    self.allocate(id);
-                }
                 return self.bind_memory(id, given, entry.is_some());
             }
             Some(kind) if kind.image_type().is_some() => {
