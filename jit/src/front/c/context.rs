@@ -33,6 +33,8 @@ pub struct FrontContext {
     pub warning_levels: WarningLevels,
     /// The system headers that CUDA C included, and that were left out since none was found.
     pub skipped_headers: Vec<String>,
+    /// Whether errors go unreported, as while C++ tries an overload that may not fit.
+    pub is_muted: bool,
     errors: usize,
     warnings: usize,
     stopped: bool,
@@ -52,6 +54,7 @@ impl FrontContext {
             diagnostics: Vec::new(),
             warning_levels,
             skipped_headers: Vec::new(),
+            is_muted: false,
             errors: 0,
             warnings: 0,
             stopped: false,
@@ -77,7 +80,7 @@ impl FrontContext {
 
     #[cold]
     pub fn report(&mut self, span: SourceSpan, diagnostic: Diagnostic) -> Reported {
-        if self.stopped {
+        if self.stopped || self.is_muted {
             return Reported;
         }
         self.errors += usize::from(diagnostic.severity == Severity::Error);
@@ -111,6 +114,7 @@ impl FrontContext {
 
     /// Reports an error and stops the translation.
     pub fn fatal(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
+        self.is_muted = false;
         self.error(span, message);
         self.stopped = true;
         Reported
@@ -123,6 +127,14 @@ impl FrontContext {
     /// Adds a note to the error just reported.
     pub fn note(&mut self, span: SourceSpan, message: impl Into<String>) -> Reported {
         self.report(span, Diagnostic { severity: Severity::Note, ..Diagnostic::error(message) })
+    }
+
+    /// Turns the diagnostics from the index `first` on into notes to the error before them.
+    pub fn turn_into_notes(&mut self, first: usize) {
+        for diagnostic in &mut self.diagnostics[first..] {
+            self.errors -= usize::from(diagnostic.severity == Severity::Error && self.errors > 1);
+            diagnostic.severity = Severity::Note;
+        }
     }
 
     pub fn warn(&mut self, warning: Warning, span: SourceSpan, message: impl Into<String>) {

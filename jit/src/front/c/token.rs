@@ -19,6 +19,8 @@ impl Token {
     pub const STARTS_LINE: u8 = 2;
     /// Marks a macro's name that appeared inside its own expansion, and so is never expanded.
     pub const NEVER_EXPANDS: u8 = 4;
+    /// In CUDA C, marks the first half of a `>>`, which may close two lists of template arguments.
+    pub const STARTS_SHIFT: u8 = 128;
 
     pub fn has(self, flag: u8) -> bool {
         self.flags & flag != 0
@@ -66,7 +68,7 @@ macro_rules! kinds {
 kinds! {
     OpenParen "(" CloseParen ")" OpenBracket "[" CloseBracket "]" OpenBrace "{" CloseBrace "}"
     Dot "." Arrow "->" Ellipsis "..." Comma "," Semicolon ";" Colon ":" Question "?" Hash "#"
-    HashHash "##"
+    HashHash "##" ColonColon "::"
     Plus "+" Minus "-" Star "*" Slash "/" Percent "%" Amp "&" Pipe "|" Caret "^" Shl "<<" Shr ">>"
     PlusEq "+=" MinusEq "-=" StarEq "*=" SlashEq "/=" PercentEq "%=" AmpEq "&=" PipeEq "|="
     CaretEq "^=" ShlEq "<<=" ShrEq ">>=" Assign "=" PlusPlus "++" MinusMinus "--" Tilde "~" Bang "!"
@@ -93,13 +95,15 @@ impl TokenKind {
 }
 
 macro_rules! keywords {
-    ($($name:ident: $($text:literal)+,)*) => {
+    ($($name:ident: $($text:literal)+,)* [$($cuda_name:ident)*]) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Keyword {
             $($name,)*
+            $($cuda_name,)*
         }
 
         impl Keyword {
+            /// Returns the keyword of OpenCL C that has this spelling.
             pub fn spelled(text: &[u8]) -> Option<Self> {
                 match text {
                     $($($text)|+ => Some(Self::$name),)*
@@ -169,4 +173,11 @@ keywords! {
     Void: b"void",
     Volatile: b"volatile" b"__volatile" b"__volatile__",
     While: b"while",
+    // Only CUDA C has these, and `cuda/tokens.rs` spells them.
+    [
+        AccessLabel Catch Class ConstCast Constexpr Declspec Decltype Delete Device DynamicCast
+        Explicit ForceInline Friend GnuNull Host Ignored LaunchBounds Mutable Namespace New
+        Noexcept NoInline Nullptr Operator ReinterpretCast Shared StaticCast Template This Throw
+        Try Typeid Typename Using Virtual
+    ]
 }

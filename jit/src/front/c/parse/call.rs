@@ -210,7 +210,7 @@ impl CParser<'_> {
         args.iter().map(|&arg| self.program.types.builtin_type(self.ty(arg))).collect()
     }
 
-    pub(super) fn resolve_builtin(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
+    pub fn resolve_builtin(&self, name: &str, args: &[ExprId]) -> Option<Overload> {
         if self.has_int128(args) {
             return self.resolve_with_int128(name, args);
         }
@@ -231,7 +231,7 @@ impl CParser<'_> {
     }
 
     /// Converts the arguments, and builds a call of a built-in function.
-    pub(super) fn call_builtin(
+    pub fn call_builtin(
         &mut self,
         overload: Overload,
         args: &[ExprId],

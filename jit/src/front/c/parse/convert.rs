@@ -16,12 +16,12 @@ pub fn space_converts(from: Option<Space>, to: Option<Space>) -> bool {
 }
 
 impl CParser<'_> {
-    pub(super) fn constant(&mut self, bits: u64, ty: CType, span: SourceSpan) -> ExprId {
+    pub fn constant(&mut self, bits: u64, ty: CType, span: SourceSpan) -> ExprId {
         self.wide_constant(bits.into(), ty, span)
     }
 
     /// Builds a constant of any scalar or pointer type, from the low bits of `bits`.
-    pub(super) fn wide_constant(&mut self, bits: u128, ty: CType, span: SourceSpan) -> ExprId {
+    pub fn wide_constant(&mut self, bits: u128, ty: CType, span: SourceSpan) -> ExprId {
         let kind = match ty {
             CType::Int128 { .. } => ExprKind::WideConstant(ir::int128::split(bits)),
             _ => ExprKind::Constant(bits as u64 & self.program.types.lane_type(ty).mask()),
@@ -30,7 +30,7 @@ impl CParser<'_> {
     }
 
     /// Builds a conversion that the caller knows to be allowed.
-    pub(super) fn convert(&mut self, value: ExprId, to: CType) -> ExprId {
+    pub fn convert(&mut self, value: ExprId, to: CType) -> ExprId {
         let from = self.ty(value);
         let span = self.span(value);
         match (from, to, self.program.as_constant(value)) {

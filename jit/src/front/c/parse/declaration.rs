@@ -246,7 +246,7 @@ impl CParser<'_> {
         agrees && earlier.ty.space == ty.space && !(has_initializer && is_initialized)
     }
 
-    pub(super) fn new_variable(
+    pub fn new_variable(
         &mut self,
         name: SymbolId,
         span: SourceSpan,
@@ -304,7 +304,7 @@ impl CParser<'_> {
     }
 
     /// Makes an unnamed private variable, and returns it with the lvalue that initialises it.
-    pub(super) fn temporary(
+    pub fn temporary(
         &mut self,
         ty: QualifiedType,
         initializer: Initializer,
@@ -320,7 +320,7 @@ impl CParser<'_> {
     }
 
     /// Makes a read-only temporary that holds a value.
-    pub(super) fn hold_in_temporary(&mut self, value: ExprId) -> (VariableId, ExprId) {
+    pub fn hold_in_temporary(&mut self, value: ExprId) -> (VariableId, ExprId) {
         let ty = QualifiedType { is_const: true, ..self.ty(value).into() };
         self.temporary(
             ty,
@@ -331,14 +331,14 @@ impl CParser<'_> {
 
     /// Returns two expressions for a value. The first evaluates it, and the second reads it again
     /// any number of times.
-    pub(super) fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
+    pub fn evaluated_once(&mut self, value: ExprId) -> Result<[ExprId; 2]> {
         let (variable, held) = self.hold_in_temporary(value);
         let again = self.variable_lvalue(variable, self.bodies.len(), self.span(value))?;
         Ok([self.read(held)?, self.read(again)?])
     }
 
     /// Puts a string in constant memory, and returns its lvalue.
-    pub(super) fn string_literal(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
+    pub fn string_literal(&mut self, mut bytes: Vec<u8>, span: SourceSpan) -> ExprId {
         bytes.push(0);
         let character = QualifiedType::from(CType::scalar(crate::builtins::CScalar::Char))
             .in_space(Space::Constant);

@@ -223,7 +223,7 @@ impl CParser<'_> {
         self.program.types.pointer_to(pointee.in_space(pointee.space.unwrap_or(unnamed)))
     }
 
-    pub(super) fn signature(&mut self, result: CType, params: Vec<ParameterDecl>) -> SignatureId {
+    pub fn signature(&mut self, result: CType, params: Vec<ParameterDecl>) -> SignatureId {
         self.program.types.signatures.push(CSignature { result, params });
         SignatureId(self.program.types.signatures.len() as u32 - 1)
     }

@@ -319,7 +319,7 @@ impl CParser<'_> {
     }
 
     /// Parses one string literal, or several adjacent ones, which are concatenated.
-    pub(super) fn string_bytes(&mut self) -> Result<Vec<u8>> {
+    pub fn string_bytes(&mut self) -> Result<Vec<u8>> {
         if !self.is(TokenKind::String) {
             return Err(self.expected("a string"));
         }

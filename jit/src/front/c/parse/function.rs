@@ -56,7 +56,7 @@ impl FunctionBody {
 }
 
 impl CParser<'_> {
-    pub(super) fn new_function(
+    pub fn new_function(
         &mut self,
         name: SymbolId,
         span: SourceSpan,
@@ -246,8 +246,13 @@ impl CParser<'_> {
             this.compound_statement()
         });
         let body = self.bodies.pop().expect("it was pushed above");
-        let statement = outcome?;
-        self.program[id].body = Some(statement);
+        self.finish_body(&body, outcome?);
+        Ok(body)
+    }
+
+    /// Gives a function its parsed body, and checks the labels in it.
+    pub fn finish_body(&mut self, body: &FunctionBody, statement: StmtId) {
+        self.program[body.function].body = Some(statement);
         let mut missing: Vec<Token> = body
             .labels
             .values()
@@ -264,7 +269,6 @@ impl CParser<'_> {
                 self.mark_entered(statement);
             }
         }
-        Ok(body)
     }
 
     /// Sets `is_entered` on the statements that jumps lead into.

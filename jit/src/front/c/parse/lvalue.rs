@@ -10,13 +10,13 @@ use crate::front::c::types::{CType, QualifiedType};
 use crate::ir::Binary;
 
 /// Returns the greatest power of two that divides `bytes`, up to 2^30.
-fn alignment_of(bytes: u64) -> u32 {
+pub fn alignment_of(bytes: u64) -> u32 {
     1 << bytes.trailing_zeros().min(30)
 }
 
 impl CParser<'_> {
     /// Converts an expression to an rvalue. An array decays to a pointer to its first element.
-    pub(super) fn read(&mut self, expr: ExprId) -> Result<ExprId> {
+    pub fn read(&mut self, expr: ExprId) -> Result<ExprId> {
         let Expr { ty, span, .. } = self.program[expr];
         if !self.program[expr].is_lvalue() {
             return Ok(expr);
@@ -54,12 +54,7 @@ impl CParser<'_> {
         }
     }
 
-    pub(super) fn address(
-        &mut self,
-        lvalue: ExprId,
-        pointee: QualifiedType,
-        span: SourceSpan,
-    ) -> ExprId {
+    pub fn address(&mut self, lvalue: ExprId, pointee: QualifiedType, span: SourceSpan) -> ExprId {
         self.keep_in_memory(lvalue);
         // The pointer's type keeps a reduced alignment, but not a variable's increased one.
         let natural = self.program.types.align(pointee.ty);
@@ -113,12 +108,7 @@ impl CParser<'_> {
         }
     }
 
-    pub(super) fn index(
-        &mut self,
-        base: ExprId,
-        index: ExprId,
-        span: SourceSpan,
-    ) -> Result<ExprId> {
+    pub fn index(&mut self, base: ExprId, index: ExprId, span: SourceSpan) -> Result<ExprId> {
         let element = match (self.ty(base), self.program.types.array(self.ty(base))) {
             (CType::Numbers(element, lanes @ 2..), _) => match self.program.constant_bits(index) {
                 Some(lane) if self.ty(index).is_integer() && lane < lanes.into() => {
@@ -265,7 +255,7 @@ impl CParser<'_> {
 
     /// Builds a compound assignment. As in clang, the operand's side effects happen before the
     /// lvalue is read.
-    pub(super) fn compound_assign(
+    pub fn compound_assign(
         &mut self,
         lvalue: ExprId,
         operator: Token,

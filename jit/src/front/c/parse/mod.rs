@@ -1,4 +1,4 @@
-//! The parser, which type-checks tokens and builds the typed tree in one pass. After an error it
+//! The parser of OpenCL C, which type-checks tokens and builds the typed tree in one pass. After an error it
 //! skips to the next statement or declaration.
 
 mod attribute;
@@ -29,9 +29,11 @@ mod statement;
 use rustc_hash::FxHashMap;
 
 pub use self::attribute::is_known_attribute;
-use self::function::FunctionBody;
+pub use self::function::FunctionBody;
 pub use self::intrinsic::is_compiler_builtin;
+pub use self::lvalue::alignment_of;
 use self::scope::Scopes;
+pub use self::statement::{BreakTarget, StatementStart};
 use super::ast::{Expr, ExprId, ExprKind, FunctionId, TypedAst, VariableId};
 use super::constant::MAX_DATA_BYTES;
 use super::context::{FrontContext, MAX_NESTING, Reported, Result};
@@ -53,59 +55,38 @@ enum NestingKind {
     Declarations,
 }
 
-struct CParser<'a> {
-    cx: &'a mut FrontContext,
-    tokens: Vec<Token>,
+/// The parser of OpenCL C. That of CUDA C holds one too, as its cursor and to build the tree.
+pub struct CParser<'a> {
+    pub cx: &'a mut FrontContext,
+    pub tokens: Vec<Token>,
     /// The index of the current token.
-    at: usize,
+    pub at: usize,
     pragmas: std::iter::Peekable<std::vec::IntoIter<(usize, Pragma)>>,
     /// The last pragma on unrolling, with the index of the token that follows it.
     unroll_pragma: (usize, crate::ir::Unrolling),
     /// Whether `a * b + c` may be fused here.
-    contracts: bool,
+    pub contracts: bool,
     /// The alignment limit of `#pragma pack`.
     pack: Option<u32>,
     nesting: [u32; 3],
     chain: u32,
     /// The bytes of initial data that the program may still add.
-    data_room: u64,
+    pub data_room: u64,
     /// The values that range designators may still add.
     repeat_room: u64,
     scopes: Scopes,
     /// The variables that `extern` can name, whether or not they are in scope.
     linked_variables: FxHashMap<SymbolId, VariableId>,
     /// The function that is being parsed, and then the open blocks within it.
-    bodies: Vec<FunctionBody>,
-    program: TypedAst,
+    pub bodies: Vec<FunctionBody>,
+    pub program: TypedAst,
 }
 
 /// Parses a file and adds it to the program. The result is complete only if the context has no
 /// errors afterwards.
-pub fn run(
-    cx: &mut FrontContext,
-    Preprocessed { tokens, pragmas }: Preprocessed,
-    mut program: TypedAst,
-) -> TypedAst {
+pub fn run(cx: &mut FrontContext, input: Preprocessed, program: TypedAst) -> TypedAst {
     let first_function = program.functions.len() as u32;
-    program.exprs.reserve(tokens.len().min(4096));
-    cx.warning_levels = cx.options.warnings;
-    let mut parser = CParser {
-        contracts: cx.options.contracts,
-        linked_variables: FxHashMap::default(),
-        scopes: Scopes::new(cx.symbols.len()),
-        cx,
-        at: 0,
-        pragmas: pragmas.into_iter().peekable(),
-        pack: None,
-        unroll_pragma: Default::default(),
-        nesting: [0; 3],
-        chain: 0,
-        data_room: MAX_DATA_BYTES,
-        repeat_room: initializer::MAX_REPEATS,
-        bodies: Vec::new(),
-        program,
-        tokens,
-    };
+    let mut parser = CParser::new(cx, input, program);
     while !parser.is(TokenKind::End) {
         let outcome = parser.with_recovery(CParser::external_declaration);
         if outcome.is_err() {
@@ -119,37 +100,63 @@ pub fn run(
     parser.program
 }
 
-impl CParser<'_> {
-    fn peek(&self) -> Token {
+impl<'a> CParser<'a> {
+    pub fn new(
+        cx: &'a mut FrontContext,
+        Preprocessed { tokens, pragmas }: Preprocessed,
+        mut program: TypedAst,
+    ) -> Self {
+        program.exprs.reserve(tokens.len().min(4096));
+        cx.warning_levels = cx.options.warnings;
+        Self {
+            contracts: cx.options.contracts,
+            linked_variables: FxHashMap::default(),
+            scopes: Scopes::new(cx.symbols.len()),
+            cx,
+            at: 0,
+            pragmas: pragmas.into_iter().peekable(),
+            pack: None,
+            unroll_pragma: Default::default(),
+            nesting: [0; 3],
+            chain: 0,
+            data_room: MAX_DATA_BYTES,
+            repeat_room: initializer::MAX_REPEATS,
+            bodies: Vec::new(),
+            program,
+            tokens,
+        }
+    }
+
+    pub fn peek(&self) -> Token {
         self.tokens[self.at]
     }
 
-    fn ahead(&self, count: usize) -> Token {
+    pub fn ahead(&self, count: usize) -> Token {
         self.tokens[(self.at + count).min(self.tokens.len() - 1)]
     }
 
-    fn advance(&mut self) -> Token {
+    pub fn advance(&mut self) -> Token {
         let token = self.peek();
         self.at += usize::from(token.kind != TokenKind::End);
         token
     }
 
-    fn is(&self, kind: TokenKind) -> bool {
+    pub fn is(&self, kind: TokenKind) -> bool {
         self.peek().kind == kind
     }
 
     /// Consumes the current token if it is of this kind, and returns whether it was.
-    fn eat(&mut self, kind: TokenKind) -> bool {
+    pub fn eat(&mut self, kind: TokenKind) -> bool {
         let is_there = self.is(kind);
         self.at += usize::from(is_there);
         is_there
     }
 
-    fn eat_keyword(&mut self, keyword: Keyword) -> bool {
+    pub fn eat_keyword(&mut self, keyword: Keyword) -> bool {
         self.eat(TokenKind::Keyword(keyword))
     }
 
-    fn expect(&mut self, kind: TokenKind) -> Result<Token> {
+    pub fn expect(&mut self, kind: TokenKind) -> Result<Token> {
         if self.is(kind) {
             return Ok(self.advance());
         }
@@ -163,7 +170,7 @@ impl CParser<'_> {
     }
 
     #[cold]
-    fn expected(&mut self, what: &str) -> Reported {
+    pub fn expected(&mut self, what: &str) -> Reported {
         let token = self.peek();
         let found = lossy_text(token.spelling(&self.cx.symbols));
         let message = match (token.kind, found.chars().next()) {
@@ -181,7 +188,7 @@ impl CParser<'_> {
 
     /// Returns the span from the start of `first` to the end of the last token read, or `first` if
     /// they are out of order.
-    fn span_from(&self, first: SourceSpan) -> SourceSpan {
+    pub fn span_from(&self, first: SourceSpan) -> SourceSpan {
         let last = self.tokens[self.at.saturating_sub(1)].span();
         SourceSpan {
             len: (last.start + last.len).saturating_sub(first.start).max(first.len),
@@ -236,7 +243,7 @@ impl CParser<'_> {
         result
     }
 
-    fn check_chain(&mut self, length: u32, span: SourceSpan) -> Result<()> {
+    pub fn check_chain(&mut self, length: u32, span: SourceSpan) -> Result<()> {
         if length > MAX_CHAIN {
             return Err(self
                 .cx
@@ -313,7 +320,7 @@ impl CParser<'_> {
     }
 
     /// Adds an expression to the tree, and computes its cost and depth.
-    fn add_expr(
+    pub fn add_expr(
         &mut self,
         kind: ExprKind,
         ty: impl Into<QualifiedType>,
@@ -350,11 +357,11 @@ impl CParser<'_> {
         Expr { kind, ty, span, cost, depth }.add_to(&mut self.program)
     }
 
-    fn ty(&self, expr: ExprId) -> CType {
+    pub fn ty(&self, expr: ExprId) -> CType {
         self.program.ty(expr)
     }
 
-    fn span(&self, expr: ExprId) -> SourceSpan {
+    pub fn span(&self, expr: ExprId) -> SourceSpan {
         self.program[expr].span
     }
 
@@ -380,13 +387,13 @@ impl CParser<'_> {
 
     /// Reports an error at `token`, with its spelling in place of `{}` in the message.
     #[cold]
-    fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
+    pub fn fail_at<T>(&mut self, token: Token, message: &str) -> Result<T> {
         Err(self.error_at(token, message))
     }
 
     /// Like [`Self::fail_at`], for callers that go on after the error.
     #[cold]
-    fn error_at(&mut self, token: Token, message: &str) -> Reported {
+    pub fn error_at(&mut self, token: Token, message: &str) -> Reported {
         let spelling = format!("`{}`", lossy_text(token.spelling(&self.cx.symbols)));
         self.cx.error(token.span(), message.replacen("{}", &spelling, 1))
     }

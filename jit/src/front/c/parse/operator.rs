@@ -110,7 +110,7 @@ impl CParser<'_> {
         }
     }
 
-    pub(super) fn prefix(&mut self, operator: Token, operand: ExprId) -> Result<ExprId> {
+    pub fn prefix(&mut self, operator: Token, operand: ExprId) -> Result<ExprId> {
         let span = operator.span();
         if operator.kind == TokenKind::Bang {
             let truths = self.lane_conditions(operand)?;
@@ -178,12 +178,7 @@ impl CParser<'_> {
         self.fail_at(operator, &format!("{{}} cannot take `{left}` and `{right}`"))
     }
 
-    pub(super) fn binary(
-        &mut self,
-        operator: Token,
-        left: ExprId,
-        right: ExprId,
-    ) -> Result<ExprId> {
+    pub fn binary(&mut self, operator: Token, left: ExprId, right: ExprId) -> Result<ExprId> {
         let kind = operator.kind;
         let span = operator.span();
         match kind {
@@ -232,7 +227,7 @@ impl CParser<'_> {
             .unwrap_or_else(|| self.apply(Operation::Binary { op, no_wrap }, &operands, ty, span)))
     }
 
-    pub(super) fn compare(
+    pub fn compare(
         &mut self,
         compare: Compare,
         is_swapped: bool,
@@ -321,7 +316,7 @@ impl CParser<'_> {
     }
 
     /// Builds a conditional, or a select if both results are cheap.
-    pub(super) fn branch(
+    pub fn branch(
         &mut self,
         operands @ [test, then, otherwise]: [ExprId; 3],
         span: SourceSpan,

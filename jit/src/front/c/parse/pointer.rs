@@ -107,7 +107,7 @@ impl CParser<'_> {
         }
     }
 
-    pub(super) fn advance_pointer(
+    pub fn advance_pointer(
         &mut self,
         pointer: ExprId,
         count: ExprId,
@@ -119,7 +119,7 @@ impl CParser<'_> {
         Ok(self.offset(pointer, bytes, self.ty(pointer), span))
     }
 
-    pub(super) fn offset(
+    pub fn offset(
         &mut self,
         pointer: ExprId,
         bytes: ExprId,

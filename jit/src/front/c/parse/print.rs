@@ -11,7 +11,7 @@ use crate::ir::Space;
 use crate::print::{StringConversion, StringPrecision, string_conversions};
 
 impl CParser<'_> {
-    pub(super) fn print(&mut self, args: &[ExprId], span: SourceSpan) -> Result<ExprId> {
+    pub fn print(&mut self, args: &[ExprId], span: SourceSpan) -> Result<ExprId> {
         let Some((&format, values)) =
             args.split_first().filter(|(format, _)| self.is_in_constant_memory(**format))
         else {

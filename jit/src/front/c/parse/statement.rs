@@ -36,11 +36,11 @@ pub struct CaseValues {
 pub struct StatementStart(SourceSpan, u32);
 
 impl CParser<'_> {
-    pub(super) fn statement_start(&self) -> StatementStart {
+    pub fn statement_start(&self) -> StatementStart {
         StatementStart(self.peek().span(), self.program.stmts.len() as u32)
     }
 
-    pub(super) fn add_statement(
+    pub fn add_statement(
         &mut self,
         kind: StmtKind,
         StatementStart(span, first): StatementStart,
@@ -48,11 +48,11 @@ impl CParser<'_> {
         Stmt { kind, span, first, is_entered: false }.add_to(&mut self.program)
     }
 
-    fn current_body(&mut self) -> &mut FunctionBody {
+    pub fn current_body(&mut self) -> &mut FunctionBody {
         self.bodies.last_mut().expect("statements stand in bodies")
     }
 
-    fn new_label(&mut self) -> LabelId {
+    pub fn new_label(&mut self) -> LabelId {
         self.program.label_count += 1;
         LabelId(self.program.label_count - 1)
     }
@@ -180,16 +180,23 @@ impl CParser<'_> {
     }
 
     fn simple_statement(&mut self) -> Result<StmtKind> {
-        let TokenKind::Keyword(
-            keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue | Keyword::Return),
-        ) = self.peek().kind
-        else {
-            return self.rvalue(Self::expression).map(StmtKind::Expr);
-        };
+        match self.peek().kind {
+            TokenKind::Keyword(Keyword::Return) => {
+                let keyword = self.advance();
+                self.return_value(keyword).map(StmtKind::Return)
+            }
+            TokenKind::Keyword(keyword @ (Keyword::Goto | Keyword::Break | Keyword::Continue)) => {
+                self.jump_target(keyword).map(StmtKind::Goto)
+            }
+            _ => self.rvalue(Self::expression).map(StmtKind::Expr),
+        }
+    }
+
+    /// Parses a `goto`, `break` or `continue`, and returns the label that it leads to.
+    pub fn jump_target(&mut self, keyword: Keyword) -> Result<LabelId> {
         let token = self.advance();
         let fresh = self.new_label();
         let target = match keyword {
-            Keyword::Return => return self.return_value(token).map(StmtKind::Return),
             Keyword::Goto => {
                 let name = self.expect(TokenKind::Identifier)?;
                 self.current_body().is_unstructured = true;
@@ -214,7 +221,7 @@ impl CParser<'_> {
             }),
         };
         match target {
-            Some(target) => Ok(StmtKind::Goto(target)),
+            Some(target) => Ok(target),
             None => self.fail_at(token, "{} is outside any loop"),
         }
     }
@@ -246,15 +253,7 @@ impl CParser<'_> {
         let kind = match token.kind {
             TokenKind::Keyword(Keyword::Case | Keyword::Default) => StmtKind::Case(self.case()?),
             TokenKind::Identifier if self.ahead(1).kind == TokenKind::Colon => {
-                let name = self.advance();
-                let fresh = self.new_label();
-                let labels = &mut self.current_body().labels;
-                let label = labels.entry(name.symbol).or_insert(NamedLabel::undefined(fresh, name));
-                if label.is_defined {
-                    return self.fail_at(name, "the label {} is already defined");
-                }
-                label.is_defined = true;
-                StmtKind::Label(label.id)
+                StmtKind::Label(self.named_label()?)
             }
             _ => return Ok(None),
         };
@@ -262,15 +261,33 @@ impl CParser<'_> {
         Ok(Some(self.add_statement(kind, start)))
     }
 
+    /// Parses the name of a label where it is defined.
+    pub fn named_label(&mut self) -> Result<LabelId> {
+        let name = self.advance();
+        let fresh = self.new_label();
+        let labels = &mut self.current_body().labels;
+        let label = labels.entry(name.symbol).or_insert(NamedLabel::undefined(fresh, name));
+        if label.is_defined {
+            return self.fail_at(name, "the label {} is already defined");
+        }
+        label.is_defined = true;
+        Ok(label.id)
+    }
+
     fn case(&mut self) -> Result<LabelId> {
         let keyword = self.advance();
-        let label = self.new_label();
         let mut range = None;
         if keyword.kind == TokenKind::Keyword(Keyword::Case) {
             let first = self.integer_constant()?;
             let last = if self.eat(TokenKind::Ellipsis) { self.integer_constant()? } else { first };
             range = Some((first, last));
         }
+        self.add_case(keyword, range)
+    }
+
+    /// Adds a range of values to the innermost `switch`, or its default if there is no range.
+    pub fn add_case(&mut self, keyword: Token, range: Option<(i128, i128)>) -> Result<LabelId> {
+        let label = self.new_label();
         let span = self.span_from(keyword.span());
         let breakables = self.bodies.last_mut().into_iter().flat_map(|body| &mut body.breakables);
         let Some(BreakTarget::Switch { switch, values, label_count }) =
@@ -321,6 +338,12 @@ impl CParser<'_> {
     fn switch(&mut self) -> Result<StmtKind> {
         self.advance();
         let selector = self.parenthesized(|this| this.rvalue(Self::expression))?;
+        let target = self.begin_switch(selector)?;
+        let (body, target) = self.breakable_body(target)?;
+        self.finish_switch(target, body)
+    }
+
+    pub fn begin_switch(&mut self, selector: ExprId) -> Result<BreakTarget> {
         if !self.ty(selector).is_integer() {
             return self.fail_with_type(
                 self.span(selector),
@@ -335,12 +358,11 @@ impl CParser<'_> {
             default: None,
             exit: self.new_label(),
         };
-        let (body, breakable) = self.breakable_body(BreakTarget::Switch {
-            switch,
-            values: CaseValues::default(),
-            label_count: 0,
-        })?;
-        let BreakTarget::Switch { mut switch, values, label_count } = breakable else {
+        Ok(BreakTarget::Switch { switch, values: CaseValues::default(), label_count: 0 })
+    }
+
+    pub fn finish_switch(&mut self, target: BreakTarget, body: StmtId) -> Result<StmtKind> {
+        let BreakTarget::Switch { mut switch, values, label_count } = target else {
             unreachable!("it was given as a switch")
         };
         self.narrow_switch(&mut switch, &values.in_order)?;
