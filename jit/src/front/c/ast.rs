@@ -109,7 +109,7 @@ pub struct VariableDecl {
     pub constant: Option<u128>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Initializer {
     /// Constant bytes that `parts` are written over. Only a variable with no owner has any; they
     /// spare a long table from needing tree nodes.

@@ -152,7 +152,12 @@ impl CudaParser<'_> {
     /// this defines one that is no template.
     pub(super) fn index_class(&mut self, declaration: &Declaration) -> Result<Option<ClassId>> {
         let head = self.c.at;
-        let (name, body) = self.skip_class();
+        let (name, mut body) = self.skip_class();
+        // A class that is only there to be refused needs no body.
+        let is_unavailable = |token: &Token| self.text(token.symbol) == b"unavailable";
+        if self.c.tokens[head..name.start].iter().any(is_unavailable) {
+            body = Some(head);
+        }
         let is_declaration = body.is_some() || self.is(TokenKind::Semicolon);
         if !is_declaration || declaration.flags.is_friend {
             return Ok(None);
@@ -267,11 +272,11 @@ impl CudaParser<'_> {
         let scope = self.new_scope(ScopeKind::Class(class), Some(parent));
         let members = self.parse_at(head, parent, |this| {
             let (_, body) = this.skip_class();
-            let body = body.expect("a head has a body");
             this.c.at = head;
             this.entities[class].is_union =
                 this.advance().kind == TokenKind::Keyword(Keyword::Union);
             this.attributes(&mut attributes)?;
+            let Some(body) = body else { return Ok(head..head) };
             this.skip_name();
             this.attributes(&mut attributes)?;
             this.eat(TokenKind::Identifier);

@@ -422,8 +422,7 @@ impl CudaParser<'_> {
             Derivation::RvalueReference => self.types.rvalue_reference_to(base),
             Derivation::Array(length) => self.types.array_of(base, length),
             Derivation::Function(suffix) => {
-                let params = suffix.params.iter().map(|param| param.ty.unqualified());
-                self.types.function(suffix.trailing_result.unwrap_or(base), params)
+                self.types.function(suffix.trailing_result.unwrap_or(base), &suffix.params)
             }
         })
     }

@@ -337,8 +337,8 @@ impl CudaParser<'_> {
         Ok(params)
     }
 
-    /// Deduces a function template's arguments, and declares that instance. `fits` matches one of
-    /// `args` against a parameter's type.
+    /// Deduces a function template's arguments. `fits` matches one of `args` against a parameter's
+    /// type.
     pub(super) fn deduce_function<T>(
         &mut self,
         id: DeclarationId,
@@ -346,7 +346,7 @@ impl CudaParser<'_> {
         args: &[T],
         span: SourceSpan,
         mut fits: impl FnMut(&mut Self, Type, &T, &mut Deduction) -> bool,
-    ) -> Result<CppFunctionId> {
+    ) -> Result<Deduction> {
         let header = self.header_of(id).expect("it is a template");
         let patterns = self.parameter_patterns(id, self.entities[id].scope, explicit, span)?;
         let mut deduction = Deduction::new(self, header, Matching::Call);
@@ -369,23 +369,39 @@ impl CudaParser<'_> {
                 break;
             }
         }
-        self.instantiate_function(id, &deduction.arguments, span)
+        Ok(deduction)
     }
 
-    /// Returns the instance of a function template whose parameters have exactly these types.
+    /// Returns the instance of a function template whose parameters have exactly these types, and
+    /// whose result has any that is given.
     pub(super) fn instance_with_parameters(
         &mut self,
         id: DeclarationId,
         explicit: &[TemplateArgument],
         types: &[Type],
+        result: Option<Type>,
         span: SourceSpan,
     ) -> Result<CppFunctionId> {
-        let instance =
+        let mut deduction =
             self.deduce_function(id, explicit, types, span, |this, pattern, &ty, deduction| {
                 deduction.matching = Matching::Exact;
                 this.deduce(pattern.unqualified(), ty, deduction)
             })?;
-        if self.entities[instance].parameter_types().eq(types.iter().copied()) {
+        let result = result.filter(|&result| !self.types.is_dependent(result));
+        if let Some(result) = result
+            && deduction.arguments.contains(&None)
+        {
+            let header = self.header_of(id).expect("it is a template");
+            let scope = self.bind_placeholders(header, self.entities[id].scope)?;
+            let pattern = self.parse_function(id, scope, None)?;
+            deduction.matching = Matching::Exact;
+            self.deduce(self.entities[pattern].result, result, &mut deduction);
+        }
+        let instance = self.instantiate_function(id, &deduction.arguments, span)?;
+        let own = &self.entities[instance];
+        let has_result =
+            result.is_none_or(|it| it == own.result || self.types.is_dependent(own.result));
+        if has_result && own.parameter_types().eq(types.iter().copied()) {
             return Ok(instance);
         }
         self.fail(span, "the template has no instance with these parameters")

@@ -217,7 +217,8 @@ impl CudaParser<'_> {
         if own_header.is_some_and(|header| self.is_empty_header(header)) {
             let explicit = self.explicit_arguments(other, scope)?;
             let types = Vec::from_iter(self.entities[found].parameter_types());
-            if self.instance_with_parameters(declaration, &explicit, &types, span)? != id {
+            let result = Some(self.entities[found].result);
+            if self.instance_with_parameters(declaration, &explicit, &types, result, span)? != id {
                 return Err(Reported);
             }
         }

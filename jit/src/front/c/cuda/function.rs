@@ -160,7 +160,7 @@ impl CudaParser<'_> {
 
     pub(super) fn function_type(&mut self, id: CppFunctionId) -> Type {
         let function = &self.entities[id];
-        self.types.function(function.result, function.parameter_types())
+        self.types.function(function.result, &function.suffix.params)
     }
 
     /// Parses something in which parameters may be named, but have no values.

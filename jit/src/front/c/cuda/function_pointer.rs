@@ -91,6 +91,7 @@ impl CudaParser<'_> {
         &mut self,
         functions: Operand,
         types: &[Type],
+        result: Option<Type>,
     ) -> Result<CppFunctionId> {
         let set = self.overload_set(functions).expect("it is the name of functions");
         let explicit = set.explicit_arguments.map(|list| self.types.list(list)).unwrap_or_default();
@@ -98,7 +99,9 @@ impl CudaParser<'_> {
         for &candidate in &set.candidates {
             let Candidate::Declared(id) = candidate else { continue };
             let function = self.quietly(|this| match this.header_of(id) {
-                Some(_) => this.instance_with_parameters(id, &explicit, types, set.name.span()),
+                Some(_) => {
+                    this.instance_with_parameters(id, &explicit, types, result, set.name.span())
+                }
                 None => this.complete_function(candidate, &set),
             });
             let function = function
@@ -124,7 +127,7 @@ impl CudaParser<'_> {
         if let Some((result, params)) =
             self.types.pointee(pointer).and_then(|it| self.types.signature(it))
         {
-            let function = self.function_with_parameters(functions, &params)?;
+            let function = self.function_with_parameters(functions, &params, Some(result))?;
             if self.result_of(function, span)? == result {
                 return Ok(function);
             }

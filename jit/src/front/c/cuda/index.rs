@@ -16,7 +16,7 @@ use super::skip::{SkippedName, is_type_word};
 use super::specialise::TemplateKind;
 use crate::front::c::context::{MAX_NESTING, Result};
 use crate::front::c::symbol::SymbolId;
-use crate::front::c::token::{Keyword, TokenKind};
+use crate::front::c::token::{Keyword, Token, TokenKind};
 
 #[derive(Default)]
 pub struct ProgramIndex {
@@ -276,6 +276,12 @@ impl CudaParser<'_> {
                     if self.special.has_no_type(name.symbol) {
                         self.c.at = start;
                         break;
+                    }
+                    // A macro from a skipped header is an error only if the declaration is used.
+                    let is_macro = self.is(TokenKind::OpenParen)
+                        && self.kind_at(self.after(self.c.at)) == TokenKind::Keyword(Kernel);
+                    if is_macro && !self.c.tokens[self.after(self.c.at)].has(Token::STARTS_LINE) {
+                        self.skip();
                     }
                 }
                 _ => break,

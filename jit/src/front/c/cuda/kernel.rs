@@ -79,7 +79,7 @@ impl CudaParser<'_> {
         templates.retain(|&template| self.header_of(template).is_some());
         let instance = templates.into_iter().find_map(|template| {
             self.quietly(|this| {
-                this.instance_with_parameters(template, &explicit, &types, token.span())
+                this.instance_with_parameters(template, &explicit, &types, None, token.span())
             })
         });
         match instance {
@@ -101,7 +101,7 @@ impl CudaParser<'_> {
             let function = if this.is(TokenKind::OpenParen) {
                 let params = this.parameters()?.params;
                 let types = Vec::from_iter(params.iter().map(|param| param.ty.unqualified()));
-                this.function_with_parameters(functions, &types)?
+                this.function_with_parameters(functions, &types, None)?
             } else {
                 this.only_function(functions)?
             };

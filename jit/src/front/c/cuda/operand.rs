@@ -305,7 +305,8 @@ impl CudaParser<'_> {
             let object = self.variable_operand(variable, self.span(value));
             return self.store(object.expr, value).map(Some);
         } else if let Some(temporary) = self.fresh_temporary(value.expr) {
-            self.c.program[variable.id].initializer = self.c.program[temporary].initializer.take();
+            // Overload resolution may try the same value more than once, so it keeps its own.
+            self.c.program[variable.id].initializer = self.c.program[temporary].initializer.clone();
         } else {
             self.set_initializer(variable.id, value.expr);
         }

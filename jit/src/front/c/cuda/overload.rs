@@ -177,7 +177,7 @@ impl CudaParser<'_> {
         let function = match (candidate, call.explicit_arguments) {
             (Candidate::Declared(id), explicit) if self.header_of(id).is_some() => {
                 let explicit = explicit.map(|list| self.types.list(list)).unwrap_or_default();
-                self.deduce_function(
+                let deduction = self.deduce_function(
                     id,
                     &explicit,
                     args,
@@ -185,7 +185,8 @@ impl CudaParser<'_> {
                     |this, parameter, &arg, deduction| {
                         this.deduce_from_argument(parameter, arg, deduction)
                     },
-                )?
+                )?;
+                self.instantiate_function(id, &deduction.arguments, at)?
             }
             (_, Some(_)) => return self.fail(at, "this function is no template"),
             (Candidate::Declared(id), None) => self.declare_function(id)?,
@@ -387,9 +388,7 @@ impl CudaParser<'_> {
         let sees_later = sees_later || self.scope().in_template;
         for namespace in namespaces {
             let is_visible = |&id: &DeclarationId| {
-                sees_later
-                    || self.entities[id].declarator <= self.c.at
-                    || self.is_library(self.entities[id].declarator)
+                sees_later || self.sees(namespace, self.entities[id].declarator)
             };
             found.extend(self.functions_in(namespace, name).into_iter().filter(is_visible));
         }

@@ -7,7 +7,7 @@ use super::operand::{Category, Operand};
 use super::skip::is_type_word;
 use super::types::{Arithmetic, Length, Type, TypeKind};
 use crate::builtins::CScalar;
-use crate::front::c::ast::{ExprKind, VariableDecl};
+use crate::front::c::ast::{ExprKind, FunctionId, VariableDecl};
 use crate::front::c::context::Result;
 use crate::front::c::literal::{self, NumberLiteral};
 use crate::front::c::source::SourceSpan;
@@ -247,9 +247,14 @@ impl CudaParser<'_> {
                     .fail_at(name, "{} is a variable of another function; capture it, or pass it"),
             };
         }
+        let is_parameter = |owner: FunctionId| {
+            !variable.ty.is_reference() && self.c.program[owner].params.contains(&variable.id)
+        };
+        let is_local_variable =
+            owner.is_some_and(|owner| !variable.is_indirect || is_parameter(owner));
         Ok(Operand {
             declared_type: Some(self.types.id_of(variable.ty)),
-            is_local_variable: owner.is_some() && !variable.is_indirect,
+            is_local_variable,
             ..self.variable_operand(variable, name.span())
         })
     }

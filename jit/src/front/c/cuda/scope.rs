@@ -142,7 +142,7 @@ impl CudaParser<'_> {
     }
 
     /// Returns whether the current token sees what `scope` declared at `position`.
-    fn sees(&self, scope: ScopeId, position: usize) -> bool {
+    pub(super) fn sees(&self, scope: ScopeId, position: usize) -> bool {
         let at = self.c.at;
         match self.entities[scope].kind {
             _ if position == EVERYWHERE => true,

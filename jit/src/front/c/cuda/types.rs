@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::CudaParser;
+use super::declarator::Parameter;
 use super::entity::{ClassId, EnumId, TemplateId};
 use super::function_pointer::FUNCTION_POINTER;
 use crate::builtins::CScalar;
@@ -356,8 +357,17 @@ impl Types {
         Type { kind: TypeKind::Array(self.id_of(element.unqualified()), length), ..element }
     }
 
-    pub fn function(&mut self, result: Type, params: impl IntoIterator<Item = Type>) -> Type {
-        let types = Vec::from_iter([result].into_iter().chain(params).map(TemplateArgument::Type));
+    pub fn function(&mut self, result: Type, params: &[Parameter]) -> Type {
+        let mut types = vec![TemplateArgument::Type(result)];
+        for param in params {
+            let ty = TemplateArgument::Type(param.ty.unqualified());
+            let is_pattern = param.is_in_pack && self.is_dependent(param.ty);
+            types.push(if is_pattern {
+                TemplateArgument::Expansion(self.list_of(&[ty]))
+            } else {
+                ty
+            });
+        }
         TypeKind::Function(self.list_of(&types)).into()
     }
 
