@@ -1,4 +1,11 @@
-// These are the instructions that the toolkit's header for halves gives.
+#ifdef __PETRARY__
+__device__ float widen(unsigned short bits) { return __half2float(__ushort_as_half(bits)); }
+
+__device__ float4 widen(ushort4 bits) { return {widen(bits.x), widen(bits.y), widen(bits.z), widen(bits.w)}; }
+
+__device__ unsigned short narrow(float x) { return __half_as_ushort(__float2half(x)); }
+#else
+// These are the instructions that the toolkit's header for halves gives. NVRTC lacks that header.
 __device__ float4 widen(ushort4 bits) {
     float4 x;
     asm("cvt.f32.f16 %0, %4; cvt.f32.f16 %1, %5; cvt.f32.f16 %2, %6; cvt.f32.f16 %3, %7;"
@@ -12,6 +19,7 @@ __device__ unsigned short narrow(float x) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
     return bits;
 }
+#endif
 
 __device__ float warp_max(float x) {
     for (int apart = 16; apart > 0; apart /= 2)

@@ -7,7 +7,7 @@ use petrary::{Device, Source};
 use crate::compilers::{Nvrtc, output_of};
 use crate::report::BenchmarkReport;
 use crate::table::{Figure, FigureTable};
-use crate::workloads::Workload;
+use crate::workloads::{Workload, cuda_source};
 use crate::{Result, seconds};
 
 /// Compiles once. Its argument is the number of the round.
@@ -15,8 +15,11 @@ type Contestant<'a> = &'a dyn Fn(usize) -> Result<()>;
 
 /// Runs the compilers in turns and returns the milliseconds of each. Round 0 warms up, and is not
 /// counted.
-fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<Option<Figure>>> {
-    let mut times = [Vec::new(), Vec::new()];
+fn race<const N: usize>(
+    rounds: usize,
+    contestants: [Option<Contestant<'_>>; N],
+) -> Result<Vec<Option<Figure>>> {
+    let mut times = [const { Vec::new() }; N];
     for round in 0..=rounds {
         for (contestant, times) in contestants.iter().zip(&mut times) {
             let Some(run) = contestant else { continue };
@@ -31,19 +34,20 @@ fn race(rounds: usize, contestants: [Option<Contestant<'_>>; 2]) -> Result<Vec<O
 
 pub fn to_ptx(workloads: &[&Workload], rounds: usize, report: &mut BenchmarkReport) -> Result<()> {
     let nvrtc = Nvrtc::get().inspect_err(|reason| report.absent(format!("NVRTC: {reason}"))).ok();
-    let mut table = FigureTable::new("Source to PTX", "sm_90", "ms", ["Petrary", "NVRTC"]);
+    let mut table =
+        FigureTable::new("Source to PTX", "sm_90", "ms", ["Petrary", "CUDA C", "NVRTC"]);
     let target = "ptx:sm_90".parse()?;
     for (workload, ports) in
         workloads.iter().filter_map(|workload| Some((workload, workload.ports?)))
     {
-        let own = |_| {
-            let source = Source::new(workload.name, workload.opencl).options(workload.options());
-            Ok(source.compile(&target, None).map(drop)?)
-        };
+        let own = |_| Ok(workload.opencl_source().compile(&target, None).map(drop)?);
+        let own_cuda =
+            |_| Ok(cuda_source(workload.name, ports.cuda).compile(&target, None).map(drop)?);
         let peer = nvrtc.map(|nvrtc| {
             move |round| nvrtc.ptx(ports.cuda, &format!("round_{round}"), 90).map(drop)
         });
-        table.push(workload.name, race(rounds, [Some(&own), peer.as_ref().map(|peer| peer as _)])?);
+        let peer = peer.as_ref().map(|peer| peer as _);
+        table.push(workload.name, race(rounds, [Some(&own), Some(&own_cuda), peer])?);
     }
     report.add(table);
     Ok(())

@@ -36,7 +36,7 @@ fn every_workload_gives_its_checked_result() {
         let rows = table["rows"].as_array().unwrap();
         rows.iter().filter(|row| row["cells"][column]["median"].is_number()).count()
     };
-    assert_eq!([measured(&tables[0], 0), measured(&tables[0], 1)], [24, 9]);
+    assert_eq!([0, 1, 2].map(|column| measured(&tables[0], column)), [24, 9, 23]);
     assert_eq!(tables[2]["title"], "CPU workloads: Kernels of tiny size");
     assert_eq!(measured(&tables[2], 0), 9);
 }
@@ -99,7 +99,7 @@ fn nvidias_and_amds_code_is_counted() {
         let [instructions, registers, memory] = [0, 1, 2].map(|index| only_row(&tables[index]));
         assert!(instructions.iter().all(|count| (15.0..300.0).contains(count)), "{instructions:?}");
         assert!(registers.iter().all(|count| (2.0..=32.0).contains(count)), "{registers:?}");
-        assert_eq!(memory, [0.0; 3]);
+        assert_eq!(memory, vec![0.0; if measure == "sass" { 4 } else { 3 }]);
     }
 }
 

@@ -313,8 +313,8 @@ impl Variant {
         }
     }
 
-    /// Raises the alignment of accesses, and marks loads from unwritten buffers as unchanging. It
-    /// runs after unrolling.
+    /// Raises the alignment of accesses, and marks loads from unwritten buffers and variables as
+    /// unchanging. It runs after unrolling.
     pub(crate) fn mark_accesses(&self, module: &mut Module) {
         let kernel = &module.kernels[0];
         let entry = kernel.function;
@@ -336,7 +336,7 @@ impl Variant {
             function.body.walk_mut(&mut |inst| {
                 if let Op::Load(access) = &mut inst.op {
                     let is_unchanging = |target: &pointers::PointerTarget| {
-                        matches!(target, (Root::Param(..), Space::Global))
+                        matches!(target, (Root::Param(..) | Root::Variable(_), Space::Global))
                             && !written.contains(target)
                     };
                     let targets = pointers.targets(id, inst.args[0]);

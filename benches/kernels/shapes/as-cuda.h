@@ -18,7 +18,11 @@ typedef unsigned long long ulong_bits;
 inline uint rotate(uint x, uint count) { return x << count | x >> (-count & 31); }
 inline ulong rotate(ulong x, ulong count) { return x << count | x >> (-count & 63); }
 
-// These are the instructions that the toolkit's header for halves gives.
+#ifdef __PETRARY__
+inline float vload_half(int index, const half *from) { return __half2float(from[index]); }
+inline void vstore_half(float value, int index, half *to) { to[index] = __float2half(value); }
+#else
+// These are the instructions that the toolkit's header for halves gives. NVRTC lacks that header.
 struct half {
     unsigned short bits;
 };
@@ -40,3 +44,4 @@ inline void vstore_half(float value, int index, half *to) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(value));
     to[index] = rounded;
 }
+#endif

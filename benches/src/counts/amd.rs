@@ -27,7 +27,7 @@ const TABLES: CountTables<3> = CountTables {
         ("Vector registers", "for each work-item"),
         ("Scratch memory", "bytes for each wave"),
     ],
-    columns: ["Petrary", "not relaxed", "GLSL"],
+    columns: &["Petrary", "not relaxed", "GLSL"],
 };
 /// RADV's names for those figures.
 const STATISTICS: [&str; 3] = ["Instructions", "VGPRs", "Scratch size"];
@@ -43,7 +43,7 @@ pub fn compare(sets: &[KernelSet], report: &mut BenchmarkReport) {
         let Some(glsl) = &kernel.glsl else { return Ok(None) };
         // GLSL has only the accuracy that OpenCL calls relaxed.
         let relaxed = kernel.variant("spirv", "-cl-fast-relaxed-math")?;
-        Ok(Some([
+        Ok(Some(vec![
             counts(&relaxed, kernel)?,
             counts(&kernel.variant("spirv", "")?, kernel)?,
             counts(&compile_glsl(glsl)?, kernel)?,

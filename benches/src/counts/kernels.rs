@@ -4,7 +4,7 @@
 use petrary::Source;
 
 use crate::Result;
-use crate::workloads::{Size, Workload};
+use crate::workloads::{Size, Workload, cuda_source};
 
 /// A kernel called `NAME`, in each language.
 pub struct CountedKernel {
@@ -90,6 +90,12 @@ impl CountedKernel {
         Ok(self.source.compile(&target.parse()?, None)?.code)
     }
 
+    /// Returns Petrary's code for a large launch of the CUDA C.
+    pub fn cuda_variant(&self, target: &str) -> Result<Vec<u8>> {
+        let source = cuda_source(&self.name, &self.cuda);
+        Ok(source.compile_for_groups(&target.parse()?, "NAME", self.group)?.code)
+    }
+
     /// Returns Petrary's code for a large launch.
     pub fn variant(&self, target: &str, options: &str) -> Result<Vec<u8>> {
         let source = self.source.clone().options(options);
@@ -102,7 +108,7 @@ fn workload(workload: &Workload) -> Option<CountedKernel> {
     let [x, y] = workload.problem(Size::Tiny).fixed_group();
     Some(CountedKernel {
         name: workload.name.into(),
-        source: Source::new(workload.name, workload.opencl).options(workload.options()),
+        source: workload.opencl_source(),
         cuda: ports.cuda.into(),
         glsl: Some(ports.glsl.into()),
         group: [x, y, 1],

@@ -19,7 +19,7 @@ struct CountTables<const N: usize> {
     architecture: &'static str,
     /// The title and the unit of each figure.
     figures: [(&'static str, &'static str); N],
-    columns: [&'static str; 3],
+    columns: &'static [&'static str],
 }
 
 impl<const N: usize> CountTables<N> {
@@ -29,12 +29,12 @@ impl<const N: usize> CountTables<N> {
         &self,
         sets: &[KernelSet],
         report: &mut BenchmarkReport,
-        count: impl Fn(&CountedKernel) -> Result<Option<[Counts<N>; 3]>>,
+        count: impl Fn(&CountedKernel) -> Result<Option<Vec<Counts<N>>>>,
     ) {
         for set in sets {
             let mut tables = self.figures.map(|(title, unit)| {
                 let title = format!("{title} of {}", set.name);
-                FigureTable::new(&title, self.architecture, unit, self.columns)
+                FigureTable::new(&title, self.architecture, unit, self.columns.iter().copied())
             });
             for kernel in &set.kernels {
                 match count(kernel) {

@@ -17,7 +17,7 @@ const TABLES: CountTables<4> = CountTables {
         ("Accesses to local memory", "instructions for arrays and spills"),
         ("Main loop", "instructions for each unit of work"),
     ],
-    columns: ["Petrary", "general code", "NVRTC"],
+    columns: &["Petrary", "general code", "CUDA C", "NVRTC"],
 };
 
 pub fn compare(sets: &[KernelSet], report: &mut BenchmarkReport) {
@@ -29,9 +29,10 @@ pub fn compare(sets: &[KernelSet], report: &mut BenchmarkReport) {
         Err(reason) => return report.absent(format!("the CUDA toolkit: {reason}")),
     };
     TABLES.report(sets, report, |kernel| {
-        Ok(Some([
+        Ok(Some(vec![
             counts(&kernel.variant(TARGET, "")?, kernel)?,
             counts(&kernel.general_code(TARGET)?, kernel)?,
+            counts(&kernel.cuda_variant(TARGET)?, kernel)?,
             counts(nvrtc.ptx(&kernel.cuda, "NAME", 90)?.as_bytes(), kernel)?,
         ]))
     });

@@ -48,7 +48,7 @@ pub trait Job {
 
 /// The runners that are compared on one device.
 pub struct RunnerSet<'a> {
-    /// Petrary's runners come first: OpenCL C, and then Rust blocks.
+    /// Petrary's runners come first: OpenCL C, Rust blocks and CUDA C.
     pub runners: Vec<Box<dyn Runner + 'a>>,
     /// Each peer that is missing, with the reason.
     pub absent: Vec<String>,
@@ -59,6 +59,7 @@ impl<'a> RunnerSet<'a> {
         let runners: Vec<Box<dyn Runner>> = vec![
             Box::new(PetraryRunner::opencl_c(device)?),
             Box::new(PetraryRunner::rust(device)?),
+            Box::new(PetraryRunner::cuda_c(device)?),
         ];
         let mut field = Self { runners, absent: Vec::new() };
         let (driver, index) = device.id().split_once(':').unwrap_or((device.id(), "0"));

@@ -1,6 +1,6 @@
 //! The runner for Petrary, which uses only its public API.
 
-use petrary::{Argument, Block, Buffer, Device, Event, Kernel, Queue, Range, Sequence, Source};
+use petrary::{Argument, Block, Buffer, Device, Event, Kernel, Queue, Range, Sequence};
 
 use super::{Job, JobSpec, Runner};
 use crate::workloads::{HostArray, Problem, blocks};
@@ -8,22 +8,39 @@ use crate::{Result, seconds};
 
 pub struct PetraryRunner {
     queue: Queue,
-    is_rust: bool,
+    language: Language,
     /// Whether a block is recorded once, and replayed.
     replays: bool,
     /// For checked mode: the name of the column, and the build option.
     checks: Option<[&'static str; 2]>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Language {
+    OpenClC,
+    Rust,
+    CudaC,
+}
+
 impl PetraryRunner {
-    pub const NAMES: [&str; 2] = ["Petrary", "Rust block"];
+    /// The names of the columns, by [`Language`].
+    pub const NAMES: [&str; 3] = ["Petrary", "Rust block", "CUDA C"];
 
     pub fn opencl_c(device: &Device) -> Result<Self> {
-        Ok(Self { queue: device.queue()?, is_rust: false, replays: false, checks: None })
+        Ok(Self {
+            queue: device.queue()?,
+            language: Language::OpenClC,
+            replays: false,
+            checks: None,
+        })
     }
 
     pub fn rust(device: &Device) -> Result<Self> {
-        Ok(Self { is_rust: true, ..Self::opencl_c(device)? })
+        Ok(Self { language: Language::Rust, ..Self::opencl_c(device)? })
+    }
+
+    pub fn cuda_c(device: &Device) -> Result<Self> {
+        Ok(Self { language: Language::CudaC, ..Self::opencl_c(device)? })
     }
 
     pub fn rust_in_sequence(device: &Device) -> Result<Self> {
@@ -45,19 +62,21 @@ impl PetraryRunner {
 
 impl Runner for PetraryRunner {
     fn name(&self) -> String {
-        self.checks.map_or(Self::NAMES[usize::from(self.is_rust)], |[name, _]| name).into()
+        self.checks.map_or(Self::NAMES[self.language as usize], |[name, _]| name).into()
     }
 
     fn description(&self) -> String {
-        if self.is_rust {
-            "with bounds checks".into()
-        } else {
-            format!("OpenCL C {}", self.options()).trim().into()
+        match self.language {
+            Language::OpenClC => format!("OpenCL C {}", self.options()).trim().into(),
+            Language::Rust => "with bounds checks".into(),
+            Language::CudaC => {
+                format!("NVRTC's source, in Petrary {}", self.options()).trim().into()
+            }
         }
     }
 
     fn compiles(&self) -> bool {
-        !self.is_rust
+        self.language != Language::Rust
     }
 
     fn prepare<'a>(
@@ -66,9 +85,14 @@ impl Runner for PetraryRunner {
     ) -> Result<Option<Box<dyn Job + 'a>>> {
         let device = self.queue.device();
         let queue = &self.queue;
-        if self.is_rust && workload.block.is_none() {
-            return Ok(None);
-        }
+        let source = match self.language {
+            Language::Rust if workload.block.is_none() => return Ok(None),
+            Language::OpenClC | Language::Rust => workload.opencl_source(),
+            Language::CudaC => match workload.cuda_source() {
+                Some(source) => source,
+                None => return Ok(None),
+            },
+        };
         let buffers = problem
             .arrays()
             .map(|array| device.buffer(array.words()))
@@ -89,12 +113,9 @@ impl Runner for PetraryRunner {
                 )?;
                 PetraryCode::Sequence(sequence)
             }
-            Some(block) if self.is_rust => PetraryCode::Block(block),
+            Some(block) if self.language == Language::Rust => PetraryCode::Block(block),
             _ => {
-                let source = Source::new(workload.name, workload.opencl)
-                    .options(self.options())
-                    .define("NAME", kernel);
-                let source = source.options(workload.options());
+                let source = source.options(self.options()).define("NAME", kernel);
                 let source = source.options(self.checks.map_or("", |[_, option]| option));
                 let typed = problem.arrays().zip(&buffers).map(|(array, buffer)| match array {
                     HostArray::Floats(_) => {

@@ -102,6 +102,15 @@ impl Workload {
         (self.make)(size, &mut fastrand::Rng::with_seed(1))
     }
 
+    pub fn opencl_source(&self) -> petrary::Source {
+        petrary::Source::new(self.name, self.opencl).options(self.options())
+    }
+
+    /// Returns the source that NVRTC gets, if there is one.
+    pub fn cuda_source(&self) -> Option<petrary::Source> {
+        Some(cuda_source(self.name, self.ports?.cuda))
+    }
+
     /// Returns the build options that the OpenCL C needs.
     pub fn options(&self) -> &'static str {
         match self.needs {
@@ -126,6 +135,11 @@ impl Workload {
     const fn counted_by(self, instruction: &'static str) -> Self {
         Self { unit_of_work: Some(instruction), ..self }
     }
+}
+
+/// Returns CUDA C as a source for Petrary, with the options that NVRTC gets for sm_90.
+pub fn cuda_source(name: &str, text: &str) -> petrary::Source {
+    petrary::Source::new(name, text).options("-x cu -default-device -arch=sm_90")
 }
 
 /// Joins the files of these names in one language.

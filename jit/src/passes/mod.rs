@@ -5,6 +5,7 @@ pub mod align;
 pub mod carry;
 pub mod dead_code;
 pub mod extract;
+pub mod forward_copies;
 pub mod grid_ids;
 pub mod hoist;
 pub mod infer_spaces;
@@ -88,7 +89,8 @@ pub(crate) fn optimise_extracted(
     finish_inlining(module, keep);
     if module.is_cuda() {
         for function in &mut module.functions {
-            if pass("grid_ids", function, grid_ids::run) {
+            let has_forwarded = pass("forward_copies", function, forward_copies::run);
+            if pass("grid_ids", function, grid_ids::run) || has_forwarded {
                 optimise_function(function, &module.variables, 0, keep);
             }
         }

@@ -1,12 +1,12 @@
 //! File tests, whose stored outputs show what each pass and each back end does.
 //!
-//! Each `.ir` or `.cl` file in this folder's subfolders is one test for each of its targets. Its
+//! Each `.ir`, `.cl` or `.cu` file in the subfolders is one test for each of its targets. Its
 //! first comment says what the output must show, and these lines say how it is made:
 //!
 //! | Line | Meaning |
 //! |---|---|
 //! | `// targets: NAME...` | The targets to compile for, as [`target`] names them |
-//! | `// options: ...` | The build options of OpenCL C |
+//! | `// options: ...` | The build options |
 //! | `// pass: NAME` | Store the IR after each run of this pass that changes it |
 //! | `// stage: optimise` | Store the IR after the first stage. With neither, the code is stored |
 //! | `// variant: all` | Compile for groups of 64, with aligned buffers that do not overlap |
@@ -214,7 +214,8 @@ fn interpret(module: &Module) -> Vec<Vec<u8>> {
         KernelParamKind::Buffer(..) => InterpretedArgument::Buffer(floats.clone().collect()),
         KernelParamKind::Local(_) => InterpretedArgument::Local(1024),
         KernelParamKind::Value(element) => {
-            InterpretedArgument::Value(3u64.to_le_bytes()[..element.size() as usize].into())
+            let bytes = 3u64.to_le_bytes().into_iter().cycle();
+            InterpretedArgument::Value(bytes.take(element.size() as usize).collect())
         }
     };
     let mut arguments: Vec<_> = signature.params.iter().map(|param| argument(param.kind)).collect();

@@ -11,6 +11,7 @@ mod children;
 #[cfg(all(unix, feature = "cpu"))]
 mod cpu;
 mod cuda;
+mod cuda_c;
 mod device_functions;
 mod fault_exits;
 mod faults;

@@ -115,10 +115,17 @@ fn refuse_divergent_emulation(
              work-items of a group may reach this operation",
             entry.signature.name, hardware.size
         );
-        let help = "larger sub-groups than the device's exchange values through local memory, \
-                    which needs the whole group; no branch, loop, early return or panic before \
-                    the operation may depend on the work-item or on a buffer, so let idle \
-                    work-items pass a neutral value, or require no size";
+        let alternative = if entry.signature.is_cuda {
+            "use a device whose warps have 32 threads, such as `cpu`"
+        } else {
+            "require no size"
+        };
+        let help = format!(
+            "larger sub-groups than the device's exchange values through local memory, which needs \
+             the whole group; no branch, loop, early return or panic before the operation may \
+             depend on the work-item or on a buffer, so let idle work-items pass a neutral value, \
+             or {alternative}"
+        );
         return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
     }
     Ok(())

@@ -7,6 +7,7 @@ mod cache;
 mod checks;
 #[cfg(target_os = "linux")]
 mod cuda;
+mod cuda_c;
 mod devices;
 mod files;
 mod images;

@@ -399,7 +399,7 @@ impl CudaParser<'_> {
         let sections: SmallVec<[_; 4]> = library::sections(self.text(name)).collect();
         for section in sections {
             if self.index.library_sections.insert(section.id) {
-                let tokens = self.append_text(section.file, section.text)?;
+                let tokens = self.append_text(&format!("<cuda>/{}", section.file), section.text)?;
                 self.parse_at(tokens.start, ScopeId::GLOBAL, |this| {
                     this.index_declarations(tokens.end)
                 })?;

@@ -10,9 +10,7 @@ use crate::front::c::ast::{ExprId, ExprKind, Initializer, VariableId};
 use crate::front::c::types::{CType, QualifiedType};
 use crate::front::object_align;
 use crate::front::stack::with_stack;
-use crate::ir::{
-    AccessFlags, Compare, Conversion, KernelParamKind, Op, Space, Type, Value, Values,
-};
+use crate::ir::{AccessFlags, Compare, KernelParamKind, Op, Space, Type, Value, Values};
 
 /// A private array with more constant entries than this is initialised from constant memory.
 const LONG_TABLE: usize = 16;
@@ -97,14 +95,6 @@ impl CFunctionLowering<'_, '_> {
                 let lvalue = self.allocate(id);
                 let access = AccessFlags::aligned(lvalue.align);
                 return self.builder.effect(Op::Store(access), &[lvalue.pointer, number]);
-            }
-            Some(kind) if ty == CType::BOOL => {
-                let byte = self.builder.add_param(kind.ty());
-                smallvec![self.builder.compare_imm(Compare::Ne, byte, 0)]
-            }
-            Some(kind) if ty.is_pointer() && types.lane_type(ty) == Type::GENERIC => {
-                let buffer = self.builder.add_param(kind.ty());
-                smallvec![self.builder.convert(Conversion::Space, buffer, Type::GENERIC)]
             }
             _ if ty.is_aggregate() => {
                 let pointer = self

@@ -7,7 +7,6 @@ use crate::front::c::types::{CType, ParameterDecl, RecordId};
 use crate::ir::{self, Element, KernelParamKind, Number, Space};
 
 impl CModuleLowering<'_> {
-    /// Describes a parameter of a kernel. In CUDA C, every pointer is a buffer.
     pub(super) fn kernel_param(&self, param: &ParameterDecl, is_cuda: bool) -> ir::KernelParam {
         let types = &self.program.types;
         let kind = match types.pointee(param.ty.ty) {
@@ -27,7 +26,6 @@ impl CModuleLowering<'_> {
                     Some(space @ (Space::Global | Space::Constant)) => {
                         KernelParamKind::Buffer(space, element)
                     }
-                    _ if is_cuda => KernelParamKind::Buffer(Space::Global, element),
                     _ => KernelParamKind::Local(element),
                 }
             }
