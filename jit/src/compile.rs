@@ -190,6 +190,10 @@ impl<'a> CompilerPipeline<'a> {
                     BarrierInlining::MayBeCalled
                 };
                 passes::optimise_extracted(module, barriers)?;
+                // A function that gains a warp's barriers must then be inlined.
+                if module.is_cuda() && module_pass("lockstep", module, passes::lockstep::run) {
+                    passes::optimise_extracted(module, barriers)?;
+                }
                 if target.runs_groups_on_threads() {
                     *waiting = waiting::of_module(module);
                 }

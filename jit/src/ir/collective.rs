@@ -17,6 +17,9 @@ use petrary_target::SubGroups;
 
 use super::{Binary, Builder, Compare, Conversion, Module, Op, Type, Value, named};
 
+/// The size of sub-groups in CUDA C.
+pub const WARP_SIZE: u32 = 32;
+
 /// The width of an operation that acts on the whole sub-group.
 pub const WHOLE_SUB_GROUP: u8 = SubGroups::MAX_SIZE as u8;
 

@@ -45,7 +45,7 @@ mod types;
 mod verify;
 
 pub use builder::{Builder, RegionHandle};
-pub use collective::{GroupOp, ShuffleMode, SubGroupOp, WHOLE_SUB_GROUP};
+pub use collective::{GroupOp, ShuffleMode, SubGroupOp, WARP_SIZE, WHOLE_SUB_GROUP};
 pub use fingerprint::fingerprint;
 pub use float_format::FloatFormat;
 pub use function::{Function, Inlining, Inst, Label, Region, Unrolling, Value, ValueMap, Values};

@@ -10,6 +10,7 @@ pub mod grid_ids;
 pub mod hoist;
 pub mod infer_spaces;
 pub mod inline;
+pub mod lockstep;
 pub mod low_bits;
 pub mod promote;
 pub mod proved;

@@ -65,6 +65,12 @@ impl CudaParser<'_> {
         Ok(Operand { ty: ty.into(), ..self.nothing(span) })
     }
 
+    /// Returns the values in a list that [`Self::braced_list`] has parsed.
+    pub(super) fn list_values(&self, list: Operand) -> Vec<Operand> {
+        let TypeKind::BracedList(index) = list.ty.kind else { unreachable!("it is a list") };
+        self.braced_lists[index as usize].iter().map(|element| element.value).collect()
+    }
+
     fn list_element(&mut self) -> Result<ListElement> {
         let mut designator = None;
         if self.eat(TokenKind::Dot) {
@@ -138,7 +144,9 @@ impl CudaParser<'_> {
         value: Operand,
         filling: &mut Filling,
     ) -> Result<()> {
-        filling.covered += self.size_of(part.ty, filling.span)?;
+        if part.bit_field.is_none() {
+            filling.covered += self.size_of(part.ty, filling.span)?;
+        }
         filling.parts.push(FilledPart::Value(part, value));
         Ok(())
     }
@@ -307,7 +315,7 @@ impl CudaParser<'_> {
             }
         }
         *elements = &elements[1..];
-        let value = self.convert(value, part.ty, Style::Copy)?;
+        let value = self.convert(value, part.value_type(), Style::Copy)?;
         self.add_filled(part, value, filling)
     }
 
@@ -318,7 +326,7 @@ impl CudaParser<'_> {
     ) -> Result<Operand> {
         let has_gaps = covered != self.size_of(ty, span)?
             || ty.class().is_some_and(|it| !self.entities[it].bases.is_empty());
-        let is_plain = |part: &FilledPart| matches!(part, FilledPart::Value(_, value) if !matches!(value.category, Category::Construction(_)));
+        let is_plain = |part: &FilledPart| matches!(part, FilledPart::Value(part, value) if part.bit_field.is_none() && !matches!(value.category, Category::Construction(_)));
         if parts.iter().all(is_plain) {
             let mut initializer = Initializer { has_gaps, ..Initializer::default() };
             for part in parts {

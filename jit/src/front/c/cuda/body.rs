@@ -15,7 +15,7 @@ use super::operand::{Category, Operand};
 use super::skip::is_opener;
 use super::types::Type;
 use crate::front::c::ast::{ExprId, FunctionId, StmtId, StmtKind, VariableId};
-use crate::front::c::context::Result;
+use crate::front::c::context::{Reported, Result};
 use crate::front::c::parse::FunctionBody;
 use crate::front::c::source::SourceSpan;
 use crate::front::c::symbol::SymbolId;
@@ -39,6 +39,8 @@ pub struct Body {
     pub breakables: Vec<(usize, bool)>,
     /// The last of `cleanups` at each label that has been defined or jumped to.
     pub labels: FxHashMap<LabelId, (usize, Option<VariableId>)>,
+    /// Whether a statement had an error, and was skipped.
+    pub has_error: bool,
 }
 
 /// One of the initializers after a constructor's `:`.
@@ -83,6 +85,7 @@ impl CudaParser<'_> {
                 cleanups: Vec::new(),
                 breakables: Vec::new(),
                 labels: FxHashMap::default(),
+                has_error: false,
             }));
             this.c.bodies.push(FunctionBody::new(id, None));
             if deduces_result.is_none() {
@@ -90,6 +93,9 @@ impl CudaParser<'_> {
             }
             let statement =
                 this.scoped(|this| this.parameters_and_statements(declared, defined))?;
+            if this.body().has_error {
+                return Err(Reported);
+            }
             if this.types.is_dependent(this.entities[declared].result) {
                 this.set_result(Type::VOID, span)?;
             }
@@ -307,8 +313,9 @@ impl CudaParser<'_> {
             let value = match given {
                 Some(MemberInitializer { at, pack_index, .. }) => {
                     this.context.pack_index = pack_index;
-                    let value =
-                        this.splice_from(at, this.context.scope, |this| this.initializer(part.ty));
+                    let value = this.splice_from(at, this.context.scope, |this| {
+                        this.initializer(part.value_type())
+                    });
                     this.context.pack_index = None;
                     value?
                 }

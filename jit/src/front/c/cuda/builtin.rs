@@ -12,7 +12,7 @@ use crate::front::c::context::{Reported, Result};
 use crate::front::c::source::{SourceSpan, lossy_text};
 use crate::front::c::token::TokenKind;
 use crate::front::c::types::CType;
-use crate::ir::Space;
+use crate::ir::{Space, WARP_SIZE};
 
 impl CudaParser<'_> {
     /// Parses what follows a name, if it is a built-in one.
@@ -31,7 +31,7 @@ impl CudaParser<'_> {
             "blockIdx" => self.launch_query("get_group_id", "uint3", span)?,
             "blockDim" => self.launch_query("get_local_size", "dim3", span)?,
             "gridDim" => self.launch_query("get_num_groups", "dim3", span)?,
-            "warpSize" => self.constant(32, Type::INT, span),
+            "warpSize" => self.constant(WARP_SIZE.into(), Type::INT, span),
             "printf" => self.printf(span)?,
             "__builtin" => self.table_function(span)?,
             "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__" => {
@@ -88,15 +88,27 @@ impl CudaParser<'_> {
                     );
                 }
                 _ => {
-                    let value = self.value(arg)?.expr;
-                    self.in_constant_memory(value).unwrap_or(value)
+                    let value = self.scalar(arg, None)?;
+                    let is_string = self
+                        .types
+                        .pointee(value.ty)
+                        .is_some_and(|it| it.arithmetic() == Some(Arithmetic::Char));
+                    is_string
+                        .then(|| self.in_constant_memory(value.expr))
+                        .flatten()
+                        .unwrap_or(value.expr)
                 }
             });
         }
         let format =
             values.first().and_then(|&first| self.c.program.types.pointee(self.c.ty(first)));
         if format.is_none_or(|format| format.space != Some(Space::Constant)) {
-            return self.fail(span, "the format of `printf` must be a constant string");
+            let help = "write a literal, or name one with `const char *const`";
+            return self.fail_with_help(
+                span,
+                "the format of `printf` must be a constant string",
+                help,
+            );
         }
         Ok(Operand::of_value(self.c.print(&values, span)?, Type::INT))
     }

@@ -261,6 +261,9 @@ impl CudaParser<'_> {
             self.entities[class].definition_arguments = bound.arguments;
             parent = bound.scope;
         }
+        if self.entities[class].head.is_none() {
+            parent = self.detached_class(class).unwrap_or(parent);
+        }
         let Some(head) = self.entities[class].head else {
             return self.fail_with_type(
                 span,
@@ -301,6 +304,22 @@ impl CudaParser<'_> {
         self.add_binding(scope, name, Binding { target, position: EVERYWHERE, is_tag: true });
         self.parse_at(members.start, scope, |this| this.index_declarations(members.end))?;
         Ok(scope)
+    }
+
+    /// Finds the definition of a template's member class that stands outside the template, and
+    /// returns the scope around it.
+    fn detached_class(&mut self, class: ClassId) -> Option<ScopeId> {
+        let Class { name, parent, .. } = self.entities[class];
+        self.index.detached.get(&name)?.clone().into_iter().find_map(|id| {
+            let Declaration { kind, ref headers, ref specifiers, end, .. } = self.entities[id];
+            let head = specifiers.start;
+            let headers = headers.clone();
+            let is_class = kind != DeclarationKind::Function && end != FunctionEnd::Prototype;
+            let scope = is_class
+                .then(|| self.quietly(|this| this.detached_scope(id, &headers, parent)))??;
+            self.entities[class].head = Some(head);
+            Some(scope)
+        })
     }
 
     /// Parses any bases before the `{` at `body`.

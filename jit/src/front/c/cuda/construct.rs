@@ -74,7 +74,9 @@ impl CudaParser<'_> {
         span: SourceSpan,
     ) -> Result<Option<Operand>> {
         match member.initializer {
-            Some((at, scope)) => self.splice_from(at, scope, |this| this.initializer(member.ty)),
+            Some((at, scope)) => {
+                self.splice_from(at, scope, |this| this.initializer(member.value_type()))
+            }
             None => self.default_value(member.ty, span),
         }
     }

@@ -141,6 +141,12 @@ impl CudaParser<'_> {
         let span = self.span(from);
         let referred = self.types.referred(to);
         let object = match self.direct_binding(from, to) {
+            Some(Some(_))
+                if self.as_bit_field(from).is_some() && binds_temporaries(to, referred) =>
+            {
+                let value = self.value(from)?;
+                self.materialize(value)?
+            }
             Some(Some(_)) => self.as_base(from, referred)?,
             Some(None) => return self.fail_conversion(from, to),
             None if referred.is_function() => {
@@ -176,6 +182,7 @@ impl CudaParser<'_> {
     pub(super) fn scalar(&mut self, operand: Operand, other: Option<Type>) -> Result<Operand> {
         match operand.ty.class().and_then(|class| self.scalar_type_of(class, other)) {
             Some(ty) => self.convert(operand, ty, Style::Copy),
+            None if let Some(promoted) = self.promoted_bit_field(operand) => Ok(promoted),
             None => self.value(operand),
         }
     }

@@ -147,6 +147,8 @@ pub struct Declaration {
     /// The `(` of a function's parameters.
     pub parameters: Option<usize>,
     pub end: FunctionEnd,
+    /// The `requires`, or a concept's name among the template's parameters.
+    pub constraint: Option<usize>,
     pub meaning: Progress<Entity>,
 }
 

@@ -31,6 +31,9 @@ pub struct ProgramIndex {
     pub detached: FxHashMap<SymbolId, Vec<DeclarationId>>,
     /// The names that are templates in some scope.
     pub template_names: FxHashSet<SymbolId>,
+    pub concepts: FxHashSet<SymbolId>,
+    /// The class templates that have deduction guides.
+    pub guided_templates: FxHashSet<SymbolId>,
     /// The names that have been looked up in the library, and the sections that were read for them.
     pub library_names: FxHashSet<SymbolId>,
     pub library_sections: FxHashSet<u32>,
@@ -95,13 +98,64 @@ impl CudaParser<'_> {
                 None => is_instantiation = true,
             }
         }
-        let declaration =
+        let mut declaration =
             Declaration { headers, ..self.new_declaration(DeclarationKind::Variable) };
+        if let Some(&header) = declaration.headers.first() {
+            declaration.constraint = (header..self.c.at)
+                .find(|&at| self.index.concepts.contains(&self.c.tokens[at].symbol));
+            match self.text(self.peek().symbol) {
+                b"concept" => {
+                    self.index.concepts.insert(self.c.ahead(1).symbol);
+                    self.skip_past_semicolon();
+                    return Ok(());
+                }
+                b"requires" => self.skip_constraint(&mut declaration),
+                _ => {}
+            }
+            declaration.specifiers = self.c.at..self.c.at;
+        }
+        if self.ahead(1) == TokenKind::OpenParen
+            && self.kind_at(self.after(self.c.at + 1)) == TokenKind::Arrow
+            && self.is(TokenKind::Identifier)
+        {
+            self.index.guided_templates.insert(self.peek().symbol);
+            self.skip_past_semicolon();
+            return Ok(());
+        }
         if self.is_keyword(Keyword::Using) {
             self.index_using(declaration);
             return Ok(());
         }
         self.index_simple_declaration(declaration, is_instantiation)
+    }
+
+    /// Skips `requires` and its condition.
+    pub(super) fn skip_constraint(&mut self, declaration: &mut Declaration) {
+        declaration.constraint = Some(self.c.at);
+        loop {
+            self.advance();
+            let is_expression = self.text(self.peek().symbol) == b"requires";
+            if is_expression {
+                self.advance();
+            }
+            if !self.skip_group(TokenKind::OpenParen) {
+                self.skip_name();
+            }
+            if is_expression {
+                self.skip_group(TokenKind::OpenBrace);
+            }
+            if !self.is(TokenKind::AmpAmp) && !self.is(TokenKind::PipePipe) {
+                return;
+            }
+        }
+    }
+
+    /// Reports the use of a declaration with a constraint. That is an error even while an overload is
+    /// only being tried, since passing over it could choose the wrong one.
+    pub(super) fn refuse_constraint(&mut self, id: DeclarationId) -> Result<()> {
+        let Some(at) = self.entities[id].constraint else { return Ok(()) };
+        let message = "C++20's concepts are not supported in device code; use `std::enable_if`";
+        Err(self.c.cx.fatal(self.c.tokens[at].span(), message))
     }
 
     /// Returns a declaration in the current scope, all of whose parts start at the current token.
@@ -117,6 +171,7 @@ impl CudaParser<'_> {
             flags: DeclarationFlags::default(),
             parameters: None,
             end: FunctionEnd::Prototype,
+            constraint: None,
             meaning: Progress::Pending,
         }
     }

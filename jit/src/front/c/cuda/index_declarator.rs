@@ -166,9 +166,13 @@ impl CudaParser<'_> {
                 {
                     self.skip();
                 }
+                TokenKind::Identifier if self.text(token.symbol) == b"requires" => {
+                    self.skip_constraint(declaration);
+                }
                 TokenKind::Arrow => {
                     while !is_terminator(self.peek().kind)
                         && !matches!(self.peek().kind, TokenKind::OpenBrace | TokenKind::Assign)
+                        && self.text(self.peek().symbol) != b"requires"
                     {
                         self.skip();
                         self.skip_angles();
@@ -232,7 +236,13 @@ impl CudaParser<'_> {
         }
     }
 
-    fn file_function(&mut self, declaration: Declaration, is_instantiation: bool) {
+    fn file_function(&mut self, mut declaration: Declaration, is_instantiation: bool) {
+        if let Some(open) = declaration.parameters
+            && declaration.headers.is_empty()
+            && self.invent_template_parameters(open)
+        {
+            declaration.headers.push(open);
+        }
         let Declaration { name, flags, scope, end, .. } = declaration;
         let header = declaration.headers.last().copied();
         let is_specialisation = header.is_some_and(|header| self.is_empty_header(header));

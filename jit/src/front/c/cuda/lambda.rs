@@ -81,7 +81,7 @@ impl CudaParser<'_> {
         declaration.specifiers = self.c.at..self.c.at;
         if self.is(TokenKind::OpenParen) {
             declaration.parameters = Some(self.c.at);
-            if declaration.headers.is_empty() && self.invent_template_parameters() {
+            if declaration.headers.is_empty() && self.invent_template_parameters(self.c.at) {
                 declaration.headers.push(self.c.at);
             }
             self.skip();
@@ -103,10 +103,9 @@ impl CudaParser<'_> {
         {}
     }
 
-    /// Replaces each `auto` among the parameters after the current `(` with the name of a
+    /// Replaces each `auto` among the parameters after the `(` at `open` with the name of a
     /// template's parameter, and returns whether there are any. The `(` serves as their header.
-    fn invent_template_parameters(&mut self) -> bool {
-        let open = self.c.at;
+    pub(super) fn invent_template_parameters(&mut self, open: usize) -> bool {
         if let Some(known) = self.caches.template_parameters.get(&open) {
             return !known.is_empty();
         }

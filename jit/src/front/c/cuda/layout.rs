@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::CudaParser;
 use super::attribute::Attributes;
+use super::bit_field::BitField;
 use super::class::Class;
 use super::declarator::{Declarator, Position};
 use super::entity::{ClassId, Declaration, Progress, ScopeId};
@@ -28,6 +29,8 @@ pub struct Field {
     pub is_mutable: bool,
     /// The index of the default member initializer, and the scope that it is parsed in.
     pub initializer: Option<(usize, ScopeId)>,
+    /// If the member is a bit-field, `ty` and `offset` are those of the unit that holds it.
+    pub bit_field: Option<BitField>,
 }
 
 /// Which operations on a class need no code but a copy of its bytes.
@@ -171,16 +174,18 @@ impl CudaParser<'_> {
     fn data_member(&mut self, declaration: &Declaration) -> Result<Part> {
         let (_, Declarator { name, ty, attributes, .. }) =
             self.indexed_declarator(declaration, Position::Parameter)?;
-        let initializer = match self.peek().kind {
+        let is_mutable = declaration.flags.is_mutable;
+        let mut field = Field { name: name.symbol, is_mutable, ..Field::unnamed(ty) };
+        if self.eat(TokenKind::Colon) {
+            self.bit_field(&mut field, name.span())?;
+        }
+        field.initializer = match self.peek().kind {
             TokenKind::Assign | TokenKind::OpenBrace => Some((self.c.at, self.context.scope)),
             TokenKind::Semicolon | TokenKind::Comma => None,
-            TokenKind::Colon => {
-                return self.refuse(self.peek().span(), "bit-fields", "use shifts and masks");
-            }
+
             _ => return Err(self.c.expected("`;`")),
         };
-        let is_mutable = declaration.flags.is_mutable;
-        let field = Field { name: name.symbol, is_mutable, initializer, ..Field::unnamed(ty) };
+
         Ok(Part { field, span: name.span(), attributes })
     }
 
@@ -202,6 +207,8 @@ impl CudaParser<'_> {
         };
         // Two objects of the same empty class must not have the same address.
         let mut empty_at_start = Vec::new();
+        // The bits that a bit-field has left free in the last byte.
+        let mut spare_bits = 0;
         for (index, &Part { mut field, span, attributes }) in parts.iter().enumerate() {
             let is_flexible = index + 1 == parts.len()
                 && matches!(field.ty.kind, TypeKind::Array(_, Length::Unknown));
@@ -212,6 +219,18 @@ impl CudaParser<'_> {
                 self.align_of(field.ty, span)?
             };
             let align = natural.max(attributes.align.unwrap_or(1)).min(pack);
+            if field.bit_field.is_some() {
+                if u64::from(align) < size {
+                    return self.refuse(
+                        span,
+                        "bit-fields in packed structs",
+                        "use shifts and masks",
+                    );
+                }
+                place_bit_field(&mut layout, &mut field, size, is_union, &mut spare_bits);
+                continue;
+            }
+            spare_bits = 0;
             let mut used = size;
             if let Some(class) = self.types.elements(field.ty).0.class() {
                 let inner = self.layout(class, span)?;
@@ -349,6 +368,48 @@ impl CudaParser<'_> {
 
 impl Field {
     pub fn unnamed(ty: Type) -> Self {
-        Self { name: SymbolId::NONE, ty, offset: 0, is_mutable: false, initializer: None }
+        Self {
+            name: SymbolId::NONE,
+            ty,
+            offset: 0,
+            is_mutable: false,
+            initializer: None,
+            bit_field: None,
+        }
+    }
+
+    /// Returns the type of the values that initialise the member.
+    pub fn value_type(self) -> Type {
+        self.bit_field.map_or(self.ty, |field| field.ty)
+    }
+}
+
+/// Puts a bit-field in the first unit of `size` bytes that has room for it.
+fn place_bit_field(
+    layout: &mut Layout,
+    field: &mut Field,
+    size: u64,
+    is_union: bool,
+    spare_bits: &mut u64,
+) {
+    let bits = field.bit_field.as_mut().expect("it is a bit-field");
+    let width = u64::from(bits.width);
+    let unit = 8 * size;
+    let mut start = if is_union { 0 } else { 8 * layout.data_size - *spare_bits };
+    if width == 0 || start % unit + width > unit {
+        start = start.next_multiple_of(unit);
+    }
+    bits.shift = (start % unit) as u32;
+    field.offset = start / unit * size;
+    let end = start + width;
+    layout.data_size = layout.data_size.max(end.div_ceil(8));
+    layout.size = layout.size.max(layout.data_size);
+    *spare_bits = end.next_multiple_of(8) - end;
+    // A bit-field without a name is only padding.
+    if field.name != SymbolId::NONE {
+        layout.align = layout.align.max(size as u32);
+        layout.trivial.construction &= field.initializer.is_none();
+        layout.members.insert(field.name, *field);
+        layout.parts.push(*field);
     }
 }

@@ -250,11 +250,11 @@ impl CudaParser<'_> {
             return self.expression();
         }
         let list = self.braced_list()?;
-        let TypeKind::BracedList(index) = list.ty.kind else { unreachable!("it is a list") };
-        let Some(first) = self.braced_lists[index as usize].first() else {
+
+        let Some(&first) = self.list_values(list).first() else {
             return self.fail(self.span(list), "an empty list has no type of elements");
         };
-        let element = self.types.decayed(first.value.ty);
+        let element = self.types.decayed(first.ty);
         let array = self.types.array_of(element, Length::Unknown);
         self.convert(list, array, Style::Copy)
     }

@@ -46,11 +46,14 @@ impl CudaParser<'_> {
         let lvalue = self.part(whole, field.offset, ty);
         self.c.program[lvalue].span = span;
         let mut member = Operand::new(lvalue, ty, object.category);
+        if let Some(bit_field) = field.bit_field {
+            member = self.bit_field_of(member, bit_field)?;
+        }
         if ty.is_reference() {
             let pointer = self.read_bytes(lvalue);
             member = self.deref(pointer, self.types.referred(ty));
         }
-        Ok(Operand { declared_type: Some(self.types.id_of(field.ty)), ..member })
+        Ok(Operand { declared_type: Some(self.types.id_of(field.value_type())), ..member })
     }
 
     /// Parses the member after a `.`.

@@ -13,6 +13,7 @@
 
 mod aggregate;
 mod attribute;
+mod bit_field;
 mod body;
 mod builtin;
 mod call;
@@ -27,6 +28,7 @@ mod convert;
 mod cursor;
 mod declarator;
 mod deduce;
+mod deduce_class;
 mod definition;
 mod entity;
 mod enumeration;
@@ -68,6 +70,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::aggregate::ListElement;
+use self::bit_field::BitField;
 use self::call::OverloadSet;
 use self::definition::Definitions;
 use self::entity::{Caches, Entities, ScopeId};
@@ -109,6 +112,8 @@ struct CudaParser<'a> {
     overload_sets: Vec<OverloadSet>,
     /// For each `?:` that was built as a value though it is an lvalue: its test and its results.
     conditional_lvalues: FxHashMap<ExprId, (ExprId, [Operand; 2])>,
+    /// For each value that is read from a bit-field: the unit that holds it, and the field.
+    bit_fields: FxHashMap<ExprId, (Operand, BitField)>,
     statics: StaticVariables,
 }
 
@@ -135,6 +140,7 @@ pub fn run(cx: &mut FrontContext, input: Preprocessed, program: TypedAst) -> Typ
         braced_lists: Vec::new(),
         overload_sets: Vec::new(),
         conditional_lvalues: FxHashMap::default(),
+        bit_fields: FxHashMap::default(),
         statics: StaticVariables::default(),
     };
     // Any error is among the diagnostics.

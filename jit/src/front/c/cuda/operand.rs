@@ -229,7 +229,9 @@ impl CudaParser<'_> {
                 Ok(self.after_steps(&[change], again))
             }
             _ => {
-                let (test, arms) = self.conditional_lvalues[&expr];
+                let Some(&(test, arms)) = self.conditional_lvalues.get(&expr) else {
+                    return self.fail(span, "a bit-field has no address");
+                };
                 Ok(with_stack(|| self.chosen_object(test, arms, operand.ty, span))?.expr)
             }
         }
@@ -370,6 +372,9 @@ impl CudaParser<'_> {
         value: Operand,
     ) -> Result<ExprId> {
         let lvalue = self.part(object, member.offset, member.ty);
+        if let Some(bit_field) = member.bit_field {
+            return self.store_bit_field(lvalue, bit_field, value.expr);
+        }
         if !member.ty.is_reference() {
             return self.store(lvalue, value);
         }

@@ -271,7 +271,7 @@ impl CudaParser<'_> {
     }
 
     /// Returns the lvalue of a scalar that is to be changed.
-    fn writable(&mut self, target: Operand) -> Result<ExprId> {
+    pub(super) fn writable(&mut self, target: Operand) -> Result<ExprId> {
         let span = self.span(target);
         if target.category != Category::Lvalue {
             return self.fail(span, "this is not an lvalue, so it cannot be assigned to");
@@ -300,6 +300,9 @@ impl CudaParser<'_> {
             }
             return self.call_member_operator(self.special.assign, &[target, value], span);
         }
+        if let Some(bit_field) = self.as_bit_field(target) {
+            return self.assign_bit_field(bit_field, false, |_, _| Ok(value));
+        }
         let lvalue = self.writable(target)?;
         let value = self.convert(value, target.ty, Style::Copy)?.expr;
         let assignment =
@@ -314,6 +317,11 @@ impl CudaParser<'_> {
         operand: Operand,
         gives_previous: bool,
     ) -> Result<Operand> {
+        if let Some(bit_field) = self.as_bit_field(target) {
+            return self.assign_bit_field(bit_field, gives_previous, |this, current| {
+                this.binary(operator, current, operand)
+            });
+        }
         let operand = self.scalar(operand, Some(target.ty))?;
         let is_step = matches!(operator.kind, TokenKind::Plus | TokenKind::Minus);
         match (self.types.pointee(target.ty), self.as_arithmetic(operand.ty)) {

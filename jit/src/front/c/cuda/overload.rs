@@ -162,6 +162,9 @@ impl CudaParser<'_> {
         self.spend(4)?;
         let (is_member, at) = match candidate {
             Candidate::Declared(id) => {
+                if self.runs_on_device(id) {
+                    self.refuse_constraint(id)?;
+                }
                 let Declaration { scope, flags, name, .. } = self.entities[id];
                 (
                     self.class_of_scope(scope).is_some() && !flags.is_friend,

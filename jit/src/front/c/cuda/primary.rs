@@ -4,7 +4,7 @@ use super::CudaParser;
 use super::entity::{ClassId, Entity, Variable};
 use super::name::Name;
 use super::operand::{Category, Operand};
-use super::skip::is_type_word;
+use super::skip::{is_opener, is_type_word};
 use super::types::{Arithmetic, Length, Type, TypeKind};
 use crate::builtins::CScalar;
 use crate::front::c::ast::{ExprKind, FunctionId, VariableDecl};
@@ -179,6 +179,10 @@ impl CudaParser<'_> {
         }
         match name.entity {
             Some(Entity::Type(ty)) => self.functional_cast(ty, start),
+            Some(Entity::Template(template)) if is_opener(self.peek().kind) => {
+                let ty = self.deduce_class(template, self.c.at, name.token)?;
+                self.functional_cast(ty, start)
+            }
             None if self.is(TokenKind::OpenParen)
                 && (name.qualifier.is_none() || name.token.symbol == self.special.assign) =>
             {

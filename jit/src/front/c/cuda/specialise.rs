@@ -57,6 +57,9 @@ impl CudaParser<'_> {
             return;
         }
         if name.is_qualified() {
+            if is_definition {
+                self.index.detached.entry(name.symbol).or_default().push(id);
+            }
             return;
         }
         self.index.template_names.insert(name.symbol);
@@ -249,6 +252,7 @@ impl CudaParser<'_> {
         id: DeclarationId,
         arguments: &[TemplateArgument],
     ) -> Result<BoundArguments> {
+        self.refuse_constraint(id)?;
         let header = self.header_of(id).ok_or(Reported)?;
         let mut deduction = Deduction::new(self, header, Matching::Exact);
         let pattern = self.specialisation_pattern(template, id)?;

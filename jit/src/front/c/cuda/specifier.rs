@@ -180,6 +180,11 @@ impl CudaParser<'_> {
         let name = self.name()?;
         match self.declared(&name)? {
             Entity::Type(ty) => Ok(ty),
+            Entity::Template(template)
+                if self.is(TokenKind::Identifier) && self.context.body.is_some() =>
+            {
+                self.deduce_class_from_initializer(template, name.token)
+            }
             Entity::Template(_) => self.fail_at(name.token, "the template {} needs its arguments"),
             _ => self.fail_at(name.token, "{} is not a type"),
         }

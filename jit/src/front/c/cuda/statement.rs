@@ -32,10 +32,33 @@ impl CudaParser<'_> {
         self.block(|this, into| {
             this.expect(TokenKind::OpenBrace)?;
             while !this.eat(TokenKind::CloseBrace) {
-                this.statement(into)?;
+                this.statement_or_skip(into)?;
             }
             Ok(())
         })
+    }
+
+    /// Parses a statement, and skips it if it has an error. After an error in a declaration, the
+    /// rest of the block would only repeat it, so that fails too.
+    fn statement_or_skip(&mut self, into: &mut Vec<StmtId>) -> Result<()> {
+        let start = self.c.at;
+        let Err(reported) = self.statement(into) else { return Ok(()) };
+        self.c.at = start;
+        let is_harmless = self.quietly(Self::starts_declaration) == Some(false)
+            && self.ahead(1) != TokenKind::Identifier
+            || matches!(self.peek().kind, TokenKind::Keyword(Keyword::Return));
+        // An instance or a callee has one error, so that the notes on how it is reached follow that.
+        if !is_harmless || self.c.cx.is_muted || !self.is_kernel_body() {
+            return Err(reported);
+        }
+        self.body().has_error = true;
+        self.skip_statement()?;
+        if self.c.at == start { Err(reported) } else { Ok(()) }
+    }
+
+    fn is_kernel_body(&mut self) -> bool {
+        let declared = self.body().declared;
+        self.entities[declared].flags.is_kernel && !self.scope().in_template
     }
 
     /// Parses the body of an `if`, a loop or a `switch`, as a block.

@@ -10,10 +10,11 @@ use super::entity::{
 use super::scope::Target;
 use super::types::Length;
 use crate::builtins::CScalar;
-use crate::front::c::ast::{ExprId, ExprKind, StaticData, VariableDecl, VariableId};
+use crate::front::c::ast::{ExprId, ExprKind, Operation, StaticData, VariableDecl, VariableId};
 use crate::front::c::context::Result;
 use crate::front::c::token::TokenKind;
 use crate::front::c::types::{CType, QualifiedType};
+use crate::front::stack::with_stack;
 use crate::ir::Space;
 
 /// The alignment that dynamic shared memory has at least.
@@ -250,6 +251,19 @@ impl CudaParser<'_> {
     /// Returns a pointer into constant memory for one that is known to point to a constant string.
     pub(super) fn in_constant_memory(&mut self, pointer: ExprId) -> Option<ExprId> {
         let span = self.c.span(pointer);
+        if let ExprKind::Apply(Operation::Select, [test, then, otherwise])
+        | ExprKind::Conditional([test, then, otherwise]) = self.c.program[pointer].kind
+        {
+            let [then, otherwise] =
+                [then, otherwise].map(|arm| with_stack(|| self.in_constant_memory(arm)));
+            return Some(self.c.branch([test, then?, otherwise?], span));
+        }
+        if let ExprKind::Convert(inner) = self.c.program[pointer].kind
+            && self.c.ty(inner).is_pointer()
+            && self.c.program.evaluate(inner).is_none()
+        {
+            return self.in_constant_memory(inner);
+        }
         let mut value = pointer;
         // A `const` pointer is what its initializer is.
         if let ExprKind::Read(lvalue) = self.c.program[pointer].kind
@@ -259,15 +273,14 @@ impl CudaParser<'_> {
         {
             value = initializer.parts.first()?.1;
         }
-        let pointee = self.c.program.types.pointee(self.c.ty(pointer))?;
+        let character = QualifiedType::from(CType::scalar(CScalar::Char)).in_space(Space::Constant);
         let address = *self.c.program.evaluate(value)?.first()?;
         let &original = self.statics.originals.get(&address.base?)?;
         let lvalue =
             self.c.add_expr(ExprKind::Variable(original), self.c.program[original].ty, span);
-        let start = self.c.address(lvalue, pointee.in_space(Space::Constant), span);
+        let start = self.c.address(lvalue, character, span);
         let bytes = self.c.constant(address.bits, CType::LONG, span);
-        (pointee.ty == CType::scalar(CScalar::Char))
-            .then(|| self.c.offset(start, bytes, self.c.ty(start), span))
+        Some(self.c.offset(start, bytes, self.c.ty(start), span))
     }
 
     pub(super) fn check_not_constant_memory(&mut self, lvalue: ExprId) -> Result<()> {

@@ -28,7 +28,7 @@ impl CudaParser<'_> {
             _ => {}
         }
         let is_typename = self.is_keyword(Typename);
-        let Some(mut end) = self.peek_type()? else { return Ok(false) };
+        let Some(mut end) = self.peek_type()? else { return self.starts_with_class_template() };
         if is_typename {
             let start = self.c.at;
             self.simple_type()?;

@@ -8,13 +8,11 @@ use crate::analysis::calls::{bottom_up, transitively_holds};
 use crate::data::{self, ProgramData};
 use crate::ir::{
     Builder, Element, ExportedVariable, FuncId, KernelParam, KernelParamKind, Module, Op, Pos,
-    Space, Type, Values, VarId,
+    Space, Type, Values, VarId, WARP_SIZE,
 };
 
 /// Stands for every `extern __shared__` array, until [`pass_shared_memory`] replaces it.
 pub const DYNAMIC_SHARED: VarId = VarId(u32::MAX);
-
-const WARP_SIZE: u32 = 32;
 
 impl CModuleLowering<'_> {
     /// Adds the variables that the host can name, and all that their initial values point to. They

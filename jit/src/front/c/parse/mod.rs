@@ -32,6 +32,7 @@ pub use self::attribute::is_known_attribute;
 pub use self::function::FunctionBody;
 pub use self::intrinsic::is_compiler_builtin;
 pub use self::lvalue::alignment_of;
+pub use self::operator::wrapping;
 use self::scope::Scopes;
 pub use self::statement::{BreakTarget, StatementStart};
 use super::ast::{Expr, ExprId, ExprKind, FunctionId, TypedAst, VariableId};

@@ -18,7 +18,7 @@ use crate::ir::{Binary, Compare, Unary};
 /// The greatest cost of an operand that is evaluated speculatively, to avoid a branch.
 const CHEAP: u8 = 8;
 
-pub(super) fn wrapping(op: Binary) -> Operation {
+pub fn wrapping(op: Binary) -> Operation {
     Operation::Binary { op, no_wrap: false }
 }
 
@@ -44,7 +44,7 @@ fn element_of(ty: CType) -> Option<CScalar> {
 
 impl CParser<'_> {
     /// Builds an operation on each lane, or folds it if all operands are constants.
-    pub(super) fn apply(
+    pub fn apply(
         &mut self,
         operation: Operation,
         operands: &[ExprId],
