@@ -16,18 +16,26 @@ fn header<'a>(source: &'a str, key: &str) -> Option<&'a str> {
 #[test]
 fn every_check_holds() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");
-    let check = fs::read_to_string(folder.join("check.h")).unwrap();
+    let [check, cuda_check] =
+        ["check.h", "check.cuh"].map(|name| fs::read_to_string(folder.join(name)).unwrap());
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut failures = Vec::new();
-    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "cl")) {
+    for path in paths {
+        let Some(language @ ("cl" | "cu")) = path.extension().and_then(|it| it.to_str()) else {
+            continue;
+        };
         let source = fs::read_to_string(&path).unwrap();
-        let options = format!("-Werror {}", header(&source, "options").unwrap_or(""));
+        let options = format!("-x {language} -Werror {}", header(&source, "options").unwrap_or(""));
         let sizes = |text: &str| {
             text.split(',').map(|size| size.trim().parse().unwrap()).collect::<Vec<u64>>()
         };
         let (global, local) = header(&source, "launch").unwrap_or("1 / 1").split_once('/').unwrap();
         let words = header(&source, "words").map_or(8, |words| words.parse().unwrap());
-        match translate(&source, &options, &[("src/check.h", &check)]) {
+        match translate(
+            &source,
+            &options,
+            &[("src/check.h", &check), ("src/check.cuh", &cuda_check)],
+        ) {
             Err(errors) => failures.push(format!("{}:\n{errors}", path.display())),
             Ok(translation) => {
                 match run(

@@ -1,7 +1,9 @@
-//! Tests of the OpenCL C front end, run on the interpreter, and of the built-in functions'
+//! Tests of the C front end, run on the interpreter, and of the built-in functions'
 //! signatures.
 
 mod cases;
+mod cuda_diagnostics;
+mod cuda_limits;
 mod cuda_preprocessor;
 mod diagnostics;
 mod flow;

@@ -39,7 +39,7 @@ impl Case {
         let mut cases = Vec::new();
         for entry in FOLDERS.iter().flat_map(|folder| fs::read_dir(folder).unwrap()) {
             let path = entry.unwrap().path();
-            if path.extension().is_some_and(|extension| extension == "cl") {
+            if path.extension().is_some_and(|extension| extension == "cl" || extension == "cu") {
                 cases.push(Self { text: fs::read_to_string(&path).unwrap(), path });
             }
         }
@@ -64,6 +64,10 @@ impl Case {
 
     pub fn source(&self) -> Source {
         Source::from_file(&self.path).unwrap().options(self.options())
+    }
+
+    pub fn is_cuda(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "cu")
     }
 
     pub fn differs_in_clang(&self) -> bool {

@@ -52,7 +52,10 @@ fn trials_of(case: &'static Case) -> Vec<Trial> {
         trials.push(Trial::test(format!("{name}::every_form::on_cpu"), || run_in_every_form(case)));
         let test = move || interpret_each_stage(case, &sizes);
         trials.push(Trial::test(format!("{name}::results::on_interpreter"), test));
-        trials.push(Trial::ignorable_test(format!("{name}::from_spirv"), || run_from_spirv(case)));
+        if !case.is_cuda() {
+            let test = || run_from_spirv(case);
+            trials.push(Trial::ignorable_test(format!("{name}::from_spirv"), test));
+        }
     }
     if !case.expects_error() {
         trials.push(Trial::ignorable_test(format!("{name}::spirv_val"), || {

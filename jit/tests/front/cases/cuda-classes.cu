@@ -1,4 +1,5 @@
 // Constructors, operators, inheritance and layout.
+// needs: double
 #include "check.cuh"
 
 struct Point {

@@ -1,4 +1,5 @@
 // Names, overloads, references, enums, casts, lambdas, constants and pointers to functions.
+// needs: double
 #include "check.cuh"
 
 __device__ int rank(int) { return 1; }

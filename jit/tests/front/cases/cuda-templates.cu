@@ -1,4 +1,5 @@
 // Deduction, specialisation, packs, and substitutions that fail.
+// needs: double
 #include "check.cuh"
 
 template <class T> __device__ int kind(T) { return 0; }

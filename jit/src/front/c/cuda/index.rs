@@ -211,7 +211,7 @@ impl CudaParser<'_> {
         while self.is(TokenKind::Identifier) {
             let name = self.advance();
             scope = self.namespace(scope, name.symbol, is_inline);
-            if self.enclosing_scopes(scope).count() > MAX_NESTING as usize {
+            if self.entities[scope].depth > MAX_NESTING {
                 return Err(self.c.cx.too_deep(name.span(), "namespaces"));
             }
             self.eat(TokenKind::ColonColon);

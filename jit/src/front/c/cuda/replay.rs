@@ -12,7 +12,9 @@ use crate::front::c::source::SourceSpan;
 pub const MAX_TEMPLATE_DEPTH: u32 = 1024;
 /// How many tokens may be parsed in all, besides an allowance for each token of the program.
 const WORK_BUDGET: usize = 1 << 23;
-const WORK_PER_TOKEN: usize = 32;
+const WORK_PER_TOKEN: usize = 128;
+/// How many tokens it counts as to go to other tokens and come back.
+const TOKENS_PER_VISIT: usize = 32;
 /// The most notes that say how an error was reached.
 const MAX_NOTES: usize = 10;
 
@@ -104,7 +106,7 @@ impl CudaParser<'_> {
         scope: ScopeId,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        self.spend(8)?;
+        self.spend(TOKENS_PER_VISIT)?;
         let levels = u32::from(self.entities[scope].in_template);
         if self.limits.template_depth + levels > MAX_TEMPLATE_DEPTH {
             return Err(self.too_many_instances(self.peek().span()));
