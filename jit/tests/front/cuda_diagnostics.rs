@@ -43,6 +43,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("struct A { A() : x(1) {} int x; };", "A a;", "host function"),
     ("enum class E { a };", "out[0] = E::a;", "without a cast"),
     ("int f() { return 1; }", "f();", "`f` is a host function"),
+    ("extern __device__ int x;", "out[0] = x;", "never defined"),
     ("int x;", "out[0] = x;", "`x` is a host variable"),
     ("__constant__ int x[2];", "x[1] = 1;", "constant memory"),
     ("__device__ int f();", "f();", "never defined"),
@@ -124,7 +125,10 @@ fn kernels_have_the_names_of_cpp() {
     let mut names = Vec::from_iter(module.kernels.iter().map(|it| it.signature.name.as_str()));
     names.sort_unstable();
     let expected = [
-        "fill(const float*, bool)", "fill(int*)", "image::blur", "scale<Real, 2*2>",
+        "fill(const float*, bool)",
+        "fill(int*)",
+        "image::blur",
+        "scale<Real, 2*2>",
         "scale<char, 2>",
         "scale<short, 3>",
     ];

@@ -57,6 +57,13 @@ typedef struct { int a, b; } __attribute__((aligned(32))) Wider;
 struct Packed { char c; int i; };
 #pragma pack(pop)
 
+struct Sum {
+    int total = 0;
+    __device__ Sum(int count, int each) : total(count * each) {}
+    __device__ Sum(std::initializer_list<int> all) { for (int n : all) total += n; }
+};
+template <class T> __device__ T second(std::initializer_list<T> all) { return all.begin()[1]; }
+
 __device__ int from_base(const Left &left) { return left.l; }
 
 extern "C" __global__ void k(int *out) {
@@ -110,6 +117,7 @@ extern "C" __global__ void k(int *out) {
     auto &[own_x, own_y] = r;
     own_x = 0;
     CHECK(x == 6 && y == 42 && r.x == 0 && own_y == 42);
+    CHECK(Sum(3, 4).total == 12 && Sum{3, 4}.total == 7 && Sum{one}.total == 1 && second({one, 5, 6}) == 5);
     struct Local { int n; __device__ int twice() { return 2 * n; } };
     CHECK(Local{one}.twice() == 2);
 }

@@ -2,6 +2,8 @@
 // needs: double
 #include "check.cuh"
 
+// The templates' parameters hide this.
+const int T = 0;
 template <class T> __device__ int kind(T) { return 0; }
 template <class T> __device__ int kind(T *) { return 1; }
 template <class T> __device__ int kind(const T *) { return 2; }
@@ -85,6 +87,10 @@ struct Hiding { __device__ int which() { return 2; } };
 template <class B> struct OnUnknown : B { __device__ int ask() { return which() * 10 + this->which(); } };
 template <class D> struct Curious { __device__ int twice() { return 2 * static_cast<D *>(this)->n; } };
 struct Concrete : Curious<Concrete> { int n = 4; };
+template <class T> __device__ T from_float(float x) { return T(-1); }
+template <> __device__ short from_float(float x) { return x; }
+template <class A, class B> struct Two { A a; B b; __device__ Two(A a, const B &b) : a(a), b(b) {} struct Inner; };
+template <class A, class B> struct Two<A, B>::Inner { B b; };
 struct Anything { template <class T> __device__ operator T() const { return T(sizeof(T)); } };
 
 extern "C" __global__ void k(int *out) {
@@ -115,5 +121,7 @@ extern "C" __global__ void k(int *out) {
     CHECK(get<0>(tuple) == 1 && get<1>(tuple) == 2.5f && get<2>(tuple) == 'c');
     CHECK(OnUnknown<Hiding>().ask() == 12 && Concrete().twice() == 8);
     short converted = Anything();
-    CHECK(converted == 2);
+    CHECK(converted == 2 && from_float<short>(3) == 3 && from_float<int>(3) == -1);
+    Two deduced(one, 'b');
+    CHECK(sizeof deduced.b == 1 && Two{1.5f, one}.a == 1.5f && sizeof(Two<int, short>::Inner) == 2);
 }

@@ -1,5 +1,7 @@
 //! Parses lists in braces, and initialises arrays and classes from them.
 
+use std::rc::Rc;
+
 use super::CudaParser;
 use super::conversion::Style;
 use super::entity::Variable;
@@ -60,9 +62,17 @@ impl CudaParser<'_> {
             }
             Ok(())
         })?;
-        self.braced_lists.push(elements.into());
+        Ok(self.list_operand(elements.into(), span))
+    }
+
+    pub(super) fn list_operand(
+        &mut self,
+        elements: Rc<[ListElement]>,
+        span: SourceSpan,
+    ) -> Operand {
+        self.braced_lists.push(elements);
         let ty = TypeKind::BracedList(self.braced_lists.len() as u32 - 1);
-        Ok(Operand { ty: ty.into(), ..self.nothing(span) })
+        Operand { ty: ty.into(), ..self.nothing(span) }
     }
 
     /// Returns the values in a list that [`Self::braced_list`] has parsed.
@@ -96,6 +106,12 @@ impl CudaParser<'_> {
             let args = Vec::from_iter(elements.iter().map(|element| element.value));
             return match only {
                 _ if elements.is_empty() => self.zero_or_default(ty, span),
+                _ if let Some(element) = self.listed_type(ty)
+                    && only.is_none_or(|only| only.ty.kind != ty.kind) =>
+                {
+                    self.initializer_list(ty, element, elements, span)
+                }
+                _ if let Some(value) = self.construct_from_list(ty, elements, span)? => Ok(value),
                 _ if ty.class().is_some() => self.construct(ty, &args, style, span),
                 Some(value) if ty.is_enum() && style == Style::Direct => self.cast(value, ty, span),
                 Some(value) => self.convert(value, ty, style),

@@ -107,7 +107,8 @@ impl CudaParser<'_> {
 
     fn list_conversion(&mut self, from: Operand, list: u32, to: Type) -> Option<Conversion> {
         let elements = self.braced_lists[list as usize].clone();
-        match (&elements[..], self.types.array(to)) {
+        let listed = self.listed_type(to).map(|element| (element, Length::Unknown));
+        match (&elements[..], self.types.array(to).or(listed)) {
             (_, Some((_, Length::Known(length)))) if length < elements.len() as u64 => None,
             (_, Some((element, _))) => elements.iter().try_fold(Conversion::EXACT, |worst, it| {
                 let own = self.conversion(it.value, element, true)?;

@@ -85,8 +85,8 @@ impl CudaParser<'_> {
     /// Parses something that counts towards the limit on nesting.
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         // Statements, expressions and declarations share one count, where OpenCL C has three. A
-// lambda or a class starts that count anew, but its scopes add to those around it.
-if self.context.nesting > 3 * MAX_NESTING || self.scope().depth > 4 * MAX_NESTING {
+        // lambda or a class starts that count anew, but its scopes add to those around it.
+        if self.context.nesting > 3 * MAX_NESTING || self.scope().depth > 4 * MAX_NESTING {
             return Err(self.c.cx.too_deep(self.peek().span(), "brackets and statements"));
         }
         self.spend(1)?;

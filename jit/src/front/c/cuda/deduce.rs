@@ -244,7 +244,10 @@ impl CudaParser<'_> {
         let mut actual = argument.ty;
         match actual.kind {
             TypeKind::BracedList(list) => {
-                let Some((element, length)) = self.types.array(pattern) else { return true };
+                let listed = self.listed_type(pattern).map(|element| (element, Length::Unknown));
+                let Some((element, length)) = self.types.array(pattern).or(listed) else {
+                    return true;
+                };
                 let elements = self.braced_lists[list as usize].clone();
                 let count = TemplateArgument::Value(elements.len() as u64, Type::SIZE);
                 return elements
@@ -274,9 +277,6 @@ impl CudaParser<'_> {
     pub(super) fn deduce_auto(&mut self, declared: Type, value: Operand) -> Result<Type> {
         let span = self.span(value);
         let value = match value.ty.kind {
-            TypeKind::BracedList(list) if let [only] = self.braced_lists[list as usize][..] => {
-                only.value
-            }
             TypeKind::BracedList(_) => {
                 return self.fail(span, "`auto` cannot take this list's type");
             }

@@ -98,7 +98,7 @@ impl CudaParser<'_> {
         }
         if declaration.flags.is_typedef {
             declaration.kind = DeclarationKind::Typedef;
-        } else if self.is(TokenKind::OpenParen) && !self.starts_arguments() {
+        } else if self.is(TokenKind::OpenParen) && !self.starts_arguments(declaration) {
             declaration.kind = DeclarationKind::Function;
             declaration.parameters = Some(self.c.at);
         }
@@ -111,19 +111,23 @@ impl CudaParser<'_> {
 
     /// Returns whether the current `(` starts the arguments of a variable's constructor, rather
     /// than a function's parameters.
-    fn starts_arguments(&self) -> bool {
+    fn starts_arguments(&self, declaration: &Declaration) -> bool {
         let first = self.c.ahead(1);
         match first.kind {
-            TokenKind::Identifier => self.enclosing_scopes(self.context.scope).any(|scope| {
-                let bindings = self.entities[scope].names.get(&first.symbol);
+            TokenKind::Identifier => {
                 let is_value = |binding: &Binding| {
                     matches!(binding.target, Target::Declared(id) if matches!(
                         self.entities[id].kind,
                         DeclarationKind::Variable | DeclarationKind::Enumerator
                     ))
                 };
-                bindings.is_some_and(|bindings| bindings.iter().all(is_value))
-            }),
+                let mut scopes = self.enclosing_scopes(self.context.scope);
+                let bindings =
+                    scopes.find_map(|scope| self.entities[scope].names.get(&first.symbol));
+                // The parameters of a template are in no scope yet, and may hide a variable.
+                declaration.headers.is_empty()
+                    && bindings.is_some_and(|all| all.iter().all(is_value))
+            }
             TokenKind::Keyword(keyword) => {
                 matches!(keyword, Keyword::True | Keyword::False | Keyword::Sizeof)
             }

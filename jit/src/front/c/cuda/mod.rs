@@ -38,6 +38,7 @@ mod function;
 mod function_pointer;
 mod index;
 mod index_declarator;
+mod initializer_list;
 mod kernel;
 mod lambda;
 mod launch;

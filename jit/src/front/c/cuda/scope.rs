@@ -25,8 +25,8 @@ pub enum ScopeKind {
 pub struct Scope {
     pub kind: ScopeKind,
     pub parent: Option<ScopeId>,
-/// The number of scopes around this one.
-pub depth: u32,
+    /// The number of scopes around this one.
+    pub depth: u32,
     pub names: FxHashMap<SymbolId, SmallVec<[Binding; 1]>>,
     /// The namespaces of `using namespace`, and the inline and unnamed ones. Each has the index of
     /// the token from which on it counts.
@@ -71,7 +71,9 @@ impl CudaParser<'_> {
         let outer = parent.map(|parent| &self.entities[parent]);
         let scope = Scope {
             kind,
-            parent, depth: outer.map_or(0, |outer| outer.depth + 1), names: FxHashMap::default(),
+            parent,
+            depth: outer.map_or(0, |outer| outer.depth + 1),
+            names: FxHashMap::default(),
             nominated: Vec::new(),
             in_template: kind == ScopeKind::Template || outer.is_some_and(|it| it.in_template),
             has_packs: outer.is_some_and(|outer| outer.has_packs),

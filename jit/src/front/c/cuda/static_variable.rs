@@ -112,9 +112,21 @@ impl CudaParser<'_> {
             TokenKind::Assign | TokenKind::OpenParen | TokenKind::OpenBrace
         );
         let is_on_device = flags.is_device || flags.is_constant || self.context.body.is_some();
+        let is_definition = !flags.is_extern && self.class_of_scope(self.context.scope).is_none();
         let is_constant = (ty.is_const || flags.is_constexpr)
             && !ty.is_volatile
-            && (has_initializer || flags.is_constexpr || ty.class().is_some() && !is_on_device);
+            && (has_initializer
+                || flags.is_constexpr
+                || ty.class().is_some() && !is_on_device && is_definition);
+        if flags.is_extern && is_on_device && !has_initializer {
+            let message =
+                format!("`{}` is declared, but never defined", self.name_text(name.symbol));
+            return self.fail_with_help(
+                span,
+                message,
+                "Petrary links no files of CUDA C; include the definition, or remove `extern`",
+            );
+        }
         // A class that device code cannot use, such as a texture, is the better reason to give.
         if let Some(class) = ty.class() {
             self.open_class(class, span)?;
