@@ -14,7 +14,7 @@ template <class T, int N> __global__ void scale(T *x, int3 by) {
     copy[threadIdx.x] = x[threadIdx.x];
     __syncthreads();
     x[threadIdx.x] = FACTOR * N * copy[1 - threadIdx.x] + offsets[threadIdx.x] + by.z;
-    if (threadIdx.x == 0) printf("%s of %d", label, N);
+    if (threadIdx.x == 0) printf(R"x(%s of )x" u8"%d", label, N);
     last = make_float3(by.x, by.y, N);
 }
 int main() { std::vector<float> host(1'000); }"#;

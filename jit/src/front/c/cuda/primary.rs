@@ -133,12 +133,10 @@ impl CudaParser<'_> {
 
     fn require_plain_literal(&mut self) -> Result<()> {
         match self.text(self.peek().symbol) {
-            [b'"' | b'\'', ..] => Ok(()),
-            _ => self.refuse(
-                self.peek().span(),
-                "raw and wide literals",
-                "write a plain one, with escapes",
-            ),
+            [b'"' | b'\'' | b'R', ..] | [b'u', b'8', ..] => Ok(()),
+            _ => {
+                self.refuse(self.peek().span(), "wide literals", "write a plain one, with escapes")
+            }
         }
     }
 
