@@ -1,5 +1,5 @@
-//! Fuzzes the preprocessor and the build options. An input is the source, a header and the options,
-//! separated by form feeds.
+//! Fuzzes the preprocessor and the build options, for OpenCL C and CUDA C. An input is the source,
+//! a header and the options, separated by form feeds.
 
 #![no_main]
 
@@ -21,10 +21,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut parts = input.splitn(3, |&byte| byte == b'\x0c');
     let [source, header, options] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let options = String::from_utf8_lossy(options);
-    if let Err(errors) =
-        preprocess("fuzz.cl", source, &options, &target(input), &mut Header(header))
-    {
-        assert!(!errors.is_empty() && errors.iter().all(|error| !error.to_string().is_empty()));
+    for name in ["fuzz.cl", "fuzz.cu"] {
+        if let Err(errors) = preprocess(name, source, &options, &target(input), &mut Header(header))
+        {
+            assert!(!errors.is_empty() && errors.iter().all(|error| !error.to_string().is_empty()));
+        }
     }
 });
 

@@ -2,6 +2,7 @@
 //! signatures.
 
 mod cases;
+mod cuda_constants;
 mod cuda_diagnostics;
 mod cuda_limits;
 mod cuda_preprocessor;

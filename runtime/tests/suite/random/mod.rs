@@ -5,6 +5,7 @@
 
 #[cfg(all(unix, feature = "cpu"))]
 mod cpu;
+mod cuda;
 mod generator;
 mod opencl;
 
