@@ -118,15 +118,29 @@ fn runaway_input_names_the_limit() {
     assert!(cycle.err().unwrap().contains("cycle"));
 }
 
-/// Swaps, drops and copies words of the cases. Any source that still translates must give valid IR.
+/// Returns the texts of the files with this extension in a folder, which is relative to the crate.
+fn sources_in(folder: &str, extension: &str) -> Vec<String> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let chosen = paths.filter(|path| path.extension().is_some_and(|found| found == extension));
+    let mut texts: Vec<_> = chosen.map(|path| fs::read_to_string(path).unwrap()).collect();
+    texts.sort();
+    texts
+}
+
 #[test]
 fn damaged_source_never_panics() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/cases");
-    let mut texts: Vec<_> = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap())
-        .collect();
-    texts.sort();
+    translate_damaged(&sources_in("tests/front/cases", "cl"), &["", "-cl-std=CL2.0"]);
+}
+
+#[test]
+fn damaged_cuda_source_never_panics() {
+    let folders = ["tests/front/cases", "../runtime/tests/cases"];
+    translate_damaged(&folders.map(|folder| sources_in(folder, "cu")).concat(), &["-x cu"]);
+}
+
+/// Swaps, drops and copies words of the texts. Any source that still translates must give valid IR.
+fn translate_damaged(texts: &[String], options: &[&str]) {
     let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(1000, |count| count.parse().unwrap());
     let mut random = Random(5);
     let mut accepted = 0;
@@ -155,7 +169,7 @@ fn damaged_source_never_panics() {
             "#define CHECK(...) out[0] += (__VA_ARGS__)\n#define SAME(a, b) CHECK(all((a) == (b)))",
         )];
         accepted += usize::from(
-            translate(words.concat(), ["", "-cl-std=CL2.0"][random.below(2)], &header).is_ok(),
+            translate(words.concat(), options[random.below(options.len())], &header).is_ok(),
         );
     }
     assert!(accepted > 0);
