@@ -7,7 +7,7 @@ use petrary_jit::front::c::{NoFiles, translate};
 
 libfuzzer_sys::fuzz_target!(|source: &[u8]| {
     let target = target(source);
-    match translate("fuzz.cu", source, "", &target, &mut NoFiles) {
+    match translate("fuzz.cu", source, "-x cu", &target, &mut NoFiles) {
         Ok(translation) => check_valid(&translation.module, &target),
         Err(errors) => assert!(!errors[0].to_string().is_empty()),
     }

@@ -47,7 +47,7 @@ fn functions_loop_switch_and_recurse() {
         }";
     assert_constant(declarations, "", "fibonacci(15)", 610);
     assert_constant(declarations, "", "depth(500)", 500);
-    assert_constant(declarations, "", "walk(0)", 51);
+    assert_constant(declarations, "", "walk(0)", 52);
 }
 
 #[test]

@@ -76,7 +76,8 @@ impl Case {
 
     fn interpret(&self) -> Outcome {
         let target = TargetSpec::modest(CodeFormat::Ptx { sm: 90 });
-        let translation = translate("random.cu", self.text.as_bytes(), "-w", &target, &mut NoFiles);
+        let translation =
+            translate("random.cu", self.text.as_bytes(), "-x cu -w", &target, &mut NoFiles);
         let module = translation.map_err(|errors| errors[0].to_string())?.module;
         let module = verify(&module).map_err(|invalid| invalid.to_string())?;
         let bytes = self.inputs().into_iter().flat_map(u32::to_le_bytes).collect();

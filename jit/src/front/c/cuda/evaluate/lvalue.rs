@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::memory::{Contents, ObjectId, POINTER_BYTES, checked_range};
+use super::memory::{Access, Contents, ObjectId, POINTER_BYTES, checked_range};
 use super::outer::READS_RUN_TIME_VALUE;
 use super::{Evaluator, Interrupt, Lane, Lanes, Outcome, refuse};
 use crate::front::c::ast::{ExprId, ExprKind, VariableId};
@@ -164,6 +164,9 @@ impl Evaluator<'_> {
     pub(super) fn read(&mut self, address: Lane, size: u64) -> Outcome<Contents> {
         let Some(id) = address.object else { return refuse(NO_OBJECT) };
         let contents = match (self.memory.get(id), id) {
+            (Some(object), _) if object.access == Access::AddressOnly => {
+                return refuse(READS_RUN_TIME_VALUE);
+            }
             (Some(object), _) => {
                 let range = checked_range(address.bits, size, object.size)?;
                 Contents::copy_of(&object.bytes, &object.pointers, range, |target| target)?
@@ -179,7 +182,7 @@ impl Evaluator<'_> {
     fn write(&mut self, address: Lane, contents: &Contents) -> Outcome<()> {
         let Some(id) = address.object else { return refuse(NO_OBJECT) };
         match (self.memory.get(id), id) {
-            (Some(object), _) if !object.is_read_only => {
+            (Some(object), _) if object.access == Access::ReadWrite => {
                 self.memory.write(id, address.bits, contents)
             }
             (None, ObjectId::Local { .. } | ObjectId::Value { .. }) => refuse(ENDED),

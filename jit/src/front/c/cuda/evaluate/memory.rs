@@ -39,7 +39,17 @@ pub struct Object {
     pub bytes: Vec<u8>,
     /// For each offset that holds an address, the object that the address is relative to.
     pub pointers: BTreeMap<u64, ObjectId>,
-    pub is_read_only: bool,
+    pub access: Access,
+}
+
+/// What the evaluation may do with an object.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Access {
+    #[default]
+    ReadWrite,
+    ReadOnly,
+    /// The program may change the object at run time, so only its address is known.
+    AddressOnly,
 }
 
 /// A copy of some of an object's bytes.
@@ -130,9 +140,9 @@ impl<'a> Memory<'a> {
         Some(object)
     }
 
-    pub fn make_read_only(&mut self, id: ObjectId) {
+    pub fn restrict(&mut self, id: ObjectId, access: Access) {
         if let Some(object) = self.objects.get_mut(&id) {
-            object.is_read_only = true;
+            object.access = access;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reads the variables that the evaluation did not declare, where they are constants.
 
-use super::memory::{Contents, ObjectId, checked_range};
+use super::memory::{Access, Contents, ObjectId, checked_range};
 use super::{Evaluator, Interrupt, Lane, Outcome, refuse};
 use crate::front::c::ast::{VariableDecl, VariableId};
 use crate::front::c::symbol::SymbolId;
@@ -63,13 +63,13 @@ impl Evaluator<'_> {
         for temporary in frame.objects {
             match temporary {
                 ObjectId::Local { variable, .. } if never_changes(&self.tree()[variable]) => {
-                    self.memory.make_read_only(temporary);
+                    self.memory.restrict(temporary, Access::ReadOnly);
                 }
-                _ => drop(self.memory.remove(temporary)),
+                _ => self.memory.restrict(temporary, Access::AddressOnly),
             }
         }
         match outcome {
-            Ok(()) => self.memory.make_read_only(object),
+            Ok(()) => self.memory.restrict(object, Access::ReadOnly),
             Err(_) => drop(self.memory.remove(object)),
         }
         outcome.or_else(|interrupt| match interrupt {
