@@ -61,6 +61,9 @@ extern "C" __global__ void k(int *out) {
     LOGS(15125233, int n = one; while (Traced a{log, n++}) a.note(5))
     LOGS(1122, int n = one; again: { Traced a(log, n); if (++n < 3) goto again; })
     LOGS(17511, Traced a(log, 1); auto noting = [a] { a.note(5); }; noting())
+    LOGS(11, Traced a(log, 1); [=] { return sizeof a + sizeof(a.id) + sizeof(decltype(a)); }())
+    Traced *pointer = nullptr, *&alias = pointer;
+    [=] { HAS_TYPE(pointer, Traced *); HAS_TYPE(alias, Traced *&); return pointer == alias; }();
     Numbered numbered[2][2];
     CHECK(numbered[0][0].id == 1 && numbered[1][1].id == 4);
 }

@@ -178,6 +178,8 @@ pub struct Caches {
     pub functions: FxHashMap<(DeclarationId, Option<ListId>), Progress<CppFunctionId>>,
     /// The parameters of function templates, by the scope and the arguments that are explicit.
     pub patterns: FxHashMap<(DeclarationId, ScopeId, ListId), Rc<[Parameter]>>,
+    /// For each variable that stands for a capture, the declared type of what was captured.
+    pub captured_types: FxHashMap<VariableId, Type>,
 }
 
 macro_rules! tables {

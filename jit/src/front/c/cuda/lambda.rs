@@ -29,6 +29,8 @@ pub struct Capture {
     is_in_pack: bool,
     /// Whether the variable is an anonymous union, of which `name` is a member.
     is_union: bool,
+    /// What `decltype` gives for the name.
+    declared: Type,
 }
 
 /// The captures of a lambda that is being parsed.
@@ -186,7 +188,8 @@ impl CudaParser<'_> {
             ty = self.types.reference_to(ty);
         }
         let (ty, value) = self.deducing_initializer(ty)?;
-        let capture = Capture { name: name.symbol, is_in_pack: false, is_union: false };
+        let capture =
+            Capture { name: name.symbol, is_in_pack: false, is_union: false, declared: ty };
         list.names.insert(name.symbol);
         list.members.push((capture, ty, value.expect("`auto` needs an initializer")));
         Ok(())
@@ -200,7 +203,12 @@ impl CudaParser<'_> {
     ) -> Result<()> {
         list.names.insert(SymbolId::NONE);
         let object = self.this_object(span)?;
-        let capture = Capture { name: SymbolId::NONE, is_in_pack: false, is_union: false };
+        let capture = Capture {
+            name: SymbolId::NONE,
+            is_in_pack: false,
+            is_union: false,
+            declared: object.ty,
+        };
         self.capture_object(capture, object, by_reference, list)
     }
 
@@ -243,6 +251,7 @@ impl CudaParser<'_> {
                     name: name.symbol,
                     is_in_pack,
                     is_union: matches!(entity, Entity::UnionMember(_)),
+                    declared: self.declared_type(variable),
                 };
                 let object = self.variable_operand(variable, name.span());
                 self.capture_object(capture, object, by_reference, list)?;
@@ -277,7 +286,8 @@ impl CudaParser<'_> {
             self.capture_this(true, self.c.tokens[body].span(), list)?;
         }
         self.spend(self.closer_of(body) - body)?;
-        for at in body..self.closer_of(body) {
+        let mut at = body;
+        while at < self.closer_of(body) {
             let token = self.c.tokens[at];
             let is_member = matches!(
                 self.kind_at(at - 1),
@@ -289,8 +299,27 @@ impl CudaParser<'_> {
             {
                 self.capture_variable(token, default == TokenKind::Amp, list)?;
             }
+            at = self.after_unevaluated(at);
         }
         Ok(())
+    }
+
+    /// Returns the index of the next token that may be evaluated. A variable that only `sizeof` or
+    /// `decltype` looks at is not captured, so its copy constructor does not run.
+    fn after_unevaluated(&self, at: usize) -> usize {
+        use Keyword::{Alignof, Decltype, Sizeof, Typeof};
+        match (self.kind_at(at), self.kind_at(at + 1)) {
+            (
+                TokenKind::Keyword(Sizeof | Alignof | Decltype | Typeof),
+                TokenKind::OpenParen | TokenKind::Identifier,
+            ) => self.after(at + 1),
+            _ => at + 1,
+        }
+    }
+
+    /// Returns the type that a variable was declared with, also where a lambda has captured it.
+    pub(super) fn declared_type(&self, variable: Variable) -> Type {
+        self.caches.captured_types.get(&variable.id).copied().unwrap_or(variable.ty)
     }
 
     /// At the start of a lambda's body, declares a variable for each capture of its `object`.
@@ -306,6 +335,7 @@ impl CudaParser<'_> {
             let member = self.member_of(closure, part, span)?;
             let variable = self.new_local(capture.name, span, member.ty, true);
             self.initialize_variable(variable, member)?;
+            self.caches.captured_types.insert(variable.id, capture.declared);
             into.push(self.c.add_statement(StmtKind::Declare(variable.id), start));
             match capture {
                 Capture { name: SymbolId::NONE, .. } => {

@@ -255,7 +255,7 @@ impl CudaParser<'_> {
         let is_local_variable =
             owner.is_some_and(|owner| !variable.is_indirect || is_parameter(owner));
         Ok(Operand {
-            declared_type: Some(self.types.id_of(variable.ty)),
+            declared_type: Some(self.types.id_of(self.declared_type(variable))),
             is_local_variable,
             ..self.variable_operand(variable, name.span())
         })

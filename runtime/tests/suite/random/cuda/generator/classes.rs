@@ -16,6 +16,7 @@ pub struct Class {
     /// The name and class of each member that is one object.
     pub object_members: Vec<(String, usize)>,
     pub is_explicit: bool,
+    pub has_own_copy: bool,
     subobjects: usize,
 }
 
@@ -49,7 +50,8 @@ impl Generator {
             text += &self.member(&mut class, &mut parts);
         }
         text += &self.constructors(&class, &parts);
-        text += &self.copies(&name, &parts);
+        class.has_own_copy = !self.one_in(3);
+        text += &self.copies(&class, &parts);
         if !self.one_in(4) {
             text += &format!("__device__ ~{name}() {{ note({} + sum()); }}\n", self.mark());
         }
@@ -136,7 +138,8 @@ impl Generator {
     }
 
     /// Writes the constructors and assignments that copy and move, or leaves them to the compiler.
-    fn copies(&mut self, name: &str, parts: &[Part]) -> String {
+    fn copies(&mut self, class: &Class, parts: &[Part]) -> String {
+        let name = &class.name;
         let moves = self.rng.bool();
         let mut text = String::new();
         for (parameter, wrap) in
@@ -153,7 +156,8 @@ impl Generator {
                 _ => format!("{wrap}(other.{})", part.name),
             };
             let mark = self.mark();
-            if !self.one_in(3) {
+            let is_written = if wrap == "moved" { !self.one_in(3) } else { class.has_own_copy };
+            if is_written {
                 let list = self.initializers(parts, source);
                 text += &format!("__device__ {name}({parameter}other){list} {{ note({mark}); }}\n");
             } else if moves {

@@ -32,7 +32,8 @@ impl Generator {
                 1 if !object.is_const => format!("{}.change({})", object.name, self.rng.u8(..)),
                 _ => object.name,
             },
-            _ if depth > 0 && self.one_in(4) => {
+            // In `?:`, g++ may leave out a copy that is trivial, and with it a destructor.
+            _ if depth > 0 && self.classes[class].has_own_copy && self.one_in(3) => {
                 let test = self.number(1);
                 // Compilers differ on whether they copy or move an xvalue beside a `const` lvalue.
                 let [then, otherwise] =
