@@ -139,7 +139,6 @@ fn faults_are_refused_with_their_reason() {
         ("return run_time(n);", "not `constexpr`"),
         ("if (n == 0) return 1;", "without returning"),
         ("return f(n + 1);", "512"),
-        ("while (n) {} return 0;", "steps"),
         ("for (;;) { int a[1 << 16] = {}; a[65535] = n; }", "steps"),
     ] {
         let declarations = format!(
@@ -158,4 +157,11 @@ fn a_static_variable_cannot_point_to_a_temporary() {
         __device__ constexpr const int *pointer = address(3);";
     let errors = errors(with_kernel(declarations, "out[0] = *pointer;"), CUDA);
     assert!(errors.contains("temporary"), "{errors}");
+}
+
+#[test]
+fn an_endless_loop_is_left_for_run_time_where_no_constant_is_needed() {
+    let declarations = "constexpr int endless(int n) { while (n) {} return 0; }";
+    let source = with_kernel(declarations, "const int n = endless(1); out[0] = n;");
+    assert_eq!(translate(source, CUDA, &[]).err(), None);
 }

@@ -164,10 +164,9 @@ fn translate_damaged(texts: &[String], options: &[&str]) {
                 _ => words[to] = words[from],
             }
         }
-        let header = [(
-            "src/check.h",
-            "#define CHECK(...) out[0] += (__VA_ARGS__)\n#define SAME(a, b) CHECK(all((a) == (b)))",
-        )];
+        let checks = "#define CHECK(...) out[0] += (__VA_ARGS__)\n\
+                      #define SAME(a, b) CHECK(all((a) == (b)))";
+        let header = [("src/check.h", checks), ("src/check.cuh", include_str!("cases/check.cuh"))];
         accepted += usize::from(
             translate(words.concat(), options[random.below(options.len())], &header).is_ok(),
         );
