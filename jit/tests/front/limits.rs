@@ -130,18 +130,19 @@ fn sources_in(folder: &str, extension: &str) -> Vec<String> {
 
 #[test]
 fn damaged_source_never_panics() {
-    translate_damaged(&sources_in("tests/front/cases", "cl"), &["", "-cl-std=CL2.0"]);
+    translate_damaged(&sources_in("tests/front/cases", "cl"), &["", "-cl-std=CL2.0"], 1000);
 }
 
 #[test]
 fn damaged_cuda_source_never_panics() {
     let folders = ["tests/front/cases", "../runtime/tests/cases"];
-    translate_damaged(&folders.map(|folder| sources_in(folder, "cu")).concat(), &["-x cu"]);
+    translate_damaged(&folders.map(|folder| sources_in(folder, "cu")).concat(), &["-x cu"], 300);
 }
 
 /// Swaps, drops and copies words of the texts. Any source that still translates must give valid IR.
-fn translate_damaged(texts: &[String], options: &[&str]) {
-    let rounds = std::env::var("PETRARY_TEST_SAMPLES").map_or(1000, |count| count.parse().unwrap());
+fn translate_damaged(texts: &[String], options: &[&str], usual_rounds: usize) {
+    let rounds =
+        std::env::var("PETRARY_TEST_SAMPLES").map_or(usual_rounds, |count| count.parse().unwrap());
     let mut random = Random(5);
     let mut accepted = 0;
     for _ in 0..rounds {

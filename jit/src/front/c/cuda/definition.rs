@@ -78,6 +78,7 @@ impl CudaParser<'_> {
             );
             return Err(self.c.cx.note(self.entities[declared].span, "it is declared here"));
         };
+        self.check_same_result(declared, defined)?;
         let id = match self.definitions.ids.get(&defined) {
             Some(&known) => known,
             None => {
@@ -100,6 +101,17 @@ impl CudaParser<'_> {
         };
         self.definitions.ids.extend([(declared, id), (defined, id)]);
         Ok(id)
+    }
+
+    fn check_same_result(&mut self, declared: CppFunctionId, defined: CppFunctionId) -> Result<()> {
+        let [promised, given] = [declared, defined].map(|id| self.entities[id].result);
+        if self.types.is_dependent(promised) || promised.unqualified() == given.unqualified() {
+            return Ok(());
+        }
+        let name = self.function_name(declared);
+        let message = format!("`{name}` is defined with another result than it was declared with");
+        self.c.cx.error(self.entities[defined].span, message);
+        Err(self.c.cx.note(self.entities[declared].span, "it is declared here"))
     }
 
     /// Adds a function without parameters or a result to the tree.
