@@ -47,11 +47,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("int x;", "out[0] = x;", "`x` is a host variable"),
     ("__constant__ int x[2];", "x[1] = 1;", "constant memory"),
     ("__device__ int f();", "f();", "never defined"),
-    (
-        "__device__ int &f(); __global__ void g() { f(); } __device__ int f() {}",
-        "",
-        "another result",
-    ),
+    ("struct A { __device__ int &f(); }; __device__ int A::f() {}", "A().f();", "another result"),
     ("__global__ void other() {}", "other();", "can only be launched"),
     ("__device__ int f(long), f(short);", "f(1);", "more than one overload of `f` fits (`int`)"),
     ("__device__ int f(int n) { return n ? f(n - 1) : 0; }", "f(out[0]);", "recursive"),
