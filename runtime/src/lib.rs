@@ -14,10 +14,10 @@
 //! # Ok::<(), petrary::Error>(())
 //! ```
 //!
-//! Kernels are written in Rust ([`block!`], [`#[device]`](device)) or OpenCL C ([`Source`],
-//! [`Queue::launch`]). Compiled code is kept in a kernel [`cache`]. Each driver is a cargo feature
-//! (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its vendor's library at
-//! run time, so one program starts on every machine.
+//! Kernels are written in Rust ([`block!`], [`#[device]`](device)), or in OpenCL C or CUDA C
+//! ([`Source`], [`Queue::launch`]). Compiled code is kept in a kernel [`cache`]. Each driver is a
+//! cargo feature (`cpu`, `cuda`, `opencl`, `vulkan`, `wgpu`; all by default), and loads its
+//! vendor's library at run time, so one program starts on every machine.
 //!
 //! Everything that this reference shows stays in later releases. Hidden items serve Petrary's own
 //! macros and programs, and may change, so implement Petrary's traits only through its macros.
