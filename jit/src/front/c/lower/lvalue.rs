@@ -319,6 +319,11 @@ impl CFunctionLowering<'_, '_> {
             ExprKind::Swizzle(vector, picks) => {
                 (*vector, Some(&picks[..self.program.ty(id).lanes()]))
             }
+            // In C++ this is an lvalue, but the variable after the comma may have no memory.
+            &ExprKind::Comma([first, second]) => {
+                self.discard(first);
+                return with_stack(|| self.read(second));
+            }
             _ => (id, None),
         };
         let lanes = match self.program[whole].kind {
