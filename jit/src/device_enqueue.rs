@@ -1,9 +1,12 @@
 //! Schedules the children of device-side enqueue, for the runtime and the interpreter: each is held
 //! back until the events that it waits for have completed.
 
+use std::collections::VecDeque;
 use std::fmt;
 
 use rustc_hash::FxHashMap;
+
+use crate::ir::enqueue::stream;
 
 /// Orders children by their events. Events are numbers, and 0 means none. A child's *scope* is its
 /// own event, or else its parent's scope. That event cannot complete before the child has.
@@ -11,6 +14,13 @@ pub struct ChildScheduler<T> {
     events: FxHashMap<u64, EventState>,
     /// The children that wait for events, by ticket.
     waiting: FxHashMap<u64, WaitingChild<T>>,
+    /// The event of the last child in each stream, by the parent's scope and the stream.
+    streams: FxHashMap<(u64, u64), u64>,
+    /// The tickets of the children in each scope's tail stream. One of them counts as open in that
+    /// scope only once it is ready.
+    tails: FxHashMap<u64, VecDeque<u64>>,
+    /// The number of events that are open and belong to no scope.
+    open_in_root: u64,
     /// The number of tickets given out so far.
     tickets: u64,
     ready: Vec<T>,
@@ -50,6 +60,9 @@ impl<T> Default for ChildScheduler<T> {
         Self {
             events: FxHashMap::default(),
             waiting: FxHashMap::default(),
+            streams: FxHashMap::default(),
+            tails: FxHashMap::default(),
+            open_in_root: 0,
             tickets: 0,
             ready: Vec::new(),
             completed: Vec::new(),
@@ -69,15 +82,32 @@ impl<T> ChildScheduler<T> {
         waits: &[u64],
         make: impl FnOnce(u64) -> T,
     ) {
-        if parents_scope != 0 {
-            self.events.entry(parents_scope).or_default().open += 1;
-        }
         if event != 0 {
             let own = self.events.entry(event).or_default();
             own.open = 1;
             own.scope = parents_scope;
         }
         let scope = if event == 0 { parents_scope } else { event };
+        if waits == [stream::TAIL] {
+            self.tickets += 1;
+            let child = WaitingChild { child: make(scope), scope, event, events_left: 0 };
+            self.waiting.insert(self.tickets, child);
+            self.tails.entry(parents_scope).or_default().push_back(self.tickets);
+            return;
+        }
+        if parents_scope != 0 {
+            self.events.entry(parents_scope).or_default().open += 1;
+        } else if event != 0 {
+            self.open_in_root += 1;
+        }
+        let previous;
+        let waits = match *waits {
+            [stream] if stream & stream::MARK != 0 => {
+                previous = self.streams.insert((parents_scope, stream), event);
+                previous.as_slice()
+            }
+            _ => waits,
+        };
         if waits.is_empty() {
             self.ready.push(make(scope));
         } else {
@@ -100,8 +130,26 @@ impl<T> ChildScheduler<T> {
         }
     }
 
-    /// Returns the children that may start, in the order in which they became ready.
+    /// Makes the next child of a scope's tail stream ready, and returns whether there was one.
+    fn release_tail(&mut self, scope: u64) -> bool {
+        let ticket = self.tails.get_mut(&scope).and_then(VecDeque::pop_front);
+        let Some(tail) = ticket.and_then(|ticket| self.waiting.remove(&ticket)) else {
+            return false;
+        };
+        match scope {
+            0 => self.open_in_root += 1,
+            _ => self.events.entry(scope).or_default().open += 1,
+        }
+        self.ready.push(tail.child);
+        true
+    }
+
+    /// Returns the children that may start, in the order in which they became ready. The root must
+    /// have ended, or have no children yet.
     pub fn ready(&mut self) -> &mut Vec<T> {
+        if self.open_in_root == 0 {
+            self.release_tail(0);
+        }
         &mut self.ready
     }
 
@@ -152,11 +200,15 @@ impl<T> ChildScheduler<T> {
         let mut completed = Vec::new();
         while let Some(event) = self.events.get_mut(&scope).filter(|event| event.open > 0) {
             event.open -= 1;
-            if event.open > 0 {
+            let outer = event.scope;
+            if event.open > 0 || self.release_tail(scope) {
                 break;
             }
             completed.push(scope);
-            scope = event.scope;
+            scope = outer;
+            if scope == 0 {
+                self.open_in_root = self.open_in_root.saturating_sub(1);
+            }
         }
         for &event in completed.iter() {
             self.complete(event, 0);

@@ -10,7 +10,12 @@ use super::sub_group::whole;
 use super::work_item::memory_scope;
 use super::{Builtin, BuiltinCall, CScalar, Num, Nums, TypePattern, TypeSet, row};
 use crate::ir::Binary::{FAdd, FMul, FSub};
-use crate::ir::{AtomicOp, Conversion, FaultKind, MemoryOrder, MemoryScope, Op, Type};
+use crate::ir::{
+    AtomicOp, Conversion, FaultKind, MemoryOrder, MemoryScope, Op, Space, Type, VarId,
+};
+
+/// Stands for the `int` that holds a thread's last error, until the front end replaces it.
+pub const LAST_ERROR: VarId = VarId(u32::MAX - 1);
 
 const NONE: TypeSet = TypeSet::NONE;
 const NUMBER: TypeSet = TypeSet::between(CScalar::Int, CScalar::Double).up_to_lanes(1);
@@ -59,6 +64,8 @@ pub const BUILTINS: &[Builtin] = rows! {
         Whole(compare_exchange)),
     row("cuda.fail_assertion", NONE, &[], Void, Whole(|c| fault(c, FaultKind::Assertion))),
     row("cuda.trap", NONE, &[], Void, Whole(|c| fault(c, FaultKind::Trap))),
+    row("cuda.last_error", NONE, &[], INT, Whole(|c| smallvec![last_error(c).load(CScalar::Int)])),
+    row("cuda.set_last_error", NONE, &[INT], Void, Whole(set_last_error)),
     row("cuda.quick_exp2", SINGLE, &[T], T, Inline(|a| approximate::total_exp2(a[0]))),
     // These three round correctly under any options.
     row("cuda.fma", FLOAT, &[T, T, T], T, Inline(|a| a[0].fma(a[1], a[2]))),
@@ -83,6 +90,18 @@ fn compare_exchange<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
 fn fault<'a>(call: &BuiltinCall<'a>, kind: FaultKind) -> Nums<'a> {
     let zero = call.writer.constant(CScalar::Ulong, 0);
     call.writer.effect(Op::Fault { kind, site: 0 }, &[zero, zero]);
+    Nums::new()
+}
+
+/// Returns the address of the thread's last error.
+fn last_error<'a>(call: &BuiltinCall<'a>) -> Num<'a> {
+    let address =
+        call.writer.builder().value(Op::Address(LAST_ERROR), &[], Type::Ptr(Space::Private));
+    call.writer.num(address, CScalar::Long)
+}
+
+fn set_last_error<'a>(call: &BuiltinCall<'a>) -> Nums<'a> {
+    last_error(call).store(call.arg(0));
     Nums::new()
 }
 

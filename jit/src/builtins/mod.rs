@@ -64,6 +64,7 @@ mod work_item;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::cuda::LAST_ERROR;
 pub(crate) use self::group::{GroupOperationPlan, write_group_operation};
 use self::name::Suffix;
 pub(crate) use self::name::parse_numeric_type;

@@ -11,6 +11,16 @@ pub mod status {
     pub const QUEUE_FULL: i64 = -161;
 }
 
+/// A wait list may be a single *stream* in place of events, if the child has an event of its own.
+/// As in CUDA, a stream belongs to the launch that uses it, and each child in it waits for the one
+/// before.
+pub mod stream {
+    /// The bit that marks a stream. Its other bits are any number.
+    pub const MARK: u64 = 1 << 63;
+    /// The stream whose children also wait for all other children of their parent.
+    pub const TAIL: u64 = u64::MAX;
+}
+
 /// The positions of the operands, which are i64s unless noted.
 pub mod operand {
     pub const DIMENSIONS: usize = 0;

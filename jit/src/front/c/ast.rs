@@ -214,6 +214,8 @@ pub enum ExprKind {
     /// and a pointer for the new event. Unless it is a marker, the range, the block and the sizes
     /// of the block's local memory follow.
     Enqueue(Box<[ExprId]>),
+    /// CUDA's `<<< >>>`. The operands are the library's `__Launch`, and then the kernel's arguments.
+    Launch(FunctionId, Box<[ExprId]>),
     /// The most work-items in a group of a child.
     ChildGroupItems,
     /// The size of a child's sub-groups.
@@ -278,6 +280,7 @@ impl ExprKind {
             | Assign { lvalue: a, value: b }
             | Update { lvalue: a, value: b, .. } => &[*a, *b],
             Vector(all) | Call(_, all) | Builtin(_, all) | Print(all) | Enqueue(all) => all,
+            Launch(_, all) => all,
             Apply(operation, all) => &all[..operation.arity()],
             Conditional(all) => all,
             Comma(all) => all,

@@ -200,8 +200,13 @@ fn make_captures_global(module: &mut Module) -> Result<(), Diagnostic> {
             }
         });
         if let Some((name, space, pos)) = refusal {
-            let message =
-                format!("the enqueued block captures `{name}`, which points to {space} memory");
+            let message = if module.is_cuda() {
+                let owner =
+                    if space == Space::Local { "shared memory" } else { "a local variable" };
+                format!("the argument `{name}` of this launch points to {owner}")
+            } else {
+                format!("the enqueued block captures `{name}`, which points to {space} memory")
+            };
             let help = "a child cannot reach its parent's memory; capture the values, or keep them \
                         in a buffer";
             return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));

@@ -1,11 +1,14 @@
 //! Parses `kernel<<<...>>>(...)` in device code.
 
 use super::CudaParser;
-use super::entity::CppFunctionId;
+use super::entity::{CppFunctionId, Entity};
 use super::operand::Operand;
-use crate::front::c::context::Result;
+use super::types::Type;
+use crate::front::c::ast::ExprKind;
+use crate::front::c::context::{Reported, Result};
 use crate::front::c::source::SourceSpan;
 use crate::front::c::token::TokenKind;
+use crate::front::c::types::CType;
 
 impl CudaParser<'_> {
     pub(super) fn starts_launch(&self) -> bool {
@@ -42,13 +45,42 @@ impl CudaParser<'_> {
         Ok(configuration)
     }
 
+    /// Builds a launch. The library converts and checks its configuration.
     fn enqueue(
         &mut self,
-        _kernel: CppFunctionId,
-        _configuration: &[Operand],
-        _args: &[Operand],
+        kernel: CppFunctionId,
+        configuration: &[Operand],
+        args: &[Operand],
         span: SourceSpan,
     ) -> Result<Operand> {
-        self.refuse(span, "launches", "launch the kernel from the host")
+        if !(2..=4).contains(&configuration.len()) {
+            return self.fail(
+                span,
+                "`<<< >>>` takes a grid and a block, and then perhaps the bytes of shared memory \
+                 and a stream",
+            );
+        }
+        let Entity::Functions(all) = self.library_entity("__configure_launch", span)? else {
+            return Err(Reported);
+        };
+        let configure = self.declare_function(all[0])?;
+        let configuration = self.call_function(configure, None, configuration, span)?;
+        if self.context.is_unevaluated {
+            return Ok(self.nothing(span));
+        }
+        let mut operands = vec![self.passed_value(configuration, configuration.ty)?];
+        let types = Vec::from_iter(self.entities[kernel].parameter_types());
+        for (&arg, ty) in args.iter().zip(types) {
+            // As in CUDA, a kernel gets the bytes of an object.
+            let value = if ty.class().is_some() {
+                let object = self.place(arg)?;
+                self.read_bytes(object)
+            } else {
+                self.passed_value(arg, ty)?
+            };
+            operands.push(value);
+        }
+        let launch = ExprKind::Launch(self.use_function(kernel, span)?, operands.into());
+        Ok(Operand::of_value(self.c.add_expr(launch, CType::Void, span), Type::VOID))
     }
 }

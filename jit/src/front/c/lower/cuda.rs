@@ -40,6 +40,7 @@ impl CModuleLowering<'_> {
     pub(super) fn finish_cuda(&mut self) {
         let module = &mut self.module;
         place_library_faults(module, &self.library_functions);
+        super::launch::pass_last_error(module);
         pass_shared_memory(module);
         let uses_warps = transitively_holds(module, |inst| matches!(inst.op, Op::SubGroup { .. }));
         for entry in module.entries_mut() {

@@ -16,7 +16,7 @@ use crate::ir::enqueue::operand;
 use crate::ir::{Type, Value, Values};
 
 /// Appends the scalars of a value of type `ty` at `offset` to `found`.
-fn collect_scalars(
+pub(super) fn collect_scalars(
     cx: &FrontContext,
     types: &TypeTable,
     ty: CType,

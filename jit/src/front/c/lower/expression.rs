@@ -109,6 +109,10 @@ impl CFunctionLowering<'_, '_> {
                 self.set_position(expr.span);
                 smallvec![self.builder.value(Op::Print, &args, Type::I32)]
             }
+            ExprKind::Launch(kernel, ref operands) => {
+                self.launch(kernel, operands, expr.span);
+                Values::new()
+            }
             ExprKind::Enqueue(ref args) => smallvec![self.enqueue(args, expr.span)],
             ExprKind::ChildGroupItems => smallvec![self.child_group_items()],
             ExprKind::ChildSubGroupSize => smallvec![self.child_sub_group_size()],

@@ -7,6 +7,7 @@ mod cuda;
 mod enqueue;
 mod expression;
 mod graph;
+mod launch;
 mod lvalue;
 mod parameters;
 mod statement;

@@ -337,7 +337,7 @@ impl<'a> CParser<'a> {
             | Builtin(..)
             | Statements { .. }
             | Print(_) => Expr::HAS_EFFECTS,
-            Enqueue(_) | ChildGroupItems | ChildSubGroupSize | ChildSubGroups(_) => {
+            Enqueue(_) | Launch(..) | ChildGroupItems | ChildSubGroupSize | ChildSubGroups(_) => {
                 Expr::HAS_EFFECTS
             }
             _ if ty.is_volatile => Expr::HAS_EFFECTS,
