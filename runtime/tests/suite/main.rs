@@ -12,6 +12,7 @@ mod children;
 mod cpu;
 mod cuda;
 mod cuda_c;
+mod cuda_library;
 mod device_functions;
 mod fault_exits;
 mod faults;

@@ -63,7 +63,9 @@ template <class T> constexpr complex<T> operator${op}(const complex<T> &a, type_
 //@ op, result = +, b + a; -, -b + a; *, b * a; /, complex<T>(a) / b
 template <class T> constexpr complex<T> operator${op}(type_identity_t<T> a, const complex<T> &b) { return ${result}; }
 //@ op = +; -
-template <class T> constexpr complex<T> operator${op}(const complex<T> &z) { return complex<T>(${op}z.__re, ${op}z.__im); }
+template <class T> constexpr complex<T> operator${op}(const complex<T> &z) {
+    return complex<T>(${op}z.__re, ${op}z.__im);
+}
 //@ op, join = ==, &&; !=, ||
 template <class T> constexpr bool operator${op}(const complex<T> &a, const type_identity_t<complex<T>> &b) {
     return a.__re ${op} b.__re ${join} a.__im ${op} b.__im;

@@ -19,7 +19,7 @@ thread_block this_thread_block() { return thread_block(); }
 
 struct grid_group {
     static void sync() __attribute__((unavailable(
-        "the blocks of a grid need not run at the same time, so they cannot wait for each other: end the kernel here, and launch another")));
+        "blocks need not run together, so they cannot wait for each other: end the kernel here, and launch another")));
     // No launch is a cooperative one.
     static bool is_valid() { return false; }
     static dim3 block_index() { return dim3(blockIdx.x, blockIdx.y, blockIdx.z); }
@@ -29,7 +29,9 @@ struct grid_group {
     static unsigned long long block_rank() {
         return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     }
-    static unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+    static unsigned long long thread_rank() {
+        return block_rank() * thread_block::size() + thread_block::thread_rank();
+    }
     //@ name = num_threads; size
     static unsigned long long ${name}() { return num_blocks() * thread_block::size(); }
 };
@@ -41,7 +43,8 @@ struct thread_group {
     unsigned __lanes;
 
     explicit thread_group(unsigned lanes) : __lanes(lanes) {}
-    template <class Group, class = decltype(&Group::__erased)> thread_group(const Group &group) : __lanes(group.__erased().__lanes) {}
+    template <class Group, class = decltype(std::declval<Group>().__erased())>
+    thread_group(const Group &group) : __lanes(group.__erased().__lanes) {}
     void sync() const {
         if (__lanes == 0) __syncthreads();
         else __syncwarp(__lanes);
@@ -52,19 +55,6 @@ struct thread_group {
 };
 
 unsigned __rank_among(unsigned lanes) { return __popc(lanes & ((1u << __lane()) - 1)); }
-
-// Shuffles an object of any type, one word at a time.
-template <class T, class Shuffle> T __shuffle_words(T value, Shuffle shuffle) {
-    if constexpr (!__is_class(T) && !__is_union(T) && !__is_enum(T) && !std::is_pointer_v<T>) {
-        return shuffle(value);
-    } else {
-        unsigned words[(sizeof(T) + 3) / 4] = {};
-        __builtin("clang.memcpy", (void *)words, (const void *)&value, sizeof(T));
-        for (unsigned index = 0; index < (sizeof(T) + 3) / 4; index++) words[index] = shuffle(words[index]);
-        __builtin("clang.memcpy", (void *)&value, (const void *)words, sizeof(T));
-        return value;
-    }
-}
 
 // What tiles and coalesced groups share. `Group` has `__mask`, `size`, and `__packed`, which moves
 // each lane's bit to its rank.
@@ -84,7 +74,8 @@ template <class Group> struct __warp_part {
     }
 };
 
-template <unsigned width, class Parent = void> struct thread_block_tile : __warp_part<thread_block_tile<width, Parent>> {
+template <unsigned width, class Parent = void>
+struct thread_block_tile : __warp_part<thread_block_tile<width, Parent>> {
     static_assert(width != 0 && width <= 32 && (width & (width - 1)) == 0,
         "a tile has 1, 2, 4, 8, 16 or 32 threads: for more, use the thread block");
     unsigned __meta_rank;
@@ -130,7 +121,9 @@ struct coalesced_group : __warp_part<coalesced_group> {
         return __shuffle_words(value, [lane](auto word) { return __shfl_sync(~0u, word, lane); });
     }
     //@ mode, op = up, -; down, +
-    template <class T> T shfl_${mode}(T value, unsigned distance) const { return shfl(value, thread_rank() ${op} distance); }
+    template <class T> T shfl_${mode}(T value, unsigned distance) const {
+        return shfl(value, thread_rank() ${op} distance);
+    }
 };
 coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 
@@ -171,7 +164,8 @@ template <class Group> void ${name}(const Group &group) { group.sync(); }
 template <class Group> auto ${name}(const Group &group) { return group.${member}(); }
 
 // Unlike the standard library's, `less` and `greater` give the value and not a truth.
-//@ name, result = plus, a + b; less, b < a ? b : a; greater, a < b ? b : a; bit_and, a & b; bit_or, a | b; bit_xor, a ^ b
+//@ name, result = plus, a + b; less, b < a ? b : a; greater, a < b ? b : a; bit_and, a & b; bit_or, a | b;
+//@   bit_xor, a ^ b
 template <class T> struct ${name} {
     T operator()(T a, T b) const { return ${result}; }
 };
@@ -183,17 +177,23 @@ template <class Group, class T, class Combine> T inclusive_scan(const Group &gro
     }
     return value;
 }
-template <class Group, class T> T inclusive_scan(const Group &group, T value) { return inclusive_scan(group, value, plus<T>()); }
+template <class Group, class T> T inclusive_scan(const Group &group, T value) {
+    return inclusive_scan(group, value, plus<T>());
+}
 
 template <class Group, class T, class Combine> T exclusive_scan(const Group &group, T value, Combine combine) {
     T before = group.shfl_up(inclusive_scan(group, value, combine), 1);
     return group.thread_rank() == 0 ? T() : before;
 }
-template <class Group, class T> T exclusive_scan(const Group &group, T value) { return exclusive_scan(group, value, plus<T>()); }
+template <class Group, class T> T exclusive_scan(const Group &group, T value) {
+    return exclusive_scan(group, value, plus<T>());
+}
 
 template <unsigned width, class Parent, class T, class Combine>
 T reduce(const thread_block_tile<width, Parent> &tile, T value, Combine combine) {
-    for (unsigned distance = width / 2; distance > 0; distance /= 2) value = combine(value, tile.shfl_xor(value, distance));
+    for (unsigned distance = width / 2; distance > 0; distance /= 2) {
+        value = combine(value, tile.shfl_xor(value, distance));
+    }
     return value;
 }
 template <class T, class Combine> T reduce(const coalesced_group &group, T value, Combine combine) {
@@ -204,6 +204,7 @@ template <class T, class Combine> T reduce(const coalesced_group &group, T value
 template <unsigned = 0, class... Args> void ${name}(Args &&...)
     __attribute__((unavailable("asynchronous copies are not supported: copy in a loop, and then call sync")));
 
-void this_cluster() __attribute__((unavailable("clusters of blocks are not supported: exchange data through global memory")));
+void this_cluster()
+    __attribute__((unavailable("clusters of blocks are not supported: exchange data through global memory")));
 
 } // namespace cooperative_groups

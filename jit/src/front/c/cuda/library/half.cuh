@@ -176,7 +176,9 @@ ${H} __h${name}_nan(${H} a, ${H} b) {
     return __hisnan(a) || __hisnan(b) ? ${H}::__from_bits(0x7fff) : __h${name}(a, b);
 }
 //@ suffix = ; _nan
-${H}2 __h${name}2${suffix}(${H}2 a, ${H}2 b) { return ${H}2(__h${name}${suffix}(a.x, b.x), __h${name}${suffix}(a.y, b.y)); }
+${H}2 __h${name}2${suffix}(${H}2 a, ${H}2 b) {
+    return ${H}2(__h${name}${suffix}(a.x, b.x), __h${name}${suffix}(a.y, b.y));
+}
 
 //@ name, result = trunc, truncf(x); ceil, ceilf(x); floor, floorf(x); rint, rintf(x);
 //@   sqrt, __fsqrt_rn(x); rsqrt, rsqrtf(x); rcp, __frcp_rn(x); log, logf(x); log2, log2f(x);

@@ -1,12 +1,12 @@
 // The maths functions that OpenCL C has too, or that follow from those in a line or two.
 
-// `__real<T>::type` is the float type in which a number of type T is computed.
-template <class T> struct __real {};
-template <> struct __real<float> { typedef float type; };
+// `__real_type<T>::type` is the float type in which a number of type T is computed.
+template <class T> struct __real_type {};
+template <> struct __real_type<float> { typedef float type; };
 //@ T = bool; char; signed char; unsigned char; short; unsigned short; int; unsigned; long;
 //@   unsigned long; long long; unsigned long long; double
-template <> struct __real<${T}> { typedef double type; };
-template <class T> using __real_t = typename __real<T>::type;
+template <> struct __real_type<${T}> { typedef double type; };
+template <class T> using __real_t = typename __real_type<T>::type;
 template <class A, class B> using __common_real_t = decltype(__real_t<A>() + __real_t<B>());
 
 //@ name, row = sqrt, sqrt; rsqrt, rsqrt; cbrt, cbrt; fabs, fabs; floor, floor; ceil, ceil;

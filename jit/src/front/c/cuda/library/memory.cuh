@@ -9,6 +9,9 @@ template <class To, class From> To __bit_cast(const From &from) {
 
 //@ prefix = ; __builtin_
 void *${prefix}memcpy(void *to, const void *from, size_t count) {
+    // A size that folds to one of these copies a number whole, and leaves it in its register.
+    //@ size = 2; 4; 8; 16
+    if (count == ${size}) return __builtin("clang.memcpy", to, from, ${size}ul), to;
     __builtin("clang.memcpy", to, from, count);
     return to;
 }

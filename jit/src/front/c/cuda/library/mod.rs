@@ -60,3 +60,79 @@ pub fn sections(name: &[u8]) -> impl Iterator<Item = Section> + use<> {
     let count = NAMES[first..].iter().take_while(is_match).count();
     NAMES[first..first + count].iter().map(|&(_, _, id)| section(id))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+    use std::path::Path;
+
+    use petrary_target::target::{CodeFormat, TargetSpec};
+
+    use super::*;
+    use crate::front::c::{Includes, translate};
+
+    struct NoFiles;
+
+    impl Includes for NoFiles {
+        fn read(&mut self, _: &Path) -> std::io::Result<Option<Vec<u8>>> {
+            Ok(None)
+        }
+    }
+
+    /// Returns the name and the parameters of each function in a section that is no template, and
+    /// is in the global namespace.
+    fn plain_functions(text: &str) -> Vec<(&str, &str)> {
+        let mut functions = Vec::new();
+        let mut depth = 0;
+        for line in text.lines() {
+            if depth == 0
+                && !["template", "struct", "namespace"].iter().any(|word| line.starts_with(word))
+                && let Some((head, _)) = line.split_once(") {")
+                && let Some((start, parameters)) = head.split_once('(')
+                && !start.starts_with("typename")
+            {
+                functions.push((start.rsplit([' ', '*', '&']).next().unwrap(), parameters));
+            }
+            depth += line.matches('{').count();
+            depth -= line.matches('}').count();
+        }
+        functions
+    }
+
+    /// Returns an argument for a parameter, which is read from the pointer `p`.
+    fn argument(parameter: &str) -> String {
+        let declaration = parameter.split('=').next().unwrap().trim();
+        let ty = match declaration.rfind([' ', '*', '&']) {
+            Some(at) if !declaration.ends_with("int") => &declaration[..=at],
+            _ => declaration,
+        };
+        format!("*({} *)p", ty.trim_end_matches('&'))
+    }
+
+    #[test]
+    fn every_plain_function_is_indexed_and_compiles() {
+        let mut source = String::new();
+        let mut count = 0;
+        for section in (0..SECTIONS.len() as u32).map(section) {
+            for (name, parameters) in plain_functions(section.text) {
+                if name.is_empty() || name.starts_with("operator") {
+                    continue;
+                }
+                assert!(sections(name.as_bytes()).any(|it| it.id == section.id), "{name}");
+                let arguments = parameters.split_terminator(',').map(argument).collect::<Vec<_>>();
+                let arguments = arguments.join(", ");
+                writeln!(source, "__global__ void k{count}(char *p) {{ {name}({arguments}); }}")
+                    .unwrap();
+                count += 1;
+            }
+        }
+        assert!(count > 1000, "only {count} functions were found");
+        let target = TargetSpec { f64: true, ..TargetSpec::modest(CodeFormat::OpenClC) };
+        match translate("all.cu", source.as_bytes(), "", &target, &mut NoFiles) {
+            Ok(translation) => _ = crate::ir::verify(&translation.module).unwrap(),
+            Err(errors) => {
+                panic!("{}", String::from_iter(errors.iter().map(|it| format!("{it}\n"))))
+            }
+        }
+    }
+}

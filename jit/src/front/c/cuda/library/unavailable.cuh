@@ -86,3 +86,12 @@ template <class... Args> void ${name}(Args &&...) __attribute__((unavailable(${m
 } // namespace wmma
 
 } // namespace nvcuda
+
+//@ message = "cuRAND is not part of the library: write a generator in the kernel, or pass in the numbers"
+
+//@ name = curandState; curandStateXORWOW; curandStatePhilox4_32_10; curandStateMRG32k3a
+//@ suffix = ; _t
+struct __attribute__((unavailable(${message}))) ${name}${suffix};
+
+//@ name = ; _init; _uniform; _uniform4; _uniform_double; _normal; _normal2; _normal4; _normal_double
+template <class... Args> float curand${name}(Args...) __attribute__((unavailable(${message})));

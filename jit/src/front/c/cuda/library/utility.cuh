@@ -42,7 +42,8 @@ template <class T, T... values> struct __doubled<integer_sequence<T, values...>,
 template <class T, T... values> struct __doubled<integer_sequence<T, values...>, true> {
     typedef integer_sequence<T, values..., T(sizeof...(values) + values)..., T(2 * sizeof...(values))> type;
 };
-template <class T, size_t count> struct __count_up : __doubled<typename __count_up<T, count / 2>::type, count % 2 == 1> {};
+template <class T, size_t count>
+struct __count_up : __doubled<typename __count_up<T, count / 2>::type, count % 2 == 1> {};
 template <class T> struct __count_up<T, 0> { typedef integer_sequence<T> type; };
 template <class T, T count> using make_integer_sequence = typename __count_up<T, count>::type;
 template <size_t count> using make_index_sequence = make_integer_sequence<size_t, count>;

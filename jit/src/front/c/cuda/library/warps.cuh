@@ -56,14 +56,13 @@ template <class T> auto __shfl${mode}(T value, ${Operand} operand, int width = 3
     return __shfl${mode}_sync(~0u, value, operand, width);
 }
 
-// Returns the lanes that have the same bits. Each round serves the threads with one value.
+// Returns the lanes that have the same bits. Every thread takes the same path, as warps that are
+// made of narrower sub-groups need.
 template <class T> unsigned __lanes_with(T bits) {
-    unsigned lanes = 0;
-    for (unsigned left = __activemask(); left != 0;) {
-        bool is_same = bits == __builtin("sub_group_shuffle", bits, __builtin("ctz", left));
-        unsigned same = __builtin("cuda.ballot", is_same);
-        if (is_same) lanes = same;
-        left &= ~same;
+    unsigned lanes = __activemask();
+    for (unsigned place = 0; place < sizeof(T) * 8; place++) {
+        bool is_set = bits >> place & 1;
+        lanes &= __builtin("cuda.ballot", is_set) ^ (is_set ? 0 : ~0u);
     }
     return lanes;
 }
@@ -91,4 +90,17 @@ ${T} __reduce_${name}_sync(unsigned mask, ${T} value) {
         left &= ~__builtin("cuda.ballot", is_served);
     }
     return value;
+}
+
+// Shuffles an object of any type, one word at a time.
+template <class T, class Shuffle> T __shuffle_words(T value, Shuffle shuffle) {
+    if constexpr (!__is_class(T) && !__is_union(T) && !__is_enum(T) && !std::is_pointer_v<T>) {
+        return shuffle(value);
+    } else {
+        unsigned words[(sizeof(T) + 3) / 4] = {};
+        __builtin("clang.memcpy", (void *)words, (const void *)&value, sizeof(T));
+        for (unsigned index = 0; index < (sizeof(T) + 3) / 4; index++) words[index] = shuffle(words[index]);
+        __builtin("clang.memcpy", (void *)&value, (const void *)words, sizeof(T));
+        return value;
+    }
 }
