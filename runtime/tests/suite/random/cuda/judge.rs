@@ -20,7 +20,8 @@ pub fn run(programs: &[(u64, String)]) -> Option<Vec<Vec<u32>>> {
             let first_word = thread * statements();
             writeln!(
                 calls,
-                "digests[threadIdx.x = {thread}] = 0; seed_{seed}::run({input}, out + {first_word});"
+                "digests[threadIdx.x = {thread}] = 0; \
+                 seed_{seed}::run({input}, out + {first_word});"
             )
             .unwrap();
         }

@@ -16,8 +16,12 @@ TYPE_ID(decltype(nullptr), 15)
 #define DERIVED_ID(type, id) \
     template <class T> struct TypeId<type> { static constexpr unsigned value = TypeId<T>::value * 101 + id; };
 DERIVED_ID(const T, 1) DERIVED_ID(T *, 2) DERIVED_ID(T &, 3) DERIVED_ID(T &&, 4)
-template <class T, unsigned long N> struct TypeId<T[N]> { static constexpr unsigned value = TypeId<T>::value * 103 + N; };
-template <class T, unsigned long N> struct TypeId<const T[N]> { static constexpr unsigned value = TypeId<T[N]>::value + 50; };
+template <class T, unsigned long N> struct TypeId<T[N]> {
+    static constexpr unsigned value = TypeId<T>::value * 103 + N;
+};
+template <class T, unsigned long N> struct TypeId<const T[N]> {
+    static constexpr unsigned value = TypeId<T[N]>::value + 50;
+};
 #define NOTE_TYPE(...) note(TypeId<__VA_ARGS__>::value)
 
 template <class T> __device__ void observe(T value) {

@@ -59,7 +59,7 @@ impl Evaluator<'_> {
         let outcome = self.initialise(id, Lane::start_of(object));
         let frame = std::mem::replace(&mut self.frame, caller);
 
-        // A reference may keep a temporary alive, but the program may change one that is not `const`.
+        // A reference keeps its temporary alive, and the program may change that unless `const`.
         for temporary in frame.objects {
             match temporary {
                 ObjectId::Local { variable, .. } if never_changes(&self.tree()[variable]) => {

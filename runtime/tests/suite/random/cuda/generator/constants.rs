@@ -17,8 +17,10 @@ impl Generator {
         self.declare(&format!(
             "struct {pair} {{ unsigned first; {ty} rest[2]; \
              __device__ constexpr {pair} swapped() const \
-             {{ return {{static_cast<unsigned>(rest[1]), {{rest[0], static_cast<{ty}>(first)}}}}; }}\n\
-             __device__ constexpr void mix(unsigned &other) {{ other += first; first ^= other * 5; }} }};"
+             {{ return {{static_cast<unsigned>(rest[1]), \
+             {{rest[0], static_cast<{ty}>(first)}}}}; }}\n\
+             __device__ constexpr void mix(unsigned &other) \
+             {{ other += first; first ^= other * 5; }} }};"
         ));
         let body = self.in_scope(Scope::default(), |this| {
             for variable in VARIABLES {
@@ -28,10 +30,12 @@ impl Generator {
         });
         let locals = LOCALS.replace("PAIR", &pair);
         self.declare(&format!(
-            "template <int DEPTH> __device__ constexpr unsigned {name}(unsigned a) {{\n{locals}\n{body}\n\
+            "template <int DEPTH> __device__ constexpr unsigned {name}(unsigned a) \
+             {{\n{locals}\n{body}\n\
              if constexpr (DEPTH > 0) a += {name}<DEPTH - 1>(a ^ *cursor);\n\
              for (unsigned entry : table) a = a * 31 + entry;\n\
-             return a + unsigned(cursor - table) + pair.first + unsigned(pair.rest[1]) + narrow;\n}}"
+             return a + unsigned(cursor - table) + pair.first + \
+             unsigned(pair.rest[1]) + narrow;\n}}"
         ));
         let function = format!("{name}<{}>", self.rng.u32(..2));
         let constant = format!("{function}({}u)", self.rng.u32(..));
@@ -48,7 +52,8 @@ impl Generator {
     fn constant_table(&mut self, function: &str) -> String {
         let name = self.name("Table");
         self.declare(&format!(
-            "struct {name} {{ unsigned entries[4]; __device__ constexpr {name}(unsigned start) : entries{{}} \
+            "struct {name} {{ unsigned entries[4]; __device__ constexpr \
+             {name}(unsigned start) : entries{{}} \
              {{ for (auto &entry : entries) entry = {function}(start++); }} }};\n\
              __device__ constexpr {name} the{name}(7);"
         ));

@@ -81,7 +81,8 @@ impl Generator {
         });
         let inlining = self.pick(&["", "inline ", "static "]);
         self.declare(&format!(
-            "{inlining}__device__ {name} {function}({parameter} given, unsigned count = 4) {{\n{body}\n}}"
+            "{inlining}__device__ {name} {function}({parameter} given, unsigned count = 4) \
+             {{\n{body}\n}}"
         ));
         // The first argument may change an object, but no number.
         let count = if self.rng.bool() { format!(", {}", self.word()) } else { String::new() };

@@ -31,7 +31,8 @@ impl Generator {
         self.declare(&format!(
             "template <class... A> __device__ auto try_{function}(int, A &&...a) \
              -> decltype({call}) {{ return {call}; }}\n\
-             template <class... A> __device__ unsigned try_{function}(long, A &&...) {{ return 0; }}"
+             template <class... A> __device__ unsigned try_{function}(long, A &&...) {{ \
+             return 0; }}"
         ));
         let first =
             if takes_object { self.object_argument(class, depth) } else { self.number_argument() };

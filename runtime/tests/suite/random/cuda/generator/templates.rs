@@ -82,7 +82,8 @@ impl Generator {
             }
             2 => format!("{head} {{ return ((note(a) & 1) {} ...); }}", self.pick(&["&&", "||"])),
             3 => format!(
-                "{head} {{ unsigned all[] = {{7, note(a)...}}; return all[sizeof...(a)] + sizeof all; }}"
+                "{head} {{ unsigned all[] = {{7, note(a)...}}; \
+                 return all[sizeof...(a)] + sizeof all; }}"
             ),
             _ => format!(
                 "__device__ unsigned {name}() {{ return 5; }}\n\
@@ -125,7 +126,8 @@ impl Generator {
             self.declare(&format!(
                 "template <class T, int N = 2> struct {name} {{ short tag; T items[N]; \
                  template <int I> __device__ const T &get() const; }};\n\
-                 template <class T, int N> template <int I> __device__ const T &{name}<T, N>::get() const \
+                 template <class T, int N> template <int I> __device__ \
+                 const T &{name}<T, N>::get() const \
                  {{ return items[I % N]; }}"
             ));
             let given = self.rng.usize(..=2);
@@ -137,7 +139,8 @@ impl Generator {
             );
         }
         self.declare(&format!(
-            "template <class T, class U> struct {name} : T {{ using T::T; U extra = U(note(T::id)); \
+            "template <class T, class U> struct {name} : T \
+             {{ using T::T; U extra = U(note(T::id)); \
              __device__ auto total() const {{ return this->sum() % 100 + extra % 100; }} }};"
         ));
         let extra = self.integer_type();
