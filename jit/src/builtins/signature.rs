@@ -363,8 +363,8 @@ impl Instantiation<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::builtins::{BuiltinDestination, Library};
-    use crate::ir::{Builder, Module, Type, Values, verify};
+    use crate::builtins::{BuiltinDestination, LAST_ERROR, Library};
+    use crate::ir::{Builder, Module, Op, Type, Values, verify};
 
     fn example(choice: &Instantiation<'_>, pattern: TypePattern) -> Option<BuiltinType> {
         let pointer = |to: BuiltinType| BuiltinType::Pointer {
@@ -435,7 +435,14 @@ mod tests {
                     &args,
                 );
                 builder.ret(&results);
-                module.add_function(builder.finish());
+                let mut function = builder.finish();
+                // The front end gives the last error a slot.
+                function.body.walk_mut(&mut |inst| {
+                    if inst.op == Op::Address(LAST_ERROR) {
+                        inst.op = Op::Slot { size: 4, align: 4 };
+                    }
+                });
+                module.add_function(function);
             }
             assert!(!module.functions.is_empty(), "`{}` takes nothing", builtin.name);
             verify(&module).unwrap_or_else(|invalid| panic!("{invalid}"));

@@ -152,8 +152,8 @@ fn interpret(case: &Case, module: &ir::Module, sizes: &LaunchSizes) -> Result<Ve
 fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> {
     let target = TargetSpec { argument_bytes: 1024, ..TargetSpec::modest(CodeFormat::OpenClC) };
     let path = case.path.to_str().unwrap();
-    let translation =
-        translate(path, case.text.as_bytes(), case.options(), &target, &mut FileSystem);
+    let options = format!("{} {}", if case.is_cuda() { "-x cu" } else { "" }, case.options());
+    let translation = translate(path, case.text.as_bytes(), &options, &target, &mut FileSystem);
     let translated = translation.unwrap().module;
     let kernel = translated.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
     let optimised = optimise(&translated, &[kernel], BarrierInlining::MayBeCalled).unwrap();

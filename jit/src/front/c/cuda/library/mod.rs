@@ -84,15 +84,18 @@ mod tests {
     fn plain_functions(text: &str) -> Vec<(&str, &str)> {
         let mut functions = Vec::new();
         let mut depth = 0;
+        let mut follows_header = false;
         for line in text.lines() {
             if depth == 0
+                && !follows_header
                 && !["template", "struct", "namespace"].iter().any(|word| line.starts_with(word))
                 && let Some((head, _)) = line.split_once(") {")
                 && let Some((start, parameters)) = head.split_once('(')
-                && !start.starts_with("typename")
+                && !start.contains("operator")
             {
                 functions.push((start.rsplit([' ', '*', '&']).next().unwrap(), parameters));
             }
+            follows_header = line.starts_with("template") && line.ends_with('>');
             depth += line.matches('{').count();
             depth -= line.matches('}').count();
         }
@@ -103,7 +106,7 @@ mod tests {
     fn argument(parameter: &str) -> String {
         let declaration = parameter.split('=').next().unwrap().trim();
         let ty = match declaration.rfind([' ', '*', '&']) {
-            Some(at) if !declaration.ends_with("int") => &declaration[..=at],
+            Some(at) if !declaration.ends_with(" int") => &declaration[..=at],
             _ => declaration,
         };
         format!("*({} *)p", ty.trim_end_matches('&'))
@@ -115,9 +118,6 @@ mod tests {
         let mut count = 0;
         for section in (0..SECTIONS.len() as u32).map(section) {
             for (name, parameters) in plain_functions(section.text) {
-                if name.is_empty() || name.starts_with("operator") {
-                    continue;
-                }
                 assert!(sections(name.as_bytes()).any(|it| it.id == section.id), "{name}");
                 let arguments = parameters.split_terminator(',').map(argument).collect::<Vec<_>>();
                 let arguments = arguments.join(", ");
