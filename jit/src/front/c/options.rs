@@ -46,7 +46,7 @@ pub struct BuildOptions {
     pub dialect: Dialect,
     /// The instances of CUDA C's kernel templates to compile, such as `scale<float, 4>`.
     pub instances: Vec<String>,
-    /// Whether a function of CUDA C without an execution space is a device function.
+    /// Whether CUDA C's functions and variables are the device's unless they say otherwise.
     pub defaults_to_device: bool,
     pub cuda: CudaOptions,
     /// The language version, as in `__OPENCL_C_VERSION__`: 120 for 1.2.

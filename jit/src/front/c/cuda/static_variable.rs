@@ -111,7 +111,9 @@ impl CudaParser<'_> {
             self.peek().kind,
             TokenKind::Assign | TokenKind::OpenParen | TokenKind::OpenBrace
         );
-        let is_on_device = flags.is_device || flags.is_constant || self.context.body.is_some();
+        let is_local = self.context.body.is_some();
+let by_default = self.c.cx.options.defaults_to_device && !flags.is_host;
+let is_on_device = flags.is_device || flags.is_constant || is_local || by_default;
         let is_definition = !flags.is_extern && self.class_of_scope(self.context.scope).is_none();
         let is_constant = (ty.is_const || flags.is_constexpr)
             && !ty.is_volatile
