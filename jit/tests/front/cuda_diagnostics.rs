@@ -33,6 +33,11 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("struct A { __device__ virtual int f(); };", "A a;", "virtual functions are not supported"),
     ("struct A {}; struct B : virtual A {};", "B b;", "virtual bases"),
     ("struct A { int x; };", "int A::*p;", "pointers to members"),
+    (
+        "template <class T> __device__ int f(T, int T::* = 0); __device__ int f(...);",
+        "f(dim3());",
+        "pointers to members",
+    ),
     ("struct A { int x : 3; };", "A a; int *p = &a.x;", "no address"),
     ("struct A;", "A a;", "`A` is declared, but not defined"),
     ("struct A { A inner; };", "A a;", "`A` is not complete here"),

@@ -22,6 +22,8 @@ struct Numbered { static __device__ int next() { static int count; return ++coun
 
 __device__ Traced make(long long &log, int id) { return Traced(log, id); }
 __device__ Traced pass(Traced traced) { return traced; }
+__device__ Traced named(long long &log) { Traced result(log, 1); if (log) return result; result.note(2); return result; }
+struct Holder { const Traced &held; };
 __device__ int id_of(const Traced &traced) { return traced.id; }
 __device__ long long leave_early(long long &log, int at) {
     Traced outer(log, 1);
@@ -64,6 +66,8 @@ extern "C" __global__ void k(int *out) {
     LOGS(11, Traced a(log, 1); [=] { return sizeof a + sizeof(a.id) + sizeof(decltype(a)); }())
     Traced *pointer = nullptr, *&alias = pointer;
     [=] { HAS_TYPE(pointer, Traced *); HAS_TYPE(alias, Traced *&); return pointer == alias; }();
+    LOGS(151, Traced a = named(log); a.note(5))
+    LOGS(151, Holder holder{make(log, 1)}; holder.held.note(5))
     Numbered numbered[2][2];
     CHECK(numbered[0][0].id == 1 && numbered[1][1].id == 4);
 }

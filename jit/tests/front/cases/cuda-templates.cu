@@ -91,6 +91,10 @@ template <class T> __device__ T from_float(float x) { return T(-1); }
 template <> __device__ short from_float(float x) { return x; }
 template <class A, class B> struct Two { A a; B b; __device__ Two(A a, const B &b) : a(a), b(b) {} struct Inner; };
 template <class A, class B> struct Two<A, B>::Inner { B b; };
+template <int N> struct Nested { typedef typename Nested<N - 1>::type *type; };
+template <> struct Nested<0> { typedef int type; };
+template <class T, class = void> struct HasSum { static constexpr bool value = false; };
+template <class T> struct HasSum<T, Void<decltype(&T::sum)>> { static constexpr bool value = true; };
 struct Anything { template <class T> __device__ operator T() const { return T(sizeof(T)); } };
 
 extern "C" __global__ void k(int *out) {
@@ -122,6 +126,8 @@ extern "C" __global__ void k(int *out) {
     CHECK(OnUnknown<Hiding>().ask() == 12 && Concrete().twice() == 8);
     short converted = Anything();
     CHECK(converted == 2 && from_float<short>(3) == 3 && from_float<int>(3) == -1);
+    int (*chosen)(int *) = kind;
+    CHECK(is_same<Nested<2>::type, int **> && HasSum<Array<int>>::value && !HasSum<Hiding>::value && chosen(list) == 1);
     Two deduced(one, 'b');
     CHECK(sizeof deduced.b == 1 && Two{1.5f, one}.a == 1.5f && sizeof(Two<int, short>::Inner) == 2);
 }

@@ -335,7 +335,21 @@ impl CudaParser<'_> {
         self.add_filled(part, value, filling)
     }
 
-    pub(super) fn finish_filling(
+    pub(super) fn finish_filling(&mut self, ty: Type, filling: Filling) -> Result<Operand> {
+        let mut bound = Vec::new();
+        for part in &filling.parts {
+            if let &FilledPart::Value(_, value) = part {
+                bound.extend(self.temporaries_bound_by(value));
+            }
+        }
+        let value = self.filled_value(ty, filling)?;
+        if !bound.is_empty() {
+            self.bound_temporaries.insert(value.expr, bound);
+        }
+        Ok(value)
+    }
+
+    fn filled_value(
         &mut self,
         ty: Type,
         Filling { object, parts, covered, span }: Filling,

@@ -31,7 +31,11 @@ pub struct Body {
     /// Whether `return` deduces the result's type.
     deduces_result: Option<Type>,
     /// The parameter that points to the result, if that is passed by address.
-    result_pointer: Option<VariableId>,
+    pub result_pointer: Option<VariableId>,
+    /// The index of the body's `{`.
+    pub open: usize,
+    /// Whether a variable lives where the result is returned.
+    pub has_named_result: bool,
     /// The objects to destroy when their scopes end, in the order of their construction.
     pub cleanups: Vec<Cleanup>,
     /// For each enclosing loop or `switch`: the number of `cleanups` outside it, and whether it
@@ -67,7 +71,11 @@ impl CudaParser<'_> {
         let Definition { declared, defined, .. } = self.definitions.all[&id];
         let CppFunction { scope, end, span, result, .. } = self.entities[defined];
         let FunctionEnd::Body(start) = end else {
-            return self.fail(span, "this function has no body");
+            return self.refuse(
+                span,
+                "comparisons that are `= default`",
+                "write the operator's body",
+            );
         };
         let attributes = [declared, defined].map(|function| self.entities[function].attributes);
         let by_default = if self.is_library(start) { Inlining::Always } else { Inlining::Auto };
@@ -82,6 +90,8 @@ impl CudaParser<'_> {
                 declared,
                 deduces_result,
                 result_pointer: None,
+                open: start,
+                has_named_result: false,
                 cleanups: Vec::new(),
                 breakables: Vec::new(),
                 labels: FxHashMap::default(),
@@ -140,6 +150,7 @@ impl CudaParser<'_> {
                 }
                 _ => {}
             }
+            this.body().open = this.c.at;
             statements.push(this.compound_statement()?);
             this.leave_scopes(0, &mut statements)
         })?;
@@ -204,6 +215,9 @@ impl CudaParser<'_> {
     }
 
     fn result_from(&mut self, mut operand: Operand, span: SourceSpan) -> Result<ExprId> {
+        if self.body().has_named_result {
+            return self.return_named_result(operand, span);
+        }
         let Body { declared, deduces_result, .. } = *self.body();
         let mut result = self.entities[declared].result;
         if let Some(pattern) = deduces_result {

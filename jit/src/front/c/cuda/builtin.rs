@@ -2,7 +2,7 @@
 //! `printf`, traits of types, and the way to the built-in functions of OpenCL C.
 
 use super::CudaParser;
-use super::entity::Entity;
+use super::entity::{Entity, ScopeId};
 use super::name::Name;
 use super::operand::Operand;
 use super::types::{Arithmetic, Type};
@@ -167,7 +167,8 @@ impl CudaParser<'_> {
                     if name == "expect" { Type::LONG } else { self.types.pointer_to(Type::VOID) };
                 return self.cast(first, ty, span).map(Some);
             }
-            _ => return Ok(None),
+            // GCC has most of the C library under this prefix.
+            _ => return self.library_function(name, span),
         };
         self.arguments()?;
         Ok(Some(self.constant(
@@ -175,6 +176,21 @@ impl CudaParser<'_> {
             Type::number(Arithmetic::of_scalar(scalar)),
             span,
         )))
+    }
+
+    fn library_function(&mut self, name: &str, span: SourceSpan) -> Result<Option<Operand>> {
+        let Some(entity @ Entity::Functions(_)) =
+            self.quietly(|this| this.library_entity(name, span))
+        else {
+            return Ok(None);
+        };
+        let name = Name {
+            token: self.c.tokens[self.c.at - 1],
+            entity: Some(entity),
+            qualifier: Some(ScopeId::GLOBAL),
+            arguments: None,
+        };
+        Ok(Some(self.overloads_of(&name, None)))
     }
 
     /// Parses the inside of `offsetof(...)`.

@@ -131,15 +131,22 @@ impl CudaParser<'_> {
         Ok(())
     }
 
-    /// Lets the temporary that a reference is bound to live as long as the reference.
-    pub(super) fn extend_lifetime(&mut self, object: Operand) -> Result<()> {
-        let root = self.root_variable(object.expr);
-        let temporaries = &mut self.context.temporaries;
-        let Some(index) = temporaries.iter().position(|it| Some(it.variable.id) == root) else {
-            return Ok(());
-        };
-        let cleanup = temporaries.remove(index);
-        self.destroy_at_end_of_scope(cleanup, self.span(object))
+    /// Returns the temporaries that live as long as a variable or a member with this initializer.
+    pub(super) fn temporaries_bound_by(&self, value: Operand) -> Vec<VariableId> {
+        let mut bound = self.bound_temporaries.get(&value.expr).cloned().unwrap_or_default();
+        bound.extend(self.root_variable(value.expr).filter(|_| value.is_object()));
+        bound
+    }
+
+    /// Lets the temporaries that a variable's references are bound to live as long as it does.
+    pub(super) fn extend_lifetimes(&mut self, value: Operand) -> Result<()> {
+        let bound = self.temporaries_bound_by(value);
+        let extended =
+            self.context.temporaries.extract_if(.., |it| bound.contains(&it.variable.id));
+        for cleanup in Vec::from_iter(extended) {
+            self.destroy_at_end_of_scope(cleanup, self.span(value))?;
+        }
+        Ok(())
     }
 
     fn run_cleanup(&mut self, Cleanup { variable, part, flag }: Cleanup) -> Result<ExprId> {

@@ -240,10 +240,12 @@ impl CudaParser<'_> {
         let conversion = if referred.is_function() {
             let pointer = self.types.pointer_to(referred);
             self.standard_conversion(from, pointer).filter(|_| !from.ty.is_pointer())?
+        } else if allows_user && let Some(direct) = self.user_conversion(from, to, Style::Copy) {
+            direct
         } else if binds_temporaries(to, referred) {
             self.conversion(from, referred, allows_user)?
         } else {
-            allows_user.then(|| self.user_conversion(from, to, Style::Copy))??
+            return None;
         };
         let is_rvalue_reference = matches!(to.kind, TypeKind::RvalueReference(_));
         Some(Conversion { reference: Some((referred, is_rvalue_reference)), ..conversion })
@@ -317,8 +319,8 @@ impl CudaParser<'_> {
         self.instantiate_function(id, &deduction.arguments, self.c.tokens[header].span())
     }
 
-    /// Returns the best constructor or conversion function that gives a `to`. A reference there is
-    /// one that must bind to an lvalue.
+    /// Returns the best constructor or conversion function that gives a `to`. A reference there must
+    /// bind to the function's result itself.
     pub(super) fn user_conversion(
         &mut self,
         from: Operand,

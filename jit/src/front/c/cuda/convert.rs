@@ -3,7 +3,7 @@
 use super::CudaParser;
 use super::aggregate::ListElement;
 use super::cast::category_of;
-use super::conversion::{Style, binds_temporaries};
+use super::conversion::{Conversion, Style, binds_temporaries};
 use super::entity::ClassId;
 use super::operand::{Category, Operand};
 use super::types::{Type, TypeKind};
@@ -160,19 +160,17 @@ impl CudaParser<'_> {
             {
                 self.bind_reference(only.value, to, style)?
             }
+            None if let Some(Conversion { user: Some((function, _)), .. }) =
+                self.user_conversion(from, to, style) =>
+            {
+                let result = self.call_member(function, from, &[], span)?;
+                self.as_base(result, referred)?
+            }
             None if binds_temporaries(to, referred) => {
                 let value = self.convert(from, referred, Style::Copy)?;
                 self.materialize(value)?
             }
-            None => {
-                match self.user_conversion(from, to, style).and_then(|conversion| conversion.user) {
-                    Some((function, _)) => {
-                        let result = self.call_member(function, from, &[], span)?;
-                        self.as_base(result, referred)?
-                    }
-                    None => return self.fail_conversion(from, to),
-                }
-            }
+            None => return self.fail_conversion(from, to),
         };
         Ok(Operand::new(object.expr, object.ty.qualified_like(referred), category_of(to)))
     }

@@ -137,6 +137,27 @@ impl CudaParser<'_> {
         self.fail(span, message.replacen("{}", &format!("`{}`", self.type_name(ty)), 1))
     }
 
+    /// Like [`Self::refuse`], for a feature that templates use to test their arguments. Were that
+    /// only a failed substitution, the test would silently give the wrong answer.
+    #[cold]
+    pub(super) fn refuse_in_any_case<T>(
+        &mut self,
+        span: SourceSpan,
+        feature: &str,
+        help: &str,
+    ) -> Result<T> {
+        let was_muted = self.c.cx.is_muted;
+        self.c.cx.is_muted &= self.may_be_host_code || !self.scope().in_template;
+        let outcome = self.refuse(span, feature, help);
+        self.c.cx.is_muted = was_muted;
+        outcome
+    }
+
+    #[cold]
+    pub(super) fn refuse_member_pointer<T>(&mut self, span: SourceSpan) -> Result<T> {
+        self.refuse_in_any_case(span, "pointers to members", "pass a lambda that uses the member")
+    }
+
     /// Reports a feature of C++ that kernels cannot use. `feature` is a plural.
     #[cold]
     pub(super) fn refuse<T>(&mut self, span: SourceSpan, feature: &str, help: &str) -> Result<T> {

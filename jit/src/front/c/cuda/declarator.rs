@@ -220,8 +220,7 @@ impl CudaParser<'_> {
             let name = self.skip_name();
             let token = self.c.tokens[name.last];
             if name.symbol == SymbolId::NONE && token.kind == TokenKind::Star {
-                let help = "pass a lambda that uses the member";
-                return self.refuse(token.span(), "pointers to members", help);
+                return self.refuse_member_pointer(token.span());
             }
             declarator.name = Token { kind: TokenKind::Identifier, symbol: name.symbol, ..token };
             follows_name = true;

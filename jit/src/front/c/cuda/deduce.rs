@@ -194,7 +194,9 @@ impl CudaParser<'_> {
                 self.deduce(pattern, actual, deduction)
             }
             (TemplateArgument::Placeholder(parameter), _) => deduction.set(parameter, actual),
-            (TemplateArgument::Dependent, _) => true,
+            (TemplateArgument::Dependent, _) => {
+                deduction.matching != Matching::Ordering || pattern == actual
+            }
             (TemplateArgument::Value(a, _), TemplateArgument::Value(b, _)) => a == b,
             _ => pattern == actual,
         }

@@ -13,6 +13,7 @@ use crate::front::c::token::{Keyword, TokenKind};
 /// The parts of an enum's specifier among the tokens.
 struct EnumHead {
     is_scoped: bool,
+    is_packed: bool,
     name: SkippedName,
     /// The first token of the underlying type.
     underlying: Option<usize>,
@@ -23,6 +24,7 @@ struct EnumHead {
 impl CudaParser<'_> {
     fn skip_enum(&mut self) -> EnumHead {
         self.advance();
+        let start = self.c.at;
         let is_scoped = self.eat_keyword(Keyword::Class) || self.eat_keyword(Keyword::Struct);
         self.skip_attributes();
         let name = self.skip_name();
@@ -35,7 +37,15 @@ impl CudaParser<'_> {
         }
         let at = self.c.at;
         let body = self.skip_group(TokenKind::OpenBrace).then_some(at);
-        EnumHead { is_scoped, name, underlying, body }
+        let attributes_end = self.c.at;
+        self.skip_attributes();
+        let mut attributes = self.c.tokens[start..name.start]
+            .iter()
+            .chain(&self.c.tokens[attributes_end..self.c.at]);
+        let is_packed =
+            attributes.any(|token| matches!(self.text(token.symbol), b"packed" | b"__packed__"));
+        self.c.at = attributes_end;
+        EnumHead { is_scoped, is_packed, name, underlying, body }
     }
 
     /// Skips an enum, and declares its name and those of its enumerators.
@@ -80,6 +90,13 @@ impl CudaParser<'_> {
             Some(&Progress::Done(ty)) => return Ok(ty),
             Some(Progress::Failed) => return Err(Reported),
             _ => {}
+        }
+        if head.is_packed {
+            return self.refuse(
+                self.c.tokens[key.0].span(),
+                "packed enums",
+                "name the type, as in `enum E : char`",
+            );
         }
         let fixed = match head.underlying {
             Some(at) => Some(self.parse_at(at, key.1, Self::underlying_type)?),

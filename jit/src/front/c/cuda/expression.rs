@@ -177,8 +177,7 @@ impl CudaParser<'_> {
                 TokenKind::OpenParen => self.call(operand)?,
                 TokenKind::Shl if self.starts_launch() => self.launch(operand)?,
                 TokenKind::Dot | TokenKind::Arrow if self.ahead(1) == TokenKind::Star => {
-                    let help = "pass a lambda that uses the member";
-                    return self.refuse(token.span(), "pointers to members", help);
+                    return self.refuse_member_pointer(token.span());
                 }
                 TokenKind::Dot => {
                     self.advance();

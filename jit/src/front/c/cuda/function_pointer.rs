@@ -1,6 +1,7 @@
 //! Pointers to functions. Devices have none, so each is a number, and a call through one goes to a
 //! dispatcher that compares it with those of all functions of that type whose address is taken.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -12,7 +13,7 @@ use super::conversion::Style;
 use super::entity::{CppFunctionId, Entity};
 use super::name::Name;
 use super::operand::Operand;
-use super::overload::Candidate;
+use super::overload::{Call, Candidate};
 use super::scope::Wanted;
 use super::types::Type;
 use crate::builtins::CScalar;
@@ -111,7 +112,15 @@ impl CudaParser<'_> {
                 ((!self.runs_on_device(id), self.header_of(id).is_some(), is_library), it)
             }));
         }
-        match found.into_iter().min_by_key(|&(preference, _)| preference) {
+        let args = Vec::from_iter(types.iter().map(|&ty| self.unknown_value(ty, set.name.span())));
+        let call = Call::new(&args, set.name.span());
+        let order = |a: &(_, CppFunctionId), b: &(_, CppFunctionId)| match Ord::cmp(&a.0, &b.0) {
+            Ordering::Equal if self.entities[a.1].template_arguments.is_some() => {
+                self.compare_templates([a.1, b.1], &call)
+            }
+            order => order,
+        };
+        match found.into_iter().min_by(order) {
             Some((_, function)) => Ok(function),
             None => self.fail_at(set.name, "no overload of {} has these parameters"),
         }
@@ -140,12 +149,9 @@ impl CudaParser<'_> {
         function: CppFunctionId,
         span: SourceSpan,
     ) -> Result<Operand> {
-        if self.entities[function].object_type().is_some() {
-            return self.refuse(
-                span,
-                "pointers to members",
-                "call the function, or pass a lambda that does",
-            );
+        // `decltype(&T::f)` only asks whether there is such a member.
+        if self.entities[function].object_type().is_some() && !self.context.is_unevaluated {
+            return self.refuse_member_pointer(span);
         }
         self.pointer_to_function(function, None, span)
     }

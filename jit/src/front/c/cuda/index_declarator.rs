@@ -233,8 +233,10 @@ impl CudaParser<'_> {
             }
             _ => {
                 let id = self.bind_declaration(declaration);
-                let is_on_device = flags.is_device || flags.is_constant || self.c.cx.options.defaults_to_device && !self.is_library(name.last);
-if kind == DeclarationKind::Variable && is_on_device {
+                let is_on_device = flags.is_device
+                    || flags.is_constant
+                    || self.c.cx.options.defaults_to_device && !self.is_library(name.last);
+                if kind == DeclarationKind::Variable && is_on_device {
                     self.index.device_variables.push(id);
                 }
             }

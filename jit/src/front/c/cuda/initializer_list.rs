@@ -47,13 +47,16 @@ impl CudaParser<'_> {
     ) -> Result<Operand> {
         let array = self.types.array_of(element, Length::Known(values.len() as u64));
         let array = self.list_initialize(array, values, Style::Copy, span)?;
+        let array = self.materialize(array)?;
         let members = [self.value(array)?, self.constant(values.len() as u128, Type::SIZE, span)];
         let layout = self.layout(ty.class().expect("it is an instance"), span)?;
         let mut filling = self.start_filling(ty, span);
         for (&part, value) in layout.parts.iter().zip(members) {
             self.add_filled(part, value, &mut filling)?;
         }
-        self.finish_filling(ty, filling)
+        let list = self.finish_filling(ty, filling)?;
+        self.bound_temporaries.insert(list.expr, self.temporaries_bound_by(array));
+        Ok(list)
     }
 
     /// Constructs a class from a whole list, if it has a constructor that takes this one.

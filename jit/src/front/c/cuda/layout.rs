@@ -69,6 +69,8 @@ pub struct Layout {
     pub trivial: Trivial,
     /// Whether braces initialise the members, rather than call a constructor.
     pub is_aggregate: bool,
+    /// Whether some member, at any depth, may change in a `const` object.
+    pub has_mutable: bool,
     /// Whether the class is as C would have it, which keeps derived classes out of its padding.
     is_plain: bool,
 }
@@ -203,6 +205,7 @@ impl CudaParser<'_> {
             align: whole.align.unwrap_or(1).max(class.least_align),
             trivial: Trivial::ALL,
             is_aggregate: class.captures.is_none(),
+            has_mutable: parts.iter().any(|part| part.field.is_mutable),
             is_plain: class.bases.is_empty() && !self.has_private_fields(id),
         };
         // Two objects of the same empty class must not have the same address.
@@ -236,6 +239,7 @@ impl CudaParser<'_> {
                 let inner = self.layout(class, span)?;
                 layout.trivial = layout.trivial.and(inner.trivial);
                 layout.is_plain &= inner.is_plain;
+                layout.has_mutable |= inner.has_mutable;
                 if index < layout.base_count {
                     used = inner.data_size;
                 }

@@ -52,9 +52,7 @@ impl CudaParser<'_> {
     pub(super) fn any_loop(&mut self, unrolling: Unrolling, into: &mut Vec<StmtId>) -> Result<()> {
         let keyword = self.advance();
         let repeated = match keyword.kind {
-            TokenKind::Keyword(Keyword::For)
-                if self.first_within(self.c.at, &[TokenKind::Semicolon]).is_none() =>
-            {
+            TokenKind::Keyword(Keyword::For) if self.semicolons_within(self.c.at) < 2 => {
                 return self.range_for(unrolling, into);
             }
             TokenKind::Keyword(Keyword::For) => {
@@ -200,7 +198,11 @@ impl CudaParser<'_> {
     }
 
     fn range_for(&mut self, unrolling: Unrolling, into: &mut Vec<StmtId>) -> Result<()> {
+        let has_statement = self.semicolons_within(self.c.at) > 0;
         self.expect(TokenKind::OpenParen)?;
+        if has_statement {
+            self.init_statement(into)?;
+        }
         let element = self.element_declaration()?;
         let hidden = Token { symbol: SymbolId::NONE, ..self.expect(TokenKind::Colon)? };
         let span = hidden.span();
@@ -296,7 +298,11 @@ impl CudaParser<'_> {
                 let variable =
                     this.local_variable(element.name, element.ty, None, into, |this, declared| {
                         let value = value(this)?;
-                        this.deduced(declared, value)
+                        if element.parts.is_empty() {
+                            this.deduced(declared, value)
+                        } else {
+                            this.bound_object(declared, value)
+                        }
                     })?;
                 if !element.parts.is_empty() {
                     this.bind_parts(variable, &element.parts, into)?;

@@ -350,6 +350,8 @@ impl CudaParser<'_> {
         let (first, held) = self.hold(object)?;
         let mut steps = vec![first];
         match class {
+            // A union does not know which member is alive.
+            Some(class) if self.entities[class].is_union => {}
             Some(class) => {
                 for &part in self.layout(class, span)?.parts.iter().rev() {
                     let part = self.part_of(held, part, span);

@@ -48,6 +48,7 @@ mod loops;
 mod member;
 mod memberwise;
 mod name;
+mod named_result;
 mod operand;
 mod operator;
 mod overload;
@@ -84,7 +85,7 @@ use self::scope::ScopeKind;
 use self::static_variable::StaticVariables;
 use self::tokens::Pragmas;
 use self::types::Types;
-use super::ast::{ExprId, TypedAst};
+use super::ast::{ExprId, TypedAst, VariableId};
 use super::context::{FrontContext, Result};
 use super::parse::CParser;
 use super::preprocess::Preprocessed;
@@ -99,6 +100,8 @@ struct CudaParser<'a> {
     /// The index of the first token of the library, which follows those of the program.
     library_start: usize,
     context: ParseContext,
+    /// Whether the parser is at something that no kernel has asked for.
+    may_be_host_code: bool,
     limits: Limits,
     special: SpecialNames,
     types: Types,
@@ -115,6 +118,8 @@ struct CudaParser<'a> {
     conditional_lvalues: FxHashMap<ExprId, (ExprId, [Operand; 2])>,
     /// For each value that is read from a bit-field: the unit that holds it, and the field.
     bit_fields: FxHashMap<ExprId, (Operand, BitField)>,
+    /// For the value of an aggregate, the temporaries that its references are bound to.
+    bound_temporaries: FxHashMap<ExprId, Vec<VariableId>>,
     statics: StaticVariables,
 }
 
@@ -130,6 +135,7 @@ pub fn run(cx: &mut FrontContext, input: Preprocessed, program: TypedAst) -> Typ
         pragmas: Pragmas::default(),
         library_start: usize::MAX,
         context: ParseContext::new(ScopeId::GLOBAL),
+        may_be_host_code: true,
         limits,
         special,
         types: Types::default(),
@@ -142,6 +148,7 @@ pub fn run(cx: &mut FrontContext, input: Preprocessed, program: TypedAst) -> Typ
         overload_sets: Vec::new(),
         conditional_lvalues: FxHashMap::default(),
         bit_fields: FxHashMap::default(),
+        bound_temporaries: FxHashMap::default(),
         statics: StaticVariables::default(),
     };
     // Any error is among the diagnostics.
@@ -161,6 +168,7 @@ impl CudaParser<'_> {
         for (at, scope) in std::mem::take(&mut self.index.assertions) {
             _ = self.lenient_static_assertion(at, scope);
         }
+        self.may_be_host_code = false;
         self.add_kernels(&instances);
         self.define_reached_functions();
         Ok(())

@@ -118,8 +118,7 @@ impl CudaParser<'_> {
                 return Ok(name);
             }
             if self.ahead(1) == TokenKind::Star {
-                let help = "pass a lambda that uses the member";
-                return self.refuse(name.token.span(), "pointers to members", help);
+                return self.refuse_member_pointer(name.token.span());
             }
             let entity = self.declared(&name)?;
             if matches!(entity, Entity::Type(ty) if self.types.is_dependent(ty)) {

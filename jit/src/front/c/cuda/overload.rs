@@ -280,7 +280,11 @@ impl CudaParser<'_> {
     }
 
     /// Returns [`Ordering::Less`] if the first instance's template is the more specialised one.
-    fn compare_templates(&mut self, ids: [CppFunctionId; 2], call: &Call<'_>) -> Ordering {
+    pub(super) fn compare_templates(
+        &mut self,
+        ids: [CppFunctionId; 2],
+        call: &Call<'_>,
+    ) -> Ordering {
         let has_object = ids.map(|id| self.entities[id].object_type().is_some());
         let [Some(a), Some(b)] = [0, 1].map(|side| {
             let id = self.entities[ids[side]].declaration?;

@@ -86,7 +86,7 @@ impl CudaParser<'_> {
     #[cold]
     fn refuse_allocation<T>(&mut self) -> Result<T> {
         let help = "use an array, or pass a buffer from the host";
-        self.refuse(self.peek().span(), "`new` and `delete`", help)
+        self.refuse_in_any_case(self.peek().span(), "`new` and `delete`", help)
     }
 
     fn number(&mut self) -> Result<Operand> {

@@ -158,6 +158,7 @@ impl CudaParser<'_> {
                     || self.context.body.is_some()
                     || self.context.this.is_some()
                     || !self.entities[class].members.contains(&at)
+                    || !self.enclosing_scopes(self.context.scope).any(|outer| outer == scope)
             }
             ScopeKind::Enum => true,
             ScopeKind::Template | ScopeKind::Block => position <= at,

@@ -183,17 +183,11 @@ impl CudaParser<'_> {
         self.expect(TokenKind::Semicolon).map(drop)
     }
 
-    /// Returns the first of `kinds` within the parentheses that start at `open`, outside any
-    /// inner brackets.
-    pub(super) fn first_within(&self, open: usize, kinds: &[TokenKind]) -> Option<TokenKind> {
-        if self.kind_at(open) != TokenKind::OpenParen {
-            return None;
-        }
+    /// Counts the semicolons in the parentheses that start at `open`, outside any inner brackets.
+    pub(super) fn semicolons_within(&self, open: usize) -> usize {
         let inside = std::iter::successors(Some(open + 1), |&at| Some(self.after(at)));
-        inside
-            .take_while(|&at| at < self.closer_of(open))
-            .map(|at| self.kind_at(at))
-            .find(|kind| kinds.contains(kind))
+        let inside = inside.take_while(|&at| at < self.after(open));
+        inside.filter(|&at| self.kind_at(at) == TokenKind::Semicolon).count()
     }
 
     /// Returns whether the condition at the current token declares a variable.
@@ -233,7 +227,7 @@ impl CudaParser<'_> {
         into: &mut Vec<StmtId>,
         convert: fn(&mut Self, Operand) -> Result<ExprId>,
     ) -> Result<ExprId> {
-        let has_statement = self.first_within(self.c.at, &[TokenKind::Semicolon]).is_some();
+        let has_statement = self.semicolons_within(self.c.at) > 0;
         self.parenthesized(|this| {
             if has_statement {
                 this.init_statement(into)?;
@@ -250,7 +244,7 @@ impl CudaParser<'_> {
         self.c.at += 2;
         let declares = self.starts_declaring_condition()?;
         self.c.at -= 2;
-        Ok(!declares && self.first_within(self.c.at + 1, &[TokenKind::Semicolon]).is_none())
+        Ok(!declares && self.semicolons_within(self.c.at + 1) == 0)
     }
 
     fn if_chain(&mut self, into: &mut Vec<StmtId>) -> Result<()> {

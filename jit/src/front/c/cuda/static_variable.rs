@@ -8,10 +8,11 @@ use super::entity::{
     Declaration, DeclarationFlags, DeclarationId, DeclarationKind, Entity, ScopeId, Variable,
 };
 use super::scope::Target;
-use super::types::Length;
+use super::types::{Length, Type};
 use crate::builtins::CScalar;
 use crate::front::c::ast::{ExprId, ExprKind, Operation, StaticData, VariableDecl, VariableId};
 use crate::front::c::context::Result;
+use crate::front::c::source::SourceSpan;
 use crate::front::c::token::TokenKind;
 use crate::front::c::types::{CType, QualifiedType};
 use crate::front::stack::with_stack;
@@ -112,8 +113,8 @@ impl CudaParser<'_> {
             TokenKind::Assign | TokenKind::OpenParen | TokenKind::OpenBrace
         );
         let is_local = self.context.body.is_some();
-let by_default = self.c.cx.options.defaults_to_device && !flags.is_host;
-let is_on_device = flags.is_device || flags.is_constant || is_local || by_default;
+        let by_default = self.c.cx.options.defaults_to_device && !flags.is_host;
+        let is_on_device = flags.is_device || flags.is_constant || is_local || by_default;
         let is_definition = !flags.is_extern && self.class_of_scope(self.context.scope).is_none();
         let is_constant = (ty.is_const || flags.is_constexpr)
             && !ty.is_volatile
@@ -158,9 +159,10 @@ let is_on_device = flags.is_device || flags.is_constant || is_local || by_defaul
         let is_zero = construction.is_none() && self.c.program[id].initializer.is_none();
         let data =
             if is_zero { StaticData::default() } else { self.evaluate_object(id, construction)? };
+        let has_mutable = self.has_mutable_member(variable.ty, span)?;
         let own = &mut self.c.program[id];
         own.initializer = None;
-        own.ty.is_const = is_constant;
+        own.ty.is_const = is_constant && !has_mutable;
         if is_constant && own.ty.ty.is_scalar_number() {
             let bytes = data.bytes.iter().rev();
             own.constant = data
@@ -169,7 +171,7 @@ let is_on_device = flags.is_device || flags.is_constant || is_local || by_defaul
                 .then(|| bytes.fold(0, |bits, &byte| bits << 8 | u128::from(byte)));
         }
         // A variable that points to itself needs an address, so it stays in global memory.
-        if is_constant && !data.bases.values().any(|&base| base == id) {
+        if is_constant && !has_mutable && !data.bases.values().any(|&base| base == id) {
             own.ty.space = Some(Space::Constant);
         }
         own.data = Some(data);
@@ -177,6 +179,13 @@ let is_on_device = flags.is_device || flags.is_constant || is_local || by_defaul
             self.statics.written_by_host.insert(id);
         }
         Ok(Entity::Variable(variable))
+    }
+
+    fn has_mutable_member(&mut self, ty: Type, span: SourceSpan) -> Result<bool> {
+        match self.types.elements(ty).0.class() {
+            Some(class) => Ok(self.layout(class, span)?.has_mutable),
+            None => Ok(false),
+        }
     }
 
     pub(super) fn shared_variable(

@@ -161,6 +161,9 @@ fn word_kind(text: &[u8]) -> TokenKind {
     use Keyword::*;
     TokenKind::Keyword(match text {
         b"and" => return TokenKind::AmpAmp,
+        b"and_eq" => return TokenKind::AmpEq,
+        b"or_eq" => return TokenKind::PipeEq,
+        b"xor_eq" => return TokenKind::CaretEq,
         b"bitand" => return TokenKind::Amp,
         b"bitor" => return TokenKind::Pipe,
         b"compl" => return TokenKind::Tilde,

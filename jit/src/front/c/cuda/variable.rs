@@ -4,9 +4,10 @@ use super::CudaParser;
 use super::cleanup::Cleanup;
 use super::conversion::Style;
 use super::declarator::{Declarator, Position};
-use super::entity::{DeclarationFlags, Entity, Variable};
+use super::entity::{DeclarationFlags, Entity, ScopeId, Variable};
 use super::layout::Field;
 use super::operand::Operand;
+use super::scope::Wanted;
 use super::specifier::Specifiers;
 use super::types::{Length, Type, TypeKind};
 use crate::front::c::ast::{StmtId, StmtKind};
@@ -85,7 +86,7 @@ impl CudaParser<'_> {
                 ty,
                 None,
                 into,
-                Self::deducing_initializer,
+                Self::binding_initializer,
             )?;
             return self.bind_parts(variable, &names, into).map(|()| None);
         }
@@ -109,9 +110,9 @@ impl CudaParser<'_> {
             let ty = self.typedef_type(&declarator)?;
             return self.declare_local(name, Entity::Type(ty)).map(|()| None);
         }
-        // This names something in the namespace, where calls and uses find it anyway.
+
         if ty.is_function() || is_extern && !is_shared {
-            return Ok(None);
+            return self.redeclare_in_block(name).map(|()| None);
         }
         if is_static || is_constexpr || is_shared || is_constant || is_device {
             let entity = self.static_variable(specifiers.flags, &declarator)?;
@@ -119,7 +120,23 @@ impl CudaParser<'_> {
                 if let Entity::Variable(variable) = entity { Some(variable) } else { None };
             return self.declare_local(name, entity).map(|()| variable);
         }
+        if let Some(result) = self.named_result(name, ty, into)? {
+            return Ok(Some(result));
+        }
         self.local_variable(name, ty, attributes.align, into, Self::deducing_initializer).map(Some)
+    }
+
+    /// Makes a name of the namespace visible in a block, where a variable may hide it. One that the
+    /// namespace declares only later is found by its calls.
+    fn redeclare_in_block(&mut self, name: Token) -> Result<()> {
+        let namespace = self.enclosing_scopes(self.context.scope).find(|&it| self.is_namespace(it));
+        let found = self.within(namespace.unwrap_or(ScopeId::GLOBAL), |this| {
+            this.look_up(name.symbol, Wanted::Any)
+        })?;
+        if let Some(entity) = found {
+            self.bind(name.symbol, self.c.at - 1, entity);
+        }
+        Ok(())
     }
 
     /// Parses `using` in any form, or the alias of a namespace.
@@ -178,16 +195,20 @@ impl CudaParser<'_> {
                 .map_or(declared, |value| value.ty.qualified_like(declared));
             return Ok((ty, value));
         }
-        let value = match self.peek().kind {
+        let value = self.single_initializer()?;
+        self.deduced(declared, value)
+    }
+
+    fn single_initializer(&mut self) -> Result<Operand> {
+        match self.peek().kind {
             TokenKind::Assign => {
                 self.advance();
-                self.initializer_clause()?
+                self.initializer_clause()
             }
-            TokenKind::OpenParen => self.parenthesized(Self::assignment)?,
-            TokenKind::OpenBrace => self.enclosed(TokenKind::OpenBrace, Self::assignment)?,
-            _ => return Err(self.c.expected("an initializer, which gives `auto` its type")),
-        };
-        self.deduced(declared, value)
+            TokenKind::OpenParen => self.parenthesized(Self::assignment),
+            TokenKind::OpenBrace => self.enclosed(TokenKind::OpenBrace, Self::assignment),
+            _ => Err(self.c.expected("an initializer, which gives `auto` its type")),
+        }
     }
 
     /// Completes a type that may hold `auto` from its value, and converts the value to it.
@@ -233,9 +254,8 @@ impl CudaParser<'_> {
             let (ty, value) = initialize(this, declared)?;
             let variable = early.map_or_else(|| declare(this, ty), Ok)?;
             let Some(value) = value else { return Ok((variable, None)) };
-            if variable.is_indirect {
-                this.extend_lifetime(value)?;
-            } else if ty.is_const && !ty.is_volatile && this.c.ty(value.expr).is_scalar_number() {
+            this.extend_lifetimes(value)?;
+            if ty.is_const && !ty.is_volatile && this.c.ty(value.expr).is_scalar_number() {
                 this.c.program[variable.id].constant = this.c.program.constant_bits(value.expr);
             }
             Ok((variable, this.initialize_variable(variable, value)?))
@@ -250,6 +270,23 @@ impl CudaParser<'_> {
             )?;
         }
         Ok(variable)
+    }
+
+    /// Parses the initializer of a structured binding, which copies an array whole.
+    fn binding_initializer(&mut self, declared: Type) -> Result<(Type, Option<Operand>)> {
+        let value = self.single_initializer()?;
+        self.bound_object(declared, value)
+    }
+
+    pub(super) fn bound_object(
+        &mut self,
+        declared: Type,
+        value: Operand,
+    ) -> Result<(Type, Option<Operand>)> {
+        if !value.ty.is_array() || declared.is_reference() {
+            return self.deduced(declared, value);
+        }
+        Ok((value.ty.qualified_like(declared), Some(self.copy_of(value, self.span(value))?)))
     }
 
     /// Parses the `[a, b]` of a structured binding, and returns the object's type and the names.
