@@ -51,7 +51,12 @@ impl Generator {
             0 => format!("{name}{}", self.pick(&["()", "{}"])),
             1 => format!("{name}({})", self.word()),
             2 => format!("{name}{{{}}}", self.word()),
-            3 => format!("static_cast<{name}>({})", self.object(class, depth - 1)),
+            // g++ may leave out a trivial copy or move here too, and with it a destructor.
+            3 if self.classes[class].has_own_copy => {
+                let source = self.object(class, depth - 1).replace("moved(", "(");
+                format!("static_cast<{name}>({source})")
+            }
+            3 => format!("({} + 1u)", self.object(class, depth - 1)),
             4 => format!("({} + {}u)", self.object(class, depth - 1), self.rng.u8(..)),
             5 => format!("{name}({})", self.effect(depth - 1)),
             _ => self.factory_call(class, depth - 1),
