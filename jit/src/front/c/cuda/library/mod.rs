@@ -128,7 +128,7 @@ mod tests {
         }
         assert!(count > 1000, "only {count} functions were found");
         let target = TargetSpec { f64: true, ..TargetSpec::modest(CodeFormat::OpenClC) };
-        match translate("all.cu", source.as_bytes(), "", &target, &mut NoFiles) {
+        match translate("all.cu", source.as_bytes(), "-x cu", &target, &mut NoFiles) {
             Ok(translation) => _ = crate::ir::verify(&translation.module).unwrap(),
             Err(errors) => {
                 panic!("{}", String::from_iter(errors.iter().map(|it| format!("{it}\n"))))
