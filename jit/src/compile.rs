@@ -4,6 +4,7 @@
 //! pass, write its file and add its line there. The passes that run in rounds on every function are
 //! one step, and `optimise_function` in `passes/mod.rs` lists them.
 
+use petrary_target::SubGroups;
 use petrary_target::fault::CheckLevel;
 use petrary_target::layout::Layout;
 use petrary_target::target::{CodeFormat, TargetSpec};
@@ -184,7 +185,9 @@ impl<'a> CompilerPipeline<'a> {
             CompileStage::Optimise => {
                 checks::validate(requested_checks, target)?;
                 // After a fault, a group can only return together from the kernel's own function.
-                let barriers = if may_fault || target.runs_groups_on_threads() {
+                // CUDA C's predicates too work within one function.
+
+                let barriers = if may_fault || module.is_cuda() || target.runs_groups_on_threads() {
                     BarrierInlining::Inlined
                 } else {
                     BarrierInlining::MayBeCalled
@@ -200,13 +203,27 @@ impl<'a> CompilerPipeline<'a> {
                 if *waiting == Waiting::Waits {
                     module_pass("inline_waits", module, passes::inline::calls_that_wait);
                 }
-                if let Some(width) = lower::sub_groups::wanted_width(module, target) {
-                    let hardware = back::hardware_sub_groups(module, target, width)?;
+                let mut hardware = sub_groups_for(module, target)?;
+                let has_predicated_warps = module.is_cuda()
+                    && module_pass("predicate", module, |m| {
+                        lower::predicate::run(m, target, hardware)
+                    });
+                // A predicated loop votes on whether to go on.
+                if module.is_cuda() && hardware.is_none() {
+                    hardware = sub_groups_for(module, target)?;
+                }
+                if let Some(hardware) = hardware {
+                    if !has_predicated_warps {
+                        lower::sub_groups::refuse_divergent_emulation(module, target, hardware)?;
+                    }
                     module_pass("sub_groups", module, |m| {
                         lower::sub_groups::resolve(m, target, hardware)
-                    })?;
+                    });
                 } else {
                     lower::sub_groups::drop_required_sizes(module);
+                }
+                if target.format == CodeFormat::OpenClC {
+                    module_pass("pocl_returns", module, workarounds::meet_before_early_returns);
                 }
                 if may_fault {
                     module_pass("inline_loops", module, fault_exits::inline_deciding_calls);
@@ -377,6 +394,12 @@ impl<'a> CompilerPipeline<'a> {
         }
         Ok(())
     }
+}
+
+/// Returns the hardware's sub-groups, if the module has a collective operation.
+fn sub_groups_for(module: &Module, target: &TargetSpec) -> Result<Option<SubGroups>, Diagnostic> {
+    let width = lower::sub_groups::wanted_width(module, target);
+    width.map(|width| back::hardware_sub_groups(module, target, width)).transpose()
 }
 
 impl Prover {

@@ -28,6 +28,8 @@ pub struct Uniformity<'a> {
     pointers: Pointers,
     /// For each function, whether it holds a source of varying values.
     varies: Vec<bool>,
+    /// Whether plain loads from one address outside private memory give all work-items one value.
+    has_no_races: bool,
 }
 
 /// The divergent parts of one kernel's function.
@@ -37,6 +39,10 @@ pub struct GroupDivergence {
     pub barriers: Vec<Option<Pos>>,
     /// The position and the width of each convergent sub-group operation that is divergent.
     pub sub_group_operations: Vec<(Pos, u8)>,
+    /// For each convergent operation, in program order, whether it is divergent.
+    pub convergent_operations: Vec<bool>,
+    /// For each `return`, in program order, whether it is divergent.
+    pub returns: Vec<bool>,
     /// By value, whether it is varying.
     pub varying: Vec<bool>,
     /// By label, whether only some work-items may jump from within the construct to beyond its end.
@@ -53,6 +59,11 @@ impl<'a> Uniformity<'a> {
         Self::with_varying(module, &vec![false; module.functions.len()])
     }
 
+    /// Analyses a module that is taken to have no data races, as CUDA's barriers take it.
+    pub fn without_races(module: &'a Module) -> Self {
+        Self { has_no_races: true, ..Self::of(module) }
+    }
+
     /// Analyses a module as if each sub-group of this size were a group.
     pub fn of_sub_groups(module: &'a Module, size: u32) -> Self {
         Self { sub_group_size: Some(size), ..Self::of(module) }
@@ -61,7 +72,13 @@ impl<'a> Uniformity<'a> {
     /// Analyses a module, and treats the results of the marked functions as varying.
     pub fn with_varying(module: &'a Module, is_marked: &[bool]) -> Self {
         let pointers = Pointers::of(module);
-        let mut facts = Self { module, sub_group_size: None, pointers, varies: Vec::new() };
+        let mut facts = Self {
+            module,
+            sub_group_size: None,
+            pointers,
+            varies: Vec::new(),
+            has_no_races: false,
+        };
         for id in (0..module.functions.len()).map(FuncId::new) {
             let varies =
                 is_marked[id.index()] || module[id].body.any(&mut |inst| facts.is_source(id, inst));
@@ -95,6 +112,8 @@ impl<'a> Uniformity<'a> {
             open: Vec::new(),
             barriers: Vec::new(),
             sub_group_operations: Vec::new(),
+            convergent_operations: Vec::new(),
+            returns: Vec::new(),
             uniform_calls: Vec::new(),
             has_changed: true,
         };
@@ -105,12 +124,16 @@ impl<'a> Uniformity<'a> {
             walk.has_changed = false;
             walk.barriers.clear();
             walk.sub_group_operations.clear();
+            walk.convergent_operations.clear();
+            walk.returns.clear();
             walk.uniform_calls.clear();
             walk.region(&self.module[function].body, false);
         }
         GroupDivergence {
             barriers: walk.barriers,
             sub_group_operations: walk.sub_group_operations,
+            convergent_operations: walk.convergent_operations,
+            returns: walk.returns,
             varying: walk.varying,
             is_crossed: walk.is_crossed,
             divergent_loops: walk.divergent_loops,
@@ -120,7 +143,9 @@ impl<'a> Uniformity<'a> {
 
     /// Returns whether an instruction's results may be varying although its operands are uniform.
     fn is_source(&self, function: FuncId, inst: &Inst) -> bool {
+        let is_volatile = matches!(inst.op, Op::Load(access) if access.volatile);
         let is_unchanging = |&(root, space): &(Root, Space)| match root {
+            _ if self.has_no_races && !is_volatile => space != Space::Private,
             Root::Variable(id) if space == Space::Local => {
                 self.module[id].name.starts_with(GROUP_SCRATCH)
             }
@@ -163,6 +188,8 @@ struct DivergenceWalker<'a> {
     open: Vec<&'a Inst>,
     barriers: Vec<Option<Pos>>,
     sub_group_operations: Vec<(Pos, u8)>,
+    convergent_operations: Vec<bool>,
+    returns: Vec<bool>,
     uniform_calls: Vec<Value>,
     has_changed: bool,
 }
@@ -171,6 +198,9 @@ impl<'a> DivergenceWalker<'a> {
     fn region(&mut self, region: &'a Region, mut is_divergent: bool) {
         for inst in &region.insts {
             let has_varying = inst.args.iter().any(|arg| self.varying[arg.index()]);
+            if inst.op.label().is_none() && inst.op.properties().is_convergent {
+                self.convergent_operations.push(is_divergent);
+            }
             match inst.op {
                 Op::Barrier(_) | Op::Group { .. } => {
                     self.barriers.push(is_divergent.then(|| self.position(inst)))
@@ -198,6 +228,7 @@ impl<'a> DivergenceWalker<'a> {
                     );
                 }
                 Op::Return => {
+                    self.returns.push(is_divergent);
                     self.jump(None, is_divergent);
                 }
                 _ if let Some(label) = inst.op.label() => {

@@ -47,6 +47,7 @@ pub fn count_arrivals(module: &mut Module, check_table: &mut CheckTable) {
     if !module.functions.iter().any(|function| function.body.any(&mut is_barrier)) {
         return;
     }
+    let is_cuda = module.is_cuda();
     let uniformity = Uniformity::of(module);
     let kernels: Vec<_> = module
         .kernels
@@ -54,7 +55,9 @@ pub fn count_arrivals(module: &mut Module, check_table: &mut CheckTable) {
         .map(|it| (it.function, uniformity.divergent_barriers(it.function)))
         .collect();
     for (id, barriers) in kernels {
-        let size @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
+        let last @ 1.. = 4 * barriers.iter().flatten().count() as u64 else { continue };
+        // CUDA C's barriers do not wait for threads that have returned, so a last count has all the others.
+        let size = if is_cuda { last + 4 } else { last };
         let counters = add_local(module, "checks.arrivals", size);
         let mut barriers = barriers.into_iter();
         let mut counts = None;
@@ -63,9 +66,10 @@ pub fn count_arrivals(module: &mut Module, check_table: &mut CheckTable) {
             let counts = *counts.get_or_insert_with(|| start(b, counters, size));
             let Op::Barrier(fence) = inst.op else { return None };
             let pos = barriers.next().flatten()?;
+            let all = is_cuda.then(|| counts.map(|counts| b.offset_imm(counts, last as i64)));
             let counts = counts.map(|counts| b.offset_imm(counts, next));
             next += 4;
-            counted_barrier(b, fence, counts, check_table.add_site(pos, CheckSite::Barrier));
+            counted_barrier(b, fence, counts, all, check_table.add_site(pos, CheckSite::Barrier));
             Some(Values::new())
         });
     }
@@ -82,24 +86,39 @@ fn start(b: &mut Builder, counters: VarId, size: u64) -> [Value; 2] {
     counts
 }
 
-/// Emits a barrier that counts its arrivals, and faults unless the whole group has come.
-fn counted_barrier(b: &mut Builder, fence: Fence, [arrived, expected]: [Value; 2], site: u32) {
-    let one = b.constant(Type::I32, 1);
-    b.value(
-        Op::Atomic { op: AtomicOp::Add, order: MemoryOrder::Relaxed, scope: MemoryScope::Group },
-        &[arrived, one],
-        Type::I32,
-    );
-    b.effect(Op::Barrier(Fence { local: true, ..fence }), &[]);
+/// Returns by how much the group's count has grown since this work-item last looked.
+fn new_arrivals(b: &mut Builder, [arrived, seen]: [Value; 2]) -> Value {
     let now = b.load(arrived, Type::I32);
-    let before = b.load(expected, Type::I32);
-    b.store(expected, now);
+    let before = b.load(seen, Type::I32);
+    b.store(seen, now);
     let came = b.binary(Binary::Sub, now, before);
-    let came = b.resize(came, Type::I64, false);
-    let items = ranges(b, RangeQuery::LocalSize)
-        .into_iter()
-        .reduce(|all, size| b.binary(Binary::Mul, all, size));
-    let items = items.expect("there are three");
+    b.resize(came, Type::I64, false)
+}
+
+/// Emits a barrier that counts its arrivals, and faults unless the whole group has come. With the
+/// counts of `all` barriers, only those must come that wait at any.
+fn counted_barrier(
+    b: &mut Builder,
+    fence: Fence,
+    own: [Value; 2],
+    all: Option<[Value; 2]>,
+    site: u32,
+) {
+    let one = b.constant(Type::I32, 1);
+    let add =
+        Op::Atomic { op: AtomicOp::Add, order: MemoryOrder::Relaxed, scope: MemoryScope::Group };
+    for [arrived, _] in all.into_iter().chain([own]) {
+        b.value(add.clone(), &[arrived, one], Type::I32);
+    }
+    b.effect(Op::Barrier(Fence { local: true, ..fence }), &[]);
+    let came = new_arrivals(b, own);
+    let items = match all {
+        Some(all) => new_arrivals(b, all),
+        None => {
+            let sizes = ranges(b, RangeQuery::LocalSize).into_iter();
+            sizes.reduce(|all, size| b.binary(Binary::Mul, all, size)).expect("there are three")
+        }
+    };
     let nothing = b.constant(Type::I64, 0);
     let differs = b.compare(Compare::Ne, came, items);
     emit_if(b, differs, |b| {

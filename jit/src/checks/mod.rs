@@ -3,7 +3,7 @@
 //! The checks are ordinary IR, added to the optimised module. So they run on every target, and
 //! those that interval analysis proves are dropped, like a Rust block's.
 
-mod barriers;
+pub(crate) mod barriers;
 mod extents;
 pub(crate) mod fault_exits;
 mod guards;

@@ -81,6 +81,7 @@ fn tree(op: Binary, ty: Type, values: &[Option<u64>]) -> Option<u64> {
 
 /// Gives each work-item its result, if all wait at an operation on the group and not at a barrier.
 pub fn finish_group_operation(items: &mut [WorkItem<'_>]) {
+    let mut items = Vec::from_iter(items.iter_mut().filter(|item| item.awaited().is_some()));
     let Some(&Op::Group { op, combine }) = items[0].awaited().map(|inst| &inst.op) else { return };
     let ty = items[0].awaited_type();
     let mut total = match op {

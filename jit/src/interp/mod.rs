@@ -256,7 +256,10 @@ impl Machine<'_> {
             }
             let waiting = items.iter().find_map(|item| Some((item, item.awaited()?)));
             let Some((waiting, barrier)) = waiting else { return Ok(()) };
-            if !items.iter().all(|item| item.is_at_same_barrier(waiting)) {
+            // In CUDA C, a barrier does not wait for the threads that have returned.
+            let has_left =
+                |item: &WorkItem<'_>| kernel.signature.is_cuda && item.awaited().is_none();
+            if !items.iter().all(|item| has_left(item) || item.is_at_same_barrier(waiting)) {
                 let message =
                     format!("not all work-items of group {group:?} reach this barrier together");
                 return Err(Diagnostic::error(message).at(self.module.location(barrier.pos)));

@@ -9,6 +9,7 @@ pub(crate) mod inputs;
 pub(crate) mod launch;
 pub(crate) mod legalize;
 pub(crate) mod limits;
+pub(crate) mod predicate;
 mod private_atomics;
 mod records;
 pub(crate) mod sub_groups;

@@ -1,144 +1,178 @@
 //! Keeps a warp in lockstep where CUDA C counts on it.
 //!
-//! Older CUDA code lets the threads of a warp exchange values through `volatile` shared memory with
-//! no barrier, as in the last steps of a reduction. That works on NVIDIA's GPUs. Elsewhere it needs
-//! sub-groups of 32, and a barrier of the sub-group around each store.
+//! Older CUDA code lets the threads of a warp exchange values through `volatile` memory with no
+//! barrier, as in the last steps of a reduction. That works on NVIDIA's GPUs. Elsewhere it needs
+//! sub-groups of 32, and barriers of the sub-group between the stores and the loads.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::mem::take;
+
+use rustc_hash::FxHashSet;
 
 use crate::analysis::calls::transitively_holds;
 use crate::analysis::waiting::{self, Waiting};
 use crate::ir::{
-    Builder, Function, Inst, Module, Op, Region, Space, SubGroupOp, Type, Value, Values, WARP_SIZE,
-    WHOLE_SUB_GROUP,
+    Function, Inst, Module, Op, Pos, Region, Space, SubGroupOp, Type, WARP_SIZE, WHOLE_SUB_GROUP,
 };
-
-const WARP_BARRIER: Op =
-    Op::SubGroup { op: SubGroupOp::Barrier { global: false }, width: WHOLE_SUB_GROUP };
 
 /// Adds the barriers to the functions that exchange values so, and returns whether there are any.
 pub fn run(module: &mut Module) -> bool {
-    let exchanges = Vec::from_iter(module.functions.iter().map(exchanges_without_barrier));
-    // A thread that polls shared memory waits for another, so they are not in lockstep.
-    if !exchanges.contains(&true) || waiting::of_module(module) == Waiting::Waits {
+    let mut candidates = Vec::new();
+    for (index, function) in module.functions.iter().enumerate() {
+        for space in [Space::Global, Space::Local] {
+            if function.body.any(&mut |inst| Accesses::of(function, space, inst).volatile_load) {
+                candidates.push((index, space));
+            }
+        }
+    }
+    // A thread that polls memory waits for another, so they are not in lockstep.
+    if candidates.is_empty() || waiting::of_module(module) == Waiting::Waits {
         return false;
     }
-    for (function, _) in module.functions.iter_mut().zip(exchanges).filter(|&(_, does)| does) {
-        Builder::rewrite(function, &mut |builder, inst| {
-            if !matches!(inst.op, Op::Store(_)) || !is_volatile_shared(&builder.function, inst) {
-                return None;
-            }
-            builder.effect(WARP_BARRIER, &[]);
-            builder.effect(inst.op.clone(), &inst.args);
-            builder.effect(WARP_BARRIER, &[]);
-            Some(Values::new())
-        });
+    let mut has_changed = false;
+    for (index, space) in candidates {
+        let function = &mut module.functions[index];
+        let mut body = function.body.clone();
+        let mut writer = Writer { function, space, has_exchange: false };
+        writer.region(&mut body, Accesses::default());
+        // Code that only stores after it loads has barriers of its own between the steps.
+        if writer.has_exchange {
+            function.body = body;
+            has_changed = true;
+        }
     }
-    let uses_warps = transitively_holds(module, |inst| inst.op == WARP_BARRIER);
+    let uses_warps = transitively_holds(module, is_warp_barrier);
     for entry in module.entries_mut().filter(|entry| uses_warps[entry.function.index()]) {
         entry.signature.required_sub_group_size = Some(WARP_SIZE);
     }
-    true
+    has_changed
 }
 
-fn is_volatile_shared(function: &Function, inst: &Inst) -> bool {
-    matches!(inst.op, Op::Load(access) | Op::Store(access) if access.volatile)
-        && function.ty(inst.args[0]) == Type::Ptr(Space::Local)
+/// The kinds of access to one address space in some code.
+#[derive(Clone, Copy, Default)]
+struct Accesses {
+    volatile_load: bool,
+    store: bool,
+    atomic: bool,
 }
 
-/// Returns whether a thread may read what another has stored since the last barrier.
-fn exchanges_without_barrier(function: &Function) -> bool {
-    let mut search = Search { function, bases: FxHashMap::default(), has_exchange: false };
-    if function.body.any(&mut |inst| is_volatile_shared(function, inst)) {
-        search.region(&function.body);
+impl Accesses {
+    /// In global memory only volatile accesses count, since kernels have many others there.
+    fn of(function: &Function, space: Space, inst: &Inst) -> Self {
+        let is_shared = space == Space::Local;
+        let none = Self::default();
+        let accesses = match inst.op {
+            Op::Load(access) => Self { volatile_load: access.volatile, ..none },
+            Op::Store(access) => Self { store: access.volatile || is_shared, ..none },
+            Op::Atomic { .. } => Self { atomic: is_shared, ..none },
+            _ => return none,
+        };
+        if function.ty(inst.args[0]) == Type::Ptr(space) { accesses } else { none }
     }
-    search.has_exchange
-}
 
-/// The volatile accesses of some code that no barrier in it keeps from those of other code.
-#[derive(Default)]
-struct OpenAccesses {
-    /// The addresses that are loaded before any barrier.
-    first_loads: FxHashSet<Value>,
-    /// The addresses that are stored after the last barrier, by the start of their array.
-    last_stores: FxHashMap<Value, FxHashSet<Value>>,
-    /// Whether every path through the code has a barrier.
-    has_barrier: bool,
-}
-
-impl OpenAccesses {
-    fn add_stores(&mut self, stores: FxHashMap<Value, FxHashSet<Value>>) {
-        for (base, addresses) in stores {
-            self.last_stores.entry(base).or_default().extend(addresses);
+    fn or(self, other: Self) -> Self {
+        Self {
+            volatile_load: self.volatile_load || other.volatile_load,
+            store: self.store || other.store,
+            atomic: self.atomic || other.atomic,
         }
     }
+
+    /// Returns whether `later` may load what another thread wrote here.
+    fn is_read_by(self, later: Self) -> bool {
+        (self.store || self.atomic) && later.volatile_load
+    }
+
+    /// Returns whether `later` may change what another thread still needs here.
+    fn is_disturbed_by(self, later: Self) -> bool {
+        (self.volatile_load || self.atomic) && later.store
+            || (self.volatile_load || self.store) && later.atomic
+    }
 }
 
-struct Search<'a> {
+struct Writer<'a> {
     function: &'a Function,
-    /// For each pointer that is an offset of another, the first pointer of that chain.
-    bases: FxHashMap<Value, Value>,
+    space: Space,
+    /// Whether some volatile load follows a write with no barrier between them.
     has_exchange: bool,
 }
 
-impl Search<'_> {
-    fn base(&self, pointer: Value) -> Value {
-        self.bases.get(&pointer).copied().unwrap_or(pointer)
+impl Writer<'_> {
+    fn is_barrier(&self, inst: &Inst) -> bool {
+        match inst.op {
+            Op::SubGroup { op: SubGroupOp::Barrier { global }, .. } => {
+                global || self.space == Space::Local
+            }
+            Op::Barrier(_) => true,
+            _ => false,
+        }
     }
 
-    /// Notes an exchange if `later` loads from an array that `earlier` stores to. A thread that
-    /// reads back its own store exchanges nothing.
-    fn compare(&mut self, earlier: &OpenAccesses, later: &OpenAccesses) {
-        let is_others = |&address: &Value| {
-            earlier.last_stores.get(&self.base(address)).is_some_and(|own| !own.contains(&address))
-        };
-        self.has_exchange |= later.first_loads.iter().any(is_others);
+    fn barrier(&self, pos: Pos) -> Inst {
+        let op = SubGroupOp::Barrier { global: self.space == Space::Global };
+        Inst::new(Op::SubGroup { op, width: WHOLE_SUB_GROUP }, &[], &[], pos)
     }
 
-    fn region(&mut self, region: &Region) -> OpenAccesses {
-        let mut all = OpenAccesses::default();
-        for inst in &region.insts {
-            let own = self.instruction(inst);
-            self.compare(&all, &own);
-            if !all.has_barrier {
-                all.first_loads.extend(own.first_loads);
+    fn needs_barrier(&mut self, earlier: Accesses, later: Accesses) -> bool {
+        self.has_exchange |= earlier.is_read_by(later);
+        earlier.is_read_by(later) || earlier.is_disturbed_by(later)
+    }
+
+    /// Returns the accesses of an instruction that no barrier in it precedes.
+    fn first_accesses(&self, inst: &Inst) -> Accesses {
+        let mut all = Accesses::of(self.function, self.space, inst);
+        for region in &inst.regions {
+            for inner in region.insts.iter().take_while(|inner| !self.is_barrier(inner)) {
+                all = all.or(self.first_accesses(inner));
             }
-            if own.has_barrier {
-                all.last_stores.clear();
-                all.has_barrier = true;
-            }
-            all.add_stores(own.last_stores);
         }
         all
     }
 
-    fn instruction(&mut self, inst: &Inst) -> OpenAccesses {
-        let mut own = OpenAccesses::default();
-        match inst.op {
-            Op::Offset => _ = self.bases.insert(inst.result(), self.base(inst.args[0])),
-            Op::Barrier(_) | Op::SubGroup { op: SubGroupOp::Barrier { .. }, .. } => {
-                own.has_barrier = true;
+    /// Adds barriers to a region. `open` has the accesses since the last barrier before it, and
+    /// the result has those at its end.
+    fn region(&mut self, region: &mut Region, mut open: Accesses) -> Accesses {
+        // The accesses that are open where an inner construct may jump out of the region.
+        let mut at_jumps = Accesses::default();
+        for mut inst in take(&mut region.insts) {
+            // The barrier goes before a whole construct, where the threads that skip it are too.
+            let first = self.first_accesses(&inst);
+            if self.needs_barrier(open, first) {
+                region.insts.push(self.barrier(inst.pos));
+                open = Accesses::default();
             }
-            Op::Load(_) if is_volatile_shared(self.function, inst) => {
-                own.first_loads.insert(inst.args[0]);
+            if self.is_barrier(&inst) {
+                open = Accesses::default();
             }
-            Op::Store(_) if is_volatile_shared(self.function, inst) => {
-                own.last_stores.entry(self.base(inst.args[0])).or_default().insert(inst.args[0]);
-            }
-            _ if inst.regions.is_empty() => {}
-            _ => {
-                own.has_barrier = true;
-                for region in &inst.regions {
-                    let inner = self.region(region);
-                    if let Op::Loop(_) = inst.op {
-                        self.compare(&inner, &inner);
-                    }
-                    own.has_barrier &= inner.has_barrier;
-                    own.first_loads.extend(inner.first_loads);
-                    own.add_stores(inner.last_stores);
+            open = open.or(Accesses::of(self.function, self.space, &inst));
+            let before = open;
+            for inner in &mut inst.regions {
+                let at_end = self.region(inner, before);
+                open = open.or(at_end);
+                // One round of a loop may meet the next.
+                if matches!(inst.op, Op::Loop(_)) && self.needs_barrier(at_end, first) {
+                    inner.insts.insert(0, self.barrier(inst.pos));
                 }
             }
+            if may_jump_out(&inst) {
+                at_jumps = at_jumps.or(open);
+            }
+            region.insts.push(inst);
         }
-        own
+        open.or(at_jumps)
     }
+}
+
+/// Returns whether a construct holds a jump to one around it.
+fn may_jump_out(construct: &Inst) -> bool {
+    let mut labels = FxHashSet::from_iter(construct.op.label());
+    construct.regions.iter().any(|region| {
+        region.any(&mut |inst| {
+            labels.extend(inst.op.label());
+            matches!(inst.op, Op::Break(label) | Op::Continue(label) if !labels.contains(&label))
+        })
+    })
+}
+
+fn is_warp_barrier(inst: &Inst) -> bool {
+    matches!(inst.op, Op::SubGroup { op: SubGroupOp::Barrier { .. }, .. })
 }

@@ -15,7 +15,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use petrary::{Device, Range, Source};
 use petrary_jit::front::c::{Includes, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
-use petrary_jit::passes::{inline::BarrierInlining, optimise};
+use petrary_jit::passes::{inline::BarrierInlining, lockstep, optimise};
 use petrary_jit::{ir, lower};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
@@ -156,7 +156,9 @@ fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> 
     let translation = translate(path, case.text.as_bytes(), &options, &target, &mut FileSystem);
     let translated = translation.unwrap().module;
     let kernel = translated.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
-    let optimised = optimise(&translated, &[kernel], BarrierInlining::MayBeCalled).unwrap();
+    let mut optimised = optimise(&translated, &[kernel], BarrierInlining::MayBeCalled).unwrap();
+    // The interpreter runs threads in turn, so lockstep shows only once it has become barriers.
+    let needs_lockstep = case.is_cuda() && lockstep::run(&mut optimised);
     let text = ir::text::print(&optimised);
     let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
     assert_eq!(ir::text::print(&lowered), text);
@@ -164,9 +166,8 @@ fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> 
     if lowered.children.is_empty() {
         lower::memory(&mut lowered);
     }
-    for (stage, module) in
-        [("translated", &translated), ("optimised", &optimised), ("lowered", &lowered)]
-    {
+    let stages = [("translated", &translated), ("optimised", &optimised), ("lowered", &lowered)];
+    for (stage, module) in stages.into_iter().skip(needs_lockstep.into()) {
         let outcome = interpret(case, module, sizes);
         case.check(outcome).map_err(|failure| format!("{stage}: {failure}"))?;
     }

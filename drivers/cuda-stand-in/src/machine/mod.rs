@@ -114,7 +114,8 @@ fn run_block(
         let Some(first) = threads.iter().find(|thread| thread.state != ThreadStatus::Exited) else {
             return Ok(());
         };
-        for other in threads.iter() {
+        // By the specification of `exit`, a barrier does not wait for a thread that has exited.
+        for other in threads.iter().filter(|thread| thread.state != ThreadStatus::Exited) {
             let meets = match (first.state, other.state) {
                 (ThreadStatus::Waiting { aligned: true }, _)
                 | (_, ThreadStatus::Waiting { aligned: true }) => {

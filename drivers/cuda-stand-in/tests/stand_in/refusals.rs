@@ -58,7 +58,7 @@ fn wrong_kernels_are_refused_with_their_reason() {
         ("st.local.u32 [own+8], %r0;", Code::IllegalAddress, "out of range"),
         ("st.shared.u32 [%rd0], %r0;", Code::IllegalAddress, "out of range"),
         (
-            "setp.eq.u32 %p, %r0, 0; @%p bra past; bar.sync 0; past:",
+            "setp.eq.u32 %p, %r0, 0; @%p bra past; bar.sync 0; past: bar.sync 0;",
             Code::IllegalInstruction,
             "divergent barrier",
         ),

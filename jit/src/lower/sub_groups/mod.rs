@@ -59,12 +59,7 @@ pub fn wanted_width(module: &Module, target: &TargetSpec) -> Option<u32> {
 
 /// The first step. Afterwards, each kernel that has a sub-group operation requires the hardware's
 /// size, and no operation is wider than that.
-pub fn resolve(
-    module: &mut Module,
-    target: &TargetSpec,
-    hardware: SubGroups,
-) -> Result<(), Diagnostic> {
-    refuse_divergent_emulation(module, target, hardware)?;
+pub fn resolve(module: &mut Module, target: &TargetSpec, hardware: SubGroups) {
     let entries: Vec<EntryPoint> = module.entries().cloned().collect();
     for entry in &entries {
         if has_collectives(&module[entry.function]) {
@@ -77,7 +72,6 @@ pub fn resolve(
         entry.signature.required_sub_group_size = is_user.then_some(hardware.size);
     }
     debug_verify(module, "resolving sub-groups");
-    Ok(())
 }
 
 /// Takes the place of the first step in a module without collective operations.
@@ -88,7 +82,7 @@ pub fn drop_required_sizes(module: &mut Module) {
 }
 
 /// Refuses an operation that needs barriers, where only some work-items of a group may reach it.
-fn refuse_divergent_emulation(
+pub fn refuse_divergent_emulation(
     module: &Module,
     target: &TargetSpec,
     hardware: SubGroups,
@@ -115,17 +109,16 @@ fn refuse_divergent_emulation(
              work-items of a group may reach this operation",
             entry.signature.name, hardware.size
         );
-        let alternative = if entry.signature.is_cuda {
-            "use a device whose warps have 32 threads, such as `cpu`"
+        let help = if entry.signature.is_cuda {
+            "a warp that is wider than the device's makes the whole block wait, which could hang \
+             a kernel whose threads also wait for each other in a loop; let all threads of the \
+             block reach this call, or use a device whose warps have 32 threads"
         } else {
-            "require no size"
-        };
-        let help = format!(
             "larger sub-groups than the device's exchange values through local memory, which needs \
              the whole group; no branch, loop, early return or panic before the operation may \
              depend on the work-item or on a buffer, so let idle work-items pass a neutral value, \
-             or {alternative}"
-        );
+             or require no size"
+        };
         return Err(Diagnostic::error(message).at(module.location(pos)).with_help(help));
     }
     Ok(())

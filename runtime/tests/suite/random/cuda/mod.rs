@@ -1,5 +1,6 @@
 //! Random C++ gives the same as a CUDA C kernel as it does on the host, where g++ compiles it.
 
+mod barriers;
 mod generator;
 mod judge;
 

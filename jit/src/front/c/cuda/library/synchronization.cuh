@@ -3,16 +3,19 @@
 
 void __syncthreads() { __builtin("barrier", 3u); }
 
+// Any thread may have returned, so none can be relied on to clear the counter. Only its growth is used.
 int __syncthreads_count(int predicate) {
+    __shared__ unsigned __votes;
+    unsigned before = __votes;
     __syncthreads();
-    return __builtin("work_group_reduce_add", int(predicate != 0));
+    if (predicate) atomicAdd_block(&__votes, 1u);
+    __syncthreads();
+    return __votes - before;
 }
 
-//@ name, vote = and, all; or, any
-int __syncthreads_${name}(int predicate) {
-    __syncthreads();
-    return __builtin("work_group_${vote}", predicate);
-}
+int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
+
+int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
 // The host sees a buffer only between launches, so the system's scope is the device's.
 //@ suffix, scope = _block, 1; , 2; _system, 2
