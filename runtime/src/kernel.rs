@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use petrary_jit::ir::{Number, Signature};
+use petrary_jit::front::c::normalise_kernel_name;
+use petrary_jit::ir::{ExportedVariable, Number, Signature};
 use petrary_target::fault::CheckLevel;
 
 use crate::buffer::Buffer;
@@ -137,11 +138,15 @@ impl Program {
     /// ```
     pub fn variable<T: Plain>(&self, name: &str) -> Result<Buffer<T>> {
         let all = &self.instance.unit.outline.exported;
-        let Some(variable) = all.iter().find(|variable| variable.name == name) else {
+        let wanted = normalise_kernel_name(name);
+        let is_wanted =
+            |variable: &&ExportedVariable| normalise_kernel_name(&variable.name) == wanted;
+        let Some(variable) = all.iter().find(is_wanted) else {
             let names = Vec::from_iter(all.iter().map(|variable| format!("`{}`", variable.name)));
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             return Err(Error::invalid(format!(
-                "the program has no `__device__` or `__constant__` variable `{name}`; it has {names}"
+                "the program has no `__device__` or `__constant__` variable `{name}` that is not \
+                 `const`; it has {names}"
             )));
         };
         let fits = T::NUMBER == Some(Number::U8) || launch::holds_elements::<T>(variable.element);

@@ -281,6 +281,11 @@ pub(crate) fn cast(
 }
 
 impl Overload {
+    /// Returns whether the function gives an index or a size of the launch.
+    pub fn is_launch_query(&self) -> bool {
+        self.builtin.name.starts_with("get_")
+    }
+
     /// Returns the overload to use under relaxed maths: the row `relaxed.NAME`, if there is one.
     pub fn relaxed(self) -> Self {
         let may_relax = match self.element.ty().float_format() {

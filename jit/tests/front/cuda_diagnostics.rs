@@ -62,6 +62,13 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("template <class T> struct A {};", "A<int, int> a;", "takes 1 argument(s), not 2"),
     ("template <class... T> __device__ int f(T... all) { return all; }", "f(1);", "expanded"),
     ("template <class T> requires true __device__ int f(T);", "f(1);", "concepts"),
+    (
+        "constexpr int operator\"\"_k(unsigned long long n) { return n; }",
+        "*out = 4_k;",
+        "user-defined",
+    ),
+    ("", "__shfl_down_sync(1.f, 1);", "takes 3 to 4 arguments"),
+    ("", "__shared__ int row[2 * blockDim.x];", "`extern __shared__`"),
     ("struct A { __device__ ~A() { __syncthreads(); } };", "{ A a; goto end; } end:;", "jumps"),
 ];
 

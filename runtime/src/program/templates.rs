@@ -62,8 +62,8 @@ impl ProgramInstance {
         let outline = unit.outline.clone();
         if (&outline.exported, outline.common_bytes) != (&program.exported, program.common_bytes) {
             return Err(Error::invalid(format!(
-                "`{name}` adds `__device__` variables to the program; instantiate it explicitly in \
-                 the source"
+                "`{name}` adds `__device__` or `__constant__` variables to the program; instantiate \
+                 it explicitly in the source, or with the option `-instantiate=NAME`"
             )));
         }
         let is_taken = |variable: &&(String, u32, u32)| {

@@ -301,8 +301,8 @@ impl CompilationUnit {
     fn advice_on_templates(&self) -> &'static str {
         match &self.input {
             UnitInput::Translated { source, .. } if source.is_cuda() => {
-                "; a template is a kernel only when it is named with its arguments, as in \
-                 `scale<float, 4>`"
+                "; a kernel is a `__global__` function, and a template must be named with its \
+                 arguments, as in `scale<float, 4>`"
             }
             _ => "",
         }

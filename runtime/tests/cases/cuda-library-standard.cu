@@ -47,6 +47,14 @@ extern "C" __global__ void k(int *out) {
     CHECK(thrust::abs(std::sqrt(z) - thrust::complex<float>(2, 1)) < 1e-6f);
     CHECK(cuCimagf(cuCmulf(make_cuComplex(two, 1), make_cuComplex(3, 4))) == 11);
 
+    CHECK(conj(complex<float>(1, two)).imag() == -2 && values.at(out[2]) == 3);
+    CHECK(fpclassify(two) == FP_NORMAL && std::fpclassify(two - 2) == FP_ZERO && fpclassify(two * NAN) == FP_NAN);
+    volatile half kept[2];
+    kept[out[1]] = half(two);
+    half back = kept[1];
+    back = __half_raw(back);
+    CHECK(float(back) == 2);
+
     char text[4];
     memset(text, 'a', out[4]);
     memcpy(text + 1, "bc", out[2]);

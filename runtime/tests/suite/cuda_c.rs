@@ -108,6 +108,25 @@ fn a_static_variable_never_gets_two_copies(device: &Device) -> Result<()> {
     Ok(())
 }
 
+#[device_test]
+fn the_host_names_instances_of_variable_templates(device: &Device, queue: &Queue) -> Result<()> {
+    let text = "template <class T, int N> __constant__ T weights[N];
+    __constant__ const int fixed = 100;
+    template <class T> __global__ void k(T *x) { *x = weights<T, 2>[1] + fixed; }
+    template <int N> __global__ void times(int *x) { *x = N * weights<int, 2>[0]; }
+    template __global__ void k<int>(int *);";
+    let program = build(device, text)?;
+    queue.write(&mut program.variable("weights<int,2>")?, &[3, 4])?;
+    let x = device.buffer(&[0])?;
+    for (name, expected) in [("k<int>", 104), ("times<5>", 15)] {
+        run(queue, Range::from(1), &program.kernel(name)?, &[&x])?;
+        assert_eq!(queue.read(&x)?, [expected]);
+    }
+    assert_mentions(&error_message(program.kernel("k<float>")), &["-instantiate"]);
+    assert_mentions(&error_message(program.variable::<i32>("fixed")), &["`const`"]);
+    Ok(())
+}
+
 const REVERSE: &str = "extern __shared__ int words[];
 __device__ __noinline__ int word(int index) { extern __shared__ int same[]; return same[index]; }
 __global__ void reverse(int *x) {

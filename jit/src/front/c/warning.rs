@@ -39,6 +39,7 @@ warnings! {
     UnicodeWhitespace: "unicode-whitespace",
     UnknownAttribute: "unknown-attributes" "attributes",
     UnknownPragma: "unknown-pragmas" "pragmas",
+    UnusedValue: "unused-value" "unused",
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]

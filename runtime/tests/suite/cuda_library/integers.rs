@@ -49,6 +49,9 @@ const ROWS: &[(&str, Reference)] = &[
     ("__fns(a, b % 32, c % 4 + 1)", |a, b, c| {
         (b % 32..32).filter(|bit| a >> bit & 1 == 1).nth(c as usize % 4).unwrap_or(u32::MAX)
     }),
+    ("__fns(a, b % 32, -int(c % 9) - 1)", |a, b, c| {
+        (0..=b % 32).rev().filter(|bit| a >> bit & 1 == 1).nth(c as usize % 9).unwrap_or(u32::MAX)
+    }),
     ("__dp4a(int(a), int(b), int(c))", |a, b, c| {
         let products = signed_bytes(a).into_iter().zip(signed_bytes(b)).map(|(x, y)| x * y);
         c.wrapping_add_signed(products.sum())

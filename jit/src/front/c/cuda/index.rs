@@ -138,7 +138,8 @@ impl CudaParser<'_> {
             if is_expression {
                 self.advance();
             }
-            if !self.skip_group(TokenKind::OpenParen) {
+            let is_literal = self.eat_keyword(Keyword::True) || self.eat_keyword(Keyword::False);
+            if !is_literal && !self.skip_group(TokenKind::OpenParen) {
                 self.skip_name();
             }
             if is_expression {

@@ -171,6 +171,7 @@ impl CudaParser<'_> {
         self.may_be_host_code = false;
         self.add_kernels(&instances);
         self.define_reached_functions();
+        self.export_variable_instances();
         Ok(())
     }
 }

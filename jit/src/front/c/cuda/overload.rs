@@ -200,8 +200,12 @@ impl CudaParser<'_> {
         let lacks_argument =
             suffix.params.iter().skip(args.len()).any(|param| param.default.is_none());
         if lacks_argument || args.len() > suffix.params.len() && !suffix.is_variadic {
-            let count = suffix.params.len();
-            return self.reject(at, |_| format!("this function takes {count} argument(s)"));
+            let most = suffix.params.len();
+            let least = suffix.params.iter().take_while(|param| param.default.is_none()).count();
+            return self.reject(at, |_| match least == most {
+                true => format!("this function takes {most} argument(s)"),
+                false => format!("this function takes {least} to {most} arguments"),
+            });
         }
         if flags.is_explicit && !call.allows_explicit {
             return self.fail(at, "this constructor is `explicit`");

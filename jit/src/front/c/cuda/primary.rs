@@ -116,6 +116,9 @@ impl CudaParser<'_> {
             Ok(NumberLiteral::Integer(..)) => {
                 return self.fail_at(token, "{} does not fit in 64 bits");
             }
+            Err(_) if text.contains(&b'_') => {
+                return self.fail_at(token, "{} is a user-defined literal, which device code does not support; call a function instead");
+            }
             Err(message) => return self.fail(span, message),
         };
         Ok(self.constant(bits, Type::number(ty), span))

@@ -192,9 +192,13 @@ impl CudaParser<'_> {
         span: SourceSpan,
     ) -> Result<Entity> {
         self.caches.instances.insert(key, Progress::Started);
-        let result = self
-            .choose_definition(key, span)
-            .and_then(|chosen| self.parse_declaration(chosen.declaration, chosen.bound.scope));
+        let result = self.choose_definition(key, span).and_then(|chosen| {
+            let entity = self.parse_declaration(chosen.declaration, chosen.bound.scope)?;
+            if let Entity::Variable(variable) = entity {
+                self.note_variable_instance(chosen.declaration, key.1, variable);
+            }
+            Ok(entity)
+        });
         let progress = self.progress_after(&result);
         self.caches.instances.insert(key, progress);
         if result.is_err() {

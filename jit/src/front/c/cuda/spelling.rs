@@ -98,7 +98,11 @@ impl CudaParser<'_> {
         }
     }
 
-    fn write_template_arguments(&self, text: &mut String, arguments: &[TemplateArgument]) {
+    pub(super) fn write_template_arguments(
+        &self,
+        text: &mut String,
+        arguments: &[TemplateArgument],
+    ) {
         text.push('<');
         for (index, argument) in self.flatten(arguments).into_iter().enumerate() {
             if index > 0 {

@@ -6,11 +6,12 @@ use super::CudaParser;
 use super::conversion::Style;
 use super::operand::Operand;
 use super::skip::is_opener;
-use super::types::Type;
+use super::types::{Type, TypeKind};
 use crate::front::c::ast::{ExprId, ExprKind, StmtId, StmtKind};
 use crate::front::c::context::Result;
 use crate::front::c::parse::BreakTarget;
 use crate::front::c::token::{Keyword, TokenKind};
+use crate::front::c::warning::Warning;
 use crate::front::structurize::LabelId;
 
 impl CudaParser<'_> {
@@ -125,6 +126,10 @@ impl CudaParser<'_> {
     pub(super) fn discarded_expression(&mut self) -> Result<ExprId> {
         self.full_expression(|this| {
             let operand = this.expression()?;
+            if let TypeKind::Overloads(_) = operand.ty.kind {
+                let message = "this names a function, but does not call it; add `()`";
+                this.c.cx.warn(Warning::UnusedValue, this.span(operand), message);
+            }
             this.discard(operand)
         })
     }

@@ -8,7 +8,7 @@ use super::entity::{
     Declaration, DeclarationFlags, DeclarationId, DeclarationKind, Entity, ScopeId, Variable,
 };
 use super::scope::Target;
-use super::types::{Length, Type};
+use super::types::{Length, ListId, Type};
 use crate::builtins::CScalar;
 use crate::front::c::ast::{ExprId, ExprKind, Operation, StaticData, VariableDecl, VariableId};
 use crate::front::c::context::Result;
@@ -30,6 +30,8 @@ pub struct StaticVariables {
     originals: FxHashMap<VariableId, VariableId>,
     /// The `__constant__` variables. They are in global memory, since the host may write them.
     written_by_host: FxHashSet<VariableId>,
+    /// The instances of variable templates that the host can name.
+    instances: Vec<(String, VariableId)>,
 }
 
 impl CudaParser<'_> {
@@ -220,21 +222,41 @@ impl CudaParser<'_> {
         Ok(Variable { id, ty, is_indirect: false })
     }
 
-    /// Lists the `__device__` and `__constant__` variables for the host. One that device code
-    /// cannot hold is left out, and is an error only where a kernel uses it.
+    /// Lists the `__device__` and `__constant__` variables for the host. A `const` one is left
+    /// out, since its value is compiled in. So is one that device code cannot hold, which is an
+    /// error only where a kernel uses it.
     pub(super) fn export_variables(&mut self) {
         let mut seen = FxHashSet::default();
         for id in std::mem::take(&mut self.index.device_variables) {
             if let Some(Entity::Variable(variable)) = self.quietly(|this| this.meaning(id))
-                && self.c.program[variable.id].ty.space != Some(Space::Local)
+                && self.c.program[variable.id].ty.space == Some(Space::Global)
                 && seen.insert(variable.id)
             {
                 let name =
                     self.qualified_name(self.entities[id].scope, self.entities[id].name.symbol);
-                let variable = self.in_global_memory(variable.id);
-                self.c.program.exported.push((name, variable));
+                self.c.program.exported.push((name, variable.id));
             }
         }
+    }
+
+    pub(super) fn note_variable_instance(
+        &mut self,
+        id: DeclarationId,
+        arguments: ListId,
+        variable: Variable,
+    ) {
+        if self.c.program[variable.id].ty.space == Some(Space::Global) && !variable.ty.is_const {
+            let mut name =
+                self.qualified_name(self.entities[id].scope, self.entities[id].name.symbol);
+            self.write_template_arguments(&mut name, &self.types.list(arguments));
+            self.statics.instances.push((name, variable.id));
+        }
+    }
+
+    /// Lists the instances of variable templates too, in an order that no kernel affects.
+    pub(super) fn export_variable_instances(&mut self) {
+        self.statics.instances.sort_by(|a, b| a.0.cmp(&b.0));
+        self.c.program.exported.append(&mut self.statics.instances);
     }
 
     fn in_global_memory(&mut self, id: VariableId) -> VariableId {

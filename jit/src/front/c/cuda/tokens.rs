@@ -171,7 +171,7 @@ fn word_kind(text: &[u8]) -> TokenKind {
         b"not_eq" => return TokenKind::BangEq,
         b"or" => return TokenKind::PipePipe,
         b"xor" => return TokenKind::Caret,
-        b"alignas" | b"__align__" => Alignas,
+        b"alignas" | b"__align__" | b"__builtin_align__" => Alignas,
         b"alignof" => Alignof,
         b"asm" => Asm,
         b"catch" => Catch,

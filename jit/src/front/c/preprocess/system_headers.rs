@@ -29,7 +29,7 @@ const REPLACED: &str = "cooperative_groups.h cuda.h cuda_bf16.h cuda_bf16.hpp \
     sm_11_atomic_functions.h sm_12_atomic_functions.h sm_13_double_functions.h \
     sm_20_atomic_functions.h sm_20_intrinsics.h sm_30_intrinsics.h sm_32_atomic_functions.h \
     sm_32_intrinsics.h sm_35_atomic_functions.h sm_35_intrinsics.h sm_60_atomic_functions.h \
-    sm_61_intrinsics.h";
+    sm_61_intrinsics.h cupy/complex.cuh";
 
 const REPLACED_IF_NVIDIAS: &str = "builtin_types.h common_functions.h device_functions.h \
     device_types.h driver_functions.h driver_types.h host_config.h host_defines.h \

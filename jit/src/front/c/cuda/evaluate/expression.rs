@@ -156,6 +156,9 @@ impl Evaluator<'_> {
         };
         match call_builtin(overload, &args) {
             Some(bits) => Ok(bits.into_iter().map(Lane::from_bits).collect()),
+            None if overload.is_launch_query() => refuse(
+                "it depends on the launch, which gives a size only to `extern __shared__` arrays",
+            ),
             None => refuse(RUN_TIME_FUNCTION),
         }
     }

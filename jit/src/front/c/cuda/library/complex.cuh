@@ -100,3 +100,6 @@ template <class T> complex<T> pow(const complex<T> &z, const type_identity_t<com
 }
 
 } // namespace std
+
+// CuPy's <cupy/complex.cuh> puts the class in the global namespace.
+using std::complex;

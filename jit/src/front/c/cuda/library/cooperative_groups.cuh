@@ -117,7 +117,7 @@ struct coalesced_group : __warp_part<coalesced_group> {
     }
     // A thread whose source is not in the group reads itself.
     template <class T> T shfl(T value, unsigned rank) const {
-        unsigned lane = rank < size() ? __fns(__lanes, 0, rank + 1) : __lane();
+        unsigned lane = rank < size() ? __nth_set_bit(__lanes, rank) : __lane();
         return __shuffle_words(value, [lane](auto word) { return __shfl_sync(~0u, word, lane); });
     }
     //@ mode, op = up, -; down, +
@@ -162,6 +162,11 @@ template <class Group> void ${name}(const Group &group) { group.sync(); }
 
 //@ name, member = thread_rank, thread_rank; group_size, size
 template <class Group> auto ${name}(const Group &group) { return group.${member}(); }
+
+template <class Group, class Function, class... Args>
+void invoke_one(const Group &group, Function &&function, Args &&...args) {
+    if (group.thread_rank() == 0) function(std::forward<Args>(args)...);
+}
 
 // Unlike the standard library's, `less` and `greater` give the value and not a truth.
 //@ name, result = plus, a + b; less, b < a ? b : a; greater, a < b ? b : a; bit_and, a & b; bit_or, a | b;

@@ -23,6 +23,13 @@ struct ${H} {
     ${H}(${T} value) : __x(__builtin("cuda.${h}.from", value)) {}
     operator float() const { return __builtin("cuda.${h}.to_float", __x); }
     constexpr operator ${H}_raw() const { return ${H}_raw{__x}; }
+    // As in CUDA, a volatile one is read and written by way of its bits. The templates lose any tie.
+    operator ${H}_raw() const volatile { return ${H}_raw{__x}; }
+    //@ v = ; volatile
+    template <int = 0> ${v} ${H} &operator=(const ${H}_raw &raw) ${v} {
+        __x = raw.x;
+        return *this;
+    }
 
     // The shuffles and `atomicAdd` know the class by these members.
     typedef ${H} __16_bit_floats;

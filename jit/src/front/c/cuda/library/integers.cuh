@@ -77,12 +77,19 @@ unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
 // Finds the set bit that is `offset` set bits above `base`, or below it. The base itself counts.
 unsigned __fns(unsigned mask, unsigned base, int offset) {
     if (offset == 0) return mask >> base & 1 ? base : ~0u;
-    int step = offset > 0 ? 1 : -1;
-    for (unsigned place = base; place < 32; place += step) {
-        if (mask >> place & 1) offset -= step;
-        if (offset == 0) return place;
+    if (base > 31) return ~0u;
+    unsigned place = offset > 0 ? __nth_set_bit(mask >> base, offset - 1)
+                                : __nth_set_bit(__brev(mask) >> (31 - base), ~offset);
+    return place == ~0u ? ~0u : offset > 0 ? base + place : base - place;
+}
+
+// Finds the set bit that has `rank` others below it, by halving.
+unsigned __nth_set_bit(unsigned mask, unsigned rank) {
+    unsigned place = 0;
+    for (unsigned step = 16; step > 0; step /= 2) {
+        if (__popc(mask & ((1u << (place + step)) - 1)) <= rank) place += step;
     }
-    return ~0u;
+    return rank < __popc(mask) ? place : ~0u;
 }
 
 //@ T, u, row = int, , ss_int; unsigned, u, uu_uint

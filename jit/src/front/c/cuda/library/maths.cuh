@@ -57,6 +57,10 @@ template <class T, class Real = __real_t<T>> bool ${name}(T x) { return __builti
 bool ${name}(${T} x) { return __builtin("${name}", x); }
 namespace std { using ::${name}; }
 
+// The numbers are those of FP_NAN, FP_INFINITE, FP_ZERO, FP_SUBNORMAL and FP_NORMAL.
+template <class T> int fpclassify(T x) { return isnan(x) ? 0 : isinf(x) ? 1 : x == 0 ? 2 : isnormal(x) ? 4 : 3; }
+namespace std { using ::fpclassify; }
+
 //@ name, row = __isnan, isnan; __isinf, isinf; __finite, isfinite; __signbit, signbit;
 //@   isnan, isnan; isinf, isinf; finite, isfinite
 int ${name}f(float x) { return __builtin("${row}", x); }

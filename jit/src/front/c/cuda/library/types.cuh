@@ -63,3 +63,10 @@ constexpr ${V}3 make_${V}3(${T} x, ${T} y, ${T} z) { return ${V}3{x, y, z}; }
 
 struct alignas(${four}) ${V}4 { ${T} x, y, z, w; };
 constexpr ${V}4 make_${V}4(${T} x, ${T} y, ${T} z, ${T} w) { return ${V}4{x, y, z, w}; }
+
+// The descriptions of memory that cudaMalloc3D takes and gives.
+struct cudaExtent { size_t width, height, depth; };
+
+struct cudaPos { size_t x, y, z; };
+
+struct cudaPitchedPtr { void *ptr; size_t pitch, xsize, ysize; };

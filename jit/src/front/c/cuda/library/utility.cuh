@@ -105,6 +105,11 @@ template <class T, size_t length> struct array {
     //@ c = ; const
     constexpr ${c} T &operator[](size_t index) ${c} { return __elements[index]; }
     //@ c = ; const
+    constexpr ${c} T &at(size_t index) ${c} {
+        if (index >= length) __trap();
+        return __elements[index];
+    }
+    //@ c = ; const
     //@ name, index = front, 0; back, length - 1
     constexpr ${c} T &${name}() ${c} { return __elements[${index}]; }
     //@ c = ; const
@@ -148,3 +153,18 @@ namespace thrust {}
 //@ name = complex; real; imag; abs; arg; norm; conj; polar; exp; log; sqrt; pow; sin; cos; sinh; cosh; pair;
 //@   make_pair; min; max; swap; plus; minus; multiplies; divides; less; greater
 namespace thrust { using std::${name}; }
+
+namespace thrust {
+
+template <class Argument, class Result> struct unary_function {
+    typedef Argument argument_type;
+    typedef Result result_type;
+};
+
+template <class First, class Second, class Result> struct binary_function {
+    typedef First first_argument_type;
+    typedef Second second_argument_type;
+    typedef Result result_type;
+};
+
+} // namespace thrust
