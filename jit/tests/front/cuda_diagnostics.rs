@@ -67,7 +67,6 @@ const MISTAKES: &[(&str, &str, &str)] = &[
         "*out = 4_k;",
         "user-defined",
     ),
-    ("", "__shfl_down_sync(1.f, 1);", "takes 3 to 4 arguments"),
     ("", "__shared__ int row[2 * blockDim.x];", "`extern __shared__`"),
     ("struct A { __device__ ~A() { __syncthreads(); } };", "{ A a; goto end; } end:;", "jumps"),
 ];
@@ -121,6 +120,14 @@ __global__ void k(int *out) {
         " --> src/main.cl:5:14",
     ];
     assert_eq!(Vec::from_iter(errors.lines().filter(is_heading)), expected);
+}
+
+#[test]
+fn forgotten_arguments_are_pointed_out() {
+    let no_mask = errors("__global__ void k() { __shfl_down_sync(1.f, 1); }", "-x cu");
+    assert!(no_mask.contains("takes 3 to 4 arguments"), "{no_mask}");
+    let no_call = errors("__global__ void k() { __syncthreads; }", "-x cu -Werror");
+    assert!(no_call.contains("does not call it"), "{no_call}");
 }
 
 #[test]

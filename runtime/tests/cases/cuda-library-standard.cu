@@ -5,6 +5,10 @@ template <class T> constexpr bool has(size_t size, size_t align) { return sizeof
 static_assert(has<char3>(3, 1) && has<uchar4>(4, 4) && has<short2>(4, 4) && has<float3>(12, 4), "");
 static_assert(has<int2>(8, 8) && has<float4>(16, 16) && has<double4>(32, 16) && has<half2>(4, 4), "");
 
+static_assert(has<cudaExtent>(24, 8) && has<cudaPos>(24, 8) && has<cudaPitchedPtr>(32, 8), "");
+static_assert(std::is_same_v<thrust::binary_function<int, char, float>::result_type, float>, "");
+static_assert(std::is_same_v<thrust::unary_function<int, float>::argument_type, int>, "");
+
 static_assert(std::is_same_v<decltype(sqrt(2.0f)), float> && std::is_same_v<decltype(std::sqrt(2)), double>, "");
 static_assert(std::is_same_v<decltype(pow(2.0f, 2)), float> && std::is_same_v<decltype(pow(2.0f, 2.0)), double>, "");
 static_assert(std::is_same_v<decltype(min(1, 2u)), unsigned> && std::is_same_v<decltype(abs(1.0f)), float>, "");

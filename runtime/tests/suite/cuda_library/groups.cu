@@ -48,5 +48,5 @@ extern "C" __global__ void k(int *out) {
     cub::WarpReduce<Pair, 8>::TempStorage none;
     Pair best = cub::WarpReduce<Pair, 8>(none).Reduce(Pair(rank, rank % 4), cub::ArgMax());
     CHECK(rank != first || best.key == first + 3);
-    atomicAdd(out + 1, 1);
+    cg::invoke_one(cg::tiled_partition<8>(block), [out](int count) { atomicAdd(out + 1, count); }, 8);
 }

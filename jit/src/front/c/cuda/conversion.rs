@@ -206,8 +206,8 @@ impl CudaParser<'_> {
             }
             _ => self.base_conversion(from, to)?,
         };
-        conversion.added_qualifiers +=
-            u32::from(to.is_const > from.is_const) + u32::from(to.is_volatile > from.is_volatile);
+        conversion.added_qualifiers += u32::from(to.is_const && !from.is_const)
+            + u32::from(to.is_volatile && !from.is_volatile);
         Some(conversion)
     }
 

@@ -61,9 +61,12 @@ impl CudaParser<'_> {
                 || self.kind_at(open + 1) == TokenKind::Keyword(Keyword::Void)
                     && self.after(open) == open + 3
         });
-        takes_nothing && matches!(end, FunctionEnd::Defaulted)
-            || takes_nothing
-                && matches!(end, FunctionEnd::Body(open) if self.kind_at(open) == TokenKind::OpenBrace && is_empty(open))
+        let does_nothing = match end {
+            FunctionEnd::Defaulted => true,
+            FunctionEnd::Body(open) => self.kind_at(open) == TokenKind::OpenBrace && is_empty(open),
+            _ => false,
+        };
+        takes_nothing && does_nothing
     }
 
     /// Returns the destructor, if it does more than destroy the bases and the members.

@@ -63,6 +63,7 @@ pub struct Viable {
     pub conversions: SmallVec<[Conversion; 4]>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every choice is the large variant")]
 pub enum Choice {
     Best(Viable),
     Ambiguous([CppFunctionId; 2]),

@@ -26,6 +26,13 @@ namespace std { using ::int${kind}${bits}_t; using ::uint${kind}${bits}_t; }
 //@   u_int64_t, unsigned long; off_t, long
 typedef ${T} ${name};
 
+// The descriptions of memory that cudaMalloc3D takes and gives.
+struct cudaExtent { size_t width, height, depth; };
+
+struct cudaPos { size_t x, y, z; };
+
+struct cudaPitchedPtr { void *ptr; size_t pitch, xsize, ysize; };
+
 struct dim3 {
     unsigned x, y, z;
     constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
@@ -63,10 +70,3 @@ constexpr ${V}3 make_${V}3(${T} x, ${T} y, ${T} z) { return ${V}3{x, y, z}; }
 
 struct alignas(${four}) ${V}4 { ${T} x, y, z, w; };
 constexpr ${V}4 make_${V}4(${T} x, ${T} y, ${T} z, ${T} w) { return ${V}4{x, y, z, w}; }
-
-// The descriptions of memory that cudaMalloc3D takes and gives.
-struct cudaExtent { size_t width, height, depth; };
-
-struct cudaPos { size_t x, y, z; };
-
-struct cudaPitchedPtr { void *ptr; size_t pitch, xsize, ysize; };
