@@ -63,6 +63,31 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("template <class... T> __device__ int f(T... all) { return all; }", "f(1);", "expanded"),
     ("template <class T> requires true __device__ int f(T);", "f(1);", "concepts"),
     (
+        "template <class T> __device__ std::enable_if_t<std::is_pod<T>::value> f(T); __device__ void f(long) {}",
+        "f(1);",
+        "`std::is_pod` is not declared",
+    ),
+    (
+        "EXPORT __device__ void f(int) {} __device__ void f(long) {}",
+        "f(1);",
+        "`EXPORT` is not declared",
+    ),
+    (
+        "typedef int Wide __attribute__((aligned(16))); __device__ void f(Wide) {} __device__ void f(long) {}",
+        "f(1);",
+        "change an alignment",
+    ),
+    (
+        "struct A { int a; }; template <> struct std::tuple_size<A> {};",
+        "auto [a] = A();",
+        "`std::tuple_size`",
+    ),
+    (
+        "template <class> struct A { template <class> struct B {}; }; template <class T> template <class U> struct A<T>::B<U *> {};",
+        "A<int>::B<int *> b;",
+        "outside its class template",
+    ),
+    (
         "constexpr int operator\"\"_k(unsigned long long n) { return n; }",
         "*out = 4_k;",
         "user-defined",

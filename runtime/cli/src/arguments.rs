@@ -160,8 +160,8 @@ pub fn gather(
     for (index, param) in params.iter().enumerate() {
         let text =
             texts.iter().find(|(name, _)| position(name) == Some(index)).map(|(_, text)| text);
-        let text =
-            text.ok_or_else(|| refuse(param, &format!("give it with --arg {}=...", param.name)))?;
+        let key = if param.name.is_empty() { index.to_string() } else { param.name.clone() };
+        let text = text.ok_or_else(|| refuse(param, &format!("give it with --arg {key}=...")))?;
         if let Some(other) = text.strip_prefix("same:") {
             aliases.push((index, other));
             // This is a placeholder, until all other buffers have been made.

@@ -2,24 +2,6 @@
 #include <type_traits>
 #define CHECK(...) do { if (!(__VA_ARGS__)) atomicCAS(out, 0, __LINE__); } while (0)
 template <class T> constexpr bool has(size_t size, size_t align) { return sizeof(T) == size && alignof(T) == align; }
-static_assert(has<char3>(3, 1) && has<uchar4>(4, 4) && has<short2>(4, 4) && has<float3>(12, 4), "");
-static_assert(has<int2>(8, 8) && has<float4>(16, 16) && has<double4>(32, 16) && has<half2>(4, 4), "");
-
-static_assert(has<cudaExtent>(24, 8) && has<cudaPos>(24, 8) && has<cudaPitchedPtr>(32, 8), "");
-static_assert(std::is_same_v<thrust::binary_function<int, char, float>::result_type, float>, "");
-static_assert(std::is_same_v<thrust::unary_function<int, float>::argument_type, int>, "");
-
-static_assert(std::is_same_v<decltype(sqrt(2.0f)), float> && std::is_same_v<decltype(std::sqrt(2)), double>, "");
-static_assert(std::is_same_v<decltype(pow(2.0f, 2)), float> && std::is_same_v<decltype(pow(2.0f, 2.0)), double>, "");
-static_assert(std::is_same_v<decltype(min(1, 2u)), unsigned> && std::is_same_v<decltype(abs(1.0f)), float>, "");
-static_assert(std::is_same_v<std::decay_t<const int (&)[2]>, const int *>, "");
-static_assert(std::is_same<std::common_type_t<char, long, float>, float>::value, "");
-static_assert(std::is_same_v<cuda::std::make_unsigned_t<int64_t>, uint64_t>, "");
-static_assert(std::is_signed_v<float> && std::is_unsigned_v<const uint8_t> && !std::is_integral_v<half>, "");
-static_assert(std::is_same_v<std::make_index_sequence<3>, std::index_sequence<0, 1, 2>>, "");
-static_assert(std::numeric_limits<short>::min() == -32768 && std::numeric_limits<size_t>::max() == ~0ul, "");
-static_assert(std::numeric_limits<int>::digits10 == 9 && std::numeric_limits<double>::min_exponent10 == -307, "");
-static_assert(std::numeric_limits<float>::lowest() == -FLT_MAX && std::max(2, 3) == 3, "");
 
 // A program's own names hide the library's, even after a using-directive.
 using namespace std;
@@ -30,6 +12,24 @@ __device__ int norm(int x) { return x + 1; }
 __device__ int after_comma(int *count, int value) { return ++*count, value; }
 
 extern "C" __global__ void k(int *out) {
+    // Outside a function, an assertion that cannot be parsed would pass as host code.
+    static_assert(has<char3>(3, 1) && has<uchar4>(4, 4) && has<short2>(4, 4) && has<float3>(12, 4));
+    static_assert(has<int2>(8, 8) && has<float4>(16, 16) && has<double4>(32, 16) && has<half2>(4, 4));
+    static_assert(has<cudaExtent>(24, 8) && has<cudaPos>(24, 8) && has<cudaPitchedPtr>(32, 8));
+    static_assert(std::is_same_v<thrust::binary_function<int, char, float>::result_type, float>);
+    static_assert(std::is_same_v<thrust::unary_function<int, float>::argument_type, int>);
+    static_assert(std::is_same_v<decltype(sqrt(2.0f)), float> && std::is_same_v<decltype(std::sqrt(2)), double>);
+    static_assert(std::is_same_v<decltype(pow(2.0f, 2)), float> && std::is_same_v<decltype(pow(2.0f, 2.0)), double>);
+    static_assert(std::is_same_v<decltype(min(1, 2u)), unsigned> && std::is_same_v<decltype(abs(1.0f)), float>);
+    static_assert(std::is_same_v<std::decay_t<const int (&)[2]>, const int *>);
+    static_assert(std::is_same<std::common_type_t<char, long, float>, float>::value);
+    static_assert(std::is_same_v<cuda::std::make_unsigned_t<int64_t>, uint64_t>);
+    static_assert(std::is_signed_v<float> && std::is_unsigned_v<const uint8_t> && !std::is_integral_v<half>);
+    static_assert(std::is_same_v<std::make_index_sequence<3>, std::index_sequence<0, 1, 2>>);
+    static_assert(std::numeric_limits<short>::min() == -32768 && std::numeric_limits<size_t>::max() == ~0ul);
+    static_assert(std::numeric_limits<int>::digits10 == 9 && std::numeric_limits<double>::min_exponent10 == -307);
+    static_assert(std::numeric_limits<float>::lowest() == -FLT_MAX && std::max(2, 3) == 3);
+
     real two = out[2];
     CHECK(norm(out[1]) == 2);
     CHECK(pow(two, 3) == 8 && fmaxf(two, NAN) == 2 && lroundf(two + 0.5f) == 3 && llrintf(two + 0.5f) == 2);
@@ -58,6 +58,9 @@ extern "C" __global__ void k(int *out) {
     half back = kept[1];
     back = __half_raw(back);
     CHECK(float(back) == 2);
+
+    asm volatile("" ::: "memory");
+    CHECK(__builtin_bit_cast(unsigned, two) == 0x40000000);
 
     char text[4];
     memset(text, 'a', out[4]);

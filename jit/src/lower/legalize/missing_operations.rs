@@ -98,7 +98,12 @@ pub fn check_atomics(module: &Module, target: &TargetSpec) -> Result<(), Diagnos
         _ => "they need `cl_khr_int64_base_atomics` and `cl_khr_int64_extended_atomics`",
     };
     let space = if is_local { Space::Local } else { Space::Global };
+    let help = if module.is_cuda() {
+        "use atomics of 32 bits, or another device"
+    } else {
+        "`#ifdef cl_khr_int64_base_atomics` tells whether a device has them"
+    };
     Err(Diagnostic::error(format!("the device has no 64-bit atomics on {space} memory: {reason}"))
         .at(module.location(pos))
-        .with_help("`#ifdef cl_khr_int64_base_atomics` tells whether a device has them"))
+        .with_help(help))
 }

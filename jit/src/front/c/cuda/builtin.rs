@@ -230,7 +230,16 @@ impl CudaParser<'_> {
     fn type_trait(&mut self, name: &str, span: SourceSpan) -> Result<Option<Operand>> {
         let takes_two = matches!(name, "base_of" | "convertible" | "same");
         if !takes_two
-            && !matches!(name, "class" | "union" | "enum" | "empty" | "trivially_copyable")
+            && !matches!(
+                name,
+                "class"
+                    | "union"
+                    | "enum"
+                    | "empty"
+                    | "trivially_copyable"
+                    | "trivial"
+                    | "trivially_destructible"
+            )
         {
             return Ok(None);
         }
@@ -260,9 +269,12 @@ impl CudaParser<'_> {
                 let value = self.unknown_value(reference, span);
                 self.conversion(value, other, true).is_some()
             }
-            ("trivially_copyable", _) => {
+            ("trivially_destructible", _) => self.trivial(ty, span)?.destruction,
+            ("trivially_copyable" | "trivial", _) => {
                 let trivial = self.trivial(ty, span)?;
-                trivial.copy && trivial.assignment && trivial.destruction && !ty.is_reference()
+                let is_copyable =
+                    trivial.copy && trivial.assignment && trivial.destruction && !ty.is_reference();
+                is_copyable && (trivial.construction || name != "trivial")
             }
             _ => false,
         };

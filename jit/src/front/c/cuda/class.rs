@@ -261,7 +261,10 @@ impl CudaParser<'_> {
             self.entities[class].definition_arguments = bound.arguments;
             parent = bound.scope;
         }
-        if self.entities[class].head.is_none() {
+        // An explicit specialisation replaces the definition within a template.
+        let is_in_instance =
+            self.entities[class].instance.is_none() && self.entities[parent].in_template;
+        if self.entities[class].head.is_none() || is_in_instance {
             parent = self.detached_class(class).unwrap_or(parent);
         }
         let Some(head) = self.entities[class].head else {
@@ -310,7 +313,9 @@ impl CudaParser<'_> {
     /// returns the scope around it.
     fn detached_class(&mut self, class: ClassId) -> Option<ScopeId> {
         let Class { name, parent, .. } = self.entities[class];
-        self.index.detached.get(&name)?.clone().into_iter().find_map(|id| {
+        let mut detached = self.index.detached.get(&name)?.clone();
+        detached.sort_by_key(|&id| !self.is_explicit_specialisation(id));
+        detached.into_iter().find_map(|id| {
             let Declaration { kind, ref headers, ref specifiers, end, .. } = self.entities[id];
             let head = specifiers.start;
             let headers = headers.clone();

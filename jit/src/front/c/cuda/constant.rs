@@ -163,9 +163,13 @@ impl CudaParser<'_> {
     }
 
     pub(super) fn integer_constant(&mut self) -> Result<i128> {
+        Ok(self.typed_integer_constant()?.0)
+    }
+
+    pub(super) fn typed_integer_constant(&mut self) -> Result<(i128, Type)> {
         let span = self.peek().span();
         match self.constant_expression(None)? {
-            (bits, ty) if ty.is_integer() || ty.is_enum() => Ok(self.integer_of(bits, ty)),
+            (bits, ty) if ty.is_integer() || ty.is_enum() => Ok((self.integer_of(bits, ty), ty)),
             (_, ty) => self.fail_with_type(span, "expected a constant integer, found {}", ty),
         }
     }

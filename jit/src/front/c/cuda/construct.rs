@@ -181,8 +181,37 @@ impl CudaParser<'_> {
                 return self.copy_of_bytes(only);
             }
         }
+        if let &[only] = args
+            && style == Style::Direct
+            && let Some(function) = self.explicit_conversion(only, class)?
+        {
+            let result = self.call_member(function, only, &[], span)?;
+            return self.construct(ty, &[result], style, span);
+        }
         let constructor = self.choose_constructor(class, args, style, span)?;
         self.call_constructor(constructor, ty, args, span)
+    }
+
+    /// Returns an object's `explicit` conversion to a class, unless a constructor takes the object
+    /// as it is.
+    fn explicit_conversion(
+        &mut self,
+        from: Operand,
+        class: ClassId,
+    ) -> Result<Option<CppFunctionId>> {
+        if from.ty.class().is_none_or(|own| own == class) {
+            return Ok(None);
+        }
+        let conversion = self.user_conversion(from, Type::of_class(class), Style::Direct);
+        let Some((function, _)) = conversion.and_then(|it| it.user) else { return Ok(None) };
+        if !self.entities[function].flags.is_explicit {
+            return Ok(None);
+        }
+        let span = self.span(from);
+        let args = [from];
+        let call = Call { allows_user_conversions: false, ..Call::new(&args, span) };
+        let constructors = self.constructors(class, span)?;
+        Ok(matches!(self.choose(&constructors, &call), Choice::NoneFits).then_some(function))
     }
 
     pub(super) fn copy_of_bytes(&mut self, object: Operand) -> Result<Operand> {

@@ -128,9 +128,7 @@ impl CudaParser<'_> {
     /// Returns whether an operand is `nullptr` or a literal zero.
     pub(super) fn is_null(&self, operand: Operand) -> bool {
         operand.ty.kind == TypeKind::Null
-            || operand.ty.arithmetic().is_some_and(|it| it >= Arithmetic::Int && !it.is_float())
-                && operand.category == Category::Value
-                && self.c.program.constant_bits(operand.expr) == Some(0)
+            || operand.ty.is_integer() && self.literal_zeros.contains(&operand.expr)
     }
 
     /// Returns how many steps lead from the class `from` to `to`: none if the types are the same

@@ -146,9 +146,19 @@ impl CudaParser<'_> {
         feature: &str,
         help: &str,
     ) -> Result<T> {
+        let is_test = self.scope().in_template;
+        self.unmuted_if(is_test, |this| this.refuse(span, feature, help))
+    }
+
+    /// Runs `fail` so that device code reports its error even while an overload is only being tried.
+    pub(super) fn unmuted_if<T>(
+        &mut self,
+        is_wanted: bool,
+        fail: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let was_muted = self.c.cx.is_muted;
-        self.c.cx.is_muted &= self.may_be_host_code || !self.scope().in_template;
-        let outcome = self.refuse(span, feature, help);
+        self.c.cx.is_muted &= self.may_be_host_code || !is_wanted;
+        let outcome = fail(self);
         self.c.cx.is_muted = was_muted;
         outcome
     }

@@ -436,7 +436,10 @@ impl CudaParser<'_> {
             self.entities[class].least_align = align;
         } else if align != self.align_of(declarator.ty, span)? {
             let help = "put the alignment on the variable, the member or the struct";
-            return self.refuse(span, "typedefs that change an alignment", help);
+            // An overload that names the typedef must not just drop out.
+            return self.unmuted_if(true, |this| {
+                this.refuse(span, "typedefs that change an alignment", help)
+            });
         }
         Ok(declarator.ty)
     }

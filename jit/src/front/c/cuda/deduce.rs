@@ -387,7 +387,17 @@ impl CudaParser<'_> {
         let mut deduction =
             self.deduce_function(id, explicit, types, span, |this, pattern, &ty, deduction| {
                 deduction.matching = Matching::Exact;
-                this.deduce(pattern.unqualified(), ty, deduction)
+                // A forwarding reference stands for an lvalue reference too.
+                let referred = this.types.referred(pattern);
+                let forwards = matches!(
+                    (pattern.kind, referred.kind, ty.kind),
+                    (
+                        TypeKind::RvalueReference(_),
+                        TypeKind::Placeholder(_),
+                        TypeKind::Reference(_)
+                    )
+                );
+                this.deduce(if forwards { referred } else { pattern.unqualified() }, ty, deduction)
             })?;
         let result = result.filter(|&result| !self.types.is_dependent(result));
         if let Some(result) = result

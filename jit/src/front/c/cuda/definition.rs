@@ -10,6 +10,7 @@ use super::entity::{
 };
 use super::function::CppFunction;
 use super::replay::MAX_TEMPLATE_DEPTH;
+use super::scope::ScopeKind;
 use super::types::{ListId, TemplateArgument};
 use crate::front::c::ast::{FunctionId, Linkage};
 use crate::front::c::context::{Reported, Result};
@@ -128,9 +129,7 @@ impl CudaParser<'_> {
         let Some(declaration) = declaration else { return Some(id) };
         let mut detached = self.index.detached.get(&name).cloned().unwrap_or_default();
         // An explicit specialisation replaces the template's definition.
-        detached.sort_by_key(|&other| {
-            !self.entities[other].headers.iter().any(|&it| self.is_empty_header(it))
-        });
+        detached.sort_by_key(|&other| !self.is_explicit_specialisation(other));
         for other in detached {
             if let Some(found) = self.quietly(|this| this.match_detached(id, declaration, other)) {
                 return Some(found);
@@ -145,6 +144,10 @@ impl CudaParser<'_> {
             has_body
                 .then(|| self.quietly(|this| this.match_redeclaration(id, declaration, other)))?
         })
+    }
+
+    pub(super) fn is_explicit_specialisation(&self, id: DeclarationId) -> bool {
+        self.entities[id].headers.iter().any(|&header| self.is_empty_header(header))
     }
 
     /// Returns the function that `other`, in the same scope, declares if it is the same as `id`.
@@ -274,7 +277,11 @@ impl CudaParser<'_> {
             }
         }
         let qualifier = self.parse_at(name.start, outside, |this| this.qualifier_of(name))?;
-        if qualifier.unwrap_or(scope) == owner { Ok(inside) } else { Err(Reported) }
+        let owners = self.with_inline_namespaces(qualifier.unwrap_or(scope));
+        let is_owner = owners[0] == owner
+            || owners.contains(&owner)
+                && self.entities[owner].kind != ScopeKind::Namespace(SymbolId::NONE);
+        if is_owner { Ok(inside) } else { Err(Reported) }
     }
 
     /// Parses a function's body, unless that has been done or is being done.

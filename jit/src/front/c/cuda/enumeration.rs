@@ -133,17 +133,22 @@ impl CudaParser<'_> {
         }
     }
 
-    /// Parses the enumerators. Until the enum is complete, each has the type of its value.
+    /// Parses the enumerators. Until the enum is complete, each has the type of its
+    /// initializer, or else that of the one before if the value fits.
     fn enumerators(&mut self, fixed: Option<Arithmetic>) -> Result<Vec<(SymbolId, i128)>> {
         let mut values = Vec::new();
         let mut value = 0;
+        let mut least = Arithmetic::Int;
         while !self.is(TokenKind::CloseBrace) {
             let name = self.expect(TokenKind::Identifier)?;
             self.skip_attributes();
             if self.eat(TokenKind::Assign) {
-                value = self.integer_constant()?;
+                let ty;
+                (value, ty) = self.typed_integer_constant()?;
+                least = self.as_arithmetic(ty).map_or(Arithmetic::Int, Arithmetic::promoted);
             }
-            let Some(ty) = fixed.or_else(|| first_holding(&[value], Arithmetic::Int)) else {
+            let kept = Some(least).filter(|least| least.value_of(value.cast_unsigned()) == value);
+            let Some(ty) = fixed.or(kept).or_else(|| first_holding(&[value], least)) else {
                 return self.fail_at(name, "the value of {} does not fit in 64 bits");
             };
             self.bind(

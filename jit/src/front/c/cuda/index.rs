@@ -31,7 +31,15 @@ pub struct ProgramIndex {
     pub detached: FxHashMap<SymbolId, Vec<DeclarationId>>,
     /// The names that are templates in some scope.
     pub template_names: FxHashSet<SymbolId>,
+    /// The indices of the `<` that compare a template's parameter.
+    pub comparisons: FxHashSet<usize>,
     pub concepts: FxHashSet<SymbolId>,
+    /// The names of the friends that are declared without a body.
+    pub declared_friends: FxHashSet<SymbolId>,
+    /// Whether the program specialises `std::tuple_size`.
+    pub has_tuple_size: bool,
+    /// The names of the member templates that are specialised outside their class template.
+    pub specialised_members: FxHashSet<SymbolId>,
     /// The class templates that have deduction guides.
     pub guided_templates: FxHashSet<SymbolId>,
     /// The names that have been looked up in the library, and the sections that were read for them.
@@ -92,6 +100,9 @@ impl CudaParser<'_> {
     fn index_with_headers(&mut self) -> Result<()> {
         let mut headers = SmallVec::new();
         let mut is_instantiation = false;
+        if self.is_keyword(Keyword::Template) {
+            self.note_comparisons(self.c.at + 1);
+        }
         while self.eat_keyword(Keyword::Template) {
             match self.skip_angles() {
                 Some(header) => headers.push(header),
@@ -223,6 +234,9 @@ impl CudaParser<'_> {
 
     /// Returns the namespace of this name in `outer`, which is made if it is new.
     fn namespace(&mut self, outer: ScopeId, name: SymbolId, is_inline: bool) -> ScopeId {
+        // The library's `cuda::std` is an alias, which a program may still reopen.
+        let is_in_cuda = matches!(self.entities[outer].kind, ScopeKind::Namespace(it) if self.text(it) == b"cuda");
+        let outer = if is_in_cuda && self.text(name) == b"std" { ScopeId::GLOBAL } else { outer };
         let position = if self.is_library(self.c.at) { self.c.at } else { EVERYWHERE };
         for binding in self.entities[outer].names.get(&name).into_iter().flatten() {
             if let Target::Known(Entity::Namespace(known)) = binding.target {
@@ -233,6 +247,7 @@ impl CudaParser<'_> {
         self.within(outer, |this| this.bind(name, position, Entity::Namespace(scope)));
         if is_inline {
             self.entities[outer].nominated.push((scope, self.c.at));
+            self.entities[outer].inline_namespaces.push(scope);
         }
         scope
     }

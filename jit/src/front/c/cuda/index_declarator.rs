@@ -2,7 +2,7 @@
 
 use super::CudaParser;
 use super::entity::{ClassId, Declaration, DeclarationKind, Entity, FunctionEnd};
-use super::scope::{Binding, Target};
+
 use super::skip::{is_opener, is_terminator};
 use super::specialise::TemplateKind;
 use crate::front::c::context::Result;
@@ -115,18 +115,10 @@ impl CudaParser<'_> {
         let first = self.c.ahead(1);
         match first.kind {
             TokenKind::Identifier => {
-                let is_value = |binding: &Binding| {
-                    matches!(binding.target, Target::Declared(id) if matches!(
-                        self.entities[id].kind,
-                        DeclarationKind::Variable | DeclarationKind::Enumerator
-                    ))
-                };
-                let mut scopes = self.enclosing_scopes(self.context.scope);
-                let bindings =
-                    scopes.find_map(|scope| self.entities[scope].names.get(&first.symbol));
                 // The parameters of a template are in no scope yet, and may hide a variable.
                 declaration.headers.is_empty()
-                    && bindings.is_some_and(|all| all.iter().all(is_value))
+                    && self.class_of_scope(declaration.scope).is_none()
+                    && self.names_value(first.symbol)
             }
             TokenKind::Keyword(keyword) => {
                 matches!(keyword, Keyword::True | Keyword::False | Keyword::Sizeof)
@@ -266,6 +258,9 @@ impl CudaParser<'_> {
         {
             let id = declaration.add_to(&mut self.entities);
             match class {
+                Some(_) if end == FunctionEnd::Prototype && flags.is_friend => {
+                    self.index.declared_friends.insert(name.symbol);
+                }
                 _ if end == FunctionEnd::Prototype => {}
                 Some(class) if flags.is_friend => self.entities[class].friends.push(id),
                 _ => self.index.detached.entry(name.symbol).or_default().push(id),

@@ -12,6 +12,7 @@
 //! destructors and overloaded operators are calls. Every pointer is generic.
 
 mod aggregate;
+mod angles;
 mod attribute;
 mod bit_field;
 mod body;
@@ -69,7 +70,7 @@ mod variable;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::aggregate::ListElement;
 use self::bit_field::BitField;
@@ -116,6 +117,8 @@ struct CudaParser<'a> {
     overload_sets: Vec<OverloadSet>,
     /// For each `?:` that was built as a value though it is an lvalue: its test and its results.
     conditional_lvalues: FxHashMap<ExprId, (ExprId, [Operand; 2])>,
+    /// The zeros that are spelled out. No other constant is a null pointer.
+    literal_zeros: FxHashSet<ExprId>,
     /// For each value that is read from a bit-field: the unit that holds it, and the field.
     bit_fields: FxHashMap<ExprId, (Operand, BitField)>,
     /// For the value of an aggregate, the temporaries that its references are bound to.
@@ -147,6 +150,7 @@ pub fn run(cx: &mut FrontContext, input: Preprocessed, program: TypedAst) -> Typ
         braced_lists: Vec::new(),
         overload_sets: Vec::new(),
         conditional_lvalues: FxHashMap::default(),
+        literal_zeros: FxHashSet::default(),
         bit_fields: FxHashMap::default(),
         bound_temporaries: FxHashMap::default(),
         statics: StaticVariables::default(),

@@ -3,6 +3,7 @@
 use super::CudaParser;
 use super::entity::{DeclarationId, Entity, ScopeId};
 use super::scope::Wanted;
+use super::skip::is_type_word;
 use super::skip::{is_opener, is_terminator};
 use super::types::{ListId, TemplateArgument, Type, TypeKind};
 use crate::front::c::context::Result;
@@ -261,6 +262,30 @@ impl CudaParser<'_> {
             let message = format!("{{}} has no member `{member}`");
             return self.fail_with_type(name.span(), &message, Type::of_class(class));
         }
+        // Without the trait or the macro, the next best overload would be called in silence.
+        let is_needed = self.follows_trait(name) || scope.is_none() && self.follows_macro();
+        self.unmuted_if(is_needed, |this| this.fail_unknown_name(name, &spelling))
+    }
+
+    /// Returns whether the name before the current token is used as a trait of types is.
+    fn follows_trait(&mut self, name: Token) -> bool {
+        let Some(end) = self.is(TokenKind::Less).then(|| self.after_angles(self.c.at)).flatten()
+        else {
+            return false;
+        };
+        let text = self.text(name.symbol);
+        text.starts_with(b"is_")
+            || text.ends_with(b"_v")
+            || self.kind_at(end) == TokenKind::ColonColon
+                && self.text(self.c.tokens[end + 1].symbol) == b"value"
+    }
+
+    /// Returns whether the name before the current token stands where only a macro can.
+    fn follows_macro(&self) -> bool {
+        matches!(self.peek().kind, TokenKind::Keyword(word) if word == Keyword::Device || is_type_word(word))
+    }
+
+    fn fail_unknown_name<T>(&mut self, name: Token, spelling: &str) -> Result<T> {
         let message = format!("`{spelling}` is not declared");
         let skipped = &self.c.cx.skipped_headers;
         let own_header = skipped.iter().find(|header| header.starts_with(&format!("{spelling}/")));

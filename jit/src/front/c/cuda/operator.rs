@@ -5,6 +5,7 @@ use super::conversion::{Rank, Style};
 use super::entity::{ClassId, DeclarationId, Entity, ScopeId};
 use super::operand::{Category, Operand};
 use super::overload::{Call, Candidate, Choice, Viable};
+use super::scope::ScopeKind;
 use super::scope::Wanted;
 use super::types::{Type, TypeKind};
 use crate::front::c::ast::{ExprId, ExprKind};
@@ -98,9 +99,12 @@ impl CudaParser<'_> {
         let name = self.operator_symbol(operator.kind);
         let mut candidates = self.member_operators(operands[0].ty, name, span)?;
         // Members of the class around the expression do not hide the free operators.
-        let scope = self
-            .enclosing_scopes(self.context.scope)
-            .find(|&it| self.is_namespace(it) || !self.entities[it].nominated.is_empty());
+        let scope = self.enclosing_scopes(self.context.scope).find(|&it| {
+            let own = &self.entities[it];
+            self.is_namespace(it)
+                || !own.nominated.is_empty()
+                || own.kind == ScopeKind::Block && own.names.contains_key(&name)
+        });
         if let Some(Entity::Functions(all)) =
             self.within(scope.unwrap_or(ScopeId::GLOBAL), |this| this.look_up(name, Wanted::Any))?
         {

@@ -9,10 +9,10 @@ use super::CudaParser;
 use super::class::Class;
 use super::conversion::{Conversion, Rank};
 use super::declarator::Parameter;
-use super::entity::{CppFunctionId, Declaration, DeclarationId};
+use super::entity::{CppFunctionId, Declaration, DeclarationId, ScopeId};
 use super::function::CppFunction;
 use super::operand::Operand;
-use super::scope::ScopeKind;
+
 use super::types::{ListId, TemplateArgument, Type, TypeKind};
 use crate::front::c::context::{Reported, Result};
 use crate::front::c::source::SourceSpan;
@@ -387,9 +387,10 @@ impl CudaParser<'_> {
                             .filter(|&&id| self.entities[id].name.symbol == name),
                     );
                 } else if self.is_namespace(outer) {
-                    namespaces.push(outer);
-                    // The members of an unnamed namespace count as those of the one around it.
-                    if self.entities[outer].kind != ScopeKind::Namespace(SymbolId::NONE) {
+                    let is_inline =
+                        |parent: ScopeId| self.entities[parent].inline_namespaces.contains(&outer);
+                    if !self.entities[outer].parent.is_some_and(is_inline) {
+                        namespaces.extend(self.with_inline_namespaces(outer));
                         break;
                     }
                 }
@@ -397,12 +398,14 @@ impl CudaParser<'_> {
         }
         namespaces.sort();
         namespaces.dedup();
-        let sees_later = sees_later || self.scope().in_template;
+        let sees_later =
+            sees_later || self.scope().in_template || self.index.declared_friends.contains(&name);
         for namespace in namespaces {
             let is_visible = |&id: &DeclarationId| {
                 sees_later || self.sees(namespace, self.entities[id].declarator)
             };
             found.extend(self.functions_in(namespace, name).into_iter().filter(is_visible));
+            found.extend(self.functions_used_in(namespace, name));
         }
         let mut known = FxHashSet::from_iter(into.iter().copied());
         into.extend(found.into_iter().map(Candidate::Declared).filter(|&it| known.insert(it)));

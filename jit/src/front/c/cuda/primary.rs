@@ -38,7 +38,12 @@ impl CudaParser<'_> {
             TokenKind::Keyword(True) => (1, Type::BOOL),
             TokenKind::Keyword(False) => (0, Type::BOOL),
             TokenKind::Keyword(Nullptr) => (0, TypeKind::Null.into()),
-            TokenKind::Keyword(GnuNull) => (0, Type::LONG),
+            TokenKind::Keyword(GnuNull) => {
+                self.advance();
+                let zero = self.constant(0, Type::LONG, span);
+                self.literal_zeros.insert(zero.expr);
+                return Ok(zero);
+            }
             TokenKind::Keyword(Noexcept) => {
                 self.advance();
                 self.parenthesized(|this| this.unevaluated(Self::expression))?;
@@ -121,7 +126,11 @@ impl CudaParser<'_> {
             }
             Err(message) => return self.fail(span, message),
         };
-        Ok(self.constant(bits, Type::number(ty), span))
+        let literal = self.constant(bits, Type::number(ty), span);
+        if bits == 0 && !ty.is_float() {
+            self.literal_zeros.insert(literal.expr);
+        }
+        Ok(literal)
     }
 
     fn character(&mut self) -> Result<Operand> {

@@ -31,6 +31,8 @@ pub struct Scope {
     /// The namespaces of `using namespace`, and the inline and unnamed ones. Each has the index of
     /// the token from which on it counts.
     pub nominated: Vec<(ScopeId, usize)>,
+    /// The inline and unnamed namespaces, whose members count as this one's own.
+    pub inline_namespaces: Vec<ScopeId>,
     /// Whether this is a template's scope, or within one. The next two are inherited likewise.
     pub in_template: bool,
     pub has_packs: bool,
@@ -75,6 +77,7 @@ impl CudaParser<'_> {
             depth: outer.map_or(0, |outer| outer.depth + 1),
             names: FxHashMap::default(),
             nominated: Vec::new(),
+            inline_namespaces: Vec::new(),
             in_template: kind == ScopeKind::Template || outer.is_some_and(|it| it.in_template),
             has_packs: outer.is_some_and(|outer| outer.has_packs),
             has_placeholders: outer.is_some_and(|outer| outer.has_placeholders),
@@ -205,6 +208,35 @@ impl CudaParser<'_> {
         }
     }
 
+    /// Returns a namespace, and the inline ones within it at any depth.
+    pub(super) fn with_inline_namespaces(&self, scope: ScopeId) -> SmallVec<[ScopeId; 4]> {
+        let mut all: SmallVec<[ScopeId; 4]> = smallvec![scope];
+        let mut next = 0;
+        while let Some(&outer) = all.get(next) {
+            all.extend_from_slice(&self.entities[outer].inline_namespaces);
+            next += 1;
+        }
+        all
+    }
+
+    /// Returns the functions of this name that a namespace's `using` declarations bring in.
+    pub(super) fn functions_used_in(
+        &mut self,
+        scope: ScopeId,
+        name: SymbolId,
+    ) -> Vec<DeclarationId> {
+        let mut functions = Vec::new();
+        for binding in self.entities[scope].names.get(&name).cloned().unwrap_or_default() {
+            if let Target::Declared(id) = binding.target
+                && self.entities[id].kind == DeclarationKind::Using
+                && let Some(Entity::Functions(more)) = self.quietly(|this| this.meaning(id))
+            {
+                functions.extend_from_slice(&more);
+            }
+        }
+        functions
+    }
+
     /// Looks up a name after `::`.
     pub(super) fn look_up_in(
         &mut self,
@@ -216,7 +248,7 @@ impl CudaParser<'_> {
             return self.search_class(class, name, wanted, true);
         }
         self.load_library(name)?;
-        let own = self.look_up_among(&[scope], name, wanted)?;
+        let own = self.look_up_among(&self.with_inline_namespaces(scope), name, wanted)?;
         if own.is_some() {
             return Ok(own);
         }

@@ -49,10 +49,16 @@ impl CudaParser<'_> {
         let is_definition = kind != TemplateKind::Class || end != FunctionEnd::Prototype;
         let id = declaration.add_to(&mut self.entities);
         if name.arguments.is_some() {
+            self.index.has_tuple_size |= self.text(name.symbol) == b"tuple_size";
             // The template may be the host's.
             let template = self.quietly(|this| this.specialised_template(name, scope));
-            if let Some(template) = template.filter(|_| is_definition) {
-                self.entities[template].specialisations.push(id);
+            match template {
+                _ if !is_definition => {}
+                Some(template) => self.entities[template].specialisations.push(id),
+                None if self.entities[id].headers.len() > 1 => {
+                    _ = self.index.specialised_members.insert(name.symbol)
+                }
+                None => {}
             }
             return;
         }
@@ -215,6 +221,15 @@ impl CudaParser<'_> {
         (id, arguments): (TemplateId, ListId),
         span: SourceSpan,
     ) -> Result<ChosenDefinition> {
+        let Template { name, scope, .. } = self.entities[id];
+        if self.index.specialised_members.contains(&name) && self.class_of_scope(scope).is_some() {
+            let feature = "specialisations of a member template outside its class template";
+            return self.refuse_in_any_case(
+                span,
+                feature,
+                "move the specialisation into the class",
+            );
+        }
         let arguments = self.types.list(arguments);
         let mut matches = Vec::new();
         for declaration in self.entities[id].specialisations.clone() {
@@ -222,7 +237,7 @@ impl CudaParser<'_> {
             matches.extend(bound.map(|bound| ChosenDefinition { declaration, bound }));
         }
         let all = Vec::from_iter(matches.iter().map(|chosen| chosen.declaration));
-        let Template { name, definition, scope, .. } = self.entities[id];
+        let definition = self.entities[id].definition;
         for chosen in matches {
             let own = chosen.declaration;
             let mut others = all.iter().filter(|&&other| other != own);

@@ -97,6 +97,10 @@ impl CudaParser<'_> {
             }
             TokenKind::Semicolon => return self.expect(TokenKind::Semicolon).map(drop),
             TokenKind::Keyword(Try) => return self.refuse_exceptions(),
+            TokenKind::Keyword(Asm) if self.is_empty_asm() => {
+                self.skip_past_semicolon();
+                return Ok(());
+            }
             TokenKind::Keyword(Asm) => {
                 let help = "use an intrinsic; inline PTX could only ever run on NVIDIA's devices";
                 return self.refuse(token.span(), "inline PTX and other `asm` statements", help);
@@ -132,6 +136,13 @@ impl CudaParser<'_> {
             }
             this.discard(operand)
         })
+    }
+
+    /// Returns whether the current `asm` has no instructions, and so is only a hint to an optimiser.
+    fn is_empty_asm(&self) -> bool {
+        let open = 1 + usize::from(self.ahead(1) != TokenKind::OpenParen);
+        self.text(self.c.ahead(open + 1).symbol) == b"\"\""
+            && self.ahead(open + 2) != TokenKind::String
     }
 
     /// Parses a `goto`, `break` or `continue`, appends the destructors for it, and returns its target.

@@ -67,6 +67,10 @@ impl CudaParser<'_> {
                     self.quietly(|this| this.detached_scope(other, &headers, owner))
             {
                 chosen = (other, inside);
+                // An explicit specialisation replaces the template's definition.
+                if self.is_explicit_specialisation(other) {
+                    break;
+                }
             }
         }
         let declaration = self.entities[chosen.0].clone();

@@ -126,13 +126,17 @@ impl CudaParser<'_> {
         self.local_variable(name, ty, attributes.align, into, Self::deducing_initializer).map(Some)
     }
 
-    /// Makes a name of the namespace visible in a block, where a variable may hide it. One that the
-    /// namespace declares only later is found by its calls.
+    /// Makes a name of the namespace visible in a block, where a variable may hide it. The
+    /// namespace may define such a function only later.
     fn redeclare_in_block(&mut self, name: Token) -> Result<()> {
         let namespace = self.enclosing_scopes(self.context.scope).find(|&it| self.is_namespace(it));
-        let found = self.within(namespace.unwrap_or(ScopeId::GLOBAL), |this| {
-            this.look_up(name.symbol, Wanted::Any)
-        })?;
+        let namespace = namespace.unwrap_or(ScopeId::GLOBAL);
+        let mut found = self.within(namespace, |this| this.look_up(name.symbol, Wanted::Any))?;
+        if let Some(Entity::Functions(visible)) = &found {
+            let mut all = self.functions_in(namespace, name.symbol);
+            all.retain(|id| !visible.contains(id));
+            found = Some(Entity::Functions([&visible[..], &all].concat().into()));
+        }
         if let Some(entity) = found {
             self.bind(name.symbol, self.c.at - 1, entity);
         }
@@ -321,6 +325,16 @@ impl CudaParser<'_> {
     ) -> Result<()> {
         let span = names[0].span();
         let ty = self.types.referred(variable.ty);
+        if self.index.has_tuple_size
+            && let Some(class) = ty.class()
+            && !self.entities[class].head.is_some_and(|head| self.is_library(head))
+        {
+            return self.refuse(
+                span,
+                "structured bindings in a program that specialises `std::tuple_size`",
+                "name the members",
+            );
+        }
         let mut parts = match ty.class() {
             Some(class) => self.layout(class, span)?.parts.clone(),
             None => vec![Field::unnamed(ty)],

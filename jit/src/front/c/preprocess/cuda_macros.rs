@@ -10,6 +10,7 @@ use crate::front::c::options::BuildOptions;
 pub fn definition(name: &str, options: &BuildOptions) -> Option<Cow<'static, str>> {
     let text = match name {
         "assert" => "(...) __assert(static_cast<bool>(__VA_ARGS__))",
+        "__builtin_bit_cast" => "(type, ...) __bit_cast<type>(__VA_ARGS__)",
         "offsetof" => "(type, member) __builtin_offsetof(type, member)",
         _ if name.starts_with(|first: char| first.is_ascii_lowercase()) => return None,
         "__cplusplus" => return Some(format!("{}L", options.cuda.standard).into()),

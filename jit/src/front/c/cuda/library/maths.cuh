@@ -1,7 +1,7 @@
 // The maths functions that OpenCL C has too, or that follow from those in a line or two.
 
 // `__real_type<T>::type` is the float type in which a number of type T is computed.
-template <class T> struct __real_type {};
+template <class T> struct __real_type : std::enable_if<__is_enum(T), double> {};
 template <> struct __real_type<float> { typedef float type; };
 //@ T = bool; char; signed char; unsigned char; short; unsigned short; int; unsigned; long;
 //@   unsigned long; long long; unsigned long long; double

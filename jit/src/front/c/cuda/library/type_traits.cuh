@@ -106,6 +106,9 @@ template <class T, bool = is_arithmetic_v<T>> struct __signed_type : false_type 
 template <class T> struct __signed_type<T, true> : bool_constant<(T(-1) < T(0))> {};
 
 //@ name, holds = class, __is_class(T); union, __is_union(T); enum, __is_enum(T); empty, __is_empty(T);
+//@   trivial, __is_trivial(T); trivially_destructible, __is_trivially_destructible(T);
+//@   default_constructible, is_constructible_v<T>; function, !is_const_v<const T> && !is_reference_v<T>;
+//@   object, is_const_v<const T> && !is_void_v<T>; compound, !is_fundamental_v<T>;
 //@   trivially_copyable, __is_trivially_copyable(T); void, __is_same(remove_cv_t<T>, void);
 //@   null_pointer, __is_same(remove_cv_t<T>, nullptr_t); integral, __integer_type<remove_cv_t<T>>::value;
 //@   floating_point, __is_same(remove_cv_t<T>, float) || __is_same(remove_cv_t<T>, double);
@@ -117,6 +120,31 @@ template <class T> struct __signed_type<T, true> : bool_constant<(T(-1) < T(0))>
 //@   scalar, is_arithmetic_v<T> || __is_enum(T) || is_pointer_v<T> || is_null_pointer_v<T>
 template <class T> struct is_${name} : bool_constant<(${holds})> {};
 template <class T> constexpr bool is_${name}_v = is_${name}<T>::value;
+
+// With one argument, `T(x)` would be a cast, which allows more than a constructor does.
+template <class Void, class T, class... Args> struct __can_construct : false_type {};
+template <class T, class... Args>
+struct __can_construct<void_t<decltype(T(declval<Args>()...))>, T, Args...> : true_type {};
+template <class T, class Arg> struct __can_construct<void_t<decltype(T(declval<Arg>()))>, T, Arg>
+    : bool_constant<__is_convertible(Arg, T) || __is_class(T) || __is_union(T)
+                    || (__is_class(remove_cvref_t<Arg>) && !is_reference_v<T>)> {};
+
+template <class Void, class T, class Source> struct __can_assign : false_type {};
+template <class T, class Source>
+struct __can_assign<void_t<decltype(declval<T>() = declval<Source>())>, T, Source> : true_type {};
+
+template <class Void, class F, class... Args> struct __can_invoke : false_type {};
+template <class F, class... Args>
+struct __can_invoke<void_t<decltype(declval<F>()(declval<Args>()...))>, F, Args...> : true_type {};
+
+//@ name, test = constructible, construct; assignable, assign; invocable, invoke
+template <class T, class... Args> struct is_${name} : __can_${test}<void, T, Args...> {};
+template <class T, class... Args> constexpr bool is_${name}_v = is_${name}<T, Args...>::value;
+
+//@ kind, Source = copy, const T &; move, T &&
+//@ name, Target = constructible, T; assignable, T &
+template <class T> struct is_${kind}_${name} : is_${name}<${Target}, ${Source}> {};
+template <class T> constexpr bool is_${kind}_${name}_v = is_${kind}_${name}<T>::value;
 
 //@ kind, reference = lvalue, &; rvalue, &&
 template <class T> struct is_${kind}_reference : false_type {};

@@ -41,10 +41,6 @@ struct dim3 {
     constexpr operator uint3() const { return uint3{x, y, z}; }
 };
 
-struct cudaPitchedPtr { void *ptr; size_t pitch, xsize, ysize; };
-
-struct cudaExtent { size_t width, height, depth; };
-
 //@ bytes = 16; 32
 //@ V, T = long, long; ulong, unsigned long; longlong, long long; ulonglong, unsigned long long;
 //@   double, double
