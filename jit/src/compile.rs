@@ -194,7 +194,7 @@ impl<'a> CompilerPipeline<'a> {
                 };
                 passes::optimise_extracted(module, barriers)?;
                 // A function that gains a warp's barriers must then be inlined.
-                if module.is_cuda() && module_pass("lockstep", module, passes::lockstep::run) {
+                if module.is_cuda() && passes::follow_warp_rules(module) {
                     passes::optimise_extracted(module, barriers)?;
                 }
                 if target.runs_groups_on_threads() {

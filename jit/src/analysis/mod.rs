@@ -10,6 +10,7 @@ pub mod loops;
 pub mod pointers;
 pub mod polynomials;
 pub mod slots;
+pub mod spins;
 pub mod steps;
 pub mod uniformity;
 pub mod waiting;

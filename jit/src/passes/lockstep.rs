@@ -9,9 +9,10 @@ use std::mem::take;
 use rustc_hash::FxHashSet;
 
 use crate::analysis::calls::transitively_holds;
-use crate::analysis::waiting::{self, Waiting};
+use crate::analysis::spins::Spins;
 use crate::ir::{
-    Function, Inst, Module, Op, Pos, Region, Space, SubGroupOp, Type, WARP_SIZE, WHOLE_SUB_GROUP,
+    FuncId, Function, Inst, Module, Op, Pos, Region, Space, SubGroupOp, Type, WARP_SIZE,
+    WHOLE_SUB_GROUP,
 };
 
 /// Adds the barriers to the functions that exchange values so, and returns whether there are any.
@@ -24,15 +25,28 @@ pub fn run(module: &mut Module) -> bool {
             }
         }
     }
-    // A thread that polls memory waits for another, so they are not in lockstep.
-    if candidates.is_empty() || waiting::of_module(module) == Waiting::Waits {
+    if candidates.is_empty() {
         return false;
+    }
+    let spins = Spins::of(module);
+    // In a kernel that spins, volatile global memory serves to wait, and any function may be called
+    // with a lock held.
+    if spins.any() {
+        let kernels = FxHashSet::from_iter(module.entries().map(|entry| entry.function.index()));
+        candidates.retain(|(index, space)| *space == Space::Local && kernels.contains(index));
     }
     let mut has_changed = false;
     for (index, space) in candidates {
         let function = &mut module.functions[index];
         let mut body = function.body.clone();
-        let mut writer = Writer { function, space, has_exchange: false };
+        let mut writer = Writer {
+            function,
+            space,
+            id: FuncId::new(index),
+            spins: &spins,
+            may_hold_lock: false,
+            has_exchange: false,
+        };
         writer.region(&mut body, Accesses::default());
         // Code that only stores after it loads has barriers of its own between the steps.
         if writer.has_exchange {
@@ -92,6 +106,10 @@ impl Accesses {
 struct Writer<'a> {
     function: &'a Function,
     space: Space,
+    id: FuncId,
+    spins: &'a Spins,
+    /// Whether the thread's neighbours may be waiting for it here, so that it must not wait for them.
+    may_hold_lock: bool,
     /// Whether some volatile load follows a write with no barrier between them.
     has_exchange: bool,
 }
@@ -113,15 +131,25 @@ impl Writer<'_> {
     }
 
     fn needs_barrier(&mut self, earlier: Accesses, later: Accesses) -> bool {
+        if self.may_hold_lock {
+            return false;
+        }
         self.has_exchange |= earlier.is_read_by(later);
         earlier.is_read_by(later) || earlier.is_disturbed_by(later)
     }
 
-    /// Returns the accesses of an instruction that no barrier in it precedes.
+    /// Returns the accesses of an instruction that no barrier and no spin in it precedes.
     fn first_accesses(&self, inst: &Inst) -> Accesses {
+        if self.spins.is_spin(self.id, inst) {
+            return Accesses::default();
+        }
         let mut all = Accesses::of(self.function, self.space, inst);
         for region in &inst.regions {
-            for inner in region.insts.iter().take_while(|inner| !self.is_barrier(inner)) {
+            for inner in region
+                .insts
+                .iter()
+                .take_while(|inner| !self.is_barrier(inner) && !self.spins.is_spin(self.id, inner))
+            {
                 all = all.or(self.first_accesses(inner));
             }
         }
@@ -143,6 +171,7 @@ impl Writer<'_> {
             if self.is_barrier(&inst) {
                 open = Accesses::default();
             }
+            self.may_hold_lock = self.spins.may_hold_lock(self.id, &inst, self.may_hold_lock);
             open = open.or(Accesses::of(self.function, self.space, &inst));
             let before = open;
             for inner in &mut inst.regions {

@@ -10,10 +10,11 @@ pub mod grid_ids;
 pub mod hoist;
 pub mod infer_spaces;
 pub mod inline;
-pub mod lockstep;
+mod lockstep;
 pub mod low_bits;
 pub mod promote;
 pub mod proved;
+mod rendezvous;
 pub mod simplify;
 pub mod specialise;
 pub mod split_copies;
@@ -68,6 +69,12 @@ pub fn optimise(
     let mut module = extract::extract(module, kernels);
     optimise_extracted(&mut module, barriers)?;
     Ok(module)
+}
+
+/// Spells out how the threads of CUDA C's warps meet, and returns whether that changed anything.
+pub fn follow_warp_rules(module: &mut Module) -> bool {
+    let has_cut = observe::module_pass("rendezvous", module, rendezvous::run);
+    observe::module_pass("lockstep", module, lockstep::run) || has_cut
 }
 
 /// Runs the optimisations that need no target. Each function, callees first, is inlined into and

@@ -15,7 +15,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use petrary::{Device, Range, Source};
 use petrary_jit::front::c::{Includes, translate};
 use petrary_jit::interp::{self, InterpretedArgument, InterpretedLaunch};
-use petrary_jit::passes::{inline::BarrierInlining, lockstep, optimise};
+use petrary_jit::passes::{follow_warp_rules, inline::BarrierInlining, optimise};
 use petrary_jit::{ir, lower};
 use petrary_target::target::{CodeFormat, TargetSpec};
 use test_support::{
@@ -157,8 +157,8 @@ fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> 
     let translated = translation.unwrap().module;
     let kernel = translated.kernels.iter().position(|kernel| kernel.signature.name == "k").unwrap();
     let mut optimised = optimise(&translated, &[kernel], BarrierInlining::MayBeCalled).unwrap();
-    // The interpreter runs threads in turn, so lockstep shows only once it has become barriers.
-    let needs_lockstep = case.is_cuda() && lockstep::run(&mut optimised);
+    // The interpreter knows the IR's rules for sub-groups, and not CUDA's for warps.
+    let needs_warp_rules = case.is_cuda() && follow_warp_rules(&mut optimised);
     let text = ir::text::print(&optimised);
     let mut lowered = ir::text::parse("optimised.ir", &text).unwrap();
     assert_eq!(ir::text::print(&lowered), text);
@@ -167,7 +167,7 @@ fn interpret_each_stage(case: &Case, sizes: &LaunchSizes) -> Result<(), Failed> 
         lower::memory(&mut lowered);
     }
     let stages = [("translated", &translated), ("optimised", &optimised), ("lowered", &lowered)];
-    for (stage, module) in stages.into_iter().skip(needs_lockstep.into()) {
+    for (stage, module) in stages.into_iter().skip(needs_warp_rules.into()) {
         let outcome = interpret(case, module, sizes);
         case.check(outcome).map_err(|failure| format!("{stage}: {failure}"))?;
     }

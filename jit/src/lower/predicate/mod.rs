@@ -18,17 +18,18 @@ use petrary_target::target::{CodeFormat, TargetSpec};
 use plan::Plan;
 use writer::Writer;
 
+use crate::analysis::spins::Spins;
 use crate::analysis::uniformity::{GroupDivergence, Uniformity};
-use crate::analysis::waiting::{self, Waiting};
-use crate::ir::{FuncId, Module, WARP_SIZE};
+
+use crate::ir::{FuncId, Module, Op, WARP_SIZE};
 use crate::passes::{Preserved, debug_verify, optimise_function};
 
 /// Predicates the kernels that need it. `hardware` has the device's sub-groups, if the module uses
 /// warps. Returns whether the whole group now reaches the warp functions that must be emulated.
 pub fn run(module: &mut Module, target: &TargetSpec, hardware: Option<SubGroups>) -> bool {
     let mut lanes = hardware.map_or(WARP_SIZE, |hardware| hardware.size);
-    // Emulated warps take turns, so one that polls for another would wait for ever.
-    if lanes < WARP_SIZE && waiting::of_module(module) == Waiting::Waits {
+    // An emulated warp waits for the whole group, of which others may be spinning for this warp.
+    if lanes < WARP_SIZE && uses_warps_under_lock(module) {
         lanes = WARP_SIZE;
     }
     let is_needed = match target.format {
@@ -41,6 +42,17 @@ pub fn run(module: &mut Module, target: &TargetSpec, hardware: Option<SubGroups>
         predicate_kernels(module, target, lanes);
     }
     lanes < WARP_SIZE
+}
+
+fn uses_warps_under_lock(module: &Module) -> bool {
+    let spins = Spins::of(module);
+    module.entries().any(|entry| {
+        let mut may_hold_lock = false;
+        module[entry.function].body.any(&mut |inst| {
+            may_hold_lock = spins.may_hold_lock(entry.function, inst, may_hold_lock);
+            may_hold_lock && matches!(inst.op, Op::SubGroup { op, .. } if op.is_convergent())
+        })
+    })
 }
 
 /// Operations on more than `hardware_lanes` count as barriers.
