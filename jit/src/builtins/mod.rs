@@ -262,6 +262,11 @@ pub(crate) fn write_division(builder: &mut Builder, operands: &[Value]) -> Value
     write_in_place(builder, operands, |a| math::quick::divide_full_range(a[0], a[1]))
 }
 
+/// Writes a full-range inverse root of an f32, for devices that have only the quick one.
+pub fn write_inverse_sqrt(builder: &mut Builder, operands: &[Value]) -> Value {
+    write_in_place(builder, operands, |a| math::quick::inverse_sqrt_full_range(a[0]))
+}
+
 /// Writes a quick operation for devices that lack the instruction.
 pub(crate) fn write_quick(builder: &mut Builder, op: Quick, operands: &[Value]) -> Value {
     write_in_place(builder, operands, |a| math::quick::in_software(op, a))

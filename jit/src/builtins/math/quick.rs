@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LOG2_E};
 
 use super::coefficients::{EXP2, HALF_PI_PARTS, LOG, WIDE_SIN};
 use super::exponential::log_special_cases;
-use super::{INFINITY, ROUNDER, two_to};
+use super::{INFINITY, NAN, ROUNDER, two_to};
 use crate::builtins::{CScalar, Num};
 use crate::ir::{FloatFormat, Op, Quick, Unary};
 
@@ -38,6 +38,22 @@ pub fn divide_full_range<'a>(x: Num<'a>, y: Num<'a>) -> Num<'a> {
         .replace_if(magnitude.gt(bits_of(126)), 0.25)
         .replace_if(magnitude.lt(bits_of(-126)), two_to(24));
     (x * scale).quick_divide(y * scale)
+}
+
+/// Takes an inverse root with the quick instruction, which only sees positive normal numbers.
+pub fn inverse_sqrt_full_range(x: Num<'_>) -> Num<'_> {
+    let magnitude = x.magnitude_bits();
+    let is_subnormal = magnitude.lt(x.ty.encode(two_to(-126)));
+    // A subnormal number is scaled by 2^150 in integers, because a product might flush it.
+    let scaled = x.replace_if(is_subnormal, (magnitude << 1).cast(x.ty));
+    let root = scaled.quick(Quick::InverseSqrt);
+    let infinity = x.ty.encode(INFINITY);
+    root.replace_if(is_subnormal, root * two_to(75))
+        .bits()
+        .replace_if(magnitude.eq(infinity), 0)
+        .replace_if(x.bits().gt(infinity), x.ty.encode(NAN))
+        .replace_if(magnitude.eq(0), x.bits() | infinity)
+        .reinterpret(x.ty)
 }
 
 /// Computes a quick operation on `float`s with ordinary instructions.

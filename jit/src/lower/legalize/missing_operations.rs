@@ -5,7 +5,7 @@ use petrary_target::target::{CodeFormat, TargetSpec};
 use smallvec::smallvec;
 
 use crate::builtins::narrow::write_half_conversion;
-use crate::builtins::{write_exact_quotient, write_exact_root, write_quick};
+use crate::builtins::{write_exact_quotient, write_exact_root, write_inverse_sqrt, write_quick};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{
     Binary, Builder, Conversion, FloatFormat, Inst, Module, Op, Quick, Space, Type, Unary,
@@ -24,6 +24,10 @@ pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
     for function in &mut module.functions {
         if function.body.any(&mut |inst| matches!(inst.op, Op::Quick(op) if lacks(op))) {
             Builder::rewrite(function, &mut |b, inst| match inst.op {
+                                // A GPU's square root and division together err by more than 2 ulp.
+                Op::Quick(op @ Quick::FullInverseSqrt) if lacks(op) => {
+                    Some(smallvec![write_inverse_sqrt(b, &inst.args)])
+                }
                 Op::Quick(op) if lacks(op) => Some(smallvec![write_quick(b, op, &inst.args)]),
                 _ => None,
             });

@@ -2,7 +2,7 @@
 //! routines.
 
 use petrary::{Device, Queue, Result, Source, block};
-use petrary_jit::builtins::{write_exact_quotient, write_exact_root};
+use petrary_jit::builtins::{write_exact_quotient, write_exact_root, write_inverse_sqrt};
 use petrary_jit::ir::{self, Binary, Builder, Inst, Module, Op, Quick, Type, Unary};
 use test_support::{device_test, skip_optional};
 
@@ -50,6 +50,27 @@ fn with_inexact_estimates(mut module: Module, ulps: i32) -> Module {
         _ => None,
     });
     module
+}
+
+#[test]
+fn the_inverse_root_of_shading_languages_covers_every_float() {
+    let text = "kernel void k(global ulong *in, global ulong *out) {
+        out[get_global_id(0)] = as_uint(rsqrt(as_float((uint)in[get_global_id(0)])));
+    }";
+    let mut module = optimised(&Source::new("rsqrt.cl", text));
+    let magnitudes = [0, 1, 0x1234, 0x7f_ffff, 0x80_0000, 0x4040_0000, 0x7f80_0000, 0x7fc0_0000];
+    let inputs = Vec::from_iter(magnitudes.into_iter().flat_map(|bits| [bits, bits | 1 << 31]));
+    let results = |module: &Module| {
+        let words = interpret_rows(module, inputs.len(), &inputs, inputs.len());
+        // All NaNs print alike.
+        format!("{:?}", Vec::from_iter(words.iter().map(|&bits| f32::from_bits(bits as u32))))
+    };
+    let expected = results(&module);
+    rewrite(&mut module, |b, inst| {
+        (inst.op == Op::Quick(Quick::FullInverseSqrt)).then(|| write_inverse_sqrt(b, &inst.args))
+    });
+    assert!(module.functions[0].body.any(&mut |inst| inst.op == Op::Quick(Quick::InverseSqrt)));
+    assert_eq!(results(&module), expected);
 }
 
 macro_rules! division_tests {
