@@ -24,7 +24,7 @@ pub fn expand_quick_operations(module: &mut Module, target: &TargetSpec) {
     for function in &mut module.functions {
         if function.body.any(&mut |inst| matches!(inst.op, Op::Quick(op) if lacks(op))) {
             Builder::rewrite(function, &mut |b, inst| match inst.op {
-                                // A GPU's square root and division together err by more than 2 ulp.
+                // A GPU's square root and division together err by more than 2 ulp.
                 Op::Quick(op @ Quick::FullInverseSqrt) if lacks(op) => {
                     Some(smallvec![write_inverse_sqrt(b, &inst.args)])
                 }
