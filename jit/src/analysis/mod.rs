@@ -9,6 +9,7 @@ pub mod jumps;
 pub mod loops;
 pub mod pointers;
 pub mod polynomials;
+pub mod saturation;
 pub mod slots;
 pub mod spins;
 pub mod steps;

@@ -3,6 +3,7 @@
 use super::function::{OpenClWriter, native_type, signed_type};
 use super::prelude::{SHORT_MASK, SHORT_NULL};
 use crate::analysis::definitions::Definitions;
+use crate::analysis::saturation;
 use crate::ir::{
     Binary, Compare, Conversion, Function, HardwareQuery, Inst, Op, Quick, Type, Unary, Value,
 };
@@ -46,6 +47,11 @@ impl OpenClWriter<'_> {
     pub fn write_operation(&mut self, inst: &Inst) {
         let arg = |index: usize| self.name(inst.args[index]);
         let expression = match inst.op {
+            Op::Unary(op @ (Unary::FNeg | Unary::FAbs))
+                if self.shows_bits[inst.result().index()] =>
+            {
+                self.change_sign_bit(op, inst.args[0])
+            }
             Op::Unary(op) => self.unary(op, inst.args[0]),
             Op::Binary { op, .. } if self.is_index[inst.result().index()] => {
                 self.signed(op, inst.args[0], inst.args[1])
@@ -88,7 +94,35 @@ impl OpenClWriter<'_> {
             Op::Warp { op, .. } => return self.sub_group(op, inst),
             _ => return self.memory(inst),
         };
-        self.define(inst.result(), format_args!("{expression}"));
+        match saturation::needs_nan_test(self.function, &self.definitions, inst) {
+            Some(operands) => {
+                let [a, one] = operands.map(|value| self.name(value));
+                self.define(inst.result(), format_args!("isnan({a}) ? {one} : {expression}"));
+            }
+            None => self.define(inst.result(), format_args!("{expression}")),
+        }
+    }
+
+    /// Negates a float or takes its absolute value in integers. NVIDIA's own instructions replace
+    /// a NaN with another.
+    fn change_sign_bit(&self, op: Unary, value: Value) -> String {
+        let ty = self.ty(value);
+        let float = native_type(ty);
+        let integer = native_type(match ty {
+            Type::F64 => Type::I64,
+            Type::F32 => Type::I32,
+            _ => Type::I16,
+        });
+        let sign = 1u64 << (ty.bits() - 1);
+        let change = match op {
+            // Intel's driver must not see a negation. Launches always have three dimensions.
+            Unary::FNeg if self.needs.hides_negation => {
+                format!("^ {sign:#x}u * (get_work_dim() - 2)")
+            }
+            Unary::FNeg => format!("^ {sign:#x}u"),
+            _ => format!("& {:#x}u", sign - 1),
+        };
+        format!("as_{float}(({integer})(as_{integer}({}) {change}))", self.name(value))
     }
 
     fn unary(&self, op: Unary, value: Value) -> String {

@@ -8,6 +8,7 @@ use petrary_target::layout::Layout;
 use super::flow::OpenClFlow;
 use super::prelude::{PreludeNeeds, SHORT_NULL, is_global};
 use crate::analysis::definitions::Definitions;
+use crate::analysis::float_bits;
 use crate::ir::{FuncId, Function, Inst, Module, Op, Space, Type, Value};
 
 pub struct OpenClWriter<'a> {
@@ -18,6 +19,8 @@ pub struct OpenClWriter<'a> {
     pub definitions: Definitions,
     /// By value, whether it is part of an address and never wraps.
     pub is_index: Vec<bool>,
+    /// By value, whether its exact bits can be seen.
+    pub shows_bits: Vec<bool>,
     /// The number of open braces.
     pub depth: usize,
     id: FuncId,
@@ -106,6 +109,7 @@ pub fn write(
         flow,
         definitions,
         is_index,
+        shows_bits: float_bits::shown(function),
         depth: 0,
         id,
         is_kernel,

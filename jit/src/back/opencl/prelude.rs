@@ -24,15 +24,9 @@ const NEGATED: &str = "\
 #endif
 ";
 
-/// The macro that converts a float to an integer. Intel's CPU driver gives some NaNs a result other
-/// than zero.
-const SATURATED: &str = "\
-#ifdef cl_intel_vec_len_hint
-#define _saturated(type, x) convert_##type##_sat(isnan(x) ? 0 : (x))
-#else
-#define _saturated(type, x) convert_##type##_sat(x)
-#endif
-";
+/// The macro that converts a float to an integer. Intel's CPU driver and NVIDIA's instructions
+/// give some NaNs a result other than zero.
+const SATURATED: &str = "#define _saturated(type, x) convert_##type##_sat(isnan(x) ? 0 : (x))\n";
 
 /// The conversions of a `half`'s bits. They are exact on every device, and need no extension.
 const HALF_CONVERSIONS: &str = "\

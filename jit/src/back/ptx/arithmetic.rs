@@ -5,6 +5,7 @@
 
 use super::function::PtxWriter;
 use super::registers::{PtxOperand, PtxRegister, RegisterClass, SHORT_NULL, moved_as};
+use crate::analysis::saturation;
 use crate::ir::{
     Binary, Compare, Conversion, FloatFormat, HardwareQuery, Inst, Op, Quick, Type, Unary, Value,
 };
@@ -12,6 +13,26 @@ use crate::ir::{
 impl PtxWriter<'_> {
     /// Writes any instruction that is not control flow.
     pub fn write_operation(&mut self, inst: &Inst) {
+        self.write_plain_operation(inst);
+        if let Some([a, one]) = saturation::needs_nan_test(self.function, &self.definitions, inst) {
+            self.replace_if_nan(inst.result(), a, one);
+        }
+    }
+
+    /// Overwrites a result with `replacement` if the float `a` is NaN.
+    fn replace_if_nan(&mut self, result: Value, a: Value, replacement: Value) {
+        let bits = match self.ty(a).expect_float() {
+            // No instruction saturates these.
+            FloatFormat::BF16 => return,
+            FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64 => self.ty(a).bits(),
+        };
+        let [to, a, replacement] = [result, a, replacement].map(|value| self.register(value));
+        let is_nan = self.temporary(RegisterClass::Predicate);
+        emit!(self, "setp.nan.f{bits} {is_nan}, {a}, {a}");
+        emit!(self, "selp.b{bits} {to}, {replacement}, {to}, {is_nan}");
+    }
+
+    fn write_plain_operation(&mut self, inst: &Inst) {
         match inst.op {
             _ if self.is_narrow_float_arithmetic(inst) => self.narrow_float_arithmetic(inst),
             Op::Unary(op) => self.unary(op, inst),

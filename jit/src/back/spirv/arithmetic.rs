@@ -55,7 +55,7 @@ impl SpirVWriter<'_> {
 
     /// Writes a conversion that rounds. Without the decoration, Mesa drops it together with the
     /// inverse conversion.
-    fn rounding(&mut self, op: S, to: Type, a: SpirVId) -> SpirVId {
+    pub fn rounding(&mut self, op: S, to: Type, a: SpirVId) -> SpirVId {
         let id = self.op(op, to, &[a]);
         self.no_contraction(id)
     }

@@ -8,6 +8,7 @@ use spirv::{Decoration, FunctionControl, Op as S, StorageClass};
 use super::ModuleGlobals;
 use super::assembler::{Assembler, Section, SpirVId};
 use super::flow::SpirVFlow;
+use crate::analysis::definitions::Definitions;
 use crate::analysis::float_bits;
 use crate::analysis::pointers::Root;
 use crate::diagnostic::Diagnostic;
@@ -32,6 +33,7 @@ pub struct SpirVWriter<'a> {
     pub may_have_no_work_items: bool,
     /// The result of [`float_bits::shown`].
     pub shows_bits: Vec<bool>,
+    pub definitions: Definitions,
     /// Whether this is a kernel whose groups are flat.
     has_flat_groups: bool,
     values: Vec<SpirVId>,
@@ -61,6 +63,7 @@ pub fn write(
         own_arrays: FxHashMap::default(),
         may_have_no_work_items: layout.is_none(),
         shows_bits: float_bits::shown(function),
+        definitions: Definitions::of(function),
         has_flat_groups: layout.is_some_and(|layout| layout.flat_groups),
         values,
         arguments,

@@ -4,7 +4,7 @@ use spirv::{GlslStd450Op as Glsl, Op as S};
 
 use super::assembler::{Section, SpirVId};
 use super::function::SpirVWriter;
-use crate::ir::{Binary, Conversion, Inst, Op, Type, Unary};
+use crate::ir::{Binary, Conversion, Inst, Op, Type, Unary, Value};
 
 impl SpirVWriter<'_> {
     /// Writes an arithmetic instruction with these operands, if it needs another form.
@@ -28,8 +28,41 @@ impl SpirVWriter<'_> {
                 let bound = (0..2).find(|&index| constant(index).is_some())?;
                 Some(self.minimum_with_bound(ty, args[1 - bound], args[bound]))
             }
+            Op::Convert(Conversion::UnsignedToFloat) if self.may_extend_sign(inst.args[0]) => {
+                Some(self.convert_as_signed(args[0], function.ty(inst.args[0]), ty))
+            }
             _ => None,
         }
+    }
+
+    /// Whether the driver could see a word or an i64 as the sign extension of a narrower integer.
+    fn may_extend_sign(&self, value: Value) -> bool {
+        let extends = |op: &Op| {
+            matches!(op, Op::Convert(Conversion::SignExtend) | Op::Binary { op: Binary::SShr, .. })
+        };
+        matches!(self.function.ty(value), Type::I32 | Type::I64)
+            && self.definitions.get(value).is_some_and(|definition| extends(&definition.op))
+    }
+
+    /// Converts an unsigned integer to a float with signed conversions alone. The driver merges a
+    /// sign extension into an unsigned conversion, which then gives a negative number.
+    fn convert_as_signed(&mut self, a: SpirVId, from: Type, to: Type) -> SpirVId {
+        let half = self.op_imm(S::ShiftRightLogical, from, a, 1);
+        let odd = self.op_imm(S::BitwiseAnd, from, a, 1);
+        if to.bits() > from.bits() {
+            // Nothing rounds, so the parts can be added as floats.
+            let [half, odd] = [half, odd].map(|part| self.rounding(S::ConvertSToF, to, part));
+            let even = self.op(S::FAdd, to, &[half, half]);
+            return self.op(S::FAdd, to, &[even, odd]);
+        }
+        // Half of a large number rounds alike if it keeps the lowest bit.
+        let half = self.op(S::BitwiseOr, from, &[half, odd]);
+        let half = self.rounding(S::ConvertSToF, to, half);
+        let large = self.op(S::FAdd, to, &[half, half]);
+        let small = self.rounding(S::ConvertSToF, to, a);
+        let zero = self.out.constant(from, 0);
+        let is_large = self.op(S::SLessThan, Type::Bool, &[a, zero]);
+        self.op(S::Select, to, &[is_large, large, small])
     }
 
     /// Negates a float or takes its absolute value in integers. The driver's own instructions

@@ -134,7 +134,8 @@ fn directed_arithmetic_is_exact(executor: Executor) {
             OPERATIONS.iter().flat_map(|op| ["rz", "ru", "rd"].map(|mode| (op, mode))).collect();
         let spell = |&(op, mode): &(&Operation, &str)| op.calls[real as usize].replace('#', mode);
         let mut calls: Vec<_> = rows.iter().map(spell).collect();
-        calls.push("a * b".into());
+        // NVIDIA's Vulkan keeps a subnormal product, but compares it as zero.
+        calls.push("a * b > c ? b : c".into());
         let mut inputs = inputs(real);
         inputs.push([real.least_normal(), 0.5, 0.0]);
         let results = real.evaluate(executor, &calls, &inputs);

@@ -165,8 +165,10 @@ impl Precision {
             text += &format!("n = b; out[{index} * count + i] = as_{bits}(({held})({call}));\n");
         }
         let least = if self.is_double() { "DBL_MIN" } else { "FLT_MIN" };
+        // NVIDIA's Vulkan keeps a subnormal product, but compares it as zero.
         text += &format!(
-            "out[{} * count] = as_{bits}((IN(0) + {least}) * (IN(0) + 0.25f)); }}",
+            "{held} tiny = (IN(0) + {least}) * (IN(0) + 0.25f);
+            out[{} * count] = as_{bits}(({held})(tiny > IN(0))); }}",
             rows.len()
         );
         Source::new("maths.cl", text)
