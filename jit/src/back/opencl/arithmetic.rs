@@ -108,11 +108,7 @@ impl OpenClWriter<'_> {
     fn change_sign_bit(&self, op: Unary, value: Value) -> String {
         let ty = self.ty(value);
         let float = native_type(ty);
-        let integer = native_type(match ty {
-            Type::F64 => Type::I64,
-            Type::F32 => Type::I32,
-            _ => Type::I16,
-        });
+        let integer = native_type(Type::int_of_bytes(ty.bytes()).expect("a float's width"));
         let sign = 1u64 << (ty.bits() - 1);
         let change = match op {
             // Intel's driver must not see a negation. Launches always have three dimensions.

@@ -19,7 +19,7 @@ pub struct OpenClWriter<'a> {
     pub definitions: Definitions,
     /// By value, whether it is part of an address and never wraps.
     pub is_index: Vec<bool>,
-    /// By value, whether its exact bits can be seen.
+    /// The result of [`float_bits::shown`].
     pub shows_bits: Vec<bool>,
     /// The number of open braces.
     pub depth: usize,

@@ -68,11 +68,7 @@ impl SpirVWriter<'_> {
     /// Negates a float or takes its absolute value in integers. The driver's own instructions
     /// replace a NaN with another, whose sign is always clear.
     fn change_sign_bit(&mut self, op: Unary, ty: Type, a: SpirVId) -> Option<SpirVId> {
-        let integer = match ty {
-            Type::F64 => Type::I64,
-            Type::F32 => Type::I32,
-            _ => Type::I16,
-        };
+        let integer = Type::int_of_bytes(ty.bytes()).expect("a float's width");
         let sign = 1 << (ty.bits() - 1);
         let bits = self.convert(Conversion::Bits, ty, integer, a)?;
         let changed = match op {
